@@ -1,0 +1,84 @@
+package aimx
+
+import (
+	"net"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The schemes of an [Endpoint].
+const (
+	Unix   = "unix"
+	TCP    = "tcp"
+	Serial = "serial"
+)
+
+const (
+	defaultBaud    = 115200
+	maxEndpointLen = 1024
+	endpointForms  = "write unix://PATH (or just the path), tcp://HOST:PORT or serial://DEVICE?baud=N"
+)
+
+// Endpoint is where an instance listens, in a normal form that can be compared with ==.
+type Endpoint struct {
+	Scheme  string
+	Address string // an absolute socket path, HOST:PORT, or a device
+	Baud    int    // serial only
+}
+
+// ParseEndpoint reads unix://PATH, uds://PATH, a bare path, tcp://HOST:PORT or
+// serial://DEVICE?baud=N. As in AimDB's own client, nothing is percent-decoded.
+func ParseEndpoint(text string) (Endpoint, error) {
+	text = strings.TrimSpace(text)
+	bad := func(why string) (Endpoint, error) {
+		return Endpoint{}, errorf(Invalid, "endpoint %.100q %s", text, why).hint(endpointForms)
+	}
+	if len(text) > maxEndpointLen || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return bad("is too long or holds control characters")
+	}
+	scheme, rest, found := strings.Cut(text, "://")
+	if !found {
+		scheme, rest = Unix, text
+	}
+	if rest == "" {
+		return bad("has no address")
+	}
+	switch strings.ToLower(scheme) {
+	case Unix, "uds":
+		path, err := filepath.Abs(rest)
+		if err != nil {
+			return bad("is relative, and the working directory is gone")
+		}
+		return Endpoint{Scheme: Unix, Address: path}, nil
+	case TCP:
+		host, port, err := net.SplitHostPort(strings.TrimSuffix(rest, "/"))
+		number, portErr := strconv.ParseUint(port, 10, 16)
+		if err != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, "/@?# \\") {
+			return bad("needs a host and a port from 1 to 65535")
+		}
+		return Endpoint{Scheme: TCP, Address: net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(number)))}, nil
+	case Serial:
+		device, rawQuery, _ := strings.Cut(rest, "?")
+		query, err := url.ParseQuery(rawQuery)
+		baud := int64(defaultBaud)
+		if err == nil && query.Has("baud") {
+			baud, err = strconv.ParseInt(query.Get("baud"), 10, 32)
+		}
+		if err != nil || baud <= 0 || device == "" {
+			return bad("needs a device and a baud rate above 0")
+		}
+		return Endpoint{Scheme: Serial, Address: filepath.Clean(device), Baud: int(baud)}, nil
+	}
+	return bad("has an unknown scheme")
+}
+
+func (e Endpoint) String() string {
+	if e.Scheme == Serial {
+		return "serial://" + e.Address + "?baud=" + strconv.Itoa(e.Baud)
+	}
+	return e.Scheme + "://" + e.Address
+}

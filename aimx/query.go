@@ -1,0 +1,85 @@
+package aimx
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// Query selects persisted values.
+type Query struct {
+	// Name is what the application persists under, which may differ from the key. Empty is every name.
+	Name string
+	// From and To are inclusive; a zero time leaves that end open.
+	From, To time.Time
+	// Limit keeps the newest values of each name.
+	Limit int
+}
+
+// Stored is a persisted value.
+type Stored struct {
+	Name string
+	Value
+}
+
+type queryParams struct {
+	Name  string `json:"name,omitempty"`
+	Limit int    `json:"limit"`
+	Start *int64 `json:"start,omitempty"`
+	End   *int64 `json:"end,omitempty"`
+}
+
+// queryResult has the members of both wires.
+type queryResult struct {
+	Values []struct { // 1.0: by name, newest first
+		Record   string          `json:"record"`
+		Value    json.RawMessage `json:"value"`
+		StoredAt int64           `json:"stored_at"`
+	} `json:"values"`
+	Records []struct { // 3.0: oldest first
+		Topic   string          `json:"topic"`
+		Payload json.RawMessage `json:"payload"`
+		TS      int64           `json:"ts"`
+	} `json:"records"`
+}
+
+func unixMillis(t time.Time) *int64 {
+	if t.IsZero() {
+		return nil
+	}
+	return new(max(t.UnixMilli(), 0)) // the server ignores a negative bound
+}
+
+// History reads from the instance's persistence, oldest first within each name.
+func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
+	params, _ := json.Marshal(queryParams{q.Name, q.Limit, unixMillis(q.From), unixMillis(q.To)})
+	return read(ctx, c, func(s *session) ([]Stored, error) {
+		if s.major() == "4" {
+			// A wrong unit would silently select the wrong span.
+			return nil, errorf(Unsupported, "history is not available on AimX 4.0, whose time unit aimpipe does not know").
+				hint("use watch or drain_record")
+		}
+		raw, err := s.call(ctx, "record.query", params)
+		if refused(err, "not_configured", "internal", "not_found", "method_not_found") {
+			return nil, errorf(Unsupported, "the instance has no working persistence").
+				hint("the application must call with_persistence() and persist(); watch shows new values without it")
+		}
+		if err != nil {
+			return nil, err
+		}
+		var result queryResult
+		if json.Unmarshal(raw, &result) != nil || result.Values == nil && result.Records == nil {
+			return nil, malformed("record.query")
+		}
+		var rows []Stored
+		for _, v := range slices.Backward(result.Values) {
+			rows = append(rows, Stored{v.Record, Value{time.UnixMilli(v.StoredAt), v.Value}})
+		}
+		for _, r := range result.Records {
+			rows = append(rows, Stored{r.Topic, Value{time.UnixMilli(r.TS), r.Payload}})
+		}
+		// The server takes the name as a pattern.
+		return slices.DeleteFunc(rows, func(row Stored) bool { return q.Name != "" && row.Name != q.Name }), nil
+	})
+}

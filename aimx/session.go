@@ -1,0 +1,148 @@
+package aimx
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+	"sync"
+	"sync/atomic"
+)
+
+// session is a greeted link, and what is known of the instance at its other end. An instance's
+// records and graph are fixed while it runs, so they are kept for as long as the session lasts.
+type session struct {
+	link *link
+
+	// Set by the greeting, before the session is shared.
+	info   Info
+	tagged bool          // AimX 3.0 or later
+	slots  chan struct{} // one token for each subscription in use
+
+	lists    latest[*catalog]
+	graphs   latest[*Graph]
+	filled   sync.Map      // keys of single_latest records known to hold a value, which they never lose
+	turnover atomic.Uint64 // subscriptions ended
+
+	// Guarded by link.mu.
+	feeds map[string]*feed // by record key
+	subs  map[string]*feed // by subscription id
+}
+
+func newSession(l *link) *session {
+	return &session{link: l, lists: newLatest[*catalog](), graphs: newLatest[*Graph](),
+		feeds: map[string]*feed{}, subs: map[string]*feed{}}
+}
+
+func (s *session) alive() bool {
+	s.link.mu.Lock()
+	defer s.link.mu.Unlock()
+	return s.link.session == s
+}
+
+// queue adds a request, after the unanswered frames in lead. It needs link.mu.
+func (s *session) queue(method string, params []byte, then func(*request), lead ...[]byte) *request {
+	id := s.link.newID()
+	return s.queueFrames(id, then, append(lead, requestFrame(id, method, params))...)
+}
+
+func (s *session) queueFrames(id uint64, then func(*request), payloads ...[]byte) *request {
+	l := s.link
+	r := &request{id: id, then: then, done: make(chan struct{})}
+	for _, payload := range payloads {
+		r.frames = l.codec.Append(r.frames, payload)
+	}
+	switch {
+	case l.session != s:
+		r.complete(nil, connectionLost("it closed before the request was sent"))
+	case l.port != nil && len(r.frames) > serialMaxFrame:
+		r.complete(nil, errorf(Limit, "the request has %d bytes, over the limit of %d on a serial line", len(r.frames), serialMaxFrame).
+			hint("send a smaller value"))
+	default:
+		l.enqueue(r)
+	}
+	return r
+}
+
+// barrier queues a request whose answer shows that the instance has handled the frames before
+// it. A ping would not do: 1.0 has none, and a pong does not say which ping it answers.
+func (s *session) barrier(then func(*request), lead ...[]byte) *request {
+	return s.queue("record.get", s.getParams(""), func(r *request) {
+		if refused(r.err) {
+			r.err = nil
+		}
+		if then != nil {
+			then(r)
+		}
+	}, lead...)
+}
+
+func (s *session) getParams(key string) []byte {
+	if s.tagged {
+		return append(object("name", key), '}')
+	}
+	return append(object("record", key), '}')
+}
+
+// send runs queue under the lock and starts the write.
+func (s *session) send(queue func() *request) *request {
+	s.link.mu.Lock()
+	defer s.link.mu.Unlock()
+	r := queue()
+	s.link.flush()
+	return r
+}
+
+func (s *session) start(method string, params []byte) *request {
+	return s.send(func() *request { return s.queue(method, params, nil) })
+}
+
+func (s *session) call(ctx context.Context, method string, params []byte) (json.RawMessage, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return s.start(method, params).wait(ctx)
+}
+
+func (s *session) ping(ctx context.Context) error {
+	_, err := s.send(func() *request { return s.barrier(nil) }).wait(ctx)
+	return err
+}
+
+// wait leaves an abandoned request in the queue, where its reply or the watchdog clears it.
+func (r *request) wait(ctx context.Context) (json.RawMessage, error) {
+	select {
+	case <-r.done:
+		return r.result, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (s *session) leaveCursor() {
+	s.link.mu.Lock()
+	defer s.link.mu.Unlock()
+	s.link.leaveCursor()
+}
+
+// receive takes a frame from the reader, under link.mu.
+func (s *session) receive(m message) {
+	l := s.link
+	switch m.kind {
+	case greeting:
+		if l.sent > 0 && s.slots == nil {
+			l.queue[0].bare, m.id = true, l.queue[0].id
+			l.answer(m)
+		}
+	case reply:
+		if !l.answer(m) && m.refusal != nil {
+			// A tagged wire answers a subscription only to refuse it.
+			if f := s.subs[strconv.FormatUint(m.id, 10)]; f != nil {
+				f.refusal = m.refusal
+			}
+		}
+	case event, snap:
+		if f := s.subs[m.sub]; f != nil {
+			f.receive(m)
+		}
+	}
+}

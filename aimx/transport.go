@@ -1,0 +1,99 @@
+package aimx
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"net"
+	"syscall"
+	"time"
+
+	"go.bug.st/serial"
+
+	"aimpipe/aimx/internal/frame"
+)
+
+const (
+	// serialWindow is what a board's receive buffer can be trusted to hold while it sends.
+	serialWindow = 512
+	// serialMaxFrame is the most that AimDB's serial receiver keeps; it drops more in silence.
+	serialMaxFrame = 8192
+	// eventWindow keeps requests within one read of the server, which forgets half a request
+	// when it sends an event.
+	eventWindow = 4096
+	// maxWireTime bounds the allowance for a slow line, so that endless noise still times out.
+	maxWireTime = 30 * time.Second
+)
+
+// transport is an open byte stream and what differs from one kind of stream to the next.
+type transport struct {
+	io.ReadWriteCloser
+	codec  frame.Codec
+	window int         // request bytes that may await their replies
+	port   serial.Port // nil for a socket
+	baud   int
+}
+
+// wireTime is how long n bytes occupy the line.
+func (t *transport) wireTime(n int64) time.Duration {
+	if t.baud == 0 {
+		return 0
+	}
+	const bitsPerByte = 10 // 8N1
+	return min(time.Duration(n*bitsPerByte*int64(time.Second)/int64(t.baud)), maxWireTime)
+}
+
+func dial(ctx context.Context, to Endpoint, use role) (*transport, error) {
+	if to.Scheme == Serial {
+		return openPort(to)
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, to.Scheme, to.Address)
+	if err != nil {
+		return nil, dialError(to, err)
+	}
+	t := &transport{ReadWriteCloser: conn, codec: frame.Line{}, window: math.MaxInt}
+	if to.Scheme == TCP {
+		t.codec = frame.Length{}
+	}
+	if use == forEvents {
+		t.window = eventWindow
+	}
+	return t, nil
+}
+
+func dialError(to Endpoint, err error) *Error {
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		return errorf(Timeout, "cannot connect: no answer").hint("check the address and the network")
+	}
+	const maxSocketPath = 103 // macOS; Linux takes 107
+	cause := osCause(err)
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		cause = "the host name does not resolve"
+	}
+	e := errorf(Unreachable, "cannot connect: %s", cause)
+	switch {
+	case to.Scheme == TCP:
+		return e.hint("check the host and the port, and that the instance runs a TCP server")
+	case errors.Is(err, syscall.EINVAL) && len(to.Address) > maxSocketPath:
+		return errorf(Unreachable, "cannot connect: the socket path has %d bytes", len(to.Address)).
+			hint("the system takes 103 bytes on macOS and 107 on Linux; move the socket or link to it from a short path")
+	case errors.Is(err, fs.ErrPermission):
+		return e.hint("AimDB's socket admits only its owner by default; run as that user or widen socket_permissions")
+	case errors.Is(err, fs.ErrNotExist):
+		return e.hint("start the instance, or check the path")
+	}
+	return e.hint("nothing listens there; a stopped instance leaves its socket file behind, so start it again")
+}
+
+func openPort(to Endpoint) (*transport, error) {
+	port, err := serial.Open(to.Address, &serial.Mode{BaudRate: to.Baud})
+	if err != nil {
+		e := errorf(Unreachable, "cannot open the serial port: %s", osCause(err))
+		return nil, e.hint("check the cable, the device name and your right to use it, and close any other program that holds it")
+	}
+	// What an earlier program left unread is of no use; the greeting copes if this fails.
+	_ = port.ResetInputBuffer()
+	return &transport{ReadWriteCloser: port, codec: frame.COBS{}, window: serialWindow, port: port, baud: to.Baud}, nil
+}

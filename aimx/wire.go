@@ -1,0 +1,147 @@
+package aimx
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+)
+
+// maxFrame is the largest frame taken from an instance.
+const maxFrame = 64 << 20
+
+type messageKind int
+
+const (
+	ignored  messageKind = iota // a frame that we have no use for
+	reply                       // the answer to the request with that id
+	greeting                    // AimX 1.0's answer to hello, which has no id
+	event                       // a value of a subscription
+	snap                        // the current value of a record, sent to a wildcard subscription
+)
+
+// message is a frame from the instance, in terms common to every wire version.
+type message struct {
+	kind    messageKind
+	id      uint64
+	sub     string
+	seq     uint64
+	data    json.RawMessage
+	refusal *refusal
+}
+
+// envelope has the top-level members of both wires. Null is a valid result, so presence counts.
+type envelope struct {
+	t, id, ok, err, result, fault, event, sub, seq, data, version, text gjson.Result
+}
+
+// decode reports false for bytes that are no AimX frame.
+func decode(payload []byte) (message, bool) {
+	// json.Valid also bounds the depth, which gjson does not.
+	if !utf8.Valid(payload) || !json.Valid(payload) {
+		return message{}, false
+	}
+	var e envelope
+	for key, value := range gjson.ParseBytes(payload).All() {
+		switch key.Str {
+		case "t":
+			e.t = value
+		case "id":
+			e.id = value
+		case "ok":
+			e.ok = value
+		case "err":
+			e.err = value
+		case "result":
+			e.result = value
+		case "error":
+			e.fault = value
+		case "event":
+			e.event = value
+		case "sub":
+			e.sub = value
+		case "seq":
+			e.seq = value
+		case "data":
+			e.data = value
+		case "version":
+			e.version = value
+		case "message":
+			e.text = value
+		}
+	}
+	if e.t.Exists() {
+		return e.tagged()
+	}
+	return e.untagged(payload)
+}
+
+func (e *envelope) tagged() (message, bool) {
+	switch e.t.Str {
+	case "reply":
+		m := message{kind: reply, id: e.id.Uint(), data: json.RawMessage(e.ok.Raw)}
+		if e.err.Exists() {
+			m.refusal = &refusal{code: e.err.String()}
+		}
+		return m, e.id.Exists() && e.ok.Exists() != e.err.Exists()
+	case "event", "snap":
+		m := message{kind: event, sub: e.sub.Str, seq: e.seq.Uint(), data: json.RawMessage(e.data.Raw)}
+		if e.t.Str == "snap" {
+			m.kind = snap
+		}
+		return m, e.sub.Exists() && e.seq.Exists() && e.data.Exists()
+	}
+	return message{kind: ignored}, true
+}
+
+func (e *envelope) untagged(payload []byte) (message, bool) {
+	switch {
+	case e.event.Exists():
+		data := e.event.Get("data")
+		return message{kind: event, sub: e.event.Get("subscription_id").Str,
+			seq: e.event.Get("sequence").Uint(), data: json.RawMessage(data.Raw)}, data.Exists()
+	case e.id.Exists() && e.result.Exists():
+		return message{kind: reply, id: e.id.Uint(), data: json.RawMessage(e.result.Raw)}, true
+	case e.id.Exists() && e.fault.IsObject():
+		return message{kind: reply, id: e.id.Uint(),
+			refusal: &refusal{code: e.fault.Get("code").Str, text: e.fault.Get("message").Str}}, true
+	case e.version.Exists():
+		return message{kind: greeting, data: payload}, true
+	case e.fault.Type == gjson.String:
+		return message{kind: greeting, refusal: &refusal{code: e.fault.Str, text: e.text.Str}}, true
+	}
+	return message{}, false
+}
+
+// requestFrame is valid on every wire, as AimX 1.0 ignores the tag.
+func requestFrame(id uint64, method string, params []byte) []byte {
+	b := make([]byte, 0, 64+len(params))
+	b = strconv.AppendUint(append(b, `{"t":"req","id":`...), id, 10)
+	b = append(append(append(b, `,"method":"`...), method...), '"')
+	if params != nil {
+		b = append(append(b, `,"params":`...), params...)
+	}
+	return append(b, '}')
+}
+
+func subFrame(id, topic string) []byte {
+	return []byte(`{"t":"sub","id":` + id + `,"topic":"` + topic + `"}`)
+}
+
+func unsubFrame(id string) []byte {
+	return []byte(`{"t":"unsub","sub":"` + id + `"}`)
+}
+
+// plainTopic reports whether key can be subscribed to on a tagged wire. The server drops a
+// topic that needs an escape, and a wildcard could reach a mailbox and take its messages.
+func plainTopic(key string) bool {
+	return !strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"\*#`, r) })
+}
+
+// object starts a params object with one text member; the caller adds others and closes it.
+func object(name, value string) []byte {
+	b := make([]byte, 0, len(name)+len(value)+8)
+	return gjson.AppendJSONString(append(append(append(b, `{"`...), name...), `":`...), value)
+}
