@@ -1,0 +1,158 @@
+// Package aimxtest starts AimDB instances for tests, in the manner of net/http/httptest.
+//
+// The peers are the simulator and, under the build tag aimdb, the real application
+// in examples/aimdb-app. All have the records of sim.Demo and start fresh.
+package aimxtest
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"aimpipe/aimx/sim"
+)
+
+// Peer is a kind of instance on one transport.
+type Peer struct {
+	Name      string // such as "sim-3.0-tcp"
+	Wire      string // "1.0" or "3.0"
+	Transport string // "unix", "tcp" or "serial"
+	Real      bool   // AimDB itself, not the simulator
+}
+
+// Peers lists every peer that this build and platform can start.
+func Peers() []Peer {
+	peers := peersOf("sim", false)
+	if withReal {
+		peers = append(peers, peersOf("real", true)...)
+	}
+	return peers
+}
+
+func peersOf(kind string, isReal bool) []Peer {
+	peers := []Peer{{Wire: "1.0", Transport: "unix"}, {Wire: "3.0", Transport: "unix"}, {Wire: "3.0", Transport: "tcp"}}
+	if withSerial {
+		peers = append(peers, Peer{Wire: "3.0", Transport: "serial"})
+	}
+	for i, p := range peers {
+		peers[i].Name, peers[i].Real = kind+"-"+p.Wire+"-"+p.Transport, isReal
+	}
+	return peers
+}
+
+// Options vary an instance.
+type Options struct {
+	// Scenario is "demo" (the default, with a slow tap on work.jobs), "healthy" (without it)
+	// or "stopped" (healthy, but the source of sensor.temp ends after 10 values).
+	Scenario      string
+	ReadOnly      bool
+	Token         string
+	NoPersistence bool
+	// Extra adds that many single_latest records bench.0, bench.1, ..., each holding {"n":INDEX}.
+	// With Extra or FastRate there are also two writable single_latest records: data.any takes
+	// any JSON and starts as null (a real peer sorts its keys), and data.f32 starts as 21.3.
+	Extra int
+	// FastRate adds bench.fast, a ring of 4096 that gets that many values {"n":1}, {"n":2}, ... a second.
+	FastRate int
+}
+
+// Server is a started peer. It stops when its test ends.
+type Server struct {
+	Peer
+	// Endpoint is written as a user would: unix://PATH, tcp://HOST:PORT or serial://DEVICE?baud=115200.
+	Endpoint string
+	// Sim is the simulator behind the endpoint, or nil for a real peer. Restart replaces it.
+	Sim *sim.Instance
+
+	t       testing.TB
+	options Options
+	cable   *cable    // of a serial peer
+	running io.Closer // nil while stopped
+}
+
+// Start starts the peer and waits until it takes requests.
+func (p Peer) Start(t testing.TB, options Options) *Server {
+	t.Helper()
+	options.Scenario = cmp.Or(options.Scenario, "demo")
+	s := &Server{Peer: p, t: t, options: options}
+	switch p.Transport {
+	case "unix":
+		s.Endpoint = socket(t)
+	case "tcp":
+		s.Endpoint = "tcp://127.0.0.1:0"
+	case "serial":
+		s.cable = newCable(t)
+		s.Endpoint = "serial://" + s.cable.device + "?baud=115200"
+	default:
+		t.Fatalf("unknown transport %q: want unix, tcp or serial", p.Transport)
+	}
+	t.Cleanup(s.Stop)
+	s.Restart()
+	return s
+}
+
+// Stop ends the instance at once. A serial device stays, silent, as with a board that is off.
+func (s *Server) Stop() {
+	s.t.Helper()
+	if s.running == nil {
+		return
+	}
+	if err := s.running.Close(); err != nil {
+		s.t.Errorf("stopping %s: %v", s.Name, err)
+	}
+	s.running = nil
+}
+
+// Restart stops the instance if it runs, and starts a fresh one on the same endpoint.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.Stop()
+	start := s.startSim
+	if s.Real {
+		start = s.startReal
+	}
+	if err := start(); err != nil {
+		s.t.Fatalf("starting %s: %v", s.Name, err)
+	}
+}
+
+// Each runs test once for every peer, as a subtest with an instance of its own.
+func Each(t *testing.T, options Options, test func(*testing.T, *Server)) {
+	t.Helper()
+	for _, peer := range Peers() {
+		t.Run(peer.Name, func(t *testing.T) { test(t, peer.Start(t, options)) })
+	}
+}
+
+// Sim starts a simulator that stops when the test ends. With no endpoint in config
+// it listens on a fresh unix socket.
+func Sim(t testing.TB, config sim.Config) *sim.Instance {
+	t.Helper()
+	if config.Endpoint == "" {
+		config.Endpoint = socket(t)
+	}
+	instance, err := sim.Start(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { instance.Close() })
+	return instance
+}
+
+// Dir is like t.TempDir, but its path is short enough to hold a unix socket.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "aimx")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
+func socket(t testing.TB) string {
+	t.Helper()
+	return "unix://" + filepath.Join(Dir(t), "aimdb.sock")
+}

@@ -1,0 +1,5 @@
+//go:build aimdb
+
+package aimxtest
+
+const withReal = true

@@ -1,0 +1,114 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"math/bits"
+	"slices"
+	"time"
+)
+
+// record is a declared record with its buffer. Instance.mu guards it.
+type record struct {
+	Record
+
+	written uint64            // values ever pushed
+	last    json.RawMessage   // the newest of them
+	updated time.Time         // when it came
+	slots   []json.RawMessage // a ring's values, by number modulo the length
+	waiting bool              // a mailbox holds last
+	readers []*reader
+
+	produced, consumed, dropped uint64
+	stages                      []*stage
+	gauges                      []*gauge
+}
+
+func newRecord(spec Record) *record {
+	r := &record{Record: spec}
+	r.Type = cmp.Or(r.Type, "serde_json::value::Value")
+	r.Buffer = cmp.Or(r.Buffer, Latest)
+	if r.Buffer != Ring {
+		r.Capacity = 1
+		return r
+	}
+	r.Capacity = cmp.Or(r.Capacity, 16)
+	// Tokio's broadcast channel rounds its capacity up to a power of two.
+	r.slots = make([]json.RawMessage, 1<<bits.Len(uint(r.Capacity-1)))
+	return r
+}
+
+func (r *record) push(value json.RawMessage, at time.Time) {
+	if r.Buffer == Ring {
+		r.slots[r.written%uint64(len(r.slots))] = value
+	}
+	r.written++
+	r.produced++
+	r.last, r.updated, r.waiting = value, at, true
+	for _, reader := range r.readers {
+		reader.wake()
+	}
+}
+
+// occupancy is a ring's longest backlog, whether a mailbox holds a value, and
+// for a single_latest only whether it has a reader.
+func (r *record) occupancy() int {
+	switch {
+	case r.Buffer == Ring:
+		var backlog uint64
+		for _, reader := range r.readers {
+			backlog = max(backlog, r.written-reader.position)
+		}
+		return int(min(backlog, uint64(len(r.slots))))
+	case r.Buffer == Mailbox && r.waiting, r.Buffer == Latest && len(r.readers) > 0:
+		return 1
+	}
+	return 0
+}
+
+// reader is one consumer's place in a buffer: a tap, a cursor or a subscription.
+type reader struct {
+	record   *record
+	position uint64 // values read or passed over
+	wake     func() // called on every push
+}
+
+// newReader starts at the next value, except that after AimX 1.0 a single_latest
+// hands a new reader the value that it holds.
+func (in *Instance) newReader(r *record, wake func()) *reader {
+	reader := &reader{record: r, position: r.written, wake: wake}
+	if r.Buffer == Latest && !in.legacy() {
+		reader.position = 0
+	}
+	r.readers = append(r.readers, reader)
+	return reader
+}
+
+func (rd *reader) close() {
+	rd.record.readers = slices.DeleteFunc(rd.record.readers, func(other *reader) bool { return other == rd })
+}
+
+// next takes a value, or nil if there is none, and says how many a ring lost before it.
+func (rd *reader) next() (value json.RawMessage, lost uint64) {
+	r := rd.record
+	switch {
+	case r.Buffer == Mailbox:
+		if !r.waiting {
+			return nil, 0
+		}
+		value, r.waiting = r.last, false
+	case rd.position == r.written:
+		return nil, 0
+	case r.Buffer == Latest:
+		value, rd.position = r.last, r.written
+	default:
+		size := uint64(len(r.slots))
+		lost = max(r.written-rd.position, size) - size
+		rd.position += lost
+		value = r.slots[rd.position%size]
+		rd.position++
+	}
+	r.consumed++
+	r.dropped += lost
+	return value, lost
+}

@@ -1,0 +1,127 @@
+// Package sim is a simulated AimDB instance that speaks the real AimX wire,
+// quirks included, on a unix socket, TCP or a serial line.
+//
+// It shares only framing with the client, so that each checks the other. One
+// test suite runs against both it and the real servers.
+package sim
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Config describes an instance. The zero value is the demo on AimX 3.0, with no listener.
+type Config struct {
+	// Endpoint is "unix://PATH", "tcp://HOST:PORT" (port 0 picks one) or empty.
+	Endpoint string
+	// Wire is "1.0" or "3.0", the default. Any other version gets the frames of 3.0 and a
+	// hello that wants its own major. For "4.0" that is an assumption: no such server was run.
+	Wire string
+	// Records are the instance's records. Nil is Demo(), by default with 30 s of Uptime.
+	Records []Record
+	// Uptime is how long the instance has already run when it starts, so that it has
+	// counters and history at once.
+	Uptime time.Duration
+
+	ReadOnly bool
+	// AlsoWritable adds keys to the write policy that need not be records.
+	AlsoWritable []string
+	// Token is demanded by AimX 1.0. Later versions never check it.
+	Token string
+	// NoCounters is an application built without buffer counters and stage timings.
+	NoCounters bool
+	// NoPersistence is an application with no storage: Record.Persist is ignored.
+	NoPersistence bool
+	// MaxConnections defaults to 16. AimX 1.0 does not enforce it.
+	MaxConnections int
+	// MaxSubscriptions is per connection, and defaults to 100 on AimX 1.0 and 32 later.
+	MaxSubscriptions int
+}
+
+// Buffer is the kind of a record's buffer.
+type Buffer string
+
+// The kinds of buffer, by their names on the wire.
+const (
+	Ring    Buffer = "spmc_ring"
+	Latest  Buffer = "single_latest"
+	Mailbox Buffer = "mailbox"
+)
+
+// Record declares one record. Only Key is required.
+type Record struct {
+	Key string
+	// Type is the Rust type: a struct's path if there are Fields, else as in Field.
+	// Empty, the record takes any JSON and changes nothing in it but white space.
+	Type   string
+	Fields []Field
+	// Buffer defaults to Latest. Capacity is for a Ring, and defaults to 16.
+	Buffer   Buffer
+	Capacity int
+
+	Writable bool
+	// Hidden turns remote access off: the record is listed but cannot be read.
+	Hidden  bool
+	Initial json.RawMessage
+
+	Source    *Source
+	Transform *Transform
+	Taps      []Tap
+	// Inbound is the URL of a link that feeds the record, such as "mqtt://plant/temp".
+	// A Source then stands for the messages that arrive, and is no stage.
+	Inbound string
+	// Outbound are the links that publish the record. Each reads as a tap does.
+	Outbound []Tap
+	// Persist is the name under which values are stored. As in AimDB, storing is one more tap.
+	Persist string
+}
+
+// Field is one field of a Rust struct.
+type Field struct {
+	Name string
+	// Type is bool, String, f32, f64, u8 to u64, i8 to i64, Option<T> or Vec<T>.
+	// Any other name is a struct of Fields, or with none any JSON.
+	Type   string
+	Fields []Field
+}
+
+// Source produces values at a steady rate, the first at once.
+type Source struct {
+	Name   string
+	Period time.Duration
+	// Burst is how many values each period yields; 0 is 1.
+	Burst int
+	// Value makes value number n, counted from 1. Nil makes {"n":n}.
+	Value func(n int, at time.Time) json.RawMessage
+	// StopAfter ends the source after that many values; 0 is never.
+	StopAfter int
+}
+
+// Tap is a consumer inside the application.
+type Tap struct {
+	Name string
+	// Cost is the time that it needs for each value.
+	Cost time.Duration
+	// StopAfter makes it hang on that value, still holding its reader; 0 is never.
+	StopAfter int
+
+	// The demo's taps have effects, which scenarios do not need.
+	effect func(in *Instance, value json.RawMessage)
+	gauge  *gaugeSpec
+}
+
+// Transform derives a record from another, or as a join from several.
+type Transform struct {
+	Name   string
+	Inputs []string
+	// Value maps an input value to an output, or to nil for none. Nil passes values on.
+	Value func(input json.RawMessage) json.RawMessage
+}
+
+// Stats is what clients hold on an instance, summed over its connections.
+type Stats struct {
+	Connections, Subscriptions, Cursors int
+	PeakConnections, PeakSubscriptions  int
+	// Sets counts the record.set calls received, refused ones too.
+	Sets int
+}

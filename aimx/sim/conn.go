@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"math"
+	"sync"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"aimpipe/aimx/internal/frame"
+)
+
+// transport is a kind of line: its framing, and the longest frame that the server takes.
+type transport struct {
+	codec frame.Codec
+	limit int
+}
+
+var (
+	unixLine   = transport{frame.Line{}, math.MaxInt32}
+	tcpLine    = transport{frame.Length{}, 65536}
+	serialLine = transport{frame.COBS{}, 8192}
+)
+
+// conn carries frames, with the faults of AimDB's own transports.
+type conn struct {
+	transport
+	io.Closer
+	input   *meter
+	reader  *bufio.Reader
+	output  io.Writer
+	writing sync.Mutex
+	// forgotten is the offset up to which input was lost to an event.
+	forgotten atomic.Int64
+}
+
+func newConn(stream io.ReadWriteCloser, line transport) *conn {
+	input := &meter{source: stream}
+	return &conn{transport: line, Closer: stream, input: input, reader: bufio.NewReaderSize(input, 64<<10), output: stream}
+}
+
+func (c *conn) receive() ([]byte, error) {
+	start := c.input.total - int64(c.reader.Buffered())
+	payload, err := c.codec.Read(c.reader, c.limit)
+	switch c.transport {
+	case serialLine:
+		// The rest of an overlong frame is read as one more that makes no sense.
+		if errors.Is(err, frame.ErrTooLarge) {
+			return nil, nil
+		}
+	case unixLine:
+		if !utf8.Valid(payload) {
+			return nil, errors.New("the line is not UTF-8")
+		}
+		lost := max(c.forgotten.Load()-start, 0)
+		payload = payload[min(lost, int64(len(payload))):]
+	}
+	return payload, err
+}
+
+// forgetPartialLine loses the part of a request that has arrived, as AimDB
+// does when it abandons a read to send an event.
+func (c *conn) forgetPartialLine() {
+	if offset := c.input.waitingAt.Load(); offset > 0 {
+		c.forgotten.Store(offset)
+	}
+}
+
+// send needs c.writing held. It blocks while the client does not read.
+func (c *conn) send(messages ...any) error {
+	if len(messages) == 0 {
+		return nil
+	}
+	var out []byte
+	for _, message := range messages {
+		out = c.codec.Append(out, encode(message))
+	}
+	_, err := c.output.Write(out)
+	return err
+}
+
+// meter counts the bytes read, and shows the count while it waits for more.
+type meter struct {
+	source    io.Reader
+	total     int64
+	waitingAt atomic.Int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	m.waitingAt.Store(m.total)
+	n, err := m.source.Read(p)
+	m.waitingAt.Store(0)
+	m.total += int64(n)
+	return n, err
+}

@@ -1,0 +1,243 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"time"
+)
+
+const demoUptime = 30 * time.Second
+
+// Instance is a running simulated AimDB. Its methods are safe for concurrent use.
+type Instance struct {
+	// These do not change after Start.
+	config   Config
+	endpoint string
+	listener net.Listener
+	records  []*record
+	byKey    map[string]*record
+	order    []string
+	writable map[string]bool
+
+	done    chan struct{}
+	running sync.WaitGroup
+
+	// mu guards what follows, every record, and the readers of every session.
+	mu       sync.Mutex
+	clock    clock
+	history  map[string][]storedValue
+	sessions map[*session]bool
+	stats    Stats
+	closed   bool
+}
+
+// Start runs an instance until Close. Starting another on the same endpoint is a restart.
+func Start(config Config) (*Instance, error) {
+	config.Wire = cmp.Or(config.Wire, "3.0")
+	if config.Records == nil {
+		config.Records, config.Uptime = Demo(), cmp.Or(config.Uptime, demoUptime)
+	}
+	in := &Instance{
+		config:   config,
+		byKey:    make(map[string]*record, len(config.Records)),
+		writable: map[string]bool{},
+		done:     make(chan struct{}),
+		clock:    clock{start: time.Now().Add(-config.Uptime), sooner: make(chan struct{}, 1)},
+		history:  map[string][]storedValue{},
+		sessions: map[*session]bool{},
+	}
+	if err := in.declare(); err != nil {
+		return nil, fmt.Errorf("simulator: %w", err)
+	}
+	in.startApp()
+	if err := in.listen(); err != nil {
+		return nil, fmt.Errorf("simulator: %w", err)
+	}
+	in.running.Go(in.drive)
+	return in, nil
+}
+
+func (in *Instance) legacy() bool { return in.config.Wire == "1.0" }
+
+func (in *Instance) declare() (err error) {
+	for _, spec := range in.config.Records {
+		if err := in.add(spec); err != nil {
+			return fmt.Errorf("record %q: %w", spec.Key, err)
+		}
+	}
+	for _, key := range in.config.AlsoWritable {
+		in.writable[key] = true
+	}
+	if in.config.ReadOnly {
+		clear(in.writable)
+	}
+	in.order, err = in.sortRecords()
+	return err
+}
+
+func (in *Instance) add(spec Record) (err error) {
+	switch source := spec.Source; {
+	case spec.Key == "" || in.byKey[spec.Key] != nil:
+		return errors.New("every record needs a key of its own")
+	case spec.Buffer != "" && spec.Buffer != Ring && spec.Buffer != Latest && spec.Buffer != Mailbox:
+		return fmt.Errorf("the buffer must be %s, %s or %s", Ring, Latest, Mailbox)
+	case spec.Capacity < 0:
+		return errors.New("the capacity must not be negative")
+	case source != nil && source.Period <= 0 && source.StopAfter <= 0:
+		return errors.New("a source that never stops needs a period")
+	case spec.Transform != nil && len(spec.Transform.Inputs) == 0:
+		return errors.New("a transform needs an input")
+	}
+	r := newRecord(spec)
+	if r.Initial != nil {
+		if r.Initial, err = r.check(r.Initial); err != nil {
+			return err
+		}
+	}
+	if in.config.NoPersistence {
+		r.Persist = ""
+	}
+	if r.Writable {
+		in.writable[r.Key] = true
+	}
+	in.records, in.byKey[r.Key] = append(in.records, r), r
+	return nil
+}
+
+// check returns a caller's value in the form, and in memory, that the record can keep.
+func (r *record) check(value json.RawMessage) (json.RawMessage, error) {
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, value); err != nil {
+		return nil, fmt.Errorf("the value is not JSON: %w", err)
+	}
+	if value = r.accept(compact.Bytes()); value == nil {
+		return nil, fmt.Errorf("the value does not fit %s", r.Type)
+	}
+	return value, nil
+}
+
+func (in *Instance) listen() (err error) {
+	scheme, address, _ := strings.Cut(in.config.Endpoint, "://")
+	line := unixLine
+	switch {
+	case in.config.Endpoint == "":
+		return nil
+	case scheme == "tcp" && in.legacy():
+		return errLegacyTransport
+	case scheme == "tcp":
+		line = tcpLine
+	case scheme != "unix":
+		return fmt.Errorf("the endpoint %q must be unix://PATH or tcp://HOST:PORT", in.config.Endpoint)
+	}
+	if in.listener, err = net.Listen(scheme, address); err != nil {
+		return err
+	}
+	in.endpoint = scheme + "://" + in.listener.Addr().String()
+	in.running.Go(func() {
+		for {
+			conn, err := in.listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err == nil {
+				in.serve(conn, line)
+			}
+		}
+	})
+	return nil
+}
+
+var errLegacyTransport = errors.New("AimX 1.0 exists only on unix sockets")
+
+// ServeSerial serves one lasting session on port, in the background. The session ends
+// when port fails or the instance closes, and closes port, which must unblock its calls.
+func (in *Instance) ServeSerial(port io.ReadWriteCloser) error {
+	if in.legacy() {
+		return errLegacyTransport
+	}
+	in.serve(port, serialLine)
+	return nil
+}
+
+// drive keeps the application running while no request moves its clock.
+func (in *Instance) drive() {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-in.done:
+			return
+		case <-timer.C:
+		case <-in.clock.sooner:
+		}
+		in.mu.Lock()
+		wait := in.clock.catchUp()
+		select {
+		case <-in.clock.sooner: // wait already allows for these tasks
+		default:
+		}
+		in.mu.Unlock()
+		timer.Reset(max(wait, time.Millisecond))
+	}
+}
+
+// lock takes mu and brings the application up to the present.
+func (in *Instance) lock() {
+	in.mu.Lock()
+	in.clock.catchUp()
+}
+
+// Endpoint is where the instance listens, with the port that it got. It is empty without a listener.
+func (in *Instance) Endpoint() string { return in.endpoint }
+
+// Produce gives a record a JSON value, as the application would. The write policy does not apply.
+func (in *Instance) Produce(key, value string) error {
+	r := in.byKey[key]
+	if r == nil {
+		return fmt.Errorf("simulator: there is no record %q", key)
+	}
+	checked, err := r.check(json.RawMessage(value))
+	if err != nil {
+		return fmt.Errorf("simulator: record %q: %w", key, err)
+	}
+	in.lock()
+	defer in.mu.Unlock()
+	r.push(checked, in.clock.time())
+	return nil
+}
+
+// Stats reports what clients hold now, and the most that they have held.
+func (in *Instance) Stats() Stats {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.stats
+}
+
+// Close drops every connection, removes the socket and waits for the instance's
+// goroutines. Closing again does nothing.
+func (in *Instance) Close() (err error) {
+	in.mu.Lock()
+	var open []*session
+	if !in.closed {
+		in.closed = true
+		close(in.done)
+		if in.listener != nil {
+			err = in.listener.Close()
+		}
+		for s := range in.sessions {
+			open = append(open, s)
+		}
+	}
+	in.mu.Unlock()
+	for _, s := range open {
+		s.conn.Close()
+	}
+	in.running.Wait()
+	return err
+}

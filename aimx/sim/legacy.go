@@ -1,0 +1,149 @@
+package sim
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// legacy is the dialect of AimX 1.0: a hello line, then untagged requests.
+type legacy struct {
+	*session
+	greeted bool
+	lastSub int
+	// queue has no bound, as in AimDB 1: a slow client costs memory and loses nothing.
+	queue []any
+}
+
+type legacyReply struct {
+	ID     uint64 `json:"id"`
+	Result any    `json:"result,omitempty"`
+	Error  *fault `json:"error,omitempty"`
+}
+
+type legacyEvent struct {
+	Data     json.RawMessage `json:"data"`
+	Sequence uint64          `json:"sequence"`
+	Sub      string          `json:"subscription_id"`
+	Time     string          `json:"timestamp"`
+}
+
+type helloError struct {
+	Code    string `json:"error"`
+	Message string `json:"message"`
+}
+
+func (l *legacy) answer(payload []byte) ([]any, bool) {
+	request := parseObject(payload)
+	if !l.greeted {
+		return l.greet(request)
+	}
+	id, hasID := request.number("id", 0)
+	method, hasMethod := request.text("method")
+	if !hasID || !hasMethod {
+		return []any{legacyReply{Error: refuse("parse_error", "", "Invalid JSON: not a request")}}, false
+	}
+	result, refusal := l.dispatch(method, parseObject(request["params"]))
+	if refusal != nil {
+		result = nil
+	}
+	return []any{legacyReply{ID: id, Result: result, Error: refusal}}, false
+}
+
+func (l *legacy) greet(hello object) ([]any, bool) {
+	version, hasVersion := hello.text("version")
+	_, hasClient := hello.text("client")
+	token, hasToken := hello.text("auth_token")
+	switch want := l.in.config.Token; {
+	case !hasVersion || !hasClient:
+		return nil, true
+	case version != "1.0" && version != "1":
+		return []any{helloError{"unsupported_version", "Server supports version 1.0, client requested " + version}}, true
+	case want != "" && !hasToken:
+		return []any{helloError{"authentication_required", "Auth token required"}}, true
+	case want != "" && token != want:
+		return []any{helloError{"authentication_failed", "Invalid auth token"}}, true
+	}
+	l.greeted = true
+	// AimDB 1 reads the hello through a buffer that it then throws away.
+	_, err := l.conn.reader.Discard(l.conn.reader.Buffered())
+	return []any{l.welcome()}, err != nil
+}
+
+func (l *legacy) dispatch(method string, params object) (any, *fault) {
+	switch method {
+	case "record.get":
+		return l.get(params)
+	case "record.subscribe":
+		return l.openSubscription(params)
+	case "record.unsubscribe":
+		return l.closeSubscription(params)
+	}
+	return l.call(method, params)
+}
+
+func (l *legacy) get(params object) (any, *fault) {
+	key, ok := params.text("record")
+	if !ok {
+		return nil, badParam("record")
+	}
+	if value := l.in.peek(l.in.byKey[key], viaTree); value != nil {
+		return value, nil
+	}
+	return nil, noValue(key)
+}
+
+func (l *legacy) openSubscription(params object) (any, *fault) {
+	key, ok := params.text("name")
+	r, limit := l.in.byKey[key], l.maxSubscriptions()
+	switch {
+	case !ok:
+		return nil, badParam("name")
+	case len(l.subs) >= limit:
+		return nil, refuse("too_many_subscriptions", "", "Maximum subscriptions reached: %d", limit)
+	case r == nil:
+		return nil, noRecord(key)
+	case r.Hidden:
+		return nil, noAccess("internal_error", r)
+	}
+	l.lastSub++
+	sub := &subscription{id: fmt.Sprintf("sub-%d", l.lastSub)}
+	l.subscribe(sub, []*record{r}, func() { l.in.clock.after(0, func() { l.forward(sub) }) })
+	return struct {
+		QueueSize int    `json:"queue_size"`
+		ID        string `json:"subscription_id"`
+	}{limit, sub.id}, nil
+}
+
+func (l *legacy) closeSubscription(params object) (any, *fault) {
+	id, ok := params.text("subscription_id")
+	if !ok {
+		return nil, badParam("subscription_id")
+	}
+	if !l.unsubscribe(id) {
+		return nil, refuse("not_found", "", "Subscription '%s' not found", id)
+	}
+	return struct {
+		Status string `json:"status"`
+		ID     string `json:"subscription_id"`
+	}{"cancelled", id}, nil
+}
+
+// forward runs as a task of the application, so a blocked socket does not hold it up.
+// The sequence counts what is sent: loss leaves no gap.
+func (l *legacy) forward(sub *subscription) {
+	for _, reader := range sub.readers {
+		for value, _ := reader.next(); value != nil; value, _ = reader.next() {
+			sub.seq++
+			l.queue = append(l.queue, struct {
+				Event legacyEvent `json:"event"`
+			}{legacyEvent{reader.record.show(value, viaTree), sub.seq, sub.id, secondsText(l.in.clock.time())}})
+			signal(l.eventsReady)
+		}
+	}
+}
+
+func (l *legacy) events() []any {
+	events := l.queue
+	l.queue = nil
+	return events
+}

@@ -1,0 +1,163 @@
+package sim
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+)
+
+// fault is a refusal in both dialects. Only AimX 1.0 sends the message.
+type fault struct {
+	Code       string `json:"code"`
+	Message    string `json:"message"`
+	taggedCode string
+}
+
+func refuse(legacyCode, taggedCode, format string, args ...any) *fault {
+	return &fault{Code: legacyCode, taggedCode: taggedCode, Message: fmt.Sprintf(format, args...)}
+}
+
+func noRecord(key string) *fault {
+	return refuse("not_found", "not_found", "Record '%s' not found", key)
+}
+
+func noValue(key string) *fault {
+	return refuse("not_found", "not_found", "No value available for record: %s", key)
+}
+
+func noAccess(legacyCode string, r *record) *fault {
+	return refuse(legacyCode, "internal", "Record '%s' not configured with .with_remote_access()", r.Key)
+}
+
+func badParam(name string) *fault {
+	return refuse("invalid_params", "internal", "Missing or invalid '%s' parameter", name)
+}
+
+// call runs the methods that both dialects have.
+func (s *session) call(method string, params object) (any, *fault) {
+	in := s.in
+	switch method {
+	case "record.list":
+		return in.list(), nil
+	case "record.set":
+		in.stats.Sets++
+		return in.set(params)
+	case "record.drain":
+		return s.drain(params)
+	case "record.query":
+		return in.query(params)
+	case "graph.nodes":
+		return in.nodes(), nil
+	case "graph.edges":
+		return in.edges(), nil
+	case "graph.topo_order":
+		return in.order, nil
+	case "profiling.reset":
+		return in.reset(method, (*record).resetProfile)
+	case "buffer_metrics.reset":
+		return in.reset(method, (*record).resetCounters)
+	}
+	return nil, noMethod(method)
+}
+
+func noMethod(method string) *fault {
+	return refuse("method_not_found", "not_found", "Unknown method: %s", method)
+}
+
+// peek returns what can be read of a record without a reader, or nil. AimX 1.0
+// keeps a copy of the last value; later versions look into the buffer.
+func (in *Instance) peek(r *record, how style) json.RawMessage {
+	switch {
+	case r == nil || r.Hidden || r.last == nil:
+		return nil
+	case in.legacy(), r.Buffer == Latest, r.Buffer == Mailbox && r.waiting:
+		return r.show(r.last, how)
+	}
+	return nil
+}
+
+func (in *Instance) set(params object) (any, *fault) {
+	key, ok := params.text("name")
+	if !ok {
+		return nil, badParam("name")
+	}
+	if params["value"] == nil {
+		return nil, badParam("value")
+	}
+	if refusal := in.write(key, params["value"]); refusal != nil {
+		return nil, refusal
+	}
+	return struct {
+		Status string          `json:"status"`
+		Value  json.RawMessage `json:"value,omitempty"`
+	}{"success", in.peek(in.byKey[key], viaTree)}, nil
+}
+
+func (in *Instance) write(key string, value json.RawMessage) *fault {
+	r := in.byKey[key]
+	switch {
+	case in.config.ReadOnly:
+		return refuse("permission_denied", "denied", "Write operations not allowed (ReadOnly security policy)")
+	case !in.writable[key]:
+		return refuse("permission_denied", "denied", "Record '%s' is not writable.", key)
+	case r == nil:
+		return noRecord(key)
+	case r.Hidden:
+		return noAccess("internal_error", r)
+	}
+	if value = r.accept(value); value == nil {
+		return refuse("internal_error", "internal", "Failed to deserialize JSON to type '%s'.", r.Type)
+	}
+	r.push(value, in.clock.time())
+	return nil
+}
+
+func (s *session) drain(params object) (any, *fault) {
+	key, ok := params.text("name")
+	if !ok {
+		return nil, badParam("name")
+	}
+	limit, _ := params.number("limit", math.MaxUint64)
+	values, refusal := s.readCursor(key, limit)
+	return struct {
+		Count  int               `json:"count"`
+		Key    string            `json:"record_name"`
+		Values []json.RawMessage `json:"values"`
+	}{len(values), key, values}, refusal
+}
+
+// readCursor opens the record's cursor at first use. Only the session's end closes it.
+func (s *session) readCursor(key string, limit uint64) ([]json.RawMessage, *fault) {
+	r := s.in.byKey[key]
+	switch {
+	case r == nil:
+		return nil, noRecord(key)
+	case r.Hidden:
+		return nil, noAccess("remote_access_not_enabled", r)
+	case s.cursors[key] == nil:
+		s.cursors[key] = s.in.newReader(r, func() {})
+		s.in.stats.Cursors++
+	}
+	values := []json.RawMessage{}
+	for uint64(len(values)) < limit {
+		value, _ := s.cursors[key].next()
+		if value == nil {
+			break
+		}
+		values = append(values, r.show(value, viaTree))
+	}
+	return values, nil
+}
+
+func (in *Instance) reset(method string, reset func(*record)) (any, *fault) {
+	if in.config.NoCounters {
+		return nil, noMethod(method)
+	}
+	if in.config.ReadOnly {
+		return nil, refuse("permission_denied", "denied", "%s requires write permission (ReadOnly security policy)", method)
+	}
+	for _, r := range in.records {
+		reset(r)
+	}
+	return json.RawMessage(`{"reset":true}`), nil
+}

@@ -1,0 +1,184 @@
+package sim
+
+import (
+	"cmp"
+	"io"
+)
+
+// session is one client's connection and what it holds. Instance.mu guards the maps.
+type session struct {
+	in      *Instance
+	conn    *conn
+	dialect dialect
+	cursors map[string]*reader
+	subs    map[string]*subscription
+	// eventsReady wakes the goroutine that sends events.
+	eventsReady chan struct{}
+}
+
+// dialect is what differs between wire versions. Its methods run under Instance.mu.
+type dialect interface {
+	// answer returns the replies to one frame, and whether to hang up after them.
+	answer(payload []byte) (replies []any, hangUp bool)
+	// events returns what the subscriptions have to send now.
+	events() []any
+}
+
+type subscription struct {
+	id       string
+	wildcard bool
+	readers  []*reader
+	seq      uint64
+}
+
+func (in *Instance) serve(stream io.ReadWriteCloser, line transport) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	full := !in.legacy() && len(in.sessions) >= cmp.Or(in.config.MaxConnections, 16)
+	if in.closed || full && line != serialLine {
+		stream.Close()
+		return
+	}
+	s := &session{
+		in: in, conn: newConn(stream, line), eventsReady: make(chan struct{}, 1),
+		cursors: map[string]*reader{}, subs: map[string]*subscription{},
+	}
+	s.dialect = &tagged{session: s}
+	if in.legacy() {
+		s.dialect = &legacy{session: s}
+	}
+	in.sessions[s] = true
+	in.stats.Connections++
+	in.stats.PeakConnections = max(in.stats.PeakConnections, in.stats.Connections)
+	ended := make(chan struct{})
+	in.running.Go(func() { s.sendEvents(ended) })
+	in.running.Go(func() {
+		s.answerRequests()
+		s.conn.Close()
+		close(ended)
+		s.release()
+	})
+}
+
+// answerRequests takes one request at a time, and reads nothing while a write is blocked.
+func (s *session) answerRequests() {
+	for {
+		payload, err := s.conn.receive()
+		if err != nil {
+			return
+		}
+		s.conn.writing.Lock()
+		s.in.lock()
+		replies, hangUp := s.dialect.answer(payload)
+		s.in.mu.Unlock()
+		err = s.conn.send(replies...)
+		s.conn.writing.Unlock()
+		if err != nil || hangUp {
+			return
+		}
+	}
+}
+
+func (s *session) sendEvents(ended <-chan struct{}) {
+	for {
+		select {
+		case <-ended:
+			return
+		case <-s.eventsReady:
+		}
+		s.conn.writing.Lock()
+		s.in.mu.Lock()
+		events := s.dialect.events()
+		s.in.mu.Unlock()
+		if len(events) > 0 {
+			s.conn.forgetPartialLine()
+		}
+		err := s.conn.send(events...)
+		s.conn.writing.Unlock()
+		if err != nil {
+			s.conn.Close()
+			return
+		}
+	}
+}
+
+func (s *session) release() {
+	s.in.lock()
+	defer s.in.mu.Unlock()
+	for id := range s.subs {
+		s.unsubscribe(id)
+	}
+	for _, cursor := range s.cursors {
+		cursor.close()
+	}
+	s.in.stats.Cursors -= len(s.cursors)
+	s.in.stats.Connections--
+	delete(s.in.sessions, s)
+}
+
+func (s *session) maxSubscriptions() int {
+	if s.in.legacy() {
+		return cmp.Or(s.in.config.MaxSubscriptions, 100)
+	}
+	return cmp.Or(s.in.config.MaxSubscriptions, 32)
+}
+
+func (s *session) subscribe(sub *subscription, records []*record, wake func()) {
+	for _, r := range records {
+		sub.readers = append(sub.readers, s.in.newReader(r, wake))
+	}
+	s.subs[sub.id] = sub
+	stats := &s.in.stats
+	stats.Subscriptions++
+	stats.PeakSubscriptions = max(stats.PeakSubscriptions, stats.Subscriptions)
+	wake()
+}
+
+// unsubscribe reports whether there was such a subscription.
+func (s *session) unsubscribe(id string) bool {
+	sub := s.subs[id]
+	if sub == nil {
+		return false
+	}
+	for _, reader := range sub.readers {
+		reader.close()
+	}
+	sub.readers = nil
+	delete(s.subs, id)
+	s.in.stats.Subscriptions--
+	return true
+}
+
+func (s *session) permissions() []string {
+	if s.in.config.ReadOnly {
+		return []string{"read"}
+	}
+	return []string{"read", "write"}
+}
+
+// welcome is the answer to a hello.
+type welcome struct {
+	Version          string   `json:"version"`
+	Server           string   `json:"server"`
+	Permissions      []string `json:"permissions"`
+	Writable         []string `json:"writable_records"`
+	MaxSubscriptions int      `json:"max_subscriptions"`
+	Authenticated    bool     `json:"authenticated"`
+}
+
+func (s *session) welcome() welcome {
+	w := welcome{
+		Version: s.in.config.Wire, Server: "aimdb", Permissions: s.permissions(), Writable: []string{},
+		MaxSubscriptions: s.maxSubscriptions(), Authenticated: s.in.legacy() && s.in.config.Token != "",
+	}
+	for _, r := range s.in.records {
+		switch {
+		case !s.in.writable[r.Key]:
+		case s.in.legacy():
+			w.Writable = append(w.Writable, r.Type)
+		default:
+			w.Writable = append(w.Writable, r.Key)
+		}
+	}
+	return w
+}
