@@ -1,0 +1,125 @@
+//go:build aimdb
+
+package gen
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// workspace is a cargo workspace of generated crates, so that they share one build.
+type workspace struct {
+	t    *testing.T
+	root string
+}
+
+func newWorkspace(t *testing.T) workspace {
+	w := workspace{t, t.TempDir()}
+	w.write("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\nresolver = \"2\"\n\n[profile.dev]\ndebug = false\nincremental = false\n")
+	return w
+}
+
+func (w workspace) write(path, content string) {
+	path = filepath.Join(w.root, path)
+	must(0, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(0, os.WriteFile(path, []byte(content), 0o644))
+}
+
+func (w workspace) addProject(out Output) {
+	for _, file := range out.Files {
+		if strings.HasSuffix(file.Path, "/lib.rs") || strings.HasSuffix(file.Path, "/main.rs") {
+			file.Content = lints + file.Content
+		}
+		w.write("crates/"+file.Path, file.Content)
+	}
+}
+
+// Generated code must raise no warning but those for names that the user chose.
+const lints = "#![deny(warnings)]\n#![allow(nonstandard_style)]\n"
+
+func (w workspace) addLibrary(name, edition, dependencies, lib string) {
+	w.write("crates/"+name+"/Cargo.toml", fmt.Sprintf("[package]\nname = %q\nversion = \"0.0.0\"\nedition = %q\n[dependencies]\n%s", name, edition, dependencies))
+	w.write("crates/"+name+"/src/lib.rs", lints+lib)
+}
+
+// addFlat makes a crate of a flat file, with just the dependencies that its header lists.
+func (w workspace) addFlat(name, edition string, out Output, lib string) {
+	dependencies := ""
+	for line := range strings.Lines(out.Files[0].Content) {
+		if dependency, ok := strings.CutPrefix(line, "//   "); ok {
+			dependencies += dependency
+		}
+	}
+	w.addLibrary(name, edition, dependencies, "mod generated_schema;\npub use generated_schema::*;\n"+lib)
+	w.write("crates/"+name+"/"+FlatPath, out.Files[0].Content)
+}
+
+// addDevice makes a crate that fails to compile if a common crate brings in std, whose
+// panic handler would clash with this one.
+func (w workspace) addDevice(projects ...string) {
+	dependencies, lib := "", "#![no_std]\n#[panic_handler]\nfn halt(_: &core::panic::PanicInfo) -> ! { loop {} }\n"
+	for i, project := range projects {
+		dependencies += fmt.Sprintf("common%d = { package = \"%s-common\", path = \"../%[2]s-common\", default-features = false }\n", i, project)
+		lib += fmt.Sprintf("pub use common%d;\n", i)
+	}
+	w.addLibrary("device", "2021", dependencies, lib)
+}
+
+func targetDir() string {
+	return must(filepath.Abs(cmp.Or(os.Getenv("CARGO_TARGET_DIR"), filepath.Join(moduleRoot(), ".cache", "cargo"))))
+}
+
+func (w workspace) cargo(args ...string) {
+	w.t.Helper()
+	cargo := exec.Command("cargo", append(args, "--quiet", "--keep-going", "--ignore-rust-version", "--target-dir", targetDir())...)
+	cargo.Dir = w.root
+	if out, err := cargo.CombinedOutput(); err != nil {
+		w.t.Fatalf("cargo %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+}
+
+func TestFlatFilesCompile(t *testing.T) {
+	w := newWorkspace(t)
+	builders := map[int]string{1: "AimDbBuilder<aimdb_tokio_adapter::TokioAdapter>", 2: "AimDbBuilder"}
+	for _, name := range fixtures {
+		s := fixture(name)
+		for _, major := range Majors() {
+			lib := fmt.Sprintf("pub const CONFIGURE: fn(&mut aimdb_core::%s) = configure_schema;\n", builders[major])
+			if name == "plant" {
+				lib += "pub mod contract {\n" + testdata("contract.rs") + "}\n"
+			}
+			w.addFlat(fmt.Sprint("flat-", name, major), edition(s.Project), must(Flat(s, major)), lib)
+		}
+	}
+	w.cargo("check")
+}
+
+func TestProjects(t *testing.T) {
+	w := newWorkspace(t)
+	var projects []string
+	for _, name := range fixtures {
+		s := fixture(name)
+		w.addProject(must(Project(s)))
+		projects = append(projects, s.Project.Name)
+	}
+	w.addDevice(projects...)
+	worked := fixture("plant")
+	worked.Project.Name = "worked"
+	w.addProject(must(Project(worked)))
+	w.write("crates/worked-hub/src/tasks.rs", testdata("tasks.rs"))
+
+	w.cargo("check", "--package", "device")
+	w.cargo("build", "--workspace", "--exclude", "device")
+
+	for _, name := range fixtures {
+		t.Run(name+" serves its design on stubs", func(t *testing.T) { testHubServes(t, fixture(name)) })
+	}
+	t.Run("values flow through the user's tasks", testValuesFlow)
+	t.Run("connectors use their settings", testConnectors)
+	t.Run("a path in use is left alone", testPathInUse)
+}
