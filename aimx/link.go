@@ -200,7 +200,7 @@ func (l *link) endSession(cause *Error) {
 
 // fail ends the session. It keeps a serial port open, because opening one can reset the board.
 func (l *link) fail(cause *Error) {
-	if l.port == nil || l.writing {
+	if l.port == nil || l.writing || l.closed {
 		l.close(cause)
 		return
 	}

@@ -1,0 +1,101 @@
+package ref
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/pipeline/internal/fault"
+	"aimpipe/pipeline/rawjson"
+)
+
+// Template is JSON with references in place of some of its strings.
+type Template struct {
+	Refs []Ref
+	// text[i] comes before Refs[i], and the last one after them all.
+	text []string
+}
+
+// NewTemplate finds the references in compact JSON. The values of the top-level members for
+// which verbatim is true are left alone.
+func NewTemplate(value gjson.Result, known, verbatim func(name string) bool) (*Template, *fault.Error) {
+	if !strings.ContainsAny(value.Raw, `$\`) {
+		return &Template{text: []string{value.Raw}}, nil
+	}
+	b := builder{known: known}
+	if err := b.add(value, verbatim); err != nil {
+		return nil, err
+	}
+	b.template.text = append(b.template.text, b.pending.String())
+	return &b.template, nil
+}
+
+type builder struct {
+	template Template
+	pending  strings.Builder
+	known    func(string) bool
+}
+
+func (b *builder) add(value gjson.Result, verbatim func(string) bool) *fault.Error {
+	switch value.Type {
+	case gjson.String:
+		return b.addString(value)
+	case gjson.JSON:
+	default:
+		b.pending.WriteString(value.Raw)
+		return nil
+	}
+	b.pending.WriteByte(value.Raw[0])
+	separator, isObject := "", value.IsObject()
+	for key, child := range value.All() {
+		b.pending.WriteString(separator)
+		separator = ","
+		if isObject {
+			b.pending.WriteString(key.Raw + ":")
+		}
+		if isObject && verbatim != nil && verbatim(key.Str) {
+			b.pending.WriteString(child.Raw)
+		} else if err := b.add(child, nil); err != nil {
+			return err
+		}
+	}
+	b.pending.WriteByte(value.Raw[len(value.Raw)-1])
+	return nil
+}
+
+func (b *builder) addString(value gjson.Result) *fault.Error {
+	if text, escaped := Unescape(value.Str); escaped {
+		b.pending.WriteString(rawjson.Quote(text))
+		return nil
+	}
+	r, err := Parse(value.Str, b.known)
+	if r == nil {
+		b.pending.WriteString(value.Raw)
+		return err
+	}
+	b.template.Refs = append(b.template.Refs, *r)
+	b.template.text = append(b.template.text, b.pending.String())
+	b.pending.Reset()
+	return nil
+}
+
+// Fill puts each reference's value in its place, and refuses to grow past limit bytes.
+// What it puts there is never scanned again.
+func (t *Template) Fill(scope Scope, limit int) (gjson.Result, *fault.Error) {
+	if len(t.Refs) == 0 {
+		return gjson.Parse(t.text[0]), nil
+	}
+	parts, size := make([]string, 0, 2*len(t.Refs)+1), 0
+	for i, r := range t.Refs {
+		value, err := r.Resolve(scope)
+		if err != nil {
+			return gjson.Result{}, err
+		}
+		if size += len(value.Raw); size > limit {
+			return gjson.Result{}, fault.New(fault.CodeLimit, "the references add up to more than the limit of %d MiB", limit>>20).
+				WithHint("refer to a part of the result, or narrow it with where, top or select")
+		}
+		parts = append(parts, t.text[i], value.Raw)
+	}
+	return gjson.Parse(strings.Join(append(parts, t.text[len(t.Refs)]), "")), nil
+}

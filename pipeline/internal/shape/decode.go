@@ -1,0 +1,244 @@
+package shape
+
+import (
+	"encoding/json"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
+
+	"aimpipe/pipeline/internal/fault"
+	"aimpipe/pipeline/rawjson"
+)
+
+// Decoder fills a Go value from JSON. It accepts what has one meaning, such as "5" for a number
+// or one element for a list, and never reinterprets a value of kind [Any].
+type Decoder struct {
+	// Noun is what a top-level field is called in errors.
+	Noun string
+	// Pending reports whether text stands for a value that is not known yet. May be nil.
+	Pending func(text string) bool
+	// Bind returns the Go value for an expression field.
+	Bind func(f *Field, source string) (any, *fault.Error)
+	// Incomplete is set if a typed field was left out because it is pending.
+	Incomplete bool
+}
+
+// Decode fills dst, which must be addressable and of the shape's type.
+func (d *Decoder) Decode(s *Shape, value gjson.Result, dst reflect.Value) *fault.Error {
+	return d.decode(s, nil, value, dst, "")
+}
+
+// Unwrap returns the JSON that a string holds, as hosts often send lists and objects that way.
+// Any other value comes back as it is.
+func Unwrap(value gjson.Result) gjson.Result {
+	text := strings.TrimSpace(value.Str)
+	if value.Type == gjson.String && strings.IndexAny(text, "[{") == 0 && json.Valid([]byte(text)) {
+		return gjson.ParseBytes(pretty.Ugly([]byte(text)))
+	}
+	return value
+}
+
+func (d *Decoder) decode(s *Shape, f *Field, value gjson.Result, dst reflect.Value, at string) *fault.Error {
+	if s.Kind != Source && value.Type == gjson.String && d.Pending != nil && d.Pending(value.Str) {
+		d.Incomplete = d.Incomplete || s.Kind != Any
+		return nil
+	}
+	if dst.Kind() == reflect.Pointer {
+		dst.Set(reflect.New(dst.Type().Elem()))
+		dst = dst.Elem()
+	}
+	switch s.Kind {
+	case Any:
+		return decodeAny(value, dst, at)
+	case Object:
+		return d.decodeObject(s, Unwrap(value), dst, at)
+	case List:
+		return d.decodeList(s, f, Unwrap(value), dst, at)
+	case Map:
+		return d.decodeMap(s, Unwrap(value), dst, at)
+	case Boolean:
+		word := strings.ToLower(strings.TrimSpace(value.String()))
+		if word != "true" && word != "false" {
+			return wrongType(at, "true or false", value)
+		}
+		dst.SetBool(word == "true")
+		return nil
+	case Integer, Number:
+		return decodeNumber(f, value, dst, at)
+	}
+	if value.Type == gjson.JSON || value.Type == gjson.Null {
+		return wrongType(at, "text", value)
+	}
+	text := value.Raw
+	if value.Type == gjson.String {
+		text = value.Str
+	}
+	if s.Kind == Source {
+		bound, err := d.Bind(f, text)
+		if err == nil {
+			dst.Set(reflect.ValueOf(bound))
+		}
+		return err
+	}
+	return decodeText(f, text, dst, at)
+}
+
+func wrongType(at, want string, got gjson.Result) *fault.Error {
+	if at == "" {
+		at = "params"
+	}
+	if got.Type == gjson.Null {
+		return fault.Invalid("%s must be %s, not null", at, want)
+	}
+	return fault.Invalid("%s must be %s, not %s (%s)", at, want, rawjson.Kind(got), rawjson.Preview(got.Raw))
+}
+
+func decodeAny(value gjson.Result, dst reflect.Value, at string) *fault.Error {
+	if raw, ok := dst.Addr().Interface().(*json.RawMessage); ok {
+		*raw = json.RawMessage(value.Raw)
+	} else if err := json.Unmarshal([]byte(value.Raw), dst.Addr().Interface()); err != nil {
+		return fault.Invalid("%s cannot be %s", at, rawjson.Preview(value.Raw))
+	}
+	return nil
+}
+
+func decodeText(f *Field, text string, dst reflect.Value, at string) *fault.Error {
+	if f != nil && f.enum != nil {
+		// SpmcRing and spmc_ring name one thing.
+		i := slices.IndexFunc(f.enum, func(choice string) bool {
+			return strings.EqualFold(strings.ReplaceAll(choice, "_", ""), strings.ReplaceAll(text, "_", ""))
+		})
+		if i < 0 {
+			return fault.Invalid("%s cannot be %s", at, fault.Quote(text)).WithHint("%s", fault.SuggestAndList(text, f.enum, "choices"))
+		}
+		text = f.enum[i]
+	}
+	if dst.Kind() != reflect.String {
+		return decodeAny(gjson.Parse(rawjson.Quote(text)), dst, at)
+	}
+	dst.SetString(text)
+	return nil
+}
+
+func decodeNumber(f *Field, value gjson.Result, dst reflect.Value, at string) *fault.Error {
+	text := value.Raw
+	if value.Type == gjson.String {
+		text = strings.TrimSpace(value.Str)
+	}
+	want := "a whole number"
+	if dst.CanFloat() {
+		want = "a number"
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	switch {
+	case err != nil || math.IsNaN(n) || math.IsInf(n, 0) || !dst.CanFloat() && n != math.Trunc(n):
+		return wrongType(at, want, value)
+	case f != nil && f.min != nil && n < *f.min:
+		return fault.Invalid("%s must be at least %s, not %s", at, plain(*f.min), rawjson.Preview(text))
+	case f != nil && f.max != nil && n > *f.max:
+		return fault.Invalid("%s must be at most %s, not %s", at, plain(*f.max), rawjson.Preview(text))
+	case dst.CanFloat():
+		dst.SetFloat(n)
+		return nil
+	}
+	if !rawjson.IsInteger(text) {
+		text = plain(n)
+	}
+	if i, err := strconv.ParseInt(text, 10, dst.Type().Bits()); err == nil && dst.CanInt() {
+		dst.SetInt(i)
+	} else if u, err := strconv.ParseUint(text, 10, dst.Type().Bits()); err == nil && dst.CanUint() {
+		dst.SetUint(u)
+	} else {
+		return fault.Invalid("%s is out of range: %s", at, rawjson.Preview(text))
+	}
+	return nil
+}
+
+func plain(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+
+func (d *Decoder) decodeList(s *Shape, f *Field, value gjson.Result, dst reflect.Value, at string) *fault.Error {
+	if value.Type == gjson.Null || value.Type == gjson.String && strings.HasPrefix(value.Str, "[") {
+		return wrongType(at, "a list", value)
+	}
+	elements := value.Array() // anything but a list comes as one element
+	dst.Set(reflect.MakeSlice(dst.Type(), len(elements), len(elements)))
+	for i, element := range elements {
+		if err := d.decode(s.Element, f, element, dst.Index(i), at+"["+strconv.Itoa(i)+"]"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Decoder) decodeMap(s *Shape, value gjson.Result, dst reflect.Value, at string) *fault.Error {
+	if !value.IsObject() {
+		return wrongType(at, "an object", value)
+	}
+	dst.Set(reflect.MakeMap(dst.Type()))
+	for key, member := range value.All() {
+		element := reflect.New(dst.Type().Elem()).Elem()
+		if err := d.decode(s.Element, nil, member, element, at+"."+rawjson.Preview(key.Str)); err != nil {
+			return err
+		}
+		dst.SetMapIndex(reflect.ValueOf(key.Str).Convert(dst.Type().Key()), element)
+	}
+	return nil
+}
+
+func (d *Decoder) decodeObject(s *Shape, value gjson.Result, dst reflect.Value, at string) *fault.Error {
+	if !value.IsObject() {
+		return wrongType(at, "an object", value)
+	}
+	noun, prefix := d.Noun, ""
+	if at != "" {
+		noun, prefix = "field", at+"."
+	}
+	given := make([]*Field, 0, 8)
+	for key, member := range value.All() {
+		f := s.Field(key.Str)
+		switch {
+		case f == nil:
+			err := fault.Invalid("there is no %s %s", noun, fault.Quote(prefix+key.Str))
+			if err.Hint = fault.DidYouMean(key.Str, s.Names()); at != "" || noun == "field" {
+				err.Hint = fault.SuggestAndList(key.Str, s.Names(), "fields")
+			}
+			return err
+		case f.leftBlank(member):
+			continue
+		case slices.Contains(given, f):
+			return fault.Invalid("the %s %s is given twice", noun, prefix+f.Name)
+		}
+		given = append(given, f)
+		if err := d.decode(f.Shape, f, member, dst.FieldByIndex(f.index), prefix+f.Name); err != nil {
+			return err
+		}
+	}
+	for _, f := range s.Fields {
+		switch {
+		case slices.Contains(given, f):
+		case f.Required:
+			return fault.Invalid("the %s %s is missing", noun, prefix+f.Name)
+		case f.fallback != "":
+			if err := d.decode(f.Shape, f, gjson.Parse(f.defaultJSON()), dst.FieldByIndex(f.index), prefix+f.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// leftBlank reports whether an optional field was filled in with nothing, as models tend to.
+func (f *Field) leftBlank(value gjson.Result) bool {
+	if f.Required || f.Kind == Any {
+		return false
+	}
+	return value.Type == gjson.Null || value.Raw == `""` && (f.Kind != Text || f.enum != nil || f.Shared)
+}
+
+// In returns the field within a value of its object's type.
+func (f *Field) In(object reflect.Value) reflect.Value { return object.FieldByIndex(f.index) }

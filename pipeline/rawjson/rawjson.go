@@ -1,0 +1,192 @@
+// Package rawjson works on JSON as text, so that no digit and no key order changes.
+// Its functions expect valid JSON.
+package rawjson
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"math/big"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+)
+
+// Marshal encodes v compactly, and leaves <, > and & as they are.
+func Marshal(v any) (string, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return "", err
+	}
+	return string(out.Bytes()[:out.Len()-1]), nil
+}
+
+// Quote returns s as a JSON string.
+func Quote(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		return `"` + s + `"`
+	}
+	quoted, _ := Marshal(s) // a string always encodes
+	return quoted
+}
+
+// List joins JSON values into a list.
+func List(elements []string) string { return "[" + strings.Join(elements, ",") + "]" }
+
+// Elements returns the elements of a list.
+func Elements(list gjson.Result) []string {
+	var elements []string
+	for element := range list.Values() {
+		elements = append(elements, element.Raw)
+	}
+	return elements
+}
+
+// Object builds an object member by member. The zero value is empty.
+type Object struct{ text []byte }
+
+// Add appends a member whose value is JSON.
+func (o *Object) Add(name, value string) *Object {
+	separator := byte(',')
+	if len(o.text) == 0 {
+		separator = '{'
+	}
+	o.text = append(append(append(append(o.text, separator), Quote(name)...), ':'), value...)
+	return o
+}
+
+func (o *Object) String() string {
+	if len(o.text) == 0 {
+		return "{}"
+	}
+	return string(o.text) + "}"
+}
+
+// Member returns an object's member, whatever characters its name holds.
+func Member(object gjson.Result, name string) gjson.Result {
+	if !object.IsObject() {
+		return gjson.Result{}
+	}
+	for key, value := range object.All() {
+		if key.Str == name {
+			return value
+		}
+	}
+	return gjson.Result{}
+}
+
+// With returns the object with one member replaced in place, or added at the end.
+func With(object gjson.Result, name, value string) string {
+	var out Object
+	found := false
+	for key, old := range object.All() {
+		if key.Str == name && !found {
+			old.Raw, found = value, true
+		}
+		out.Add(key.Str, old.Raw)
+	}
+	if !found {
+		out.Add(name, value)
+	}
+	return out.String()
+}
+
+// Names returns the names of the objects' members, each once, in order of appearance.
+func Names(objects ...gjson.Result) []string {
+	var names []string
+	seen := map[string]bool{}
+	for _, object := range objects {
+		if !object.IsObject() {
+			continue
+		}
+		for key := range object.Keys() {
+			if !seen[key.Str] {
+				seen[key.Str], names = true, append(names, key.Str)
+			}
+		}
+	}
+	return names
+}
+
+// Preview shortens text for a message.
+func Preview(text string) string {
+	const most = 80
+	if len(text) <= most {
+		return text
+	}
+	end := most
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + "…"
+}
+
+// Kind names a value's type for a message: "a list", "text", "null".
+func Kind(v gjson.Result) string {
+	switch {
+	case v.IsObject():
+		return "an object"
+	case v.IsArray():
+		return "a list"
+	case v.IsBool():
+		return "a boolean"
+	case v.Type == gjson.Number:
+		return "a number"
+	case v.Type == gjson.String:
+		return "text"
+	}
+	return "null"
+}
+
+// IsInteger reports whether a number is written without a fraction or an exponent.
+func IsInteger(number string) bool { return !strings.ContainsAny(number, ".eE") }
+
+// CompareNumbers orders two numbers, and tells apart integers that share a float.
+func CompareNumbers(a, b string) int {
+	x, _ := strconv.ParseFloat(a, 64) // out of range gives an infinity, which still orders
+	y, _ := strconv.ParseFloat(b, 64)
+	const exact, longest = 1 << 53, 400
+	if x != y || -exact < x && x < exact || len(a) > longest || len(b) > longest {
+		return cmp.Compare(x, y)
+	}
+	precise := func(text string, rounded float64) *big.Float {
+		if n, ok := new(big.Int).SetString(text, 10); ok {
+			return new(big.Float).SetInt(n)
+		}
+		return big.NewFloat(rounded)
+	}
+	return precise(a, x).Cmp(precise(b, y))
+}
+
+// Equal compares by value: key order and the spelling of numbers and text do not count.
+func Equal(a, b gjson.Result) bool {
+	switch {
+	case a.Raw == b.Raw:
+		return true
+	case a.Type != b.Type || a.IsArray() != b.IsArray():
+		return false
+	case a.Type == gjson.Number:
+		return CompareNumbers(a.Raw, b.Raw) == 0
+	case a.IsArray():
+		x, y := a.Array(), b.Array()
+		for i := range min(len(x), len(y)) {
+			if !Equal(x[i], y[i]) {
+				return false
+			}
+		}
+		return len(x) == len(y)
+	case a.IsObject():
+		x, y := a.Map(), b.Map()
+		for name, value := range x {
+			if other, ok := y[name]; !ok || !Equal(value, other) {
+				return false
+			}
+		}
+		return len(x) == len(y)
+	}
+	return a.Str == b.Str
+}
