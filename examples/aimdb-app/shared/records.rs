@@ -54,7 +54,7 @@ fn declare_sensors(builder: &mut Builder, scenario: Scenario) {
             .with_remote_access()
             .source(move |_, out| count(out, millis(100), last, Temperature::reading))
             .with_name("temp_source")
-            .tap(|_, input| consume(input, Duration::ZERO, move |t| report(t.celsius)))
+            .tap(move |_, input| consume(input, Duration::ZERO, move |t| report(t.celsius)))
             .with_name("temp_logger")
             .persist("sensor.temp");
     });
