@@ -53,6 +53,9 @@ func ParseEndpoint(text string) (Endpoint, error) {
 		if err != nil {
 			return bad("is relative, and the working directory is gone")
 		}
+		if strings.TrimSpace(path) != path {
+			return bad("ends in a space") // it would be lost when the endpoint is written and read again
+		}
 		return Endpoint{Scheme: Unix, Address: path}, nil
 	case TCP:
 		host, port, err := net.SplitHostPort(strings.TrimSuffix(rest, "/"))

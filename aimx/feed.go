@@ -10,10 +10,6 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// serialSilence is how long a subscription on a serial line may be quiet before it is renewed.
-// A board that restarts forgets its subscriptions, and nothing on the line says so.
-const serialSilence = time.Second
-
 // feed is one subscription on the wire, shared by all who listen to that record.
 // Its fields and methods need link.mu.
 type feed struct {
@@ -28,8 +24,11 @@ type feed struct {
 	seq     uint64
 	last    json.RawMessage
 	heard   time.Time
-	doubted bool // noise was seen on the line
 	renewed bool // the next value may be a single_latest's current one again
+
+	// Once counted, produced is the ring's own count of values at about countedSeq.
+	counted              bool
+	produced, countedSeq uint64
 }
 
 // join adds a listener to the record's feed, and opens the feed if there is none.
@@ -100,15 +99,23 @@ func (f *feed) open() {
 		s.barrier(opened, f.subscribeAnew())
 		return
 	}
-	if f.record.Buffer == SingleLatest {
-		// Later wires start with the current value; 1.0 has to be asked for it.
-		s.queue("record.get", s.getParams(f.record.Key), func(r *request) {
-			if r.err == nil {
-				f.deliver(r.result, 0)
-			}
-		})
-	}
+	// Later wires start with the current value. 1.0 has to be asked for it, and asked again
+	// for one written just before the subscription began.
+	f.askCurrent(false)
 	s.queue("record.subscribe", append(object("name", f.record.Key), '}'), opened)
+	f.askCurrent(true)
+}
+
+func (f *feed) askCurrent(subscribed bool) {
+	if f.record.Buffer != SingleLatest {
+		return
+	}
+	f.session.queue("record.get", f.session.getParams(f.record.Key), func(r *request) {
+		if r.err == nil && f.seq == 0 && !bytes.Equal(r.result, f.last) {
+			f.deliver(r.result, 0)
+			f.renewed = subscribed
+		}
+	})
 }
 
 func (f *feed) subscribeAnew() []byte {
@@ -134,10 +141,11 @@ func (f *feed) settle(r *request) {
 	}
 }
 
-// renew replaces a subscription that a board may have forgotten.
+// renew replaces a subscription that the instance may have lost.
 func (f *feed) renew() *request {
 	s, old := f.session, f.id
 	f.doubt()
+	f.counted = false
 	f.renewed = f.record.Buffer == SingleLatest
 	delete(s.subs, old)
 	return s.barrier(f.settle, unsubFrame(old), f.subscribeAnew())
@@ -169,7 +177,6 @@ func (f *feed) deliver(data json.RawMessage, gap uint64) {
 
 // doubt records that values may have been lost uncounted.
 func (f *feed) doubt() {
-	f.doubted = true
 	for sub := range f.listeners {
 		sub.doubted = true
 	}
@@ -208,7 +215,7 @@ func (f *feed) end(cause error) {
 	case f.id == "" || l.closed:
 	case l.session != s:
 		// The serial session has failed, but the board may be alive and still sending.
-		l.loose = l.codec.Append(append(l.loose, 0), unsubFrame(f.id))
+		l.loose = l.codec.Append(append(l.loose, serialReset...), unsubFrame(f.id))
 	case s.tagged:
 		s.barrier(nil, unsubFrame(f.id))
 	default:

@@ -99,17 +99,17 @@ func (c Client) next(ctx context.Context, r Record, wait time.Duration) (json.Ra
 		return nil, err
 	}
 	defer sub.Close()
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-	select {
-	case <-sub.Ready():
-	case <-timer.C:
-		// Silence may mean a hung instance rather than a quiet record.
-		if err := sub.feed.session.ping(ctx); err != nil {
-			return nil, err
+	// Silence may mean a lost subscription or a hung instance rather than a quiet record.
+	if !sub.await(ctx, wait/2) {
+		sub.revive(ctx)
+		if !sub.await(ctx, wait-wait/2) {
+			if err := sub.feed.session.ping(ctx); err != nil {
+				return nil, err
+			}
 		}
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	batch := sub.Take(0)
 	if n := len(batch.Values); n > 0 {
@@ -142,18 +142,22 @@ func (c Client) knownEmpty(ctx context.Context, s *session, r Record) (bool, err
 	if err != nil {
 		return false, err
 	}
-	snapshot, exact, err := events.probe(ctx, pattern, r.Key)
-	switch {
-	case err != nil:
-		return false, err
-	case snapshot.last != nil:
-		s.filled.Store(r.Key, true)
-		return false, nil
-	case exact.refusal != nil && exact.refusal.code == "internal":
-		return false, remoteAccessOff(r.Key)
+	// "Empty" is the absence of a frame, and a line can lose one: it has to be seen twice.
+	for range 2 {
+		snapshot, exact, err := events.probe(ctx, pattern, r.Key)
+		switch {
+		case err != nil:
+			return false, err
+		case snapshot.last != nil:
+			s.filled.Store(r.Key, true)
+			return false, nil
+		case exact.refusal != nil && exact.refusal.code == "internal":
+			return false, remoteAccessOff(r.Key)
+		case snapshot.refusal != nil:
+			return false, nil
+		}
 	}
-	// On a serial line the snapshot may have been garbled, and only asking is sure.
-	return snapshot.refusal == nil && !snapshot.doubted, nil
+	return true, nil
 }
 
 // patternFor finds a wildcard that matches key and no other record.

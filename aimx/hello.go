@@ -47,6 +47,7 @@ func (l *link) greet(token string) (*session, error) {
 	l.mu.Lock()
 	if !l.closed {
 		l.session = s
+		s.live.Store(true)
 	}
 	first := l.watchdog == nil
 	r := s.queueHello("3.0", token)
@@ -75,7 +76,7 @@ func (s *session) queueHello(version, token string) *request {
 	h.Params.Client, h.Params.Version = clientName, version
 	payload, _ := json.Marshal(h) // strings and a number cannot fail
 	if s.link.port != nil {
-		s.link.loose = append(s.link.loose, 0) // ends whatever half frame the board holds
+		s.link.loose = append(s.link.loose, serialReset...)
 	}
 	s.link.kick()
 	return s.queueFrames(h.ID, nil, payload)
@@ -92,7 +93,7 @@ func (s *session) awaitHello(r *request) {
 		}
 		l.mu.Lock()
 		if len(l.loose) == 0 && l.session == s {
-			l.loose = append([]byte{0}, r.frames...)
+			l.loose = append([]byte(serialReset), r.frames...)
 			l.kick()
 		}
 		l.mu.Unlock()
@@ -103,7 +104,7 @@ func (s *session) awaitHello(r *request) {
 func (s *session) welcome(r *request) *Error {
 	const versions = "AimX 1.0, 3.0 and 4.0 were tried"
 	if e, ok := errors.AsType[*Error](r.err); ok {
-		if e.transient {
+		if e.transient || e.Code == Limit {
 			return errorf(Unreachable, "no AimX greeting came back, and %s", e.Message).
 				hint("the instance may be at its limit of connections (16 by default), or this is not AimDB")
 		}

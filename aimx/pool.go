@@ -2,13 +2,12 @@
 // TCP and serial lines. It finds out the wire version itself and behaves alike on all of them.
 //
 // Its reads leave an instance as they found it: they open no cursor and take nothing from a
-// mailbox. A read is repeated once if its connection is lost; a write never is.
+// mailbox. A read is repeated if its connection is lost; a write never is.
 package aimx
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path/filepath"
 	"sync"
 	"time"
@@ -137,7 +136,7 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 func (a *attempt) spent() bool {
 	select {
 	case <-a.done:
-		return a.err != nil || !a.session.alive()
+		return a.err != nil || !a.session.live.Load()
 	default:
 		return false
 	}
@@ -204,45 +203,6 @@ func (p *Pool) forget(key linkKey) {
 	if a := p.attempts[key]; a != nil && a.spent() {
 		if _, open := p.links[a.link]; !open {
 			delete(p.attempts, key)
-		}
-	}
-}
-
-// Client is the pool's view of one instance. It holds no connection itself and is cheap to copy.
-type Client struct {
-	pool     *Pool
-	endpoint Endpoint
-}
-
-// Client returns the client of the instance at an endpoint, without dialling.
-func (p *Pool) Client(endpoint Endpoint) Client { return Client{p, endpoint} }
-
-// Endpoint returns where the instance listens.
-func (c Client) Endpoint() Endpoint { return c.endpoint }
-
-// read runs do on the instance, and again if the connection turns out to be dead, as it is
-// after a restart.
-func read[T any](ctx context.Context, c Client, do func(*session) (T, error)) (T, error) {
-	return try(ctx, c, do, func(*Error) bool { return true })
-}
-
-// write is like read, but repeats only a request that is known not to have left.
-func write[T any](ctx context.Context, c Client, do func(*session) (T, error)) (T, error) {
-	return try(ctx, c, do, func(e *Error) bool { return !e.InDoubt })
-}
-
-func try[T any](ctx context.Context, c Client, do func(*session) (T, error), repeatable func(*Error) bool) (T, error) {
-	for first := true; ; first = false {
-		var value T
-		s, err := c.pool.session(ctx, c.endpoint, forRequests)
-		if err == nil {
-			value, err = do(s)
-		}
-		if err == nil {
-			return value, nil
-		}
-		if e, ok := errors.AsType[*Error](err); !ok || !first || !e.transient || !repeatable(e) {
-			return value, unexpected(err)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package aimx
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"slices"
 	"time"
 )
@@ -13,7 +14,7 @@ type Query struct {
 	Name string
 	// From and To are inclusive; a zero time leaves that end open.
 	From, To time.Time
-	// Limit keeps the newest values of each name.
+	// Limit keeps the newest values of each name; 0 keeps all.
 	Limit int
 }
 
@@ -37,7 +38,7 @@ type queryResult struct {
 		Value    json.RawMessage `json:"value"`
 		StoredAt int64           `json:"stored_at"`
 	} `json:"values"`
-	Records []struct { // 3.0: oldest first
+	Records []struct { // 3.0: oldest first, but newest first within a millisecond
 		Topic   string          `json:"topic"`
 		Payload json.RawMessage `json:"payload"`
 		TS      int64           `json:"ts"`
@@ -51,8 +52,11 @@ func unixMillis(t time.Time) *int64 {
 	return new(max(t.UnixMilli(), 0)) // the server ignores a negative bound
 }
 
-// History reads from the instance's persistence, oldest first within each name.
+// History reads from the instance's persistence, oldest first.
 func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
+	if q.Limit <= 0 {
+		q.Limit = math.MaxInt32 // the server has no way to say "all"
+	}
 	params, _ := json.Marshal(queryParams{q.Name, q.Limit, unixMillis(q.From), unixMillis(q.To)})
 	return read(ctx, c, func(s *session) ([]Stored, error) {
 		if s.major() == "4" {
@@ -76,9 +80,10 @@ func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
 		for _, v := range slices.Backward(result.Values) {
 			rows = append(rows, Stored{v.Record, Value{time.UnixMilli(v.StoredAt), v.Value}})
 		}
-		for _, r := range result.Records {
+		for _, r := range slices.Backward(result.Records) {
 			rows = append(rows, Stored{r.Topic, Value{time.UnixMilli(r.TS), r.Payload}})
 		}
+		slices.SortStableFunc(rows, func(a, b Stored) int { return a.At.Compare(b.At) })
 		// The server takes the name as a pattern.
 		return slices.DeleteFunc(rows, func(row Stored) bool { return q.Name != "" && row.Name != q.Name }), nil
 	})

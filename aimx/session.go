@@ -6,12 +6,14 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // session is a greeted link, and what is known of the instance at its other end. An instance's
 // records and graph are fixed while it runs, so they are kept for as long as the session lasts.
 type session struct {
 	link *link
+	live atomic.Bool // link.session is this one; the pool reads it without waiting for the link
 
 	// Set by the greeting, before the session is shared.
 	info   Info
@@ -26,17 +28,12 @@ type session struct {
 	// Guarded by link.mu.
 	feeds map[string]*feed // by record key
 	subs  map[string]*feed // by subscription id
+	swept time.Time        // when a stray subscription was last ended
 }
 
 func newSession(l *link) *session {
 	return &session{link: l, lists: newLatest[*catalog](), graphs: newLatest[*Graph](),
 		feeds: map[string]*feed{}, subs: map[string]*feed{}}
-}
-
-func (s *session) alive() bool {
-	s.link.mu.Lock()
-	defer s.link.mu.Unlock()
-	return s.link.session == s
 }
 
 // queue adds a request, after the unanswered frames in lead. It needs link.mu.
@@ -134,7 +131,11 @@ func (s *session) receive(m message) {
 			l.answer(m)
 		}
 	case reply:
-		if !l.answer(m) && m.refusal != nil {
+		if m.id == 0 && !s.tagged && m.refusal != nil && l.sent > 0 {
+			// AimX 1.0 could not parse the oldest request. Which reply is whose is unsure from here on.
+			l.pop(nil, m.refusal)
+			l.close(connectionLost("the instance could not parse a request"))
+		} else if !l.answer(m) && m.refusal != nil {
 			// A tagged wire answers a subscription only to refuse it.
 			if f := s.subs[strconv.FormatUint(m.id, 10)]; f != nil {
 				f.refusal = m.refusal
@@ -143,6 +144,19 @@ func (s *session) receive(m message) {
 	case event, snap:
 		if f := s.subs[m.sub]; f != nil {
 			f.receive(m)
+		} else if l.port != nil {
+			s.sweep(m.sub)
 		}
+	}
+}
+
+// sweep ends a subscription that is not ours. On a serial line one left by a killed program
+// would fill the line until the board restarts.
+func (s *session) sweep(id string) {
+	const pause = 100 * time.Millisecond // for the events already on their way
+	if _, err := strconv.ParseUint(id, 10, 64); err == nil && time.Since(s.swept) > pause {
+		s.swept = time.Now()
+		s.link.loose = s.link.codec.Append(s.link.loose, unsubFrame(id))
+		s.link.kick()
 	}
 }

@@ -22,7 +22,8 @@ type Value struct {
 type Batch struct {
 	Values []Value // oldest first
 	// Lost counts the values known to be missing. It is the whole loss only if Exact, which needs
-	// a ring on AimX 3.0 or later and an unbroken connection.
+	// a ring on AimX 3.0 or later and an unbroken connection. Values lost after the newest one
+	// received show in a later batch, or after [Subscription.Check].
 	Lost  uint64
 	Exact bool
 	// Ended is why no more will come. It is set once the last value has been taken.
@@ -32,8 +33,9 @@ type Batch struct {
 // Subscription collects a record's values on our side, so that the instance never waits for us.
 // One of a single_latest record starts with the current value.
 type Subscription struct {
-	feed  *feed
-	ready chan struct{}
+	client Client
+	feed   *feed
+	ready  chan struct{}
 
 	// Guarded by link.mu.
 	held    []Value
@@ -63,16 +65,18 @@ func (c Client) Subscribe(ctx context.Context, key string) (*Subscription, error
 			awaitFirst = !empty
 		}
 		sub, err := c.subscribe(ctx, r)
-		if err == nil && awaitFirst {
-			// The current value is on its way, but may trail the barrier.
-			select {
-			case <-sub.ready:
-				sub.signal()
-			case <-ctx.Done():
-			case <-time.After(min(s.link.timeout, time.Second)):
-			}
+		if err != nil {
+			return nil, err
 		}
-		return sub, err
+		// The current value is on its way, but may trail the barrier.
+		if awaitFirst && !sub.await(ctx, sub.grace()) {
+			sub.revive(ctx)
+			sub.await(ctx, sub.grace())
+		}
+		if s.link.port == nil {
+			sub.behind(ctx) // takes the count that Check compares with
+		}
+		return sub, nil
 	})
 }
 
@@ -89,6 +93,7 @@ func (c Client) subscribe(ctx context.Context, r Record) (*Subscription, error) 
 	if err != nil {
 		return nil, err
 	}
+	sub.client = c
 	select {
 	case <-sub.feed.opened:
 		s.link.mu.Lock()
@@ -117,7 +122,7 @@ func (s *Subscription) signal() {
 func (s *Subscription) push(v Value) {
 	s.held = append(s.held, v)
 	s.bytes += len(v.Data)
-	for len(s.held) > maxHeldValues || s.bytes > maxHeldBytes {
+	for len(s.held) > maxHeldValues || s.bytes > maxHeldBytes && len(s.held) > 1 {
 		s.bytes -= len(s.held[0].Data)
 		s.held[0], s.held = Value{}, s.held[1:]
 		s.lost++
@@ -144,21 +149,11 @@ func (s *Subscription) Take(limit int) Batch {
 	} else {
 		s.signal()
 	}
-	b.Exact = f.session.tagged && f.record.Buffer == Ring && !s.doubted && b.Ended == nil
+	// Only a value proves that a subscription survived the way down a serial line.
+	proven := f.session.link.port == nil || f.seq > 0
+	b.Exact = f.session.tagged && f.record.Buffer == Ring && proven && !s.doubted && b.Ended == nil
 	s.lost, s.doubted = 0, false
 	return b
-}
-
-// Check makes sure that the instance still answers, since silence alone proves nothing. If it
-// does not, the subscription ends and a later [Batch] says why.
-func (s *Subscription) Check(ctx context.Context) {
-	f, session := s.feed, s.feed.session
-	_, _ = session.send(func() *request {
-		if session.link.port != nil && session.feeds[f.record.Key] == f && time.Since(f.heard) > serialSilence {
-			return f.renew()
-		}
-		return session.barrier(nil)
-	}).wait(ctx)
 }
 
 // Close stops collecting. Values already held can still be taken.

@@ -10,16 +10,12 @@ import (
 	"syscall"
 	"time"
 
-	"go.bug.st/serial"
-
 	"aimpipe/aimx/internal/frame"
 )
 
 const (
-	// serialWindow is what a board's receive buffer can be trusted to hold while it sends.
-	serialWindow = 512
-	// serialMaxFrame is the most that AimDB's serial receiver keeps; it drops more in silence.
-	serialMaxFrame = 8192
+	// tcpMaxFrame is the largest frame that AimDB's TCP server takes or sends by default.
+	tcpMaxFrame = 65536
 	// eventWindow keeps requests within one read of the server, which forgets half a request
 	// when it sends an event.
 	eventWindow = 4096
@@ -31,8 +27,8 @@ const (
 type transport struct {
 	io.ReadWriteCloser
 	codec  frame.Codec
-	window int         // request bytes that may await their replies
-	port   serial.Port // nil for a socket
+	window int   // request bytes that may await their replies
+	port   *port // nil for a socket
 	baud   int
 }
 
@@ -85,15 +81,4 @@ func dialError(to Endpoint, err error) *Error {
 		return e.hint("start the instance, or check the path")
 	}
 	return e.hint("nothing listens there; a stopped instance leaves its socket file behind, so start it again")
-}
-
-func openPort(to Endpoint) (*transport, error) {
-	port, err := serial.Open(to.Address, &serial.Mode{BaudRate: to.Baud})
-	if err != nil {
-		e := errorf(Unreachable, "cannot open the serial port: %s", osCause(err))
-		return nil, e.hint("check the cable, the device name and your right to use it, and close any other program that holds it")
-	}
-	// What an earlier program left unread is of no use; the greeting copes if this fails.
-	_ = port.ResetInputBuffer()
-	return &transport{ReadWriteCloser: port, codec: frame.COBS{}, window: serialWindow, port: port, baud: to.Baud}, nil
 }

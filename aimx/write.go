@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
-
-// tcpMaxFrame is the largest request that AimDB's TCP server takes by default.
-const tcpMaxFrame = 65536
 
 // change sends a request that alters the instance. Once it has left, the answer is awaited even
 // if ctx ends: only the answer tells whether it took effect.
@@ -44,9 +42,13 @@ func (c Client) Set(ctx context.Context, key string, value json.RawMessage) (jso
 	if err := json.Compact(params, value); err != nil {
 		return nil, errorf(Invalid, "the value is not JSON: %v", err)
 	}
+	if !utf8.Valid(value) {
+		return nil, errorf(Invalid, "the value is not UTF-8 text")
+	}
 	params.WriteByte('}')
 	return write(ctx, c, func(s *session) (json.RawMessage, error) {
-		if _, err := s.lookUpForWrite(ctx, key); err != nil {
+		r, err := s.lookUpForWrite(ctx, key)
+		if err != nil {
 			return nil, err
 		}
 		result, err := s.change(ctx, "record.set", params.Bytes())
@@ -54,11 +56,15 @@ func (c Client) Set(ctx context.Context, key string, value json.RawMessage) (jso
 		switch {
 		case refused(err, "denied", "permission_denied") && !slices.Contains(s.info.Permissions, "write"):
 			return nil, readOnly()
+		case refused(err, "denied", "permission_denied") && r.Writable:
+			return nil, errorf(Denied, "%q is fed by the application, which refuses other values", key).
+				hint("set a record that has no source or transform")
 		case refused(err, "denied", "permission_denied"):
 			return nil, errorf(Denied, "%q is not writable", key).
 				hint("the application must list that key in its write policy")
-		case refused(err, "internal", "internal_error"):
-			return nil, errorf(Invalid, "the instance refused the value for %q", key)
+		case refused(err, "internal", "internal_error", "validation_error", "parse_error"):
+			return nil, errorf(Invalid, "the instance refused the value for %q", key).
+				hint("it must fit the record's type, and the record must have remote access")
 		case failed && e.InDoubt && c.endpoint.Scheme == TCP && params.Len() > tcpMaxFrame-100:
 			return nil, e.hint("AimDB's TCP server hangs up on a request over 64 KiB, unless its max_frame is raised")
 		case err != nil:

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"aimpipe/aimx/internal/terminal"
 	"aimpipe/aimx/sim"
 )
 
@@ -33,7 +34,7 @@ func Peers() []Peer {
 
 func peersOf(kind string, isReal bool) []Peer {
 	peers := []Peer{{Wire: "1.0", Transport: "unix"}, {Wire: "3.0", Transport: "unix"}, {Wire: "3.0", Transport: "tcp"}}
-	if withSerial {
+	if terminal.Supported {
 		peers = append(peers, Peer{Wire: "3.0", Transport: "serial"})
 	}
 	for i, p := range peers {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 	"testing"
+
+	"aimpipe/aimx/internal/terminal"
 )
 
 // cable is the serial line between a client's device and whichever instance is
@@ -21,14 +23,14 @@ type cable struct {
 
 func newCable(t testing.TB) *cable {
 	t.Helper()
-	terminal, err := openTerminal()
+	pty, err := terminal.Open()
 	if err != nil {
 		t.Fatalf("opening a pseudo-terminal: %v", err)
 	}
-	c := &cable{device: terminal.device.Name(), line: terminal.line}
+	c := &cable{device: pty.Device.Name(), line: pty.Line}
 	c.copies.Go(func() { _, _ = io.Copy(c, c.line) })
 	t.Cleanup(func() {
-		terminal.close()
+		pty.Close()
 		c.copies.Wait()
 	})
 	return c
@@ -53,13 +55,4 @@ func (c *cable) plug() io.ReadWriteCloser {
 	c.mu.Unlock()
 	c.copies.Go(func() { _, _ = io.Copy(c.line, near) })
 	return far
-}
-
-// terminal is a raw pseudo-terminal. A program opens device by name, and its bytes
-// come out of line. Holding device open keeps line working when the program closes it.
-type terminal struct{ line, device *os.File }
-
-func (t terminal) close() {
-	t.line.Close()
-	t.device.Close()
 }

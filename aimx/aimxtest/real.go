@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"aimpipe/aimx/internal/terminal"
 )
 
 // readyTimeout only ends a hang: the application is ready in milliseconds.
@@ -136,15 +138,15 @@ func (a *app) Close() error {
 
 // plugDevice plugs in a second terminal, for an instance that opens a device by name.
 func (c *cable) plugDevice() (device string, unplug func(), err error) {
-	terminal, err := openTerminal()
+	pty, err := terminal.Open()
 	if err != nil {
 		return "", nil, err
 	}
 	plug := c.plug()
-	c.copies.Go(func() { _, _ = io.Copy(plug, terminal.line) })
-	c.copies.Go(func() { _, _ = io.Copy(terminal.line, plug) })
-	return terminal.device.Name(), func() {
+	c.copies.Go(func() { _, _ = io.Copy(plug, pty.Line) })
+	c.copies.Go(func() { _, _ = io.Copy(pty.Line, plug) })
+	return pty.Device.Name(), func() {
 		plug.Close()
-		terminal.close()
+		pty.Close()
 	}, nil
 }

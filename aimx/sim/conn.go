@@ -74,11 +74,17 @@ func (c *conn) send(messages ...any) error {
 		return nil
 	}
 	var out []byte
+	var tooLarge error
 	for _, message := range messages {
-		out = c.codec.Append(out, encode(message))
+		payload := encode(message)
+		if c.transport == tcpLine && len(payload) > c.limit {
+			tooLarge = frame.ErrTooLarge // AimDB hangs up rather than send it
+			break
+		}
+		out = c.codec.Append(out, payload)
 	}
 	_, err := c.output.Write(out)
-	return err
+	return errors.Join(err, tooLarge)
 }
 
 // meter counts the bytes read, and shows the count while it waits for more.

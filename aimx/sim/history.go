@@ -84,7 +84,7 @@ func taggedRows(found []storedValue) any {
 	for i, stored := range found {
 		rows[i] = row{stored.value, stored.record.Persist, stored.millis}
 	}
-	slices.Reverse(rows)
+	// As in AimDB, values of one millisecond stay newest first.
 	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.Millis, b.Millis) })
 	return struct {
 		Records []row `json:"records"`

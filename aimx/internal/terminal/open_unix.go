@@ -1,6 +1,6 @@
 //go:build unix
 
-package aimxtest
+package terminal
 
 import (
 	"os"
@@ -10,26 +10,28 @@ import (
 	"golang.org/x/term"
 )
 
-const withSerial = true
+// Supported reports whether this system has pseudo-terminals.
+const Supported = true
 
-func openTerminal() (terminal, error) {
+// Open makes a terminal.
+func Open() (Terminal, error) {
 	blocking, device, err := pty.Open()
 	if err != nil {
-		return terminal{}, err
+		return Terminal{}, err
 	}
 	defer blocking.Close()
 	// Close interrupts a Read only on a file that was non-blocking when it was made.
 	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		device.Close()
-		return terminal{}, err
+		return Terminal{}, err
 	}
 	if err = unix.SetNonblock(fd, true); err == nil {
 		_, err = term.MakeRaw(int(device.Fd()))
 	}
-	opened := terminal{line: os.NewFile(uintptr(fd), blocking.Name()), device: device}
+	opened := Terminal{Line: os.NewFile(uintptr(fd), blocking.Name()), Device: device}
 	if err != nil {
-		opened.close()
+		opened.Close()
 	}
 	return opened, err
 }

@@ -1,0 +1,75 @@
+package aimx_test
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"aimpipe/aimx"
+	"aimpipe/aimx/aimxtest"
+)
+
+var goodEndpoints = map[string]string{
+	"/run/a.sock":                        "unix:///run/a.sock",
+	" UDS:///run//x/../a%20b.sock\r\n":   "unix:///run/a%20b.sock",
+	"tcp://Board.Local:07001/":           "tcp://board.local:7001",
+	"tcp://[::1]:7001":                   "tcp://[::1]:7001",
+	"serial://COM3":                      "serial://COM3?baud=115200",
+	"serial:///dev/ttyACM0?x=1&baud=300": "serial:///dev/ttyACM0?baud=300",
+}
+
+var badEndpoints = []string{
+	"", "unix://", "ws://host:80", "tcp://host", "tcp://:1", "tcp://host:0", "tcp://host:65536", "tcp://a@b:1",
+	"serial://?baud=1", "serial://COM3?baud=0", "serial://COM3?baud=fast", "/a\x00b", "/a\xff", "/a /",
+	"/" + strings.Repeat("a", 2000),
+}
+
+func TestParseEndpoint(t *testing.T) {
+	for text, want := range goodEndpoints {
+		if got, err := aimx.ParseEndpoint(text); err != nil || got.String() != want {
+			t.Errorf("%q = %v, %v; want %s", text, got, err, want)
+		}
+	}
+	for _, text := range badEndpoints {
+		_, err := aimx.ParseEndpoint(text)
+		wantError(t, err, aimx.Invalid, "tcp://HOST:PORT")
+	}
+	if got := must(aimx.ParseEndpoint("a.sock"))(t); got.Address != filepath.Join(must(os.Getwd())(t), "a.sock") {
+		t.Errorf("a relative path became %v", got)
+	}
+}
+
+// FuzzParseEndpoint checks that the normal form names the same endpoint, as allow lists rely on.
+func FuzzParseEndpoint(f *testing.F) {
+	for text := range goodEndpoints {
+		f.Add(text)
+	}
+	for _, text := range badEndpoints {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		first, err := aimx.ParseEndpoint(text)
+		if err != nil {
+			wantError(t, err, aimx.Invalid, "endpoint")
+			return
+		}
+		if again, err := aimx.ParseEndpoint(first.String()); err != nil || again != first {
+			t.Fatalf("%q is %#v, which reads back as %#v, %v", text, first, again, err)
+		}
+	})
+}
+
+func TestSocketsListsOnlySocketsNamedSock(t *testing.T) {
+	dir := aimxtest.Dir(t)
+	for _, name := range []string{"a.sock", "other"} {
+		defer must(net.Listen("unix", filepath.Join(dir, name)))(t).Close()
+	}
+	check(t, os.WriteFile(filepath.Join(dir, "file.sock"), nil, 0o600))
+	got := aimx.Sockets([]string{dir, dir, filepath.Join(dir, "missing")})
+	if want := []aimx.Endpoint{{Scheme: aimx.Unix, Address: filepath.Join(dir, "a.sock")}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
