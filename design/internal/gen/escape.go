@@ -10,8 +10,8 @@ import (
 // descriptions become #[doc = "…"], never comments.
 func rustString(text string) string { return quote(text, `\u{%x}`) }
 
-// tomlString is text as a TOML 1.0 basic string.
-func tomlString(text string) string { return quote(text, `\U%08X`) }
+// TOMLString is text as a TOML 1.0 basic string.
+func TOMLString(text string) string { return quote(text, `\U%08X`) }
 
 // quote writes what cannot be seen, such as line ends and bidi controls, in the form of escape.
 func quote(text, escape string) string {
@@ -22,6 +22,8 @@ func quote(text, escape string) string {
 		case r == '"' || r == '\\':
 			literal.WriteByte('\\')
 			literal.WriteRune(r)
+		case r == '\n':
+			literal.WriteString(`\n`)
 		case unicode.IsPrint(r):
 			literal.WriteRune(r)
 		default:

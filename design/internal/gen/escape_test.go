@@ -22,8 +22,8 @@ func FuzzTextStaysText(f *testing.F) {
 			return // TOML and JSON cannot hold it
 		}
 		var table struct{ Text string }
-		if _, err := toml.Decode("Text = "+tomlString(text), &table); err != nil || table.Text != text {
-			t.Errorf("TOML %s reads back as %q, %v", tomlString(text), table.Text, err)
+		if _, err := toml.Decode("Text = "+TOMLString(text), &table); err != nil || table.Text != text {
+			t.Errorf("TOML %s reads back as %q, %v", TOMLString(text), table.Text, err)
 		}
 		// But for \u{…}, a Rust literal is a Go literal.
 		asGo := rustEscape.ReplaceAllStringFunc(rustString(text), func(escape string) string {
@@ -39,7 +39,7 @@ func FuzzTextStaysText(f *testing.F) {
 		if label := entity.ReplaceAllString(mermaidText(text), ""); strings.ContainsAny(label, "\"#;<>&|`%$*\\[]()") {
 			t.Errorf("Mermaid syntax is left in %s", mermaidText(text))
 		}
-		if all := rustString(text) + tomlString(text) + mermaidText(text); strings.ContainsFunc(all, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		if all := rustString(text) + TOMLString(text) + mermaidText(text); strings.ContainsFunc(all, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 			t.Errorf("an unseen character is left in %q", all)
 		}
 	})

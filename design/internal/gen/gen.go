@@ -95,7 +95,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"mark":    func() string { return mark },
 		"rust":    rustString,
-		"toml":    tomlString,
+		"toml":    TOMLString,
 		"mermaid": mermaidText,
 	}).ParseFS(templateFiles, "templates/*.tmpl"))
 })

@@ -54,7 +54,7 @@ func TestWrites(t *testing.T) {
 		{Name: "In", KeyVariants: []string{"a", "b"}},
 		{Name: "Out", KeyVariants: []string{"a", "b", "c"}},
 	}}
-	port := func(record string, variants ...string) []Port { return []Port{{record, variants}} }
+	port := func(record string, variants ...string) []Port { return []Port{{Record: record, Variants: variants}} }
 	for name, c := range map[string]struct {
 		inputs, outputs []Port
 		want            string

@@ -2,26 +2,33 @@
 package model
 
 // State is a whole design. Its JSON form has defaults filled in and unset keys null.
+//
+// The tags are the file's format. `key` says that a key is required, that it names its table
+// within a list, or that it is kept when the list is set without it.
 type State struct {
+	Meta      Meta       `json:"meta" key:"required"`
 	Project   *Project   `json:"project"`
-	Meta      Meta       `json:"meta"`
 	Records   []Record   `json:"records"`
 	Tasks     []Task     `json:"tasks"`
 	Binaries  []Binary   `json:"binaries"`
 	Decisions []Decision `json:"decisions"`
 }
 
+// Origin is the position, from 1, that a table has in its list in the file; 0 for a new table.
+// It follows the table through an edit, and so do the table's comments.
+type Origin int
+
 // Project names the generated crates.
 type Project struct {
-	Name    string  `json:"name"`
-	Edition *string `json:"edition"`
+	Name    string  `json:"name" key:"required" doc:"stem of the crate names"`
+	Edition *string `json:"edition" doc:"Rust edition; 2024 if unset"`
 }
 
 // Meta holds timestamps as unchecked text, as AimDB's tools do.
 type Meta struct {
-	AimdbVersion string `json:"aimdb_version"`
-	CreatedAt    string `json:"created_at"`
-	LastModified string `json:"last_modified"`
+	AimdbVersion string `json:"aimdb_version" key:"required"`
+	CreatedAt    string `json:"created_at" key:"required"`
+	LastModified string `json:"last_modified" key:"required"`
 }
 
 // Values of Record.Buffer.
@@ -33,15 +40,16 @@ const (
 
 // Record is one value type and the live keys that hold it.
 type Record struct {
-	Name          string      `json:"name"`
-	Buffer        string      `json:"buffer"`
-	Capacity      *int64      `json:"capacity"`
+	Origin        Origin      `json:"-"`
+	Name          string      `json:"name" key:"required,names"`
+	Buffer        string      `json:"buffer" key:"required" enum:"SpmcRing,SingleLatest,Mailbox"`
+	Capacity      *int64      `json:"capacity" min:"0" doc:"values that an SpmcRing holds"`
 	KeyPrefix     string      `json:"key_prefix"`
-	KeyVariants   []string    `json:"key_variants"`
-	Producers     []string    `json:"producers"`
-	Consumers     []string    `json:"consumers"`
-	SchemaVersion *int64      `json:"schema_version"`
-	Serialization *string     `json:"serialization"`
+	KeyVariants   []string    `json:"key_variants" doc:"each live key is key_prefix + variant"`
+	Producers     []string    `json:"producers" doc:"task names"`
+	Consumers     []string    `json:"consumers" doc:"task names"`
+	SchemaVersion *int64      `json:"schema_version" min:"0" max:"4294967295" doc:"1 if unset"`
+	Serialization *string     `json:"serialization" enum:"json,postcard,custom" doc:"json if unset"`
 	Observable    *Observable `json:"observable"`
 	Fields        []Field     `json:"fields"`
 	Connectors    []Connector `json:"connectors"`
@@ -49,17 +57,18 @@ type Record struct {
 
 // Observable names the field that stands for a record's signal.
 type Observable struct {
-	SignalField string `json:"signal_field"`
-	Icon        string `json:"icon"`
-	Unit        string `json:"unit"`
+	SignalField string `json:"signal_field" key:"required"`
+	Icon        string `json:"icon" key:"required"`
+	Unit        string `json:"unit" key:"required"`
 }
 
 // Field is one member of a record's value.
 type Field struct {
-	Name        string `json:"name"`
-	Type        string `json:"type"`
-	Description string `json:"description"`
-	Settable    bool   `json:"settable"`
+	Origin      Origin `json:"-"`
+	Name        string `json:"name" key:"required,names"`
+	Type        string `json:"type" key:"required" doc:"f64, f32, u8 to u64, i8 to i64, bool or String"`
+	Description string `json:"description" key:"kept"`
+	Settable    bool   `json:"settable" key:"kept"`
 }
 
 // Values of Connector.Direction.
@@ -70,15 +79,17 @@ const (
 
 // Connector links a record to the outside; {variant} in URL stands for each key variant.
 type Connector struct {
-	Protocol  string `json:"protocol"`
-	Direction string `json:"direction"`
-	URL       string `json:"url"`
+	Origin    Origin `json:"-"`
+	Protocol  string `json:"protocol" key:"required"`
+	Direction string `json:"direction" key:"required" enum:"outbound,inbound"`
+	URL       string `json:"url" key:"required,names" doc:"scheme://resource; {variant} stands for each key variant"`
 }
 
 // Task reads and writes records.
 type Task struct {
-	Name        string `json:"name"`
-	TaskType    string `json:"task_type"`
+	Origin      Origin `json:"-"`
+	Name        string `json:"name" key:"required,names"`
+	TaskType    string `json:"task_type" enum:"transform,agent,source,tap" default:"transform"`
 	Description string `json:"description"`
 	Inputs      []Port `json:"inputs"`
 	Outputs     []Port `json:"outputs"`
@@ -86,30 +97,34 @@ type Task struct {
 
 // Port is a task's input or output. No variants means all of them.
 type Port struct {
-	Record   string   `json:"record"`
-	Variants []string `json:"variants"`
+	Origin   Origin   `json:"-"`
+	Record   string   `json:"record" key:"required,names"`
+	Variants []string `json:"variants" doc:"none means all"`
 }
 
 // Binary is a deployable set of tasks.
 type Binary struct {
-	Name               string              `json:"name"`
+	Origin             Origin              `json:"-"`
+	Name               string              `json:"name" key:"required,names"`
 	Tasks              []string            `json:"tasks"`
 	ExternalConnectors []ExternalConnector `json:"external_connectors"`
 }
 
 // ExternalConnector tells a binary where to find a broker.
 type ExternalConnector struct {
-	Protocol string `json:"protocol"`
-	EnvVar   string `json:"env_var"`
+	Origin   Origin `json:"-"`
+	Protocol string `json:"protocol" key:"required,names"`
+	EnvVar   string `json:"env_var" key:"required"`
 	Default  string `json:"default"`
 }
 
 // Decision is one entry of the free-text log of choices.
 type Decision struct {
-	Record      string `json:"record"`
-	Field       string `json:"field"`
-	Chosen      string `json:"chosen"`
-	Alternative string `json:"alternative"`
-	Reason      string `json:"reason"`
-	Timestamp   string `json:"timestamp"`
+	Origin      Origin `json:"-"`
+	Record      string `json:"record" key:"required"`
+	Field       string `json:"field" key:"required"`
+	Chosen      string `json:"chosen" key:"required"`
+	Alternative string `json:"alternative" key:"required"`
+	Reason      string `json:"reason" key:"required"`
+	Timestamp   string `json:"timestamp" key:"required"`
 }

@@ -1,0 +1,199 @@
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"aimpipe/design/internal/fault"
+)
+
+// Error is a value that does not fit the format.
+type Error struct {
+	Path       []any // keys and indexes
+	Cause, Fix string
+}
+
+// Location spells the path, as in records[0].buffer.
+func (e *Error) Location() string {
+	var text strings.Builder
+	for _, step := range e.Path {
+		if index, ok := step.(int); ok {
+			fmt.Fprintf(&text, "[%d]", index)
+		} else {
+			fmt.Fprintf(&text, ".%s", step)
+		}
+	}
+	return strings.TrimPrefix(text.String(), ".")
+}
+
+func (e *Error) under(step any) *Error {
+	e.Path = slices.Insert(e.Path, 0, step)
+	return e
+}
+
+// Decoder fills the model from decoded TOML or JSON.
+type Decoder struct {
+	// FromFile numbers the tables of each list and lets unknown keys pass, as a file may have them.
+	// Otherwise a table takes the place of the one of its name, and null is a key left out.
+	FromFile bool
+	Suggest  fault.Suggest
+}
+
+// Table sets every key of a table.
+func (d Decoder) Table(table reflect.Value, raw any) *Error {
+	given, ok := raw.(map[string]any)
+	if !ok {
+		return mismatch(raw, "a table", "write its keys under a [header] or in { }")
+	}
+	keys := Of(table.Type())
+	if !d.FromFile {
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			if _, err := d.Lookup(keys, name); err != nil {
+				return err
+			}
+		}
+	}
+	for _, key := range keys {
+		if given[key.Name] == nil && key.kept {
+			continue
+		}
+		if err := d.Set(table, key, given[key.Name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Lookup finds a key that an edit names.
+func (d Decoder) Lookup(keys Table, name string) (Key, *Error) {
+	key, ok := keys.Key(name)
+	if !ok {
+		return key, &Error{Cause: "has no key " + fault.Quote(name), Fix: d.Suggest(name, keys.Names(), "keys")}
+	}
+	return key, nil
+}
+
+// Set gives one key a value, or removes it if raw is nil.
+func (d Decoder) Set(table reflect.Value, key Key, raw any) *Error {
+	switch {
+	case raw != nil:
+		if err := d.value(key.In(table), key, raw); err != nil {
+			return err.under(key.Name)
+		}
+	case key.Required:
+		var required []string
+		for _, other := range Of(table.Type()) {
+			if other.Required {
+				required = append(required, other.Name)
+			}
+		}
+		return &Error{Cause: "lacks the key " + key.Name, Fix: "it needs " + strings.Join(required, ", ")}
+	default:
+		key.Reset(table)
+	}
+	return nil
+}
+
+func (d Decoder) value(into reflect.Value, key Key, raw any) *Error {
+	switch into.Kind() {
+	case reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		return d.value(into.Elem(), key, raw)
+	case reflect.Struct:
+		return d.Table(into, raw)
+	case reflect.Slice:
+		return d.list(into, key, raw)
+	case reflect.Int64:
+		return setInteger(into, key, raw)
+	case reflect.Bool:
+		truth, ok := raw.(bool)
+		if !ok {
+			return mismatch(raw, "true or false", "write it without quotes")
+		}
+		into.SetBool(truth)
+		return nil
+	}
+	text, ok := raw.(string)
+	if !ok {
+		return mismatch(raw, "text", "put it in double quotes")
+	}
+	if len(key.enum) > 0 && !slices.Contains(key.enum, text) {
+		return &Error{Cause: "cannot be " + fault.Quote(text), Fix: "write one of " + strings.Join(key.enum, ", ")}
+	}
+	into.SetString(text)
+	return nil
+}
+
+func setInteger(into reflect.Value, key Key, raw any) *Error {
+	n, ok := raw.(int64)
+	if number, isJSON := raw.(json.Number); isJSON {
+		var err error
+		n, err = number.Int64()
+		ok = err == nil
+	}
+	switch {
+	case !ok:
+		return mismatch(raw, "a whole number", "write digits only, without quotes")
+	case key.min != nil && n < *key.min:
+		return &Error{Cause: fmt.Sprint("cannot be ", n), Fix: fmt.Sprint("the least is ", *key.min)}
+	case key.max != nil && n > *key.max:
+		return &Error{Cause: fmt.Sprint("cannot be ", n), Fix: fmt.Sprint("the most is ", *key.max)}
+	}
+	into.SetInt(n)
+	return nil
+}
+
+func (d Decoder) list(into reflect.Value, key Key, raw any) *Error {
+	items, keys := reflect.ValueOf(raw), Of(into.Type())
+	if items.Kind() != reflect.Slice && keys != nil {
+		return mismatch(raw, "a list of tables", "write [[double brackets]] around its header, or [{ ... }]")
+	} else if items.Kind() != reflect.Slice {
+		return mismatch(raw, "a list", `write it as ["a", "b"]`)
+	}
+	nameKey, named := keys.NameKey()
+	former := map[string][]reflect.Value{}
+	for i := 0; named && i < into.Len(); i++ {
+		name := nameKey.In(into.Index(i)).String()
+		former[name] = append(former[name], into.Index(i))
+	}
+	list := reflect.MakeSlice(into.Type(), items.Len(), items.Len())
+	for i := range items.Len() {
+		item, given := list.Index(i), items.Index(i).Interface()
+		table, _ := given.(map[string]any)
+		if name, _ := table[nameKey.Name].(string); len(former[name]) > 0 {
+			item.Set(former[name][0])
+			former[name] = former[name][1:]
+		} else if d.FromFile && keys != nil {
+			item.Field(0).SetInt(int64(i + 1))
+		}
+		if err := d.value(item, key, given); err != nil {
+			return err.under(i)
+		}
+	}
+	into.Set(list)
+	return nil
+}
+
+func mismatch(raw any, wanted, fix string) *Error {
+	found := fmt.Sprint(raw)
+	switch raw := raw.(type) {
+	case nil:
+		found = "null"
+	case string:
+		found = "the text " + fault.Quote(raw)
+	case float64:
+		found = fmt.Sprintf("the decimal number %v", raw)
+	case time.Time:
+		found = "a bare date or time"
+	case map[string]any:
+		found = "a table"
+	case []any, []map[string]any:
+		found = "a list"
+	}
+	return &Error{Cause: fmt.Sprintf("must be %s, not %s", wanted, found), Fix: fix}
+}

@@ -1,0 +1,224 @@
+// Package tomldoc edits a TOML document by splicing bytes, so that all else stays as it was written.
+package tomldoc
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// maxDepth bounds nesting, which costs decoders quadratic time and memory.
+const maxDepth = 64
+
+const bom = "\ufeff"
+
+// Document is where each key and table of a TOML text is written.
+type Document struct {
+	text    string // without the BOM, and ending in a line end
+	newline string
+	hasBOM  bool
+	unended bool // the last line had no line end
+	root    *node
+}
+
+// node is a value, however it is spelt.
+type node struct {
+	start, end int // of a value after "=" or in an array; else start is where it is first named
+	keys       map[string]*node
+	items      []*node
+
+	body     *body    // where its keys or items are written; nil for a scalar and for [[tables]]
+	dotted   string   // what its keys start with in body, if it is spelt with dotted keys
+	path     string   // what names it in a header
+	entries  []*entry // that spell it in the body of its parent
+	sections []*body  // its own and those below it
+}
+
+// body is a run of entries: a section under a header, an inline table or an array.
+type body struct {
+	inline     bool
+	start, end int // of the header, or of the brackets and all between
+	floor      int // where the expression before a header ends
+	entries    []*entry
+}
+
+// entry is a key with its value, or an item of an array.
+type entry struct {
+	in         *body
+	start, end int
+	floor      int // where the token before it ends
+	comma      int // 0 if none follows
+}
+
+// SyntaxError is text that is not TOML.
+type SyntaxError struct {
+	Line    int
+	Message string
+}
+
+func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
+
+// Parse locates everything in text. It checks syntax only, so a key may still be defined twice.
+func Parse(text string) (*Document, error) {
+	d := &Document{newline: "\n", root: &node{body: &body{}}}
+	d.text, d.hasBOM = strings.CutPrefix(text, bom)
+	if first, _, _ := strings.Cut(d.text, "\n"); strings.HasSuffix(first, "\r") {
+		d.newline = "\r\n"
+	}
+	if d.unended = !strings.HasSuffix(d.text, "\n"); d.unended {
+		d.text += d.newline
+	}
+	var parser unstable.Parser
+	parser.Reset([]byte(d.text))
+	s := scanner{Document: d, tooDeep: -1}
+	table, floor := d.root, 0
+	for s.tooDeep < 0 && parser.NextExpression() {
+		if expression := parser.Expression(); expression.Kind == unstable.KeyValue {
+			floor = s.pair(table, expression, floor, 0).end
+		} else {
+			table = s.header(expression, floor)
+			floor = table.body.end
+		}
+	}
+	var syntax *unstable.ParserError
+	if errors.As(parser.Error(), &syntax) {
+		return nil, &SyntaxError{d.lineAt(int(parser.Range(syntax.Highlight).Offset)), syntax.Message}
+	}
+	if s.tooDeep >= 0 {
+		return nil, &SyntaxError{d.lineAt(s.tooDeep), fmt.Sprintf("nested more than %d levels deep", maxDepth)}
+	}
+	return d, parser.Error()
+}
+
+type scanner struct {
+	*Document
+	tooDeep int // where nesting passed maxDepth, or -1
+}
+
+// name is one part of a dotted key.
+type name struct {
+	key        string
+	start, end int
+}
+
+func (s *scanner) names(expression *unstable.Node, depth int) []name {
+	var names []name
+	for parts := expression.Key(); parts.Next(); {
+		part := parts.Node()
+		names = append(names, name{string(part.Data), int(part.Raw.Offset), int(part.Raw.Offset + part.Raw.Length)})
+		if depth+len(names) > maxDepth {
+			s.tooDeep = names[0].start
+			break
+		}
+	}
+	return names
+}
+
+func (n *node) child(part name) *node {
+	if n.keys == nil {
+		n.keys = map[string]*node{}
+	}
+	if n.keys[part.key] == nil {
+		n.keys[part.key] = &node{start: part.start}
+	}
+	return n.keys[part.key]
+}
+
+// header opens the section of a [table] or [[table]], and returns that table.
+func (s *scanner) header(expression *unstable.Node, floor int) *node {
+	names := s.names(expression, 0)
+	section := &body{start: s.lineStart(names[0].start), end: names[len(names)-1].end, floor: floor}
+	table := s.root
+	for i, part := range names {
+		table = table.child(part)
+		table.sections = append(table.sections, section)
+		if i == len(names)-1 && expression.Kind == unstable.ArrayTable {
+			table.items = append(table.items, &node{start: section.start})
+		}
+		if len(table.items) > 0 {
+			table = table.items[len(table.items)-1]
+			table.sections = append(table.sections, section)
+		}
+	}
+	table.body, table.path = section, s.text[names[0].start:section.end]+"."
+	return table
+}
+
+// pair adds `key = value` to table.
+func (s *scanner) pair(table *node, expression *unstable.Node, floor, depth int) *entry {
+	names := s.names(expression, depth)
+	e := &entry{in: table.body, start: names[0].start, floor: floor}
+	e.in.entries = append(e.in.entries, e)
+	for i, part := range names {
+		table = table.child(part)
+		table.entries = append(table.entries, e)
+		if i < len(names)-1 {
+			table.body, table.dotted = e.in, s.text[e.start:part.end]+"."
+		}
+	}
+	if s.tooDeep < 0 {
+		equals := s.skip(names[len(names)-1].end)
+		s.value(table, expression.Value(), s.skip(equals+1), depth+len(names))
+	}
+	e.end = table.end
+	return e
+}
+
+// value follows the text from start, since the parser tells nothing of brackets and commas.
+func (s *scanner) value(n *node, value *unstable.Node, start, depth int) {
+	n.start = start
+	if value.Kind != unstable.Array && value.Kind != unstable.InlineTable {
+		n.end = start + int(value.Raw.Length)
+		return
+	}
+	if depth > maxDepth {
+		s.tooDeep = start
+		return
+	}
+	n.body = &body{inline: true, start: start}
+	floor := start + 1
+	for children := value.Children(); children.Next(); {
+		var e *entry
+		if value.Kind == unstable.InlineTable {
+			e = s.pair(n, children.Node(), floor, depth)
+		} else {
+			item := &node{}
+			s.value(item, children.Node(), s.skip(floor), depth+1)
+			e = &entry{in: n.body, start: item.start, end: item.end, floor: floor}
+			n.items, n.body.entries = append(n.items, item), append(n.body.entries, e)
+		}
+		if s.tooDeep >= 0 {
+			return
+		}
+		floor = e.end
+		if next := s.skip(floor); s.text[next] == ',' {
+			e.comma, floor = next, next+1
+		}
+	}
+	n.end = s.skip(floor) + 1
+	n.body.end = n.end
+}
+
+// Line is the line of the value at a path of keys (strings) and indexes (ints), or of the
+// nearest value above it that is there.
+func (d *Document) Line(path []any) int {
+	n := d.root
+	for _, step := range path {
+		var next *node
+		switch step := step.(type) {
+		case string:
+			next = n.keys[step]
+		case int:
+			if step < len(n.items) {
+				next = n.items[step]
+			}
+		}
+		if next == nil {
+			break
+		}
+		n = next
+	}
+	return d.lineAt(n.start)
+}

@@ -1,0 +1,211 @@
+package tomldoc
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+// splice replaces the bytes from start to end.
+type splice struct {
+	start, end int
+	text       string
+	opens      bool // inserts sections, which must follow the keys inserted at the same place
+}
+
+type patcher struct {
+	*Document
+	splices []splice
+	// Entries of a body are added and removed together, since dotted tables share one
+	// and the commas of each depend on the others.
+	plans map[*body]*plan
+	order []*body
+}
+
+// Patch returns the text with the changes that lead from before, which is what the document
+// holds, to after, and the unified diff of that under the label name.
+func (d *Document) Patch(name string, before, after *Value) (text, diff string, err error) {
+	p := d.patcher()
+	p.table(d.root, before, after)
+	edits := p.finish()
+	if text, err = udiff.Apply(d.text, edits); err != nil {
+		return "", "", fmt.Errorf("splicing: %w", err)
+	}
+	if diff, err = udiff.ToUnified(name, name, d.text, edits, 2); err != nil {
+		return "", "", fmt.Errorf("making the diff: %w", err)
+	}
+	if d.unended {
+		text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
+	}
+	if d.hasBOM {
+		text = bom + text
+	}
+	return text, strings.ReplaceAll(diff, "\r\n", "\n"), nil
+}
+
+func (d *Document) patcher() *patcher { return &patcher{Document: d, plans: map[*body]*plan{}} }
+
+// finish returns every splice, in the order of the text.
+func (p *patcher) finish() []udiff.Edit {
+	for _, b := range p.order {
+		p.carryOut(b, p.plans[b])
+	}
+	rank := func(s splice) int {
+		if s.opens {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(p.splices, func(a, b splice) int {
+		return cmp.Or(a.start-b.start, a.end-b.end, rank(a)-rank(b))
+	})
+	edits := make([]udiff.Edit, len(p.splices))
+	for i, s := range p.splices {
+		edits[i] = udiff.Edit{Start: s.start, End: s.end, New: s.text}
+	}
+	return edits
+}
+
+func (p *patcher) replace(start, end int, text string) {
+	p.splices = append(p.splices, splice{start: start, end: end, text: text})
+}
+
+func (p *patcher) open(at int, sections string) {
+	p.splices = append(p.splices, splice{at, at, sections, true})
+}
+
+func (p *patcher) value(n *node, path string, before, after *Value) {
+	switch {
+	case before.Equal(after):
+	case after.Kind == Scalar:
+		p.replace(n.start, n.end, after.Literal)
+	case after.Kind == Table:
+		p.table(n, before, after)
+	case n.body != nil:
+		p.array(n, before, after)
+	default:
+		p.tables(n, path, before, after)
+	}
+}
+
+func (p *patcher) table(n *node, before, after *Value) {
+	// What is new goes after the known key before it.
+	var lastEntry *entry
+	lastSection := n.body
+	for i, key := range after.Keys {
+		old, now, child := before.Keys[i].Value, key.Value, n.keys[key.Name]
+		headed := now != nil && now.takesHeaders() && !n.body.inline && n.dotted == ""
+		switch {
+		case old.Equal(now):
+		case now == nil, now.Default && now.Kind == Scalar && !p.commented(child.entries[0]):
+			p.remove(child)
+		case headed && child == nil:
+			p.open(p.afterSection(lastSection), now.sections(n.path+key.Name, p.newline))
+		case headed && now.Kind == List && len(child.items) == 0 && !p.commented(child.entries[0]):
+			p.remove(child) // `tasks = []` would forbid [[tasks]]
+			p.open(p.afterSection(lastSection), now.sections(n.path+key.Name, p.newline))
+		case child == nil:
+			p.plan(n.body).add(lastEntry, addition{text: n.dotted + key.Name + " = " + now.inline()})
+		default:
+			p.value(child, n.path+key.Name, old, now)
+		}
+		if child != nil && len(child.entries) > 0 {
+			lastEntry = child.entries[len(child.entries)-1]
+		}
+		if child != nil && len(child.sections) > 0 {
+			lastSection = child.sections[len(child.sections)-1]
+		}
+	}
+}
+
+func (p *patcher) remove(n *node) {
+	for _, e := range n.entries {
+		p.plan(e.in).gone[e] = e.start
+	}
+	for _, section := range n.sections {
+		start, _ := p.above(p.lead(section.start, section.floor), section.floor, '\n')
+		p.replace(start, p.sectionEnd(section), "")
+	}
+}
+
+// tables edits a list that is spelt with [[headers]].
+func (p *patcher) tables(n *node, path string, before, after *Value) {
+	from := origins(before.Items, after.Items)
+	stay := staying(from)
+	first := n.sections[0]
+	at, _ := p.above(p.lead(first.start, first.floor), first.floor, '\n')
+	for i, item := range after.Items {
+		if from[i] < 0 {
+			p.open(at, (&Value{Kind: List, Items: []*Value{item}}).sections(path, p.newline))
+			continue
+		}
+		old := n.items[from[i]]
+		if stay[from[i]] {
+			p.value(old, path, before.Items[from[i]], item)
+			at = p.afterSection(old.sections[len(old.sections)-1])
+			continue
+		}
+		edits := p.editsOf(old, before.Items[from[i]], item)
+		for _, section := range old.sections {
+			p.open(at, p.newline+p.excerpt(p.lead(section.start, section.floor), p.sectionEnd(section), edits))
+		}
+	}
+	for i, old := range n.items {
+		if !stay[i] {
+			p.remove(old)
+		}
+	}
+}
+
+// array edits a list that is spelt in brackets.
+func (p *patcher) array(n *node, before, after *Value) {
+	from := origins(before.Items, after.Items)
+	stay, plan := staying(from), p.plan(n.body)
+	for i, e := range n.body.entries {
+		if !stay[i] {
+			plan.gone[e] = e.start
+		}
+	}
+	var last *entry
+	for i, item := range after.Items {
+		if from[i] < 0 {
+			plan.add(last, addition{text: item.inline()})
+			continue
+		}
+		old, e := n.items[from[i]], n.body.entries[from[i]]
+		if stay[from[i]] {
+			p.value(old, "", before.Items[from[i]], item)
+			last = e
+			continue
+		}
+		moved := addition{text: p.excerpt(e.start, e.end, p.editsOf(old, before.Items[from[i]], item))}
+		if _, alone := p.indent(e); alone {
+			plan.gone[e] = p.lead(e.start, e.floor)
+			moved.lead = p.text[plan.gone[e]:p.lineStart(e.start)]
+			moved.comment = strings.TrimRight(p.text[e.after():p.lineEnd(e.after())], "\r\n")
+		}
+		plan.add(last, moved)
+	}
+}
+
+// editsOf edits an item apart from the rest, to be written elsewhere.
+func (p *patcher) editsOf(n *node, before, after *Value) []udiff.Edit {
+	apart := p.patcher()
+	apart.value(n, "", before, after)
+	return apart.finish()
+}
+
+// excerpt is the text from start to end, with the edits that lie in it.
+func (d *Document) excerpt(start, end int, edits []udiff.Edit) string {
+	var text strings.Builder
+	for _, edit := range edits {
+		if start <= edit.Start && edit.End <= end {
+			text.WriteString(d.text[start:edit.Start] + edit.New)
+			start = edit.End
+		}
+	}
+	return text.String() + d.text[start:end]
+}
