@@ -190,3 +190,22 @@ func Equal(a, b gjson.Result) bool {
 	}
 	return a.Str == b.Str
 }
+
+// Merge returns base with the members of over: in place where base has them, else at the end.
+func Merge(base, over gjson.Result) string {
+	var out Object
+	replacements := over.Map()
+	for key, value := range base.All() {
+		if replacement, ok := replacements[key.Str]; ok {
+			value = replacement
+			delete(replacements, key.Str)
+		}
+		out.Add(key.Str, value.Raw)
+	}
+	for key, value := range over.All() {
+		if _, left := replacements[key.Str]; left {
+			out.Add(key.Str, value.Raw)
+		}
+	}
+	return out.String()
+}

@@ -180,3 +180,14 @@ func (s *Shape) Signature() string {
 	}
 	return strings.Join(slices.Concat(required, optional, shared), ", ")
 }
+
+// Docs returns what the doc tags say, by field.
+func (s *Shape) Docs() map[string]string {
+	docs := map[string]string{}
+	for _, f := range s.Fields {
+		if f.doc != "" {
+			docs[f.Name] = f.doc
+		}
+	}
+	return docs
+}

@@ -1,0 +1,104 @@
+package pipeline
+
+import (
+	"cmp"
+	"time"
+
+	"aimpipe/pipeline/internal/budget"
+	"aimpipe/pipeline/internal/fault"
+)
+
+// Seconds is a param that gives a length of time.
+type Seconds float64
+
+// Duration converts s. Give the param a max tag, so that it cannot overflow.
+func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+
+type evalParams struct {
+	Expr formula `json:"expr" alias:"expression" doc:"An expression; it may hold $prev, $ID, $item and $input."`
+}
+
+func evalOp() *Definition {
+	return Define(Op[evalParams, Raw[any]]{
+		Name:     "eval",
+		Summary:  "Computes a value from earlier results. A missing field is an error unless it is read with ?.",
+		Keywords: "calculate expression sum count length how many convert extract arithmetic",
+		Example:  `[{"op":"eval","params":{"expr":"[3, 4, 5]"}},{"op":"eval","params":{"expr":"{n: len($prev), total: sum($prev)}"}}]`,
+		Run: func(c *Call, p evalParams) (Raw[any], error) {
+			value, err := p.Expr.compiled.Eval(c, c.scope)
+			return Raw[any](value), err
+		},
+	})
+}
+
+type assertParams struct {
+	Expr    formula `json:"expr" alias:"expression,condition" doc:"A condition; it may hold $prev, $ID, $item and $input."`
+	Message string  `json:"message,omitempty" doc:"What to say if it is false."`
+}
+
+func assertOp() *Definition {
+	d := Define(Op[assertParams, bool]{
+		Name:     "assert",
+		Summary:  "Fails unless a condition is true. No write runs after it has failed, and $prev passes over it.",
+		Keywords: "guard check ensure verify only if safe precondition",
+		Example:  `[{"op":"eval","params":{"expr":"{free: 12}"}},{"op":"assert","params":{"expr":"$prev.free > 10","message":"too little room"}}]`,
+		Run: func(c *Call, p assertParams) (bool, error) {
+			holds, compared, err := p.Expr.compiled.Holds(c, c.scope)
+			if holds || err != nil {
+				return holds, err
+			}
+			failure := Errorf(Assertion, "%s", cmp.Or(p.Message, fault.Quote(p.Expr.compiled.Source)+" is false"))
+			if compared != "" {
+				failure.Message += " (compared " + compared + ")"
+			}
+			return false, failure
+		},
+	})
+	d.transparent, d.guard = true, true
+	return d
+}
+
+type waitParams struct {
+	Seconds Seconds `json:"seconds" min:"0" max:"86400" doc:"How long to wait."`
+}
+
+func waitOp() *Definition {
+	d := Define(Op[waitParams, bool]{
+		Name:     "wait",
+		Summary:  "Pauses the list. $prev passes over it.",
+		Keywords: "sleep delay later settle",
+		Example:  `[{"op":"wait","params":{"seconds":0.1}}]`,
+		Waits:    func(p waitParams) time.Duration { return p.Seconds.Duration() },
+		Run:      func(c *Call, p waitParams) (bool, error) { return true, c.Sleep(p.Seconds.Duration()) },
+	})
+	d.transparent = true
+	return d
+}
+
+type recallParams struct {
+	Handle string `json:"handle" doc:"The handle of a cut."`
+	Offset int    `json:"offset,omitempty" min:"0" doc:"The first row to give, from 0. Pass the cut's shown to go on from there."`
+}
+
+func recallOp() *Definition {
+	return Define(Op[recallParams, Raw[any]]{
+		Name:     "recall",
+		Summary:  "Gives the rest of a result that was cut to fit the budget. where and later steps see all of it.",
+		Brief:    "recall(handle,offset)",
+		Keywords: "more page next truncated remaining continue",
+		Example:  `[{"op":"recall","params":{"handle":"HANDLE","offset":40}}]`,
+		Run: func(c *Call, p recallParams) (Raw[any], error) {
+			page, total, ok := c.run.registry.store.Recall(p.Handle, p.Offset)
+			if !ok {
+				return "", Errorf(NotFound, "no result is stored under the handle %s", fault.Quote(p.Handle)).
+					WithHint("a result is kept for %.0f minutes, or until newer ones fill %d MiB; run its steps again",
+						budget.Lifetime.Minutes(), budget.MaxStored>>20)
+			}
+			if p.Offset > total {
+				return "", fault.Invalid("the offset %d is past the end", p.Offset).WithHint("the handle has %d rows", total)
+			}
+			c.recalled = &page
+			return Raw[any](page.Value), nil
+		},
+	})
+}

@@ -1,0 +1,203 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/pipeline/internal/budget"
+	"aimpipe/pipeline/internal/ref"
+)
+
+// Caller is who sent a request. The zero value is a person at a shell.
+type Caller struct {
+	// ID tells clients apart, for state that must not pass from one to another. It is empty for a
+	// remote client that cannot be told from others, whose state must be kept under handles.
+	ID string
+	// Remote is set for a model behind a protocol, whose user has not seen the steps' results yet.
+	Remote bool
+	// Roots returns the client's project folders. It is called at most once for a request. May be nil.
+	Roots func(context.Context) []string
+	// Progress hears of a long wait a few times a second, from any goroutine. May be nil.
+	Progress func(op string, done, total time.Duration)
+}
+
+// Call is one run of an op, and its context. Its methods are safe for concurrent use.
+type Call struct {
+	context.Context
+	run   *run
+	step  *step // nil outside a step, as when a resource is read
+	scope ref.Scope
+	turn  *turn // nil unless the step is part of a run of reads
+
+	// Guarded by run.mu.
+	notes []string
+	held  int
+
+	recalled *budget.Page
+}
+
+// Caller returns who sent the request.
+func (c *Call) Caller() Caller { return c.run.caller }
+
+// Roots returns the client's project folders, if it has named any.
+func (c *Call) Roots() []string {
+	c.run.rootsOnce.Do(func() {
+		if c.run.caller.Roots != nil {
+			c.run.roots = c.run.caller.Roots(c.run.ctx)
+		}
+	})
+	return c.run.roots
+}
+
+// Endpoint returns the endpoint that the call gives for all its steps, or "".
+func (c *Call) Endpoint() string { return c.run.endpoint }
+
+// Classic reports whether the op was called as a tool of its own.
+func (c *Call) Classic() bool { return c.run.classic }
+
+// Step returns the step's number, counted from 1, or 0 outside a step.
+func (c *Call) Step() int {
+	if c.step == nil {
+		return 0
+	}
+	return c.step.number
+}
+
+// Note adds a remark to the step's entry in the answer. It stays even if the result is hidden or cut.
+func (c *Call) Note(format string, args ...any) {
+	note := fmt.Sprintf(format, args...)
+	c.run.mu.Lock()
+	defer c.run.mu.Unlock()
+	if !slices.Contains(c.notes, note) {
+		c.notes = append(c.notes, note)
+	}
+}
+
+// Progress reports how much of a wait has passed.
+func (c *Call) Progress(done, total time.Duration) {
+	if c.run.caller.Progress != nil && c.step != nil {
+		c.run.caller.Progress(c.step.def.name, done, total)
+	}
+}
+
+// Sleep waits and reports its progress. It fails at once if the call would end first.
+func (c *Call) Sleep(d time.Duration) error {
+	if deadline, ok := c.Deadline(); ok && time.Until(deadline) < d {
+		return tooLong(d, time.Until(deadline))
+	}
+	start, end, tick := time.Now(), time.After(d), time.Tick(500*time.Millisecond)
+	for {
+		select {
+		case <-end:
+			return nil
+		case <-tick:
+			c.Progress(time.Since(start), d)
+		case <-c.Done():
+			return c.Err()
+		}
+	}
+}
+
+func tooLong(wait, left time.Duration) *Error {
+	return Errorf(Limit, "waiting takes %s, over the limit of %s that the call has left", wait, left.Round(time.Second)).
+		WithHint("wait less, or split the work over several calls")
+}
+
+// Hold counts bytes that the op gathers against the call's limit, until the op returns.
+func (c *Call) Hold(bytes int) error {
+	c.run.mu.Lock()
+	defer c.run.mu.Unlock()
+	if c.run.held+bytes > maxHeld {
+		return errTooMuchData
+	}
+	c.run.held += bytes
+	c.held += bytes
+	return nil
+}
+
+var errTooMuchData = Errorf(Limit, "the call's data is over the limit of %d MiB", maxHeld>>20).
+	WithHint("ask for less at a time")
+
+// release gives back what Hold has counted.
+func (c *Call) release() {
+	c.run.mu.Lock()
+	defer c.run.mu.Unlock()
+	c.run.held -= c.held
+	c.held = 0
+}
+
+// MayWrite fails if the call is cancelled, or too near its end to await a write's answer.
+// It is checked before every write; an op that reads first checks again.
+func (c *Call) MayWrite() error {
+	if err := c.Err(); err != nil {
+		return asError(err)
+	}
+	margin := c.run.registry.options.WriteMargin
+	if deadline, ok := c.Deadline(); ok && time.Until(deadline) < margin {
+		return Errorf(Timeout, "the call ends in less than %s, too soon to await a write's answer", margin).
+			WithHint("send the write in a call of its own, and keep --timeout well under the call's time")
+	}
+	return nil
+}
+
+// Rows returns the elements of a JSON list, or the rows of an op's result.
+func (c *Call) Rows(value string) (rows []string, ok bool) {
+	list := c.run.registry.rowsIn(gjson.Parse(value))
+	for row := range list.Values() {
+		rows = append(rows, row.Raw)
+	}
+	return rows, list.IsArray()
+}
+
+// Scoped returns the value that the steps of this call share under key, and makes it on first use.
+// As with a context, key should be of a type of the op's own. create must not use c.
+func Scoped[T any](c *Call, key any, create func() T) T {
+	r := c.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	value, ok := r.scoped[key].(T)
+	if !ok {
+		if r.scoped == nil {
+			r.scoped = map[any]any{}
+		}
+		value = create()
+		r.scoped[key] = value
+	}
+	return value
+}
+
+// AtEnd has finish called once after the last step, even if the call has run out of time. Of the
+// steps with one Part, the first to ask is heard. What finish returns, an object or nil, becomes
+// that member of the answer; in a classic call its members join the result.
+func (c *Call) AtEnd(finish func(*Call) (any, error)) {
+	r, name := c.run, c.step.def.part
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.ContainsFunc(r.parts, func(p *part) bool { return p.name == name }) {
+		r.parts = append(r.parts, &part{name: name, finish: finish})
+	}
+}
+
+// Intact reports whether no step with that Part has so far failed, or been kept from running by a failure.
+func (c *Call) Intact(part string) bool {
+	return !slices.ContainsFunc(c.run.steps, func(s *step) bool { return s.def.part == part && s.spoiled() })
+}
+
+// guarded keeps a panic in an op to its step.
+func guarded[T any](do func() (T, error)) (value T, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("an op panicked", "cause", cause, "stack", string(debug.Stack()))
+			err = errPanic
+		}
+	}()
+	return do()
+}
+
+var errPanic = fmt.Errorf("the op failed on a bug of its own; the server's log has the details")

@@ -1,0 +1,165 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"aimpipe/pipeline/internal/expression"
+	"aimpipe/pipeline/internal/fault"
+)
+
+type describeParams struct {
+	Target string `json:"target,omitempty" alias:"op,name,query" doc:"An op, several with commas, \"steps\" for the step language, or words to search for. Without it, the index."`
+}
+
+type opHelp struct {
+	Op      string          `json:"op"`
+	Tool    string          `json:"tool,omitempty"`
+	Summary string          `json:"summary"`
+	Params  json.RawMessage `json:"params"`
+	Result  json.RawMessage `json:"result"`
+	Rows    string          `json:"rows,omitempty"`
+	Example json.RawMessage `json:"example,omitempty"`
+}
+
+type indexEntry struct {
+	Op        string `json:"op"`
+	Tool      string `json:"tool,omitempty"` // left out for a read, which every tool takes
+	Signature string `json:"signature,omitempty"`
+	Summary   string `json:"summary"`
+}
+
+type index struct {
+	Ops      []indexEntry   `json:"ops"`
+	Runbooks []runbookEntry `json:"runbooks,omitempty"`
+}
+
+func describeOp() *Definition {
+	return Define(Op[describeParams, any]{
+		Name:     "describe",
+		Summary:  "Gives an op's params and result, or finds ops by words. Without a target it lists the ops and runbooks; \"steps\" explains the step language.",
+		Brief:    "describe(target?): an op's params, or search",
+		Keywords: "help usage documentation manual available",
+		Example:  `[{"op":"describe","params":{"target":"describe"}}]`,
+		Rows:     "ops",
+		Run:      func(c *Call, p describeParams) (any, error) { return c.run.describe(c, strings.TrimSpace(p.Target)) },
+	})
+}
+
+func (r *run) describe(c *Call, target string) (any, error) {
+	registry := r.registry
+	if _, isTool := registry.tool(target); target == "" || isTool || target == "runbooks" {
+		return r.index(c, target), nil
+	}
+	if target == "steps" {
+		return registry.stepLanguage(), nil
+	}
+	names := strings.FieldsFunc(target, func(r rune) bool { return r == ',' || r == ' ' })
+	if !slices.ContainsFunc(names, func(name string) bool { return registry.ops[name] == nil }) {
+		return registry.help(names)
+	}
+	const most = 5
+	found := index{Ops: []indexEntry{}}
+	fitting := registry.search(target)
+	for _, d := range fitting[:min(most, len(fitting))] {
+		found.Ops = append(found.Ops, indexEntry{d.name, registry.toolUnlessRead(d), d.signature(), d.summary})
+	}
+	if len(fitting) == 0 {
+		c.Note("no op fits those words; describe without a target lists them all")
+	}
+	return found, nil
+}
+
+func (r *run) index(c *Call, target string) index {
+	all := index{Ops: []indexEntry{}}
+	tool, ofTool := r.registry.tool(target)
+	for _, d := range r.registry.offered() {
+		if target == "" || ofTool && d.effect == tool.Effect {
+			first, _, _ := strings.Cut(d.summary, ". ")
+			all.Ops = append(all.Ops, indexEntry{Op: d.name, Tool: r.registry.toolUnlessRead(d), Summary: strings.TrimSuffix(first, ".")})
+		}
+	}
+	if !ofTool {
+		if all.Runbooks = r.listRunbooks(); all.Runbooks != nil {
+			c.Note(`run a runbook with {"runbook":NAME,"input":{...}} in place of steps`)
+		}
+	}
+	return all
+}
+
+func (r *Registry) toolUnlessRead(d *Definition) string {
+	if d.effect == Read {
+		return ""
+	}
+	return r.toolFor(d.effect).Name
+}
+
+func (r *Registry) help(names []string) (any, error) {
+	var helps []opHelp
+	for _, name := range names {
+		d := r.ops[name]
+		if err := r.permit(Tool{}, d, d.effect); err != nil {
+			return nil, err
+		}
+		info := r.info(d)
+		helps = append(helps, opHelp{d.name, r.toolUnlessRead(d), d.summary,
+			json.RawMessage(info.Params), json.RawMessage(info.Result), d.rows, json.RawMessage(d.example)})
+	}
+	if len(helps) == 1 {
+		return helps[0], nil
+	}
+	return helps, nil
+}
+
+// search returns the ops on offer that fit the words, best first.
+func (r *Registry) search(words string) []*Definition {
+	offered := r.offered()
+	var found []*Definition
+	if !strings.Contains(words, " ") {
+		for _, name := range fault.Near(words, r.offeredNames()) {
+			found = append(found, r.ops[name])
+		}
+	}
+	texts := make([]string, len(offered))
+	for i, d := range offered {
+		// The name and the keywords were chosen to be found by, so they count twice.
+		texts[i] = strings.Join([]string{d.name, d.name, d.keywords, d.keywords, d.summary}, " ")
+	}
+	for _, match := range Rank(words, texts) {
+		if d := offered[match.Index]; !slices.Contains(found, d) {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+type stepLanguage struct {
+	Call        map[string]string `json:"call"`
+	Step        map[string]string `json:"step"`
+	Rows        string            `json:"rows"`
+	References  string            `json:"references"`
+	Expressions string            `json:"expressions"`
+	Answer      string            `json:"answer"`
+}
+
+func (r *Registry) stepLanguage() stepLanguage {
+	call := listShape().Docs()
+	if r.options.Runbooks != nil {
+		call["runbook"] = "The name of a stored list, in place of steps."
+	}
+	delete(call, "$schema")
+	return stepLanguage{
+		Call: call, Step: stepShape().Docs(),
+		Rows: "Rows are the result if it is a list, else its values, records or findings, else the result itself. " +
+			"where, sort, top and select act in that order, after the op; a scalar row is value. " +
+			"each gives [{item,result}], and they act on each run's result.",
+		References: `A whole string in params that is $prev, $ID, $item or $input is replaced by that value. ` +
+			`Paths: .field, [0], [-1], ["a.b"], .#.field (of every row), .# (length), .#(field=="x") (first match), .#(field>1)# (all). ` +
+			`A path that finds nothing is an error. $$ starts text with a $.`,
+		Expressions: "Operators: == != < <= > >= && || ! + - * / % in contains startsWith endsWith matches ?? ?. and a ? b : c. Functions: " +
+			strings.Join(expression.Functions, " ") + ", as in any(list, .field > 1). Text stands in single quotes.",
+		Answer: "One entry for each step, with result, used (a later step took it), error or skipped. " +
+			"The first failed step stops the list. A result over the budget has cut:{handle,shown,total}; recall it with offset = shown.",
+	}
+}

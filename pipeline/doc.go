@@ -1,0 +1,26 @@
+// Package pipeline runs lists of steps, in which each step calls an op and may refer to the
+// results of earlier ones.
+//
+// An op is one typed definition, an [Op]. Its schema, its help, the checking of its params and
+// its place in a tool's description all come from that definition. A [Registry] holds the ops,
+// checks a whole list before any step runs, and shapes the answer. Values travel as JSON text,
+// so no digit and no key order changes.
+package pipeline
+
+import "time"
+
+// The limits of one call.
+const (
+	// MaxRequest is the size of the largest step list, in bytes.
+	MaxRequest = 4 << 20
+	// MaxBudget is the largest budget of an answer, in tokens.
+	MaxBudget = 20_000
+
+	maxNesting  = 128
+	maxSteps    = 200
+	maxElements = 20_000
+	maxHeld     = 256 << 20
+
+	defaultBudget      = 2500
+	defaultWriteMargin = 5 * time.Second
+)

@@ -1,0 +1,65 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"aimpipe/pipeline/internal/fault"
+)
+
+// Error is a failure as the caller sees it: a Code, a Message that names the cause, a Hint that
+// gives the fix (set by the method WithHint) and, for a write, whether it was Applied.
+// Any other error that an op returns is shown as [Internal].
+type Error = fault.Error
+
+// Code is the kind of an [Error].
+type Code = fault.Code
+
+// The codes of an [Error].
+const (
+	Invalid     Code = fault.CodeInvalid
+	NotAllowed  Code = "not_allowed"
+	NotFound    Code = fault.CodeNotFound
+	NoValue     Code = "no_value"
+	Denied      Code = "denied"
+	Unreachable Code = "unreachable"
+	Timeout     Code = "timeout"
+	Unsupported Code = "unsupported"
+	Conflict    Code = "conflict"
+	Limit       Code = fault.CodeLimit
+	Assertion   Code = "assertion"
+	Internal    Code = "internal"
+)
+
+// What an [Error] of a write says in Applied. Left empty, it becomes AppliedNo.
+const (
+	AppliedYes     = "yes"
+	AppliedNo      = "no"
+	AppliedUnknown = "unknown"
+)
+
+// Errorf makes an error with a formatted message.
+func Errorf(code Code, format string, args ...any) *Error { return fault.New(code, format, args...) }
+
+// Suggest words a hint for a name that is not among the known ones: the near names, or else a
+// list under the plural noun what, as in "the records are a, b".
+func Suggest(name string, known []string, what string) string {
+	return fault.Suggest(name, known, what)
+}
+
+// Join lists at most that many names for a message, and counts the rest.
+func Join(names []string, most int) string { return fault.Join(names, most) }
+
+// asError returns a copy of err as an [Error], so that the caller may change it.
+func asError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return new(*e)
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return Errorf(Timeout, "the call ran out of time").WithHint("split the work over several calls")
+	case errors.Is(err, context.Canceled):
+		return Errorf(Timeout, "the call was cancelled")
+	}
+	return Errorf(Internal, "%v", err)
+}

@@ -1,0 +1,204 @@
+package pipeline
+
+import (
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/pipeline/internal/expression"
+	"aimpipe/pipeline/internal/shape"
+	"aimpipe/pipeline/rawjson"
+)
+
+// Effect is what an op may change, which decides the tools that take it.
+type Effect int
+
+// The effects of an op. The rules for writes hold for both Write and Edit.
+const (
+	Read  Effect = iota // changes nothing
+	Write               // changes a running system
+	Edit                // changes the project's files
+)
+
+// Op defines an operation with the params P, a struct, and the result R.
+// Name, Summary and Run are required.
+//
+// A field of P is optional if its json tag has omitempty or omitzero. These tags add to it:
+// doc, default, min, max, enum and alias (both comma-separated), and shared:"true" for a param
+// that falls back to a setting and so must not be left empty by a reference. A [encoding/json.RawMessage]
+// takes any value unchanged, and a [Predicate] takes an expression.
+type Op[P, R any] struct {
+	Name string
+	// Summary says what the op does. Its first sentence stands alone in the index.
+	Summary string
+	// Brief is the op's entry in a tool's description. The default is Name(required params).
+	Brief string
+	// Keywords are further words by which describe finds the op.
+	Keywords string
+	// Example is a list of steps, as JSON, that uses the op.
+	Example string
+
+	Effect Effect
+	// EffectOf, if set, gives the effect of one step from its literal params.
+	EffectOf func(P) Effect
+	// Rows names the list in the result on which where, sort, top and select act.
+	Rows string
+	// View shortens the result, given as JSON, for display when the step has no select.
+	View func(params P, result string) string
+	// Part names the member of the answer that the op's steps build together; see [Call.AtEnd].
+	Part string
+	// UsesRoots has the client asked for its roots before the first step runs.
+	UsesRoots bool
+	// Ahead lets a read start before the reads in front of it have ended; see [Call.Sent].
+	Ahead bool
+
+	// Waits is how long the op waits on purpose, so that a list that cannot end in time is refused.
+	Waits func(P) time.Duration
+	// Check refuses params without any I/O, if possible before the first step runs.
+	// A raw param that is a reference is still nil then.
+	Check func(P) error
+	// Verify looks for a write's failure before the list's first write starts. It gets what Check gets.
+	Verify func(*Call, P) error
+	Run    func(*Call, P) (R, error)
+}
+
+// Definition is an op with its types erased, ready for [Registry.Add].
+type Definition struct {
+	name, summary, brief, keywords, example, rows, part string
+
+	effect           Effect
+	effectVaries     bool
+	usesRoots, ahead bool
+	transparent      bool // $prev passes over it
+	guard            bool // unless it passes, no write may follow
+
+	// Reflection waits for first use, which keeps start-up short.
+	params, result func() *shape.Shape
+	bind           func(*shape.Decoder, gjson.Result) (invocation, *Error)
+}
+
+// Define erases an op's types. It panics if the op lacks what is required.
+func Define[P, R any](op Op[P, R]) *Definition {
+	if op.Name == "" || op.Summary == "" || op.Run == nil || reflect.TypeFor[P]().Kind() != reflect.Struct {
+		panic("pipeline: the op " + op.Name + " needs a Name, a Summary, a Run and a struct of params")
+	}
+	d := &Definition{
+		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
+		rows: op.Rows, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
+		usesRoots: op.UsesRoots, ahead: op.Ahead,
+		params: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[P]()) }),
+		result: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[R]()) }),
+	}
+	d.bind = func(decoder *shape.Decoder, params gjson.Result) (invocation, *Error) {
+		b := &bound[P, R]{op: &op}
+		return b, decoder.Decode(d.params(), params, reflect.ValueOf(&b.params).Elem())
+	}
+	return d
+}
+
+func (d *Definition) signature() string { return d.name + "(" + d.params().Signature() + ")" }
+
+// invocation is an op with its params decoded.
+type invocation interface {
+	effect() Effect
+	waits() time.Duration
+	check() error
+	verify(*Call) error
+	run(*Call) (string, error)
+	view(result string) string
+}
+
+type bound[P, R any] struct {
+	op     *Op[P, R]
+	params P
+}
+
+func (b *bound[P, R]) effect() Effect {
+	if b.op.EffectOf == nil {
+		return b.op.Effect
+	}
+	return b.op.EffectOf(b.params)
+}
+
+func (b *bound[P, R]) waits() time.Duration {
+	if b.op.Waits == nil {
+		return 0
+	}
+	return b.op.Waits(b.params)
+}
+
+func (b *bound[P, R]) check() error {
+	if b.op.Check == nil {
+		return nil
+	}
+	return b.op.Check(b.params)
+}
+
+func (b *bound[P, R]) verify(c *Call) error {
+	if b.op.Verify == nil {
+		return nil
+	}
+	return b.op.Verify(c, b.params)
+}
+
+func (b *bound[P, R]) run(c *Call) (string, error) {
+	result, err := b.op.Run(c, b.params)
+	if err != nil {
+		return "", err
+	}
+	return encode(result)
+}
+
+func (b *bound[P, R]) view(result string) string {
+	if b.op.View == nil {
+		return result
+	}
+	return b.op.View(b.params, result)
+}
+
+func encode(value any) (string, error) {
+	if raw, ok := value.(interface{ text() string }); ok && gjson.Valid(raw.text()) {
+		return raw.text(), nil
+	}
+	return rawjson.Marshal(value)
+}
+
+// Raw is a result that is already compact JSON. T only describes it; Raw[any] is any value.
+type Raw[T any] string
+
+func (r Raw[T]) text() string { return string(r) }
+
+// MarshalJSON returns the text as it is.
+func (r Raw[T]) MarshalJSON() ([]byte, error) { return []byte(r), nil }
+
+// Describes returns T, from which the schema is made.
+func (Raw[T]) Describes() reflect.Type { return reflect.TypeFor[T]() }
+
+// Predicate is a param that holds a condition over a value's fields, written as for where.
+type Predicate struct{ compiled *expression.Expression }
+
+// IsExpression marks the param as compiled, not searched for references.
+func (Predicate) IsExpression() {}
+
+// IsZero reports whether the param was left out.
+func (p Predicate) IsZero() bool { return p.compiled == nil }
+
+// Matches tests a JSON value. One that lacks a field does not match.
+func (p Predicate) Matches(c *Call, value []byte) (bool, error) {
+	return p.compiled.Matches(c, c.scope, gjson.ParseBytes(value))
+}
+
+// Fits fails, listing the fields there are, if the JSON value lacks one that the condition needs.
+func (p Predicate) Fits(value []byte) error {
+	if err := p.compiled.Fits([]gjson.Result{gjson.ParseBytes(value)}); err != nil {
+		return err
+	}
+	return nil
+}
+
+// formula is the param of eval and assert: an expression in which a missing field is an error.
+type formula struct{ compiled *expression.Expression }
+
+func (formula) IsExpression() {}

@@ -1,0 +1,271 @@
+package pipeline
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
+
+	"aimpipe/pipeline/internal/fault"
+	"aimpipe/pipeline/internal/ref"
+	"aimpipe/pipeline/internal/shape"
+	"aimpipe/pipeline/rawjson"
+)
+
+// Request asks for a list of steps to be run.
+type Request struct {
+	// Tool is the tool whose rights apply. Empty gives the rights of all on offer.
+	Tool string
+	// Arguments is the list as JSON: {"steps":[...]} or {"runbook":NAME}, with their options.
+	Arguments []byte
+	// Input is a JSON object whose members replace those of the list's input. May be nil.
+	Input []byte
+	// Whole lifts the budget, so that nothing is cut.
+	Whole bool
+	// Literal takes every string in params as text, never as a reference.
+	Literal bool
+	Caller  Caller
+}
+
+// listOptions are the fields of a call besides its steps.
+type listOptions struct {
+	Description     string          `json:"description,omitempty" doc:"What the list is for."`
+	Input           json.RawMessage `json:"input,omitempty" doc:"The object that $input names. In a runbook, its defaults."`
+	Endpoint        string          `json:"endpoint,omitempty" alias:"socket_path" doc:"The instance of every step that names none."`
+	ContinueOnError *bool           `json:"continueOnError,omitempty" alias:"continue_on_error" doc:"Go on after a failed step."`
+	Budget          int             `json:"budget,omitempty" min:"1" doc:"The most tokens that the answer may take."`
+	Format          string          `json:"format,omitempty" enum:"json,table" doc:"table shows lists of objects as columns and rows."`
+	Schema          string          `json:"$schema,omitempty" doc:"For editors."`
+}
+
+type listFields struct {
+	Steps   json.RawMessage `json:"steps,omitempty"`
+	Runbook string          `json:"runbook,omitempty"`
+	listOptions
+}
+
+var listShape = sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[listFields]()) })
+
+const listForm = `write {"steps":[{"op":"NAME","params":{...}}]}`
+
+// parseJSON applies the limits on a request before anything else reads it.
+func parseJSON(text []byte) (gjson.Result, *Error) {
+	if len(text) > MaxRequest {
+		return gjson.Result{}, errTooLarge
+	}
+	if err := checkNesting(text); err != nil {
+		return gjson.Result{}, err
+	}
+	if !utf8.Valid(text) {
+		return gjson.Result{}, fault.Invalid("the text is not UTF-8").WithHint("save it as UTF-8")
+	}
+	if !gjson.ValidBytes(text) {
+		return gjson.Result{}, syntaxError(text)
+	}
+	return gjson.ParseBytes(pretty.Ugly(text)), nil
+}
+
+var errTooLarge = Errorf(Limit, "the request is over the limit of %d MiB", MaxRequest>>20).WithHint("split it")
+
+func syntaxError(text []byte) *Error {
+	err, line := json.Unmarshal(text, new(json.RawMessage)), 1
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line += bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
+	}
+	return fault.Invalid("line %d is not JSON: %v", line, err).
+		WithHint("JSON has no comments and no trailing commas, and its text stands in double quotes")
+}
+
+func checkNesting(text []byte) *Error {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case quoted:
+		case c == ']' || c == '}':
+			depth--
+		case c == '[' || c == '{':
+			if depth++; depth > maxNesting {
+				return Errorf(Limit, "the JSON is nested deeper than the limit of %d", maxNesting).WithHint("flatten it")
+			}
+		}
+	}
+	return nil
+}
+
+// unwrap reads a string that holds a list or an object, as hosts often send them.
+func unwrap(value gjson.Result) (gjson.Result, *Error) {
+	if text := bytes.TrimSpace([]byte(value.Str)); bytes.IndexAny(text, "[{") == 0 {
+		return parseJSON(text)
+	}
+	return value, nil
+}
+
+// isBlank reports whether an optional field was left out, or filled in with nothing.
+func isBlank(value gjson.Result) bool { return value.Type == gjson.Null || value.Raw == `""` }
+
+// decodeList also takes a bare list of steps, or one step alone.
+func decodeList(text []byte) (list listFields, err *Error) {
+	value, err := parseJSON(text)
+	if err == nil {
+		value, err = unwrap(value)
+	}
+	switch {
+	case err != nil:
+		return list, err
+	case value.IsArray():
+		list.Steps = json.RawMessage(value.Raw)
+		return list, nil
+	case !value.IsObject():
+		return list, fault.Invalid("the call is %s, not an object", rawjson.Kind(value)).WithHint(listForm)
+	case rawjson.Member(value, "op").Exists():
+		var call, step rawjson.Object
+		for key, member := range value.All() {
+			if listShape().Field(key.Str) != nil && key.Str != "description" {
+				call.Add(key.Str, member.Raw)
+			} else {
+				step.Add(key.Str, member.Raw)
+			}
+		}
+		value = gjson.Parse(call.Add("steps", step.String()).String())
+	}
+	decoder := shape.Decoder{Noun: "field"}
+	if err := decoder.Decode(listShape(), value, reflect.ValueOf(&list).Elem()); err != nil {
+		return list, err
+	}
+	if list.Budget > MaxBudget {
+		return list, Errorf(Limit, "the budget is over the limit of %d tokens", MaxBudget).WithHint("lower it, and page with recall")
+	}
+	return list, nil
+}
+
+// steps returns the list's steps, each still as it was written.
+func (l listFields) steps() ([]gjson.Result, *Error) {
+	value, err := unwrap(gjson.ParseBytes(l.Steps))
+	if err != nil {
+		return nil, fault.Within(err, "steps")
+	}
+	if isBlank(value) {
+		return nil, nil
+	}
+	if value.IsArray() && value.Get("#").Int() > maxSteps {
+		return nil, Errorf(Limit, "the list has more steps than the limit of %d", maxSteps).WithHint("repeat an op with each, or split the list")
+	}
+	return value.Array(), nil
+}
+
+// read turns a request into checked steps.
+func (r *run) read(request Request) *Error {
+	if len(bytes.TrimSpace(request.Arguments)) == 0 {
+		request.Arguments = []byte("{}")
+	}
+	list, err := decodeList(request.Arguments)
+	if err != nil {
+		return err
+	}
+	sources, err := list.steps()
+	if err != nil {
+		return err
+	}
+	var runbook listFields
+	if list.Runbook != "" {
+		if len(sources) > 0 {
+			return fault.Invalid("the call has both steps and a runbook").WithHint("give one of them")
+		}
+		if runbook, sources, err = r.loadRunbook(list.Runbook); err != nil {
+			return err
+		}
+	}
+	if len(sources) == 0 {
+		return fault.Invalid("the call has no steps").WithHint(listForm)
+	}
+	if r.input, err = mergeInputs(runbook.Input, list.Input, request.Input); err != nil {
+		return err
+	}
+	r.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
+	r.budget, r.table = cmp.Or(list.Budget, runbook.Budget), cmp.Or(list.Format, runbook.Format) == "table"
+	if err := r.readEndpoint(cmp.Or(list.Endpoint, runbook.Endpoint)); err != nil {
+		return err
+	}
+	if err := r.check(sources); err != nil {
+		return err
+	}
+	return r.checkInputIsUsed(list.Input, request.Input)
+}
+
+// mergeInputs lets the members of each object replace those of the ones before.
+func mergeInputs(inputs ...[]byte) (gjson.Result, *Error) {
+	merged := gjson.Parse("{}")
+	for _, text := range inputs {
+		input, err := unwrap(gjson.ParseBytes(text))
+		switch {
+		case err != nil:
+			return merged, fault.Within(err, "input")
+		case isBlank(input):
+			continue
+		case !input.IsObject():
+			return merged, fault.Invalid("input must be an object, not %s", rawjson.Kind(input)).WithHint(`write "input":{"name":value}`)
+		}
+		merged = gjson.Parse(rawjson.Merge(merged, input))
+	}
+	return merged, nil
+}
+
+// readEndpoint takes the call's endpoint, which may refer to the input.
+func (r *run) readEndpoint(text string) *Error {
+	reference, err := ref.Parse(text, func(name string) bool { return name == inputName })
+	if r.endpoint = text; reference == nil {
+		return err
+	}
+	if reference.Name != inputName {
+		return fault.Invalid("the call's endpoint can refer only to $input").WithHint("put %s in a step's params", reference)
+	}
+	r.inputRefs = append(r.inputRefs, *reference)
+	value, err := r.resolveInput(*reference)
+	if err != nil {
+		return err
+	}
+	if r.endpoint = value.Str; r.endpoint == "" {
+		return emptyShared("endpoint", value)
+	}
+	return nil
+}
+
+func (r *run) resolveInput(reference ref.Ref) (gjson.Result, *Error) {
+	value, err := reference.Resolve(func(string) gjson.Result { return r.input })
+	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(r.input, name).Exists() {
+		err.WithHint(`give it as "input":{%s:...} on the call, or with --set at a shell`, fault.Quote(name))
+	}
+	return value, err
+}
+
+// checkInputIsUsed keeps a misspelt input from silently leaving a default in force.
+func (r *run) checkInputIsUsed(given ...[]byte) *Error {
+	var used []string
+	for _, reference := range r.inputRefs {
+		name, ok := reference.Path.First()
+		if !ok {
+			return nil
+		}
+		if !slices.Contains(used, name) {
+			used = append(used, name)
+		}
+	}
+	input, _ := mergeInputs(given...) // they have merged once already
+	for _, name := range rawjson.Names(input) {
+		if !slices.Contains(used, name) {
+			return fault.Invalid("no step uses the input %s", fault.Quote(name)).WithHint("%s", fault.Suggest(name, used, "inputs"))
+		}
+	}
+	return nil
+}

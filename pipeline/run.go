@@ -1,0 +1,336 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/pipeline/internal/budget"
+	"aimpipe/pipeline/internal/fault"
+	"aimpipe/pipeline/internal/ref"
+	"aimpipe/pipeline/rawjson"
+)
+
+// run is the state of one request.
+type run struct {
+	registry *Registry
+	ctx      context.Context
+	caller   Caller
+	tool     Tool
+	classic  bool
+	literal  bool
+
+	// Set by read.
+	steps           []*step
+	input           gjson.Result
+	inputRefs       []ref.Ref
+	endpoint        string
+	continueOnError bool
+	budget          int // 0 is the registry's
+	table           bool
+
+	stopped  string // why no more steps run
+	noWrites string // why no more writes run
+	verified bool
+
+	rootsOnce sync.Once
+	roots     []string
+
+	mu     sync.Mutex
+	held   int
+	scoped map[any]any
+	parts  []*part
+}
+
+// part is a member of the answer that several steps build together.
+type part struct {
+	name   string
+	finish func(*Call) (any, error)
+	text   string
+}
+
+func (r *Registry) newRun(ctx context.Context, caller Caller) *run {
+	return &run{registry: r, ctx: ctx, caller: caller}
+}
+
+func (r *run) call(s *step) *Call { return &Call{Context: r.ctx, run: r, step: s} }
+
+// Run checks a list of steps, runs it and words the answer. It ends when ctx does, with what it has.
+func (r *Registry) Run(ctx context.Context, request Request) Answer {
+	run := r.newRun(ctx, request.Caller)
+	run.literal = request.Literal
+	if request.Tool != "" {
+		var ok bool
+		if run.tool, ok = r.tool(request.Tool); !ok {
+			return refusal(fault.Invalid("there is no tool %s", fault.Quote(request.Tool)))
+		}
+		if run.tool.Off != "" {
+			return refusal(Errorf(NotAllowed, "the tool %s is not offered here", run.tool.Name).WithHint("%s", run.tool.Off))
+		}
+	}
+	if err := run.read(request); err != nil {
+		return refusal(err)
+	}
+	return run.answer(run.execute(), request.Whole)
+}
+
+// RunOp runs one op as a tool of its own. It resolves no references, and the answer's text is the
+// bare, whole result or the error.
+func (r *Registry) RunOp(ctx context.Context, caller Caller, name string, params []byte) Answer {
+	run := r.newRun(ctx, caller)
+	run.classic, run.literal = true, true
+	s, err := run.readClassic(name, params)
+	if err != nil {
+		return Answer{Text: errorJSON(err), Failed: true, Refused: true}
+	}
+	if err = cmp.Or(run.execute(), s.err); err != nil {
+		return Answer{Text: errorJSON(err), Failed: true, Notes: s.notes}
+	}
+	result := s.value()
+	for _, p := range run.parts {
+		if p.text != "" {
+			result = gjson.Parse(rawjson.Merge(result, gjson.Parse(p.text)))
+		}
+	}
+	return Answer{Text: result.Raw, OK: true, Notes: s.notes}
+}
+
+func (r *run) readClassic(name string, text []byte) (*step, *Error) {
+	d, err := r.registry.lookUp(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.registry.permit(r.tool, d, d.effect); err != nil {
+		return nil, err
+	}
+	params := gjson.Parse("{}")
+	if !isBlank(gjson.ParseBytes(text)) {
+		if params, err = parseJSON(text); err != nil {
+			return nil, err
+		}
+	}
+	s := &step{number: 1, def: d}
+	r.steps, r.input = []*step{s}, gjson.Parse("{}")
+	return s, checker{run: r}.compileParams(s, params)
+}
+
+// execute runs the steps, and returns any error of the call as a whole.
+func (r *run) execute() *Error {
+	if slices.ContainsFunc(r.steps, func(s *step) bool { return s.def.usesRoots }) {
+		// A client may answer by sending the call again, so nothing must have happened yet.
+		r.call(nil).Roots()
+	}
+	for rest := r.steps; len(rest) > 0; {
+		s := rest[0]
+		if s.effect != Read && r.hindrance(s) == nil {
+			r.verifyWrites(rest[1:])
+		}
+		switch skip := r.hindrance(s); {
+		case s.err != nil: // foreseen by verifyWrites
+		case skip != nil:
+			r.settle(s, *skip)
+		case len(rest) > 1 && s.canRunAhead(s) && rest[1].canRunAhead(s):
+			rest = rest[r.runAhead(rest)-1:]
+		default:
+			r.settle(s, r.perform(r.call(s)))
+		}
+		rest = rest[1:]
+	}
+	return r.finishParts()
+}
+
+// hindrance returns the outcome of a step that must not run, or nil.
+func (r *run) hindrance(s *step) *outcome {
+	if r.stopped != "" {
+		return &outcome{skipped: r.stopped, hindered: true}
+	}
+	if s.effect != Read && r.noWrites != "" {
+		return &outcome{skipped: r.noWrites, hindered: true}
+	}
+	for _, earlier := range r.steps[:s.number-1] {
+		switch {
+		case len(s.needs) == 0:
+			return nil
+		case !slices.Contains(earlier.consumers, s):
+		case earlier.failed():
+			return &outcome{skipped: fmt.Sprintf("step %d failed", earlier.number), hindered: true}
+		case earlier.skipped != "":
+			return &outcome{skipped: fmt.Sprintf("step %d was skipped", earlier.number), hindered: earlier.hindered}
+		case earlier.taint != nil && s.effect != Read:
+			return &outcome{skipped: earlier.taint.partlyFailed(), hindered: true}
+		}
+	}
+	return nil
+}
+
+func (s *step) partlyFailed() string {
+	return fmt.Sprintf("step %d failed for some elements", s.number)
+}
+
+// verifyWrites runs once, before the first write, and stops the list if a later write is sure to fail.
+func (r *run) verifyWrites(later []*step) {
+	if r.verified || r.continueOnError {
+		return
+	}
+	r.verified = true
+	first := r.steps[len(r.steps)-len(later)-1]
+	if len(first.known) > 1 {
+		later = r.steps[first.number-1:] // its own later elements too
+	}
+	for _, s := range later {
+		for _, call := range s.known {
+			if s.effect == Read {
+				break
+			}
+			c := r.call(s)
+			if _, err := guarded(func() (any, error) { return nil, call.verify(c) }); err != nil {
+				s.err, s.notes = asError(err), c.notes
+				s.err.Applied = AppliedNo
+				r.stopped = fmt.Sprintf("step %d would fail, so no write was started", s.number)
+				return
+			}
+		}
+	}
+}
+
+// settle records an outcome, and what follows from it for the rest of the list.
+func (r *run) settle(s *step, o outcome) {
+	s.outcome = o
+	if len(s.errors) > 0 {
+		s.taint = s
+	}
+	for _, earlier := range s.needs {
+		if earlier.taint != nil && (s.taint == nil || earlier.taint.number < s.taint.number) {
+			s.taint = earlier.taint
+		}
+	}
+	if s.failed() && (!r.continueOnError || r.ctx.Err() != nil) {
+		r.stopped = fmt.Sprintf("step %d failed", s.number)
+	}
+	// A guard that could not look at everything has not passed.
+	if s.def.guard && r.noWrites == "" && s.skipped != skippedByIf && (s.failed() || s.skipped != "" || s.taint != nil) {
+		r.noWrites = fmt.Sprintf("the assert of step %d did not pass", s.number)
+		if !s.failed() && s.skipped == "" && s.taint != s {
+			r.noWrites = s.taint.partlyFailed()
+		}
+	}
+}
+
+const skippedByIf = "if was false"
+
+// perform runs a step that nothing hinders.
+func (r *run) perform(c *Call) outcome {
+	s := c.step
+	items, err := r.items(s)
+	if err != nil {
+		return outcome{err: s.withApplied(fault.Within(err, "each"))}
+	}
+	if s.each != nil {
+		return r.performEach(s, items)
+	}
+	e := r.invoke(c, gjson.Result{})
+	switch {
+	case e.err != nil:
+		return outcome{err: e.err, notes: e.notes}
+	case e.call == nil:
+		return outcome{skipped: skippedByIf}
+	}
+	return r.shapeOne(s, e)
+}
+
+// element is one run of an op. With neither call nor err, the step's condition was false.
+type element struct {
+	item     gjson.Result
+	scope    ref.Scope
+	call     invocation
+	result   string
+	err      *Error
+	notes    []string
+	recalled *budget.Page
+}
+
+func (r *run) invoke(c *Call, item gjson.Result) (e element) {
+	s := c.step
+	c.scope = r.scope(s, item)
+	e.item, e.scope = item, c.scope
+	_, err := guarded(func() (_ any, err error) {
+		if e.call, err = c.prepare(); e.call == nil || err != nil {
+			return nil, err
+		}
+		e.result, err = e.call.run(c)
+		if _, worded := errors.AsType[*Error](err); err != nil && !worded && s.effect != Read {
+			unknown := asError(err)
+			unknown.Applied, err = AppliedUnknown, unknown
+		}
+		return nil, err
+	})
+	c.release()
+	if err == nil && s.effect == Read {
+		err = c.Hold(len(e.result))
+	}
+	if err != nil {
+		if e.err = asError(err); errors.Is(err, errPanic) && e.call != nil && s.effect != Read {
+			e.err.Applied = AppliedUnknown
+		}
+		s.withApplied(e.err)
+	}
+	e.notes, e.recalled = c.notes, c.recalled
+	return e
+}
+
+// prepare returns what to run, or nil if the step's condition is false.
+func (c *Call) prepare() (invocation, error) {
+	s := c.step
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	if s.condition != nil {
+		if holds, _, err := s.condition.Holds(c, c.scope); err != nil {
+			return nil, fault.Within(asError(err), "if")
+		} else if !holds {
+			return nil, nil
+		}
+	}
+	call, err := s.bind(c.scope)
+	if err != nil {
+		return nil, err
+	}
+	if s.effect != Read {
+		if err := c.MayWrite(); err != nil {
+			return nil, err
+		}
+	}
+	return call, nil
+}
+
+func (s *step) withApplied(err *Error) *Error {
+	if s.effect != Read {
+		err.Applied = cmp.Or(err.Applied, AppliedNo)
+	}
+	return err
+}
+
+func (r *run) finishParts() *Error {
+	for _, p := range r.parts {
+		c := &Call{Context: context.WithoutCancel(r.ctx), run: r}
+		_, err := guarded(func() (any, error) {
+			value, err := p.finish(c)
+			if err == nil && value != nil {
+				p.text, err = encode(value)
+			}
+			return nil, err
+		})
+		if err != nil {
+			return asError(err)
+		}
+		if p.text == "null" {
+			p.text = ""
+		}
+	}
+	return nil
+}
