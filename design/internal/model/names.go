@@ -170,6 +170,9 @@ func (f Flow) Record(name string) (index int, ok bool) {
 	return index, ok
 }
 
+// Has reports whether key is declared.
+func (f Flow) Has(key Key) bool { return f.keys[key] }
+
 // Keys lists the keys that port selects, each once.
 func (f Flow) Keys(port Port) []Key {
 	record, ok := f.records[port.Record]

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/BurntSushi/toml"
+	"github.com/aymanbagabas/go-udiff"
 
 	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/gen"
@@ -100,8 +101,21 @@ func (f *File) Rewrite(state *model.State) (*File, string, error) {
 	return next, diff, nil
 }
 
-// Same reports whether two designs, or two parts of them, would be saved alike.
-func Same[T any](a, b T) bool { return valueOf(reflect.ValueOf(a)).Equal(valueOf(reflect.ValueOf(b))) }
+// Touch returns the file with that time as its last_modified.
+func (f *File) Touch(timestamp string) (*File, error) {
+	state := *f.State
+	state.Meta.LastModified = timestamp
+	touched, _, err := f.Rewrite(&state)
+	return touched, err
+}
+
+// Creation is the diff that makes the file from nothing.
+func (f *File) Creation() string { return udiff.Unified("/dev/null", f.Name, "", f.Text) }
+
+// Same reports whether two designs would be saved alike.
+func Same(a, b *model.State) bool {
+	return valueOf(reflect.ValueOf(a)).Equal(valueOf(reflect.ValueOf(b)))
+}
 
 func valueOf(v reflect.Value) *tomldoc.Value {
 	switch v.Kind() {

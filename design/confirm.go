@@ -1,0 +1,158 @@
+package design
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"aimpipe/design/internal/check"
+	"aimpipe/design/internal/fault"
+	"aimpipe/design/internal/files"
+	"aimpipe/design/internal/gen"
+	"aimpipe/design/internal/statefile"
+)
+
+// Paths names the files of a confirm, where they are not the usual ones.
+type Paths struct{ State, Mermaid, Rust string }
+
+// Confirmed is what a confirm did.
+type Confirmed struct {
+	Pending
+	State *State
+	// Mermaid and Rust are the generated files. One that was not generated has no path.
+	Mermaid, Rust Output
+	// Notes say what was not generated, and why.
+	Notes []string
+}
+
+// Output is a generated file.
+type Output struct {
+	Path  string
+	Lines int
+}
+
+// Confirm writes the text that a proposal showed, with last_modified set, and then the diagram
+// and the flat Rust file. If it fails, the proposal stays.
+func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confirmed, error) {
+	proposal, err := w.stored(id)
+	if err != nil {
+		return nil, err
+	}
+	if proposal.Blocked != "" {
+		return nil, fault.New(fault.Invalid, "the proposal adds errors: %s", proposal.Blocked).Fix("nothing was written; propose it again with these mended")
+	}
+	path, err := statePath(cmp.Or(paths.State, proposal.StatePath))
+	if err != nil {
+		return nil, err
+	}
+	after, err := statefile.Parse(path, proposal.Text)
+	if err == nil {
+		after, err = after.Touch(timestamp())
+	}
+	if err != nil {
+		return nil, err
+	}
+	errors := check.Errors(check.Validate(after.State, w.options.Suggest))
+
+	unlock, err := w.root.Lock(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if err := w.requirePending(id); err != nil { // another process may have resolved it meanwhile
+		return nil, err
+	}
+	source, err := w.root.Read(path, maxText)
+	if err != nil {
+		return nil, err
+	}
+	var writes []files.Write
+	if digest(source) == proposal.Base {
+		writes = append(writes, files.Write{Old: source, Text: after.Text})
+	} else if !holds(source, after) {
+		hint := "nothing was written; send the same steps again for a diff against the file as it is now"
+		if path != proposal.StatePath {
+			hint = "nothing was written; the proposal was made for " + proposal.StatePath + ", so give state_path to the proposing steps too"
+		}
+		return nil, fault.New(fault.Conflict, "%s has changed since the proposal was made", path).Fix("%s", hint)
+	}
+	done := &Confirmed{Pending: proposal.Pending, State: after.State}
+	done.StatePath = path
+	outputs, err := w.outputs(done, source, paths, errors)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.write(proposal.Diff, append(writes, outputs...)...); err != nil {
+		return nil, err
+	}
+	if err := w.root.Remove(storedPath(id)); err != nil {
+		done.Notes = append(done.Notes, err.Error())
+	}
+	return done, nil
+}
+
+// holds reports whether source is the proposed file already, as after a confirm that was killed half way.
+func holds(source files.File, proposed *statefile.File) bool {
+	current, err := statefile.Parse(source.Path, source.Text)
+	if err == nil {
+		current, err = current.Touch(proposed.State.Meta.LastModified)
+	}
+	return err == nil && current.Text == proposed.Text
+}
+
+// outputs renders the generated files of a confirm, and returns the writes that they need.
+func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, errors []Finding) ([]files.Write, error) {
+	var writes []files.Write
+	seen := []files.File{state}
+	render := func(into *Output, named, usual string, text func(old string) (string, error)) error {
+		old, err := w.root.Read(cmp.Or(named, usual), maxGenerated)
+		for _, other := range seen {
+			if err == nil && old.Same(other) {
+				return fault.New(fault.Invalid, "%s and %s are one file", fault.Quote(other.Path), fault.Quote(old.Path)).Fix("give each its own path")
+			}
+		}
+		switch seen = append(seen, old); {
+		case err != nil && named != "":
+			return err
+		case err != nil:
+			done.Notes = append(done.Notes, err.Error())
+			return nil
+		case isUsers(old):
+			done.Notes = append(done.Notes, keptNote(old.Path))
+			return nil
+		}
+		content, err := text(old.Text)
+		*into = Output{old.Path, strings.Count(content, "\n")}
+		if !sameText(old, content) {
+			writes = append(writes, files.Write{Old: old, Text: content})
+		}
+		return err
+	}
+	err := render(&done.Mermaid, paths.Mermaid, gen.MermaidPath, func(string) (string, error) { return gen.Mermaid(done.State), nil })
+	if err != nil {
+		return nil, err
+	}
+	if len(errors) > 0 {
+		done.Notes = append(done.Notes, "no Rust is generated while the design has errors: "+summary(errors))
+		return writes, nil
+	}
+	err = render(&done.Rust, paths.Rust, gen.FlatPath, func(old string) (string, error) {
+		out, err := gen.Flat(done.State, majorOf(old))
+		if err != nil {
+			return "", fault.New(fault.Invalid, "%v", err)
+		}
+		return out.Files[0].Content, nil
+	})
+	return writes, err
+}
+
+// replaceable lists the usual generated files that a confirm may write.
+func (w *Workspace) replaceable(rust bool) []string {
+	var paths []string
+	for _, path := range []string{gen.MermaidPath, gen.FlatPath} {
+		if old, err := w.root.Read(path, maxGenerated); err == nil && !isUsers(old) && (rust || path != gen.FlatPath) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}

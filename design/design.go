@@ -1,0 +1,181 @@
+// Package design keeps the design of an AimDB system in a project's .aimdb folder: it reads and
+// validates state.toml, edits it through proposals that leave the rest of the file as it was
+// written, and generates a diagram and Rust from it. It shares these files with AimDB's own tools.
+package design
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"aimpipe/design/internal/check"
+	"aimpipe/design/internal/edit"
+	"aimpipe/design/internal/fault"
+	"aimpipe/design/internal/files"
+	"aimpipe/design/internal/gen"
+	"aimpipe/design/internal/live"
+	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/schema"
+	"aimpipe/design/internal/statefile"
+)
+
+type (
+	// Error is every failure of this package: a Code, a Message with the cause and a Hint with the fix.
+	Error = fault.Error
+	// State is the content of state.toml.
+	State = model.State
+	// Finding is an error or a warning about one place in a design.
+	Finding = check.Finding
+	// Change edits, adds or deletes one table of state.toml.
+	Change = edit.Change
+	// Break is code, a live key or a part of the design that a proposal stops from working.
+	Break = edit.Break
+	// LiveRecord is one key of a running instance.
+	LiveRecord = live.Record
+	// LiveLinks is what an instance shows of a key's connectors.
+	LiveLinks = live.Links
+	// Comparison is how a design and an instance differ.
+	Comparison = live.Comparison
+	// Import is the changes that declare an instance's records, and what they leave out.
+	Import = live.Import
+)
+
+// Where the files are under the root, unless a caller names others.
+const (
+	StatePath  = ".aimdb/state.toml"
+	MemoryPath = ".aimdb/memory.md"
+)
+
+// Size limits, in MiB.
+const (
+	maxText      = 16
+	maxGenerated = 256
+)
+
+// Options are the optional helpers of a [Workspace].
+type Options struct {
+	// Suggest words the hint for a name that is not among the known ones, which are called what.
+	Suggest func(name string, known []string, what string) string
+	// Audit hears of a change to design files before it is made, and stops it by failing.
+	// The function that it returns hears the outcome.
+	Audit func(paths []string, change string) (outcome func(error), err error)
+}
+
+func (o Options) withDefaults() Options {
+	if o.Suggest == nil {
+		o.Suggest = func(_ string, _ []string, what string) string { return "see the " + what + " in the design" }
+	}
+	if o.Audit == nil {
+		o.Audit = func([]string, string) (func(error), error) { return func(error) {}, nil }
+	}
+	return o
+}
+
+// Workspace is a project's folder. No path or symlink leads its methods outside. They are safe
+// for concurrent use, also beside other processes. An empty path stands for the usual one.
+type Workspace struct {
+	root    *files.Root
+	options Options
+}
+
+// Open opens the project at an absolute path, and writes nothing.
+func Open(dir string, options Options) (*Workspace, error) {
+	root, err := files.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Workspace{root, options.withDefaults()}, nil
+}
+
+// Close releases the folder.
+func (w *Workspace) Close() error { return w.root.Close() }
+
+// Design is a state file as it was read.
+type Design struct {
+	// Exists is false if there is no file. State is then a design with nothing in it.
+	Exists   bool
+	Text     string
+	State    *State
+	Findings []Finding
+
+	source files.File
+	file   *statefile.File
+}
+
+// Load reads and validates a state file. If it does not parse, the design still has its Text.
+func (w *Workspace) Load(ctx context.Context, path string) (*Design, error) {
+	path, err := statePath(path)
+	if err != nil {
+		return &Design{}, err
+	}
+	d := &Design{}
+	_, err = w.root.ReadSettled(ctx, path, maxText, func(source files.File) (err error) {
+		d, err = w.parse(source)
+		return err
+	})
+	return d, err
+}
+
+func statePath(path string) (string, error) {
+	if path = cmp.Or(path, StatePath); !strings.HasSuffix(path, ".toml") {
+		return "", fault.New(fault.Invalid, "the state file %s does not end in .toml", fault.Quote(path)).Fix("leave out the path to use %s", StatePath)
+	}
+	return path, nil
+}
+
+func (w *Workspace) parse(source files.File) (d *Design, err error) {
+	d = &Design{Exists: source.Exists, Text: source.Text, source: source}
+	text := source.Text
+	if !source.Exists {
+		text = statefile.Blank(timestamp())
+	}
+	if d.file, err = statefile.Parse(source.Path, text); err == nil {
+		d.State, d.Findings = d.file.State, check.Validate(d.file.State, w.options.Suggest)
+	}
+	return d, err
+}
+
+// Require fails if the design has no file.
+func (d *Design) Require() error {
+	if d.Exists {
+		return nil
+	}
+	return fault.New(fault.NotFound, "there is no design in %s", d.source.Path).
+		Fix("start one with propose_add_record or propose_import, or name the project's folder with --workspace")
+}
+
+// Errors returns the findings that keep code from being generated.
+func (d *Design) Errors() []Finding { return check.Errors(d.Findings) }
+
+// Diagram draws the design in Mermaid.
+func (d *Design) Diagram() string { return gen.Mermaid(d.State) }
+
+// Compare holds the design against the records of a running instance.
+func (d *Design) Compare(records []LiveRecord) Comparison { return live.Compare(d.State, records) }
+
+// Import returns the changes that add the live records which the design lacks.
+func (d *Design) Import(records []LiveRecord) Import { return live.Declare(d.State, records) }
+
+// StateSchema returns the JSON Schema of state.toml.
+func StateSchema() []byte { return schema.JSON() }
+
+// write makes changes to design files, under the lock, if the audit lets it.
+func (w *Workspace) write(change string, writes ...files.Write) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	paths := make([]string, len(writes))
+	for i, write := range writes {
+		paths[i] = write.Old.Target()
+	}
+	outcome, err := w.options.Audit(paths, change)
+	if err != nil {
+		return err
+	}
+	done, err := w.root.Replace(writes...)
+	if done > 0 && err != nil {
+		err = fault.New(fault.Internal, "%v, after writing %s", err, strings.Join(paths[:done], ", ")).Fix("mend the cause, and repeat the step to write the rest")
+	}
+	outcome(err)
+	return err
+}

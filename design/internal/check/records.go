@@ -1,0 +1,152 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"aimpipe/design/internal/fault"
+	"aimpipe/design/internal/model"
+)
+
+var (
+	numericTypes = []string{"f64", "f32", "u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64"}
+	fieldTypes   = slices.Concat(numericTypes, []string{"bool", "String"})
+)
+
+// maxCapacity keeps a ring, which is allocated whole at start-up, within a 32-bit target's reach.
+const maxCapacity = 1 << 30
+
+func (c *checker) records() {
+	schemaNames, names, keys := firsts{}, firsts{}, map[string]int{}
+	for i, r := range c.Records {
+		p := c.record(i)
+		if r.Name == "" {
+			p.report(Error, "", "", "has an empty name")
+			continue
+		}
+		if first, _ := utf8.DecodeRuneInString(r.Name); !unicode.IsUpper(first) {
+			p.report(Warning, ".name", "", "should start with a capital, as Rust types do")
+		}
+		if _, twice := names.taken(r.Name, ""); twice {
+			p.report(Error, ".name", r.Name, "is declared twice: rename or remove one")
+		} else if first, clash := schemaNames.taken(model.Snake(model.CanonicalIdent(r.Name)), r.Name); clash {
+			p.report(Error, ".name", r.Name, "and %s get the same name in Rust: rename one", fault.Quote(first))
+		}
+		if !model.IsIdent(r.ValueType()) {
+			p.report(Error, ".name", r.Name, "cannot name a Rust type: use letters, digits and _, with no digit first")
+		}
+		p.buffer(r)
+		p.variants(i, keys)
+		p.fields(r)
+		p.connectors(r)
+		p.observable(r)
+	}
+}
+
+func (p place) buffer(r model.Record) {
+	switch {
+	case r.Buffer != model.SpmcRing && r.Capacity != nil:
+		p.report(Warning, ".capacity", "", "has a capacity, which a %s ignores", r.Buffer)
+	case r.Buffer != model.SpmcRing:
+	case r.Capacity == nil || *r.Capacity == 0:
+		p.report(Error, ".capacity", "", "is an SpmcRing and needs a capacity of 1 or more")
+	case *r.Capacity > maxCapacity:
+		p.report(Error, ".capacity", "", "has a capacity that could not be allocated: the most is %d", maxCapacity)
+	}
+}
+
+func (p place) variants(index int, owners map[string]int) {
+	r := p.Records[index]
+	if len(r.KeyVariants) == 0 {
+		p.report(Warning, ".key_variants", "", "has no key variants, so it has no live key")
+	}
+	seen, rustNames := firsts{}, firsts{}
+	for _, variant := range r.KeyVariants {
+		if _, twice := seen.taken(variant, ""); twice {
+			p.report(Error, ".key_variants", variant, "has the variant %s twice", fault.Quote(variant))
+			continue
+		}
+		name, key := model.Pascal(variant), r.KeyPrefix+variant
+		if !model.IsIdent(name) {
+			p.report(Error, ".key_variants", variant, "has the variant %s, which cannot name a Rust enum variant: "+
+				"start with a letter, go on with letters, digits, - and _, and move the rest to key_prefix", fault.Quote(variant))
+		} else if first, clash := rustNames.taken(model.CanonicalIdent(name), variant); clash {
+			p.report(Error, ".key_variants", variant, "has the variants %s and %s, which are both %s in Rust", fault.Quote(first), fault.Quote(variant), fault.Quote(name))
+		}
+		if owner, taken := owners[key]; taken {
+			p.report(Error, ".key_variants", key, "has the live key %s, and so has record %s", fault.Quote(key), fault.Quote(p.Records[owner].Name))
+		} else {
+			owners[key] = index
+		}
+	}
+}
+
+func (p place) fields(r model.Record) {
+	if len(r.Fields) == 0 {
+		p.report(Warning, ".fields", "", "has no fields")
+	}
+	if r.SchemaVersion != nil && *r.SchemaVersion == 0 {
+		p.report(Warning, ".schema_version", "", "has schema_version 0: versions start at 1")
+	}
+	if r.TimeField() < 0 && slices.ContainsFunc(r.Fields, func(f model.Field) bool { return f.Settable }) {
+		p.report(Warning, ".fields", "", "has a settable field but no u64 named timestamp, computed_at or fetched_at, so set() drops its time")
+	}
+	seen := firsts{}
+	for j, f := range r.Fields {
+		at := fmt.Sprintf(".fields[%d]", j)
+		if f.Name == "" {
+			p.report(Error, at, "", "has a field with an empty name")
+		} else if !model.IsIdent(f.Name) {
+			p.report(Error, at+".name", f.Name, "has the field %s, which Rust cannot name: "+identifiers, fault.Quote(f.Name))
+		} else if _, twice := seen.taken(model.CanonicalIdent(f.Name), ""); twice {
+			p.report(Error, at+".name", f.Name, "has the field %s twice", fault.Quote(f.Name))
+		}
+		if !slices.Contains(fieldTypes, f.Type) {
+			p.report(Error, at+".type", f.Type, "gives the field %s the type %s: use one of %s", fault.Quote(f.Name), fault.Quote(f.Type), strings.Join(fieldTypes, ", "))
+		}
+	}
+}
+
+func (p place) connectors(r model.Record) {
+	seen := map[model.Connector]bool{}
+	for j, connector := range r.Connectors {
+		at := fmt.Sprintf(".connectors[%d]", j)
+		if connector.URL == "" {
+			p.report(Error, at+".url", "", "has a connector with an empty url")
+		} else if _, _, ok := model.SplitAddress(connector.URL); !ok {
+			p.report(Error, at+".url", connector.URL, "has the url %s, and AimDB starts only with scheme://resource", fault.Quote(connector.URL))
+		}
+		if connector.Protocol == "" {
+			p.report(Error, at+".protocol", "", "has a connector with an empty protocol")
+		}
+		if connector.Origin = 0; seen[connector] {
+			p.report(Warning, at, connector.URL, "has the %s connector %s twice, so each value passes twice", connector.Direction, fault.Quote(connector.URL))
+		}
+		seen[connector] = true
+	}
+}
+
+func (p place) observable(r model.Record) {
+	if r.Observable == nil {
+		return
+	}
+	const at = ".observable.signal_field"
+	signal := r.Observable.SignalField
+	names := namesOf(r.Fields, func(f model.Field) string { return f.Name })
+	if i := slices.Index(names, signal); i < 0 {
+		p.report(Error, at, signal, "has no field %s for its signal%s", fault.Quote(signal), p.hint(signal, func() []string { return names }, "fields"))
+	} else if !slices.Contains(numericTypes, r.Fields[i].Type) {
+		p.report(Warning, at, "", "has the signal %s, which is not a number", fault.Quote(signal))
+	}
+}
+
+func (p place) listed(role string, names []string, tasks map[string]bool) {
+	for _, name := range names {
+		if !tasks[name] {
+			p.report(Warning, "."+role+"s", name, "lists the %s %s, which is not in [[tasks]]", role, fault.Quote(name))
+		}
+	}
+}

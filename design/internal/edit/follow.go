@@ -1,0 +1,130 @@
+package edit
+
+import (
+	"slices"
+
+	"aimpipe/design/internal/model"
+)
+
+// renameReferences passes every mention of a record or a task through rename.
+func (e *editor) renameReferences(rename func(l *list, name string) string) {
+	records, tasks := e.lists["records"], e.lists["tasks"]
+	renameTasks := func(names []string) {
+		for i := range names {
+			names[i] = rename(tasks, names[i])
+		}
+	}
+	for _, record := range e.state.Records {
+		renameTasks(record.Producers)
+		renameTasks(record.Consumers)
+	}
+	for _, task := range e.state.Tasks {
+		for _, ports := range [][]model.Port{task.Inputs, task.Outputs} {
+			for i := range ports {
+				ports[i].Record = rename(records, ports[i].Record)
+			}
+		}
+	}
+	for _, binary := range e.state.Binaries {
+		renameTasks(binary.Tasks)
+	}
+	for i, decision := range e.state.Decisions {
+		// A decision on a task names it where others name a record.
+		if e.state.Decisions[i].Record = rename(records, decision.Record); records.renamed[decision.Record] == nil && len(records.named[decision.Record]) == 0 {
+			e.state.Decisions[i].Record = rename(tasks, decision.Record)
+		}
+	}
+}
+
+// wire is a task reading or writing a record.
+type wire struct {
+	record, task string
+	writes       bool
+}
+
+// wiring holds each wire that the tasks declare, and whether the record lists it too.
+type wiring map[wire]bool
+
+func wiresOf(task model.Task) []wire {
+	var wires []wire
+	for _, port := range task.Inputs {
+		wires = append(wires, wire{port.Record, task.Name, false})
+	}
+	for _, port := range task.Outputs {
+		wires = append(wires, wire{port.Record, task.Name, true})
+	}
+	return wires
+}
+
+func listOf(record *model.Record, writes bool) *[]string {
+	if writes {
+		return &record.Producers
+	}
+	return &record.Consumers
+}
+
+func wiringOf(s *model.State) wiring {
+	all, flow := wiring{}, model.NewFlow(s)
+	for _, task := range s.Tasks {
+		for _, w := range wiresOf(task) {
+			if _, known := flow.Record(w.record); known {
+				all[w] = false
+			}
+		}
+	}
+	for i, record := range s.Records {
+		for _, writes := range []bool{false, true} {
+			for _, task := range *listOf(&s.Records[i], writes) {
+				w := wire{record.Name, task, writes}
+				if _, declared := all[w]; declared {
+					all[w] = true
+				}
+			}
+		}
+	}
+	return all
+}
+
+// follow brings references in step with the changes. What they did not touch stays as it is.
+func (e *editor) follow() {
+	e.renameReferences((*list).current)
+	cascades := func(list, name string) bool {
+		_, cascade := e.lists[list].gone(name)
+		return cascade
+	}
+	for i := range e.state.Tasks {
+		for _, ports := range []*[]model.Port{&e.state.Tasks[i].Inputs, &e.state.Tasks[i].Outputs} {
+			*ports = slices.DeleteFunc(*ports, func(p model.Port) bool { return cascades("records", p.Record) })
+		}
+	}
+	for i, binary := range e.state.Binaries {
+		e.state.Binaries[i].Tasks = slices.DeleteFunc(binary.Tasks, func(task string) bool { return cascades("tasks", task) })
+	}
+	e.followTasks()
+}
+
+// followTasks keeps producers and consumers in step with the inputs and outputs of tasks.
+func (e *editor) followTasks() {
+	now, flow := wiringOf(e.state), model.NewFlow(e.state)
+	for i, record := range e.state.Records {
+		for _, writes := range []bool{false, true} {
+			names := listOf(&e.state.Records[i], writes)
+			*names = slices.DeleteFunc(*names, func(task string) bool {
+				w := wire{record.Name, task, writes}
+				_, was := e.wired[w]
+				_, is := now[w]
+				gone, _ := e.lists["tasks"].gone(task)
+				return gone || was && !is
+			})
+		}
+	}
+	for _, task := range e.state.Tasks {
+		for _, w := range wiresOf(task) {
+			wasListed, was := e.wired[w]
+			if i, known := flow.Record(w.record); known && !now[w] && (wasListed || !was) {
+				names := listOf(&e.state.Records[i], w.writes)
+				*names, now[w] = append(*names, task.Name), true
+			}
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package edit
+
+import (
+	"reflect"
+	"slices"
+
+	"aimpipe/design/internal/fault"
+	"aimpipe/design/internal/schema"
+)
+
+// entry is a table at the top of the file while it is edited.
+type entry struct {
+	table   reflect.Value
+	deleted bool
+}
+
+// list holds the records, tasks, binaries or decisions, indexed so that many changes stay cheap.
+type list struct {
+	key     schema.Key
+	entries []*entry
+	named   map[string][]*entry
+	renamed map[string]*entry // by the name that it had
+	deleted map[string]bool   // true if with cascade
+}
+
+func newList(key schema.Key, tables reflect.Value) *list {
+	l := &list{key: key, named: map[string][]*entry{}, renamed: map[string]*entry{}, deleted: map[string]bool{}}
+	for i := range tables.Len() {
+		l.add(&entry{table: tables.Index(i)})
+	}
+	return l
+}
+
+// nameOf is what tells a table from the others in its list; "" for a decision.
+func nameOf(table reflect.Value) string {
+	if key, named := schema.Of(table.Type()).NameKey(); named {
+		return key.In(table).String()
+	}
+	return ""
+}
+
+func (l *list) add(e *entry) {
+	l.entries = append(l.entries, e)
+	l.index(e)
+}
+
+func (l *list) index(e *entry) {
+	if name := nameOf(e.table); l.key.Name != "decisions" {
+		l.named[name] = append(l.named[name], e)
+	}
+}
+
+func (l *list) unindex(e *entry) {
+	name := nameOf(e.table)
+	l.named[name] = slices.DeleteFunc(l.named[name], func(other *entry) bool { return other == e })
+}
+
+// current is the name that a reference to name should now have.
+func (l *list) current(name string) string {
+	if e := l.renamed[name]; e != nil && len(l.named[name]) == 0 {
+		return nameOf(e.table)
+	}
+	return name
+}
+
+// gone reports whether a table of that name was deleted and none took its place, and whether with cascade.
+func (l *list) gone(name string) (gone, cascade bool) {
+	cascade, gone = l.deleted[name]
+	gone = gone && len(l.named[name]) == 0
+	return gone, gone && cascade
+}
+
+// find returns the table that a step picks.
+func (l *list) find(s *step, suggest fault.Suggest) (*entry, error) {
+	if s.Name == nil {
+		if i := *s.Index; i >= 0 && i < len(l.entries) && !l.entries[i].deleted && schema.Origin(l.entries[i].table) > 0 {
+			return l.entries[i], nil
+		}
+		return nil, noIndex(s)
+	}
+	name := l.current(*s.Name)
+	if gone, _ := l.gone(name); gone {
+		return nil, s.invalid("another step removes it").Fix("leave out one of the two steps")
+	}
+	switch found := l.named[name]; len(found) {
+	case 1:
+		return found[0], nil
+	case 0:
+		var names []string
+		for _, e := range l.entries {
+			if !e.deleted {
+				names = append(names, nameOf(e.table))
+			}
+		}
+		return nil, fault.New(fault.NotFound, "no %s %s", noun(l.key), fault.Quote(name)).Fix("%s", suggest(name, names, l.key.Name))
+	default:
+		return nil, ambiguous(l.key, name, found[0].table, found[1].table)
+	}
+}
+
+func noIndex(s *step) error {
+	return fault.New(fault.NotFound, "%s: nothing at index %d", s.subject(), *s.Index).
+		Fix("an index counts from 0 in the file as it is, as in the location of a finding")
+}
+
+func ambiguous(key schema.Key, name string, first, second reflect.Value) error {
+	return fault.New(fault.Invalid, "more than one %s is called %s", noun(key), fault.Quote(name)).
+		Fix("pick one by its index, such as %d or %d, in propose_edit", schema.Origin(first)-1, schema.Origin(second)-1)
+}
+
+// store writes the tables that are left back to the design.
+func (l *list) store(tables reflect.Value) {
+	left := reflect.MakeSlice(l.key.Type, 0, len(l.entries))
+	for _, e := range l.entries {
+		if !e.deleted {
+			left = reflect.Append(left, e.table)
+		}
+	}
+	tables.Set(left)
+}
+
+// findItem returns the position of the table that a step picks within its owner.
+func findItem(s *step, suggest fault.Suggest) (int, error) {
+	items := s.inner.In(s.owner.table)
+	var names []string
+	var found []int
+	for i := range items.Len() {
+		names = append(names, nameOf(items.Index(i)))
+		if s.Item != nil && names[i] == *s.Item || s.Index != nil && *s.Index >= 0 && schema.Origin(items.Index(i)) == *s.Index+1 {
+			found = append(found, i)
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case s.Index != nil:
+		return 0, noIndex(s)
+	case len(found) > 1:
+		return 0, ambiguous(s.inner, *s.Item, items.Index(found[0]), items.Index(found[1]))
+	}
+	return 0, fault.New(fault.NotFound, "%s %s has no %s %s", noun(s.outer), fault.Quote(*s.Name), noun(s.inner), fault.Quote(*s.Item)).
+		Fix("%s", suggest(*s.Item, names, s.inner.Name))
+}

@@ -1,0 +1,72 @@
+package files
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"aimpipe/design/internal/fault"
+)
+
+// Write is new text for a file that was read.
+type Write struct {
+	Old  File
+	Text string
+}
+
+func (w Write) temporary() string {
+	return filepath.Join(filepath.Dir(w.Old.real), "."+filepath.Base(w.Old.real)+".aimpipe-tmp")
+}
+
+// Replace makes the writes in order, under [Root.Lock], and returns how many it made. Every text
+// is on disk before the first file is replaced, and none is if any has changed since it was read.
+// Whenever the program dies, each file is whole: old or new.
+func (r *Root) Replace(writes ...Write) (done int, err error) {
+	defer func() {
+		for _, w := range writes[done:] {
+			_ = r.root.Remove(w.temporary()) // if it stays, the next write removes it
+		}
+	}()
+	for _, w := range writes {
+		if w.Old.Exists && w.Old.mode&0o222 == 0 {
+			return 0, fault.New(fault.Denied, "%s is read-only", w.Old.Path).Fix("nothing was written; make it writable")
+		}
+		if err := r.stage(w); err != nil {
+			return 0, trouble("write", w.Old.Path, err)
+		}
+	}
+	// Last to first, so that the file that matters most is seen just before it is replaced.
+	for i := len(writes) - 1; i >= 0; i-- {
+		old := writes[i].Old
+		if now, err := r.Read(old.Path, int64(len(old.Text))>>20+1); err != nil || now != old {
+			return 0, fault.New(fault.Conflict, "another program changed %s just now", old.Path).Fix("nothing was written; try again")
+		}
+	}
+	for i, w := range writes {
+		if err := r.root.Rename(w.temporary(), w.Old.real); err != nil {
+			return i, trouble("replace", w.Old.Path, err)
+		}
+		if dir, err := r.root.Open(filepath.Dir(w.Old.real)); err == nil {
+			_, _ = dir.Sync(), dir.Close() // not every system can sync a folder
+		}
+	}
+	return len(writes), nil
+}
+
+func (r *Root) stage(w Write) error {
+	if err := r.root.MkdirAll(filepath.Dir(w.Old.real), 0o777); err != nil {
+		return err
+	}
+	_ = r.root.Remove(w.temporary()) // left by a run that was killed; creating fails if it stays
+	file, err := r.root.OpenFile(w.temporary(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	if w.Old.Exists {
+		err = file.Chmod(w.Old.mode)
+	}
+	if err == nil {
+		_, err = file.WriteString(w.Text)
+	}
+	return errors.Join(err, file.Sync(), file.Close())
+}

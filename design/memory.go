@@ -1,0 +1,140 @@
+package design
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"aimpipe/design/internal/fault"
+	"aimpipe/design/internal/files"
+)
+
+const memoryTitle = "# Design memory\n\n> Why this system is as it is: needs, choices and the options that lost.\n> The design itself is in state.toml.\n"
+
+// decoded is a file's text without its BOM, by which UTF-16 is told too.
+func decoded(text string) string {
+	text, _, _ = transform.String(textunicode.BOMOverride(transform.Nop), text) // what does not decode is replaced
+	return text
+}
+
+// Markdown reads a file of notes, such as [MemoryPath] or a prompt.
+func (w *Workspace) Markdown(ctx context.Context, path string) (text string, exists bool, err error) {
+	if path, err = markdownPath(path); err != nil {
+		return "", false, err
+	}
+	file, err := w.root.ReadSettled(ctx, path, maxText, func(files.File) error { return nil })
+	return strings.ReplaceAll(decoded(file.Text), "\r\n", "\n"), file.Exists, err
+}
+
+// List returns the names in a folder of the workspace, sorted; none if it is missing.
+func (w *Workspace) List(dir string) ([]string, error) { return w.root.List(dir) }
+
+func markdownPath(path string) (string, error) {
+	if path = cmp.Or(path, MemoryPath); !strings.HasSuffix(path, ".md") {
+		return "", fault.New(fault.Invalid, "%s does not lead to a file that ends in .md", fault.Quote(path)).Fix("leave out the path to use %s", MemoryPath)
+	}
+	return path, nil
+}
+
+// SaveMemory adds a dated entry to the memory file, or makes it the whole file, and returns the file's size.
+func (w *Workspace) SaveMemory(ctx context.Context, path, entry string, overwrite bool) (size int, err error) {
+	if path, err = markdownPath(path); err != nil {
+		return 0, err
+	}
+	if strings.TrimSpace(entry) == "" {
+		return 0, fault.New(fault.Invalid, "the entry is empty").Fix("give the text to remember")
+	}
+	unlock, err := w.root.Lock(ctx, path)
+	if err != nil {
+		return 0, err
+	}
+	defer unlock()
+	old, err := w.root.Read(path, maxText)
+	if err == nil && old.Exists && old.Text == "" {
+		time.Sleep(250 * time.Millisecond) // AimDB's tools empty the file to save it, and take no lock
+		old, err = w.root.Read(path, maxText)
+	}
+	if err == nil {
+		_, err = markdownPath(old.Target())
+	}
+	if err != nil {
+		return 0, err
+	}
+	text, change := entry, "overwritten with: "
+	if !overwrite {
+		text, change = appended(old.Text, entry), "appended: "
+	} else if old.Exists && path != MemoryPath && !strings.HasPrefix(old.Target(), ".aimdb/") && !strings.HasPrefix(old.Text, memoryTitle) {
+		return 0, fault.New(fault.NotAllowed, "%s lies outside .aimdb and is not known to be a memory file", fault.Quote(path)).Fix("append to it, or delete it first")
+	}
+	if len(text) > maxText<<20 {
+		return 0, fault.New(fault.Limit, "%s would pass the limit of %d MiB", path, maxText).Fix("shorten it with mode overwrite")
+	}
+	err = w.write(change+entry, files.Write{Old: old, Text: text})
+	return len(text), err
+}
+
+// appended keeps the BOM and line ends of old. UTF-16 becomes UTF-8, which AimDB's tools can read.
+func appended(old, entry string) string {
+	if !strings.HasPrefix(old, "\ufeff") {
+		old = decoded(old)
+	}
+	addition := "\n---\n<!-- " + time.Now().UTC().Format("2006-01-02 15:04") + " UTC -->\n" + strings.ReplaceAll(strings.TrimSpace(entry), "\r\n", "\n") + "\n"
+	if strings.Contains(old, "\r\n") {
+		addition = strings.ReplaceAll(addition, "\n", "\r\n")
+	}
+	return cmp.Or(strings.TrimRightFunc(old, unicode.IsSpace), memoryTitle) + addition
+}
+
+// Section is a part of the memory file: from a heading or a rule to the next.
+type Section struct {
+	Title, Text string
+	Line        int
+	// Saved is the time on the entry that holds it, if any.
+	Saved string
+}
+
+var (
+	heading = regexp.MustCompile(`^#{1,6}\s+(.*)`)
+	stamp   = regexp.MustCompile(`^<!-- (\d{4}-\d\d-\d\d \d\d:\d\d UTC) -->$`)
+)
+
+// Sections splits the text of a memory file.
+func Sections(text string) []Section {
+	var sections []Section
+	var current Section
+	var body strings.Builder
+	finish := func() {
+		if current.Text = strings.TrimSpace(body.String()); current.Text+current.Title != "" && !strings.Contains(memoryTitle, "# "+current.Title+"\n\n"+current.Text) {
+			sections = append(sections, current)
+		}
+		body.Reset()
+	}
+	fenced, number := false, 0
+	for line := range strings.Lines(text) {
+		number++
+		trimmed := strings.TrimSpace(line)
+		if strings.HasPrefix(trimmed, "```") {
+			fenced = !fenced
+		}
+		if saved := stamp.FindStringSubmatch(trimmed); saved != nil {
+			finish()
+			current, fenced = Section{Saved: saved[1]}, false
+		} else if title := heading.FindStringSubmatch(trimmed); title != nil && !fenced {
+			finish()
+			current = Section{Title: title[1], Line: number, Saved: current.Saved}
+		} else if trimmed == "---" && !fenced {
+			finish()
+			current = Section{}
+		} else if body.WriteString(line); current.Line == 0 && trimmed != "" {
+			current.Line = number
+		}
+	}
+	finish()
+	return sections
+}

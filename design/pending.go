@@ -1,0 +1,147 @@
+package design
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"aimpipe/design/internal/fault"
+	"aimpipe/design/internal/files"
+)
+
+const (
+	storedVersion = 1
+	maxPending    = 100
+)
+
+// Pending describes a proposal that is neither confirmed nor discarded.
+type Pending struct {
+	ID string `json:"id"`
+	// ChangeType is the Type of all the changes, or "multiple".
+	ChangeType string   `json:"change_type"`
+	CreatedAt  string   `json:"created_at"`
+	StatePath  string   `json:"state_path"`
+	Changes    []Change `json:"changes"`
+}
+
+// stored is a proposal's file. Each has its own, so that processes never write the same one.
+type stored struct {
+	Version int `json:"version"`
+	Pending
+	Base    string `json:"base"` // digest of the file that was edited
+	Text    string `json:"text"`
+	Diff    string `json:"diff"`
+	Blocked string `json:"blocked,omitempty"` // the errors that it adds
+}
+
+func digest(f files.File) string {
+	if !f.Exists {
+		return "none"
+	}
+	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(f.Text)))
+}
+
+// NewProposalID returns an id that no other process will choose. Ids sort by age.
+func NewProposalID() string {
+	now := time.Now().UTC()
+	return fmt.Sprintf("prop-%s-%03d%s", now.Format("20060102150405"), now.Nanosecond()/1e6, strings.ToLower(rand.Text()[:5]))
+}
+
+var proposalID = regexp.MustCompile(`^prop-[0-9a-z-]{1,60}$`)
+
+func storedPath(id string) string { return files.Local + "/" + id + ".json" }
+
+// PendingIDs lists the pending proposals, oldest first.
+func (w *Workspace) PendingIDs() ([]string, error) {
+	names, err := w.root.List(files.Local)
+	ids := []string{}
+	for _, name := range names {
+		if id, isJSON := strings.CutSuffix(name, ".json"); isJSON && proposalID.MatchString(id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// keep stores a proposal, and drops the oldest ones past maxPending.
+func (w *Workspace) keep(ctx context.Context, proposal stored) error {
+	if !proposalID.MatchString(proposal.ID) {
+		return fault.New(fault.Invalid, "%s is no proposal id", fault.Quote(proposal.ID)).Fix("take one from NewProposalID")
+	}
+	proposal.Version = storedVersion
+	text, err := json.Marshal(proposal)
+	if err != nil {
+		return fault.New(fault.Internal, "cannot store the proposal: %v", err)
+	}
+	unlock, err := w.root.Lock(ctx, "")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	older, err := w.PendingIDs()
+	if err != nil {
+		return err
+	}
+	for _, id := range older[:max(0, len(older)+1-maxPending)] {
+		if err := w.root.Remove(storedPath(id)); err != nil {
+			return err
+		}
+	}
+	file, err := w.root.Read(storedPath(proposal.ID), maxGenerated)
+	if err == nil {
+		_, err = w.root.Replace(files.Write{Old: file, Text: string(text)})
+	}
+	return err
+}
+
+func (w *Workspace) requirePending(id string) error {
+	ids, err := w.PendingIDs()
+	if err != nil || slices.Contains(ids, id) {
+		return err
+	}
+	missing := fault.New(fault.NotFound, "no pending proposal %s", fault.Quote(id))
+	if len(ids) == 0 {
+		return missing.Fix("none is pending: it was resolved already, or made in another workspace")
+	}
+	return missing.Fix("pending, newest last: %s", strings.Join(ids[max(0, len(ids)-5):], ", "))
+}
+
+func (w *Workspace) stored(id string) (proposal stored, err error) {
+	if err := w.requirePending(id); err != nil {
+		return proposal, err
+	}
+	file, err := w.root.Read(storedPath(id), maxGenerated)
+	if err != nil {
+		return proposal, err
+	}
+	err = json.Unmarshal([]byte(file.Text), &proposal)
+	switch {
+	case !file.Exists:
+		return proposal, fault.New(fault.NotFound, "proposal %s was resolved just now", id).Fix("get_architecture shows the design as it is")
+	case proposal.Version > storedVersion:
+		return proposal, fault.New(fault.Invalid, "proposal %s was made by a newer release", id).Fix("confirm it with that release, or propose again")
+	case err != nil || proposal.Version < 1:
+		return proposal, fault.New(fault.Invalid, "%s is damaged", file.Path).Fix("reject it, and propose again")
+	}
+	return proposal, nil
+}
+
+// Pending describes one pending proposal.
+func (w *Workspace) Pending(id string) (Pending, error) {
+	proposal, err := w.stored(id)
+	return proposal.Pending, err
+}
+
+// Discard drops a pending proposal.
+func (w *Workspace) Discard(id string) error {
+	if err := w.requirePending(id); err != nil {
+		return err
+	}
+	return w.root.Remove(storedPath(id))
+}
