@@ -1,0 +1,223 @@
+package aimx_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"aimpipe/aimx"
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+)
+
+func TestAStoppedInstance(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, _ aimx.Client) {
+		c := connect(t, s.Endpoint, aimx.Options{Timeout: time.Second})
+		s.Stop()
+		code := aimx.Unreachable
+		if s.Transport == "serial" {
+			code = aimx.Timeout
+		}
+		e := wantError(t, errorOf(c.Set(t.Context(), "app.settings", []byte(settings))), code, "")
+		if e.InDoubt || e.Hint == "" || strings.Contains(e.Message+e.Hint, c.Endpoint().Address) {
+			t.Errorf("error = %+v", e)
+		}
+	})
+}
+
+// A host that reboots leaves connections that fail only when they are used.
+func TestTheFirstReadWorksOverTwoHalfOpenConnections(t *testing.T) {
+	t.Parallel()
+	var rebooted atomic.Bool
+	config := sim.Config{NoCounters: true, Records: []sim.Record{{Key: "a", Initial: []byte("1")}, {Key: "b", Initial: []byte("2")}}}
+	_, r := relayedSim(t, aimx.TCP, config, func(p passage) {
+		if rebooted.Load() && p.conn < 2 && p.toServer {
+			p.cut()
+		}
+		p.pass()
+	})
+	c := connect(t, r.endpoint, aimx.Options{})
+	get(t, c, "a")
+	rebooted.Store(true)
+	if got := get(t, c, "b"); got != "2" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAHungInstanceBlocksNoOther(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, _ aimx.Client) {
+		var hung atomic.Bool
+		asked := make(chan struct{}, 100)
+		r := relayTo(t, s, func(p passage) {
+			if !hung.Load() {
+				p.pass()
+			} else if p.toServer {
+				asked <- struct{}{}
+			}
+		})
+		pool := newPool(t, aimx.Options{Timeout: 2 * time.Second})
+		c := pool.Client(must(aimx.ParseEndpoint(r.endpoint))(t))
+		other := pool.Client(must(aimx.ParseEndpoint(aimxtest.Sim(t, sim.Config{}).Endpoint()))(t))
+		sub := subscribe(t, c, "alarm.never")
+		hung.Store(true)
+		failed := make(chan error, 1)
+		go func() { failed <- errorOf(c.Records(t.Context())) }()
+		<-asked
+		get(t, other, "app.settings")
+		if len(failed) > 0 {
+			t.Error("the other instance answered only after the timeout")
+		}
+		sub.Check(t.Context())
+		wantError(t, <-failed, aimx.Timeout, "--timeout")
+		wantError(t, sub.Take(0).Ended, aimx.Timeout, "no reply")
+		hung.Store(false)
+		get(t, c, "app.settings")
+	})
+}
+
+func TestTheTokenGoesOnlyToItsEndpoint(t *testing.T) {
+	const token = "s3cret"
+	each(t, aimxtest.Options{Token: token}, func(t *testing.T, s *aimxtest.Server, _ aimx.Client) {
+		var seen atomic.Bool
+		to := must(aimx.ParseEndpoint(relayTo(t, s, func(p passage) {
+			if strings.Contains(p.payload, token) {
+				seen.Store(true)
+			}
+			p.pass()
+		}).endpoint))(t)
+		info := func(token string, tokenFor aimx.Endpoint) (aimx.Info, error) {
+			pool := newPool(t, aimx.Options{Token: token, TokenFor: tokenFor})
+			defer pool.Close()
+			info, _, err := pool.Client(to).Info(t.Context())
+			return info, err
+		}
+		_, err := info(token, aimx.Endpoint{Scheme: to.Scheme, Address: to.Address + "2"})
+		if seen.Load() {
+			t.Error("the token went to another endpoint")
+		}
+		if s.Wire != "1.0" {
+			check(t, err) // later versions never check it
+			return
+		}
+		wantError(t, err, aimx.Denied, "needs a token")
+		e := wantError(t, errorOf(info(token+"x", to)), aimx.Denied, "refused the token")
+		if strings.Contains(fmt.Sprintf("%+v", *e), token) {
+			t.Errorf("the token is in %+v", *e)
+		}
+		if !must(info(token, to))(t).Authenticated {
+			t.Error("not authenticated")
+		}
+	})
+}
+
+func TestOtherVersions(t *testing.T) {
+	t.Parallel()
+	c := connect(t, aimxtest.Sim(t, sim.Config{Wire: "4.0"}).Endpoint(), aimx.Options{})
+	if info, _, err := c.Info(t.Context()); err != nil || info.Version != "4.0" {
+		t.Errorf("info = %+v, %v", info, err)
+	}
+	get(t, c, "sensor.temp")
+	wantError(t, errorOf(c.History(t.Context(), aimx.Query{})), aimx.Unsupported, "4.0")
+	for _, wire := range []string{"2.0", "5.0"} {
+		c := connect(t, aimxtest.Sim(t, sim.Config{Wire: wire}).Endpoint(), aimx.Options{})
+		wantError(t, errorOf(c.Records(t.Context())), aimx.Unsupported, "1.0, 3.0 and 4.0 were tried")
+	}
+}
+
+func TestOddAnswers(t *testing.T) {
+	t.Parallel()
+	for _, odd := range []struct {
+		old, new string
+		code     aimx.Code
+		text     string
+	}{
+		{`"version":"3.0","server"`, `"version":"2.0","server"`, aimx.Unsupported, `speaks AimX "2.0"`},
+		{`{"t":"reply","id":11,`, `HTTP/1.1 400`, aimx.Unreachable, "not AimDB"},
+		{`"record_key"`, `"key"`, aimx.Unsupported, "unknown shape"},
+		{`"ok":[{"buffer`, `"err":"on_fire","x":[{"buffer`, aimx.Internal, "on_fire"},
+	} {
+		_, r := relayedSim(t, aimx.Unix, sim.Config{}, func(p passage) { p.send(bytes.ReplaceAll(p.wire, []byte(odd.old), []byte(odd.new))) })
+		wantError(t, errorOf(connect(t, r.endpoint, aimx.Options{}).Records(t.Context())), odd.code, odd.text)
+	}
+}
+
+func TestAnInstanceAtItsConnectionLimit(t *testing.T) {
+	t.Parallel()
+	endpoint := aimxtest.Sim(t, sim.Config{MaxConnections: 1}).Endpoint()
+	get(t, connect(t, endpoint, aimx.Options{}), "app.settings")
+	wantError(t, errorOf(connect(t, endpoint, aimx.Options{}).Records(t.Context())), aimx.Unreachable, "limit of connections")
+}
+
+func TestAFrameOverTheLimitIsRefused(t *testing.T) {
+	t.Parallel()
+	for scheme, start := range map[string][]byte{aimx.Unix: bytes.Repeat([]byte("x"), 64<<20+64<<10), aimx.TCP: {4, 0, 0, 1}} {
+		_, r := relayedSim(t, scheme, sim.Config{}, func(p passage) {
+			if strings.Contains(p.payload, "record_key") {
+				p.send(start) // and the frame never ends
+			} else {
+				p.pass()
+			}
+		})
+		wantError(t, errorOf(connect(t, r.endpoint, aimx.Options{}).Records(t.Context())), aimx.Limit, "64 MiB")
+	}
+}
+
+func TestALongSocketPathIsExplained(t *testing.T) {
+	c := connect(t, filepath.Join(aimxtest.Dir(t), strings.Repeat("a", 110)), aimx.Options{})
+	wantError(t, errorOf(c.Records(t.Context())), aimx.Unreachable, "107 on Linux")
+}
+
+func TestAnIdleConnectionClosesUnlessItCarriesASubscription(t *testing.T) {
+	t.Parallel()
+	instance := aimxtest.Sim(t, sim.Config{})
+	c := connect(t, instance.Endpoint(), aimx.Options{Idle: 50 * time.Millisecond})
+	sub := subscribe(t, c, "sensor.temp")
+	if all := collect(t, sub, 3); all.Ended != nil {
+		t.Fatal(all.Ended)
+	}
+	eventually(t, "one connection is left", func() bool { return instance.Stats().Connections == 1 })
+	sub.Close()
+	eventually(t, "none is left", func() bool { return instance.Stats().Connections == 0 })
+	get(t, c, "app.settings")
+}
+
+// descriptors lists the process's open files, on Linux.
+func descriptors() (targets []string) {
+	paths, _ := filepath.Glob("/proc/self/fd/*")
+	for _, path := range paths {
+		if target, err := os.Readlink(path); err == nil {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+// It does not run in parallel, as it counts for the whole process.
+func TestCloseLeavesNothing(t *testing.T) {
+	aimxtest.Each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server) {
+		files, goroutines := len(descriptors()), goleak.IgnoreCurrent()
+		pool := newPool(t, aimx.Options{})
+		c := pool.Client(must(aimx.ParseEndpoint(s.Endpoint))(t))
+		sub := subscribe(t, c, "app.settings")
+		if runtime.GOOS == "linux" && len(descriptors()) <= files {
+			t.Fatal("the count of descriptors does not move")
+		}
+		pool.Close()
+		wantError(t, sub.Take(0).Ended, aimx.Unreachable, "shutting down")
+		wantError(t, errorOf(c.Records(t.Context())), aimx.Unreachable, "shutting down")
+		eventually(t, "descriptors and goroutines are gone", func() bool { return len(descriptors()) <= files && goleak.Find(goroutines) == nil })
+		c = connect(t, s.Endpoint, aimx.Options{})
+		if s.Sim != nil && s.Sim.Stats().Subscriptions != 0 {
+			t.Errorf("stats = %+v", s.Sim.Stats())
+		}
+		eventually(t, "no reader is left", func() bool { return counters(t, c, "app.settings").Used == 0 })
+	})
+}

@@ -1,0 +1,256 @@
+package aimx_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+)
+
+func TestInfoAndRecords(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
+		info, count, err := c.Info(t.Context())
+		check(t, err)
+		writable := []string{"app.settings", "cmd.inbox", "cmd.parked", "sys.status"}
+		if info.Version != s.Wire || info.Server != "aimdb" || count != 13 || !slices.Equal(info.WritableRecords, writable) {
+			t.Errorf("info = %+v with %d records", info, count)
+		}
+		if c.Endpoint().String() != s.Endpoint {
+			t.Errorf("endpoint = %v", c.Endpoint())
+		}
+		r := must(c.Record(t.Context(), "work.jobs"))(t)
+		stages := r.Stages()
+		if r.Type != "demo::Job" || r.Buffer != aimx.Ring || r.Capacity != 8 || r.Writable ||
+			len(stages) != 2 || stages[0].Type != "source" || stages[1].Name != "slow_worker" {
+			t.Errorf("record = %+v", r)
+		}
+		before := counters(t, c, "work.jobs").Produced
+		eventually(t, "the counters move", func() bool { return counters(t, c, "work.jobs").Produced > before })
+	})
+}
+
+func TestGraph(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		g := must(c.Graph(t.Context()))(t)
+		n, ok := g.Node("sensor.temp_f")
+		if !ok || n.Origin.Kind() != "transform" || n.Origin.Field("input") != "sensor.temp" || !slices.Equal(n.Inputs(), []string{"sensor.temp"}) {
+			t.Errorf("node = %+v", n)
+		}
+		if got := g.Derived("sensor.temp"); !slices.Equal(got, []string{"sensor.temp_f"}) {
+			t.Errorf("derived = %v", got)
+		}
+		if len(g.Order) != 13 || slices.Index(g.Order, "sensor.temp") > slices.Index(g.Order, "sensor.temp_f") {
+			t.Errorf("order = %v", g.Order)
+		}
+		if !slices.ContainsFunc(g.Edges, func(e aimx.Edge) bool { return e.Type.Kind() == "tap" && *e.From == "work.jobs" && e.To == nil }) {
+			t.Error("the tap of work.jobs has no edge")
+		}
+	})
+}
+
+func TestGetKeepsEveryDigit(t *testing.T) {
+	each(t, aimxtest.Options{Extra: 1}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		wide := get(t, c, "data.wide")
+		for _, want := range []string{`"big":18446744073709551615`, `"neg":-9007199254740993`, `"whole":3.0`, `"text":"a\"b\\c\n<é>&"`} {
+			if !strings.Contains(wide, want) {
+				t.Errorf("%s lacks %s", wide, want)
+			}
+		}
+		if got := get(t, c, "data.any"); got != "null" {
+			t.Errorf("null came as %q", got)
+		}
+	})
+}
+
+func TestGetErrors(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
+		// With an hour to wait for a ring, any waiting would hang the test.
+		e := wantError(t, errorOf(c.Get(t.Context(), "sensor.tmp", time.Hour)), aimx.NotFound, `"sensor.tmp"`)
+		if e.Key != "sensor.tmp" || !slices.Contains(e.Known, "sensor.temp") {
+			t.Errorf("error = %+v", e)
+		}
+		wantError(t, errorOf(c.Get(t.Context(), "alarm.unset", time.Hour)), aimx.NoValue, "no value yet")
+		wantError(t, errorOf(c.Get(t.Context(), "cmd.parked", time.Hour)), aimx.NoValue, "no message waits")
+		wantError(t, errorOf(c.Get(t.Context(), "internal.hidden", time.Hour)), aimx.Denied, "with_remote_access")
+		wantError(t, errorOf(c.Get(t.Context(), "alarm.never", 20*time.Millisecond)), aimx.NoValue, "alarm.never")
+		if s.Wire != "1.0" {
+			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+			defer cancel()
+			if _, err := c.Get(ctx, "alarm.never", time.Hour); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("a cancelled get gave %v", err)
+			}
+		}
+		// A single_latest shows as occupied while it has a reader.
+		eventually(t, "no reader is left", func() bool { return counters(t, c, "alarm.unset").Used == 0 })
+		if s.Sim != nil {
+			eventually(t, "no subscription is left", func() bool { return s.Sim.Stats().Subscriptions == 0 })
+			if n := s.Sim.Stats().Cursors; n != 0 {
+				t.Errorf("%d cursors are left", n)
+			}
+		}
+	})
+}
+
+func TestGetLeavesARingAsItWas(t *testing.T) {
+	// The ring of 4096 turns over in about a second, which would overflow a reader left behind.
+	each(t, aimxtest.Options{FastRate: 4000}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		var first uint64
+		eventually(t, "the ring has a value", func() bool { return counters(t, c, "bench.fast").Produced > 0 })
+		first = number([]byte(get(t, c, "bench.fast")))
+		eventually(t, "the ring has turned over", func() bool {
+			time.Sleep(100 * time.Millisecond)
+			return counters(t, c, "bench.fast").Produced > first+4200
+		})
+		if used := counters(t, c, "bench.fast").Used; used != 0 {
+			t.Errorf("a reader is %d values behind", used)
+		}
+		if second := number([]byte(get(t, c, "bench.fast"))); second <= first+4200 {
+			t.Errorf("got %d after %d", second, first)
+		}
+		if dropped := counters(t, c, "bench.fast").Dropped; dropped != 0 {
+			t.Errorf("dropped_count = %d", dropped)
+		}
+	})
+}
+
+func TestAMailboxIsNeverRobbed(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		wantError(t, errorOf(c.Subscribe(t.Context(), "cmd.inbox")), aimx.Invalid, "mailbox")
+		set(t, c, "cmd.parked", `{"n":7,"op":"x"}`)
+		for range 3 {
+			if got := get(t, c, "cmd.parked"); number([]byte(got)) != 7 {
+				t.Fatalf("the waiting message is %s", got)
+			}
+		}
+		if got := counters(t, c, "cmd.parked"); got.Used != 1 || got.Consumed != 0 {
+			t.Errorf("counters = %+v", got)
+		}
+		for n := 1; n <= 3; n++ {
+			set(t, c, "cmd.inbox", fmt.Sprintf(`{"n":%d,"op":"x"}`, n))
+			eventually(t, "the application has the command", func() bool {
+				if _, err := c.Get(t.Context(), "cmd.inbox", 0); err != nil {
+					wantError(t, err, aimx.NoValue, "mailbox")
+				}
+				return gjson.Get(get(t, c, "cmd.seen"), "received.#").Int() == int64(n)
+			})
+		}
+	})
+}
+
+// A wildcard for "cmd" must not reach the mailbox below it.
+func TestAnEmptyRecordIsProbedWithoutTouchingItsNeighbours(t *testing.T) {
+	t.Parallel()
+	instance := aimxtest.Sim(t, sim.Config{NoCounters: true, Records: []sim.Record{
+		{Key: "cmd"}, {Key: "cmd.box", Buffer: sim.Mailbox, Initial: []byte("1")},
+		{Key: "full", Initial: []byte("2")}, {Key: "hidden", Hidden: true}, {Key: "odd#key", Buffer: sim.Ring},
+	}})
+	c := connect(t, instance.Endpoint(), aimx.Options{})
+	wantError(t, errorOf(c.Get(t.Context(), "cmd", 0)), aimx.NoValue, "no value yet")
+	wantError(t, errorOf(c.Get(t.Context(), "hidden", 0)), aimx.Denied, "remote access")
+	wantError(t, errorOf(c.Get(t.Context(), "odd#key", 0)), aimx.Unsupported, "rename")
+	if got := get(t, c, "cmd.box") + get(t, c, "full"); got != "12" || instance.Stats().Cursors != 0 {
+		t.Errorf("got %s, with %+v", got, instance.Stats())
+	}
+	wantError(t, c.ResetCounters(t.Context()), aimx.Unsupported, "built without")
+}
+
+func TestHistory(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		history := func(q aimx.Query) []aimx.Stored { return must(c.History(t.Context(), q))(t) }
+		var all []aimx.Stored
+		eventually(t, "four values are stored", func() bool {
+			all = history(aimx.Query{Name: "sensor.temp"})
+			return len(all) >= 4
+		})
+		for i, row := range all {
+			if row.Name != "sensor.temp" || number(row.Data) != uint64(i+1) || time.Since(row.At).Abs() > time.Hour {
+				t.Fatalf("row %d = %s at %v", i, row.Data, row.At)
+			}
+		}
+		var want []uint64 // a stalled machine may store several values in one millisecond
+		for _, row := range all {
+			if !row.At.Before(all[1].At) && !row.At.After(all[2].At) {
+				want = append(want, number(row.Data))
+			}
+		}
+		span := history(aimx.Query{Name: "sensor.temp", From: all[1].At, To: all[2].At, Limit: 100})
+		if len(span) < len(want) || number(span[0].Data) != want[0] || span[len(span)-1].At.After(all[2].At) {
+			t.Errorf("the span has %v, want %v", span, want)
+		}
+		if newest := history(aimx.Query{Limit: 1}); len(newest) != 2 {
+			t.Errorf("the newest of each name: %v", newest)
+		}
+		if rows := history(aimx.Query{Name: "sensor.*", Limit: 1}); len(rows) != 0 {
+			t.Errorf("a name was taken as a pattern: %v", rows)
+		}
+	})
+}
+
+func TestHistoryKeepsTheOrderWithinAMillisecond(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		for n := range 200 {
+			set(t, c, "sys.status", fmt.Sprintf(`{"uptime_s":%d,"cpu":0,"state":"set"}`, n))
+		}
+		var got []int64
+		for _, row := range must(c.History(t.Context(), aimx.Query{Name: "history.status"}))(t) {
+			if gjson.GetBytes(row.Data, "state").Str == "set" {
+				got = append(got, gjson.GetBytes(row.Data, "uptime_s").Int())
+			}
+		}
+		if len(got) == 0 || !slices.IsSorted(got) {
+			t.Errorf("stored in the order %v", got)
+		}
+	})
+}
+
+func TestHistoryWithoutPersistence(t *testing.T) {
+	each(t, aimxtest.Options{NoPersistence: true}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		wantError(t, errorOf(c.History(t.Context(), aimx.Query{})), aimx.Unsupported, "with_persistence")
+	})
+}
+
+func TestACrowdSharesTwoConnections(t *testing.T) {
+	each(t, aimxtest.Options{Extra: 100}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
+		var wg sync.WaitGroup
+		for i := range 500 {
+			wg.Go(func() {
+				key := fmt.Sprintf("bench.%d", i%100)
+				if i%10 == 0 {
+					key = "sensor.temp"
+				}
+				got, err := c.Get(t.Context(), key, patience)
+				if key == "sensor.temp" && s.Wire == "1.0" && aimx.Is(err, aimx.NoValue) {
+					return // the source has not begun
+				}
+				if err != nil || key != "sensor.temp" && number(got) != uint64(i%100) {
+					t.Errorf("%s = %s, %v", key, got, err)
+				}
+			})
+		}
+		wg.Wait()
+		if s.Sim != nil && s.Sim.Stats().PeakConnections > 2 {
+			t.Errorf("stats = %+v", s.Sim.Stats())
+		}
+	})
+}
+
+func TestALongReplyFailsOnlyOverTCP(t *testing.T) {
+	each(t, aimxtest.Options{Extra: 400}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
+		records, err := c.Records(t.Context())
+		if s.Transport == "tcp" {
+			wantError(t, err, aimx.Limit, "max_frame")
+		} else if len(records) != 415 {
+			t.Errorf("%d records, %v", len(records), err)
+		}
+	})
+}
