@@ -128,7 +128,7 @@ func (r *run) execute() *Error {
 	for rest := r.steps; len(rest) > 0; {
 		s := rest[0]
 		if s.effect != Read && r.hindrance(s) == nil {
-			r.verifyWrites(rest[1:])
+			r.verifyWrites(rest)
 		}
 		switch skip := r.hindrance(s); {
 		case s.err != nil: // foreseen by verifyWrites
@@ -172,25 +172,21 @@ func (s *step) partlyFailed() string {
 	return fmt.Sprintf("step %d failed for some elements", s.number)
 }
 
-// verifyWrites runs once, before the first write, and stops the list if a later write is sure to fail.
-func (r *run) verifyWrites(later []*step) {
+// verifyWrites runs once, before the first write, and stops the list if any write is sure to fail.
+func (r *run) verifyWrites(rest []*step) {
 	if r.verified || r.continueOnError {
 		return
 	}
 	r.verified = true
-	first := r.steps[len(r.steps)-len(later)-1]
-	if len(first.known) > 1 {
-		later = r.steps[first.number-1:] // its own later elements too
+	writes := slices.DeleteFunc(slices.Clone(rest), func(s *step) bool { return s.effect == Read })
+	if len(writes) == 1 && len(writes[0].known) < 2 {
+		return // a lone write is its own check
 	}
-	for _, s := range later {
+	for _, s := range writes {
 		for _, call := range s.known {
-			if s.effect == Read {
-				break
-			}
 			c := r.call(s)
 			if _, err := guarded(func() (any, error) { return nil, call.verify(c) }); err != nil {
-				s.err, s.notes = asError(err), c.notes
-				s.err.Applied = AppliedNo
+				s.err, s.notes = s.withApplied(asError(err)), c.notes
 				r.stopped = fmt.Sprintf("step %d would fail, so no write was started", s.number)
 				return
 			}

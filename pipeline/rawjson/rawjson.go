@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -167,7 +168,7 @@ func Equal(a, b gjson.Result) bool {
 	switch {
 	case a.Raw == b.Raw:
 		return true
-	case a.Type != b.Type || a.IsArray() != b.IsArray():
+	case a.Type != b.Type || a.IsArray() != b.IsArray() || a.Exists() != b.Exists():
 		return false
 	case a.Type == gjson.Number:
 		return CompareNumbers(a.Raw, b.Raw) == 0
@@ -208,4 +209,24 @@ func Merge(base, over gjson.Result) string {
 		}
 	}
 	return out.String()
+}
+
+// Without returns the object less the members of those names.
+func Without(object gjson.Result, names ...string) string {
+	var out Object
+	for key, value := range object.All() {
+		if !slices.Contains(names, key.Str) {
+			out.Add(key.Str, value.Raw)
+		}
+	}
+	return out.String()
+}
+
+// Map returns the list with each element replaced by what change makes of it.
+func Map(list gjson.Result, change func(gjson.Result) string) string {
+	var elements []string
+	for element := range list.Values() {
+		elements = append(elements, change(element))
+	}
+	return List(elements)
 }

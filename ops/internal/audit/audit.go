@@ -1,0 +1,111 @@
+// Package audit keeps a file with one JSON line for every change.
+package audit
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"aimpipe/pipeline"
+	"aimpipe/pipeline/rawjson"
+)
+
+// The outcomes are equally long, so that one can be written over another.
+const (
+	unknown = "unknown"
+	applied = "applied"
+	refused = "refused"
+)
+
+// Log is the path of the audit file. The empty one records nothing.
+type Log string
+
+// Entry is a change that is about to be made.
+type Entry struct {
+	Op string `json:"op"`
+	// Target is the instance or the file, and Record the key within an instance.
+	Target string `json:"target"`
+	Record string `json:"record,omitempty"`
+	Change any    `json:"change"`
+}
+
+type line struct {
+	Time string `json:"time"`
+	Entry
+	Outcome string `json:"outcome"`
+}
+
+// Record writes the entry's line, and only then calls change. The line says "unknown" until
+// change returns, which is also the truth if the program dies meanwhile. A [pipeline.Error]
+// from change counts as refused unless its Applied says otherwise.
+func (l Log) Record(entry Entry, change func() error) error {
+	if l == "" {
+		return change()
+	}
+	text, err := rawjson.Marshal(line{time.Now().UTC().Format(time.RFC3339Nano), entry, unknown})
+	if err != nil {
+		return err
+	}
+	end, err := l.append(text + "\n")
+	if err != nil {
+		return pipeline.Errorf(pipeline.Denied, "the change was not made, because its audit line could not be written: %v", err).
+			WithHint("make the file of --audit writable, and check its disk")
+	}
+	err = change()
+	outcome := outcomeOf(err)
+	if outcome != unknown && l.overwrite(end-int64(len(text))-1, text, outcome) != nil {
+		// A pipe, an append-only or a rotated file cannot be amended, so it gets the line again.
+		if _, err := l.append(strings.TrimSuffix(text, unknown+`"}`) + outcome + "\"}\n"); err != nil {
+			slog.Error("the audit file lacks the outcome of a change", "op", entry.Op, "outcome", outcome, "error", err)
+		}
+	}
+	return err
+}
+
+func outcomeOf(err error) string {
+	e, worded := errors.AsType[*pipeline.Error](err)
+	switch {
+	case err == nil || worded && e.Applied == pipeline.AppliedYes:
+		return applied
+	case worded && e.Applied != pipeline.AppliedUnknown:
+		return refused
+	}
+	return unknown
+}
+
+// append opens the file anew for each line, so that it can be rotated, and returns where the line ends.
+func (l Log) append(text string) (end int64, err error) {
+	file, err := os.OpenFile(string(l), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if _, err := file.WriteString(text); err != nil {
+		return 0, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return 0, err
+	}
+	if err := file.Sync(); err != nil {
+		return 0, err
+	}
+	return file.Seek(0, io.SeekCurrent)
+}
+
+// overwrite puts the outcome into the line at start, if that is still our line.
+func (l Log) overwrite(start int64, text, outcome string) error {
+	file, err := os.OpenFile(string(l), os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	found := make([]byte, len(text))
+	if _, err := file.ReadAt(found, start); err != nil || string(found) != text {
+		return errors.New("the line has moved")
+	}
+	_, err = file.WriteAt([]byte(outcome), start+int64(len(text)-len(unknown+`"}`)))
+	return err
+}

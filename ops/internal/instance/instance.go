@@ -1,0 +1,200 @@
+// Package instance decides which AimDB an op talks to, and words what goes wrong with it.
+package instance
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	"aimpipe/aimx"
+	"aimpipe/pipeline"
+)
+
+// RingWait is how long a read waits for the next value of a ring that cannot be peeked.
+const RingWait = 3 * time.Second
+
+// Config says which instances may be reached.
+type Config struct {
+	// Pinned is the default endpoint, and the only one that gets Token. May be empty.
+	Pinned, Token string
+	// DiscoverDirs are searched for sockets.
+	DiscoverDirs []string
+	// Allow holds the patterns of the TCP and serial endpoints that a caller may name.
+	Allow   []string
+	Timeout time.Duration
+	// Fixed ignores a caller's endpoints. Private keeps ours out of every answer.
+	Fixed, Private bool
+}
+
+// Set is the instances that ops can reach, and the connections to them.
+type Set struct {
+	config Config
+	pool   *aimx.Pool
+	pinned *aimx.Endpoint
+	allow  []pattern
+}
+
+// NewSet checks the settings. It dials nothing.
+func NewSet(config Config) (*Set, error) {
+	s := &Set{config: config}
+	options := aimx.Options{Timeout: config.Timeout}
+	if config.Pinned != "" {
+		pinned, err := aimx.ParseEndpoint(config.Pinned)
+		if err != nil {
+			return nil, translate(err)
+		}
+		s.pinned, options.Token, options.TokenFor = &pinned, config.Token, pinned
+	}
+	for _, text := range config.Allow {
+		p, err := parsePattern(text)
+		if err != nil {
+			return nil, err
+		}
+		s.allow = append(s.allow, p)
+	}
+	s.pool = aimx.NewPool(options)
+	return s, nil
+}
+
+// Close ends every connection and releases every serial port.
+func (s *Set) Close() { s.pool.Close() }
+
+// Pinned returns the default instance, if there is one.
+func (s *Set) Pinned() (aimx.Endpoint, bool) {
+	if s.pinned == nil {
+		return aimx.Endpoint{}, false
+	}
+	return *s.pinned, true
+}
+
+// Target is the param by which an op names its instance. Params embed it.
+type Target struct {
+	Endpoint string `json:"endpoint,omitempty" alias:"socket_path" shared:"true" doc:"unix://PATH, tcp://HOST:PORT or serial://DEVICE?baud=N; by default the call's, else the pinned instance."`
+}
+
+// Instance returns the endpoint as it was given.
+func (t Target) Instance() string { return t.Endpoint }
+
+// Targeted is params that embed a [Target].
+type Targeted interface{ Instance() string }
+
+// Named is the param by which an op names one record. Params embed it.
+type Named struct {
+	RecordName string `json:"record_name" alias:"record_key,key,name,record" doc:"The record's key."`
+}
+
+// Matching is the param by which an op narrows the records that it looks at. Params embed it.
+type Matching struct {
+	RecordKey string `json:"record_key,omitempty" alias:"record_name,key" doc:"Only records whose key or type name contains this text."`
+}
+
+// Reading makes an op's Run from a function that needs the instance. The errors of aimx are
+// reworded on the way out.
+func Reading[P Targeted, R any](s *Set, do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
+	return reaching(s, false, do)
+}
+
+// Writing is like [Reading], but never picks an instance by discovery.
+func Writing[P Targeted, R any](s *Set, do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
+	return reaching(s, true, do)
+}
+
+// silentKey scopes the instances that a step has found silent, so that the rest of an each
+// does not wait for them again.
+type silentKey struct{ step int }
+
+func reaching[P Targeted, R any](s *Set, write bool, do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
+	return func(c *pipeline.Call, p P) (result R, err error) {
+		endpoint, err := s.choose(c, p.Instance(), write)
+		if err != nil {
+			return result, err
+		}
+		silent := pipeline.Scoped(c, silentKey{c.Step()}, func() *sync.Map { return new(sync.Map) })
+		if earlier, ok := silent.Load(endpoint); ok {
+			return result, earlier.(error)
+		}
+		if result, err = do(c, s.pool.Client(endpoint), p); err == nil {
+			return result, nil
+		}
+		worded := s.Reword(endpoint, err)
+		if aimx.Is(err, aimx.Timeout) {
+			silent.Store(endpoint, worded)
+		}
+		return result, worded
+	}
+}
+
+// Check refuses an endpoint that cannot be used, without any I/O.
+func Check[P Targeted](s *Set) func(P) error {
+	return func(p P) error {
+		if p.Instance() == "" || s.config.Fixed {
+			return nil
+		}
+		_, err := s.admit(p.Instance())
+		return err
+	}
+}
+
+func (s *Set) choose(c *pipeline.Call, given string, write bool) (aimx.Endpoint, error) {
+	given = cmp.Or(given, c.Endpoint())
+	switch {
+	case given != "" && s.config.Fixed:
+		c.Note("the endpoint was ignored: this server chooses the instance")
+	case given != "":
+		return s.admit(given)
+	}
+	if s.pinned != nil {
+		return *s.pinned, nil
+	}
+	return s.onlyInstance(c, write)
+}
+
+// admit denies by default what reaches beyond this machine's sockets.
+func (s *Set) admit(text string) (aimx.Endpoint, error) {
+	endpoint, err := aimx.ParseEndpoint(text)
+	if err != nil {
+		return endpoint, translate(err)
+	}
+	if endpoint.Scheme == aimx.Unix || s.pinned != nil && endpoint == *s.pinned {
+		return endpoint, nil
+	}
+	for _, p := range s.allow {
+		if p.matches(endpoint) {
+			return endpoint, nil
+		}
+	}
+	return endpoint, pipeline.Errorf(pipeline.NotAllowed, "the endpoint %s is not allowed", endpoint).
+		WithHint("start aimpipe with --allow-endpoint %s, or pin it with --connect", strconv.Quote(endpoint.String()))
+}
+
+// Name returns an endpoint as a caller may see it.
+func (s *Set) Name(endpoint aimx.Endpoint) string {
+	if s.config.Private {
+		return "(private)"
+	}
+	return endpoint.String()
+}
+
+// Reword turns an error of aimx into one of the pipeline, and leaves any other as it is.
+func (s *Set) Reword(endpoint aimx.Endpoint, err error) error {
+	if !aimx.Is(err, aimx.Unreachable) && !aimx.Is(err, aimx.Timeout) || s.config.Private {
+		return translate(err)
+	}
+	worded, _ := errors.AsType[*pipeline.Error](translate(err))
+	worded.Message = endpoint.String() + ": " + worded.Message
+	return worded
+}
+
+func translate(err error) error {
+	e, ok := errors.AsType[*aimx.Error](err)
+	if !ok {
+		return err
+	}
+	worded := &pipeline.Error{Code: pipeline.Code(e.Code), Message: e.Message, Hint: e.Hint}
+	if e.Code == aimx.NotFound && e.Known != nil {
+		worded.Hint = pipeline.Suggest(e.Key, e.Known, "records")
+	}
+	return worded
+}

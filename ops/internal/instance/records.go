@@ -1,0 +1,46 @@
+package instance
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"aimpipe/aimx"
+	"aimpipe/pipeline"
+)
+
+// Filter returns the records that m selects, in their order.
+func (m Matching) Filter(records []aimx.Record) []aimx.Record {
+	if m.RecordKey == "" {
+		return records
+	}
+	return slices.DeleteFunc(slices.Clone(records), func(r aimx.Record) bool {
+		return !strings.Contains(r.Key, m.RecordKey) && !strings.Contains(r.Type, m.RecordKey)
+	})
+}
+
+// NoMatch is the error for when Filter has left none of the records.
+func (m Matching) NoMatch(records []aimx.Record) *pipeline.Error {
+	keys := make([]string, len(records))
+	for i, r := range records {
+		keys[i] = r.Key
+	}
+	return pipeline.Errorf(pipeline.NotFound, "no record's key or type contains %.200q", m.RecordKey).
+		WithHint("%s", pipeline.Suggest(m.RecordKey, keys, "records"))
+}
+
+// The build features of aimdb-core 1 that add the counters and the stage timings.
+const (
+	Counters = `"metrics"`
+	Timings  = `"profiling"`
+)
+
+// BuildWith says how an application gets what it was built without. legacy names the features
+// of aimdb-core 1, which later versions merged into one.
+func BuildWith(ctx context.Context, client aimx.Client, legacy string) string {
+	feature := `"observability"`
+	if info, _, err := client.Info(ctx); err == nil && strings.HasPrefix(info.Version, "1") {
+		feature = legacy
+	}
+	return "build the application with AimDB's feature " + feature
+}

@@ -1,0 +1,155 @@
+package live
+
+import (
+	"encoding/json"
+
+	"aimpipe/aimx"
+	"aimpipe/ops/internal/audit"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/pipeline"
+)
+
+type drainParams struct {
+	instance.Named
+	Limit  int    `json:"limit,omitempty" min:"1" doc:"The most values to take; the rest stay for the next drain."`
+	Take   bool   `json:"take,omitempty" doc:"Needed for a mailbox: takes the application's message, which makes the step a write."`
+	Handle string `json:"handle,omitempty" doc:"Continues the drain that gave it. Only for HTTP without a session."`
+	instance.Target
+}
+
+type drainResult struct {
+	RecordName string            `json:"record_name"`
+	Values     []json.RawMessage `json:"values" doc:"Oldest first."`
+	Count      int               `json:"count"`
+	Lost       *uint64           `json:"lost" doc:"Values missed since the last drain; null if that cannot be known."`
+	Started    bool              `json:"started,omitempty" doc:"The drain has just opened or reopened."`
+	Handle     string            `json:"handle,omitempty" doc:"Given over HTTP without a session; pass it to the next drain."`
+}
+
+func (o *Ops) drainRecord() *pipeline.Definition {
+	read := instance.Reading(o.instances, o.drain)
+	take := instance.Writing(o.instances, func(c *pipeline.Call, client aimx.Client, p drainParams) (drainResult, error) {
+		result, err := o.drain(c, client, p)
+		return result, unsent(err)
+	})
+	return pipeline.Define(pipeline.Op[drainParams, drainResult]{
+		Name: "drain_record",
+		Summary: "Gives the values that a record has produced since the last drain. " +
+			"The first drain only starts collecting, and collecting ends after 10 idle minutes.",
+		Keywords: "collect new values since last time poll batch accumulate",
+		Example: `[{"op":"drain_record","params":{"record_name":"sensor.temp"}},{"op":"wait","params":{"seconds":0.3}},` +
+			`{"op":"drain_record","params":{"record_name":"sensor.temp"},"select":"n,celsius"}]`,
+		Rows: "values",
+		EffectOf: func(p drainParams) pipeline.Effect {
+			if p.Take {
+				return pipeline.Write
+			}
+			return pipeline.Read
+		},
+		Check: instance.Check[drainParams](o.instances),
+		Verify: verifying(o, func(c *pipeline.Call, client aimx.Client, p drainParams) error {
+			_, err := client.Record(c, p.RecordName)
+			return err
+		}),
+		Run: func(c *pipeline.Call, p drainParams) (drainResult, error) {
+			if p.Take {
+				return take(c, p)
+			}
+			return read(c, p)
+		},
+	})
+}
+
+func (o *Ops) drain(c *pipeline.Call, client aimx.Client, p drainParams) (drainResult, error) {
+	result := drainResult{RecordName: p.RecordName, Values: []json.RawMessage{}}
+	id := recordID{client.Endpoint(), p.RecordName}
+	// An open drain is asked first: it may hold values from an instance that has since gone.
+	d, err := o.drains.find(c, id, p.Handle)
+	if err != nil {
+		return result, err
+	}
+	if d == nil {
+		record, err := client.Record(c, p.RecordName)
+		if err != nil {
+			return result, err
+		}
+		if record.Buffer == aimx.Mailbox {
+			return result, o.takeMessage(c, client, p, &result)
+		}
+		if d, err = o.drains.add(c, id); err != nil {
+			return result, err
+		}
+	}
+	result.Handle = d.handle
+	return result, o.collect(c, client, d, p.Limit, &result)
+}
+
+func (o *Ops) takeMessage(c *pipeline.Call, client aimx.Client, p drainParams, result *drainResult) error {
+	if !p.Take {
+		return pipeline.Errorf(pipeline.NotAllowed, "%q is a mailbox, and draining it would take the application's message", p.RecordName).
+			WithHint("get_record shows a waiting message and leaves it; to take it, pass take:true in the tool mutate")
+	}
+	return o.change(c, client, audit.Entry{Op: "drain_record", Record: p.RecordName, Change: "take the waiting message"}, func() error {
+		message, err := client.TakeMessage(c, p.RecordName)
+		if message != nil {
+			result.Values, result.Count = append(result.Values, message), 1
+		}
+		return err
+	})
+}
+
+// collect takes what the drain holds, and opens its subscription if it has none.
+func (o *Ops) collect(c *pipeline.Call, client aimx.Client, d *drain, limit int, result *drainResult) error {
+	unlock, err := o.drains.use(c, d)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if d.subscription != nil {
+		d.subscription.Check(c)
+		if err := c.Err(); err != nil {
+			return err // nobody would get the values
+		}
+		if d.take(c, limit, result); d.subscription != nil {
+			return nil
+		}
+	}
+	if d.broken != nil {
+		c.Note("the drain of %q lost its connection, and values since then are missing: %v", d.id.key, d.broken)
+	}
+	subscription, err := client.Subscribe(c, d.id.key)
+	if err != nil && result.Count > 0 {
+		return nil //nolint:nilerr // the values must not be lost, and the note has the cause
+	} else if err != nil {
+		return err
+	}
+	d.subscription, result.Started = subscription, true
+	if d.broken == nil {
+		d.take(c, limit, result)
+	} else if d.broken = nil; result.Count == 0 {
+		d.take(c, limit, result)
+		result.Lost = nil
+	}
+	if d.handle != "" {
+		c.Note("pass handle to the next drain")
+	}
+	return nil
+}
+
+// take moves held values into the result, and notes a subscription that has ended.
+func (d *drain) take(c *pipeline.Call, limit int, result *drainResult) {
+	batch := d.subscription.Take(limit)
+	for _, value := range batch.Values {
+		result.Values = append(result.Values, value.Data)
+	}
+	if result.Count, result.Lost = len(result.Values), nil; batch.Exact {
+		result.Lost = &batch.Lost
+	}
+	if batch.Lost > 0 {
+		c.Note("%q lost at least %d values since the last drain", d.id.key, batch.Lost)
+	}
+	if batch.Ended != nil {
+		d.subscription.Close()
+		d.subscription, d.broken = nil, batch.Ended
+	}
+}

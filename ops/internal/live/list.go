@@ -1,0 +1,94 @@
+package live
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/pipeline"
+	"aimpipe/pipeline/rawjson"
+)
+
+// metadata describes a row of list_records. The row itself is the instance's, so it may have more.
+type metadata struct {
+	RecordKey              string          `json:"record_key"`
+	Name                   string          `json:"name" doc:"The Rust type."`
+	TypeID                 string          `json:"type_id"`
+	BufferType             string          `json:"buffer_type" enum:"spmc_ring,single_latest,mailbox,none"`
+	BufferCapacity         uint64          `json:"buffer_capacity,omitempty"`
+	Writable               bool            `json:"writable"`
+	Origin                 json.RawMessage `json:"origin" doc:"source, passive, or an object for a transform or a link."`
+	ProducerCount          int             `json:"producer_count"`
+	ConsumerCount          int             `json:"consumer_count" doc:"Taps, and transforms that read it."`
+	OutboundConnectorCount int             `json:"outbound_connector_count"`
+	ProducedCount          uint64          `json:"produced_count,omitempty"`
+	ConsumedCount          uint64          `json:"consumed_count,omitempty"`
+	DroppedCount           uint64          `json:"dropped_count,omitempty"`
+	Occupancy              []uint64        `json:"occupancy,omitempty" doc:"[used, capacity]"`
+	StageProfiling         []aimx.Stage    `json:"stage_profiling,omitempty"`
+}
+
+type metadataList = pipeline.Raw[[]metadata]
+
+func (o *Ops) listRecords() *pipeline.Definition {
+	return pipeline.Define(pipeline.Op[instance.Target, metadataList]{
+		Name:     "list_records",
+		Summary:  "Lists an instance's records with their metadata and counters. Type ids and stage timings show only with select.",
+		Brief:    "list_records→[{record_key,buffer_type:spmc_ring|single_latest|mailbox,dropped_count…}]",
+		Keywords: "which records keys exist writable inventory names",
+		Example:  `[{"op":"list_records","where":"writable","select":"record_key,buffer_type"}]`,
+		Ahead:    true,
+		Check:    instance.Check[instance.Target](o.instances),
+		Run:      instance.Reading(o.instances, listRecords),
+		View: func(_ instance.Target, result string) string {
+			return rawjson.Map(gjson.Parse(result), func(row gjson.Result) string {
+				return rawjson.Without(row, "type_id", "stage_profiling", "record_id", "entity", "created_at")
+			})
+		},
+	})
+}
+
+func listRecords(c *pipeline.Call, client aimx.Client, _ instance.Target) (metadataList, error) {
+	records, err := client.Records(c)
+	if err != nil {
+		return "", err
+	}
+	return corrected(c, client, records)
+}
+
+// corrected takes from the graph what a running instance reports wrongly: that every record is
+// passive, with no producer and no consumer.
+func corrected(c *pipeline.Call, client aimx.Client, records []aimx.Record) (metadataList, error) {
+	graph, err := client.Graph(c)
+	if aimx.Is(err, aimx.Unsupported) {
+		c.Note("the instance has no graph, so origin and the producer and consumer counts may be wrong")
+		graph = &aimx.Graph{}
+	} else if err != nil {
+		return "", err
+	}
+	rows := make([]string, len(records))
+	for i, r := range records {
+		node, ok := graph.Node(r.Key)
+		if !ok {
+			rows[i] = r.Metadata
+			continue
+		}
+		producers := "1"
+		if node.Origin.Kind() == "passive" {
+			producers = "0"
+		}
+		var row rawjson.Object
+		row.Add("record_key", rawjson.Quote(r.Key))
+		for key, value := range gjson.Parse(r.Metadata).All() {
+			if name := key.Str; name != "record_key" && name != "origin" && name != "producer_count" && name != "consumer_count" {
+				row.Add(name, value.Raw)
+			}
+		}
+		rows[i] = row.Add("origin", string(node.Origin.RawMessage)).Add("producer_count", producers).
+			Add("consumer_count", strconv.Itoa(node.Taps+len(graph.Derived(r.Key)))).String()
+	}
+	return metadataList(rawjson.List(rows)), nil
+}

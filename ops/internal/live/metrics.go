@@ -1,0 +1,148 @@
+package live
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/pipeline"
+	"aimpipe/pipeline/rawjson"
+)
+
+type matchParams struct {
+	instance.Matching
+	instance.Target
+}
+
+type matched[T any] struct {
+	Found     bool   `json:"found"`
+	RecordKey string `json:"record_key"`
+	Message   string `json:"message,omitempty" doc:"Why there are no records, or no counters."`
+	Records   T      `json:"records"`
+}
+
+// match returns the records that p selects, and a result that lacks only their rows.
+func match[T any](c *pipeline.Call, client aimx.Client, p matchParams) (records, all []aimx.Record, result matched[T], err error) {
+	if all, err = client.Records(c); err != nil {
+		return nil, nil, result, err
+	}
+	records = p.Filter(all)
+	if result.Found, result.RecordKey = len(records) > 0, p.RecordKey; !result.Found {
+		none := p.NoMatch(all)
+		result.Message = none.Message + "; " + none.Hint
+	}
+	return records, all, result, nil
+}
+
+// withRows replaces each of a result's records, for a view.
+func withRows(result string, change func(gjson.Result) string) string {
+	whole := gjson.Parse(result)
+	return rawjson.With(whole, "records", rawjson.Map(whole.Get("records"), change))
+}
+
+func (o *Ops) getBufferMetrics() *pipeline.Definition {
+	return pipeline.Define(pipeline.Op[matchParams, matched[metadataList]]{
+		Name:     "get_buffer_metrics",
+		Summary:  "Gives the counters of records' buffers: produced, consumed, dropped and occupancy. They count from the start or the last reset.",
+		Keywords: "counters totals overflow backlog",
+		Example:  `[{"op":"get_buffer_metrics","params":{"record_key":"work.jobs"}}]`,
+		Rows:     "records",
+		Ahead:    true,
+		Check:    instance.Check[matchParams](o.instances),
+		Run: instance.Reading(o.instances, func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[metadataList], error) {
+			records, all, result, err := match[metadataList](c, client, p)
+			if err != nil {
+				return result, err
+			}
+			if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Counters != nil }) {
+				result.Message = "the instance has no counters: " + instance.BuildWith(c, client, instance.Counters)
+			}
+			result.Records, err = corrected(c, client, records)
+			return result, err
+		}),
+		View: func(_ matchParams, result string) string {
+			return withRows(result, func(row gjson.Result) string {
+				return row.Get("{record_key,buffer_type,produced_count,consumed_count,dropped_count,occupancy}").Raw
+			})
+		},
+	})
+}
+
+type profile struct {
+	Record           string       `json:"record" doc:"The Rust type."`
+	Key              string       `json:"key"`
+	ProfilingEnabled bool         `json:"profiling_enabled"`
+	Stages           []aimx.Stage `json:"stages" doc:"A source's time is its period, not a cost."`
+	Bottleneck       *bottleneck  `json:"bottleneck" doc:"The slowest stage that is not a source."`
+}
+
+type bottleneck struct {
+	StageType      string `json:"stage_type"`
+	Index          int    `json:"index"`
+	Name           string `json:"name"`
+	AvgTimeNs      uint64 `json:"avg_time_ns"`
+	CallCount      uint64 `json:"call_count"`
+	Recommendation string `json:"recommendation"`
+}
+
+func (o *Ops) getStageProfiling() *pipeline.Definition {
+	return pipeline.Define(pipeline.Op[matchParams, matched[[]profile]]{
+		Name:     "get_stage_profiling",
+		Summary:  "Gives the timings of records' sources, taps, links and transforms, and each record's slowest stage.",
+		Keywords: "timing latency duration cost profile",
+		Example:  `[{"op":"get_stage_profiling","sort":"-bottleneck.avg_time_ns","top":1}]`,
+		Rows:     "records",
+		Ahead:    true,
+		Check:    instance.Check[matchParams](o.instances),
+		Run: instance.Reading(o.instances, func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[[]profile], error) {
+			records, all, result, err := match[[]profile](c, client, p)
+			if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Stages() != nil }) {
+				result.Message = "the instance has no stage timings: " + instance.BuildWith(c, client, instance.Timings)
+			}
+			result.Records = make([]profile, len(records))
+			for i, r := range records {
+				stages := r.Stages()
+				result.Records[i] = profile{r.Type, r.Key, stages != nil, append([]aimx.Stage{}, stages...), slowest(stages)}
+			}
+			return result, err
+		}),
+		View: func(_ matchParams, result string) string {
+			return withRows(result, func(row gjson.Result) string {
+				return rawjson.With(row, "stages", rawjson.Map(row.Get("stages"), func(stage gjson.Result) string {
+					return rawjson.Without(stage, "total_time_ns", "min_time_ns")
+				}))
+			})
+		},
+	})
+}
+
+// slowest passes over sources, whose time is mostly sleep.
+func slowest(stages []aimx.Stage) *bottleneck {
+	var worst *aimx.Stage
+	var period time.Duration
+	for i, stage := range stages {
+		if stage.Type == "source" {
+			period = time.Duration(stage.AvgNs)
+		} else if stage.Calls > 0 && (worst == nil || stage.AvgNs > worst.AvgNs) {
+			worst = &stages[i]
+		}
+	}
+	if worst == nil {
+		return nil
+	}
+	cost := time.Duration(worst.AvgNs)
+	advice := "diagnose tells whether it keeps up"
+	if period > 0 && cost > period {
+		advice = fmt.Sprintf("it needs %s a value and gets one every %s: speed it up or slow the source",
+			cost.Round(time.Microsecond), period.Round(time.Microsecond))
+	} else if period > 0 {
+		advice = "it keeps up with the source"
+	}
+	name := cmp.Or(worst.Name, fmt.Sprintf("%s[%d]", worst.Type, worst.Index))
+	return &bottleneck{worst.Type, worst.Index, name, worst.AvgNs, worst.Calls, advice}
+}

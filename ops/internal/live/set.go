@@ -1,0 +1,162 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/ops/internal/audit"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/jsondiff"
+	"aimpipe/pipeline"
+)
+
+type setParams struct {
+	instance.Named
+	Value json.RawMessage `json:"value" doc:"The whole new value, or with merge the fields to change."`
+	Merge bool            `json:"merge,omitempty" doc:"Keep the fields that value leaves out. Needs a single_latest with a value; recurses into objects, replaces lists, sets null as null, and is not atomic."`
+	instance.Target
+}
+
+type setResult struct {
+	Status  string            `json:"status"`
+	Value   json.RawMessage   `json:"value,omitempty" doc:"As the instance read it back."`
+	Changed []jsondiff.Change `json:"changed,omitzero" doc:"Where the old value could be read."`
+}
+
+// setAudit is what the audit file keeps of a set.
+type setAudit struct {
+	From json.RawMessage `json:"from,omitempty"`
+	To   json.RawMessage `json:"to"`
+}
+
+func (o *Ops) setRecord() *pipeline.Definition {
+	check := instance.Check[setParams](o.instances)
+	return pipeline.Define(pipeline.Op[setParams, setResult]{
+		Name:     "set_record",
+		Summary:  "Writes a record's value, or with merge only some of its fields. The value is read back, and one that differs is a conflict.",
+		Brief:    "set_record(record_name,value,merge?)",
+		Keywords: "change one field update write modify config setting send command patch",
+		Example:  `[{"op":"set_record","params":{"record_name":"app.settings","value":{"log_level":"debug"},"merge":true}}]`,
+		Effect:   pipeline.Write,
+		Check: func(p setParams) error {
+			if p.Merge && p.Value != nil {
+				_, err := asPatch(p.Value)
+				return cmp.Or(err, check(p))
+			}
+			return check(p)
+		},
+		Verify: verifying(o, verifySet),
+		Run: instance.Writing(o.instances, func(c *pipeline.Call, client aimx.Client, p setParams) (setResult, error) {
+			result, err := o.set(c, client, p)
+			return result, unsent(err)
+		}),
+	})
+}
+
+type recordID struct {
+	endpoint aimx.Endpoint
+	key      string
+}
+
+// verifySet finds a wrong key, a record that is not writable, and an unknown field in a merge.
+func verifySet(c *pipeline.Call, client aimx.Client, p setParams) error {
+	record, err := client.Record(c, p.RecordName)
+	if err != nil {
+		return err
+	}
+	if !record.Writable {
+		return pipeline.Errorf(pipeline.Denied, "%q is not writable", record.Key).WithHint("the application must list that key in its write policy")
+	}
+	written := pipeline.Scoped(c, recordID{client.Endpoint(), record.Key}, func() *bool { return new(bool) })
+	wasWritten := *written
+	*written = *written || !p.Merge
+	if !p.Merge || record.Buffer == aimx.SingleLatest && (wasWritten || p.Value == nil) {
+		return nil // what there is to merge into, or with, is not known yet
+	}
+	_, _, err = plan(c, client, record, p)
+	return err
+}
+
+// plan returns the present value, if it can be read without waiting, and the one to send.
+func plan(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams) (old, value json.RawMessage, err error) {
+	const sendWhole = "send the whole value, without merge"
+	if p.Merge && record.Buffer != aimx.SingleLatest {
+		return nil, nil, pipeline.Errorf(pipeline.Invalid, "merge needs a single_latest record, and %q is a %s", record.Key, record.Buffer).WithHint(sendWhole)
+	}
+	if record.Buffer == aimx.SingleLatest {
+		old, err = client.Get(c, record.Key, 0)
+	}
+	switch {
+	case p.Merge && aimx.Is(err, aimx.NoValue):
+		return nil, nil, pipeline.Errorf(pipeline.NoValue, "%q has no value to merge into", record.Key).WithHint(sendWhole)
+	case err != nil && !aimx.Is(err, aimx.NoValue):
+		return nil, nil, err
+	case !p.Merge:
+		return old, p.Value, nil
+	}
+	patch, err := asPatch(p.Value)
+	if err != nil {
+		return nil, nil, err
+	}
+	merged, err := merge(gjson.ParseBytes(old), patch, record.Key)
+	return old, json.RawMessage(merged), err
+}
+
+func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result setResult, err error) {
+	record, err := client.Record(c, p.RecordName)
+	if err != nil {
+		return result, err
+	}
+	unlock, err := o.locks.lock(c, recordID{client.Endpoint(), record.Key})
+	if err != nil {
+		return result, err
+	}
+	defer unlock()
+	oldText, value, err := plan(c, client, record, p)
+	if err != nil {
+		return result, err
+	}
+	old, sent := gjson.ParseBytes(oldText), gjson.ParseBytes(value)
+	err = o.change(c, client, audit.Entry{Op: "set_record", Record: record.Key, Change: setAudit{oldText, value}}, func() (err error) {
+		if result.Value, err = client.Set(c, record.Key, value); aimx.Is(err, aimx.Invalid) {
+			return refusedShape(record.Key, old, sent)
+		}
+		return err
+	})
+	if err != nil {
+		return result, err
+	}
+	now := sent
+	if result.Status = "success"; result.Value != nil {
+		now = gjson.ParseBytes(result.Value)
+	}
+	if old.Exists() {
+		result.Changed = jsondiff.Where(old, now, jsondiff.SameAsF32)
+	}
+	return result, checkEcho(record.Key, old, sent, now)
+}
+
+// recordLocks lets one set at a time work on a record, so that two merges of ours keep both changes.
+type recordLocks struct{ held sync.Map }
+
+func (l *recordLocks) lock(ctx context.Context, id recordID) (unlock func(), err error) {
+	for mine := make(chan struct{}); ; {
+		other, taken := l.held.LoadOrStore(id, mine)
+		if !taken {
+			return func() {
+				l.held.Delete(id)
+				close(mine)
+			}, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}

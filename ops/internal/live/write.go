@@ -1,0 +1,88 @@
+package live
+
+import (
+	"context"
+	"errors"
+
+	"aimpipe/aimx"
+	"aimpipe/ops/internal/audit"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/pipeline"
+)
+
+// change makes one audited change to an instance. Its error says whether it was applied.
+func (o *Ops) change(c *pipeline.Call, client aimx.Client, entry audit.Entry, send func() error) error {
+	if err := c.MayWrite(); err != nil {
+		return err
+	}
+	entry.Target = client.Endpoint().String()
+	return o.audit.Record(entry, func() error {
+		err := send()
+		worded := unsent(o.instances.Reword(client.Endpoint(), err))
+		if cause, ok := errors.AsType[*aimx.Error](err); ok && cause.InDoubt {
+			e, _ := errors.AsType[*pipeline.Error](worded)
+			e.Applied = pipeline.AppliedUnknown
+			e.Hint = "the request left and no answer came, so check the instance before sending it again; " + e.Hint
+		}
+		return worded
+	})
+}
+
+// unsent words the end of a call's context, which aimx reports only before a write has left.
+func unsent(err error) error {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return pipeline.Errorf(pipeline.Timeout, "the call ended before the write was sent")
+	}
+	return err
+}
+
+type resetResult struct {
+	Reset   bool   `json:"reset" doc:"False if the instance was built without them."`
+	Message string `json:"message"`
+}
+
+func (o *Ops) resetBufferMetrics() *pipeline.Definition {
+	return o.resetOp("reset_buffer_metrics", "buffer counters", instance.Counters, aimx.Client.ResetCounters)
+}
+
+func (o *Ops) resetStageProfiling() *pipeline.Definition {
+	return o.resetOp("reset_stage_profiling", "stage timings", instance.Timings, aimx.Client.ResetTimings)
+}
+
+func (o *Ops) resetOp(name, what, feature string, reset func(aimx.Client, context.Context) error) *pipeline.Definition {
+	return pipeline.Define(pipeline.Op[instance.Target, resetResult]{
+		Name:     name,
+		Summary:  "Zeroes the " + what + " of every record, for all clients.",
+		Keywords: "clear zero restart measurement",
+		Example:  `[{"op":"` + name + `"}]`,
+		Effect:   pipeline.Write,
+		Check:    instance.Check[instance.Target](o.instances),
+		Verify:   verifying(o, answers),
+		Run: instance.Writing(o.instances, func(c *pipeline.Call, client aimx.Client, p instance.Target) (resetResult, error) {
+			absent := false
+			err := o.change(c, client, audit.Entry{Op: name, Change: "zero the " + what}, func() error {
+				err := reset(client, c)
+				absent = aimx.Is(err, aimx.Unsupported) && answers(c, client, p) == nil
+				return err
+			})
+			if absent {
+				return resetResult{false, "the instance has no " + what + ": " + instance.BuildWith(c, client, feature)}, nil
+			}
+			return resetResult{true, "the " + what + " of all records are zero"}, err
+		}),
+	})
+}
+
+func answers(c *pipeline.Call, client aimx.Client, _ instance.Target) error {
+	_, _, err := client.Info(c)
+	return err
+}
+
+// verifying makes a write's Verify from a function that needs the instance.
+func verifying[P instance.Targeted](o *Ops, verify func(*pipeline.Call, aimx.Client, P) error) func(*pipeline.Call, P) error {
+	run := instance.Writing(o.instances, func(c *pipeline.Call, client aimx.Client, p P) (any, error) { return nil, verify(c, client, p) })
+	return func(c *pipeline.Call, p P) error {
+		_, err := run(c, p)
+		return err
+	}
+}

@@ -1,0 +1,106 @@
+// Package ops is the catalogue of what aimpipe can do with AimDB: its tools, ops, resources,
+// prompts and runbooks. [Open] puts them into a [pipeline.Registry].
+package ops
+
+import (
+	"embed"
+	"io/fs"
+	"time"
+
+	"aimpipe/aimx"
+	"aimpipe/ops/internal/analysis"
+	"aimpipe/ops/internal/audit"
+	"aimpipe/ops/internal/data"
+	"aimpipe/ops/internal/designops"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/live"
+	"aimpipe/pipeline"
+)
+
+//go:embed runbooks
+var runbooks embed.FS
+
+// Config holds the settings that the command line has flags for. The zero value reads only, and
+// finds no instance by itself.
+type Config struct {
+	// Connect is the pinned instance, the only one that is sent Token.
+	Connect, Token string
+	// Demo starts a simulated instance and pins it. With no Workspace it makes a sample design too.
+	Demo        bool
+	AllowWrites bool
+	// Public offers only the ops that list and get, on instances that the caller cannot choose.
+	Public bool
+	// HideEndpoints keeps every endpoint, and so every local path, out of a public server's answers.
+	HideEndpoints bool
+	Workspace     string
+	DiscoverDirs  []string
+	// AllowEndpoints are the patterns of the TCP and serial endpoints that a caller may name.
+	AllowEndpoints []string
+	// Budget is the default size of an answer in tokens, and Timeout the wait for each reply of an instance.
+	Budget     int
+	Timeout    time.Duration
+	AuditFile  string
+	PromptsDir string
+}
+
+// Catalog is a registry of AimDB's ops, and the connections that they keep.
+type Catalog struct {
+	*pipeline.Registry
+	instances *instance.Set
+	live      *live.Ops
+	stopDemo  func()
+}
+
+// Open checks the settings and registers the ops. It dials nothing. The caller must close the catalogue.
+func Open(config Config) (*Catalog, error) {
+	c := &Catalog{stopDemo: func() {}}
+	var err error
+	if config.Demo {
+		if c.stopDemo, err = startDemo(&config); err != nil {
+			return nil, err
+		}
+	}
+	c.instances, err = instance.NewSet(instance.Config{
+		Pinned: config.Connect, Token: config.Token, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
+		Timeout: config.Timeout, Fixed: config.Public, Private: config.Public && config.HideEndpoints,
+	})
+	if err != nil {
+		c.stopDemo()
+		return nil, err
+	}
+	log := audit.Log(config.AuditFile)
+	design := &designops.Ops{Workspace: config.Workspace, PromptsDir: config.PromptsDir, Instances: c.instances, Audit: log}
+	options := pipeline.Options{Tools: tools(config), Budget: config.Budget, WriteMargin: config.Timeout}
+	if config.Public {
+		options.Only, options.OnlyHint = publicOps, publicHint
+	} else {
+		options.Runbooks, _ = fs.Sub(runbooks, "runbooks") // the name is valid
+		options.Workspace, options.RunbookDir = design.Root, ".aimdb/runbooks"
+	}
+	c.Registry, c.live = pipeline.NewRegistry(options), live.New(c.instances, log)
+	c.live.Add(c.Registry)
+	analysis.Add(c.Registry, c.instances)
+	data.Add(c.Registry)
+	design.Add(c.Registry)
+	if !config.Public {
+		c.AddResources(c.live.Resources()...)
+		design.AddDocuments(c.Registry)
+	}
+	return c, nil
+}
+
+// Close ends the drains and the connections, releases serial ports, and removes the demo.
+func (c *Catalog) Close() {
+	c.live.Close()
+	c.instances.Close()
+	c.stopDemo()
+}
+
+// Target is the endpoint param of a live op. The params of an op made with [Reading] embed it.
+type Target = instance.Target
+
+// Reading makes the Run of your own op from a function that reads an instance. The instance is
+// chosen, and its errors are worded, as for the built-in ops.
+func Reading[P instance.Targeted, R any](c *Catalog, read func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
+	return instance.Reading(c.instances, read)
+}
