@@ -60,7 +60,7 @@ type SyntaxError struct {
 
 func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
-// Parse locates everything in text. It checks syntax only, so a key may still be defined twice.
+// Parse locates everything in text. It leaves the checking of numbers and dates to a decoder.
 func Parse(text string) (*Document, error) {
 	d := &Document{newline: "\n", root: &node{body: &body{}}}
 	d.text, d.hasBOM = strings.CutPrefix(text, bom)
@@ -72,9 +72,9 @@ func Parse(text string) (*Document, error) {
 	}
 	var parser unstable.Parser
 	parser.Reset([]byte(d.text))
-	s := scanner{Document: d, tooDeep: -1}
+	s := scanner{Document: d}
 	table, floor := d.root, 0
-	for s.tooDeep < 0 && parser.NextExpression() {
+	for s.err == nil && parser.NextExpression() {
 		if expression := parser.Expression(); expression.Kind == unstable.KeyValue {
 			floor = s.pair(table, expression, floor, 0).end
 		} else {
@@ -86,16 +86,27 @@ func Parse(text string) (*Document, error) {
 	if errors.As(parser.Error(), &syntax) {
 		return nil, &SyntaxError{d.lineAt(int(parser.Range(syntax.Highlight).Offset)), syntax.Message}
 	}
-	if s.tooDeep >= 0 {
-		return nil, &SyntaxError{d.lineAt(s.tooDeep), fmt.Sprintf("nested more than %d levels deep", maxDepth)}
+	if s.err != nil {
+		return nil, s.err
 	}
 	return d, parser.Error()
 }
 
 type scanner struct {
 	*Document
-	tooDeep int // where nesting passed maxDepth, or -1
+	err *SyntaxError // the first
 }
+
+func (s *scanner) fail(offset int, format string, args ...any) {
+	if s.err == nil {
+		s.err = &SyntaxError{s.lineAt(offset), fmt.Sprintf(format, args...)}
+	}
+}
+
+const (
+	tooDeep   = "nested more than %d levels deep"
+	redefined = "%.60q is already defined"
+)
 
 // name is one part of a dotted key.
 type name struct {
@@ -109,7 +120,7 @@ func (s *scanner) names(expression *unstable.Node, depth int) []name {
 		part := parts.Node()
 		names = append(names, name{string(part.Data), int(part.Raw.Offset), int(part.Raw.Offset + part.Raw.Length)})
 		if depth+len(names) > maxDepth {
-			s.tooDeep = names[0].start
+			s.fail(names[0].start, tooDeep, maxDepth)
 			break
 		}
 	}
@@ -133,8 +144,13 @@ func (s *scanner) header(expression *unstable.Node, floor int) *node {
 	table := s.root
 	for i, part := range names {
 		table = table.child(part)
+		last := i == len(names)-1
+		adds := last && expression.Kind == unstable.ArrayTable
+		if table.end > 0 || last && (table.body != nil || adds && table.keys != nil || !adds && table.items != nil) {
+			s.fail(part.start, redefined, part.key)
+		}
 		table.sections = append(table.sections, section)
-		if i == len(names)-1 && expression.Kind == unstable.ArrayTable {
+		if adds {
 			table.items = append(table.items, &node{start: section.start})
 		}
 		if len(table.items) > 0 {
@@ -153,12 +169,15 @@ func (s *scanner) pair(table *node, expression *unstable.Node, floor, depth int)
 	e.in.entries = append(e.in.entries, e)
 	for i, part := range names {
 		table = table.child(part)
+		if table.end > 0 || table.sections != nil || table.body != nil && (i == len(names)-1 || table.body != e.in) {
+			s.fail(part.start, redefined, part.key)
+		}
 		table.entries = append(table.entries, e)
 		if i < len(names)-1 {
 			table.body, table.dotted = e.in, s.text[e.start:part.end]+"."
 		}
 	}
-	if s.tooDeep < 0 {
+	if s.err == nil {
 		equals := s.skip(names[len(names)-1].end)
 		s.value(table, expression.Value(), s.skip(equals+1), depth+len(names))
 	}
@@ -174,7 +193,7 @@ func (s *scanner) value(n *node, value *unstable.Node, start, depth int) {
 		return
 	}
 	if depth > maxDepth {
-		s.tooDeep = start
+		s.fail(start, tooDeep, maxDepth)
 		return
 	}
 	n.body = &body{inline: true, start: start}
@@ -189,7 +208,7 @@ func (s *scanner) value(n *node, value *unstable.Node, start, depth int) {
 			e = &entry{in: n.body, start: item.start, end: item.end, floor: floor}
 			n.items, n.body.entries = append(n.items, item), append(n.body.entries, e)
 		}
-		if s.tooDeep >= 0 {
+		if s.err != nil {
 			return
 		}
 		floor = e.end

@@ -201,11 +201,12 @@ func (p *patcher) editsOf(n *node, before, after *Value) []udiff.Edit {
 // excerpt is the text from start to end, with the edits that lie in it.
 func (d *Document) excerpt(start, end int, edits []udiff.Edit) string {
 	var text strings.Builder
+	done := start
 	for _, edit := range edits {
-		if start <= edit.Start && edit.End <= end {
-			text.WriteString(d.text[start:edit.Start] + edit.New)
-			start = edit.End
+		if start <= edit.Start && start < edit.End && edit.End <= end { // what is inserted at start ends the text before
+			text.WriteString(d.text[done:edit.Start] + edit.New)
+			done = edit.End
 		}
 	}
-	return text.String() + d.text[start:end]
+	return text.String() + d.text[done:end]
 }

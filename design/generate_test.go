@@ -1,0 +1,45 @@
+package design
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestGenerateReplacesOnlyGeneratedFiles(t *testing.T) {
+	p := greenhouse(t)
+	const tasks, schema = "greenhouse-hub/src/tasks.rs", "greenhouse-common/src/schema.rs"
+	if got := must(p.Generate(t.Context(), Target{Project: true, Check: true})); len(got.Stale) != 7 || len(got.Written) > 0 || p.get(tasks) != "" {
+		t.Fatalf("check: %+v", got)
+	}
+	if got := must(p.Generate(t.Context(), Target{Project: true})); len(got.Written) != 7 || len(got.Stale) > 0 {
+		t.Fatalf("%+v", got)
+	}
+	mine := p.get(tasks)
+	p.put(schema, "// mine\n")
+	p.put("src/generated_schema.rs", "// mine too\n")
+	p.put("greenhouse-hub/Cargo.toml", strings.ReplaceAll(p.get("greenhouse-hub/Cargo.toml"), "\n", "\r\n"))
+	done := must(p.confirm(must(p.propose(`{'table':'tasks','set':{'name':'alert','inputs':[{'record':'Valve'}]}}`)).ID))
+	got := must(p.Generate(t.Context(), Target{Project: true}))
+	wantEqual(t, [][]string{got.Written, got.Kept}, `[['greenhouse-hub/src/main.rs'],['`+schema+`','`+tasks+`']]`)
+	if p.get(tasks) != mine || p.get(schema) != "// mine\n" || p.get("src/generated_schema.rs") != "// mine too\n" {
+		t.Error("a user's file was overwritten")
+	}
+	if notes := strings.Join(append(got.Notes, done.Notes...), "\n"); !strings.Contains(notes, "pub async fn alert(") || strings.Count(notes, "is left alone") != 2 {
+		t.Error(notes)
+	}
+}
+
+func TestAProjectStaysOnItsAimDBVersion(t *testing.T) {
+	p := greenhouse(t)
+	must(p.Generate(t.Context(), Target{AimDB: 1}))
+	p.change(addPump)
+	if got := must(p.Generate(t.Context(), Target{})); got.AimDB != 1 || len(got.Unchanged) != 2 || !strings.Contains(p.get("src/generated_schema.rs"), "PumpValue") {
+		t.Errorf("%+v", got)
+	}
+	for _, target := range []Target{{AimDB: 3}, {AimDB: 1, Project: true}} {
+		_, err := p.Generate(t.Context(), target)
+		wantError(t, err, "invalid", "[1 2]")
+	}
+	_, err := newProject(t, meta).Generate(t.Context(), Target{Project: true})
+	wantError(t, err, "invalid", "[project]")
+}
