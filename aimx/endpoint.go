@@ -47,23 +47,27 @@ func ParseEndpoint(text string) (Endpoint, error) {
 	if rest == "" {
 		return bad("has no address")
 	}
+	good := func(e Endpoint) (Endpoint, error) {
+		// The normal form must read back as the same endpoint.
+		if normal := e.String(); len(normal) > maxEndpointLen || strings.TrimSpace(normal) != normal {
+			return bad("is too long or ends in a space")
+		}
+		return e, nil
+	}
 	switch strings.ToLower(scheme) {
 	case Unix, "uds":
 		path, err := filepath.Abs(rest)
 		if err != nil {
 			return bad("is relative, and the working directory is gone")
 		}
-		if strings.TrimSpace(path) != path {
-			return bad("ends in a space") // it would be lost when the endpoint is written and read again
-		}
-		return Endpoint{Scheme: Unix, Address: path}, nil
+		return good(Endpoint{Scheme: Unix, Address: path})
 	case TCP:
 		host, port, err := net.SplitHostPort(strings.TrimSuffix(rest, "/"))
 		number, portErr := strconv.ParseUint(port, 10, 16)
 		if err != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, "/@?# \\") {
 			return bad("needs a host and a port from 1 to 65535")
 		}
-		return Endpoint{Scheme: TCP, Address: net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(number)))}, nil
+		return good(Endpoint{Scheme: TCP, Address: net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(number)))})
 	case Serial:
 		device, rawQuery, _ := strings.Cut(rest, "?")
 		query, err := url.ParseQuery(rawQuery)
@@ -74,7 +78,7 @@ func ParseEndpoint(text string) (Endpoint, error) {
 		if err != nil || baud <= 0 || device == "" {
 			return bad("needs a device and a baud rate above 0")
 		}
-		return Endpoint{Scheme: Serial, Address: filepath.Clean(device), Baud: int(baud)}, nil
+		return good(Endpoint{Scheme: Serial, Address: filepath.Clean(device), Baud: int(baud)})
 	}
 	return bad("has an unknown scheme")
 }

@@ -24,7 +24,7 @@ var goodEndpoints = map[string]string{
 var badEndpoints = []string{
 	"", "unix://", "ws://host:80", "tcp://host", "tcp://:1", "tcp://host:0", "tcp://host:65536", "tcp://a@b:1",
 	"serial://?baud=1", "serial://COM3?baud=0", "serial://COM3?baud=fast", "/a\x00b", "/a\xff", "/a /",
-	"/" + strings.Repeat("a", 2000),
+	"/" + strings.Repeat("a", 1020),
 }
 
 func TestParseEndpoint(t *testing.T) {

@@ -57,6 +57,9 @@ func (c *conn) receive() ([]byte, error) {
 		lost := max(c.forgotten.Load()-start, 0)
 		payload = payload[min(lost, int64(len(payload))):]
 	}
+	if !utf8.Valid(payload) {
+		return nil, err // Go's JSON parser would take it, and Rust's does not
+	}
 	return payload, err
 }
 

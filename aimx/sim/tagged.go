@@ -76,7 +76,7 @@ func (t *tagged) dispatch(method string, params object) (any, *fault) {
 		if version, _ := params.text("version"); major(version) != major(t.in.config.Wire) {
 			return nil, &fault{taggedCode: "version_mismatch"}
 		}
-		return t.welcome(), nil
+		return parseObject(encode(t.welcome())), nil // which sorts its keys
 	case "record.get":
 		return t.get(params)
 	}
