@@ -33,8 +33,9 @@ const (
 	keptNotes  = 4
 )
 
-func refusal(err *Error) Answer {
-	return Answer{Text: `{"ok":false,"error":` + errorJSON(err) + `}`, Failed: true, Refused: true}
+// Refusal is the answer to a request that was found wrong before any step ran.
+func Refusal(err error) Answer {
+	return Answer{Text: `{"ok":false,"error":` + errorJSON(asError(err)) + `}`, Failed: true, Refused: true}
 }
 
 func errorJSON(err *Error) string {

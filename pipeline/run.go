@@ -67,14 +67,14 @@ func (r *Registry) Run(ctx context.Context, request Request) Answer {
 	if request.Tool != "" {
 		var ok bool
 		if run.tool, ok = r.tool(request.Tool); !ok {
-			return refusal(fault.Invalid("there is no tool %s", fault.Quote(request.Tool)))
+			return Refusal(fault.Invalid("there is no tool %s", fault.Quote(request.Tool)))
 		}
 		if run.tool.Off != "" {
-			return refusal(Errorf(NotAllowed, "the tool %s is not offered here", run.tool.Name).WithHint("%s", run.tool.Off))
+			return Refusal(Errorf(NotAllowed, "the tool %s is not offered here", run.tool.Name).WithHint("%s", run.tool.Off))
 		}
 	}
 	if err := run.read(request); err != nil {
-		return refusal(err)
+		return Refusal(err)
 	}
 	return run.answer(run.execute(), request.Whole)
 }

@@ -127,7 +127,10 @@ func fieldsOf(t reflect.Type, outer []reflect.Type) []*Field {
 }
 
 func split(list string) []string {
-	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+	if list == "" {
+		return nil
+	}
+	return strings.Split(list, ",")
 }
 
 func bound(tag string) *float64 {

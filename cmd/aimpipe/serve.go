@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"aimpipe/cmd/aimpipe/internal/terminal"
+	"aimpipe/pipeline/mcpserve"
+)
+
+func (p program) serve(s *settings) int {
+	ctx, stop := untilSignal()
+	defer stop()
+	catalog, err := s.catalog()
+	if err != nil {
+		return p.fail(exitInvalid, err)
+	}
+	defer catalog.Close()
+	server := mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe", Version: currentVersion(), Listing: mcpserve.Listing(s.tools)})
+	if s.http != "" {
+		return p.serveHTTP(ctx, server, s)
+	}
+	if terminal.Is(p.stdin) {
+		fmt.Fprintln(p.stderr, "aimpipe is waiting for an MCP client on stdin; aimpipe --help shows its other uses")
+	}
+	if err := server.ServeStdio(ctx, p.stdin, p.stdout); err != nil && !errors.Is(err, context.Canceled) {
+		return p.fail(exitFailed, err)
+	}
+	return exitOK
+}
+
+func (p program) serveHTTP(ctx context.Context, server *mcpserve.Server, s *settings) int {
+	address, err := net.ResolveTCPAddr("tcp", s.http)
+	if err != nil {
+		return p.fail(exitInvalid, usageError("--http cannot be %q: %v", s.http, err).WithHint("write HOST:PORT, such as 127.0.0.1:8080"))
+	}
+	if !address.IP.IsLoopback() && s.httpToken == "" && !s.Public {
+		return p.fail(exitInvalid, usageError("--http %s would let anyone on the network in", s.http).
+			WithHint("set AIMPIPE_HTTP_TOKEN, add --public, or listen on 127.0.0.1"))
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return p.fail(exitFailed, usageError("%v", err).WithHint("choose another port, or stop the program that holds it"))
+	}
+	fmt.Fprintf(p.stderr, "aimpipe serves MCP at http://%s/mcp\n", listener.Addr())
+	if err := server.Serve(ctx, listener, mcpserve.HTTPOptions{Token: s.httpToken, Open: s.Public}); err != nil {
+		return p.fail(exitFailed, err)
+	}
+	return exitOK
+}
