@@ -34,23 +34,23 @@ type Endpoint struct {
 // serial://DEVICE?baud=N. As in AimDB's own client, nothing is percent-decoded.
 func ParseEndpoint(text string) (Endpoint, error) {
 	text = strings.TrimSpace(text)
-	bad := func(why string) (Endpoint, error) {
-		return Endpoint{}, errorf(Invalid, "endpoint %.100q %s", text, why).hint(endpointForms)
+	bad := func(why string) error {
+		return errorf(Invalid, "endpoint %.100q %s", text, why).hint(endpointForms)
 	}
 	if len(text) > maxEndpointLen || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-		return bad("is too long or holds control characters")
+		return Endpoint{}, bad("is too long or holds control characters")
 	}
 	scheme, rest, found := strings.Cut(text, "://")
 	if !found {
 		scheme, rest = Unix, text
 	}
 	if rest == "" {
-		return bad("has no address")
+		return Endpoint{}, bad("has no address")
 	}
 	good := func(e Endpoint) (Endpoint, error) {
 		// The normal form must read back as the same endpoint.
 		if normal := e.String(); len(normal) > maxEndpointLen || strings.TrimSpace(normal) != normal {
-			return bad("is too long or ends in a space")
+			return Endpoint{}, bad("is too long or ends in a space")
 		}
 		return e, nil
 	}
@@ -58,14 +58,14 @@ func ParseEndpoint(text string) (Endpoint, error) {
 	case Unix, "uds":
 		path, err := filepath.Abs(rest)
 		if err != nil {
-			return bad("is relative, and the working directory is gone")
+			return Endpoint{}, bad("is relative, and the working directory is gone")
 		}
 		return good(Endpoint{Scheme: Unix, Address: path})
 	case TCP:
 		host, port, err := net.SplitHostPort(strings.TrimSuffix(rest, "/"))
 		number, portErr := strconv.ParseUint(port, 10, 16)
 		if err != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, "/@?# \\") {
-			return bad("needs a host and a port from 1 to 65535")
+			return Endpoint{}, bad("needs a host and a port from 1 to 65535")
 		}
 		return good(Endpoint{Scheme: TCP, Address: net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(number)))})
 	case Serial:
@@ -76,11 +76,11 @@ func ParseEndpoint(text string) (Endpoint, error) {
 			baud, err = strconv.ParseInt(query.Get("baud"), 10, 32)
 		}
 		if err != nil || baud <= 0 || device == "" {
-			return bad("needs a device and a baud rate above 0")
+			return Endpoint{}, bad("needs a device and a baud rate above 0")
 		}
 		return good(Endpoint{Scheme: Serial, Address: filepath.Clean(device), Baud: int(baud)})
 	}
-	return bad("has an unknown scheme")
+	return Endpoint{}, bad("has an unknown scheme")
 }
 
 func (e Endpoint) String() string {

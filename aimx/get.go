@@ -154,7 +154,7 @@ func (c Client) knownEmpty(ctx context.Context, s *session, r Record) (bool, err
 		case exact.refusal != nil && exact.refusal.code == "internal":
 			return false, remoteAccessOff(r.Key)
 		case snapshot.refusal != nil:
-			return false, nil
+			return false, nil //nolint:nilerr // a refused probe proves nothing, so Get asks
 		}
 	}
 	return true, nil

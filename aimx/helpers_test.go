@@ -3,6 +3,7 @@ package aimx_test
 import (
 	"encoding/json"
 	"errors"
+	"flag"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +17,11 @@ import (
 	"aimpipe/aimx/aimxtest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testing.Init()
+	_ = flag.Set("test.parallel", "6") // the tests mostly wait; the command line still wins
+	goleak.VerifyTestMain(m)
+}
 
 // patience only ends a hang. No test that passes waits for it.
 const patience = 30 * time.Second
@@ -37,13 +42,13 @@ func must[T any](value T, err error) func(testing.TB) T {
 }
 
 // wantError checks the code, and that the message or the hint has the text.
-func wantError(t testing.TB, err error, code aimx.Code, text string) *aimx.Error {
+func wantError(t testing.TB, err error, code aimx.Code, text string) aimx.Error {
 	t.Helper()
 	e, ok := errors.AsType[*aimx.Error](err)
 	if !ok || e.Code != code || !strings.Contains(e.Message+" "+e.Hint, text) {
 		t.Fatalf("got %#v, want %s with %q", err, code, text)
 	}
-	return e
+	return *e
 }
 
 func errorOf[T any](_ T, err error) error { return err }

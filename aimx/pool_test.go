@@ -109,8 +109,8 @@ func TestTheTokenGoesOnlyToItsEndpoint(t *testing.T) {
 		}
 		wantError(t, err, aimx.Denied, "needs a token")
 		e := wantError(t, errorOf(info(token+"x", to)), aimx.Denied, "refused the token")
-		if strings.Contains(fmt.Sprintf("%+v", *e), token) {
-			t.Errorf("the token is in %+v", *e)
+		if strings.Contains(fmt.Sprintf("%+v", e), token) {
+			t.Errorf("the token is in %+v", e)
 		}
 		if !must(info(token, to))(t).Authenticated {
 			t.Error("not authenticated")
@@ -139,7 +139,7 @@ func TestOddAnswers(t *testing.T) {
 		code     aimx.Code
 		text     string
 	}{
-		{`"version":"3.0","server"`, `"version":"2.0","server"`, aimx.Unsupported, `speaks AimX "2.0"`},
+		{`"aimdb","version":"3.0"`, `"aimdb","version":"2.0"`, aimx.Unsupported, `speaks AimX "2.0"`},
 		{`{"t":"reply","id":11,`, `HTTP/1.1 400`, aimx.Unreachable, "not AimDB"},
 		{`"record_key"`, `"key"`, aimx.Unsupported, "unknown shape"},
 		{`"ok":[{"buffer`, `"err":"on_fire","x":[{"buffer`, aimx.Internal, "on_fire"},

@@ -104,9 +104,8 @@ func TestGetErrors(t *testing.T) {
 func TestGetLeavesARingAsItWas(t *testing.T) {
 	// The ring of 4096 turns over in about a second, which would overflow a reader left behind.
 	each(t, aimxtest.Options{FastRate: 4000}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		var first uint64
 		eventually(t, "the ring has a value", func() bool { return counters(t, c, "bench.fast").Produced > 0 })
-		first = number([]byte(get(t, c, "bench.fast")))
+		first := number([]byte(get(t, c, "bench.fast")))
 		eventually(t, "the ring has turned over", func() bool {
 			time.Sleep(100 * time.Millisecond)
 			return counters(t, c, "bench.fast").Produced > first+4200

@@ -132,9 +132,9 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 			t.Fatalf("with the lookup lost: %+v after %d sets", e, sets.Load())
 		}
 		cutList.Store(false)
-		e = wantError(t, errorOf(c.Set(t.Context(), "app.settings", []byte(settings))), aimx.Unreachable, "lost")
-		if produced := counters(t, c, "app.settings").Produced; !e.InDoubt || sets.Load() != 1 || produced != 2 {
-			t.Errorf("with the reply lost: %+v after %d sets, and %d values", e, sets.Load(), produced)
+		lost := wantError(t, errorOf(c.Set(t.Context(), "app.settings", []byte(settings))), aimx.Unreachable, "lost")
+		if produced := counters(t, c, "app.settings").Produced; !lost.InDoubt || sets.Load() != 1 || produced != 2 {
+			t.Errorf("with the reply lost: %+v after %d sets, and %d values", lost, sets.Load(), produced)
 		}
 	})
 }
