@@ -121,9 +121,12 @@ func TestNoChangeWithoutItsAuditLine(t *testing.T) {
 	refusal := full
 	p := greenhouse(t)
 	before := p.get(StatePath)
-	p = p.reopen(Options{Audit: func(paths []string, change string) (func(error), error) {
+	p = p.reopen(Options{Audit: func(paths []string, change string, write func() error) error {
 		heard = append(heard, fmt.Sprint(paths, strings.Contains(change, `+name = "Pump"`), p.get(StatePath) == before))
-		return func(err error) { heard = append(heard, fmt.Sprint(err)) }, refusal
+		if refusal != nil {
+			return refusal
+		}
+		return write()
 	}})
 	id := must(p.propose(addPump)).ID
 	_, confirming := p.confirm(id)
@@ -134,7 +137,7 @@ func TestNoChangeWithoutItsAuditLine(t *testing.T) {
 	}
 	heard, refusal = nil, nil
 	must(p.confirm(id))
-	if want := "[[.aimdb/state.toml .aimdb/architecture.mermaid src/generated_schema.rs] true true <nil>]"; fmt.Sprint(heard) != want {
+	if want := "[[.aimdb/state.toml .aimdb/architecture.mermaid src/generated_schema.rs] true true]"; fmt.Sprint(heard) != want {
 		t.Errorf("got %v", heard)
 	}
 }
@@ -162,8 +165,9 @@ func TestBesideAWriterThatSavesInPlace(t *testing.T) {
 		t.Errorf("read half a file: %v", tasks)
 	}
 
-	truncating := p.reopen(Options{Audit: func([]string, string) (func(error), error) {
-		return func(error) {}, os.Truncate(p.path(StatePath), 0)
+	truncating := p.reopen(Options{Audit: func(_ []string, _ string, write func() error) error {
+		must(0, os.Truncate(p.path(StatePath), 0))
+		return write()
 	}})
 	_, err = truncating.confirm(id)
 	wantError(t, err, "conflict", "just now")

@@ -56,9 +56,9 @@ const (
 type Options struct {
 	// Suggest words the hint for a name that is not among the known ones, which are called what.
 	Suggest func(name string, known []string, what string) string
-	// Audit hears of a change to design files before it is made, and stops it by failing.
-	// The function that it returns hears the outcome.
-	Audit func(paths []string, change string) (outcome func(error), err error)
+	// Audit stands around every change to design files: it records the change, and then calls write.
+	// An error of write with the code "internal" means that some of the files were written.
+	Audit func(paths []string, change string, write func() error) error
 }
 
 func (o Options) withDefaults() Options {
@@ -66,7 +66,7 @@ func (o Options) withDefaults() Options {
 		o.Suggest = func(_ string, _ []string, what string) string { return "see the " + what + " in the design" }
 	}
 	if o.Audit == nil {
-		o.Audit = func([]string, string) (func(error), error) { return func(error) {}, nil }
+		o.Audit = func(_ []string, _ string, write func() error) error { return write() }
 	}
 	return o
 }
@@ -168,14 +168,11 @@ func (w *Workspace) write(change string, writes ...files.Write) error {
 	for i, write := range writes {
 		paths[i] = write.Old.Target()
 	}
-	outcome, err := w.options.Audit(paths, change)
-	if err != nil {
+	return w.options.Audit(paths, change, func() error {
+		done, err := w.root.Replace(writes...)
+		if done > 0 && err != nil {
+			return fault.New(fault.Internal, "%v, after writing %s", err, strings.Join(paths[:done], ", ")).Fix("mend the cause, and repeat the step to write the rest")
+		}
 		return err
-	}
-	done, err := w.root.Replace(writes...)
-	if done > 0 && err != nil {
-		err = fault.New(fault.Internal, "%v, after writing %s", err, strings.Join(paths[:done], ", ")).Fix("mend the cause, and repeat the step to write the rest")
-	}
-	outcome(err)
-	return err
+	})
 }

@@ -59,6 +59,7 @@ func Declare(s *model.State, records []Record) Import {
 	}
 	for _, record := range records {
 		if !im.declared[record.Key] {
+			im.declared[record.Key] = true
 			im.add(record)
 		}
 	}

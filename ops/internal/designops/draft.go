@@ -1,0 +1,125 @@
+package designops
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+
+	"aimpipe/design"
+	"aimpipe/pipeline"
+)
+
+// proposalPart is the member of an answer that the proposing steps build.
+const proposalPart = "proposal"
+
+// draft is what the proposing steps of one call have asked for. They run one at a time.
+type draft struct {
+	id, statePath string // id is empty until a step proposes, and again once the draft is stored
+	changes       []design.Change
+	imports       []design.LiveRecord
+	shown         *proposal
+}
+
+type draftKey struct{}
+
+func draftOf(c *pipeline.Call) *draft {
+	return pipeline.Scoped(c, draftKey{}, func() *draft { return &draft{} })
+}
+
+type proposal struct {
+	*design.Proposal
+	Workspace string `json:"workspace"`
+	Message   string `json:"message"`
+}
+
+// proposed is the result of a proposing step.
+type proposed struct {
+	ProposalID string `json:"proposal_id"`
+	Message    string `json:"message"`
+}
+
+// join makes a step part of the call's proposal.
+func (o *Ops) join(c *pipeline.Call, file StateFile) (*draft, proposed, error) {
+	d, path := draftOf(c), filepath.ToSlash(filepath.Clean(cmp.Or(file.StatePath, design.StatePath)))
+	if d.id == "" {
+		*d = draft{id: design.NewProposalID(), statePath: path}
+	}
+	if path != d.statePath {
+		return nil, proposed{}, pipeline.Errorf(pipeline.Invalid, "the steps of one proposal name two state files").WithHint("give each step the same state_path")
+	}
+	c.AtEnd(func(c *pipeline.Call) (any, error) {
+		if d.id == "" || !c.Intact(proposalPart) {
+			return d.shown, nil
+		}
+		return inWorkspace(o, c, "", func(w workspace) (*proposal, error) { return d.store(c, w) })
+	})
+	return d, proposed{d.id, "proposed"}, nil
+}
+
+// store turns the draft into a pending proposal.
+func (d *draft) store(c *pipeline.Call, w workspace) (*proposal, error) {
+	id, changes := d.id, d.changes
+	d.id = ""
+	if d.imports != nil { // as one, since keys from several steps may share a record
+		current, err := w.Load(c, d.statePath)
+		if err != nil {
+			return nil, err
+		}
+		changes = slices.Concat(current.Import(d.imports).Changes, changes)
+	}
+	made, err := w.Propose(c, id, d.statePath, changes)
+	if err != nil {
+		return nil, err
+	}
+	d.shown = &proposal{made, w.dir, "nothing is written yet: show the user the diff and what breaks, then call resolve_proposal"}
+	if made.Blocked {
+		d.shown.Message = "these changes add errors, so they cannot be confirmed: mend the findings and propose again"
+	}
+	return d.shown, nil
+}
+
+// changing is params that stand for one change.
+type changing interface {
+	change() design.Change
+	file() StateFile
+}
+
+func (f StateFile) file() StateFile { return f }
+
+// proposing completes an op that adds one change to the call's proposal. result makes its result from the usual one.
+func proposing[P changing, R any](o *Ops, op pipeline.Op[P, R], result func(P, proposed) R) *pipeline.Definition {
+	check := func(p P) error { return reword(design.Check(p.change(), design.Options{Suggest: pipeline.Suggest})) }
+	op.Effect, op.Part, op.UsesRoots, op.Brief = pipeline.Edit, proposalPart, o.Workspace == "", op.Name
+	op.Run = func(c *pipeline.Call, p P) (none R, err error) {
+		if err := check(p); err != nil {
+			return none, err
+		}
+		d, usual, err := o.join(c, p.file())
+		if err != nil {
+			return none, err
+		}
+		d.changes = append(d.changes, p.change())
+		return result(p, usual), nil
+	}
+	return pipeline.Define(op)
+}
+
+// plain is the result of most proposing ops.
+func plain[P any](_ P, usual proposed) proposed { return usual }
+
+// keys is the JSON object that sets the keys in a struct of params.
+func keys(params any) json.RawMessage {
+	text, _ := json.Marshal(params) // it was decoded from JSON
+	return text
+}
+
+// Reason is the param that says why a change is made. Params embed it.
+type Reason struct {
+	Description string `json:"description" alias:"reason" doc:"Why; a confirm logs it in [[decisions]]."`
+}
+
+// OptionalReason is a [Reason] that may be left out.
+type OptionalReason struct {
+	Description string `json:"description,omitempty" alias:"reason" doc:"Why; a confirm logs it in [[decisions]]."`
+}

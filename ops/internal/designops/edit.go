@@ -1,0 +1,43 @@
+package designops
+
+import (
+	"encoding/json"
+
+	"aimpipe/design"
+	"aimpipe/pipeline"
+)
+
+type editParams struct {
+	Table   string                     `json:"table" enum:"meta,project,records,records.observable,records.fields,records.connectors,tasks,tasks.inputs,tasks.outputs,binaries,binaries.external_connectors,decisions"`
+	Name    *string                    `json:"name,omitempty" alias:"record_name" doc:"The record, task or binary."`
+	Item    *string                    `json:"item,omitempty" doc:"Within it: a field's name, a connector's url, an input's or output's record, an external connector's protocol."`
+	Index   *int                       `json:"index,omitempty" min:"0" doc:"Picks by position in the file instead, as for a decision or one of two namesakes."`
+	Set     map[string]json.RawMessage `json:"set,omitempty" doc:"Keys of state.toml and their values."`
+	Remove  []string                   `json:"remove,omitempty" doc:"Keys to remove."`
+	Append  map[string][]string        `json:"append,omitempty" doc:"Texts to add to lists, such as {\"key_variants\":[\"attic\"]}."`
+	Drop    map[string][]string        `json:"drop,omitempty" doc:"Texts to take out of lists."`
+	Delete  bool                       `json:"delete,omitempty" doc:"Remove the whole table."`
+	Cascade bool                       `json:"cascade,omitempty" doc:"With delete: also remove what refers to it."`
+	OptionalReason
+	StateFile
+}
+
+func (p editParams) change() design.Change {
+	return design.Change{
+		Type: "edit", Reason: p.Description, Table: p.Table, Name: p.Name, Item: p.Item, Index: p.Index,
+		Set: keys(p.Set), Remove: p.Remove, Append: p.Append, Drop: p.Drop, Delete: p.Delete, Cascade: p.Cascade,
+	}
+}
+
+func (o *Ops) proposeEdit() *pipeline.Definition {
+	return proposing(o, pipeline.Op[editParams, proposed]{
+		Name: "propose_edit",
+		Summary: "Proposes to set or remove any keys of one table of state.toml. " +
+			"If nothing picks one from a list of tables, set adds a new one. Setting a name renames, and references follow.",
+		Keywords: "design change project field variant connector decision description settable observable serialization rename delete",
+		Example: `[{"op":"propose_edit","params":{"table":"project","set":{"name":"plant"}}},` +
+			`{"op":"propose_edit","params":{"table":"records.fields","name":"Alarm","set":{"name":"level","type":"u8"}}},` +
+			`{"op":"propose_edit","params":{"table":"records.fields","name":"Alarm","item":"text","set":{"description":"For the operator"}}},` +
+			`{"op":"propose_edit","params":{"table":"records","name":"Command","append":{"key_variants":["urgent"]}}}]`,
+	}, plain)
+}
