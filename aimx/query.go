@@ -57,6 +57,44 @@ func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
 	if q.Limit <= 0 {
 		q.Limit = math.MaxInt32 // the server has no way to say "all"
 	}
+	if c.endpoint.Scheme == TCP && q.Name != "" {
+		return c.queryInPages(ctx, q)
+	}
+	return c.query(ctx, q)
+}
+
+// queryInPages works back from the newest value, in replies short enough for AimDB's TCP server.
+func (c Client) queryInPages(ctx context.Context, q Query) ([]Stored, error) {
+	const rowOverhead = 50 // the member names and the time
+	var pages [][]Stored
+	for left, size := q.Limit, 2; ; {
+		q.Limit = min(left, size)
+		page, err := c.query(ctx, q)
+		if err != nil {
+			return nil, err
+		}
+		if len(pages) > 0 && len(page) > 0 && page[len(page)-1].At.After(q.To) {
+			return nil, malformed("record.query") // a backend that ignores the end would repeat its page for ever
+		}
+		if len(page) < q.Limit || q.Limit == left {
+			pages = append(pages, page)
+			slices.Reverse(pages)
+			return slices.Concat(pages...), nil
+		}
+		// The page may have begun inside its oldest millisecond, so the next one takes all of that.
+		q.To = page[0].At
+		whole := slices.IndexFunc(page, func(row Stored) bool { return row.At.After(q.To) })
+		if whole < 0 {
+			size *= 2
+			continue
+		}
+		pages, left = append(pages, page[whole:]), left-len(page[whole:])
+		longest := slices.MaxFunc(page, func(a, b Stored) int { return len(a.Data) - len(b.Data) })
+		size = max(2, tcpMaxFrame/2/(len(longest.Data)+len(q.Name)+rowOverhead))
+	}
+}
+
+func (c Client) query(ctx context.Context, q Query) ([]Stored, error) {
 	params, _ := json.Marshal(queryParams{q.Name, q.Limit, unixMillis(q.From), unixMillis(q.To)})
 	return read(ctx, c, func(s *session) ([]Stored, error) {
 		if s.major() == "4" {

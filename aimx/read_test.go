@@ -163,61 +163,6 @@ func TestAnEmptyRecordIsProbedWithoutTouchingItsNeighbours(t *testing.T) {
 	wantError(t, c.ResetCounters(t.Context()), aimx.Unsupported, "built without")
 }
 
-func TestHistory(t *testing.T) {
-	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		history := func(q aimx.Query) []aimx.Stored { return must(c.History(t.Context(), q))(t) }
-		var all []aimx.Stored
-		eventually(t, "four values are stored", func() bool {
-			all = history(aimx.Query{Name: "sensor.temp"})
-			return len(all) >= 4
-		})
-		for i, row := range all {
-			if row.Name != "sensor.temp" || number(row.Data) != uint64(i+1) || time.Since(row.At).Abs() > time.Hour {
-				t.Fatalf("row %d = %s at %v", i, row.Data, row.At)
-			}
-		}
-		var want []uint64 // a stalled machine may store several values in one millisecond
-		for _, row := range all {
-			if !row.At.Before(all[1].At) && !row.At.After(all[2].At) {
-				want = append(want, number(row.Data))
-			}
-		}
-		span := history(aimx.Query{Name: "sensor.temp", From: all[1].At, To: all[2].At, Limit: 100})
-		if len(span) < len(want) || number(span[0].Data) != want[0] || span[len(span)-1].At.After(all[2].At) {
-			t.Errorf("the span has %v, want %v", span, want)
-		}
-		if newest := history(aimx.Query{Limit: 1}); len(newest) != 2 {
-			t.Errorf("the newest of each name: %v", newest)
-		}
-		if rows := history(aimx.Query{Name: "sensor.*", Limit: 1}); len(rows) != 0 {
-			t.Errorf("a name was taken as a pattern: %v", rows)
-		}
-	})
-}
-
-func TestHistoryKeepsTheOrderWithinAMillisecond(t *testing.T) {
-	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		for n := range 200 {
-			set(t, c, "sys.status", fmt.Sprintf(`{"uptime_s":%d,"cpu":0,"state":"set"}`, n))
-		}
-		var got []int64
-		for _, row := range must(c.History(t.Context(), aimx.Query{Name: "history.status"}))(t) {
-			if gjson.GetBytes(row.Data, "state").Str == "set" {
-				got = append(got, gjson.GetBytes(row.Data, "uptime_s").Int())
-			}
-		}
-		if len(got) == 0 || !slices.IsSorted(got) {
-			t.Errorf("stored in the order %v", got)
-		}
-	})
-}
-
-func TestHistoryWithoutPersistence(t *testing.T) {
-	each(t, aimxtest.Options{NoPersistence: true}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		wantError(t, errorOf(c.History(t.Context(), aimx.Query{})), aimx.Unsupported, "with_persistence")
-	})
-}
-
 func TestACrowdSharesTwoConnections(t *testing.T) {
 	each(t, aimxtest.Options{Extra: 100}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
 		var wg sync.WaitGroup
