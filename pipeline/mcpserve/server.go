@@ -1,100 +1,96 @@
-// Package mcpserve serves a [pipeline.Registry] over the Model Context Protocol.
+// Package mcpserve serves a [pipeline.Registry] over the Model Context Protocol, on stdio or
+// Streamable HTTP, in every revision that mcp-go knows.
+//
+// mcp-go speaks the protocol: handshakes, revisions and the shapes of messages. What is on offer
+// comes from the registry on each request, since a tool may be callable without being listed, and
+// resources and prompts come and go.
 package mcpserve
 
 import (
 	"context"
-	"crypto/subtle"
-	"encoding/json"
-	"errors"
-	"io"
-	"net"
-	"net/http"
+	"sync"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
-// Listing is what tools/list shows.
+// Listing is what tools/list shows. Tools and ops can be called whichever it is.
 type Listing string
 
 // The listings. The zero value means Composite.
 const (
-	Composite Listing = "composite"
-	Strict    Listing = "strict"
-	Classic   Listing = "classic"
+	Composite Listing = "composite" // the tools that take lists of steps
+	Strict    Listing = "strict"    // the same, with params declared as a string that holds JSON
+	Classic   Listing = "classic"   // one tool for each op
 )
 
 // Options configure a [Server].
 type Options struct {
+	// Name, Version and Instructions are what a client learns of the server as it connects.
 	Name, Version, Instructions string
 	Listing                     Listing
 }
 
-// HTTPOptions say who may use a server over HTTP.
-type HTTPOptions struct {
-	Token string
-	Open  bool
+const (
+	// maxRunning is how many calls run at once; further ones wait their turn.
+	maxRunning = 64
+	// maxAccepted is how many requests a transport holds, running or waiting. Of these, maxLarge
+	// may be over largeSize bytes, which bounds the memory that they take.
+	maxAccepted = 256
+	maxLarge    = 16
+	largeSize   = 64 << 10
+)
+
+// times are the durations that a server keeps to.
+type times struct {
+	call     time.Duration // of one call; hosts give up at 60 s
+	roots    time.Duration // for a client to name its roots
+	grace    time.Duration // for accepted calls to finish when no more can come
+	lastWord time.Duration // for cancelled calls to answer
+	stall    time.Duration // for a client to take one message
+	session  time.Duration // until an idle HTTP session ends
 }
 
-// Server serves one registry.
+var defaultTimes = times{call: 49 * time.Second, roots: 3 * time.Second, grace: 8 * time.Second,
+	lastWord: time.Second, stall: time.Minute, session: time.Hour}
+
+// Server serves one registry, to any number of clients at once.
 type Server struct {
-	mcp   *server.MCPServer
-	tools []mcp.Tool
+	registry *pipeline.Registry
+	protocol *server.MCPServer
+	tools    func() []tool
+	running  chan struct{}
+	times    times
 }
 
-// New returns a server for a registry to which everything has been added.
-func New(r *pipeline.Registry, o Options) *Server {
-	s := &Server{}
-	s.mcp = server.NewMCPServer(o.Name, o.Version, server.WithInstructions(o.Instructions), server.WithToolCapabilities(false))
-	call := func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		ctx, cancel := context.WithTimeout(ctx, 49*time.Second)
-		defer cancel()
-		answer := r.Run(ctx, pipeline.Request{Tool: request.Params.Name, Arguments: request.Params.RawArguments, Caller: pipeline.Caller{ID: "stdio", Remote: true}})
-		result := mcp.NewToolResultText(answer.Text)
-		result.IsError = answer.Failed
-		return result, nil
+// relay is the only tool, resource and prompt that mcp-go knows. It would refuse a name that it
+// does not list, so a hook notes the name that was asked for and puts this in its place.
+const relay = "relay"
+
+// New returns a server for a registry to which everything has been added. It does no I/O.
+func New(registry *pipeline.Registry, options Options) *Server {
+	hooks := &server.Hooks{}
+	s := &Server{
+		registry: registry,
+		protocol: server.NewMCPServer(options.Name, options.Version, server.WithInstructions(options.Instructions),
+			server.WithToolCapabilities(false), server.WithHooks(hooks)),
+		tools:   sync.OnceValue(func() []tool { return listTools(registry, options.Listing) }),
+		running: make(chan struct{}, maxRunning),
+		times:   defaultTimes,
 	}
-	for _, t := range r.Tools() {
-		s.tools = append(s.tools, mcp.NewToolWithRawSchema(t.Name, t.Description, json.RawMessage(t.Schema)))
-		s.mcp.AddTool(s.tools[len(s.tools)-1], call)
+	hooks.AddBeforeInitialize(func(_ context.Context, _ any, r *mcp.InitializeRequest) {
+		// An HTTP session would keep these, however large, and nothing reads them there.
+		r.Params.ClientInfo, r.Params.Capabilities = mcp.Implementation{}, mcp.ClientCapabilities{}
+	})
+	s.offerTools(hooks)
+	if len(registry.Resources()) > 0 {
+		s.offerResources(hooks)
+	}
+	if registry.HasPrompts() {
+		s.offerPrompts(hooks)
 	}
 	return s
-}
-
-// ToolsJSON returns the tools as tools/list sends them.
-func (s *Server) ToolsJSON() string {
-	text, _ := rawjson.Marshal(s.tools)
-	return text
-}
-
-// ServeStdio serves one client until its input or ctx ends.
-func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	return server.NewStdioServer(s.mcp).Listen(ctx, in, out)
-}
-
-// Serve serves /mcp and /health until ctx ends.
-func (s *Server) Serve(ctx context.Context, l net.Listener, o HTTPOptions) error {
-	if a, ok := l.Addr().(*net.TCPAddr); ok && !a.IP.IsLoopback() && o.Token == "" && !o.Open {
-		return errors.New("serving off loopback needs a token")
-	}
-	streamable := server.NewStreamableHTTPServer(s.mcp)
-	mux := http.NewServeMux()
-	mux.HandleFunc("/health", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "ok\n") })
-	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
-		if o.Token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+o.Token)) != 1 {
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		streamable.ServeHTTP(w, r)
-	})
-	h := &http.Server{Handler: mux}
-	defer context.AfterFunc(ctx, func() { h.Close() })()
-	if err := h.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
 }

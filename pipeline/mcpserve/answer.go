@@ -1,0 +1,46 @@
+package mcpserve
+
+import (
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/tidwall/gjson"
+
+	"aimpipe/pipeline/rawjson"
+)
+
+// answer has mcp-go handle a request from stdio, and returns the lines to send, with the id as it came.
+func (c *stdio) answer(r *request) string {
+	ctx := r.attachTo(r.ctx)
+	var session listenSession
+	if r.method == mcp.MethodSubscriptionsListen {
+		session = make(listenSession, 1)
+		ctx = c.server.protocol.WithContext(ctx, session)
+	}
+	switch response := c.server.protocol.HandleMessage(ctx, []byte(r.envelope)).(type) {
+	case mcp.JSONRPCError:
+		return reply(r.replyID(), "error", marshal(response.Error))
+	case mcp.JSONRPCResponse:
+		result := marshal(response.Result)
+		if r.method == mcp.MethodToolsList {
+			// mcp-go would sort the members and escape <, > and &.
+			result = rawjson.With(gjson.Parse(result), "tools", c.server.ToolsJSON())
+		}
+		return session.acknowledgement() + reply(r.replyID(), "result", result)
+	}
+	return errNoMethod.reply(r.replyID())
+}
+
+// listenSession is the session that mcp-go needs to acknowledge subscriptions/listen. Nothing can
+// be subscribed to, so the request ends with that.
+type listenSession chan mcp.JSONRPCNotification
+
+func (listenSession) Initialize()                                           {}
+func (listenSession) Initialized() bool                                     { return true }
+func (listenSession) SessionID() string                                     { return "" }
+func (s listenSession) NotificationChannel() chan<- mcp.JSONRPCNotification { return s }
+
+func (s listenSession) acknowledgement() string {
+	if len(s) == 0 {
+		return ""
+	}
+	return marshal(<-s) + "\n"
+}

@@ -1,0 +1,67 @@
+package mcpserve
+
+import (
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"aimpipe/pipeline"
+	"aimpipe/pipeline/rawjson"
+)
+
+// rpcError is a JSON-RPC error. Its data is the error object that a tool's answer would hold.
+type rpcError struct {
+	Code    int             `json:"code"`
+	Message string          `json:"message"`
+	Data    *pipeline.Error `json:"data"`
+}
+
+var (
+	errTooLarge = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Limit,
+		"the request is over the limit of %d MiB", pipeline.MaxRequest>>20).WithHint("split it"))
+	errTooDeep = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Limit,
+		"the JSON is nested deeper than the limit of %d", maxNesting).WithHint("flatten it"))
+	errNotOne = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Invalid,
+		"a message is one JSON object").WithHint("send the parts of a batch one by one"))
+	errNoMethod = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Invalid,
+		"the message is not a request").WithHint("give it a method, and no result"))
+)
+
+func newRPCError(code int, cause *pipeline.Error) *rpcError {
+	e := &rpcError{Code: code, Message: cause.Message, Data: cause}
+	if cause.Hint != "" {
+		// Hosts show the message alone.
+		e.Message += "; " + cause.Hint
+	}
+	return e
+}
+
+func (e *rpcError) Error() string { return e.Message }
+
+// JSONRPCError implements [server.JSONRPCErrorProvider].
+func (e *rpcError) JSONRPCError() mcp.JSONRPCError {
+	return mcp.JSONRPCError{Error: mcp.NewJSONRPCErrorDetails(e.Code, e.Message, e.Data)}
+}
+
+// handlerError is an error that mcp-go sends with its code.
+func handlerError(code int, cause *pipeline.Error) error {
+	return server.NewHandlerError(newRPCError(code, cause))
+}
+
+// unknown refuses the name of a tool or prompt that there is not.
+func unknown(kind, name string, known []string) error {
+	return handlerError(mcp.INVALID_PARAMS, pipeline.Errorf(pipeline.NotFound, "there is no %s %q", kind, rawjson.Preview(name)).
+		WithHint("%s", pipeline.Suggest(name, known, kind+"s")))
+}
+
+// reply words a response whose member is "result" or "error".
+func reply(id, member, value string) string {
+	return `{"jsonrpc":"2.0","id":` + id + `,"` + member + `":` + value + "}\n"
+}
+
+func (e *rpcError) reply(id string) string { return reply(id, "error", marshal(e)) }
+
+// marshal encodes a value of our own or of mcp-go's, which holds nothing that JSON cannot.
+func marshal(v any) string {
+	text, _ := rawjson.Marshal(v)
+	return text
+}

@@ -1,0 +1,119 @@
+package mcpserve
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"hash/maphash"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"golang.org/x/time/rate"
+
+	"aimpipe/pipeline"
+)
+
+// Requests a second from one address. As many again may come in a burst, and a request that is
+// early by up to maxDelay is held back, so that a script that awaits its answers is never refused.
+const (
+	remoteRate = 100
+	localRate  = 5000
+	maxDelay   = time.Second
+)
+
+// gate decides which HTTP requests are served.
+type gate struct {
+	token []byte // hashed, so that comparing does not give its length away; nil if there is none
+	local *rate.Limiter
+	// Addresses share these by a hash, which bounds their number without a sweep.
+	remote [1024]*rate.Limiter
+	seed   maphash.Seed
+}
+
+func newGate(token string) *gate {
+	g := &gate{local: rate.NewLimiter(localRate, localRate), seed: maphash.MakeSeed()}
+	for i := range g.remote {
+		g.remote[i] = rate.NewLimiter(remoteRate, remoteRate)
+	}
+	if token != "" {
+		g.token = digest(token)
+	}
+	return g
+}
+
+func digest(token string) []byte {
+	sum := sha256.Sum256([]byte(token))
+	return sum[:]
+}
+
+// guard checks Origin, the rate and the token. mcp-go checks Host, where the address is loopback.
+func (g *gate) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		deny := func(status int, cause *pipeline.Error) {
+			refuse(w, status, message{}, newRPCError(mcp.INVALID_REQUEST, cause))
+		}
+		switch {
+		case !trustedOrigin(r):
+			deny(http.StatusForbidden, pipeline.Errorf(pipeline.NotAllowed, "a web page may not call this server").
+				WithHint("send no Origin header"))
+		case !g.inTime(r):
+			deny(http.StatusTooManyRequests, pipeline.Errorf(pipeline.Limit,
+				"this address is over the limit of %.0f requests a second", g.limiter(r).Limit()).WithHint("slow down"))
+		case !g.authorized(r):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			deny(http.StatusUnauthorized, pipeline.Errorf(pipeline.Denied, "the bearer token is missing or wrong").
+				WithHint("send the header Authorization: Bearer TOKEN"))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// trustedOrigin accepts no Origin, or the server's own by an address. A name in DNS is not
+// enough: a page could have rebound its own name to this server.
+func trustedOrigin(r *http.Request) bool {
+	if _, sent := r.Header["Origin"]; !sent {
+		return true
+	}
+	origin, err := url.Parse(r.Header.Get("Origin"))
+	if err != nil || origin.Host != r.Host {
+		return false
+	}
+	_, err = netip.ParseAddr(origin.Hostname())
+	return err == nil || origin.Hostname() == "localhost"
+}
+
+func (g *gate) authorized(r *http.Request) bool {
+	if g.token == nil {
+		return true
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(digest(strings.TrimSpace(token)), g.token) == 1
+}
+
+func (g *gate) limiter(r *http.Request) *rate.Limiter {
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	address := peer.Addr().Unmap()
+	if err != nil || address.IsLoopback() {
+		return g.local
+	}
+	if address.Is6() {
+		// One machine commonly has a whole /64.
+		address = netip.PrefixFrom(address, 64).Masked().Addr()
+	}
+	return g.remote[maphash.Comparable(g.seed, address)%uint64(len(g.remote))]
+}
+
+func (g *gate) inTime(r *http.Request) bool {
+	reservation := g.limiter(r).Reserve()
+	delay := reservation.Delay()
+	if delay > maxDelay {
+		reservation.Cancel()
+		return false
+	}
+	time.Sleep(delay)
+	return true
+}

@@ -1,0 +1,113 @@
+package mcpserve
+
+import (
+	"context"
+	"log/slog"
+	"runtime/debug"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"aimpipe/pipeline"
+)
+
+// request is what a transport hands to the handlers past mcp-go, in the context.
+type request struct {
+	message
+	// ctx ends when the client gives up or the server stops.
+	ctx context.Context
+	// stdio is the client on stdio, and nil over HTTP.
+	stdio *stdio
+	// target is the tool, resource or prompt that was asked for.
+	target string
+	// needsRoots is set once the call has been ended for the client to send it again with its roots.
+	needsRoots bool
+}
+
+type requestKey struct{}
+
+func (r *request) attachTo(ctx context.Context) context.Context {
+	return context.WithValue(ctx, requestKey{}, r)
+}
+
+func requestOf(ctx context.Context) *request { return ctx.Value(requestKey{}).(*request) }
+
+// divert sends a request for any name to the relay.
+func divert(ctx context.Context, name *string) { requestOf(ctx).target, *name = *name, relay }
+
+// needsRegistry reports whether a method runs the registry's code, and so may take time.
+func needsRegistry(method mcp.MCPMethod) bool {
+	switch method {
+	case mcp.MethodToolsCall, mcp.MethodResourcesList, mcp.MethodResourcesRead, mcp.MethodPromptsList, mcp.MethodPromptsGet:
+		return true
+	}
+	return false
+}
+
+// stdioCaller is the id of the one client on stdio. No HTTP session is named so.
+const stdioCaller = "stdio"
+
+var (
+	errBusy = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Limit,
+		"the server is at its limit of %d calls at once", maxRunning).WithHint("nothing was run; try again shortly"))
+	errPanic = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Internal,
+		"the request failed on a bug in the server; its log has the details"))
+)
+
+// work runs do as one call: in its turn, for a limited time, and with the client as its caller.
+// handled is the context that mcp-go gave to the handler.
+func (s *Server) work(handled context.Context, do func(context.Context, pipeline.Caller)) (err error) {
+	r := requestOf(handled)
+	ctx, cancel := context.WithTimeout(r.ctx, s.times.call)
+	defer cancel()
+	caller := pipeline.Caller{Remote: true}
+	if r.stdio != nil {
+		caller.ID = stdioCaller
+	} else if caller.ID = server.ClientSessionFromContext(handled).SessionID(); caller.ID != "" {
+		// mcp-go's context also ends on notifications/cancelled. Without a session it cannot tell
+		// whose request that names, so anyone could cancel anyone's.
+		defer context.AfterFunc(handled, cancel)()
+	}
+	if !acquire(ctx, s.running) {
+		return server.NewHandlerError(errBusy)
+	}
+	defer func() {
+		<-s.running
+		if cause := recover(); cause != nil {
+			slog.Error("a request panicked", "method", r.method, "cause", cause, "stack", string(debug.Stack()))
+			err = server.NewHandlerError(errPanic)
+		}
+	}()
+	if token := r.params.Get("_meta.progressToken"); isToken(token) {
+		p := newProgress(token, func(params map[string]any) { s.notifyProgress(handled, params) })
+		defer p.stop()
+		caller.Progress = p.report
+	}
+	if r.stdio != nil {
+		caller.Roots = r.rootsSource(handled, cancel)
+	}
+	do(ctx, caller)
+	return nil
+}
+
+// acquire takes a slot, and waits for one unless ctx ends.
+func acquire(ctx context.Context, slots chan<- struct{}) bool {
+	if tryAcquire(slots) {
+		return true
+	}
+	select {
+	case slots <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func tryAcquire(slots chan<- struct{}) bool {
+	select {
+	case slots <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,219 @@
+package mcpserve
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/tidwall/gjson"
+
+	"aimpipe/pipeline"
+	"aimpipe/pipeline/rawjson"
+)
+
+// stdio is the state of one client on a pair of streams.
+//
+// The goroutine that reads a call runs it too, after passing the reading on. So no call waits for
+// another thread to wake, and a goroutine keeps the stack that it has grown.
+type stdio struct {
+	server *Server
+	ctx    context.Context // ends every call
+	in     lineReader      // belongs to the goroutine whose turn it is
+	out    *lineWriter
+	roots  rootsAsker
+
+	turn            chan struct{} // passes the reading to the spare goroutine
+	spare           chan struct{} // is full while there is one
+	ended           chan error    // tells how the input ended
+	accepted, large chan struct{}
+
+	mu    sync.Mutex
+	calls map[*request]context.CancelCauseFunc
+}
+
+// errWithdrawn ends a call that the client has cancelled, and that gets no answer.
+var errWithdrawn = errors.New("cancelled by the client")
+
+// ServeStdio serves one client, a line for each message, and runs its calls concurrently.
+//
+// At the end of the input, accepted calls have 8 s to finish; when ctx ends they are cancelled at
+// once. Either way they answer with what they have, and the result is nil. It is an error if a
+// stream fails, or the client takes no output for a minute. A stream that is still blocked on
+// return is closed, if it is an [io.Closer].
+func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	calls, cancel := context.WithCancel(ctx)
+	defer cancel()
+	broken, fail := context.WithCancelCause(context.Background())
+	defer fail(nil)
+	c := &stdio{
+		server: s, ctx: calls, in: lineReader{bufio.NewReaderSize(in, largeSize)},
+		out:  newLineWriter(out, s.times.stall, func(err error) { fail(err); cancel() }),
+		turn: make(chan struct{}), spare: make(chan struct{}, 1), ended: make(chan error, 1),
+		accepted: make(chan struct{}, maxAccepted), large: make(chan struct{}, maxLarge),
+		calls: map[*request]context.CancelCauseFunc{},
+	}
+	c.roots.send, c.roots.patience = c.out.send, s.times.roots
+	defer c.out.close()
+	go c.serve()
+
+	var err error
+	select {
+	case err = <-c.ended:
+		c.await(calls, s.times.grace)
+	case <-calls.Done():
+		interrupt(in)
+	}
+	cancel()
+	c.await(context.Background(), s.times.lastWord)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("reading from the client: %w", err)
+	}
+	return context.Cause(broken)
+}
+
+// await waits until every accepted call has been answered, by taking all their slots for a moment.
+func (c *stdio) await(ctx context.Context, most time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, most)
+	defer cancel()
+	for range maxAccepted {
+		if !acquire(ctx, c.accepted) {
+			return
+		}
+		defer func() { <-c.accepted }()
+	}
+}
+
+// serve reads up to the next call, runs it, and stays for another turn if no goroutine is spare.
+func (c *stdio) serve() {
+	for {
+		r, err := c.nextCall()
+		if err != nil {
+			c.ended <- err
+			return
+		}
+		select {
+		case c.turn <- struct{}{}:
+		default:
+			go c.serve()
+		}
+		c.run(r)
+		if !tryAcquire(c.spare) {
+			return
+		}
+		select {
+		case <-c.turn:
+			<-c.spare
+		case <-c.ctx.Done():
+			return
+		}
+	}
+}
+
+// nextCall reads and handles messages until one needs the registry. While too many of those are
+// held it reads no further, so a script may pipe in any number.
+func (c *stdio) nextCall() (*request, error) {
+	for c.ctx.Err() == nil {
+		line, cut, err := c.in.next()
+		if line = trim(line); cut || len(line) > pipeline.MaxRequest {
+			err = errors.Join(err, c.refuseLong(line, cut))
+		} else if len(line) > 0 {
+			if r := c.receive(line); r != nil {
+				return r, nil // the end of the input shows again on the next read
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nil, io.EOF
+}
+
+// trailingID finds the id of a message that has it last, as the TypeScript SDK's do.
+var trailingID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(?:,\s*"\w+"\s*:\s*"[^"\\]*"\s*)*}\s*$`)
+})
+
+// refuseLong answers a line that is over the limit, and skips what is left of it.
+func (c *stdio) refuseLong(start []byte, cut bool) (err error) {
+	id := skim(start[:largeSize]).replyID()
+	if id != "null" {
+		c.out.send(errTooLarge.reply(id))
+	}
+	tail := lastBytes(start)
+	if cut {
+		tail, err = c.in.skip(start)
+	}
+	if id == "null" {
+		if match := trailingID().FindSubmatch(tail); match != nil {
+			id = message{id: gjson.ParseBytes(match[1])}.replyID()
+		}
+		c.out.send(errTooLarge.reply(id))
+	}
+	return err
+}
+
+// receive handles a message in the order of arrival, unless it is a call, which it returns.
+func (c *stdio) receive(line []byte) *request {
+	m, err := parseMessage(line)
+	r := &request{message: m, ctx: c.ctx, stdio: c}
+	switch {
+	case m.isNotification() && (err == nil || err.Code != mcp.PARSE_ERROR):
+		if err == nil && m.method == mcp.MethodNotificationCancelled {
+			c.withdraw(m.params.Get("requestId"))
+		}
+	case err != nil:
+		c.out.send(err.reply(m.replyID()))
+	case m.isResponse():
+		c.roots.hear(m)
+	case !needsRegistry(m.method):
+		if m.method == mcp.MethodInitialize {
+			c.roots.declare(m.params.Get("capabilities.roots").IsObject())
+		}
+		c.out.send(c.answer(r))
+	case c.accept(r):
+		return r
+	}
+	return nil
+}
+
+func (r *request) isLarge() bool { return len(r.envelope)+len(r.arguments) > largeSize }
+
+func (c *stdio) accept(r *request) bool {
+	if c.ctx.Err() != nil || r.isLarge() && !acquire(c.ctx, c.large) || !acquire(c.ctx, c.accepted) {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r.ctx, c.calls[r] = context.WithCancelCause(c.ctx)
+	return true
+}
+
+func (c *stdio) run(r *request) {
+	if line := c.answer(r); !errors.Is(context.Cause(r.ctx), errWithdrawn) {
+		c.out.send(line)
+	}
+	c.mu.Lock()
+	c.calls[r](nil)
+	delete(c.calls, r)
+	c.mu.Unlock()
+	if r.isLarge() {
+		<-c.large
+	}
+	<-c.accepted
+}
+
+func (c *stdio) withdraw(id gjson.Result) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for r, cancel := range c.calls {
+		if isToken(id) && rawjson.Equal(r.id, id) {
+			cancel(errWithdrawn)
+		}
+	}
+}
