@@ -14,8 +14,8 @@ import (
 // Proposal is a set of changes that waits to be confirmed, as a person should see it.
 type Proposal struct {
 	ID string `json:"proposal_id"`
-	// Blocked is set if the changes add errors. Errors that the file has already do not block.
-	Blocked  bool      `json:"blocked,omitempty" doc:"the changes add errors, so confirming fails"`
+	// Blocked words the errors that the changes add, if any. Those that the file has already do not block.
+	Blocked  string    `json:"blocked,omitempty" doc:"the errors that the changes add, for which confirming fails"`
 	Diff     string    `json:"diff"`
 	Findings []Finding `json:"findings" doc:"of the design once changed"`
 	Breaks   []Break   `json:"breaks"`
@@ -60,20 +60,17 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 		diff = after.Creation()
 	}
 	p := &Proposal{ID: id, Diff: diff, Findings: check.Validate(state, w.options.Suggest), Breaks: edit.Breaks(before.State, state)}
-	added := check.Added(before.Findings, p.Findings)
-	p.Blocked, p.Files = len(added) > 0, []string{}
+	p.Blocked, p.Files = summary(check.Added(before.Findings, p.Findings)), []string{}
 	kept := stored{
 		Pending: Pending{ID: id, ChangeType: changes[0].Type, CreatedAt: timestamp(), StatePath: before.source.Path, Changes: changes},
-		Base:    digest(before.source), Text: after.Text, Diff: diff,
+		Base:    digest(before.source), Text: after.Text, Diff: diff, Blocked: p.Blocked,
 	}
 	for _, change := range changes {
 		if change.Type != kept.ChangeType {
 			kept.ChangeType = "multiple"
 		}
 	}
-	if p.Blocked {
-		kept.Blocked = summary(added)
-	} else {
+	if p.Blocked == "" {
 		p.Files = append([]string{before.source.Path}, w.replaceable(len(check.Errors(p.Findings)) == 0)...)
 	}
 	return p, w.keep(ctx, kept)

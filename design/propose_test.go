@@ -167,7 +167,7 @@ func TestARemovalListsWhatBreaks(t *testing.T) {
 		`'type ValveValue','live_key valve.north','live_key valve.south','dependant decide']`)
 	_, err := p.confirm(proposal.ID)
 	wantError(t, err, "invalid", "tasks[1].outputs[0].record")
-	if !proposal.Blocked || p.get(StatePath) != before || !slices.Contains(must(p.PendingIDs()), proposal.ID) {
+	if proposal.Blocked == "" || p.get(StatePath) != before || !slices.Contains(must(p.PendingIDs()), proposal.ID) {
 		t.Error("a blocked proposal must say so, write nothing and stay")
 	}
 }
@@ -185,7 +185,7 @@ func TestABrokenFileIsRepairedStepByStep(t *testing.T) {
 			t.Fatalf("step %d generated code from a design with errors", i)
 		}
 	}
-	if !must(p.propose(`{'table':'records','name':'Twin','set':{'capacity':1}}`, `{'table':'records','name':'Loop','remove':['capacity']}`)).Blocked {
+	if must(p.propose(`{'table':'records','name':'Twin','set':{'capacity':1}}`, `{'table':'records','name':'Loop','remove':['capacity']}`)).Blocked == "" {
 		t.Error("mending one error must not excuse another")
 	}
 	_, err = p.Generate(t.Context(), Target{})
@@ -207,7 +207,7 @@ func TestHostileTextIsRefusedByNameOrStaysText(t *testing.T) {
 			propose("records.fields", new("Valve"), `{"name":"a","type":TEXT}`),
 			propose("tasks", nil, `{"name":TEXT}`),
 		} {
-			if !proposal.Blocked || !strings.Contains(fmt.Sprint(proposal.Findings), fmt.Sprintf("%q", text)) {
+			if proposal.Blocked == "" || !strings.Contains(fmt.Sprint(proposal.Findings), fmt.Sprintf("%q", text)) {
 				t.Errorf("%q should be refused by name: %+v", text, proposal.Findings)
 			}
 		}

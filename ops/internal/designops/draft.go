@@ -73,7 +73,7 @@ func (d *draft) store(c *pipeline.Call, w workspace) (*proposal, error) {
 		return nil, err
 	}
 	d.shown = &proposal{made, w.dir, "nothing is written yet: show the user the diff and what breaks, then call resolve_proposal"}
-	if made.Blocked {
+	if made.Blocked != "" {
 		d.shown.Message = "these changes add errors, so they cannot be confirmed: mend the findings and propose again"
 	}
 	return d.shown, nil
