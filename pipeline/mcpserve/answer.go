@@ -19,7 +19,7 @@ func (c *stdio) answer(r *request) string {
 	case mcp.JSONRPCError:
 		return reply(r.replyID(), "error", marshal(response.Error))
 	case mcp.JSONRPCResponse:
-		result := marshal(response.Result)
+		result := marshalResult(response.Result)
 		if r.method == mcp.MethodToolsList {
 			// mcp-go would sort the members and escape <, > and &.
 			result = rawjson.With(gjson.Parse(result), "tools", c.server.ToolsJSON())
@@ -27,6 +27,19 @@ func (c *stdio) answer(r *request) string {
 		return session.acknowledgement() + reply(r.replyID(), "result", result)
 	}
 	return errNoMethod.reply(r.replyID())
+}
+
+// marshalResult encodes a tool's result in one pass, where mcp-go would build a map and take three.
+func marshalResult(result any) string {
+	if r, ok := result.(*mcp.CallToolResult); ok && !r.NeedsInput() {
+		result = struct {
+			IsError    bool           `json:"isError,omitempty"`
+			Content    []mcp.Content  `json:"content"`
+			ResultType mcp.ResultType `json:"resultType,omitempty"`
+			Meta       *mcp.Meta      `json:"_meta,omitempty"`
+		}{r.IsError, r.Content, r.ResultType, r.Meta}
+	}
+	return marshal(result)
 }
 
 // listenSession is the session that mcp-go needs to acknowledge subscriptions/listen. Nothing can
