@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,8 +45,7 @@ func readList(name string, file io.Reader) ([]byte, *Error) {
 		_, err := parseJSON(text)
 		return text, err
 	}
-	// The TOML parser recurses too. Brackets in its comments and literal strings count, but pair up.
-	if err := checkNesting(text); err != nil {
+	if err := checkTOMLNesting(text); err != nil {
 		return nil, err
 	}
 	var document map[string]any
@@ -64,6 +64,18 @@ func readList(name string, file io.Reader) ([]byte, *Error) {
 	}
 	converted, fail := order.toJSON(document, nil)
 	return []byte(converted), fail
+}
+
+// checkTOMLNesting comes first because the parser recurses, and takes quadratic time over a dotted key.
+func checkTOMLNesting(text []byte) *Error {
+	stringsAndComments := regexp.MustCompile(`(?s)"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*`)
+	structure := stringsAndComments.ReplaceAll(text, nil)
+	for key := range bytes.FieldsFuncSeq(structure, func(r rune) bool { return r == ',' || r == '=' || r == '\n' }) {
+		if bytes.Count(key, []byte(".")) >= maxNesting {
+			return errTooDeep
+		}
+	}
+	return checkNesting(structure)
 }
 
 // keyOrder holds where each key first stands in a TOML file, which decoding into maps forgets.

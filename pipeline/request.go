@@ -72,7 +72,10 @@ func parseJSON(text []byte) (gjson.Result, *Error) {
 	return gjson.ParseBytes(pretty.Ugly(text)), nil
 }
 
-var errTooLarge = Errorf(Limit, "the request is over the limit of %d MiB", MaxRequest>>20).WithHint("split it")
+var (
+	errTooLarge = Errorf(Limit, "the request is over the limit of %d MiB", MaxRequest>>20).WithHint("split it")
+	errTooDeep  = Errorf(Limit, "the request is nested deeper than the limit of %d", maxNesting).WithHint("flatten it")
+)
 
 func syntaxError(text []byte) *Error {
 	err, line := json.Unmarshal(text, new(json.RawMessage)), 1
@@ -96,7 +99,7 @@ func checkNesting(text []byte) *Error {
 			depth--
 		case c == '[' || c == '{':
 			if depth++; depth > maxNesting {
-				return Errorf(Limit, "the JSON is nested deeper than the limit of %d", maxNesting).WithHint("flatten it")
+				return errTooDeep
 			}
 		}
 	}

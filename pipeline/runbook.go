@@ -54,7 +54,7 @@ func (f runbookFile) read() (list listFields, steps []gjson.Result, err *Error) 
 	if f.twin {
 		return list, nil, Errorf(Conflict, "it is stored both as .json and as .toml").WithHint("remove one of the two files")
 	}
-	unreadable := fault.Invalid("%s cannot be read", f.path).WithHint("it must be a readable, regular file inside the workspace")
+	unreadable := fault.Invalid("it cannot be read").WithHint("it must be a readable, regular file inside the workspace")
 	// Opening a pipe would block.
 	if info, err := fs.Stat(f.folder, f.path); err != nil || !info.Mode().IsRegular() {
 		return list, nil, unreadable
@@ -87,7 +87,7 @@ func (r *run) loadRunbook(name string) (list listFields, steps []gjson.Result, e
 			err = Errorf(NotFound, "there is no runbook %s", fault.Quote(name)).
 				WithHint("%s", fault.SuggestAndList(name, slices.Sorted(maps.Keys(files)), "runbooks"))
 		} else if list, steps, err = file.read(); err != nil {
-			err = fault.Within(err, "runbook "+fault.Quote(name))
+			err = fault.Within(err, file.path)
 		}
 	})
 	return list, steps, err

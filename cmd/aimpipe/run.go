@@ -102,7 +102,8 @@ func (p program) print(s *settings, answer pipeline.Answer) int {
 		text = terminal.JSON(answer.Text) + "\n"
 	default:
 		// Windows' older console would show the codes as text.
-		text = terminal.Render(answer.Text, p.getenv("NO_COLOR") == "" && p.getenv("TERM") != "dumb" && runtime.GOOS != "windows")
+		colour := p.getenv("NO_COLOR") == "" && p.getenv("TERM") != "dumb" && runtime.GOOS != "windows"
+		text = terminal.Render(answer.Text, terminal.Width(p.stdout), colour)
 	}
 	_, err := fmt.Fprint(p.stdout, text)
 	switch {

@@ -21,10 +21,13 @@ func Estimate(text string) int {
 			if n > 1 || i < len(text) && classOf(text[i]) == digit {
 				tokens += (n + 15) / 16
 			}
+		case punctuation:
+			// The _ of a snake_case name joins the word after it.
+			if n > 1 || text[start] != '_' || i == len(text) || classOf(text[i]) != letter {
+				tokens += (n + 1) / 2
+			}
 		case wide:
 			tokens += (2*n + 2) / 3
-		default:
-			tokens += (n + 1) / 2
 		}
 	}
 	return tokens + (tokens+19)/20
@@ -69,5 +72,5 @@ func wordTokens(word string) int {
 			fifths += 3
 		}
 	}
-	return min(len(word), (fifths+4)/5)
+	return min(len(word), max(1, (fifths+3)/5))
 }

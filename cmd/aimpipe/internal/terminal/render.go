@@ -23,11 +23,12 @@ var severityStyles = map[string]string{"critical": red, "error": red, "warning":
 type page struct {
 	strings.Builder
 	colour bool
+	width  int
 }
 
-// Render lays an answer out as tables and lines. It leaves nothing out.
-func Render(answer string, colour bool) string {
-	p, whole := &page{colour: colour}, gjson.Parse(answer)
+// Render lays an answer out as tables and lines for a screen of that width. It leaves nothing out.
+func Render(answer string, width int, colour bool) string {
+	p, whole := &page{colour: colour, width: width}, gjson.Parse(answer)
 	for i, step := range whole.Get("steps").Array() {
 		p.step(i+1, step)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -12,19 +13,46 @@ import (
 )
 
 // table gives a column to each field, and to the fields of an object that every row has alike.
+// Columns that do not fit the screen go on in another table, which repeats the first.
 func (p *page) table(indent string, rows []gjson.Result) {
 	lines := make([][]string, len(rows)+1)
-	for _, c := range columnsOf(rows) {
-		lines[0] = append(lines[0], Text(c.name))
-		for i, value := range c.values {
-			text := "-"
-			if value.Exists() {
-				text = cell(value)
+	var firstWidth, used int
+	for n, c := range columnsOf(rows) {
+		cells, width := c.cells()
+		if n == 0 {
+			firstWidth = width
+		} else if len(lines[0]) > 1 && len(indent)+used+width > p.width+gap {
+			p.columns(indent, lines, true)
+			p.line("", "")
+			for i := range lines {
+				lines[i] = lines[i][:1]
 			}
-			lines[i+1] = append(lines[i+1], text)
+			used = firstWidth
 		}
+		for i := range lines {
+			lines[i] = append(lines[i], cells[i])
+		}
+		used += width
 	}
 	p.columns(indent, lines, true)
+}
+
+const gap = 2 // between columns
+
+// cells returns the heading and the values, and the room that they take with the gap after them.
+func (c column) cells() (cells []string, width int) {
+	cells = []string{Text(c.name)}
+	for _, value := range c.values {
+		if value.Exists() {
+			cells = append(cells, cell(value))
+		} else {
+			cells = append(cells, "-")
+		}
+	}
+	for _, text := range cells {
+		width = max(width, utf8.RuneCountInString(text)+gap)
+	}
+	return cells, width
 }
 
 type column struct {
@@ -57,7 +85,7 @@ func members(rows []gjson.Result, name string) []gjson.Result {
 
 func (p *page) columns(indent string, lines [][]string, headed bool) {
 	var aligned strings.Builder
-	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	w := tabwriter.NewWriter(&aligned, 0, 0, gap, ' ', 0)
 	for _, cells := range lines {
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}

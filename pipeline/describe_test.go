@@ -1,0 +1,30 @@
+package pipeline_test
+
+import (
+	"testing"
+
+	"aimpipe/pipeline"
+)
+
+func TestDescribe(t *testing.T) {
+	describe := func(target string) string { return `[{"op":"describe","target":"` + target + `"}]` }
+	play(t, []scenario{
+		{"the index", `["describe"]`, want(`steps.0.result.ops.#(op=="put")`, `{"op":"put","tool":"write","summary":"Stores a value"}`)},
+		{"an op", describe("typed"), want("steps.0.result.params.properties.n", `{"type":"integer","minimum":1,"maximum":9,"default":5}`, "steps.0.result.result", `{"type":"string"}`)},
+		{"several ops", describe("get, put"), want("steps.0.result.#.op", `["get","put"]`)},
+		{"a tool", describe("edit"), want("steps.0.result.ops.#.op", `["draft"]`)},
+		{"the language", describe("steps"), want("steps.0.result.step.each", "~$item", "steps.0.result.expressions", "~hasPrefix")},
+		{"words", describe("how do I pause"), want("steps.0.result.ops.0.signature", `"wait(seconds)"`)},
+		{"a misspelt op", describe("sereis"), want("steps.0.result.ops.0.op", `"series"`)},
+		{"nothing fits", describe("zebra crossing"), want("steps.0.result.ops", "[]", "steps.0.note", "~no op fits")},
+	})
+}
+
+func TestRankToleratesCaseWordFormsAndNames(t *testing.T) {
+	texts := []string{"The CO2Level record is buffered in a ring.", "Sensors publish over MQTT.", "max_connections was lowered"}
+	for query, best := range map[string]int{"buffering": 0, "co2 level": 0, "co2level": 0, "SENSOR mqtt": 1, "MaxConnections": 2, "connection": 2} {
+		if matches := pipeline.Rank(query, texts); len(matches) != 1 || matches[0].Index != best {
+			t.Errorf("%q matches %v, want only text %d", query, matches, best)
+		}
+	}
+}
