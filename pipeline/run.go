@@ -86,6 +86,10 @@ func (r *Registry) RunOp(ctx context.Context, caller Caller, name string, params
 	run.classic, run.literal = true, true
 	s, err := run.readClassic(name, params)
 	if err != nil {
+		if d := r.ops[name]; d != nil && d.effect != Read {
+			err = asError(err)
+			err.Applied = AppliedNo
+		}
 		return Answer{Text: errorJSON(err), Failed: true, Refused: true}
 	}
 	if err = cmp.Or(run.execute(), s.err); err != nil {

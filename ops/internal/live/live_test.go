@@ -1,0 +1,41 @@
+package live_test
+
+import (
+	"testing"
+	"time"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/ops"
+	"aimpipe/ops/internal/opstest"
+)
+
+// onEveryPeer gives test a client with every right, pinned to a fresh instance of each kind.
+func onEveryPeer(t *testing.T, options aimxtest.Options, test func(*testing.T, *opstest.Client, *aimxtest.Server)) {
+	t.Parallel()
+	for _, peer := range aimxtest.Peers() {
+		t.Run(peer.Name, func(t *testing.T) {
+			t.Parallel()
+			server := peer.Start(t, options)
+			test(t, pinned(t, server.Endpoint), server)
+		})
+	}
+}
+
+func pinned(t *testing.T, endpoint string) *opstest.Client {
+	return opstest.Connect(t, ops.Config{Connect: endpoint, AllowWrites: true})
+}
+
+func named(key string) string { return `{"record_name":"` + key + `"}` }
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain until %s", what)
+		}
+	}
+}
+
+func metric(c *opstest.Client, key, counter string) int64 {
+	return c.Call("list_records", `{}`).OK().Get(`#(record_key=="` + key + `").` + counter).Int()
+}
