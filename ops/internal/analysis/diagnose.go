@@ -22,8 +22,8 @@ func diagnoseOp(instances *instance.Set) *pipeline.Definition {
 			"It compares two samples of the counters and timings, reads no value and resets nothing. " +
 			"With record_key it also reports a cause upstream.",
 		Brief: "diagnose: ranked faults and bottlenecks",
-		Keywords: "why slow lag lagging behind health healthy wrong problem broken stuck stalled stopped stale " +
-			"dropping losing bottleneck backlog troubleshoot ok",
+		Keywords: "why slow lag behind health healthy everything ok wrong problem broken stuck stopped stale " +
+			"values dropped drops lost losing bottleneck backlog",
 		Example: `[{"op":"diagnose"}]`,
 		Rows:    "findings",
 		Waits:   func(p diagnoseParams) time.Duration { return p.Seconds.Duration() },

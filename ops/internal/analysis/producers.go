@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"aimpipe/aimx"
@@ -42,7 +43,7 @@ func (r *report) checkSource(f *flow) {
 		if r.needs(f, wait); idle > 2*wait {
 			r.remark(quietSource, f, fmt.Sprintf("period %s, timed for %s less than others", short(period), short(idle)))
 		}
-	case source.Calls >= knownPeriod:
+	case source.Calls >= knownPeriod && time.Duration(source.TotalNs) >= jitter: // one burst is no period
 		starved := r.downstream(f.Key)
 		r.fault(finding{critical, "stopped_source", f.Key,
 			fmt.Sprintf("%s gave nothing in %s against a period of %s%s: check whether its task ended or blocks",
@@ -56,14 +57,15 @@ func (r *report) checkTransform(f *flow) {
 	if len(inputs) == 0 || f.produced > 0 || r.explained[f.Key] {
 		return
 	}
-	// A join may wait for all its inputs, so the slowest sets what is due.
+	// A join may wait for all its inputs, so the one with the fewest values sets what is due.
 	var slowest *flow
+	fresh := int64(math.MaxInt64)
 	for _, key := range inputs {
 		input := r.byKey[key]
-		if input == nil || input.produced == 0 {
+		if input == nil {
 			return
 		}
-		if slowest == nil || input.produced < slowest.produced {
+		if fresh = min(fresh, input.produced); slowest == nil || input.Counters.Produced < slowest.Counters.Produced {
 			slowest = input
 		}
 	}
@@ -77,16 +79,16 @@ func (r *report) checkTransform(f *flow) {
 	case gave == 0 && got >= barrenInputs:
 		message = fmt.Sprintf("%s has given nothing for %d values of %s%s: check its logic, unless it filters for rare events",
 			name, got, slowest.Key, starving(starved))
-	case float64(slowest.produced)*float64(gave) >= dueOutputs*float64(got):
+	case gave == 0 || fresh == 0:
+		return
+	case float64(fresh)*float64(gave) >= dueOutputs*float64(got):
 		message = fmt.Sprintf("%s gave nothing for %d new values of %s, after %d for %d before%s: check its logic against the latest input",
-			name, slowest.produced, slowest.Key, gave, got-uint64(slowest.produced), starving(starved))
-	case gave > 0:
+			name, fresh, slowest.Key, gave, got-uint64(slowest.produced), starving(starved))
+	default:
 		r.remark(quietTransform, f, fmt.Sprintf("%d out for %d in", gave, got))
 		return
-	default:
-		return
 	}
-	r.fault(finding{warning, "silent_transform", f.Key, message, r.perSecond(slowest.produced)}, append(starved, f.Key))
+	r.fault(finding{warning, "silent_transform", f.Key, message, r.perSecond(fresh)}, append(starved, f.Key))
 }
 
 func stageLabel(s aimx.Stage) string {

@@ -47,7 +47,7 @@ func snapshotOp(instances *instance.Set) *pipeline.Definition {
 		Summary: "Gives the current values of all records, by key. A note names those left out, mailboxes among them. " +
 			"It waits up to 3 s for rings that cannot be peeked.",
 		Brief:    "snapshot→{key:value}",
-		Keywords: "all every everything values dump whole state overview at once",
+		Keywords: "all every values dump whole state overview at once",
 		Example:  `[{"op":"snapshot","params":{"record_key":"sensor"}}]`,
 		Check:    instance.Check[snapshotParams](instances),
 		Run:      instance.Reading(instances, snapshot),
@@ -161,16 +161,15 @@ func (s shot) awaitRings(rings []*reading, all []aimx.Record) {
 	rings = s.hopeful(rings, all)
 	// Silent rings would take turns at the few subscriptions, so the counters pick those that move.
 	for len(rings) > ringsTogether && rings[0].Counters != nil {
-		counted := time.Since(start)
-		var moving []*reading
-		if moving, rings = s.moved(rings); counted+recount >= instance.RingWait || time.Now().After(last) {
-			await(moving, instance.RingWait)
-			for _, r := range rings {
+		final := time.Since(start)+recount >= instance.RingWait || time.Until(last) < 2*recount
+		moving, still := s.moved(rings)
+		if await(moving, instance.RingWait); final {
+			for _, r := range still {
 				r.left = leftQuiet
 			}
 			return
 		}
-		await(moving, instance.RingWait)
+		rings = still
 	}
 	await(rings, instance.RingWait)
 }

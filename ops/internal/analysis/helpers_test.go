@@ -1,0 +1,167 @@
+package analysis_test
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+	"aimpipe/ops"
+	"aimpipe/ops/internal/opstest"
+	"aimpipe/pipeline"
+)
+
+const ms = time.Millisecond
+
+func connect(t testing.TB, endpoint string) *opstest.Client {
+	return opstest.Connect(t, ops.Config{Connect: endpoint, AllowWrites: true})
+}
+
+// simulate starts a simulator and a client of it.
+func simulate(t testing.TB, config sim.Config) (*sim.Instance, *opstest.Client) {
+	instance := aimxtest.Sim(t, config)
+	return instance, connect(t, instance.Endpoint())
+}
+
+// TestMain lets more tests run at once than there are cores, since they mostly wait.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "24") // the flag exists, and the command line still wins
+	m.Run()
+}
+
+func eachPeer(t *testing.T, options aimxtest.Options, test func(*testing.T, *aimxtest.Server, *opstest.Client)) {
+	t.Parallel()
+	for _, peer := range aimxtest.Peers() {
+		t.Run(peer.Name, func(t *testing.T) {
+			t.Parallel() // before the start, which aimxtest.Each would do first
+			server := peer.Start(t, options)
+			test(t, server, connect(t, server.Endpoint))
+		})
+	}
+}
+
+func eachWire(t *testing.T, test func(t *testing.T, wire string)) {
+	t.Parallel()
+	for _, wire := range []string{"1.0", "3.0"} {
+		t.Run(wire, func(t *testing.T) {
+			t.Parallel()
+			test(t, wire)
+		})
+	}
+}
+
+func step(op, params string) string { return fmt.Sprintf(`{"op":%q,"params":%s}`, op, params) }
+
+func run(c *opstest.Client, steps ...string) opstest.Answer {
+	return c.Steps("inspect", "["+strings.Join(steps, ",")+"]")
+}
+
+// background runs steps while the test goes on.
+func background(c *opstest.Client, steps ...string) (wait func() opstest.Answer) {
+	var answer opstest.Answer
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		answer = run(c, steps...)
+	}()
+	return func() opstest.Answer {
+		<-done
+		return answer
+	}
+}
+
+// direct runs steps on the registry, for a test that sets the call's end or acts on its progress.
+func direct(ctx context.Context, c *opstest.Client, progress func(done time.Duration), steps ...string) opstest.Answer {
+	answer := run(c, step("eval", `{"expr":"1"}`)) // for its hold on the test
+	got := c.Catalog.Run(ctx, pipeline.Request{Arguments: []byte(`{"steps":[` + strings.Join(steps, ",") + `]}`),
+		Caller: pipeline.Caller{Progress: func(_ string, done, _ time.Duration) { progress(done) }}})
+	answer.Result, answer.IsError = gjson.Parse(got.Text), got.Failed
+	return answer
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(5 * ms) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func keysOf(answer opstest.Answer, path string) (keys []string) {
+	for key := range answer.Get(path).Keys() {
+		keys = append(keys, key.Str)
+	}
+	return keys
+}
+
+// faults lists a diagnosis's findings at warning or above as "severity kind key", in their order.
+func faults(answer opstest.Answer) (list []string) {
+	for _, f := range answer.Get("steps.0.result.findings").Array() {
+		if f.Get("severity").Str != "info" {
+			list = append(list, f.Get("severity").Str+" "+f.Get("kind").Str+" "+f.Get("record_key").Str)
+		}
+	}
+	return list
+}
+
+func wantFaults(t *testing.T, answer opstest.Answer, want ...string) {
+	t.Helper()
+	status := "ok"
+	if len(want) > 0 {
+		status, _, _ = strings.Cut(want[0], " ")
+	}
+	if got := faults(answer.OK()); !slices.Equal(got, want) {
+		t.Errorf("the faults are %q, want %q\nin %s", got, want, answer.Raw)
+	}
+	answer.Is("steps.0.result.status", `"`+status+`"`)
+}
+
+// otherClient returns a function that drains a record as another program would, through a cursor.
+func otherClient(t *testing.T, endpoint, key string) (drain func()) {
+	conn, err := net.Dial("unix", strings.TrimPrefix(endpoint, "unix://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	replies := bufio.NewReader(conn)
+	ask := func(line string) {
+		fmt.Fprintln(conn, line)
+		if reply, err := replies.ReadString('\n'); err != nil || strings.Contains(reply, `"err`) {
+			t.Errorf("the other client got %q, %v", reply, err)
+		}
+	}
+	ask(`{"t":"req","id":1,"method":"hello","params":{"client":"other","version":"3.0"},"version":"1.0","client":"other"}`)
+	return func() { ask(fmt.Sprintf(`{"t":"req","id":2,"method":"record.drain","params":{"name":%q}}`, key)) }
+}
+
+func ring(key string, capacity int, period time.Duration, taps ...sim.Tap) sim.Record {
+	r := sim.Record{Key: key, Buffer: sim.Ring, Capacity: capacity, Taps: taps}
+	if period > 0 {
+		r.Source = &sim.Source{Name: "src", Period: period}
+	}
+	return r
+}
+
+func derived(key string, inputs ...string) sim.Record {
+	return sim.Record{Key: key, Buffer: sim.Ring, Transform: &sim.Transform{Name: "fn", Inputs: inputs}}
+}
+
+func with(r sim.Record, change func(*sim.Record)) sim.Record {
+	change(&r)
+	return r
+}
+
+func stopping(r sim.Record, after int) sim.Record {
+	r.Source.StopAfter = after
+	return r
+}

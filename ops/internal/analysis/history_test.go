@@ -1,0 +1,74 @@
+package analysis_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+	"aimpipe/ops"
+	"aimpipe/ops/internal/opstest"
+)
+
+func TestHistory(t *testing.T) {
+	eachPeer(t, aimxtest.Options{Scenario: "stopped"}, func(t *testing.T, _ *aimxtest.Server, c *opstest.Client) {
+		history := func(params string) opstest.Answer { return run(c, step("history", params)).OK() }
+		eventually(t, "the last value is stored", func() bool {
+			return history(`{"record_name":"sensor.temp","since":"1d"}`).Get("steps.0.result.values.#(n==10)").Exists()
+		})
+		all := history(`{"record_name":"sensor.temp","since":"1h","timed":true}`).Is("steps.0.result.truncated", "").Is("steps.0.note", "")
+		rows := all.Get("steps.0.result.values").Array()
+		if missing(all.Get("steps.0.result.values.#.value.n").Array()) != 0 || len(rows) < 4 {
+			t.Fatalf("the values are not whole and oldest first: %s", all.Raw)
+		}
+		history(`{"record_name":"sensor.temp","since":"1h","limit":3}`).Is("steps.0.result.values.#.n", "[8,9,10]").
+			Is("steps.0.result.truncated", "true").Has("steps.0.note", "newest 3")
+		history(fmt.Sprintf(`{"record_name":"sensor.temp","since":"1h","limit":%d}`, len(rows))).Is("steps.0.result.truncated", "")
+
+		at := rows[2].Get("at").Str
+		span := history(fmt.Sprintf(`{"record_name":"sensor.temp","since":%q,"to":%q,"timed":true}`, at, at))
+		span.Is("steps.0.result.values", all.Get(`steps.0.result.values.#(at=="`+at+`")#`).Raw)
+
+		history(`{"record_name":"sys.status","since":"1h"}`).Is("steps.0.result", `{"values":[],"count":0}`).Has("steps.0.note", "nothing is persisted as", "sensor.temp")
+		history(`{"record_name":"sensor.temp","since":"2h","to":"1h"}`).Has("steps.0.note", "no values in that span")
+	})
+}
+
+func TestHistoryOverTCPIsWholeBeyondOneFrame(t *testing.T) {
+	t.Parallel()
+	for _, burst := range []int{1, 7} { // several values in one millisecond straddle the pages
+		record := stopping(bursts(ring("a", 16, 10*ms), burst), 3500)
+		record.Persist = "a"
+		_, c := simulate(t, sim.Config{Endpoint: "tcp://127.0.0.1:0", Records: []sim.Record{record}, Uptime: time.Minute})
+		for limit, first := range map[int]int64{5000: 1, 3500: 1, 3499: 2, 1000: 2501, 1: 3500} {
+			answer := c.Call("history", fmt.Sprintf(`{"record_name":"a","since":"1h","limit":%d}`, limit)).OK()
+			for i, n := range answer.Get("values.#.n").Array() {
+				if n.Int() != first+int64(i) {
+					t.Fatalf("with limit %d, value %d is %s", limit, i, n.Raw)
+				}
+			}
+			if answer.Is("count", fmt.Sprint(3501-first)).Get("truncated").Bool() != (first > 1) {
+				t.Errorf("with limit %d, truncated is wrong", limit)
+			}
+		}
+	}
+}
+
+func TestHistoryWithoutPersistence(t *testing.T) {
+	eachPeer(t, aimxtest.Options{NoPersistence: true}, func(_ *testing.T, _ *aimxtest.Server, c *opstest.Client) {
+		run(c, step("history", `{"record_name":"sensor.temp","since":"1h"}`)).Is("steps.0.error.code", `"unsupported"`)
+	})
+}
+
+func TestABadSpanIsRefusedBeforeAnyStepRuns(t *testing.T) {
+	t.Parallel()
+	c := opstest.Connect(t, ops.Config{})
+	for _, span := range []string{
+		`"since":"yesterday"`, `"since":""`, `"since":5`, `"since":"2026-01-31"`, `"since":"5m2d"`, `"since":"99999999d"`, `"since":"200000d"`,
+		`"since":"--1h"`, `"since":"1h","to":"soon"`, `"since":"1h","to":"2h"`,
+	} {
+		run(c, step("wait", `{"seconds":0}`), step("history", `{"record_name":"a",`+span+`}`)).
+			Is("steps", "").Is("error.code", `"invalid"`).Has("error.hint", "1h")
+	}
+}

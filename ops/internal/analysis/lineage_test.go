@@ -1,0 +1,49 @@
+package analysis_test
+
+import (
+	"testing"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+	"aimpipe/ops/internal/opstest"
+)
+
+func TestLineage(t *testing.T) {
+	eachPeer(t, aimxtest.Options{}, func(_ *testing.T, _ *aimxtest.Server, c *opstest.Client) {
+		c.Call("lineage", `{"record_name":"sensor.temp"}`).Is("@this", `{"upstream":[{"kind":"source","name":"temp_source","via":"sensor.temp"}],`+
+			`"downstream":[{"kind":"record","name":"sensor.temp_f","via":"sensor.temp"},`+
+			`{"kind":"tap","name":"temp_logger","via":"sensor.temp"},{"kind":"tap","name":"tap[1]","via":"sensor.temp"}]}`)
+		c.Call("lineage", `{"record_name":"sensor.temp_f"}`).Is("upstream.#.name", `["sensor.temp","temp_source"]`)
+		c.Call("lineage", `{"record_name":"app.settings"}`).Is("@this", `{"upstream":[],"downstream":[]}`)
+	})
+}
+
+func TestLineageThroughADiamondWithLinks(t *testing.T) {
+	eachWire(t, func(t *testing.T, wire string) {
+		instance, c := simulate(t, sim.Config{Wire: wire, Records: []sim.Record{
+			{Key: "in", Inbound: "mqtt://plant/temp"}, derived("left", "in"), derived(`r"]<b>`, "in"), {Key: "apart"},
+			with(derived("end", "left", `r"]<b>`), func(r *sim.Record) { r.Outbound = []sim.Tap{{Name: "uplink"}} }),
+		}})
+		c.Call("lineage", `{"record_name":"end"}`).Is("upstream.#.name", `["left","r\"]<b>","in","mqtt://plant/temp"]`)
+		answer := c.Call("lineage", `{"record_name":"in","mermaid":true}`).Is("downstream.#.name", `["left","r\"]<b>","end","uplink"]`)
+		const want = `flowchart LR
+n0["in"]
+n1(["link mqtt#58;//plant/temp"])
+n1 --> n0
+n2["left"]
+n0 --> n2
+n3["r#34;#93;#60;b#62;"]
+n0 --> n3
+n4["end"]
+n2 --> n4
+n3 --> n4
+n5(["link uplink"])
+n4 --> n5
+`
+		if got := answer.Get("mermaid").Str; got != want {
+			t.Errorf("the diagram is\n%s", got)
+		}
+		instance.Close()
+		c.Call("lineage", `{"record_name":"in"}`).Has("@this", "unreachable")
+	})
+}

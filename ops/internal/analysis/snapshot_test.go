@@ -1,0 +1,79 @@
+package analysis_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+	"aimpipe/ops/internal/opstest"
+)
+
+func TestSnapshot(t *testing.T) {
+	eachPeer(t, aimxtest.Options{}, func(t *testing.T, server *aimxtest.Server, c *opstest.Client) {
+		c.Call("set_record", `{"record_name":"cmd.parked","value":{"n":1,"op":"keep"}}`).OK()
+		run(c, step("watch", `{"record_name":"sensor.temp_f","seconds":30,"count":2}`)).OK()
+		answer := run(c, step("snapshot", `{}`)).OK().Is(`steps.0.result.data\.wide.big`, "18446744073709551615").
+			Has("steps.0.note", "cmd.inbox, cmd.parked (mailbox)", "alarm.never", "alarm.unset", "internal.hidden (remote access off)")
+		want := strings.Fields("sensor.temp sensor.temp_f fast.ticks work.jobs sys.status cmd.seen app.settings data.wide")
+		if got := keysOf(answer, "steps.0.result"); !slices.Equal(got, want) {
+			t.Errorf("the keys are %q, want %q", got, want)
+		}
+		c.Call("get_record", `{"record_name":"cmd.parked"}`).Is("op", `"keep"`)
+		run(c, step("snapshot", `{"record_key":"Settings"}`)).Is(`steps.0.result.app\.settings.log_level`, `"info"`).Is("steps.0.note", "")
+		if server.Sim != nil {
+			eventually(t, "nothing is left open", func() bool { s := server.Sim.Stats(); return s.Subscriptions+s.Cursors == 0 })
+		}
+	})
+}
+
+func TestSnapshotKeepsNullAndFailsWithoutTheInstance(t *testing.T) {
+	eachWire(t, func(t *testing.T, wire string) {
+		instance, c := simulate(t, sim.Config{Wire: wire, Records: []sim.Record{{Key: `a"b`, Initial: json.RawMessage("null")}}})
+		run(c, step("snapshot", `{}`)).Is("steps.0.result", `{"a\"b":null}`)
+		instance.Close()
+		run(c, step("snapshot", `{}`)).Is("steps.0.error.code", `"unreachable"`)
+	})
+}
+
+func TestSnapshotSubscribesToNoRingThatCannotAnswer(t *testing.T) {
+	t.Parallel()
+	instance, c := simulate(t, sim.Config{Uptime: 3 * time.Hour, Records: []sim.Record{
+		ring("unfed", 8, 0), derived("from.unfed", "unfed"), ring("hourly", 8, time.Hour), derived("from.both", "hourly", "unfed")}})
+	run(c, step("snapshot", `{}`)).Is("steps.0.result", "{}").Has("steps.0.note", "unfed, from.unfed, hourly, from.both (quiet ring)")
+	if peak := instance.Stats().PeakSubscriptions; peak != 0 {
+		t.Errorf("%d subscriptions were opened", peak)
+	}
+}
+
+// crowd has many rings whose sources have stopped, and after them some live ones.
+func crowd(silent, live int) (records []sim.Record) {
+	for i := range silent {
+		records = append(records, stopping(ring(fmt.Sprint("silent.", i), 4, 100*ms), 5))
+	}
+	for i := range live {
+		records = append(records, ring(fmt.Sprint("live.", i), 4, 50*ms))
+	}
+	return records
+}
+
+func TestSnapshotFindsTheLiveRingsAmongManySilentOnes(t *testing.T) {
+	t.Parallel()
+	// Waiting for the silent ones in turn would take longer than the call has.
+	_, c := simulate(t, sim.Config{Records: crowd(500, 30), Uptime: time.Second})
+	answer := run(c, step("snapshot", `{}`)).OK().Has("steps.0.note", "and 494 more (quiet ring)")
+	if keys := keysOf(answer, "steps.0.result"); len(keys) != 30 {
+		t.Errorf("the keys are %q", keys)
+	}
+}
+
+func TestSnapshotWithoutCountersNamesTheRingsThatItHadNoTimeFor(t *testing.T) {
+	t.Parallel()
+	records := append(crowd(500, 0), sim.Record{Key: "plain", Initial: json.RawMessage("1")})
+	_, c := simulate(t, sim.Config{Records: records, Uptime: time.Second, NoCounters: true})
+	run(c, step("snapshot", `{}`)).OK().Is("steps.0.result", `{"plain":1}`).Has("steps.0.note", "(quiet ring)", "narrow with record_key")
+}

@@ -1,0 +1,134 @@
+package analysis_test
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+	"aimpipe/ops/internal/opstest"
+)
+
+// missing counts the gaps in a list of numbers that count up.
+func missing(numbers []gjson.Result) int64 {
+	return numbers[len(numbers)-1].Int() - numbers[0].Int() + 1 - int64(len(numbers))
+}
+
+// once does something at a wait's first report of progress.
+func once(do func()) func(time.Duration) {
+	first := sync.OnceFunc(do)
+	return func(time.Duration) { first() }
+}
+
+func TestWatch(t *testing.T) {
+	eachPeer(t, aimxtest.Options{}, func(t *testing.T, server *aimxtest.Server, c *opstest.Client) {
+		lost := map[string]string{"1.0": "null", "3.0": "0"}[server.Wire]
+		answer := run(c, step("watch", `{"record_name":"sensor.temp","seconds":30,"count":4}`)).OK().
+			Is("steps.0.result.count", "4").Is("steps.0.result.lost", lost).Is("steps.0.result.partial", "").Is("steps.0.note", "")
+		if missing(answer.Get("steps.0.result.values.#.n").Array()) != 0 {
+			t.Errorf("the values are not consecutive: %s", answer.Raw)
+		}
+
+		answer = run(c, step("watch", `{"record_name":"app.settings","seconds":0.2,"timed":true}`)).OK().
+			Is("steps.0.result.values.#.value.log_level", `["info"]`).Is("steps.0.result.lost", "null")
+		if at, err := time.Parse(time.RFC3339, answer.Get("steps.0.result.values.0.at").Str); err != nil || time.Since(at).Abs() > time.Minute {
+			t.Errorf("the time is wrong: %s", answer.Raw)
+		}
+
+		run(c, step("watch", `{"record_name":"alarm.never","seconds":0.1}`)).OK().
+			Is("steps.0.result.values", "[]").Has("steps.0.note", "produced nothing")
+		run(c, step("watch", `{"record_name":"cmd.inbox","seconds":30}`)).Has("steps.0.error.message", "mailbox")
+		run(c, step("watch", `{"record_name":"internal.hidden","seconds":30}`)).Is("steps.0.error.code", `"denied"`)
+	})
+}
+
+func TestWatchUntil(t *testing.T) {
+	eachPeer(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c *opstest.Client) {
+		answer := run(c, step("get_record", `{"record_name":"sensor.temp"}`),
+			`{"op":"watch","show":true,"params":{"record_name":"sensor.temp","seconds":30,"until":"n > $prev.n && n % 5 == 0"}}`,
+			step("eval", `{"expr":"$prev.values[-1].n"}`)).OK()
+		if n := answer.Get("steps.1.result.n").Int(); n == 0 || n%5 != 0 || answer.Get("steps.2.result").Int() != n {
+			t.Errorf("the view is not the match that ends the values: %s", answer.Raw)
+		}
+		run(c, step("watch", `{"record_name":"app.settings","seconds":0.2,"until":"alpha"}`)).
+			Is("steps.0.error.code", `"timeout"`).Has("steps.0.error.message", `"max_connections":100`)
+		// Had it waited, the code would be timeout.
+		run(c, step("watch", `{"record_name":"sensor.temp","seconds":30,"until":"celcius > 99"}`)).
+			Is("steps.0.error.code", `"invalid"`).Has("steps.0.error", "celsius")
+	})
+}
+
+func TestWatchKeepsItsValuesWhenTheInstanceGoes(t *testing.T) {
+	eachPeer(t, aimxtest.Options{}, func(t *testing.T, server *aimxtest.Server, c *opstest.Client) {
+		answer := direct(t.Context(), c, once(server.Stop), `{"op":"watch","show":true,"params":{"record_name":"app.settings","seconds":600}}`,
+			step("stats", `{"of":"$prev","field":"max_connections"}`)).OK()
+		answer.Is("steps.0.result.partial", "true").Is("steps.0.result.lost", "null").Has("steps.0.note", "partial").Is("steps.1.result.max", "100")
+	})
+}
+
+func TestWatchFailsWhenTheInstanceGoesAndItHasNothing(t *testing.T) {
+	eachWire(t, func(t *testing.T, wire string) {
+		for _, params := range []string{`{"record_name":"alarm.never","seconds":600}`, `{"record_name":"app.settings","seconds":600,"until":"alpha"}`} {
+			instance, c := simulate(t, sim.Config{Wire: wire})
+			direct(t.Context(), c, once(func() { instance.Close() }), step("watch", params)).Is("steps.0.error.code", `"unreachable"`)
+		}
+	})
+}
+
+func TestWatchOfASilentBoardIsNoQuietRecord(t *testing.T) {
+	t.Parallel()
+	server := aimxtest.Peer{Name: "board", Wire: "3.0", Transport: "serial"}.Start(t, aimxtest.Options{})
+	// The watch is too short for a check on the way, so only the one at its end can tell.
+	direct(t.Context(), connect(t, server.Endpoint), once(server.Stop), step("watch", `{"record_name":"alarm.never","seconds":1.4}`)).
+		Is("steps.0.error.code", `"timeout"`)
+}
+
+func TestWatchGoesOnAfterABoardRestarts(t *testing.T) {
+	t.Parallel()
+	server := aimxtest.Peer{Name: "board", Wire: "3.0", Transport: "serial"}.Start(t, aimxtest.Options{})
+	c := connect(t, server.Endpoint)
+	c.Call("set_record", `{"record_name":"app.settings","value":{"note":"before"},"merge":true}`).OK()
+	direct(t.Context(), c, once(server.Restart), step("watch", `{"record_name":"app.settings","seconds":30,"count":2}`)).OK().
+		Is("steps.0.result.values.#.note", `["before","initial"]`).Is("steps.0.result.lost", "null")
+}
+
+func TestWatchEndsInTimeForTheStepsAfterIt(t *testing.T) {
+	t.Parallel()
+	_, c := simulate(t, sim.Config{})
+	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+	defer cancel()
+	direct(ctx, c, func(time.Duration) {}, step("eval", `{"expr":"600"}`), step("watch", `{"record_name":"app.settings","seconds":"$prev"}`),
+		step("eval", `{"expr":"$prev.partial"}`)).
+		OK().Is("steps.1.used", "true").Has("steps.1.note", "time ran out").Is("steps.2.result", "true")
+	run(c, step("watch", `{"record_name":"sensor.temp","seconds":600}`)).Is("error.code", `"limit"`)
+}
+
+func TestCancelledWatchLeavesNoSubscription(t *testing.T) {
+	eachWire(t, func(t *testing.T, wire string) {
+		instance, c := simulate(t, sim.Config{Wire: wire})
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		direct(ctx, c, once(cancel), step("watch", `{"record_name":"sensor.temp","seconds":600}`)).Is("ok", "false")
+		eventually(t, "the subscription is gone", func() bool {
+			stats := instance.Stats()
+			return stats.PeakSubscriptions == 1 && stats.Subscriptions == 0
+		})
+	})
+}
+
+func TestWatchCountsAndNotesWhatARingLoses(t *testing.T) {
+	t.Parallel()
+	record := bursts(ring("a", 4, 50*ms), 10)
+	record.Source.Value = func(n int, _ time.Time) json.RawMessage { text, _ := json.Marshal(n); return text }
+	_, c := simulate(t, sim.Config{Records: []sim.Record{record}})
+	answer := c.Call("inspect", `{"budget":20000,"steps":[`+step("watch", `{"record_name":"a","seconds":0.5}`)+`]}`).OK().Has("steps.0.note", "lost")
+	// The first burst loses its 6 before the first value.
+	if lost, gaps := answer.Get("steps.0.result.lost").Int(), missing(answer.Get("steps.0.result.values").Array()); gaps == 0 || lost < gaps+6 || (lost-gaps-6)%10 != 0 {
+		t.Errorf("lost is %d, with %d missing between the values", lost, gaps)
+	}
+}
