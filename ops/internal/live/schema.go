@@ -42,7 +42,7 @@ func (o *Ops) querySchema() *pipeline.Definition {
 	return pipeline.Define(pipeline.Op[schemaParams, schemaResult]{
 		Name:     "query_schema",
 		Summary:  "Infers a record's JSON Schema from its values.",
-		Keywords: "fields types shape structure format look like",
+		Keywords: "fields field names types shape structure",
 		Example:  `[{"op":"query_schema","params":{"record_name":"app.settings"}}]`,
 		Ahead:    true,
 		Check:    instance.Check[schemaParams](o.instances),

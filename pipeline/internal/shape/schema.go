@@ -1,6 +1,8 @@
 package shape
 
 import (
+	"strings"
+
 	"aimpipe/pipeline/rawjson"
 )
 
@@ -23,7 +25,8 @@ func (s *Shape) schema(result bool, f *Field) string {
 	case Source:
 		kind = Text
 	}
-	if result && s.nullable && kind != Any && (f == nil || f.Required) {
+	nullable := result && s.nullable && kind != Any && (f == nil || f.Required)
+	if nullable {
 		add("type", []Kind{kind, "null"})
 	} else if kind != Any {
 		add("type", kind)
@@ -33,7 +36,11 @@ func (s *Shape) schema(result bool, f *Field) string {
 			add("description", f.doc)
 		}
 		if f.enum != nil && s.Kind == Text {
-			add("enum", f.enum)
+			choices, _ := rawjson.Marshal(f.enum)
+			if nullable {
+				choices = strings.TrimSuffix(choices, "]") + ",null]"
+			}
+			out.Add("enum", choices)
 		}
 		if f.min != nil {
 			add("minimum", f.min)

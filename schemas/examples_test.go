@@ -1,0 +1,53 @@
+package schemas
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/ops"
+	"aimpipe/pipeline"
+	"aimpipe/pipeline/rawjson"
+)
+
+// TestEveryExampleRunsAndFitsItsSchemas runs each op's example on the demo, in the op's own tool.
+func TestEveryExampleRunsAndFitsItsSchemas(t *testing.T) {
+	for _, op := range open(t, ops.Config{AllowWrites: true}).Ops() {
+		t.Run(op.Name, func(t *testing.T) {
+			t.Parallel()
+			demo := open(t, ops.Config{Demo: true, AllowWrites: true})
+			run := func(call string, whole bool) gjson.Result {
+				answer := demo.Run(t.Context(), pipeline.Request{Tool: op.Tool, Arguments: []byte(call), Whole: whole})
+				if !answer.OK {
+					t.Fatalf("%s gives %s", call, answer.Text)
+				}
+				return gjson.Parse(answer.Text)
+			}
+			example := op.Example
+			if strings.Contains(example, "HANDLE") {
+				example = strings.ReplaceAll(example, "HANDLE", run(`{"budget":700,"steps":["describe"]}`, false).Get("steps.0.cut.handle").Str)
+			}
+			validate(t, "the example", pipeline.ListSchema(), `{"steps":`+example+`}`)
+			if !gjson.Get(example, `#(op=="`+op.Name+`")`).Exists() {
+				t.Fatalf("the example does not use the op: %s", example)
+			}
+			// The schema is that of the whole result, so show the op's steps unshaped.
+			unshaped := rawjson.Map(gjson.Parse(example), func(step gjson.Result) string {
+				if step.Get("op").Str != op.Name {
+					return step.Raw
+				}
+				return rawjson.Merge(step, gjson.Parse(`{"select":"*","show":true}`))
+			})
+			for i, entry := range run(unshaped, true).Get("steps").Array() {
+				if entry.Get("op").Str == op.Name && !gjson.Parse(example).Array()[i].Get("each").Exists() {
+					validate(t, "the result", op.Result, entry.Get("result").Raw)
+				}
+			}
+			if op.Effect != pipeline.Read {
+				demo = open(t, ops.Config{Demo: true, AllowWrites: true})
+			}
+			run(example, false)
+		})
+	}
+}
