@@ -1,6 +1,10 @@
 package ops
 
-import "aimpipe/pipeline"
+import (
+	"slices"
+
+	"aimpipe/pipeline"
+)
 
 // What a model reads of the tools is sent with every turn. A test holds it to 800 tokens.
 
@@ -9,7 +13,7 @@ var publicOps = []string{"discover_instances", "list_records", "get_record", "de
 const publicHint = "the server runs with --public; describe lists what it offers"
 
 const inspectIntro = `Read live AimDB instances; do a whole job in one call. ` +
-	`Params and exprs (if, where) may hold $prev (last result), $ID or $item (under each), with a .path. ` +
+	`Params and exprs (if, where) may hold $prev (last result), $ID (of a step) or $item (under each), with a .path. ` +
 	`where, select (a,b), sort (-a) and top act on a result's rows. A result that a later step uses is hidden unless show.`
 
 const inspectExample = "\nExample: " + `[{"op":"list_records","where":"writable && buffer_type == 'single_latest'"},` +
@@ -19,7 +23,7 @@ func tools(config Config) []pipeline.Tool {
 	inspect := pipeline.Tool{
 		Name:   "inspect",
 		Intro:  inspectIntro + " Live ops take params.endpoint." + inspectExample,
-		Fields: []string{"id", "each", "if", "where", "select", "sort", "top", "show", "continueOnError"},
+		Fields: []string{"id", "each", "if", "where", "select", "sort", "top", "show", "continueOnError", "runbook"},
 	}
 	mutate := pipeline.Tool{
 		Name: "mutate", Effect: pipeline.Write,
@@ -36,6 +40,7 @@ func tools(config Config) []pipeline.Tool {
 		mutate.Off = "start aimpipe with --allow-writes"
 	}
 	if config.Public {
+		inspect.Fields = slices.DeleteFunc(inspect.Fields, func(name string) bool { return name == "runbook" })
 		inspect.Intro, mutate.Off, design.Off = inspectIntro+inspectExample, publicHint, publicHint
 	}
 	return []pipeline.Tool{inspect, mutate, design}

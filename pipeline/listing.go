@@ -14,8 +14,8 @@ import (
 type ToolInfo struct {
 	Name, Description string
 	Effect            Effect
-	// Schema is the JSON Schema of a call. StrictSchema declares params as a string that holds
-	// JSON, for hosts that would close a free-form object.
+	// Schema is the JSON Schema of a call. StrictSchema is for hosts that pass on nothing undeclared:
+	// it has every field, and params is a string that holds JSON.
 	Schema, StrictSchema string
 }
 
@@ -23,6 +23,8 @@ type ToolInfo struct {
 type OpInfo struct {
 	Name, Summary, Signature string
 	Effect                   Effect
+	// ReadOnly is false also for a read that its params can turn into a write which the server allows.
+	ReadOnly bool
 	// Tool is the tool with the least rights that takes the op.
 	Tool, Rows              string
 	Params, Result, Example string
@@ -33,8 +35,8 @@ func (r *Registry) Tools() []ToolInfo {
 	var tools []ToolInfo
 	for _, t := range r.options.Tools {
 		if t.Off == "" {
-			tools = append(tools, ToolInfo{t.Name, r.description(t), t.Effect, t.schema(`{"type":"object","properties":{}}`),
-				t.schema(`{"type":"string","description":"a JSON object"}`)})
+			tools = append(tools, ToolInfo{t.Name, r.description(t), t.Effect, callSchema(t.Fields, `{"type":"object","properties":{}}`),
+				callSchema(r.allFields(), `{"type":"string","description":"a JSON object"}`)})
 		}
 	}
 	return tools
@@ -58,7 +60,8 @@ func (r *Registry) Ops() []OpInfo {
 
 func (r *Registry) info(d *Definition) OpInfo {
 	return OpInfo{Name: d.name, Summary: d.summary, Signature: d.signature(), Effect: d.effect, Tool: r.toolFor(d.effect).Name,
-		Rows: d.rows, Params: d.params().Schema(), Result: d.result().ResultSchema(), Example: d.example}
+		ReadOnly: d.effect == Read && (!d.effectVaries || r.toolFor(Write).Off != ""),
+		Rows:     d.rows, Params: d.params().Schema(), Result: d.result().ResultSchema(), Example: d.example}
 }
 
 func (r *Registry) description(t Tool) string {
@@ -93,11 +96,19 @@ func (d *Definition) entry() string {
 	return d.name + "(" + strings.Join(required, ",") + ")"
 }
 
-// schema is as plain and short as hosts allow: it is sent with every turn of a conversation.
-func (t Tool) schema(params string) string {
+func (r *Registry) allFields() []string {
+	fields := []string{"id", "each", "if", "where", "select", "sort", "top", "show", "priority", "continueOnError", "budget", "format"}
+	if r.options.Runbooks != nil {
+		return append(fields, "runbook", "input")
+	}
+	return fields
+}
+
+// callSchema is as plain and short as hosts allow: it is sent with every turn of a conversation.
+func callSchema(fields []string, params string) string {
 	var step, call rawjson.Object
 	declare := func(into *rawjson.Object, s *shape.Shape) {
-		for _, name := range t.Fields {
+		for _, name := range fields {
 			if f := s.Field(name); f != nil {
 				into.Add(name, `{"type":"`+string(cmp.Or(f.Kind, shape.Text))+`"}`)
 			}
@@ -106,7 +117,7 @@ func (t Tool) schema(params string) string {
 	declare(step.Add("op", `{"type":"string"}`).Add("params", params), stepShape())
 	call.Add("steps", `{"type":"array","items":{"type":"object","properties":`+step.String()+`,"required":["op"]}}`)
 	declare(&call, listShape())
-	if slices.Contains(t.Fields, "runbook") {
+	if slices.Contains(fields, "runbook") {
 		return `{"type":"object","properties":` + call.String() + `}`
 	}
 	return `{"type":"object","properties":` + call.String() + `,"required":["steps"]}`

@@ -37,7 +37,7 @@ func (o *Ops) listRecords() *pipeline.Definition {
 	return pipeline.Define(pipeline.Op[instance.Target, metadataList]{
 		Name:     "list_records",
 		Summary:  "Lists an instance's records with their metadata and counters. Type ids and stage timings show only with select.",
-		Brief:    "list_records→[{record_key,buffer_type:spmc_ring|single_latest|mailbox,dropped_count…}]",
+		Brief:    "list_records→[{record_key,buffer_type:spmc_ring|single_latest|mailbox,produced_count,dropped_count…}]",
 		Keywords: "which records keys exist writable inventory names",
 		Example:  `[{"op":"list_records","where":"writable","select":"record_key,buffer_type"}]`,
 		Ahead:    true,
