@@ -35,7 +35,7 @@ func rowOf(v aimx.Value, timed bool) json.RawMessage {
 // answer. It is far off if the call has no end.
 func lastMoment(c *pipeline.Call) time.Time {
 	if deadline, ok := c.Deadline(); ok {
-		return deadline.Add(-250 * time.Millisecond)
+		return deadline.Add(-min(time.Second, time.Until(deadline)/4))
 	}
 	return time.Now().AddDate(1, 0, 0)
 }

@@ -53,7 +53,7 @@ func TestDiagnoseTheHealthyApplicationWhileWeReadIt(t *testing.T) {
 
 func TestADiagnosisOfTheDemoIsSmall(t *testing.T) {
 	t.Parallel()
-	answer := run(opstest.Connect(t, ops.Config{Demo: true}), step("diagnose", `{}`)).OK()
+	answer := run(opstest.Connect(t, ops.Config{Demo: true, Timeout: 30 * time.Second}), step("diagnose", `{}`)).OK()
 	if size := len(answer.Get("steps.0.result").Raw); size > 400 {
 		t.Errorf("the result has %d bytes: %s", size, answer.Raw)
 	}
@@ -74,7 +74,7 @@ func TestDiagnoseLeavesNoTrace(t *testing.T) {
 
 func TestDiagnoseWithoutCountersNamesTheFeature(t *testing.T) {
 	eachWire(t, func(t *testing.T, wire string) {
-		_, c := simulate(t, sim.Config{Wire: wire, NoCounters: true})
+		_, c := simulate(t, sim.Config{Wire: wire, NoCounters: true, Uptime: ms})
 		feature := map[string]string{"1.0": `"metrics"`, "3.0": `"observability"`}[wire]
 		run(c, step("diagnose", `{"seconds":40}`)).OK().Is("steps.0.result.status", `"unknown"`).
 			Is("steps.0.result.findings", "[]").Has("steps.0.result.unchecked.0", feature)
@@ -97,18 +97,23 @@ func disturbed(t *testing.T, c *opstest.Client, times int, disturb func()) opste
 func TestDiagnoseSamplesAgainAfterAReset(t *testing.T) {
 	eachWire(t, func(t *testing.T, wire string) {
 		for _, reset := range []string{"reset_buffer_metrics", "reset_stage_profiling"} {
-			instance, c := simulate(t, sim.Config{Wire: wire})
-			other := connect(t, instance.Endpoint())
-			answer := disturbed(t, c, 1, func() { other.Call(reset, `{}`).OK() })
-			wantFaults(t, answer, "critical slow_consumer work.jobs")
-			answer.Has("steps.0.note", "taken again")
+			t.Run(reset, func(t *testing.T) {
+				t.Parallel()
+				config := lightDemo(wire)
+				config.Uptime = 20 * time.Second // so that the counts cannot regain their height
+				instance, c := simulate(t, config)
+				other := connect(t, instance.Endpoint())
+				answer := disturbed(t, c, 1, func() { other.Call(reset, `{}`).OK() })
+				wantFaults(t, answer, "critical slow_consumer work.jobs")
+				answer.Has("steps.0.note", "taken again")
+			})
 		}
 	})
 }
 
 func TestDiagnoseSamplesAgainAfterARestart(t *testing.T) {
 	eachWire(t, func(t *testing.T, wire string) {
-		instance, c := simulate(t, sim.Config{Wire: wire})
+		instance, c := simulate(t, lightDemo(wire))
 		answer := disturbed(t, c, 1, func() {
 			instance.Close()
 			aimxtest.Sim(t, sim.Config{Wire: wire, Endpoint: instance.Endpoint(), Records: []sim.Record{ring("a", 8, 20*ms, tap(60*ms))}})
@@ -120,17 +125,18 @@ func TestDiagnoseSamplesAgainAfterARestart(t *testing.T) {
 
 func TestDiagnoseGivesUpOnAnInstanceThatKeepsRestarting(t *testing.T) {
 	t.Parallel()
-	instance, c := simulate(t, sim.Config{Uptime: 2 * time.Minute})
+	records := []sim.Record{ring("a", 8, 500*ms)}
+	instance, c := simulate(t, sim.Config{Records: records, Uptime: 3 * time.Minute})
 	uptime := time.Minute
 	disturbed(t, c, 2, func() {
 		instance.Close()
-		instance, uptime = aimxtest.Sim(t, sim.Config{Endpoint: instance.Endpoint(), Uptime: uptime}), time.Second
+		instance, uptime = aimxtest.Sim(t, sim.Config{Endpoint: instance.Endpoint(), Records: records, Uptime: uptime}), time.Second
 	}).Is("steps.0.result.status", `"unknown"`).Has("steps.0.result.unchecked.0", "restarted")
 }
 
 func TestAMisspeltRecordKeyIsRefused(t *testing.T) {
 	t.Parallel()
-	_, c := simulate(t, sim.Config{})
+	_, c := simulate(t, lightDemo("3.0"))
 	for _, s := range []string{
 		step("diagnose", `{"record_key":"work.job5","seconds":40}`), step("snapshot", `{"record_key":"work.job5"}`),
 		step("lineage", `{"record_name":"work.job5"}`), step("watch", `{"record_name":"work.job5","seconds":40}`),
@@ -155,7 +161,7 @@ func TestPlainQuestionsFindTheirOp(t *testing.T) {
 
 func TestExamplesRunOnTheDemo(t *testing.T) {
 	t.Parallel()
-	c := opstest.Connect(t, ops.Config{Demo: true})
+	c := opstest.Connect(t, ops.Config{Demo: true, Timeout: 30 * time.Second})
 	for op := range strings.FieldsSeq("diagnose watch history snapshot lineage stats diff") {
 		c.Steps("inspect", run(c, step("describe", `{"target":"`+op+`"}`)).Get("steps.0.result.example").Raw).OK()
 	}

@@ -23,7 +23,17 @@ import (
 const ms = time.Millisecond
 
 func connect(t testing.TB, endpoint string) *opstest.Client {
-	return opstest.Connect(t, ops.Config{Connect: endpoint, AllowWrites: true})
+	config := ops.Config{Connect: endpoint, AllowWrites: true, Timeout: 30 * time.Second}
+	if strings.HasPrefix(endpoint, "serial") {
+		config.Timeout = 0 // only the timeout shows that a board is off
+	}
+	return opstest.Connect(t, config)
+}
+
+// lightDemo has the demo's records and fault, without the CPU that its fastest ring and its uptime cost.
+func lightDemo(wire string) sim.Config {
+	records := slices.DeleteFunc(sim.Demo(), func(r sim.Record) bool { return r.Key == "fast.ticks" })
+	return sim.Config{Wire: wire, Records: records, Uptime: 3 * time.Second}
 }
 
 // simulate starts a simulator and a client of it.
@@ -34,7 +44,7 @@ func simulate(t testing.TB, config sim.Config) (*sim.Instance, *opstest.Client) 
 
 // TestMain lets more tests run at once than there are cores, since they mostly wait.
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "24") // the flag exists, and the command line still wins
+	_ = flag.Set("test.parallel", "16") // the flag exists, and the command line still wins
 	m.Run()
 }
 

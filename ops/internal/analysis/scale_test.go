@@ -76,7 +76,11 @@ func BenchmarkWatch(b *testing.B) {
 			c := connect(b, peer.Start(b, aimxtest.Options{FastRate: 10_000}).Endpoint)
 			var values, lost int64
 			for b.Loop() {
-				numbers := c.Call("watch", `{"record_name":"bench.fast","seconds":5}`).OK().Get("values.#.n").Array()
+				answer := c.Call("watch", `{"record_name":"bench.fast","seconds":5}`).OK()
+				numbers := answer.Get("values.#.n").Array()
+				if told := answer.Get("lost"); told.Raw != "null" && told.Int() < missing(numbers) {
+					b.Errorf("%d values are missing, and lost is %s", missing(numbers), told.Raw)
+				}
 				values, lost = values+int64(len(numbers)), lost+missing(numbers)
 			}
 			b.ReportMetric(float64(values)/float64(b.N), "values/op")

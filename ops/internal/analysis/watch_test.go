@@ -58,7 +58,7 @@ func TestWatchUntil(t *testing.T) {
 		run(c, step("watch", `{"record_name":"app.settings","seconds":0.2,"until":"alpha"}`)).
 			Is("steps.0.error.code", `"timeout"`).Has("steps.0.error.message", `"max_connections":100`)
 		// Had it waited, the code would be timeout.
-		run(c, step("watch", `{"record_name":"sensor.temp","seconds":30,"until":"celcius > 99"}`)).
+		run(c, step("watch", `{"record_name":"sensor.temp","seconds":30,"until":"celsus > 99"}`)).
 			Is("steps.0.error.code", `"invalid"`).Has("steps.0.error", "celsius")
 	})
 }
@@ -74,7 +74,7 @@ func TestWatchKeepsItsValuesWhenTheInstanceGoes(t *testing.T) {
 func TestWatchFailsWhenTheInstanceGoesAndItHasNothing(t *testing.T) {
 	eachWire(t, func(t *testing.T, wire string) {
 		for _, params := range []string{`{"record_name":"alarm.never","seconds":600}`, `{"record_name":"app.settings","seconds":600,"until":"alpha"}`} {
-			instance, c := simulate(t, sim.Config{Wire: wire})
+			instance, c := simulate(t, lightDemo(wire))
 			direct(t.Context(), c, once(func() { instance.Close() }), step("watch", params)).Is("steps.0.error.code", `"unreachable"`)
 		}
 	})
@@ -98,9 +98,8 @@ func TestWatchGoesOnAfterABoardRestarts(t *testing.T) {
 }
 
 func TestWatchEndsInTimeForTheStepsAfterIt(t *testing.T) {
-	t.Parallel()
-	_, c := simulate(t, sim.Config{})
-	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+	_, c := simulate(t, lightDemo("3.0"))
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 	defer cancel()
 	direct(ctx, c, func(time.Duration) {}, step("eval", `{"expr":"600"}`), step("watch", `{"record_name":"app.settings","seconds":"$prev"}`),
 		step("eval", `{"expr":"$prev.partial"}`)).
@@ -110,7 +109,7 @@ func TestWatchEndsInTimeForTheStepsAfterIt(t *testing.T) {
 
 func TestCancelledWatchLeavesNoSubscription(t *testing.T) {
 	eachWire(t, func(t *testing.T, wire string) {
-		instance, c := simulate(t, sim.Config{Wire: wire})
+		instance, c := simulate(t, lightDemo(wire))
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		direct(ctx, c, once(cancel), step("watch", `{"record_name":"sensor.temp","seconds":600}`)).Is("ok", "false")

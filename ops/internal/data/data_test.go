@@ -68,7 +68,7 @@ func TestStatsRefusesWhatHoldsNoSeries(t *testing.T) {
 		{`{"celsius":1}`, "", "must be a list"},
 		{`null`, "", "must be a list"},
 		{`["a",true,null,1e999]`, "", "no numbers"},
-		{`[{"celsius":1}]`, "celcius", `did you mean \"celsius\"`},
+		{`[{"celsius":1}]`, "celsus", `did you mean \"celsius\"`},
 		{`[{"id":"t1","celsius":1}]`, "id", "is text, not a number"},
 	} {
 		stats(c, test.of, test.field).Is("steps.0.error.code", `"invalid"`).Has("steps.0.error", test.says)
