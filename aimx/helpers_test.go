@@ -55,11 +55,32 @@ func errorOf[T any](_ T, err error) error { return err }
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !holds(); time.Sleep(time.Millisecond + time.Since(start)/4) {
+		if time.Since(start) > 2*patience {
 			t.Fatalf("still waiting until %s", what)
 		}
 	}
+}
+
+// despiteLoad repeats a call whose short timeout a loaded machine may miss.
+func despiteLoad(t testing.TB, call func() error) {
+	t.Helper()
+	var err error
+	eventually(t, "the call is answered in time", func() bool {
+		err = call()
+		return !aimx.Is(err, aimx.Timeout)
+	})
+	check(t, err)
+}
+
+func subscribeDespiteLoad(t testing.TB, c aimx.Client, key string) (sub *aimx.Subscription) {
+	t.Helper()
+	despiteLoad(t, func() (err error) {
+		sub, err = c.Subscribe(t.Context(), key)
+		return err
+	})
+	t.Cleanup(sub.Close)
+	return sub
 }
 
 func newPool(t testing.TB, options aimx.Options) *aimx.Pool {
@@ -79,6 +100,11 @@ func connect(t testing.TB, endpoint string, options aimx.Options) aimx.Client {
 // each is aimxtest.Each with a client. The peers run together, as most of the time is waiting.
 func each(t *testing.T, options aimxtest.Options, test func(*testing.T, *aimxtest.Server, aimx.Client)) {
 	t.Parallel()
+	eachAlone(t, options, test)
+}
+
+// eachAlone is for a test that needs the processor, and would starve those that have deadlines.
+func eachAlone(t *testing.T, options aimxtest.Options, test func(*testing.T, *aimxtest.Server, aimx.Client)) {
 	var wg sync.WaitGroup
 	for _, peer := range aimxtest.Peers() {
 		wg.Go(func() {

@@ -52,34 +52,36 @@ func TestTheFirstReadWorksOverTwoHalfOpenConnections(t *testing.T) {
 	}
 }
 
-func TestAHungInstanceBlocksNoOther(t *testing.T) {
+func TestAHungInstanceTimesOut(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, _ aimx.Client) {
 		var hung atomic.Bool
-		asked := make(chan struct{}, 100)
-		r := relayTo(t, s, func(p passage) {
+		c := connect(t, relayTo(t, s, func(p passage) {
 			if !hung.Load() {
 				p.pass()
-			} else if p.toServer {
-				asked <- struct{}{}
 			}
-		})
-		pool := newPool(t, aimx.Options{Timeout: 2 * time.Second})
-		c := pool.Client(must(aimx.ParseEndpoint(r.endpoint))(t))
-		other := pool.Client(must(aimx.ParseEndpoint(aimxtest.Sim(t, sim.Config{}).Endpoint()))(t))
-		sub := subscribe(t, c, "alarm.never")
+		}).endpoint, aimx.Options{Timeout: time.Second})
+		sub := subscribeDespiteLoad(t, c, "alarm.never")
 		hung.Store(true)
-		failed := make(chan error, 1)
-		go func() { failed <- errorOf(c.Records(t.Context())) }()
-		<-asked
-		get(t, other, "app.settings")
-		if len(failed) > 0 {
-			t.Error("the other instance answered only after the timeout")
-		}
+		wantError(t, errorOf(c.Records(t.Context())), aimx.Timeout, "no reply within 1s")
 		sub.Check(t.Context())
-		wantError(t, <-failed, aimx.Timeout, "--timeout")
-		wantError(t, sub.Take(0).Ended, aimx.Timeout, "no reply")
+		wantError(t, sub.Take(0).Ended, aimx.Timeout, "--timeout")
 		hung.Store(false)
-		get(t, c, "app.settings")
+		despiteLoad(t, func() error { return errorOf(c.Get(t.Context(), "app.settings", 0)) })
+	})
+}
+
+func TestAHungInstanceBlocksNoOther(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, _ aimx.Client) {
+		var asked atomic.Bool
+		_, hung := relayedSim(t, s.Transport, sim.Config{Records: []sim.Record{}}, func(passage) { asked.Store(true) })
+		pool := newPool(t, aimx.Options{Timeout: time.Hour})
+		failed := make(chan error, 1)
+		to := must(aimx.ParseEndpoint(hung.endpoint))(t)
+		go func() { failed <- errorOf(pool.Client(to).Records(t.Context())) }()
+		eventually(t, "the hung one is asked", asked.Load)
+		get(t, pool.Client(must(aimx.ParseEndpoint(s.Endpoint))(t)), "app.settings")
+		pool.Close()
+		wantError(t, <-failed, aimx.Unreachable, "shutting down")
 	})
 }
 
@@ -157,7 +159,6 @@ func TestAnInstanceAtItsConnectionLimit(t *testing.T) {
 }
 
 func TestAFrameOverTheLimitIsRefused(t *testing.T) {
-	t.Parallel()
 	for scheme, start := range map[string][]byte{aimx.Unix: bytes.Repeat([]byte("x"), 64<<20+64<<10), aimx.TCP: {4, 0, 0, 1}} {
 		_, r := relayedSim(t, scheme, sim.Config{}, func(p passage) {
 			if strings.Contains(p.payload, "record_key") {

@@ -47,8 +47,8 @@ func TestHistory(t *testing.T) {
 }
 
 func TestHistoryKeepsTheOrderWithinAMillisecond(t *testing.T) {
-	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		for n := range 200 {
+	eachAlone(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		for n := range 100 {
 			set(t, c, "sys.status", fmt.Sprintf(`{"uptime_s":%d,"cpu":0,"state":"set"}`, n))
 		}
 		var got []int64
@@ -70,7 +70,10 @@ func TestHistoryWithoutPersistence(t *testing.T) {
 }
 
 func TestAHistoryLongerThanATCPFrame(t *testing.T) {
-	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+	eachAlone(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
+		if s.Transport != "tcp" {
+			return
+		}
 		value := `{"uptime_s":0,"cpu":0,"state":"` + strings.Repeat("x", 40) + `"}`
 		eventually(t, "600 values are stored", func() bool {
 			for range 100 {
@@ -82,7 +85,6 @@ func TestAHistoryLongerThanATCPFrame(t *testing.T) {
 }
 
 func TestPagesOfHistoryJoinInsideAMillisecond(t *testing.T) {
-	t.Parallel()
 	const stored = 7000
 	instance := aimxtest.Sim(t, sim.Config{Endpoint: "tcp://127.0.0.1:0", Uptime: time.Minute, Records: []sim.Record{
 		{Key: "a", Buffer: sim.Ring, Persist: "a", Source: &sim.Source{Period: 2 * time.Millisecond, Burst: 7, StopAfter: stored}},

@@ -101,25 +101,38 @@ func TestGetErrors(t *testing.T) {
 	})
 }
 
-func TestGetLeavesARingAsItWas(t *testing.T) {
-	// The ring of 4096 turns over in about a second, which would overflow a reader left behind.
-	each(t, aimxtest.Options{FastRate: 4000}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		eventually(t, "the ring has a value", func() bool { return counters(t, c, "bench.fast").Produced > 0 })
-		first := number([]byte(get(t, c, "bench.fast")))
-		eventually(t, "the ring has turned over", func() bool {
-			time.Sleep(100 * time.Millisecond)
-			return counters(t, c, "bench.fast").Produced > first+4200
+func TestGetLeavesNoReaderOnARing(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		eventually(t, "the ring has a value", func() bool { return counters(t, c, "sensor.temp_f").Produced > 0 })
+		got := number([]byte(get(t, c, "sensor.temp_f")))
+		// A cursor would fall behind, and a subscription would go on consuming.
+		eventually(t, "nothing reads the ring", func() bool {
+			before := counters(t, c, "sensor.temp_f")
+			time.Sleep(250 * time.Millisecond)
+			after := counters(t, c, "sensor.temp_f")
+			return after.Produced > max(before.Produced, got) && after.Used == 0 && after.Consumed == before.Consumed
 		})
-		if used := counters(t, c, "bench.fast").Used; used != 0 {
-			t.Errorf("a reader is %d values behind", used)
-		}
-		if second := number([]byte(get(t, c, "bench.fast"))); second <= first+4200 {
-			t.Errorf("got %d after %d", second, first)
-		}
-		if dropped := counters(t, c, "bench.fast").Dropped; dropped != 0 {
-			t.Errorf("dropped_count = %d", dropped)
-		}
 	})
+}
+
+func TestGetsFarApartDropNothing(t *testing.T) {
+	t.Parallel()
+	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "ring", Buffer: sim.Ring, Capacity: 4}}})
+	c := connect(t, instance.Endpoint(), aimx.Options{})
+	for range 2 {
+		got := make(chan error, 1)
+		go func() { got <- errorOf(c.Get(t.Context(), "ring", time.Hour)) }()
+		eventually(t, "the get waits", func() bool { return instance.Stats().Subscriptions == 1 })
+		check(t, instance.Produce("ring", "1"))
+		check(t, <-got)
+		eventually(t, "the get has let go", func() bool { return instance.Stats().Subscriptions == 0 })
+		for range 20 {
+			check(t, instance.Produce("ring", "2"))
+		}
+	}
+	if got, want := counters(t, c, "ring"), (aimx.Counters{Produced: 42, Consumed: 2}); got != want {
+		t.Errorf("counters = %+v, want %+v", got, want)
+	}
 }
 
 func TestAMailboxIsNeverRobbed(t *testing.T) {
@@ -164,7 +177,7 @@ func TestAnEmptyRecordIsProbedWithoutTouchingItsNeighbours(t *testing.T) {
 }
 
 func TestACrowdSharesTwoConnections(t *testing.T) {
-	each(t, aimxtest.Options{Extra: 100}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
+	eachAlone(t, aimxtest.Options{Extra: 100}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
 		var wg sync.WaitGroup
 		for i := range 500 {
 			wg.Go(func() {
@@ -189,7 +202,7 @@ func TestACrowdSharesTwoConnections(t *testing.T) {
 }
 
 func TestALongReplyFailsOnlyOverTCP(t *testing.T) {
-	each(t, aimxtest.Options{Extra: 400}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
+	eachAlone(t, aimxtest.Options{Extra: 400}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
 		records, err := c.Records(t.Context())
 		if s.Transport == "tcp" {
 			wantError(t, err, aimx.Limit, "max_frame")

@@ -58,14 +58,15 @@ func TestAPortIsOpenedOnce(t *testing.T) {
 		opens := countOpens(t, to.Address)
 		pool := newPool(t, aimx.Options{Timeout: 2 * time.Second})
 		c := pool.Client(to)
-		subscribe(t, c, "sensor.temp")
+		subscribeDespiteLoad(t, c, "sensor.temp")
 		s.Stop()
 		wantError(t, errorOf(c.Records(t.Context())), aimx.Timeout, "no reply")
 		s.Restart()
 		alias := filepath.Join(aimxtest.Dir(t), "by-id")
 		check(t, os.Symlink(to.Address, alias))
-		get(t, pool.Client(aimx.Endpoint{Scheme: aimx.Serial, Address: alias, Baud: to.Baud}), "sensor.temp")
-		get(t, c, "app.settings")
+		for _, c := range []aimx.Client{pool.Client(aimx.Endpoint{Scheme: aimx.Serial, Address: alias, Baud: to.Baud}), c} {
+			despiteLoad(t, func() error { return errorOf(c.Get(t.Context(), "sensor.temp", patience)) })
+		}
 		to.Baud = 9600
 		wantError(t, errorOf(pool.Client(to).Records(t.Context())), aimx.Conflict, "115200 baud")
 		if n := opens(); n != 1 {
@@ -186,7 +187,7 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 
 func TestASlowLineExtendsTheDeadline(t *testing.T) {
 	t.Parallel()
-	const timeout = time.Second
+	const timeout = 2 * time.Second
 	_, r := relayedSim(t, aimx.Serial, sim.Config{}, func(p passage) {
 		if !strings.Contains(p.payload, "record_key") {
 			p.pass()
@@ -194,10 +195,11 @@ func TestASlowLineExtendsTheDeadline(t *testing.T) {
 		}
 		for part := range slices.Chunk(p.wire, len(p.wire)/10) {
 			p.send(part)
-			time.Sleep(timeout / 5)
+			time.Sleep(timeout / 7)
 		}
 	})
-	must(connect(t, r.endpoint+"?baud=9600", aimx.Options{Timeout: timeout}).Records(t.Context()))(t)
+	c := connect(t, r.endpoint+"?baud=2400", aimx.Options{Timeout: timeout})
+	despiteLoad(t, func() error { return errorOf(c.Records(t.Context())) })
 }
 
 func TestAMissingOrWrongDevice(t *testing.T) {

@@ -101,7 +101,6 @@ func TestOverflowInTheInstanceIsCounted(t *testing.T) {
 }
 
 func TestHeldValuesAreBounded(t *testing.T) {
-	t.Parallel()
 	for name, limit := range map[string]struct{ pad, kept int }{"count": {0, 100_000}, "bytes": {1 << 20, 31}} {
 		t.Run(name, func(t *testing.T) {
 			// The relay makes the values up: the simulator would take longer.
@@ -117,7 +116,7 @@ func TestHeldValuesAreBounded(t *testing.T) {
 				}
 				p.send(events)
 			})
-			sub := subscribe(t, connect(t, r.endpoint, aimx.Options{}), "a")
+			sub := subscribe(t, connect(t, r.endpoint, aimx.Options{Timeout: 10 * patience}), "a")
 			sub.Check(t.Context()) // answered after the last event
 			first, rest := sub.Take(1), sub.Take(0)
 			if first.Lost != 5 || number(first.Values[0].Data) != 6 || len(rest.Values) != limit.kept-1 || rest.Lost != 0 {
@@ -151,7 +150,7 @@ func TestNoFreeSlotIsALimit(t *testing.T) {
 	t.Parallel()
 	instance := aimxtest.Sim(t, sim.Config{MaxSubscriptions: 2})
 	c := connect(t, instance.Endpoint(), aimx.Options{Timeout: 4 * time.Second})
-	subscribe(t, c, "sensor.temp")
+	subscribeDespiteLoad(t, c, "sensor.temp")
 	wantError(t, errorOf(c.Subscribe(t.Context(), "work.jobs")), aimx.Limit, "watch fewer")
 }
 

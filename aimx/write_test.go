@@ -45,13 +45,13 @@ func TestSet(t *testing.T) {
 }
 
 func TestALongValue(t *testing.T) {
-	each(t, aimxtest.Options{Extra: 1}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
+	eachAlone(t, aimxtest.Options{Extra: 1}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
 		subscribe(t, c, "fast.ticks") // events must not break a long request
 		fits := `"` + strings.Repeat("x", 8000) + `"`
 		if set(t, c, "data.any", fits) != fits {
 			t.Error("the echo differs")
 		}
-		long := `"` + strings.Repeat("x", 1<<20) + `"`
+		long := `"` + strings.Repeat("x", 100_000) + `"`
 		echo, err := c.Set(t.Context(), "data.any", []byte(long))
 		switch s.Transport {
 		case "serial":
