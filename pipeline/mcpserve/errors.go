@@ -22,6 +22,8 @@ var (
 		"the JSON is nested deeper than the limit of %d", maxNesting).WithHint("flatten it"))
 	errNotOne = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Invalid,
 		"a message is one JSON object").WithHint("send the parts of a batch one by one"))
+	errBadID = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Invalid,
+		"the id must be text or a number").WithHint("a notification has none"))
 	errNoMethod = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Invalid,
 		"the message is not a request").WithHint("give it a method, and no result"))
 )
@@ -53,9 +55,13 @@ func unknown(kind, name string, known []string) error {
 		WithHint("%s", pipeline.Suggest(name, known, kind+"s")))
 }
 
-// reply words a response whose member is "result" or "error".
+// reply words a response whose member is "result" or "error". An unknown id is left out, as MCP's
+// schema has no null there.
 func reply(id, member, value string) string {
-	return `{"jsonrpc":"2.0","id":` + id + `,"` + member + `":` + value + "}\n"
+	if id != "" {
+		id = `"id":` + id + ","
+	}
+	return `{"jsonrpc":"2.0",` + id + `"` + member + `":` + value + "}\n"
 }
 
 func (e *rpcError) reply(id string) string { return reply(id, "error", marshal(e)) }

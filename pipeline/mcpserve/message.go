@@ -74,6 +74,9 @@ func parseMessage(data []byte) (message, *rpcError) {
 	if nestedTooDeep(m.envelope) {
 		return m, errTooDeep
 	}
+	if m.id.Exists() && !isToken(m.id) && !m.isResponse() {
+		return m, errBadID
+	}
 	return m, m.checkParams()
 }
 
@@ -115,12 +118,12 @@ func isToken(value gjson.Result) bool {
 	return value.Type == gjson.String || value.Type == gjson.Number
 }
 
-// replyID returns the id as it was written, or null if a reply cannot carry it.
+// replyID returns the id as it was written, or "" if a reply cannot carry it.
 func (m message) replyID() string {
 	if isToken(m.id) && gjson.Valid(m.id.Raw) {
 		return m.id.Raw
 	}
-	return "null"
+	return ""
 }
 
 func nestedTooDeep(text string) bool {

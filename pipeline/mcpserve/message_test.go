@@ -71,13 +71,13 @@ func TestProtocolErrors(t *testing.T) {
 			code        int64
 			want        string
 		}{
-			{`hello`, "null", mcp.PARSE_ERROR, "not JSON"},
+			{`hello`, "", mcp.PARSE_ERROR, "not JSON"},
 			{`{"jsonrpc":"2.0","id":4,"method":"ping"`, "4", mcp.PARSE_ERROR, "not JSON"},
-			{`{"id":"4`, "null", mcp.PARSE_ERROR, "not JSON"},
+			{`{"id":"4`, "", mcp.PARSE_ERROR, "not JSON"},
 			{call(4, "bump", `{,}`), "4", mcp.PARSE_ERROR, "not JSON"},
-			{"[" + call(4, "bump", "{}") + "]", "null", mcp.INVALID_REQUEST, "one by one"},
-			{call("null", "bump", "{}"), "null", mcp.INVALID_REQUEST, "id"},
-			{call("{}", "bump", "{}"), "null", mcp.INVALID_REQUEST, "id"},
+			{"[" + call(4, "bump", "{}") + "]", "", mcp.INVALID_REQUEST, "one by one"},
+			{call("null", "bump", "{}"), "", mcp.INVALID_REQUEST, "id"},
+			{call("{}", "bump", "{}"), "", mcp.INVALID_REQUEST, "id"},
 			{`{"id":4,"method":"tools/call","params":{"name":"bump"}}`, "4", mcp.INVALID_REQUEST, "version"},
 			{call(4, "bump", `{},"arguments":{}`), "4", mcp.INVALID_REQUEST, "arguments"},
 			{rpc(4, "nope", "{}"), "4", mcp.METHOD_NOT_FOUND, "nope"},
@@ -92,7 +92,7 @@ func TestProtocolErrors(t *testing.T) {
 			{rpc(4, "prompts/get", `{"name":"start"}`), "4", mcp.INTERNAL_ERROR, "a bug in the server"},
 			{rpc(4, "ping", `{"a":`+nested(maxNesting)+`}`), "4", mcp.INVALID_REQUEST, `"code":"limit"`},
 			{call(4, "echo", `{"value":`+nested(1_000_000)+`}`), "4", mcp.INVALID_REQUEST, "limit of 128"},
-			{strings.Repeat("[", 3<<20), "null", mcp.INVALID_REQUEST, "limit of 128"},
+			{strings.Repeat("[", 3<<20), "", mcp.INVALID_REQUEST, "limit of 128"},
 			{padded(4, pipeline.MaxRequest+1), "4", mcp.INVALID_REQUEST, "limit of 4 MiB"},
 		} {
 			response, what := ask(c.request), c.request[:min(80, len(c.request))]
@@ -116,7 +116,7 @@ func FuzzParseMessage(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		data = trim(data)
 		m, err := parseMessage(data)
-		if !json.Valid([]byte(m.replyID())) {
+		if !json.Valid([]byte(errTooDeep.reply(m.replyID()))) {
 			t.Fatalf("the id is %s", m.replyID())
 		}
 		if err != nil {

@@ -142,14 +142,14 @@ var trailingID = sync.OnceValue(func() *regexp.Regexp {
 // refuseLong answers a line that is over the limit, and skips what is left of it.
 func (c *stdio) refuseLong(start []byte, cut bool) (err error) {
 	id := skim(start[:largeSize]).replyID()
-	if id != "null" {
+	if id != "" {
 		c.out.send(errTooLarge.reply(id))
 	}
 	tail := lastBytes(start)
 	if cut {
 		tail, err = c.in.skip(start)
 	}
-	if id == "null" {
+	if id == "" {
 		if match := trailingID().FindSubmatch(tail); match != nil {
 			id = message{id: gjson.ParseBytes(match[1])}.replyID()
 		}

@@ -79,11 +79,11 @@ func TestACancelledCallEndsUnanswered(t *testing.T) {
 	t.Parallel()
 	y := newToy("")
 	p := pipe(t, y.Server)
-	p.send(call(9007199254740993, "change", `{"steps":[{"op":"hold"},{"op":"bump"}],"continueOnError":true}`))
-	p.send(call(9007199254740992, "hold", "{}"))
+	p.send(call(int64(9007199254740993), "change", `{"steps":[{"op":"hold"},{"op":"bump"}],"continueOnError":true}`))
+	p.send(call(int64(9007199254740992), "hold", "{}"))
 	p.send(call(`"9007199254740993"`, "hold", "{}"))
 	y.awaitHolding(t, 3)
-	p.send(cancellation(9007199254740993))
+	p.send(cancellation(int64(9007199254740993)))
 	y.awaitHolding(t, 2)
 	close(y.release)
 	p.in.Close()
@@ -142,7 +142,7 @@ func TestALongLineIsRefusedBeforeItEnds(t *testing.T) {
 	equal(t, "the refusal", refusal.Get("id").Raw+refusal.Get("error.data.code").Str, "8limit")
 	p.send(filler + `"}}}`)
 
-	for tail, id := range map[string]string{`"},"jsonrpc":"2.0","id":9}`: "9", `"}, "id": "a", "jsonrpc": "2.0"}`: `"a"`, `","id":9}}`: "null"} {
+	for tail, id := range map[string]string{`"},"jsonrpc":"2.0","id":9}`: "9", `"}, "id": "a", "jsonrpc": "2.0"}`: `"a"`, `","id":9}}`: ""} {
 		for _, size := range []int{pipeline.MaxRequest, len(filler)} {
 			refusal = p.ask(`{"method":"tools/call","params":{"name":"` + filler[:size] + tail)
 			equal(t, "the refusal of "+tail, refusal.Get("id").Raw+refusal.Get("error.data.code").Str, id+"limit")
