@@ -82,7 +82,11 @@ func TestModeAndSymlinkSurvive(t *testing.T) {
 	}
 	must(0, os.Chmod(p.path(StatePath), 0o444))
 	_, err := p.confirm(must(p.propose(`{'table':'project','set':{'name':'x'}}`)).ID)
-	wantError(t, err, "denied", "read-only")
+	if os.Geteuid() != 0 {
+		wantError(t, err, "denied", "cannot write")
+	} else if mode := must(os.Stat(p.path(StatePath))).Mode(); err != nil || mode != 0o444 {
+		t.Errorf("root may write any file: %v, mode %v", err, mode)
+	}
 }
 
 func TestNothingLeadsOutside(t *testing.T) {

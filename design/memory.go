@@ -23,13 +23,13 @@ func decoded(text string) string {
 	return text
 }
 
-// Markdown reads a file of notes, such as [MemoryPath] or a prompt.
+// Markdown reads a file of notes, such as [MemoryPath] or a prompt, with its line ends as LF.
 func (w *Workspace) Markdown(ctx context.Context, path string) (text string, exists bool, err error) {
 	if path, err = markdownPath(path); err != nil {
 		return "", false, err
 	}
 	file, err := w.root.ReadSettled(ctx, path, maxText, func(files.File) error { return nil })
-	return strings.ReplaceAll(decoded(file.Text), "\r\n", "\n"), file.Exists, err
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decoded(file.Text)), file.Exists, err
 }
 
 // List returns the names in a folder of the workspace, sorted; none if it is missing.

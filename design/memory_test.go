@@ -30,6 +30,17 @@ func TestMemoryKeepsWhatIsThere(t *testing.T) {
 	}
 }
 
+func TestMarkdownReadsAlikeHoweverItWasSaved(t *testing.T) {
+	const notes = "## Café\nText.\n"
+	p := newProject(t, "")
+	for _, saved := range []string{"\ufeff## Café\r\nText.\r\n", "## Café\rText.\r", must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(notes))} {
+		p.put(MemoryPath, saved)
+		if got, _, err := p.Markdown(t.Context(), ""); got != notes {
+			t.Errorf("%q reads as %q, %v", saved, got, err)
+		}
+	}
+}
+
 func TestOnlyMemoryIsOverwritten(t *testing.T) {
 	p := greenhouse(t)
 	p.put("README.md", "# Greenhouse\n")

@@ -16,10 +16,10 @@ type Proposal struct {
 	ID string `json:"proposal_id"`
 	// Blocked words the errors that the changes add, if any. Those that the file has already do not block.
 	Blocked  string    `json:"blocked,omitempty" doc:"the errors that the changes add, for which confirming fails"`
+	Files    []string  `json:"files" doc:"what confirming writes"`
 	Diff     string    `json:"diff"`
 	Findings []Finding `json:"findings" doc:"of the design once changed"`
 	Breaks   []Break   `json:"breaks"`
-	Files    []string  `json:"files" doc:"what confirming writes"`
 }
 
 // timestamp is now, as AimDB's tools write it but for the fraction.

@@ -2,6 +2,7 @@ package files
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -28,9 +29,6 @@ func (r *Root) Replace(writes ...Write) (done int, err error) {
 		}
 	}()
 	for _, w := range writes {
-		if w.Old.Exists && w.Old.mode&0o222 == 0 {
-			return 0, fault.New(fault.Denied, "%s is read-only", w.Old.Path).Fix("nothing was written; make it writable")
-		}
 		if err := r.stage(w); err != nil {
 			return 0, trouble("write", w.Old.Path, err)
 		}
@@ -54,6 +52,14 @@ func (r *Root) Replace(writes ...Write) (done int, err error) {
 }
 
 func (r *Root) stage(w Write) error {
+	if w.Old.Exists { // a rename would replace even a file that this user may not write
+		file, err := r.root.OpenFile(w.Old.real, os.O_WRONLY, 0)
+		if errors.Is(err, fs.ErrPermission) {
+			return err
+		} else if err == nil {
+			_ = file.Close() // nothing was written to it
+		}
+	}
 	if err := r.root.MkdirAll(filepath.Dir(w.Old.real), 0o777); err != nil {
 		return err
 	}

@@ -230,6 +230,10 @@ func feed(writes []Write, input int, keys []Key) {
 		if len(from) == 0 {
 			writes[i].Unfed = input
 		}
-		writes[i].Inputs = append(writes[i].Inputs, from...)
+		if writes[i].Inputs == nil && len(from) > 0 {
+			writes[i].Inputs = slices.Clip(from) // shared, or many keys feeding many would cost their product
+		} else {
+			writes[i].Inputs = append(writes[i].Inputs, from...)
+		}
 	}
 }

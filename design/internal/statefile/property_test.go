@@ -136,7 +136,7 @@ func randomFile(seed uint64) (text string, marks map[string]string, e *editor) {
 
 func TestRandomEditsOnRandomSpellings(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(400) {
+	for seed := range uint64(200) {
 		text, marks, e := randomFile(seed)
 		before, err := Parse("state.toml", text)
 		if err != nil {

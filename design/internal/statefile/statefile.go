@@ -74,6 +74,10 @@ func (f *File) syntaxError(number int, cause string) error {
 	switch {
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
 		fix = "finish the merge: keep one side and delete the conflict markers"
+	case strings.Contains(line, "\r"):
+		fix = "save the file with LF or CRLF line ends"
+	case strings.Contains(line, "\u00a0") && strings.Contains(cause, "U+00"):
+		fix = "replace the no-break space with a plain one"
 	case strings.Contains(cause, "already"):
 		fix = "keep one of the two; a line such as `tasks = []` must go before a [[tasks]] header is added"
 	case strings.Contains(cause, "escape"):

@@ -113,6 +113,8 @@ func TestErrorsGiveLineCauseAndFix(t *testing.T) {
 		{`type = "f32"`, `Type = "f32"`, "line 22: records[0].fields[0] lacks the key type", "name, type"},
 		{`type = "bool"`, "type = 1", "line 35: records[1].fields[0].type must be text, not 1", "quotes"},
 		{`created_at = "then"`, "created_at = 2026-01-01", "line 6: meta.created_at must be text, not a bare date", "quotes"},
+		{"house.\n", "house.\r", "line 1: ", "LF or CRLF"},
+		{"owner = ", "owner =\u00a0", "line 19: ", "no-break space"},
 		{"[meta]", "[beta]", "line 1: the file lacks the key meta", "meta"},
 		{"# ---- Commands ----", "[[tasks]]", "line 30: ", "tasks = []"},
 		{`owner = "Ann"`, "a = { b = 1 }\na.c = 2", `line 20: "a" is already defined`, "keep one"},

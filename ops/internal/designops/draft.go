@@ -27,10 +27,11 @@ func draftOf(c *pipeline.Call) *draft {
 	return pipeline.Scoped(c, draftKey{}, func() *draft { return &draft{} })
 }
 
+// proposal has its short members first, since a cut takes from the end.
 type proposal struct {
-	*design.Proposal
-	Workspace string `json:"workspace"`
 	Message   string `json:"message"`
+	Workspace string `json:"workspace"`
+	*design.Proposal
 }
 
 // proposed is the result of a proposing step.
@@ -72,7 +73,7 @@ func (d *draft) store(c *pipeline.Call, w workspace) (*proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.shown = &proposal{made, w.dir, "nothing is written yet: show the user the diff and what breaks, then call resolve_proposal"}
+	d.shown = &proposal{"nothing is written yet: show the user the diff and what breaks, then call resolve_proposal", w.dir, made}
 	if made.Blocked != "" {
 		d.shown.Message = "these changes add errors, so they cannot be confirmed: mend the findings and propose again"
 	}

@@ -43,11 +43,8 @@ type validateParams struct {
 	instance.Target
 }
 
-// Comparison is embedded in a result.
-type Comparison = design.Comparison
-
 type validateResult struct {
-	Comparison
+	design.Comparison
 	Workspace string `json:"workspace"`
 }
 

@@ -130,11 +130,8 @@ type generateParams struct {
 	StateFile
 }
 
-// Generated is embedded in a result.
-type Generated = design.Generated
-
 type generateResult struct {
-	Generated
+	design.Generated
 	Workspace string `json:"workspace"`
 }
 
