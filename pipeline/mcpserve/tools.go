@@ -3,7 +3,6 @@ package mcpserve
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -50,12 +49,10 @@ func listTools(registry *pipeline.Registry, listing Listing) []tool {
 func listOps(registry *pipeline.Registry) []tool {
 	// Of the ops that every registry has, only describe is of use outside a list of steps.
 	builtin := pipeline.NewRegistry(pipeline.Options{})
-	// Where writes are allowed, a read may become one by its params, and OpInfo does not say which.
-	writes := slices.ContainsFunc(registry.Tools(), func(t pipeline.ToolInfo) bool { return t.Effect == pipeline.Write })
 	tools := []tool{}
 	for _, op := range registry.Ops() {
 		if _, forLists := builtin.Has(op.Name); !forLists || op.Name == "describe" {
-			tools = append(tools, newTool(op.Name, op.Summary, op.Params, op.Effect == pipeline.Read && !writes))
+			tools = append(tools, newTool(op.Name, op.Summary, op.Params, op.ReadOnly))
 		}
 	}
 	return tools

@@ -77,6 +77,7 @@ func TestOnlyWhatCannotWriteIsMarkedReadOnly(t *testing.T) {
 				EffectOf: func(p takeParams) pipeline.Effect { return map[bool]pipeline.Effect{true: pipeline.Write}[p.Take] },
 				Run:      func(*pipeline.Call, takeParams) (bool, error) { return true, nil }}))
 		tools := gjson.Parse(New(registry, Options{Listing: Classic}).ToolsJSON())
+		equal(t, "describe being read-only", tools.Get(`#(name=="describe").annotations.readOnlyHint`).Raw, "true")
 		equal(t, "save's hints", tools.Get(`#(name=="save").annotations`).Raw, "")
 		equal(t, "peek being read-only", tools.Get(`#(name=="peek").annotations.readOnlyHint`).Raw, want)
 	}
