@@ -166,3 +166,15 @@ func TestYourOwnOp(t *testing.T) {
 		t.Errorf("the op is not listed or not checked: %+v", got)
 	}
 }
+
+func TestExampleHostSettingsParse(t *testing.T) {
+	for _, name := range []string{"claude_desktop_config.json", "vscode-mcp.json"} {
+		var args []string
+		for arg := range gjson.Get(readFile(t, root+"/examples/hosts/"+name), "*.aimpipe.args").Values() {
+			args = append(args, arg.Str)
+		}
+		if s, err := parseSettings(args, func(string) string { return "" }); err != nil || s.Connect == "" {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

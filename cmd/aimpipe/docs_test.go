@@ -1,0 +1,107 @@
+//go:build unix
+
+package main
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+// pages returns the README and the pages under docs, by their paths.
+func pages(t *testing.T) map[string]string {
+	paths, _ := filepath.Glob(root + "/docs/*.md")
+	texts := map[string]string{}
+	for _, path := range append(paths, root+"/README.md") {
+		texts[path] = readFile(t, path)
+	}
+	return texts
+}
+
+// TestTheJSONInTheDocsRuns sends each call to the demo. Where an answer follows, it must be the real one.
+func TestTheJSONInTheDocsRuns(t *testing.T) {
+	t.Parallel()
+	for _, page := range []string{"README.md", "docs/steps.md"} { // the other pages' own packages run theirs
+		blocks := regexp.MustCompile("(?s)```json\n(.*?)```").FindAllStringSubmatch(readFile(t, root+"/"+page)+"```json\n{}```", -1)
+		calls := 0
+		for i, block := range blocks {
+			if !gjson.Valid(block[1]) {
+				t.Errorf("%s: not JSON: %s", page, block[1])
+			}
+			if call := gjson.Parse(block[1]); call.Get("ok").Exists() || !call.Get("steps").Exists() && !call.Get("runbook").Exists() {
+				continue
+			}
+			calls++
+			got, shown := finish(t, command(t, "run", "--demo", "--allow-writes", "-"), block[1]), gjson.Get(blocks[i+1][1], "@ugly")
+			if shown.Get("ok").Exists() && strings.TrimSpace(got.stdout) != shown.Raw || !shown.Get("ok").Exists() && got.code != 0 {
+				t.Errorf("%s: %s gives %s", page, block[1], got.stdout)
+			}
+		}
+		if calls == 0 {
+			t.Errorf("%s has no calls", page)
+		}
+	}
+}
+
+// TestTheCommandsInTheDocsRun runs those, and the ones in the help, that use the demo or only print settings.
+func TestTheCommandsInTheDocsRun(t *testing.T) {
+	t.Parallel()
+	texts := pages(t)
+	texts["--help"] = usage()
+	commands := regexp.MustCompile(`(?m)^ *((?:echo .*\| )?(?:aimpipe|go run \./cmd/aimpipe) (?:config [a-z]|.*--demo).*)$`)
+	for page, text := range texts {
+		for _, match := range commands.FindAllStringSubmatch(text, -1) {
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				t.Parallel()
+				shell := exec.Command("sh", "-c", strings.ReplaceAll(match[1], "go run ./cmd/aimpipe", "aimpipe"))
+				shell.Dir, shell.Env = root, append(os.Environ(), "PATH="+filepath.Dir(binary(t))+":"+os.Getenv("PATH"))
+				if got := finish(t, shell, ""); got.code != 0 || !gjson.Valid(got.stdout) {
+					t.Errorf("%s gives %.600v", match[1], got)
+				}
+			})
+		}
+	}
+}
+
+func TestTheLinksInTheDocsLeadSomewhere(t *testing.T) {
+	for page, text := range pages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([^:)#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if heading := `(?im)^#+ ` + strings.ReplaceAll(link[2], "-", `\W+`) + `\W*$`; link[2] != "" && !regexp.MustCompile(heading).MatchString(readFile(t, target)) {
+				t.Errorf("%s: %s has no heading %s", page, target, link[2])
+			}
+		}
+	}
+}
+
+func TestTroubleshootingQuotesRealMessages(t *testing.T) {
+	var source strings.Builder
+	for _, dir := range []string{"aimx", "ops", "pipeline"} {
+		_ = filepath.WalkDir(root+"/"+dir, func(path string, _ fs.DirEntry, _ error) error {
+			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+				source.WriteString(readFile(t, path))
+			}
+			return nil
+		})
+	}
+	rows := regexp.MustCompile("(?m)^\\| (?:`\\w+` )?\\| `([^`\"]+)`").FindAllStringSubmatch(readFile(t, root+"/docs/troubleshooting.md"), -1)
+	for _, row := range rows {
+		if !strings.Contains(source.String(), row[1]) {
+			t.Errorf("no message says %q", row[1])
+		}
+	}
+	if len(rows) < 20 {
+		t.Errorf("only %d rows were read", len(rows))
+	}
+}
