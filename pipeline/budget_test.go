@@ -51,7 +51,7 @@ func largeValues() map[string]string {
 			return fmt.Sprintf(`{"record_key":"sensor.temp_%d","name":"demo::Temperature","buffer_type":"spmc_ring","writable":false,"dropped_count":%d,"occupancy":[0,100]}`, i, random.IntN(9999))
 		}),
 		"samples": listOf(900, func(i int) string {
-			return fmt.Sprintf(`{"celsius":%v,"timestamp":%d}`, 20+random.Float64(), 1766660000000+i)
+			return fmt.Sprintf(`{"celsius":%v,"timestamp":%d}`, 20+random.Float64(), 1766660000000+int64(i))
 		}),
 		"digits":     listOf(9000, func(int) string { return fmt.Sprint(random.IntN(10)) }),
 		"negatives":  listOf(4000, func(int) string { return fmt.Sprintf("%.2f", -random.Float64()) }),
@@ -201,4 +201,18 @@ func TestWhatTheBudgetSpares(t *testing.T) {
 	keys := listOf(500, func(i int) string { return fmt.Sprintf(`"key%d"`, i) })
 	tiny := f.run(`{"budget":1,"steps":[{"op":"put","key":"$item","value":1,"each":` + keys + `},{"op":"get","key":"$item","each":` + strings.ReplaceAll(keys, "key", "no") + `}]}`)
 	check(t, tiny, "failed", "[2]", "steps.0.note", "~500 writes were made", "steps.1.errors.#", "3", "steps.1.note", "~3 of 500 errors")
+}
+
+func TestAPartOfTheAnswerIsCutAfterTheSteps(t *testing.T) {
+	f := newFixture(t)
+	f.values["k"] = listOf(3000, func(i int) string { return fmt.Sprintf(`"a long key, number %d"`, i) })
+	whole := f.run(`[{"op":"get","key":"k","top":600},{"op":"draft","each":"$prev","key":"$item"}]`)
+	check(t, whole, "plan.keys.#", "600", "plan.cut", "", "steps.1.cut.total", "600")
+	check(t, f.run(`[{"op":"get","key":"k"},{"op":"draft","each":"$prev","key":"$item"}]`), "plan.cut.total", "3000", "steps.1.cut.shown", "0")
+}
+
+func TestTwoHugeMembersBothLeaveATrace(t *testing.T) {
+	f, values := newFixture(t), largeValues()
+	f.values["k"] = `{"id":7,"diff":` + values["diff"] + `,"breaks":` + values["records"] + `}`
+	check(t, f.run(`[{"op":"get","key":"k"}]`), "steps.0.result.id", "7", "steps.0.result.diff", "~[[records]]", "steps.0.cut.[shown,total]", "[2,3]", "steps.0.note", "~shortened")
 }
