@@ -33,7 +33,7 @@ func tools(config Config) []pipeline.Tool {
 	}
 	design := pipeline.Tool{
 		Name: "design", Effect: pipeline.Edit,
-		Intro: "Edit the design in .aimdb/: all of inspect, plus (describe first) ",
+		Intro: "Edit the design in .aimdb/: all of inspect, plus (describe for params) ",
 		Outro: ". One call's edits form one proposal: show the user its diff, then resolve it.",
 	}
 	if !config.AllowWrites {

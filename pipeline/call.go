@@ -172,23 +172,6 @@ func Scoped[T any](c *Call, key any, create func() T) T {
 	return value
 }
 
-// AtEnd has finish called once after the last step, even if the call has run out of time. Of the
-// steps with one Part, the first to ask is heard. What finish returns, an object or nil, becomes
-// that member of the answer; in a classic call its members join the result.
-func (c *Call) AtEnd(finish func(*Call) (any, error)) {
-	r, name := c.run, c.step.def.part
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !slices.ContainsFunc(r.parts, func(p *part) bool { return p.name == name }) {
-		r.parts = append(r.parts, &part{name: name, finish: finish})
-	}
-}
-
-// Intact reports whether no step with that Part has so far failed, or been kept from running by a failure.
-func (c *Call) Intact(part string) bool {
-	return !slices.ContainsFunc(c.run.steps, func(s *step) bool { return s.def.part == part && s.spoiled() })
-}
-
 // guarded keeps a panic in an op to its step.
 func guarded[T any](do func() (T, error)) (value T, err error) {
 	defer func() {

@@ -98,7 +98,7 @@ func (r *run) shapeEach(s *step, elements []element, o *outcome) {
 	}
 	o.value = sync.OnceValue(whole)
 	o.shown = func() string { return join(s.shownItem, func(i int) string { return s.viewOf(elements[i], sets[i]) }) }
-	if s.effect != Read {
+	if s.effect != Read && s.def.part == "" {
 		o.writes = len(elements)
 	}
 	if s.shaping == nil {

@@ -1,19 +1,15 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/fault"
 	"aimpipe/pipeline/internal/ref"
-	"aimpipe/pipeline/rawjson"
 )
 
 // run is the state of one request.
@@ -47,13 +43,6 @@ type run struct {
 	parts  []*part
 }
 
-// part is a member of the answer that several steps build together.
-type part struct {
-	name   string
-	finish func(*Call) (any, error)
-	text   string
-}
-
 func (r *Registry) newRun(ctx context.Context, caller Caller) *run {
 	return &run{registry: r, ctx: ctx, caller: caller}
 }
@@ -77,50 +66,6 @@ func (r *Registry) Run(ctx context.Context, request Request) Answer {
 		return Refusal(err)
 	}
 	return run.answer(run.execute(), request.Whole)
-}
-
-// RunOp runs one op as a tool of its own. It resolves no references, and the answer's text is the
-// bare, whole result or the error.
-func (r *Registry) RunOp(ctx context.Context, caller Caller, name string, params []byte) Answer {
-	run := r.newRun(ctx, caller)
-	run.classic, run.literal = true, true
-	s, err := run.readClassic(name, params)
-	if err != nil {
-		if d := r.ops[name]; d != nil && d.effect != Read {
-			err = asError(err)
-			err.Applied = AppliedNo
-		}
-		return Answer{Text: errorJSON(err), Failed: true, Refused: true}
-	}
-	if err = cmp.Or(run.execute(), s.err); err != nil {
-		return Answer{Text: errorJSON(err), Failed: true, Notes: s.notes}
-	}
-	result := s.value()
-	for _, p := range run.parts {
-		if p.text != "" {
-			result = gjson.Parse(rawjson.Merge(result, gjson.Parse(p.text)))
-		}
-	}
-	return Answer{Text: result.Raw, OK: true, Notes: s.notes}
-}
-
-func (r *run) readClassic(name string, text []byte) (*step, *Error) {
-	d, err := r.registry.lookUp(name)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.registry.permit(r.tool, d, d.effect); err != nil {
-		return nil, err
-	}
-	params := gjson.Parse("{}")
-	if !isBlank(gjson.ParseBytes(text)) {
-		if params, err = parseJSON(text); err != nil {
-			return nil, err
-		}
-	}
-	s := &step{number: 1, def: d}
-	r.steps, r.input = []*step{s}, gjson.Parse("{}")
-	return s, checker{run: r}.compileParams(s, params)
 }
 
 // execute runs the steps, and returns any error of the call as a whole.
@@ -222,115 +167,3 @@ func (r *run) settle(s *step, o outcome) {
 }
 
 const skippedByIf = "if was false"
-
-// perform runs a step that nothing hinders.
-func (r *run) perform(c *Call) outcome {
-	s := c.step
-	items, err := r.items(s)
-	if err != nil {
-		return outcome{err: s.withApplied(fault.Within(err, "each"))}
-	}
-	if s.each != nil {
-		return r.performEach(s, items)
-	}
-	e := r.invoke(c, gjson.Result{})
-	switch {
-	case e.err != nil:
-		return outcome{err: e.err, notes: e.notes}
-	case e.call == nil:
-		return outcome{skipped: skippedByIf}
-	}
-	return r.shapeOne(s, e)
-}
-
-// element is one run of an op. With neither call nor err, the step's condition was false.
-type element struct {
-	item     gjson.Result
-	scope    ref.Scope
-	call     invocation
-	result   string
-	err      *Error
-	notes    []string
-	recalled *budget.Page
-}
-
-func (r *run) invoke(c *Call, item gjson.Result) (e element) {
-	s := c.step
-	c.scope = r.scope(s, item)
-	e.item, e.scope = item, c.scope
-	_, err := guarded(func() (_ any, err error) {
-		if e.call, err = c.prepare(); e.call == nil || err != nil {
-			return nil, err
-		}
-		e.result, err = e.call.run(c)
-		if _, worded := errors.AsType[*Error](err); err != nil && !worded && s.effect != Read {
-			unknown := asError(err)
-			unknown.Applied, err = AppliedUnknown, unknown
-		}
-		return nil, err
-	})
-	c.release()
-	if err == nil && s.effect == Read {
-		err = c.Hold(len(e.result))
-	}
-	if err != nil {
-		if e.err = asError(err); errors.Is(err, errPanic) && e.call != nil && s.effect != Read {
-			e.err.Applied = AppliedUnknown
-		}
-		s.withApplied(e.err)
-	}
-	e.notes, e.recalled = c.notes, c.recalled
-	return e
-}
-
-// prepare returns what to run, or nil if the step's condition is false.
-func (c *Call) prepare() (invocation, error) {
-	s := c.step
-	if err := c.Err(); err != nil {
-		return nil, err
-	}
-	if s.condition != nil {
-		if holds, _, err := s.condition.Holds(c, c.scope); err != nil {
-			return nil, fault.Within(asError(err), "if")
-		} else if !holds {
-			return nil, nil
-		}
-	}
-	call, err := s.bind(c.scope)
-	if err != nil {
-		return nil, err
-	}
-	if s.effect != Read {
-		if err := c.MayWrite(); err != nil {
-			return nil, err
-		}
-	}
-	return call, nil
-}
-
-func (s *step) withApplied(err *Error) *Error {
-	if s.effect != Read {
-		err.Applied = cmp.Or(err.Applied, AppliedNo)
-	}
-	return err
-}
-
-func (r *run) finishParts() *Error {
-	for _, p := range r.parts {
-		c := &Call{Context: context.WithoutCancel(r.ctx), run: r}
-		_, err := guarded(func() (any, error) {
-			value, err := p.finish(c)
-			if err == nil && value != nil {
-				p.text, err = encode(value)
-			}
-			return nil, err
-		})
-		if err != nil {
-			return asError(err)
-		}
-		if p.text == "null" {
-			p.text = ""
-		}
-	}
-	return nil
-}

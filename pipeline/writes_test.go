@@ -69,7 +69,7 @@ func TestNoWriteStartsNearTheEndOrAfterCancellation(t *testing.T) {
 func TestStepsBuildOnePartOfTheAnswer(t *testing.T) {
 	play(t, []scenario{
 		{"together", `[{"op":"draft","key":"a"},{"op":"draft","each":["b","c"],"key":"$item"}]`, want("plan", `{"keys":["a","b","c"]}`)},
-		{"one of them failed", `{"continueOnError":true,"steps":[{"op":"draft","key":"a"},{"op":"draft","key":"bad"}]}`, want("plan", "")},
+		{"one of them failed", `{"continueOnError":true,"steps":[{"op":"draft","key":"a"},{"op":"draft","key":"bad"}]}`, want("plan", "", "steps.0.note", "~no plan was kept")},
 		{"one of them never ran", `[{"op":"draft","key":"a"},{"op":"get","key":"x"},{"op":"draft","key":"b"}]`, want("plan", "")},
 		{"one of them was not wanted", `[{"op":"draft","key":"a"},{"op":"draft","key":"b","if":"false"}]`, want("plan.keys", `["a"]`)},
 		{"another step failed afterwards", `[{"op":"draft","key":"a"},{"op":"get","key":"x"}]`, want("plan.keys", `["a"]`)},

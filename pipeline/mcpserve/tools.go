@@ -22,11 +22,13 @@ type tool struct {
 	Annotations mcp.ToolAnnotation `json:"annotations,omitzero"`
 }
 
-// newTool leaves a tool that changes things without hints: the defaults say that it may destroy.
+// newTool sets the one hint that hosts ask for approval by. The defaults of the others are true.
 func newTool(name, description, schema string, readOnly bool) tool {
 	t := tool{Name: name, Description: description, InputSchema: json.RawMessage(schema)}
 	if readOnly {
 		t.Annotations.ReadOnlyHint = &readOnly
+	} else {
+		t.Annotations.DestructiveHint = new(true)
 	}
 	return t
 }

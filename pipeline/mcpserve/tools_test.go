@@ -63,7 +63,7 @@ func TestOnlyWhatCannotWriteIsMarkedReadOnly(t *testing.T) {
 	t.Parallel()
 	tools := gjson.Parse(newToy("").ToolsJSON())
 	equal(t, "look's hints", tools.Get("0.annotations").Raw, `{"readOnlyHint":true}`)
-	equal(t, "change's hints", tools.Get("1.annotations").Raw, "")
+	equal(t, "change's hints", tools.Get("1.annotations").Raw, `{"destructiveHint":true}`)
 	contains(t, tools.Raw, "Reads <fast> && well.")
 
 	type takeParams struct {
@@ -78,7 +78,7 @@ func TestOnlyWhatCannotWriteIsMarkedReadOnly(t *testing.T) {
 				Run:      func(*pipeline.Call, takeParams) (bool, error) { return true, nil }}))
 		tools := gjson.Parse(New(registry, Options{Listing: Classic}).ToolsJSON())
 		equal(t, "describe being read-only", tools.Get(`#(name=="describe").annotations.readOnlyHint`).Raw, "true")
-		equal(t, "save's hints", tools.Get(`#(name=="save").annotations`).Raw, "")
+		equal(t, "save's hints", tools.Get(`#(name=="save").annotations`).Raw, `{"destructiveHint":true}`)
 		equal(t, "peek being read-only", tools.Get(`#(name=="peek").annotations.readOnlyHint`).Raw, want)
 	}
 }

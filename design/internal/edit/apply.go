@@ -73,7 +73,7 @@ func (e *editor) each(match func(*step) bool, do func(*step) error) error {
 	for _, s := range e.steps {
 		if match(s) {
 			if err := do(s); err != nil {
-				return err
+				return s.blame(err)
 			}
 		}
 	}
@@ -133,7 +133,7 @@ func (e *editor) rename() (done []*step, err error) {
 			continue
 		}
 		if err := e.findOwner(s); err != nil {
-			return nil, err
+			return nil, s.blame(err)
 		}
 		s.former = nameOf(s.owner.table)
 		done = append(done, s)
@@ -150,10 +150,11 @@ func (e *editor) rename() (done []*step, err error) {
 		l := e.lists[s.outer.Name]
 		name, _ := s.newName()
 		if err := e.claim(s, s.owner.table, "name"); err != nil {
-			return nil, err
+			return nil, s.blame(err)
 		}
 		if others := l.named[name]; name != s.former && len(others) > 0 && others[0] != s.owner {
-			return nil, fault.New(fault.Conflict, "%s %s is already there", noun(s.outer), fault.Quote(name)).Fix("choose another name, or remove that one in the same call")
+			return nil, s.blame(fault.New(fault.Conflict, "%s %s is already there", noun(s.outer), fault.Quote(name)).
+				Fix("choose another name, or remove that one in the same call"))
 		}
 		key, _ := s.keys.NameKey()
 		key.In(s.owner.table).SetString(name)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -22,6 +23,9 @@ type Change struct {
 	Type string `json:"change_type"`
 	// Reason, if given, is logged in [[decisions]].
 	Reason string `json:"description,omitempty"`
+
+	// Origin is any number by which the caller knows the change. An error about it carries it too.
+	Origin int `json:"-"`
 
 	// Table is the table's header, such as "project", "records" or "records.fields".
 	Table string `json:"table"`
@@ -56,6 +60,14 @@ type step struct {
 	owner        *entry        // the outer table, once found
 	edited       reflect.Value // the table whose keys it changes
 	former       string        // what the edited keys held
+}
+
+// blame marks err as being about the change.
+func (c Change) blame(err error) error {
+	if e, ok := errors.AsType[*fault.Error](err); ok {
+		e.Origin = c.Origin
+	}
+	return err
 }
 
 func (s *step) nested() bool { return s.inner.Name != "" }

@@ -26,6 +26,8 @@ type Error struct {
 	Code    Code
 	Message string
 	Hint    string
+	// Origin is that of the change at fault, if one is.
+	Origin int
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -122,7 +122,7 @@ func define[P, R any](o *Ops, op pipeline.Op[P, R], run func(*pipeline.Call, wor
 
 func reword(err error) error {
 	if e, ok := errors.AsType[*design.Error](err); ok {
-		return &pipeline.Error{Code: pipeline.Code(e.Code), Message: e.Message, Hint: e.Hint}
+		return &pipeline.Error{Code: pipeline.Code(e.Code), Message: e.Message, Hint: e.Hint, Step: e.Origin}
 	}
 	return err
 }

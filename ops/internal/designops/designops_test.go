@@ -114,7 +114,7 @@ func TestNoProposalIsKeptIfAProposingStepFails(t *testing.T) {
 		Has("steps.1.error.hint", `did you mean "capacity"`).Is("proposal", "")
 	p.Steps("design", `[`+good+`,{"op":"assert","params":{"expr":"false"}},{"op":"remove_task","params":{"task_name":"c_to_f"}}]`).Is("proposal", "")
 	missing := p.Steps("design", `[`+good+`,{"op":"remove_record","params":{"record_name":"Temprature"}}]`).
-		Is("error.code", `"not_found"`).Has("error.hint", `did you mean "Temperature"`).Is("proposal", "")
+		Is("steps.#.error.code", `["not_found"]`).Has("steps.#.error.hint|0", `did you mean "Temperature"`).Is("proposal", "")
 	p.Call("get_architecture", `{}`).Is("session.pending_ids", "[]")
 	if !missing.IsError {
 		t.Error("the call should fail")

@@ -91,7 +91,7 @@ func (f StateFile) file() StateFile { return f }
 // proposing completes an op that adds one change to the call's proposal. result makes its result from the usual one.
 func proposing[P changing, R any](o *Ops, op pipeline.Op[P, R], result func(P, proposed) R) *pipeline.Definition {
 	check := func(p P) error { return reword(design.Check(p.change(), design.Options{Suggest: pipeline.Suggest})) }
-	op.Effect, op.Part, op.UsesRoots, op.Brief = pipeline.Edit, proposalPart, o.Workspace == "", op.Name
+	op.Effect, op.Part, op.UsesRoots, op.Brief = pipeline.Edit, proposalPart, o.Workspace == "", cmp.Or(op.Brief, op.Name)
 	op.Run = func(c *pipeline.Call, p P) (none R, err error) {
 		if err := check(p); err != nil {
 			return none, err
@@ -100,7 +100,9 @@ func proposing[P changing, R any](o *Ops, op pipeline.Op[P, R], result func(P, p
 		if err != nil {
 			return none, err
 		}
-		d.changes = append(d.changes, p.change())
+		change := p.change()
+		change.Origin = c.Step()
+		d.changes = append(d.changes, change)
 		return result(p, usual), nil
 	}
 	return pipeline.Define(op)

@@ -95,6 +95,7 @@ func (o *Ops) removingOps() []*pipeline.Definition {
 	return []*pipeline.Definition{
 		proposing(o, pipeline.Op[removeRecordParams, removedRecord]{
 			Name:     "remove_record",
+			Brief:    "remove_record(record_name)",
 			Summary:  "Proposes to remove a record. The tasks that use it are listed in breaks, and block the proposal unless they are changed too.",
 			Keywords: "design delete drop",
 			Example:  `[{"op":"remove_record","params":{"record_name":"Fahrenheit","cascade":true}}]`,
@@ -119,6 +120,7 @@ func (o *Ops) removingOps() []*pipeline.Definition {
 		}),
 		proposing(o, pipeline.Op[renameParams, renamed]{
 			Name:     "rename_record",
+			Brief:    "rename_record(old_name,new_name)",
 			Summary:  "Proposes another name for a record. Tasks and decisions follow.",
 			Keywords: "design change",
 			Example:  `[{"op":"rename_record","params":{"old_name":"Job","new_name":"WorkItem"}}]`,

@@ -52,7 +52,7 @@ type Cut struct {
 	Path string `json:"path,omitempty"`
 
 	path []int
-	// The first row, if it was too large to show whole.
+	// The last row shown, if it was too large to show whole.
 	row, rowHandle string
 }
 
@@ -68,7 +68,7 @@ func (c *Cut) Note() string {
 	case c.Handle == "":
 		return fmt.Sprintf("the rest is over the limit of %d MiB for stored results; narrow it with where, top or select", MaxStored>>20)
 	case c.row != "":
-		return fmt.Sprintf("the row shown is shortened: recall handle %q gives it whole", c.rowHandle)
+		return fmt.Sprintf("the last row shown is shortened: recall handle %q gives it whole", c.rowHandle)
 	}
 	return ""
 }
@@ -180,15 +180,16 @@ func (s *Slot) shorten(m meter, allowance int) {
 	}
 	c.Shown = max(part.mostThatFit(fits), min(s.Least, c.Total))
 	s.Cut, s.shortened = c, part.slice(0, c.Shown)
-	if c.Shown == 0 && len(part.units) > 0 && c.Handle != "" && allowance > 2*markTokens {
-		// Paging must move on even past a row that never fits.
-		allowance -= markTokens
-		first := part.units[0]
-		wrap := func(row string) string { return part.with([]unit{{key: first.key, value: row}}) }
-		row := abbreviate(gjson.Parse(first.value), func(row string) bool { return fits(wrap(row)) }, halfFits)
-		if fits(wrap(row)) {
-			c.Shown, c.row, c.rowHandle, s.shortened = 1, first.value, newID(), wrap(row)
-		}
+	if c.Shown == len(part.units) || len(part.units) == 0 || c.Handle == "" || s.Least > 0 || fits(part.slice(c.Shown, c.Shown+1)) {
+		return
+	}
+	// The next row would not fit any page, and paging must move on past it.
+	allowance -= markTokens
+	shown, next := part.units[:c.Shown:c.Shown], part.units[c.Shown]
+	wrap := func(row string) string { return part.with(append(shown, unit{key: next.key, value: row})) }
+	row := abbreviate(gjson.Parse(next.value), func(row string) bool { return fits(wrap(row)) }, halfFits)
+	if allowance > markTokens && fits(wrap(row)) {
+		c.Shown, c.row, c.rowHandle, s.shortened = c.Shown+1, next.value, newID(), wrap(row)
 	}
 }
 
