@@ -24,7 +24,8 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 			return s.peekMailbox(ctx, r)
 		case r.Buffer == Ring && s.tagged:
 			return c.next(ctx, r, ringWait)
-		case r.Buffer == SingleLatest && s.tagged:
+		case r.Buffer == SingleLatest && s.tagged && (r.Counters != nil || s.link.port != nil):
+			// Otherwise just ask, to save a round trip: no counter shows the cursor, and hanging up removes it.
 			if empty, err := c.knownEmpty(ctx, s, r); err != nil {
 				return nil, err
 			} else if empty {

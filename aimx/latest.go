@@ -36,11 +36,19 @@ func (l latest[T]) within(ctx context.Context, maxAge time.Duration, fetch func(
 	if f := usable(); f != nil {
 		return f.value, nil
 	}
+	var zero T
+	if maxAge > 0 { // a lookup, which decides what the read goes on to do
+		if err := inTurn(ctx); err != nil {
+			return zero, err
+		}
+	}
+	if len(l.turn) > 0 {
+		sent(ctx) // it will share the next fetch
+	}
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
 	case <-ctx.Done():
-		var zero T
 		return zero, ctx.Err()
 	}
 	if f := usable(); f != nil {

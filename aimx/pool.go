@@ -115,17 +115,17 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 	}
 	p.mu.Lock()
 	a := p.attempts[key]
-	if a == nil || a.spent() {
-		last := a
-		a = &attempt{done: make(chan struct{})}
-		p.attempts[key] = a
-		go p.connect(a, last, key, to)
-	}
 	p.mu.Unlock()
-	select {
-	case <-a.done:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if a == nil || !a.ended() || a.spent() {
+		if err := inTurn(ctx); err != nil {
+			return nil, err
+		}
+		a = p.attempt(key, to)
+		select {
+		case <-a.done:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
 	if a.err == nil && a.link.baud != to.Baud {
 		return nil, errorf(Conflict, "the serial port is in use at %d baud", a.link.baud).hint("use that rate")
@@ -133,14 +133,30 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 	return a.session, a.err
 }
 
-func (a *attempt) spent() bool {
+// attempt returns the one that is under way or has succeeded, or else starts one.
+func (p *Pool) attempt(key linkKey, to Endpoint) *attempt {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := p.attempts[key]
+	if last != nil && !last.spent() {
+		return last
+	}
+	a := &attempt{done: make(chan struct{})}
+	p.attempts[key] = a
+	go p.connect(a, last, key, to)
+	return a
+}
+
+func (a *attempt) ended() bool {
 	select {
 	case <-a.done:
-		return a.err != nil || !a.session.live.Load()
+		return true
 	default:
 		return false
 	}
 }
+
+func (a *attempt) spent() bool { return a.ended() && (a.err != nil || !a.session.live.Load()) }
 
 func (p *Pool) connect(a, last *attempt, key linkKey, to Endpoint) {
 	if last != nil && last.link != nil && last.link.reusable(to) {

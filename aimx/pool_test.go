@@ -37,7 +37,9 @@ func TestAStoppedInstance(t *testing.T) {
 func TestTheFirstReadWorksOverTwoHalfOpenConnections(t *testing.T) {
 	t.Parallel()
 	var rebooted atomic.Bool
-	config := sim.Config{NoCounters: true, Records: []sim.Record{{Key: "a", Initial: []byte("1")}, {Key: "b", Initial: []byte("2")}}}
+	config := sim.Config{NoCounters: true, Records: []sim.Record{
+		{Key: "ring", Buffer: sim.Ring, Source: &sim.Source{Period: time.Millisecond}},
+	}}
 	_, r := relayedSim(t, aimx.TCP, config, func(p passage) {
 		if rebooted.Load() && p.conn < 2 && p.toServer {
 			p.cut()
@@ -45,9 +47,9 @@ func TestTheFirstReadWorksOverTwoHalfOpenConnections(t *testing.T) {
 		p.pass()
 	})
 	c := connect(t, r.endpoint, aimx.Options{})
-	get(t, c, "a")
+	get(t, c, "ring") // a lookup on one connection, and a subscription on the other
 	rebooted.Store(true)
-	if got := get(t, c, "b"); got != "2" {
+	if got := get(t, c, "ring"); !strings.HasPrefix(got, `{"n":`) {
 		t.Errorf("got %s", got)
 	}
 }

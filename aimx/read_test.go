@@ -162,7 +162,7 @@ func TestAMailboxIsNeverRobbed(t *testing.T) {
 // A wildcard for "cmd" must not reach the mailbox below it.
 func TestAnEmptyRecordIsProbedWithoutTouchingItsNeighbours(t *testing.T) {
 	t.Parallel()
-	instance := aimxtest.Sim(t, sim.Config{NoCounters: true, Records: []sim.Record{
+	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{
 		{Key: "cmd"}, {Key: "cmd.box", Buffer: sim.Mailbox, Initial: []byte("1")},
 		{Key: "full", Initial: []byte("2")}, {Key: "hidden", Hidden: true}, {Key: "odd#key", Buffer: sim.Ring},
 	}})
@@ -173,6 +173,15 @@ func TestAnEmptyRecordIsProbedWithoutTouchingItsNeighbours(t *testing.T) {
 	if got := get(t, c, "cmd.box") + get(t, c, "full"); got != "12" || instance.Stats().Cursors != 0 {
 		t.Errorf("got %s, with %+v", got, instance.Stats())
 	}
+}
+
+func TestWithoutCountersAnEmptyRecordsCursorGoesWithTheConnection(t *testing.T) {
+	t.Parallel()
+	instance := aimxtest.Sim(t, sim.Config{NoCounters: true})
+	c := connect(t, instance.Endpoint(), aimx.Options{})
+	wantError(t, errorOf(c.Get(t.Context(), "alarm.unset", 0)), aimx.NoValue, "no value yet")
+	eventually(t, "the cursor is gone", func() bool { return instance.Stats().Cursors == 0 })
+	wantError(t, errorOf(c.Get(t.Context(), "internal.hidden", 0)), aimx.Denied, "remote access")
 	wantError(t, c.ResetCounters(t.Context()), aimx.Unsupported, "built without")
 }
 

@@ -107,6 +107,7 @@ func (s *session) ping(ctx context.Context) error {
 
 // wait leaves an abandoned request in the queue, where its reply or the watchdog clears it.
 func (r *request) wait(ctx context.Context) (json.RawMessage, error) {
+	sent(ctx)
 	select {
 	case <-r.done:
 		return r.result, r.err

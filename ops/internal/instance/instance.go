@@ -15,6 +15,9 @@ import (
 // RingWait is how long a read waits for the next value of a ring that cannot be peeked.
 const RingWait = 3 * time.Second
 
+// A step's context lets the client keep overlapping reads in order.
+var _ aimx.Pacer = (*pipeline.Call)(nil)
+
 // Config says which instances may be reached.
 type Config struct {
 	// Pinned is the default endpoint, and the only one that gets Token. May be empty.

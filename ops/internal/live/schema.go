@@ -91,9 +91,6 @@ func sample(c *pipeline.Call, client aimx.Client, record aimx.Record, n int) (va
 }
 
 func follow(c *pipeline.Call, client aimx.Client, key string, n int) (values []json.RawMessage, err error) {
-	if err := c.InTurn(); err != nil {
-		return nil, err
-	}
 	subscription, err := client.Subscribe(c, key)
 	if err != nil {
 		return nil, err
