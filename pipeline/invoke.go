@@ -65,7 +65,7 @@ func (r *run) invoke(c *Call, item gjson.Result) (e element) {
 		if e.err = asError(err); errors.Is(err, errPanic) && e.call != nil && s.effect != Read {
 			e.err.Applied = AppliedUnknown
 		}
-		s.withApplied(e.err)
+		e.err = s.withApplied(e.err)
 	}
 	e.notes, e.recalled = c.notes, c.recalled
 	return e

@@ -247,7 +247,7 @@ func (r *run) readEndpoint(text string) *Error {
 func (r *run) resolveInput(reference ref.Ref) (gjson.Result, *Error) {
 	value, err := reference.Resolve(func(string) gjson.Result { return r.input })
 	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(r.input, name).Exists() {
-		err.WithHint(`give it as "input":{%s:...} on the call, or with --set at a shell`, fault.Quote(name))
+		err = err.WithHint(`give it as "input":{%s:...} on the call, or with --set at a shell`, fault.Quote(name))
 	}
 	return value, err
 }

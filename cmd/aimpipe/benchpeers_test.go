@@ -36,8 +36,11 @@ func (l lines) exchange(requests []byte, replies int, proof string) {
 	}
 	var reply []byte
 	var err error
-	for i := 0; i < replies && err == nil; i++ {
-		reply, err = l.out.ReadSlice('\n')
+	for replies > 0 && err == nil {
+		// aimdb-mcp sends a notification ahead of its first reply.
+		if reply, err = l.out.ReadSlice('\n'); !bytes.HasPrefix(reply, []byte(`{"jsonrpc":"2.0","method"`)) {
+			replies--
+		}
 	}
 	if err != nil || !bytes.Contains(reply, []byte(proof)) {
 		l.b.Fatalf("the reply lacks %s (%v): %.600s", proof, err, reply)

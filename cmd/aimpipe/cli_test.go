@@ -33,7 +33,7 @@ func TestCommandLine(t *testing.T) {
 		{"call list_records", "", 1, `"code":"unreachable"`},
 		{"call --demo reset_buffer_metrics", "", 2, "--allow-writes"},
 		{"call --demo --allow-writes --public reset_buffer_metrics", "", 2, "--public"},
-		{"call get_recrod", "", 2, "get_record"},
+		{"call get_rekord", "", 2, "get_record"},
 		{"call get_record oops", "", 2, "not an assignment"},
 		{"call diff a:={ b=1", "", 2, "not JSON"},
 		{"call diff a=1 a=2", "", 2, "given twice"},

@@ -16,8 +16,8 @@ import (
 	"aimpipe/ops/internal/opstest"
 )
 
-func simAt(t *testing.T, path, wire string) *sim.Instance {
-	return aimxtest.Sim(t, sim.Config{Endpoint: "unix://" + path, Wire: wire})
+func simAt(t *testing.T, path, wire string) {
+	aimxtest.Sim(t, sim.Config{Endpoint: "unix://" + path, Wire: wire})
 }
 
 // silentAt takes connections and never answers.

@@ -37,9 +37,11 @@ func Connect(t testing.TB, config ops.Config) *Client {
 	serverIn, clientOut := io.Pipe()
 	clientIn, serverOut := io.Pipe()
 	ctx, cancel := context.WithCancel(context.Background())
-	served := make(chan error, 1)
+	served := make(chan struct{})
 	go func() {
-		served <- mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe", Version: "test"}).ServeStdio(ctx, serverIn, serverOut)
+		defer close(served)
+		// A failure shows in the calls.
+		_ = mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe", Version: "test"}).ServeStdio(ctx, serverIn, serverOut)
 	}()
 	c := &Client{client.NewClient(transport.NewIO(clientIn, clientOut, io.NopCloser(strings.NewReader("")))), catalog, t}
 	t.Cleanup(func() {
