@@ -9,10 +9,11 @@ import (
 type Client struct {
 	pool     *Pool
 	endpoint Endpoint
+	early    *early
 }
 
 // Client returns the client of the instance at an endpoint, without dialling.
-func (p *Pool) Client(endpoint Endpoint) Client { return Client{p, endpoint} }
+func (p *Pool) Client(endpoint Endpoint) Client { return Client{pool: p, endpoint: endpoint} }
 
 // Endpoint returns where the instance listens.
 func (c Client) Endpoint() Endpoint { return c.endpoint }

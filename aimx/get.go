@@ -21,18 +21,17 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 		case err != nil:
 			return nil, err
 		case r.Buffer == Mailbox:
-			return s.peekMailbox(ctx, r)
+			return c.peekMailbox(ctx, s, r)
 		case r.Buffer == Ring && s.tagged:
 			return c.next(ctx, r, ringWait)
-		case r.Buffer == SingleLatest && s.tagged && (r.Counters != nil || s.link.port != nil):
-			// Otherwise just ask, to save a round trip: no counter shows the cursor, and hanging up removes it.
+		case s.probesFirst(r):
 			if empty, err := c.knownEmpty(ctx, s, r); err != nil {
 				return nil, err
 			} else if empty {
 				return nil, neverWritten(key)
 			}
 		}
-		value, err := s.get(ctx, r)
+		value, err := c.get(ctx, s, r)
 		if Is(err, NoValue) && !s.tagged && r.Buffer != "none" {
 			// AimX 1.0 answers alike for an empty record and a hidden one; a subscription tells.
 			sub, subErr := c.subscribe(ctx, r)
@@ -50,8 +49,8 @@ func neverWritten(key string) *Error {
 	return errorf(NoValue, "%q has no value yet", key).hint("nothing has written it since the instance started")
 }
 
-func (s *session) get(ctx context.Context, r Record) (json.RawMessage, error) {
-	value, err := s.call(ctx, "record.get", s.getParams(r.Key))
+func (c Client) get(ctx context.Context, s *session, r Record) (json.RawMessage, error) {
+	value, err := c.early.on(s).reply(ctx, func() *request { return s.start("record.get", s.getParams(r.Key)) })
 	switch {
 	case err == nil:
 		return value, nil
@@ -71,19 +70,19 @@ func (s *session) get(ctx context.Context, r Record) (json.RawMessage, error) {
 
 // peekMailbox asks only if a message may be waiting: asking an empty mailbox can take one that
 // lands in that instant.
-func (s *session) peekMailbox(ctx context.Context, r Record) (json.RawMessage, error) {
+func (c Client) peekMailbox(ctx context.Context, s *session, r Record) (json.RawMessage, error) {
 	empty := errorf(NoValue, "no message waits in the mailbox %q", r.Key).
 		hint("a mailbox holds a message only until the application takes it")
 	if r.Counters != nil {
-		now, err := s.record(ctx, r.Key, 0)
+		list, err := c.freshCatalog(ctx, s)
 		if err != nil {
 			return nil, err
 		}
-		if now.Counters != nil && now.Counters.Used == 0 {
+		if now, _ := list.record(r.Key); now.Counters != nil && now.Counters.Used == 0 {
 			return nil, empty
 		}
 	}
-	value, err := s.get(ctx, r)
+	value, err := c.get(ctx, s, r)
 	switch {
 	case !Is(err, NoValue):
 		return value, err
@@ -123,12 +122,23 @@ func (c Client) next(ctx context.Context, r Record, wait time.Duration) (json.Ra
 		hint("use watch to wait longer, or history if it is persisted")
 }
 
+// probesFirst reports whether a get must make sure that there is a value. On a socket without
+// counters it just asks, to save a round trip: nothing shows the cursor, and hanging up removes it.
+func (s *session) probesFirst(r Record) bool {
+	return r.Buffer == SingleLatest && s.tagged && (r.Counters != nil || s.link.port != nil)
+}
+
+func (s *session) knownFilled(r Record) bool {
+	if r.Counters != nil && r.Counters.Produced > 0 {
+		return true
+	}
+	_, filled := s.filled.Load(r.Key)
+	return filled
+}
+
 // knownEmpty reports whether a single_latest record on a tagged wire is sure to have no value.
 func (c Client) knownEmpty(ctx context.Context, s *session, r Record) (bool, error) {
-	if r.Counters != nil && r.Counters.Produced > 0 {
-		return false, nil
-	}
-	if _, filled := s.filled.Load(r.Key); filled {
+	if s.knownFilled(r) {
 		return false, nil
 	}
 	list, err := s.catalog(ctx, s.fixed())

@@ -23,6 +23,14 @@ func newLatest[T any]() latest[T] {
 	return latest[T]{make(chan struct{}, 1), new(atomic.Uint64), new(atomic.Pointer[fetched[T]])}
 }
 
+// peek returns the kept result if it is younger than maxAge.
+func (l latest[T]) peek(maxAge time.Duration) (value T, ok bool) {
+	if f := l.kept.Load(); f != nil && time.Since(f.at) < maxAge {
+		return f.value, true
+	}
+	return value, false
+}
+
 // within returns the kept result if it is younger than maxAge, else one whose fetch began
 // during this call.
 func (l latest[T]) within(ctx context.Context, maxAge time.Duration, fetch func() (T, error)) (T, error) {
@@ -36,19 +44,11 @@ func (l latest[T]) within(ctx context.Context, maxAge time.Duration, fetch func(
 	if f := usable(); f != nil {
 		return f.value, nil
 	}
-	var zero T
-	if maxAge > 0 { // a lookup, which decides what the read goes on to do
-		if err := inTurn(ctx); err != nil {
-			return zero, err
-		}
-	}
-	if len(l.turn) > 0 {
-		sent(ctx) // it will share the next fetch
-	}
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
 	case <-ctx.Done():
+		var zero T
 		return zero, ctx.Err()
 	}
 	if f := usable(); f != nil {

@@ -24,6 +24,8 @@ type request struct {
 	frames []byte
 	// then runs under link.mu, before any later frame is looked at.
 	then func(*request)
+	// shared is set if further reads may use the reply while this is the newest request.
+	shared *early
 
 	done   chan struct{} // closed once result or err is set
 	result json.RawMessage

@@ -105,7 +105,7 @@ func (l *link) shutDown() {
 	l.close(errPoolClosed)
 }
 
-func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, error) {
+func keyOf(to Endpoint, use role) linkKey {
 	key := linkKey{to.Scheme, to.Address, use}
 	if to.Scheme == Serial {
 		key.role = forRequests
@@ -113,19 +113,34 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 			key.address = device // a port has one owner under all its names
 		}
 	}
+	return key
+}
+
+// ready returns the session for requests if it is there without dialling or waiting, or else nil.
+func (p *Pool) ready(to Endpoint) *session {
+	key := keyOf(to, forRequests)
 	p.mu.Lock()
 	a := p.attempts[key]
 	p.mu.Unlock()
-	if a == nil || !a.ended() || a.spent() {
-		if err := inTurn(ctx); err != nil {
-			return nil, err
-		}
-		a = p.attempt(key, to)
-		select {
-		case <-a.done:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	if a == nil || !isClosed(a.done) || a.spent() || a.link.baud != to.Baud {
+		return nil
+	}
+	return a.session
+}
+
+func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, error) {
+	key := keyOf(to, use)
+	p.mu.Lock()
+	a := p.attempts[key]
+	if a == nil || a.spent() {
+		last := a
+		a = &attempt{done: make(chan struct{})}
+		p.attempts[key] = a
+		go p.connect(a, last, key, to)
+	}
+	p.mu.Unlock()
+	if err := await(ctx, a.done); err != nil {
+		return nil, err
 	}
 	if a.err == nil && a.link.baud != to.Baud {
 		return nil, errorf(Conflict, "the serial port is in use at %d baud", a.link.baud).hint("use that rate")
@@ -133,30 +148,31 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 	return a.session, a.err
 }
 
-// attempt returns the one that is under way or has succeeded, or else starts one.
-func (p *Pool) attempt(key linkKey, to Endpoint) *attempt {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	last := p.attempts[key]
-	if last != nil && !last.spent() {
-		return last
-	}
-	a := &attempt{done: make(chan struct{})}
-	p.attempts[key] = a
-	go p.connect(a, last, key, to)
-	return a
+func (a *attempt) spent() bool {
+	return isClosed(a.done) && (a.err != nil || !a.session.live.Load())
 }
 
-func (a *attempt) ended() bool {
+func isClosed(done <-chan struct{}) bool {
 	select {
-	case <-a.done:
+	case <-done:
 		return true
 	default:
 		return false
 	}
 }
 
-func (a *attempt) spent() bool { return a.ended() && (a.err != nil || !a.session.live.Load()) }
+// await waits until done is closed. Mostly it is already, which is cheaper to see than to select on.
+func await(ctx context.Context, done <-chan struct{}) error {
+	if isClosed(done) {
+		return nil
+	}
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
 
 func (p *Pool) connect(a, last *attempt, key linkKey, to Endpoint) {
 	if last != nil && last.link != nil && last.link.reusable(to) {

@@ -1,6 +1,7 @@
 package aimx
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"math"
@@ -114,29 +115,30 @@ func (s *session) catalog(ctx context.Context, maxAge time.Duration) (*catalog, 
 		if err != nil {
 			return nil, err
 		}
-		list := gjson.ParseBytes(raw)
-		if !list.IsArray() {
-			return nil, malformed("record.list")
-		}
-		c := &catalog{index: map[string]int{}}
-		c.sortedKeys = sync.OnceValue(func() []string { return slices.Sorted(slices.Values(c.keys)) })
-		for entry := range list.Values() {
-			r := parseRecord(entry)
-			if r.Key == "" || r.Buffer == "" {
-				return nil, malformed("record.list")
-			}
-			c.index[r.Key] = len(c.records)
-			c.records, c.keys = append(c.records, r), append(c.keys, r.Key)
-		}
-		return c, nil
+		return parseCatalog(raw)
 	})
 }
 
-func (s *session) record(ctx context.Context, key string, maxAge time.Duration) (Record, error) {
-	c, err := s.catalog(ctx, maxAge)
-	if err != nil {
-		return Record{}, err
+func parseCatalog(raw json.RawMessage) (*catalog, error) {
+	list := gjson.ParseBytes(raw)
+	if !list.IsArray() {
+		return nil, malformed("record.list")
 	}
+	n := bytes.Count(raw, []byte(`"record_key"`))
+	c := &catalog{records: make([]Record, 0, n), keys: make([]string, 0, n), index: make(map[string]int, n)}
+	c.sortedKeys = sync.OnceValue(func() []string { return slices.Sorted(slices.Values(c.keys)) })
+	for entry := range list.Values() {
+		r := parseRecord(entry)
+		if r.Key == "" || r.Buffer == "" {
+			return nil, malformed("record.list")
+		}
+		c.index[r.Key] = len(c.records)
+		c.records, c.keys = append(c.records, r), append(c.keys, r.Key)
+	}
+	return c, nil
+}
+
+func (c *catalog) record(key string) (Record, error) {
 	i, ok := c.index[key]
 	if !ok {
 		e := errorf(NotFound, "no record %.200q", key)
@@ -146,10 +148,18 @@ func (s *session) record(ctx context.Context, key string, maxAge time.Duration) 
 	return c.records[i], nil
 }
 
+func (s *session) record(ctx context.Context, key string, maxAge time.Duration) (Record, error) {
+	c, err := s.catalog(ctx, maxAge)
+	if err != nil {
+		return Record{}, err
+	}
+	return c.record(key)
+}
+
 // Records lists the records with their present counters. The caller must not change the slice.
 func (c Client) Records(ctx context.Context) ([]Record, error) {
 	return read(ctx, c, func(s *session) ([]Record, error) {
-		list, err := s.catalog(ctx, 0)
+		list, err := c.freshCatalog(ctx, s)
 		if err != nil {
 			return nil, err
 		}
@@ -165,7 +175,7 @@ func (c Client) Record(ctx context.Context, key string) (Record, error) {
 // Info returns the instance's greeting and how many records it has, after checking that it still answers.
 func (c Client) Info(ctx context.Context) (info Info, records int, err error) {
 	info, err = read(ctx, c, func(s *session) (Info, error) {
-		if err := s.ping(ctx); err != nil {
+		if _, err := c.early.on(s).reply(ctx, s.startPing); err != nil {
 			return Info{}, err
 		}
 		list, err := s.catalog(ctx, s.fixed())

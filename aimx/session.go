@@ -101,19 +101,18 @@ func (s *session) call(ctx context.Context, method string, params []byte) (json.
 }
 
 func (s *session) ping(ctx context.Context) error {
-	_, err := s.send(func() *request { return s.barrier(nil) }).wait(ctx)
+	_, err := s.startPing().wait(ctx)
 	return err
 }
 
+func (s *session) startPing() *request { return s.send(func() *request { return s.barrier(nil) }) }
+
 // wait leaves an abandoned request in the queue, where its reply or the watchdog clears it.
 func (r *request) wait(ctx context.Context) (json.RawMessage, error) {
-	sent(ctx)
-	select {
-	case <-r.done:
-		return r.result, r.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := await(ctx, r.done); err != nil {
+		return nil, err
 	}
+	return r.result, r.err
 }
 
 func (s *session) leaveCursor() {

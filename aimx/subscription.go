@@ -81,9 +81,6 @@ func (c Client) Subscribe(ctx context.Context, key string) (*Subscription, error
 }
 
 func (c Client) subscribe(ctx context.Context, r Record) (*Subscription, error) {
-	if err := inTurn(ctx); err != nil {
-		return nil, err
-	}
 	s, err := c.pool.session(ctx, c.endpoint, forEvents)
 	if err != nil {
 		return nil, err

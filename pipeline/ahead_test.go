@@ -16,26 +16,35 @@ import (
 const roundTrip = time.Second
 
 // addRemote adds an op that takes one round trip. The key "slow" stands for a read that leaves a trace.
-func addRemote(f *fixture, name string, ahead bool, traces *atomic.Int64) {
-	f.Add(pipeline.Define(pipeline.Op[keyParams, raw]{Name: name, Summary: "Reads from afar.", Ahead: ahead,
-		Run: func(c *pipeline.Call, p keyParams) (raw, error) {
-			if p.Key == "slow" {
-				if err := c.InTurn(); err != nil {
-					return "", err
-				}
-				return raw(fmt.Sprint(traces.Add(1))), nil
-			}
-			value, err := f.get(c, p)
-			time.Sleep(roundTrip)
+func addRemote(f *fixture, ahead bool, traces *atomic.Int64) {
+	send := func(c *pipeline.Call, p keyParams) func() (raw, error) {
+		if p.Key == "slow" {
+			return nil
+		}
+		value, err := f.get(c, p)
+		due := time.Now().Add(roundTrip)
+		return func() (raw, error) {
+			time.Sleep(time.Until(due))
 			return value, err
-		}}))
+		}
+	}
+	op := pipeline.Op[keyParams, raw]{Name: "far", Summary: "Reads from afar.", Run: func(c *pipeline.Call, p keyParams) (raw, error) {
+		if finish := send(c, p); finish != nil {
+			return finish()
+		}
+		return raw(fmt.Sprint(traces.Add(1))), nil
+	}}
+	if ahead {
+		op.Send = send
+	}
+	f.Add(pipeline.Define(op))
 }
 
 func TestIndependentReadsShareARoundTrip(t *testing.T) {
 	const read = `{"op":"far","key":"a"}`
 	for call, trips := range map[string]time.Duration{
 		`[` + strings.Repeat(read+`,`, 19) + read + `]`:                                1,
-		`[{"op":"far","each":[` + strings.Repeat(`"a",`, 199) + `"a"],"key":"$item"}]`: 2,
+		`[{"op":"far","each":[` + strings.Repeat(`"a",`, 199) + `"a"],"key":"$item"}]`: 1,
 		`[` + read + `,{"op":"put","key":"w"},` + read + `]`:                           2,
 		`[` + read + `,{"op":"wait","seconds":0},` + read + `]`:                        2,
 		`[` + read + `,{"op":"far","key":"a","if":"true"}]`:                            2,
@@ -44,7 +53,7 @@ func TestIndependentReadsShareARoundTrip(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			f, start := newFixture(t), time.Now()
-			addRemote(f, "far", true, new(atomic.Int64))
+			addRemote(f, true, new(atomic.Int64))
 			check(t, f.run(call), "ok", "true")
 			if got := time.Since(start) / roundTrip; got != trips {
 				t.Errorf("%.100s took %d round trips, want %d", call, got, trips)
@@ -65,7 +74,7 @@ func TestReadingAheadLeavesTheAnswerAsIfOneByOne(t *testing.T) {
 			var answers [2]string
 			for i, ahead := range []bool{false, true} {
 				f, traces := newFixture(t), new(atomic.Int64)
-				addRemote(f, "far", ahead, traces)
+				addRemote(f, ahead, traces)
 				answers[i] = fmt.Sprint(f.run(call).Raw, traces.Load(), f.writes())
 			}
 			if answers[0] != answers[1] {

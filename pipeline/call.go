@@ -33,7 +33,6 @@ type Call struct {
 	run   *run
 	step  *step // nil outside a step, as when a resource is read
 	scope ref.Scope
-	turn  *turn // nil unless the step is part of a run of reads
 
 	// Guarded by run.mu.
 	notes []string

@@ -247,7 +247,7 @@ func (c checker) foresee(s *step) *Error {
 			return err
 		}
 		for _, item := range items {
-			call, err := s.bind(c.scope(s, item))
+			call, err := s.bind(c.scope(s, &item))
 			if err != nil {
 				return err
 			}

@@ -2,10 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 
@@ -13,7 +13,7 @@ import (
 	"aimpipe/pipeline/rawjson"
 )
 
-// eachWidth is how many reads of one step are under way at once. It sets the round trips on a slow link.
+// eachWidth is how many reads of one step run at once. Twice as many may have been sent ahead.
 const eachWidth = 128
 
 var errTooManyElements = Errorf(Limit, "each has more elements than the limit of %d", maxElements).
@@ -22,9 +22,9 @@ var errTooManyElements = Errorf(Limit, "each has more elements than the limit of
 // items returns the elements of the step's each; without one, a single element that is never read.
 func (r *run) items(s *step) ([]gjson.Result, *Error) {
 	if s.each == nil {
-		return make([]gjson.Result, 1), nil
+		return []gjson.Result{noItem}, nil
 	}
-	value, err := s.each.Fill(r.scope(s, gjson.Result{}), maxHeld)
+	value, err := s.each.Fill(r.scope(s, &noItem), maxHeld)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (r *run) items(s *step) ([]gjson.Result, *Error) {
 }
 
 func (r *run) performEach(s *step, items []gjson.Result) outcome {
-	var elements []element
+	var elements []*element
 	if s.effect == Read {
 		var err *Error
 		if elements, err = r.readTogether(s, items); err != nil {
@@ -59,7 +59,7 @@ func (r *run) performEach(s *step, items []gjson.Result) outcome {
 		}
 	}
 	tried := len(elements)
-	elements = slices.DeleteFunc(elements, func(e element) bool { return e.err != nil || e.call == nil })
+	elements = slices.DeleteFunc(elements, func(e *element) bool { return e.err != nil || e.call == nil })
 	if s.effect != Read && len(o.errors) > 0 {
 		o.halted = true
 		o.notes = slices.Insert(o.notes, 0, fmt.Sprintf("stopped at element %d of %d: %d done, %d not tried", tried, len(items), len(elements), len(items)-tried))
@@ -79,35 +79,51 @@ func (r *run) performEach(s *step, items []gjson.Result) outcome {
 }
 
 // readTogether keeps many reads under way, so that their requests share round trips.
-func (r *run) readTogether(s *step, items []gjson.Result) ([]element, *Error) {
-	ctx, cancel := context.WithCancel(r.ctx)
-	defer cancel()
-	elements := make([]element, len(items))
-	var next atomic.Int64
-	var overfull atomic.Bool
+func (r *run) readTogether(s *step, items []gjson.Result) ([]*element, *Error) {
+	ctx, cancel := context.WithCancelCause(r.ctx)
+	defer cancel(nil)
+	end := func(e *element) {
+		if e.end(); e.err != nil && *e.err == *errTooMuchData {
+			cancel(errTooMuchData)
+		}
+	}
+	elements := make([]*element, 0, len(items))
+	var sent []*element
 	var workers sync.WaitGroup
-	for range min(len(items), eachWidth) {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(items); i = int(next.Add(1)) - 1 {
-				elements[i] = r.invoke(&Call{Context: ctx, run: r, step: s}, items[i])
-				if err := elements[i].err; err != nil && *err == *errTooMuchData {
-					overfull.Store(true)
-					cancel()
-				}
+	slots := make(chan struct{}, eachWidth)
+	for _, item := range items {
+		e := r.begin(ctx, s, item)
+		if elements = append(elements, e); e.send() {
+			sent = append(sent, e)
+		} else if e.call != nil {
+			slots <- struct{}{}
+			workers.Go(func() {
+				end(e)
+				<-slots
+			})
+		}
+		// Half of them at a time, so that the instance always has requests and they leave in few writes.
+		if len(sent) == 2*eachWidth {
+			for _, e := range sent[:eachWidth] {
+				end(e)
 			}
-		})
+			sent = sent[eachWidth:]
+		}
+	}
+	for _, e := range sent {
+		end(e)
 	}
 	workers.Wait()
-	if overfull.Load() {
+	if errors.Is(context.Cause(ctx), errTooMuchData) {
 		return nil, asError(errTooMuchData)
 	}
 	return elements, nil
 }
 
-func (r *run) writeInOrder(s *step, items []gjson.Result) []element {
-	var elements []element
+func (r *run) writeInOrder(s *step, items []gjson.Result) (elements []*element) {
 	for _, item := range items {
-		e := r.invoke(r.call(s), item)
+		e := r.begin(r.ctx, s, item)
+		e.end()
 		if elements = append(elements, e); e.err != nil {
 			break
 		}

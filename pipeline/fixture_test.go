@@ -73,7 +73,7 @@ func newFixture(t testing.TB) *fixture {
 	f.Add(
 		pipeline.Define(pipeline.Op[valueParams, raw]{Name: "echo", Summary: "Returns its value.",
 			Run: func(_ *pipeline.Call, p valueParams) (raw, error) { return raw(p.Value), nil }}),
-		pipeline.Define(pipeline.Op[keyParams, raw]{Name: "get", Summary: "Reads a stored value.", Ahead: true, Run: f.get}),
+		pipeline.Define(pipeline.Op[keyParams, raw]{Name: "get", Summary: "Reads a stored value.", Run: f.get}),
 		pipeline.Define(pipeline.Op[keyParams, raw]{Name: "series", Summary: "Reads a list as values.", Rows: "values",
 			Run: func(c *pipeline.Call, p keyParams) (raw, error) {
 				list, err := f.get(c, p)
@@ -98,7 +98,6 @@ func newFixture(t testing.TB) *fixture {
 }
 
 func (f *fixture) get(c *pipeline.Call, p keyParams) (raw, error) {
-	c.Sent()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.log = append(f.log, "get "+p.Key)

@@ -2,27 +2,31 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"errors"
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/fault"
-	"aimpipe/pipeline/internal/ref"
 )
 
+// noItem stands for the $item of a step without each, which is never read.
+var noItem gjson.Result
+
 // perform runs a step that nothing hinders.
-func (r *run) perform(c *Call) outcome {
-	s := c.step
-	items, err := r.items(s)
-	if err != nil {
-		return outcome{err: s.withApplied(fault.Within(err, "each"))}
-	}
+func (r *run) perform(s *step) outcome {
 	if s.each != nil {
+		items, err := r.items(s)
+		if err != nil {
+			return outcome{err: s.withApplied(fault.Within(err, "each"))}
+		}
 		return r.performEach(s, items)
 	}
-	e := r.invoke(c, gjson.Result{})
-	switch {
+	e := s.begun
+	if e == nil {
+		e = r.begin(r.ctx, s, noItem)
+	}
+	switch e.end(); {
 	case e.err != nil:
 		return outcome{err: e.err, notes: e.notes}
 	case e.call == nil:
@@ -33,42 +37,56 @@ func (r *run) perform(c *Call) outcome {
 
 // element is one run of an op. With neither call nor err, the step's condition was false.
 type element struct {
-	item     gjson.Result
-	scope    ref.Scope
-	call     invocation
-	result   string
-	err      *Error
-	notes    []string
-	recalled *budget.Page
+	Call
+	item   gjson.Result
+	call   invocation
+	finish func() (string, error) // set if the request was sent ahead
+	result string
+	err    *Error
 }
 
-func (r *run) invoke(c *Call, item gjson.Result) (e element) {
-	s := c.step
-	c.scope = r.scope(s, item)
-	e.item, e.scope = item, c.scope
-	_, err := guarded(func() (_ any, err error) {
-		if e.call, err = c.prepare(); e.call == nil || err != nil {
-			return nil, err
-		}
-		e.result, err = e.call.run(c)
-		if _, worded := errors.AsType[*Error](err); err != nil && !worded && s.effect != Read {
-			unknown := asError(err)
-			unknown.Applied, err = AppliedUnknown, unknown
-		}
-		return nil, err
-	})
-	c.release()
-	if err == nil && s.effect == Read {
-		err = c.Hold(len(e.result))
+// begin does all that comes before the op itself.
+func (r *run) begin(ctx context.Context, s *step, item gjson.Result) *element {
+	e := &element{Call: Call{Context: ctx, run: r, step: s}, item: item}
+	e.scope = r.scope(s, &e.item)
+	var err error
+	if e.call, err = guarded(e.prepare); err != nil {
+		e.err = s.withApplied(asError(err))
 	}
-	if err != nil {
-		if e.err = asError(err); errors.Is(err, errPanic) && e.call != nil && s.effect != Read {
-			e.err.Applied = AppliedUnknown
-		}
-		e.err = s.withApplied(e.err)
-	}
-	e.notes, e.recalled = c.notes, c.recalled
 	return e
+}
+
+// send reports whether the op's request is on its way.
+func (e *element) send() bool {
+	if e.call != nil && e.step.def.ahead {
+		// After a panic Run is tried, and reports its own.
+		e.finish, _ = guarded(func() (func() (string, error), error) { return e.call.send(&e.Call), nil })
+	}
+	return e.finish != nil
+}
+
+// end runs the op, unless begin has found that it is not to run.
+func (e *element) end() {
+	if e.call == nil {
+		return
+	}
+	if e.finish == nil {
+		e.finish = func() (string, error) { return e.call.run(&e.Call) }
+	}
+	var err error
+	e.result, err = guarded(e.finish)
+	e.finish = nil // it holds the reply
+	if e.release(); err == nil && e.step.effect == Read {
+		err = e.Hold(len(e.result))
+	}
+	if err == nil {
+		return
+	}
+	e.result, e.err = "", asError(err)
+	if _, worded := errors.AsType[*Error](err); !worded && e.step.effect != Read {
+		e.err.Applied = AppliedUnknown
+	}
+	e.err = e.step.withApplied(e.err)
 }
 
 // prepare returns what to run, or nil if the step's condition is false.

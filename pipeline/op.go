@@ -51,8 +51,6 @@ type Op[P, R any] struct {
 	Part string
 	// UsesRoots has the client asked for its roots before the first step runs.
 	UsesRoots bool
-	// Ahead lets a read start before the reads in front of it have ended; see [Call.Sent].
-	Ahead bool
 
 	// Waits is how long the op waits on purpose, so that a list that cannot end in time is refused.
 	Waits func(P) time.Duration
@@ -61,7 +59,12 @@ type Op[P, R any] struct {
 	Check func(P) error
 	// Verify looks for a write's failure before the list's first write starts. It gets what Check gets.
 	Verify func(*Call, P) error
-	Run    func(*Call, P) (R, error)
+	// Send lets a read share a round trip with the reads around it. It sends the op's request
+	// without waiting, and returns what is called in place of Run when the step's turn comes, if it
+	// does. It returns nil, and so keeps later steps back too, if the op would have to wait or
+	// would leave a trace.
+	Send func(*Call, P) func() (R, error)
+	Run  func(*Call, P) (R, error)
 }
 
 // Definition is an op with its types erased, ready for [Registry.Add].
@@ -87,7 +90,7 @@ func Define[P, R any](op Op[P, R]) *Definition {
 	d := &Definition{
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
 		rows: op.Rows, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
-		usesRoots: op.UsesRoots, ahead: op.Ahead,
+		usesRoots: op.UsesRoots, ahead: op.Send != nil,
 		params: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[P]()) }),
 		result: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[R]()) }),
 	}
@@ -106,6 +109,7 @@ type invocation interface {
 	waits() time.Duration
 	check() error
 	verify(*Call) error
+	send(*Call) func() (string, error)
 	run(*Call) (string, error)
 	view(result string) string
 }
@@ -143,13 +147,14 @@ func (b *bound[P, R]) verify(c *Call) error {
 	return b.op.Verify(c, b.params)
 }
 
-func (b *bound[P, R]) run(c *Call) (string, error) {
-	result, err := b.op.Run(c, b.params)
-	if err != nil {
-		return "", err
+func (b *bound[P, R]) send(c *Call) func() (string, error) {
+	if finish := b.op.Send(c, b.params); finish != nil {
+		return func() (string, error) { return encode(finish()) }
 	}
-	return encode(result)
+	return nil
 }
+
+func (b *bound[P, R]) run(c *Call) (string, error) { return encode(b.op.Run(c, b.params)) }
 
 func (b *bound[P, R]) view(result string) string {
 	if b.op.View == nil {
@@ -158,7 +163,10 @@ func (b *bound[P, R]) view(result string) string {
 	return b.op.View(b.params, result)
 }
 
-func encode(value any) (string, error) {
+func encode(value any, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
 	if raw, ok := value.(interface{ text() string }); ok && gjson.Valid(raw.text()) {
 		return raw.text(), nil
 	}

@@ -42,7 +42,7 @@ func (o *outcome) failed() bool { return o.err != nil || o.halted }
 
 func (o *outcome) spoiled() bool { return o.failed() || o.hindered || len(o.errors) > 0 }
 
-func (s *step) rowsOf(e element) string {
+func (s *step) rowsOf(e *element) string {
 	if e.recalled != nil {
 		return e.recalled.Rows
 	}
@@ -50,7 +50,7 @@ func (s *step) rowsOf(e element) string {
 }
 
 // viewOf applies the op's short view, unless the step chose its fields or dropped the result.
-func (s *step) viewOf(e element, set *rows.Set) string {
+func (s *step) viewOf(e *element, set *rows.Set) string {
 	if s.shaping != nil && (s.shaping.Selects() || set.Dropped()) {
 		return e.result
 	}
@@ -61,7 +61,7 @@ func (s *step) viewOf(e element, set *rows.Set) string {
 	return view
 }
 
-func (r *run) shapeOne(s *step, e element) outcome {
+func (r *run) shapeOne(s *step, e *element) outcome {
 	o := outcome{notes: e.notes, rows: s.rowsOf(e), recalled: e.recalled}
 	var set *rows.Set
 	if s.shaping != nil {
@@ -78,7 +78,7 @@ func (r *run) shapeOne(s *step, e element) outcome {
 	return o
 }
 
-func (r *run) shapeEach(s *step, elements []element, o *outcome) {
+func (r *run) shapeEach(s *step, elements []*element, o *outcome) {
 	sets := make([]*rows.Set, len(elements))
 	join := func(item func(gjson.Result) string, result func(int) string) string {
 		var out strings.Builder
@@ -119,7 +119,7 @@ func (r *run) shapeEach(s *step, elements []element, o *outcome) {
 	}
 	o.addNote(note)
 	all, allSets := elements, sets
-	elements, sets = make([]element, len(order)), make([]*rows.Set, len(order))
+	elements, sets = make([]*element, len(order)), make([]*rows.Set, len(order))
 	for to, from := range order {
 		elements[to], sets[to] = all[from], allSets[from]
 		elements[to].result = sets[to].JSON()
@@ -132,7 +132,7 @@ func (r *run) shapeEntries(s *step, o *outcome) bool {
 	if s.effect != Read || s.shaping.Where != nil && slices.ContainsFunc(s.shaping.Where.Refs, isItem) {
 		return false
 	}
-	set := rows.Of(o.value(), "", r.scope(s, gjson.Result{}))
+	set := rows.Of(o.value(), "", r.scope(s, &noItem))
 	_, note, err := s.shaping.Apply(r.ctx, []*rows.Set{set})
 	if err != nil {
 		return false

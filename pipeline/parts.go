@@ -34,13 +34,7 @@ func (c *Call) Intact(part string) bool {
 func (r *run) finishParts() *Error {
 	for _, p := range r.parts {
 		c := &Call{Context: context.WithoutCancel(r.ctx), run: r}
-		text, err := guarded(func() (string, error) {
-			value, err := p.finish(c)
-			if err != nil {
-				return "", err
-			}
-			return encode(value)
-		})
+		text, err := guarded(func() (string, error) { return encode(p.finish(c)) })
 		switch {
 		case err != nil:
 			cause := asError(err)

@@ -74,8 +74,8 @@ func (r *run) execute() *Error {
 		// A client may answer by sending the call again, so nothing must have happened yet.
 		r.call(nil).Roots()
 	}
-	for rest := r.steps; len(rest) > 0; {
-		s := rest[0]
+	for i, s := range r.steps {
+		rest := r.steps[i:]
 		if s.effect != Read && r.hindrance(s) == nil {
 			r.verifyWrites(rest)
 		}
@@ -83,12 +83,10 @@ func (r *run) execute() *Error {
 		case s.err != nil: // foreseen by verifyWrites
 		case skip != nil:
 			r.settle(s, *skip)
-		case len(rest) > 1 && s.canRunAhead(s) && rest[1].canRunAhead(s):
-			rest = rest[r.runAhead(rest)-1:]
 		default:
-			r.settle(s, r.perform(r.call(s)))
+			r.sendAhead(rest)
+			r.settle(s, r.perform(s))
 		}
-		rest = rest[1:]
 	}
 	return r.finishParts()
 }

@@ -64,6 +64,7 @@ type step struct {
 	itemRefs  []ref.Ref
 	consumers []*step
 
+	begun *element // set early for a step that is sent ahead
 	outcome
 }
 
@@ -124,11 +125,11 @@ func sortMembers(given gjson.Result, d *Definition, step, params *rawjson.Object
 }
 
 // scope gives the values of the step's references, with item as $item.
-func (r *run) scope(s *step, item gjson.Result) ref.Scope {
+func (r *run) scope(s *step, item *gjson.Result) ref.Scope {
 	return func(name string) gjson.Result {
 		switch name {
 		case itemName:
-			return item
+			return *item
 		case inputName:
 			return r.input
 		}

@@ -77,9 +77,6 @@ type discoveryKey struct{}
 
 // onlyInstance stands in for a missing endpoint. The steps of a call share one discovery.
 func (s *Set) onlyInstance(c *pipeline.Call, write bool) (aimx.Endpoint, error) {
-	if err := c.InTurn(); err != nil {
-		return aimx.Endpoint{}, err
-	}
 	found, silent := pipeline.Scoped(c, discoveryKey{}, func() func() ([]Found, []string) {
 		return sync.OnceValues(func() ([]Found, []string) { return s.Discover(c) })
 	})()

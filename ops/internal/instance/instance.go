@@ -15,9 +15,6 @@ import (
 // RingWait is how long a read waits for the next value of a ring that cannot be peeked.
 const RingWait = 3 * time.Second
 
-// A step's context lets the client keep overlapping reads in order.
-var _ aimx.Pacer = (*pipeline.Call)(nil)
-
 // Config says which instances may be reached.
 type Config struct {
 	// Pinned is the default endpoint, and the only one that gets Token. May be empty.
@@ -104,29 +101,57 @@ func Writing[P Targeted, R any](s *Set, do func(*pipeline.Call, aimx.Client, P) 
 	return reaching(s, true, do)
 }
 
-// silentKey scopes the instances that a step has found silent, so that the rest of an each
-// does not wait for them again.
-type silentKey struct{ step int }
+// Sending makes an op's Send from the function that its Run was made from, and the method of the
+// client that sends that function's first request ahead.
+func Sending[P Targeted, R any](s *Set, send func(aimx.Client, P) (aimx.Client, bool), do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) func() (R, error) {
+	return func(c *pipeline.Call, p P) func() (R, error) {
+		endpoint, err := s.choose(c, p.Instance(), false)
+		if err != nil {
+			return nil // Run reports it, in its turn
+		}
+		client, ok := send(s.pool.Client(endpoint), p)
+		if !ok {
+			return nil
+		}
+		return func() (R, error) { return use(s, c, client, p, do) }
+	}
+}
 
 func reaching[P Targeted, R any](s *Set, write bool, do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
-	return func(c *pipeline.Call, p P) (result R, err error) {
+	return func(c *pipeline.Call, p P) (none R, err error) {
 		endpoint, err := s.choose(c, p.Instance(), write)
 		if err != nil {
-			return result, err
+			return none, err
 		}
-		silent := pipeline.Scoped(c, silentKey{c.Step()}, func() *sync.Map { return new(sync.Map) })
-		if earlier, ok := silent.Load(endpoint); ok {
-			return result, earlier.(error)
+		if earlier, ok := silenceOf(c).Load(silence{c.Step(), endpoint}); ok {
+			return none, earlier.(error)
 		}
-		if result, err = do(c, s.pool.Client(endpoint), p); err == nil {
-			return result, nil
-		}
-		worded := s.Reword(endpoint, err)
-		if aimx.Is(err, aimx.Timeout) {
-			silent.Store(endpoint, worded)
-		}
-		return result, worded
+		return use(s, c, s.pool.Client(endpoint), p, do)
 	}
+}
+
+// silence is an instance that a step has waited for in vain, which the rest of an each need not repeat.
+type silence struct {
+	step     int
+	endpoint aimx.Endpoint
+}
+
+type silenceKey struct{}
+
+func silenceOf(c *pipeline.Call) *sync.Map {
+	return pipeline.Scoped(c, silenceKey{}, func() *sync.Map { return new(sync.Map) })
+}
+
+func use[P, R any](s *Set, c *pipeline.Call, client aimx.Client, p P, do func(*pipeline.Call, aimx.Client, P) (R, error)) (R, error) {
+	result, err := do(c, client, p)
+	if err == nil {
+		return result, nil
+	}
+	worded := s.Reword(client.Endpoint(), err)
+	if aimx.Is(err, aimx.Timeout) {
+		silenceOf(c).Store(silence{c.Step(), client.Endpoint()}, worded)
+	}
+	return result, worded
 }
 
 // Check refuses an endpoint that cannot be used, without any I/O.

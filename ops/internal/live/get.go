@@ -12,18 +12,19 @@ type getParams struct {
 }
 
 func (o *Ops) getRecord() *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[getParams, pipeline.Raw[any]]{
+	return quickRead(o, pipeline.Op[getParams, pipeline.Raw[any]]{
 		Name: "get_record",
 		Summary: "Gives a record's current value. It takes nothing from a drain or a mailbox. " +
 			"On a ring that cannot be peeked it waits up to 3 s for the next value.",
 		Brief:    "get_record(record_name)→value",
 		Keywords: "read latest now reading fetch show",
 		Example:  `[{"op":"get_record","params":{"record_name":"app.settings"}}]`,
-		Ahead:    true,
-		Check:    instance.Check[getParams](o.instances),
-		Run: instance.Reading(o.instances, func(c *pipeline.Call, client aimx.Client, p getParams) (pipeline.Raw[any], error) {
-			value, err := client.Get(c, p.RecordName, instance.RingWait)
-			return pipeline.Raw[any](value), err
-		}),
+	}, sendGet, func(c *pipeline.Call, client aimx.Client, p getParams) (pipeline.Raw[any], error) {
+		value, err := client.Get(c, p.RecordName, instance.RingWait)
+		return pipeline.Raw[any](value), err
 	})
+}
+
+func sendGet(client aimx.Client, p getParams) (aimx.Client, bool) {
+	return client.SendGet(p.RecordName)
 }

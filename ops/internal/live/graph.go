@@ -22,23 +22,20 @@ func (o *Ops) graphTopoOrder() *pipeline.Definition {
 }
 
 func graphOp[T any](o *Ops, name, summary string, part func(*aimx.Graph) []T) *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[instance.Target, []T]{
+	return quickRead(o, pipeline.Op[instance.Target, []T]{
 		Name:     name,
 		Summary:  summary,
 		Keywords: "topology structure wiring",
 		Example:  `[{"op":"` + name + `","top":5}]`,
-		Ahead:    true,
-		Check:    instance.Check[instance.Target](o.instances),
-		Run: instance.Reading(o.instances, func(c *pipeline.Call, client aimx.Client, _ instance.Target) ([]T, error) {
-			// The graph is kept, so only asking shows that the instance is still there.
-			if _, _, err := client.Info(c); err != nil {
-				return nil, err
-			}
-			graph, err := client.Graph(c)
-			if err != nil {
-				return nil, err
-			}
-			return append([]T{}, part(graph)...), nil
-		}),
+	}, sendInfo, func(c *pipeline.Call, client aimx.Client, _ instance.Target) ([]T, error) {
+		// The graph is kept, so only asking shows that the instance is still there.
+		if _, _, err := client.Info(c); err != nil {
+			return nil, err
+		}
+		graph, err := client.Graph(c)
+		if err != nil {
+			return nil, err
+		}
+		return append([]T{}, part(graph)...), nil
 	})
 }

@@ -66,15 +66,12 @@ type instanceInfo struct {
 }
 
 func (o *Ops) getInstanceInfo() *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[instance.Target, instanceInfo]{
+	return quickRead(o, pipeline.Op[instance.Target, instanceInfo]{
 		Name:     "get_instance_info",
 		Summary:  "Gives an instance's protocol version, permissions and writable records.",
 		Keywords: "version rights read-only reachable alive ping connect",
 		Example:  `[{"op":"get_instance_info"}]`,
-		Ahead:    true,
-		Check:    instance.Check[instance.Target](o.instances),
-		Run:      instance.Reading(o.instances, info),
-	})
+	}, sendInfo, info)
 }
 
 func info(c *pipeline.Call, client aimx.Client, p instance.Target) (instanceInfo, error) {

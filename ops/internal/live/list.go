@@ -34,21 +34,18 @@ type metadata struct {
 type metadataList = pipeline.Raw[[]metadata]
 
 func (o *Ops) listRecords() *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[instance.Target, metadataList]{
+	return quickRead(o, pipeline.Op[instance.Target, metadataList]{
 		Name:     "list_records",
 		Summary:  "Lists an instance's records with their metadata and counters. Type ids and stage timings show only with select.",
 		Brief:    "list_records→[{record_key,buffer_type:spmc_ring|single_latest|mailbox,produced_count,dropped_count…}]",
 		Keywords: "which records keys exist writable inventory names",
 		Example:  `[{"op":"list_records","where":"writable","select":"record_key,buffer_type"}]`,
-		Ahead:    true,
-		Check:    instance.Check[instance.Target](o.instances),
-		Run:      instance.Reading(o.instances, listRecords),
 		View: func(_ instance.Target, result string) string {
 			return rawjson.Map(gjson.Parse(result), func(row gjson.Result) string {
 				return rawjson.Without(row, "type_id", "stage_profiling", "record_id", "entity", "created_at")
 			})
 		},
-	})
+	}, sendRecords[instance.Target], listRecords)
 }
 
 func listRecords(c *pipeline.Call, client aimx.Client, _ instance.Target) (metadataList, error) {

@@ -2,6 +2,7 @@
 package live
 
 import (
+	"aimpipe/aimx"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -28,6 +29,17 @@ func (o *Ops) Add(r *pipeline.Registry) {
 	r.Add(o.getBufferMetrics(), o.getStageProfiling(), o.graphNodes(), o.graphEdges(), o.graphTopoOrder())
 	r.Add(o.setRecord(), o.resetBufferMetrics(), o.resetStageProfiling())
 }
+
+// quickRead completes an op that reads an instance, and whose first request send can send ahead.
+func quickRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
+	read func(*pipeline.Call, aimx.Client, P) (R, error)) *pipeline.Definition {
+	op.Check, op.Send, op.Run = instance.Check[P](o.instances), instance.Sending(o.instances, send, read), instance.Reading(o.instances, read)
+	return pipeline.Define(op)
+}
+
+func sendRecords[P any](client aimx.Client, _ P) (aimx.Client, bool) { return client.SendRecords() }
+
+func sendInfo(client aimx.Client, _ instance.Target) (aimx.Client, bool) { return client.SendInfo() }
 
 // Close ends every drain.
 func (o *Ops) Close() { o.drains.closeAll() }

@@ -46,30 +46,27 @@ func withRows(result string, change func(gjson.Result) string) string {
 }
 
 func (o *Ops) getBufferMetrics() *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[matchParams, matched[metadataList]]{
+	return quickRead(o, pipeline.Op[matchParams, matched[metadataList]]{
 		Name:     "get_buffer_metrics",
 		Summary:  "Gives the counters of records' buffers: produced, consumed, dropped and occupancy. They count from the start or the last reset.",
 		Keywords: "counters totals overflow backlog",
 		Example:  `[{"op":"get_buffer_metrics","params":{"record_key":"work.jobs"}}]`,
 		Rows:     "records",
-		Ahead:    true,
-		Check:    instance.Check[matchParams](o.instances),
-		Run: instance.Reading(o.instances, func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[metadataList], error) {
-			records, all, result, err := match[metadataList](c, client, p)
-			if err != nil {
-				return result, err
-			}
-			if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Counters != nil }) {
-				result.Message = "the instance has no counters: " + instance.BuildWith(c, client, instance.Counters)
-			}
-			result.Records, err = corrected(c, client, records)
-			return result, err
-		}),
 		View: func(_ matchParams, result string) string {
 			return withRows(result, func(row gjson.Result) string {
 				return row.Get("{record_key,buffer_type,produced_count,consumed_count,dropped_count,occupancy}").Raw
 			})
 		},
+	}, sendRecords[matchParams], func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[metadataList], error) {
+		records, all, result, err := match[metadataList](c, client, p)
+		if err != nil {
+			return result, err
+		}
+		if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Counters != nil }) {
+			result.Message = "the instance has no counters: " + instance.BuildWith(c, client, instance.Counters)
+		}
+		result.Records, err = corrected(c, client, records)
+		return result, err
 	})
 }
 
@@ -91,26 +88,12 @@ type bottleneck struct {
 }
 
 func (o *Ops) getStageProfiling() *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[matchParams, matched[[]profile]]{
+	return quickRead(o, pipeline.Op[matchParams, matched[[]profile]]{
 		Name:     "get_stage_profiling",
 		Summary:  "Gives the timings of records' sources, taps, links and transforms, and each record's slowest stage.",
 		Keywords: "timing latency duration cost profile",
 		Example:  `[{"op":"get_stage_profiling","sort":"-bottleneck.avg_time_ns","top":1}]`,
 		Rows:     "records",
-		Ahead:    true,
-		Check:    instance.Check[matchParams](o.instances),
-		Run: instance.Reading(o.instances, func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[[]profile], error) {
-			records, all, result, err := match[[]profile](c, client, p)
-			if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Stages() != nil }) {
-				result.Message = "the instance has no stage timings: " + instance.BuildWith(c, client, instance.Timings)
-			}
-			result.Records = make([]profile, len(records))
-			for i, r := range records {
-				stages := r.Stages()
-				result.Records[i] = profile{r.Type, r.Key, stages != nil, append([]aimx.Stage{}, stages...), slowest(stages)}
-			}
-			return result, err
-		}),
 		View: func(_ matchParams, result string) string {
 			return withRows(result, func(row gjson.Result) string {
 				return rawjson.With(row, "stages", rawjson.Map(row.Get("stages"), func(stage gjson.Result) string {
@@ -118,6 +101,17 @@ func (o *Ops) getStageProfiling() *pipeline.Definition {
 				}))
 			})
 		},
+	}, sendRecords[matchParams], func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[[]profile], error) {
+		records, all, result, err := match[[]profile](c, client, p)
+		if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Stages() != nil }) {
+			result.Message = "the instance has no stage timings: " + instance.BuildWith(c, client, instance.Timings)
+		}
+		result.Records = make([]profile, len(records))
+		for i, r := range records {
+			stages := r.Stages()
+			result.Records[i] = profile{r.Type, r.Key, stages != nil, append([]aimx.Stage{}, stages...), slowest(stages)}
+		}
+		return result, err
 	})
 }
 

@@ -39,15 +39,19 @@ type schemaResult struct {
 }
 
 func (o *Ops) querySchema() *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[schemaParams, schemaResult]{
+	return quickRead(o, pipeline.Op[schemaParams, schemaResult]{
 		Name:     "query_schema",
 		Summary:  "Infers a record's JSON Schema from its values.",
 		Keywords: "fields field names types shape structure",
 		Example:  `[{"op":"query_schema","params":{"record_name":"app.settings"}}]`,
-		Ahead:    true,
-		Check:    instance.Check[schemaParams](o.instances),
-		Run:      instance.Reading(o.instances, querySchema),
-	})
+	}, sendSample, querySchema)
+}
+
+func sendSample(client aimx.Client, p schemaParams) (aimx.Client, bool) {
+	if p.Samples > 1 {
+		return client, false
+	}
+	return client.SendGet(p.RecordName)
 }
 
 func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result schemaResult, err error) {
