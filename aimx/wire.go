@@ -1,6 +1,7 @@
 package aimx
 
 import (
+	"bytes"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -39,8 +40,7 @@ type envelope struct {
 
 // decode reports false for bytes that are no AimX frame.
 func decode(payload []byte) (message, bool) {
-	// json.Valid also bounds the depth, which gjson does not.
-	if !utf8.Valid(payload) || !json.Valid(payload) {
+	if !utf8.Valid(payload) || !isJSON(payload) {
 		return message{}, false
 	}
 	var e envelope
@@ -76,6 +76,15 @@ func decode(payload []byte) (message, bool) {
 		return e.tagged()
 	}
 	return e.untagged(payload)
+}
+
+// isJSON leaves a text that could be deeply nested to the slower check, which bounds the depth.
+func isJSON(payload []byte) bool {
+	const deepest = 10_000
+	if bytes.Count(payload, []byte("["))+bytes.Count(payload, []byte("{")) <= deepest {
+		return gjson.ValidBytes(payload)
+	}
+	return json.Valid(payload)
 }
 
 func (e *envelope) tagged() (message, bool) {

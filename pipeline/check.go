@@ -30,16 +30,16 @@ func (r *run) check(sources []gjson.Result) *Error {
 	var waits time.Duration
 	for i, source := range sources {
 		s := &step{number: i + 1}
-		fields, d, err := r.registry.decodeStep(source)
-		if s.def = d; err == nil {
-			err = c.compile(s, fields)
+		w, err := r.registry.decodeStep(source)
+		if s.def = w.def; err == nil {
+			err = c.compile(s, &w)
 		}
 		if err != nil {
 			return s.place(err)
 		}
 		r.steps = append(r.steps, s)
 		waits += s.literal.waits()
-		if deadline, ok := r.ctx.Deadline(); ok && waits > 0 && waits > time.Until(deadline) {
+		if deadline, ok := r.ctx.Deadline(); waits > 0 && ok && waits > time.Until(deadline) {
 			return s.place(tooLong(waits, time.Until(deadline)))
 		}
 	}
@@ -57,7 +57,7 @@ func (s *step) place(err *Error) *Error {
 	return err
 }
 
-func (c checker) compile(s *step, fields stepFields) *Error {
+func (c checker) compile(s *step, fields *written) *Error {
 	s.show, s.priority = fields.Show, fields.Priority
 	if err := c.registry.permit(c.tool, s.def, s.def.effect); err != nil {
 		return err
@@ -71,7 +71,7 @@ func (c checker) compile(s *step, fields stepFields) *Error {
 			return fault.Within(err, "if")
 		}
 	}
-	if err := c.compileParams(s, gjson.ParseBytes(fields.Params)); err != nil {
+	if err := c.compileParams(s, fields.params); err != nil {
 		return err
 	}
 	if err := c.compileShaping(s, fields); err != nil {
@@ -161,9 +161,9 @@ func (c checker) compileEach(s *step, each gjson.Result) *Error {
 }
 
 func (c checker) compileParams(s *step, params gjson.Result) (err *Error) {
-	s.source = params
+	s.source = params.Raw
 	decoder := &shape.Decoder{Bind: func(f *shape.Field, source string) (any, *Error) { return c.bindExpression(s, f, source) }}
-	if !c.literal {
+	if !c.literal && ref.MayHoldOne(params.Raw) {
 		isExpression := func(name string) bool {
 			f := s.def.params().Field(name)
 			return f != nil && f.Kind == shape.Source
@@ -207,7 +207,10 @@ func (c checker) bindExpression(s *step, f *shape.Field, source string) (any, *E
 	return s.expressions[f], nil
 }
 
-func (c checker) compileShaping(s *step, fields stepFields) (err *Error) {
+func (c checker) compileShaping(s *step, fields *written) (err *Error) {
+	if fields.Where == "" && fields.Sort == nil && fields.Top == 0 && fields.Select == nil {
+		return nil
+	}
 	shaping := rows.Shaping{Top: fields.Top}
 	if fields.Where != "" {
 		if shaping.Where, err = c.expression(s, fields.Where, true); err != nil {

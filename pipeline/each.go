@@ -35,10 +35,12 @@ func (r *run) items(s *step) ([]gjson.Result, *Error) {
 			WithHint("refer to a list in it, or eval keys($prev) first; %s", fault.Listing(rawjson.Names(value), "fields"))
 	case !list.IsArray():
 		return nil, fault.Invalid("the reference gives %s, not a list", rawjson.Kind(value)).WithHint("its value is %s", rawjson.Preview(value.Raw))
-	case list.Get("#").Int() > maxElements:
+	}
+	items, ok := rawjson.UpTo(list, maxElements)
+	if !ok {
 		return nil, errTooManyElements
 	}
-	return list.Array(), nil
+	return items, nil
 }
 
 func (r *run) performEach(s *step, items []gjson.Result) outcome {

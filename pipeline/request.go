@@ -7,6 +7,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -108,8 +109,8 @@ func checkNesting(text []byte) *Error {
 
 // unwrap reads a string that holds a list or an object, as hosts often send them.
 func unwrap(value gjson.Result) (gjson.Result, *Error) {
-	if text := bytes.TrimSpace([]byte(value.Str)); bytes.IndexAny(text, "[{") == 0 {
-		return parseJSON(text)
+	if text := strings.TrimSpace(value.Str); text != "" && (text[0] == '[' || text[0] == '{') {
+		return parseJSON([]byte(text))
 	}
 	return value, nil
 }
@@ -161,10 +162,14 @@ func (l listFields) steps() ([]gjson.Result, *Error) {
 	if isBlank(value) {
 		return nil, nil
 	}
-	if value.IsArray() && value.Get("#").Int() > maxSteps {
+	if !value.IsArray() {
+		return []gjson.Result{value}, nil
+	}
+	steps, ok := rawjson.UpTo(value, maxSteps)
+	if !ok {
 		return nil, Errorf(Limit, "the list has more steps than the limit of %d", maxSteps).WithHint("repeat an op with each, or split the list")
 	}
-	return value.Array(), nil
+	return steps, nil
 }
 
 // read turns a request into checked steps.

@@ -48,7 +48,7 @@ type step struct {
 	show     *bool
 	priority int
 
-	source      gjson.Result  // the params as written
+	source      string        // the params as written
 	params      *ref.Template // nil if they hold no reference
 	expressions map[*shape.Field]any
 	// literal has the params that are known before any step runs, and complete is set if that is
@@ -68,59 +68,74 @@ type step struct {
 	outcome
 }
 
+// written is a step whose shape has been straightened.
+type written struct {
+	def    *Definition
+	params gjson.Result
+	stepFields
+}
+
 // decodeStep accepts the bent shapes that have one meaning: an op's name alone, params beside
 // op, and a step's fields inside params.
-func (r *Registry) decodeStep(source gjson.Result) (fields stepFields, d *Definition, err *Error) {
+func (r *Registry) decodeStep(source gjson.Result) (w written, err *Error) {
 	if source, err = unwrap(source); err != nil {
-		return fields, nil, err
+		return w, err
 	}
 	if source.Type == gjson.String {
 		source = gjson.Parse(`{"op":` + source.Raw + `}`)
 	}
 	name := rawjson.Member(source, "op")
 	if name.Type != gjson.String {
-		return fields, nil, fault.Invalid("%s names no op", rawjson.Preview(source.Raw)).WithHint(`write {"op":"NAME","params":{...}}`)
+		return w, fault.Invalid("%s names no op", rawjson.Preview(source.Raw)).WithHint(`write {"op":"NAME","params":{...}}`)
 	}
-	if d, err = r.lookUp(strings.TrimSpace(name.Str)); err != nil {
-		return fields, nil, err
+	if w.def, err = r.lookUp(strings.TrimSpace(name.Str)); err != nil {
+		return w, err
 	}
 	var step, params rawjson.Object
-	var whole gjson.Result // params that are one reference
 	for key, value := range source.All() {
 		switch f := stepShape().Field(key.Str); {
-		case f == nil && d.params().Field(key.Str) != nil:
+		case key.Str == "op" && value.Raw == name.Raw:
+		case f == nil && w.def.params().Field(key.Str) != nil:
 			params.Add(key.Str, value.Raw)
 		case f == nil || f.Name != "params":
 			step.Add(key.Str, value.Raw)
 		default:
 			if value, err = unwrap(value); err != nil {
-				return fields, d, fault.Within(err, "params")
+				return w, fault.Within(err, "params")
 			}
 			if value.IsObject() {
-				sortMembers(value, d, &step, &params)
+				sortMembers(value, w.def, &step, &params)
 			} else if !isBlank(value) && value.Raw != "[]" {
-				whole = value
+				w.params = value // one reference for them all
 			}
 		}
 	}
-	if !whole.Exists() {
-		whole.Raw = params.String()
-	} else if params.String() != "{}" {
-		return fields, d, fault.Invalid("some params stand outside params").WithHint("put them all in one object")
+	if !w.params.Exists() {
+		w.params = gjson.Result{Type: gjson.JSON, Raw: params.String()}
+	} else if !params.IsEmpty() {
+		return w, fault.Invalid("some params stand outside params").WithHint("put them all in one object")
 	}
+	if !step.IsEmpty() {
+		w.stepFields, err = decodeFields(step.Add("op", name.Raw).String())
+	}
+	return w, err
+}
+
+func decodeFields(object string) (fields stepFields, err *Error) {
 	decoder := shape.Decoder{Noun: "field"}
-	err = decoder.Decode(stepShape(), gjson.Parse(step.String()), reflect.ValueOf(&fields).Elem())
-	fields.Params = json.RawMessage(whole.Raw)
-	return fields, d, err
+	err = decoder.Decode(stepShape(), gjson.Parse(object), reflect.ValueOf(&fields).Elem())
+	return fields, err
 }
 
 func sortMembers(given gjson.Result, d *Definition, step, params *rawjson.Object) {
 	for key, value := range given.All() {
-		if f := stepShape().Field(key.Str); d.params().Field(key.Str) == nil && f != nil && f.Name != "params" && f.Name != "op" {
-			step.Add(key.Str, value.Raw)
-		} else {
-			params.Add(key.Str, value.Raw)
+		into := params
+		if d.params().Field(key.Str) == nil {
+			if f := stepShape().Field(key.Str); f != nil && f.Name != "params" && f.Name != "op" {
+				into = step
+			}
 		}
+		into.Add(key.Str, value.Raw)
 	}
 }
 
@@ -148,7 +163,7 @@ func (s *step) bind(scope ref.Scope) (invocation, *Error) {
 	}
 	for key, value := range shape.Unwrap(params).All() {
 		f := s.def.params().Field(key.Str)
-		if f != nil && f.Shared && isBlank(value) && rawjson.Member(s.source, key.Str).Raw != value.Raw {
+		if f != nil && f.Shared && isBlank(value) && rawjson.Member(gjson.Parse(s.source), key.Str).Raw != value.Raw {
 			return nil, emptyShared(f.Name, value)
 		}
 	}

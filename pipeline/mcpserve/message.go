@@ -57,7 +57,8 @@ func skim(data []byte) message {
 // parseMessage reads a trimmed message. Beside an error it returns what could be made out.
 func parseMessage(data []byte) (message, *rpcError) {
 	m := skim(data)
-	if !json.Valid(data) {
+	// gjson is faster, but recurses without a bound.
+	if valid := isShallow(m.envelope) && gjson.Valid(m.envelope) || json.Valid(data); !valid {
 		if nestedTooDeep(m.envelope) {
 			return m, errTooDeep
 		}
@@ -126,8 +127,12 @@ func (m message) replyID() string {
 	return ""
 }
 
+func isShallow(text string) bool {
+	return strings.Count(text, "[")+strings.Count(text, "{") <= maxNesting
+}
+
 func nestedTooDeep(text string) bool {
-	if strings.Count(text, "[")+strings.Count(text, "{") <= maxNesting {
+	if isShallow(text) {
 		return false
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))

@@ -28,11 +28,20 @@ func Marshal(v any) (string, error) {
 
 // Quote returns s as a JSON string.
 func Quote(s string) string {
-	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+	if isPlain(s) {
 		return `"` + s + `"`
 	}
 	quoted, _ := Marshal(s) // a string always encodes
 	return quoted
+}
+
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
 }
 
 // List joins JSON values into a list.
@@ -47,21 +56,47 @@ func Elements(list gjson.Result) []string {
 	return elements
 }
 
+// UpTo returns the elements of a list, unless there are more than most.
+func UpTo(list gjson.Result, most int) (elements []gjson.Result, ok bool) {
+	for element := range list.Values() {
+		if len(elements) == most {
+			return nil, false
+		}
+		elements = append(elements, element)
+	}
+	return elements, true
+}
+
 // Object builds an object member by member. The zero value is empty.
 type Object struct{ text []byte }
 
 // Add appends a member whose value is JSON.
 func (o *Object) Add(name, value string) *Object {
-	separator := byte(',')
 	if len(o.text) == 0 {
-		separator = '{'
+		o.text = append(slices.Grow(o.text, 64), '{')
+	} else {
+		o.text = append(o.text, ',')
 	}
-	o.text = append(append(append(append(o.text, separator), Quote(name)...), ':'), value...)
+	if isPlain(name) {
+		o.text = append(append(append(o.text, '"'), name...), '"')
+	} else {
+		o.text = append(o.text, Quote(name)...)
+	}
+	o.text = append(append(o.text, ':'), value...)
 	return o
 }
 
+// Grow makes room for that many more bytes.
+func (o *Object) Grow(n int) *Object {
+	o.text = slices.Grow(o.text, n)
+	return o
+}
+
+// IsEmpty reports whether no member has been added.
+func (o *Object) IsEmpty() bool { return len(o.text) == 0 }
+
 func (o *Object) String() string {
-	if len(o.text) == 0 {
+	if o.IsEmpty() {
 		return "{}"
 	}
 	return string(o.text) + "}"
@@ -213,7 +248,7 @@ func Merge(base, over gjson.Result) string {
 
 // Without returns the object less the members of those names.
 func Without(object gjson.Result, names ...string) string {
-	var out Object
+	out := new(Object).Grow(len(object.Raw))
 	for key, value := range object.All() {
 		if !slices.Contains(names, key.Str) {
 			out.Add(key.Str, value.Raw)

@@ -77,7 +77,7 @@ func corrected(c *pipeline.Call, client aimx.Client, records []aimx.Record) (met
 		if node.Origin.Kind() == "passive" {
 			producers = "0"
 		}
-		var row rawjson.Object
+		row := new(rawjson.Object).Grow(len(r.Metadata) + len(node.Origin.RawMessage))
 		row.Add("record_key", rawjson.Quote(r.Key))
 		for key, value := range gjson.Parse(r.Metadata).All() {
 			if name := key.Str; name != "record_key" && name != "origin" && name != "producer_count" && name != "consumer_count" {

@@ -16,10 +16,15 @@ type Template struct {
 	text []string
 }
 
+// MayHoldOne reports whether JSON has a $, or an escape that could be one.
+func MayHoldOne(text string) bool {
+	return strings.Contains(text, "$") || strings.Contains(text, `\u0024`)
+}
+
 // NewTemplate finds the references in compact JSON. The values of the top-level members for
 // which verbatim is true are left alone.
 func NewTemplate(value gjson.Result, known, verbatim func(name string) bool) (*Template, *fault.Error) {
-	if !strings.ContainsAny(value.Raw, `$\`) {
+	if !MayHoldOne(value.Raw) {
 		return &Template{text: []string{value.Raw}}, nil
 	}
 	b := builder{known: known}

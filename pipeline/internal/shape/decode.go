@@ -37,7 +37,7 @@ func (d *Decoder) Decode(s *Shape, value gjson.Result, dst reflect.Value) *fault
 // Any other value comes back as it is.
 func Unwrap(value gjson.Result) gjson.Result {
 	text := strings.TrimSpace(value.Str)
-	if value.Type == gjson.String && strings.IndexAny(text, "[{") == 0 && json.Valid([]byte(text)) {
+	if text != "" && (text[0] == '[' || text[0] == '{') && json.Valid([]byte(text)) {
 		return gjson.ParseBytes(pretty.Ugly([]byte(text)))
 	}
 	return value
