@@ -3,6 +3,7 @@ package aimx
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -46,7 +47,8 @@ func (s *session) queueFrames(id uint64, then func(*request), payloads ...[]byte
 	l := s.link
 	r := &request{id: id, then: then, done: make(chan struct{})}
 	for _, payload := range payloads {
-		r.frames = l.codec.Append(r.frames, payload)
+		const framing = 8 // mostly enough
+		r.frames = l.codec.Append(slices.Grow(r.frames, len(payload)+framing), payload)
 	}
 	switch {
 	case l.session != s:

@@ -58,10 +58,12 @@ func Elements(list gjson.Result) []string {
 
 // UpTo returns the elements of a list, unless there are more than most.
 func UpTo(list gjson.Result, most int) (elements []gjson.Result, ok bool) {
+	n := int(list.Get("#").Int())
+	if n > most {
+		return nil, false
+	}
+	elements = make([]gjson.Result, 0, n)
 	for element := range list.Values() {
-		if len(elements) == most {
-			return nil, false
-		}
 		elements = append(elements, element)
 	}
 	return elements, true

@@ -2,6 +2,7 @@
 package rows
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -23,9 +24,10 @@ type Set struct {
 func Of(result gjson.Result, member string, scope ref.Scope) *Set {
 	s := &Set{whole: result, scope: scope}
 	if result.IsArray() {
-		s.rows = result.Array()
+		s.rows, _ = rawjson.UpTo(result, math.MaxInt)
 	} else if list := rawjson.Member(result, member); member != "" && list.IsArray() {
-		s.member, s.rows = member, list.Array()
+		s.member = member
+		s.rows, _ = rawjson.UpTo(list, math.MaxInt)
 	} else {
 		s.single, s.rows = true, []gjson.Result{result}
 	}

@@ -82,7 +82,7 @@ func (s *Shaping) fits(all []gjson.Result) *fault.Error {
 }
 
 func (s *Shaping) filter(ctx context.Context, set *Set) ([]gjson.Result, error) {
-	var kept []gjson.Result
+	kept := make([]gjson.Result, 0, len(set.rows))
 	for _, row := range set.rows {
 		matches, err := s.Where.Matches(ctx, set.scope, row)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
