@@ -212,7 +212,7 @@ func noNumbers(rows []row, field string) error {
 	numeric := gather(rows, "").names
 	if len(numeric) == 0 {
 		return pipeline.Errorf(pipeline.Invalid, "the rows hold no numbers; the first is %s", rawjson.Preview(rows[0].value.Raw)).
-			WithHint("a number inside a list needs a field with its index, such as samples.0")
+			WithHint("eval len($prev) counts rows; a number inside a list needs a field with its index, such as samples.0")
 	}
 	if found := rows[0].find(field); found.Exists() {
 		return pipeline.Errorf(pipeline.Invalid, "the field %.200q is %s, not a number", field, rawjson.Kind(found)).
