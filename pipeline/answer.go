@@ -35,11 +35,11 @@ const (
 
 // Refusal is the answer to a request that was found wrong before any step ran.
 func Refusal(err error) Answer {
-	return Answer{Text: `{"ok":false,"error":` + errorJSON(asError(err)) + `}`, Failed: true, Refused: true}
+	return Answer{Text: `{"ok":false,"error":` + errorJSON(err) + `}`, Failed: true, Refused: true}
 }
 
-func errorJSON(err *Error) string {
-	text, _ := rawjson.Marshal(err) // text and a number
+func errorJSON(err error) string {
+	text, _ := rawjson.Marshal(asError(err)) // text and a number
 	return text
 }
 
@@ -90,6 +90,9 @@ func (r *run) answer(fault *Error, whole bool) Answer {
 		a.Text = render()
 	} else {
 		a.Text = budget.Fit(r.registry.store, tokens, append(slots, parts...), render)
+	}
+	if !whole && len(a.Text) > budget.MaxCharacters {
+		a.Text = r.outline(gjson.Parse(a.Text))
 	}
 	return a
 }
@@ -173,7 +176,7 @@ func (e entry) render(out *strings.Builder) {
 	}
 	isCut := e.result != nil && e.result.Cut != nil
 	if isCut && e.writes > 0 {
-		notes = append(notes, fmt.Sprintf("%d writes were made", e.writes))
+		notes = append(notes, e.writesMade())
 	}
 	if isCut && e.result.Cut.Note() != "" {
 		notes = append(notes, e.result.Cut.Note())

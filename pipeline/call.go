@@ -12,6 +12,7 @@ import (
 
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/ref"
+	"aimpipe/pipeline/rawjson"
 )
 
 // Caller is who sent a request. The zero value is a person at a shell.
@@ -70,7 +71,7 @@ func (c *Call) Step() int {
 
 // Note adds a remark to the step's entry in the answer. It stays even if the result is hidden or cut.
 func (c *Call) Note(format string, args ...any) {
-	note := fmt.Sprintf(format, args...)
+	note := rawjson.Clip(fmt.Sprintf(format, args...), maxWords)
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
 	if !slices.Contains(c.notes, note) {

@@ -20,6 +20,7 @@ const (
 	maxSteps    = 200
 	maxElements = 20_000
 	maxHeld     = 256 << 20
+	maxWords    = 3000 // bytes of one message, hint or note
 
 	defaultBudget      = 2500
 	defaultWriteMargin = 5 * time.Second

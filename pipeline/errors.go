@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"aimpipe/pipeline/internal/fault"
+	"aimpipe/pipeline/rawjson"
 )
 
 // Error is a failure as the caller sees it: a Code, a Message that names the cause, a Hint that
@@ -53,7 +54,9 @@ func Join(names []string, most int) string { return fault.Join(names, most) }
 // asError returns a copy of err as an [Error], so that the caller may change it.
 func asError(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
-		return new(*e)
+		e = new(*e)
+		e.Message, e.Hint = rawjson.Clip(e.Message, maxWords), rawjson.Clip(e.Hint, maxWords)
+		return e
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
@@ -61,5 +64,5 @@ func asError(err error) *Error {
 	case errors.Is(err, context.Canceled):
 		return Errorf(Timeout, "the call was cancelled")
 	}
-	return Errorf(Internal, "%v", err)
+	return Errorf(Internal, "%s", rawjson.Clip(err.Error(), maxWords))
 }

@@ -10,6 +10,7 @@ import (
 
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/rows"
+	"aimpipe/pipeline/rawjson"
 )
 
 // outcome is how a step ended: with a value, an err or skipped.
@@ -162,6 +163,6 @@ func (r *run) misshapen(s *step, o *outcome, err error, result string) {
 
 func (o *outcome) addNote(note string) {
 	if note != "" {
-		o.notes = append(o.notes, note)
+		o.notes = append(o.notes, rawjson.Clip(note, maxWords))
 	}
 }

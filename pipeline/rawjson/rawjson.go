@@ -151,8 +151,10 @@ func Names(objects ...gjson.Result) []string {
 }
 
 // Preview shortens text for a message.
-func Preview(text string) string {
-	const most = 80
+func Preview(text string) string { return Clip(text, 80) }
+
+// Clip keeps at most that many bytes of text, in whole characters, and marks a cut.
+func Clip(text string, most int) string {
 	if len(text) <= most {
 		return text
 	}

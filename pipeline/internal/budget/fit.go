@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// maxCharacters is the size of the largest answer, whatever its budget. Hosts cut at 50,000.
-	maxCharacters = 48_000
+	// MaxCharacters is the size of the largest answer, whatever its budget. Hosts cut at 50,000.
+	MaxCharacters = 48_000
 	// hopeless is the size past which a result cannot fit even as a table, so it is not measured.
-	hopeless = 16 * maxCharacters
+	hopeless = 16 * MaxCharacters
 	// maxDescent bounds the search for the part to page, each level of which reads the value again.
 	maxDescent = 16
 	// markTokens is about what the mark of a cut costs; a smaller result is not worth cutting.
@@ -92,7 +92,7 @@ func (s *Slot) format(value string) string {
 type meter int
 
 func (budget meter) cost(text string) int {
-	return max(Estimate(text), (len(text)*int(budget)+maxCharacters-1)/maxCharacters)
+	return max(Estimate(text), (len(text)*int(budget)+MaxCharacters-1)/MaxCharacters)
 }
 
 // Fit shortens slots until what render makes of them fits the budget, and stores what it cut.

@@ -35,6 +35,10 @@ func newSpine(value gjson.Result) *spine {
 }
 
 func (s *spine) enter(node gjson.Result) {
+	const longestNumber = 400
+	if node.Type == gjson.Number && len(node.Raw) > longestNumber {
+		node.Type, node.Str = gjson.String, node.Raw // only as text can digits be paged
+	}
 	s.node, s.units = node, nil
 	if node.Type == gjson.String {
 		s.characters = []rune(node.Str)
