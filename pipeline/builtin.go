@@ -27,6 +27,9 @@ func evalOp() *Definition {
 		Example:  `[{"op":"eval","params":{"expr":"[3, 4, 5]"}},{"op":"eval","params":{"expr":"{n: len($prev), total: sum($prev)}"}}]`,
 		Run: func(c *Call, p evalParams) (Raw[any], error) {
 			value, err := p.Expr.compiled.Eval(c, c.scope)
+			if checkNesting(value) != nil {
+				return "", tooDeep("the value")
+			}
 			return Raw[any](value), err
 		},
 	})

@@ -121,6 +121,9 @@ func (c *Call) Hold(bytes int) error {
 	return nil
 }
 
+// hold counts bytes that stay until the call ends.
+func (r *run) hold(bytes int) error { return r.call(nil).Hold(bytes) }
+
 var errTooMuchData = Errorf(Limit, "the call's data is over the limit of %d MiB", maxHeld>>20).
 	WithHint("ask for less at a time")
 

@@ -211,7 +211,7 @@ func (c checker) compileShaping(s *step, fields *written) (err *Error) {
 	if fields.Where == "" && fields.Sort == nil && fields.Top == 0 && fields.Select == nil {
 		return nil
 	}
-	shaping := rows.Shaping{Top: fields.Top}
+	shaping := rows.Shaping{Top: fields.Top, Hold: c.hold}
 	if fields.Where != "" {
 		if shaping.Where, err = c.expression(s, fields.Where, true); err != nil {
 			return fault.Within(err, "where")
@@ -250,9 +250,12 @@ func (c checker) foresee(s *step) *Error {
 			return err
 		}
 		for _, item := range items {
-			call, err := s.bind(c.scope(s, &item))
+			call, size, err := s.bind(c.scope(s, &item))
 			if err != nil {
 				return err
+			}
+			if err := c.hold(size); err != nil {
+				return asError(err)
 			}
 			s.known = append(s.known, call)
 		}

@@ -16,6 +16,9 @@ import (
 // eachWidth is how many reads of one step run at once. Twice as many may have been sent ahead.
 const eachWidth = 128
 
+// heavyParams is the size, in bytes, from which each run has a copy so large that it runs alone.
+const heavyParams = 256 << 10
+
 var errTooManyElements = Errorf(Limit, "each has more elements than the limit of %d", maxElements).
 	WithHint("narrow the list with where or top")
 
@@ -39,6 +42,9 @@ func (r *run) items(s *step) ([]gjson.Result, *Error) {
 	items, ok := rawjson.UpTo(list, maxElements)
 	if !ok {
 		return nil, errTooManyElements
+	}
+	if err := r.hold(len(value.Raw)); err != nil {
+		return nil, asError(err)
 	}
 	return items, nil
 }
@@ -95,7 +101,9 @@ func (r *run) readTogether(s *step, items []gjson.Result) ([]*element, *Error) {
 	slots := make(chan struct{}, eachWidth)
 	for _, item := range items {
 		e := r.begin(ctx, s, item)
-		if elements = append(elements, e); e.send() {
+		if elements = append(elements, e); e.size > heavyParams {
+			end(e)
+		} else if e.send() {
 			sent = append(sent, e)
 		} else if e.call != nil {
 			slots <- struct{}{}

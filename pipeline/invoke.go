@@ -40,6 +40,7 @@ type element struct {
 	Call
 	item   gjson.Result
 	call   invocation
+	size   int                    // of the params that were filled in
 	finish func() (string, error) // set if the request was sent ahead
 	result string
 	err    *Error
@@ -76,6 +77,9 @@ func (e *element) end() {
 	var err error
 	e.result, err = guarded(e.finish)
 	e.finish = nil // it holds the reply
+	if err != nil || !e.step.def.viewed {
+		e.call = e.step.literal // lets go of this run's params, which only a view reads again
+	}
 	if e.release(); err == nil && e.step.effect == Read {
 		err = e.Hold(len(e.result))
 	}
@@ -90,8 +94,8 @@ func (e *element) end() {
 }
 
 // prepare returns what to run, or nil if the step's condition is false.
-func (c *Call) prepare() (invocation, error) {
-	s := c.step
+func (e *element) prepare() (invocation, error) {
+	c, s := &e.Call, e.step
 	if err := c.Err(); err != nil {
 		return nil, err
 	}
@@ -102,8 +106,8 @@ func (c *Call) prepare() (invocation, error) {
 			return nil, nil
 		}
 	}
-	call, err := s.bind(c.scope)
-	if err != nil {
+	call, size, err := s.bind(c.scope)
+	if e.size = size; err != nil {
 		return nil, err
 	}
 	if s.effect != Read {

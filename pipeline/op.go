@@ -74,6 +74,7 @@ type Definition struct {
 	effect           Effect
 	effectVaries     bool
 	usesRoots, ahead bool
+	viewed           bool
 	transparent      bool // $prev passes over it
 	guard            bool // unless it passes, no write may follow
 
@@ -90,7 +91,7 @@ func Define[P, R any](op Op[P, R]) *Definition {
 	d := &Definition{
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
 		rows: op.Rows, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
-		usesRoots: op.UsesRoots, ahead: op.Send != nil,
+		usesRoots: op.UsesRoots, ahead: op.Send != nil, viewed: op.View != nil,
 		params: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[P]()) }),
 		result: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[R]()) }),
 	}

@@ -75,8 +75,12 @@ func parseJSON(text []byte) (gjson.Result, *Error) {
 
 var (
 	errTooLarge = Errorf(Limit, "the request is over the limit of %d MiB", MaxRequest>>20).WithHint("split it")
-	errTooDeep  = Errorf(Limit, "the request is nested deeper than the limit of %d", maxNesting).WithHint("flatten it")
+	errTooDeep  = tooDeep("the request")
 )
+
+func tooDeep(what string) *Error {
+	return Errorf(Limit, "%s is nested deeper than the limit of %d", what, maxNesting).WithHint("flatten it")
+}
 
 func syntaxError(text []byte) *Error {
 	err, line := json.Unmarshal(text, new(json.RawMessage)), 1
@@ -87,7 +91,7 @@ func syntaxError(text []byte) *Error {
 		WithHint("JSON has no comments and no trailing commas, and its text stands in double quotes")
 }
 
-func checkNesting(text []byte) *Error {
+func checkNesting[T string | []byte](text T) *Error {
 	depth, quoted := 0, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {

@@ -152,26 +152,29 @@ func (r *run) scope(s *step, item *gjson.Result) ref.Scope {
 	}
 }
 
-// bind fills in the references and decodes the params.
-func (s *step) bind(scope ref.Scope) (invocation, *Error) {
+// bind fills in the references and decodes the params. size is what that has copied, in bytes.
+func (s *step) bind(scope ref.Scope) (call invocation, size int, err *Error) {
 	if s.params == nil {
-		return s.literal, nil
+		return s.literal, 0, nil
 	}
 	params, err := s.params.Fill(scope, maxHeld)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
+	}
+	if checkNesting(params.Raw) != nil {
+		return nil, 0, tooDeep("what the references give")
 	}
 	for key, value := range shape.Unwrap(params).All() {
 		f := s.def.params().Field(key.Str)
 		if f != nil && f.Shared && isBlank(value) && rawjson.Member(gjson.Parse(s.source), key.Str).Raw != value.Raw {
-			return nil, emptyShared(f.Name, value)
+			return nil, 0, emptyShared(f.Name, value)
 		}
 	}
-	call, err := s.decode(&shape.Decoder{Bind: s.compiled}, params)
+	call, err = s.decode(&shape.Decoder{Bind: s.compiled}, params)
 	if err == nil && call.effect() != s.effect {
 		err = fault.Invalid("a reference cannot decide whether %s makes a change", s.def.name).WithHint("write that param out")
 	}
-	return call, err
+	return call, len(params.Raw), err
 }
 
 func emptyShared(name string, value gjson.Result) *Error {

@@ -18,6 +18,8 @@ import (
 type Shaping struct {
 	Where *expression.Expression
 	Top   int // 0 keeps all
+	// Hold is told by how many bytes a select has made a row grow, and may refuse them.
+	Hold func(bytes int) error
 
 	sort      []field
 	selected  []field
@@ -58,9 +60,15 @@ func (s *Shaping) Apply(ctx context.Context, sets []*Set) (order []int, note str
 		}
 	}
 	if !s.selectAll && s.selected != nil {
-		order = slices.DeleteFunc(order, func(i int) bool { return !s.project(sets[i]) })
+		order = slices.DeleteFunc(order, func(i int) bool {
+			found := false
+			if err == nil {
+				found, err = s.project(sets[i])
+			}
+			return !found
+		})
 	}
-	return order, note, ctx.Err()
+	return order, note, cmp.Or(err, ctx.Err())
 }
 
 // fits looks at all the rows before where has dropped any, so that a misspelt field is always an error.
@@ -168,8 +176,8 @@ func (s *Shaping) compare(as, bs []gjson.Result) int {
 }
 
 // project keeps the selected fields, and reports false if there were rows and none had any.
-func (s *Shaping) project(set *Set) bool {
-	found := len(set.rows) == 0
+func (s *Shaping) project(set *Set) (found bool, err error) {
+	found = len(set.rows) == 0
 	projected := make([]gjson.Result, len(set.rows))
 	for i, row := range set.rows {
 		var out rawjson.Object
@@ -180,7 +188,12 @@ func (s *Shaping) project(set *Set) bool {
 			}
 		}
 		projected[i] = gjson.Parse(out.String())
+		if growth := len(projected[i].Raw) - len(row.Raw); growth > 0 {
+			if err := s.Hold(growth); err != nil {
+				return false, err
+			}
+		}
 	}
 	set.rows = projected
-	return found
+	return found, nil
 }
