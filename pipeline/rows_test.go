@@ -6,6 +6,7 @@ func TestRows(t *testing.T) {
 	on := func(fields string) string { return `[{"op":"get","key":"people",` + fields + `}]` }
 	play(t, []scenario{
 		{"where, sort, top and select act in that order", on(`"select":"name","top":1,"sort":"-age","where":"age < 40"`), last(`[{"name":"ann"}]`)},
+		{"a direction in capitals", on(`"sort":"role ASC, age DESC","select":"name"`), last(`[{"name":"cy"},{"name":"ann"},{"name":"bob"}]`)},
 		{"several sort keys", on(`"sort":"role, age desc","select":"name"`), last(`[{"name":"cy"},{"name":"ann"},{"name":"bob"}]`)},
 		{"rows without the field sort last", on(`"sort":"-home.city","select":["name"]`), last(`[{"name":"cy"},{"name":"ann"},{"name":"bob"}]`)},
 		{"rows without the field sort last ascending too", on(`"sort":"home.city","select":"name"`), last(`[{"name":"ann"},{"name":"cy"},{"name":"bob"}]`)},

@@ -23,7 +23,12 @@ func (s *Shaping) SetSort(value gjson.Result) *fault.Error {
 	names, err := fieldNames(value)
 	for _, name := range names {
 		name, minus := strings.CutPrefix(strings.TrimPrefix(name, "+"), "-")
-		name, desc := strings.CutSuffix(strings.TrimSuffix(name, " asc"), " desc")
+		desc := false
+		if i := strings.LastIndexByte(name, ' '); i >= 0 {
+			if direction := strings.ToLower(name[i+1:]); direction == "asc" || direction == "desc" {
+				name, desc = name[:i], direction == "desc"
+			}
+		}
 		path, err := ref.ParseField(name)
 		if err != nil {
 			return err
