@@ -40,6 +40,7 @@ type Expression struct {
 	overRows bool
 	numbers  []string // integer literals too large for expr's parser
 	hooks    []hook
+	memos    []memo // one for each of Refs
 	program  *vm.Program
 	onlyRef  bool
 }
@@ -55,6 +56,7 @@ func Compile(source string, overRows bool) (*Expression, *fault.Error) {
 	if fail != nil {
 		return nil, fail
 	}
+	x.memos = make([]memo, len(x.Refs))
 	x.onlyRef = strings.TrimSpace(lifted) == "$0"
 	tree, err := parser.Parse(lifted)
 	if err != nil {
@@ -137,8 +139,8 @@ type evaluation struct {
 	row      gjson.Result
 	work     int
 	err      error
-	refs     []any    // converted references, so that a loop converts each once
-	compared []string // the latest comparisons, kept for an assertion's message
+	refs     []*converted // so that a loop converts each once
+	compared []string     // the latest comparisons, kept for an assertion's message
 	explain  bool
 }
 

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"math"
 	"math/big"
 	"slices"
 	"unicode/utf8"
@@ -173,6 +174,10 @@ func borrow(f *builtin.Function) hook {
 				if f.Name == "abs" {
 					whole = new(big.Int).Abs(whole)
 				}
+				return narrow(whole), nil
+			}
+			if number, ok := arg.(float64); ok && f.Name == "int" && len(args) == 1 && math.Abs(number) <= math.MaxFloat64 {
+				whole, _ := big.NewFloat(number).Int(nil) // expr's own wraps past 64 bits
 				return narrow(whole), nil
 			}
 			if number, ok := toFloat(arg); ok {

@@ -45,6 +45,10 @@ func comparison(operator string, right ast.Node) (hook, *fault.Error) {
 func (e *evaluation) compare(operator string, pattern *regexp.Regexp, a, b any) (bool, error) {
 	switch operator {
 	case "==", "!=":
+		if !e.overRows && (spells(a, b) || spells(b, a)) {
+			return false, fault.Invalid("%s %s %s compares text with what is not text", show(a), operator, show(b)).
+				WithHint("drop the quotes, or convert with float() or string(); at a shell write name:=value")
+		}
 		same, err := e.equal(a, b)
 		return same == (operator == "=="), err
 	case "<", "<=", ">", ">=":
@@ -72,6 +76,20 @@ func (e *evaluation) compare(operator string, pattern *regexp.Regexp, a, b any) 
 		return false, err
 	}
 	return pattern.MatchString(text), nil
+}
+
+// spells reports whether text is a number or a boolean in quotes, and other a real one. The two
+// are never equal, which would let a guard with != always pass.
+func spells(text, other any) bool {
+	word, isText := text.(string)
+	if !isText {
+		return false
+	}
+	if _, isBool := other.(bool); isBool {
+		return word == "true" || word == "false"
+	}
+	_, isNumber := toFloat(other)
+	return isNumber && gjson.Parse(word).Type == gjson.Number && gjson.Valid(word)
 }
 
 func mismatch(a any, operator string, b any) error {
@@ -200,6 +218,12 @@ func arithmetic(operator string) hook {
 			return narrow(new(big.Int).Mul(i, j)), nil
 		case operator == "%":
 			return narrow(new(big.Int).Rem(i, j)), nil
+		case operator == "/":
+			if quotient, rest := new(big.Int).QuoRem(i, j, new(big.Int)); rest.Sign() == 0 {
+				return narrow(quotient), nil
+			}
+		case j.Sign() >= 0: // a power, and small, since it is finite as a float
+			return narrow(new(big.Int).Exp(i, j, nil)), nil
 		}
 		return result, nil
 	}

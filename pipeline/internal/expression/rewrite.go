@@ -177,6 +177,10 @@ func (r *rewriter) field(path ref.Path) ast.Node {
 		if !found.Exists() && !optional {
 			return absent{}, nil
 		}
+		// Far cheaper than other work on as many bytes, but a loop can repeat it on a huge row.
+		if err := e.spend(len(e.row.Raw) / (64 * bytesPerUnit)); err != nil {
+			return nil, err
+		}
 		return e.convert(found)
 	})
 }

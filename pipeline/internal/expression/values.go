@@ -36,22 +36,6 @@ func truth(value any) (bool, error) {
 	return holds, nil
 }
 
-func (e *evaluation) reference(i int) (any, error) {
-	if e.refs == nil {
-		e.refs = make([]any, len(e.Refs))
-	}
-	if e.refs[i] != nil {
-		return e.refs[i], nil
-	}
-	found, fail := e.Refs[i].Resolve(e.scope)
-	if fail != nil {
-		return nil, fail
-	}
-	value, err := e.convert(found)
-	e.refs[i] = value
-	return value, err
-}
-
 func (e *evaluation) convert(v gjson.Result) (any, error) {
 	switch {
 	case v.IsObject():
