@@ -37,6 +37,7 @@ func TestSetSaysWhatTheInstanceDoesNot(t *testing.T) {
 			"log_level must be text", "max_connections must be a whole number", "alpha is missing", "merge:true")
 		refused(set("app.settings", `"{\"alpha\":true}"`), "invalid", "sent as text")
 		refused(merging("app.settings", `{"max_connections":-1}`), "invalid", "max_connections = -1")
+		refused(merging("app.settings", `{"note":"a","note":"b"}`), "invalid", "note", "twice")
 		refused(merging("app.settings", `{"alpah":true}`), "invalid", "no field", "did you mean")
 		refused(merging("app.settings", `7`), "invalid", "must be an object")
 		refused(merging("cmd.parked", `{"n":1}`), "invalid", "needs a single_latest")

@@ -39,7 +39,12 @@ func merge(old, patch gjson.Result, at string) (string, error) {
 	}
 	present := old.Map()
 	var changes rawjson.Object
+	given := map[string]bool{}
 	for key, value := range patch.All() {
+		if given[key.Str] {
+			return "", pipeline.Errorf(pipeline.Invalid, "the field %.80q of %s is given twice", key.Str, at).WithHint("give it once, with all its changes")
+		}
+		given[key.Str] = true
 		was, known := present[key.Str]
 		if !known {
 			return "", pipeline.Errorf(pipeline.Invalid, "%s has no field %.80q", at, key.Str).
