@@ -27,7 +27,7 @@ type checker struct {
 // check compiles every step, so that nothing runs if anything is known to be wrong.
 func (r *run) check(sources []gjson.Result) *Error {
 	c := checker{r, map[string]*step{}}
-	var waits time.Duration
+	var waits, pauses time.Duration // pauses are the waits that cannot end early or be skipped
 	for i, source := range sources {
 		s := &step{number: i + 1}
 		w, err := r.registry.decodeStep(source)
@@ -42,6 +42,24 @@ func (r *run) check(sources []gjson.Result) *Error {
 		if deadline, ok := r.ctx.Deadline(); waits > 0 && ok && waits > time.Until(deadline) {
 			return s.place(tooLong(waits, time.Until(deadline)))
 		}
+		if s.def.transparent && s.condition == nil && s.each == nil {
+			pauses += s.literal.waits()
+		}
+		if s.effect != Read && pauses > 0 {
+			if err := r.checkMargin(pauses); err != nil {
+				return s.place(err)
+			}
+		}
+	}
+	return nil
+}
+
+// checkMargin refuses a write that the pauses before it would leave too near the call's end.
+func (r *run) checkMargin(pauses time.Duration) *Error {
+	deadline, ok := r.ctx.Deadline()
+	if left := time.Until(deadline) - r.registry.options.WriteMargin; ok && pauses > left {
+		return Errorf(Limit, "the waits before this write take %s, over the limit of %s that leaves time for its answer", pauses, max(left, 0).Round(time.Second)).
+			WithHint("wait less, or send the write in a call of its own")
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,11 +51,12 @@ func TestRulesForWrites(t *testing.T) {
 }
 
 func TestNoWriteStartsNearTheEndOrAfterCancellation(t *testing.T) {
-	const call = `{"continueOnError":true,"steps":[{"op":"put","key":"early"},{"op":"wait","seconds":9.5},{"op":"put","key":"late"}]}`
+	const call = `{"continueOnError":true,"steps":[{"op":"put","key":"early"},{"op":"wait","seconds":9.5,"if":"true"},{"op":"put","key":"late"}]}`
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
+		check(t, gjson.Parse(f.runIn(ctx, "write", strings.Replace(call, `,"if":"true"`, "", 1)).Text), "error.[code,step]", `["limit",3]`)
 		check(t, gjson.Parse(f.runIn(ctx, "write", call).Text), "failed", "[3]", "steps.2.error.code", `"timeout"`, "steps.2.error.applied", `"no"`)
 
 		ctx, cancel = context.WithCancel(t.Context())
