@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -147,6 +148,18 @@ func (c *Call) MayWrite() error {
 			WithHint("send the write in a call of its own, and keep --timeout well under the call's time")
 	}
 	return nil
+}
+
+// IfUnheard has report called after the last step if the op's result will reach nobody, because
+// the call was cancelled or the step passed a limit. It is for an op that takes what it returns.
+func (c *Call) IfUnheard(report func()) {
+	c.run.mu.Lock()
+	defer c.run.mu.Unlock()
+	c.run.atEnd = append(c.run.atEnd, func() {
+		if errors.Is(c.run.ctx.Err(), context.Canceled) || c.step != nil && c.step.overLimit() {
+			report()
+		}
+	})
 }
 
 // Rows returns the elements of a JSON list, or the rows of an op's result.

@@ -41,6 +41,8 @@ type itemError struct {
 
 func (o *outcome) failed() bool { return o.err != nil || o.halted }
 
+func (o *outcome) overLimit() bool { return o.err != nil && o.err.Code == Limit }
+
 func (o *outcome) spoiled() bool { return o.failed() || o.hindered || len(o.errors) > 0 }
 
 func (s *step) rowsOf(e *element) string {

@@ -41,6 +41,7 @@ type run struct {
 	held   int
 	scoped map[any]any
 	parts  []*part
+	atEnd  []func()
 }
 
 func (r *Registry) newRun(ctx context.Context, caller Caller) *run {
@@ -87,6 +88,9 @@ func (r *run) execute() *Error {
 			r.sendAhead(rest)
 			r.settle(s, r.perform(s))
 		}
+	}
+	for _, do := range r.atEnd {
+		do()
 	}
 	return r.finishParts()
 }

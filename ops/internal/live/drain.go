@@ -81,7 +81,30 @@ func (o *Ops) drain(c *pipeline.Call, client aimx.Client, p drainParams) (drainR
 		}
 	}
 	result.Handle = d.handle
-	return result, o.collect(c, client, d, p.Limit, &result)
+	if err := o.collect(c, client, d, p.Limit, &result); err != nil {
+		return result, err
+	}
+	d.account(c, &result)
+	return result, nil
+}
+
+// account counts as lost what earlier drains took for nobody, and arranges the same for this one.
+func (d *drain) account(c *pipeline.Call, result *drainResult) {
+	lost := d.unheard.Swap(0)
+	if lost > 0 {
+		c.Note("%d values of %q went to a call that was cancelled or over a limit, and are lost", lost, d.id.key)
+	}
+	if d.unheardGap.Swap(false) {
+		result.Lost = nil
+	} else if result.Lost != nil {
+		lost += *result.Lost
+		result.Lost = &lost
+	}
+	taken, gap := lost+uint64(len(result.Values)), result.Lost == nil
+	c.IfUnheard(func() {
+		d.unheard.Add(taken)
+		d.unheardGap.CompareAndSwap(false, gap)
+	})
 }
 
 func (o *Ops) takeMessage(c *pipeline.Call, client aimx.Client, p drainParams, result *drainResult) error {

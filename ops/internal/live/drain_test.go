@@ -1,8 +1,10 @@
 package live_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -106,4 +108,30 @@ func TestDrainsLeaveRoomForOtherReads(t *testing.T) {
 	c.Steps("inspect", `[{"op":"list_records","where":"record_key matches '^bench'"},{"op":"drain_record","each":"$prev","params":{"record_name":"$item.record_key"}}]`).
 		Is("steps.1.result.#", "20").Is("steps.1.errors.#", "5").Is("steps.1.errors.0.code", `"limit"`)
 	c.Call("get_record", named("sensor.temp")).OK()
+}
+
+func TestValuesThatACancelledCallTookCountAsLost(t *testing.T) {
+	demo := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "r", Buffer: sim.Ring}}})
+	catalog := opstest.Connect(t, ops.Config{Connect: demo.Endpoint()}).Catalog
+	const drain = `{"op":"drain_record","params":{"record_name":"r"}}`
+	next := func() gjson.Result {
+		return gjson.Get(catalog.Run(t.Context(), pipeline.Request{Arguments: []byte(drain)}).Text, "steps.0")
+	}
+	next()
+	if err := demo.Produce("r", "1"); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "a cancelled call has taken the value", func() bool {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		caller := pipeline.Caller{Progress: func(string, time.Duration, time.Duration) { cancel() }}
+		answer := catalog.Run(ctx, pipeline.Request{Arguments: []byte(`[` + drain + `,{"op":"wait","seconds":30}]`), Caller: caller})
+		return gjson.Get(answer.Text, "steps.0.result.count").Int() == 1
+	})
+	if after := next(); after.Get("result.lost").Raw != "1" || !after.Get("note").Exists() {
+		t.Errorf("the next drain gives %s", after.Raw)
+	}
+	if later := next(); later.Get("result.lost").Raw != "0" {
+		t.Errorf("the drain after that gives %s", later.Raw)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"aimpipe/aimx"
@@ -30,6 +31,10 @@ type drain struct {
 
 	subscription *aimx.Subscription
 	broken       error // why the last subscription ended, until a new one has opened
+
+	// What went into answers that nobody got: values taken or reported lost, and a gap of unknown size.
+	unheard    atomic.Uint64
+	unheardGap atomic.Bool
 
 	// Guarded by drains.mu.
 	users int
