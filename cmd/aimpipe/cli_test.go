@@ -57,6 +57,7 @@ func TestCommandLine(t *testing.T) {
 		{"--demo --connect x.sock", "", 2, "give one"},
 		{"--allow-endpoint plant:1", "", 2, "tcp://HOST:PORT"},
 		{"--audit ${log}", "", 2, "did not fill in"},
+		{"--public=${shared}", "", 2, "did not fill in"},
 		{"--set a=1", "", 2, "only for aimpipe run"},
 		{"--http nowhere", "", 2, "HOST:PORT"},
 		{"--http :0", "", 2, "AIMPIPE_HTTP_TOKEN"},
@@ -176,5 +177,13 @@ func TestExampleHostSettingsParse(t *testing.T) {
 		if s, err := parseSettings(args, func(string) string { return "" }); err != nil || s.Connect == "" {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestAnUnfilledTokenDoesNotLeaveTheServerOpen(t *testing.T) {
+	env := map[string]string{"AIMPIPE_HTTP_TOKEN": "${input:token}"}
+	_, err := parseSettings([]string{"--http", "127.0.0.1:0"}, func(name string) string { return env[name] })
+	if err == nil || !strings.Contains(err.Error(), "AIMPIPE_HTTP_TOKEN") {
+		t.Errorf("the settings give %v", err)
 	}
 }

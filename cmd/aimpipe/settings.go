@@ -69,9 +69,8 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 	err := s.flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
 		switch {
 		case flag.Name == "set":
-		case flag.Name == "audit" && hostVariable.MatchString(value):
-			// Going on without the file would let changes pass unrecorded.
-			return usageError("--audit holds a variable that the host did not fill in: %s", value).WithHint("write the path out")
+		case (flag.Name == "audit" || flag.Name == "public") && hostVariable.MatchString(value):
+			return unfilledSafeguard("--" + flag.Name)
 		case s.isUnfilled("--"+flag.Name, value) || value == "":
 			return nil
 		}
@@ -94,6 +93,9 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 		s.Connect, s.Token = cmp.Or(s.Connect, env("AIMDB_CONNECT"), env("AIMDB_SOCKET")), env("AIMDB_TOKEN")
 	}
 	s.Workspace, s.httpToken = cmp.Or(s.Workspace, env("AIMDB_WORKSPACE")), env("AIMPIPE_HTTP_TOKEN")
+	if s.http != "" && slices.Contains(s.unfilled, "AIMPIPE_HTTP_TOKEN") {
+		return nil, unfilledSafeguard("AIMPIPE_HTTP_TOKEN")
+	}
 	s.HideEndpoints = s.http != ""
 	if err := s.readLogLevel(env("RUST_LOG")); err != nil {
 		return nil, err
@@ -111,6 +113,11 @@ func (s *settings) isUnfilled(name, value string) bool {
 		s.unfilled = append(s.unfilled, name)
 	}
 	return unfilled
+}
+
+// unfilledSafeguard is the error for a setting that cannot be ignored, since it is there to protect.
+func unfilledSafeguard(name string) error {
+	return usageError("%s holds a ${variable} that the host did not fill in", name).WithHint("write its value out")
 }
 
 func (s *settings) flagError(err error) error {
