@@ -3,6 +3,8 @@ package design
 import (
 	"cmp"
 	"context"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"aimpipe/design/internal/check"
@@ -100,16 +102,44 @@ func holds(source files.File, proposed *statefile.File) bool {
 	return err == nil && current.Text == proposed.Text
 }
 
+// outputKind is one of the files that a confirm generates.
+type outputKind struct {
+	what, usual string
+	endings     []string
+	is          func(generated string) bool
+}
+
+var (
+	diagramFile = outputKind{"the diagram", gen.MermaidPath, []string{".mermaid", ".mmd"}, gen.IsDiagram}
+	flatFile    = outputKind{"the flat Rust file", gen.FlatPath, []string{".rs"}, gen.IsFlat}
+)
+
+// fits keeps a path that a caller names from putting the output in the place of another sort of file.
+func (k outputKind) fits(old files.File) error {
+	switch {
+	case !slices.Contains(k.endings, filepath.Ext(old.Path)):
+		return fault.New(fault.Invalid, "%s cannot be %s", k.what, fault.Quote(old.Path)).
+			Fix("give a path that ends in %s, or none to use %s", strings.Join(k.endings, " or "), k.usual)
+	case gen.IsGenerated(old.Text) && !k.is(old.Text):
+		return fault.New(fault.Invalid, "%s is another generated file, and not %s", fault.Quote(old.Path), k.what).
+			Fix("give another path, or none to use %s", k.usual)
+	}
+	return nil
+}
+
 // outputs renders the generated files of a confirm, and returns the writes that they need.
 func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, errors []Finding) ([]files.Write, error) {
 	var writes []files.Write
 	seen := []files.File{state}
-	render := func(into *Output, named, usual string, text func(old string) (string, error)) error {
-		old, err := w.root.Read(cmp.Or(named, usual), maxGenerated)
+	render := func(into *Output, named string, kind outputKind, text func(old string) (string, error)) error {
+		old, err := w.root.Read(cmp.Or(named, kind.usual), maxGenerated)
 		for _, other := range seen {
 			if err == nil && old.Same(other) {
 				return fault.New(fault.Invalid, "%s and %s are one file", fault.Quote(other.Path), fault.Quote(old.Path)).Fix("give each its own path")
 			}
+		}
+		if err == nil && named != "" {
+			err = kind.fits(old)
 		}
 		switch seen = append(seen, old); {
 		case err != nil && named != "":
@@ -128,7 +158,7 @@ func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, erro
 		}
 		return err
 	}
-	err := render(&done.Mermaid, paths.Mermaid, gen.MermaidPath, func(string) (string, error) { return gen.Mermaid(done.State), nil })
+	err := render(&done.Mermaid, paths.Mermaid, diagramFile, func(string) (string, error) { return gen.Mermaid(done.State), nil })
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +166,7 @@ func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, erro
 		done.Notes = append(done.Notes, "no Rust is generated while the design has errors: "+summary(errors))
 		return writes, nil
 	}
-	err = render(&done.Rust, paths.Rust, gen.FlatPath, func(old string) (string, error) {
+	err = render(&done.Rust, paths.Rust, flatFile, func(old string) (string, error) {
 		out, err := gen.Flat(done.State, majorOf(old))
 		if err != nil {
 			return "", fault.New(fault.Invalid, "%v", err)

@@ -43,3 +43,27 @@ func TestAProjectStaysOnItsAimDBVersion(t *testing.T) {
 	_, err := newProject(t, meta).Generate(t.Context(), Target{Project: true})
 	wantError(t, err, "invalid", "[project]")
 }
+
+func TestANamedOutputTakesNoOtherFilesPlace(t *testing.T) {
+	p := greenhouse(t)
+	must(p.Generate(t.Context(), Target{Project: true}))
+	const hub = "greenhouse-hub/src/main.rs"
+	id, before := must(p.propose(addPump)).ID, p.get(hub)+p.get(StatePath)
+	for paths, says := range map[Paths]string{
+		{Rust: hub}:                            "another generated file",
+		{Mermaid: "greenhouse-hub/Cargo.toml"}: ".mermaid or .mmd",
+		{Rust: MemoryPath}:                     "ends in .rs",
+	} {
+		_, err := p.Confirm(t.Context(), id, paths)
+		wantError(t, err, "invalid", says)
+	}
+	if p.get(hub)+p.get(StatePath)+p.get(MemoryPath) != before {
+		t.Error("a refused confirm wrote something")
+	}
+	own := Paths{Rust: "schema.rs", Mermaid: "design.mmd"}
+	must(p.Confirm(t.Context(), id, own))
+	must(p.Confirm(t.Context(), must(p.propose(`{'table':'records','name':'Pump','set':{'name':'Fan'}}`)).ID, own))
+	if !strings.Contains(p.get(own.Rust), "FanValue") || !strings.Contains(p.get(own.Mermaid), "Fan") {
+		t.Error("outputs at named paths were not replaced")
+	}
+}

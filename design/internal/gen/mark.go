@@ -21,7 +21,7 @@ const (
 // crate, which has no mark and which users are invited to edit.
 func IsGenerated(content string) bool {
 	first, second := opening(content)
-	if first == "flowchart LR" {
+	if IsDiagram(content) {
 		return second == "" || strings.HasPrefix(second, "%% "+mark) || strings.HasPrefix(second, aimdbRecords)
 	}
 	for _, comment := range []string{"// ", "# "} {
@@ -48,6 +48,18 @@ func FlatMajor(content string) (major int, ok bool) {
 		return 2, true
 	}
 	return 0, false
+}
+
+// IsDiagram reports whether generated content is the diagram.
+func IsDiagram(content string) bool {
+	first, _ := opening(content)
+	return first == "flowchart LR"
+}
+
+// IsFlat reports whether generated content is a flat file.
+func IsFlat(content string) bool {
+	_, ok := FlatMajor(content)
+	return ok
 }
 
 // opening returns the first two lines that are not blank, trimmed.
