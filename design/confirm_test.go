@@ -56,8 +56,8 @@ func TestStoredProposals(t *testing.T) {
 	wantError(t, err, "invalid", "newer release")
 	_, err = p.confirm("prop-3")
 	wantError(t, err, "invalid", "damaged")
-	wantError(t, p.Discard("../state"), "not_found", "prop-1, prop-2, prop-3")
-	must(0, p.Discard("prop-3"))
+	wantError(t, p.Discard(t.Context(), "../state"), "not_found", "prop-1, prop-2, prop-3")
+	must(0, p.Discard(t.Context(), "prop-3"))
 	if must(p.confirm("prop-1")); !strings.HasSuffix(p.get(StatePath), "# kept\n") {
 		t.Error(p.get(StatePath))
 	}
@@ -205,7 +205,7 @@ func TestMain(m *testing.M) {
 		id := must(w.Propose(ctx, NewProposalID(), "", changes(`{'table':'records','set':{'name':'`+name+`','buffer':'Mailbox'}}`))).ID
 		_, err := w.Confirm(ctx, id, Paths{})
 		if failure, ok := errors.AsType[*Error](err); ok && failure.Code == "conflict" {
-			must(0, w.Discard(id))
+			must(0, w.Discard(context.Background(), id))
 			continue
 		}
 		must(0, err)

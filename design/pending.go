@@ -139,8 +139,16 @@ func (w *Workspace) Pending(id string) (Pending, error) {
 }
 
 // Discard drops a pending proposal.
-func (w *Workspace) Discard(id string) error {
-	if err := w.requirePending(id); err != nil {
+func (w *Workspace) Discard(ctx context.Context, id string) error {
+	if err := w.requirePending(id); err != nil { // before the lock, which makes a folder
+		return err
+	}
+	unlock, err := w.root.Lock(ctx, "")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := w.requirePending(id); err != nil { // a confirm may have held the lock
 		return err
 	}
 	return w.root.Remove(storedPath(id))

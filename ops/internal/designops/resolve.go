@@ -56,9 +56,9 @@ func (o *Ops) resolveProposal() *pipeline.Definition {
 		case "confirm":
 			result, err = confirm(c, w, p)
 		case "reject":
-			result, err = resolveResult{Resolution: "rejected", Message: "discarded"}, w.Discard(p.ProposalID)
+			result, err = resolveResult{Resolution: "rejected", Message: "discarded"}, w.Discard(c, p.ProposalID)
 		default:
-			result, err = resolveResult{Resolution: "revise", Message: "discarded; propose again", Redirect: &p.Redirect}, w.Discard(p.ProposalID)
+			result, err = resolveResult{Resolution: "revise", Message: "discarded; propose again", Redirect: &p.Redirect}, w.Discard(c, p.ProposalID)
 		}
 		if result.ProposalID = p.ProposalID; err == nil {
 			o.session.resolve()
@@ -116,7 +116,7 @@ func (o *Ops) resetSession() *pipeline.Definition {
 		draftOf(c).id = ""
 		ids, err := w.PendingIDs()
 		for i := 0; i < len(ids) && err == nil; i++ {
-			err = w.Discard(ids[i])
+			err = w.Discard(c, ids[i])
 		}
 		o.session.reset()
 		return resetResult{fmt.Sprintf("pending proposals discarded: %d", len(ids))}, err
