@@ -3,6 +3,7 @@ package design
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -23,13 +24,17 @@ func decoded(text string) string {
 	return text
 }
 
+func plainText(f files.File) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decoded(f.Text))
+}
+
 // Markdown reads a file of notes, such as [MemoryPath] or a prompt, with its line ends as LF.
 func (w *Workspace) Markdown(ctx context.Context, path string) (text string, exists bool, err error) {
 	if path, err = markdownPath(path); err != nil {
 		return "", false, err
 	}
 	file, err := w.root.ReadSettled(ctx, path, maxText, func(files.File) error { return nil })
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decoded(file.Text)), file.Exists, err
+	return plainText(file), file.Exists, err
 }
 
 // List returns the names in a folder of the workspace, sorted; none if it is missing.
@@ -69,14 +74,19 @@ func (w *Workspace) SaveMemory(ctx context.Context, path, entry string, overwrit
 	text, change := entry, "overwritten with: "
 	if !overwrite {
 		text, change = appended(old.Text, entry), "appended: "
-	} else if old.Exists && path != MemoryPath && !strings.HasPrefix(old.Target(), ".aimdb/") && !strings.HasPrefix(old.Text, memoryTitle) {
-		return 0, fault.New(fault.NotAllowed, "%s lies outside .aimdb and is not known to be a memory file", fault.Quote(path)).Fix("append to it, or delete it first")
+	} else if old.Exists && !isMemory(old) {
+		return 0, fault.New(fault.NotAllowed, "%s is not known to be a memory file", fault.Quote(path)).Fix("append to it, or delete it first")
 	}
 	if len(text) > maxText<<20 {
 		return 0, fault.New(fault.Limit, "%s would pass the limit of %d MiB", path, maxText).Fix("shorten it with mode overwrite")
 	}
 	err = w.write(change+entry, files.Write{Old: old, Text: text})
 	return len(text), err
+}
+
+// isMemory tells notes from the user's other Markdown, such as a README or a prompt in .aimdb/prompts.
+func isMemory(f files.File) bool {
+	return f.Path == MemoryPath || filepath.Dir(f.Target()) == filepath.Dir(MemoryPath) || strings.HasPrefix(plainText(f), memoryTitle)
 }
 
 // appended keeps the BOM and line ends of old. UTF-16 becomes UTF-8, which AimDB's tools can read.

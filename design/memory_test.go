@@ -43,10 +43,14 @@ func TestMarkdownReadsAlikeHoweverItWasSaved(t *testing.T) {
 
 func TestOnlyMemoryIsOverwritten(t *testing.T) {
 	p := greenhouse(t)
-	p.put("README.md", "# Greenhouse\n")
-	_, err := p.SaveMemory(t.Context(), "README.md", "x", true)
-	wantError(t, err, "not_allowed")
-	_, err = p.SaveMemory(t.Context(), StatePath, "x", false)
+	for _, users := range []string{"README.md", ".aimdb/prompts/PROMPT-review.md"} {
+		p.put(users, "# Greenhouse\n")
+		_, err := p.SaveMemory(t.Context(), users, "x", true)
+		wantError(t, err, "not_allowed")
+	}
+	p.put("notes.md", "\ufeff"+strings.ReplaceAll(memoryTitle, "\n", "\r\n"))
+	must(p.SaveMemory(t.Context(), "notes.md", "x", true))
+	_, err := p.SaveMemory(t.Context(), StatePath, "x", false)
 	wantError(t, err, "invalid", ".md")
 	_, err = p.SaveMemory(t.Context(), "", " \n", true)
 	wantError(t, err, "invalid", "empty")
