@@ -56,7 +56,7 @@ func Apply(before *model.State, changes []Change, suggest fault.Suggest) (*model
 		}
 		e.steps = append(e.steps, s)
 	}
-	for _, phase := range []func() error{e.deleteOuter, e.renameOld, e.addOuter, e.renameNew, e.editOuter, e.deleteInner, e.addInner, e.editInner} {
+	for _, phase := range []func() error{e.deleteOuter, e.renameOld, e.addOuter, e.renameNew, e.editOuter, e.deleteInner, e.addInner, e.editInner, e.cascadeFields} {
 		if err := phase(); err != nil {
 			return nil, nil, err
 		}

@@ -40,6 +40,10 @@ func successors[T any](tables []T, identify func(T) (string, model.Origin)) func
 // Breaks lists what stops working between a design in its file and the same design edited.
 func Breaks(before, after *model.State) []Break {
 	b := breaks{}
+	if old, now := before.Project, after.Project; old != nil && now != nil && old.Name != now.Name {
+		b.add("type", old.Name+"-common", "is no longer generated: the crate becomes %s", fault.Quote(now.Name+"-common"))
+		b.add("function", old.Name+"-hub/src/tasks.rs", "must be moved to %s, which otherwise starts with empty tasks", fault.Quote(now.Name+"-hub"))
+	}
 	liveKeys := map[string]bool{}
 	for _, record := range after.Records {
 		for _, key := range record.Keys() {

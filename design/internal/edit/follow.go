@@ -128,3 +128,15 @@ func (e *editor) followTasks() {
 		}
 	}
 }
+
+// cascadeFields removes the observable of a record whose signal field was deleted with cascade.
+func (e *editor) cascadeFields() error {
+	return e.each(func(s *step) bool { return s.Delete && s.Cascade && s.Table == "records.fields" }, func(s *step) error {
+		r := s.owner.table.Addr().Interface().(*model.Record)
+		replaced := slices.ContainsFunc(r.Fields, func(f model.Field) bool { return f.Name == s.former })
+		if r.Observable != nil && r.Observable.SignalField == s.former && !replaced {
+			r.Observable = nil
+		}
+		return nil
+	})
+}
