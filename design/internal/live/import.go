@@ -40,6 +40,7 @@ type imported struct {
 	model.Record
 	variants map[string]bool // in Rust
 	existing bool
+	unfit    bool // its value has members that are reported as left out
 }
 
 // Declare returns the changes that add the live keys which a design lacks.
@@ -72,7 +73,7 @@ func Declare(s *model.State, records []Record) Import {
 			change.Name, change.Append = &r.Name, map[string][]string{"key_variants": r.KeyVariants}
 		default:
 			change.Set, _ = json.Marshal(r.Record) // plain data
-			if len(r.Fields) == 0 {
+			if len(r.Fields) == 0 && !r.unfit {
 				im.skip("the fields of %s: no value showed any; add them with propose_modify_fields", r.Name)
 			}
 		}
@@ -110,7 +111,7 @@ func (im *importer) add(live Record) {
 	r.KeyVariants, r.variants[model.Pascal(variant)] = append(r.KeyVariants, variant), true
 	im.Keys = append(im.Keys, live.Key)
 	if !r.existing && r.Fields == nil && live.Sample != nil {
-		r.Fields = im.fields(r.Name, gjson.ParseBytes(live.Sample))
+		r.Fields, r.unfit = im.fields(r.Name, gjson.ParseBytes(live.Sample))
 	}
 	if live.Links != nil && (live.Links.Inbound || live.Links.Outbound) {
 		im.skip("the connectors of %s: an instance does not list their urls; add them with propose_add_connector", fault.Quote(live.Key))
@@ -151,11 +152,11 @@ func (im *importer) freeName(name, variant string) string {
 	return free
 }
 
-// fields takes the widest type that fits each member of a value.
-func (im *importer) fields(record string, value gjson.Result) []model.Field {
+// fields takes the widest type that fits each member of a value, and reports whether it left any out.
+func (im *importer) fields(record string, value gjson.Result) ([]model.Field, bool) {
 	fields := []model.Field{}
 	if !value.IsObject() {
-		return fields
+		return fields, false
 	}
 	var unfit []string
 	for key, member := range value.All() {
@@ -172,7 +173,7 @@ func (im *importer) fields(record string, value gjson.Result) []model.Field {
 	if unfit != nil {
 		im.skip("the fields %s of %s: a design holds only numbers, bool and String, under Rust names", strings.Join(unfit, ", "), record)
 	}
-	return fields
+	return fields, unfit != nil
 }
 
 func typeOf(value gjson.Result) string {

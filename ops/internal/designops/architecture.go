@@ -1,6 +1,7 @@
 package designops
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -51,7 +52,7 @@ func (o *Ops) getArchitecture() *pipeline.Definition {
 		}
 		result := architecture{Exists: d.Exists, Workspace: w.dir, Session: o.session.describe(c, w)}
 		if !d.Exists {
-			result.Message = "there is no design yet; propose_add_record or propose_import starts one"
+			result.Message = "there is no design in " + cmp.Or(p.StatePath, design.StatePath) + "; propose_add_record or propose_import starts one"
 			return result, nil
 		}
 		if names := namesIn(d.State); p.Name != "" && !slices.Contains(names, p.Name) {
@@ -134,7 +135,7 @@ func outlineOf(s *design.State) outline {
 		for _, f := range r.Fields {
 			fields = append(fields, f.Name)
 		}
-		line += fmt.Sprintf("; keys %s; fields %s", pipeline.Join(r.Keys(), 4), pipeline.Join(fields, 8))
+		line += fmt.Sprintf("; keys %s; fields %s", cmp.Or(pipeline.Join(r.Keys(), 4), "(none)"), cmp.Or(pipeline.Join(fields, 8), "(none)"))
 		for _, link := range r.Connectors {
 			line += "; " + link.Direction + " " + link.Protocol
 		}

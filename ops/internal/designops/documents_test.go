@@ -105,3 +105,10 @@ func TestExamplesRunOnTheDemo(t *testing.T) {
 		t.Errorf("there are %d design ops, want 20", edits)
 	}
 }
+
+func TestTheOutlineSaysWhatIsMissing(t *testing.T) {
+	p := open(t, ops.Config{})
+	p.confirm(p.Steps("design", `[{"op":"propose_add_record","params":{"name":"Bare","description":"","buffer":"Mailbox"}}]`)).OK()
+	p.Steps("inspect", `[{"op":"get_architecture"},{"op":"get_architecture","params":{"state_path":"stat.toml"}}]`).
+		Is("steps.0.result.state.records", `["Bare: Mailbox; keys (none); fields (none)"]`).Has("steps.1.result.message", "no design in stat.toml")
+}
