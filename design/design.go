@@ -150,6 +150,9 @@ func (d *Design) Errors() []Finding { return check.Errors(d.Findings) }
 // Diagram draws the design in Mermaid.
 func (d *Design) Diagram() string { return gen.Mermaid(d.State) }
 
+// MermaidText escapes text for a quoted label in a Mermaid diagram.
+func MermaidText(text string) string { return gen.MermaidText(text) }
+
 // Compare holds the design against the records of a running instance.
 func (d *Design) Compare(records []LiveRecord) Comparison { return live.Compare(d.State, records) }
 

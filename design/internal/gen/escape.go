@@ -34,9 +34,9 @@ func quote(text, escape string) string {
 	return literal.String()
 }
 
-// mermaidText is text for use inside a quoted label, with all that Mermaid, Markdown
+// MermaidText is text for use inside a quoted label, with all that Mermaid, Markdown
 // or HTML would act on written as entities.
-func mermaidText(text string) string {
+func MermaidText(text string) string {
 	if text == "" {
 		return "#32;" // an empty label does not parse
 	}

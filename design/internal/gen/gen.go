@@ -96,7 +96,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"mark":    func() string { return mark },
 		"rust":    rustString,
 		"toml":    TOMLString,
-		"mermaid": mermaidText,
+		"mermaid": MermaidText,
 	}).ParseFS(templateFiles, "templates/*.tmpl"))
 })
 

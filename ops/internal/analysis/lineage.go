@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"aimpipe/aimx"
+	"aimpipe/design"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -146,9 +146,9 @@ func draw(start string, up, down []relative) string {
 		id := fmt.Sprintf("n%d", count)
 		if count++; kind == kindRecord {
 			ids[name] = id
-			fmt.Fprintf(&out, "%s[\"%s\"]\n", id, label(name))
+			fmt.Fprintf(&out, "%s[\"%s\"]\n", id, design.MermaidText(name))
 		} else {
-			fmt.Fprintf(&out, "%s([\"%s %s\"])\n", id, kind, label(name))
+			fmt.Fprintf(&out, "%s([\"%s %s\"])\n", id, kind, design.MermaidText(name))
 		}
 		return id
 	}
@@ -158,19 +158,6 @@ func draw(start string, up, down []relative) string {
 	}
 	for _, r := range down {
 		fmt.Fprintf(&out, "%s --> %s\n", ids[r.Via], node(r.Kind, r.Name))
-	}
-	return out.String()
-}
-
-// label writes as an entity whatever Mermaid might take for syntax or markup.
-func label(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" ._-/", r) {
-			out.WriteRune(r)
-		} else {
-			fmt.Fprintf(&out, "#%d;", r)
-		}
 	}
 	return out.String()
 }

@@ -28,7 +28,7 @@ func TestLineageThroughADiamondWithLinks(t *testing.T) {
 		answer := c.Call("lineage", `{"record_name":"in","mermaid":true}`).Is("downstream.#.name", `["left","r\"]<b>","end","uplink"]`)
 		const want = `flowchart LR
 n0["in"]
-n1(["link mqtt#58;//plant/temp"])
+n1(["link mqtt://plant/temp"])
 n1 --> n0
 n2["left"]
 n0 --> n2
@@ -46,4 +46,10 @@ n4 --> n5
 		instance.Close()
 		c.Call("lineage", `{"record_name":"in"}`).Has("@this", "unreachable")
 	})
+}
+
+func TestLineageDrawsMarkupAndControlsAsText(t *testing.T) {
+	t.Parallel()
+	_, c := simulate(t, sim.Config{Records: []sim.Record{{Key: "_a_"}, derived("b\x1b", "_a_")}})
+	c.Call("lineage", `{"record_name":"_a_","mermaid":true}`).Has("mermaid", `["#95;a_"]`, `["b#92;u{1b}"]`)
 }
