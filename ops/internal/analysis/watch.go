@@ -179,6 +179,9 @@ func (w *watcher) result() (watchResult, error) {
 		return result, w.cut
 	case w.cut != nil:
 		w.call.Note("the watch of %q is partial, with %d values: %v", w.RecordName, len(w.values), w.cut)
+	case unmatched && len(w.values) == w.Count && w.Count > 0:
+		return result, pipeline.Errorf(pipeline.Timeout, "count was reached before until matched: %s", w.seen()).
+			WithHint("leave out count, or check the condition")
 	case unmatched:
 		return result, pipeline.Errorf(pipeline.Timeout, "until did not match: %s", w.seen()).
 			WithHint("watch for longer, or check the condition")

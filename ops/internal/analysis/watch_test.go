@@ -131,3 +131,9 @@ func TestWatchCountsAndNotesWhatARingLoses(t *testing.T) {
 		t.Errorf("lost is %d, with %d missing between the values", lost, gaps)
 	}
 }
+
+func TestWatchBlamesTheCountThatEndsIt(t *testing.T) {
+	t.Parallel()
+	_, c := simulate(t, sim.Config{Records: []sim.Record{ring("a", 16, 10*ms)}})
+	c.Call("watch", `{"record_name":"a","seconds":30,"count":2,"until":"n < 0"}`).Is("code", `"timeout"`).Has("hint", "leave out count")
+}
