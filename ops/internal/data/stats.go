@@ -132,7 +132,8 @@ type table struct {
 // gather collects one field, or all if field is empty.
 func gather(rows []row, field string) table {
 	t := table{series: map[string][]point{}}
-	timed := !slices.ContainsFunc(rows, func(r row) bool { return r.at.IsZero() })
+	timed := !slices.ContainsFunc(rows, func(r row) bool { return r.at.IsZero() }) &&
+		!rows[0].at.Equal(rows[len(rows)-1].at) // a burst within one millisecond still has an order
 	for i, r := range rows {
 		x := float64(i)
 		if timed {

@@ -104,7 +104,8 @@ func summarize(series []point) summary {
 	if wide().Abs(mean).Cmp(s.span(noise)) < 0 {
 		mean = wide()
 	}
-	result.Mean, result.P50, result.P95 = s.level(mean), s.level(quantile(sorted, 0.5)), s.level(quantile(sorted, 0.95))
+	result.Mean = s.level(mean, low, high)
+	result.P50, result.P95 = s.level(quantile(sorted, 0.5), low, high), s.level(quantile(sorted, 0.95), low, high)
 	result.Stddev, result.Trend = round(s.span(math.Sqrt(yy/float64(n-1))), digits), "0"
 	if xx > 0 {
 		result.Trend = round(s.span(xy/xx*(series[n-1].x-series[0].x)), digits)
@@ -136,13 +137,24 @@ func outliers(sorted []point) (count int) {
 	return count
 }
 
-// level rounds a number that lies within the series' range.
-func (s scale) level(f *big.Float) json.Number {
+// level rounds a number that lies within the series' range, and keeps it there.
+func (s scale) level(f *big.Float, low, high point) json.Number {
 	above := float64(f.MantExp(nil)-s.spread.MantExp(nil)) * math.Log10(2)
-	return round(f, max(digits, int(math.Ceil(above))+spreadDigits))
+	rounded := round(f, max(digits, int(math.Ceil(above))+spreadDigits))
+	switch {
+	case rawjson.CompareNumbers(string(rounded), low.text) < 0:
+		return json.Number(low.text)
+	case rawjson.CompareNumbers(string(rounded), high.text) > 0:
+		return json.Number(high.text)
+	}
+	return rounded
 }
 
+// round also keeps the digits before the point that a float can tell, or a count would end in false zeros.
 func round(f *big.Float, significant int) json.Number {
+	if size, _ := wide().Abs(f).Float64(); size >= 1 && size < 1e15 {
+		significant = max(significant, int(math.Log10(size))+1)
+	}
 	text := f.Text('g', significant)
 	if short, err := strconv.ParseFloat(text, 64); err == nil && significant <= 15 {
 		plain, _ := json.Marshal(short) // it is finite
