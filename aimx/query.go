@@ -57,17 +57,18 @@ func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
 	if q.Limit <= 0 {
 		q.Limit = math.MaxInt32 // the server has no way to say "all"
 	}
-	if c.endpoint.Scheme == TCP && q.Name != "" {
+	if c.endpoint.Scheme != Unix && q.Name != "" {
 		return c.queryInPages(ctx, q)
 	}
 	return c.query(ctx, q)
 }
 
-// queryInPages works back from the newest value, in replies short enough for AimDB's TCP server.
+// queryInPages works back from the newest value, in short replies: AimDB's TCP server hangs up on
+// a long one, and on a serial line it would outlast its deadline.
 func (c Client) queryInPages(ctx context.Context, q Query) ([]Stored, error) {
 	const rowOverhead = 50 // the member names and the time
 	var pages [][]Stored
-	for left, size := q.Limit, 2; ; {
+	for left, size, held := q.Limit, 2, 0; ; {
 		q.Limit = min(left, size)
 		page, err := c.query(ctx, q)
 		if err != nil {
@@ -89,6 +90,12 @@ func (c Client) queryInPages(ctx context.Context, q Query) ([]Stored, error) {
 			continue
 		}
 		pages, left = append(pages, page[whole:]), left-len(page[whole:])
+		for _, row := range page[whole:] {
+			held += len(row.Data) + rowOverhead
+		}
+		if held > maxFrame { // as much as one reply could bring on a socket
+			return nil, errorf(Limit, "the history is over the limit of 64 MiB").hint("ask for a shorter span, or fewer values")
+		}
 		longest := slices.MaxFunc(page, func(a, b Stored) int { return len(a.Data) - len(b.Data) })
 		size = max(2, tcpMaxFrame/2/(len(longest.Data)+len(q.Name)+rowOverhead))
 	}

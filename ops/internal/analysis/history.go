@@ -86,7 +86,7 @@ func history(c *pipeline.Call, client aimx.Client, p historyParams) (historyResu
 	if err != nil {
 		return result, err
 	}
-	stored, err := fetch(c, client, query)
+	stored, err := client.History(c, query)
 	if err != nil {
 		return result, err
 	}
@@ -101,44 +101,6 @@ func history(c *pipeline.Call, client aimx.Client, p historyParams) (historyResu
 		explainEmpty(c, client, p.RecordName)
 	}
 	return result, nil
-}
-
-// fetch asks a TCP or serial instance page by page, from the newest back: a TCP server hangs up
-// rather than send over 64 KiB, and a serial line would need longer than a reply may take.
-func fetch(c *pipeline.Call, client aimx.Client, q aimx.Query) ([]aimx.Stored, error) {
-	if client.Endpoint().Scheme == aimx.Unix {
-		return client.History(c, q)
-	}
-	const pageBytes, envelope = 24 << 10, 48
-	var pages [][]aimx.Stored
-	wanted, widest := q.Limit, 0
-	for q.Limit = min(wanted, 2); wanted > 0; {
-		page, err := client.History(c, q)
-		if err != nil {
-			return nil, err
-		}
-		if len(page) < q.Limit || len(page) >= wanted {
-			pages = append(pages, page)
-			break
-		}
-		// The oldest millisecond may have more values, so it is left to the next page.
-		q.To = page[0].At
-		newer := slices.IndexFunc(page, func(s aimx.Stored) bool { return s.At.After(q.To) })
-		if newer < 0 {
-			q.Limit *= 2
-			continue
-		}
-		for _, s := range page {
-			widest = max(widest, len(s.Data)+len(s.Name)+envelope)
-		}
-		if err := c.Hold(widest * len(page)); err != nil {
-			return nil, err
-		}
-		pages, wanted = append(pages, page[newer:]), wanted-len(page[newer:])
-		q.Limit = min(wanted, max(pageBytes/widest, 2))
-	}
-	slices.Reverse(pages)
-	return slices.Concat(pages...), nil
 }
 
 // explainEmpty tells a wrong name from a wrong span.
