@@ -6,6 +6,7 @@ import (
 
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/fault"
+	"aimpipe/pipeline/rawjson"
 )
 
 // Seconds is a param that gives a length of time.
@@ -22,12 +23,12 @@ func evalOp() *Definition {
 	return Define(Op[evalParams, Raw[any]]{
 		Name:     "eval",
 		Summary:  "Computes a value from earlier results. A missing field is an error unless it is read with ?.",
-		Brief:    `eval(expr:"len($prev)")`,
+		Brief:    `eval(expr:"len($prev)+sum($prev.#.n)")`,
 		Keywords: "calculate expression sum count length how many convert extract arithmetic",
 		Example:  `[{"op":"eval","params":{"expr":"[3, 4, 5]"}},{"op":"eval","params":{"expr":"{n: len($prev), total: sum($prev)}"}}]`,
 		Run: func(c *Call, p evalParams) (Raw[any], error) {
 			value, err := p.Expr.compiled.Eval(c, c.scope)
-			if checkNesting(value) != nil {
+			if rawjson.TooDeep(value) {
 				return "", tooDeep("the value")
 			}
 			return Raw[any](value), err

@@ -16,7 +16,6 @@ const (
 	// MaxBudget is the largest budget of an answer, in tokens.
 	MaxBudget = 20_000
 
-	maxNesting  = 128
 	maxSteps    = 200
 	maxElements = 20_000
 	maxHeld     = 256 << 20

@@ -71,11 +71,14 @@ func checkTOMLNesting(text []byte) *Error {
 	stringsAndComments := regexp.MustCompile(`(?s)"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*`)
 	structure := stringsAndComments.ReplaceAll(text, nil)
 	for key := range bytes.FieldsFuncSeq(structure, func(r rune) bool { return r == ',' || r == '=' || r == '\n' }) {
-		if bytes.Count(key, []byte(".")) >= maxNesting {
+		if bytes.Count(key, []byte(".")) >= rawjson.MaxNesting {
 			return errTooDeep
 		}
 	}
-	return checkNesting(structure)
+	if rawjson.TooDeep(structure) {
+		return errTooDeep
+	}
+	return nil
 }
 
 // keyOrder holds where each key first stands in a TOML file, which decoding into maps forgets.

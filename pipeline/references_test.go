@@ -142,3 +142,11 @@ func TestChaining(t *testing.T) {
 		{"data is never an expression", `[{"op":"echo","value":{"expr":"1+1"}},{"op":"eval","params":"$prev"}]`, want("steps.1.error.message", "~cannot come from a reference")},
 	})
 }
+
+func TestComparingDeepValuesIsRefused(t *testing.T) {
+	f := newFixture(t)
+	for _, key := range []string{"1", "2"} {
+		f.values[key] = strings.Repeat(`{"a":`, 200) + key + strings.Repeat("}", 200)
+	}
+	check(t, f.run(`[{"op":"get","id":"one","key":"1"},{"op":"get","key":"2"},`+eval("$one == $prev")+`]`), "steps.2.error.code", `"limit"`)
+}

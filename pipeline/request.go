@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -15,7 +14,6 @@ import (
 	"github.com/tidwall/pretty"
 
 	"aimpipe/pipeline/internal/fault"
-	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/shape"
 	"aimpipe/pipeline/rawjson"
 )
@@ -61,8 +59,8 @@ func parseJSON(text []byte) (gjson.Result, *Error) {
 	if len(text) > MaxRequest {
 		return gjson.Result{}, errTooLarge
 	}
-	if err := checkNesting(text); err != nil {
-		return gjson.Result{}, err
+	if rawjson.TooDeep(text) {
+		return gjson.Result{}, errTooDeep
 	}
 	if !utf8.Valid(text) {
 		return gjson.Result{}, fault.Invalid("the text is not UTF-8").WithHint("save it as UTF-8")
@@ -79,7 +77,7 @@ var (
 )
 
 func tooDeep(what string) *Error {
-	return Errorf(Limit, "%s is nested deeper than the limit of %d", what, maxNesting).WithHint("flatten it")
+	return Errorf(Limit, "%s is nested deeper than the limit of %d", what, rawjson.MaxNesting).WithHint("flatten it")
 }
 
 func syntaxError(text []byte) *Error {
@@ -89,26 +87,6 @@ func syntaxError(text []byte) *Error {
 	}
 	return fault.Invalid("line %d is not JSON: %v", line, err).
 		WithHint("JSON has no comments and no trailing commas, and its text stands in double quotes")
-}
-
-func checkNesting[T string | []byte](text T) *Error {
-	depth, quoted := 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case quoted:
-		case c == ']' || c == '}':
-			depth--
-		case c == '[' || c == '{':
-			if depth++; depth > maxNesting {
-				return errTooDeep
-			}
-		}
-	}
-	return nil
 }
 
 // unwrap reads a string that holds a list or an object, as hosts often send them.
@@ -213,71 +191,4 @@ func (r *run) read(request Request) *Error {
 		return err
 	}
 	return r.checkInputIsUsed(list.Input, request.Input)
-}
-
-// mergeInputs lets the members of each object replace those of the ones before.
-func mergeInputs(inputs ...[]byte) (gjson.Result, *Error) {
-	merged := gjson.Parse("{}")
-	for _, text := range inputs {
-		input, err := unwrap(gjson.ParseBytes(text))
-		switch {
-		case err != nil:
-			return merged, fault.Within(err, "input")
-		case isBlank(input):
-			continue
-		case !input.IsObject():
-			return merged, fault.Invalid("input must be an object, not %s", rawjson.Kind(input)).WithHint(`write "input":{"name":value}`)
-		}
-		merged = gjson.Parse(rawjson.Merge(merged, input))
-	}
-	return merged, nil
-}
-
-// readEndpoint takes the call's endpoint, which may refer to the input.
-func (r *run) readEndpoint(text string) *Error {
-	reference, err := ref.Parse(text, func(name string) bool { return name == inputName })
-	if r.endpoint = text; reference == nil {
-		return err
-	}
-	if reference.Name != inputName {
-		return fault.Invalid("the call's endpoint can refer only to $input").WithHint("put %s in a step's params", reference)
-	}
-	r.inputRefs = append(r.inputRefs, *reference)
-	value, err := r.resolveInput(*reference)
-	if err != nil {
-		return err
-	}
-	if r.endpoint = value.Str; r.endpoint == "" {
-		return emptyShared("endpoint", value)
-	}
-	return nil
-}
-
-func (r *run) resolveInput(reference ref.Ref) (gjson.Result, *Error) {
-	value, err := reference.Resolve(func(string) gjson.Result { return r.input })
-	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(r.input, name).Exists() {
-		err = err.WithHint(`give it as "input":{%s:...} on the call, or with --set at a shell`, fault.Quote(name))
-	}
-	return value, err
-}
-
-// checkInputIsUsed keeps a misspelt input from silently leaving a default in force.
-func (r *run) checkInputIsUsed(given ...[]byte) *Error {
-	var used []string
-	for _, reference := range r.inputRefs {
-		name, ok := reference.Path.First()
-		if !ok {
-			return nil
-		}
-		if !slices.Contains(used, name) {
-			used = append(used, name)
-		}
-	}
-	input, _ := mergeInputs(given...) // they have merged once already
-	for _, name := range rawjson.Names(input) {
-		if !slices.Contains(used, name) {
-			return fault.Invalid("no step uses the input %s", fault.Quote(name)).WithHint("%s", fault.Suggest(name, used, "inputs"))
-		}
-	}
-	return nil
 }

@@ -63,3 +63,14 @@ func TestEach(t *testing.T) {
 		{"if false for all", `[{"op":"echo","each":[1],"if":"$item > 1","value":1}]`, want("steps.0.result", "[]", "steps.0.note", "~false for all 1")},
 	})
 }
+
+func TestTextTestsAreTakenAsOtherLanguagesSpellThem(t *testing.T) {
+	for _, where := range []string{
+		"name startsWith 'c'", "name startsWith('c')", "starts_with(name, 'c')", "startsWith(name,'c')", "name.startswith('c')", "name.endsWith('y')",
+		"age > 1 and contains(name, 'y')", "name.includes('y')", "!(name not contains('y'))", "age > 30 && not matches(name, '^a')",
+		"$prev.tag.startsWith('x') && home.city.contains('R')",
+	} {
+		check(t, newFixture(t).run(`[{"op":"get","key":"b"},{"op":"staff","where":"`+where+`"}]`), last(`[{"name":"cy"}]`)...)
+	}
+	check(t, newFixture(t).run(`[{"op":"staff","where":"starts_with(name)"}]`), "error.hint", `"write a startsWith 'x'"`)
+}

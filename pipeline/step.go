@@ -161,7 +161,7 @@ func (s *step) bind(scope ref.Scope) (call invocation, size int, err *Error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	if checkNesting(params.Raw) != nil {
+	if rawjson.TooDeep(params.Raw) {
 		return nil, 0, tooDeep("what the references give")
 	}
 	for key, value := range shape.Unwrap(params).All() {

@@ -19,7 +19,7 @@ var (
 	errTooLarge = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Limit,
 		"the request is over the limit of %d MiB", pipeline.MaxRequest>>20).WithHint("split it"))
 	errTooDeep = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Limit,
-		"the JSON is nested deeper than the limit of %d", maxNesting).WithHint("flatten it"))
+		"the JSON is nested deeper than the limit of %d", rawjson.MaxNesting).WithHint("flatten it"))
 	errNotOne = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Invalid,
 		"a message is one JSON object").WithHint("send the parts of a batch one by one"))
 	errBadID = newRPCError(mcp.INVALID_REQUEST, pipeline.Errorf(pipeline.Invalid,

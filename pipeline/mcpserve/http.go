@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -102,7 +103,7 @@ func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	data := trim(body.Bytes())
 	if err == nil {
-		refuse(w, http.StatusRequestEntityTooLarge, skim(data), errTooLarge)
+		refuseLongBody(w, r, skim(data))
 		return
 	}
 	if !errors.Is(err, io.EOF) {
@@ -136,11 +137,25 @@ func (p *poster) pass(w http.ResponseWriter, r *http.Request, m message) {
 	p.streamable.ServeHTTP(w, passed)
 }
 
+// refuseLongBody answers at once, and then drops more of the body: a client that reads only when
+// it has sent everything would otherwise see a reset, not the reason.
+func refuseLongBody(w http.ResponseWriter, r *http.Request, m message) {
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex() // without it the client is only cut off sooner
+	w.Header().Set("Connection", "close")
+	refuse(w, http.StatusRequestEntityTooLarge, m, errTooLarge)
+	if control.Flush() == nil {
+		_, _ = io.CopyN(io.Discard, r.Body, 16*pipeline.MaxRequest)
+	}
+}
+
 func refuse(w http.ResponseWriter, status int, m message, err *rpcError) {
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
 	w.Header().Set("Content-Type", "application/json")
+	body := err.reply(m.replyID())
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
-	fmt.Fprint(w, err.reply(m.replyID()))
+	fmt.Fprint(w, body)
 }

@@ -1,8 +1,11 @@
 package mcpserve
 
 import (
+	"bufio"
 	"context"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -196,5 +199,26 @@ func TestShutdown(t *testing.T) {
 			equal(t, "ok", answer.Get("ok").Bool(), grace == patience)
 			equal(t, "Serve's result", within(t, w.done), nil)
 		})
+	}
+}
+
+func TestALongBodyGetsItsReasonWhetherOrNotItIsAllSent(t *testing.T) {
+	t.Parallel()
+	w, body := listen(t, newToy("").Server, HTTPOptions{}), padded(1, 4*pipeline.MaxRequest)
+	for _, sent := range []string{body, body[:2*largeSize]} {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(w.url, "http://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		if _, err := fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), sent); err != nil {
+			t.Fatal(err)
+		}
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		reason, _ := io.ReadAll(response.Body)
+		contains(t, string(reason), "4 MiB")
 	}
 }

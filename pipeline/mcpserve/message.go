@@ -12,9 +12,6 @@ import (
 	"aimpipe/pipeline/rawjson"
 )
 
-// maxNesting is the registry's limit on arguments, which holds for the rest of a message too.
-const maxNesting = 128
-
 // message is one JSON-RPC message from a client.
 type message struct {
 	id, params, result, failure gjson.Result
@@ -57,9 +54,10 @@ func skim(data []byte) message {
 // parseMessage reads a trimmed message. Beside an error it returns what could be made out.
 func parseMessage(data []byte) (message, *rpcError) {
 	m := skim(data)
-	// gjson is faster, but recurses without a bound.
-	if valid := isShallow(m.envelope) && gjson.Valid(m.envelope) || json.Valid(data); !valid {
-		if nestedTooDeep(m.envelope) {
+	// gjson is faster, but recurses without a bound. Arguments that are too deep are the registry's to refuse.
+	deep := rawjson.TooDeep(m.envelope)
+	if valid := !deep && gjson.Valid(m.envelope) || json.Valid(data); !valid {
+		if deep {
 			return m, errTooDeep
 		}
 		cause := json.Unmarshal(data, new(json.RawMessage))
@@ -72,7 +70,7 @@ func parseMessage(data []byte) (message, *rpcError) {
 		m.arguments = arguments.Raw
 		m.envelope = m.envelope[:arguments.Index] + "null" + m.envelope[arguments.Index+len(arguments.Raw):]
 	}
-	if nestedTooDeep(m.envelope) {
+	if deep && rawjson.TooDeep(m.envelope) {
 		return m, errTooDeep
 	}
 	if m.id.Exists() && !isToken(m.id) && !m.isResponse() {
@@ -125,29 +123,4 @@ func (m message) replyID() string {
 		return m.id.Raw
 	}
 	return ""
-}
-
-func isShallow(text string) bool {
-	return strings.Count(text, "[")+strings.Count(text, "{") <= maxNesting
-}
-
-func nestedTooDeep(text string) bool {
-	if isShallow(text) {
-		return false
-	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	for depth := 0; depth <= maxNesting; {
-		token, err := decoder.Token()
-		if err != nil {
-			return false
-		}
-		switch token {
-		case json.Delim('['), json.Delim('{'):
-			depth++
-		case json.Delim(']'), json.Delim('}'):
-			depth--
-		}
-	}
-	return true
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/pipeline"
+	"aimpipe/pipeline/rawjson"
 )
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
@@ -52,7 +53,7 @@ func TestToolErrors(t *testing.T) {
 			{"save", `{}`, "start with --edit"},
 			{"echo", `{"valeu":1}`, `"code":"invalid"`},
 			{"look", `null`, `"code":"invalid"`},
-			{"echo", `{"value":` + nested(maxNesting) + `}`, `"code":"limit"`},
+			{"echo", `{"value":` + nested(rawjson.MaxNesting) + `}`, `"code":"limit"`},
 			{"echo", "{\"value\":\"\xff\"}", "not UTF-8"},
 		} {
 			response := ask(call(1, c.name, c.arguments))
@@ -90,7 +91,7 @@ func TestProtocolErrors(t *testing.T) {
 			{rpc(4, "resources/read", `{"uri":"toy://nope"}`), "4", mcp.RESOURCE_NOT_FOUND, `"code":"not_found"`},
 			{rpc(4, "resources/read", `{"uri":"toy://down"}`), "4", mcp.INTERNAL_ERROR, `"code":"unreachable"`},
 			{rpc(4, "prompts/get", `{"name":"start"}`), "4", mcp.INTERNAL_ERROR, "a bug in the server"},
-			{rpc(4, "ping", `{"a":`+nested(maxNesting)+`}`), "4", mcp.INVALID_REQUEST, `"code":"limit"`},
+			{rpc(4, "ping", `{"a":`+nested(rawjson.MaxNesting)+`}`), "4", mcp.INVALID_REQUEST, `"code":"limit"`},
 			{call(4, "echo", `{"value":`+nested(1_000_000)+`}`), "4", mcp.INVALID_REQUEST, "limit of 128"},
 			{strings.Repeat("[", 3<<20), "", mcp.INVALID_REQUEST, "limit of 128"},
 			{padded(4, pipeline.MaxRequest+1), "4", mcp.INVALID_REQUEST, "limit of 4 MiB"},

@@ -2,6 +2,7 @@ package live_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"aimpipe/aimx/aimxtest"
@@ -120,4 +121,11 @@ func TestQuerySchemaMergesSamples(t *testing.T) {
 		t.Fatal(err)
 	}
 	(<-answers).OK().Is("schema.[properties.a.type,properties.b.items,properties.c.type,required]", `["number",{},"string",["a"]]`)
+}
+
+func TestQuerySchemaRefusesAValueThatIsTooDeep(t *testing.T) {
+	deep := strings.Repeat("[", 129) + strings.Repeat("]", 129)
+	c := pinned(t, aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "r", Initial: json.RawMessage(deep)}}}).Endpoint())
+	c.Call("query_schema", named("r")).Is("code", `"limit"`)
+	c.Call("get_record", named("r")).Is("@this", deep)
 }

@@ -68,6 +68,9 @@ func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result s
 	}
 	var inferred observed
 	for _, value := range values {
+		if rawjson.TooDeep([]byte(value)) {
+			return result, pipeline.Errorf(pipeline.Limit, "the value is nested deeper than the limit of %d", rawjson.MaxNesting).WithHint("read it with get_record")
+		}
 		inferred.add(gjson.ParseBytes(value))
 	}
 	result = schemaResult{RecordName: record.Key, Schema: json.RawMessage(inferred.schema()), InferredAt: time.Now().UTC()}

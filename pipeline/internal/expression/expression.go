@@ -98,6 +98,11 @@ func (x *Expression) lift(source string) (string, *fault.Error) {
 				continue
 			}
 		}
+		if operator, ok := textTest(source[:n]); ok && strings.HasPrefix(source[n:], "(") && !endsInOperand(out.String()) {
+			out.WriteString(callPrefix + operator)
+			source = source[n:]
+			continue
+		}
 		n = max(n, 1)
 		out.WriteString(source[:n])
 		source = source[n:]

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
@@ -23,7 +24,10 @@ var (
 )
 
 func unknownFunction(name string) *fault.Error {
-	return fault.Invalid("there is no function %s", fault.Quote(name)).WithHint("%s", fault.Suggest(name, Functions, "functions"))
+	if operator, ok := strings.CutPrefix(name, callPrefix); ok {
+		return fault.Invalid("%s takes two values", operator).WithHint("write a %s 'x'", operator)
+	}
+	return fault.Invalid("there is no function %s", fault.Quote(name)).WithHint("%s", strings.TrimSpace(fault.DidYouMean(name, Functions)+" the functions are "+strings.Join(Functions, ", ")))
 }
 
 func (r *rewriter) function(n *ast.BuiltinNode) ast.Node {

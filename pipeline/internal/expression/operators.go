@@ -147,6 +147,9 @@ func (e *evaluation) equal(a, b any) (bool, error) {
 		if err := e.spend((len(x) + len(y)) / bytesPerUnit); err != nil || !ok {
 			return false, err
 		}
+		if x != y && rawjson.TooDeep(string(x)) {
+			return false, fault.New(fault.CodeLimit, "the value is nested deeper than the limit of %d", rawjson.MaxNesting).WithHint("compare a part of it")
+		}
 		return rawjson.Equal(gjson.Parse(string(x)), gjson.Parse(string(y))), nil
 	case string:
 		return a == b, e.spend(len(x) / bytesPerUnit)

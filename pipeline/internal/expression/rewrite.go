@@ -111,6 +111,9 @@ func (r *rewriter) value(node ast.Node, positive bool) ast.Node {
 	case *ast.BuiltinNode:
 		return r.function(n)
 	case *ast.CallNode:
+		if test, ok := asTextTest(n); ok {
+			return r.binary(test, positive)
+		}
 		if method, ok := n.Callee.(*ast.MemberNode); ok {
 			return r.refuse(fault.Invalid("%s is called as a method", method.Property).
 				WithHint("write a contains 'x', a startsWith 'x' or len(a)"))

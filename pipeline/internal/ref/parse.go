@@ -217,6 +217,9 @@ func (p *parser) segment() (s segment, ok bool, err *fault.Error) {
 		return s, true, nil
 	case p.inExpression:
 		n := NameLen("_"+p.rest) - 1
+		if strings.HasPrefix(p.rest[n:], "(") {
+			return s, false, nil // a method, not a member
+		}
 		s.name, p.rest = p.rest[:n], p.rest[n:]
 		return s, n > 0, nil
 	}

@@ -1,0 +1,25 @@
+package rawjson
+
+// MaxNesting is how deep JSON may be nested. Walking a value reads each level again, so depth multiplies the work.
+const MaxNesting = 128
+
+// TooDeep reports whether text, which need not be valid, is nested deeper than [MaxNesting].
+func TooDeep[T string | []byte](text T) bool {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case quoted:
+		case c == ']' || c == '}':
+			depth--
+		case c == '[' || c == '{':
+			if depth++; depth > MaxNesting {
+				return true
+			}
+		}
+	}
+	return false
+}
