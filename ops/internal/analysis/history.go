@@ -31,7 +31,7 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 		Name: "history",
 		Summary: "Gives a record's past values from the instance's persistence. " +
 			"record_name is the name that the application persists under, which may differ from the key.",
-		Brief:    `history(record_name,since:"1h")→{values[]}`,
+		Brief:    `history(record_name,since:"1h",limit?)→{values[]}`,
 		Keywords: "past earlier yesterday last hour night ago happened stored persisted log archive",
 		Example:  `[{"op":"history","params":{"record_name":"sensor.temp","since":"1h","limit":3,"timed":true}}]`,
 		Rows:     "values",
