@@ -129,8 +129,5 @@ func ListSchema() string {
 		Steps []stepFields `json:"steps" doc:"The steps, in order."`
 		listOptions
 	}
-	return SchemaOf[list]()
+	return shape.Of(reflect.TypeFor[list]()).Schema()
 }
-
-// SchemaOf returns the JSON Schema of T, read with the tags that [Op] describes.
-func SchemaOf[T any]() string { return shape.Of(reflect.TypeFor[T]()).Schema() }

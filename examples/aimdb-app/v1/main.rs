@@ -1,8 +1,8 @@
 //! The application on aimdb-core 1.1, which speaks AimX 1.0.
 
-#[path = "../shared/app.rs"]
+#[path = "../common/app.rs"]
 mod app;
-#[path = "../shared/records.rs"]
+#[path = "../common/records.rs"]
 mod records;
 
 use aimdb_core::buffer::BufferReader;

@@ -11,6 +11,7 @@ import (
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
 	"aimpipe/ops"
+	"aimpipe/ops/internal/live"
 	"aimpipe/ops/internal/opstest"
 	"aimpipe/pipeline"
 )
@@ -133,5 +134,17 @@ func TestValuesThatACancelledCallTookCountAsLost(t *testing.T) {
 	}
 	if later := next(); later.Get("result.lost").Raw != "0" {
 		t.Errorf("the drain after that gives %s", later.Raw)
+	}
+}
+
+// Not parallel, so that no other drain sees the short time.
+func TestAnIdleDrainClosesAndSaysThatItStartsAnew(t *testing.T) {
+	defer func(usual time.Duration) { *live.DrainIdle = usual }(*live.DrainIdle)
+	*live.DrainIdle = 50 * time.Millisecond
+	demo := aimxtest.Sim(t, sim.Config{})
+	c := pinned(t, demo.Endpoint())
+	for range 2 {
+		c.Call("drain_record", named("sensor.temp")).OK().Is("started", "true")
+		eventually(t, "the drain has closed", func() bool { return demo.Stats().Subscriptions == 0 })
 	}
 }

@@ -1,0 +1,3 @@
+package live
+
+var DrainIdle = &drainIdle
