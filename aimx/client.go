@@ -18,6 +18,13 @@ func (p *Pool) Client(endpoint Endpoint) Client { return Client{pool: p, endpoin
 // Endpoint returns where the instance listens.
 func (c Client) Endpoint() Endpoint { return c.endpoint }
 
+// Connect returns once the instance has greeted us. Reads connect by themselves; this is for a
+// caller that would wait less for a greeting than for an answer.
+func (c Client) Connect(ctx context.Context) error {
+	_, err := c.pool.session(ctx, c.endpoint, forRequests)
+	return err
+}
+
 // read runs do on the instance, and again if the connection turns out to be dead, as it is
 // after a restart.
 func read[T any](ctx context.Context, c Client, do func(*session) (T, error)) (T, error) {

@@ -41,7 +41,12 @@ func threeDemos(t testing.TB) *opstest.Client {
 	for i := range 3 {
 		last = aimxtest.Sim(t, sim.Config{Endpoint: fmt.Sprintf("unix://%s/line%d.sock", dir, i)})
 	}
-	return opstest.Connect(t, ops.Config{Connect: last.Endpoint(), DiscoverDirs: []string{dir}, AllowWrites: true})
+	c := opstest.Connect(t, ops.Config{Connect: last.Endpoint(), DiscoverDirs: []string{dir}, AllowWrites: true})
+	for i := range 3 {
+		// On an overloaded machine a greeting can take longer than discovery waits for it.
+		c.Call("get_instance_info", fmt.Sprintf(`{"endpoint":"%s/line%d.sock"}`, dir, i)).OK()
+	}
+	return c
 }
 
 func (j job) run(c *opstest.Client) (request, result string) {

@@ -12,8 +12,9 @@ import (
 	"aimpipe/pipeline"
 )
 
-// probeWait bounds the wait for a socket that was only found, and may belong to another program.
-const probeWait = time.Second
+// greetingWait bounds the wait for a socket that was only found, and may belong to another program.
+// Once it has greeted us it is an instance, and gets the usual time to list its records.
+const greetingWait = 2 * time.Second
 
 // Found is an instance that has answered, or the pinned serial port, which is never opened to look.
 type Found struct {
@@ -48,15 +49,7 @@ func (s *Set) Discover(ctx context.Context) (found []Found, silent []string) {
 		if found[i].Endpoint = endpoint; endpoint.Scheme == aimx.Serial {
 			continue
 		}
-		probes.Go(func() {
-			ctx, cancel := ctx, func() {}
-			if s.pinned == nil || endpoint != *s.pinned {
-				ctx, cancel = context.WithTimeout(ctx, probeWait)
-			}
-			defer cancel()
-			info, records, err := s.pool.Client(endpoint).Info(ctx)
-			found[i].Info, found[i].Records, failures[i] = &info, records, err
-		})
+		probes.Go(func() { failures[i] = s.probe(ctx, &found[i]) })
 	}
 	probes.Wait()
 	answered := found[:0]
@@ -71,6 +64,20 @@ func (s *Set) Discover(ctx context.Context) (found []Found, silent []string) {
 		}
 	}
 	return answered, silent
+}
+
+func (s *Set) probe(ctx context.Context, f *Found) (err error) {
+	client := s.pool.Client(f.Endpoint)
+	if s.pinned == nil || f.Endpoint != *s.pinned {
+		greeting, cancel := context.WithTimeout(ctx, greetingWait)
+		defer cancel()
+		if err := client.Connect(greeting); err != nil {
+			return err
+		}
+	}
+	f.Info = new(aimx.Info)
+	*f.Info, f.Records, err = client.Info(ctx)
+	return err
 }
 
 type discoveryKey struct{}

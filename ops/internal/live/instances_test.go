@@ -139,3 +139,15 @@ func TestInstanceResources(t *testing.T) {
 		}
 	}
 }
+
+func TestDiscoveryWaitsForAnInstanceThatIsSlowToListItsRecords(t *testing.T) {
+	t.Parallel()
+	slow := relay(t, aimxtest.Sim(t, sim.Config{}).Endpoint(), func(reply string) bool {
+		if strings.Contains(reply, "record_key") {
+			time.Sleep(2500 * time.Millisecond)
+		}
+		return true
+	})
+	c := opstest.Connect(t, ops.Config{DiscoverDirs: []string{filepath.Dir(slow)}, Timeout: time.Minute})
+	c.Call("discover_instances", `{}`).Is("#.record_count", "[13]")
+}

@@ -1,6 +1,12 @@
 package live_test
 
 import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,4 +44,31 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 func metric(c *opstest.Client, key, counter string) int64 {
 	return c.Call("list_records", `{}`).OK().Get(`#(record_key=="` + key + `").` + counter).Int()
+}
+
+// relay forwards a socket, and hangs up in place of a reply that pass refuses.
+func relay(t *testing.T, endpoint string, pass func(reply string) bool) string {
+	path := filepath.Join(aimxtest.Dir(t), "relay.sock")
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			far, err := net.Dial("unix", strings.TrimPrefix(endpoint, "unix://"))
+			if err != nil {
+				return
+			}
+			go io.Copy(far, near) //nolint:errcheck // it ends with the connection
+			go func() {
+				defer near.Close()
+				defer far.Close()
+				for replies := bufio.NewScanner(far); replies.Scan() && pass(replies.Text()); {
+					fmt.Fprintln(near, replies.Text())
+				}
+			}()
+		}
+	}()
+	return path
 }

@@ -1,11 +1,8 @@
 package live_test
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -172,36 +169,10 @@ func TestNoChangeWithoutItsAuditLine(t *testing.T) {
 	}
 }
 
-// losingSetReplies forwards a socket, and hangs up in place of the reply to a set.
-func losingSetReplies(t *testing.T, endpoint string) string {
-	path := filepath.Join(aimxtest.Dir(t), "lossy.sock")
-	listener, err := net.Listen("unix", path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			far, err := net.Dial("unix", strings.TrimPrefix(endpoint, "unix://"))
-			if err != nil {
-				return
-			}
-			go io.Copy(far, near) //nolint:errcheck // it ends with the connection
-			go func() {
-				defer near.Close()
-				defer far.Close()
-				for replies := bufio.NewScanner(far); replies.Scan() && !strings.Contains(replies.Text(), `"status":"success"`); {
-					fmt.Fprintln(near, replies.Text())
-				}
-			}()
-		}
-	}()
-	return path
-}
-
 func TestAWriteWhoseReplyIsLostIsInDoubtAndNotSentAgain(t *testing.T) {
 	demo, file := aimxtest.Sim(t, sim.Config{}), filepath.Join(t.TempDir(), "audit.jsonl")
-	c := opstest.Connect(t, ops.Config{Connect: losingSetReplies(t, demo.Endpoint()), AllowWrites: true, AuditFile: file})
+	lossy := relay(t, demo.Endpoint(), func(reply string) bool { return !strings.Contains(reply, `"status":"success"`) })
+	c := opstest.Connect(t, ops.Config{Connect: lossy, AllowWrites: true, AuditFile: file})
 	c.Call("set_record", merging("app.settings", `{"alpha":true}`)).Is("[code,applied]", `["unreachable","unknown"]`)
 	c.Call("get_record", named("app.settings")).OK().Is("alpha", "true")
 	if line, _ := os.ReadFile(file); demo.Stats().Sets != 1 || gjson.GetBytes(line, "..#.outcome").Raw != `["unknown"]` {
