@@ -11,7 +11,7 @@ use aimdb_persistence_sqlite::SqliteBackend;
 use aimdb_tokio_adapter::TokioAdapter;
 use demo::Flags;
 
-use crate::{records, Builder, Db};
+use crate::{records, Builder, Db, AWAITED};
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -51,8 +51,10 @@ pub fn remote_config(flags: &Flags) -> AimxConfig {
 pub async fn serve(db: Db, flags: &Flags, endpoints: &[String]) -> Outcome {
     let db = DB.get_or_init(|| db);
     records::fill(db, flags).await?;
-    while db.try_latest_as_json("sys.status").is_none() {
-        tokio::time::sleep(Duration::from_millis(5)).await;
+    for key in AWAITED {
+        while db.try_latest_as_json(key).is_none() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
     }
     println!("ready {}", endpoints.join(" "));
     tokio::task::spawn_blocking(|| std::io::copy(&mut std::io::stdin(), &mut std::io::sink()))

@@ -16,6 +16,15 @@ type Db = aimdb_core::AimDb<TokioAdapter>;
 type Producer<T> = aimdb_core::Producer<T, TokioAdapter>;
 type Consumer<T> = aimdb_core::Consumer<T, TokioAdapter>;
 
+/// The records that have a value by the ready line. A get of a ring does not wait on AimX 1.0.
+const AWAITED: &[&str] = &[
+    "sys.status",
+    "sensor.temp",
+    "sensor.temp_f",
+    "fast.ticks",
+    "work.jobs",
+];
+
 #[tokio::main]
 async fn main() -> Outcome {
     let flags = Flags::from_command_line();

@@ -17,6 +17,9 @@ use tokio_serial::SerialStream;
 
 const BAUD: u32 = 115_200;
 
+/// The records that have a value by the ready line. A ring cannot be peeked, so its get waits.
+const AWAITED: &[&str] = &["sys.status"];
+
 #[tokio::main]
 async fn main() -> Outcome {
     let flags = Flags::from_command_line();
