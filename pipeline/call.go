@@ -165,10 +165,7 @@ func (c *Call) IfUnheard(report func()) {
 // Rows returns the elements of a JSON list, or the rows of an op's result.
 func (c *Call) Rows(value string) (rows []string, ok bool) {
 	list := c.run.registry.rowsIn(gjson.Parse(value))
-	for row := range list.Values() {
-		rows = append(rows, row.Raw)
-	}
-	return rows, list.IsArray()
+	return rawjson.Elements(list), list.IsArray()
 }
 
 // Scoped returns the value that the steps of this call share under key, and makes it on first use.

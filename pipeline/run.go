@@ -103,10 +103,11 @@ func (r *run) hindrance(s *step) *outcome {
 	if s.effect != Read && r.noWrites != "" {
 		return &outcome{skipped: r.noWrites, hindered: true}
 	}
+	if len(s.needs) == 0 {
+		return nil
+	}
 	for _, earlier := range r.steps[:s.number-1] {
 		switch {
-		case len(s.needs) == 0:
-			return nil
 		case !slices.Contains(earlier.consumers, s):
 		case earlier.failed():
 			return &outcome{skipped: fmt.Sprintf("step %d failed", earlier.number), hindered: true}

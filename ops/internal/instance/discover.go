@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -54,14 +55,15 @@ func (s *Set) Discover(ctx context.Context) (found []Found, silent []string) {
 	probes.Wait()
 	answered := found[:0]
 	for i, err := range failures {
-		switch {
-		case err == nil:
+		if err == nil {
 			answered = append(answered, found[i])
-		case translate(err) == err: //nolint:errorlint // only a context's error comes back unchanged
-			silent = append(silent, s.Name(endpoints[i])+" (no reply)")
-		default:
-			silent = append(silent, s.Name(endpoints[i])+" ("+err.Error()+")")
+			continue
 		}
+		reason := "no reply" // a context has ended
+		if cause, ok := errors.AsType[*aimx.Error](err); ok {
+			reason = cause.Message
+		}
+		silent = append(silent, s.Name(endpoints[i])+" ("+reason+")")
 	}
 	return answered, silent
 }

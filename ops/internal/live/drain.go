@@ -28,10 +28,7 @@ type drainResult struct {
 
 func (o *Ops) drainRecord() *pipeline.Definition {
 	read := instance.Reading(o.instances, o.drain)
-	take := instance.Writing(o.instances, func(c *pipeline.Call, client aimx.Client, p drainParams) (drainResult, error) {
-		result, err := o.drain(c, client, p)
-		return result, unsent(err)
-	})
+	take := writing(o, o.drain)
 	return pipeline.Define(pipeline.Op[drainParams, drainResult]{
 		Name: "drain_record",
 		Summary: "Gives the values that a record has produced since the last drain. " +

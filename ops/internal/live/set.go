@@ -51,10 +51,7 @@ func (o *Ops) setRecord() *pipeline.Definition {
 			return check(p)
 		},
 		Verify: verifying(o, verifySet),
-		Run: instance.Writing(o.instances, func(c *pipeline.Call, client aimx.Client, p setParams) (setResult, error) {
-			result, err := o.set(c, client, p)
-			return result, unsent(err)
-		}),
+		Run:    writing(o, o.set),
 	})
 }
 

@@ -28,6 +28,14 @@ func (o *Ops) change(c *pipeline.Call, client aimx.Client, entry audit.Entry, se
 	})
 }
 
+// writing makes the Run of a write that reads first, and so may meet the call's end before it sends.
+func writing[P instance.Targeted, R any](o *Ops, do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
+	return instance.Writing(o.instances, func(c *pipeline.Call, client aimx.Client, p P) (R, error) {
+		result, err := do(c, client, p)
+		return result, unsent(err)
+	})
+}
+
 // unsent words the end of a call's context, which aimx reports only before a write has left.
 func unsent(err error) error {
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
