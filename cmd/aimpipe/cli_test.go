@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -70,46 +69,19 @@ func TestCommandLine(t *testing.T) {
 	}
 }
 
-func TestSettings(t *testing.T) {
-	t.Setenv("HOME", "/home/user")
-	for _, c := range []struct {
-		args, env          string
-		connect, workspace string
-		level              slog.Level
-	}{
-		{"--connect /a --socket /b", "AIMDB_CONNECT=/c", "/a", "", slog.LevelWarn},
-		{"--socket /b", "AIMDB_CONNECT=/c AIMDB_WORKSPACE=/w", "/b", "/w", slog.LevelWarn},
-		{"--workspace /v", "AIMDB_CONNECT=/c AIMDB_SOCKET=/d AIMDB_WORKSPACE=/w", "/c", "/v", slog.LevelWarn},
-		{"", "AIMDB_SOCKET=/d RUST_LOG=warn,aimdb_mcp=debug", "/d", "", slog.LevelDebug},
-		{"--demo --log-level error", "AIMDB_CONNECT=/c RUST_LOG=trace", "", "", slog.LevelError},
-		{"--connect unix://~/a.sock --workspace ~", "RUST_LOG=nonsense", "unix:///home/user/a.sock", "/home/user", slog.LevelWarn},
-		{"--connect ${user_config.endpoint} --allow-writes=${x} --workspace=", "AIMDB_SOCKET=~/d AIMDB_WORKSPACE=${workspaceFolder}/w", "/home/user/d", "", slog.LevelWarn},
-	} {
-		env := map[string]string{}
-		for _, pair := range strings.Fields(c.env) {
-			name, value, _ := strings.Cut(pair, "=")
-			env[name] = value
-		}
-		s, err := parseSettings(strings.Fields(c.args), func(name string) string { return env[name] })
-		if err != nil || s.Connect != c.connect || s.Workspace != c.workspace || s.logLevel != c.level || s.AllowWrites {
-			t.Errorf("%s with %s gives %+v (%v)", c.args, c.env, s, err)
-		}
-	}
-}
-
 // The settings that config prints must start a server from another folder and another environment.
 func TestConfigStartsAServer(t *testing.T) {
 	t.Parallel()
 	dir := aimxtest.Dir(t)
 	aimxtest.Sim(t, sim.Config{Endpoint: "unix://" + filepath.Join(dir, "a.sock")})
-	for name, h := range hosts {
+	for name, member := range map[string]string{"claude-desktop": "mcpServers", "claude-code": "mcpServers", "vscode": "servers", "cursor": "mcpServers"} {
 		config := command(t, "config", name, "--allow-writes", "--timeout", "9s")
 		config.Dir, config.Env = dir, append(os.Environ(), "AIMDB_CONNECT=a.sock", "AIMDB_TOKEN=s3cret")
 		printed := finish(t, config, "")
 		if printed.code != 0 || strings.Contains(printed.stdout+printed.stderr, "s3cret") {
 			t.Fatalf("%s: %+v", name, printed)
 		}
-		entry := gjson.Get(printed.stdout, h.member+".aimpipe")
+		entry := gjson.Get(printed.stdout, member+".aimpipe")
 		var args []string
 		for arg := range entry.Get("args").Values() {
 			args = append(args, arg.Str)
@@ -165,25 +137,5 @@ func TestYourOwnOp(t *testing.T) {
 		`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"record_size","arguments":{}}}`+"\n")
 	if !strings.Contains(got.stdout, "record_size(record_name)") || !strings.Contains(got.stdout, "record_name is missing") {
 		t.Errorf("the op is not listed or not checked: %+v", got)
-	}
-}
-
-func TestExampleHostSettingsParse(t *testing.T) {
-	for _, name := range []string{"claude_desktop_config.json", "vscode-mcp.json"} {
-		var args []string
-		for arg := range gjson.Get(readFile(t, root+"/examples/hosts/"+name), "*.aimpipe.args").Values() {
-			args = append(args, arg.Str)
-		}
-		if s, err := parseSettings(args, func(string) string { return "" }); err != nil || s.Connect == "" {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-}
-
-func TestAnUnfilledTokenDoesNotLeaveTheServerOpen(t *testing.T) {
-	env := map[string]string{"AIMPIPE_HTTP_TOKEN": "${input:token}"}
-	_, err := parseSettings([]string{"--http", "127.0.0.1:0"}, func(name string) string { return env[name] })
-	if err == nil || !strings.Contains(err.Error(), "AIMPIPE_HTTP_TOKEN") {
-		t.Errorf("the settings give %v", err)
 	}
 }

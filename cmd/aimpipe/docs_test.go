@@ -53,7 +53,7 @@ func TestTheJSONInTheDocsRuns(t *testing.T) {
 func TestTheCommandsInTheDocsRun(t *testing.T) {
 	t.Parallel()
 	texts := pages(t)
-	texts["--help"] = usage()
+	texts["--help"] = finish(t, command(t, "--help"), "").stdout
 	commands := regexp.MustCompile(`(?m)^ *((?:echo .*\| )?(?:aimpipe|go run \./cmd/aimpipe) (?:config [a-z]|.*--demo).*)$`)
 	for page, text := range texts {
 		for _, match := range commands.FindAllStringSubmatch(text, -1) {

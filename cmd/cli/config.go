@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"encoding/json"
@@ -37,13 +37,13 @@ type serverEntry struct {
 }
 
 // config spells every path out, since a host has another PATH, environment and working directory than a shell.
-func (p program) config(s *settings, args []string) int {
+func (p process) config(s *settings, args []string) int {
 	h, known := hosts[strings.Join(args, " ")]
 	if !known {
 		return p.fail(exitInvalid, usageError("config needs the name of one host").
 			WithHint("%s", pipeline.Suggest(strings.Join(args, " "), slices.Sorted(maps.Keys(hosts)), "hosts")))
 	}
-	catalog, err := s.catalog() // wrong settings are easier to mend here than in the host's log
+	catalog, err := p.openCatalog(s) // wrong settings are easier to mend here than in the host's log
 	if err != nil {
 		return p.fail(exitInvalid, err)
 	}

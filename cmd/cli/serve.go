@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -6,19 +6,19 @@ import (
 	"fmt"
 	"net"
 
-	"aimpipe/cmd/aimpipe/internal/terminal"
+	"aimpipe/cmd/cli/internal/terminal"
 	"aimpipe/pipeline/mcpserve"
 )
 
-func (p program) serve(s *settings) int {
+func (p process) serve(s *settings) int {
 	ctx, stop := untilSignal()
 	defer stop()
-	catalog, err := s.catalog()
+	catalog, err := p.openCatalog(s)
 	if err != nil {
 		return p.fail(exitInvalid, err)
 	}
 	defer catalog.Close()
-	server := mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe", Version: currentVersion(), Listing: mcpserve.Listing(s.tools)})
+	server := mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe", Version: p.version(), Listing: mcpserve.Listing(s.tools)})
 	if s.http != "" {
 		return p.serveHTTP(ctx, server, s)
 	}
@@ -31,7 +31,7 @@ func (p program) serve(s *settings) int {
 	return exitOK
 }
 
-func (p program) serveHTTP(ctx context.Context, server *mcpserve.Server, s *settings) int {
+func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *settings) int {
 	address, err := net.ResolveTCPAddr("tcp", s.http)
 	if err != nil {
 		return p.fail(exitInvalid, usageError("--http cannot be %q: %v", s.http, err).WithHint("write HOST:PORT, such as 127.0.0.1:8080"))

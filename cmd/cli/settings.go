@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -210,11 +210,15 @@ func (s *settings) validate() error {
 	return nil
 }
 
-// catalog opens the ops. The demo stands alone, so it does not bring in the machine's instances.
-func (s *settings) catalog() (*ops.Catalog, error) {
+// openCatalog opens the ops. The demo stands alone, so it does not bring in the machine's instances.
+func (p process) openCatalog(s *settings) (*ops.Catalog, error) {
 	config := s.Config
 	if config.DiscoverDirs == nil && !config.Demo {
 		config.DiscoverDirs = []string{"/tmp", "/var/run/aimdb"}
 	}
-	return ops.Open(config)
+	catalog, err := ops.Open(config)
+	if err == nil && p.AddOps != nil {
+		p.AddOps(catalog)
+	}
+	return catalog, err
 }

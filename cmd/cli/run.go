@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"encoding/json"
@@ -9,12 +9,12 @@ import (
 	"runtime"
 	"strings"
 
-	"aimpipe/cmd/aimpipe/internal/terminal"
+	"aimpipe/cmd/cli/internal/terminal"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/rawjson"
 )
 
-func (p program) run(s *settings, args []string) int {
+func (p process) run(s *settings, args []string) int {
 	if len(args) != 1 {
 		return p.fail(exitInvalid, usageError("run takes one file, or - for stdin").WithHint("write aimpipe run [flags] FILE"))
 	}
@@ -29,7 +29,7 @@ func (p program) run(s *settings, args []string) int {
 	return p.execute(s, pipeline.Request{Arguments: list, Input: []byte(input)})
 }
 
-func (p program) readList(name string) ([]byte, error) {
+func (p process) readList(name string) ([]byte, error) {
 	if name == "-" {
 		return pipeline.ReadList("stdin", p.stdin)
 	}
@@ -41,7 +41,7 @@ func (p program) readList(name string) ([]byte, error) {
 	return pipeline.ReadList(name, file)
 }
 
-func (p program) call(s *settings, args []string) int {
+func (p process) call(s *settings, args []string) int {
 	if len(args) == 0 {
 		return p.fail(exitInvalid, usageError("call needs an op").WithHint("aimpipe call describe lists them"))
 	}
@@ -77,10 +77,10 @@ func assignments(args []string) (string, error) {
 	return object.String(), nil
 }
 
-func (p program) execute(s *settings, request pipeline.Request) int {
+func (p process) execute(s *settings, request pipeline.Request) int {
 	ctx, stop := untilSignal()
 	defer stop()
-	catalog, err := s.catalog()
+	catalog, err := p.openCatalog(s)
 	if err != nil {
 		return p.fail(exitInvalid, err)
 	}
@@ -94,7 +94,7 @@ func (p program) execute(s *settings, request pipeline.Request) int {
 	return p.print(s, answer)
 }
 
-func (p program) print(s *settings, answer pipeline.Answer) int {
+func (p process) print(s *settings, answer pipeline.Answer) int {
 	text := answer.Text + "\n"
 	switch {
 	case !terminal.Is(p.stdout):

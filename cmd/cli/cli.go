@@ -1,0 +1,115 @@
+// Package cli is the aimpipe program: its flags, its commands, and MCP on stdio and HTTP. Import it
+// to build the same program with ops of your own.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/ops"
+	"aimpipe/pipeline"
+)
+
+// The exit codes.
+const (
+	exitOK      = 0
+	exitFailed  = 1 // a step failed
+	exitInvalid = 2 // the list or the flags are wrong, and nothing ran
+)
+
+// Program is aimpipe, and what a binary adds to it.
+type Program struct {
+	// Version is what --version prints and MCP clients are told. The default is the main module's.
+	Version string
+	// AddOps, if set, adds your ops to the built-in ones before anything runs.
+	AddOps func(*ops.Catalog)
+}
+
+// Run does what the arguments ask, and returns the exit code. It takes charge of the process: its
+// standard streams, its signals, the default logger and the garbage collector's settings.
+func (program Program) Run(args []string) int {
+	// A closed pipe must end the program through its clean-up, which releases serial ports.
+	signal.Ignore(syscall.SIGPIPE)
+	if os.Getenv("GOGC") == "" {
+		// Little stays live between calls, so collecting early is cheap, and it saves 2.5 MB.
+		debug.SetGCPercent(40)
+	}
+	return process{program, os.Stdin, os.Stdout, os.Stderr, os.Getenv}.main(args)
+}
+
+// process holds what the program is given, so that tests can run all of it.
+type process struct {
+	Program
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+}
+
+func (p process) main(args []string) int {
+	s, err := parseSettings(args, p.getenv)
+	if err != nil {
+		return p.fail(exitInvalid, err)
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: s.logLevel})))
+	for _, name := range s.unfilled {
+		slog.Warn("ignored a setting that holds a variable which the host did not fill in", "setting", name)
+	}
+	switch {
+	case s.help:
+		fmt.Fprint(p.stdout, usage())
+		return exitOK
+	case s.version:
+		fmt.Fprintln(p.stdout, "aimpipe", p.version())
+		return exitOK
+	case len(s.args) == 0:
+		return p.serve(s)
+	}
+	switch command, args := s.args[0], s.args[1:]; command {
+	case "run":
+		return p.run(s, args)
+	case "call":
+		return p.call(s, args)
+	case "config":
+		return p.config(s, args)
+	default:
+		return p.fail(exitInvalid, usageError("there is no command %q", command).
+			WithHint("%s", pipeline.Suggest(command, []string{"run", "call", "config"}, "commands")))
+	}
+}
+
+func usageError(format string, args ...any) *pipeline.Error {
+	return pipeline.Errorf(pipeline.Invalid, format, args...).WithHint("see aimpipe --help")
+}
+
+func (p process) fail(code int, err error) int {
+	fmt.Fprintln(p.stderr, "aimpipe:", terminal.Text(err.Error()))
+	if e, ok := errors.AsType[*pipeline.Error](err); ok && e.Hint != "" {
+		fmt.Fprintln(p.stderr, "  "+terminal.Text(e.Hint))
+	}
+	return code
+}
+
+// untilSignal returns a context that ends at the first signal. A second one ends the process.
+func untilSignal() (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+func (p process) version() string {
+	if p.Version != "" {
+		return p.Version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
