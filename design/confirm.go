@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"aimpipe/design/internal/check"
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/statefile"
+	"aimpipe/internal/fault"
 )
 
 // Paths names the files of a confirm, where they are not the usual ones.
@@ -41,7 +41,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 		return nil, err
 	}
 	if proposal.Blocked != "" {
-		return nil, fault.New(fault.Invalid, "the proposal adds errors: %s", proposal.Blocked).Fix("nothing was written; propose it again with these mended")
+		return nil, fault.Invalid("the proposal adds errors: %s", proposal.Blocked).WithHint("nothing was written; propose it again with these mended")
 	}
 	path, err := statePath(cmp.Or(paths.State, proposal.StatePath))
 	if err != nil {
@@ -76,7 +76,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 		if path != proposal.StatePath {
 			hint = "nothing was written; the proposal was made for " + proposal.StatePath + ", so give state_path to the proposing steps too"
 		}
-		return nil, fault.New(fault.Conflict, "%s has changed since the proposal was made", path).Fix("%s", hint)
+		return nil, fault.New(fault.CodeConflict, "%s has changed since the proposal was made", path).WithHint("%s", hint)
 	}
 	done := &Confirmed{Pending: proposal.Pending, State: after.State}
 	done.StatePath = path
@@ -118,11 +118,11 @@ var (
 func (k outputKind) fits(old files.File) error {
 	switch {
 	case !slices.Contains(k.endings, filepath.Ext(old.Path)):
-		return fault.New(fault.Invalid, "%s cannot be %s", k.what, fault.Quote(old.Path)).
-			Fix("give a path that ends in %s, or none to use %s", strings.Join(k.endings, " or "), k.usual)
+		return fault.Invalid("%s cannot be %s", k.what, fault.Quote(old.Path)).
+			WithHint("give a path that ends in %s, or none to use %s", strings.Join(k.endings, " or "), k.usual)
 	case gen.IsGenerated(old.Text) && !k.is(old.Text):
-		return fault.New(fault.Invalid, "%s is another generated file, and not %s", fault.Quote(old.Path), k.what).
-			Fix("give another path, or none to use %s", k.usual)
+		return fault.Invalid("%s is another generated file, and not %s", fault.Quote(old.Path), k.what).
+			WithHint("give another path, or none to use %s", k.usual)
 	}
 	return nil
 }
@@ -135,7 +135,7 @@ func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, erro
 		old, err := w.root.Read(cmp.Or(named, kind.usual), maxGenerated)
 		for _, other := range seen {
 			if err == nil && old.Same(other) {
-				return fault.New(fault.Invalid, "%s and %s are one file", fault.Quote(other.Path), fault.Quote(old.Path)).Fix("give each its own path")
+				return fault.Invalid("%s and %s are one file", fault.Quote(other.Path), fault.Quote(old.Path)).WithHint("give each its own path")
 			}
 		}
 		if err == nil && named != "" {
@@ -169,7 +169,7 @@ func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, erro
 	err = render(&done.Rust, paths.Rust, flatFile, func(old string) (string, error) {
 		out, err := gen.Flat(done.State, majorOf(old))
 		if err != nil {
-			return "", fault.New(fault.Invalid, "%v", err)
+			return "", fault.Invalid("%v", err)
 		}
 		return out.Files[0].Content, nil
 	})

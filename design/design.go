@@ -10,13 +10,13 @@ import (
 
 	"aimpipe/design/internal/check"
 	"aimpipe/design/internal/edit"
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/live"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/schema"
 	"aimpipe/design/internal/statefile"
+	"aimpipe/internal/fault"
 )
 
 type (
@@ -118,7 +118,7 @@ func (w *Workspace) Load(ctx context.Context, path string) (*Design, error) {
 
 func statePath(path string) (string, error) {
 	if path = cmp.Or(path, StatePath); !strings.HasSuffix(path, ".toml") {
-		return "", fault.New(fault.Invalid, "the state file %s does not end in .toml", fault.Quote(path)).Fix("leave out the path to use %s", StatePath)
+		return "", fault.Invalid("the state file %s does not end in .toml", fault.Quote(path)).WithHint("leave out the path to use %s", StatePath)
 	}
 	return path, nil
 }
@@ -140,8 +140,8 @@ func (d *Design) Require() error {
 	if d.Exists {
 		return nil
 	}
-	return fault.New(fault.NotFound, "there is no design in %s", d.source.Path).
-		Fix("start one with propose_add_record or propose_import, or name the project's folder with --workspace")
+	return fault.New(fault.CodeNotFound, "there is no design in %s", d.source.Path).
+		WithHint("start one with propose_add_record or propose_import, or name the project's folder with --workspace")
 }
 
 // Errors returns the findings that keep code from being generated.
@@ -174,7 +174,7 @@ func (w *Workspace) write(change string, writes ...files.Write) error {
 	return w.options.Audit(paths, change, func() error {
 		done, err := w.root.Replace(writes...)
 		if done > 0 && err != nil {
-			return fault.New(fault.Internal, "%v, after writing %s", err, strings.Join(paths[:done], ", ")).Fix("mend the cause, and repeat the step to write the rest")
+			return fault.New(fault.CodeInternal, "%v, after writing %s", err, strings.Join(paths[:done], ", ")).WithHint("mend the cause, and repeat the step to write the rest")
 		}
 		return err
 	})

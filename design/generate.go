@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
+	"aimpipe/internal/fault"
 )
 
 // Target says what to generate.
@@ -35,19 +35,19 @@ type Generated struct {
 // Generate writes the diagram and Rust of a valid design. It replaces only files that it or AimDB's generator made.
 func (w *Workspace) Generate(ctx context.Context, target Target) (*Generated, error) {
 	if target.AimDB != 0 && !slices.Contains(gen.Majors(), target.AimDB) || target.Project && cmp.Or(target.AimDB, gen.DefaultMajor) != gen.DefaultMajor {
-		return nil, fault.New(fault.Invalid, "cannot generate that for aimdb-core %d", target.AimDB).
-			Fix("a flat file is for one of %v, and a project for %d", gen.Majors(), gen.DefaultMajor)
+		return nil, fault.Invalid("cannot generate that for aimdb-core %d", target.AimDB).
+			WithHint("a flat file is for one of %v, and a project for %d", gen.Majors(), gen.DefaultMajor)
 	}
 	d, err := w.Load(ctx, target.StatePath)
 	if err = cmp.Or(err, d.Require()); err != nil {
 		return nil, err
 	}
 	if errors := d.Errors(); len(errors) > 0 {
-		return nil, fault.New(fault.Invalid, "the design has errors: %s", summary(errors)).Fix("mend them first; get_architecture lists every finding")
+		return nil, fault.Invalid("the design has errors: %s", summary(errors)).WithHint("mend them first; get_architecture lists every finding")
 	}
 	if target.Project && d.State.Project == nil {
-		return nil, fault.New(fault.Invalid, "the design has no [project] to name the crates after").
-			Fix(`add it with propose_edit {"table":"project","set":{"name":"my-system"}}`)
+		return nil, fault.Invalid("the design has no [project] to name the crates after").
+			WithHint(`add it with propose_edit {"table":"project","set":{"name":"my-system"}}`)
 	}
 	if !target.Check {
 		unlock, err := w.root.Lock(ctx, "")
@@ -57,7 +57,7 @@ func (w *Workspace) Generate(ctx context.Context, target Target) (*Generated, er
 		defer unlock()
 		// A confirm in between has written newer code than this design would give.
 		if now, err := w.root.Read(d.source.Path, maxText); err != nil || now.Text != d.Text {
-			return nil, fault.New(fault.Conflict, "%s changed just now", d.source.Path).Fix("nothing was written; try again")
+			return nil, fault.New(fault.CodeConflict, "%s changed just now", d.source.Path).WithHint("nothing was written; try again")
 		}
 	}
 	result, writes, err := w.plan(d, target)
@@ -81,7 +81,7 @@ func (w *Workspace) plan(d *Design, target Target) (*Generated, []files.Write, e
 		out, err = gen.Flat(d.State, result.AimDB)
 	}
 	if err != nil {
-		return nil, nil, fault.New(fault.Invalid, "%v", err)
+		return nil, nil, fault.Invalid("%v", err)
 	}
 	var writes []files.Write
 	for _, file := range append([]gen.File{{Path: gen.MermaidPath, Content: d.Diagram()}}, out.Files...) {

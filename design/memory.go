@@ -12,8 +12,8 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/files"
+	"aimpipe/internal/fault"
 )
 
 const memoryTitle = "# Design memory\n\n> Why this system is as it is: needs, choices and the options that lost.\n> The design itself is in state.toml.\n"
@@ -42,7 +42,7 @@ func (w *Workspace) List(dir string) ([]string, error) { return w.root.List(dir)
 
 func markdownPath(path string) (string, error) {
 	if path = cmp.Or(path, MemoryPath); !strings.HasSuffix(path, ".md") {
-		return "", fault.New(fault.Invalid, "%s does not lead to a file that ends in .md", fault.Quote(path)).Fix("leave out the path to use %s", MemoryPath)
+		return "", fault.Invalid("%s does not lead to a file that ends in .md", fault.Quote(path)).WithHint("leave out the path to use %s", MemoryPath)
 	}
 	return path, nil
 }
@@ -53,7 +53,7 @@ func (w *Workspace) SaveMemory(ctx context.Context, path, entry string, overwrit
 		return 0, err
 	}
 	if strings.TrimSpace(entry) == "" {
-		return 0, fault.New(fault.Invalid, "the entry is empty").Fix("give the text to remember")
+		return 0, fault.Invalid("the entry is empty").WithHint("give the text to remember")
 	}
 	unlock, err := w.root.Lock(ctx, path)
 	if err != nil {
@@ -75,10 +75,10 @@ func (w *Workspace) SaveMemory(ctx context.Context, path, entry string, overwrit
 	if !overwrite {
 		text, change = appended(old.Text, entry), "appended: "
 	} else if old.Exists && !isMemory(old) {
-		return 0, fault.New(fault.NotAllowed, "%s is not known to be a memory file", fault.Quote(path)).Fix("append to it, or delete it first")
+		return 0, fault.New(fault.CodeNotAllowed, "%s is not known to be a memory file", fault.Quote(path)).WithHint("append to it, or delete it first")
 	}
 	if len(text) > maxText<<20 {
-		return 0, fault.New(fault.Limit, "%s would pass the limit of %d MiB", path, maxText).Fix("shorten it with mode overwrite")
+		return 0, fault.New(fault.CodeLimit, "%s would pass the limit of %d MiB", path, maxText).WithHint("shorten it with mode overwrite")
 	}
 	err = w.write(change+entry, files.Write{Old: old, Text: text})
 	return len(text), err

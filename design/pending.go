@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/files"
+	"aimpipe/internal/fault"
 )
 
 const (
@@ -72,12 +72,12 @@ func (w *Workspace) PendingIDs() ([]string, error) {
 // keep stores a proposal, and drops the oldest ones past maxPending.
 func (w *Workspace) keep(ctx context.Context, proposal stored) error {
 	if !proposalID.MatchString(proposal.ID) {
-		return fault.New(fault.Invalid, "%s is no proposal id", fault.Quote(proposal.ID)).Fix("take one from NewProposalID")
+		return fault.Invalid("%s is no proposal id", fault.Quote(proposal.ID)).WithHint("take one from NewProposalID")
 	}
 	proposal.Version = storedVersion
 	text, err := json.Marshal(proposal)
 	if err != nil {
-		return fault.New(fault.Internal, "cannot store the proposal: %v", err)
+		return fault.New(fault.CodeInternal, "cannot store the proposal: %v", err)
 	}
 	unlock, err := w.root.Lock(ctx, "")
 	if err != nil {
@@ -105,11 +105,11 @@ func (w *Workspace) requirePending(id string) error {
 	if err != nil || slices.Contains(ids, id) {
 		return err
 	}
-	missing := fault.New(fault.NotFound, "no pending proposal %s", fault.Quote(id))
+	missing := fault.New(fault.CodeNotFound, "no pending proposal %s", fault.Quote(id))
 	if len(ids) == 0 {
-		return missing.Fix("none is pending: it was resolved already, or made in another workspace")
+		return missing.WithHint("none is pending: it was resolved already, or made in another workspace")
 	}
-	return missing.Fix("pending, newest last: %s", strings.Join(ids[max(0, len(ids)-5):], ", "))
+	return missing.WithHint("pending, newest last: %s", strings.Join(ids[max(0, len(ids)-5):], ", "))
 }
 
 func (w *Workspace) stored(id string) (proposal stored, err error) {
@@ -123,11 +123,11 @@ func (w *Workspace) stored(id string) (proposal stored, err error) {
 	err = json.Unmarshal([]byte(file.Text), &proposal)
 	switch {
 	case !file.Exists:
-		return proposal, fault.New(fault.NotFound, "proposal %s was resolved just now", id).Fix("get_architecture shows the design as it is")
+		return proposal, fault.New(fault.CodeNotFound, "proposal %s was resolved just now", id).WithHint("get_architecture shows the design as it is")
 	case proposal.Version > storedVersion:
-		return proposal, fault.New(fault.Invalid, "proposal %s was made by a newer release", id).Fix("confirm it with that release, or propose again")
+		return proposal, fault.Invalid("proposal %s was made by a newer release", id).WithHint("confirm it with that release, or propose again")
 	case err != nil || proposal.Version < 1:
-		return proposal, fault.New(fault.Invalid, "%s is damaged", file.Path).Fix("reject it, and propose again")
+		return proposal, fault.Invalid("%s is damaged", file.Path).WithHint("reject it, and propose again")
 	}
 	return proposal, nil
 }

@@ -7,8 +7,8 @@ import (
 
 	"aimpipe/design/internal/check"
 	"aimpipe/design/internal/edit"
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/statefile"
+	"aimpipe/internal/fault"
 )
 
 // Proposal is a set of changes that waits to be confirmed, as a person should see it.
@@ -42,8 +42,8 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 		return nil, err
 	}
 	if statefile.Same(before.State, state) {
-		return nil, fault.New(fault.Invalid, "these steps change nothing in %s", before.source.Path).
-			Fix("the design is so already; producers and consumers follow the tasks' inputs and outputs")
+		return nil, fault.Invalid("these steps change nothing in %s", before.source.Path).
+			WithHint("the design is so already; producers and consumers follow the tasks' inputs and outputs")
 	}
 	for _, decision := range decisions {
 		decision.Timestamp = timestamp()
@@ -54,7 +54,7 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 		return nil, err
 	}
 	if len(after.Text) > maxText<<20-len(timestamp()) {
-		return nil, fault.New(fault.Limit, "%s would pass the limit of %d MiB", before.source.Path, maxText).Fix("propose less, or remove old decisions")
+		return nil, fault.New(fault.CodeLimit, "%s would pass the limit of %d MiB", before.source.Path, maxText).WithHint("propose less, or remove old decisions")
 	}
 	if !before.Exists {
 		diff = after.Creation()

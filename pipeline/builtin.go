@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/internal/fault"
 	"aimpipe/pipeline/rawjson"
 )
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/memory"
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/rawjson"
@@ -126,7 +127,7 @@ func (c *Call) Hold(bytes int) error {
 func (r *run) hold(bytes int) error { return r.call(nil).Hold(bytes) }
 
 var errTooMuchData = Errorf(Limit, "the call's data is over the limit of %d MiB", maxHeld>>20).
-	WithHint("ask for less at a time")
+	WithHint("ask for less at a time").Because(memory.ErrFull)
 
 // release gives back what Hold has counted.
 func (c *Call) release() {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/expression"
-	"aimpipe/pipeline/internal/fault"
 	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/rows"
 	"aimpipe/pipeline/internal/shape"
@@ -154,7 +154,7 @@ func (c checker) link(s *step, references []ref.Ref) *Error {
 func (c checker) expression(s *step, source string, overRows bool) (*expression.Expression, *Error) {
 	x, err := expression.Compile(source, overRows)
 	if err != nil {
-		return nil, err
+		return nil, err.Because(errInExpression)
 	}
 	return x, c.link(s, x.Refs)
 }

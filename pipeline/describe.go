@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/expression"
-	"aimpipe/pipeline/internal/fault"
 )
 
 type describeParams struct {

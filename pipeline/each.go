@@ -9,7 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/memory"
 	"aimpipe/pipeline/rawjson"
 )
 
@@ -91,7 +92,7 @@ func (r *run) readTogether(s *step, items []gjson.Result) ([]*element, *Error) {
 	ctx, cancel := context.WithCancelCause(r.ctx)
 	defer cancel(nil)
 	end := func(e *element) {
-		if e.end(); e.err != nil && *e.err == *errTooMuchData {
+		if e.end(); e.err != nil && errors.Is(e.err, memory.ErrFull) {
 			cancel(errTooMuchData)
 		}
 	}

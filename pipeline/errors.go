@@ -1,10 +1,11 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/rawjson"
 )
 
@@ -19,17 +20,17 @@ type Code = fault.Code
 // The codes of an [Error].
 const (
 	Invalid     Code = fault.CodeInvalid
-	NotAllowed  Code = "not_allowed"
+	NotAllowed  Code = fault.CodeNotAllowed
 	NotFound    Code = fault.CodeNotFound
-	NoValue     Code = "no_value"
-	Denied      Code = "denied"
-	Unreachable Code = "unreachable"
-	Timeout     Code = "timeout"
-	Unsupported Code = "unsupported"
-	Conflict    Code = "conflict"
+	NoValue     Code = fault.CodeNoValue
+	Denied      Code = fault.CodeDenied
+	Unreachable Code = fault.CodeUnreachable
+	Timeout     Code = fault.CodeTimeout
+	Unsupported Code = fault.CodeUnsupported
+	Conflict    Code = fault.CodeConflict
 	Limit       Code = fault.CodeLimit
-	Assertion   Code = "assertion"
-	Internal    Code = "internal"
+	Assertion   Code = fault.CodeAssertion
+	Internal    Code = fault.CodeInternal
 )
 
 // What an [Error] of a write says in Applied. Left empty, it becomes AppliedNo.
@@ -56,6 +57,7 @@ func asError(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		e = new(*e)
 		e.Message, e.Hint = rawjson.Clip(e.Message, maxWords), rawjson.Clip(e.Hint, maxWords)
+		e.Step = cmp.Or(e.Step, e.Origin)
 		return e
 	}
 	switch {

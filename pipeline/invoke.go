@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 )
 
 // noItem stands for the $item of a step without each, which is never read.
@@ -87,7 +87,7 @@ func (e *element) end() {
 		return
 	}
 	e.result, e.err = "", asError(err)
-	if _, worded := errors.AsType[*Error](err); !worded && e.step.effect != Read {
+	if _, worded := errors.AsType[*Error](err); (!worded || e.err.InDoubt) && e.step.effect != Read {
 		e.err.Applied = AppliedUnknown
 	}
 	e.err = e.step.withApplied(e.err)

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/rawjson"
 )
 

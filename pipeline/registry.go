@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/internal/fault"
 	"aimpipe/pipeline/rawjson"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/shape"
 	"aimpipe/pipeline/rawjson"
 )
@@ -30,7 +30,9 @@ type Request struct {
 	Whole bool
 	// Literal takes every string in params as text, never as a reference.
 	Literal bool
-	Caller  Caller
+	// DryRun and Rollback turn on the call's dry_run and rollback, whatever the list says.
+	DryRun, Rollback bool
+	Caller           Caller
 }
 
 // listOptions are the fields of a call besides its steps.
@@ -41,6 +43,8 @@ type listOptions struct {
 	ContinueOnError *bool           `json:"continueOnError,omitempty" alias:"continue_on_error" doc:"Go on after a failed step."`
 	Budget          int             `json:"budget,omitempty" min:"1" doc:"The most tokens that the answer may take."`
 	Format          string          `json:"format,omitempty" enum:"json,table" doc:"table shows lists of objects as columns and rows."`
+	DryRun          bool            `json:"dry_run,omitempty" alias:"dryRun" doc:"Check each write and show what it would change, but send none."`
+	Rollback        bool            `json:"rollback,omitempty" doc:"If the list fails, put back the records that it set."`
 	Schema          string          `json:"$schema,omitempty" doc:"For editors."`
 }
 
@@ -181,6 +185,9 @@ func (r *run) read(request Request) *Error {
 	}
 	if r.input, err = mergeInputs(runbook.Input, list.Input, request.Input); err != nil {
 		return err
+	}
+	if request.DryRun || request.Rollback || list.DryRun || list.Rollback || runbook.DryRun || runbook.Rollback {
+		return Errorf(Unsupported, "dry_run and rollback are not available")
 	}
 	r.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
 	r.budget, r.table = cmp.Or(list.Budget, runbook.Budget), cmp.Or(list.Format, runbook.Format) == "table"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 )
 
 // Resource is a document that a client can read by its address.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/ref"
 )
 

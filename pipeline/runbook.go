@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 )
 
 // runbookFile is where a runbook is stored.

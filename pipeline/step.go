@@ -2,14 +2,15 @@ package pipeline
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/expression"
-	"aimpipe/pipeline/internal/fault"
 	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/rows"
 	"aimpipe/pipeline/internal/shape"
@@ -194,7 +195,7 @@ func (s *step) decode(decoder *shape.Decoder, params gjson.Result) (invocation, 
 	decoder.Noun = "param"
 	call, err := s.def.bind(decoder, params)
 	if err != nil {
-		if err.Code == Invalid && !strings.HasPrefix(err.Message, "in ") {
+		if err.Code == Invalid && !errors.Is(err, errInExpression) {
 			err.Hint = strings.TrimSpace(err.Hint + " " + s.def.signature())
 		}
 		return nil, err
@@ -206,5 +207,8 @@ func (s *step) decode(decoder *shape.Decoder, params gjson.Result) (invocation, 
 	}
 	return call, nil
 }
+
+// errInExpression is the cause of a fault within an expression, which the op's signature does not help to mend.
+var errInExpression = errors.New("in an expression")
 
 func isItem(reference ref.Ref) bool { return reference.Name == itemName }

@@ -7,9 +7,10 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
 )
 
 // Marshal encodes v compactly, and leaves <, > and & as they are.
@@ -148,19 +149,10 @@ func Names(objects ...gjson.Result) []string {
 }
 
 // Preview shortens text for a message.
-func Preview(text string) string { return Clip(text, 80) }
+func Preview(text string) string { return fault.Preview(text) }
 
 // Clip keeps at most that many bytes of text, in whole characters, and marks a cut.
-func Clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	end := most
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + "…"
-}
+func Clip(text string, most int) string { return fault.Clip(text, most) }
 
 // Kind names a value's type for a message: "a list", "text", "null".
 func Kind(v gjson.Result) string {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
+	"aimpipe/internal/fault"
 )
 
 // Values of Finding.Severity.
@@ -56,7 +56,7 @@ type checker struct {
 	*model.State
 	flow        model.Flow
 	findings    []Finding
-	suggest     fault.Suggest
+	suggest     fault.Suggester
 	suggestions int
 }
 
@@ -92,7 +92,7 @@ func (c *checker) hint(name string, known func() []string, what string) string {
 }
 
 // Validate returns every finding, in the order of AimDB's own tools where they have the rule too.
-func Validate(s *model.State, suggest fault.Suggest) []Finding {
+func Validate(s *model.State, suggest fault.Suggester) []Finding {
 	c := &checker{State: s, flow: model.NewFlow(s), findings: []Finding{}, suggest: suggest}
 	if s.Meta.AimdbVersion == "" {
 		place{c, "meta", "aimdb_version", 0}.report(Error, ".aimdb_version", "", `is empty: set it, to "0.5.0" for one`)

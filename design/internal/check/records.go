@@ -7,8 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/model"
+	"aimpipe/internal/fault"
 )
 
 var (

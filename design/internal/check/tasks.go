@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/model"
+	"aimpipe/internal/fault"
 )
 
 func (c *checker) tasks() {

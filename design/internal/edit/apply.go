@@ -4,9 +4,9 @@ import (
 	"reflect"
 	"slices"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/schema"
+	"aimpipe/internal/fault"
 )
 
 type editor struct {
@@ -20,7 +20,7 @@ type editor struct {
 	wired wiring       // how tasks and records were joined
 }
 
-func newEditor(before *model.State, suggest fault.Suggest) *editor {
+func newEditor(before *model.State, suggest fault.Suggester) *editor {
 	e := &editor{Decoder: schema.Decoder{Suggest: suggest}, state: schema.Clone(before), paths: paths(), lists: map[string]*list{}, taken: map[slot]any{}}
 	e.root = reflect.ValueOf(e.state).Elem()
 	for _, key := range schema.Of(e.root.Type()) {
@@ -32,7 +32,7 @@ func newEditor(before *model.State, suggest fault.Suggest) *editor {
 }
 
 // Check refuses a change that no design could take.
-func Check(change Change, suggest fault.Suggest) error {
+func Check(change Change, suggest fault.Suggester) error {
 	e := &editor{Decoder: schema.Decoder{Suggest: suggest}, paths: paths()}
 	s, err := e.read(change)
 	if err != nil {
@@ -47,7 +47,7 @@ func Check(change Change, suggest fault.Suggest) error {
 
 // Apply returns the design with the changes made and its references in step, and the decisions
 // to log for them. It runs in phases, each of which sees the names that the earlier ones leave.
-func Apply(before *model.State, changes []Change, suggest fault.Suggest) (*model.State, []model.Decision, error) {
+func Apply(before *model.State, changes []Change, suggest fault.Suggester) (*model.State, []model.Decision, error) {
 	e := newEditor(before, suggest)
 	for _, change := range changes {
 		s, err := e.read(change)
@@ -114,7 +114,7 @@ func (e *editor) deleteOuter() error {
 
 func deleteSingle(s *step, table reflect.Value) error {
 	if table.IsNil() {
-		return fault.New(fault.NotFound, "%s: there is none to delete", s.subject()).Fix("leave out this step")
+		return fault.New(fault.CodeNotFound, "%s: there is none to delete", s.subject()).WithHint("leave out this step")
 	}
 	table.SetZero()
 	return nil
@@ -153,8 +153,8 @@ func (e *editor) rename() (done []*step, err error) {
 			return nil, s.blame(err)
 		}
 		if others := l.named[name]; name != s.former && len(others) > 0 && others[0] != s.owner {
-			return nil, s.blame(fault.New(fault.Conflict, "%s %s is already there", noun(s.outer), fault.Quote(name)).
-				Fix("choose another name, or remove that one in the same call"))
+			return nil, s.blame(fault.New(fault.CodeConflict, "%s %s is already there", noun(s.outer), fault.Quote(name)).
+				WithHint("choose another name, or remove that one in the same call"))
 		}
 		key, _ := s.keys.NameKey()
 		key.In(s.owner.table).SetString(name)
@@ -196,9 +196,9 @@ func (e *editor) addOuter() error {
 			s.owner = &entry{table: s.blank()}
 			defer l.add(s.owner) // once it has its name
 		case added[same[0]]:
-			return fault.New(fault.Conflict, "two steps add %s", s.subject()).Fix("keep one of them")
+			return fault.New(fault.CodeConflict, "two steps add %s", s.subject()).WithHint("keep one of them")
 		case !s.Replace:
-			return fault.New(fault.Conflict, "%s is already there", s.subject()).Fix("give replace:true to replace it, or change single keys with propose_edit")
+			return fault.New(fault.CodeConflict, "%s is already there", s.subject()).WithHint("give replace:true to replace it, or change single keys with propose_edit")
 		case len(same) > 1:
 			return ambiguous(s.outer, name, same[0].table, same[1].table)
 		default:
@@ -248,7 +248,7 @@ func (e *editor) addInner() error {
 		for i := range items.Len() {
 			// Fields differ by name; links and ports may share theirs.
 			if other := items.Index(i); nameOf(other) == nameOf(item) && (s.inner.Name == "fields" || sameKeys(s.keys, other, item)) {
-				return fault.New(fault.Conflict, "%s: %s is already there", s.subject(), fault.Quote(nameOf(item))).Fix("to change it, pick it with item in propose_edit")
+				return fault.New(fault.CodeConflict, "%s: %s is already there", s.subject(), fault.Quote(nameOf(item))).WithHint("to change it, pick it with item in propose_edit")
 			}
 		}
 		items.Set(reflect.Append(items, item))

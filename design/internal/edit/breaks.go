@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/model"
+	"aimpipe/internal/fault"
 )
 
 // Break is something outside the design, or left in it, that a change stops from working.

@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/schema"
+	"aimpipe/internal/fault"
 )
 
 // Change edits, adds or deletes one table of state.toml.
@@ -106,8 +106,8 @@ func paths() map[string][2]schema.Key {
 func (e *editor) read(change Change) (*step, error) {
 	path, known := e.paths[change.Table]
 	if !known {
-		return nil, fault.New(fault.Invalid, "state.toml has no table %s", fault.Quote(change.Table)).
-			Fix("%s", e.Suggest(change.Table, slices.Sorted(maps.Keys(e.paths)), "tables"))
+		return nil, fault.Invalid("state.toml has no table %s", fault.Quote(change.Table)).
+			WithHint("%s", e.Suggest(change.Table, slices.Sorted(maps.Keys(e.paths)), "tables"))
 	}
 	s := &step{Change: change, outer: path[0], inner: path[1]}
 	s.keys = schema.Of(s.own().Type)
@@ -115,7 +115,7 @@ func (e *editor) read(change Change) (*step, error) {
 		decoder := json.NewDecoder(bytes.NewReader(change.Set))
 		decoder.UseNumber()
 		if decoder.Decode(&s.set) != nil {
-			return nil, s.invalid("set must be an object").Fix(`write it as {"key": value}`)
+			return nil, s.invalid("set must be an object").WithHint(`write it as {"key": value}`)
 		}
 	}
 	if s.set == nil {
@@ -123,7 +123,7 @@ func (e *editor) read(change Change) (*step, error) {
 	}
 	for _, name := range change.Remove {
 		if s.set[name] != nil {
-			return nil, s.invalid("%s is both set and removed", fault.Quote(name)).Fix("do one of the two")
+			return nil, s.invalid("%s is both set and removed", fault.Quote(name)).WithHint("do one of the two")
 		}
 		s.set[name] = nil
 	}
@@ -134,7 +134,7 @@ func (e *editor) read(change Change) (*step, error) {
 		}
 		if (s.Append[name] != nil || s.Drop[name] != nil) && key.Type != reflect.TypeFor[[]string]() {
 			return nil, s.invalid("append and drop act on lists of text, and %s is none", name).
-				Fix("use set; to add one table to a list, name that list as the table, such as records.fields")
+				WithHint("use set; to add one table to a list, name that list as the table, such as records.fields")
 		}
 	}
 	return s, s.checkAim()
@@ -155,21 +155,21 @@ func (s *step) checkAim() error {
 	s.adds = isList(s.own()) && !picked
 	switch {
 	case s.Name != nil && !named:
-		return s.invalid("its tables have no names").Fix("leave out name; a decision is picked by index")
+		return s.invalid("its tables have no names").WithHint("leave out name; a decision is picked by index")
 	case s.nested() && s.Name == nil:
-		return s.invalid("name is missing").Fix("give the name of the %s", noun(s.outer))
+		return s.invalid("name is missing").WithHint("give the name of the %s", noun(s.outer))
 	case s.Item != nil && (!s.nested() || !isList(s.inner)):
-		return s.invalid("it has no items").Fix("leave out item, or name a list such as records.fields as the table")
+		return s.invalid("it has no items").WithHint("leave out item, or name a list such as records.fields as the table")
 	case s.Index != nil && (!isList(s.own()) || s.Item != nil || s.Name != nil && !s.nested()):
-		return s.invalid("index has nothing to pick").Fix("pick one table of a list, either by index or by name")
+		return s.invalid("index has nothing to pick").WithHint("pick one table of a list, either by index or by name")
 	case s.Delete && s.own().Required:
-		return s.invalid("it cannot be deleted").Fix("every state.toml has one")
+		return s.invalid("it cannot be deleted").WithHint("every state.toml has one")
 	case s.Delete && (s.adds || len(s.touched()) > 0):
-		return s.invalid("delete takes one table and no keys").Fix("pick it with name, item or index; to remove keys, use remove without delete")
+		return s.invalid("delete takes one table and no keys").WithHint("pick it with name, item or index; to remove keys, use remove without delete")
 	case !s.Delete && len(s.touched()) == 0:
-		return s.invalid("nothing to change").Fix("give set, remove, append, drop or delete")
+		return s.invalid("nothing to change").WithHint("give set, remove, append, drop or delete")
 	case s.adds && len(s.Append)+len(s.Drop) > 0:
-		return s.invalid("no table is picked").Fix("pick one with name, item or index")
+		return s.invalid("no table is picked").WithHint("pick one with name, item or index")
 	}
 	return nil
 }
@@ -189,7 +189,7 @@ func (s *step) subject() string {
 }
 
 func (s *step) invalid(format string, args ...any) *fault.Error {
-	return fault.New(fault.Invalid, "%s: %s", s.subject(), fmt.Sprintf(format, args...))
+	return fault.Invalid("%s: %s", s.subject(), fmt.Sprintf(format, args...))
 }
 
 func (s *step) unfit(err *schema.Error) error {
@@ -200,5 +200,5 @@ func (s *step) unfit(err *schema.Error) error {
 	if s.adds && len(err.Path) == 0 && strings.HasPrefix(err.Cause, "lacks") {
 		fix = "a new one is added, and " + fix + "; to edit one that is there, pick it with name, item or index"
 	}
-	return s.invalid("%s %s", cmp.Or(err.Location(), "it"), err.Cause).Fix("%s", fix)
+	return s.invalid("%s %s", cmp.Or(err.Location(), "it"), err.Cause).WithHint("%s", fix)
 }

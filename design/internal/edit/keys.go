@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"aimpipe/design/internal/fault"
+	"aimpipe/internal/fault"
 )
 
 // slot is one key of one table.
@@ -18,7 +18,7 @@ type slot struct {
 func (e *editor) claim(s *step, table reflect.Value, key string) error {
 	at := slot{table.Addr().Interface(), key}
 	if other, taken := e.taken[at]; taken && !reflect.DeepEqual(other, s.set[key]) {
-		return fault.New(fault.Conflict, "%s: two steps give %s different values", s.subject(), key).Fix("keep one of them")
+		return fault.New(fault.CodeConflict, "%s: two steps give %s different values", s.subject(), key).WithHint("keep one of them")
 	}
 	e.taken[at] = s.set[key]
 	return nil
@@ -81,7 +81,7 @@ func (e *editor) drop(s *step, table reflect.Value) error {
 	return editTexts(s, table, s.Drop, func(list []string, key, text string) ([]string, error) {
 		i := slices.Index(list, text)
 		if i < 0 {
-			return nil, fault.New(fault.NotFound, "%s: %s has no %s", s.subject(), key, fault.Quote(text)).Fix("%s", e.Suggest(text, list, key))
+			return nil, fault.New(fault.CodeNotFound, "%s: %s has no %s", s.subject(), key, fault.Quote(text)).WithHint("%s", e.Suggest(text, list, key))
 		}
 		return slices.Delete(list, i, i+1), nil
 	})
@@ -90,7 +90,7 @@ func (e *editor) drop(s *step, table reflect.Value) error {
 func (e *editor) append(s *step, table reflect.Value) error {
 	return editTexts(s, table, s.Append, func(list []string, key, text string) ([]string, error) {
 		if slices.Contains(list, text) {
-			return nil, fault.New(fault.Conflict, "%s: %s already has %s", s.subject(), key, fault.Quote(text)).Fix("leave it out")
+			return nil, fault.New(fault.CodeConflict, "%s: %s already has %s", s.subject(), key, fault.Quote(text)).WithHint("leave it out")
 		}
 		return append(list, text), nil
 	})

@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"slices"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/schema"
+	"aimpipe/internal/fault"
 )
 
 // entry is a table at the top of the file while it is edited.
@@ -71,7 +71,7 @@ func (l *list) gone(name string) (gone, cascade bool) {
 }
 
 // find returns the table that a step picks.
-func (l *list) find(s *step, suggest fault.Suggest) (*entry, error) {
+func (l *list) find(s *step, suggest fault.Suggester) (*entry, error) {
 	if s.Name == nil {
 		if i := *s.Index; i >= 0 && i < len(l.entries) && !l.entries[i].deleted && schema.Origin(l.entries[i].table) > 0 {
 			return l.entries[i], nil
@@ -80,7 +80,7 @@ func (l *list) find(s *step, suggest fault.Suggest) (*entry, error) {
 	}
 	name := l.current(*s.Name)
 	if gone, _ := l.gone(name); gone {
-		return nil, s.invalid("another step removes it").Fix("leave out one of the two steps")
+		return nil, s.invalid("another step removes it").WithHint("leave out one of the two steps")
 	}
 	switch found := l.named[name]; len(found) {
 	case 1:
@@ -92,20 +92,20 @@ func (l *list) find(s *step, suggest fault.Suggest) (*entry, error) {
 				names = append(names, nameOf(e.table))
 			}
 		}
-		return nil, fault.New(fault.NotFound, "no %s %s", noun(l.key), fault.Quote(name)).Fix("%s", suggest(name, names, l.key.Name))
+		return nil, fault.New(fault.CodeNotFound, "no %s %s", noun(l.key), fault.Quote(name)).WithHint("%s", suggest(name, names, l.key.Name))
 	default:
 		return nil, ambiguous(l.key, name, found[0].table, found[1].table)
 	}
 }
 
 func noIndex(s *step) error {
-	return fault.New(fault.NotFound, "%s: nothing at index %d", s.subject(), *s.Index).
-		Fix("an index counts from 0 in the file as it is, as in the location of a finding")
+	return fault.New(fault.CodeNotFound, "%s: nothing at index %d", s.subject(), *s.Index).
+		WithHint("an index counts from 0 in the file as it is, as in the location of a finding")
 }
 
 func ambiguous(key schema.Key, name string, first, second reflect.Value) error {
-	return fault.New(fault.Invalid, "more than one %s is called %s", noun(key), fault.Quote(name)).
-		Fix("pick one by its index, such as %d or %d, in propose_edit", schema.Origin(first)-1, schema.Origin(second)-1)
+	return fault.Invalid("more than one %s is called %s", noun(key), fault.Quote(name)).
+		WithHint("pick one by its index, such as %d or %d, in propose_edit", schema.Origin(first)-1, schema.Origin(second)-1)
 }
 
 // store writes the tables that are left back to the design.
@@ -120,7 +120,7 @@ func (l *list) store(tables reflect.Value) {
 }
 
 // findItem returns the position of the table that a step picks within its owner.
-func findItem(s *step, suggest fault.Suggest) (int, error) {
+func findItem(s *step, suggest fault.Suggester) (int, error) {
 	items := s.inner.In(s.owner.table)
 	var names []string
 	var found []int
@@ -138,6 +138,6 @@ func findItem(s *step, suggest fault.Suggest) (int, error) {
 	case len(found) > 1:
 		return 0, ambiguous(s.inner, *s.Item, items.Index(found[0]), items.Index(found[1]))
 	}
-	return 0, fault.New(fault.NotFound, "%s %s has no %s %s", noun(s.outer), fault.Quote(*s.Name), noun(s.inner), fault.Quote(*s.Item)).
-		Fix("%s", suggest(*s.Item, names, s.inner.Name))
+	return 0, fault.New(fault.CodeNotFound, "%s %s has no %s %s", noun(s.outer), fault.Quote(*s.Name), noun(s.inner), fault.Quote(*s.Item)).
+		WithHint("%s", suggest(*s.Item, names, s.inner.Name))
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"aimpipe/design/internal/fault"
+	"aimpipe/internal/fault"
 )
 
 // Local is the folder for what belongs to one checkout and stays out of version control.
@@ -91,7 +91,7 @@ func (r *Root) lock(ctx context.Context, path string, take func(*flock.Flock, co
 		lock := flock.New(filepath.Join(r.real, real), flock.SetFlag(os.O_RDONLY))
 		unlock := func() { _ = lock.Close() } // closing the file drops the lock in any case
 		if locked, err := take(lock, ctx, lockPoll); !locked && ctx.Err() != nil {
-			return nil, fault.New(fault.Timeout, "another program holds the lock on %s", path).Fix("nothing was written; try again when it is done")
+			return nil, fault.New(fault.CodeTimeout, "another program holds the lock on %s", path).WithHint("nothing was written; try again when it is done")
 		} else if err != nil {
 			return nil, trouble("lock", path, err)
 		}

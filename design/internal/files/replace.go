@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"aimpipe/design/internal/fault"
+	"aimpipe/internal/fault"
 )
 
 // Write is new text for a file that was read.
@@ -37,7 +37,7 @@ func (r *Root) Replace(writes ...Write) (done int, err error) {
 	for i := len(writes) - 1; i >= 0; i-- {
 		old := writes[i].Old
 		if now, err := r.Read(old.Path, int64(len(old.Text))>>20+1); err != nil || now != old {
-			return 0, fault.New(fault.Conflict, "another program changed %s just now", old.Path).Fix("nothing was written; try again")
+			return 0, fault.New(fault.CodeConflict, "another program changed %s just now", old.Path).WithHint("nothing was written; try again")
 		}
 	}
 	for i, w := range writes {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"aimpipe/design/internal/fault"
+	"aimpipe/internal/fault"
 )
 
 // Root is an open folder. Paths are under it, with slashes or the system's separator, or absolute.
@@ -28,7 +28,7 @@ func Open(dir string) (*Root, error) {
 		root, err = os.OpenRoot(real)
 	}
 	if err != nil {
-		return nil, trouble("open the workspace", dir, err).Fix("name a folder that exists with --workspace")
+		return nil, trouble("open the workspace", dir, err).WithHint("name a folder that exists with --workspace")
 	}
 	return &Root{dir, real, root}, nil
 }
@@ -43,8 +43,8 @@ func (r *Root) Resolve(path string) (string, error) {
 	if !filepath.IsAbs(full) {
 		full = filepath.Join(r.real, full)
 	}
-	outside := fault.New(fault.NotAllowed, "%s leads outside the workspace %s", fault.Quote(path), r.dir).
-		Fix("use a path inside it, or choose another folder with --workspace")
+	outside := fault.New(fault.CodeNotAllowed, "%s leads outside the workspace %s", fault.Quote(path), r.dir).
+		WithHint("use a path inside it, or choose another folder with --workspace")
 	existing, missing := full, ""
 	for {
 		if _, err := os.Lstat(existing); err == nil || existing == filepath.Dir(existing) {
@@ -54,7 +54,7 @@ func (r *Root) Resolve(path string) (string, error) {
 	}
 	real, err := filepath.EvalSymlinks(existing)
 	if err != nil {
-		return "", fault.New(fault.Invalid, "%s is, or lies under, a symlink that leads nowhere", fault.Quote(path)).Fix("mend or delete the link")
+		return "", fault.Invalid("%s is, or lies under, a symlink that leads nowhere", fault.Quote(path)).WithHint("mend or delete the link")
 	}
 	relative, err := filepath.Rel(r.real, filepath.Join(real, missing))
 	if err != nil || !filepath.IsLocal(relative) {
@@ -86,7 +86,7 @@ func (r *Root) Read(path string, mebibytes int64) (File, error) {
 		return File{}, err
 	}
 	f := File{Path: path, real: real}
-	tooLarge := fault.New(fault.Limit, "%s is larger than the limit of %d MiB", path, mebibytes).Fix("check that it is the right file, or shorten it")
+	tooLarge := fault.New(fault.CodeLimit, "%s is larger than the limit of %d MiB", path, mebibytes).WithHint("check that it is the right file, or shorten it")
 	info, err := r.root.Stat(real)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -94,7 +94,7 @@ func (r *Root) Read(path string, mebibytes int64) (File, error) {
 	case err != nil:
 		return f, trouble("read", path, err)
 	case !info.Mode().IsRegular(): // opening a pipe would hang
-		return f, fault.New(fault.Invalid, "%s is not a plain file", fault.Quote(path)).Fix("move it away, or name a file")
+		return f, fault.Invalid("%s is not a plain file", fault.Quote(path)).WithHint("move it away, or name a file")
 	case info.Size() > mebibytes<<20:
 		return f, tooLarge
 	}
@@ -170,11 +170,11 @@ func trouble(verb, path string, err error) *fault.Error {
 	for errors.Unwrap(err) != nil { // down to the system's own words
 		err = errors.Unwrap(err)
 	}
-	code, fix := fault.Invalid, "check the path, and that the disk is writable and has room"
+	code, fix := fault.CodeInvalid, "check the path, and that the disk is writable and has room"
 	if errors.Is(err, fs.ErrPermission) {
-		code, fix = fault.Denied, "give this user access to it and to its folder"
+		code, fix = fault.CodeDenied, "give this user access to it and to its folder"
 	} else if errors.Is(err, fs.ErrNotExist) {
-		code = fault.NotFound
+		code = fault.CodeNotFound
 	}
-	return fault.New(code, "cannot %s %s: %v", verb, fault.Quote(path), err).Fix("%s", fix)
+	return fault.New(code, "cannot %s %s: %v", verb, fault.Quote(path), err).WithHint("%s", fix)
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/model"
+	"aimpipe/internal/fault"
 )
 
 // Record is one key of a running instance.

@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/design/internal/edit"
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/model"
+	"aimpipe/internal/fault"
 )
 
 // Import is the changes that declare an instance's records.

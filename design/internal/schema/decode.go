@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"aimpipe/design/internal/fault"
+	"aimpipe/internal/fault"
 )
 
 // Error is a value that does not fit the format.
@@ -41,7 +41,7 @@ type Decoder struct {
 	// FromFile numbers the tables of each list and lets unknown keys pass, as a file may have them.
 	// Otherwise a table takes the place of the one of its name, and null is a key left out.
 	FromFile bool
-	Suggest  fault.Suggest
+	Suggest  fault.Suggester
 }
 
 // Table sets every key of a table.

@@ -12,11 +12,11 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/aymanbagabas/go-udiff"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/schema"
 	"aimpipe/design/internal/tomldoc"
+	"aimpipe/internal/fault"
 )
 
 // File is a state file that parses.
@@ -35,8 +35,8 @@ func Blank(timestamp string) string {
 func Parse(name, text string) (*File, error) {
 	f := &File{Name: name, Text: text, State: &model.State{}}
 	if strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) == "" {
-		return nil, fault.New(fault.Invalid, "%s is empty", name).
-			Fix("restore it, as a program may have died while saving it; or delete it to start a new design")
+		return nil, fault.Invalid("%s is empty", name).
+			WithHint("restore it, as a program may have died while saving it; or delete it to start a new design")
 	}
 	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
 		bad := strings.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 })
@@ -64,7 +64,7 @@ func Parse(name, text string) (*File, error) {
 }
 
 func (f *File) errorAt(line int, cause, fix string) error {
-	return fault.New(fault.Invalid, "%s line %d: %s", f.Name, line, cause).Fix("%s", fix)
+	return fault.Invalid("%s line %d: %s", f.Name, line, cause).WithHint("%s", fix)
 }
 
 func (f *File) syntaxError(number int, cause string) error {
@@ -99,8 +99,8 @@ func (f *File) Rewrite(state *model.State) (*File, string, error) {
 		err = errors.New("the edited text would not read back as intended")
 	}
 	if err != nil {
-		return nil, "", fault.New(fault.Internal, "cannot edit %s as it is spelt: %v", f.Name, err).
-			Fix("nothing was written; make this change by hand, and report the file as a bug")
+		return nil, "", fault.New(fault.CodeInternal, "cannot edit %s as it is spelt: %v", f.Name, err).
+			WithHint("nothing was written; make this change by hand, and report the file as a bug")
 	}
 	return next, diff, nil
 }

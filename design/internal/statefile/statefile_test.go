@@ -9,9 +9,9 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"aimpipe/design/internal/fault"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/schema"
+	"aimpipe/internal/fault"
 )
 
 func must[T any](value T, err error) T {

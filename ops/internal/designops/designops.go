@@ -96,7 +96,7 @@ func inWorkspace[R any](o *Ops, c *pipeline.Call, op string, do func(workspace) 
 		}
 		entry := audit.Entry{Op: op, Target: w.path(paths[0]), Change: fileChange{paths, change}}
 		return o.Audit.Record(entry, func() error {
-			err := reword(write())
+			err := write()
 			if failure, ok := errors.AsType[*pipeline.Error](err); ok && failure.Code == pipeline.Internal {
 				failure.Applied = pipeline.AppliedUnknown
 			}
@@ -104,11 +104,10 @@ func inWorkspace[R any](o *Ops, c *pipeline.Call, op string, do func(workspace) 
 		})
 	}})
 	if err != nil {
-		return result, reword(err)
+		return result, err
 	}
 	defer w.Close()
-	result, err = do(w)
-	return result, reword(err)
+	return do(w)
 }
 
 // define completes an op that works in the call's project.
@@ -118,13 +117,6 @@ func define[P, R any](o *Ops, op pipeline.Op[P, R], run func(*pipeline.Call, wor
 		return inWorkspace(o, c, op.Name, func(w workspace) (R, error) { return run(c, w, p) })
 	}
 	return pipeline.Define(op)
-}
-
-func reword(err error) error {
-	if e, ok := errors.AsType[*design.Error](err); ok {
-		return &pipeline.Error{Code: pipeline.Code(e.Code), Message: e.Message, Hint: e.Hint, Step: e.Origin}
-	}
-	return err
 }
 
 // StateFile is the param by which an op names another state file. Params embed it.

@@ -90,7 +90,7 @@ func (f StateFile) file() StateFile { return f }
 
 // proposing completes an op that adds one change to the call's proposal. result makes its result from the usual one.
 func proposing[P changing, R any](o *Ops, op pipeline.Op[P, R], result func(P, proposed) R) *pipeline.Definition {
-	check := func(p P) error { return reword(design.Check(p.change(), design.Options{Suggest: pipeline.Suggest})) }
+	check := func(p P) error { return design.Check(p.change(), design.Options{Suggest: pipeline.Suggest}) }
 	op.Effect, op.Part, op.UsesRoots, op.Brief = pipeline.Edit, proposalPart, o.Workspace == "", cmp.Or(op.Brief, op.Name)
 	op.Run = func(c *pipeline.Call, p P) (none R, err error) {
 		if err := check(p); err != nil {

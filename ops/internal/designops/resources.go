@@ -63,7 +63,7 @@ func readState(c *pipeline.Call, w workspace) ([]pipeline.Content, error) {
 	case err != nil && !d.Exists:
 		return nil, err
 	case err != nil:
-		form = map[string]error{"error": reword(err)}
+		form = map[string]error{"error": err}
 	case !d.Exists:
 		text, form = "# "+noDesign+"\n", nil
 	}

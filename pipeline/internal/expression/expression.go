@@ -20,7 +20,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/rawjson"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/expr-lang/expr/builtin"
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/rawjson"
 )
 

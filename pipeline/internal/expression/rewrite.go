@@ -7,7 +7,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/ref"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 )
 
 // Ref is a name and a path into its value.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/fault"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/rawjson"
 )
 

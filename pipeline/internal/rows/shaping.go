@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/expression"
-	"aimpipe/pipeline/internal/fault"
 	"aimpipe/pipeline/rawjson"
 )
 

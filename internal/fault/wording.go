@@ -1,4 +1,3 @@
-// Package fault is the error that every part of a pipeline reports, and the wording of its hints.
 package fault
 
 import (
@@ -7,62 +6,31 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
-
-	"aimpipe/pipeline/rawjson"
-)
-
-// Code is the kind of a failure.
-type Code string
-
-// The codes that the internal packages raise; package pipeline has them all.
-const (
-	CodeInvalid  Code = "invalid"
-	CodeNotFound Code = "not_found"
-	CodeLimit    Code = "limit"
 )
 
 // MaxSource is the longest expression or path, in characters.
 const MaxSource = 2000
 
-// Error is a failure as the caller sees it.
-type Error struct {
-	Code    Code   `json:"code"`
-	Message string `json:"message"`
-	// Hint gives the fix.
-	Hint string `json:"hint,omitempty"`
-	// Applied is "yes", "no" or "unknown" on the error of a write.
-	Applied string `json:"applied,omitempty"`
-	// Step counts from 1, and is set when one step's fault kept the whole list from running.
-	Step int `json:"step,omitempty"`
+// Clip keeps at most that many bytes of text, in whole characters, and marks a cut.
+func Clip(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	end := most
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + "…"
 }
 
-func (e *Error) Error() string { return e.Message }
-
-// WithHint sets the hint and returns e.
-func (e *Error) WithHint(format string, args ...any) *Error {
-	e.Hint = fmt.Sprintf(format, args...)
-	return e
-}
-
-// New makes an error with a formatted message.
-func New(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-// Invalid makes an error about the caller's input.
-func Invalid(format string, args ...any) *Error { return New(CodeInvalid, format, args...) }
-
-// Within returns a copy of e whose message starts with where it happened.
-func Within(e *Error, place string) *Error {
-	placed := *e
-	placed.Message = place + ": " + e.Message
-	return &placed
-}
+// Preview shortens text for a message.
+func Preview(text string) string { return Clip(text, 80) }
 
 // Quote shows a caller's text in a message, escaped and kept short.
-func Quote(text string) string { return strconv.Quote(rawjson.Preview(text)) }
+func Quote(text string) string { return strconv.Quote(Preview(text)) }
 
 // Near returns up to three of the known names that name was likely meant to be, best first.
 func Near(name string, known []string) []string {
@@ -110,6 +78,9 @@ func DidYouMean(name string, known []string) string {
 	return "did you mean " + strings.Join(near, " or ") + "?"
 }
 
+// Suggester words a hint for a name that is none of the known ones, as [Suggest] does.
+type Suggester func(name string, known []string, what string) string
+
 // Suggest offers the near names, or else lists the known ones under the plural noun what.
 func Suggest(name string, known []string, what string) string {
 	return cmp.Or(DidYouMean(name, known), Listing(known, what))
@@ -132,7 +103,7 @@ func Listing(known []string, what string) string {
 func Join(names []string, most int) string {
 	shown := make([]string, min(len(names), most))
 	for i := range shown {
-		shown[i] = rawjson.Preview(names[i])
+		shown[i] = Preview(names[i])
 	}
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)
