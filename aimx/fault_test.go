@@ -13,8 +13,8 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
-	"aimpipe/aimx/internal/terminal"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/terminal"
 )
 
 var faultSeed = flag.Uint64("fault-seed", 1, "picks the bytes that the faults strike")

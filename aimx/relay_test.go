@@ -13,8 +13,8 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/internal/frame"
-	"aimpipe/aimx/internal/terminal"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/terminal"
 )
 
 var codecs = map[string]frame.Codec{aimx.Unix: frame.Line{}, aimx.TCP: frame.Length{}, aimx.Serial: frame.COBS{}}

@@ -18,8 +18,8 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/internal/frame"
-	"aimpipe/aimx/internal/terminal"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/terminal"
 )
 
 // eachBoard runs test on every serial peer.

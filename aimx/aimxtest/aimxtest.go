@@ -7,12 +7,12 @@ package aimxtest
 import (
 	"cmp"
 	"io"
-	"os"
 	"path/filepath"
 	"testing"
 
-	"aimpipe/aimx/internal/terminal"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
+	"aimpipe/internal/terminal"
 )
 
 // Peer is a kind of instance on one transport.
@@ -26,7 +26,7 @@ type Peer struct {
 // Peers lists every peer that this build and platform can start.
 func Peers() []Peer {
 	peers := peersOf("sim", false)
-	if withReal {
+	if rig.WithReal {
 		peers = append(peers, peersOf("real", true)...)
 	}
 	return peers
@@ -69,8 +69,8 @@ type Server struct {
 
 	t       testing.TB
 	options Options
-	cable   *cable    // of a serial peer
-	running io.Closer // nil while stopped
+	cable   *rig.Cable // of a serial peer
+	running io.Closer  // nil while stopped
 }
 
 // Start starts the peer and waits until it takes requests.
@@ -84,8 +84,8 @@ func (p Peer) Start(t testing.TB, options Options) *Server {
 	case "tcp":
 		s.Endpoint = "tcp://127.0.0.1:0"
 	case "serial":
-		s.cable = newCable(t)
-		s.Endpoint = "serial://" + s.cable.device + "?baud=115200"
+		s.cable = rig.NewCable(t)
+		s.Endpoint = s.cable.Endpoint
 	default:
 		t.Fatalf("unknown transport %q: want unix, tcp or serial", p.Transport)
 	}
@@ -145,12 +145,7 @@ func Sim(t testing.TB, config sim.Config) *sim.Instance {
 // Dir is like t.TempDir, but its path is short enough to hold a unix socket.
 func Dir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "aimx")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { os.RemoveAll(dir) })
-	return dir
+	return rig.Dir(t)
 }
 
 func socket(t testing.TB) string {

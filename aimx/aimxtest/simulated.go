@@ -27,7 +27,7 @@ func (s *Server) startSim() error {
 	}
 	s.Sim, s.running = instance, instance
 	if s.cable != nil {
-		return instance.ServeSerial(s.cable.plug())
+		return instance.ServeSerial(s.cable.Plug())
 	}
 	s.setEndpoint(instance.Endpoint())
 	return nil

@@ -27,7 +27,7 @@ const patience = 30 * time.Second
 // wire is a bare client, so that these tests owe nothing to package aimx.
 type wire struct {
 	*testing.T
-	server *aimxtest.Server
+	server *aimxtest.Server // nil for a rig
 	conn   io.ReadWriteCloser
 	in     *bufio.Reader
 	codec  frame.Codec
@@ -37,8 +37,15 @@ type wire struct {
 
 func dial(t *testing.T, s *aimxtest.Server) *wire {
 	t.Helper()
-	scheme, address, _ := strings.Cut(s.Endpoint, "://")
-	w := &wire{T: t, server: s, lastID: 1000}
+	w := connect(t, s.Endpoint)
+	w.server = s
+	return w
+}
+
+func connect(t *testing.T, endpoint string) *wire {
+	t.Helper()
+	scheme, address, _ := strings.Cut(endpoint, "://")
+	w := &wire{T: t, lastID: 1000}
 	w.codec = map[string]frame.Codec{"unix": frame.Line{}, "tcp": frame.Length{}, "serial": frame.COBS{}}[scheme]
 	var err error
 	if device, _, isSerial := strings.Cut(address, "?"); isSerial {
@@ -140,7 +147,7 @@ func (w *wire) set(key, value string) gjson.Result {
 
 func (w *wire) subscribe(id int, topic string) {
 	w.Helper()
-	if tagged(w.server.Peer) {
+	if w.server == nil || tagged(w.server.Peer) {
 		w.send(fmt.Sprintf(`{"t":"sub","id":%d,"topic":%q}`, id, topic))
 		w.call("record.get", on(""))
 	} else {

@@ -21,6 +21,7 @@ func TestImportsPointDown(t *testing.T) {
 		{"aimpipe/pipeline", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline/mcpserve", "aimpipe/design", "aimpipe/aimx", mcpGo}},
 		{"aimpipe/design", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/aimx", mcpGo, "net/http"}},
 		{"aimpipe/aimx", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", mcpGo}},
+		{"aimpipe/internal/rig", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design"}}, // only tests import it
 		{"aimpipe/internal", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", "aimpipe/aimx", mcpGo}},
 		{"aimpipe/cmd", nil}, {"aimpipe/schemas", nil}, {"aimpipe/examples", nil},
 	}

@@ -1,5 +1,0 @@
-//go:build !aimdb
-
-package aimxtest
-
-const withReal = false

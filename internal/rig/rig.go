@@ -1,0 +1,101 @@
+// Package rig starts equipment for tests: the microcontroller of examples/board and the gateway of
+// examples/aimdb-app/plant. Each comes simulated and, under the build tag aimdb, real, and tells
+// what its own application saw.
+package rig
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"aimpipe/aimx/sim"
+)
+
+// patience only ends a hang.
+const patience = 2 * time.Minute
+
+// Kind is what stands behind a rig's endpoints.
+type Kind string
+
+// The kinds.
+const (
+	Sim  Kind = "sim"
+	Real Kind = "real"
+)
+
+// Each runs test as a parallel subtest for every kind that this build has.
+func Each(t *testing.T, test func(*testing.T, Kind)) {
+	t.Helper()
+	kinds := []Kind{}
+	if WithReal {
+		kinds = append(kinds, Real)
+	}
+	for _, kind := range kinds {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			test(t, kind)
+		})
+	}
+}
+
+// View is what an application saw.
+type View = sim.View
+
+// viewer is the part that a board and a plant share.
+type viewer struct {
+	t    testing.TB
+	look func() (View, error)
+	// steady are the records whose every value the application takes or stores within moments.
+	steady []string
+}
+
+// View returns what the application has seen so far.
+func (v *viewer) View() View {
+	v.t.Helper()
+	view, err := v.look()
+	if err != nil {
+		v.t.Fatalf("asking for the application's view: %v", err)
+	}
+	return view
+}
+
+// Await returns the first view for which done is true.
+func (v *viewer) Await(what string, done func(View) bool) View {
+	v.t.Helper()
+	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		view := v.View()
+		if done(view) {
+			return view
+		}
+		if time.Since(start) > patience {
+			v.t.Fatalf("waited in vain for %s: %+v", what, view)
+		}
+	}
+}
+
+// Settled is View, once the application has found out about all that it has lost so far: a hole
+// shows only when a later value is stored, and a missed message when the tap next looks.
+func (v *viewer) Settled() View {
+	v.t.Helper()
+	before := v.View()
+	return v.Await("the application to catch up", func(now View) bool {
+		for _, key := range v.steady {
+			r := now.Records[key]
+			if max(r.Received+r.Missed, r.Stored+r.Holes) < before.Records[key].Produced {
+				return now.Panicked
+			}
+		}
+		return true
+	})
+}
+
+// Dir is like t.TempDir, but its path is short enough to hold a unix socket.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "aimx")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
