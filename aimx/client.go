@@ -50,12 +50,12 @@ func try[T any](ctx context.Context, c Client, do func(*session) (T, error), rep
 		}
 		e, ok := errors.AsType[*Error](err)
 		switch {
-		case !ok || !e.transient || !repeatable(e):
+		case !ok || !errors.Is(e, errConnectionLost) || !repeatable(e):
 			return value, unexpected(err)
 		case n < tries:
 		case c.endpoint.Scheme == TCP:
 			return value, errorf(Limit, "the instance hung up on every try, as AimDB's TCP server does when a reply is over 64 KiB").
-				hint("ask for fewer values, or raise max_frame on the application's TcpServer")
+				WithHint("ask for fewer values, or raise max_frame on the application's TcpServer")
 		default:
 			return value, err
 		}

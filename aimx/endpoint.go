@@ -1,26 +1,39 @@
 package aimx
 
 import (
+	"cmp"
+	"fmt"
+	"math"
 	"net"
 	"net/url"
+	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"aimpipe/internal/fault"
 )
 
 // The schemes of an [Endpoint].
 const (
-	Unix   = "unix"
-	TCP    = "tcp"
-	Serial = "serial"
+	Unix            = "unix"
+	TCP             = "tcp"
+	Serial          = "serial"
+	WebSocket       = "ws"
+	SecureWebSocket = "wss"
 )
 
 const (
-	defaultBaud    = 115200
+	defaultBaud = 115200
+	// smallestRX holds the shortest request.
+	smallestRX     = 64
 	maxEndpointLen = 1024
-	endpointForms  = "write unix://PATH (or just the path), tcp://HOST:PORT or serial://DEVICE?baud=N"
+	endpointForms  = "write unix://PATH (or just the path), tcp://HOST:PORT, ws://HOST:PORT/ws or serial://DEVICE?baud=N&heap=10KiB"
 )
 
 // Endpoint is where an instance listens, in a normal form that can be compared with ==.
@@ -28,64 +41,193 @@ type Endpoint struct {
 	Scheme  string
 	Address string // an absolute socket path, HOST:PORT, or a device
 	Baud    int    // serial only
+	Path    string // WebSocket only
+
+	// The rest is what the wire does not tell of the instance. [Endpoint.Place] leaves it out.
+
+	// Heap is the bytes that a board has free for a reply, and RX the size of its receive buffer. 0 is not given.
+	Heap, RX int
+	// Latest and Rings name the single_latest records and the rings of an instance that cannot list
+	// its buffers: keys, with * for any text, joined by commas.
+	Latest, Rings string
 }
 
-// ParseEndpoint reads unix://PATH, uds://PATH, a bare path, tcp://HOST:PORT or
-// serial://DEVICE?baud=N. As in AimDB's own client, nothing is percent-decoded.
+// ParseEndpoint reads unix://PATH, uds://PATH, a bare path, tcp://HOST:PORT, ws://HOST:PORT/PATH,
+// wss://HOST:PORT/PATH or serial://DEVICE?baud=N&heap=SIZE&rx=BYTES. As in AimDB's own client, no
+// address is percent-decoded.
 func ParseEndpoint(text string) (Endpoint, error) {
 	text = strings.TrimSpace(text)
-	bad := func(why string) error {
-		return errorf(Invalid, "endpoint %.100q %s", text, why).hint(endpointForms)
+	e, problem := parseEndpoint(text)
+	// The normal form must read back as the same endpoint.
+	if normal := e.String(); problem == "" && (len(normal) > maxEndpointLen || strings.TrimSpace(normal) != normal) {
+		problem = "is too long or ends in a space"
 	}
+	if problem != "" {
+		return Endpoint{}, errorf(Invalid, "endpoint %.100q %s", text, problem).WithHint(endpointForms)
+	}
+	return e, nil
+}
+
+func parseEndpoint(text string) (e Endpoint, problem string) {
 	if len(text) > maxEndpointLen || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-		return Endpoint{}, bad("is too long or holds control characters")
+		return e, "is too long or holds control characters"
 	}
 	scheme, rest, found := strings.Cut(text, "://")
 	if !found {
 		scheme, rest = Unix, text
 	}
 	if rest == "" {
-		return Endpoint{}, bad("has no address")
+		return e, "has no address"
 	}
-	good := func(e Endpoint) (Endpoint, error) {
-		// The normal form must read back as the same endpoint.
-		if normal := e.String(); len(normal) > maxEndpointLen || strings.TrimSpace(normal) != normal {
-			return Endpoint{}, bad("is too long or ends in a space")
-		}
-		return e, nil
-	}
-	switch strings.ToLower(scheme) {
+	e.Scheme = strings.ToLower(scheme)
+	address, query, _ := strings.Cut(rest, "?")
+	switch e.Scheme {
 	case Unix, "uds":
-		path, err := filepath.Abs(rest)
+		file, err := filepath.Abs(rest)
 		if err != nil {
-			return Endpoint{}, bad("is relative, and the working directory is gone")
+			return e, "is relative, and the working directory is gone"
 		}
-		return good(Endpoint{Scheme: Unix, Address: path})
+		return Endpoint{Scheme: Unix, Address: file}, ""
 	case TCP:
-		host, port, err := net.SplitHostPort(strings.TrimSuffix(rest, "/"))
-		number, portErr := strconv.ParseUint(port, 10, 16)
-		if err != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, "/@?# \\") {
-			return Endpoint{}, bad("needs a host and a port from 1 to 65535")
-		}
-		return good(Endpoint{Scheme: TCP, Address: net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(number)))})
+		problem = cmp.Or(e.readHost(strings.TrimSuffix(address, "/")), e.readSettings(query, "latest", "rings"))
+	case WebSocket, SecureWebSocket:
+		problem = cmp.Or(e.readURL(address), e.readSettings(query, "v"))
 	case Serial:
-		device, rawQuery, _ := strings.Cut(rest, "?")
-		query, err := url.ParseQuery(rawQuery)
-		baud := int64(defaultBaud)
-		if err == nil && query.Has("baud") {
-			baud, err = strconv.ParseInt(query.Get("baud"), 10, 32)
+		if address == "" {
+			return e, "needs a device"
 		}
-		if err != nil || baud <= 0 || device == "" {
-			return Endpoint{}, bad("needs a device and a baud rate above 0")
-		}
-		return good(Endpoint{Scheme: Serial, Address: filepath.Clean(device), Baud: int(baud)})
+		e.Address, e.Baud = filepath.Clean(address), defaultBaud
+		problem = e.readSettings(query, "baud", "heap", "rx", "latest", "rings")
+	default:
+		problem = "has an unknown scheme"
 	}
-	return Endpoint{}, bad("has an unknown scheme")
+	return e, problem
+}
+
+func (e *Endpoint) readHost(address string) (problem string) {
+	host, port, err := net.SplitHostPort(address)
+	number, portErr := strconv.ParseUint(port, 10, 16)
+	if err != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, "/@?# \\") {
+		return "needs a host and a port from 1 to 65535"
+	}
+	e.Address = net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(number)))
+	return ""
+}
+
+func (e *Endpoint) readURL(address string) (problem string) {
+	host, route, _ := strings.Cut(address, "/")
+	if strings.ContainsAny(route, "# \\") {
+		return "has a # or a space in its path"
+	}
+	if !strings.Contains(host[strings.LastIndexByte(host, ']')+1:], ":") {
+		host += map[string]string{WebSocket: ":80", SecureWebSocket: ":443"}[e.Scheme]
+	}
+	e.Path = "/ws"
+	if route != "" {
+		e.Path = "/" + route
+	}
+	return e.readHost(host)
+}
+
+// readSettings reads the known keys of a query. AimDB's own client ignores all but baud on a serial line.
+func (e *Endpoint) readSettings(query string, known ...string) (problem string) {
+	settings, err := url.ParseQuery(query)
+	if err != nil {
+		return "has settings that cannot be read"
+	}
+	for name := range settings {
+		if !slices.Contains(known, name) {
+			if problem := unknownSetting(e.Scheme, name, known); problem != "" {
+				return problem
+			}
+			delete(settings, name)
+		}
+	}
+	if settings.Has("baud") {
+		baud, err := strconv.ParseInt(settings.Get("baud"), 10, 32)
+		if err != nil || baud <= 0 {
+			return "needs a baud rate above 0"
+		}
+		e.Baud = int(baud)
+	}
+	e.Latest, e.Rings = settings.Get("latest"), settings.Get("rings")
+	return cmp.Or(readSize(settings, "heap", 1, &e.Heap), readSize(settings, "rx", smallestRX, &e.RX))
+}
+
+func unknownSetting(scheme, name string, known []string) (problem string) {
+	switch {
+	case scheme == WebSocket || scheme == SecureWebSocket:
+		return "has a query, but a token goes in AIMDB_TOKEN"
+	case scheme != Serial:
+		return "has a setting other than " + strings.Join(known, " and ")
+	case len(name) > 2 && len(fault.Near(name, []string{"heap"})) > 0:
+		return fmt.Sprintf("has the setting %.20q, which is not heap", name) // ignored, it would leave the board unguarded
+	}
+	return ""
+}
+
+func readSize(settings url.Values, name string, least uint64, into *int) (problem string) {
+	if !settings.Has(name) {
+		return ""
+	}
+	size, err := humanize.ParseBytes(settings.Get(name))
+	if err != nil || size < least || size > math.MaxInt32 {
+		return fmt.Sprintf("needs %s as a size from %d bytes to 2 GiB, such as 512 or 10KiB", name, least)
+	}
+	*into = int(size)
+	return ""
+}
+
+// Place returns the endpoint without what it says about the instance, so that two that reach the same one are equal.
+func (e Endpoint) Place() Endpoint {
+	return Endpoint{Scheme: e.Scheme, Address: e.Address, Baud: e.Baud, Path: e.Path}
 }
 
 func (e Endpoint) String() string {
-	if e.Scheme == Serial {
-		return "serial://" + e.Address + "?baud=" + strconv.Itoa(e.Baud)
+	text, separator := e.Scheme+"://"+e.Address+e.Path, "?"
+	add := func(name, value string) {
+		if value != "" {
+			text, separator = text+separator+name+"="+value, "&"
+		}
 	}
-	return e.Scheme + "://" + e.Address
+	if e.Scheme == Serial {
+		add("baud", strconv.Itoa(e.Baud))
+	}
+	add("heap", sizeText(e.Heap))
+	add("rx", sizeText(e.RX))
+	add("latest", keysText(e.Latest))
+	add("rings", keysText(e.Rings))
+	return text
+}
+
+func sizeText(bytes int) string {
+	switch {
+	case bytes == 0:
+		return ""
+	case bytes%1024 == 0:
+		return strconv.Itoa(bytes/1024) + "KiB"
+	}
+	return strconv.Itoa(bytes)
+}
+
+var keptInKeys = strings.NewReplacer("%2A", "*", "%2C", ",", "%2F", "/", "%3A", ":")
+
+func keysText(keys string) string { return keptInKeys.Replace(url.QueryEscape(keys)) }
+
+// statedBuffer returns the kind of buffer that the endpoint gives for a key.
+func (e Endpoint) statedBuffer(key string) string {
+	names := func(patterns string) bool {
+		return slices.ContainsFunc(strings.Split(patterns, ","), func(pattern string) bool {
+			// A key may hold slashes, at which path.Match would end a star.
+			matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(key, "/", "\x00"))
+			return matched || pattern == key
+		})
+	}
+	switch {
+	case names(e.Rings):
+		return Ring
+	case names(e.Latest):
+		return SingleLatest
+	}
+	return UnknownBuffer
 }

@@ -13,17 +13,25 @@ import (
 )
 
 var goodEndpoints = map[string]string{
-	"/run/a.sock":                        "unix:///run/a.sock",
-	" UDS:///run//x/../a%20b.sock\r\n":   "unix:///run/a%20b.sock",
-	"tcp://Board.Local:07001/":           "tcp://board.local:7001",
-	"tcp://[::1]:7001":                   "tcp://[::1]:7001",
-	"serial://COM3":                      "serial://COM3?baud=115200",
-	"serial:///dev/ttyACM0?x=1&baud=300": "serial:///dev/ttyACM0?baud=300",
+	"/run/a.sock":                                         "unix:///run/a.sock",
+	" UDS:///run//x/../a%20b.sock\r\n":                    "unix:///run/a%20b.sock",
+	"tcp://Board.Local:07001/":                            "tcp://board.local:7001",
+	"tcp://[::1]:7001":                                    "tcp://[::1]:7001",
+	"serial://COM3":                                       "serial://COM3?baud=115200",
+	"serial:///dev/ttyACM0?x=1&baud=300":                  "serial:///dev/ttyACM0?baud=300",
+	"serial://COM3?rx=1024&heap=10 kib":                   "serial://COM3?baud=115200&heap=10KiB&rx=1KiB",
+	"serial://COM3?heap=9.5kB&latest=a/b,c.*&rings=x%26y": "serial://COM3?baud=115200&heap=9500&latest=a/b,c.*&rings=x%26y",
+	"tcp://hub:7001?rings=sensor.*":                       "tcp://hub:7001?rings=sensor.*",
+	"WS://Hub:8080":                                       "ws://hub:8080/ws",
+	"wss://hub/plant/Feed?v=3.0":                          "wss://hub:443/plant/Feed",
+	"ws://[::1]/":                                         "ws://[::1]:80/ws",
 }
 
 var badEndpoints = []string{
-	"", "unix://", "ws://host:80", "tcp://host", "tcp://:1", "tcp://host:0", "tcp://host:65536", "tcp://a@b:1",
+	"", "unix://", "http://host:80", "tcp://host", "tcp://:1", "tcp://host:0", "tcp://host:65536", "tcp://a@b:1",
 	"serial://?baud=1", "serial://COM3?baud=0", "serial://COM3?baud=fast", "/a\x00b", "/a\xff", "/a /",
+	"serial://COM3?heap=0", "serial://COM3?heap=plenty", "serial://COM3?heap=9GiB", "serial://COM3?haep=4KiB", "serial://COM3?HEAP=4KiB", "serial://COM3?rx=8",
+	"tcp://hub:1?heap=4KiB", "ws://me:secret@hub:80/ws", "ws://hub:80/ws?token=secret", "ws://hub:80/ws#x", "ws:///ws",
 	"/" + strings.Repeat("a", 1020),
 }
 

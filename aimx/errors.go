@@ -2,73 +2,54 @@ package aimx
 
 import (
 	"errors"
-	"fmt"
 	"syscall"
+
+	"aimpipe/internal/fault"
 )
 
 // Code sorts failures by what the caller can do about them.
-type Code string
+type Code = fault.Code
 
 // The codes of an [Error].
 const (
-	Invalid     Code = "invalid"
-	NotFound    Code = "not_found"
-	NoValue     Code = "no_value"
-	Denied      Code = "denied"
-	Unreachable Code = "unreachable"
-	Timeout     Code = "timeout"
-	Unsupported Code = "unsupported"
-	Conflict    Code = "conflict"
-	Limit       Code = "limit"
-	Internal    Code = "internal"
+	Invalid     = fault.CodeInvalid
+	NotFound    = fault.CodeNotFound
+	NoValue     = fault.CodeNoValue
+	Denied      = fault.CodeDenied
+	Unreachable = fault.CodeUnreachable
+	Timeout     = fault.CodeTimeout
+	Unsupported = fault.CodeUnsupported
+	Conflict    = fault.CodeConflict
+	Limit       = fault.CodeLimit
+	Internal    = fault.CodeInternal
 )
 
 // Error is every failure of this package but a context's own. Once an endpoint has parsed,
-// no message repeats it, so a caller that must keep it private can show the rest.
-type Error struct {
-	Code    Code
-	Message string
-	Hint    string
-	// Key is the key that no record has, and Known the keys there are.
-	Key   string
-	Known []string
-	// InDoubt is set when the request left and no answer came, so it may have taken effect.
-	InDoubt bool
+// no message repeats it, so a caller that must keep it private can show the rest. Key and Known
+// are set for a key that no record has, and InDoubt when a request left and no answer came.
+type Error = fault.Error
 
-	// transient marks the loss of a connection that had worked: a new one may well succeed.
-	transient bool
-}
-
-func (e *Error) Error() string { return e.Message }
-
-func errorf(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-func (e *Error) hint(format string, args ...any) *Error {
-	e.Hint = fmt.Sprintf(format, args...)
-	return e
-}
+func errorf(code Code, format string, args ...any) *Error { return fault.New(code, format, args...) }
 
 // Is reports whether err is an [Error] with that code.
-func Is(err error, code Code) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && e.Code == code
-}
+func Is(err error, code Code) bool { return fault.Is(err, code) }
+
+// errConnectionLost is the cause of a failure that a new connection may well mend.
+var errConnectionLost = errors.New("the connection was lost")
 
 func connectionLost(cause string) *Error {
-	return &Error{Code: Unreachable, Message: "the connection was lost: " + cause, transient: true,
-		Hint: "check that the instance is running, then try again"}
+	return errorf(Unreachable, "the connection was lost: %s", cause).
+		WithHint("check that the instance is running, then try again").Because(errConnectionLost)
 }
 
 func remoteAccessOff(key string) *Error {
 	return errorf(Denied, "remote access to %q is off", key).
-		hint("the application must call with_remote_access() on that record")
+		WithHint("the application must call with_remote_access() on that record")
 }
 
 func malformed(method string) *Error {
 	return errorf(Unsupported, "the instance's answer to %s has an unknown shape", method).
-		hint("use an instance that speaks AimX 1.0 or 3.0")
+		WithHint("use an instance that speaks AimX 1.0 or 3.0")
 }
 
 // osCause strips the operation and the address that Go wraps around a system error.
@@ -108,7 +89,7 @@ func unexpected(err error) error {
 		return err
 	}
 	if r.text != "" {
-		return errorf(Internal, "the instance answered %.40q: %.200q", r.code, r.text).hint("see the instance's log")
+		return errorf(Internal, "the instance answered %.40q: %.200q", r.code, r.text).WithHint("see the instance's log")
 	}
-	return errorf(Internal, "the instance answered %.40q", r.code).hint("see the instance's log")
+	return errorf(Internal, "the instance answered %.40q", r.code).WithHint("see the instance's log")
 }

@@ -77,7 +77,7 @@ func (s *session) takeSlot(ctx context.Context) error {
 		}
 		if s.turnover.Load() == turnover {
 			return errorf(Limit, "%d records of this instance are being drained or watched, which is the limit", cap(s.slots)).
-				hint("watch fewer records at once; a drain closes after 10 idle minutes")
+				WithHint("watch fewer records at once; a drain closes after 10 idle minutes")
 		}
 	}
 }
@@ -135,7 +135,7 @@ func (f *feed) settle(r *request) {
 	case refused(err, "internal", "internal_error"):
 		f.end(remoteAccessOff(f.record.Key))
 	case refused(err, "denied", "too_many_subscriptions"):
-		f.end(errorf(Limit, "the instance allows no more subscriptions").hint("watch fewer records at once"))
+		f.end(errorf(Limit, "the instance allows no more subscriptions").WithHint("watch fewer records at once"))
 	default:
 		f.end(unexpected(err))
 	}

@@ -46,7 +46,7 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 }
 
 func neverWritten(key string) *Error {
-	return errorf(NoValue, "%q has no value yet", key).hint("nothing has written it since the instance started")
+	return errorf(NoValue, "%q has no value yet", key).WithHint("nothing has written it since the instance started")
 }
 
 func (c Client) get(ctx context.Context, s *session, r Record) (json.RawMessage, error) {
@@ -55,7 +55,7 @@ func (c Client) get(ctx context.Context, s *session, r Record) (json.RawMessage,
 	case err == nil:
 		return value, nil
 	case refused(err) && r.Buffer == "none":
-		return nil, errorf(NoValue, "%q has no buffer", r.Key).hint("the application must give it one")
+		return nil, errorf(NoValue, "%q has no buffer", r.Key).WithHint("the application must give it one")
 	case refused(err, "not_found"):
 		if s.tagged {
 			s.filled.Delete(r.Key) // a board has restarted
@@ -72,7 +72,7 @@ func (c Client) get(ctx context.Context, s *session, r Record) (json.RawMessage,
 // lands in that instant.
 func (c Client) peekMailbox(ctx context.Context, s *session, r Record) (json.RawMessage, error) {
 	empty := errorf(NoValue, "no message waits in the mailbox %q", r.Key).
-		hint("a mailbox holds a message only until the application takes it")
+		WithHint("a mailbox holds a message only until the application takes it")
 	if r.Counters != nil {
 		list, err := c.freshCatalog(ctx, s)
 		if err != nil {
@@ -119,7 +119,7 @@ func (c Client) next(ctx context.Context, r Record, wait time.Duration) (json.Ra
 		return nil, batch.Ended
 	}
 	return nil, errorf(NoValue, "the ring %q produced nothing in %s, and its past values cannot be peeked", r.Key, wait).
-		hint("use watch to wait longer, or history if it is persisted")
+		WithHint("use watch to wait longer, or history if it is persisted")
 }
 
 // probesFirst reports whether a get must make sure that there is a value. On a socket without

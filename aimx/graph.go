@@ -97,7 +97,7 @@ func (s *session) fetchGraph(ctx context.Context) (*Graph, error) {
 	for _, part := range parts {
 		raw, err := part.wait(ctx)
 		if refused(err, "not_found", "method_not_found") {
-			return nil, errorf(Unsupported, "the instance does not serve %s", part.method).hint("it needs aimdb-core 1.0 or later")
+			return nil, errorf(Unsupported, "the instance does not serve %s", part.method).WithHint("it needs aimdb-core 1.0 or later")
 		}
 		if err != nil {
 			return nil, err

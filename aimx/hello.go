@@ -104,30 +104,30 @@ func (s *session) awaitHello(r *request) {
 func (s *session) welcome(r *request) *Error {
 	const versions = "AimX 1.0, 3.0 and 4.0 were tried"
 	if e, ok := errors.AsType[*Error](r.err); ok {
-		if e.transient || e.Code == Limit {
+		if errors.Is(e, errConnectionLost) || e.Code == Limit {
 			return errorf(Unreachable, "no AimX greeting came back, and %s", e.Message).
-				hint("the instance may be at its limit of connections (16 by default), or this is not AimDB")
+				WithHint("the instance may be at its limit of connections (16 by default), or this is not AimDB")
 		}
 		hint := cmp.Or(e.Hint, "check that this is AimDB")
 		if s.link.port != nil {
 			hint = "check the cable and the baud rate, and that the firmware runs AimDB's serial server"
 		}
-		return errorf(e.Code, "no AimX greeting came back: %s", e.Message).hint("%s", hint)
+		return errorf(e.Code, "no AimX greeting came back: %s", e.Message).WithHint("%s", hint)
 	}
 	switch {
 	case refused(r.err, "authentication_required"):
-		return errorf(Denied, "the instance needs a token").hint("set AIMDB_TOKEN, and pin the instance with --connect")
+		return errorf(Denied, "the instance needs a token").WithHint("set AIMDB_TOKEN, and pin the instance with --connect")
 	case refused(r.err, "authentication_failed"):
-		return errorf(Denied, "the instance refused the token").hint("set AIMDB_TOKEN to the instance's auth_token")
+		return errorf(Denied, "the instance refused the token").WithHint("set AIMDB_TOKEN to the instance's auth_token")
 	case r.err != nil:
-		return errorf(Unsupported, "the instance refused the greeting; %s", versions).hint("use a newer aimpipe")
+		return errorf(Unsupported, "the instance refused the greeting; %s", versions).WithHint("use a newer aimpipe")
 	case json.Unmarshal(r.result, &s.info) != nil:
 		return malformed("hello")
 	}
 	s.tagged = !r.bare
 	if major := s.major(); s.tagged && major != "3" && major != "4" || !s.tagged && major != "1" {
 		return errorf(Unsupported, "the instance speaks AimX %.20q; %s", s.info.Version, versions).
-			hint("use an instance built on aimdb-core 1 or 2")
+			WithHint("use an instance built on aimdb-core 1 or 2")
 	}
 	slots := maxSubscriptions
 	if limit := s.info.MaxSubscriptions; limit != nil {

@@ -26,7 +26,7 @@ func (l *link) readLoop() {
 		switch {
 		case errors.Is(err, frame.ErrTooLarge):
 			l.close(errorf(Limit, "the instance sent a frame over the limit of 64 MiB").
-				hint("ask for less at a time, and check that this is an AimX server"))
+				WithHint("ask for less at a time, and check that this is an AimX server"))
 		case errors.Is(err, io.EOF):
 			l.close(connectionLost("the instance closed it"))
 		case err != nil:
@@ -79,7 +79,7 @@ func (l *link) check() {
 			break
 		}
 		l.fail(errorf(Timeout, "no reply within %s", l.timeout).
-			hint("the instance may be hung or busy; check it, or allow more with --timeout"))
+			WithHint("the instance may be hung or busy; check it, or allow more with --timeout"))
 	case waited >= idle && (l.session == nil || len(l.session.feeds) == 0):
 		l.close(connectionLost("it was idle"))
 	}

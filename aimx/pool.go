@@ -143,7 +143,7 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 		return nil, err
 	}
 	if a.err == nil && a.link.baud != to.Baud {
-		return nil, errorf(Conflict, "the serial port is in use at %d baud", a.link.baud).hint("use that rate")
+		return nil, errorf(Conflict, "the serial port is in use at %d baud", a.link.baud).WithHint("use that rate")
 	}
 	return a.session, a.err
 }

@@ -37,7 +37,7 @@ func openPort(to Endpoint) (*transport, error) {
 	opened, err := serial.Open(to.Address, &serial.Mode{BaudRate: to.Baud})
 	if err != nil {
 		e := errorf(Unreachable, "cannot open the serial port: %s", osCause(err))
-		return nil, e.hint("check the cable, the device name and your right to use it, and close any other program that holds it")
+		return nil, e.WithHint("check the cable, the device name and your right to use it, and close any other program that holds it")
 	}
 	_ = opened.SetReadTimeout(portPoll) // fails only for a negative time
 	// What an earlier program left unread is of no use; the greeting copes if this fails.

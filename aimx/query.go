@@ -94,7 +94,7 @@ func (c Client) queryInPages(ctx context.Context, q Query) ([]Stored, error) {
 			held += len(row.Data) + rowOverhead
 		}
 		if held > maxFrame { // as much as one reply could bring on a socket
-			return nil, errorf(Limit, "the history is over the limit of 64 MiB").hint("ask for a shorter span, or fewer values")
+			return nil, errorf(Limit, "the history is over the limit of 64 MiB").WithHint("ask for a shorter span, or fewer values")
 		}
 		longest := slices.MaxFunc(page, func(a, b Stored) int { return len(a.Data) - len(b.Data) })
 		size = max(2, tcpMaxFrame/2/(len(longest.Data)+len(q.Name)+rowOverhead))
@@ -107,12 +107,12 @@ func (c Client) query(ctx context.Context, q Query) ([]Stored, error) {
 		if s.major() == "4" {
 			// A wrong unit would silently select the wrong span.
 			return nil, errorf(Unsupported, "history is not available on AimX 4.0, whose time unit aimpipe does not know").
-				hint("use watch or drain_record")
+				WithHint("use watch or drain_record")
 		}
 		raw, err := s.call(ctx, "record.query", params)
 		if refused(err, "not_configured", "internal", "not_found", "method_not_found") {
 			return nil, errorf(Unsupported, "the instance has no working persistence").
-				hint("the application must call with_persistence() and persist(); watch shows new values without it")
+				WithHint("the application must call with_persistence() and persist(); watch shows new values without it")
 		}
 		if err != nil {
 			return nil, err

@@ -17,6 +17,8 @@ const (
 	Ring         = "spmc_ring"
 	SingleLatest = "single_latest"
 	Mailbox      = "mailbox"
+	// UnknownBuffer is a kind that the instance does not tell, or has no room to. It may be a mailbox.
+	UnknownBuffer = "unknown"
 )
 
 // Record is one entry of an instance's list of records.

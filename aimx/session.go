@@ -55,7 +55,7 @@ func (s *session) queueFrames(id uint64, then func(*request), payloads ...[]byte
 		r.complete(nil, connectionLost("it closed before the request was sent"))
 	case l.port != nil && len(r.frames) > serialMaxFrame:
 		r.complete(nil, errorf(Limit, "the request has %d bytes, over the limit of %d on a serial line", len(r.frames), serialMaxFrame).
-			hint("send a smaller value"))
+			WithHint("send a smaller value"))
 	default:
 		l.enqueue(r)
 	}

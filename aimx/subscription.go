@@ -54,7 +54,7 @@ func (c Client) Subscribe(ctx context.Context, key string) (*Subscription, error
 		}
 		if r.Buffer == Mailbox {
 			return nil, errorf(Invalid, "%q is a mailbox, and following it would take messages from the application", key).
-				hint("get_record shows a waiting message and leaves it there")
+				WithHint("get_record shows a waiting message and leaves it there")
 		}
 		awaitFirst := false
 		if r.Buffer == SingleLatest && s.tagged {
@@ -87,7 +87,7 @@ func (c Client) subscribe(ctx context.Context, r Record) (*Subscription, error) 
 	}
 	if s.tagged && !plainTopic(r.Key) {
 		return nil, errorf(Unsupported, "AimX cannot subscribe to the key %q", r.Key).
-			hint(`rename the record to a key without *, #, \ or quotes`)
+			WithHint(`rename the record to a key without *, #, \ or quotes`)
 	}
 	sub, err := s.join(ctx, r)
 	if err != nil {

@@ -61,7 +61,7 @@ func dial(ctx context.Context, to Endpoint, use role) (*transport, error) {
 
 func dialError(to Endpoint, err error) *Error {
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		return errorf(Timeout, "cannot connect: no answer").hint("check the address and the network")
+		return errorf(Timeout, "cannot connect: no answer").WithHint("check the address and the network")
 	}
 	const maxSocketPath = 103 // macOS; Linux takes 107
 	cause := osCause(err)
@@ -71,14 +71,14 @@ func dialError(to Endpoint, err error) *Error {
 	e := errorf(Unreachable, "cannot connect: %s", cause)
 	switch {
 	case to.Scheme == TCP:
-		return e.hint("check the host and the port, and that the instance runs a TCP server")
+		return e.WithHint("check the host and the port, and that the instance runs a TCP server")
 	case errors.Is(err, syscall.EINVAL) && len(to.Address) > maxSocketPath:
 		return errorf(Unreachable, "cannot connect: the socket path has %d bytes", len(to.Address)).
-			hint("the system takes 103 bytes on macOS and 107 on Linux; move the socket or link to it from a short path")
+			WithHint("the system takes 103 bytes on macOS and 107 on Linux; move the socket or link to it from a short path")
 	case errors.Is(err, fs.ErrPermission):
-		return e.hint("AimDB's socket admits only its owner by default; run as that user or widen socket_permissions")
+		return e.WithHint("AimDB's socket admits only its owner by default; run as that user or widen socket_permissions")
 	case errors.Is(err, fs.ErrNotExist):
-		return e.hint("start the instance, or check the path")
+		return e.WithHint("start the instance, or check the path")
 	}
-	return e.hint("nothing listens there; a stopped instance leaves its socket file behind, so start it again")
+	return e.WithHint("nothing listens there; a stopped instance leaves its socket file behind, so start it again")
 }

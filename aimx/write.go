@@ -32,7 +32,7 @@ func (s *session) lookUpForWrite(ctx context.Context, key string) (Record, error
 }
 
 func readOnly() *Error {
-	return errorf(Denied, "the instance is read-only").hint("the application must use SecurityPolicy::read_write()")
+	return errorf(Denied, "the instance is read-only").WithHint("the application must use SecurityPolicy::read_write()")
 }
 
 // Set replaces a record's value. It returns the value that the instance read back, or nil if
@@ -58,15 +58,15 @@ func (c Client) Set(ctx context.Context, key string, value json.RawMessage) (jso
 			return nil, readOnly()
 		case refused(err, "denied", "permission_denied") && r.Writable:
 			return nil, errorf(Denied, "%q is fed by the application, which refuses other values", key).
-				hint("set a record that has no source or transform")
+				WithHint("set a record that has no source or transform")
 		case refused(err, "denied", "permission_denied"):
 			return nil, errorf(Denied, "%q is not writable", key).
-				hint("the application must list that key in its write policy")
+				WithHint("the application must list that key in its write policy")
 		case refused(err, "internal", "internal_error", "validation_error", "parse_error"):
 			return nil, errorf(Invalid, "the instance refused the value for %q", key).
-				hint("it must fit the record's type, and the record must have remote access")
+				WithHint("it must fit the record's type, and the record must have remote access")
 		case failed && e.InDoubt && c.endpoint.Scheme == TCP && params.Len() > tcpMaxFrame-100:
-			return nil, e.hint("AimDB's TCP server hangs up on a request over 64 KiB, unless its max_frame is raised")
+			return nil, e.WithHint("AimDB's TCP server hangs up on a request over 64 KiB, unless its max_frame is raised")
 		case err != nil:
 			return nil, err
 		}
