@@ -24,6 +24,8 @@ type Decoder struct {
 	Pending func(text string) bool
 	// Bind returns the Go value for an expression field.
 	Bind func(f *Field, source string) (any, *fault.Error)
+	// Written is the value before its references were filled in, if it had any.
+	Written string
 	// Incomplete is set if a typed field was left out because it is pending.
 	Incomplete bool
 }
@@ -134,9 +136,9 @@ func decodeNumber(f *Field, value gjson.Result, dst reflect.Value, at string) *f
 	if dst.CanFloat() {
 		want = "a number"
 	}
-	n, err := strconv.ParseFloat(text, 64)
+	n, isNumber := finiteNumber(text)
 	switch {
-	case err != nil || math.IsNaN(n) || math.IsInf(n, 0) || !dst.CanFloat() && n != math.Trunc(n):
+	case !isNumber || !dst.CanFloat() && n != math.Trunc(n):
 		return wrongType(at, want, value)
 	case f != nil && f.min != nil && n < *f.min:
 		return fault.Invalid("%s must be at least %s, not %s", at, plain(*f.min), rawjson.Preview(text))
@@ -157,6 +159,11 @@ func decodeNumber(f *Field, value gjson.Result, dst reflect.Value, at string) *f
 		return fault.Invalid("%s is out of range: %s", at, rawjson.Preview(text))
 	}
 	return nil
+}
+
+func finiteNumber(text string) (n float64, ok bool) {
+	n, err := strconv.ParseFloat(text, 64)
+	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
 }
 
 func plain(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
@@ -208,7 +215,7 @@ func (d *Decoder) decodeObject(s *Shape, value gjson.Result, dst reflect.Value, 
 				err.Hint = fault.SuggestAndList(key.Str, s.Names(), "fields")
 			}
 			return err
-		case f.leftBlank(member):
+		case f.leftBlank(member) || f.isFiller(member) && !d.isComputed(at, key.Str):
 			continue
 		case slices.Contains(given, f):
 			return fault.Invalid("the %s %s is given twice", noun, prefix+f.Name)
@@ -238,6 +245,32 @@ func (f *Field) leftBlank(value gjson.Result) bool {
 		return false
 	}
 	return value.Type == gjson.Null || value.Raw == `""` && (f.Kind != Text || f.enum != nil || f.Shared)
+}
+
+// isFiller reports whether an optional field holds the zero of its type where that cannot be meant.
+// A strict schema makes a model write every field, and so do some proxies.
+func (f *Field) isFiller(value gjson.Result) bool {
+	switch {
+	case f.Required:
+		return false
+	case f.Kind == Integer || f.Kind == Number:
+		n, isNumber := finiteNumber(value.String())
+		return isNumber && n == 0 && f.min != nil && *f.min > 0
+	case f.Kind == Object && value.IsObject():
+		members := value.Get("@values").Array()
+		isGiven := func(member gjson.Result) bool { return member.Raw != `""` }
+		return len(members) > 0 && !slices.ContainsFunc(members, isGiven)
+	}
+	return false
+}
+
+// isComputed reports whether a top-level field came from a reference, whose 0 is a result and no filler.
+func (d *Decoder) isComputed(at, name string) bool {
+	if at != "" || d.Written == "" {
+		return false
+	}
+	written := rawjson.Member(gjson.Parse(d.Written), name)
+	return !written.Exists() || strings.HasPrefix(written.Str, "$")
 }
 
 // In returns the field within a value of its object's type.

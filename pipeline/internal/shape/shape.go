@@ -6,9 +6,9 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -60,7 +60,7 @@ type Expression interface{ IsExpression() }
 // Described is implemented by a type that carries JSON of another type's shape.
 type Described interface{ Describes() reflect.Type }
 
-// Of describes t. It panics on a type that JSON cannot carry, which is a bug in an op's definition.
+// Of describes t. It panics on a bad tag or a type that JSON cannot carry, which is a bug in an op's definition.
 func Of(t reflect.Type) *Shape { return of(t, nil) }
 
 func of(t reflect.Type, outer []reflect.Type) *Shape {
@@ -118,30 +118,14 @@ func fieldsOf(t reflect.Type, outer []reflect.Type) []*Field {
 		if !f.IsExported() || name == "-" {
 			continue
 		}
-		fields = append(fields, &Field{Shape: of(f.Type, outer), Name: cmp.Or(name, f.Name), Type: f.Type, index: f.Index,
-			Required: !strings.Contains(options, "omit"), Shared: f.Tag.Get("shared") == "true",
-			Aliases: split(f.Tag.Get("alias")), enum: split(f.Tag.Get("enum")), doc: f.Tag.Get("doc"),
-			fallback: f.Tag.Get("default"), min: bound(f.Tag.Get("min")), max: bound(f.Tag.Get("max"))})
+		field := &Field{Shape: of(f.Type, outer), Name: cmp.Or(name, f.Name), Type: f.Type, index: f.Index}
+		field.Required = !strings.Contains(options, "omit")
+		if err := field.readTags(f.Tag); err != nil {
+			panic(fmt.Sprintf("pipeline: the field %s of %s has a bad tag: %v", f.Name, t, err))
+		}
+		fields = append(fields, field)
 	}
 	return fields
-}
-
-func split(list string) []string {
-	if list == "" {
-		return nil
-	}
-	return strings.Split(list, ",")
-}
-
-func bound(tag string) *float64 {
-	if tag == "" {
-		return nil
-	}
-	n, err := strconv.ParseFloat(tag, 64)
-	if err != nil {
-		panic("pipeline: the bound " + tag + " is not a number")
-	}
-	return &n
 }
 
 // Field finds a field by its name or an alias.
