@@ -18,6 +18,9 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version: "1.26"
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
       # A fixed version, since each new clippy brings new warnings.
       - run: rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt && rustup default 1.95.0
