@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/memory"
+	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/rawjson"
@@ -165,9 +166,11 @@ func (c *Call) IfUnheard(report func()) {
 
 // Rows returns the elements of a JSON list, or the rows of an op's result.
 func (c *Call) Rows(value string) (rows []string, ok bool) {
-	list := c.run.registry.rowsIn(gjson.Parse(value))
-	return rawjson.Elements(list), list.IsArray()
+	list, ok := unknownKind.List(gjson.Parse(value), c.run.registry.rowNames)
+	return rawjson.Elements(list), ok
 }
+
+var unknownKind *rows.Kind
 
 // Scoped returns the value that the steps of this call share under key, and makes it on first use.
 // As with a context, key should be of a type of the op's own. create must not use c.

@@ -11,10 +11,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/expression"
 	"aimpipe/pipeline/internal/ref"
-	"aimpipe/pipeline/internal/rows"
 	"aimpipe/pipeline/internal/shape"
+	"aimpipe/pipeline/internal/shaping"
 	"aimpipe/pipeline/rawjson"
 )
 
@@ -104,7 +105,7 @@ func (c checker) compile(s *step, fields *written) *Error {
 func (c checker) name(s *step, id string) *Error {
 	switch {
 	case id == "":
-	case id == prevName || id == itemName || id == inputName || ref.NameLen(id) < len(id):
+	case id == prevName || id == itemName || id == inputName || rows.NameLen(id) < len(id):
 		return fault.Invalid("the id cannot be %s", fault.Quote(id)).
 			WithHint("use letters, digits and _, start with a letter, and avoid prev, item and input")
 	case c.named[id] != nil:
@@ -229,26 +230,18 @@ func (c checker) compileShaping(s *step, fields *written) (err *Error) {
 	if fields.Where == "" && fields.Sort == nil && fields.Top == 0 && fields.Select == nil {
 		return nil
 	}
-	shaping := rows.Shaping{Top: fields.Top, Hold: c.hold}
+	var where *expression.Expression
 	if fields.Where != "" {
-		if shaping.Where, err = c.expression(s, fields.Where, true); err != nil {
+		if where, err = c.expression(s, fields.Where, true); err != nil {
 			return fault.Within(err, "where")
 		}
 	}
-	if err := shaping.SetSort(gjson.ParseBytes(fields.Sort)); err != nil {
-		return fault.Within(err, "sort")
-	}
-	if err := shaping.SetSelect(gjson.ParseBytes(fields.Select)); err != nil {
-		return fault.Within(err, "select")
-	}
-	if s.effect != Read && shaping.Filters() {
+	s.shaping, err = shaping.New(where, gjson.ParseBytes(fields.Sort), gjson.ParseBytes(fields.Select), fields.Top)
+	if s.effect != Read && s.shaping.Filters() {
 		return fault.Invalid("where, sort and top act after the op, so on a write they would only hide it").
 			WithHint("narrow the rows in the step before, or guard the write with if")
 	}
-	if shaping.Filters() || shaping.Selects() {
-		s.shaping = &shaping
-	}
-	return nil
+	return err
 }
 
 // foresee decodes the params that depend on no step, only on the input and a literal each.

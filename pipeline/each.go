@@ -32,7 +32,7 @@ func (r *run) items(s *step) ([]gjson.Result, *Error) {
 	if err != nil {
 		return nil, err
 	}
-	list := r.registry.rowsIn(value)
+	list, _ := s.each.Kinds(s.kindOf)[""].List(value, r.registry.rowNames)
 	switch {
 	case !list.IsArray() && value.IsObject():
 		return nil, fault.Invalid("the reference gives an object without rows").

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/rows"
 )
 
 // noItem stands for the $item of a step without each, which is never read.
@@ -30,7 +31,7 @@ func (r *run) perform(s *step) outcome {
 	case e.err != nil:
 		return outcome{err: e.err, notes: e.notes}
 	case e.call == nil:
-		return outcome{skipped: skippedByIf}
+		return outcome{skipped: skippedByIf, notes: e.notes}
 	}
 	return r.shapeOne(s, e)
 }
@@ -48,6 +49,9 @@ type element struct {
 
 // begin does all that comes before the op itself.
 func (r *run) begin(ctx context.Context, s *step, item gjson.Result) *element {
+	if s.params != nil {
+		ctx = rows.WithKinds(ctx, s.params.Kinds(s.kindOf))
+	}
 	e := &element{Call: Call{Context: ctx, run: r, step: s}, item: item}
 	e.scope = r.scope(s, &e.item)
 	var err error

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -201,7 +202,7 @@ func (p Predicate) Matches(c *Call, value []byte) (bool, error) {
 
 // Fits fails, listing the fields there are, if the JSON value lacks one that the condition needs.
 func (p Predicate) Fits(value []byte) error {
-	if err := p.compiled.Fits([]gjson.Result{gjson.ParseBytes(value)}); err != nil {
+	if err := p.compiled.Fits(slices.Values([]gjson.Result{gjson.ParseBytes(value)})); err != nil {
 		return err
 	}
 	return nil

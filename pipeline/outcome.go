@@ -2,14 +2,13 @@ package pipeline
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/internal/rows"
+	"aimpipe/pipeline/internal/shaping"
 	"aimpipe/pipeline/rawjson"
 )
 
@@ -52,9 +51,24 @@ func (s *step) rowsOf(e *element) string {
 	return s.def.rows
 }
 
+// kindOf gives the kinds of the step's references.
+func (s *step) kindOf(name string) *rows.Kind {
+	switch name {
+	case itemName:
+		return s.each.Kinds(s.kindOf)[""].Item()
+	case inputName:
+		return nil
+	}
+	earlier := s.needs[name]
+	if earlier.each != nil {
+		return rows.Each(&rows.Kind{Rows: earlier.def.rows})
+	}
+	return &rows.Kind{Rows: earlier.rows}
+}
+
 // viewOf applies the op's short view, unless the step chose its fields or dropped the result.
-func (s *step) viewOf(e *element, set *rows.Set) string {
-	if s.shaping != nil && (s.shaping.Selects() || set.Dropped()) {
+func (s *step) viewOf(e *element, dropped bool) string {
+	if s.shaping.Selects() || dropped {
 		return e.result
 	}
 	view, err := guarded(func() (string, error) { return e.call.view(e.result), nil })
@@ -66,84 +80,72 @@ func (s *step) viewOf(e *element, set *rows.Set) string {
 
 func (r *run) shapeOne(s *step, e *element) outcome {
 	o := outcome{notes: e.notes, rows: s.rowsOf(e), recalled: e.recalled}
-	var set *rows.Set
+	var kept shaping.Kept
 	if s.shaping != nil {
-		set = rows.Of(gjson.Parse(e.result), o.rows, e.scope)
-		if _, note, err := s.shaping.Apply(r.ctx, []*rows.Set{set}); err != nil {
+		var err error
+		host := r.call(s)
+		kept, err = s.shaping.One(host, shaping.Result{JSON: e.result, Rows: o.rows, Scope: e.scope})
+		if err == nil {
+			err = r.hold(max(0, len(kept.JSON)-len(e.result)))
+		}
+		if err != nil {
 			r.misshapen(s, &o, err, e.result)
 		} else {
-			e.result, o.recalled = set.JSON(), nil
-			o.addNote(note)
+			e.result, o.recalled, o.notes = kept.JSON, nil, append(o.notes, host.notes...)
 		}
 	}
 	o.value = func() gjson.Result { return gjson.Parse(e.result) }
-	o.shown = func() string { return s.viewOf(e, set) }
+	o.shown = func() string { return s.viewOf(e, kept.Dropped) }
 	return o
 }
 
 func (r *run) shapeEach(s *step, elements []*element, o *outcome) {
-	sets := make([]*rows.Set, len(elements))
-	join := func(item func(gjson.Result) string, result func(int) string) string {
-		var out strings.Builder
-		out.WriteByte('[')
-		for i, e := range elements {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			for _, piece := range [...]string{`{"item":`, item(e.item), `,"result":`, result(i), "}"} {
-				out.WriteString(piece)
-			}
-		}
-		return out.String() + "]"
+	o.value = sync.OnceValue(func() gjson.Result {
+		return gjson.Parse(rows.Entries(len(elements), func(i int) rows.Entry {
+			return rows.Entry{Item: elements[i].item.Raw, Result: elements[i].result}
+		}))
+	})
+	o.shown = func() string {
+		return rows.Entries(len(elements), func(i int) rows.Entry {
+			return rows.Entry{Item: s.shownItem(elements[i].item), Result: s.viewOf(elements[i], false)}
+		})
 	}
-	whole := func() gjson.Result {
-		return gjson.Parse(join(func(item gjson.Result) string { return item.Raw }, func(i int) string { return elements[i].result }))
-	}
-	o.value = sync.OnceValue(whole)
-	o.shown = func() string { return join(s.shownItem, func(i int) string { return s.viewOf(elements[i], sets[i]) }) }
 	if s.effect != Read && s.def.part == "" {
 		o.writes = len(elements)
 	}
 	if s.shaping == nil {
 		return
 	}
+	runs := make([]shaping.Result, len(elements))
 	for i, e := range elements {
-		sets[i] = rows.Of(gjson.Parse(e.result), s.rowsOf(e), e.scope)
+		runs[i] = shaping.Result{JSON: e.result, Rows: s.rowsOf(e), Scope: e.scope}
 	}
-	order, note, err := s.shaping.Apply(r.ctx, sets)
-	if err != nil {
-		if !r.shapeEntries(s, o) {
+	host := r.call(s)
+	if s.effect == Read && s.shaping.NamesEntries(runs) {
+		kept, err := s.shaping.One(host, shaping.Result{JSON: o.value().Raw, Scope: r.scope(s, &noItem)})
+		if err != nil {
 			r.misshapen(s, o, err, o.shown())
+			return
 		}
+		o.notes = append(o.notes, host.notes...)
+		o.value, o.shown = func() gjson.Result { return gjson.Parse(kept.JSON) }, func() string { return kept.JSON }
 		return
 	}
-	if s.effect != Read && len(order) < len(elements) {
+	kept, err := s.shaping.Each(host, runs)
+	if err != nil {
+		r.misshapen(s, o, err, o.shown())
+		return
+	}
+	if s.effect != Read && len(kept) < len(elements) {
 		return // a write is always shown
 	}
-	o.addNote(note)
-	all, allSets := elements, sets
-	elements, sets = make([]*element, len(order)), make([]*rows.Set, len(order))
-	for to, from := range order {
-		elements[to], sets[to] = all[from], allSets[from]
-		elements[to].result = sets[to].JSON()
+	o.notes = append(o.notes, host.notes...)
+	all := elements
+	elements = make([]*element, len(kept))
+	for i, k := range kept {
+		elements[i] = all[k.Index]
+		elements[i].result = k.JSON
 	}
-}
-
-// shapeEntries takes the step's fields for those of {item, result}, which is what a caller who
-// writes result.x must mean when no run's result has a field of that name.
-func (r *run) shapeEntries(s *step, o *outcome) bool {
-	if s.effect != Read || s.shaping.Where != nil && slices.ContainsFunc(s.shaping.Where.Refs, isItem) {
-		return false
-	}
-	set := rows.Of(o.value(), "", r.scope(s, &noItem))
-	_, note, err := s.shaping.Apply(r.ctx, []*rows.Set{set})
-	if err != nil {
-		return false
-	}
-	o.addNote(note)
-	result := set.JSON()
-	o.value, o.shown = func() gjson.Result { return gjson.Parse(result) }, func() string { return result }
-	return true
 }
 
 // misshapen handles a where, sort or select that does not fit the result. The op has run, so a

@@ -6,11 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/rawjson"
 )
 
 // Tool is a way to send a list of steps, with rights of its own.
@@ -147,17 +144,4 @@ func (r *Registry) lookUp(name string) (*Definition, *Error) {
 		return nil, err.WithHint("%s may fit; describe lists every op", fitting[0].signature())
 	}
 	return nil, err.WithHint("describe lists every op")
-}
-
-// rowsIn returns value if it is a list, else its member that some op declares as its rows.
-func (r *Registry) rowsIn(value gjson.Result) gjson.Result {
-	if value.IsArray() {
-		return value
-	}
-	for _, name := range r.rowNames {
-		if rows := rawjson.Member(value, name); rows.IsArray() {
-			return rows
-		}
-	}
-	return gjson.Result{}
 }

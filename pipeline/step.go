@@ -12,8 +12,8 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/expression"
 	"aimpipe/pipeline/internal/ref"
-	"aimpipe/pipeline/internal/rows"
 	"aimpipe/pipeline/internal/shape"
+	"aimpipe/pipeline/internal/shaping"
 	"aimpipe/pipeline/rawjson"
 )
 
@@ -60,7 +60,7 @@ type step struct {
 
 	condition *expression.Expression
 	each      *ref.Template
-	shaping   *rows.Shaping // nil if the result stays as it is
+	shaping   *shaping.Clauses // nil if the result stays as it is
 	needs     map[string]*step
 	itemRefs  []ref.Ref
 	consumers []*step

@@ -1,48 +1,46 @@
-// Package expression runs expr programs over JSON.
+// Package expression evaluates expressions in expr's syntax over JSON.
 //
-// Left alone, expr takes a missing field for nil, wraps 64-bit integers and can run for ever. So
-// the parsed tree is rewritten: expr keeps the syntax, the control flow and its functions, while
-// every read of data and every operator goes through a hook that is exact, strict and metered.
+// expr's own machine takes a missing field for nil, wraps 64-bit integers and can run for ever. So
+// only its parser is used, and the tree is compiled to closures that are exact, strict and metered.
+// Every value stays JSON text, and compares as package rows says.
 package expression
 
 import (
 	"context"
 	"errors"
-	"strconv"
+	"iter"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/expr-lang/expr/builtin"
-	"github.com/expr-lang/expr/compiler"
-	"github.com/expr-lang/expr/conf"
-	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
-	"github.com/expr-lang/expr/vm"
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/memory"
+	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/ref"
-	"aimpipe/pipeline/rawjson"
 )
 
-// maxWork bounds one evaluation. A unit is one operation, or one element or 16 bytes handled.
-const maxWork = 4_000_000
+// Host is the step that an expression runs in.
+type Host interface {
+	context.Context
+	Note(format string, args ...any)
+}
 
 // Expression is a compiled program. It is safe for concurrent use.
 type Expression struct {
 	Source string
-	// Refs are its references, and Fields the fields that it needs of a row.
+	// Refs are its references, and Fields the fields that it reads of a row.
 	Refs   []ref.Ref
-	Fields []ref.Path
+	Fields []rows.Path
 	// TextFields are the fields that it compares with literal text.
-	TextFields []ref.Path
+	TextFields []rows.Path
 
-	overRows bool
-	numbers  []string // integer literals too large for expr's parser
-	hooks    []hook
-	memos    []memo // one for each of Refs
-	program  *vm.Program
-	onlyRef  bool
+	overRows    bool
+	innerFields []rows.Path // read of something other than the row, such as the elements of a list
+	slots       int         // how many values an evaluation may cache
+	root        node
 }
 
 // Compile checks and compiles source. In an expression over rows a bare name is a row's field.
@@ -51,187 +49,218 @@ func Compile(source string, overRows bool) (*Expression, *fault.Error) {
 		return nil, fault.New(fault.CodeLimit, "the expression is over the limit of %d characters", fault.MaxSource).
 			WithHint("split it over several steps")
 	}
-	x := &Expression{Source: source, overRows: overRows}
-	lifted, fail := x.lift(source)
+	c := compiler{Expression: &Expression{Source: source, overRows: overRows}, lifted: map[string]lifted{}}
+	plain, fail := c.lift(source)
 	if fail != nil {
 		return nil, fail
 	}
-	x.memos = make([]memo, len(x.Refs))
-	x.onlyRef = strings.TrimSpace(lifted) == "$0"
-	tree, err := parser.Parse(lifted)
+	tree, err := parser.Parse(plain)
 	if err != nil {
-		return nil, x.syntaxError(err)
+		return nil, c.place(c.syntaxError(err))
 	}
-	r := rewriter{Expression: x}
-	if tree.Node = r.value(tree.Node, true); r.err != nil {
-		return nil, x.place(r.err)
+	c.root = c.compile(tree.Node)
+	if c.err != nil {
+		return nil, c.place(c.err)
 	}
-	config := &conf.Config{Functions: conf.FunctionsTable{hookName: &builtin.Function{Name: hookName, Func: runHook}}, ShortCircuit: true}
-	if x.program, err = compiler.Compile(tree, config); err != nil {
-		return nil, x.syntaxError(err)
-	}
-	return x, nil
-}
-
-// lift takes out what expr cannot parse: references become $0, $1 and long integers $n0, $n1.
-func (x *Expression) lift(source string) (string, *fault.Error) {
-	var out strings.Builder
-	for source != "" {
-		n := max(ref.QuotedLen(source), ref.NameLen(source))
-		switch c := source[0]; {
-		case c == '$' && ref.NameLen(source[1:]) == 0:
-			return "", x.place(fault.Invalid("a $ has no name after it").WithHint("write $prev, $item, $input or a step's $id"))
-		case c == '$':
-			r, rest, err := ref.Scan(source)
-			if err != nil {
-				return "", err
-			}
-			out.WriteString(" $" + strconv.Itoa(len(x.Refs)) + " ")
-			x.Refs, source = append(x.Refs, r), rest
-			continue
-		case '0' <= c && c <= '9':
-			n = len(source) - len(strings.TrimLeft(source, "0123456789"))
-			_, err := strconv.Atoi(source[:n])
-			if err != nil && c != '0' && !strings.HasSuffix(out.String(), ".") && strings.IndexAny(source[n:], ".eE") != 0 {
-				out.WriteString(" $n" + strconv.Itoa(len(x.numbers)) + " ")
-				x.numbers, source = append(x.numbers, source[:n]), source[n:]
-				continue
-			}
-		}
-		if operator, ok := textTest(source[:n]); ok && strings.HasPrefix(source[n:], "(") && !endsInOperand(out.String()) {
-			out.WriteString(callPrefix + operator)
-			source = source[n:]
-			continue
-		}
-		n = max(n, 1)
-		out.WriteString(source[:n])
-		source = source[n:]
-	}
-	return out.String(), nil
+	return c.Expression, nil
 }
 
 func (x *Expression) place(err *fault.Error) *fault.Error {
 	return fault.Within(err, "in "+fault.Quote(x.Source))
 }
 
-func (x *Expression) syntaxError(err error) *fault.Error {
-	message := plainWords(err)
-	for i := len(x.Refs) - 1; i >= 0; i-- {
-		message = strings.ReplaceAll(message, `"$`+strconv.Itoa(i)+`"`, strconv.Quote(x.Refs[i].String()))
-	}
-	return x.place(fault.Invalid("%s", message).
-		WithHint("write it like a > 1 && (b == 'text' || !c); describe \"steps\" lists the operators"))
-}
-
-// plainWords rewords what expr says, which names Go's types.
-func plainWords(err error) string {
-	message := err.Error()
-	if located, ok := errors.AsType[*file.Error](err); ok {
-		message = located.Message
-	}
-	if strings.Contains(message, "interface conversion") || strings.Contains(message, "reflect") {
-		return "a function was given a value of the wrong type"
-	}
-	return strings.NewReplacer("[]interface {}", "list", "expression.object", "object", "*big.Int", "number",
-		"float64", "number", "int64", "number", "<nil>", "null", "EOF", "at the end").Replace(rawjson.Preview(message))
-}
-
-// evaluation is the state of one run.
-type evaluation struct {
-	*Expression
-	ctx      context.Context
-	scope    ref.Scope
-	row      gjson.Result
-	work     int
-	err      error
-	refs     []*converted // so that a loop converts each once
-	compared []string     // the latest comparisons, kept for an assertion's message
-	explain  bool
-}
-
-// errAbsent ends the evaluation of a row that lacks a field.
-var errAbsent = errors.New("absent")
-
-func (e *evaluation) run() (any, error) {
-	value, err := vm.Run(e.program, e)
-	if err == nil {
-		return value, nil
-	}
-	if e.err == nil {
-		e.err = fault.Invalid("%s", plainWords(err)).WithHint("check the types of the values")
-	}
-	return nil, e.placed(e.err)
-}
-
-func (e *evaluation) placed(err error) error {
-	if f, ok := errors.AsType[*fault.Error](err); ok {
-		return e.place(f)
-	}
-	return err
-}
-
-func (e *evaluation) spend(units int) error {
-	const between = 1 << 12 // units from one look at the context to the next
-	before := e.work
-	if e.work += units; e.work > maxWork {
-		return fault.New(fault.CodeLimit, "the expression is over the limit of %d operations", maxWork).
-			WithHint("narrow the data first with where, top or select, or use stats")
-	}
-	if before/between != e.work/between {
-		return e.ctx.Err()
-	}
-	return nil
-}
-
 // Eval returns the expression's value as JSON. A missing field is an error.
-func (x *Expression) Eval(ctx context.Context, scope ref.Scope) (string, error) {
-	if x.onlyRef {
-		value, err := x.Refs[0].Resolve(scope)
-		if err != nil {
-			return "", err
-		}
-		return value.Raw, nil
-	}
-	e := &evaluation{Expression: x, ctx: ctx, scope: scope}
-	value, err := e.run()
-	if err != nil {
-		return "", err
-	}
-	text, err := e.encode(nil, value)
-	return string(text), e.placed(err)
+func (x *Expression) Eval(host Host, scope ref.Scope) (string, error) {
+	e := x.start(host)
+	defer e.account.ReleaseAll()
+	result := e.run(scope, absent)
+	return result.Raw, e.failure()
 }
 
 // Holds evaluates a condition. If it is false, why shows the values that were compared.
-func (x *Expression) Holds(ctx context.Context, scope ref.Scope) (holds bool, why string, err error) {
-	e := &evaluation{Expression: x, ctx: ctx, scope: scope, explain: true}
-	value, err := e.run()
-	if err != nil {
-		return false, "", err
+func (x *Expression) Holds(host Host, scope ref.Scope) (holds bool, why string, err error) {
+	e := x.start(host)
+	defer e.account.ReleaseAll()
+	e.guard = true
+	holds = e.truth(e.run(scope, absent)).Type == gjson.True
+	var compared []string
+	for i := 0; !holds && i < len(e.compared); i++ {
+		compared = append(compared, e.compared[i].String())
 	}
-	holds, err = truth(value)
-	return holds, strings.Join(e.compared, ", "), e.placed(err)
+	return holds, strings.Join(compared, ", "), e.failure()
 }
 
-// Matches tests a row. One that lacks a field does not match, unless another branch of an || does.
-func (x *Expression) Matches(ctx context.Context, scope ref.Scope, row gjson.Result) (bool, error) {
-	e := &evaluation{Expression: x, ctx: ctx, scope: scope, row: row}
-	value, err := e.run()
-	if errors.Is(err, errAbsent) || err == nil && (value == nil || isAbsent(value)) {
-		return false, nil
+// Matches tests one row. It is an error if the match rests on a field that no element of a list has.
+func (x *Expression) Matches(host Host, scope ref.Scope, row gjson.Result) (bool, error) {
+	f := x.Filter(host)
+	defer f.Close()
+	matches, err := f.Matches(scope, row)
+	if unseen := f.Unseen(); matches && unseen != nil {
+		return false, unseen
 	}
-	if err != nil {
-		return false, err
-	}
-	matches, err := truth(value)
-	return matches, e.placed(err)
+	return matches, err
 }
 
 // Fits fails if there are rows and none of them has one of the fields that x needs.
-func (x *Expression) Fits(rows []gjson.Result) *fault.Error {
+func (x *Expression) Fits(all iter.Seq[gjson.Result]) *fault.Error {
 	for _, field := range x.Fields {
-		if err := field.InSomeRow(rows); err != nil {
+		if err := field.InSomeRow(all); err != nil {
 			return x.place(err)
 		}
 	}
 	return nil
+}
+
+// Filter tests the rows of one step, one after another.
+type Filter struct{ e *evaluation }
+
+// Filter returns a filter, which must be closed.
+func (x *Expression) Filter(host Host) *Filter { return &Filter{x.start(host)} }
+
+// Close gives back the filter's memory.
+func (f *Filter) Close() { f.e.account.ReleaseAll() }
+
+// Matches tests a row. One that lacks a field does not match, unless it would whatever the field held.
+func (f *Filter) Matches(scope ref.Scope, row gjson.Result) (bool, error) {
+	matches := f.e.truth(f.e.run(scope, row)).Type == gjson.True
+	return matches, f.e.failure()
+}
+
+// Unseen returns an error if a field was looked for inside the rows, and never found.
+func (f *Filter) Unseen() *fault.Error {
+	for i, search := range f.e.searches {
+		if !search.found && search.lacking != nil {
+			path := f.e.innerFields[i]
+			err := path.InSomeRow(slices.Values(search.lacking))
+			err.Message = "no element has the field " + fault.Quote(path.Field())
+			return f.e.place(err)
+		}
+	}
+	return nil
+}
+
+// Search looks for the unseen fields in the branches that the rows did not take.
+func (f *Filter) Search(scope ref.Scope, all iter.Seq[gjson.Result]) {
+	f.e.everyBranch = true
+	for row := range all {
+		f.e.run(scope, row)
+		if f.e.host.Err() != nil {
+			return
+		}
+	}
+}
+
+// value is JSON. absent is a field that the row lacks, anything computed from one, and the value after an error.
+type value = gjson.Result
+
+var absent value
+
+// node computes one part of an expression.
+type node func(*evaluation) value
+
+// evaluation is the state of an expression at work.
+type evaluation struct {
+	*Expression
+	host  Host
+	scope ref.Scope
+
+	row      value
+	element  value // of the innermost loop, and its position
+	position int
+	err      error   // the first one, after which nothing more is computed
+	stack    []value // the operands under way
+
+	work, untilCheck int
+	account          memory.Account
+	built, cached    int // bytes in the values under way, and in the cache
+	cache            []*cacheEntry
+
+	searches    []search // for each of innerFields
+	everyBranch bool
+	guard       bool
+	compared    []comparing // of a guard: the latest comparisons
+}
+
+// search is how looking for one of innerFields has gone.
+type search struct {
+	found   bool
+	lacking []value
+}
+
+func (x *Expression) start(host Host) *evaluation {
+	return &evaluation{Expression: x, host: host, cache: make([]*cacheEntry, x.slots), searches: make([]search, len(x.innerFields))}
+}
+
+func (e *evaluation) run(scope ref.Scope, row value) value {
+	e.scope, e.row = scope, row
+	e.err, e.work, e.built = nil, 0, 0
+	return e.root(e)
+}
+
+func (e *evaluation) fail(err error) value {
+	if e.err == nil {
+		e.err = err
+	}
+	return absent
+}
+
+func (e *evaluation) failure() error {
+	if f, ok := errors.AsType[*fault.Error](e.err); ok {
+		return e.place(f)
+	}
+	return e.err
+}
+
+// truth returns true, false or absent.
+func (e *evaluation) truth(v value) value {
+	switch {
+	case e.err != nil || e.unknown(v):
+		return absent
+	case !v.IsBool():
+		return e.fail(fault.Invalid("a condition must be true or false, not %s", rows.Show(v)).WithHint("compare it: x > 0, x != null, len(x) > 0"))
+	}
+	return v
+}
+
+// unknown reports whether nothing can be computed from v. In a row, null is as good as missing.
+func (e *evaluation) unknown(v value) bool {
+	return v.Type == gjson.Null && (e.overRows || v.Raw == "")
+}
+
+// A unit of work is one operation, or that many bytes built or scanned. maxWork bounds one evaluation.
+const (
+	builtPerUnit   = 16
+	scannedPerUnit = 256
+	maxWork        = 4_000_000
+)
+
+// spend counts work, and reports whether the evaluation may go on.
+func (e *evaluation) spend(units int) bool {
+	const betweenChecks = 1 << 12
+	e.work += units
+	e.untilCheck -= units
+	if e.work > maxWork {
+		e.fail(fault.New(fault.CodeLimit, "the expression is over the limit of %d operations", maxWork).
+			WithHint("narrow the data first with where, top or select, or use stats"))
+	}
+	if e.untilCheck < 0 {
+		e.untilCheck = betweenChecks
+		e.fail(e.host.Err())
+	}
+	return e.err == nil
+}
+
+// build counts bytes that a value is about to take, and reports whether they may be allocated.
+func (e *evaluation) build(bytes int) bool {
+	e.built += bytes
+	return e.spend(bytes/builtPerUnit) && e.reserve()
+}
+
+// reserve keeps the account at the most that has been in use.
+func (e *evaluation) reserve() bool {
+	const step = 16 << 10
+	if lacking := e.built + e.cached - e.account.Held(); lacking > step {
+		e.fail(e.account.Reserve(lacking))
+	}
+	return e.err == nil
 }

@@ -1,206 +1,188 @@
 package expression
 
 import (
+	"maps"
 	"math"
-	"math/big"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/builtin"
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/rows"
+	"aimpipe/internal/timespec"
 )
 
-// The functions on offer. Those of expr that can run long or grow a value are left out.
+// function takes from least to most arguments.
+type function struct {
+	least, most int
+	do          func(e *evaluation, name string, args []value) value
+}
+
 var (
 	loops     = []string{"all", "any", "none", "one", "count", "find", "filter", "map"}
-	ours      = []string{"len", "min", "max", "sum", "first", "last", "keys", "values", "string"}
-	borrowed  = []string{"abs", "ceil", "floor", "round", "int", "float", "mean", "median", "lower", "upper", "trim", "hasPrefix", "hasSuffix"}
-	Functions = slices.Concat(ours, borrowed, loops)
+	functions = map[string]function{
+		"len": {1, 1, length}, "first": {1, 1, end}, "last": {1, 1, end}, "keys": {1, 1, members}, "values": {1, 1, members},
+		"sum": {1, 1, aggregate}, "min": {1, math.MaxInt, aggregate}, "max": {1, math.MaxInt, aggregate},
+		"mean": {1, math.MaxInt, aggregate}, "median": {1, math.MaxInt, aggregate},
+		"abs": {1, 1, convert}, "ceil": {1, 1, convert}, "floor": {1, 1, convert}, "round": {1, 1, convert},
+		"int": {1, 1, convert}, "float": {1, 1, convert}, "string": {1, 1, toText},
+		"lower": {1, 1, editText}, "upper": {1, 1, editText}, "trim": {1, 2, editText},
+		"hasPrefix": {2, 2, editText}, "hasSuffix": {2, 2, editText},
+		"now": {0, 0, clock}, "age": {1, 1, clock},
+	}
+	// Functions are the names of those on offer.
+	Functions = append(slices.Sorted(maps.Keys(functions)), loops...)
 )
 
-func unknownFunction(name string) *fault.Error {
-	if operator, ok := strings.CutPrefix(name, callPrefix); ok {
-		return fault.Invalid("%s takes two values", operator).WithHint("write a %s 'x'", operator)
-	}
-	return fault.Invalid("there is no function %s", fault.Quote(name)).WithHint("%s", strings.TrimSpace(fault.DidYouMean(name, Functions)+" the functions are "+strings.Join(Functions, ", ")))
-}
-
-func (r *rewriter) function(n *ast.BuiltinNode) ast.Node {
-	name := n.Name
-	switch {
-	case !slices.Contains(Functions, name):
-		return r.refuse(unknownFunction(name))
-	case len(n.Arguments) == 0:
-		return r.refuse(fault.Invalid("%s has no argument", name).WithHint("write %s(x)", name))
+func (c *compiler) function(name string, args []ast.Node) node {
+	f, known := functions[name]
+	var operands []node
+	switch operator, isTextTest := strings.CutPrefix(name, callPrefix); {
+	case isTextTest:
+		return c.refuse(fault.Invalid("%s takes two values", operator).WithHint("write a %s 'x'", operator))
 	case slices.Contains(loops, name):
-		return r.loop(name, n.Arguments)
-	case name == "sum" && len(n.Arguments) == 2:
-		return r.call(sum, r.loop("map", n.Arguments))
-	case name == "min" || name == "max":
-		return r.apply(extreme(name), n.Arguments...)
-	case slices.Contains(borrowed, name):
-		return r.apply(borrow(builtin.Builtins[builtin.Index[name]]), n.Arguments...)
-	case len(n.Arguments) > 1:
-		return r.refuse(fault.Invalid("%s takes one argument", name).WithHint("write %s(x)", name))
-	case name == "sum":
-		return r.apply(sum, n.Arguments...)
+		return c.loop(name, args)
+	case !known:
+		return c.refuse(fault.Invalid("there is no function %s", fault.Quote(c.restore(name))).
+			WithHint("%s", strings.TrimSpace(fault.DidYouMean(name, Functions)+" the functions are "+strings.Join(Functions, ", "))))
+	case name == "sum" && len(args) == 2:
+		operands = []node{c.loop("map", args)}
+	case len(args) < f.least || len(args) > f.most:
+		return c.refuse(fault.Invalid("%s cannot take %d arguments", name, len(args)).
+			WithHint("write %s(%s)", name, strings.Join([]string{"x", "y"}[:f.least], ", ")))
+	case len(args) > 0:
+		operands = append([]node{c.compile(args[0])}, c.operands(args[1:])...)
 	}
-	return r.apply(func(e *evaluation, args []any) (any, error) { return e.inspect(name, args[0]) }, n.Arguments...)
-}
-
-// loop leaves the looping to expr. Each pass goes through a hook, so each is metered.
-func (r *rewriter) loop(name string, args []ast.Node) ast.Node {
-	list := r.call(func(_ *evaluation, args []any) (any, error) { return asList(name, args[0]) }, r.value(args[0], true))
-	var body ast.Node = &ast.PointerNode{}
-	if len(args) > 1 {
-		predicate, ok := args[1].(*ast.PredicateNode)
-		if !ok {
-			return r.refuse(fault.Invalid("%s needs a condition", name).WithHint("write %s(list, .field > 1)", name))
+	if name == "now" || name == "age" {
+		c.rowReads++ // it changes as rows do, so it is not cached
+	}
+	return apply(func(e *evaluation, args []value) value {
+		if name != "string" && slices.ContainsFunc(args, e.unknown) {
+			return absent
 		}
-		body = predicate.Node
-	}
-	if name == "map" {
-		body = r.apply(func(_ *evaluation, args []any) (any, error) { return args[0], nil }, body)
-	} else {
-		body = r.condition(body, true)
-	}
-	return r.call(func(_ *evaluation, args []any) (any, error) { return widen(args[0]), nil },
-		&ast.BuiltinNode{Name: name, Arguments: []ast.Node{list, &ast.PredicateNode{Node: body}}})
+		return f.do(e, name, args)
+	}, operands...)
 }
 
-func asList(function string, value any) ([]any, error) {
-	if isAbsent(value) {
-		return nil, errAbsent
+func (e *evaluation) wrongType(name string, got value, want string) value {
+	return e.fail(fault.Invalid("%s was given a value of the wrong type, %s", name, rows.Show(got)).WithHint("give it %s", want))
+}
+
+// noElement is what a function gives for an empty list. A row with one lacks the value, as it may lack a field.
+func (e *evaluation) noElement(name string) value {
+	if e.overRows {
+		return absent
 	}
-	list, ok := value.([]any)
+	return e.fail(fault.Invalid("%s was given an empty list", name).WithHint("test len(list) > 0 first"))
+}
+
+func length(e *evaluation, name string, args []value) value {
+	v := args[0]
+	e.spend(len(v.Raw) / scannedPerUnit)
+	switch {
+	case v.Type == gjson.String:
+		return integer(utf8.RuneCountInString(v.Str))
+	case v.IsObject():
+		count := 0
+		for range e.elements(v) {
+			count++
+		}
+		return integer(count)
+	case e.isList(name, v):
+		return integer(rawjson.Len(v))
+	}
+	return absent
+}
+
+func end(e *evaluation, name string, args []value) value {
+	if !e.isList(name, args[0]) {
+		return absent
+	}
+	position := 0
+	if name == "last" {
+		position = -1
+	}
+	if element := e.elementAt(args[0], position); element.Exists() {
+		return element
+	}
+	return e.noElement(name)
+}
+
+func members(e *evaluation, name string, args []value) value {
+	if !args[0].IsObject() {
+		return e.fail(fault.Invalid("%s needs an object, not %s", name, rows.Show(args[0])).WithHint("point it at an object"))
+	}
+	e.spend(len(args[0].Raw) / scannedPerUnit)
+	out := builder{e: e}
+	for key, member := range args[0].All() {
+		if name == "keys" {
+			member = key
+		}
+		out.add(member.Raw)
+	}
+	return out.close('[', ']')
+}
+
+// plainText gives a text's characters, a number in its shortest spelling, or else the JSON.
+func plainText(v value) string {
+	switch {
+	case v.Type == gjson.String:
+		return v.Str
+	case v.Type == gjson.Number && !rawjson.IsInteger(v.Raw) && !math.IsInf(v.Num, 0):
+		return number(v.Num).Raw
+	}
+	return v.Raw
+}
+
+func toText(e *evaluation, _ string, args []value) value { return e.join(plainText(args[0])) }
+
+// join makes text, which is held both as characters and as JSON.
+func (e *evaluation) join(parts ...string) value {
+	for _, part := range parts {
+		e.built += len(part)
+		if !e.build(len(part)) {
+			return absent
+		}
+	}
+	return text(strings.Join(parts, ""))
+}
+
+func editText(e *evaluation, name string, args []value) value {
+	for _, arg := range args {
+		if arg.Type != gjson.String {
+			return e.wrongType(name, arg, "text")
+		}
+	}
+	s, other := args[0].Str, args[len(args)-1].Str
+	switch {
+	case name == "hasPrefix":
+		return boolean(strings.HasPrefix(s, other))
+	case name == "hasSuffix":
+		return boolean(strings.HasSuffix(s, other))
+	case name == "lower":
+		return e.join(strings.ToLower(s))
+	case name == "upper":
+		return e.join(strings.ToUpper(s))
+	case len(args) == 1:
+		return e.join(strings.TrimSpace(s))
+	case e.spend(len(s) * len(other) / scannedPerUnit):
+		return e.join(strings.Trim(s, other))
+	}
+	return absent
+}
+
+func clock(e *evaluation, name string, args []value) value {
+	if name == "now" {
+		return text(time.Now().UTC().Format(timespec.Layout))
+	}
+	at, ok := timespec.Instant(args[0].Str)
 	if !ok {
-		return nil, fault.Invalid("%s needs a list, not %s", function, show(value)).WithHint("point it at a list, such as $prev.values")
+		return e.wrongType(name, args[0], "a time such as '2026-03-01T09:00:00Z'")
 	}
-	return list, nil
-}
-
-// inspect runs the functions that look into one value.
-func (e *evaluation) inspect(name string, value any) (any, error) {
-	text, isText := value.(string)
-	members, isObject := value.(object)
-	if err := e.spend((len(text) + len(members)) / bytesPerUnit); err != nil {
-		return nil, err
-	}
-	switch {
-	case name == "string" && isText:
-		return text, nil
-	case name == "string":
-		encoded, err := e.encode(nil, value)
-		return string(encoded), err
-	case name == "len" && isText:
-		return int64(utf8.RuneCountInString(text)), nil
-	case name == "len" && isObject:
-		return int64(len(rawjson.Names(gjson.Parse(string(members))))), nil
-	case name == "keys" || name == "values":
-		if !isObject {
-			return nil, fault.Invalid("%s needs an object, not %s", name, show(value)).WithHint("point it at an object")
-		}
-		return e.convert(gjson.Get(string(members), "@"+name))
-	}
-	list, err := asList(name, value)
-	switch {
-	case err != nil:
-		return nil, err
-	case name == "len":
-		return int64(len(list)), nil
-	case len(list) == 0:
-		return nil, emptyList(name)
-	case name == "first":
-		return list[0], nil
-	}
-	return list[len(list)-1], nil
-}
-
-func emptyList(function string) error {
-	return fault.Invalid("%s was given an empty list", function).WithHint("test len(list) > 0 first")
-}
-
-func sum(e *evaluation, args []any) (any, error) {
-	list, err := asList("sum", args[0])
-	if err == nil {
-		err = e.spend(len(list))
-	}
-	var total any = int64(0)
-	add := arithmetic("+")
-	for i := 0; i < len(list) && err == nil; i++ {
-		total, err = add(e, []any{total, list[i]})
-	}
-	return total, err
-}
-
-func extreme(name string) hook {
-	return func(e *evaluation, args []any) (any, error) {
-		if list, ok := args[0].([]any); ok && len(args) == 1 {
-			args = list
-		}
-		if len(args) == 0 {
-			return nil, emptyList(name)
-		}
-		best := args[0]
-		for _, value := range args {
-			order, err := e.order(value, best)
-			if err != nil {
-				return nil, err
-			}
-			if order != 0 && order < 0 == (name == "min") {
-				best = value
-			}
-		}
-		return best, nil
-	}
-}
-
-// borrow calls one of expr's own functions, on flat values of the types that it knows.
-func borrow(f *builtin.Function) hook {
-	return func(e *evaluation, args []any) (any, error) {
-		if list, ok := args[0].([]any); ok && (f.Name == "mean" || f.Name == "median") {
-			if args = list; len(list) == 0 {
-				return nil, emptyList(f.Name)
-			}
-		}
-		plain := make([]any, len(args))
-		for i, arg := range args {
-			text, isText := arg.(string)
-			if err := e.spend(1 + len(text)/bytesPerUnit); err != nil {
-				return nil, err
-			}
-			if whole, ok := toInteger(arg); ok && slices.Contains([]string{"abs", "ceil", "floor", "round", "int"}, f.Name) && len(args) == 1 {
-				if f.Name == "abs" {
-					whole = new(big.Int).Abs(whole)
-				}
-				return narrow(whole), nil
-			}
-			if number, ok := arg.(float64); ok && f.Name == "int" && len(args) == 1 && math.Abs(number) <= math.MaxFloat64 {
-				whole, _ := big.NewFloat(number).Int(nil) // expr's own wraps past 64 bits
-				return narrow(whole), nil
-			}
-			if number, ok := toFloat(arg); ok {
-				arg = number
-			} else if !isText {
-				return nil, fault.Invalid("%s cannot take %s", f.Name, show(arg)).WithHint("give it a number or text")
-			}
-			plain[i] = arg
-		}
-		if f.Fast != nil && len(plain) == 1 {
-			return widen(f.Fast(plain[0])), nil
-		}
-		if f.Func == nil {
-			return nil, fault.Invalid("%s takes one argument", f.Name).WithHint("write %s(x)", f.Name)
-		}
-		value, err := f.Func(plain...)
-		if err != nil {
-			return nil, fault.Invalid("%s", plainWords(err)).WithHint("check the arguments of %s", f.Name)
-		}
-		return widen(value), nil
-	}
+	return number(float64(time.Now().UnixMilli()-at.UnixMilli()) / 1000)
 }

@@ -3,304 +3,287 @@ package expression
 import (
 	"cmp"
 	"math"
-	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline/internal/ref"
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/rows"
 )
 
-// comparison returns the hook of an operator that gives a boolean.
-func comparison(operator string, right ast.Node) (hook, *fault.Error) {
-	var pattern *regexp.Regexp
-	if operator == "matches" {
-		literal, ok := right.(*ast.StringNode)
-		if !ok {
-			return nil, fault.Invalid("matches needs a literal pattern").WithHint("write a matches '^sensor'")
+// logic makes && and ||, for which false and true decide. If neither side does, an absent one makes the whole absent.
+func logic(decisive value, left, right node) node {
+	return func(e *evaluation) value {
+		first := e.truth(left(e))
+		if e.err != nil || first.Type == decisive.Type && !e.everyBranch {
+			return first
 		}
-		var err error
-		if pattern, err = regexp.Compile(literal.Value); err != nil {
-			return nil, fault.Invalid("%v", err).WithHint("a pattern is a regular expression, such as '^sensor[.]'")
+		second := e.truth(right(e))
+		if first.Exists() || second.Type == decisive.Type {
+			return second
 		}
+		if decisive.Type == gjson.False && fault.Is(e.err, fault.CodeInvalid) {
+			e.err = nil // the left side of && is there to keep such rows from the right
+		}
+		return absent
 	}
-	return func(e *evaluation, args []any) (any, error) {
-		a, b := args[0], args[1]
-		if e.overRows && (a == nil || b == nil) && operator != "==" && operator != "!=" && operator != "in" {
-			return absent{}, nil
-		}
-		holds, err := e.compare(operator, pattern, a, b)
-		if e.explain {
-			const kept = 4
-			e.compared = append(e.compared[max(0, len(e.compared)-kept+1):], show(a)+" "+operator+" "+show(b))
-		}
-		return holds, err
-	}, nil
 }
 
-func (e *evaluation) compare(operator string, pattern *regexp.Regexp, a, b any) (bool, error) {
-	switch operator {
-	case "==", "!=":
-		if !e.overRows && (spells(a, b) || spells(b, a)) {
-			return false, fault.Invalid("%s %s %s compares text with what is not text", show(a), operator, show(b)).
-				WithHint("drop the quotes, or convert with float() or string(); at a shell write name:=value")
+func choice(condition, ifTrue, ifFalse node) node {
+	return func(e *evaluation) value {
+		switch chosen := e.truth(condition(e)); {
+		case e.everyBranch:
+			ifTrue(e)
+			return ifFalse(e)
+		case chosen.Type == gjson.True:
+			return ifTrue(e)
+		case chosen.Type == gjson.False:
+			return ifFalse(e)
 		}
+		return absent
+	}
+}
+
+func fallback(left, right node) node {
+	return func(e *evaluation) value {
+		if v := left(e); v.Type != gjson.Null || e.err != nil {
+			return v
+		}
+		return right(e)
+	}
+}
+
+// test is an operator that gives a boolean.
+type test func(e *evaluation, a, b value) (bool, *fault.Error)
+
+var tests = map[string]test{
+	"==": (*evaluation).equal,
+	"!=": func(e *evaluation, a, b value) (bool, *fault.Error) {
 		same, err := e.equal(a, b)
-		return same == (operator == "=="), err
-	case "<", "<=", ">", ">=":
+		return !same, err
+	},
+	"<": ordering("<"), "<=": ordering("<="), ">": ordering(">"), ">=": ordering(">="),
+	"in":         func(e *evaluation, a, b value) (bool, *fault.Error) { return e.contains(b, a) },
+	"contains":   (*evaluation).contains,
+	"startsWith": onText("startsWith", strings.HasPrefix),
+	"endsWith":   onText("endsWith", strings.HasSuffix),
+}
+
+func comparison(operator string, holds test) operation {
+	const explained = 4
+	equality := operator == "==" || operator == "!="
+	return func(e *evaluation, args []value) value {
+		a, b := args[0], args[1]
+		if !equality && (e.unknown(b) || e.unknown(a) && (operator != "in" || !b.IsArray())) {
+			return absent
+		}
+		result, err := holds(e, a, b)
+		if err != nil {
+			return e.fail(err)
+		}
+		if e.guard {
+			e.compared = append(e.compared[max(0, len(e.compared)-explained+1):], comparing{a, operator, b})
+		}
+		return boolean(result)
+	}
+}
+
+// comparing is a comparison that a guard has made.
+type comparing struct {
+	a        value
+	operator string
+	b        value
+}
+
+func (c comparing) String() string { return rows.Show(c.a) + " " + c.operator + " " + rows.Show(c.b) }
+
+func (e *evaluation) equal(a, b value) (bool, *fault.Error) {
+	if a.Type == b.Type && !e.spend((len(a.Raw)+len(b.Raw))/builtPerUnit) {
+		return false, nil
+	}
+	return rows.Equal(a, b)
+}
+
+func (e *evaluation) order(a, b value) (int, *fault.Error) {
+	e.spend(min(len(a.Raw), len(b.Raw)) / builtPerUnit)
+	return rows.Order(a, b)
+}
+
+func ordering(operator string) test {
+	return func(e *evaluation, a, b value) (bool, *fault.Error) {
 		order, err := e.order(a, b)
-		return ref.Ordered(operator, order), err
-	case "in":
-		return e.holds(b, a)
-	case "contains":
-		return e.holds(a, b)
+		return rows.Ordered(operator, order), err
 	}
-	text, isText := a.(string)
-	part, partIsText := b.(string)
-	if !isText || !partIsText {
-		return false, mismatch(a, operator, b)
+}
+
+func between(e *evaluation, args []value) value {
+	for i, operator := range []string{">=", "<="} {
+		if holds := comparison(operator, tests[operator])(e, []value{args[0], args[i+1]}); holds.Type != gjson.True {
+			return holds
+		}
 	}
-	switch operator {
-	case "startsWith":
-		return strings.HasPrefix(text, part), e.spend(len(part) / bytesPerUnit)
-	case "endsWith":
-		return strings.HasSuffix(text, part), e.spend(len(part) / bytesPerUnit)
+	return yes
+}
+
+func onText(operator string, holds func(a, b string) bool) test {
+	return func(e *evaluation, a, b value) (bool, *fault.Error) {
+		if a.Type != gjson.String || b.Type != gjson.String {
+			return false, mismatch(a, operator, b)
+		}
+		return e.spend(len(b.Str)/scannedPerUnit) && holds(a.Str, b.Str), nil
 	}
+}
+
+func (c *compiler) matches(n *ast.BinaryNode) node {
+	source, ok := c.backquoted(n.Right)
+	if literal, isText := n.Right.(*ast.StringNode); isText {
+		source = literal.Value
+	} else if !ok {
+		return c.refuse(fault.Invalid("matches needs a literal pattern").WithHint("write a matches '^sensor'"))
+	}
+	pattern, err := regexp.Compile(source)
+	if err != nil {
+		return c.refuse(fault.Invalid("%v", err).WithHint("a pattern is a regular expression, such as '^sensor[.]'"))
+	}
+	c.noteTextField(n.Left, n.Right)
 	// A match costs the text's length times the pattern's, which {n} multiplies.
-	weight := 1 + len(part)/8 + 50*strings.Count(part, "{")
-	if err := e.spend(min(len(text)/bytesPerUnit+1, maxWork/weight+1) * weight); err != nil {
-		return false, err
-	}
-	return pattern.MatchString(text), nil
+	weight := 1 + len(source)/8 + 50*strings.Count(source, "{")
+	fits := onText("matches", func(a, _ string) bool { return pattern.MatchString(a) })
+	return apply(comparison("matches", func(e *evaluation, a, b value) (bool, *fault.Error) {
+		e.spend(min(len(a.Str)/builtPerUnit+1, maxWork/weight+1) * weight)
+		return fits(e, a, b)
+	}), c.compile(n.Left), constant(text(source)))
 }
 
-// spells reports whether text is a number or a boolean in quotes, and other a real one. The two
-// are never equal, which would let a guard with != always pass.
-func spells(text, other any) bool {
-	word, isText := text.(string)
-	if !isText {
-		return false
-	}
-	if _, isBool := other.(bool); isBool {
-		return word == "true" || word == "false"
-	}
-	_, isNumber := toFloat(other)
-	return isNumber && gjson.Parse(word).Type == gjson.Number && gjson.Valid(word)
-}
-
-func mismatch(a any, operator string, b any) error {
-	return fault.Invalid("%s %s %s makes no sense", show(a), operator, show(b)).
+func mismatch(a value, operator string, b value) *fault.Error {
+	return fault.Invalid("%s %s %s makes no sense", rows.Show(a), operator, rows.Show(b)).
 		WithHint("use numbers with numbers and text with text; give what may be null a default with ??")
 }
 
-// holds looks for an element in a list, a key in an object, or a part in text.
-func (e *evaluation) holds(whole, part any) (bool, error) {
-	name, isText := part.(string)
-	switch whole := whole.(type) {
-	case []any:
-		for _, element := range whole {
-			if same, err := e.equal(element, part); same || err != nil {
-				return same, err
+// contains looks for an element in a list, a key in an object, or a part in text.
+func (e *evaluation) contains(whole, part value) (bool, *fault.Error) {
+	switch {
+	case whole.IsArray():
+		var doubt *fault.Error // it counts only if no element is equal
+		for element := range e.candidates(whole, part) {
+			same, err := e.equal(element, part)
+			if same || !e.spend(1) {
+				return same, nil
 			}
+			doubt = cmp.Or(doubt, err)
 		}
-		return false, nil
-	case object:
-		if isText {
-			return rawjson.Member(gjson.Parse(string(whole)), name).Exists(), e.spend(len(whole) / bytesPerUnit)
-		}
-	case string:
-		if isText {
-			return strings.Contains(whole, name), e.spend(len(whole) / bytesPerUnit)
-		}
+		return false, doubt
+	case part.Type == gjson.String && whole.IsObject():
+		return e.member(whole, part.Str).Exists(), nil
+	case part.Type == gjson.String && whole.Type == gjson.String:
+		return e.spend(len(whole.Str)/builtPerUnit) && strings.Contains(whole.Str, part.Str), nil
 	}
 	return false, mismatch(part, "in", whole)
 }
 
-func between(e *evaluation, args []any) (any, error) {
-	low, err := e.order(args[0], args[1])
-	if err != nil {
-		return nil, err
-	}
-	high, err := e.order(args[0], args[2])
-	return low >= 0 && high <= 0, err
-}
-
-func (e *evaluation) equal(a, b any) (bool, error) {
-	if err := e.spend(1); err != nil {
-		return false, err
-	}
-	switch x := a.(type) {
-	case []any:
-		y, ok := b.([]any)
-		for i := 0; ok && len(x) == len(y) && i < len(x); i++ {
-			if same, err := e.equal(x[i], y[i]); !same || err != nil {
-				return false, err
-			}
-		}
-		return ok && len(x) == len(y), nil
-	case object:
-		y, ok := b.(object)
-		if err := e.spend((len(x) + len(y)) / bytesPerUnit); err != nil || !ok {
-			return false, err
-		}
-		if x != y && rawjson.TooDeep(string(x)) {
-			return false, fault.New(fault.CodeLimit, "the value is nested deeper than the limit of %d", rawjson.MaxNesting).WithHint("compare a part of it")
-		}
-		return rawjson.Equal(gjson.Parse(string(x)), gjson.Parse(string(y))), nil
-	case string:
-		return a == b, e.spend(len(x) / bytesPerUnit)
-	}
-	if order, ok := orderNumbers(a, b); ok {
-		return order == 0, nil
-	}
-	return a == b, nil
-}
-
-func (e *evaluation) order(a, b any) (int, error) {
-	if order, ok := orderNumbers(a, b); ok {
-		return order, e.spend(1)
-	}
-	x, xText := a.(string)
-	y, yText := b.(string)
-	if !xText || !yText {
-		return 0, fault.Invalid("%s and %s have no order", show(a), show(b)).
-			WithHint("compare numbers with numbers and text with text; give what may be null a default with ??")
-	}
-	return cmp.Compare(x, y), e.spend(1 + len(x)/bytesPerUnit)
-}
-
-func orderNumbers(a, b any) (int, bool) {
-	x, xOK := toFloat(a)
-	y, yOK := toFloat(b)
-	switch {
-	case !xOK || !yOK || math.IsNaN(x) || math.IsNaN(y):
-		return 0, false
-	case x != y || math.Abs(x) < 1<<53:
-		return cmp.Compare(x, y), true
-	}
-	return rawjson.CompareNumbers(formatNumber(a), formatNumber(b)), true
-}
-
-// arithmetic is exact on integers, where expr's would wrap.
-func arithmetic(operator string) hook {
-	return func(e *evaluation, args []any) (any, error) {
-		a, b := args[0], args[1]
-		if e.overRows && (a == nil || b == nil) {
-			return absent{}, nil
-		}
-		if x, ok := a.(string); ok && operator == "+" {
-			if y, ok := b.(string); ok {
-				if err := e.spend((len(x) + len(y)) / bytesPerUnit); err != nil {
-					return nil, err
-				}
-				return x + y, nil
-			}
-		}
-		x, xOK := toFloat(a)
-		y, yOK := toFloat(b)
-		if !xOK || !yOK {
-			return nil, mismatch(a, operator, b)
-		}
-		result := floatArithmetic(operator, x, y)
-		if math.IsNaN(result) || math.IsInf(result, 0) {
-			return nil, fault.Invalid("%s %s %s is not a finite number", show(a), operator, show(b)).WithHint("test for zero before dividing")
-		}
-		i, iOK := toInteger(a)
-		j, jOK := toInteger(b)
+// member reads a[key] where the key is computed.
+func member(optional bool) operation {
+	return func(e *evaluation, args []value) value {
+		whole, key := args[0], args[1]
+		found := absent
 		switch {
-		case !iOK || !jOK:
-		case operator == "+":
-			return narrow(new(big.Int).Add(i, j)), nil
-		case operator == "-":
-			return narrow(new(big.Int).Sub(i, j)), nil
-		case operator == "*":
-			return narrow(new(big.Int).Mul(i, j)), nil
-		case operator == "%":
-			return narrow(new(big.Int).Rem(i, j)), nil
-		case operator == "/":
-			if quotient, rest := new(big.Int).QuoRem(i, j, new(big.Int)); rest.Sign() == 0 {
-				return narrow(quotient), nil
-			}
-		case j.Sign() >= 0: // a power, and small, since it is finite as a float
-			return narrow(new(big.Int).Exp(i, j, nil)), nil
-		}
-		return result, nil
-	}
-}
-
-func floatArithmetic(operator string, x, y float64) float64 {
-	switch operator {
-	case "+":
-		return x + y
-	case "-":
-		return x - y
-	case "*":
-		return x * y
-	case "/":
-		return x / y
-	case "%":
-		return math.Mod(x, y)
-	}
-	return math.Pow(x, y)
-}
-
-// member reads a[key] where the key, or what it is read from, is computed.
-func member(optional bool) hook {
-	return func(e *evaluation, args []any) (any, error) {
-		name, isText := args[1].(string)
-		index, isIndex := args[1].(int64)
-		hint := "read a field that may be missing with ?."
-		switch whole := args[0].(type) {
-		case object:
-			if err := e.spend(len(whole) / bytesPerUnit); err != nil {
-				return nil, err
-			}
-			members := gjson.Parse(string(whole))
-			if found := rawjson.Member(members, name); isText && found.Exists() {
-				return e.convert(found)
-			}
-			if !optional && !e.overRows {
-				hint = fault.SuggestAndList(name, rawjson.Names(members), "fields")
-			}
-		case []any:
-			if index < 0 {
-				index += int64(len(whole))
-			}
-			if isIndex && index >= 0 && index < int64(len(whole)) {
-				return whole[index], nil
-			}
+		case whole.IsObject() && (key.Type == gjson.String || key.Type == gjson.Number):
+			found = e.member(whole, plainText(key))
+		case whole.IsArray() && key.Type != gjson.Null:
+			found = e.elementAt(whole, e.index(key))
 		}
 		switch {
+		case found.Exists() || e.overRows && !optional:
+			return found
 		case optional:
-			return nil, nil
-		case e.overRows:
-			return absent{}, nil
+			return null
 		}
-		return nil, fault.Invalid("%s has no %s", show(args[0]), show(args[1])).WithHint("%s", hint)
+		hint := "read a field that may be missing with ?."
+		if whole.IsObject() {
+			hint = fault.SuggestAndList(key.Str, rawjson.Names(whole), "fields")
+		}
+		return e.fail(fault.Invalid("%s has no %s", rows.Show(whole), rows.Show(key)).WithHint("%s", hint))
 	}
 }
 
-func slice(_ *evaluation, args []any) (any, error) {
-	list, err := asList("[from:to]", args[0])
-	if err != nil {
-		return nil, err
+// index takes any whole number, however it is written.
+func (e *evaluation) index(v value) int {
+	if v.Type != gjson.Number || v.Num != math.Trunc(v.Num) {
+		e.fail(fault.Invalid("%s is not an index", rows.Show(v)).WithHint("write list[1] or list[1:3]; floor() makes a number whole"))
 	}
-	size := int64(len(list))
-	bounds := [2]int64{0, size}
+	return int(max(min(v.Num, math.MaxInt32), math.MinInt32))
+}
+
+func slice(e *evaluation, args []value) value {
+	list := args[0]
+	if !e.isList("[from:to]", list) {
+		return absent
+	}
+	size := rawjson.Len(list)
+	bounds := [2]int{0, size}
 	for i, arg := range args[1:] {
-		n, ok := arg.(int64)
-		if n < 0 {
-			n += size
+		if arg.Type != gjson.Null {
+			bounds[i] = e.index(arg)
 		}
-		if ok {
-			bounds[i] = min(max(n, 0), size)
-		} else if arg != nil {
-			return nil, fault.Invalid("%s is not an index", show(arg)).WithHint("write list[1:3]")
+		if bounds[i] < 0 {
+			bounds[i] += size
 		}
 	}
-	return list[min(bounds[0], bounds[1]):bounds[1]], nil
+	out := builder{e: e}
+	for position, element := range e.elements(list) {
+		if bounds[0] <= position && position < bounds[1] {
+			out.add(element.Raw)
+		}
+	}
+	return out.close('[', ']')
+}
+
+func makeList(e *evaluation, args []value) value {
+	out := builder{e: e}
+	for _, arg := range args {
+		out.add(arg.Raw)
+	}
+	return out.close('[', ']')
+}
+
+func makeObject(e *evaluation, args []value) value {
+	out := builder{e: e}
+	for pair := range slices.Chunk(args, 2) {
+		if pair[0].Type != gjson.String {
+			return e.fail(fault.Invalid("the key %s is not text", rows.Show(pair[0])).WithHint("write {name: value}"))
+		}
+		out.add(pair[0].Raw, ":", pair[1].Raw)
+	}
+	return out.close('{', '}')
+}
+
+// builder makes a list or an object, and counts its bytes before it takes them.
+type builder struct {
+	e    *evaluation
+	text []byte
+}
+
+// add appends one element or member, which may come in pieces.
+func (b *builder) add(pieces ...string) {
+	b.text = append(b.text, ',')
+	for _, piece := range pieces {
+		if b.e.build(len(piece) + 1) {
+			b.text = append(b.text, piece...)
+		}
+	}
+}
+
+func (b *builder) close(opening, closing byte) value {
+	if b.e.err != nil {
+		return absent
+	}
+	if b.text == nil {
+		b.add()
+	}
+	b.text[0] = opening
+	return value{Type: gjson.JSON, Raw: string(append(b.text, closing))}
 }

@@ -6,7 +6,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/memory"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/rows"
 )
 
 // Template is JSON with references in place of some of its strings.
@@ -14,6 +16,8 @@ type Template struct {
 	Refs []Ref
 	// text[i] comes before Refs[i], and the last one after them all.
 	text []string
+	// whole has the references that are a top-level member's whole value, or under "" the template's.
+	whole map[string]Ref
 }
 
 // MayHoldOne reports whether JSON has a $, or an escape that could be one.
@@ -31,8 +35,24 @@ func NewTemplate(value gjson.Result, known, verbatim func(name string) bool) (*T
 	if err := b.add(value, verbatim); err != nil {
 		return nil, err
 	}
+	b.template.whole = map[string]Ref{}
+	for key, member := range value.All() { // of text, it gives the text with an empty key
+		if r, _ := Parse(member.Str, known); r != nil && !value.IsArray() && (verbatim == nil || !verbatim(key.Str)) {
+			b.template.whole[key.Str] = *r
+		}
+	}
 	b.template.text = append(b.template.text, b.pending.String())
 	return &b.template, nil
+}
+
+// Kinds returns the kind of each top-level member that is a reference; if the whole template is
+// one, its kind is under "". of gives the kind of a $name.
+func (t *Template) Kinds(of func(name string) *rows.Kind) map[string]*rows.Kind {
+	kinds := make(map[string]*rows.Kind, len(t.whole))
+	for member, r := range t.whole {
+		kinds[member] = of(r.Name).At(r.Path)
+	}
+	return kinds
 }
 
 type builder struct {
@@ -69,7 +89,7 @@ func (b *builder) add(value gjson.Result, verbatim func(string) bool) *fault.Err
 }
 
 func (b *builder) addString(value gjson.Result) *fault.Error {
-	if text, escaped := Unescape(value.Str); escaped {
+	if text, escaped := unescape(value.Str); escaped {
 		b.pending.WriteString(rawjson.Quote(text))
 		return nil
 	}
@@ -90,15 +110,24 @@ func (t *Template) Fill(scope Scope, limit int) (gjson.Result, *fault.Error) {
 	if len(t.Refs) == 0 {
 		return gjson.Parse(t.text[0]), nil
 	}
+	if len(t.Refs) == 1 && t.text[0] == "" {
+		return t.Refs[0].Resolve(scope)
+	}
+	var copies memory.Account
+	defer copies.ReleaseAll()
 	parts, size := make([]string, 0, 2*len(t.Refs)+1), 0
 	for i, r := range t.Refs {
 		value, err := r.Resolve(scope)
 		if err != nil {
 			return gjson.Result{}, err
 		}
-		if size += len(value.Raw); size > limit {
+		size += len(value.Raw)
+		if size > limit {
 			return gjson.Result{}, fault.New(fault.CodeLimit, "the references add up to more than the limit of %d MiB", limit>>20).
 				WithHint("refer to a part of the result, or narrow it with where, top or select")
+		}
+		if copies.Reserve(len(value.Raw)) != nil {
+			return gjson.Result{}, memory.Full()
 		}
 		parts = append(parts, t.text[i], value.Raw)
 	}

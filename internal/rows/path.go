@@ -1,10 +1,8 @@
-// Package ref reads references such as $prev.0.record_key and follows them through JSON.
-//
-// The syntax is gjson's, with brackets added. gjson has no syntax errors, only wrong answers, so
-// a path is parsed here and gjson is given one checked segment at a time.
-package ref
+package rows
 
 import (
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -15,28 +13,23 @@ import (
 	"aimpipe/internal/fault"
 )
 
-// Ref is a name and a path into its value.
-type Ref struct {
-	Name string // without the $
-	Path Path
-}
-
-func (r Ref) String() string { return "$" + r.Name + r.Path.String() }
-
 // Path leads into a JSON value. The empty path is the value itself.
+//
+// The syntax is gjson's, with brackets added. gjson has no syntax errors, only wrong answers, so
+// a path is parsed and followed here.
 type Path []segment
 
-type kind int
+type segmentType int
 
 const (
-	member     kind = iota // .name or .0: a member, or an element if the value is a list
-	every                  // .#, [*]: each element; a final .# is the length
-	firstMatch             // .#(query)
-	allMatches             // .#(query)#
+	member     segmentType = iota // .name or .0: a member, or an element if the value is a list
+	every                         // .#, [*]: each element; a final .# is the length
+	firstMatch                    // .#(query)
+	allMatches                    // .#(query)#
 )
 
 type segment struct {
-	kind     kind
+	kind     segmentType
 	text     string // as written, with its separator
 	name     string
 	query    query
@@ -59,13 +52,16 @@ func (p Path) Member(name string, optional bool) Path {
 
 // Optional reports whether the path may find nothing without that being a fault.
 func (p Path) Optional() bool {
-	for _, s := range p {
-		if s.optional {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p, func(s segment) bool { return s.optional })
 }
+
+// Collects reports whether the path makes a new list, where others give a part of the value.
+func (p Path) Collects() bool {
+	return slices.ContainsFunc(p, func(s segment) bool { return s.kind == every || s.kind == allMatches })
+}
+
+// Field returns the path as it is written with no $name before it.
+func (p Path) Field() string { return strings.TrimPrefix(p.String(), ".") }
 
 // First returns the member that the path starts with, if it does.
 func (p Path) First() (string, bool) {
@@ -85,53 +81,37 @@ func NameLen(s string) int {
 	return len(s)
 }
 
-// Parse reads a whole string of params. It returns nil for plain text. known tells the names
-// in use, so that "$prev + 1" is refused while "$HOME/bin" stays text.
-func Parse(s string, known func(name string) bool) (*Ref, *fault.Error) {
-	rest, dollar := strings.CutPrefix(s, "$")
-	n := NameLen(rest)
-	if !dollar || n == 0 {
-		return nil, nil
+// Spell returns a member's name as it can be written in any path or expression.
+func Spell(name string) string {
+	first, _, _ := strings.Cut(name, ".")
+	if plainName.MatchString(name) && !slices.Contains(keywords, first) {
+		return name
 	}
-	name, rest := rest[:n], rest[n:]
-	if rest != "" && !strings.ContainsAny(rest[:1], ".[|") && !strings.HasPrefix(rest, "?.") {
-		if known(name) {
-			return nil, notAPath(s)
-		}
-		return nil, nil
-	}
-	path, err := parseWhole(rest, s)
-	if err != nil {
-		return nil, err
-	}
-	return &Ref{name, path}, nil
+	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 }
 
-// Unescape turns $$name into $name, and reports whether s was such an escape.
-func Unescape(s string) (string, bool) {
-	if strings.HasPrefix(s, "$$") && NameLen(strings.TrimLeft(s, "$")) > 0 {
-		return s[1:], true
-	}
-	return s, false
-}
+var (
+	plainName = regexp.MustCompile(`^[\pL_][\pL\d_]*(\.[\pL\d_]+)*$`)
+	keywords  = strings.Fields("and or not in let if else matches contains startsWith endsWith true false null nil")
+)
 
 // ParseField reads a path with no $name before it, as select and sort take.
 func ParseField(s string) (Path, *fault.Error) {
 	if strings.HasPrefix(s, "[") {
-		return parseWhole(s, s)
+		return ParsePath(s, s)
 	}
-	return parseWhole("."+s, s)
+	return ParsePath("."+s, s)
 }
 
-// Scan reads the reference at the start of an expression's source, and returns what follows it.
-func Scan(source string) (Ref, string, *fault.Error) {
-	n := 1 + NameLen(source[1:])
-	p := parser{rest: source[n:], source: source, inExpression: true}
+// ScanPath reads the path at the start of text, a part of an expression, and returns what follows it.
+func ScanPath(text, source string) (Path, string, *fault.Error) {
+	p := parser{rest: text, source: source, inExpression: true}
 	path, err := p.path()
-	return Ref{source[1:n], path}, p.rest, err
+	return path, p.rest, err
 }
 
-func parseWhole(text, source string) (Path, *fault.Error) {
+// ParsePath reads text, all of which must be a path. Errors show source, which ends in text.
+func ParsePath(text, source string) (Path, *fault.Error) {
 	if utf8.RuneCountInString(source) > fault.MaxSource {
 		return nil, fault.New(fault.CodeLimit, "the path %s is over the limit of %d characters", fault.Quote(source), fault.MaxSource).
 			WithHint("split it over two steps")
@@ -205,15 +185,17 @@ func (p *parser) segment() (s segment, ok bool, err *fault.Error) {
 	}
 	switch {
 	case p.take("#("):
-		if s.query, err = p.query(); err != nil {
-			return s, false, err
-		}
-		if s.kind = firstMatch; p.take("#") {
+		s.kind = firstMatch
+		s.query, err = p.query()
+		if p.take("#") {
 			s.kind = allMatches
 		}
-		return s, true, nil
+		return s, err == nil, err
 	case p.take("#"):
 		s.kind = every
+		return s, true, nil
+	case p.rest != "" && p.rest[0] == '`' && QuotedLen(p.rest) > 0:
+		s.name, p.rest = CutBackquoted(p.rest)
 		return s, true, nil
 	case p.inExpression:
 		n := NameLen("_"+p.rest) - 1
@@ -265,7 +247,8 @@ func (p *parser) bracket(s segment) (segment, bool, *fault.Error) {
 	} else {
 		p.rest = ""
 	}
-	if closed := p.take("]"); closed || p.inExpression {
+	closed := p.take("]")
+	if closed || p.inExpression {
 		return s, closed, nil
 	}
 	return s, false, p.refuse("brackets that cannot be read", `write [0], [-1], [*] or ["key"]`)
@@ -294,14 +277,20 @@ func QuotedLen(s string) int {
 		return 0
 	}
 	for i := 1; i < len(s); i++ {
-		if s[i] == s[0] {
-			return i + 1
-		}
-		if s[i] == '\\' && s[0] != '`' {
+		switch {
+		case s[0] == '`' && strings.HasPrefix(s[i:], "``"), s[0] != '`' && s[i] == '\\':
 			i++
+		case s[i] == s[0]:
+			return i + 1
 		}
 	}
 	return 0
+}
+
+// CutBackquoted reads the name in backquotes that s starts with. Two backquotes in it are one.
+func CutBackquoted(s string) (name, rest string) {
+	n := QuotedLen(s)
+	return strings.ReplaceAll(s[1:n-1], "``", "`"), s[n:]
 }
 
 func isIndex(s string) bool {

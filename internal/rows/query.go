@@ -1,13 +1,12 @@
-package ref
+package rows
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // query is the one comparison in #(...). With no operator it asks whether the field is there.
@@ -20,8 +19,8 @@ type query struct {
 // query reads up to and with the closing parenthesis.
 func (p *parser) query() (q query, err *fault.Error) {
 	const useWhere = `a query is one comparison, such as #(writable==true)#; use "where" for more`
-	end := strings.IndexAny(p.rest, "=!<>%()&")
-	if end < 0 {
+	end := IndexUnquoted(p.rest, "=!<>%()&")
+	if end == len(p.rest) {
 		return q, p.refuse("a query with no end", useWhere)
 	}
 	if field := strings.TrimSpace(p.rest[:end]); field != "" {
@@ -57,33 +56,37 @@ func (p *parser) operand() gjson.Result {
 		return gjson.Result{}
 	}
 	word := p.rest[:end]
-	if p.rest = p.rest[end:]; !gjson.Valid(word) {
+	p.rest = p.rest[end:]
+	if !gjson.Valid(word) {
 		word = rawjson.Quote(word)
 	}
 	return gjson.Parse(word)
 }
 
-// matches compares here rather than in gjson, which rounds 64-bit integers.
-func (q query) matches(value gjson.Result) bool {
-	var order int
-	switch {
-	case q.operator == "":
-		return true
-	case q.operator == "==" || q.operator == "=" || q.operator == "!=":
-		return rawjson.Equal(value, q.operand) != (q.operator == "!=")
-	case value.Type != q.operand.Type:
-		return false
-	case strings.HasSuffix(q.operator, "%"):
-		return gjson.Get("["+value.Raw+"]", "#("+q.operator+q.operand.Raw+")").Exists()
-	case value.Type == gjson.Number:
-		order = rawjson.CompareNumbers(value.Raw, q.operand.Raw)
-	default:
-		order = cmp.Compare(value.Str, q.operand.Str)
+// IndexUnquoted returns where the first of those characters stands outside quotes, or the length of s.
+func IndexUnquoted(s, characters string) (i int) {
+	for i < len(s) && strings.IndexByte(characters, s[i]) < 0 {
+		i += max(1, QuotedLen(s[i:]))
 	}
-	return Ordered(q.operator, order)
+	return i
 }
 
-// Ordered applies <, <=, > or >= to the result of a three-way comparison.
-func Ordered(operator string, order int) bool {
-	return order < 0 && operator[0] == '<' || order > 0 && operator[0] == '>' || order == 0 && len(operator) == 2
+// matches tests an element as where tests a row.
+func (q query) matches(element gjson.Result) (bool, *fault.Error) {
+	value, err := q.field.InRow(element)
+	switch {
+	case !value.Exists() || q.operator == "":
+		return value.Exists(), err
+	case q.operator == "==" || q.operator == "=" || q.operator == "!=":
+		same, err := Equal(value, q.operand)
+		return same != (q.operator == "!="), err
+	case value.Type == gjson.Null || q.operand.Type == gjson.Null:
+		return false, nil
+	case !strings.HasSuffix(q.operator, "%"):
+		order, err := Order(value, q.operand)
+		return Ordered(q.operator, order), err
+	case value.Type != gjson.String:
+		return false, fault.Invalid("%s is not text, so no pattern fits it", Show(value)).WithHint("compare it with ==, < or >")
+	}
+	return gjson.Get("["+value.Raw+"]", "#("+q.operator+q.operand.Raw+")").Exists(), nil
 }

@@ -1,0 +1,172 @@
+package shaping
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/rows"
+)
+
+// source is one result, seen as rows.
+type source struct {
+	whole gjson.Result
+	list  gjson.Result
+	lone  bool // whole is itself the one row
+}
+
+func rowsOf(r Result) source {
+	whole := gjson.Parse(r.JSON)
+	list, ok := (&rows.Kind{Rows: r.Rows}).List(whole, nil)
+	return source{whole, gjson.Parse(list.Raw), !ok}
+}
+
+// all gives the rows, each with its offset as its Index.
+func (s source) all() iter.Seq[gjson.Result] {
+	if s.lone {
+		return slices.Values([]gjson.Result{s.whole})
+	}
+	return s.list.Values()
+}
+
+func (s source) at(offset uint32) gjson.Result {
+	if s.lone {
+		return s.whole
+	}
+	row, _ := rawjson.Next(s.list.Raw[offset:])
+	return row
+}
+
+func allRows(runs []Result) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		for _, run := range runs {
+			for row := range rowsOf(run).all() {
+				if !yield(row) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (j *job) shape(run Result) (Kept, error) {
+	s, count := rowsOf(run), 1
+	if !s.lone {
+		count = rawjson.Len(s.list)
+	}
+	scratch := 4 * count
+	if j.sort != nil {
+		scratch *= 2
+	}
+	if err := j.account.Reserve(scratch); err != nil {
+		return Kept{}, err
+	}
+	defer j.account.Release(scratch)
+	offsets := make([]uint32, 0, count)
+	for row := range s.all() {
+		if j.filter != nil {
+			matches, err := j.filter.Matches(run.Scope, row)
+			if err != nil {
+				return Kept{}, err
+			}
+			if !matches {
+				continue
+			}
+		}
+		offsets = append(offsets, uint32(row.Index))
+	}
+	j.matched += len(offsets)
+	if !s.lone {
+		var err error
+		offsets, err = j.rank(j.host, offsets, s.at)
+		if err != nil {
+			return Kept{}, err
+		}
+	}
+	kept, err := j.write(run, s, offsets)
+	if len(offsets) > 0 {
+		kept.leader = s.at(offsets[0])
+	}
+	return kept, err
+}
+
+// write makes the result that has those rows. It measures them first, so that the text is allocated once.
+func (j *job) write(run Result, s source, offsets []uint32) (Kept, error) {
+	kept := Kept{Dropped: s.lone && len(offsets) == 0, empty: j.where != nil && len(offsets) == 0}
+	before, after := "[", "]"
+	switch {
+	case kept.Dropped:
+	case !j.projects() && (s.lone || !j.Filters()):
+		return Kept{JSON: run.JSON}, nil
+	case s.lone:
+		before, after = "", ""
+	case s.whole.IsObject():
+		before, after = around(s.whole, run.Rows, len(offsets))
+	}
+	size := len(before) + len(after)
+	found, err := j.emit(s, offsets, func(piece string) { size += len(piece) })
+	if err != nil {
+		return kept, err
+	}
+	if err := j.account.Reserve(size); err != nil {
+		return kept, err
+	}
+	var out strings.Builder
+	out.Grow(size)
+	out.WriteString(before)
+	_, err = j.emit(s, offsets, func(piece string) { out.WriteString(piece) })
+	out.WriteString(after)
+	kept.JSON, kept.empty = out.String(), kept.empty || len(offsets) > 0 && !found
+	return kept, err
+}
+
+// emit gives the text of the rows piece by piece. found is false if select has left none a field.
+func (j *job) emit(s source, offsets []uint32, write func(piece string)) (found bool, err error) {
+	for i, offset := range offsets {
+		if i%batch == 0 && j.host.Err() != nil {
+			return false, j.host.Err()
+		}
+		if i > 0 {
+			write(",")
+		}
+		row := s.at(offset)
+		if !j.projects() {
+			write(row.Raw)
+			found = true
+			continue
+		}
+		write("{")
+		separator := ""
+		for _, f := range j.selected {
+			value, err := f.path.InRow(row)
+			if err != nil {
+				return false, fault.Within(err, "select")
+			}
+			if value.Exists() {
+				write(separator)
+				write(f.key)
+				write(value.Raw)
+				separator, found = ",", true
+			}
+		}
+		write("}")
+	}
+	return found, nil
+}
+
+func (c *Clauses) projects() bool { return c.selected != nil && !c.selectAll }
+
+// around returns the text on either side of the rows in an op's result, with its count put right.
+func around(whole gjson.Result, member string, count int) (before, after string) {
+	whole = gjson.Parse(rawjson.With(whole, member, "[]"))
+	if rawjson.Member(whole, "count").Exists() {
+		whole = gjson.Parse(rawjson.With(whole, "count", strconv.Itoa(count)))
+	}
+	inside := rawjson.Member(whole, member).Index + 1
+	return whole.Raw[:inside], whole.Raw[inside:]
+}
