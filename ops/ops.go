@@ -41,6 +41,9 @@ type Config struct {
 	Timeout    time.Duration
 	AuditFile  string
 	PromptsDir string
+	// UnfilledWorkspace is a host's ${variable} that stood in place of Workspace. Unless the client
+	// has roots, an op that would change a file is refused and names it.
+	UnfilledWorkspace string
 }
 
 // Catalog is a registry of AimDB's ops, and the connections that they keep.
@@ -69,7 +72,8 @@ func Open(config Config) (*Catalog, error) {
 		return nil, err
 	}
 	log := audit.Log(config.AuditFile)
-	design := &designops.Ops{Workspace: config.Workspace, PromptsDir: config.PromptsDir, Instances: c.instances, Audit: log}
+	design := &designops.Ops{Workspace: config.Workspace, Unfilled: config.UnfilledWorkspace, PromptsDir: config.PromptsDir,
+		Instances: c.instances, Audit: log}
 	options := pipeline.Options{Tools: tools(config), Budget: config.Budget, WriteMargin: config.Timeout}
 	if config.Public {
 		options.Only, options.OnlyHint = publicOps, publicHint

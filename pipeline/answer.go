@@ -126,6 +126,9 @@ func (r *run) render(ok bool, failed []string, fault *Error, entries []entry, pa
 	if fault != nil {
 		out.WriteString(`,"error":` + errorJSON(fault))
 	}
+	if r.note != "" {
+		out.WriteString(`,"note":` + rawjson.Quote(r.note))
+	}
 	out.WriteString(`,"steps":[`)
 	for i, e := range entries {
 		if i > 0 {

@@ -72,6 +72,14 @@ func (c *Call) Step() int {
 	return c.step.number
 }
 
+// Op returns the name of the step's op and what the step may change. Outside a step the name is empty.
+func (c *Call) Op() (name string, effect Effect) {
+	if c.step == nil {
+		return "", Read
+	}
+	return c.step.def.name, c.step.effect
+}
+
 // Note adds a remark to the step's entry in the answer. It stays even if the result is hidden or cut.
 func (c *Call) Note(format string, args ...any) {
 	note := rawjson.Clip(fmt.Sprintf(format, args...), maxWords)

@@ -24,7 +24,7 @@ func TestAFaultInALaterStepKeepsEveryStepFromRunning(t *testing.T) {
 		`{"op":"get","key":"a","params":{"key":"b"}}`:        `given twice`,
 		`{"op":"get","key":"a","selct":"n"}`:                 `did you mean "select"`,
 		`{"op":"get","key":"a","where":"n >"}`:               `where: in "n >"`,
-		`{"op":"get","key":"a","top":-1}`:                     `at least 1`,
+		`{"op":"get","key":"a","top":-1}`:                    `at least 1`,
 		`{"op":"get","key":"a","sort":{"n":1}}`:              `sort:`,
 		`{"op":"get","key":"a","each":"a,b"}`:                `neither a list nor a reference`,
 		`{"op":"get","key":"a","each":"$item"}`:              `no $item here`,

@@ -50,5 +50,5 @@ func (r *run) readClassic(name string, text []byte) (*step, *Error) {
 	}
 	s := &step{number: 1, def: d}
 	r.steps, r.input = []*step{s}, gjson.Parse("{}")
-	return s, checker{run: r}.compileParams(s, params)
+	return s, checker{run: r}.compileParams(s, withoutHostFields(params, d))
 }

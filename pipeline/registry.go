@@ -62,12 +62,14 @@ func NewRegistry(options Options) *Registry {
 	return r
 }
 
-// Add registers ops, which share a line in a tool's description. It panics if a name is taken.
+// Add registers ops, which share a line in a tool's description. It panics if a name is taken
+// or a tag is bad.
 func (r *Registry) Add(ops ...*Definition) {
 	for _, d := range ops {
 		if _, isTool := r.tool(d.name); isTool || r.ops[d.name] != nil {
 			panic("pipeline: the name " + d.name + " is taken")
 		}
+		d.params() // reads the tags
 		r.ops[d.name] = d
 		if d.rows != "" && !slices.Contains(r.rowNames, d.rows) {
 			r.rowNames = append(r.rowNames, d.rows)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -32,7 +33,9 @@ type Request struct {
 	Literal bool
 	// DryRun and Rollback turn on the call's dry_run and rollback, whatever the list says.
 	DryRun, Rollback bool
-	Caller           Caller
+	// Strict refuses an unknown field of the call, which a list that only reads would note.
+	Strict bool
+	Caller Caller
 }
 
 // listOptions are the fields of a call besides its steps.
@@ -52,6 +55,9 @@ type listFields struct {
 	Steps   json.RawMessage `json:"steps,omitempty"`
 	Runbook string          `json:"runbook,omitempty"`
 	listOptions
+
+	unknown  unknownFields
+	loneStep bool
 }
 
 var listShape = sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[listFields]()) })
@@ -128,7 +134,9 @@ func decodeList(text []byte) (list listFields, err *Error) {
 			}
 		}
 		value = gjson.Parse(call.Add("steps", step.String()).String())
+		list.loneStep = true
 	}
+	value, list.unknown = withoutUnknownFields(value)
 	decoder := shape.Decoder{Noun: "field"}
 	if err := decoder.Decode(listShape(), value, reflect.ValueOf(&list).Elem()); err != nil {
 		return list, err
@@ -171,6 +179,9 @@ func (r *run) read(request Request) *Error {
 	if err != nil {
 		return err
 	}
+	if list.loneStep {
+		sources[0] = withoutHostFields(sources[0], r.registry.ops[rawjson.Member(sources[0], "op").Str])
+	}
 	var runbook listFields
 	if list.Runbook != "" {
 		if len(sources) > 0 {
@@ -181,7 +192,8 @@ func (r *run) read(request Request) *Error {
 		}
 	}
 	if len(sources) == 0 {
-		return fault.Invalid("the call has no steps").WithHint(listForm)
+		_, misspelt := list.unknown.judge(true)
+		return cmp.Or(misspelt, fault.Invalid("the call has no steps").WithHint(listForm))
 	}
 	if r.input, err = mergeInputs(runbook.Input, list.Input, request.Input); err != nil {
 		return err
@@ -195,6 +207,10 @@ func (r *run) read(request Request) *Error {
 		return err
 	}
 	if err := r.check(sources); err != nil {
+		return err
+	}
+	changes := slices.ContainsFunc(r.steps, func(s *step) bool { return s.effect != Read })
+	if r.note, err = list.unknown.judge(changes || request.Strict); err != nil {
 		return err
 	}
 	return r.checkInputIsUsed(list.Input, request.Input)

@@ -29,6 +29,7 @@ type run struct {
 	continueOnError bool
 	budget          int // 0 is the registry's
 	table           bool
+	note            string // on the call as a whole
 
 	stopped  string // why no more steps run
 	noWrites string // why no more writes run

@@ -68,6 +68,9 @@ func (f runbookFile) read() (list listFields, steps []gjson.Result, err *Error) 
 	if err == nil {
 		list, err = decodeList(text)
 	}
+	if err == nil {
+		_, err = list.unknown.judge(true)
+	}
 	if err == nil && list.Runbook != "" {
 		err = fault.Invalid("a runbook cannot name another").WithHint("copy its steps")
 	}

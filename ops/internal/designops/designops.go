@@ -19,8 +19,10 @@ type Ops struct {
 	// Workspace is the project's root. If it is empty, the client's roots or the working directory stand in.
 	Workspace  string
 	PromptsDir string
-	Instances  *instance.Set
-	Audit      audit.Log
+	// Unfilled is the host's ${variable} that was meant to be Workspace. Nothing is then written to the working directory.
+	Unfilled  string
+	Instances *instance.Set
+	Audit     audit.Log
 
 	session session
 }
@@ -49,6 +51,10 @@ func (o *Ops) Root(c *pipeline.Call) (string, error) {
 	}
 	if len(candidates) > 0 {
 		return candidates[0], nil
+	}
+	if _, effect := c.Op(); effect != pipeline.Read && o.Unfilled != "" {
+		return "", pipeline.Errorf(pipeline.Invalid, "the workspace is set to %q, a variable that the host did not fill in", o.Unfilled).
+			WithHint("write the folder out after --workspace, or in AIMDB_WORKSPACE")
 	}
 	dir, err := os.Getwd()
 	if err != nil || isNoProject(dir) {

@@ -1,0 +1,69 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
+)
+
+// hostFields are the names that MCP hosts are known to add to every call. These are n8n's.
+var hostFields = []string{"toolCallId", "sessionId", "action", "chatInput", "tool"}
+
+// withoutHostFields returns a lone step or a classic call's params without what a host has added.
+// Names that the op takes itself stay.
+func withoutHostFields(object gjson.Result, op *Definition) gjson.Result {
+	added := slices.DeleteFunc(slices.Clone(hostFields), func(name string) bool {
+		return !rawjson.Member(object, name).Exists() || op != nil && op.params().Field(name) != nil
+	})
+	if len(added) == 0 {
+		return object
+	}
+	return gjson.Parse(rawjson.Without(object, added...))
+}
+
+// unknownFields are the members of a call that mean nothing to us.
+type unknownFields []string
+
+// withoutUnknownFields sets them aside, since only the steps tell whether they can be ignored.
+func withoutUnknownFields(call gjson.Result) (gjson.Result, unknownFields) {
+	var unknown unknownFields
+	var known rawjson.Object
+	for name := range call.All() {
+		if listShape().Field(name.Str) == nil {
+			unknown = append(unknown, name.Str)
+		}
+	}
+	if unknown == nil {
+		return call, nil
+	}
+	for name, value := range call.All() {
+		if listShape().Field(name.Str) != nil {
+			known.Add(name.Str, value.Raw)
+		}
+	}
+	return gjson.Parse(known.String()), unknown
+}
+
+// judge returns the answer's note, or if strict refuses any field that no host is known to add.
+// A list that changes something is strict: the field may be a misspelt dry_run.
+func (u unknownFields) judge(strict bool) (note string, err *Error) {
+	if len(u) == 0 {
+		return "", nil
+	}
+	note = "ignored the unknown fields " + fault.Join(u, 8)
+	i := slices.IndexFunc(u, func(name string) bool { return !slices.Contains(hostFields, name) })
+	if i < 0 {
+		return note, nil
+	}
+	known := listShape().Names()
+	if strict {
+		return "", fault.Invalid("there is no field %s", fault.Quote(u[i])).WithHint("%s", fault.SuggestAndList(u[i], known, "fields"))
+	}
+	if near := fault.DidYouMean(u[i], known); near != "" {
+		note += " (" + near + ")"
+	}
+	return note, nil
+}
