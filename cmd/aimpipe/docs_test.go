@@ -87,7 +87,7 @@ func TestTheLinksInTheDocsLeadSomewhere(t *testing.T) {
 
 func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 	var source strings.Builder
-	for _, dir := range []string{"aimx", "ops", "pipeline"} {
+	for _, dir := range []string{"aimx", "internal", "ops", "pipeline"} {
 		_ = filepath.WalkDir(root+"/"+dir, func(path string, _ fs.DirEntry, _ error) error {
 			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 				source.WriteString(readFile(t, path))

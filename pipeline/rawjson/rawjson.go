@@ -12,7 +12,20 @@ import (
 
 const MaxNesting = rawjson.MaxNesting
 
-type Object = rawjson.Object
+type Object struct{ object rawjson.Object }
+
+func (o *Object) IsEmpty() bool  { return o.object.IsEmpty() }
+func (o *Object) String() string { return o.object.String() }
+
+func (o *Object) Add(name, value string) *Object {
+	o.object.Add(name, value)
+	return o
+}
+
+func (o *Object) Grow(n int) *Object {
+	o.object.Grow(n)
+	return o
+}
 
 func Clip(text string, most int) string                         { return fault.Clip(text, most) }
 func CompareNumbers(a, b string) int                            { return rawjson.CompareNumbers(a, b) }

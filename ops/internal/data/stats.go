@@ -1,22 +1,23 @@
 package data
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/rows"
+	"aimpipe/internal/timespec"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 type statsParams struct {
 	Of    json.RawMessage `json:"of" alias:"values" doc:"A list, or a result with rows, such as $prev."`
-	Field string          `json:"field,omitempty" doc:"A field or dotted path in each row. Without it, an object with the statistics of each numeric field."`
+	Field string          `json:"field,omitempty" doc:"A field or path in each row, as for select. Without it, an object with the statistics of each numeric field."`
 }
 
 func statsOp() *pipeline.Definition {
@@ -33,192 +34,215 @@ func statsOp() *pipeline.Definition {
 }
 
 func stats(c *pipeline.Call, p statsParams) (pipeline.Raw[summary], error) {
-	texts, ok := c.Rows(string(p.Of))
-	if !ok {
-		return "", pipeline.Errorf(pipeline.Invalid, "of must be a list or a result with rows, not %s (%s)",
-			rawjson.Kind(gjson.ParseBytes(p.Of)), rawjson.Preview(string(p.Of))).
-			WithHint("pass the result of watch, history or drain_record, or a path to a list")
+	t := table{call: c, field: p.Field, series: map[string][]point{}, timed: true}
+	if p.Field != "" {
+		t.path, t.notAPath = rows.ParseField(p.Field)
 	}
-	rows := unwrap(c, texts, p.Field)
-	if len(rows) == 0 {
+	of, kind := gjson.ParseBytes(p.Of), rows.KindOfParam(c, "of", "values")
+	list, ok := t.listIn(of, kind)
+	if !ok {
+		return "", fault.Invalid("of must be a list or a result with rows, not %s (%s)", rawjson.Kind(of), fault.Preview(of.Raw)).
+			WithHint("pass the result of watch, history or drain_record, or a path to a list, such as $prev.values")
+	}
+	t.addAll(list, kind.Item())
+	if t.pooled > 1 {
+		c.Note("the rows of %d results are pooled; for each one alone, use each with of:$item.result", t.pooled)
+	}
+	switch {
+	case t.err != nil:
+		return "", t.err
+	case t.count == 0:
 		c.Note("there are no rows")
 		return `{"count":0}`, nil
+	case len(t.names) == 0:
+		return "", t.noNumbers(list, kind.Item())
 	}
-	table := gather(rows, p.Field)
-	if len(table.names) == 0 {
-		return "", noNumbers(rows, p.Field)
-	}
-	var result rawjson.Object
-	var gappy []string
-	for _, name := range table.names {
-		if err := c.Err(); err != nil {
-			return "", err
-		}
-		series := table.series[name]
-		text, err := rawjson.Marshal(summarize(series))
-		if err != nil {
-			return "", err
-		}
-		if len(table.names) == 1 && (p.Field != "" || name == scalarName && !rows[0].value.IsObject()) {
-			if len(series) < len(rows) {
-				c.Note("left out %d of %d rows, which have no number there", len(rows)-len(series), len(rows))
-			}
-			return pipeline.Raw[summary](text), nil
-		}
-		if result.Add(name, text); len(series) < len(rows) {
-			gappy = append(gappy, name)
-		}
-	}
-	if gappy != nil {
-		c.Note("of the %d rows, some have no number in %s", len(rows), pipeline.Join(gappy, 8))
-	}
-	return pipeline.Raw[summary](result.String()), nil
+	return t.summaries()
 }
 
-// row is a value without the wrapping of a timed row or of an each.
-type row struct {
-	value gjson.Result
-	// wrapper is the member that held the value, so that a field may be named with it or without.
-	wrapper string
-	at      time.Time
-}
-
-func unwrap(c *pipeline.Call, texts []string, field string) (rows []row) {
-	pooled := 0
-	for _, text := range texts {
-		r := unwrapOne(text)
-		if r.wrapper == "result" && (field == "" || len(gather([]row{r}, field).names) == 0) {
-			if inner, ok := c.Rows(r.value.Raw); ok {
-				for _, text := range inner {
-					rows = append(rows, unwrapOne(text))
-				}
-				pooled++
-				continue
-			}
-		}
-		rows = append(rows, r)
-	}
-	if pooled > 1 {
-		c.Note("the rows of %d results are pooled; for each one alone, use each with of:$item.result", pooled)
-	}
-	return rows
-}
-
-func unwrapOne(text string) row {
-	whole := gjson.Parse(text)
-	if !strings.HasPrefix(text, `{"item":`) && !strings.HasPrefix(text, `{"at":`) {
-		return row{value: whole}
-	}
-	switch names := rawjson.Names(whole); {
-	case slices.Equal(names, []string{"item", "result"}):
-		return row{value: whole.Get("result"), wrapper: "result"}
-	case slices.Equal(names, []string{"at", "value"}):
-		if at, err := time.Parse(time.RFC3339, whole.Get("at").Str); err == nil {
-			return row{whole.Get("value"), "value", at}
-		}
-	}
-	return row{value: whole}
-}
-
-// scalarName is what a row that is itself a number is called, as in where.
-const scalarName = "value"
-
-// table holds a series for each numeric field, in order of appearance.
+// table gathers a series for one field, or for each numeric field in order of appearance.
 type table struct {
+	call     *pipeline.Call
+	field    string
+	path     rows.Path
+	notAPath *fault.Error // the field may still be a member's name
+
 	names  []string
 	series map[string][]point
+	first  gjson.Result // of the rows
+	other  gjson.Result // the first value of the field that is no number
+	count  int          // of the rows
+	pooled int          // how many entries gave the rows of their results
+	err    error
+
+	timed      bool // every row has a time
+	start, end time.Time
 }
 
-// gather collects one field, or all if field is empty.
-func gather(rows []row, field string) table {
-	t := table{series: map[string][]point{}}
-	timed := !slices.ContainsFunc(rows, func(r row) bool { return r.at.IsZero() }) &&
-		!rows[0].at.Equal(rows[len(rows)-1].at) // a burst within one millisecond still has an order
-	for i, r := range rows {
-		x := float64(i)
-		if timed {
-			x = r.at.Sub(rows[0].at).Seconds()
+func (t *table) listIn(value gjson.Result, kind *rows.Kind) (gjson.Result, bool) {
+	if kind != nil || value.IsArray() {
+		return kind.List(value, nil)
+	}
+	copied, ok := t.call.Rows(value.Raw)
+	return gjson.Parse(rawjson.List(copied)), ok
+}
+
+var resultPath = rows.Path{}.Member("result", false)
+
+// addAll looks inside entries and timed rows. An entry whose result has rows gives those, unless the field is the result's own.
+func (t *table) addAll(list gjson.Result, kind *rows.Kind) {
+	for row := range list.Values() {
+		if t.err != nil {
+			return
 		}
-		add := func(name string, number gjson.Result) {
-			if number.Type != gjson.Number || math.IsInf(number.Num, 0) {
-				return
-			}
-			if t.series[name] == nil {
-				t.names = append(t.names, name)
-			}
-			t.series[name] = append(t.series[name], point{number.Raw, number.Num, x})
+		entry, isEntry := rows.AsEntry(row)
+		if !isEntry {
+			value, at := untimed(row)
+			t.add(row, value, at)
+			continue
 		}
-		if field == "" {
-			leaves(r.value, "", add)
+		result := gjson.Parse(entry.Result)
+		inner, hasRows := t.listIn(result, kind.At(resultPath))
+		if hasRows && t.find(row, result).Type != gjson.Number {
+			t.pooled++
+			t.addAll(inner, kind.At(resultPath).Item())
 		} else {
-			add(field, r.find(field))
+			t.add(row, result, time.Time{})
 		}
-	}
-	return t
-}
-
-// leaves does not enter lists, each of whose elements would be a series.
-func leaves(value gjson.Result, path string, visit func(string, gjson.Result)) {
-	switch {
-	case value.IsObject():
-		if path != "" {
-			path += "."
-		}
-		for key, member := range value.All() {
-			leaves(member, path+key.Str, visit)
-		}
-	case path == "":
-		visit(scalarName, value)
-	default:
-		visit(path, value)
 	}
 }
 
-func (r row) find(field string) gjson.Result {
-	if r.value.Type != gjson.JSON && (field == scalarName || field == r.wrapper) {
-		return r.value
+// untimed takes {at, value} apart, and returns any other row as it is.
+func untimed(row gjson.Result) (value gjson.Result, at time.Time) {
+	for key, member := range row.All() {
+		switch key.Str {
+		case "at":
+			at, _ = timespec.Instant(member.Str)
+		case "value":
+			value = member
+		default:
+			return row, time.Time{}
+		}
 	}
-	found := follow(r.value, field)
-	if inner, ok := strings.CutPrefix(field, r.wrapper+"."); ok && !found.Exists() {
-		return follow(r.value, inner)
+	if at.IsZero() || !value.Exists() {
+		return row, time.Time{}
+	}
+	return value, at
+}
+
+// find returns the field, which may be named within the value or within the row that wraps it.
+func (t *table) find(row, value gjson.Result) gjson.Result {
+	if t.field == "" {
+		return gjson.Result{}
+	}
+	if found := rawjson.Member(value, t.field); t.path == nil || found.Exists() {
+		return found
+	}
+	found, err := t.path.InRow(value)
+	if !found.Exists() && err == nil {
+		found, err = t.path.InRow(row)
+	}
+	if err != nil {
+		t.err = err
 	}
 	return found
 }
 
-// follow walks a dotted path, in which a name may itself hold dots, as a record's key does.
-func follow(value gjson.Result, path string) gjson.Result {
-	if value.Type != gjson.JSON {
-		return gjson.Result{}
+func (t *table) add(row, value gjson.Result, at time.Time) {
+	if t.count == 0 {
+		t.first, t.start = value, at
 	}
-	index := 0
-	for key, member := range value.All() {
-		name := key.Str
-		if value.IsArray() {
-			name = strconv.Itoa(index)
-			index++
-		}
-		if name == path {
-			return member
-		}
-		if rest, ok := strings.CutPrefix(path, name+"."); ok {
-			if found := follow(member, rest); found.Exists() {
-				return found
-			}
-		}
+	t.timed, t.end = t.timed && !at.IsZero(), at
+	if t.field == "" {
+		t.addLeaves("", value)
+	} else {
+		t.addPoint(t.field, t.find(row, value))
 	}
-	return gjson.Result{}
+	t.count++
 }
 
-func noNumbers(rows []row, field string) error {
-	numeric := gather(rows, "").names
-	if len(numeric) == 0 {
-		return pipeline.Errorf(pipeline.Invalid, "the rows hold no numbers; the first is %s", rawjson.Preview(rows[0].value.Raw)).
-			WithHint("eval len($prev) counts rows; a number inside a list needs a field with its index, such as samples.0")
+// addLeaves does not enter lists, each of whose elements would be a series.
+func (t *table) addLeaves(path string, value gjson.Result) {
+	if !value.IsObject() {
+		t.addPoint(cmp.Or(path, rows.Scalar), value)
+		return
 	}
-	if found := rows[0].find(field); found.Exists() {
-		return pipeline.Errorf(pipeline.Invalid, "the field %.200q is %s, not a number", field, rawjson.Kind(found)).
-			WithHint("the numeric fields are %s", pipeline.Join(numeric, 12))
+	if path != "" {
+		path += "."
 	}
-	return pipeline.Errorf(pipeline.Invalid, "no row has a number in the field %.200q", field).
-		WithHint("%s", pipeline.Suggest(field, numeric, "numeric fields"))
+	for key, member := range value.All() {
+		t.addLeaves(path+key.Str, member)
+	}
+}
+
+func (t *table) addPoint(name string, number gjson.Result) {
+	if number.Type != gjson.Number || math.IsInf(number.Num, 0) {
+		if t.other.Type == gjson.Null && number.Exists() {
+			t.other = number
+		}
+		return
+	}
+	series := t.series[name]
+	if len(series) == cap(series) && t.err == nil {
+		t.err = cmp.Or(t.call.Err(), t.call.Hold(pointSize*(len(series)/2+1)+seriesSize))
+		series = append(make([]point, 0, len(series)+len(series)/2+1), series...)
+	}
+	if len(series) == 0 {
+		t.names = append(t.names, name)
+	}
+	t.series[name] = append(series, point{text: number.Raw, y: number.Num, position: t.count, seconds: t.end.Sub(t.start).Seconds()})
+}
+
+// What a point and a series take in memory, in bytes.
+const pointSize, seriesSize = 40, 256
+
+func (t *table) summaries() (pipeline.Raw[summary], error) {
+	var result rawjson.Object
+	var gappy, unfit []string
+	text := ""
+	for _, name := range t.names {
+		if err := t.call.Err(); err != nil {
+			return "", err
+		}
+		// A burst within one millisecond still has an order.
+		s := summarize(t.series[name], t.timed && !t.start.Equal(t.end))
+		text, _ = rawjson.Marshal(s) // its numbers are finite
+		result.Add(name, text)
+		if s.Count < t.count {
+			gappy = append(gappy, name)
+		}
+		if s.overshoots {
+			unfit = append(unfit, name)
+		}
+	}
+	alone := len(t.names) == 1 && (t.field != "" || t.names[0] == rows.Scalar && !t.first.IsObject())
+	switch {
+	case gappy != nil && alone:
+		t.call.Note("left out %d of %d rows, which have no number there", t.count-len(t.series[gappy[0]]), t.count)
+	case gappy != nil:
+		t.call.Note("of the %d rows, some have no number in %s", t.count, fault.Join(gappy, 8))
+	}
+	if unfit != nil {
+		t.call.Note("a line fits %s badly, as with a step: trend is more than the range, so compare first with last", fault.Join(unfit, 8))
+	}
+	if !alone {
+		text = result.String()
+	}
+	return pipeline.Raw[summary](text), nil
+}
+
+func (t *table) noNumbers(list gjson.Result, kind *rows.Kind) error {
+	all := table{call: t.call, series: map[string][]point{}}
+	all.addAll(list, kind)
+	switch {
+	case t.notAPath != nil:
+		return t.notAPath
+	case len(all.names) == 0:
+		return fault.Invalid("the rows hold no numbers; the first is %s", fault.Preview(t.first.Raw)).
+			WithHint("eval len($prev) counts rows; a number inside a list needs a field with its index, such as samples[0]")
+	case t.other.Exists():
+		return fault.Invalid("the field %s is %s, not a number", fault.Quote(t.field), rawjson.Kind(t.other)).
+			WithHint("the numeric fields are %s", fault.Join(all.names, 12))
+	}
+	return fault.Invalid("no row has a number in the field %s", fault.Quote(t.field)).WithHint("%s", fault.Suggest(t.field, all.names, "numeric fields"))
 }

@@ -1,14 +1,13 @@
 package data
 
 import (
-	"cmp"
 	"encoding/json"
 	"math"
 	"math/big"
 	"slices"
 	"strconv"
 
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 type summary struct {
@@ -23,30 +22,35 @@ type summary struct {
 	Last     json.Number `json:"last"`
 	Trend    json.Number `json:"trend" doc:"The change from first to last along a fitted line."`
 	Outliers int         `json:"outliers" doc:"How many values lie over 1.5 interquartile ranges outside the quartiles."`
+
+	overshoots bool // the trend is more than the range
 }
 
 // point is a number as it was written, as a float, and its place in the series.
 type point struct {
-	text string
-	y, x float64
+	text       string
+	y, seconds float64
+	position   int
 }
+
+func (p point) compare(q point) int { return rawjson.CompareParsed(p.y, q.y, p.text, q.text) }
 
 const (
 	// digits is how many significant digits a derived number keeps; more only cost tokens.
 	digits = 6
 	// spreadDigits of the series' range are kept too, or timestamps would all round alike.
 	spreadDigits = 4
-	// wholeFloats is where a float64 stops telling integers apart.
-	wholeFloats = 1 << 53
 	// noise is the share of the range below which a result is only rounding error.
 	noise = 1e-12
+	// overshoot is the share of the range by which a trend may pass it without a note.
+	overshoot = 0.05
 )
 
 // wide has room for any 64-bit integer, and does not overflow.
 func wide() *big.Float { return new(big.Float).SetPrec(128) }
 
 func (p point) exact() *big.Float {
-	if math.Abs(p.y) >= wholeFloats && rawjson.IsInteger(p.text) {
+	if math.Abs(p.y) >= rawjson.WholeFloats && rawjson.IsInteger(p.text) {
 		if f, ok := wide().SetString(p.text); ok {
 			return f
 		}
@@ -71,16 +75,16 @@ func (s scale) span(share float64) *big.Float {
 	return wide().Mul(s.spread, big.NewFloat(share))
 }
 
-// summarize needs at least one point.
-func summarize(series []point) summary {
-	sorted := slices.SortedFunc(slices.Values(series), func(a, b point) int {
-		if a.y == b.y && math.Abs(a.y) >= wholeFloats {
-			return rawjson.CompareNumbers(a.text, b.text)
+// summarize needs at least one point, and sorts them.
+func summarize(series []point, timed bool) summary {
+	x := func(p point) float64 {
+		if timed {
+			return p.seconds
 		}
-		return cmp.Compare(a.y, b.y)
-	})
+		return float64(p.position)
+	}
 	n := len(series)
-	low, high := sorted[0], sorted[n-1]
+	low, high := slices.MinFunc(series, point.compare), slices.MaxFunc(series, point.compare)
 	result := summary{Count: n, Min: json.Number(low.text), Max: json.Number(high.text),
 		First: json.Number(series[0].text), Last: json.Number(series[n-1].text)}
 	s := scale{low.exact(), wide().Sub(high.exact(), low.exact())}
@@ -88,29 +92,27 @@ func summarize(series []point) summary {
 		result.Mean, result.P50, result.P95, result.Stddev, result.Trend = result.Min, result.Min, result.Min, "0", "0"
 		return result
 	}
-	shares := make([]float64, n)
-	var meanX, meanY float64
-	for i, p := range series {
-		shares[i] = s.share(p)
-		meanX, meanY = meanX+p.x, meanY+shares[i]
+	var meanX, meanY, xx, xy, yy float64
+	for i, p := range series { // Welford's method
+		y := s.share(p)
+		dx, dy := x(p)-meanX, y-meanY
+		meanX, meanY = meanX+dx/float64(i+1), meanY+dy/float64(i+1)
+		xx, xy, yy = xx+dx*(x(p)-meanX), xy+dx*(y-meanY), yy+dy*(y-meanY)
 	}
-	meanX, meanY = meanX/float64(n), meanY/float64(n)
-	var xx, xy, yy float64
-	for i, p := range series {
-		dx, dy := p.x-meanX, shares[i]-meanY
-		xx, xy, yy = xx+dx*dx, xy+dx*dy, yy+dy*dy
+	trend := 0.0
+	if xx > 0 {
+		trend = xy / xx * (x(series[n-1]) - x(series[0]))
 	}
+	result.Trend, result.overshoots = round(s.span(trend), digits), math.Abs(trend) > 1+overshoot
+	slices.SortFunc(series, point.compare)
 	mean := wide().Add(s.low, s.span(meanY))
 	if wide().Abs(mean).Cmp(s.span(noise)) < 0 {
 		mean = wide()
 	}
 	result.Mean = s.level(mean, low, high)
-	result.P50, result.P95 = s.level(quantile(sorted, 0.5), low, high), s.level(quantile(sorted, 0.95), low, high)
-	result.Stddev, result.Trend = round(s.span(math.Sqrt(yy/float64(n-1))), digits), "0"
-	if xx > 0 {
-		result.Trend = round(s.span(xy/xx*(series[n-1].x-series[0].x)), digits)
-	}
-	result.Outliers = outliers(sorted)
+	result.P50, result.P95 = s.level(quantile(series, 0.5), low, high), s.level(quantile(series, 0.95), low, high)
+	result.Stddev = round(s.span(math.Sqrt(yy/float64(n-1))), digits)
+	result.Outliers = outliers(series)
 	return result
 }
 
