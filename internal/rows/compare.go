@@ -120,7 +120,8 @@ func Order(a, b gjson.Result) (int, *fault.Error) {
 // complete takes the start of a time, such as a date, for its first instant in UTC, if the other value is a time.
 func (k *Key) complete(other *Key) {
 	const earliest = "0000-01-01T00:00:00"
-	if k.Class != Text || other.Class != Instant {
+	endsAPart := len(k.text) >= len("2006") && (len(k.text)%3 == 1 || len(k.text) > len(earliest))
+	if k.Class != Text || other.Class != Instant || !endsAPart {
 		return
 	}
 	if at, ok := timespec.Instant(k.text + earliest[min(len(k.text), len(earliest)):] + "Z"); ok {

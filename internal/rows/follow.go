@@ -210,6 +210,9 @@ func (p Path) loop(list gjson.Result) (next gjson.Result, used int, m *miss) {
 	return gjson.Parse(collected.String()), used, nil
 }
 
+// mostParts bounds the search for a key with dots in it.
+const mostParts = 8
+
 // member also takes a.b for the key "a.b", since record keys hold dots.
 func (p Path) member(value gjson.Result) (gjson.Result, int) {
 	name := p[0].name
@@ -224,10 +227,9 @@ func (p Path) member(value gjson.Result) (gjson.Result, int) {
 		return value.Get(strconv.Itoa(i)), 1
 	}
 	var first gjson.Result
-	const mostDots = 8
 	for used, firstUsed := 1, 0; ; used++ {
 		found := rawjson.Member(value, name)
-		more := used < min(len(p), mostDots) && p[used].kind == member && p[used].text[0] == '.'
+		more := used < min(len(p), mostParts) && p[used].kind == member && p[used].text[0] == '.'
 		if found.Exists() && (!more || has(found, p[used].name)) {
 			return found, used
 		}

@@ -84,7 +84,7 @@ func NameLen(s string) int {
 // Spell returns a member's name as it can be written in any path or expression.
 func Spell(name string) string {
 	first, _, _ := strings.Cut(name, ".")
-	if plainName.MatchString(name) && !slices.Contains(keywords, first) {
+	if plainName.MatchString(name) && !slices.Contains(keywords, first) && strings.Count(name, ".") < mostParts {
 		return name
 	}
 	return "`" + strings.ReplaceAll(name, "`", "``") + "`"

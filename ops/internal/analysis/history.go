@@ -3,10 +3,10 @@ package analysis
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -51,33 +51,14 @@ func (p historyParams) query(now time.Time) (q aimx.Query, err error) {
 	if p.RecordName == "" {
 		return q, pipeline.Errorf(pipeline.Invalid, "record_name is empty").WithHint("give the name that the record is persisted under")
 	}
-	if q.From, err = moment("since", p.Since, now); err != nil || p.To == "" {
+	if q.From, err = timespec.Parse("since", p.Since, now); err != nil || p.To == "" {
 		return q, err
 	}
-	if q.To, err = moment("to", p.To, now); err == nil && q.To.Before(q.From) {
+	if q.To, err = timespec.Parse("to", p.To, now); err == nil && q.To.Before(q.From) {
 		err = pipeline.Errorf(pipeline.Invalid, "to (%s) is before since (%s)", timeText(q.To), timeText(q.From)).
 			WithHint("since is the older end, as in since 2h, to 1h")
 	}
 	return q, err
-}
-
-// moment reads a time, or an age before now.
-func moment(param, text string, now time.Time) (time.Time, error) {
-	if at, err := time.Parse(time.RFC3339, strings.TrimSpace(text)); err == nil {
-		return at, nil
-	}
-	if text == "now" {
-		return now, nil
-	}
-	age, unit := strings.TrimPrefix(strings.TrimSpace(text), "-"), time.Duration(1)
-	if days, ok := strings.CutSuffix(age, "d"); ok {
-		age, unit = days+"h", 24
-	}
-	if d, err := time.ParseDuration(age); err == nil && d >= 0 && d*unit/unit == d && (unit == 1 || strings.Trim(age, "0123456789.") == "h") {
-		return now.Add(-d * unit), nil
-	}
-	return now, pipeline.Errorf(pipeline.Invalid, "%s cannot be %.60q", param, text).
-		WithHint("give an age such as 90s, 15m, 1h or 7d, or a time such as 2026-01-31T08:00:00Z")
 }
 
 func history(c *pipeline.Call, client aimx.Client, p historyParams) (historyResult, error) {

@@ -4,11 +4,12 @@ package jsondiff
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // Change is one difference. From is left out of an addition and To of a removal, since null is a value.
@@ -29,17 +30,29 @@ func Where(a, b gjson.Result, same func(a, b gjson.Result) bool) []Change {
 	return d.changes
 }
 
-// SameAsF32 is like rawjson.Equal, but takes a float for the number that rounds to it in 32 bits.
+// SameAsF32 is like rawjson.Equal, but b may be a in 32 bits, or the short spelling of a 32-bit a.
 // AimDB prints one such value as 21.3 or as 21.299999237060547, depending on the method.
 func SameAsF32(a, b gjson.Result) bool {
 	if a.Type == gjson.Number && b.Type == gjson.Number && !rawjson.IsInteger(b.Raw) && math.Abs(a.Num) <= math.MaxFloat32 {
-		narrow := float32(a.Num)
-		short, _ := strconv.ParseFloat(strconv.FormatFloat(float64(narrow), 'g', -1, 32), 64)
-		if b.Num == float64(narrow) || b.Num == short {
+		narrow := float64(float32(a.Num))
+		short, _ := strconv.ParseFloat(strconv.FormatFloat(narrow, 'g', -1, 32), 64)
+		if b.Num == narrow || a.Num == narrow && b.Num == short {
 			return true
 		}
 	}
 	return rawjson.Equal(a, b)
+}
+
+// Written lists what a write changed, given what the instance read back. Two spellings of a 32-bit
+// float are one value only in a field that has shown its width, by not keeping the number as it was sent.
+func Written(old, sent, echo gjson.Result) []Change {
+	narrowed := map[string]bool{}
+	for _, change := range Between(sent, echo) {
+		narrowed[change.Path] = true
+	}
+	return slices.DeleteFunc(Between(old, echo), func(c Change) bool {
+		return narrowed[c.Path] && SameAsF32(gjson.ParseBytes(c.From), gjson.ParseBytes(c.To))
+	})
 }
 
 type differ struct {

@@ -133,7 +133,7 @@ func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result set
 		now = gjson.ParseBytes(result.Value)
 	}
 	if old.Exists() {
-		result.Changed = jsondiff.Where(old, now, jsondiff.SameAsF32)
+		result.Changed = jsondiff.Written(old, sent, now)
 	}
 	return result, checkEcho(record.Key, old, sent, now)
 }
