@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/creack/pty"
 	"github.com/tidwall/gjson"
@@ -84,11 +83,7 @@ func TestASignalEndsAWatchAndItsSubscription(t *testing.T) {
 		t.Fatal(err)
 	}
 	await := func(subscriptions int) {
-		for deadline := time.Now().Add(20 * time.Second); board.Sim.Stats().Subscriptions != subscriptions; time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("the board has %+v, want %d subscriptions", board.Sim.Stats(), subscriptions)
-			}
-		}
+		eventually(t, "the subscriptions", func() bool { return board.Sim.Stats().Subscriptions == subscriptions })
 	}
 	await(1)
 	if err := c.Process.Signal(syscall.SIGTERM); err != nil {

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/internal/memory"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 )
@@ -56,11 +57,11 @@ type process struct {
 func (p process) main(args []string) int {
 	s, err := parseSettings(args, p.getenv)
 	if err != nil {
-		return p.fail(exitInvalid, err)
+		return p.refuse(s, err)
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: s.logLevel})))
-	for _, name := range s.unfilled {
-		slog.Warn("ignored a setting that holds a variable which the host did not fill in", "setting", name)
+	for _, ignored := range s.ignored {
+		slog.Warn("ignored a setting "+ignored.why, "setting", ignored.name, "value", ignored.value)
 	}
 	switch {
 	case s.help:
@@ -69,21 +70,13 @@ func (p process) main(args []string) int {
 	case s.version:
 		fmt.Fprintln(p.stdout, "aimpipe", p.version())
 		return exitOK
-	case len(s.args) == 0:
-		return p.serve(s)
 	}
-	switch command, args := s.args[0], s.args[1:]; command {
-	case "run":
-		return p.run(s, args)
-	case "call":
-		return p.call(s, args)
-	case "config":
-		return p.config(s, args)
-	default:
-		return p.fail(exitInvalid, usageError("there is no command %q", command).
-			WithHint("%s", pipeline.Suggest(command, []string{"run", "call", "config"}, "commands")))
-	}
+	memory.SetLimit(s.memoryLimit)
+	return s.command.run(p, s)
 }
+
+// refuse reports settings that are wrong.
+func (p process) refuse(_ *settings, err error) int { return p.fail(exitInvalid, err) }
 
 func usageError(format string, args ...any) *pipeline.Error {
 	return pipeline.Errorf(pipeline.Invalid, format, args...).WithHint("see aimpipe --help")
@@ -102,6 +95,20 @@ func untilSignal() (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
+}
+
+// openCatalog opens the ops. The demo stands alone, so it does not bring in the machine's instances.
+func (p process) openCatalog(s *settings) (*ops.Catalog, error) {
+	config := s.Config
+	if config.DiscoverDirs == nil && !config.Demo {
+		config.DiscoverDirs = []string{"/tmp", "/var/run/aimdb"}
+	}
+	catalog, err := ops.Open(config)
+	if err == nil && p.AddOps != nil {
+		p.AddOps(catalog)
+		catalog.Ops() // describes their results too, so that a bad one panics now and not in a call
+	}
+	return catalog, err
 }
 
 func (p process) version() string {

@@ -11,8 +11,14 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"aimpipe/aimx"
 	"aimpipe/pipeline"
 )
+
+var configCommand = command{
+	name: "config", arguments: "HOST", summary: "print the settings for claude-desktop, claude-code, vscode or cursor",
+	run: process.config,
+}
 
 // host is how one MCP host wants its servers declared.
 type host struct {
@@ -37,11 +43,12 @@ type serverEntry struct {
 }
 
 // config spells every path out, since a host has another PATH, environment and working directory than a shell.
-func (p process) config(s *settings, args []string) int {
-	h, known := hosts[strings.Join(args, " ")]
+func (p process) config(s *settings) int {
+	name := strings.Join(s.args, " ")
+	h, known := hosts[name]
 	if !known {
 		return p.fail(exitInvalid, usageError("config needs the name of one host").
-			WithHint("%s", pipeline.Suggest(strings.Join(args, " "), slices.Sorted(maps.Keys(hosts)), "hosts")))
+			WithHint("%s", pipeline.Suggest(name, slices.Sorted(maps.Keys(hosts)), "hosts")))
 	}
 	catalog, err := p.openCatalog(s) // wrong settings are easier to mend here than in the host's log
 	if err != nil {
@@ -58,6 +65,7 @@ func (p process) config(s *settings, args []string) int {
 			s.Workspace, _ = os.Getwd() // it has just been read
 		}
 	}
+	p.guardBoard(s)
 	encoder := json.NewEncoder(p.stdout)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
@@ -72,6 +80,18 @@ func (p process) config(s *settings, args []string) int {
 		fmt.Fprintln(p.stderr, "This program is a temporary build of go run: use go install ./cmd/aimpipe, then run aimpipe config.")
 	}
 	return exitOK
+}
+
+// guardBoard gives a serial endpoint a heap, without which a listing can crash a small board.
+func (p process) guardBoard(s *settings) {
+	const smallHeap = 10 << 10
+	endpoint, err := aimx.ParseEndpoint(s.Connect)
+	if err != nil || endpoint.Scheme != aimx.Serial || endpoint.Heap > 0 {
+		return
+	}
+	endpoint.Heap = smallHeap
+	s.Connect = endpoint.String()
+	fmt.Fprintln(p.stderr, "heap=10KiB was added to the endpoint: change it to the heap that your board has free.")
 }
 
 // serverArgs returns the flags that differ from their defaults, whether a flag or the environment set them.

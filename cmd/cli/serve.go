@@ -10,6 +10,8 @@ import (
 	"aimpipe/pipeline/mcpserve"
 )
 
+var serveCommand = command{summary: "serve MCP on stdio, or with --http on a port", flags: []string{"http"}, run: process.serve}
+
 func (p process) serve(s *settings) int {
 	ctx, stop := untilSignal()
 	defer stop()

@@ -1,15 +1,16 @@
 package cli
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 const usageHead = `aimpipe reads, diagnoses and designs AimDB systems, over MCP or from a shell.
 
 Usage:
-  aimpipe [flags]                     serve MCP on stdio, or with --http on a port
-  aimpipe run [flags] FILE|-          run a list of steps, in JSON or TOML
-  aimpipe call [flags] OP [k=v ...]   run one op; k=v is text, k:=v is JSON
-  aimpipe config HOST [flags]         print the settings for claude-desktop, claude-code, vscode or cursor
+`
 
+const usageExamples = `
 Examples:
   aimpipe call --demo describe
   aimpipe call --demo diagnose
@@ -22,8 +23,9 @@ Flags:
 `
 
 const usageTail = `
-An ENDPOINT is a socket's path, unix://PATH, tcp://HOST:PORT or serial://DEVICE?baud=N.
-$AIMDB_TOKEN is the AimX 1.0 token of the default instance.
+An ENDPOINT is a socket's path, unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws (or wss://), or
+serial://DEVICE?baud=N&heap=10KiB, where heap is what the board has free.
+$AIMDB_TOKEN is the WebSocket or AimX 1.0 token of the default instance, and goes to no other.
 run and call exit with 0 if all went well, 1 if a step failed, and 2 if nothing ran.
 `
 
@@ -31,5 +33,9 @@ func usage() string {
 	const width = 100
 	const switchValue = "[=true|false]"
 	flags := new(settings).declare().FlagUsagesWrapped(width)
-	return usageHead + strings.ReplaceAll(flags, switchValue, strings.Repeat(" ", len(switchValue))) + usageTail
+	var synopses strings.Builder
+	for _, c := range commands() {
+		fmt.Fprintf(&synopses, "  %-36s %s\n", c.synopsis(), c.summary)
+	}
+	return usageHead + synopses.String() + usageExamples + strings.ReplaceAll(flags, switchValue, strings.Repeat(" ", len(switchValue))) + usageTail
 }

@@ -95,14 +95,9 @@ func (g *gate) authorized(r *http.Request) bool {
 }
 
 func (g *gate) limiter(r *http.Request) *rate.Limiter {
-	peer, err := netip.ParseAddrPort(r.RemoteAddr)
-	address := peer.Addr().Unmap()
-	if err != nil || address.IsLoopback() {
+	address := peerOf(r)
+	if !address.IsValid() || address.IsLoopback() {
 		return g.local
-	}
-	if address.Is6() {
-		// One machine commonly has a whole /64.
-		address = netip.PrefixFrom(address, 64).Masked().Addr()
 	}
 	return g.remote[maphash.Comparable(g.seed, address)%uint64(len(g.remote))]
 }

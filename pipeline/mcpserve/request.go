@@ -4,10 +4,12 @@ import (
 	"context"
 	"log/slog"
 	"runtime/debug"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"aimpipe/internal/memory"
 	"aimpipe/pipeline"
 )
 
@@ -18,6 +20,13 @@ type request struct {
 	ctx context.Context
 	// stdio is the client on stdio, and nil over HTTP.
 	stdio *stdio
+	// working holds a slot for each call of this transport that runs, so that it can wait for them.
+	working chan struct{}
+	// Over HTTP, from is the client and running counts its calls.
+	from    sender
+	running *shares
+	// held is the memory that a large request on stdio takes.
+	held memory.Account
 	// target is the tool, resource or prompt that was asked for.
 	target string
 	// needsRoots is set once the call has been ended for the client to send it again with its roots.
@@ -50,9 +59,23 @@ const stdioCaller = "stdio"
 var (
 	errBusy = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Limit,
 		"the server is at its limit of %d calls at once", maxRunning).WithHint("nothing was run; try again shortly"))
+	errOverShare = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Limit,
+		"this caller is at its share of the server's calls").WithHint("nothing was run; wait for your other calls to end"))
 	errPanic = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Internal,
 		"the request failed on a bug in the server; its log has the details"))
 )
+
+// reserveRequest counts a large request of that size, or of the largest if it is not known yet.
+func reserveRequest(held *memory.Account, size int) *rpcError {
+	const copies = 2 // as it came, and as it is decoded
+	if size < 0 {
+		size = pipeline.MaxRequest
+	}
+	if held.Reserve(copies*size) != nil {
+		return newRPCError(mcp.INTERNAL_ERROR, memory.Full())
+	}
+	return nil
+}
 
 // work runs do as one call: in its turn, for a limited time, and with the client as its caller.
 // handled is the context that mcp-go gave to the handler.
@@ -68,10 +91,18 @@ func (s *Server) work(handled context.Context, do func(context.Context, pipeline
 		// whose request that names, so anyone could cancel anyone's.
 		defer context.AfterFunc(handled, cancel)()
 	}
+	if r.running != nil {
+		if !r.running.take(ctx, r.from) {
+			return server.NewHandlerError(errOverShare)
+		}
+		defer r.running.release(r.from)
+	}
 	if !acquire(ctx, s.running) {
 		return server.NewHandlerError(errBusy)
 	}
+	r.working <- struct{}{}
 	defer func() {
+		<-r.working
 		<-s.running
 		if cause := recover(); cause != nil {
 			slog.Error("a request panicked", "method", r.method, "cause", cause, "stack", string(debug.Stack()))
@@ -100,6 +131,18 @@ func acquire(ctx context.Context, slots chan<- struct{}) bool {
 		return true
 	case <-ctx.Done():
 		return false
+	}
+}
+
+// awaitFree waits until no slot is held, by taking them all for a moment.
+func awaitFree(ctx context.Context, slots chan struct{}, most time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, most)
+	defer cancel()
+	for range cap(slots) {
+		if !acquire(ctx, slots) {
+			return
+		}
+		defer func() { <-slots }()
 	}
 }
 

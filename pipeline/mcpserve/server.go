@@ -49,13 +49,14 @@ type times struct {
 	call     time.Duration // of one call; hosts give up at 60 s
 	roots    time.Duration // for a client to name its roots
 	grace    time.Duration // for accepted calls to finish when no more can come
+	undo     time.Duration // for cancelled calls to roll their writes back
 	lastWord time.Duration // for cancelled calls to answer
 	stall    time.Duration // for a client to take one message
 	session  time.Duration // until an idle HTTP session ends
 }
 
 var defaultTimes = times{call: 49 * time.Second, roots: 3 * time.Second, grace: 8 * time.Second,
-	lastWord: time.Second, stall: time.Minute, session: time.Hour}
+	undo: 30 * time.Second, lastWord: time.Second, stall: time.Minute, session: time.Hour}
 
 // Server serves one registry, to any number of clients at once.
 type Server struct {

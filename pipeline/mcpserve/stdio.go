@@ -8,7 +8,6 @@ import (
 	"io"
 	"regexp"
 	"sync"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
@@ -32,6 +31,7 @@ type stdio struct {
 	spare           chan struct{} // is full while there is one
 	ended           chan error    // tells how the input ended
 	accepted, large chan struct{}
+	working         chan struct{}
 
 	mu    sync.Mutex
 	calls map[*request]context.CancelCauseFunc
@@ -56,7 +56,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		out:  newLineWriter(out, s.times.stall, func(err error) { fail(err); cancel() }),
 		turn: make(chan struct{}), spare: make(chan struct{}, 1), ended: make(chan error, 1),
 		accepted: make(chan struct{}, maxAccepted), large: make(chan struct{}, maxLarge),
-		calls: map[*request]context.CancelCauseFunc{},
+		working: make(chan struct{}, maxRunning), calls: map[*request]context.CancelCauseFunc{},
 	}
 	c.roots.send, c.roots.patience = c.out.send, s.times.roots
 	defer c.out.close()
@@ -65,28 +65,17 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	var err error
 	select {
 	case err = <-c.ended:
-		c.await(calls, s.times.grace)
+		awaitFree(calls, c.accepted, s.times.grace)
 	case <-calls.Done():
 		interrupt(in)
 	}
 	cancel()
-	c.await(context.Background(), s.times.lastWord)
+	awaitFree(context.Background(), c.working, s.times.undo)
+	awaitFree(context.Background(), c.accepted, s.times.lastWord)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("reading from the client: %w", err)
 	}
 	return context.Cause(broken)
-}
-
-// await waits until every accepted call has been answered, by taking all their slots for a moment.
-func (c *stdio) await(ctx context.Context, most time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, most)
-	defer cancel()
-	for range maxAccepted {
-		if !acquire(ctx, c.accepted) {
-			return
-		}
-		defer func() { <-c.accepted }()
-	}
 }
 
 // serve reads up to the next call, runs it, and stays for another turn if no goroutine is spare.
@@ -161,7 +150,7 @@ func (c *stdio) refuseLong(start []byte, cut bool) (err error) {
 // receive handles a message in the order of arrival, unless it is a call, which it returns.
 func (c *stdio) receive(line []byte) *request {
 	m, err := parseMessage(line)
-	r := &request{message: m, ctx: c.ctx, stdio: c}
+	r := &request{message: m, ctx: c.ctx, stdio: c, working: c.working}
 	switch {
 	case m.isNotification() && (err == nil || err.Code != mcp.PARSE_ERROR):
 		if err == nil && m.method == mcp.MethodNotificationCancelled {
@@ -188,6 +177,14 @@ func (c *stdio) accept(r *request) bool {
 	if c.ctx.Err() != nil || r.isLarge() && !acquire(c.ctx, c.large) || !acquire(c.ctx, c.accepted) {
 		return false
 	}
+	if r.isLarge() {
+		if err := reserveRequest(&r.held, len(r.arguments)); err != nil {
+			c.out.send(err.reply(r.replyID()))
+			<-c.large
+			<-c.accepted
+			return false
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r.ctx, c.calls[r] = context.WithCancelCause(c.ctx)
@@ -203,6 +200,7 @@ func (c *stdio) run(r *request) {
 	delete(c.calls, r)
 	c.mu.Unlock()
 	if r.isLarge() {
+		r.held.ReleaseAll()
 		<-c.large
 	}
 	<-c.accepted

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 // The outcomes are equally long, so that one can be written over another.
@@ -83,16 +83,45 @@ func (l Log) append(text string) (end int64, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	if _, err := file.WriteString(text); err != nil {
+	before, err := file.Stat()
+	if err != nil {
 		return 0, err
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	if !before.Mode().IsRegular() {
+		_, err := file.WriteString(text)
 		return 0, err
 	}
-	if err := file.Sync(); err != nil {
+	if l.isTorn(before.Size()) {
+		text = "\n" + text
+	}
+	written, err := file.WriteString(text)
+	if err == nil {
+		err = file.Sync()
+	}
+	if err != nil {
+		takeBack(file, before.Size(), written)
 		return 0, err
 	}
 	return file.Seek(0, io.SeekCurrent)
+}
+
+// takeBack removes what a full disk took of a line, unless another has been added meanwhile.
+func takeBack(file *os.File, start int64, written int) {
+	if now, err := file.Stat(); err == nil && now.Size() == start+int64(written) {
+		_ = file.Truncate(start) // if it stays, the next line starts after a line break
+	}
+}
+
+// isTorn reports whether the file's last line is unfinished, as after a power cut.
+func (l Log) isTorn(size int64) bool {
+	file, err := os.Open(string(l))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	last := make([]byte, 1)
+	_, err = file.ReadAt(last, size-1)
+	return err == nil && last[0] != '\n'
 }
 
 // overwrite puts the outcome into the line at start, if that is still our line.

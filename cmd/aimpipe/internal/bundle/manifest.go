@@ -78,13 +78,14 @@ func newManifest(version string, tools []tool) manifest {
 		PromptsGenerated: true,
 		UserConfig: settings{
 			Endpoint: setting{Type: "string", Title: "Endpoint",
-				Description: "The AimDB instance: a socket's path, tcp://HOST:PORT or serial://DEVICE?baud=N. Leave it empty to search /tmp and /var/run/aimdb."},
+				Description: "The AimDB instance: a socket's path, tcp://HOST:PORT, ws://HOST:PORT/ws or serial://DEVICE?baud=N&heap=10KiB, where heap is what the board has free. " +
+					"Leave it empty to search /tmp and /var/run/aimdb."},
 			Workspace: setting{Type: "directory", Title: "Workspace",
 				Description: "The project's folder, where the design is kept in .aimdb."},
 			AllowWrites: setting{Type: "boolean", Title: "Allow writes", Default: new(false),
 				Description: "Offer the mutate tool, which changes a running instance."},
 			Token: setting{Type: "string", Title: "Token", Sensitive: true,
-				Description: "The AimX 1.0 token of the instance at the endpoint, if it has one."},
+				Description: "The WebSocket or AimX 1.0 token of the instance at the endpoint, if it has one."},
 		},
 	}
 }

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"aimpipe/pipeline"
+)
+
+// command is one use of the program. Each has a file of its own.
+type command struct {
+	name               string // empty for the server
+	arguments, summary string
+	// flags are those that only some commands take. A flag that no command lists is for all.
+	flags []string
+	run   func(process, *settings) int
+}
+
+func commands() []command {
+	return []command{serveCommand, runCommand, callCommand, configCommand}
+}
+
+func (c command) synopsis() string {
+	return strings.Join(strings.Fields("aimpipe "+c.name+" [flags] "+c.arguments), " ")
+}
+
+func (c command) title() string {
+	if c.name == "" {
+		return "serving"
+	}
+	return "aimpipe " + c.name
+}
+
+func (s *settings) chooseCommand() error {
+	name := s.flags.Arg(0)
+	var names []string
+	for _, c := range commands() {
+		if c.name == name && (name != "" || s.flags.NArg() == 0) {
+			s.command, s.args = c, s.flags.Args()[min(1, s.flags.NArg()):]
+			return s.refuseOthersFlags()
+		}
+		if c.name != "" {
+			names = append(names, c.name)
+		}
+	}
+	if s.help || s.version {
+		return nil
+	}
+	return usageError("there is no command %q", name).WithHint("%s", pipeline.Suggest(name, names, "commands"))
+}
+
+// refuseOthersFlags keeps a flag such as --dry-run from being taken and not obeyed.
+func (s *settings) refuseOthersFlags() (err error) {
+	s.flags.Visit(func(flag *pflag.Flag) {
+		var takers []string
+		for _, c := range commands() {
+			if slices.Contains(c.flags, flag.Name) {
+				takers = append(takers, c.title())
+			}
+		}
+		if takers != nil && !slices.Contains(s.command.flags, flag.Name) {
+			err = cmp.Or(err, error(usageError("--%s is only for %s, not for %s", flag.Name, strings.Join(takers, " and "), s.command.title())))
+		}
+	})
+	return err
+}

@@ -1,0 +1,135 @@
+package mcpserve
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"aimpipe/internal/memory"
+	"aimpipe/pipeline"
+)
+
+// poster applies the limits to a posted message before mcp-go sees it.
+type poster struct {
+	streamable      http.Handler
+	stopping        context.Context
+	accepted, large slots
+	running         *shares
+	working         chan struct{}
+}
+
+// slots bound the requests that are held at once, in all and for each client.
+type slots struct {
+	all    chan struct{}
+	shares *shares
+}
+
+func newSlots(most int, open bool) slots {
+	return slots{make(chan struct{}, most), newShares(most, open)}
+}
+
+// take returns the refusal and its status if there is no slot for the client.
+func (s slots) take(c sender) (status int, err *rpcError) {
+	if taken, _ := s.shares.tryTake(c); !taken {
+		return http.StatusTooManyRequests, errOverShare
+	}
+	if !tryAcquire(s.all) {
+		s.shares.release(c)
+		return http.StatusServiceUnavailable, errCrowded
+	}
+	return http.StatusOK, nil
+}
+
+func (s slots) release(c sender) {
+	<-s.all
+	s.shares.release(c)
+}
+
+var errCrowded = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Limit,
+	"the server is at its limit of %d requests at once, or of %d over %d KiB", maxAccepted, maxLarge, largeSize>>10).
+	WithHint("nothing was run; try again shortly"))
+
+func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A slot is taken only once there is something to hold, so a slow sender keeps nobody out.
+	from := senderOf(r)
+	var body bytes.Buffer
+	_, err := io.CopyN(&body, r.Body, largeSize+1)
+	if large := err == nil; large && r.ContentLength <= pipeline.MaxRequest {
+		if status, err := p.large.take(from); err != nil {
+			refuse(w, status, skim(trim(body.Bytes())), err)
+			return
+		}
+		defer p.large.release(from)
+		var held memory.Account
+		defer held.ReleaseAll()
+		if err := reserveRequest(&held, int(r.ContentLength)); err != nil {
+			refuse(w, http.StatusServiceUnavailable, skim(trim(body.Bytes())), err)
+			return
+		}
+		_, err = io.CopyN(&body, r.Body, pipeline.MaxRequest-largeSize)
+	}
+	data := trim(body.Bytes())
+	if err == nil {
+		refuseLongBody(w, r, skim(data))
+		return
+	}
+	if !errors.Is(err, io.EOF) {
+		refuse(w, http.StatusBadRequest, message{}, newRPCError(mcp.PARSE_ERROR,
+			pipeline.Errorf(pipeline.Invalid, "the request's body did not arrive whole")))
+		return
+	}
+	m, invalid := parseMessage(data)
+	if invalid != nil {
+		refuse(w, http.StatusBadRequest, m, invalid)
+		return
+	}
+	if needsRegistry(m.method) {
+		if status, err := p.accepted.take(from); err != nil {
+			refuse(w, status, m, err)
+			return
+		}
+		defer p.accepted.release(from)
+	}
+	p.pass(w, r, m, from)
+}
+
+func (p *poster) pass(w http.ResponseWriter, r *http.Request, m message, from sender) {
+	// Stopping ends the call but not the HTTP request, so that the answer is still sent.
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(p.stopping, cancel)()
+	passed := r.WithContext((&request{message: m, ctx: ctx, from: from, running: p.running, working: p.working}).attachTo(r.Context()))
+	passed.Body, passed.ContentLength = io.NopCloser(strings.NewReader(m.envelope)), int64(len(m.envelope))
+	w.Header().Set("X-Accel-Buffering", "no")
+	p.streamable.ServeHTTP(w, passed)
+}
+
+// refuseLongBody answers at once, and then drops more of the body: a client that reads only when
+// it has sent everything would otherwise see a reset, not the reason.
+func refuseLongBody(w http.ResponseWriter, r *http.Request, m message) {
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex() // without it the client is only cut off sooner
+	w.Header().Set("Connection", "close")
+	refuse(w, http.StatusRequestEntityTooLarge, m, errTooLarge)
+	if control.Flush() == nil {
+		_, _ = io.CopyN(io.Discard, r.Body, 16*pipeline.MaxRequest)
+	}
+}
+
+func refuse(w http.ResponseWriter, status int, m message, err *rpcError) {
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	w.Header().Set("Content-Type", "application/json")
+	body := err.reply(m.replyID())
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	fmt.Fprint(w, body)
+}
