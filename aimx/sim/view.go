@@ -16,6 +16,8 @@ type View struct {
 	HeapUsed int `json:"heap_used"`
 	HeapFree int `json:"heap_free"`
 	HeapPeak int `json:"heap_peak"`
+	// HeapNeeded is the smallest heap that would have served since then: HeapPeak and the gaps between blocks.
+	HeapNeeded int `json:"heap_needed"`
 	// BytesLost counts the bytes that found the receive buffer full.
 	BytesLost int  `json:"bytes_lost"`
 	Panicked  bool `json:"panicked"`

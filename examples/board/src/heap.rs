@@ -1,4 +1,4 @@
-//! A first-fit heap, as in AimDB's serial demo, that also keeps its peak.
+//! A first-fit heap, as in AimDB's serial demo, that also keeps its peaks.
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::cell::RefCell;
@@ -14,6 +14,7 @@ const ADDRESS: *mut u8 = 0x2110_0000 as _;
 struct State {
     heap: Heap,
     peak: usize,
+    needed: usize,
 }
 
 struct Allocator(Mutex<RefCell<State>>);
@@ -22,6 +23,7 @@ struct Allocator(Mutex<RefCell<State>>);
 static ALLOCATOR: Allocator = Allocator(Mutex::new(RefCell::new(State {
     heap: Heap::empty(),
     peak: 0,
+    needed: 0,
 })));
 
 fn with_state<T>(use_state: impl FnOnce(&mut State) -> T) -> T {
@@ -32,9 +34,13 @@ fn with_state<T>(use_state: impl FnOnce(&mut State) -> T) -> T {
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         with_state(|state| {
-            let block = state.heap.allocate_first_fit(layout);
+            let Ok(block) = state.heap.allocate_first_fit(layout) else {
+                return ptr::null_mut();
+            };
+            let end = block.addr().get() - ADDRESS.addr() + layout.size();
+            state.needed = state.needed.max(end);
             state.peak = state.peak.max(state.heap.used());
-            block.map_or(ptr::null_mut(), NonNull::as_ptr)
+            block.as_ptr()
         })
     }
 
@@ -48,14 +54,19 @@ pub fn start() {
     with_state(|state| unsafe { state.heap.init(ADDRESS, settings::get().heap_bytes) })
 }
 
-pub fn reset_peak() {
-    with_state(|state| state.peak = state.heap.used())
+pub fn reset_peaks() {
+    with_state(|state| {
+        state.peak = state.heap.used();
+        state.needed = state.peak;
+    })
 }
 
 pub struct Usage {
     pub used: usize,
     pub free: usize,
     pub peak: usize,
+    /// How far in a block has reached. With first fit, that is the smallest heap that would have served.
+    pub needed: usize,
 }
 
 pub fn usage() -> Usage {
@@ -63,5 +74,6 @@ pub fn usage() -> Usage {
         used: state.heap.used(),
         free: state.heap.free(),
         peak: state.peak,
+        needed: state.needed,
     })
 }

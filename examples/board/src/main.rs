@@ -48,7 +48,7 @@ async fn announce() {
     for _ in 0..STARTING_TICKS {
         Timer::after_millis(1).await;
     }
-    heap::reset_peak();
+    heap::reset_peaks();
     report::ready();
 }
 

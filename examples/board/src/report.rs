@@ -32,13 +32,19 @@ struct View;
 
 impl fmt::Display for View {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let heap::Usage { used, free, peak } = heap::usage();
-        write!(
-            out,
-            r#"{{"heap_used":{used},"heap_free":{free},"heap_peak":{peak},"#
-        )?;
-        write!(out, r#""bytes_lost":{},"#, line::bytes_lost())?;
-        write!(out, r#""panicked":{},"records":{{"#, PANICKED.load(Relaxed))?;
+        let heap = heap::usage();
+        let numbers = [
+            ("heap_used", heap.used),
+            ("heap_free", heap.free),
+            ("heap_peak", heap.peak),
+            ("heap_needed", heap.needed),
+            ("bytes_lost", line::bytes_lost()),
+        ];
+        write!(out, r#"{{"panicked":{},"#, PANICKED.load(Relaxed))?;
+        for (name, number) in numbers {
+            write!(out, r#""{name}":{number},"#)?;
+        }
+        out.write_str(r#""records":{"#)?;
         let mut separator = "";
         for (name, tally) in records::tallies() {
             write!(
