@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -16,14 +17,16 @@ func (in *Instance) startApp() {
 			in.startSource(r)
 		}
 		for _, tap := range r.Taps {
-			in.startTap(r, tap, r.addStage("tap", tap.Name))
+			in.startTap(r, &consumer{Tap: tap, timing: r.addStage("tap", tap.Name), tally: &r.tally})
 		}
 		if r.Persist != "" {
-			store := func(in *Instance, value json.RawMessage) { in.store(r, value) }
-			in.startTap(r, Tap{effect: store}, r.addStage("tap", ""))
+			in.startTap(r, &consumer{timing: r.addStage("tap", ""), stores: true})
 		}
 		for _, link := range r.Outbound {
-			in.startTap(r, link, r.addStage("link", link.Name))
+			if topic, ok := strings.CutPrefix(link.URL, "ws://"); ok {
+				link.effect = in.addTopic(topic, r)
+			}
+			in.startTap(r, &consumer{Tap: link, timing: r.addStage("link", link.Name)})
 		}
 		if r.Transform != nil {
 			in.startTransform(r)
@@ -54,6 +57,7 @@ func (in *Instance) startSource(r *record) {
 				timing.sample(gap)
 			}
 			gap = quickCost
+			r.tally.Produced++
 			r.push(source.Value(n, in.clock.time()), in.clock.time())
 			if n == source.StopAfter {
 				return
@@ -66,67 +70,27 @@ func (in *Instance) startSource(r *record) {
 
 func (in *Instance) startTransform(r *record) {
 	transform, timing := *r.Transform, &stage{}
-	if !in.legacy() && len(transform.Inputs) == 1 {
+	if !in.legacy() {
 		timing = r.addStage("transform", transform.Name)
+	}
+	// AimDB times a join as it does a source, from one output to the next.
+	interval := &stage{}
+	if len(transform.Inputs) > 1 {
+		timing, interval = interval, timing
 	}
 	derive := func(in *Instance, value json.RawMessage) {
 		if transform.Value != nil {
 			value = transform.Value(value)
 		}
-		if value != nil {
-			r.push(value, in.clock.time())
+		if value == nil {
+			return
 		}
+		if r.last != nil {
+			interval.sample(max(in.clock.time().Sub(r.updated), quickCost))
+		}
+		r.push(value, in.clock.time())
 	}
 	for _, input := range transform.Inputs {
-		in.startTap(in.byKey[input], Tap{effect: derive}, timing)
+		in.startTap(in.byKey[input], &consumer{Tap: Tap{effect: derive}, timing: timing})
 	}
-}
-
-// consumer is a running tap, link or transform input.
-type consumer struct {
-	Tap
-	in     *Instance
-	reader *reader
-	timing *stage
-	signal *gauge
-	taken  int
-	busy   bool
-}
-
-func (in *Instance) startTap(r *record, tap Tap, timing *stage) {
-	c := &consumer{Tap: tap, in: in, timing: timing}
-	c.Cost = max(c.Cost, quickCost)
-	c.reader = in.newReader(r, c.wake)
-	if tap.gauge != nil {
-		c.signal = &gauge{gaugeSpec: *tap.gauge}
-		r.gauges = append(r.gauges, c.signal)
-	}
-}
-
-func (c *consumer) wake() {
-	if !c.busy {
-		c.busy = true
-		c.in.clock.after(0, c.take)
-	}
-}
-
-func (c *consumer) take() {
-	value, _ := c.reader.next()
-	if value == nil {
-		c.busy = false
-		return
-	}
-	if c.effect != nil {
-		c.effect(c.in, value)
-	}
-	if c.signal != nil {
-		c.signal.sample(value)
-	}
-	if c.taken++; c.taken == c.StopAfter {
-		return
-	}
-	c.in.clock.after(c.Cost, func() {
-		c.timing.sample(c.Cost)
-		c.take()
-	})
 }

@@ -15,16 +15,17 @@ type record struct {
 	written uint64            // values ever pushed
 	last    json.RawMessage   // the newest of them
 	updated time.Time         // when it came
-	slots   []json.RawMessage // a ring's values, by number modulo the length
+	ring    []json.RawMessage // a ring's values, by number modulo the length
 	waiting bool              // a mailbox holds last
 	readers []*reader
 
 	produced, consumed, dropped uint64
 	stages                      []*stage
 	gauges                      []*gauge
+	tally                       Tally
 }
 
-func newRecord(spec Record) *record {
+func newRecord(spec Record, onBoard bool) *record {
 	r := &record{Record: spec}
 	r.Type = cmp.Or(r.Type, "serde_json::value::Value")
 	r.Buffer = cmp.Or(r.Buffer, Latest)
@@ -33,14 +34,18 @@ func newRecord(spec Record) *record {
 		return r
 	}
 	r.Capacity = cmp.Or(r.Capacity, 16)
-	// Tokio's broadcast channel rounds its capacity up to a power of two.
-	r.slots = make([]json.RawMessage, 1<<bits.Len(uint(r.Capacity-1)))
+	size := r.Capacity
+	if !onBoard {
+		// Tokio's broadcast channel rounds its capacity up to a power of two.
+		size = 1 << bits.Len(uint(size-1))
+	}
+	r.ring = make([]json.RawMessage, size)
 	return r
 }
 
 func (r *record) push(value json.RawMessage, at time.Time) {
 	if r.Buffer == Ring {
-		r.slots[r.written%uint64(len(r.slots))] = value
+		r.ring[r.written%uint64(len(r.ring))] = value
 	}
 	r.written++
 	r.produced++
@@ -51,15 +56,17 @@ func (r *record) push(value json.RawMessage, at time.Time) {
 }
 
 // occupancy is a ring's longest backlog, whether a mailbox holds a value, and
-// for a single_latest only whether it has a reader.
-func (r *record) occupancy() int {
+// for a single_latest only whether it has a reader or, on a board, a value.
+func (r *record) occupancy(onBoard bool) int {
 	switch {
 	case r.Buffer == Ring:
 		var backlog uint64
 		for _, reader := range r.readers {
 			backlog = max(backlog, r.written-reader.position)
 		}
-		return int(min(backlog, uint64(len(r.slots))))
+		return int(min(backlog, uint64(len(r.ring))))
+	case r.Buffer == Latest && onBoard:
+		return int(min(r.written, 1))
 	case r.Buffer == Mailbox && r.waiting, r.Buffer == Latest && len(r.readers) > 0:
 		return 1
 	}
@@ -71,6 +78,7 @@ type reader struct {
 	record   *record
 	position uint64 // values read or passed over
 	wake     func() // called on every push
+	dead     bool   // it found no free slot, and never gets a value
 }
 
 // newReader starts at the next value, except that after AimX 1.0 a single_latest
@@ -80,7 +88,10 @@ func (in *Instance) newReader(r *record, wake func()) *reader {
 	if r.Buffer == Latest && !in.legacy() {
 		reader.position = 0
 	}
-	r.readers = append(r.readers, reader)
+	reader.dead = r.Slots > 0 && r.Buffer != Mailbox && len(r.readers) >= r.Slots
+	if !reader.dead {
+		r.readers = append(r.readers, reader)
+	}
 	return reader
 }
 
@@ -92,6 +103,8 @@ func (rd *reader) close() {
 func (rd *reader) next() (value json.RawMessage, lost uint64) {
 	r := rd.record
 	switch {
+	case rd.dead:
+		return nil, 0
 	case r.Buffer == Mailbox:
 		if !r.waiting {
 			return nil, 0
@@ -102,10 +115,10 @@ func (rd *reader) next() (value json.RawMessage, lost uint64) {
 	case r.Buffer == Latest:
 		value, rd.position = r.last, r.written
 	default:
-		size := uint64(len(r.slots))
+		size := uint64(len(r.ring))
 		lost = max(r.written-rd.position, size) - size
 		rd.position += lost
-		value = r.slots[rd.position%size]
+		value = r.ring[rd.position%size]
 		rd.position++
 	}
 	r.consumed++

@@ -98,8 +98,14 @@ func (w *wire) pick(legacy, later string) string {
 	return legacy
 }
 
-// send ignores a failure, which the next read shows.
-func (w *wire) send(payload string) { _, _ = w.conn.Write(w.codec.Append(nil, []byte(payload))) }
+// send writes its frames all at once. It ignores a failure, which the next read shows.
+func (w *wire) send(payloads ...string) {
+	var frames []byte
+	for _, payload := range payloads {
+		frames = w.codec.Append(frames, []byte(payload))
+	}
+	_, _ = w.conn.Write(frames)
+}
 
 func (w *wire) next() gjson.Result {
 	w.Helper()

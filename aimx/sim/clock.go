@@ -43,6 +43,15 @@ func (c *clock) catchUp() time.Duration {
 	return c.tasks[0].due - present
 }
 
+// skipPause moves to the present, and puts every task off by the time that was skipped.
+func (c *clock) skipPause() {
+	skipped := time.Since(c.start) - c.now
+	c.now += skipped
+	for _, task := range c.tasks {
+		task.due += skipped
+	}
+}
+
 // signal leaves a wake-up in a channel of capacity 1, unless one is there.
 func signal(ch chan struct{}) {
 	select {

@@ -1,5 +1,5 @@
 // Package sim is a simulated AimDB instance that speaks the real AimX wire,
-// quirks included, on a unix socket, TCP or a serial line.
+// quirks included, on a unix socket, TCP, WebSocket or a serial line.
 //
 // It shares only framing with the client, so that each checks the other. One
 // test suite runs against both it and the real servers.
@@ -12,7 +12,7 @@ import (
 
 // Config describes an instance. The zero value is the demo on AimX 3.0, with no listener.
 type Config struct {
-	// Endpoint is "unix://PATH", "tcp://HOST:PORT" (port 0 picks one) or empty.
+	// Endpoint is "unix://PATH", "tcp://HOST:PORT", "ws://HOST:PORT/PATH" or empty. Port 0 picks one.
 	Endpoint string
 	// Wire is "1.0" or "3.0", the default. Any other version gets the frames of 3.0 and a
 	// hello that wants its own major. For "4.0" that is an assumption: no such server was run.
@@ -26,16 +26,38 @@ type Config struct {
 	ReadOnly bool
 	// AlsoWritable adds keys to the write policy that need not be records.
 	AlsoWritable []string
-	// Token is demanded by AimX 1.0. Later versions never check it.
+	// Token is demanded by AimX 1.0 and by WebSocket. The other listeners never check it.
 	Token string
 	// NoCounters is an application built without buffer counters and stage timings.
 	NoCounters bool
 	// NoPersistence is an application with no storage: Record.Persist is ignored.
 	NoPersistence bool
-	// MaxConnections defaults to 16. AimX 1.0 does not enforce it.
+	// MaxConnections is per listener, and defaults to 16. AimX 1.0 does not enforce it.
 	MaxConnections int
-	// MaxSubscriptions is per connection, and defaults to 100 on AimX 1.0 and 32 later.
+	// MaxSubscriptions is per connection, and defaults to 100 on AimX 1.0, 32 later and 1024 on WebSocket.
 	MaxSubscriptions int
+
+	// Board makes the instance a microcontroller, for ServeSerial.
+	Board *Board
+	// Archive is what storage holds at the start.
+	Archive Archive
+}
+
+// Board is a microcontroller at 115200 baud. Its rings have exactly their stated capacity.
+type Board struct {
+	// Heap is in bytes. A reply that does not fit panics the board, which then stays silent.
+	Heap int
+	// ReceiveBuffer is how many bytes can arrive while the board sends. More are lost.
+	ReceiveBuffer int
+}
+
+// Archive is a long history that takes no memory. Each name has the values {"n":1} to {"n":Rows},
+// evenly spaced over the Span before the start. A query takes as long over them as SQLite does,
+// and nothing is stored meanwhile.
+type Archive struct {
+	Names []string
+	Rows  int
+	Span  time.Duration
 }
 
 // Buffer is the kind of a record's buffer.
@@ -58,6 +80,10 @@ type Record struct {
 	// Buffer defaults to Latest. Capacity is for a Ring, and defaults to 16.
 	Buffer   Buffer
 	Capacity int
+	// Slots is how many readers a board's Ring or Latest takes; 0 is any number. One more gets nothing.
+	Slots int
+	// Raw is a buffer made with buffer_raw, whose kind AimDB cannot tell.
+	Raw bool
 
 	Writable bool
 	// Hidden turns remote access off: the record is listed but cannot be read.
@@ -104,8 +130,14 @@ type Tap struct {
 	Cost time.Duration
 	// StopAfter makes it hang on that value, still holding its reader; 0 is never.
 	StopAfter int
+	// Poll makes it look for one value at that interval, rather than wait for each.
+	Poll time.Duration
+	// Late makes it subscribe only at StartLateTaps.
+	Late bool
+	// URL is where an outbound link publishes, such as "ws://TOPIC".
+	URL string
 
-	// The demo's taps have effects, which scenarios do not need.
+	// effect is what it does with a value.
 	effect func(in *Instance, value json.RawMessage)
 	gauge  *gaugeSpec
 }

@@ -2,12 +2,15 @@ package sim
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"math"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
+
+	"github.com/coder/websocket"
 
 	"aimpipe/aimx/internal/frame"
 )
@@ -32,6 +35,8 @@ type conn struct {
 	reader  *bufio.Reader
 	output  io.Writer
 	writing sync.Mutex
+	// webSocket, if set, does the framing in place of the fields above.
+	webSocket *websocket.Conn
 	// forgotten is the offset up to which input was lost to an event.
 	forgotten atomic.Int64
 }
@@ -42,6 +47,10 @@ func newConn(stream io.ReadWriteCloser, line transport) *conn {
 }
 
 func (c *conn) receive() ([]byte, error) {
+	if c.webSocket != nil {
+		_, payload, err := c.webSocket.Read(context.Background())
+		return payload, err
+	}
 	start := c.input.total - int64(c.reader.Buffered())
 	payload, err := c.codec.Read(c.reader, c.limit)
 	switch c.transport {
@@ -74,6 +83,14 @@ func (c *conn) forgetPartialLine() {
 // send needs c.writing held. It blocks while the client does not read.
 func (c *conn) send(messages ...any) error {
 	if len(messages) == 0 {
+		return nil
+	}
+	if c.webSocket != nil {
+		for _, message := range messages {
+			if err := c.webSocket.Write(context.Background(), websocket.MessageText, encode(message)); err != nil {
+				return err
+			}
+		}
 		return nil
 	}
 	var out []byte

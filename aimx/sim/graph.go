@@ -59,8 +59,8 @@ func (r *record) origin() (any, []edge) {
 		}
 		return variant{"transform_join": {Inputs: inputs}}, edges
 	case r.Inbound != "":
-		protocol, address, _ := strings.Cut(r.Inbound, "://")
-		return variant{"link": {Protocol: protocol, Address: address}},
+		protocol, _, _ := strings.Cut(r.Inbound, "://")
+		return variant{"link": {Protocol: protocol, Address: r.Inbound}},
 			[]edge{{Type: variant{"link": {Protocol: protocol}}, To: &r.Key}}
 	case r.Source != nil:
 		return "source", []edge{{Type: "source", To: &r.Key}}
@@ -75,6 +75,9 @@ func (in *Instance) nodes() []node {
 		nodes[i] = node{
 			Key: r.Key, Origin: origin, Buffer: r.Buffer, Capacity: r.ringCapacity(),
 			Taps: r.tapCount(), Outbound: len(r.Outbound) > 0,
+		}
+		if r.Raw {
+			nodes[i].Buffer = "unknown"
 		}
 	}
 	return nodes

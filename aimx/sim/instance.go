@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"strings"
 	"sync"
 	"time"
 )
@@ -20,22 +18,28 @@ type Instance struct {
 	// These do not change after Start.
 	config   Config
 	endpoint string
-	listener net.Listener
 	records  []*record
 	byKey    map[string]*record
 	order    []string
 	writable map[string]bool
+	topics   []*record // what is published on WebSocket
 
 	done    chan struct{}
 	running sync.WaitGroup
 
 	// mu guards what follows, every record, and the readers of every session.
-	mu       sync.Mutex
-	clock    clock
-	history  map[string][]storedValue
-	sessions map[*session]bool
-	stats    Stats
-	closed   bool
+	mu           sync.Mutex
+	clock        clock
+	history      map[string][]storedValue
+	storageFree  time.Duration // when the last query ends, on the clock
+	lateTaps     []func()
+	blockedLinks map[string][]func() // by protocol, what the links go on with
+	sendBuffer   int                 // the longest frame that a board has sent
+	view         View                // without its Records
+	listeners    []net.Listener
+	sessions     map[*session]bool
+	stats        Stats
+	closed       bool
 }
 
 // Start runs an instance until Close. Starting another on the same endpoint is a restart.
@@ -45,26 +49,36 @@ func Start(config Config) (*Instance, error) {
 		config.Records, config.Uptime = Demo(), cmp.Or(config.Uptime, demoUptime)
 	}
 	in := &Instance{
-		config:   config,
-		byKey:    make(map[string]*record, len(config.Records)),
-		writable: map[string]bool{},
-		done:     make(chan struct{}),
-		clock:    clock{start: time.Now().Add(-config.Uptime), sooner: make(chan struct{}, 1)},
-		history:  map[string][]storedValue{},
-		sessions: map[*session]bool{},
+		config:       config,
+		byKey:        make(map[string]*record, len(config.Records)),
+		writable:     map[string]bool{},
+		done:         make(chan struct{}),
+		clock:        clock{start: time.Now().Add(-config.Uptime), sooner: make(chan struct{}, 1)},
+		history:      map[string][]storedValue{},
+		sessions:     map[*session]bool{},
+		blockedLinks: map[string][]func(){},
 	}
 	if err := in.declare(); err != nil {
 		return nil, fmt.Errorf("simulator: %w", err)
 	}
 	in.startApp()
-	if err := in.listen(); err != nil {
-		return nil, fmt.Errorf("simulator: %w", err)
+	if in.onBoard() && !in.allocate(0) {
+		return nil, fmt.Errorf("simulator: the records need a heap of %d bytes", in.heapUsed())
+	}
+	if config.Endpoint != "" {
+		endpoint, err := in.Listen(config.Endpoint, config.ReadOnly)
+		if err != nil {
+			return nil, err
+		}
+		in.endpoint = endpoint
 	}
 	in.running.Go(in.drive)
 	return in, nil
 }
 
 func (in *Instance) legacy() bool { return in.config.Wire == "1.0" }
+
+func (in *Instance) onBoard() bool { return in.config.Board != nil }
 
 func (in *Instance) declare() (err error) {
 	for _, spec := range in.config.Records {
@@ -74,6 +88,9 @@ func (in *Instance) declare() (err error) {
 	}
 	for _, key := range in.config.AlsoWritable {
 		in.writable[key] = true
+	}
+	for _, name := range in.config.Archive.Names {
+		in.history[name] = nil
 	}
 	if in.config.ReadOnly {
 		clear(in.writable)
@@ -95,7 +112,7 @@ func (in *Instance) add(spec Record) (err error) {
 	case spec.Transform != nil && len(spec.Transform.Inputs) == 0:
 		return errors.New("a transform needs an input")
 	}
-	r := newRecord(spec)
+	r := newRecord(spec, in.onBoard())
 	if r.Initial != nil {
 		if r.Initial, err = r.check(r.Initial); err != nil {
 			return err
@@ -121,48 +138,6 @@ func (r *record) check(value json.RawMessage) (json.RawMessage, error) {
 		return nil, fmt.Errorf("the value does not fit %s", r.Type)
 	}
 	return value, nil
-}
-
-func (in *Instance) listen() (err error) {
-	scheme, address, _ := strings.Cut(in.config.Endpoint, "://")
-	line := unixLine
-	switch {
-	case in.config.Endpoint == "":
-		return nil
-	case scheme == "tcp" && in.legacy():
-		return errLegacyTransport
-	case scheme == "tcp":
-		line = tcpLine
-	case scheme != "unix":
-		return fmt.Errorf("the endpoint %q must be unix://PATH or tcp://HOST:PORT", in.config.Endpoint)
-	}
-	if in.listener, err = net.Listen(scheme, address); err != nil {
-		return err
-	}
-	in.endpoint = scheme + "://" + in.listener.Addr().String()
-	in.running.Go(func() {
-		for {
-			conn, err := in.listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			} else if err == nil {
-				in.serve(conn, line)
-			}
-		}
-	})
-	return nil
-}
-
-var errLegacyTransport = errors.New("AimX 1.0 exists only on unix sockets")
-
-// ServeSerial serves one lasting session on port, in the background. The session ends
-// when port fails or the instance closes, and closes port, which must unblock its calls.
-func (in *Instance) ServeSerial(port io.ReadWriteCloser) error {
-	if in.legacy() {
-		return errLegacyTransport
-	}
-	in.serve(port, serialLine)
-	return nil
 }
 
 // drive keeps the application running while no request moves its clock.
@@ -212,6 +187,16 @@ func (in *Instance) Produce(key, value string) error {
 	return nil
 }
 
+// Pause freezes the instance as SIGSTOP does: clients can connect, and get no answer.
+// The instance's other methods, Close too, wait until resume is called.
+func (in *Instance) Pause() (resume func()) {
+	in.lock()
+	return sync.OnceFunc(func() {
+		in.clock.skipPause()
+		in.mu.Unlock()
+	})
+}
+
 // Stats reports what clients hold now, and the most that they have held.
 func (in *Instance) Stats() Stats {
 	in.mu.Lock()
@@ -227,8 +212,8 @@ func (in *Instance) Close() (err error) {
 	if !in.closed {
 		in.closed = true
 		close(in.done)
-		if in.listener != nil {
-			err = in.listener.Close()
+		for _, listener := range in.listeners {
+			err = errors.Join(err, listener.Close())
 		}
 		for s := range in.sessions {
 			open = append(open, s)

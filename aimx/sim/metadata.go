@@ -48,6 +48,9 @@ func (in *Instance) describe(id int, r *record) metadata {
 		// A running AimDB has given its producers and consumers away, and reports none.
 		Origin: "passive",
 	}
+	if r.Raw {
+		row.Buffer = "none"
+	}
 	if in.legacy() {
 		row.CreatedAt = secondsText(in.clock.start)
 		if r.last != nil {
@@ -60,7 +63,7 @@ func (in *Instance) describe(id int, r *record) metadata {
 		return row
 	}
 	row.Produced, row.Consumed, row.Dropped = new(r.produced), new(r.consumed), new(r.dropped)
-	row.Occupancy = []int{r.occupancy(), r.Capacity}
+	row.Occupancy = []int{r.occupancy(in.onBoard()), r.Capacity}
 	for _, s := range r.stages {
 		row.Stages = append(row.Stages, *s)
 	}
@@ -73,7 +76,7 @@ func (in *Instance) describe(id int, r *record) metadata {
 }
 
 func (r *record) ringCapacity() *int {
-	if r.Buffer != Ring {
+	if r.Buffer != Ring || r.Raw {
 		return nil
 	}
 	return &r.Capacity

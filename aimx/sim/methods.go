@@ -41,11 +41,11 @@ func (s *session) call(method string, params object) (any, *fault) {
 		return in.list(), nil
 	case "record.set":
 		in.stats.Sets++
-		return in.set(params)
+		return s.set(params)
 	case "record.drain":
 		return s.drain(params)
 	case "record.query":
-		return in.query(params)
+		return s.query(params)
 	case "graph.nodes":
 		return in.nodes(), nil
 	case "graph.edges":
@@ -53,9 +53,9 @@ func (s *session) call(method string, params object) (any, *fault) {
 	case "graph.topo_order":
 		return in.order, nil
 	case "profiling.reset":
-		return in.reset(method, (*record).resetProfile)
+		return s.reset(method, (*record).resetProfile)
 	case "buffer_metrics.reset":
-		return in.reset(method, (*record).resetCounters)
+		return s.reset(method, (*record).resetCounters)
 	}
 	return nil, noMethod(method)
 }
@@ -76,7 +76,7 @@ func (in *Instance) peek(r *record, how style) json.RawMessage {
 	return nil
 }
 
-func (in *Instance) set(params object) (any, *fault) {
+func (s *session) set(params object) (any, *fault) {
 	key, ok := params.text("name")
 	if !ok {
 		return nil, badParam("name")
@@ -84,19 +84,20 @@ func (in *Instance) set(params object) (any, *fault) {
 	if params["value"] == nil {
 		return nil, badParam("value")
 	}
-	if refusal := in.write(key, params["value"]); refusal != nil {
+	if refusal := s.write(key, params["value"]); refusal != nil {
 		return nil, refusal
 	}
 	return struct {
 		Status string          `json:"status"`
 		Value  json.RawMessage `json:"value,omitempty"`
-	}{"success", in.peek(in.byKey[key], viaTree)}, nil
+	}{"success", s.in.peek(s.in.byKey[key], viaTree)}, nil
 }
 
-func (in *Instance) write(key string, value json.RawMessage) *fault {
+func (s *session) write(key string, value json.RawMessage) *fault {
+	in := s.in
 	r := in.byKey[key]
 	switch {
-	case in.config.ReadOnly:
+	case s.listener.readOnly:
 		return refuse("permission_denied", "denied", "Write operations not allowed (ReadOnly security policy)")
 	case !in.writable[key]:
 		return refuse("permission_denied", "denied", "Record '%s' is not writable.", key)
@@ -149,14 +150,14 @@ func (s *session) readCursor(key string, limit uint64) ([]json.RawMessage, *faul
 	return values, nil
 }
 
-func (in *Instance) reset(method string, reset func(*record)) (any, *fault) {
-	if in.config.NoCounters {
+func (s *session) reset(method string, reset func(*record)) (any, *fault) {
+	if s.in.config.NoCounters {
 		return nil, noMethod(method)
 	}
-	if in.config.ReadOnly {
+	if s.listener.readOnly {
 		return nil, refuse("permission_denied", "denied", "%s requires write permission (ReadOnly security policy)", method)
 	}
-	for _, r := range in.records {
+	for _, r := range s.in.records {
 		reset(r)
 	}
 	return json.RawMessage(`{"reset":true}`), nil

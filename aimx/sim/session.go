@@ -2,16 +2,21 @@ package sim
 
 import (
 	"cmp"
-	"io"
+	"time"
 )
 
 // session is one client's connection and what it holds. Instance.mu guards the maps.
 type session struct {
-	in      *Instance
-	conn    *conn
-	dialect dialect
-	cursors map[string]*reader
-	subs    map[string]*subscription
+	in       *Instance
+	listener *listener
+	conn     *conn
+	dialect  dialect
+	cursors  map[string]*reader
+	subs     map[string]*subscription
+	// leaving are the readers that a board has yet to drop.
+	leaving []*reader
+	// replyAt is when storage has the answer to the last query.
+	replyAt time.Time
 	// eventsReady wakes the goroutine that sends events.
 	eventsReady chan struct{}
 }
@@ -31,22 +36,27 @@ type subscription struct {
 	seq      uint64
 }
 
-func (in *Instance) serve(stream io.ReadWriteCloser, line transport) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	full := !in.legacy() && len(in.sessions) >= cmp.Or(in.config.MaxConnections, 16)
-	if in.closed || full && line != serialLine {
-		stream.Close()
-		return
-	}
+func (in *Instance) newSession(l *listener) *session {
 	s := &session{
-		in: in, conn: newConn(stream, line), eventsReady: make(chan struct{}, 1),
+		in: in, listener: l, eventsReady: make(chan struct{}, 1),
 		cursors: map[string]*reader{}, subs: map[string]*subscription{},
 	}
 	s.dialect = &tagged{session: s}
 	if in.legacy() {
 		s.dialect = &legacy{session: s}
 	}
+	return s
+}
+
+func (in *Instance) serve(s *session, c *conn) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed || in.full(s.listener) {
+		c.Close()
+		return
+	}
+	s.conn = c
+	s.listener.connections++
 	in.sessions[s] = true
 	in.stats.Connections++
 	in.stats.PeakConnections = max(in.stats.PeakConnections, in.stats.Connections)
@@ -70,11 +80,23 @@ func (s *session) answerRequests() {
 		s.conn.writing.Lock()
 		s.in.lock()
 		replies, hangUp := s.dialect.answer(payload)
+		replies = s.in.fitHeap(payload, replies)
 		s.in.mu.Unlock()
+		s.in.sleepUntil(s.replyAt)
 		err = s.conn.send(replies...)
 		s.conn.writing.Unlock()
 		if err != nil || hangUp {
 			return
+		}
+	}
+}
+
+// sleepUntil returns early if the instance closes.
+func (in *Instance) sleepUntil(end time.Time) {
+	if wait := time.Until(end); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-in.done:
 		}
 	}
 }
@@ -88,7 +110,7 @@ func (s *session) sendEvents(ended <-chan struct{}) {
 		}
 		s.conn.writing.Lock()
 		s.in.mu.Lock()
-		events := s.dialect.events()
+		events := s.in.fitHeap(nil, s.dialect.events())
 		s.in.mu.Unlock()
 		if len(events) > 0 {
 			s.conn.forgetPartialLine()
@@ -108,24 +130,35 @@ func (s *session) release() {
 	for id := range s.subs {
 		s.unsubscribe(id)
 	}
+	s.dropLeaving()
 	for _, cursor := range s.cursors {
 		cursor.close()
 	}
 	s.in.stats.Cursors -= len(s.cursors)
 	s.in.stats.Connections--
+	s.listener.connections--
 	delete(s.in.sessions, s)
 }
 
 func (s *session) maxSubscriptions() int {
-	if s.in.legacy() {
+	switch {
+	case s.in.legacy():
 		return cmp.Or(s.in.config.MaxSubscriptions, 100)
+	case s.conn.webSocket != nil:
+		return cmp.Or(s.in.config.MaxSubscriptions, 1024)
 	}
 	return cmp.Or(s.in.config.MaxSubscriptions, 32)
 }
 
 func (s *session) subscribe(sub *subscription, records []*record, wake func()) {
 	for _, r := range records {
-		sub.readers = append(sub.readers, s.in.newReader(r, wake))
+		if reader := s.in.newReader(r, wake); !reader.dead {
+			sub.readers = append(sub.readers, reader)
+		}
+	}
+	// One with nothing to read ends at once, and in silence.
+	if len(sub.readers) == 0 && s.conn.webSocket == nil {
+		return
 	}
 	s.subs[sub.id] = sub
 	stats := &s.in.stats
@@ -140,8 +173,9 @@ func (s *session) unsubscribe(id string) bool {
 	if sub == nil {
 		return false
 	}
-	for _, reader := range sub.readers {
-		reader.close()
+	s.leaving = append(s.leaving, sub.readers...)
+	if !s.in.onBoard() {
+		s.dropLeaving()
 	}
 	sub.readers = nil
 	delete(s.subs, id)
@@ -149,8 +183,15 @@ func (s *session) unsubscribe(id string) bool {
 	return true
 }
 
+func (s *session) dropLeaving() {
+	for _, reader := range s.leaving {
+		reader.close()
+	}
+	s.leaving = nil
+}
+
 func (s *session) permissions() []string {
-	if s.in.config.ReadOnly {
+	if s.listener.readOnly {
 		return []string{"read"}
 	}
 	return []string{"read", "write"}
@@ -173,7 +214,7 @@ func (s *session) welcome() welcome {
 	}
 	for _, r := range s.in.records {
 		switch {
-		case !s.in.writable[r.Key]:
+		case !s.in.writable[r.Key], s.listener.readOnly:
 		case s.in.legacy():
 			w.Writable = append(w.Writable, r.Type)
 		default:

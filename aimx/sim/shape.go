@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// stringType is how a record of a bare String is listed.
+const stringType = "alloc::string::String"
+
 // style is one of the two ways in which AimDB writes a typed value.
 type style bool
 
@@ -58,7 +61,7 @@ func reshape(rustType string, fields []Field, value json.RawMessage, how style) 
 		if string(value) != "true" && string(value) != "false" {
 			return nil
 		}
-	case "String":
+	case "String", stringType:
 		if value[0] != '"' {
 			return nil
 		}

@@ -14,6 +14,14 @@ const eventQueue = 256
 // tagged is the dialect of AimX 3.0, where each frame names its kind in "t".
 type tagged struct{ *session }
 
+// service is what differs between the AimX server and the WebSocket connector, which share their frames.
+type service interface {
+	dispatch(method string, params object) (any, *fault)
+	openSubscription(id uint64, topic string) []any
+	// takeWrite is never answered, even when it refuses.
+	takeWrite(topic string, payload json.RawMessage)
+}
+
 type taggedReply struct {
 	Kind string `json:"t"`
 	ID   uint64 `json:"id"`
@@ -37,13 +45,15 @@ func reply(id uint64, result any, refusal *fault) []any {
 	return []any{taggedReply{Kind: "reply", ID: id, OK: result}}
 }
 
-// answer drops in silence a frame that it cannot use.
-func (t *tagged) answer(payload []byte) ([]any, bool) {
+func (t *tagged) answer(payload []byte) ([]any, bool) { return t.route(payload, t), false }
+
+// route drops in silence a frame that it cannot use.
+func (t *tagged) route(payload []byte, to service) []any {
 	request := parseObject(payload)
 	// AimDB borrows these strings from the frame, which rules out escapes.
 	for _, name := range []string{"t", "method", "topic", "sub"} {
 		if bytes.ContainsRune(request[name], '\\') {
-			return nil, false
+			return nil
 		}
 	}
 	id, hasID := request.number("id", 0)
@@ -51,23 +61,22 @@ func (t *tagged) answer(payload []byte) ([]any, bool) {
 	topic, hasTopic := request.text("topic")
 	switch kind, _ := request.text("t"); {
 	case kind == "req" && hasID && hasMethod:
-		result, refusal := t.dispatch(method, parseObject(request["params"]))
-		return reply(id, result, refusal), false
+		result, refusal := to.dispatch(method, parseObject(request["params"]))
+		return reply(id, result, refusal)
 	case kind == "sub" && hasID && hasTopic:
-		return t.openSubscription(id, topic), false
+		if len(t.subs) >= t.maxSubscriptions() {
+			return reply(id, nil, &fault{taggedCode: "denied"})
+		}
+		return to.openSubscription(id, topic)
 	case kind == "unsub":
 		sub, _ := request.text("sub")
 		t.unsubscribe(sub)
 	case kind == "write" && hasTopic:
-		value := request["payload"]
-		if inner := parseObject(value)["value"]; inner != nil {
-			value = inner
-		}
-		_ = t.in.write(topic, value) // never answered, even when refused
+		to.takeWrite(topic, request["payload"])
 	case kind == "ping":
-		return []any{json.RawMessage(`{"t":"pong"}`)}, false
+		return []any{json.RawMessage(`{"t":"pong"}`)}
 	}
-	return nil, false
+	return nil
 }
 
 func (t *tagged) dispatch(method string, params object) (any, *fault) {
@@ -81,6 +90,13 @@ func (t *tagged) dispatch(method string, params object) (any, *fault) {
 		return t.get(params)
 	}
 	return t.call(method, params)
+}
+
+func (t *tagged) takeWrite(topic string, payload json.RawMessage) {
+	if inner := parseObject(payload)["value"]; inner != nil {
+		payload = inner
+	}
+	_ = t.write(topic, payload)
 }
 
 func major(version string) string {
@@ -106,16 +122,13 @@ func (t *tagged) get(params object) (any, *fault) {
 
 // openSubscription answers only with a refusal or with snapshots.
 func (t *tagged) openSubscription(id uint64, topic string) []any {
-	if len(t.subs) >= t.maxSubscriptions() {
-		return reply(id, nil, &fault{taggedCode: "denied"})
-	}
 	sub := &subscription{id: strconv.FormatUint(id, 10), wildcard: strings.ContainsAny(topic, "*#")}
 	var records []*record
 	var snapshots []any
 	switch r := t.in.byKey[topic]; {
 	case sub.wildcard:
-		records = t.matching(topic)
-		snapshots = t.snapshots(sub, records)
+		records = matching(t.in.records, topic)
+		snapshots = sub.snapshots(records, func(r *record) json.RawMessage { return t.in.peek(r, viaTree) })
 	case r == nil:
 		return reply(id, nil, noRecord(topic))
 	case r.Hidden:
@@ -123,16 +136,20 @@ func (t *tagged) openSubscription(id uint64, topic string) []any {
 	default:
 		records = []*record{r}
 	}
-	// Reusing a live id ends both subscriptions. One with nothing to read ends at once.
-	if !t.unsubscribe(sub.id) && len(records) > 0 {
-		t.subscribe(sub, records, func() { signal(t.eventsReady) })
-	}
+	t.start(sub, records)
 	return snapshots
 }
 
-func (t *tagged) matching(pattern string) []*record {
+// start ends both subscriptions if the id is in use.
+func (t *tagged) start(sub *subscription, records []*record) {
+	if !t.unsubscribe(sub.id) {
+		t.subscribe(sub, records, func() { signal(t.eventsReady) })
+	}
+}
+
+func matching(all []*record, pattern string) []*record {
 	var records []*record
-	for _, r := range t.in.records {
+	for _, r := range all {
 		if !r.Hidden && topicMatches(pattern, r.Key) {
 			records = append(records, r)
 		}
@@ -140,10 +157,10 @@ func (t *tagged) matching(pattern string) []*record {
 	return records
 }
 
-func (t *tagged) snapshots(sub *subscription, records []*record) []any {
+func (sub *subscription) snapshots(records []*record, current func(*record) json.RawMessage) []any {
 	var snapshots []any
 	for _, r := range records {
-		if value := t.in.peek(r, viaTree); value != nil {
+		if value := current(r); value != nil {
 			sub.seq++
 			snapshots = append(snapshots, &taggedEvent{Kind: "snap", Seq: sub.seq, Topic: r.Key, Sub: sub.id, Data: value})
 		}

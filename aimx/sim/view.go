@@ -37,3 +37,21 @@ type Tally struct {
 	Stored int `json:"stored"`
 	Holes  int `json:"holes"`
 }
+
+// View returns what the application has seen so far.
+func (in *Instance) View() View {
+	in.lock()
+	defer in.mu.Unlock()
+	view := in.view
+	view.Records = map[string]Tally{}
+	for _, r := range in.records {
+		if r.Source != nil || r.tapCount() > 0 {
+			view.Records[r.Key] = r.tally
+		}
+	}
+	if in.onBoard() {
+		view.HeapUsed, view.HeapNeeded = in.heapUsed(), view.HeapPeak
+		view.HeapFree = in.config.Board.Heap - view.HeapUsed
+	}
+	return view
+}

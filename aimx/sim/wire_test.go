@@ -45,12 +45,7 @@ func TestPeersDescribeThemselvesAlike(t *testing.T) {
 		t.Run(peer.Name, func(t *testing.T) {
 			w := greeted(t, peer.Start(t, aimxtest.Options{Extra: 1, FastRate: 100}))
 			w.awaitProduced("sensor.temp_f", 1)
-			var rows []string
-			for _, method := range []string{"record.list", "graph.nodes", "graph.edges"} {
-				for row := range w.call(method, "{}").Values() {
-					rows = append(rows, outline(row))
-				}
-			}
+			rows := w.outlines()
 			if first[peer.Wire] == nil {
 				first[peer.Wire] = rows
 			}

@@ -70,7 +70,11 @@ func (b *Board) Reset() {
 	b.t.Helper()
 	b.stop()
 	b.stop = func() {}
-	if err := b.bootReal(); err != nil {
+	boot := b.bootSim
+	if b.kind == Real {
+		boot = b.bootReal
+	}
+	if err := boot(); err != nil {
 		b.t.Fatalf("starting the %s board: %v", b.kind, err)
 	}
 }

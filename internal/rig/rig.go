@@ -26,7 +26,7 @@ const (
 // Each runs test as a parallel subtest for every kind that this build has.
 func Each(t *testing.T, test func(*testing.T, Kind)) {
 	t.Helper()
-	kinds := []Kind{}
+	kinds := []Kind{Sim}
 	if WithReal {
 		kinds = append(kinds, Real)
 	}
