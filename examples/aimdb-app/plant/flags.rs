@@ -1,6 +1,9 @@
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::Parser;
+
+const ANY_LOCAL_PORT: &str = "127.0.0.1:0";
 
 /// A gateway with history on disk and MQTT links. It prints its endpoints as a line of JSON, answers
 /// each line on stdin with its own view, and runs until stdin closes.
@@ -12,6 +15,18 @@ pub struct Flags {
     /// The MQTT broker
     #[arg(long, value_name = "mqtt://HOST:PORT")]
     pub broker: String,
+    /// Where the TCP listener binds
+    #[arg(long, value_name = "IP:PORT", default_value = ANY_LOCAL_PORT)]
+    pub tcp: SocketAddr,
+    /// Where the read-only TCP listener binds
+    #[arg(long, value_name = "IP:PORT", default_value = ANY_LOCAL_PORT)]
+    pub read_only_tcp: SocketAddr,
+    /// Where the WebSocket listener binds
+    #[arg(long, value_name = "IP:PORT", default_value = ANY_LOCAL_PORT)]
+    pub websocket: SocketAddr,
+    /// Store nothing
+    #[arg(long)]
+    pub no_persistence: bool,
     /// Start with N stored rows
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub rows: u32,

@@ -18,8 +18,6 @@ use tokio::net::{TcpSocket, TcpStream};
 
 use crate::{records, Flags, Outcome};
 
-const ANY_LOCAL_PORT: &str = "127.0.0.1:0";
-
 #[derive(Serialize)]
 pub struct Endpoints {
     unix: String,
@@ -53,12 +51,13 @@ pub async fn add(builder: AimDbBuilder, flags: &Flags) -> Outcome<(AimDbBuilder,
     let socket = flags.dir.join("plant.sock").display().to_string();
     let unix = UdsServer::from_config(writable.clone().socket_path(&socket));
     let builder = builder.with_connector(unix);
-    let (builder, tcp) = add_tcp(builder, "tcp", writable).await?;
-    let (builder, read_only_tcp) = add_tcp(builder, "tcp-read-only", read_only).await?;
+    let (builder, tcp) = add_tcp(builder, "tcp", flags.tcp, writable).await?;
+    let (builder, read_only_tcp) =
+        add_tcp(builder, "tcp-read-only", flags.read_only_tcp, read_only).await?;
 
     let reservation = TcpSocket::new_v4()?;
     reservation.set_reuseaddr(true)?;
-    reservation.bind(ANY_LOCAL_PORT.parse()?)?;
+    reservation.bind(flags.websocket)?;
     let websocket_address = reservation.local_addr()?;
     let mut websocket = WebSocketConnector::new()
         .bind(websocket_address)
@@ -82,9 +81,10 @@ pub async fn add(builder: AimDbBuilder, flags: &Flags) -> Outcome<(AimDbBuilder,
 async fn add_tcp(
     builder: AimDbBuilder,
     scheme: &str,
+    address: SocketAddr,
     config: AimxConfig,
 ) -> Outcome<(AimDbBuilder, String)> {
-    let listener = TokioNet::listen(ANY_LOCAL_PORT).await?;
+    let listener = TokioNet::listen(&address.to_string()).await?;
     let address = listener.local_addr().ok_or("the listener has no address")?;
     let server = TcpServer::new(listener).with_config(config).scheme(scheme);
     Ok((builder.with_connector(server), format!("tcp://{address}")))

@@ -21,12 +21,14 @@ use flags::Flags;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 #[tokio::main]
-async fn main() -> Outcome {
+pub async fn main() -> Outcome {
     let flags = Flags::parse();
-    let builder = AimDbBuilder::new()
+    let mut builder = AimDbBuilder::new()
         .runtime(Arc::new(TokioAdapter))
-        .with_persistence(Arc::new(storage::open(&flags)?), Duration::MAX)
         .with_connector(MqttConnector::new(&flags.broker).with_client_id("plant"));
+    if !flags.no_persistence {
+        builder = builder.with_persistence(Arc::new(storage::open(&flags)?), Duration::MAX);
+    }
     let (mut builder, endpoints) = listeners::add(builder, &flags).await?;
     records::declare(&mut builder, &flags);
     let (db, runner) = builder.build().await?;
