@@ -48,9 +48,13 @@ func connect(t *testing.T, endpoint string) *wire {
 	w := &wire{T: t, lastID: 1000}
 	w.codec = map[string]frame.Codec{"unix": frame.Line{}, "tcp": frame.Length{}, "serial": frame.COBS{}}[scheme]
 	var err error
-	if device, _, isSerial := strings.Cut(address, "?"); isSerial {
+	switch device, _, _ := strings.Cut(address, "?"); scheme {
+	case "serial":
 		w.conn, err = os.OpenFile(device, os.O_RDWR|syscall.O_NOCTTY, 0)
-	} else {
+	case "ws":
+		w.codec = frame.Line{}
+		w.conn, err = dialWebSocket(t.Context(), endpoint)
+	default:
 		w.conn, err = net.Dial(scheme, address)
 	}
 	if err != nil {

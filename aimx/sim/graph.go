@@ -88,11 +88,11 @@ func (in *Instance) edges() []edge {
 	for _, r := range in.records {
 		_, incoming := r.origin()
 		edges = append(edges, incoming...)
-		for index := range r.tapCount() {
-			edges = append(edges, edge{Type: variant{"tap": {Index: &index}}, From: &r.Key})
-		}
 		if len(r.Outbound) > 0 {
 			edges = append(edges, edge{Type: variant{"link_out": {Protocol: "unknown"}}, From: &r.Key})
+		}
+		for index := range r.tapCount() {
+			edges = append(edges, edge{Type: variant{"tap": {Index: &index}}, From: &r.Key})
 		}
 	}
 	return edges

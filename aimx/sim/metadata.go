@@ -19,7 +19,7 @@ type metadata struct {
 	Updated   string  `json:"last_update,omitempty"`
 	Type      string  `json:"name"`
 	Occupancy []int   `json:"occupancy,omitempty"`
-	Origin    string  `json:"origin"`
+	Origin    any     `json:"origin"`
 	Outbound  int     `json:"outbound_connector_count"`
 	Produced  *uint64 `json:"produced_count,omitempty"`
 	Producers int     `json:"producer_count"`
@@ -47,6 +47,9 @@ func (in *Instance) describe(id int, r *record) metadata {
 		Buffer: r.Buffer, Capacity: r.ringCapacity(), Outbound: len(r.Outbound), Writable: in.writable[r.Key],
 		// A running AimDB has given its producers and consumers away, and reports none.
 		Origin: "passive",
+	}
+	if r.Inbound != "" {
+		row.Origin, _ = r.origin()
 	}
 	if r.Raw {
 		row.Buffer = "none"

@@ -23,8 +23,16 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 	return strings.TrimSpace(string(found)), nil
 })
 
-// buildApplications builds examples/aimdb-app and returns the folder of its programs.
-var buildApplications = sync.OnceValues(func() (string, error) {
+var (
+	buildApplications = sync.OnceValues(func() (string, error) { return cargoBuild() })
+	// Features are shared across the workspace, so none of its programs may ask for counters.
+	buildPlainPlant = sync.OnceValues(func() (string, error) {
+		return cargoBuild("--no-default-features", "--features", "plant/plain", "--bin", "plant-plain")
+	})
+)
+
+// cargoBuild builds examples/aimdb-app and returns the folder of its programs.
+func cargoBuild(flags ...string) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
@@ -34,17 +42,26 @@ var buildApplications = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	cargo := exec.Command("cargo", "build", "--locked", "--ignore-rust-version", "--target-dir", target)
+	cargo.Args = append(cargo.Args, flags...)
 	cargo.Dir = filepath.Join(root, "examples", "aimdb-app")
 	if output, err := cargo.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("the build tag aimdb needs cargo to build %s: %w\n%s", cargo.Dir, err, output)
 	}
 	return filepath.Join(target, "debug"), nil
-})
+}
 
 // Application returns the path of a program of examples/aimdb-app, which it builds first.
 func Application(name string) (string, error) {
 	dir, err := buildApplications()
 	return filepath.Join(dir, name), err
+}
+
+func plantProgram(noCounters bool) (string, error) {
+	if !noCounters {
+		return Application("plant")
+	}
+	dir, err := buildPlainPlant()
+	return filepath.Join(dir, "plant-plain"), err
 }
 
 // buildFirmware builds examples/board and returns the script that boots it.

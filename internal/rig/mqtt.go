@@ -3,52 +3,55 @@ package rig
 import (
 	"fmt"
 	"io"
-	"net"
-	"os"
-	"path/filepath"
-	"strconv"
 	"sync"
-	"testing"
 	"time"
 )
 
 const publishEvery = 100 * time.Millisecond
 
-// inboundTopics are the MQTT topics that feed the plant.
-var inboundTopics = []string{"plant/boiler/temp", "plant/tank/level"}
+// inboundTopics are the MQTT topics that feed the plant, by the key of their record.
+var inboundTopics = map[string]string{"boiler.temp": "plant/boiler/temp", "tank.level": "plant/tank/level"}
 
-// broker is the MQTT broker between the publisher and the plant.
+// broker is the MQTT broker between the publishers and the plant.
 type broker interface {
 	start() error
 	stop()
-	// connect returns a writer that publishes each line to the topic.
-	connect(topic string) (io.WriteCloser, error)
+	// connect returns a writer that publishes each line to the topic of a record.
+	connect(key string) (io.WriteCloser, error)
 }
 
-// StartPublisher sends {"n":1,"value":V}, {"n":2,...} to boiler.temp and tank.level, ten times a
-// second, with V between 60 and 70. A publisher that runs is replaced.
-func (p *Plant) StartPublisher() {
-	p.t.Helper()
-	p.StopPublisher()
-	stop := make(chan struct{})
-	var running sync.WaitGroup
-	p.stopPublisher = sync.OnceFunc(func() {
-		close(stop)
-		running.Wait()
-	})
-	for _, topic := range inboundTopics {
-		out, err := p.broker.connect(topic)
-		if err != nil {
-			p.t.Fatalf("starting the publisher: %v", err)
-		}
-		running.Go(func() { publish(out, stop) })
+// sensor is the publisher of one topic.
+type sensor struct {
+	mu      sync.Mutex
+	reading func(n int) float64 // nil while stopped
+	sent    int
+}
+
+func healthyReading(n int) float64 { return 60.5 + float64(n%10) }
+
+func newSensors() map[string]*sensor {
+	sensors := map[string]*sensor{}
+	for key := range inboundTopics {
+		sensors[key] = &sensor{reading: healthyReading}
 	}
+	return sensors
 }
 
-func publish(out io.WriteCloser, stop <-chan struct{}) {
+func (s *sensor) sends() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reading != nil
+}
+
+func (s *sensor) publish(out io.WriteCloser, stop <-chan struct{}) {
 	defer out.Close()
-	for n := 1; ; n++ {
-		fmt.Fprintf(out, "{\"n\":%d,\"value\":%d.5}\n", n, 60+n%10)
+	for {
+		s.mu.Lock()
+		if s.reading != nil {
+			s.sent++
+			fmt.Fprintf(out, "{\"n\":%d,\"value\":%v}\n", s.sent, s.reading(s.sent))
+		}
+		s.mu.Unlock()
 		select {
 		case <-stop:
 			return
@@ -57,91 +60,57 @@ func publish(out io.WriteCloser, stop <-chan struct{}) {
 	}
 }
 
-// StopPublisher silences the inbound MQTT links.
-func (p *Plant) StopPublisher() { p.stopPublisher() }
-
-// StopBroker ends the broker at once, and the publisher with it.
-func (p *Plant) StopBroker() {
-	p.StopPublisher()
-	p.broker.stop()
+func (p *Plant) setSensor(key string, reading func(n int) float64) {
+	p.t.Helper()
+	s := p.sensors[key]
+	if s == nil {
+		p.t.Fatalf("%s has no publisher: only boiler.temp and tank.level do", key)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reading = reading
 }
 
-// StartBroker starts a fresh broker at the same address, and the publisher. AimDB does not
-// subscribe again, so its inbound links stay silent.
+// StartPublisher makes the publisher of boiler.temp or tank.level healthy, as it is at first: it sends
+// {"n":1,"value":V}, {"n":2,...} ten times a second, with V going round from 60.5 to 69.5.
+func (p *Plant) StartPublisher(key string) { p.setSensor(key, healthyReading) }
+
+// StopPublisher silences boiler.temp or tank.level until StartPublisher.
+func (p *Plant) StopPublisher(key string) { p.setSensor(key, nil) }
+
+// FreezeSensor makes every reading of boiler.temp or tank.level that value, such as 65 or -9999,
+// until StartPublisher. The messages still come, and their n still rises.
+func (p *Plant) FreezeSensor(key string, value float64) {
+	p.setSensor(key, func(int) float64 { return value })
+}
+
+// StopBroker ends the broker at once. The inbound links fall silent, and the outbound ones soon hang.
+func (p *Plant) StopBroker() {
+	p.stopSensors()
+	p.broker.stop()
+	p.brokerUp = false
+}
+
+// StartBroker starts a fresh broker at the same address. The outbound links go on within seconds,
+// but AimDB does not subscribe again: the inbound ones stay silent until Restart.
 func (p *Plant) StartBroker() {
 	p.t.Helper()
 	p.StopBroker()
 	if err := p.broker.start(); err != nil {
 		p.t.Fatalf("starting the broker: %v", err)
 	}
-	p.StartPublisher()
-}
-
-// mosquitto is a real broker on 127.0.0.1.
-type mosquitto struct {
-	port    string
-	config  string
-	process *Process // nil while stopped
-}
-
-func newMosquitto(t testing.TB) (*mosquitto, error) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	m := &mosquitto{port: strconv.Itoa(free.Addr().(*net.TCPAddr).Port), config: filepath.Join(Dir(t), "mosquitto.conf")}
-	free.Close()
-	t.Cleanup(m.stop)
-	// As root it would change user, and so outlive a test that dies.
-	settings := "listener " + m.port + " 127.0.0.1\nallow_anonymous true\nuser root\n"
-	if err := os.WriteFile(m.config, []byte(settings), 0o600); err != nil {
-		return nil, err
-	}
-	return m, m.start()
-}
-
-func (m *mosquitto) address() string { return "127.0.0.1:" + m.port }
-
-func (m *mosquitto) start() error {
-	program, err := installed("mosquitto")
-	if err != nil {
-		return err
-	}
-	process, err := startDaemon(program, "-c", m.config)
-	if err != nil {
-		return err
-	}
-	m.process = process
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(5 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", m.address()); err == nil {
-			return conn.Close()
+	p.brokerUp = true
+	stop := make(chan struct{})
+	var running sync.WaitGroup
+	p.stopSensors = sync.OnceFunc(func() {
+		close(stop)
+		running.Wait()
+	})
+	for key, sensor := range p.sensors {
+		out, err := p.broker.connect(key)
+		if err != nil {
+			p.t.Fatalf("starting a publisher: %v", err)
 		}
+		running.Go(func() { sensor.publish(out, stop) })
 	}
-	m.stop()
-	return fmt.Errorf("mosquitto does not listen on %s: %s", m.address(), &process.stderr)
-}
-
-func (m *mosquitto) stop() {
-	if m.process != nil {
-		m.process.kill()
-		m.process = nil
-	}
-}
-
-func (m *mosquitto) connect(topic string) (io.WriteCloser, error) {
-	program, err := installed("mosquitto_pub")
-	if err != nil {
-		return nil, err
-	}
-	process, err := startDaemon(program, "--host", "127.0.0.1", "--port", m.port, "--topic", topic, "--stdin-line")
-	return mosquittoClient{process}, err
-}
-
-type mosquittoClient struct{ process *Process }
-
-func (c mosquittoClient) Write(line []byte) (int, error) { return c.process.stdin.Write(line) }
-
-func (c mosquittoClient) Close() error {
-	c.process.kill()
-	return nil
 }
