@@ -8,9 +8,10 @@ import (
 const (
 	// Lifetime is how long a value is cached.
 	Lifetime = 30 * time.Minute
+	// EntryCost is added to each value's size, so that many small ones count too.
+	EntryCost = 256
 
 	largestCache = 64 << 20
-	entryCost    = 256 // so that many small values count too
 )
 
 // filled holds the caches that have something to give up.
@@ -36,15 +37,12 @@ type entry struct {
 // CacheSize returns the size of all the values of a cache together, in bytes.
 func CacheSize() int { return min(largestCache, Room()/2) }
 
-// FitsCache reports whether a value of that size is within [CacheSize].
-func FitsCache(size int) bool { return size+entryCost <= CacheSize() }
-
 // Put stores a value of that size under a new key. It reports false if there is no room.
 func (c *Cache[T]) Put(key string, value T, size int) bool {
-	if !FitsCache(size) {
+	size += EntryCost
+	if size > CacheSize() {
 		return false
 	}
-	size += entryCost
 	for c.account.Held()+size > CacheSize() && c.dropOldest() {
 	}
 	if c.account.Reserve(size) != nil {

@@ -36,7 +36,7 @@ func TestCachedValuesGiveWayToWork(t *testing.T) {
 		_, ok := cache.Get(key)
 		return ok
 	}
-	size := CacheSize()/2 - entryCost
+	size := CacheSize()/2 - EntryCost
 	for _, key := range []string{"a", "b", "c"} {
 		cache.Put(key, 1, size)
 	}

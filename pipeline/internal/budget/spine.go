@@ -1,158 +1,176 @@
 package budget
 
 import (
+	"iter"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-
-	"aimpipe/pipeline/rawjson"
 )
 
 // spine is the part of a value that is paged: a list's elements, an object's members or a
-// text's characters. What surrounds it is shown on every page.
+// text's characters. What surrounds it is shown on every page. It holds only positions, since
+// the value may have a million rows.
 type spine struct {
-	before, after string
-	path          []int
-	names         []string // of the path's steps, for the reader
-	node          gjson.Result
-	units         []unit
-	characters    []rune
+	whole      string
+	start, end int // of the part in whole, with its brackets or quotes
+	path       []int
+	names      []string // of the path's steps, for the reader
 }
 
-// unit is an element, or a member with its key and colon.
+// unit is an element, a member or a character, as positions in the whole. A member's value comes after its name.
 type unit struct {
-	key, name string
-	value     string
+	start, value, end int
+	name              string
 }
 
-func (u unit) size() int { return len(u.key) + len(u.value) + 1 }
-
-func newSpine(value gjson.Result) *spine {
-	s := &spine{path: []int{}}
-	s.enter(value)
+func newSpine(value string) *spine {
+	s := &spine{whole: strings.TrimSpace(value), path: []int{}}
+	s.enter(0, len(s.whole))
 	return s
 }
 
-func (s *spine) enter(node gjson.Result) {
-	const longestNumber = 400
-	if node.Type == gjson.Number && len(node.Raw) > longestNumber {
-		node.Type, node.Str = gjson.String, node.Raw // only as text can digits be paged
-	}
-	s.node, s.units = node, nil
-	if node.Type == gjson.String {
-		s.characters = []rune(node.Str)
-	}
-	if node.Type != gjson.JSON {
-		return
-	}
-	isObject := node.IsObject()
-	for key, value := range node.All() {
-		u := unit{value: value.Raw}
-		if isObject {
-			u.key, u.name = key.Raw+":", key.Str
-		}
-		s.units = append(s.units, u)
-	}
-}
-
-func spineAt(value gjson.Result, path []int) *spine {
+func spineAt(value string, path []int) *spine {
 	s := newSpine(value)
 	for _, i := range path {
-		s.descend(i)
+		u, _ := s.unit(i)
+		s.descend(i, u)
 	}
 	return s
 }
 
-// rowsPath leads to the list of that name, or else to the value itself.
-func rowsPath(value gjson.Result, rows string) []int {
-	for i, u := range newSpine(value).units {
-		if rows != "" && u.name == rows && u.value[0] == '[' {
-			return []int{i}
+func (s *spine) enter(start, end int) {
+	const longestNumber = 400
+	s.start, s.end = start, end
+	if !s.hasUnits() && end-start > longestNumber {
+		// Only as text can digits be paged.
+		s.whole = s.whole[:start] + `"` + s.whole[start:end] + `"` + s.whole[end:]
+		s.end += len(`""`)
+	}
+}
+
+func (s *spine) descend(i int, u unit) {
+	if s.opening() == '[' {
+		u.name = strconv.Itoa(i)
+	}
+	s.path = append(s.path, i)
+	s.names = append(s.names, u.name)
+	s.enter(u.value, u.end)
+}
+
+func (s *spine) opening() byte { return s.whole[s.start] }
+
+func (s *spine) hasUnits() bool { return opensUnits(s.opening()) }
+
+func opensUnits(c byte) bool { return c == '[' || c == '{' || c == '"' }
+
+func (s *spine) units() iter.Seq2[int, unit] {
+	return func(yield func(int, unit) bool) {
+		i := 0
+		switch s.opening() {
+		case '"':
+			for at := s.start + 1; at < s.end-1; i++ {
+				end := at + characterLen(s.whole[at:s.end-1])
+				if !yield(i, unit{start: at, value: at, end: end}) {
+					return
+				}
+				at = end
+			}
+		case '[', '{':
+			part := gjson.Result{Type: gjson.JSON, Raw: s.whole[s.start:s.end], Index: s.start}
+			for key, value := range part.All() {
+				u := unit{value.Index, value.Index, value.Index + len(value.Raw), key.Str}
+				if key.Type == gjson.String {
+					u.start = key.Index
+				}
+				if !yield(i, u) {
+					return
+				}
+				i++
+			}
 		}
 	}
-	return []int{}
 }
 
-// around returns the text on either side of the value of unit i.
-func (s *spine) around(i int) (before, after string) {
-	before, after = s.before+s.opening()+join(s.units[:i]), join(s.units[i+1:])+s.closing()+s.after
-	if i > 0 {
-		before += ","
+// characterLen returns how many bytes spell the first character of a JSON string's inside.
+func characterLen(text string) int {
+	const escape = len(`\u0000`)
+	switch {
+	case text[0] != '\\':
+		_, size := utf8.DecodeRuneInString(text)
+		return size
+	case text[1] != 'u':
+		return len(`\n`)
 	}
-	if i < len(s.units)-1 {
-		after = "," + after
+	code, _ := strconv.ParseUint(text[2:escape], 16, 16)
+	if isFirstHalf := code&0xFC00 == 0xD800; isFirstHalf && strings.HasPrefix(text[escape:], `\u`) {
+		return 2 * escape
 	}
-	return before + s.units[i].key, after
+	return escape
 }
 
-func (s *spine) descend(i int) {
-	s.before, s.after = s.around(i)
-	name := s.units[i].name
-	if s.node.IsArray() {
-		name = strconv.Itoa(i)
-	}
-	s.path, s.names = append(s.path, i), append(s.names, name)
-	s.enter(gjson.Parse(s.units[i].value))
-}
-
-func (s *spine) opening() string { return s.node.Raw[:1] }
-
-func (s *spine) closing() string {
-	if s.node.IsArray() {
-		return "]"
-	}
-	return "}"
-}
-
-func (s *spine) len() int { return len(s.units) + len(s.characters) }
-
-// slice returns the whole value with only those units of the spine.
-func (s *spine) slice(from, to int) string {
-	switch s.node.Type {
-	case gjson.String:
-		return s.before + rawjson.Quote(string(s.characters[from:to])) + s.after
-	case gjson.JSON:
-		return s.with(s.units[from:to])
-	}
-	return s.before + s.node.Raw + s.after
-}
-
-func (s *spine) with(units []unit) string {
-	return s.before + s.opening() + join(units) + s.closing() + s.after
-}
-
-func join(units []unit) string {
-	var out strings.Builder
-	for i, u := range units {
-		if i > 0 {
-			out.WriteByte(',')
-		}
-		out.WriteString(u.key)
-		out.WriteString(u.value)
-	}
-	return out.String()
-}
-
-// mostWithin returns how many units the first bytes of the spine hold, which bounds a search.
-func (s *spine) mostWithin(bytes int) int {
-	for i, u := range s.units {
-		if bytes -= u.size(); bytes < 0 {
-			return i
+func (s *spine) unit(index int) (unit, bool) {
+	for i, u := range s.units() {
+		if i == index {
+			return u, true
 		}
 	}
-	return min(s.len(), max(bytes, len(s.units)))
+	return unit{}, false
+}
+
+func (s *spine) len() (n int) {
+	for range s.units() {
+		n++
+	}
+	return n
+}
+
+// upTo returns the whole value, with more in place of what the part has from that position on.
+func (s *spine) upTo(end int, more string) string {
+	if !s.hasUnits() {
+		return s.whole
+	}
+	return s.whole[:end] + more + s.whole[s.end-1:]
+}
+
+// from returns the whole value without the units before that one.
+func (s *spine) from(index int) string {
+	if index == 0 {
+		return s.whole
+	}
+	u, ok := s.unit(index)
+	if !ok {
+		return s.upTo(s.start+1, "")
+	}
+	return s.whole[:s.start+1] + s.whole[u.start:]
+}
+
+// member finds the list that an object has under that name.
+func (s *spine) member(name string) (int, unit, bool) {
+	if name == "" || s.opening() != '{' {
+		return 0, unit{}, false
+	}
+	for i, u := range s.units() {
+		if u.name == name {
+			return i, u, s.whole[u.value] == '['
+		}
+	}
+	return 0, unit{}, false
 }
 
 // bulk returns the unit to descend into: an only element, or an object's largest member.
-func (s *spine) bulk() (index int, ok bool) {
-	if s.node.IsArray() && len(s.units) != 1 || len(s.units) == 0 {
-		return 0, false
+func (s *spine) bulk() (index int, largest unit, ok bool) {
+	if s.opening() == '"' {
+		return 0, largest, false
 	}
-	for i, u := range s.units {
-		if u.size() > s.units[index].size() {
-			index = i
+	for i, u := range s.units() {
+		if i > 0 && s.opening() == '[' {
+			return 0, largest, false
+		}
+		if u.end-u.start > largest.end-largest.start {
+			index, largest = i, u
 		}
 	}
-	return index, strings.ContainsAny(s.units[index].value[:1], `[{"`)
+	return index, largest, largest.end > 0 && opensUnits(s.whole[largest.value])
 }

@@ -1,0 +1,202 @@
+package budget
+
+import (
+	"fmt"
+	"sort"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/memory"
+	"aimpipe/pipeline/rawjson"
+)
+
+// maxDescent bounds the search for the part to page, each level of which reads the value again.
+const maxDescent = 16
+
+// Slot is a result in an answer.
+type Slot struct {
+	Value string
+	// Rows names the list in Value that its op declares.
+	Rows string
+	// A higher Priority is cut last.
+	Priority int
+	// Table shows lists of objects as columns and rows.
+	Table bool
+	// Least is how many elements of a list stay, whatever the budget.
+	Least int
+	// MostTokens, if set, is all that the result gets, whatever the budget has to spare.
+	MostTokens int
+	// Shorter are ever shorter forms of Value, which are shown in its place before anything is cut.
+	Shorter []string
+	// Wordings are JSON strings that a page spells out only once.
+	Wordings map[string]bool
+	// From is set if Value is a page of a stored result, which then need not be stored again.
+	From *Page
+	// Cut is set by Fit if the result was cut.
+	Cut *Cut
+
+	shortened  string // empty if the result is whole
+	cost       int
+	unstorable bool
+}
+
+// Cut tells how to get the rest of a result.
+type Cut struct {
+	Handle string `json:"handle,omitempty"`
+	Shown  int    `json:"shown"`
+	Total  int    `json:"total"`
+	// Path names the part that was cut, if that is not the result or its rows.
+	Path string `json:"path,omitempty"`
+
+	path []int
+	// The last row shown, if it was too large to show whole.
+	row, rowHandle string
+}
+
+// JSON returns the mark that goes beside the result.
+func (c *Cut) JSON() string {
+	text, _ := rawjson.Marshal(c) // text and numbers
+	return text
+}
+
+// Note says what the mark of a cut cannot, or is empty.
+func (s *Slot) Note() string {
+	switch {
+	case s.shortened == "":
+	case s.Cut == nil:
+		return "shortened; ask for it alone to see more"
+	case s.Cut.Handle == "":
+		return fmt.Sprintf("the rest is over the limit of %d MiB for stored results; narrow it with where, top or select", memory.CacheSize()>>20)
+	case s.Cut.row != "":
+		return fmt.Sprintf("the last row shown is shortened: recall handle %q gives it whole", s.Cut.rowHandle)
+	}
+	return ""
+}
+
+// Text returns what the answer shows.
+func (s *Slot) Text() string {
+	if s.shortened != "" {
+		return s.format(s.shortened)
+	}
+	return s.format(s.Value)
+}
+
+func (s *Slot) format(value string) string {
+	if len(s.Wordings) > 0 {
+		value = sayOnce(value, s.Wordings)
+	}
+	if s.Table {
+		return tabulate(gjson.Parse(value), tableDepth)
+	}
+	return value
+}
+
+func (s *Slot) isStored() bool { return s.From != nil && s.From.path != nil }
+
+// allowance is what one slot may take.
+type allowance struct {
+	meter
+	slot   *Slot
+	tokens int
+}
+
+// reach is the size past which text cannot fit, even as a table.
+func (a allowance) reach() int { return min(hopeless, 64*max(a.tokens, markTokens)) }
+
+func (a allowance) fits(text string) bool {
+	return len(text) < a.reach() && a.cost(a.slot.format(text)) <= a.tokens
+}
+
+// leavesRoom reports whether what surrounds a unit's value takes at most half of the allowance.
+func (a allowance) leavesRoom(s *spine, u unit) bool {
+	before, after := s.whole[:u.value], s.whole[u.end:]
+	return len(before)+len(after) < a.reach() && 2*a.cost(before+after) <= max(a.tokens, 2*markTokens)
+}
+
+func (s *Slot) shorten(m meter, tokens int) {
+	a := allowance{m, s, tokens}
+	for i, form := range s.Shorter {
+		if a.fits(form) || i == len(s.Shorter)-1 && len(form) < len(s.Value) && len(form) < MaxCharacters/8 {
+			s.Cut, s.shortened = nil, form
+			return
+		}
+	}
+	var part *spine
+	switch {
+	case s.isStored():
+		part = spineAt(s.Value, s.From.path)
+	case s.Least > 0:
+		part = newSpine(s.Value)
+	default:
+		part = a.findSpine(s.Value, s.Rows)
+	}
+	s.Cut = &Cut{Total: part.len(), path: part.path}
+	if path := strings.Join(part.names, "."); path != s.Rows {
+		s.Cut.Path = fault.Preview(path)
+	}
+	if s.isStored() {
+		s.Cut.Handle = s.From.handle()
+	} else if !s.unstorable {
+		s.Cut.Handle = newID()
+	}
+	s.shortened, s.Cut.Shown = a.firstUnits(part, s.Least)
+	if s.Cut.Shown < s.Cut.Total && part.opening() != '"' && s.Cut.Handle != "" && s.Least == 0 {
+		s.abbreviateNext(a, part)
+	}
+}
+
+// abbreviateNext adds the start of the next row if that would fit no page, since paging must move on past it.
+func (s *Slot) abbreviateNext(a allowance, part *spine) {
+	next, _ := part.unit(s.Cut.Shown)
+	if next.end-next.start < a.reach() && a.fits(part.upTo(part.start+1, part.whole[next.start:next.end])) {
+		return
+	}
+	a.tokens -= markTokens
+	if a.tokens <= markTokens {
+		return
+	}
+	row := part.whole[next.value:next.end]
+	withRow := func(row string) string { return part.upTo(next.value, row) }
+	forRow := a
+	forRow.tokens -= a.cost(s.format(withRow("0")))
+	start, _ := forRow.firstUnits(a.findSpine(row, ""), 0)
+	for _, text := range []string{start, `"…"`} {
+		if a.fits(withRow(text)) {
+			s.shortened = withRow(text)
+			s.Cut.Shown++
+			s.Cut.row, s.Cut.rowHandle = row, newID()
+			return
+		}
+	}
+}
+
+// findSpine descends to the part that makes the value large, while what surrounds it stays small.
+func (a allowance) findSpine(value, rows string) *spine {
+	s := newSpine(value)
+	if i, u, ok := s.member(rows); ok && a.leavesRoom(s, u) {
+		s.descend(i, u)
+	}
+	for range maxDescent {
+		i, u, ok := s.bulk()
+		if !ok || !a.leavesRoom(s, u) {
+			break
+		}
+		s.descend(i, u)
+	}
+	return s
+}
+
+// firstUnits returns the value with as many units of the spine as fit, or else the least number, and that number.
+func (a allowance) firstUnits(s *spine, least int) (text string, shown int) {
+	ends := []int{s.start + 1}
+	for i, u := range s.units() {
+		if u.end > a.reach() && i >= least {
+			break
+		}
+		ends = append(ends, u.end)
+	}
+	shown = sort.Search(len(ends)-1, func(n int) bool { return n >= least && !a.fits(s.upTo(ends[n+1], "")) })
+	return s.upTo(ends[shown], ""), shown
+}
