@@ -1,9 +1,9 @@
 package pipeline
 
 import (
-	"cmp"
+	"bufio"
 	"fmt"
-	"math"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +14,7 @@ import (
 	"aimpipe/pipeline/rawjson"
 )
 
-// Answer is the outcome of a request.
+// Answer is a [Report] in words.
 type Answer struct {
 	// Text is compact JSON.
 	Text string
@@ -26,16 +26,50 @@ type Answer struct {
 	Refused bool
 	// Notes are the remarks of a classic call, for which its bare result has no place.
 	Notes []string
+	// Attachments are those of all the steps. The text stands without them.
+	Attachments []Attachment
 }
 
-const (
-	keptErrors = 3 // of a step, whatever the budget
-	keptNotes  = 4
-)
+const keptNotes = 4 // of a step
 
 // Refusal is the answer to a request that was found wrong before any step ran.
 func Refusal(err error) Answer {
-	return Answer{Text: `{"ok":false,"error":` + errorJSON(err) + `}`, Failed: true, Refused: true}
+	report := &Report{Err: asError(err), Refused: true}
+	return report.answer(report.json())
+}
+
+func (r *Report) answer(text string) Answer {
+	a := Answer{Text: text, OK: r.OK(), Failed: r.Failed(), Refused: r.Refused}
+	for i := range r.Steps {
+		a.Attachments = append(a.Attachments, r.Steps[i].Attachments...)
+	}
+	return a
+}
+
+// WriteJSON writes the whole answer as one line of compact JSON, without a newline.
+func (r *Report) WriteJSON(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	newLayout(r, false).write(func(text string) { _, _ = out.WriteString(text) }) // Flush reports it
+	return out.Flush()
+}
+
+func (r *Report) json() string { return collect(newLayout(r, false).write) }
+
+// writer takes a text piece by piece.
+type writer func(text string)
+
+func (write writer) member(name, value string) {
+	write(`,"`)
+	write(name)
+	write(`":`)
+	write(value)
+}
+
+// collect joins the pieces of a text, which is so allocated only once.
+func collect(produce func(writer)) string {
+	pieces := make([]string, 0, 32)
+	produce(func(text string) { pieces = append(pieces, text) })
+	return strings.Join(pieces, "")
 }
 
 func errorJSON(err error) string {
@@ -43,158 +77,224 @@ func errorJSON(err error) string {
 	return text
 }
 
-// entry is a step's place in the answer, with the parts that the budget may shorten.
-type entry struct {
-	*step
-	result, errors *budget.Slot // nil if not shown
+// layout is a report on its way to JSON. Its slots are the parts that a budget may shorten.
+type layout struct {
+	*Report
+	steps      []stepLayout
+	parts      []*budget.Slot
+	rolledBack *budget.Slot
+	cut        *budget.Cut // set if some steps show only their status
 }
 
-// isShown decides between the result and "used".
-func (s *step) isShown() bool {
-	switch {
-	case s.effect != Read:
-		return true
-	case s.show != nil:
-		return *s.show
+type stepLayout struct {
+	*Result
+	result, errors, writes *budget.Slot // nil if not shown; result also if it is written as it stands
+	status                 string       // if set, all that is shown
+}
+
+func newLayout(r *Report, forModel bool) *layout {
+	l := &layout{Report: r, steps: make([]stepLayout, len(r.Steps))}
+	for i := range r.Steps {
+		s := stepLayout{Result: &r.Steps[i]}
+		if s.hasValue() && (forModel || r.table) {
+			s.result = &budget.Slot{Value: s.valueJSON(forModel), Rows: s.Rows, Table: r.table}
+		}
+		if len(s.Errors) > 0 {
+			s.errors = &budget.Slot{Value: s.errorsJSON(forModel)}
+		}
+		if len(s.Writes) > 0 {
+			s.writes = &budget.Slot{Value: s.writesJSON(r.dryRun)}
+		}
+		l.steps[i] = s
 	}
-	return len(s.consumers) == 0 || slices.ContainsFunc(s.consumers, func(c *step) bool { return c.failed() || c.skipped != "" })
+	for _, p := range r.Parts {
+		l.parts = append(l.parts, &budget.Slot{Value: p.Value})
+	}
+	if r.RolledBack != "" {
+		l.rolledBack = &budget.Slot{Value: r.RolledBack}
+	}
+	return l
 }
 
-func (r *run) answer(fault *Error, whole bool) Answer {
-	a := Answer{OK: fault == nil, Failed: fault != nil}
-	entries := make([]entry, len(r.steps))
-	var slots, parts []*budget.Slot
+func (r *Result) valueJSON(forModel bool) string {
+	level := -1
+	if forModel {
+		level = 0
+	}
+	if r.Entries == nil && r.brief == nil {
+		return r.Value
+	}
+	return collect(func(write writer) { r.writeValue(write, level) })
+}
+
+// writeValue writes the value in full, or from level 0 on as a model is shown it.
+func (r *Result) writeValue(write writer, level int) {
+	form := func(value string, brief briefer) string {
+		if brief != nil && level >= 0 {
+			return brief(level)
+		}
+		return value
+	}
+	if r.Entries == nil {
+		write(form(r.Value, r.brief))
+		return
+	}
+	write("[")
+	opening := "{"
+	for _, e := range r.Entries {
+		write(opening + e.naming(level >= 0) + `"result":`)
+		write(form(e.Value, e.brief))
+		write("}")
+		opening = ",{"
+	}
+	write("]")
+}
+
+func (r *Result) errorsJSON(forModel bool) string {
+	listed := make([]string, len(r.Errors))
+	for i, e := range r.Errors {
+		const longest = 300
+		if len(e.Item) > longest && !forModel {
+			e.Item = rawjson.Quote(rawjson.Preview(e.Item))
+		}
+		listed[i] = "{" + e.naming(forModel) + errorJSON(e.Err)[1:]
+	}
+	return rawjson.List(listed)
+}
+
+func (r *Result) writesJSON(dryRun bool) string {
+	listed := make([]string, len(r.Writes))
+	for i, w := range r.Writes {
+		var out rawjson.Object
+		if w.Label != "" {
+			out.Add("label", rawjson.Quote(w.Label))
+		}
+		out.Add("step", rawjson.Quote(w.Step)).Add("op", rawjson.Quote(w.Op)).Add("result", w.Value)
+		if dryRun {
+			out.Add("dry_run", "true")
+		}
+		listed[i] = out.String()
+	}
+	return rawjson.List(listed)
+}
+
+// write puts the outcome first, so that a reader need not go through the steps to learn it.
+func (l *layout) write(write writer) {
+	write(`{"ok":`)
+	write(strconv.FormatBool(l.OK()))
 	var failed []string
-	for i, s := range r.steps {
-		if entries[i] = r.entry(s); entries[i].result != nil {
-			slots = append(slots, entries[i].result)
-		}
-		if entries[i].errors != nil {
-			slots = append(slots, entries[i].errors)
-		}
+	for i, s := range l.steps {
 		if s.failed() {
-			failed, a.Failed = append(failed, strconv.Itoa(s.number)), true
-		}
-		a.OK = a.OK && !s.failed() && len(s.errors) == 0
-	}
-	tokens := cmp.Or(r.budget, r.registry.options.Budget)
-	for _, p := range r.parts {
-		parts = append(parts, &budget.Slot{Value: p.text, Priority: math.MaxInt})
-		if r.budget == 0 && !whole {
-			// A person is to read all of it before agreeing, so only an explicit budget counts it.
-			tokens = min(tokens+budget.Estimate(p.text), MaxBudget)
+			failed = append(failed, strconv.Itoa(i+1))
 		}
 	}
-	render := func() string { return r.render(a.OK, failed, fault, entries, parts) }
-	if whole {
-		a.Text = render()
-	} else {
-		a.Text = budget.Fit(r.registry.store, tokens, append(slots, parts...), render)
-	}
-	if !whole && len(a.Text) > budget.MaxCharacters {
-		a.Text = r.outline(gjson.Parse(a.Text))
-	}
-	return a
-}
-
-func (r *run) entry(s *step) entry {
-	e := entry{step: s}
-	if s.err == nil && s.skipped == "" && s.isShown() {
-		e.result = &budget.Slot{Value: s.shown(), Rows: s.rows, Priority: s.priority, Table: r.table, From: s.recalled}
-	}
-	if len(s.errors) > 0 {
-		listed := make([]string, len(s.errors))
-		for i, failure := range s.errors {
-			const longestItem = 300
-			if len(failure.item) > longestItem {
-				failure.item = rawjson.Quote(rawjson.Preview(failure.item))
-			}
-			listed[i] = `{"item":` + failure.item + "," + errorJSON(failure.err)[1:]
-		}
-		e.errors = &budget.Slot{Value: rawjson.List(listed), Priority: s.priority, Least: keptErrors}
-	}
-	return e
-}
-
-// render puts the outcome first, so that a reader need not go through the steps to learn it.
-func (r *run) render(ok bool, failed []string, fault *Error, entries []entry, parts []*budget.Slot) string {
-	var out strings.Builder
-	out.WriteString(`{"ok":` + strconv.FormatBool(ok))
 	if failed != nil {
-		out.WriteString(`,"failed":` + rawjson.List(failed))
+		write.member("failed", rawjson.List(failed))
 	}
-	if fault != nil {
-		out.WriteString(`,"error":` + errorJSON(fault))
+	if l.Err != nil {
+		write.member("error", errorJSON(l.Err))
 	}
-	if r.note != "" {
-		out.WriteString(`,"note":` + rawjson.Quote(r.note))
+	if l.rolledBack != nil {
+		write.member("rolled_back", l.rolledBack.Text())
 	}
-	out.WriteString(`,"steps":[`)
-	for i, e := range entries {
-		if i > 0 {
-			out.WriteByte(',')
-		}
-		e.render(&out)
-	}
-	out.WriteByte(']')
-	for i, p := range r.parts {
-		if p.text == "" {
-			continue
-		}
-		text := parts[i].Text()
-		if cut := parts[i].Cut; cut != nil {
-			text = rawjson.With(gjson.Parse(text), "cut", cut.JSON())
-			if note := cut.Note(); note != "" {
-				text = rawjson.With(gjson.Parse(text), "note", rawjson.Quote(note))
+	write.notes(slices.Concat(l.Notes, restOf(l.rolledBack, "entries of rolled_back")))
+	if !l.Refused {
+		write(`,"steps":[`)
+		for i, s := range l.steps {
+			if i > 0 {
+				write(",")
 			}
+			s.write(write)
 		}
-		out.WriteString("," + rawjson.Quote(p.name) + ":" + text)
+		write("]")
 	}
-	out.WriteByte('}')
-	return out.String()
+	for i, slot := range l.parts {
+		text := slot.Text()
+		if slot.Cut != nil {
+			text = rawjson.With(gjson.Parse(text), "cut", slot.Cut.JSON())
+		}
+		if note := slot.Note(); note != "" {
+			text = rawjson.With(gjson.Parse(text), "note", rawjson.Quote(note))
+		}
+		write("," + rawjson.Quote(l.Parts[i].Name) + ":" + text)
+	}
+	if l.cut != nil {
+		write.member("cut", l.cut.JSON())
+	}
+	write("}")
 }
 
-func (e entry) render(out *strings.Builder) {
-	member := func(name, value string) {
-		out.WriteString(name)
-		out.WriteString(value)
+func (s stepLayout) write(write writer) {
+	if s.status != "" {
+		write(s.status)
+		return
 	}
-	member(`{"op":`, rawjson.Quote(e.def.name))
+	write(`{"op":`)
+	write(rawjson.Quote(s.Op))
 	switch {
-	case e.err != nil:
-		member(`,"error":`, errorJSON(e.err))
-	case e.skipped != "":
-		member(`,"skipped":`, rawjson.Quote(e.skipped))
-	case e.result == nil:
-		member(`,"used":`, "true")
+	case s.Err != nil:
+		write.member("error", errorJSON(s.Err))
+	case s.Skipped != "":
+		write.member("skipped", rawjson.Quote(s.Skipped))
+	case s.Used:
+		write.member("used", "true")
+	case s.result != nil:
+		write.member("result", s.result.Text())
 	default:
-		member(`,"result":`, e.result.Text())
+		write.member("result", "")
+		s.writeValue(write, -1)
 	}
-	notes := briefNotes(e.notes)
-	if e.errors != nil {
-		member(`,"errors":`, e.errors.Text())
-		if cut := e.errors.Cut; cut != nil {
-			notes = append(notes, fmt.Sprintf("%d of %d errors shown: recall handle %q", cut.Shown, cut.Total, cut.Handle))
-		}
+	if s.DryRun {
+		write.member("dry_run", "true")
 	}
-	isCut := e.result != nil && e.result.Cut != nil
-	if isCut && e.writes > 0 {
-		notes = append(notes, e.writesMade())
+	if s.errors != nil {
+		write.member("errors", s.errors.Text())
 	}
-	if isCut && e.result.Cut.Note() != "" {
-		notes = append(notes, e.result.Cut.Note())
+	if s.writes != nil {
+		write.member("writes", s.writes.Text())
 	}
-	if len(notes) > 0 {
-		member(`,"note":`, rawjson.Quote(strings.Join(notes, "; ")))
+	notes := slices.Concat(firstNotes(s.Notes), restOf(s.errors, "errors"), restOf(s.writes, "writes"))
+	isCut := s.result != nil && s.result.Cut != nil
+	if isCut && s.writesMade > 0 {
+		notes = append(notes, s.countOfWrites())
 	}
+	if s.result != nil && s.result.Note() != "" {
+		notes = append(notes, s.result.Note())
+	}
+	write.notes(notes)
 	if isCut {
-		member(`,"cut":`, e.result.Cut.JSON())
+		write.member("cut", s.result.Cut.JSON())
 	}
-	out.WriteByte('}')
+	write("}")
 }
 
-// briefNotes says each note once, and counts those past the first few.
-func briefNotes(all []string) []string {
+func (write writer) notes(notes []string) {
+	if len(notes) > 0 {
+		write.member("note", rawjson.Quote(strings.Join(notes, "; ")))
+	}
+}
+
+func (r *Result) countOfWrites() string {
+	if r.DryRun {
+		return fmt.Sprintf("%d writes were checked", r.writesMade+len(r.Writes))
+	}
+	return fmt.Sprintf("%d writes were made", r.writesMade+len(r.Writes))
+}
+
+// restOf returns the note for a list that was cut, if it was.
+func restOf(list *budget.Slot, what string) []string {
+	if list == nil || list.Cut == nil {
+		return nil
+	}
+	note := fmt.Sprintf("%d of %d %s shown", list.Cut.Shown, list.Cut.Total, what)
+	if list.Cut.Handle != "" {
+		note += fmt.Sprintf(": recall handle %q", list.Cut.Handle)
+	}
+	return []string{note}
+}
+
+// firstNotes says each note once, and counts those past the first few.
+func firstNotes(all []string) []string {
 	var notes []string
 	more := 0
 	for _, note := range all {

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tiktoken-go/tokenizer/codec"
 
+	"aimpipe/internal/memory"
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/rawjson"
 )
@@ -170,7 +171,7 @@ func TestRecall(t *testing.T) {
 		check(t, f.run(`[`+recall+`,"offset":5000}]`), "steps.0.result.values", "[]")
 		check(t, f.run(`[`+recall+`,"offset":5001}]`), "steps.0.error.hint", "~5000 rows")
 		check(t, f.run(`[{"op":"recall","handle":"guess"}]`), "steps.0.error.code", `"not_found"`)
-		time.Sleep(budget.Lifetime + time.Second)
+		time.Sleep(memory.Lifetime + time.Second)
 		check(t, f.run(`[`+recall+`}]`), "steps.0.error.code", `"not_found"`)
 	})
 }

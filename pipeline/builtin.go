@@ -2,10 +2,12 @@ package pipeline
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline/internal/budget"
+	"aimpipe/internal/memory"
+	"aimpipe/internal/rows"
 	"aimpipe/pipeline/rawjson"
 )
 
@@ -31,7 +33,8 @@ func evalOp() *Definition {
 			if rawjson.TooDeep(value) {
 				return "", tooDeep("the value")
 			}
-			return Raw[any](value), err
+			// A small part of a large result would keep all of it alive.
+			return Raw[any](strings.Clone(value)), err
 		},
 	})
 }
@@ -97,12 +100,12 @@ func recallOp() *Definition {
 			if !ok {
 				return "", Errorf(NotFound, "no result is stored under the handle %s", fault.Quote(p.Handle)).
 					WithHint("a result is kept for %.0f minutes, or until newer ones fill %d MiB; run its steps again",
-						budget.Lifetime.Minutes(), budget.MaxStored>>20)
+						memory.Lifetime.Minutes(), memory.CacheSize()>>20)
 			}
 			if p.Offset > total {
 				return "", fault.Invalid("the offset %d is past the end", p.Offset).WithHint("the handle has %d rows", total)
 			}
-			c.recalled = &page
+			c.recalled, c.kind = &page, &rows.Kind{Rows: page.Rows}
 			return Raw[any](page.Value), nil
 		},
 	})

@@ -29,20 +29,29 @@ type Caller struct {
 	Roots func(context.Context) []string
 	// Progress hears of a long wait a few times a second, from any goroutine. May be nil.
 	Progress func(op string, done, total time.Duration)
+	// Sink takes the JSON values that an op emits, one at a time, with the label of their element
+	// under each. Its error goes to the op. May be nil.
+	Sink func(label, value string) error
 }
 
 // Call is one run of an op, and its context. Its methods are safe for concurrent use.
 type Call struct {
 	context.Context
-	run   *run
-	step  *step // nil outside a step, as when a resource is read
-	scope ref.Scope
+	run     *run
+	frame   *frame // nil outside a step, as when a resource is read
+	step    *step  // likewise
+	scope   ref.Scope
+	label   string
+	account memory.Account
 
 	// Guarded by run.mu.
-	notes []string
-	held  int
+	notes       []string
+	attachments []Attachment
 
+	// What the engine's own ops say of their results.
+	kind     *rows.Kind
 	recalled *budget.Page
+	brief    briefer
 }
 
 // Caller returns who sent the request.
@@ -64,12 +73,12 @@ func (c *Call) Endpoint() string { return c.run.endpoint }
 // Classic reports whether the op was called as a tool of its own.
 func (c *Call) Classic() bool { return c.run.classic }
 
-// Step returns the step's number, counted from 1, or 0 outside a step.
+// Step returns the step's number, counted from 1, or 0 outside a step. In a group it is the group's.
 func (c *Call) Step() int {
 	if c.step == nil {
 		return 0
 	}
-	return c.step.number
+	return c.step.outermost().number
 }
 
 // Op returns the name of the step's op and what the step may change. Outside a step the name is empty.
@@ -120,31 +129,30 @@ func tooLong(wait, left time.Duration) *Error {
 		WithHint("wait less, or split the work over several calls")
 }
 
-// Hold counts bytes that the op gathers against the call's limit, until the op returns.
-func (c *Call) Hold(bytes int) error {
+// Hold counts bytes that the op gathers against the process's limit, until the op returns.
+func (c *Call) Hold(bytes int) error { return c.account.Reserve(bytes) }
+
+// Attach adds a file to the step's result, such as a picture. The result must stand without it.
+func (c *Call) Attach(mime string, data []byte) {
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
-	if c.run.held+bytes > maxHeld {
-		return errTooMuchData
+	c.attachments = append(c.attachments, Attachment{MIME: mime, Data: data})
+}
+
+// Emit hands a JSON value to the caller's [Caller.Sink] as it comes. If it is not taken, because
+// there is no sink or the list has a use for the value, the op must keep it for its result.
+func (c *Call) Emit(value string) (taken bool, err error) {
+	s := c.step
+	if c.run.caller.Sink == nil || s == nil || s.parent != nil || s.shaping != nil || len(s.consumers) > 0 {
+		return false, nil
 	}
-	c.run.held += bytes
-	c.held += bytes
-	return nil
+	c.run.sinkMu.Lock()
+	defer c.run.sinkMu.Unlock()
+	return true, c.run.caller.Sink(c.label, value)
 }
 
-// hold counts bytes that stay until the call ends.
-func (r *run) hold(bytes int) error { return r.call(nil).Hold(bytes) }
-
-var errTooMuchData = Errorf(Limit, "the call's data is over the limit of %d MiB", maxHeld>>20).
-	WithHint("ask for less at a time").Because(memory.ErrFull)
-
-// release gives back what Hold has counted.
-func (c *Call) release() {
-	c.run.mu.Lock()
-	defer c.run.mu.Unlock()
-	c.run.held -= c.held
-	c.held = 0
-}
+// DryRun reports whether the call is to change nothing; see [Op.Preview].
+func (c *Call) DryRun() bool { return c.run.dryRun }
 
 // MayWrite fails if the call is cancelled, or too near its end to await a write's answer.
 // It is checked before every write; an op that reads first checks again.
@@ -161,15 +169,26 @@ func (c *Call) MayWrite() error {
 }
 
 // IfUnheard has report called after the last step if the op's result will reach nobody, because
-// the call was cancelled or the step passed a limit. It is for an op that takes what it returns.
+// the call was cancelled, the step passed a limit or its group failed. It is for an op that takes what it returns.
 func (c *Call) IfUnheard(report func()) {
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
 	c.run.atEnd = append(c.run.atEnd, func() {
-		if errors.Is(c.run.ctx.Err(), context.Canceled) || c.step != nil && c.step.overLimit() {
+		if errors.Is(c.run.ctx.Err(), context.Canceled) || c.frame.hasDropped(c.step) {
 			report()
 		}
 	})
+}
+
+func (f *frame) hasDropped(s *step) bool {
+	if f == nil {
+		return false
+	}
+	if f.group != nil && !f.isOK() {
+		return true
+	}
+	err := f.outcomeOf(s).Err
+	return err != nil && err.Code == Limit || f.outer.hasDropped(f.group)
 }
 
 // Rows returns the elements of a JSON list, or the rows of an op's result.

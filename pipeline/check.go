@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/memory"
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/expression"
 	"aimpipe/pipeline/internal/ref"
@@ -19,140 +19,213 @@ import (
 	"aimpipe/pipeline/rawjson"
 )
 
-// checker reads a list from first to last, and knows the names in use so far.
+// checker makes the plan. It reads the steps from first to last, so that nothing runs if anything
+// is known to be wrong.
 type checker struct {
 	*run
-	named map[string]*step // by id, and the last one under prevName
+	tool    Tool
+	literal bool // no string in params is a reference
+
+	list      listScope
+	count     int // of the steps so far
+	inputRefs []ref.Ref
+	// pauses are those of the waits that cannot end early or be skipped.
+	waits, pauses time.Duration
 }
 
-// check compiles every step, so that nothing runs if anything is known to be wrong.
-func (r *run) check(sources []gjson.Result) *Error {
-	c := checker{r, map[string]*step{}}
-	var waits, pauses time.Duration // pauses are the waits that cannot end early or be skipped
+// listScope is what the checker knows of the list that it is in.
+type listScope struct {
+	group *step
+	named map[string]*step // by id, and the last one under prevName
+	// items has $item for each run of the list. It is nil if an if or a result decides whether the list runs.
+	items []gjson.Result
+}
+
+func (r *run) newChecker() *checker {
+	return &checker{run: r, list: listScope{named: map[string]*step{}, items: []gjson.Result{{}}}}
+}
+
+func (c *checker) checkList(sources []gjson.Result) ([]*step, *Error) {
+	steps := make([]*step, len(sources))
 	for i, source := range sources {
-		s := &step{number: i + 1}
-		w, err := r.registry.decodeStep(source)
-		if s.def = w.def; err == nil {
-			err = c.compile(s, &w)
+		s := &step{number: i + 1, parent: c.list.group}
+		err := c.checkStep(s, source)
+		if err != nil && err.Step == 0 {
+			err = s.place(err)
+			err.Step = s.outermost().number
 		}
 		if err != nil {
-			return s.place(err)
+			return nil, err
 		}
-		r.steps = append(r.steps, s)
-		waits += s.literal.waits()
-		if deadline, ok := r.ctx.Deadline(); waits > 0 && ok && waits > time.Until(deadline) {
-			return s.place(tooLong(waits, time.Until(deadline)))
-		}
-		if s.def.transparent && s.condition == nil && s.each == nil {
-			pauses += s.literal.waits()
-		}
-		if s.effect != Read && pauses > 0 {
-			if err := r.checkMargin(pauses); err != nil {
-				return s.place(err)
-			}
-		}
+		steps[i] = s
 	}
-	return nil
+	return steps, nil
 }
 
-// checkMargin refuses a write that the pauses before it would leave too near the call's end.
-func (r *run) checkMargin(pauses time.Duration) *Error {
-	deadline, ok := r.ctx.Deadline()
-	if left := time.Until(deadline) - r.registry.options.WriteMargin; ok && pauses > left {
-		return Errorf(Limit, "the waits before this write take %s, over the limit of %s that leaves time for its answer", pauses, max(left, 0).Round(time.Second)).
+func (c *checker) checkStep(s *step, source gjson.Result) *Error {
+	c.count++
+	if c.count > maxSteps {
+		return errTooManySteps
+	}
+	w, err := c.registry.decodeStep(source)
+	s.def, s.show, s.priority = w.def, w.Show, w.Priority
+	if err != nil {
+		return err
+	}
+	if err := c.compileEach(s, gjson.ParseBytes(w.Each)); err != nil {
+		return fault.Within(err, "each")
+	}
+	if w.If != "" {
+		s.condition, err = c.expression(s, w.If, false)
+		if err != nil {
+			return fault.Within(err, "if")
+		}
+	}
+	if w.def == groupOp {
+		err = c.checkGroup(s, w.group)
+	} else {
+		err = c.checkOp(s, w.params)
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.compileShaping(s, &w); err != nil {
+		return err
+	}
+	return c.name(s, strings.TrimPrefix(w.ID, "$"))
+}
+
+func (c *checker) checkOp(s *step, params gjson.Result) *Error {
+	if err := c.registry.permit(c.tool, s.def, s.def.effect); err != nil {
+		return err
+	}
+	if err := c.compileParams(s, params); err != nil {
+		return err
+	}
+	if s.effect != Read {
+		if err := c.checkChange(s, params); err != nil {
+			return err
+		}
+	}
+	if err := c.bindEarly(s); err != nil {
+		return err
+	}
+	return c.checkTime(s)
+}
+
+func (c *checker) checkChange(s *step, params gjson.Result) *Error {
+	switch {
+	case c.dryRun && !s.def.previews:
+		return Errorf(NotAllowed, "%s cannot be tried without making its change", s.def.name).WithHint("leave it out of a dry run")
+	case c.rollback && !s.def.undoable && s.def.part == "":
+		return Errorf(NotAllowed, "what %s changes cannot be put back", s.def.name).WithHint("send it in a call without rollback")
+	case c.literal:
+		return nil
+	}
+	return findPlaceholder(params, func(name string) bool {
+		return c.list.named[name] != nil || name == itemName && s.itemOwner() != nil || name == inputName && c.input.Raw != "{}"
+	})
+}
+
+// checkTime refuses waits that the call has no time for, and a write that they would leave too near its end.
+func (c *checker) checkTime(s *step) *Error {
+	deadline, ok := c.ctx.Deadline()
+	if !ok {
+		return nil
+	}
+	if s.literal != nil {
+		c.waits += s.literal.waits()
+	}
+	if s.def.transparent && s.condition == nil && s.each == nil && c.list.items != nil {
+		c.pauses += s.literal.waits()
+	}
+	left := time.Until(deadline)
+	if c.waits > 0 && c.waits > left {
+		return tooLong(c.waits, left)
+	}
+	left -= c.registry.options.WriteMargin
+	if s.effect != Read && s.group == nil && c.pauses > max(left, 0) {
+		return Errorf(Limit, "the waits before this write take %s, over the limit of %s that leaves time for its answer", c.pauses, max(left, 0).Round(time.Second)).
 			WithHint("wait less, or send the write in a call of its own")
 	}
 	return nil
 }
 
-// place names the step in an error of the whole call.
-func (s *step) place(err *Error) *Error {
-	where := fmt.Sprintf("step %d", s.number)
-	if s.def != nil {
-		where += " (" + s.def.name + ")"
-	}
-	err = fault.Within(err, where)
-	err.Step = s.number
-	return err
-}
-
-func (c checker) compile(s *step, fields *written) *Error {
-	s.show, s.priority = fields.Show, fields.Priority
-	if err := c.registry.permit(c.tool, s.def, s.def.effect); err != nil {
-		return err
-	}
-	if err := c.compileEach(s, gjson.ParseBytes(fields.Each)); err != nil {
-		return fault.Within(err, "each")
-	}
-	if fields.If != "" {
-		var err *Error
-		if s.condition, err = c.expression(s, fields.If, false); err != nil {
-			return fault.Within(err, "if")
-		}
-	}
-	if err := c.compileParams(s, fields.params); err != nil {
-		return err
-	}
-	if err := c.compileShaping(s, fields); err != nil {
-		return err
-	}
-	if err := c.foresee(s); err != nil {
-		return err
-	}
-	return c.name(s, strings.TrimPrefix(fields.ID, "$"))
-}
-
-func (c checker) name(s *step, id string) *Error {
+func (c *checker) name(s *step, id string) *Error {
+	named := c.list.named
 	switch {
 	case id == "":
 	case id == prevName || id == itemName || id == inputName || rows.NameLen(id) < len(id):
 		return fault.Invalid("the id cannot be %s", fault.Quote(id)).
 			WithHint("use letters, digits and _, start with a letter, and avoid prev, item and input")
-	case c.named[id] != nil:
-		return fault.Invalid("step %d has the id %s too", c.named[id].number, fault.Quote(id)).WithHint("give each step its own")
+	case named[id] != nil:
+		return fault.Invalid("step %s has the id %s too", named[id].position(), fault.Quote(id)).WithHint("give each step its own")
 	default:
-		c.named[id] = s
+		named[id] = s
 	}
 	if !s.def.transparent {
-		c.named[prevName] = s
+		named[prevName] = s
 	}
 	return nil
 }
 
-func (c checker) isKnown(name string) bool {
-	return name == prevName || name == itemName || name == inputName || c.named[name] != nil
+func (c *checker) isKnown(name string) bool {
+	return name == prevName || name == itemName || name == inputName || c.list.named[name] != nil
+}
+
+// itemOwner returns the step whose each gives $item to s: itself, or a group around it.
+func (s *step) itemOwner() *step {
+	for s != nil && s.each == nil {
+		s = s.parent
+	}
+	return s
 }
 
 // link ties the step to what its references name.
-func (c checker) link(s *step, references []ref.Ref) *Error {
+func (c *checker) link(s *step, references []ref.Ref) *Error {
 	for _, reference := range references {
 		name := reference.Name
-		switch earlier := c.named[name]; {
+		earlier, owner := c.list.named[name], s.itemOwner()
+		switch {
 		case name == inputName:
 			c.inputRefs = append(c.inputRefs, reference)
-			if _, err := c.resolveInput(reference); err != nil && s.condition == nil {
+			if _, err := c.resolveInput(reference); err != nil && !s.isConditional() {
 				return err
 			}
-		case name == itemName && s.each == nil:
+		case name == itemName && owner == nil:
 			return fault.Invalid("there is no $item here").WithHint(`it is an element of the step's "each", such as "each":"$prev"`)
 		case name == itemName:
-			s.itemRefs = append(s.itemRefs, reference)
+			owner.itemRefs = append(owner.itemRefs, reference)
 		case name == prevName && earlier == nil:
 			return fault.Invalid("there is no result before this step for $prev to name").WithHint("put the step that makes it first")
 		case earlier == nil:
 			return fault.Invalid("no earlier step has the id %s", fault.Quote(name)).
-				WithHint("%s; write $$%s for text", fault.Suggest(name, slices.Sorted(maps.Keys(c.named)), "names"), rawjson.Preview(name))
-		case s.needs[name] == nil:
-			if s.needs == nil {
-				s.needs = map[string]*step{}
-			}
-			s.needs[name], earlier.consumers = earlier, append(earlier.consumers, s)
+				WithHint("%s; write $$%s for text", fault.Suggest(name, slices.Sorted(maps.Keys(c.list.named)), "names"), rawjson.Preview(name))
+		default:
+			s.addNeed(need{name, earlier})
 		}
 	}
 	return nil
 }
 
-func (c checker) expression(s *step, source string, overRows bool) (*expression.Expression, *Error) {
+func (s *step) isConditional() bool {
+	return s != nil && (s.condition != nil || s.parent.isConditional())
+}
+
+// addNeed also has the groups around s need a step that is outside them.
+func (s *step) addNeed(n need) {
+	if s.needed(n.name) != nil {
+		return
+	}
+	s.needs = append(s.needs, n)
+	if s.parent == n.parent {
+		n.consumers = append(n.consumers, s)
+	} else {
+		s.parent.addNeed(n)
+	}
+}
+
+func (c *checker) expression(s *step, source string, overRows bool) (*expression.Expression, *Error) {
 	x, err := expression.Compile(source, overRows)
 	if err != nil {
 		return nil, err.Because(errInExpression)
@@ -160,7 +233,7 @@ func (c checker) expression(s *step, source string, overRows bool) (*expression.
 	return x, c.link(s, x.Refs)
 }
 
-func (c checker) compileEach(s *step, each gjson.Result) *Error {
+func (c *checker) compileEach(s *step, each gjson.Result) *Error {
 	each, err := unwrap(each)
 	if err != nil || isBlank(each) {
 		return err
@@ -174,12 +247,12 @@ func (c checker) compileEach(s *step, each gjson.Result) *Error {
 	case each.IsArray() && each.Get("#").Int() > maxElements:
 		return errTooManyElements
 	}
-	err = c.link(s, template.Refs)
+	err = c.link(s, template.Refs) // before the step has an $item of its own
 	s.each = template
 	return err
 }
 
-func (c checker) compileParams(s *step, params gjson.Result) (err *Error) {
+func (c *checker) compileParams(s *step, params gjson.Result) (err *Error) {
 	s.source = params.Raw
 	decoder := &shape.Decoder{Bind: func(f *shape.Field, source string) (any, *Error) { return c.bindExpression(s, f, source) }}
 	if !c.literal && ref.MayHoldOne(params.Raw) {
@@ -195,7 +268,7 @@ func (c checker) compileParams(s *step, params gjson.Result) (err *Error) {
 			return err
 		}
 		if len(template.Refs) == 0 {
-			params, _ = template.Fill(nil, maxHeld) // only undoes $$
+			params, _ = template.Fill(nil, memory.Room()) // only undoes $$
 		} else {
 			s.params = template
 			decoder.Pending = func(text string) bool {
@@ -204,14 +277,15 @@ func (c checker) compileParams(s *step, params gjson.Result) (err *Error) {
 			}
 		}
 	}
-	if s.literal, err = s.decode(decoder, params); err != nil {
+	s.literal, err = s.decode(decoder, params)
+	if err != nil {
 		return err
 	}
 	s.complete, s.effect = !decoder.Incomplete, s.literal.effect()
 	return c.registry.permit(c.tool, s.def, s.effect)
 }
 
-func (c checker) bindExpression(s *step, f *shape.Field, source string) (any, *Error) {
+func (c *checker) bindExpression(s *step, f *shape.Field, source string) (any, *Error) {
 	overRows := f.Type == reflect.TypeFor[Predicate]()
 	x, err := c.expression(s, source, overRows)
 	if err != nil {
@@ -220,19 +294,21 @@ func (c checker) bindExpression(s *step, f *shape.Field, source string) (any, *E
 	if s.expressions == nil {
 		s.expressions = map[*shape.Field]any{}
 	}
-	if s.expressions[f] = (formula{x}); overRows {
+	s.expressions[f] = formula{x}
+	if overRows {
 		s.expressions[f] = Predicate{x}
 	}
 	return s.expressions[f], nil
 }
 
-func (c checker) compileShaping(s *step, fields *written) (err *Error) {
+func (c *checker) compileShaping(s *step, fields *written) (err *Error) {
 	if fields.Where == "" && fields.Sort == nil && fields.Top == 0 && fields.Select == nil {
 		return nil
 	}
 	var where *expression.Expression
 	if fields.Where != "" {
-		if where, err = c.expression(s, fields.Where, true); err != nil {
+		where, err = c.expression(s, fields.Where, true)
+		if err != nil {
 			return fault.Within(err, "where")
 		}
 	}
@@ -244,35 +320,54 @@ func (c checker) compileShaping(s *step, fields *written) (err *Error) {
 	return err
 }
 
-// foresee decodes the params that depend on no step, only on the input and a literal each.
-func (c checker) foresee(s *step) *Error {
-	dependsOnStep := func(t *ref.Template) bool {
-		return t != nil && slices.ContainsFunc(t.Refs, func(r ref.Ref) bool { return r.Name != inputName && r.Name != itemName })
-	}
+// refersOnlyTo reports whether the template, which may be nil, has no reference to another name.
+func refersOnlyTo(t *ref.Template, names ...string) bool {
+	return t == nil || !slices.ContainsFunc(t.Refs, func(r ref.Ref) bool { return !slices.Contains(names, r.Name) })
+}
+
+// knownItems returns $item for each run of the step, or nil if that depends on an if or on a result.
+func (c *checker) knownItems(s *step) ([]gjson.Result, *Error) {
 	switch {
-	case s.condition != nil || dependsOnStep(s.each) || s.each != nil && s.effect == Read:
-	case s.params == nil || dependsOnStep(s.params):
+	case s.condition != nil || c.list.items == nil || !refersOnlyTo(s.each, inputName):
+		return nil, nil
+	case s.each == nil:
+		return c.list.items, nil
+	}
+	items, _, err := c.top.items(s)
+	return items, err
+}
+
+// bindEarly decodes the params that depend on no result, so that their faults are found now.
+func (c *checker) bindEarly(s *step) *Error {
+	usesItem := !refersOnlyTo(s.params, inputName)
+	if s.effect == Read && (s.each != nil || usesItem) {
+		return nil
+	}
+	items, err := c.knownItems(s)
+	if len(items) == 0 {
+		return err
+	}
+	if s.params == nil || !refersOnlyTo(s.params, inputName, itemName) {
 		if s.complete {
 			s.known = []invocation{s.literal}
 		}
-	default:
-		items, err := c.items(s)
+		return nil
+	}
+	if !usesItem {
+		items = items[:1]
+	}
+	for _, item := range items {
+		call, size, err := s.bind(c.top.scope(s, &item))
 		if err != nil {
 			return err
 		}
-		for _, item := range items {
-			call, size, err := s.bind(c.scope(s, &item))
-			if err != nil {
-				return err
-			}
-			if err := c.hold(size); err != nil {
-				return asError(err)
-			}
-			s.known = append(s.known, call)
+		if err := c.top.account.Reserve(size); err != nil {
+			return asError(err)
 		}
-		if s.each == nil {
-			s.literal, s.params = s.known[0], nil
-		}
+		s.known = append(s.known, call)
+	}
+	if !usesItem {
+		s.literal, s.params = s.known[0], nil
 	}
 	return nil
 }

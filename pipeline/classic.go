@@ -13,42 +13,41 @@ import (
 // bare, whole result or the error.
 func (r *Registry) RunOp(ctx context.Context, caller Caller, name string, params []byte) Answer {
 	run := r.newRun(ctx, caller)
-	run.classic, run.literal = true, true
-	s, err := run.readClassic(name, params)
-	if err != nil {
+	defer run.close()
+	if err := run.newChecker().checkClassic(name, params); err != nil {
 		if d := r.ops[name]; d != nil && d.effect != Read {
 			err = asError(err)
 			err.Applied = AppliedNo
 		}
 		return Answer{Text: errorJSON(err), Failed: true, Refused: true}
 	}
-	if err = cmp.Or(run.execute(), s.err); err != nil {
-		return Answer{Text: errorJSON(err), Failed: true, Notes: s.notes}
+	report := run.execute()
+	o := &run.top.outcomes[0]
+	if err := cmp.Or(report.Err, o.Err); err != nil {
+		return Answer{Text: errorJSON(err), Failed: true, Notes: o.Notes}
 	}
-	result := s.value()
-	for _, p := range run.parts {
-		if p.text != "" {
-			result = gjson.Parse(rawjson.Merge(result, gjson.Parse(p.text)))
-		}
+	for _, p := range report.Parts {
+		o.value = rawjson.Merge(gjson.Parse(o.value), gjson.Parse(p.Value))
 	}
-	return Answer{Text: result.Raw, OK: true, Notes: s.notes}
+	return Answer{Text: o.value, OK: true, Notes: o.Notes, Attachments: o.Attachments}
 }
 
-func (r *run) readClassic(name string, text []byte) (*step, *Error) {
-	d, err := r.registry.lookUp(name)
+func (c *checker) checkClassic(name string, text []byte) *Error {
+	d, err := c.registry.lookUp(name)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := r.registry.permit(r.tool, d, d.effect); err != nil {
-		return nil, err
+	if err := c.registry.permit(c.tool, d, d.effect); err != nil {
+		return err
 	}
 	params := gjson.Parse("{}")
 	if !isBlank(gjson.ParseBytes(text)) {
-		if params, err = parseJSON(text); err != nil {
-			return nil, err
+		params, err = parseJSON(text)
+		if err != nil {
+			return err
 		}
 	}
 	s := &step{number: 1, def: d}
-	r.steps, r.input = []*step{s}, gjson.Parse("{}")
-	return s, checker{run: r}.compileParams(s, withoutHostFields(params, d))
+	c.plan, c.literal = plan{steps: []*step{s}, input: gjson.Parse("{}"), classic: true}, true
+	return c.compileParams(s, withoutHostFields(params, d))
 }

@@ -104,7 +104,7 @@ func (r *Registry) help(names []string) (any, error) {
 		}
 		info := r.info(d)
 		helps = append(helps, opHelp{d.name, r.toolUnlessRead(d), d.summary,
-			json.RawMessage(info.Params), json.RawMessage(info.Result), d.rows, json.RawMessage(d.example)})
+			json.RawMessage(info.Params), json.RawMessage(info.Result), d.kind.Rows, json.RawMessage(d.example)})
 	}
 	if len(helps) == 1 {
 		return helps[0], nil

@@ -2,9 +2,14 @@
 // results of earlier ones.
 //
 // An op is one typed definition, an [Op]. Its schema, its help, the checking of its params and
-// its place in a tool's description all come from that definition. A [Registry] holds the ops,
-// checks a whole list before any step runs, and shapes the answer. Values travel as JSON text,
-// so no digit and no key order changes.
+// its place in a tool's description all come from that definition. A [Registry] holds the ops
+// and takes a request through three parts:
+//
+//   - Checking makes a plan, which does not change, or refuses the whole list (request.go, check.go, plan.go).
+//   - Running the plan gives a [Report] with a [Result] for each step (run.go, each.go, group.go, result.go).
+//   - Rendering words the report: whole for a script, or within a budget for a model (answer.go, shorten.go).
+//
+// Values travel as JSON text, so no digit and no key order changes.
 package pipeline
 
 import "time"
@@ -16,10 +21,10 @@ const (
 	// MaxBudget is the largest budget of an answer, in tokens.
 	MaxBudget = 20_000
 
-	maxSteps    = 200
-	maxElements = 20_000
-	maxHeld     = 256 << 20
-	maxWords    = 3000 // bytes of one message, hint or note
+	maxSteps      = 200
+	maxElements   = 20_000
+	maxGroupDepth = 3
+	maxWords      = 3000 // bytes of one message, hint or note
 
 	defaultBudget      = 2500
 	defaultWriteMargin = 5 * time.Second

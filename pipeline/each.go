@@ -11,6 +11,7 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
+	"aimpipe/internal/rows"
 	"aimpipe/pipeline/rawjson"
 )
 
@@ -23,90 +24,132 @@ const heavyParams = 256 << 10
 var errTooManyElements = Errorf(Limit, "each has more elements than the limit of %d", maxElements).
 	WithHint("narrow the list with where or top")
 
-// items returns the elements of the step's each; without one, a single element that is never read.
-func (r *run) items(s *step) ([]gjson.Result, *Error) {
-	if s.each == nil {
-		return []gjson.Result{noItem}, nil
-	}
-	value, err := s.each.Fill(r.scope(s, &noItem), maxHeld)
+// items returns the elements of the step's each, and their kind.
+func (f *frame) items(s *step) ([]gjson.Result, *rows.Kind, *Error) {
+	value, err := s.each.Fill(f.scope(s, &f.item), memory.Room())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	list, _ := s.each.Kinds(s.kindOf)[""].List(value, r.registry.rowNames)
+	kind := s.each.Kinds(f.kinds(s, f.itemKind))[""]
+	list, _ := kind.List(value, f.run.registry.rowNames)
 	switch {
 	case !list.IsArray() && value.IsObject():
-		return nil, fault.Invalid("the reference gives an object without rows").
+		return nil, nil, fault.Invalid("the reference gives an object without rows").
 			WithHint("refer to a list in it, or eval keys($prev) first; %s", fault.Listing(rawjson.Names(value), "fields"))
 	case !list.IsArray():
-		return nil, fault.Invalid("the reference gives %s, not a list", rawjson.Kind(value)).WithHint("its value is %s", rawjson.Preview(value.Raw))
+		return nil, nil, fault.Invalid("the reference gives %s, not a list", rawjson.Kind(value)).WithHint("its value is %s", rawjson.Preview(value.Raw))
 	}
 	items, ok := rawjson.UpTo(list, maxElements)
 	if !ok {
-		return nil, errTooManyElements
+		return nil, nil, errTooManyElements
 	}
-	if err := r.hold(len(value.Raw)); err != nil {
-		return nil, asError(err)
+	if err := f.account.Reserve(len(value.Raw)); err != nil {
+		return nil, nil, asError(err)
 	}
-	return items, nil
+	return items, kind.Item(), nil
 }
 
-func (r *run) performEach(s *step, items []gjson.Result) outcome {
-	var elements []*element
+func (f *frame) performEach(s *step, o *outcome) {
+	items, kind, err := f.items(s)
+	if err != nil {
+		o.Err = s.withApplied(fault.Within(err, "each"))
+		return
+	}
+	labels := labelsOf(items)
+	begin := func(ctx context.Context, i int) *element {
+		e := f.begin(ctx, s, items[i], kind)
+		e.label = labels[i]
+		return e
+	}
+	var tried []*element
 	if s.effect == Read {
-		var err *Error
-		if elements, err = r.readTogether(s, items); err != nil {
-			return outcome{err: err}
-		}
+		tried, o.Err = f.readTogether(len(items), begin)
 	} else {
-		elements = r.writeInOrder(s, items)
+		tried = f.writeInOrder(len(items), begin)
 	}
-	var o outcome
-	for _, e := range elements {
-		o.notes = append(o.notes, e.notes...)
-		if e.err != nil {
-			o.errors = append(o.errors, itemError{s.shownItem(e.item), e.err})
-		}
+	if o.Err != nil {
+		return
 	}
-	tried := len(elements)
-	elements = slices.DeleteFunc(elements, func(e *element) bool { return e.err != nil || e.call == nil })
-	if s.effect != Read && len(o.errors) > 0 {
+	done := o.gather(s, tried)
+	if s.effect != Read && len(o.Errors) > 0 {
 		o.halted = true
-		o.notes = slices.Insert(o.notes, 0, fmt.Sprintf("stopped at element %d of %d: %d done, %d not tried", tried, len(items), len(elements), len(items)-tried))
+		o.Notes = slices.Insert(o.Notes, 0, fmt.Sprintf("stopped at element %d of %d: %d done, %d not tried", len(tried), len(items), len(done), len(items)-len(tried)))
 	}
 	switch {
-	case len(elements) == 0 && len(o.errors) > 0:
-		o.err = new(*o.errors[0].err)
-		if len(o.errors) > 1 {
-			o.err = fault.Within(o.err, fmt.Sprintf("all %d elements failed; the first", len(o.errors)))
+	case len(done) == 0 && len(o.Errors) > 0:
+		o.Err = new(*o.Errors[0].Err)
+		if len(o.Errors) > 1 && s.effect == Read {
+			o.Err = fault.Within(o.Err, fmt.Sprintf("all %d elements failed; the first", len(tried)))
 		}
-		return o
-	case len(elements) == 0 && len(items) > 0:
-		o.notes = append(o.notes, fmt.Sprintf("if was false for all %d elements", len(items)))
+		return
+	case len(done) == 0 && len(items) > 0:
+		o.addNote(fmt.Sprintf("if was false for all %d elements", len(items)))
 	}
-	r.shapeEach(s, elements, &o)
-	return o
+	f.shapeEach(s, o, done)
+	if len(s.consumers) > 0 && o.Entries != nil {
+		o.joinEntries()
+	}
+}
+
+// gather takes what the elements have left, and returns those that gave a result.
+func (o *outcome) gather(s *step, elements []*element) (done []*element) {
+	for _, e := range elements {
+		if e.err != nil {
+			o.Errors = append(o.Errors, Entry{Item: s.shownItem(e.item), Label: e.label, Err: e.err})
+		} else if !e.unwanted {
+			done = append(done, e)
+		}
+		for _, failure := range e.errors {
+			o.Errors = append(o.Errors, Entry{Item: s.shownItem(e.item), Label: within(e.label, failure.Label), Err: failure.Err})
+		}
+		for _, write := range e.writes {
+			write.Label = within(e.label, write.Label)
+			o.Writes = append(o.Writes, write)
+		}
+		for _, attachment := range e.attachments {
+			attachment.Label = within(e.label, attachment.Label)
+			o.Attachments = append(o.Attachments, attachment)
+		}
+	}
+	o.Notes = labelledNotes(elements)
+	o.Entries = make([]Entry, len(done))
+	o.kind = rows.Each(&s.def.kind)
+	for i, e := range done {
+		o.Entries[i] = Entry{Item: e.item.Raw, Label: e.label, Value: e.result, view: e.view, brief: e.brief}
+		if i == 0 {
+			o.kind = rows.Each(e.kind)
+		}
+	}
+	if s.effect != Read && s.def.part == "" && s.group == nil {
+		o.writesMade = len(done)
+	}
+	return done
 }
 
 // readTogether keeps many reads under way, so that their requests share round trips.
-func (r *run) readTogether(s *step, items []gjson.Result) ([]*element, *Error) {
-	ctx, cancel := context.WithCancelCause(r.ctx)
+func (f *frame) readTogether(count int, begin func(context.Context, int) *element) ([]*element, *Error) {
+	ctx, cancel := context.WithCancelCause(f.ctx)
 	defer cancel(nil)
 	end := func(e *element) {
-		if e.end(); e.err != nil && errors.Is(e.err, memory.ErrFull) {
-			cancel(errTooMuchData)
+		e.end()
+		if e.err != nil && errors.Is(e.err, memory.ErrFull) {
+			cancel(e.err)
 		}
 	}
-	elements := make([]*element, 0, len(items))
-	var sent []*element
+	isFull := func() bool { return errors.Is(context.Cause(ctx), memory.ErrFull) }
+	var elements, sent []*element
 	var workers sync.WaitGroup
-	slots := make(chan struct{}, eachWidth)
-	for _, item := range items {
-		e := r.begin(ctx, s, item)
-		if elements = append(elements, e); e.size > heavyParams {
+	slots := make(chan struct{}, f.width)
+	for i := 0; i < count && !isFull(); i++ {
+		e := begin(ctx, i)
+		e.width = max(4, f.width/count)
+		elements = append(elements, e)
+		switch {
+		case e.size > heavyParams || !e.isToRun():
 			end(e)
-		} else if e.send() {
+		case e.send():
 			sent = append(sent, e)
-		} else if e.call != nil {
+		default:
 			slots <- struct{}{}
 			workers.Go(func() {
 				end(e)
@@ -114,51 +157,31 @@ func (r *run) readTogether(s *step, items []gjson.Result) ([]*element, *Error) {
 			})
 		}
 		// Half of them at a time, so that the instance always has requests and they leave in few writes.
-		if len(sent) == 2*eachWidth {
-			for _, e := range sent[:eachWidth] {
+		if len(sent) == 2*f.width {
+			for _, e := range sent[:f.width] {
 				end(e)
 			}
-			sent = sent[eachWidth:]
+			sent = sent[f.width:]
 		}
 	}
 	for _, e := range sent {
 		end(e)
 	}
 	workers.Wait()
-	if errors.Is(context.Cause(ctx), errTooMuchData) {
-		return nil, asError(errTooMuchData)
+	if isFull() {
+		return nil, memory.Full()
 	}
 	return elements, nil
 }
 
-func (r *run) writeInOrder(s *step, items []gjson.Result) (elements []*element) {
-	for _, item := range items {
-		e := r.begin(r.ctx, s, item)
+func (f *frame) writeInOrder(count int, begin func(context.Context, int) *element) (elements []*element) {
+	for i := range count {
+		e := begin(f.ctx, i)
 		e.end()
-		if elements = append(elements, e); e.err != nil {
+		elements = append(elements, e)
+		if e.err != nil || len(e.errors) > 0 {
 			break
 		}
 	}
 	return elements
-}
-
-// shownItem leaves an object with only the fields that the step referred to.
-func (s *step) shownItem(item gjson.Result) string {
-	if !item.IsObject() {
-		return item.Raw
-	}
-	var shown rawjson.Object
-	var names []string
-	for _, reference := range s.itemRefs {
-		name, ok := reference.Path.First()
-		member := rawjson.Member(item, name)
-		if !ok || !member.Exists() && !reference.Path.Optional() {
-			return item.Raw
-		}
-		if member.Exists() && !slices.Contains(names, name) {
-			names = append(names, name)
-			shown.Add(name, member.Raw)
-		}
-	}
-	return shown.String()
 }

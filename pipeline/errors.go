@@ -26,6 +26,7 @@ const (
 	Denied      Code = fault.CodeDenied
 	Unreachable Code = fault.CodeUnreachable
 	Timeout     Code = fault.CodeTimeout
+	Cancelled   Code = fault.CodeCancelled
 	Unsupported Code = fault.CodeUnsupported
 	Conflict    Code = fault.CodeConflict
 	Limit       Code = fault.CodeLimit
@@ -64,7 +65,7 @@ func asError(err error) *Error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return Errorf(Timeout, "the call ran out of time").WithHint("split the work over several calls")
 	case errors.Is(err, context.Canceled):
-		return Errorf(Timeout, "the call was cancelled")
+		return Errorf(Cancelled, "the call was cancelled")
 	}
 	return Errorf(Internal, "%s", rawjson.Clip(err.Error(), maxWords))
 }

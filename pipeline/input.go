@@ -29,37 +29,39 @@ func mergeInputs(inputs ...[]byte) (gjson.Result, *Error) {
 }
 
 // readEndpoint takes the call's endpoint, which may refer to the input.
-func (r *run) readEndpoint(text string) *Error {
+func (c *checker) readEndpoint(text string) *Error {
 	reference, err := ref.Parse(text, func(name string) bool { return name == inputName })
-	if r.endpoint = text; reference == nil {
+	c.endpoint = text
+	if reference == nil {
 		return err
 	}
 	if reference.Name != inputName {
 		return fault.Invalid("the call's endpoint can refer only to $input").WithHint("put %s in a step's params", reference)
 	}
-	r.inputRefs = append(r.inputRefs, *reference)
-	value, err := r.resolveInput(*reference)
+	c.inputRefs = append(c.inputRefs, *reference)
+	value, err := c.resolveInput(*reference)
 	if err != nil {
 		return err
 	}
-	if r.endpoint = value.Str; r.endpoint == "" {
+	c.endpoint = value.Str
+	if c.endpoint == "" {
 		return emptyShared("endpoint", value)
 	}
 	return nil
 }
 
-func (r *run) resolveInput(reference ref.Ref) (gjson.Result, *Error) {
-	value, err := reference.Resolve(func(string) gjson.Result { return r.input })
-	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(r.input, name).Exists() {
+func (c *checker) resolveInput(reference ref.Ref) (gjson.Result, *Error) {
+	value, err := reference.Resolve(func(string) gjson.Result { return c.input })
+	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(c.input, name).Exists() {
 		err = err.WithHint(`give it as "input":{%s:...} on the call, or with --set at a shell`, fault.Quote(name))
 	}
 	return value, err
 }
 
 // checkInputIsUsed keeps a misspelt input from silently leaving a default in force.
-func (r *run) checkInputIsUsed(given ...[]byte) *Error {
+func (c *checker) checkInputIsUsed(given ...[]byte) *Error {
 	var used []string
-	for _, reference := range r.inputRefs {
+	for _, reference := range c.inputRefs {
 		name, ok := reference.Path.First()
 		if !ok {
 			return nil

@@ -11,115 +11,161 @@ import (
 	"aimpipe/internal/rows"
 )
 
-// noItem stands for the $item of a step without each, which is never read.
-var noItem gjson.Result
-
-// perform runs a step that nothing hinders.
-func (r *run) perform(s *step) outcome {
+// perform runs a step that nothing blocks.
+func (f *frame) perform(s *step, o *outcome) {
+	before := f.account.Held()
 	if s.each != nil {
-		items, err := r.items(s)
-		if err != nil {
-			return outcome{err: s.withApplied(fault.Within(err, "each"))}
-		}
-		return r.performEach(s, items)
+		f.performEach(s, o)
+	} else {
+		f.performOnce(s, o)
 	}
-	e := s.begun
-	if e == nil {
-		e = r.begin(r.ctx, s, noItem)
+	o.DryRun = f.run.dryRun && s.effect != Read && o.hasValue()
+	// Of all that the step has held, only its outcome stays.
+	growth := o.size() - (f.account.Held() - before)
+	if growth <= 0 {
+		f.account.Release(-growth)
+	} else if err := f.account.Reserve(growth); err != nil && s.effect == Read {
+		*o = outcome{Result: Result{Op: o.Op, Err: asError(err)}}
+		f.account.Release(f.account.Held() - before)
 	}
-	switch e.end(); {
-	case e.err != nil:
-		return outcome{err: e.err, notes: e.notes}
-	case e.call == nil:
-		return outcome{skipped: skippedByIf, notes: e.notes}
-	}
-	return r.shapeOne(s, e)
 }
 
-// element is one run of an op. With neither call nor err, the step's condition was false.
+func (f *frame) performOnce(s *step, o *outcome) {
+	e := o.begun
+	if e == nil {
+		e = f.begin(f.ctx, s, f.item, f.itemKind)
+	}
+	e.end()
+	o.Err, o.Errors, o.Writes, o.Notes, o.Attachments = e.err, e.errors, e.writes, e.notes, e.attachments
+	switch {
+	case e.unwanted:
+		o.Skipped, o.unwanted = "if was false", true
+	case e.err == nil:
+		o.value, o.view, o.kind, o.recalled, o.brief = e.result, e.view, e.kind, e.recalled, e.brief
+		o.Rows = e.kind.Rows
+		o.halted = s.effect != Read && len(e.errors) > 0
+		f.shapeOne(s, o, e.scope)
+	}
+}
+
+// element is one run of an op or of a group.
 type element struct {
 	Call
-	item   gjson.Result
-	call   invocation
-	size   int                    // of the params that were filled in
-	finish func() (string, error) // set if the request was sent ahead
-	result string
-	err    *Error
+	item     gjson.Result
+	itemKind *rows.Kind
+	call     invocation
+	size     int                    // of the params that were filled in
+	finish   func() (string, error) // set if the request was sent ahead
+	width    int                    // for the steps of a group
+
+	unwanted bool // the step's condition was false
+	result   string
+	view     func(result string) string // may be nil
+	err      *Error
+	errors   []Entry // of a group, besides err
+	writes   []GroupWrite
 }
 
+// elementCost is about what an element takes besides its result, in bytes.
+const elementCost = 640
+
 // begin does all that comes before the op itself.
-func (r *run) begin(ctx context.Context, s *step, item gjson.Result) *element {
+func (f *frame) begin(ctx context.Context, s *step, item gjson.Result, kind *rows.Kind) *element {
 	if s.params != nil {
-		ctx = rows.WithKinds(ctx, s.params.Kinds(s.kindOf))
+		ctx = rows.WithKinds(ctx, s.params.Kinds(f.kinds(s, kind)))
 	}
-	e := &element{Call: Call{Context: ctx, run: r, step: s}, item: item}
-	e.scope = r.scope(s, &e.item)
-	var err error
-	if e.call, err = guarded(e.prepare); err != nil {
+	e := &element{Call: Call{Context: ctx, run: f.run, frame: f, step: s, kind: &s.def.kind}, item: item, itemKind: kind, width: f.width}
+	e.scope = f.scope(s, &e.item)
+	if _, err := guarded(func() (any, error) { return nil, e.prepare() }); err != nil {
 		e.err = s.withApplied(asError(err))
 	}
 	return e
 }
 
+func (e *element) prepare() error {
+	c, s := &e.Call, e.step
+	if err := c.Err(); err != nil {
+		return err
+	}
+	if s.condition != nil {
+		holds, _, err := s.condition.Holds(c, c.scope)
+		if err != nil {
+			return fault.Within(asError(err), "if")
+		}
+		if !holds {
+			e.unwanted = true
+			return nil
+		}
+	}
+	var err *Error
+	e.call, e.size, err = s.bind(c.scope)
+	if err != nil {
+		return err
+	}
+	if s.effect != Read {
+		return c.MayWrite()
+	}
+	return nil
+}
+
+func (e *element) isToRun() bool { return !e.unwanted && e.err == nil }
+
 // send reports whether the op's request is on its way.
 func (e *element) send() bool {
-	if e.call != nil && e.step.def.ahead {
+	if e.isToRun() && e.step.def.ahead && e.step.effect == Read {
 		// After a panic Run is tried, and reports its own.
 		e.finish, _ = guarded(func() (func() (string, error), error) { return e.call.send(&e.Call), nil })
 	}
 	return e.finish != nil
 }
 
-// end runs the op, unless begin has found that it is not to run.
+// end runs the element, unless begin has found that it is not to run, and counts what it leaves.
 func (e *element) end() {
-	if e.call == nil {
-		return
+	switch {
+	case !e.isToRun():
+	case e.step.group != nil:
+		e.runGroup()
+	default:
+		e.runOp()
 	}
-	if e.finish == nil {
-		e.finish = func() (string, error) { return e.call.run(&e.Call) }
+	e.call, e.finish = nil, nil // they hold the params and the reply
+	e.account.ReleaseAll()
+	err := e.frame.account.Reserve(elementCost + len(e.result) + wordsSize(e.err, e.notes))
+	switch {
+	case err == nil:
+	case e.step.effect == Read:
+		e.result, e.err = "", asError(err)
+	case len(e.result) > elementCost:
+		// The write is made, so it must not pass for a failure.
+		e.result, e.view = "null", nil
+		e.Note("the result is left out: %v", err)
 	}
-	var err error
-	e.result, err = guarded(e.finish)
-	e.finish = nil // it holds the reply
-	if err != nil || !e.step.def.viewed {
-		e.call = e.step.literal // lets go of this run's params, which only a view reads again
-	}
-	if e.release(); err == nil && e.step.effect == Read {
-		err = e.Hold(len(e.result))
-	}
-	if err == nil {
-		return
-	}
-	e.result, e.err = "", asError(err)
-	if _, worded := errors.AsType[*Error](err); (!worded || e.err.InDoubt) && e.step.effect != Read {
-		e.err.Applied = AppliedUnknown
-	}
-	e.err = e.step.withApplied(e.err)
 }
 
-// prepare returns what to run, or nil if the step's condition is false.
-func (e *element) prepare() (invocation, error) {
-	c, s := &e.Call, e.step
-	if err := c.Err(); err != nil {
-		return nil, err
-	}
-	if s.condition != nil {
-		if holds, _, err := s.condition.Holds(c, c.scope); err != nil {
-			return nil, fault.Within(asError(err), "if")
-		} else if !holds {
-			return nil, nil
+func (e *element) runOp() {
+	s := e.step
+	result, err := guarded(func() (string, error) {
+		switch {
+		case e.finish != nil:
+			return e.finish()
+		case e.run.dryRun && s.effect != Read:
+			return e.call.preview(&e.Call)
 		}
-	}
-	call, size, err := s.bind(c.scope)
-	if e.size = size; err != nil {
-		return nil, err
-	}
-	if s.effect != Read {
-		if err := c.MayWrite(); err != nil {
-			return nil, err
+		return e.call.run(&e.Call)
+	})
+	if err == nil {
+		e.result = result
+		if s.def.viewed {
+			e.view = e.call.view
 		}
+		return
 	}
-	return call, nil
+	_, worded := errors.AsType[*Error](err)
+	e.err = asError(err)
+	if s.effect != Read && !e.run.dryRun && (!worded || e.err.InDoubt) {
+		e.err.Applied = AppliedUnknown
+	}
+	e.err = s.withApplied(e.err)
 }
 
 func (s *step) withApplied(err *Error) *Error {
@@ -127,4 +173,33 @@ func (s *step) withApplied(err *Error) *Error {
 		err.Applied = cmp.Or(err.Applied, AppliedNo)
 	}
 	return err
+}
+
+// sendAhead sends the requests of the first step and of the plain reads that follow it, up to one
+// that needs a result from among them. The steps still run one by one, on replies that are
+// already on their way.
+func (f *frame) sendAhead(steps []*step) {
+	first := steps[0]
+	if f.outcomeOf(first).begun != nil || len(steps) < 2 || !steps[1].canGoWith(first) {
+		return
+	}
+	for _, s := range steps {
+		if !s.canGoWith(first) || f.isBlocked(s) {
+			return
+		}
+		e := f.begin(f.ctx, s, f.item, f.itemKind)
+		f.outcomeOf(s).begun = e
+		if !e.send() {
+			return
+		}
+	}
+}
+
+func (s *step) canGoWith(first *step) bool {
+	for _, earlier := range s.needs {
+		if earlier.parent == first.parent && earlier.number >= first.number {
+			return false
+		}
+	}
+	return s.def.ahead && s.effect == Read && s.condition == nil && s.each == nil
 }

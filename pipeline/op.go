@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/expression"
 	"aimpipe/pipeline/internal/shape"
 	"aimpipe/pipeline/rawjson"
@@ -52,6 +53,8 @@ type Op[P, R any] struct {
 	Part string
 	// UsesRoots has the client asked for its roots before the first step runs.
 	UsesRoots bool
+	// Undoable is set by a write that calls [Call.OnRollback]. Under rollback, any other is refused.
+	Undoable bool
 
 	// Waits is how long the op waits on purpose, so that a list that cannot end in time is refused.
 	Waits func(P) time.Duration
@@ -65,19 +68,24 @@ type Op[P, R any] struct {
 	// does. It returns nil, and so keeps later steps back too, if the op would have to wait or
 	// would leave a trace.
 	Send func(*Call, P) func() (R, error)
-	Run  func(*Call, P) (R, error)
+	// Preview is called in place of Run in a dry run, and must change nothing. Without it a write
+	// to an instance gets Verify and the result null; any other change is refused.
+	Preview func(*Call, P) (R, error)
+	Run     func(*Call, P) (R, error)
 }
 
 // Definition is an op with its types erased, ready for [Registry.Add].
 type Definition struct {
-	name, summary, brief, keywords, example, rows, part string
+	name, summary, brief, keywords, example, part string
+	kind                                          rows.Kind
 
-	effect           Effect
-	effectVaries     bool
-	usesRoots, ahead bool
-	viewed           bool
-	transparent      bool // $prev passes over it
-	guard            bool // unless it passes, no write may follow
+	effect             Effect
+	effectVaries       bool
+	usesRoots, ahead   bool
+	viewed             bool
+	previews, undoable bool
+	transparent        bool // $prev passes over it
+	guard              bool // unless it passes, no write may follow
 
 	// Reflection waits for first use, which keeps start-up short.
 	params, result func() *shape.Shape
@@ -91,8 +99,9 @@ func Define[P, R any](op Op[P, R]) *Definition {
 	}
 	d := &Definition{
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
-		rows: op.Rows, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
+		kind: rows.Kind{Rows: op.Rows}, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
 		usesRoots: op.UsesRoots, ahead: op.Send != nil, viewed: op.View != nil,
+		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable,
 		params: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[P]()) }),
 		result: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[R]()) }),
 	}
@@ -113,6 +122,7 @@ type invocation interface {
 	verify(*Call) error
 	send(*Call) func() (string, error)
 	run(*Call) (string, error)
+	preview(*Call) (string, error)
 	view(result string) string
 }
 
@@ -158,10 +168,14 @@ func (b *bound[P, R]) send(c *Call) func() (string, error) {
 
 func (b *bound[P, R]) run(c *Call) (string, error) { return encode(b.op.Run(c, b.params)) }
 
-func (b *bound[P, R]) view(result string) string {
-	if b.op.View == nil {
-		return result
+func (b *bound[P, R]) preview(c *Call) (string, error) {
+	if b.op.Preview == nil {
+		return "null", b.verify(c)
 	}
+	return encode(b.op.Preview(c, b.params))
+}
+
+func (b *bound[P, R]) view(result string) string {
 	return b.op.View(b.params, result)
 }
 

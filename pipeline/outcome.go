@@ -1,172 +1,206 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
-	"sync"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/budget"
+	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/shaping"
 	"aimpipe/pipeline/rawjson"
 )
 
-// outcome is how a step ended: with a value, an err or skipped.
+// outcome is a step's result while its list runs. Until show, the entries are as references see them.
 type outcome struct {
-	// value is what references see, and shown what the answer holds. Often only one is wanted.
-	value func() gjson.Result
-	shown func() string
-	// rows names the list in the result, if it is not the result itself.
-	rows     string
-	recalled *budget.Page // set if the result is an unchanged page of a stored one
-	writes   int          // of an each
+	Result
+	// value is what references see. Under each it is made only if there are any.
+	value string
+	kind  *rows.Kind
+	view  func(result string) string
+	// wholeItems is set if where or sort has named the entries' own fields.
+	wholeItems bool
 
-	err     *Error
-	errors  []itemError
-	halted  bool // a write failed after others of the step were made
-	skipped string
-	// hindered is set if a failure, not a condition, is why the step was skipped.
-	hindered bool
-	// taint is the partly failed each that the result stems from.
-	taint *step
-	notes []string
+	begun    *element // set early for a step that is sent ahead
+	unwanted bool     // skipped by its own condition
+	blocked  bool     // skipped because of a failure
+	taint    *step    // the partly failed each that the result stems from
 }
 
-type itemError struct {
-	item string
-	err  *Error
+func (o *outcome) addNote(note string) { o.Notes = append(o.Notes, rawjson.Clip(note, maxWords)) }
+
+// size is about the bytes that the outcome holds.
+func (o *outcome) size() int {
+	const entryCost = 128
+	size := 0
+	for _, e := range o.Entries {
+		size += len(e.Item) + len(e.Label) + len(e.Value)
+	}
+	size = max(size, len(o.value)) + entryCost*(len(o.Entries)+len(o.Writes)) + wordsSize(o.Err, o.Notes)
+	for _, e := range o.Errors {
+		size += 2*entryCost + len(e.Item) + wordsSize(e.Err, nil)
+	}
+	for _, write := range o.Writes {
+		size += len(write.Value)
+	}
+	for _, attachment := range o.Attachments {
+		size += len(attachment.Data)
+	}
+	return size
 }
 
-func (o *outcome) failed() bool { return o.err != nil || o.halted }
-
-func (o *outcome) overLimit() bool { return o.err != nil && o.err.Code == Limit }
-
-func (o *outcome) spoiled() bool { return o.failed() || o.hindered || len(o.errors) > 0 }
-
-func (s *step) rowsOf(e *element) string {
-	if e.recalled != nil {
-		return e.recalled.Rows
-	}
-	return s.def.rows
-}
-
-// kindOf gives the kinds of the step's references.
-func (s *step) kindOf(name string) *rows.Kind {
-	switch name {
-	case itemName:
-		return s.each.Kinds(s.kindOf)[""].Item()
-	case inputName:
-		return nil
-	}
-	earlier := s.needs[name]
-	if earlier.each != nil {
-		return rows.Each(&rows.Kind{Rows: earlier.def.rows})
-	}
-	return &rows.Kind{Rows: earlier.rows}
-}
-
-// viewOf applies the op's short view, unless the step chose its fields or dropped the result.
-func (s *step) viewOf(e *element, dropped bool) string {
-	if s.shaping.Selects() || dropped {
-		return e.result
-	}
-	view, err := guarded(func() (string, error) { return e.call.view(e.result), nil })
+func wordsSize(err *Error, notes []string) (size int) {
 	if err != nil {
-		return e.result
+		size = len(err.Message) + len(err.Hint)
 	}
-	return view
+	for _, note := range notes {
+		size += len(note)
+	}
+	return size
 }
 
-func (r *run) shapeOne(s *step, e *element) outcome {
-	o := outcome{notes: e.notes, rows: s.rowsOf(e), recalled: e.recalled}
-	var kept shaping.Kept
-	if s.shaping != nil {
-		var err error
-		host := r.call(s)
-		kept, err = s.shaping.One(host, shaping.Result{JSON: e.result, Rows: o.rows, Scope: e.scope})
-		if err == nil {
-			err = r.hold(max(0, len(kept.JSON)-len(e.result)))
-		}
-		if err != nil {
-			r.misshapen(s, &o, err, e.result)
-		} else {
-			e.result, o.recalled, o.notes = kept.JSON, nil, append(o.notes, host.notes...)
-		}
-	}
-	o.value = func() gjson.Result { return gjson.Parse(e.result) }
-	o.shown = func() string { return s.viewOf(e, kept.Dropped) }
-	return o
-}
-
-func (r *run) shapeEach(s *step, elements []*element, o *outcome) {
-	o.value = sync.OnceValue(func() gjson.Result {
-		return gjson.Parse(rows.Entries(len(elements), func(i int) rows.Entry {
-			return rows.Entry{Item: elements[i].item.Raw, Result: elements[i].result}
-		}))
+// joinEntries makes the value of an each. The entries then point into it, so that nothing is held twice.
+func (o *outcome) joinEntries() {
+	o.value = rows.Entries(len(o.Entries), func(i int) rows.Entry {
+		return rows.Entry{Item: o.Entries[i].Item, Label: o.Entries[i].Label, Result: o.Entries[i].Value}
 	})
-	o.shown = func() string {
-		return rows.Entries(len(elements), func(i int) rows.Entry {
-			return rows.Entry{Item: s.shownItem(elements[i].item), Result: s.viewOf(elements[i], false)}
-		})
+	for i, row := range gjson.Parse(o.value).All() {
+		joined, _ := rows.AsEntry(row)
+		o.Entries[i.Int()].Item, o.Entries[i.Int()].Value = joined.Item, joined.Result
 	}
-	if s.effect != Read && s.def.part == "" {
-		o.writes = len(elements)
+}
+
+// shapingHost is the Call in which clauses are applied. What an op has saved from a cancelled call is still shaped.
+func (f *frame) shapingHost(s *step) *Call {
+	host := &Call{Context: f.ctx, run: f.run, frame: f, step: s}
+	if f.ctx.Err() != nil {
+		host.Context = context.WithoutCancel(f.ctx)
 	}
+	return host
+}
+
+func (f *frame) shapeOne(s *step, o *outcome, scope ref.Scope) {
+	if s.shaping == nil {
+		return
+	}
+	host := f.shapingHost(s)
+	kept, err := s.shaping.One(host, shaping.Result{JSON: o.value, Rows: o.Rows, Scope: scope})
+	if err != nil {
+		f.shapingFailed(s, o, err)
+		return
+	}
+	o.value, o.recalled, o.brief = kept.JSON, nil, nil
+	o.Notes = append(o.Notes, host.notes...)
+	if kept.Dropped {
+		o.view = nil
+	}
+}
+
+// shapeEach applies the clauses to the entries, which are those of the elements.
+func (f *frame) shapeEach(s *step, o *outcome, elements []*element) {
 	if s.shaping == nil {
 		return
 	}
 	runs := make([]shaping.Result, len(elements))
 	for i, e := range elements {
-		runs[i] = shaping.Result{JSON: e.result, Rows: s.rowsOf(e), Scope: e.scope}
+		runs[i] = shaping.Result{JSON: e.result, Rows: e.kind.Rows, Scope: e.scope}
 	}
-	host := r.call(s)
 	if s.effect == Read && s.shaping.NamesEntries(runs) {
-		kept, err := s.shaping.One(host, shaping.Result{JSON: o.value().Raw, Scope: r.scope(s, &noItem)})
-		if err != nil {
-			r.misshapen(s, o, err, o.shown())
-			return
-		}
-		o.notes = append(o.notes, host.notes...)
-		o.value, o.shown = func() gjson.Result { return gjson.Parse(kept.JSON) }, func() string { return kept.JSON }
+		f.shapeEntries(s, o)
 		return
 	}
+	host := f.shapingHost(s)
 	kept, err := s.shaping.Each(host, runs)
 	if err != nil {
-		r.misshapen(s, o, err, o.shown())
+		f.shapingFailed(s, o, err)
 		return
 	}
 	if s.effect != Read && len(kept) < len(elements) {
 		return // a write is always shown
 	}
-	o.notes = append(o.notes, host.notes...)
-	all := elements
-	elements = make([]*element, len(kept))
+	o.Notes = append(o.Notes, host.notes...)
+	all := o.Entries
+	o.Entries = make([]Entry, len(kept))
 	for i, k := range kept {
-		elements[i] = all[k.Index]
-		elements[i].result = k.JSON
+		o.Entries[i] = all[k.Index]
+		o.Entries[i].Value, o.Entries[i].brief = k.JSON, nil
 	}
 }
 
-// misshapen handles a where, sort or select that does not fit the result. The op has run, so a
-// write still counts as made, and values that cannot be read again are kept.
-func (r *run) misshapen(s *step, o *outcome, err error, result string) {
+// shapeEntries takes the entries themselves for the rows.
+func (f *frame) shapeEntries(s *step, o *outcome) {
+	o.joinEntries()
+	o.Entries = nil
+	f.shapeOne(s, o, f.scope(s, &f.item))
+	if o.Err != nil || s.shaping.Selects() {
+		return
+	}
+	o.Entries, o.wholeItems = []Entry{}, true
+	for row := range gjson.Parse(o.value).Values() {
+		e, _ := rows.AsEntry(row)
+		o.Entries = append(o.Entries, Entry{Item: e.Item, Label: e.Label, Value: e.Result})
+	}
+}
+
+// shapingFailed handles a where, sort or select that does not fit the result. The op has run, so
+// a write still counts as made, and values that cannot be read again are kept.
+func (f *frame) shapingFailed(s *step, o *outcome, err error) {
 	cause := asError(err)
 	if s.effect != Read {
 		o.addNote("select was not applied: " + cause.Message)
 		return
 	}
-	o.err = cause
-	if s.def.ahead || s.def.rows == "" || !r.caller.Remote {
-		return
+	if !s.def.ahead && s.def.kind.Rows != "" && f.run.caller.Remote {
+		if o.value == "" {
+			o.joinEntries()
+		}
+		if handle := f.run.registry.store.Put(budget.Stored{Value: o.value, Rows: o.Rows}); handle != "" {
+			o.addNote(fmt.Sprintf("the op's result is kept: recall handle %q", handle))
+		}
 	}
-	if handle, ok := r.registry.store.Put(budget.Stored{Value: result, Rows: o.rows}); ok {
-		o.addNote(fmt.Sprintf("the op's result is kept: recall handle %q", handle))
+	o.Err, o.value, o.Entries = cause, "", nil
+}
+
+// show decides between the result and "used", and puts the result into the form that is shown.
+func (f *frame) show(s *step, o *outcome) {
+	gaveUp := func(consumer *step) bool {
+		return f.outcomeOf(consumer).failed() || f.outcomeOf(consumer).Skipped != ""
+	}
+	switch {
+	case s.effect != Read || s.parent != nil:
+	case s.show != nil:
+		o.Used = !*s.show
+	case len(s.consumers) > 0:
+		o.leftover = slices.ContainsFunc(s.consumers, gaveUp)
+		o.Used = !o.leftover
+	}
+	o.shape = s.resultShape()
+	switch {
+	case o.Used:
+		o.Entries = nil
+	case o.Entries == nil:
+		o.Value = s.viewOf(o.view, o.value)
+	}
+	for i := range o.Entries {
+		e := &o.Entries[i]
+		e.Value = s.viewOf(e.view, e.Value)
+		if !o.wholeItems {
+			e.Item = s.shownItem(gjson.Parse(e.Item))
+		}
 	}
 }
 
-func (o *outcome) addNote(note string) {
-	if note != "" {
-		o.notes = append(o.notes, rawjson.Clip(note, maxWords))
+// viewOf applies the op's short view, unless the step chose its fields.
+func (s *step) viewOf(view func(string) string, result string) string {
+	if view == nil || s.shaping.Selects() {
+		return result
 	}
+	short, err := guarded(func() (string, error) { return view(result), nil })
+	if err != nil {
+		return result
+	}
+	return short
 }

@@ -9,7 +9,7 @@ import (
 type part struct {
 	name   string
 	finish func(*Call) (any, error)
-	text   string
+	first  *step
 }
 
 // AtEnd has finish called once after the last step, even if the call has run out of time. Of the
@@ -20,37 +20,53 @@ func (c *Call) AtEnd(finish func(*Call) (any, error)) {
 	r, name := c.run, c.step.def.part
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !slices.ContainsFunc(r.parts, func(p *part) bool { return p.name == name }) {
-		r.parts = append(r.parts, &part{name: name, finish: finish})
+	if !slices.ContainsFunc(r.parts, func(p part) bool { return p.name == name }) {
+		r.parts = append(r.parts, part{name, finish, c.step.outermost()})
 	}
 }
 
 // Intact reports whether no step with that Part has so far failed, or been kept from running by a failure.
 func (c *Call) Intact(part string) bool {
-	return !slices.ContainsFunc(c.run.steps, func(s *step) bool { return s.def.part == part && s.spoiled() })
+	c.run.mu.Lock()
+	defer c.run.mu.Unlock()
+	return !slices.Contains(c.run.brokenParts, part)
 }
 
-// finishParts returns any error that is no one step's.
-func (r *run) finishParts() *Error {
+// breakParts records that the step has not done its share of any part.
+func (r *run) breakParts(s *step) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, op := range s.ops() {
+		if op.def.part != "" && !slices.Contains(r.brokenParts, op.def.part) {
+			r.brokenParts = append(r.brokenParts, op.def.part)
+		}
+	}
+}
+
+// finishParts also returns any error that is no one step's.
+func (r *run) finishParts() (parts []Part, _ *Error) {
 	for _, p := range r.parts {
 		c := &Call{Context: context.WithoutCancel(r.ctx), run: r}
 		text, err := guarded(func() (string, error) { return encode(p.finish(c)) })
-		switch {
-		case err != nil:
-			cause := asError(err)
-			if cause.Step < 1 || cause.Step > len(r.steps) {
-				return cause
-			}
-			s := r.steps[cause.Step-1]
-			cause.Step, s.err = 0, s.withApplied(cause)
-		case text != "null":
-			p.text = text
+		c.account.ReleaseAll()
+		if err == nil && text != "null" {
+			parts = append(parts, Part{p.name, text})
 			continue
 		}
-		first := slices.IndexFunc(r.steps, func(s *step) bool { return s.def.part == p.name && s.err == nil && s.skipped == "" })
-		if first >= 0 && !c.Intact(p.name) {
-			r.steps[first].addNote("no " + p.name + " was kept, since one of its steps failed or did not run")
+		if err != nil {
+			cause := asError(err)
+			if cause.Step < 1 || cause.Step > len(r.steps) {
+				return parts, cause
+			}
+			s := r.steps[cause.Step-1]
+			cause.Step = 0
+			o := r.top.outcomeOf(s)
+			o.Err, o.Entries = s.withApplied(cause), nil
+			r.breakParts(s)
+		}
+		if first := r.top.outcomeOf(p.first); first.hasValue() && !c.Intact(p.name) {
+			first.addNote("no " + p.name + " was kept, since one of its steps failed or did not run")
 		}
 	}
-	return nil
+	return parts, nil
 }

@@ -57,7 +57,7 @@ type Registry struct {
 func NewRegistry(options Options) *Registry {
 	options.Budget = cmp.Or(options.Budget, defaultBudget)
 	options.WriteMargin = cmp.Or(options.WriteMargin, defaultWriteMargin)
-	r := &Registry{options: options, ops: map[string]*Definition{}, store: budget.NewStore()}
+	r := &Registry{options: options, ops: map[string]*Definition{}, store: new(budget.Store)}
 	r.Add(evalOp(), assertOp(), waitOp(), recallOp(), describeOp())
 	return r
 }
@@ -71,8 +71,8 @@ func (r *Registry) Add(ops ...*Definition) {
 		}
 		d.params() // reads the tags
 		r.ops[d.name] = d
-		if d.rows != "" && !slices.Contains(r.rowNames, d.rows) {
-			r.rowNames = append(r.rowNames, d.rows)
+		if d.kind.Rows != "" && !slices.Contains(r.rowNames, d.kind.Rows) {
+			r.rowNames = append(r.rowNames, d.kind.Rows)
 		}
 	}
 	r.lines = slices.Insert(r.lines, max(0, len(r.lines)-1), ops)

@@ -147,9 +147,12 @@ func decodeList(text []byte) (list listFields, err *Error) {
 	return list, nil
 }
 
-// steps returns the list's steps, each still as it was written.
-func (l listFields) steps() ([]gjson.Result, *Error) {
-	value, err := unwrap(gjson.ParseBytes(l.Steps))
+var errTooManySteps = Errorf(Limit, "the list has more steps than the limit of %d", maxSteps).
+	WithHint("repeat an op with each, or split the list")
+
+// decodeSteps returns the steps of a list or a group, each still as it was written.
+func decodeSteps(value gjson.Result) ([]gjson.Result, *Error) {
+	value, err := unwrap(value)
 	if err != nil {
 		return nil, fault.Within(err, "steps")
 	}
@@ -161,13 +164,17 @@ func (l listFields) steps() ([]gjson.Result, *Error) {
 	}
 	steps, ok := rawjson.UpTo(value, maxSteps)
 	if !ok {
-		return nil, Errorf(Limit, "the list has more steps than the limit of %d", maxSteps).WithHint("repeat an op with each, or split the list")
+		return nil, errTooManySteps
 	}
 	return steps, nil
 }
 
-// read turns a request into checked steps.
-func (r *run) read(request Request) *Error {
+// checkRequest makes the run's plan.
+func (c *checker) checkRequest(request Request) *Error {
+	c.literal = request.Literal
+	if err := c.chooseTool(request.Tool); err != nil {
+		return err
+	}
 	if len(bytes.TrimSpace(request.Arguments)) == 0 {
 		request.Arguments = []byte("{}")
 	}
@@ -175,43 +182,76 @@ func (r *run) read(request Request) *Error {
 	if err != nil {
 		return err
 	}
-	sources, err := list.steps()
+	runbook, sources, err := c.sources(list)
 	if err != nil {
 		return err
 	}
-	if list.loneStep {
-		sources[0] = withoutHostFields(sources[0], r.registry.ops[rawjson.Member(sources[0], "op").Str])
+	if err := c.takeOptions(request, list, runbook); err != nil {
+		return err
 	}
-	var runbook listFields
-	if list.Runbook != "" {
-		if len(sources) > 0 {
-			return fault.Invalid("the call has both steps and a runbook").WithHint("give one of them")
-		}
-		if runbook, sources, err = r.loadRunbook(list.Runbook); err != nil {
-			return err
-		}
+	c.steps, err = c.checkList(sources)
+	if err != nil {
+		return err
 	}
-	if len(sources) == 0 {
+	ignoreFilledShow(c.steps)
+	changes := slices.ContainsFunc(c.steps, func(s *step) bool { return s.effect != Read })
+	c.note, err = list.unknown.judge(changes || request.Strict)
+	return cmp.Or(err, c.checkInputIsUsed(list.Input, request.Input))
+}
+
+func (c *checker) chooseTool(name string) *Error {
+	var ok bool
+	c.tool, ok = c.registry.tool(name)
+	switch {
+	case name != "" && !ok:
+		return fault.Invalid("there is no tool %s", fault.Quote(name))
+	case c.tool.Off != "":
+		return Errorf(NotAllowed, "the tool %s is not offered here", name).WithHint("%s", c.tool.Off)
+	}
+	return nil
+}
+
+// sources returns the call's steps, or else its runbook with the steps of that.
+func (c *checker) sources(list listFields) (runbook listFields, sources []gjson.Result, err *Error) {
+	sources, err = decodeSteps(gjson.ParseBytes(list.Steps))
+	switch {
+	case err != nil:
+	case list.Runbook != "" && len(sources) > 0:
+		err = fault.Invalid("the call has both steps and a runbook").WithHint("give one of them")
+	case list.Runbook != "":
+		runbook, sources, err = c.loadRunbook(list.Runbook)
+	case list.loneStep:
+		sources[0] = withoutHostFields(sources[0], c.registry.ops[rawjson.Member(sources[0], "op").Str])
+	}
+	if err == nil && len(sources) == 0 {
 		_, misspelt := list.unknown.judge(true)
-		return cmp.Or(misspelt, fault.Invalid("the call has no steps").WithHint(listForm))
+		err = cmp.Or(misspelt, fault.Invalid("the call has no steps").WithHint(listForm))
 	}
-	if r.input, err = mergeInputs(runbook.Input, list.Input, request.Input); err != nil {
+	return runbook, sources, err
+}
+
+func (c *checker) takeOptions(request Request, list, runbook listFields) (err *Error) {
+	c.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
+	c.dryRun = request.DryRun || list.DryRun || runbook.DryRun
+	c.rollback = request.Rollback || list.Rollback || runbook.Rollback
+	c.budget = cmp.Or(list.Budget, runbook.Budget)
+	c.table = cmp.Or(list.Format, runbook.Format) == "table"
+	if c.rollback {
+		c.keepTimeForRollback()
+	}
+	c.input, err = mergeInputs(runbook.Input, list.Input, request.Input)
+	if err != nil {
 		return err
 	}
-	if request.DryRun || request.Rollback || list.DryRun || list.Rollback || runbook.DryRun || runbook.Rollback {
-		return Errorf(Unsupported, "dry_run and rollback are not available")
+	return c.readEndpoint(cmp.Or(list.Endpoint, runbook.Endpoint))
+}
+
+// ignoreFilledShow takes "show":false on every step for what a strict schema has made a model fill in.
+func ignoreFilledShow(steps []*step) {
+	if slices.ContainsFunc(steps, func(s *step) bool { return s.show == nil || *s.show }) {
+		return
 	}
-	r.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
-	r.budget, r.table = cmp.Or(list.Budget, runbook.Budget), cmp.Or(list.Format, runbook.Format) == "table"
-	if err := r.readEndpoint(cmp.Or(list.Endpoint, runbook.Endpoint)); err != nil {
-		return err
+	for _, s := range steps {
+		s.show = nil
 	}
-	if err := r.check(sources); err != nil {
-		return err
-	}
-	changes := slices.ContainsFunc(r.steps, func(s *step) bool { return s.effect != Read })
-	if r.note, err = list.unknown.judge(changes || request.Strict); err != nil {
-		return err
-	}
-	return r.checkInputIsUsed(list.Input, request.Input)
 }

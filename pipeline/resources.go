@@ -53,13 +53,15 @@ func (r *Registry) HasPrompts() bool { return len(r.prompts) > 0 }
 
 // FindResources returns one resource for each value that the templates' variables have now.
 func (r *Registry) FindResources(ctx context.Context, caller Caller) []Resource {
+	c := r.newRun(ctx, caller).call()
+	defer c.account.ReleaseAll()
 	var found []Resource
 	for _, template := range r.resources {
 		if template.List == nil {
 			continue
 		}
 		before, after := template.around()
-		for _, value := range template.List(r.newRun(ctx, caller).call(nil)) {
+		for _, value := range template.List(c) {
 			one := template
 			one.URI, one.Name = before+(&url.URL{Path: value}).EscapedPath()+after, template.Name+": "+value
 			found = append(found, one)
@@ -74,7 +76,9 @@ func (r *Registry) ReadResource(ctx context.Context, caller Caller, uri string) 
 	if !ok {
 		return nil, Errorf(NotFound, "there is no resource %s", fault.Quote(uri))
 	}
-	contents, err := guarded(func() ([]Content, error) { return resource.Read(r.newRun(ctx, caller).call(nil), value) })
+	c := r.newRun(ctx, caller).call()
+	defer c.account.ReleaseAll()
+	contents, err := guarded(func() ([]Content, error) { return resource.Read(c, value) })
 	if err != nil {
 		return nil, asError(err)
 	}
@@ -98,9 +102,11 @@ func (r *Registry) matchResource(uri string) (resource Resource, value string, o
 
 // Prompts returns the prompts that there are now.
 func (r *Registry) Prompts(ctx context.Context, caller Caller) []Prompt {
+	c := r.newRun(ctx, caller).call()
+	defer c.account.ReleaseAll()
 	var prompts []Prompt
 	for _, source := range r.prompts {
-		for _, prompt := range source(r.newRun(ctx, caller).call(nil)) {
+		for _, prompt := range source(c) {
 			prompts = append(slices.DeleteFunc(prompts, func(p Prompt) bool { return p.Name == prompt.Name }), prompt)
 		}
 	}

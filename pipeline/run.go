@@ -8,166 +8,273 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/internal/fault"
+	"aimpipe/internal/memory"
+	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/ref"
 )
 
 // run is the state of one request.
 type run struct {
+	plan
 	registry *Registry
 	ctx      context.Context
+	cancel   context.CancelFunc // set if ctx is our own
 	caller   Caller
-	tool     Tool
-	classic  bool
-	literal  bool
-
-	// Set by read.
-	steps           []*step
-	input           gjson.Result
-	inputRefs       []ref.Ref
-	endpoint        string
-	continueOnError bool
-	budget          int // 0 is the registry's
-	table           bool
-	note            string // on the call as a whole
-
-	stopped  string // why no more steps run
-	noWrites string // why no more writes run
-	verified bool
+	budgeted bool // the answer is for a model, and may be shortened
+	top      frame
 
 	rootsOnce sync.Once
 	roots     []string
+	sinkMu    sync.Mutex
 
-	mu     sync.Mutex
-	held   int
-	scoped map[any]any
-	parts  []*part
-	atEnd  []func()
+	mu          sync.Mutex
+	scoped      map[any]any
+	parts       []part
+	brokenParts []string
+	atEnd       []func()
+	undos       []Undo
+	undoAccount memory.Account
 }
 
+// frame is one run of a list: the call's own, or a group's for one element.
+type frame struct {
+	run      *run
+	ctx      context.Context
+	outer    *frame
+	group    *step
+	item     gjson.Result
+	itemKind *rows.Kind
+	width    int // how many elements of a step may run at once
+
+	outcomes []outcome
+	account  memory.Account
+	stopped  string // why no more steps run
+	noWrites string // why no more writes run
+	verified bool
+}
+
+// newRun returns a run, which must be closed.
 func (r *Registry) newRun(ctx context.Context, caller Caller) *run {
-	return &run{registry: r, ctx: ctx, caller: caller}
+	run := &run{registry: r, ctx: ctx, caller: caller}
+	run.top = frame{run: run, ctx: ctx, width: eachWidth}
+	return run
 }
 
-func (r *run) call(s *step) *Call { return &Call{Context: r.ctx, run: r, step: s} }
+func (r *run) close() {
+	r.top.account.ReleaseAll()
+	r.undoAccount.ReleaseAll()
+	if r.cancel != nil {
+		r.cancel()
+	}
+}
+
+// call returns a Call that belongs to no step.
+func (r *run) call() *Call { return &Call{Context: r.ctx, run: r} }
 
 // Run checks a list of steps, runs it and words the answer. It ends when ctx does, with what it has.
 func (r *Registry) Run(ctx context.Context, request Request) Answer {
 	run := r.newRun(ctx, request.Caller)
-	run.literal = request.Literal
-	if request.Tool != "" {
-		var ok bool
-		if run.tool, ok = r.tool(request.Tool); !ok {
-			return Refusal(fault.Invalid("there is no tool %s", fault.Quote(request.Tool)))
-		}
-		if run.tool.Off != "" {
-			return Refusal(Errorf(NotAllowed, "the tool %s is not offered here", run.tool.Name).WithHint("%s", run.tool.Off))
-		}
+	defer run.close()
+	run.budgeted = !request.Whole
+	report := run.checkAndExecute(request)
+	if request.Whole || report.Refused {
+		return report.answer(report.json())
 	}
-	if err := run.read(request); err != nil {
-		return Refusal(err)
-	}
-	return run.answer(run.execute(), request.Whole)
+	return report.answer(report.fit(r.store, run.budget, r.options.Budget))
 }
 
-// execute runs the steps, and returns any error of the call as a whole.
-func (r *run) execute() *Error {
-	if slices.ContainsFunc(r.steps, func(s *step) bool { return s.def.usesRoots }) {
-		// A client may answer by sending the call again, so nothing must have happened yet.
-		r.call(nil).Roots()
+// Execute is like [Registry.Run], but leaves the wording to the caller. Nothing is cut.
+func (r *Registry) Execute(ctx context.Context, request Request) *Report {
+	run := r.newRun(ctx, request.Caller)
+	defer run.close()
+	return run.checkAndExecute(request)
+}
+
+func (r *run) checkAndExecute(request Request) *Report {
+	if err := r.newChecker().checkRequest(request); err != nil {
+		return &Report{Err: err, Refused: true}
 	}
+	report := r.execute()
 	for i, s := range r.steps {
-		rest := r.steps[i:]
-		if s.effect != Read && r.hindrance(s) == nil {
-			r.verifyWrites(rest)
+		o := &r.top.outcomes[i]
+		if o.hasValue() {
+			r.top.show(s, o)
 		}
-		switch skip := r.hindrance(s); {
-		case s.err != nil: // foreseen by verifyWrites
-		case skip != nil:
-			r.settle(s, *skip)
-		default:
-			r.sendAhead(rest)
-			r.settle(s, r.perform(s))
-		}
+		report.Steps[i] = o.Result
 	}
+	return report
+}
+
+// execute runs the plan. The results in the report do not have their values yet.
+func (r *run) execute() *Report {
+	if slices.ContainsFunc(r.steps, (*step).usesRoots) {
+		// A client may answer by sending the call again, so nothing must have happened yet.
+		r.call().Roots()
+	}
+	r.top.ctx = r.ctx
+	r.top.runSteps(r.steps)
 	for _, do := range r.atEnd {
 		do()
 	}
-	return r.finishParts()
+	report := &Report{Steps: make([]Result, len(r.steps)), table: r.table, dryRun: r.dryRun}
+	report.Parts, report.Err = r.finishParts()
+	if r.note != "" {
+		report.Notes = append(report.Notes, r.note)
+	}
+	if r.rollback && !r.dryRun {
+		r.rollBack(report)
+	}
+	return report
 }
 
-// hindrance returns the outcome of a step that must not run, or nil.
-func (r *run) hindrance(s *step) *outcome {
-	if r.stopped != "" {
-		return &outcome{skipped: r.stopped, hindered: true}
+func (s *step) usesRoots() bool {
+	return s.def.usesRoots || slices.ContainsFunc(s.group, (*step).usesRoots)
+}
+
+func (f *frame) runSteps(steps []*step) {
+	f.outcomes = make([]outcome, len(steps))
+	for i, s := range steps {
+		o := &f.outcomes[i]
+		o.Op, o.priority = s.def.name, s.priority
+		if s.effect != Read && f.outer == nil && !f.isBlocked(s) {
+			f.verifyWrites(steps[i:])
+		}
+		if o.Err == nil { // else verifyWrites has found that it would fail
+			o.Skipped, o.blocked = f.reasonToSkip(s)
+		}
+		if o.Err == nil && o.Skipped == "" {
+			f.sendAhead(steps[i:])
+			f.perform(s, o)
+		}
+		if o.begun != nil {
+			o.begun.account.ReleaseAll()
+			o.begun = nil
+		}
+		f.settle(s, o)
 	}
-	if s.effect != Read && r.noWrites != "" {
-		return &outcome{skipped: r.noWrites, hindered: true}
+}
+
+// outcomeOf finds how a step of this list, or of one around it, has ended.
+func (f *frame) outcomeOf(s *step) *outcome {
+	for f.group != s.parent {
+		f = f.outer
 	}
-	if len(s.needs) == 0 {
-		return nil
+	return &f.outcomes[s.number-1]
+}
+
+func (f *frame) isBlocked(s *step) bool {
+	reason, _ := f.reasonToSkip(s)
+	return reason != ""
+}
+
+// reasonToSkip says why a step must not run, and whether a failure is the cause, not a condition.
+func (f *frame) reasonToSkip(s *step) (reason string, byFailure bool) {
+	if f.stopped != "" {
+		return f.stopped, true
 	}
-	for _, earlier := range r.steps[:s.number-1] {
+	if s.effect != Read && f.noWrites != "" {
+		return f.noWrites, true
+	}
+	for _, n := range s.needs {
+		earlier := f.outcomeOf(n.step)
 		switch {
-		case !slices.Contains(earlier.consumers, s):
 		case earlier.failed():
-			return &outcome{skipped: fmt.Sprintf("step %d failed", earlier.number), hindered: true}
-		case earlier.skipped != "":
-			return &outcome{skipped: fmt.Sprintf("step %d was skipped", earlier.number), hindered: earlier.hindered}
+			return fmt.Sprintf("step %s failed", n.position()), true
+		case earlier.Skipped != "":
+			reason = fmt.Sprintf("step %s was skipped", n.position())
+			byFailure = byFailure || earlier.blocked
 		case earlier.taint != nil && s.effect != Read:
-			return &outcome{skipped: earlier.taint.partlyFailed(), hindered: true}
+			return partlyFailed(earlier.taint), true
 		}
 	}
-	return nil
+	return reason, byFailure
 }
 
-func (s *step) partlyFailed() string {
-	return fmt.Sprintf("step %d failed for some elements", s.number)
+func partlyFailed(s *step) string {
+	return fmt.Sprintf("step %s failed for some elements", s.position())
 }
 
 // verifyWrites runs once, before the first write, and stops the list if any write is sure to fail.
-func (r *run) verifyWrites(rest []*step) {
-	if r.verified || r.continueOnError {
+func (f *frame) verifyWrites(rest []*step) {
+	if f.verified || f.run.continueOnError {
 		return
 	}
-	r.verified = true
-	writes := slices.DeleteFunc(slices.Clone(rest), func(s *step) bool { return s.effect == Read })
+	f.verified = true
+	var writes []*step
+	for _, s := range rest {
+		writes = append(writes, s.ops()...)
+	}
+	writes = slices.DeleteFunc(writes, func(s *step) bool { return s.effect == Read })
 	if len(writes) == 1 && len(writes[0].known) < 2 {
 		return // a lone write is its own check
 	}
 	for _, s := range writes {
 		for _, call := range s.known {
-			c := r.call(s)
-			if _, err := guarded(func() (any, error) { return nil, call.verify(c) }); err != nil {
-				s.err, s.notes = s.withApplied(asError(err)), c.notes
-				r.stopped = fmt.Sprintf("step %d would fail, so no write was started", s.number)
-				return
+			c := &Call{Context: f.ctx, run: f.run, frame: f, step: s}
+			_, err := guarded(func() (any, error) { return nil, call.verify(c) })
+			c.account.ReleaseAll()
+			if err == nil {
+				continue
 			}
+			o := f.outcomeOf(s.outermost())
+			o.Err, o.Notes = s.withApplied(asError(err)), c.notes
+			if s.parent != nil {
+				o.Err = s.place(o.Err)
+			}
+			f.stopped = fmt.Sprintf("step %s would fail, so no write was started", s.position())
+			return
 		}
 	}
 }
 
-// settle records an outcome, and what follows from it for the rest of the list.
-func (r *run) settle(s *step, o outcome) {
-	s.outcome = o
-	if len(s.errors) > 0 {
-		s.taint = s
+// settle records what follows from an outcome for the rest of the list.
+func (f *frame) settle(s *step, o *outcome) {
+	if len(o.Errors) > 0 {
+		o.taint = s
 	}
-	for _, earlier := range s.needs {
-		if earlier.taint != nil && (s.taint == nil || earlier.taint.number < s.taint.number) {
-			s.taint = earlier.taint
+	for _, n := range s.needs {
+		if earlier := f.outcomeOf(n.step); earlier.taint != nil {
+			o.taint = earlier.taint
 		}
 	}
-	if s.failed() && (!r.continueOnError || r.ctx.Err() != nil) {
-		r.stopped = fmt.Sprintf("step %d failed", s.number)
+	if o.failed() && f.stopped == "" && (!f.run.continueOnError || f.ctx.Err() != nil) {
+		f.stopped = fmt.Sprintf("step %s failed", s.position())
+	}
+	if s.effect != Read && (!o.ok() || o.blocked) {
+		f.run.breakParts(s)
 	}
 	// A guard that could not look at everything has not passed.
-	if s.def.guard && r.noWrites == "" && s.skipped != skippedByIf && (s.failed() || s.skipped != "" || s.taint != nil) {
-		r.noWrites = fmt.Sprintf("the assert of step %d did not pass", s.number)
-		if !s.failed() && s.skipped == "" && s.taint != s {
-			r.noWrites = s.taint.partlyFailed()
-		}
+	switch {
+	case f.noWrites != "" || o.unwanted || !s.isGuard():
+	case !o.ok() || o.Skipped != "":
+		f.noWrites = fmt.Sprintf("the assert of step %s did not pass", s.position())
+	case o.taint != nil:
+		f.noWrites = partlyFailed(o.taint)
 	}
 }
 
-const skippedByIf = "if was false"
+// scope gives the values of the step's references, with item as $item.
+func (f *frame) scope(s *step, item *gjson.Result) ref.Scope {
+	return func(name string) gjson.Result {
+		switch name {
+		case itemName:
+			return *item
+		case inputName:
+			return f.run.input
+		}
+		return gjson.Parse(f.outcomeOf(s.needed(name)).value)
+	}
+}
+
+// kinds is to the kinds of the step's references what scope is to their values.
+func (f *frame) kinds(s *step, item *rows.Kind) func(name string) *rows.Kind {
+	return func(name string) *rows.Kind {
+		switch name {
+		case itemName:
+			return item
+		case inputName:
+			return nil
+		}
+		return f.outcomeOf(s.needed(name)).kind
+	}
+}

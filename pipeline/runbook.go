@@ -40,7 +40,7 @@ func (r *run) withRunbooks(use func(map[string]runbookFile)) {
 	}
 	if options.Runbooks != nil && options.Workspace != nil {
 		// Without a workspace the built-in runbooks still work.
-		if dir, err := options.Workspace(r.call(nil)); err == nil {
+		if dir, err := options.Workspace(r.call()); err == nil {
 			if root, err := os.OpenRoot(dir); err == nil {
 				defer root.Close()
 				add(root.FS(), options.RunbookDir)
@@ -75,7 +75,7 @@ func (f runbookFile) read() (list listFields, steps []gjson.Result, err *Error) 
 		err = fault.Invalid("a runbook cannot name another").WithHint("copy its steps")
 	}
 	if err == nil {
-		steps, err = list.steps()
+		steps, err = decodeSteps(gjson.ParseBytes(list.Steps))
 	}
 	return list, steps, err
 }

@@ -29,9 +29,8 @@ type Slot struct {
 	// MostTokens, if set, is all that the result gets, whatever the budget has to spare.
 	MostTokens int
 	// Shorter are ever shorter forms of Value, which are shown in its place before anything is cut.
-	Shorter []string
-	// Wordings are JSON strings that a page spells out only once.
-	Wordings map[string]bool
+	Shorter  []string
+	Wordings Wordings
 	// From is set if Value is a page of a stored result, which then need not be stored again.
 	From *Page
 	// Cut is set by Fit if the result was cut.
@@ -40,6 +39,7 @@ type Slot struct {
 	shortened  string // empty if the result is whole
 	cost       int
 	unstorable bool
+	isShorter  bool // Value is one of Shorter
 }
 
 // Cut tells how to get the rest of a result.
@@ -64,9 +64,9 @@ func (c *Cut) JSON() string {
 // Note says what the mark of a cut cannot, or is empty.
 func (s *Slot) Note() string {
 	switch {
-	case s.shortened == "":
-	case s.Cut == nil:
+	case s.Cut == nil && s.isShorter:
 		return "shortened; ask for it alone to see more"
+	case s.Cut == nil:
 	case s.Cut.Handle == "":
 		return fmt.Sprintf("the rest is over the limit of %d MiB for stored results; narrow it with where, top or select", memory.CacheSize()>>20)
 	case s.Cut.row != "":
@@ -85,7 +85,7 @@ func (s *Slot) Text() string {
 
 func (s *Slot) format(value string) string {
 	if len(s.Wordings) > 0 {
-		value = sayOnce(value, s.Wordings)
+		value = s.Wordings.sayOnce(value)
 	}
 	if s.Table {
 		return tabulate(gjson.Parse(value), tableDepth)
@@ -117,12 +117,6 @@ func (a allowance) leavesRoom(s *spine, u unit) bool {
 
 func (s *Slot) shorten(m meter, tokens int) {
 	a := allowance{m, s, tokens}
-	for i, form := range s.Shorter {
-		if a.fits(form) || i == len(s.Shorter)-1 && len(form) < len(s.Value) && len(form) < MaxCharacters/8 {
-			s.Cut, s.shortened = nil, form
-			return
-		}
-	}
 	var part *spine
 	switch {
 	case s.isStored():

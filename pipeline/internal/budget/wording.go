@@ -8,13 +8,20 @@ import (
 	"aimpipe/pipeline/rawjson"
 )
 
-// IsWording reports whether text is a sentence long enough to be worth saying only once.
-func IsWording(text string) bool { return len(text) >= 64 && strings.Count(text, " ") >= 8 }
+// Wordings are the sentences that a page spells out only once.
+type Wordings map[string]bool
 
-// sayOnce leaves each of the wordings whole where it first stands, and only its first words after that.
-func sayOnce(value string, wordings map[string]bool) string {
+// Add takes text for a wording if it is long enough to be worth that.
+func (w Wordings) Add(text string) {
+	if len(text) >= 64 && strings.Count(text, " ") >= 8 {
+		w[text] = true
+	}
+}
+
+// sayOnce leaves of a repeated wording only its first words. They stand for the nearest wording above that starts so.
+func (w Wordings) sayOnce(value string) string {
 	var out strings.Builder
-	said := map[string]bool{}
+	latest := map[string]string{}
 	for {
 		start := strings.IndexByte(value, '"')
 		if start < 0 {
@@ -23,14 +30,13 @@ func sayOnce(value string, wordings map[string]bool) string {
 		text := gjson.Parse(value[start:])
 		out.WriteString(value[:start])
 		value = value[start+len(text.Raw):]
-		if said[text.Raw] {
-			firstWords := strings.SplitN(text.Str, " ", 5)[:4]
-			out.WriteString(rawjson.Quote(strings.Join(firstWords, " ") + "… (as above)"))
-			continue
+		if w[text.Str] {
+			firstWords := strings.Join(strings.SplitN(text.Str, " ", 5)[:4], " ")
+			if latest[firstWords] == text.Str {
+				text.Raw = rawjson.Quote(firstWords + "… (as above)")
+			}
+			latest[firstWords] = text.Str
 		}
 		out.WriteString(text.Raw)
-		if wordings[text.Raw] {
-			said[text.Raw] = true
-		}
 	}
 }

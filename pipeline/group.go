@@ -1,0 +1,125 @@
+package pipeline
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
+)
+
+// groupOp stands for the op of a step that has steps of its own.
+var groupOp = &Definition{name: "group"}
+
+func (c *checker) checkGroup(s *step, sources []gjson.Result) *Error {
+	depth := 0
+	for group := s; group != nil; group = group.parent {
+		depth++
+	}
+	if depth > maxGroupDepth {
+		return Errorf(Limit, "groups are nested deeper than the limit of %d", maxGroupDepth).WithHint("flatten them")
+	}
+	items, err := c.knownItems(s)
+	if err != nil {
+		return fault.Within(err, "each")
+	}
+	outer, waitsBefore := c.list, c.waits
+	c.list = listScope{group: s, named: maps.Clone(outer.named), items: items}
+	s.group, err = c.checkList(sources)
+	c.list = outer
+	for _, inner := range s.group {
+		s.effect = max(s.effect, inner.effect)
+	}
+	if err != nil || s.effect == Read || s.each == nil || len(items) < 2 {
+		return err
+	}
+	// The elements take their turns, and so do their waits.
+	c.waits += (c.waits - waitsBefore) * time.Duration(len(items)-1)
+	return c.checkTime(s)
+}
+
+// runGroup runs the group's steps for one element. Of their results, only the last one and those of writes stay.
+func (e *element) runGroup() {
+	steps := e.step.group
+	f := &frame{run: e.run, ctx: e.Context, outer: e.frame, group: e.step, item: e.item, itemKind: e.itemKind, width: e.width}
+	defer f.account.ReleaseAll()
+	f.runSteps(steps)
+	last := &f.outcomes[len(steps)-1]
+	for i, s := range steps {
+		o := &f.outcomes[i]
+		e.takeRemarks(s, o)
+		if s.effect != Read && s.def.part == "" {
+			e.takeWrites(s, o, o == last && f.isOK())
+		}
+	}
+	switch {
+	case last.hasValue() && (f.isOK() || e.step.effect == Read):
+		e.takeResult(f, steps[len(steps)-1], last)
+	case len(e.errors) > 0:
+		e.err, e.errors = e.errors[0].Err, e.errors[1:]
+	default:
+		e.result = "null"
+		e.Note("the group's last step was skipped: %s", last.Skipped)
+	}
+	for i := range f.outcomes {
+		f.outcomes[i] = outcome{Result: Result{Err: f.outcomes[i].Err}} // all that IfUnheard asks for
+	}
+}
+
+func (f *frame) isOK() bool {
+	return !slices.ContainsFunc(f.outcomes, func(o outcome) bool { return !o.ok() })
+}
+
+func (e *element) takeRemarks(s *step, o *outcome) {
+	for _, note := range o.Notes {
+		e.Note("%s", note)
+	}
+	e.attachments = append(e.attachments, o.Attachments...)
+	place := s.place
+	if s.group != nil {
+		place = func(err *Error) *Error { return err } // it names its step already
+	}
+	if o.Err != nil && (s.each == nil || len(o.Errors) == 0) {
+		e.errors = append(e.errors, Entry{Err: place(o.Err)})
+	}
+	for _, failure := range o.Errors {
+		e.errors = append(e.errors, Entry{Label: failure.Label, Err: place(failure.Err)})
+	}
+}
+
+// takeWrites keeps what an inner step has written, unless the group's result shows that.
+func (e *element) takeWrites(s *step, o *outcome, isResult bool) {
+	e.writes = append(e.writes, o.Writes...)
+	if !o.hasValue() || isResult || s.group != nil && s.group[len(s.group)-1].effect == Read {
+		return
+	}
+	write := GroupWrite{Step: s.position(), Op: s.def.name, Value: o.value}
+	if o.Entries == nil {
+		e.writes = append(e.writes, write)
+	}
+	for _, entry := range o.Entries {
+		write.Label, write.Value = entry.Label, entry.Value
+		e.writes = append(e.writes, write)
+	}
+}
+
+func (e *element) takeResult(f *frame, s *step, last *outcome) {
+	if last.value == "" {
+		last.joinEntries()
+	}
+	value := last.value
+	e.result, e.kind = value, last.kind
+	f.show(s, last)
+	shown := last.valueJSON(e.run.budgeted)
+	if shown == value {
+		return
+	}
+	e.view = func(result string) string {
+		if result == value {
+			return shown
+		}
+		return result // the group's own where or select has changed it
+	}
+}

@@ -1,0 +1,179 @@
+package pipeline
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/memory"
+	"aimpipe/pipeline/internal/expression"
+	"aimpipe/pipeline/internal/ref"
+	"aimpipe/pipeline/internal/shape"
+	"aimpipe/pipeline/internal/shaping"
+	"aimpipe/pipeline/rawjson"
+)
+
+// plan is a checked request. Running it changes nothing in it.
+type plan struct {
+	steps    []*step
+	input    gjson.Result
+	endpoint string
+	classic  bool
+	note     string // on the call as a whole
+
+	continueOnError, dryRun, rollback bool
+
+	budget int // 0 is the registry's
+	table  bool
+}
+
+// step is a checked step: an op, or a group of steps.
+type step struct {
+	number int   // in its own list, from 1
+	parent *step // the group that holds it, or nil
+	group  []*step
+	def    *Definition
+	effect Effect
+
+	source      string        // the params as written
+	params      *ref.Template // nil if they hold no reference
+	expressions map[*shape.Field]any
+	// literal has the params that are known before any step runs, and complete is set if that is
+	// all but the raw ones.
+	literal  invocation
+	complete bool
+	known    []invocation // of a write: one for each element whose params are known
+
+	condition *expression.Expression
+	each      *ref.Template
+	shaping   *shaping.Clauses // nil if the result stays as it is
+	show      *bool
+	priority  int
+
+	needs     []need
+	itemRefs  []ref.Ref
+	consumers []*step // in the same list
+}
+
+// need is an earlier step, and the name by which a reference calls it.
+type need struct {
+	name string
+	*step
+}
+
+func (s *step) needed(name string) *step {
+	if i := slices.IndexFunc(s.needs, func(n need) bool { return n.name == name }); i >= 0 {
+		return s.needs[i].step
+	}
+	return nil
+}
+
+// position is "2", or "2.1" for the first step in that group.
+func (s *step) position() string {
+	if s.parent == nil {
+		return strconv.Itoa(s.number)
+	}
+	return s.parent.position() + "." + strconv.Itoa(s.number)
+}
+
+// outermost returns the step of the call's own list that is or holds s.
+func (s *step) outermost() *step {
+	for s.parent != nil {
+		s = s.parent
+	}
+	return s
+}
+
+// ops returns the step itself, or of a group all the steps in it that run an op.
+func (s *step) ops() []*step {
+	if s.group == nil {
+		return []*step{s}
+	}
+	var all []*step
+	for _, inner := range s.group {
+		all = append(all, inner.ops()...)
+	}
+	return all
+}
+
+// isGuard reports whether no write may follow the step unless it passes.
+func (s *step) isGuard() bool { return s.def.guard || slices.ContainsFunc(s.group, (*step).isGuard) }
+
+// place names the step in an error.
+func (s *step) place(err *Error) *Error {
+	where := "step " + s.position()
+	if s.def != nil {
+		where += " (" + s.def.name + ")"
+	}
+	return fault.Within(err, where)
+}
+
+// bind fills in the references and decodes the params. size is what that has copied, in bytes.
+func (s *step) bind(scope ref.Scope) (call invocation, size int, err *Error) {
+	if s.params == nil {
+		return s.literal, 0, nil
+	}
+	params, err := s.params.Fill(scope, memory.Room())
+	if err != nil {
+		return nil, 0, err
+	}
+	if rawjson.TooDeep(params.Raw) {
+		return nil, 0, tooDeep("what the references give")
+	}
+	for key, value := range shape.Unwrap(params).All() {
+		f := s.def.params().Field(key.Str)
+		if f != nil && f.Shared && isBlank(value) && rawjson.Member(gjson.Parse(s.source), key.Str).Raw != value.Raw {
+			return nil, 0, emptyShared(f.Name, value)
+		}
+	}
+	call, err = s.decode(&shape.Decoder{Bind: s.compiled, Written: s.source}, params)
+	if err == nil && call.effect() != s.effect {
+		err = fault.Invalid("a reference cannot decide whether %s makes a change", s.def.name).WithHint("write that param out")
+	}
+	return call, len(params.Raw), err
+}
+
+func emptyShared(name string, value gjson.Result) *Error {
+	return fault.Invalid("the reference gives %s as the %s", rawjson.Preview(value.Raw), name).
+		WithHint("refer to a real one, or leave the %s out to use the default", name)
+}
+
+// compiled finds the expression that the check compiled. Data is never taken for one.
+func (s *step) compiled(f *shape.Field, _ string) (any, *Error) {
+	if x, ok := s.expressions[f]; ok {
+		return x, nil
+	}
+	return nil, fault.Invalid("%s cannot come from a reference", f.Name).WithHint("write the expression out; it may hold references")
+}
+
+func (s *step) decode(decoder *shape.Decoder, params gjson.Result) (invocation, *Error) {
+	decoder.Noun = "param"
+	call, err := s.def.bind(decoder, params)
+	if err != nil {
+		if err.Code == Invalid && !errors.Is(err, errInExpression) {
+			err.Hint = strings.TrimSpace(err.Hint + " " + s.def.signature())
+		}
+		return nil, err
+	}
+	if !decoder.Incomplete {
+		if _, err := guarded(func() (any, error) { return nil, call.check() }); err != nil {
+			return nil, asError(err)
+		}
+	}
+	return call, nil
+}
+
+// errInExpression is the cause of a fault within an expression, which the op's signature does not help to mend.
+var errInExpression = errors.New("in an expression")
+
+// resultShape is that of the op that gives the step's result.
+func (s *step) resultShape() func() *shape.Shape {
+	if s.group != nil {
+		return s.group[len(s.group)-1].resultShape()
+	}
+	return s.def.result
+}

@@ -1,0 +1,143 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/pipeline/internal/budget"
+	"aimpipe/pipeline/internal/shape"
+	"aimpipe/pipeline/rawjson"
+)
+
+const (
+	keptEntries = 3 // of a list of errors or writes, whatever the budget
+	// leftoverTokens is enough to see what a failed step was given.
+	leftoverTokens = 200
+)
+
+// fit words the answer for a model: in the tokens that the call asked for, or else in the usual number.
+func (r *Report) fit(store *budget.Store, asked, usual int) string {
+	l := newLayout(r, true)
+	var slots []*budget.Slot
+	addList := func(list *budget.Slot, priority int) {
+		if list != nil {
+			list.Priority, list.Least = priority, keptEntries
+			slots = append(slots, list)
+		}
+	}
+	for _, s := range l.steps {
+		if s.result != nil {
+			s.prepareResult()
+			slots = append(slots, s.result)
+		}
+		if s.errors != nil {
+			s.errors.Wordings = s.sharedErrorWordings()
+		}
+		addList(s.errors, s.priority)
+		addList(s.writes, s.priority)
+	}
+	addList(l.rolledBack, math.MaxInt)
+	tokens := cmp.Or(asked, usual)
+	for _, slot := range l.parts {
+		slot.Priority = math.MaxInt
+		slots = append(slots, slot)
+		if asked == 0 {
+			// A person is to read all of it before agreeing, so only an explicit budget counts it.
+			tokens = min(tokens+budget.Estimate(slot.Value), MaxBudget)
+		}
+	}
+	text := budget.Fit(store, tokens, slots, func() string { return collect(l.write) })
+	if len(text) > budget.MaxCharacters {
+		l.outline(store)
+		return collect(l.write)
+	}
+	return text
+}
+
+func (s stepLayout) prepareResult() {
+	slot := s.result
+	slot.Priority, slot.From = s.priority, s.recalled
+	if s.leftover && s.priority <= 0 {
+		slot.MostTokens = leftoverTokens
+	}
+	if len(slot.Value) > 4*budget.MaxCharacters {
+		return // only its start is shown, and reading it all again would be slow
+	}
+	if s.brief != nil || len(s.Entries) > 0 && s.Entries[0].brief != nil {
+		for level := 1; level < briefLevels; level++ {
+			slot.Shorter = append(slot.Shorter, collect(func(write writer) { s.writeValue(write, level) }))
+		}
+	} else if len(s.Entries) > 1 {
+		slot.Wordings = budget.Wordings{}
+		for _, e := range s.Entries {
+			addWordings(slot.Wordings, s.shape(), gjson.Parse(e.Value))
+		}
+	}
+}
+
+// addWordings finds the sentences that an op wrote itself. Data, which has no shape, is never shortened.
+func addWordings(wordings budget.Wordings, s *shape.Shape, value gjson.Result) {
+	switch {
+	case s.Kind == shape.Text:
+		wordings.Add(value.Str)
+	case s.Kind == shape.List && value.IsArray():
+		for element := range value.Values() {
+			addWordings(wordings, s.Element, element)
+		}
+	case s.Kind == shape.Object && value.IsObject():
+		for key, member := range value.All() {
+			if field := s.Field(key.Str); field != nil {
+				addWordings(wordings, field.Shape, member)
+			}
+		}
+	}
+}
+
+func (r *Result) sharedErrorWordings() budget.Wordings {
+	wordings := budget.Wordings{}
+	for _, e := range r.Errors {
+		wordings.Add(e.Err.Message)
+		wordings.Add(e.Err.Hint)
+	}
+	return wordings
+}
+
+// outline shortens an answer that its errors and notes alone make too long for a host. The first
+// entries stay whole, the others keep their status, and recall gives them all.
+func (l *layout) outline(store *budget.Store) {
+	whole := make([]string, len(l.steps))
+	for i := range l.steps {
+		whole[i] = collect(l.steps[i].write)
+		l.steps[i].status = l.steps[i].statusJSON()
+	}
+	l.cut = &budget.Cut{Total: len(whole), Shown: len(whole), Handle: store.Put(budget.Stored{Value: rawjson.List(whole)})}
+	room := budget.MaxCharacters - len(collect(l.write))
+	l.cut.Shown = 0
+	for i, entry := range whole {
+		room -= len(entry) - len(l.steps[i].status)
+		if room < 0 {
+			break
+		}
+		l.steps[i].status = ""
+		l.cut.Shown++
+	}
+}
+
+// statusJSON is the shortest entry that tells how a step ended.
+func (s stepLayout) statusJSON() string {
+	const leftOut = "…"
+	short := Result{Op: s.Op, Value: rawjson.Quote(leftOut), Used: s.Used, Skipped: s.Skipped, DryRun: s.DryRun}
+	if s.Err != nil {
+		short.Err = &Error{Code: s.Err.Code, Message: leftOut, Applied: s.Err.Applied}
+	}
+	if s.writesMade > 0 || len(s.Writes) > 0 {
+		short.Notes = append(short.Notes, s.countOfWrites())
+	}
+	if len(s.Errors) > 0 {
+		short.Notes = append(short.Notes, fmt.Sprintf("%d elements failed", len(s.Errors)))
+	}
+	return collect(stepLayout{Result: &short}.write)
+}
