@@ -59,6 +59,8 @@ type Options struct {
 	// Audit stands around every change to design files: it records the change, and then calls write.
 	// An error of write with the code "internal" means that some of the files were written.
 	Audit func(paths []string, change string, write func() error) error
+	// DryRun has Propose show its proposal without keeping it.
+	DryRun bool
 }
 
 func (o Options) withDefaults() Options {

@@ -73,6 +73,9 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 	if p.Blocked == "" {
 		p.Files = append([]string{before.source.Path}, w.replaceable(len(check.Errors(p.Findings)) == 0)...)
 	}
+	if w.options.DryRun {
+		return p, nil
+	}
 	return p, w.keep(ctx, kept)
 }
 

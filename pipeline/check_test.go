@@ -99,12 +99,13 @@ func TestBadCalls(t *testing.T) {
 }
 
 func TestLimitsWhileRunning(t *testing.T) {
+	limitMemory(t)
 	f := newFixture(t)
 	f.values["many"] = "[" + strings.Repeat("1,", 20_000) + "1]"
 	f.values["big"] = `"` + strings.Repeat("x", 8<<20) + `"`
 	check(t, f.run(`[{"op":"get","key":"many","show":false},{"op":"staff","each":"$prev"}]`), "steps.1.error.code", `"limit"`)
 	check(t, f.run(`[{"op":"get","key":"many","top":40,"show":false},{"op":"get","key":"big","each":"$prev"}]`),
-		"steps.1.error.message", "~256 MiB", "steps.1.errors", "")
+		"steps.1.error.message", "~--max-memory 128MiB", "steps.1.errors", "")
 	check(t, f.run(`[{"op":"get","key":"big","show":false},{"op":"echo","value":[`+strings.Repeat(`"$prev",`, 40)+`1]}]`), "steps.1.error.code", `"limit"`)
 }
 

@@ -1,12 +1,16 @@
 package pipeline
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/expression"
+	"aimpipe/pipeline/rawjson"
 )
 
 type describeParams struct {
@@ -18,7 +22,7 @@ type opHelp struct {
 	Tool    string          `json:"tool,omitempty"`
 	Summary string          `json:"summary"`
 	Params  json.RawMessage `json:"params"`
-	Result  json.RawMessage `json:"result"`
+	Result  json.RawMessage `json:"result,omitempty"`
 	Rows    string          `json:"rows,omitempty"`
 	Example json.RawMessage `json:"example,omitempty"`
 }
@@ -57,7 +61,7 @@ func (r *run) describe(c *Call, target string) (any, error) {
 	}
 	names := strings.FieldsFunc(target, func(r rune) bool { return r == ',' || r == ' ' })
 	if !slices.ContainsFunc(names, func(name string) bool { return registry.ops[name] == nil }) {
-		return registry.help(names)
+		return registry.help(c, names)
 	}
 	const most = 5
 	found := index{Ops: []indexEntry{}}
@@ -76,12 +80,12 @@ func (r *run) index(c *Call, target string) index {
 	tool, ofTool := r.registry.tool(target)
 	for _, d := range r.registry.offered() {
 		if target == "" || ofTool && d.effect == tool.Effect {
-			first, _, _ := strings.Cut(d.summary, ". ")
-			all.Ops = append(all.Ops, indexEntry{Op: d.name, Tool: r.registry.toolUnlessRead(d), Summary: strings.TrimSuffix(first, ".")})
+			all.Ops = append(all.Ops, indexEntry{Op: d.name, Tool: r.registry.toolUnlessRead(d), Summary: firstSentence(d.summary)})
 		}
 	}
 	if !ofTool {
-		if all.Runbooks = r.listRunbooks(); all.Runbooks != nil {
+		all.Runbooks = r.listRunbooks()
+		if all.Runbooks != nil {
 			c.Note(`run a runbook with {"runbook":NAME,"input":{...}} in place of steps`)
 		}
 	}
@@ -95,21 +99,94 @@ func (r *Registry) toolUnlessRead(d *Definition) string {
 	return r.toolFor(d.effect).Name
 }
 
-func (r *Registry) help(names []string) (any, error) {
-	var helps []opHelp
+// help describes ops in full, and gives the call their shorter forms for a model.
+func (r *Registry) help(c *Call, names []string) (any, error) {
 	for _, name := range names {
-		d := r.ops[name]
-		if err := r.permit(Tool{}, d, d.effect); err != nil {
+		if err := r.permit(Tool{}, r.ops[name], r.ops[name].effect); err != nil {
 			return nil, err
 		}
-		info := r.info(d)
-		helps = append(helps, opHelp{d.name, r.toolUnlessRead(d), d.summary,
-			json.RawMessage(info.Params), json.RawMessage(info.Result), d.kind.Rows, json.RawMessage(d.example)})
 	}
-	if len(helps) == 1 {
-		return helps[0], nil
+	all := func(one func(*Definition) opHelp) any {
+		helps := make([]opHelp, len(names))
+		for i, name := range names {
+			helps[i] = one(r.ops[name])
+		}
+		if len(helps) == 1 {
+			return helps[0]
+		}
+		return helps
 	}
-	return helps, nil
+	c.brief = func(level int) string {
+		text, _ := rawjson.Marshal(all(func(d *Definition) opHelp { return r.briefHelp(d, level) })) // it has been encoded in full
+		return text
+	}
+	return all(r.fullHelp), nil
+}
+
+func (r *Registry) fullHelp(d *Definition) opHelp {
+	return opHelp{d.name, r.toolUnlessRead(d), d.summary,
+		json.RawMessage(d.params().Schema()), json.RawMessage(d.result().ResultSchema()), d.kind.Rows, json.RawMessage(d.example)}
+}
+
+// briefHelp gives up more at each level, and the params last.
+func (r *Registry) briefHelp(d *Definition, level int) opHelp {
+	help := r.fullHelp(d)
+	help.Result = json.RawMessage(sketch(gjson.ParseBytes(help.Result)))
+	if level >= 1 {
+		help.Result, help.Rows = nil, ""
+	}
+	if level >= 2 {
+		help.Example = nil
+	}
+	if level >= 3 {
+		help.Summary = firstSentence(help.Summary)
+		help.Params = json.RawMessage(withoutDescriptions(gjson.ParseBytes(help.Params)))
+	}
+	return help
+}
+
+// sketch turns a result's schema into a value of that form, with words in place of data.
+func sketch(schema gjson.Result) string {
+	properties, items := schema.Get("properties"), schema.Get("items")
+	switch {
+	case properties.Exists() && properties.Raw != "{}":
+		var out rawjson.Object
+		for name, property := range properties.All() {
+			out.Add(name.Str, sketch(property))
+		}
+		return out.String()
+	case items.Get("properties").Exists():
+		return "[" + sketch(items) + "]"
+	}
+	var choices []string
+	for _, choice := range slices.Concat(schema.Get("enum").Array(), schema.Get("type").Array()) {
+		if choice.Str != "" && (choice.Str != "string" || !schema.Get("enum").Exists()) {
+			choices = append(choices, choice.Str)
+		}
+	}
+	words := cmp.Or(strings.Join(choices, "|"), "any")
+	if doc := schema.Get("description").Str; doc != "" {
+		words += ": " + doc
+	}
+	return rawjson.Quote(words)
+}
+
+func withoutDescriptions(schema gjson.Result) string {
+	if !schema.IsObject() {
+		return schema.Raw
+	}
+	var out rawjson.Object
+	for key, value := range schema.All() {
+		if key.Str != "description" || value.IsObject() { // a param may have that name
+			out.Add(key.Str, withoutDescriptions(value))
+		}
+	}
+	return out.String()
+}
+
+func firstSentence(text string) string {
+	first, _, _ := strings.Cut(text, ". ")
+	return strings.TrimSuffix(first, ".")
 }
 
 // search returns the ops on offer that fit the words, best first.
@@ -153,7 +230,7 @@ func (r *Registry) stepLanguage() stepLanguage {
 		Call: call, Step: stepShape().Docs(),
 		Rows: "Rows are the result if it is a list, else its values, records or findings, else the result itself. " +
 			"where, sort, top and select act in that order, after the op; a scalar row is value. " +
-			"each gives [{item,result}], and they act on each run's result.",
+			"each gives [{item,label,result}], and they act on each run's result.",
 		References: `A whole string in params that is $prev, $ID, $item or $input is replaced by that value. ` +
 			`Paths: .field, [0], [-1], ["a.b"], .#.field (of every row), .# (length), .#(field=="x") (first match), .#(field>1)# (all). ` +
 			`A path that finds nothing is an error. $$ starts text with a $.`,

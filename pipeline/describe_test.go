@@ -10,7 +10,7 @@ func TestDescribe(t *testing.T) {
 	describe := func(target string) string { return `[{"op":"describe","target":"` + target + `"}]` }
 	play(t, []scenario{
 		{"the index", `["describe"]`, want(`steps.0.result.ops.#(op=="put")`, `{"op":"put","tool":"write","summary":"Stores a value"}`)},
-		{"an op", describe("typed"), want("steps.0.result.params.properties.n", `{"type":"integer","minimum":1,"maximum":9,"default":5}`, "steps.0.result.result", `{"type":"string"}`)},
+		{"an op", describe("typed"), want("steps.0.result.params.properties.n", `{"type":"integer","minimum":1,"maximum":9,"default":5}`, "steps.0.result.result", `"string"`)},
 		{"several ops", describe("get, put"), want("steps.0.result.#.op", `["get","put"]`)},
 		{"a tool", describe("edit"), want("steps.0.result.ops.#.op", `["draft"]`)},
 		{"the language", describe("steps"), want("steps.0.result.step.each", "~$item", "steps.0.result.expressions", "~hasPrefix")},

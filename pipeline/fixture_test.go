@@ -85,7 +85,7 @@ func newFixture(t testing.TB) *fixture {
 		pipeline.Define(pipeline.Op[typedParams, string]{Name: "typed", Summary: "Shows its params.", Run: showTyped}),
 		pipeline.Define(pipeline.Op[struct{}, bool]{Name: "boom", Summary: "Panics.",
 			Run: func(*pipeline.Call, struct{}) (bool, error) { panic("bug") }}),
-		pipeline.Define(pipeline.Op[putParams, string]{Name: "put", Summary: "Stores a value.", Effect: pipeline.Write, Run: f.put,
+		pipeline.Define(pipeline.Op[putParams, string]{Name: "put", Summary: "Stores a value.", Effect: pipeline.Write, Run: f.put, Undoable: true,
 			Verify: func(_ *pipeline.Call, p putParams) error {
 				if p.Key == "typo" {
 					return pipeline.Errorf(pipeline.NotFound, "no key typo")
@@ -111,7 +111,7 @@ func (f *fixture) get(c *pipeline.Call, p keyParams) (raw, error) {
 	return raw(value), nil
 }
 
-func (f *fixture) put(_ *pipeline.Call, p putParams) (string, error) {
+func (f *fixture) put(c *pipeline.Call, p putParams) (string, error) {
 	switch p.Key {
 	case "locked":
 		return "", pipeline.Errorf(pipeline.Denied, "locked")
@@ -122,6 +122,14 @@ func (f *fixture) put(_ *pipeline.Call, p putParams) (string, error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	old := f.values[p.Key]
+	err := c.OnRollback(len(old), func(c *pipeline.Call) (any, bool) {
+		f.log, f.values[p.Key] = append(f.log, "put -"+p.Key), old
+		return p.Key, c.Err() == nil && p.Key != "stuck"
+	})
+	if err != nil {
+		return "", err
+	}
 	f.log, f.values[p.Key] = append(f.log, "put "+p.Key), string(p.Value)
 	return "stored", nil
 }
@@ -153,7 +161,7 @@ func draft(c *pipeline.Call, p keyParams) (string, error) {
 	return "added", nil
 }
 
-// writes returns the keys that were stored, in order.
+// writes returns the keys that were stored, in order. One that was put back has a minus.
 func (f *fixture) writes() string {
 	var keys []string
 	for _, line := range f.log {

@@ -117,7 +117,7 @@ func (s *step) shownItem(item gjson.Result) string {
 }
 
 // naming returns the members that start an entry in an answer. A model gets the label in place of
-// a large item, and beside a small one only if it adds something.
+// a large item. Beside a small one it stands only in an error or a chain, and only if it adds something.
 func (e Entry) naming(forModel bool) string {
 	label := rawjson.Quote(e.Label)
 	switch {
@@ -125,7 +125,8 @@ func (e Entry) naming(forModel bool) string {
 		return ""
 	case forModel && len(e.Item) > longestItem:
 		return `"label":` + label + ","
-	case forModel && (strings.HasPrefix(e.Label, positionMark) || e.Item == e.Label || strings.Contains(e.Item, label)):
+	case forModel && (strings.HasPrefix(e.Label, positionMark) || e.Item == e.Label || strings.Contains(e.Item, label)),
+		forModel && e.Err == nil && !e.chained:
 		return `"item":` + e.Item + ","
 	}
 	return `"item":` + e.Item + `,"label":` + label + ","

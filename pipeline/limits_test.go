@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"aimpipe/internal/memory"
 	"aimpipe/pipeline"
 )
 
@@ -43,13 +44,36 @@ func TestRecallGivesTheEntriesThatWereLeftOut(t *testing.T) {
 		"steps.0.result.0.error.message", "~no key "+cut.Get("shown").Raw+" ")
 }
 
-func TestCopiesCountAsDataHeld(t *testing.T) {
-	input := `{"input":{"big":"` + strings.Repeat("x", 3<<20) + `"},"steps":`
+// limitMemory leaves about 44 MiB for data until the test ends.
+func limitMemory(t testing.TB) {
+	memory.SetLimit(128 << 20)
+	t.Cleanup(func() { memory.SetLimit(1 << 30) })
+}
+
+func TestWhatGrowsCountsAsDataHeld(t *testing.T) {
+	limitMemory(t)
+	input := `{"input":{"big":"` + strings.Repeat("x", 1<<20) + `"},"steps":`
+	const big, full = `{"op":"echo","value":"$input.big"`, `"limit"`
 	play(t, []scenario{
-		{"the elements of an each", input + times(2, `{"op":"eval","expr":"1","show":false,"each":`+times(43, `"$input.big"`)+`}`) + `}`, want("steps.1.error.code", `"limit"`)},
-		{"what a select adds", `[{"op":"echo","value":` + times(150_000, "{}") + `,"select":"a?.` + strings.Repeat("b", 1900) + `"}]`, want("steps.0.error.code", `"limit"`)},
-		{"the params of writes", input + `[{"op":"put","key":"w","value":"$input.big","each":` + times(20_000, "1") + `}]}`, want("error.code", `"limit"`)},
+		{"results", input + times(100, big+`}`) + `}`, want("steps.0.cut.total", "1048576", "steps.#.error.code", `["limit"]`)},
+		{"results under each", input + `[` + big + `,"each":` + times(100, "1") + `}]}`, want("steps.0.error.code", full, "steps.0.errors", "")},
+		{"results of groups", input + `[{"steps":[` + big + `}],"each":` + times(100, "1") + `}]}`, want("steps.0.error.code", full)},
+		{"but not what a group has done with", input + `[{"steps":[` + big + `},{"op":"put","key":"w"}],"each":` + times(100, "1") + `}]}`, want("ok", "true")},
+		{"nor what where has dropped", input + times(100, big+`,"where":"false"}`) + `}`, want("ok", "true")},
+		{"many small results", times(45, `{"op":"echo","value":1,"each":`+times(20_000, "1")+`}`), want("steps.#.error.code", `["limit"]`)},
+		{"the elements of an each", input + times(2, `{"op":"eval","expr":"1","each":`+times(25, `"$input.big"`)+`}`) + `}`, want("steps.1.error.code", full)},
+		{"what a select adds", `[{"op":"echo","value":` + times(30_000, "{}") + `,"select":"a?.` + strings.Repeat("b", 1900) + `"}]`, want("steps.0.error.code", full)},
+		{"the params of writes", input + `[{"op":"put","key":"$item","value":"$input.big","each":` + times(20_000, "1") + `}]}`, want("error.code", full)},
 	})
+}
+
+func TestACallGivesBackAllThatItHeld(t *testing.T) {
+	before := memory.Used()
+	newFixture(t).run(`{"rollback":true,"continueOnError":true,"steps":["staff",{"op":"get","each":["a","x"],"key":"$item"},
+		{"each":[1,2],"steps":[{"op":"staff","top":1},{"op":"put","key":"w","value":"$prev"}]}]}`)
+	if after := memory.Used(); after > before {
+		t.Errorf("%d bytes are still counted", after-before)
+	}
 }
 
 func TestEachLetsGoOfLargeParams(t *testing.T) {

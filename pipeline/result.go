@@ -81,8 +81,9 @@ type Entry struct {
 	Value string
 	Err   *Error
 
-	view  func(result string) string
-	brief briefer
+	chained bool // the element is an entry of an earlier each
+	view    func(result string) string
+	brief   briefer
 }
 
 // GroupWrite is the result of a write inside a group.

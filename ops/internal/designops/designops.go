@@ -95,7 +95,7 @@ func inWorkspace[R any](o *Ops, c *pipeline.Call, op string, do func(workspace) 
 		return result, err
 	}
 	w := workspace{dir: dir}
-	w.Workspace, err = design.Open(dir, design.Options{Suggest: pipeline.Suggest, Audit: func(paths []string, change string, write func() error) error {
+	w.Workspace, err = design.Open(dir, design.Options{Suggest: pipeline.Suggest, DryRun: c.DryRun(), Audit: func(paths []string, change string, write func() error) error {
 		type fileChange struct {
 			Files []string `json:"files"`
 			Text  string   `json:"text"`
@@ -121,6 +121,9 @@ func define[P, R any](o *Ops, op pipeline.Op[P, R], run func(*pipeline.Call, wor
 	op.UsesRoots = o.Workspace == ""
 	op.Run = func(c *pipeline.Call, p P) (R, error) {
 		return inWorkspace(o, c, op.Name, func(w workspace) (R, error) { return run(c, w, p) })
+	}
+	if op.Part == proposalPart {
+		op.Preview = op.Run
 	}
 	return pipeline.Define(op)
 }

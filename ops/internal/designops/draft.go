@@ -74,6 +74,9 @@ func (d *draft) store(c *pipeline.Call, w workspace) (*proposal, error) {
 		return nil, err
 	}
 	d.shown = &proposal{"nothing is written yet: show the user the diff and what breaks, then call resolve_proposal", w.dir, made}
+	if c.DryRun() {
+		d.shown.Message = "a dry run: the proposal is not kept, so it cannot be confirmed"
+	}
 	if made.Blocked != "" {
 		d.shown.Message = "these changes add errors, so they cannot be confirmed: mend the findings and propose again"
 	}
@@ -105,6 +108,7 @@ func proposing[P changing, R any](o *Ops, op pipeline.Op[P, R], result func(P, p
 		d.changes = append(d.changes, change)
 		return result(p, usual), nil
 	}
+	op.Preview = op.Run
 	return pipeline.Define(op)
 }
 
