@@ -53,7 +53,7 @@ func limitMemory(t testing.TB) {
 func TestWhatGrowsCountsAsDataHeld(t *testing.T) {
 	limitMemory(t)
 	input := `{"input":{"big":"` + strings.Repeat("x", 1<<20) + `"},"steps":`
-	const big, full = `{"op":"echo","value":"$input.big"`, `"limit"`
+	const big, full = `{"op":"eval","expr":"$input.big"`, `"limit"`
 	play(t, []scenario{
 		{"results", input + times(100, big+`}`) + `}`, want("steps.0.cut.total", "1048576", "steps.#.error.code", `["limit"]`)},
 		{"results under each", input + `[` + big + `,"each":` + times(100, "1") + `}]}`, want("steps.0.error.code", full, "steps.0.errors", "")},

@@ -38,9 +38,11 @@ func TestTheJSONInTheDocsRuns(t *testing.T) {
 				continue
 			}
 			calls++
-			got, shown := finish(t, command(t, "run", "--demo", "--allow-writes", "-"), block[1]), gjson.Get(blocks[i+1][1], "@ugly")
-			if shown.Get("ok").Exists() && strings.TrimSpace(got.stdout) != shown.Raw || !shown.Get("ok").Exists() && got.code != 0 {
-				t.Errorf("%s: %s gives %s", page, block[1], got.stdout)
+			request := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"mutate","arguments":` + gjson.Get(block[1], "@ugly").Raw + "}}\n"
+			got := gjson.Get(finish(t, command(t, "--demo", "--allow-writes"), request).stdout, "result.content.0.text").Str
+			shown := gjson.Get(blocks[i+1][1], "@ugly")
+			if shown.Get("ok").Exists() && got != shown.Raw || !shown.Get("ok").Exists() && !gjson.Get(got, "ok").Bool() {
+				t.Errorf("%s: %s gives %s", page, block[1], got)
 			}
 		}
 		if calls == 0 {

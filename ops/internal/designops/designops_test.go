@@ -199,7 +199,7 @@ func TestComparingAndImporting(t *testing.T) {
 	empty.Call("validate_against_instance", `{}`).Is("code", `"not_found"`)
 	empty.confirm(empty.Steps("design", `[{"op":"propose_import","each":["cmd.inbox","cmd.","."],"params":{"record_key":"$item"}}]`).
 		Has("steps.0.result.2.result.skipped", "matrix", "fields of Hidden").
-		Is(`steps.0.result.2.result.skipped.#(%"*CommandSeen*")#|#`, "1")).OK()
+		Is(`steps.0.result.1.result.skipped.#(%"*CommandSeen*")#|#`, "1")).OK()
 	empty.Call("validate_against_instance", `{}`).Is("in_sync", "true").Is("conflicts", "[]")
 	empty.Call("get_architecture", `{}`).Is(`state.records.#(name=="Command").key_variants`, `["inbox","parked"]`).
 		Is(`state.records.#(name=="Temperature").fields.#.type`, `["u64","String","f64","f64"]`).Is("validation_errors", "0")

@@ -220,9 +220,9 @@ func translate(err error) error {
 	if !ok {
 		return err
 	}
-	worded := &pipeline.Error{Code: pipeline.Code(e.Code), Message: e.Message, Hint: e.Hint}
+	worded := *e // the client may share it between calls
 	if e.Code == aimx.NotFound && e.Known != nil {
 		worded.Hint = pipeline.Suggest(e.Key, e.Known, "records")
 	}
-	return worded
+	return &worded
 }
