@@ -15,8 +15,8 @@ import (
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/schema"
-	"aimpipe/design/internal/tomldoc"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/tomldoc"
 )
 
 // File is a state file that parses.
