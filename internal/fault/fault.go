@@ -48,6 +48,9 @@ type Error struct {
 	cause error
 }
 
+// ErrSilent is the cause of a timeout in which an instance did not answer at all.
+var ErrSilent = errors.New("the instance is silent")
+
 // New makes an error with a formatted message.
 func New(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
