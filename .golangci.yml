@@ -8,7 +8,7 @@ linters:
     presets: [std-error-handling]
   settings:
     misspell:
-      ignore-rules: [cancelled]
+      ignore-rules: [cancelled, mosquitto]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

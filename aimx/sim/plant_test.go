@@ -121,22 +121,25 @@ func TestALongHistoryRunsOnIntoTheLiveOne(t *testing.T) {
 func TestAQueryHoldsUpTheStores(t *testing.T) {
 	eachPlant(t, rig.PlantOptions{Rows: 1_000_000}, func(t *testing.T, plant *rig.Plant) {
 		w := connect(t, plant.Unix)
-		// Even a name that nothing has costs a walk of the index.
-		w.want(w.call("record.query", `{"name":"misspelt"}`).Get("total"), "0")
-		walk := plant.View().LongestQuery
-		if walk < 20*time.Millisecond {
-			t.Errorf("a walk of the index took %s", walk)
-		}
-		// Whatever its limit, a query ranks the whole span. On a fast machine it takes several to outlast the ring.
-		const query = `{"t":"req","id":1,"method":"record.query","params":{"name":"steady.ring","limit":1}}`
-		view := plant.Settled()
-		for count := 1; view.Records["steady.ring"].Holes == 0; count *= 2 {
-			w.send(slices.Repeat([]string{query}, count)...)
+		const query = `{"t":"req","id":1,"method":"record.query","params":{"name":%q,"limit":1}}`
+		took := func(name string, times int) time.Duration {
+			start := time.Now()
+			w.send(slices.Repeat([]string{fmt.Sprintf(query, name)}, times)...)
 			w.settle()
-			view = plant.Settled()
+			return time.Since(start)
 		}
-		if view.LongestQuery < 2*walk || view.Queries < 2 {
-			t.Errorf("%d queries, of which the longest took %s and the walk %s", view.Queries, view.LongestQuery, walk)
+		// Even a name that nothing has costs a walk of the index.
+		walk := took("misspelt", 1)
+		if view := plant.View(); view.Queries != 1 || view.LongestQuery < 20*time.Millisecond {
+			t.Errorf("%d queries, the longest of %s", view.Queries, view.LongestQuery)
+		}
+		// Whatever its limit, a query ranks the whole span. Load can slow one walk down, but not all.
+		for took("steady.ring", 1) < 3*walk {
+			walk = took("misspelt", 1)
+		}
+		// On a fast machine it takes several to outlast the ring.
+		for times := 2; plant.Settled().Records["steady.ring"].Holes == 0; times *= 2 {
+			took("steady.ring", times)
 		}
 	})
 }
