@@ -1,11 +1,15 @@
 package main
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -33,7 +37,25 @@ func TestCommandLine(t *testing.T) {
 		{"call --demo reset_buffer_metrics", "", 2, "--allow-writes"},
 		{"call --demo --allow-writes --public reset_buffer_metrics", "", 2, "--public"},
 		{"call get_rekord", "", 2, "get_record"},
-		{"call get_record oops", "", 2, "not an assignment"},
+		{"call get_record one two", "", 2, "not an assignment"},
+		{"call --demo get_record app.settings select=alpha", "", 0, `"result":{"alpha":false}`},
+		{"call --demo diagnose seconds=0.1 no.such", "", 1, `"code":"not_found"`},
+		{"call eval 1==1", "", 0, `"result":true`},
+		{"call get_rekord app.settings", "", 2, "get_record"},
+		{"call set_record --help", "", 0, "aimpipe call [flags] set_record RECORD_NAME value=..."},
+		{"call set_record --help", "", 0, `set_record record_name=app.settings 'value:={"log_level":"debug"}' merge:=true`},
+		{"call wach --help", "", 2, `did you mean "watch"`},
+		{"call diff a=@- b=x", "\ufeffline\n", 0, `"from":"line\n"`},
+		{"call diff a:=@- b:=1", "\xff\xfe2\x00\r\x00\n\x00", 0, `"from":2,"to":1`},
+		{"call diff a=@gone.txt b=1", "", 2, `'a:="@..."'`},
+		{"call diff a=@- b=1", "\xff", 2, "not UTF-8"},
+		{"run --demo drift", "", 0, `"in_sync":true`},
+		{"run --demo helth", "", 2, `did you mean \"health\"`},
+		{"call --demo drain_record sensor.temp", "", 0, "starts afresh"},
+		{"call --demo --allow-writes --dry-run set_record app.settings merge=true value:={\"alpha\":true}", "", 0, `"dry_run":true`},
+		{"run --demo --allow-writes --rollback -", `[{"op":"set_record","record_name":"app.settings","merge":true,"value":{"alpha":true}},{"op":"assert","expr":"false"}]`, 1, `"outcome":"restored"`},
+		{"call describe --format junit", "", 2, "json, csv"},
+		{"call describe --format csv --json", "", 2, "contradict"},
 		{"call diff a:={ b=1", "", 2, "not JSON"},
 		{"call diff a=1 a=2", "", 2, "given twice"},
 		{"call", "", 2, "needs an op"},
@@ -76,6 +98,60 @@ func TestCommandLine(t *testing.T) {
 			t.Errorf("aimpipe %s gives %.600v, want exit %d and %s", c.args, got, c.code, c.says)
 		}
 	}
+}
+
+func TestCSV(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ rows, each, want string }{
+		{`[{"a":1,"b":{"c":"x,y","d":null}},{"a":-2.50,"e":[1,2]}]`, "", "a,b.c,b.d,e\n1,\"x,y\",,\n-2.50,,,\"[1,2]\"\n"},
+		{`["=1+1","+1","-1","@A1"," =2","\t=3","a=b",18446744073709551615]`, "", "value\n'=1+1\n'+1\n'-1\n'@A1\n' =2\n'\t=3\na=b\n18446744073709551615\n"},
+		{`{"=A1":"two\nlines"}`, "", "'=A1\n\"two\nlines\"\n"},
+		{`[{"item":1},{"item":2}]`, `"each":["-x"],`, "item,item_\n'-x,1\n'-x,2\n"},
+		{`[]`, "", ""},
+	} {
+		list := `[{"op":"wait","seconds":0},{"op":"eval",` + c.each + `"expr":"$input.rows"}]`
+		if got := finish(t, command(t, "run", "--format", "csv", "--set", "rows:="+c.rows, "-"), list); got != (outcome{stdout: c.want}) {
+			t.Errorf("%s gives %#v, want %q", c.rows, got, c.want)
+		}
+	}
+	failed := finish(t, command(t, "call", "--demo", "--format", "csv", "get_record", "nothing"), "")
+	if failed.code != 1 || failed.stdout != "" || !strings.Contains(failed.stderr, "not_found") {
+		t.Errorf("a failure gives %+v", failed)
+	}
+	watched := finish(t, command(t, "call", "--demo", "--format", "csv", "watch", "sensor.temp", "seconds=20", "count=2", "timed=true"), "")
+	if !strings.HasPrefix(watched.stdout, "at,value.") || strings.Count(watched.stdout, "\n") != 3 {
+		t.Errorf("a watch gives %+v", watched)
+	}
+}
+
+func TestAWatchThatTheInstanceCutsShortSaysSoOnStderr(t *testing.T) {
+	t.Parallel()
+	var made atomic.Int64
+	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{countingRing(&made)}})
+	var stderr strings.Builder
+	c := command(t, "call", "--connect", instance.Endpoint(), "watch", "ring", "seconds=600")
+	c.Stderr = &stderr
+	startWatching(t, c, instance, &made)
+	instance.Close()
+	_ = c.Wait() // stderr tells
+	if !strings.Contains(stderr.String(), "is partial") {
+		t.Errorf("stderr has %q", &stderr)
+	}
+}
+
+func countingRing(made *atomic.Int64) sim.Record {
+	return sim.Record{Key: "ring", Buffer: sim.Ring, Source: &sim.Source{Period: 20 * time.Millisecond,
+		Value: func(int, time.Time) json.RawMessage { return fmt.Append(nil, made.Add(1)) }}}
+}
+
+// startWatching returns once a watch of a countingRing has been sent many values.
+func startWatching(t *testing.T, watch *exec.Cmd, instance *sim.Instance, made *atomic.Int64) {
+	if err := watch.Start(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the subscription", func() bool { return instance.Stats().Subscriptions > 0 })
+	made.Store(0)
+	eventually(t, "values", func() bool { return made.Load() > 50 })
 }
 
 // The settings that config prints must start a server from another folder and another environment.

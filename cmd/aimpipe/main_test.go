@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +16,8 @@ import (
 	"github.com/mark3labs/mcp-go/client"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx/aimxtest"
 )
 
 const root = "../.."
@@ -125,4 +129,34 @@ func eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
+}
+
+// serveHTTP starts a prepared server on a free port, and returns its address without a path.
+func serveHTTP(t *testing.T, c *exec.Cmd) string {
+	c.Args = append(c.Args, "--http", "127.0.0.1:0")
+	log, err := c.StderrPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := c.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = c.Wait() }) // the test's context has killed it
+	line, _ := bufio.NewReader(log).ReadString('\n')
+	_, address, found := strings.Cut(strings.TrimSpace(line), " at ")
+	if !found {
+		t.Fatalf("the server says %q", line)
+	}
+	return strings.TrimSuffix(address, "/mcp")
+}
+
+// hungInstance accepts connections, as the system does for a stopped process, and never answers.
+func hungInstance(t testing.TB) string {
+	path := filepath.Join(aimxtest.Dir(t), "hung.sock")
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	return "unix://" + path
 }

@@ -64,6 +64,8 @@ func (p process) main(args []string) int {
 		slog.Warn("ignored a setting "+ignored.why, "setting", ignored.name, "value", ignored.value)
 	}
 	switch {
+	case s.help && s.command.help != nil && len(s.args) > 0:
+		return s.command.help(p, s)
 	case s.help:
 		fmt.Fprint(p.stdout, usage())
 		return exitOK
@@ -76,7 +78,12 @@ func (p process) main(args []string) int {
 }
 
 // refuse reports settings that are wrong.
-func (p process) refuse(_ *settings, err error) int { return p.fail(exitInvalid, err) }
+func (p process) refuse(s *settings, err error) int {
+	if s.command.refuse != nil {
+		return s.command.refuse(p, s, err)
+	}
+	return p.fail(exitInvalid, err)
+}
 
 func usageError(format string, args ...any) *pipeline.Error {
 	return pipeline.Errorf(pipeline.Invalid, format, args...).WithHint("see aimpipe --help")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 )
 
@@ -16,7 +17,13 @@ type command struct {
 	arguments, summary string
 	// flags are those that only some commands take. A flag that no command lists is for all.
 	flags []string
-	run   func(process, *settings) int
+	// formats are what --format takes.
+	formats []string
+	run     func(process, *settings) int
+	// help, if set, answers --help when there are arguments.
+	help func(process, *settings) int
+	// refuse, if set, reports wrong settings in the command's own way.
+	refuse func(process, *settings, error) int
 }
 
 func commands() []command {
@@ -40,7 +47,7 @@ func (s *settings) chooseCommand() error {
 	for _, c := range commands() {
 		if c.name == name && (name != "" || s.flags.NArg() == 0) {
 			s.command, s.args = c, s.flags.Args()[min(1, s.flags.NArg()):]
-			return s.refuseOthersFlags()
+			return cmp.Or(s.refuseOthersFlags(), s.readFormat())
 		}
 		if c.name != "" {
 			names = append(names, c.name)
@@ -50,6 +57,18 @@ func (s *settings) chooseCommand() error {
 		return nil
 	}
 	return usageError("there is no command %q", name).WithHint("%s", pipeline.Suggest(name, names, "commands"))
+}
+
+func (s *settings) readFormat() error {
+	switch {
+	case s.json && s.format != "" && s.format != "json":
+		return usageError("--json and --format %s contradict each other", s.format).WithHint("give one of them")
+	case s.json:
+		s.format = "json"
+	case s.format != "" && !slices.Contains(s.command.formats, s.format):
+		return usageError("--format cannot be %q", s.format).WithHint("%s", fault.SuggestAndList(s.format, s.command.formats, "formats"))
+	}
+	return nil
 }
 
 // refuseOthersFlags keeps a flag such as --dry-run from being taken and not obeyed.

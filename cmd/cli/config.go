@@ -16,7 +16,7 @@ import (
 )
 
 var configCommand = command{
-	name: "config", arguments: "HOST", summary: "print the settings for claude-desktop, claude-code, vscode or cursor",
+	name: "config", arguments: "HOST", summary: "set up claude-desktop, claude-code, vscode or cursor",
 	run: process.config,
 }
 

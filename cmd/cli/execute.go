@@ -1,50 +1,111 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"runtime"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/ops"
 	"aimpipe/pipeline"
 )
 
-func (p process) execute(s *settings, request pipeline.Request) int {
+// rowFormats are what --format takes where the output is a list's.
+var rowFormats = []string{"json", "csv"}
+
+// withCatalog runs do until it ends or a signal comes, and then releases the instances.
+func (p process) withCatalog(s *settings, do func(context.Context, *ops.Catalog) int) int {
 	ctx, stop := untilSignal()
 	defer stop()
 	catalog, err := p.openCatalog(s)
 	if err != nil {
-		return p.fail(exitInvalid, err)
+		return p.refuse(s, err)
 	}
 	defer catalog.Close()
-	progress := terminal.NewProgress(p.stderr)
-	request.Whole, request.DryRun, request.Rollback = true, s.dryRun, s.rollback
-	if !s.json && terminal.Is(p.stdout) && terminal.Is(p.stderr) {
-		request.Caller.Progress = progress.Show
-	}
-	answer := catalog.Run(ctx, request)
-	progress.Clear()
-	return p.print(s, answer)
+	return do(ctx, catalog)
 }
 
-func (p process) print(s *settings, answer pipeline.Answer) int {
-	text := answer.Text + "\n"
-	switch {
-	case !terminal.Is(p.stdout):
-	case s.json:
-		text = terminal.JSON(answer.Text) + "\n"
-	default:
-		// Windows' older console would show the codes as text.
-		colour := p.getenv("NO_COLOR") == "" && p.getenv("TERM") != "dumb" && runtime.GOOS != "windows"
-		text = terminal.Render(answer.Text, terminal.Width(p.stdout), colour)
+// execute runs a list, and shows the progress of its waits to a person who watches.
+func (p process) execute(ctx context.Context, s *settings, catalog *ops.Catalog, request pipeline.Request) *pipeline.Report {
+	progress := terminal.NewProgress(p.stderr)
+	defer progress.Clear()
+	request.DryRun, request.Rollback = s.dryRun, s.rollback
+	if s.format == "" && terminal.Is(p.stdout) && terminal.Is(p.stderr) {
+		request.Caller.Progress = progress.Show
 	}
-	_, err := fmt.Fprint(p.stdout, text)
+	return catalog.Execute(ctx, request)
+}
+
+func refusal(err error) *pipeline.Report {
+	cause, ok := errors.AsType[*pipeline.Error](err)
+	if !ok {
+		cause = usageError("%v", err)
+	}
+	return &pipeline.Report{Err: cause, Refused: true}
+}
+
+// print shows the report of run or call, and returns the exit code.
+func (p process) print(s *settings, report *pipeline.Report) int {
+	var err error
 	switch {
-	case answer.Refused:
+	case s.format == "csv":
+		err = p.printCSV(report)
+	case s.format == "" && terminal.Is(p.stdout):
+		_, err = io.WriteString(p.stdout, terminal.Render(report, terminal.Width(p.stdout), p.hasColour()))
+	default:
+		err = p.printJSON(report)
+	}
+	switch {
+	case report.Refused:
 		return exitInvalid
 	case err != nil:
 		return p.fail(exitFailed, fmt.Errorf("the answer could not be printed: %w", err))
-	case !answer.OK:
+	case !report.OK():
 		return exitFailed
 	}
 	return exitOK
+}
+
+func (p process) hasColour() bool {
+	// Windows' older console would show the codes as text.
+	return p.getenv("NO_COLOR") == "" && p.getenv("TERM") != "dumb" && runtime.GOOS != "windows"
+}
+
+// printJSON also says on stderr that a result is partial, since a script may read only its values.
+func (p process) printJSON(report *pipeline.Report) error {
+	err := p.printEscaped(terminal.JSON, report.WriteJSON)
+	if err == nil {
+		_, err = fmt.Fprintln(p.stdout)
+	}
+	for _, step := range report.Steps {
+		if gjson.Get(step.Value, "partial").Type == gjson.True && len(step.Notes) > 0 {
+			fmt.Fprintln(p.stderr, "aimpipe:", terminal.Text(strings.Join(step.Notes, "; ")))
+		}
+	}
+	return err
+}
+
+// printCSV prints the last step's rows. The errors and notes, for which they have no place, go to stderr.
+func (p process) printCSV(report *pipeline.Report) error {
+	fmt.Fprint(p.stderr, terminal.Remarks(report))
+	if len(report.Steps) == 0 {
+		return nil
+	}
+	return p.printEscaped(terminal.Lines, func(w io.Writer) error { return terminal.WriteCSV(w, report.Steps[len(report.Steps)-1]) })
+}
+
+// printEscaped sends what write makes straight to a pipe, and to a terminal through escape.
+func (p process) printEscaped(escape func(string) string, write func(io.Writer) error) error {
+	if !terminal.Is(p.stdout) {
+		return write(p.stdout)
+	}
+	var text strings.Builder
+	_ = write(&text) // a Builder takes everything
+	_, err := io.WriteString(p.stdout, escape(text.String()))
+	return err
 }

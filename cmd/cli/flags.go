@@ -33,7 +33,8 @@ func (s *settings) declare() *pflag.FlagSet {
 	f.StringArrayVar(&s.inputs, "set", nil, "for run: `NAME=TEXT` or NAME:=JSON fills $input.NAME; repeatable")
 	f.BoolVar(&s.dryRun, "dry-run", false, "for run and call: show what each write would change, and send none")
 	f.BoolVar(&s.rollback, "rollback", false, "for run and call: if a step fails, put back the records that were set")
-	f.BoolVar(&s.json, "json", false, "for run and call: print JSON even on a terminal")
+	f.StringVar(&s.format, "format", "", "the `FORMAT` of the output: for run and call json or csv")
+	f.BoolVar(&s.json, "json", false, "the same as --format json")
 	f.BoolVarP(&s.version, "version", "V", false, "print the version")
 	f.BoolVarP(&s.help, "help", "h", false, "print this help")
 	f.Lookup("socket").Hidden = true

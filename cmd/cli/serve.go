@@ -7,19 +7,17 @@ import (
 	"net"
 
 	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/ops"
 	"aimpipe/pipeline/mcpserve"
 )
 
 var serveCommand = command{summary: "serve MCP on stdio, or with --http on a port", flags: []string{"http"}, run: process.serve}
 
 func (p process) serve(s *settings) int {
-	ctx, stop := untilSignal()
-	defer stop()
-	catalog, err := p.openCatalog(s)
-	if err != nil {
-		return p.fail(exitInvalid, err)
-	}
-	defer catalog.Close()
+	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int { return p.serveCatalog(ctx, s, catalog) })
+}
+
+func (p process) serveCatalog(ctx context.Context, s *settings, catalog *ops.Catalog) int {
 	server := mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe", Version: p.version(), Listing: mcpserve.Listing(s.tools)})
 	if s.http != "" {
 		return p.serveHTTP(ctx, server, s)

@@ -24,6 +24,7 @@ type settings struct {
 	http, httpToken  string
 	inputs           []string
 	level, maxMemory string
+	format           string
 	json             bool
 	dryRun, rollback bool
 	help, version    bool

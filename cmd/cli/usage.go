@@ -14,9 +14,9 @@ const usageExamples = `
 Examples:
   aimpipe call --demo describe
   aimpipe call --demo diagnose
-  aimpipe call --demo watch record_name=sensor.temp seconds=1
+  aimpipe call --demo watch sensor.temp seconds=1
   aimpipe call --demo --allow-writes set_record record_name=app.settings merge=true 'value:={"alpha":true}'
-  echo '{"runbook":"trend"}' | aimpipe run --demo --set record_name=sensor.temp --set seconds=1 -
+  aimpipe run --demo trend --set record_name=sensor.temp --set seconds=1
   aimpipe config claude-desktop --connect /tmp/aimdb.sock
 
 Flags:
@@ -26,6 +26,7 @@ const usageTail = `
 An ENDPOINT is a socket's path, unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws (or wss://), or
 serial://DEVICE?baud=N&heap=10KiB, where heap is what the board has free.
 $AIMDB_TOKEN is the WebSocket or AimX 1.0 token of the default instance, and goes to no other.
+aimpipe call OP --help lists an op's params.
 run and call exit with 0 if all went well, 1 if a step failed, and 2 if nothing ran.
 `
 
@@ -35,7 +36,7 @@ func usage() string {
 	flags := new(settings).declare().FlagUsagesWrapped(width)
 	var synopses strings.Builder
 	for _, c := range commands() {
-		fmt.Fprintf(&synopses, "  %-36s %s\n", c.synopsis(), c.summary)
+		fmt.Fprintf(&synopses, "  %-42s %s\n", c.synopsis(), c.summary)
 	}
 	return usageHead + synopses.String() + usageExamples + strings.ReplaceAll(flags, switchValue, strings.Repeat(" ", len(switchValue))) + usageTail
 }

@@ -2,7 +2,9 @@ package mcpserve
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
+	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -101,6 +103,11 @@ func (s *Server) callTool(handled context.Context, _ mcp.CallToolRequest) (*mcp.
 		return askForRoots().ToolResult(), nil
 	}
 	result := mcp.NewToolResultText(answer.Text)
+	for _, attachment := range answer.Attachments {
+		if strings.HasPrefix(attachment.MIME, "image/") {
+			result.Content = append(result.Content, mcp.NewImageContent(base64.StdEncoding.EncodeToString(attachment.Data), attachment.MIME))
+		}
+	}
 	result.IsError = answer.Failed
 	if len(answer.Notes) > 0 {
 		result.Meta = &mcp.Meta{AdditionalFields: map[string]any{notesKey: answer.Notes}}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // table gives a column to each field, and to the fields of an object that every row has alike.
@@ -41,10 +41,10 @@ const gap = 2 // between columns
 
 // cells returns the heading and the values, and the room that they take with the gap after them.
 func (c column) cells() (cells []string, width int) {
-	cells = []string{Text(c.name)}
+	cells = []string{Text(heading(c.name))}
 	for _, value := range c.values {
 		if value.Exists() {
-			cells = append(cells, cell(value))
+			cells = append(cells, field(c.name, value))
 		} else {
 			cells = append(cells, "-")
 		}
@@ -91,7 +91,8 @@ func (p *page) columns(indent string, lines [][]string, headed bool) {
 	}
 	_ = w.Flush() // a Builder takes everything
 	for line := range strings.Lines(aligned.String()) {
-		if line = strings.TrimRight(line, " \n"); headed {
+		line = strings.TrimRight(line, " \n")
+		if headed {
 			line, headed = p.style(faint, line), false
 		}
 		p.line(indent, line)
@@ -127,7 +128,8 @@ func sparkline(values []gjson.Result, low, high float64) string {
 			}
 			levels = append(levels, level)
 		}
-		if cells[i] = bars[slices.Max(levels)]; slices.Min(levels) < top-slices.Max(levels) {
+		cells[i] = bars[slices.Max(levels)]
+		if slices.Min(levels) < top-slices.Max(levels) {
 			cells[i] = bars[slices.Min(levels)]
 		}
 	}

@@ -1,4 +1,4 @@
-// Package terminal prints an answer for a person to read.
+// Package terminal prints a report for a person to read, or its rows for a spreadsheet.
 package terminal
 
 import (
@@ -34,6 +34,15 @@ func Width(stream any) int {
 // Text spells out the characters that would act on a terminal instead of showing.
 func Text(text string) string {
 	return escape(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
+}
+
+// Lines is like Text, but keeps the line breaks.
+func Lines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = Text(line)
+	}
+	return strings.Join(lines, "\n")
 }
 
 // JSON is like Text for compact JSON, whose value it leaves the same.

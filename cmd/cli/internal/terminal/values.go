@@ -26,25 +26,6 @@ type page struct {
 	width  int
 }
 
-// Render lays an answer out as tables and lines for a screen of that width. It leaves nothing out.
-func Render(answer string, width int, colour bool) string {
-	p, whole := &page{colour: colour, width: width}, gjson.Parse(answer)
-	for i, step := range whole.Get("steps").Array() {
-		p.step(i+1, step)
-	}
-	for key, value := range whole.All() {
-		switch key.Str {
-		case "ok", "failed", "steps":
-		case "error":
-			p.failure("", "", value)
-		default:
-			p.line("", p.style(bold, Text(key.Str)))
-			p.value("  ", value)
-		}
-	}
-	return p.String()
-}
-
 func (p *page) style(code, text string) string {
 	if !p.colour || code == "" {
 		return text
@@ -54,53 +35,12 @@ func (p *page) style(code, text string) string {
 
 func (p *page) line(indent, text string) { p.WriteString(strings.TrimRight(indent+text, " ") + "\n") }
 
-func (p *page) step(number int, step gjson.Result) {
-	const indent = "  "
-	title := p.style(bold, fmt.Sprintf("%d %s", number, cell(step.Get("op"))))
-	if step.Get("used").Exists() {
-		title += p.style(faint, "  used by a later step")
-	} else if skipped := step.Get("skipped"); skipped.Exists() {
-		title += p.style(faint, "  skipped: "+cell(skipped))
-	}
-	p.line("", title)
-	if result := step.Get("result"); result.Exists() {
-		p.value(indent, result)
-	}
-	if failure := step.Get("error"); failure.Exists() {
-		p.failure(indent, "", failure)
-	}
-	for failure := range step.Get("errors").Values() {
-		p.failure(indent, itemName(failure.Get("item"))+": ", failure)
-	}
-	if note := step.Get("note"); note.Exists() {
-		p.line(indent, p.style(yellow, "note: ")+cell(note))
-	}
-}
-
-func (p *page) failure(indent, about string, failure gjson.Result) {
-	text := p.style(red, cell(failure.Get("code"))+": ") + about + cell(failure.Get("message"))
-	if applied := failure.Get("applied"); applied.Exists() {
-		text += " (applied: " + cell(applied) + ")"
-	}
-	p.line(indent, text)
-	if hint := failure.Get("hint"); hint.Exists() {
-		p.line(indent+"  ", cell(hint))
-	}
-}
-
 // cell shows a value on one line: text without its quotes, anything else as JSON.
 func cell(value gjson.Result) string {
 	if value.Type == gjson.String && value.Str != "" {
 		return Text(value.Str)
 	}
 	return JSON(value.Raw)
-}
-
-func itemName(item gjson.Result) string {
-	if members := item.Get("@values").Array(); item.IsObject() && len(members) == 1 {
-		return cell(members[0])
-	}
-	return cell(item)
 }
 
 func (p *page) value(indent string, value gjson.Result) {
@@ -136,7 +76,7 @@ func (p *page) object(indent string, object gjson.Result) {
 		case key.Str == "status":
 			lines = append(lines, []string{"status", p.style(severityStyles[value.Str], cell(value))})
 		default:
-			lines = append(lines, []string{Text(key.Str), cell(value)})
+			lines = append(lines, []string{Text(heading(key.Str)), field(key.Str, value)})
 		}
 	}
 	p.columns(indent, lines, false)
@@ -163,11 +103,6 @@ func (p *page) list(indent string, rows []gjson.Result) {
 		for _, finding := range rows {
 			p.finding(indent, finding)
 		}
-	case allHave(rows, "item", "result") && slices.ContainsFunc(rows, func(row gjson.Result) bool { return holdsRows(row.Get("result")) }):
-		for _, row := range rows {
-			p.line(indent, p.style(bold, itemName(row.Get("item"))))
-			p.value(indent+"  ", row.Get("result"))
-		}
 	case allHave(rows):
 		p.table(indent, rows)
 	default:
@@ -175,10 +110,6 @@ func (p *page) list(indent string, rows []gjson.Result) {
 			p.line(indent, cell(row))
 		}
 	}
-}
-
-func holdsRows(result gjson.Result) bool {
-	return result.Get("findings").IsArray() || result.Get("values").IsArray() || result.Get("records").IsArray() || result.Get("0").IsObject()
 }
 
 func (p *page) finding(indent string, finding gjson.Result) {

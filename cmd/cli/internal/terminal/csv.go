@@ -1,0 +1,98 @@
+package terminal
+
+import (
+	"encoding/csv"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/rows"
+	"aimpipe/pipeline"
+)
+
+// WriteCSV writes a step's rows under a line of headings. The fields of an object within a row get
+// columns of their own, and under each the first column has the label.
+func WriteCSV(w io.Writer, step pipeline.Result) error {
+	var headings []string
+	columnOf := map[string]int{}
+	eachRow(step, func(cells []NamedCell) {
+		for _, c := range cells {
+			if _, seen := columnOf[c.Name]; !seen {
+				columnOf[c.Name] = len(headings)
+				headings = append(headings, CSVText(c.Name))
+			}
+		}
+	})
+	if headings == nil {
+		return nil
+	}
+	out := csv.NewWriter(w)
+	_ = out.Write(headings) // Error reports it
+	eachRow(step, func(cells []NamedCell) {
+		line := make([]string, len(headings))
+		for _, c := range cells {
+			line[columnOf[c.Name]] = c.Text
+		}
+		_ = out.Write(line)
+	})
+	out.Flush()
+	return out.Error()
+}
+
+func eachRow(step pipeline.Result, visit func([]NamedCell)) {
+	visitRows := func(label []NamedCell, value string) {
+		list, isList := (&rows.Kind{Rows: step.Rows}).List(gjson.Parse(value), nil)
+		if !isList {
+			list = gjson.Parse("[" + value + "]")
+		}
+		for row := range list.Values() {
+			visit(AppendCells(slices.Clone(label), "", row))
+		}
+	}
+	visitRows(nil, step.Value)
+	for _, e := range step.Entries {
+		visitRows([]NamedCell{{"item", CSVText(e.Label)}}, e.Value)
+	}
+}
+
+// NamedCell is one cell of a row of CSV, and the heading of its column.
+type NamedCell struct{ Name, Text string }
+
+// AppendCells adds the cells of a value that stands at a dotted path, which is empty for a whole row.
+func AppendCells(cells []NamedCell, path string, value gjson.Result) []NamedCell {
+	if value.IsObject() && value.Raw != "{}" {
+		for key, member := range value.All() {
+			name := key.Str
+			if path != "" {
+				name = path + "." + name
+			}
+			cells = AppendCells(cells, name, member)
+		}
+		return cells
+	}
+	if path == "" {
+		path = "value"
+	}
+	// A field may be named like the label, or "a.b" beside an object a.
+	for slices.ContainsFunc(cells, func(c NamedCell) bool { return c.Name == path }) {
+		path += "_"
+	}
+	switch value.Type {
+	case gjson.Null:
+		return append(cells, NamedCell{path, ""})
+	case gjson.String:
+		return append(cells, NamedCell{path, CSVText(value.Str)})
+	}
+	return append(cells, NamedCell{path, value.Raw})
+}
+
+// CSVText puts an apostrophe before a text that a spreadsheet would run as a formula.
+func CSVText(text string) string {
+	start := strings.TrimLeft(text, " \t\r\n")
+	if start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
+		return "'" + text
+	}
+	return text
+}
