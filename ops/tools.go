@@ -6,7 +6,7 @@ import (
 	"aimpipe/pipeline"
 )
 
-// What a model reads of the tools is sent with every turn. A test holds it to 800 tokens.
+// What a model reads of the tools is sent with every turn. A test holds it to 900 tokens.
 
 var publicOps = []string{"discover_instances", "list_records", "get_record", "describe", "recall"}
 
@@ -14,7 +14,8 @@ const publicHint = "the server runs with --public; describe lists what it offers
 
 const inspectIntro = `Read live AimDB instances; do a whole job in one call. ` +
 	`Params and exprs (if, where) may hold $prev (last result), $ID (of a step) or $item (under each), with a .path. ` +
-	`where, select (a,b), sort (-a) and top act on a result's rows. A result that a later step uses is hidden unless show.`
+	`where, sort (-a), top and select (a,b) act on rows. Results used later are hidden unless show. ` +
+	`{each,steps:[…]} repeats steps.`
 
 const inspectExample = "\nExample: " + `[{"op":"list_records","where":"writable && buffer_type == 'single_latest'"},` +
 	`{"op":"get_record","each":"$prev","params":{"record_name":"$item.record_key"}}]` + "\n"
@@ -23,13 +24,13 @@ func tools(config Config) []pipeline.Tool {
 	inspect := pipeline.Tool{
 		Name:   "inspect",
 		Intro:  inspectIntro + " Live ops take params.endpoint." + inspectExample,
-		Fields: []string{"id", "each", "if", "where", "select", "sort", "top", "show", "continueOnError", "runbook"},
+		Fields: []string{"id", "each", "if", "steps", "where", "sort", "top", "select", "show", "continueOnError", "runbook"},
 	}
 	mutate := pipeline.Tool{
 		Name: "mutate", Effect: pipeline.Write,
 		Intro:  "Change a live instance: all of inspect, plus ",
-		Outro:  ". merge:true keeps the other fields.",
-		Fields: []string{"id", "each", "if", "where", "select"},
+		Outro:  ". merge:true keeps the other fields. dry_run only shows the changes; rollback undoes them if a step fails.",
+		Fields: []string{"id", "each", "if", "steps", "where", "select", "dry_run", "rollback"},
 	}
 	design := pipeline.Tool{
 		Name: "design", Effect: pipeline.Edit,

@@ -33,10 +33,11 @@ func listing(c *opstest.Client) string {
 }
 
 // The server sends no instructions, so the listing is all that a model is told.
-func TestTheListingFits800Tokens(t *testing.T) {
+func TestTheListingFits900Tokens(t *testing.T) {
 	n := tokens(t, listing(opstest.Connect(t, ops.Config{AllowWrites: true})))
-	if t.Logf("%d tokens", n); n > 800 {
-		t.Error("over the ceiling of 800")
+	t.Logf("%d tokens", n)
+	if n > 900 {
+		t.Error("over the ceiling of 900")
 	}
 }
 

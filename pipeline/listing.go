@@ -1,13 +1,10 @@
 package pipeline
 
 import (
-	"cmp"
 	"reflect"
-	"slices"
 	"strings"
 
 	"aimpipe/pipeline/internal/shape"
-	"aimpipe/pipeline/rawjson"
 )
 
 // ToolInfo is a tool as a client is told of it.
@@ -35,8 +32,7 @@ func (r *Registry) Tools() []ToolInfo {
 	var tools []ToolInfo
 	for _, t := range r.options.Tools {
 		if t.Off == "" {
-			tools = append(tools, ToolInfo{t.Name, r.description(t), t.Effect, callSchema(t.Fields, `{"type":"object","properties":{}}`),
-				callSchema(r.allFields(), `{"type":"string","description":"a JSON object"}`)})
+			tools = append(tools, ToolInfo{t.Name, r.description(t), t.Effect, openSchema(t), r.strictSchema(t)})
 		}
 	}
 	return tools
@@ -94,33 +90,6 @@ func (d *Definition) entry() string {
 		return d.name
 	}
 	return d.name + "(" + strings.Join(required, ",") + ")"
-}
-
-func (r *Registry) allFields() []string {
-	fields := []string{"id", "each", "if", "where", "select", "sort", "top", "show", "priority", "continueOnError", "budget", "format"}
-	if r.options.Runbooks != nil {
-		return append(fields, "runbook", "input")
-	}
-	return fields
-}
-
-// callSchema is as plain and short as hosts allow: it is sent with every turn of a conversation.
-func callSchema(fields []string, params string) string {
-	var step, call rawjson.Object
-	declare := func(into *rawjson.Object, s *shape.Shape) {
-		for _, name := range fields {
-			if f := s.Field(name); f != nil {
-				into.Add(name, `{"type":"`+string(cmp.Or(f.Kind, shape.Text))+`"}`)
-			}
-		}
-	}
-	declare(step.Add("op", `{"type":"string"}`).Add("params", params), stepShape())
-	call.Add("steps", `{"type":"array","items":{"type":"object","properties":`+step.String()+`,"required":["op"]}}`)
-	declare(&call, listShape())
-	if slices.Contains(fields, "runbook") {
-		return `{"type":"object","properties":` + call.String() + `}`
-	}
-	return `{"type":"object","properties":` + call.String() + `,"required":["steps"]}`
 }
 
 // ListSchema returns the JSON Schema of a list of steps, as a runbook holds it.
