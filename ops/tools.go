@@ -12,30 +12,30 @@ var publicOps = []string{"discover_instances", "list_records", "get_record", "de
 
 const publicHint = "the server runs with --public; describe lists what it offers"
 
-const inspectIntro = `Read live AimDB instances; do a whole job in one call. ` +
-	`Params and exprs (if, where) may hold $prev (last result), $ID (of a step) or $item (under each), with a .path. ` +
-	`where, sort (-a), top and select (a,b) act on rows. Results used later are hidden unless show. ` +
+const inspectIntro = `Read live AimDB; do a whole job in one call. ` +
+	`Params and exprs (if, where) take $prev, $ID (a step's) or $item (under each), with .path. ` +
+	`where, sort (-a), top and select (a,b) act on rows. Used results are hidden unless show. ` +
 	`{each,steps:[…]} repeats steps.`
 
-const inspectExample = "\nExample: " + `[{"op":"list_records","where":"writable && buffer_type == 'single_latest'"},` +
+const inspectExample = "\nExample: " + `[{"op":"list_records","where":"writable && buffer_type!='mailbox'"},` +
 	`{"op":"get_record","each":"$prev","params":{"record_name":"$item.record_key"}}]` + "\n"
 
 func tools(config Config) []pipeline.Tool {
 	inspect := pipeline.Tool{
 		Name:   "inspect",
-		Intro:  inspectIntro + " Live ops take params.endpoint." + inspectExample,
+		Intro:  inspectIntro + " Ops take params.endpoint." + inspectExample,
 		Fields: []string{"id", "each", "if", "steps", "where", "sort", "top", "select", "show", "continueOnError", "runbook"},
 	}
 	mutate := pipeline.Tool{
 		Name: "mutate", Effect: pipeline.Write,
-		Intro:  "Change a live instance: all of inspect, plus ",
-		Outro:  ". merge:true keeps the other fields. dry_run only shows the changes; rollback undoes them if a step fails.",
-		Fields: []string{"id", "each", "if", "steps", "where", "select", "dry_run", "rollback"},
+		Intro:  "Change live AimDB: as inspect, plus ",
+		Outro:  ". merge keeps other fields; dry_run previews; rollback undoes all if a step fails.",
+		Fields: []string{"id", "each", "if", "steps", "dry_run", "rollback"},
 	}
 	design := pipeline.Tool{
 		Name: "design", Effect: pipeline.Edit,
-		Intro: "Edit the design in .aimdb/: all of inspect, plus (describe for params) ",
-		Outro: ". One call's edits form one proposal: show the user its diff, then resolve it.",
+		Intro: "Edit the design in .aimdb/: as inspect, plus (see describe) ",
+		Outro: ". A call's edits form one proposal: show the user its diff, then resolve it.",
 	}
 	if !config.AllowWrites {
 		mutate.Off = "start aimpipe with --allow-writes"

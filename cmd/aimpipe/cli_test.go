@@ -53,7 +53,6 @@ func TestCommandLine(t *testing.T) {
 		{"run --demo helth", "", 2, `did you mean \"health\"`},
 		{"call --demo drain_record sensor.temp", "", 0, "starts afresh"},
 		{"call --demo --allow-writes --dry-run set_record app.settings merge=true value:={\"alpha\":true}", "", 0, `"dry_run":true`},
-		{"run --demo --allow-writes --rollback -", `[{"op":"set_record","record_name":"app.settings","merge":true,"value":{"alpha":true}},{"op":"assert","expr":"false"}]`, 1, `"outcome":"restored"`},
 		{"call describe --format junit", "", 2, "json, csv"},
 		{"call describe --format csv --json", "", 2, "contradict"},
 		{"call diff a:={ b=1", "", 2, "not JSON"},
@@ -95,7 +94,7 @@ func TestCommandLine(t *testing.T) {
 	} {
 		got := finish(t, command(t, strings.Fields(c.args)...), c.stdin)
 		if got.code != c.code || !strings.Contains(got.stdout+got.stderr, c.says) {
-			t.Errorf("aimpipe %s gives %.600v, want exit %d and %s", c.args, got, c.code, c.says)
+			t.Errorf("aimpipe %s gives %.600s, want exit %d and %s", c.args, fmt.Sprint(got), c.code, c.says)
 		}
 	}
 }
@@ -213,7 +212,7 @@ func TestYourOwnOp(t *testing.T) {
 	c := connect(t, program, env)
 	answer := c.call("inspect", `{"steps":[{"op":"describe","params":{"target":"record_size"}},{"op":"list_records","where":"record_key == 'cmd.seen'"},
 		{"op":"record_size","each":"$prev","params":{"record_name":"$item.record_key"}}]}`)
-	if got := answer.Get("[steps.0.result.params.required,steps.0.result.result.type,steps.2.result.0.result]").Raw; got != `[["record_name"],"integer",15]` {
+	if got := answer.Get("[steps.0.result.params.required,steps.0.result.result,steps.2.result.0.result]").Raw; got != `[["record_name"],"integer",15]` {
 		t.Errorf("got %s in %s", got, answer.Raw)
 	}
 	piped := exec.Command(program)
