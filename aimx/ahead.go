@@ -3,7 +3,11 @@ package aimx
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"sync"
+	"time"
+
+	"aimpipe/internal/memory"
 )
 
 // Reads share round trips by sending their requests ahead. Each method here sends one without
@@ -16,66 +20,86 @@ type early struct {
 	session *session
 	request *request
 	list    func() (*catalog, error) // parses the reply, if the request is for the list of records
+	release func()                   // takes a large reply off link.unread
 }
 
 // SendGet sends ahead for [Client.Get].
 func (c Client) SendGet(key string) (Client, bool) {
-	s, list := c.connected()
-	if s == nil {
+	s := c.pool.ready(c.endpoint)
+	if s == nil || s.topics {
 		return c, false
 	}
-	i, known := list.index[key]
+	index, ok := s.index.peek(s.fixed())
+	if !ok {
+		return c, false
+	}
+	i, known := index.index[key]
 	if !known {
-		return c, true // Get needs no reply to refuse it
+		return c, index.noKeys == nil // Get needs no reply to refuse it
 	}
-	switch r := list.records[i]; {
-	case r.Buffer == Mailbox && r.Counters != nil:
+	switch kind := c.stated(index.records[i]).Buffer; {
+	case kind == Mailbox && !s.lacksCounters(key):
 		return c.SendRecords()
-	case r.Buffer == Mailbox, r.Buffer == Ring && s.tagged, s.probesFirst(r) && !s.knownFilled(r):
+	case kind == Mailbox, kind == Ring && !s.peeks, s.board && !s.knownPeekable(key):
 		return c, false
 	}
-	c.early = &early{session: s, request: s.start("record.get", s.getParams(key))}
+	e := &early{session: s}
+	e.request = s.send(func() *request { return s.queue("record.get", s.getParams(key), e.arrived) })
+	c.early = e
 	return c, true
 }
 
+// arrived cleans up after a reply that nobody may read. It drops a large one if many wait
+// already, and the read then asks again in its turn.
+func (e *early) arrived(r *request) {
+	const small, patience = 16 << 10, time.Minute
+	l, size := e.session.link, int64(len(r.result))
+	switch {
+	case refused(r.err, "not_found") && !e.session.peeks:
+		l.noteCursor()
+	case size <= small:
+	case l.unread.Load()+size > int64(memory.Room()/16):
+		r.result, r.err = nil, errDropped
+	default:
+		l.unread.Add(size)
+		e.release = sync.OnceFunc(func() { l.unread.Add(-size) })
+		time.AfterFunc(patience, e.release)
+	}
+}
+
+var errDropped = errors.New("the reply was dropped")
+
 // SendRecords sends ahead for [Client.Records]. Reads in a row share one request, since a list can be long.
 func (c Client) SendRecords() (Client, bool) {
-	s, _ := c.connected()
-	if s == nil {
+	s := c.pool.ready(c.endpoint)
+	if s == nil || s.board || s.hangsUp && s.link.peer.tooLarge(recordList) {
 		return c, false
 	}
-	s.send(func() *request {
+	s.link.update(func() {
 		if queue := s.link.queue; len(queue) > 0 && queue[len(queue)-1].shared != nil {
 			c.early = queue[len(queue)-1].shared
-			return nil
+			return
 		}
-		r := s.queue("record.list", nil, nil)
-		c.early = &early{s, r, sync.OnceValues(func() (*catalog, error) { return parseCatalog(r.result) })}
+		r := s.queueListing(recordList)
+		c.early = &early{session: s, request: r, list: sync.OnceValues(func() (*catalog, error) {
+			list, err := parseCatalog(r.result)
+			if err == nil {
+				s.lists.keep(list)
+			}
+			return list, err
+		})}
 		r.shared = c.early
-		return r
 	})
 	return c, true
 }
 
-// SendInfo sends ahead for [Client.Info].
+// SendInfo sends ahead for [Client.Info] and [Client.Ping].
 func (c Client) SendInfo() (Client, bool) {
-	s, _ := c.connected()
+	s := c.pool.ready(c.endpoint)
 	if s != nil {
 		c.early = &early{session: s, request: s.startPing()}
 	}
 	return c, s != nil
-}
-
-// connected returns the instance's session and records, if both are at hand.
-func (c Client) connected() (*session, *catalog) {
-	s := c.pool.ready(c.endpoint)
-	if s == nil {
-		return nil, nil
-	}
-	if list, ok := s.lists.peek(s.fixed()); ok {
-		return s, list
-	}
-	return nil, nil
 }
 
 // on returns e if it was sent on s. After a lost connection the read starts afresh.
@@ -89,7 +113,13 @@ func (e *early) on(s *session) *early {
 // reply awaits the request that was sent ahead, or else one that start sends now.
 func (e *early) reply(ctx context.Context, start func() *request) (json.RawMessage, error) {
 	if e != nil && e.list == nil {
-		return e.request.wait(ctx)
+		result, err := e.request.wait(ctx)
+		if err == nil && e.release != nil {
+			e.release()
+		}
+		if !errors.Is(err, errDropped) {
+			return result, err
+		}
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -101,7 +131,7 @@ func (e *early) reply(ctx context.Context, start func() *request) (json.RawMessa
 func (c Client) freshCatalog(ctx context.Context, s *session) (*catalog, error) {
 	e := c.early.on(s)
 	if e == nil || e.list == nil {
-		return s.catalog(ctx, 0)
+		return c.catalog(ctx, s, 0)
 	}
 	if _, err := e.request.wait(ctx); err != nil {
 		return nil, err

@@ -93,3 +93,20 @@ func unexpected(err error) error {
 	}
 	return errorf(Internal, "the instance answered %.40q", r.code).WithHint("see the instance's log")
 }
+
+// inDoubt returns err with InDoubt set so, if it is an [Error].
+func inDoubt(err error, doubt bool) error {
+	e, ok := errors.AsType[*Error](err)
+	if !ok || e.InDoubt == doubt {
+		return err
+	}
+	changed := *e
+	changed.InDoubt = doubt
+	return &changed
+}
+
+// lostInFlight reports whether the connection ended after the request had left.
+func lostInFlight(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.InDoubt && errors.Is(e, errConnectionLost)
+}

@@ -79,38 +79,59 @@ func (g *Graph) Derived(key string) []string { return g.readers[key] }
 
 // Graph returns the dependency graph, which is asked for once on each connection.
 func (c Client) Graph(ctx context.Context) (*Graph, error) {
-	return read(ctx, c, func(s *session) (*Graph, error) {
-		return s.graphs.within(ctx, s.fixed(), func() (*Graph, error) { return s.fetchGraph(ctx) })
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	whole := *nodes
+	whole.Edges, err = c.Edges(ctx)
+	if err != nil {
+		return nil, err
+	}
+	whole.Order, err = c.Order(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &whole, nil
+}
+
+// Nodes returns the graph without its Edges and Order.
+func (c Client) Nodes(ctx context.Context) (*Graph, error) {
+	return read(ctx, c, func(s *session) (*Graph, error) { return c.nodes(ctx, s) })
+}
+
+// Edges returns that part of the graph.
+func (c Client) Edges(ctx context.Context) ([]Edge, error) {
+	return read(ctx, c, func(s *session) ([]Edge, error) {
+		return s.edges.within(ctx, s.fixed(), func() ([]Edge, error) { return askList[Edge](ctx, c, s, edgeList) })
 	})
 }
 
-func (s *session) fetchGraph(ctx context.Context) (*Graph, error) {
-	g := &Graph{index: map[string]int{}, readers: map[string][]string{}}
-	parts := []struct {
-		method string
-		into   any
-		*request
-	}{{method: "graph.nodes", into: &g.Nodes}, {method: "graph.edges", into: &g.Edges}, {method: "graph.topo_order", into: &g.Order}}
-	for i := range parts {
-		parts[i].request = s.start(parts[i].method, nil)
-	}
-	for _, part := range parts {
-		raw, err := part.wait(ctx)
-		if refused(err, "not_found", "method_not_found") {
-			return nil, errorf(Unsupported, "the instance does not serve %s", part.method).WithHint("it needs aimdb-core 1.0 or later")
-		}
+// Order returns that part of the graph, the shortest answer that has every key.
+func (c Client) Order(ctx context.Context) ([]string, error) {
+	return read(ctx, c, func(s *session) ([]string, error) { return c.keys(ctx, s) })
+}
+
+func (c Client) keys(ctx context.Context, s *session) ([]string, error) {
+	return s.keys.within(ctx, s.fixed(), func() ([]string, error) { return askList[string](ctx, c, s, keyList) })
+}
+
+func (c Client) nodes(ctx context.Context, s *session) (*Graph, error) {
+	return s.nodes.within(ctx, s.fixed(), func() (*Graph, error) {
+		nodes, err := askList[Node](ctx, c, s, nodeList)
 		if err != nil {
 			return nil, err
 		}
-		if json.Unmarshal(raw, part.into) != nil {
-			return nil, malformed(part.method)
+		g := &Graph{Nodes: nodes, index: make(map[string]int, len(nodes)), readers: map[string][]string{}}
+		for i, n := range nodes {
+			if n.Key == "" || n.Buffer == "" {
+				return nil, malformed(string(nodeList))
+			}
+			g.index[n.Key] = i
+			for _, input := range n.Inputs() {
+				g.readers[input] = append(g.readers[input], n.Key)
+			}
 		}
-	}
-	for i, n := range g.Nodes {
-		g.index[n.Key] = i
-		for _, input := range n.Inputs() {
-			g.readers[input] = append(g.readers[input], n.Key)
-		}
-	}
-	return g, nil
+		return g, nil
+	})
 }

@@ -2,8 +2,10 @@ package aimx
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 )
@@ -14,6 +16,8 @@ const (
 	helloRepeat = 400 * time.Millisecond
 	// maxSubscriptions stays well under AimDB's default of 32 for a connection.
 	maxSubscriptions = 24
+	// taggedVersion is the version that we ask for first.
+	taggedVersion = "3.0"
 )
 
 // Info is how an instance introduces itself.
@@ -25,6 +29,30 @@ type Info struct {
 	WritableRecords  []string `json:"writable_records"`
 	MaxSubscriptions *int     `json:"max_subscriptions"`
 	Authenticated    bool     `json:"authenticated"`
+}
+
+// Info returns the instance's greeting and how many records it has, after checking that it still answers.
+func (c Client) Info(ctx context.Context) (info Info, records int, err error) {
+	if err := c.Ping(ctx); err != nil {
+		return info, 0, err
+	}
+	info, err = read(ctx, c, func(s *session) (Info, error) {
+		info := s.info
+		if s.helloSkipped != nil {
+			return info, s.helloSkipped
+		}
+		if s.topics {
+			c.note("a WebSocket has no greeting: permissions, limits and authentication are not told, and writable records are those with an inbound link")
+		}
+		writable, err := c.writableKeys(ctx, s)
+		if err != nil {
+			return info, err
+		}
+		info.WritableRecords = append([]string{}, slices.Sorted(slices.Values(writable))...)
+		records, err = c.count(ctx, s)
+		return info, err
+	})
+	return info, records, err
 }
 
 // hello is a first frame that is valid on both wires, as each ignores the other's members.
@@ -41,79 +69,120 @@ type hello struct {
 	Token   string `json:"auth_token,omitempty"`
 }
 
+// errTurnedAway is the cause when a connection was accepted, and closed without a greeting.
+var errTurnedAway = errors.New("turned away")
+
 // greet begins a new session on l, and finds out which wire the instance speaks.
 func (l *link) greet(token string) (*session, error) {
 	s := newSession(l)
-	l.mu.Lock()
-	if !l.closed {
-		l.session = s
-		s.live.Store(true)
+	if !l.tokenInHello {
+		token = ""
 	}
-	first := l.watchdog == nil
-	r := s.queueHello("3.0", token)
-	if first {
-		l.start()
-	}
-	l.mu.Unlock()
-	s.awaitHello(r)
-	if refused(r.err, "version_mismatch") {
-		l.mu.Lock()
-		r = s.queueHello("4.0", "")
-		l.mu.Unlock()
-		s.awaitHello(r)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := s.welcome(r); err != nil {
-		l.fail(err)
+	err := s.introduce(token)
+	l.update(func() {
+		if err != nil {
+			l.fail(err)
+			return
+		}
+		s.greeted = true
+		s.slots = make(chan struct{}, s.subscriptionLimit())
+	})
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *session) queueHello(version, token string) *request {
-	h := hello{T: "req", ID: s.link.newID(), Method: "hello", Version: "1.0", Client: clientName, Token: token}
-	h.Params.Client, h.Params.Version = clientName, version
-	payload, _ := json.Marshal(h) // strings and a number cannot fail
-	if s.link.port != nil {
-		s.link.loose = append(s.link.loose, serialReset...)
+func (s *session) introduce(token string) *Error {
+	if s.topics {
+		// The upgrade has checked the version. Any answer shows that AimX follows.
+		r := s.sendGreeting(func(id uint64) []byte { return requestFrame(id, "hello", nil) })
+		s.dialect, s.info = dialects["3"], Info{Version: taggedVersion, Server: "aimdb"}
+		return s.unanswered(r)
 	}
-	s.link.kick()
-	return s.queueFrames(h.ID, nil, payload)
+	if s.board && s.link.peer.freeHeap() > 0 {
+		// A hello costs heap for each record, so they are counted first.
+		r := s.sendGreeting(func(id uint64) []byte { return requestFrame(id, string(keyList), nil) })
+		if err := s.unanswered(r); err != nil {
+			return err
+		}
+		if keys, err := parseList[string](keyList, r.result); err == nil {
+			s.keys.keep(keys)
+			s.helloSkipped = s.checkHeap(s.link.peer.freeHeap(), "the greeting", metadataCost.of(keys))
+		}
+		if s.helloSkipped != nil {
+			s.dialect = dialects["3"] // AimX 1.0 has no serial transport
+			return nil
+		}
+	}
+	r := s.sendHello(taggedVersion, token)
+	if refused(r.err, "version_mismatch") {
+		r = s.sendHello("4.0", "")
+	}
+	return cmp.Or(s.unanswered(r), s.welcome(r))
 }
 
-// awaitHello repeats the greeting on a serial line. Any one answer will do, since the id stays.
-func (s *session) awaitHello(r *request) {
+func (s *session) sendHello(version, token string) *request {
+	return s.sendGreeting(func(id uint64) []byte {
+		h := hello{T: "req", ID: id, Method: "hello", Version: "1.0", Client: clientName, Token: token}
+		h.Params.Client, h.Params.Version = clientName, version
+		payload, _ := json.Marshal(h) // strings and a number cannot fail
+		return payload
+	})
+}
+
+// sendGreeting awaits the answer, and on a lossy line repeats the frame meanwhile. Any one answer
+// will do, since the id stays.
+func (s *session) sendGreeting(frame func(id uint64) []byte) *request {
 	l := s.link
-	for l.port != nil {
+	r := s.send(func() *request {
+		if !l.closed {
+			l.session = s
+			s.live.Store(true)
+		}
+		l.start()
+		if s.lossy {
+			l.loose = append(l.loose, serialReset...)
+		}
+		id := l.newID()
+		return s.queueFrames(id, nil, frame(id))
+	})
+	for s.lossy {
+		received := l.partial.Load()
 		select {
 		case <-r.done:
-			return
+			return r
 		case <-time.After(min(helloRepeat, l.timeout/3) + 3*l.wireTime(int64(len(r.frames)))):
 		}
-		l.mu.Lock()
-		if len(l.loose) == 0 && l.session == s {
-			l.loose = append([]byte(serialReset), r.frames...)
-			l.kick()
-		}
-		l.mu.Unlock()
+		l.update(func() {
+			answering := l.partial.Load() > received && l.replyBegan()
+			if len(l.loose) == 0 && l.session == s && !answering {
+				l.loose = append([]byte(serialReset), r.frames...)
+			}
+		})
 	}
 	<-r.done
+	return r
+}
+
+// unanswered words a greeting to which nothing came back.
+func (s *session) unanswered(r *request) *Error {
+	e, failed := errors.AsType[*Error](r.err)
+	switch {
+	case !failed:
+		return nil
+	case errors.Is(e, errConnectionLost) || e.Code == Limit:
+		return errorf(Unreachable, "no AimX greeting came back, and %s", e.Message).
+			WithHint("the instance may be at its limit of connections (16 by default), or this is not AimDB").Because(errTurnedAway)
+	case s.lasting:
+		return errorf(e.Code, "no AimX greeting came back: %s", e.Message).
+			WithHint("reset the board, which is silent after a panic or an error on its line; check the cable, the baud rate, and that the firmware runs AimDB's serial server").Because(e)
+	}
+	return errorf(e.Code, "no AimX greeting came back: %s", e.Message).WithHint("%s", cmp.Or(e.Hint, "check that this is AimDB")).Because(e)
 }
 
 func (s *session) welcome(r *request) *Error {
 	const versions = "AimX 1.0, 3.0 and 4.0 were tried"
-	if e, ok := errors.AsType[*Error](r.err); ok {
-		if errors.Is(e, errConnectionLost) || e.Code == Limit {
-			return errorf(Unreachable, "no AimX greeting came back, and %s", e.Message).
-				WithHint("the instance may be at its limit of connections (16 by default), or this is not AimDB")
-		}
-		hint := cmp.Or(e.Hint, "check that this is AimDB")
-		if s.link.port != nil {
-			hint = "check the cable and the baud rate, and that the firmware runs AimDB's serial server"
-		}
-		return errorf(e.Code, "no AimX greeting came back: %s", e.Message).WithHint("%s", hint)
-	}
 	switch {
 	case refused(r.err, "authentication_required"):
 		return errorf(Denied, "the instance needs a token").WithHint("set AIMDB_TOKEN, and pin the instance with --connect")
@@ -124,20 +193,19 @@ func (s *session) welcome(r *request) *Error {
 	case json.Unmarshal(r.result, &s.info) != nil:
 		return malformed("hello")
 	}
-	s.tagged = !r.bare
-	if major := s.major(); s.tagged && major != "3" && major != "4" || !s.tagged && major != "1" {
+	major, _, _ := strings.Cut(s.info.Version, ".")
+	d, known := dialects[major]
+	if !known || d.tagged == r.bare {
 		return errorf(Unsupported, "the instance speaks AimX %.20q; %s", s.info.Version, versions).
 			WithHint("use an instance built on aimdb-core 1 or 2")
 	}
-	slots := maxSubscriptions
-	if limit := s.info.MaxSubscriptions; limit != nil {
-		slots = max(1, min(slots, *limit/4*3))
-	}
-	s.slots = make(chan struct{}, slots)
+	s.dialect = d
 	return nil
 }
 
-func (s *session) major() string {
-	major, _, _ := strings.Cut(s.info.Version, ".")
-	return major
+func (s *session) subscriptionLimit() int {
+	if limit := s.info.MaxSubscriptions; limit != nil {
+		return max(1, min(maxSubscriptions, *limit/4*3))
+	}
+	return maxSubscriptions
 }

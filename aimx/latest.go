@@ -23,6 +23,9 @@ func newLatest[T any]() latest[T] {
 	return latest[T]{make(chan struct{}, 1), new(atomic.Uint64), new(atomic.Pointer[fetched[T]])}
 }
 
+// keep stores a result that came by another way.
+func (l latest[T]) keep(value T) { l.kept.Store(&fetched[T]{value, l.fetches.Add(1), time.Now()}) }
+
 // peek returns the kept result if it is younger than maxAge.
 func (l latest[T]) peek(maxAge time.Duration) (value T, ok bool) {
 	if f := l.kept.Load(); f != nil && time.Since(f.at) < maxAge {

@@ -22,7 +22,9 @@ const (
 type request struct {
 	id     uint64
 	frames []byte
-	// then runs under link.mu, before any later frame is looked at.
+	// afterPause holds it back until all before it are answered.
+	afterPause bool
+	// then runs within link.update, before any later frame is looked at.
 	then func(*request)
 	// shared is set if further reads may use the reply while this is the newest request.
 	shared *early
@@ -37,13 +39,21 @@ type request struct {
 // and only the oldest needs a deadline.
 type link struct {
 	*transport
+	peer          *peer
 	timeout, idle time.Duration
 	onClose       func()
 	wake          chan struct{} // tells the writer that there is work
 	partial       atomic.Int64  // bytes read since the last whole frame
+	quotes        atomic.Int64  // of a board: quote marks read since the last good frame
+	unread        atomic.Int64  // bytes of large replies that were sent for ahead and wait for their read
 
-	mu       sync.Mutex // guards what follows, and the feeds of the session
-	session  *session   // nil once a fault has ended it; a serial link can be greeted again
+	mu sync.Mutex // taken by update alone
+	linkState
+}
+
+// linkState, and the feeds of its session, are read and changed only within [link.update].
+type linkState struct {
+	session  *session // nil once a fault has ended it; a lasting link can be greeted again
 	queue    []*request
 	sent     int    // queue[:sent] has been handed to the transport
 	inFlight int    // the bytes of queue[:sent]
@@ -54,33 +64,116 @@ type link struct {
 	watchdog *time.Timer
 	cursor   bool // the instance holds a cursor for us, which only closing removes
 	closed   bool
+	// overdue is the listing after which a board fell silent. Its reply may yet come, and clear it.
+	overdue   listing
+	overdueID uint64
 }
 
-func newLink(t *transport, timeout, idle time.Duration, onClose func()) *link {
-	l := &link{transport: t, timeout: timeout, idle: idle, onClose: onClose,
-		wake: make(chan struct{}, 1), since: time.Now()}
-	if t.port != nil {
-		// Replies meant for an earlier program may still arrive on a serial line.
+func newLink(t *transport, p *peer, options Options, onClose func()) *link {
+	l := &link{transport: t, peer: p, timeout: options.Timeout, idle: options.Idle, onClose: onClose, wake: make(chan struct{}, 1)}
+	l.since = time.Now()
+	if t.lasting {
+		// Replies meant for an earlier program may still arrive.
 		l.lastID = rand.Uint64N(1<<24) * idStride
 	}
 	return l
 }
 
-// start runs the link's goroutines, under l.mu, once a session is there to hear of a failure.
-func (l *link) start() {
-	l.watchdog = time.AfterFunc(min(l.timeout, l.idle), l.check)
-	go l.readLoop()
-	go l.writeLoop()
+// update is the one way to the link's state. It then sends what the change has made due: a lone
+// small request from this goroutine, which saves a thread switch, and a crowd through the writer,
+// which joins it into few writes.
+func (l *link) update(change func()) {
+	var direct []byte
+	l.mu.Lock()
+	change()
+	switch {
+	case !l.due():
+	case l.quickWrites && len(l.queue) == 1 && len(l.queue[0].frames) <= directWrite:
+		direct = l.takeDue(nil)
+	default:
+		l.wakeWriter()
+	}
+	l.mu.Unlock()
+	l.transmit(direct)
 }
 
-// The methods from here on need l.mu.
+// transmit writes what takeDue gave.
+func (l *link) transmit(frames []byte) {
+	if len(frames) == 0 {
+		return
+	}
+	var err error
+	for n := 0; len(frames) > 0 && err == nil; frames = frames[max(n, 0):] {
+		n, err = l.Write(frames) // a serial port may take only a part
+	}
+	l.update(func() {
+		l.writing = false
+		if err != nil {
+			l.close(connectionLost(osCause(err)))
+		}
+	})
+}
+
+// reusable reports whether l is an open serial port at the right rate; at a wrong one it closes it.
+func (l *link) reusable(baud int) (open bool) {
+	l.update(func() {
+		if l.baud != baud {
+			l.close(connectionLost("the baud rate changed"))
+		}
+		open = !l.closed
+	})
+	return open
+}
+
+// shutDown first ends the subscriptions that would outlive us.
+func (l *link) shutDown() {
+	var last *request
+	var patience time.Duration
+	l.update(func() {
+		if s := l.session; s != nil && l.lasting && s.greeted {
+			s.endFeeds(errPoolClosed)
+			last = s.barrier(nil)
+			patience = 500*time.Millisecond + 3*l.wireTime(int64(len(l.queue)*len(last.frames)+l.inFlight))
+		}
+	})
+	if last != nil {
+		select {
+		case <-last.done:
+		case <-time.After(patience):
+		}
+	}
+	l.update(func() {
+		l.start() // close needs a whole link, greeted or not
+		l.close(errPoolClosed)
+	})
+}
+
+// leaveCursor has the connection closed at its next pause.
+func (l *link) leaveCursor() { l.update(l.noteCursor) }
+
+// The methods from here on run within update.
+
+func (l *link) noteCursor() {
+	if !l.lasting && !l.closed {
+		l.cursor = true
+		l.watchdog.Reset(cursorLinger)
+	}
+}
+
+// start runs the link's goroutines, once a session is there to hear of a failure.
+func (l *link) start() {
+	if l.watchdog == nil {
+		l.watchdog = time.AfterFunc(min(l.timeout, l.idle), func() { l.update(l.check) })
+		go l.readLoop()
+		go l.writeLoop()
+	}
+}
 
 func (l *link) newID() uint64 {
 	l.lastID += idStride
 	return l.lastID
 }
 
-// enqueue adds a request; kick or flush sends it.
 func (l *link) enqueue(r *request) {
 	if len(l.queue) == 0 {
 		l.since = time.Now()
@@ -88,52 +181,39 @@ func (l *link) enqueue(r *request) {
 	l.queue = append(l.queue, r)
 }
 
-func (l *link) kick() {
+func (l *link) wakeWriter() {
 	select {
 	case l.wake <- struct{}{}:
 	default:
 	}
 }
 
-// flush sends a lone small request from the calling goroutine, which saves a thread switch.
-// A crowd is left to the writer, which joins it into few writes.
-func (l *link) flush() {
-	if l.port != nil || l.writing || len(l.queue) != 1 || len(l.queue[0].frames) > directWrite {
-		l.kick()
-		return
+func (l *link) due() bool { return !l.closed && !l.writing && (len(l.loose) > 0 || l.nextMayLeave()) }
+
+func (l *link) nextMayLeave() bool {
+	switch {
+	case l.sent == len(l.queue):
+		return false
+	case l.sent == 0:
+		return true
 	}
-	l.write(nil)
-	if l.sent < len(l.queue) {
-		l.kick()
+	next, window := l.queue[l.sent], l.window
+	if l.board {
+		window = l.peer.receiveBuffer() // a board does not read while it sends
 	}
+	return len(next.frames) <= window-l.inFlight && !next.afterPause && !l.peer.careful()
 }
 
-// write sends what the window allows, and unlocks l.mu meanwhile. It returns buf for reuse.
-func (l *link) write(buf []byte) []byte {
-	buf = append(buf[:0], l.loose...)
+// takeDue adds to buf the frames that may leave. The caller must transmit them.
+func (l *link) takeDue(buf []byte) []byte {
+	buf = append(buf, l.loose...)
 	l.loose = nil
-	for _, r := range l.queue[l.sent:] {
-		if l.sent > 0 && len(r.frames) > l.window-l.inFlight {
-			break
-		}
-		buf = append(buf, r.frames...)
-		l.sent++
-		l.inFlight += len(r.frames)
-	}
-	if len(buf) == 0 {
-		return buf
+	for ; l.nextMayLeave(); l.sent++ {
+		frames := l.queue[l.sent].frames
+		buf = append(buf, frames...)
+		l.inFlight += len(frames)
 	}
 	l.writing = true
-	l.mu.Unlock()
-	var err error
-	for rest, n := buf, 0; len(rest) > 0 && err == nil; rest = rest[max(n, 0):] {
-		n, err = l.Write(rest) // a serial port may take only a part
-	}
-	l.mu.Lock()
-	l.writing = false
-	if err != nil {
-		l.close(connectionLost(osCause(err)))
-	}
 	return buf
 }
 
@@ -144,11 +224,7 @@ func (l *link) pop(result json.RawMessage, err error) {
 	if l.sent > 0 {
 		l.sent--
 		l.inFlight -= len(r.frames)
-		if e, ok := errors.AsType[*Error](err); ok {
-			inDoubt := *e
-			inDoubt.InDoubt = true
-			err = &inDoubt
-		}
+		err = inDoubt(err, true)
 	}
 	l.since = time.Now()
 	r.complete(result, err)
@@ -176,9 +252,6 @@ func (l *link) answer(m message) bool {
 		} else {
 			l.pop(m.data, nil)
 		}
-		if l.sent < len(l.queue) {
-			l.kick()
-		}
 		return true
 	}
 	return false
@@ -197,16 +270,15 @@ func (l *link) endSession(cause *Error) {
 	}
 }
 
-// fail ends the session. It keeps a serial port open, because opening one can reset the board.
+// fail ends the session. It keeps a lasting transport open.
 func (l *link) fail(cause *Error) {
-	if l.port == nil || l.writing || l.closed {
+	if !l.lasting || l.writing || l.closed {
 		l.close(cause)
 		return
 	}
 	// A request that was reported as failed must not trickle out later.
-	_ = l.port.ResetOutputBuffer()
+	_ = l.discard()
 	l.endSession(cause)
-	l.kick()
 }
 
 func (l *link) close(cause *Error) {
@@ -214,17 +286,12 @@ func (l *link) close(cause *Error) {
 		return
 	}
 	l.closed = true
+	if l.hangsUp && l.sent > 0 && errors.Is(cause, errConnectionLost) {
+		l.peer.beCareful()
+	}
 	l.endSession(cause)
 	l.watchdog.Stop()
-	l.kick()
+	l.wakeWriter()
 	_ = l.Close()
 	go l.onClose()
-}
-
-// leaveCursor has the connection closed at its next pause.
-func (l *link) leaveCursor() {
-	if l.port == nil && !l.closed {
-		l.cursor = true
-		l.watchdog.Reset(cursorLinger)
-	}
 }

@@ -1,13 +1,14 @@
 // Package aimx is a client for AimX, the protocol of AimDB's remote access, on unix sockets,
-// TCP and serial lines. It finds out the wire version itself and behaves alike on all of them.
+// TCP, WebSocket and serial lines. It finds out the wire version itself and behaves alike on all of them.
 //
-// Its reads leave an instance as they found it: they open no cursor and take nothing from a
-// mailbox. A read is repeated if its connection is lost; a write never is.
+// Its reads ask for the least that answers, leave no cursor behind and never subscribe to what may
+// be a mailbox. A read is repeated if its connection is lost; a write never is.
 package aimx
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"sync"
 	"time"
@@ -19,23 +20,27 @@ type Options struct {
 	Timeout time.Duration
 	// Idle is how long an unused connection or serial port stays open. The default is a minute.
 	Idle time.Duration
-	// Token is the AimX 1.0 token, sent to TokenFor and nowhere else.
+	// Token is that of AimX 1.0, or a WebSocket's bearer token. It is sent to TokenFor and nowhere else.
 	Token    string
 	TokenFor Endpoint
 }
 
-// role tells an instance's two connections apart. Subscriptions have their own, because an
-// event that goes out while a long request comes in makes the server drop that request.
+// role tells an instance's connections apart. Subscriptions have their own, because an event that
+// goes out while a long request comes in makes the server drop that request. So do the polls that
+// stand in for them, whose cursors only hanging up removes.
 type role int
 
 const (
 	forRequests role = iota
 	forEvents
+	forPolls
 )
 
+type peerKey struct{ scheme, address, path string }
+
 type linkKey struct {
-	scheme, address string
-	role            role
+	peerKey
+	role role
 }
 
 // attempt is one try to reach an instance, shared by all who need it meanwhile.
@@ -46,7 +51,7 @@ type attempt struct {
 	err     error
 }
 
-// Pool keeps at most two connections to each instance, and one handle on each serial port.
+// Pool keeps one connection for each role to an instance, and one handle on each serial port.
 // It dials on first use, and is safe for concurrent use.
 type Pool struct {
 	options Options
@@ -56,6 +61,7 @@ type Pool struct {
 	mu       sync.Mutex
 	attempts map[linkKey]*attempt
 	links    map[*link]struct{}
+	peers    map[peerKey]*peer // of the instances that have been reached
 }
 
 // NewPool returns a pool that has not dialled anything.
@@ -64,7 +70,7 @@ func NewPool(options Options) *Pool {
 	options.Idle = cmp.Or(options.Idle, time.Minute)
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Pool{options: options, ctx: ctx, cancel: cancel,
-		attempts: map[linkKey]*attempt{}, links: map[*link]struct{}{}}
+		attempts: map[linkKey]*attempt{}, links: map[*link]struct{}{}, peers: map[peerKey]*peer{}}
 }
 
 // Close ends every subscription and connection, and releases every serial port.
@@ -81,34 +87,17 @@ func (p *Pool) Close() {
 	wg.Wait()
 }
 
-var errPoolClosed = errorf(Unreachable, "aimpipe is shutting down")
-
-// shutDown first unsubscribes on a serial line, where subscriptions would outlive us.
-func (l *link) shutDown() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if s := l.session; s != nil && s.tagged && l.port != nil {
-		s.endFeeds(errPoolClosed)
-		r := s.barrier(nil)
-		l.kick()
-		patience := 500*time.Millisecond + l.wireTime(int64(l.inFlight+len(l.loose)))
-		l.mu.Unlock()
-		select {
-		case <-r.done:
-		case <-time.After(patience):
-		}
-		l.mu.Lock()
-	}
-	if l.watchdog == nil {
-		l.start() // not greeted yet, and close needs a whole link
-	}
-	l.close(errPoolClosed)
-}
+var (
+	errShutDown   = errors.New("shut down")
+	errPoolClosed = errorf(Unreachable, "aimpipe is shutting down").Because(errShutDown)
+)
 
 func keyOf(to Endpoint, use role) linkKey {
-	key := linkKey{to.Scheme, to.Address, use}
-	if to.Scheme == Serial {
+	key := linkKey{peerKey{to.Scheme, to.Address, to.Path}, use}
+	if t := transports[to.Scheme]; t != nil && t.oneConnection {
 		key.role = forRequests
+	}
+	if to.Scheme == Serial {
 		if device, err := filepath.EvalSymlinks(to.Address); err == nil {
 			key.address = device // a port has one owner under all its names
 		}
@@ -125,6 +114,7 @@ func (p *Pool) ready(to Endpoint) *session {
 	if a == nil || !isClosed(a.done) || a.spent() || a.link.baud != to.Baud {
 		return nil
 	}
+	a.link.peer.configure(to)
 	return a.session
 }
 
@@ -142,10 +132,14 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 	if err := await(ctx, a.done); err != nil {
 		return nil, err
 	}
-	if a.err == nil && a.link.baud != to.Baud {
+	if a.err != nil {
+		return nil, a.err
+	}
+	if a.link.baud != to.Baud {
 		return nil, errorf(Conflict, "the serial port is in use at %d baud", a.link.baud).WithHint("use that rate")
 	}
-	return a.session, a.err
+	a.link.peer.configure(to)
+	return a.session, nil
 }
 
 func (a *attempt) spent() bool {
@@ -175,55 +169,49 @@ func await(ctx context.Context, done <-chan struct{}) error {
 }
 
 func (p *Pool) connect(a, last *attempt, key linkKey, to Endpoint) {
-	if last != nil && last.link != nil && last.link.reusable(to) {
+	token := ""
+	if to.Place() == p.options.TokenFor.Place() {
+		token = p.options.Token
+	}
+	if last != nil && last.link != nil && last.link.reusable(to.Baud) {
 		a.link = last.link
 	} else {
-		a.link, a.err = p.open(key, to)
+		a.link, a.err = p.open(key, to, token)
 	}
 	if a.err == nil {
-		token := ""
-		if to == p.options.TokenFor && to.Scheme == Unix { // AimX 1.0 has no other transport
-			token = p.options.Token
-		}
+		a.link.peer.configure(to)
 		a.session, a.err = a.link.greet(token)
 	}
 	close(a.done)
 	p.forget(key)
 }
 
-// reusable reports whether l is an open serial port at the right rate; at a wrong one it closes it.
-func (l *link) reusable(to Endpoint) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.baud != to.Baud {
-		l.close(connectionLost("the baud rate changed"))
-	}
-	return !l.closed
-}
-
-func (p *Pool) open(key linkKey, to Endpoint) (*link, error) {
+func (p *Pool) open(key linkKey, to Endpoint, token string) (*link, error) {
 	if p.ctx.Err() != nil {
 		return nil, errPoolClosed
 	}
 	ctx, cancel := context.WithTimeout(p.ctx, p.options.Timeout)
 	defer cancel()
-	t, err := dial(ctx, to, key.role)
+	t, err := dial(ctx, to, key.role, token)
 	if err != nil {
 		return nil, err
 	}
-	var l *link
-	l = newLink(t, p.options.Timeout, p.options.Idle, func() {
-		p.mu.Lock()
-		delete(p.links, l)
-		p.mu.Unlock()
-		p.forget(key)
-	})
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ctx.Err() != nil {
 		_ = t.Close()
 		return nil, errPoolClosed
 	}
+	if p.peers[key.peerKey] == nil {
+		p.peers[key.peerKey] = newPeer()
+	}
+	var l *link
+	l = newLink(t, p.peers[key.peerKey], p.options, func() {
+		p.mu.Lock()
+		delete(p.links, l)
+		p.mu.Unlock()
+		p.forget(key)
+	})
 	p.links[l] = struct{}{}
 	return l, nil
 }

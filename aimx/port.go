@@ -8,15 +8,9 @@ import (
 	"time"
 
 	"go.bug.st/serial"
-
-	"aimpipe/aimx/internal/frame"
 )
 
 const (
-	// serialWindow is what a board's receive buffer can be trusted to hold while it sends.
-	serialWindow = 512
-	// serialMaxFrame is the most that AimDB's serial receiver keeps; it drops more in silence.
-	serialMaxFrame = 8192
 	// serialReset ends any half frame that the board holds. A lone zero could complete an old
 	// write that had lost only its end; the byte before it spoils that frame.
 	serialReset = "\xff\x00"
@@ -33,7 +27,7 @@ type port struct {
 	inUse   sync.RWMutex
 }
 
-func openPort(to Endpoint) (*transport, error) {
+func openPort(to Endpoint) (*port, error) {
 	opened, err := serial.Open(to.Address, &serial.Mode{BaudRate: to.Baud})
 	if err != nil {
 		e := errorf(Unreachable, "cannot open the serial port: %s", osCause(err))
@@ -42,8 +36,7 @@ func openPort(to Endpoint) (*transport, error) {
 	_ = opened.SetReadTimeout(portPoll) // fails only for a negative time
 	// What an earlier program left unread is of no use; the greeting copes if this fails.
 	_ = opened.ResetInputBuffer()
-	p := &port{Port: opened}
-	return &transport{ReadWriteCloser: p, codec: frame.COBS{}, window: serialWindow, port: p, baud: to.Baud}, nil
+	return &port{Port: opened}, nil
 }
 
 func (p *port) use(call func([]byte) (int, error), b []byte) (int, error) {

@@ -3,14 +3,14 @@ package aimx
 import (
 	"context"
 	"encoding/json"
-	"math"
 	"slices"
 	"time"
 )
 
 // Query selects persisted values.
 type Query struct {
-	// Name is what the application persists under, which may differ from the key. Empty is every name.
+	// Name is what the application persists under, which may differ from the key. Empty is every
+	// name, which cannot be read in windows: keep the span short.
 	Name string
 	// From and To are inclusive; a zero time leaves that end open.
 	From, To time.Time
@@ -52,84 +52,63 @@ func unixMillis(t time.Time) *int64 {
 	return new(max(t.UnixMilli(), 0)) // the server ignores a negative bound
 }
 
-// History reads from the instance's persistence, oldest first.
-func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
-	if q.Limit <= 0 {
-		q.Limit = math.MaxInt32 // the server has no way to say "all"
+// pace lets an instance have one query at a time, and after each as much time for its own stores.
+// A query runs on the thread that also stores, and a tap that falls behind skips values.
+type pace chan struct{}
+
+func (p pace) rest(took time.Duration) {
+	if took < time.Millisecond {
+		<-p
+		return
 	}
-	if c.endpoint.Scheme != Unix && q.Name != "" {
-		return c.queryInPages(ctx, q)
-	}
-	return c.query(ctx, q)
+	time.AfterFunc(took, func() { <-p })
 }
 
-// queryInPages works back from the newest value, in short replies: AimDB's TCP server hangs up on
-// a long one, and on a serial line it would outlast its deadline.
-func (c Client) queryInPages(ctx context.Context, q Query) ([]Stored, error) {
-	const rowOverhead = 50 // the member names and the time
-	var pages [][]Stored
-	for left, size, held := q.Limit, 2, 0; ; {
-		q.Limit = min(left, size)
-		page, err := c.query(ctx, q)
-		if err != nil {
-			return nil, err
-		}
-		if len(pages) > 0 && len(page) > 0 && page[len(page)-1].At.After(q.To) {
-			return nil, malformed("record.query") // a backend that ignores the end would repeat its page for ever
-		}
-		if len(page) < q.Limit || q.Limit == left {
-			pages = append(pages, page)
-			slices.Reverse(pages)
-			return slices.Concat(pages...), nil
-		}
-		// The page may have begun inside its oldest millisecond, so the next one takes all of that.
-		q.To = page[0].At
-		whole := slices.IndexFunc(page, func(row Stored) bool { return row.At.After(q.To) })
-		if whole < 0 {
-			size *= 2
-			continue
-		}
-		pages, left = append(pages, page[whole:]), left-len(page[whole:])
-		for _, row := range page[whole:] {
-			held += len(row.Data) + rowOverhead
-		}
-		if held > maxFrame { // as much as one reply could bring on a socket
-			return nil, errorf(Limit, "the history is over the limit of 64 MiB").WithHint("ask for a shorter span, or fewer values")
-		}
-		longest := slices.MaxFunc(page, func(a, b Stored) int { return len(a.Data) - len(b.Data) })
-		size = max(2, tcpMaxFrame/2/(len(longest.Data)+len(q.Name)+rowOverhead))
-	}
-}
-
-func (c Client) query(ctx context.Context, q Query) ([]Stored, error) {
+// query sends one record.query in the instance's pace, and returns its rows, oldest first, and how long it took.
+func (c Client) query(ctx context.Context, q Query) (rows []Stored, took time.Duration, err error) {
 	params, _ := json.Marshal(queryParams{q.Name, q.Limit, unixMillis(q.From), unixMillis(q.To)})
-	return read(ctx, c, func(s *session) ([]Stored, error) {
-		if s.major() == "4" {
-			// A wrong unit would silently select the wrong span.
+	rows, err = read(ctx, c, func(s *session) ([]Stored, error) {
+		if !s.queriesInMillis {
 			return nil, errorf(Unsupported, "history is not available on AimX 4.0, whose time unit aimpipe does not know").
 				WithHint("use watch or drain_record")
 		}
-		raw, err := s.call(ctx, "record.query", params)
-		if refused(err, "not_configured", "internal", "not_found", "method_not_found") {
+		turn := s.link.peer.queries
+		select {
+		case turn <- struct{}{}:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		start := time.Now()
+		raw, err := s.send(func() *request {
+			return s.queue("record.query", params, func(*request) { turn.rest(time.Since(start)) })
+		}).wait(ctx)
+		took = max(0, time.Since(start)-s.link.wireTime(int64(len(raw))))
+		switch {
+		case refused(err, "denied"):
+			return nil, errorf(Denied, "the instance refused the query").WithHint("the token's permissions must include that name")
+		case refused(err, "not_configured", "internal", "not_found", "method_not_found"):
 			return nil, errorf(Unsupported, "the instance has no working persistence").
 				WithHint("the application must call with_persistence() and persist(); watch shows new values without it")
-		}
-		if err != nil {
+		case err != nil:
 			return nil, err
 		}
-		var result queryResult
-		if json.Unmarshal(raw, &result) != nil || result.Values == nil && result.Records == nil {
-			return nil, malformed("record.query")
-		}
-		var rows []Stored
-		for _, v := range slices.Backward(result.Values) {
-			rows = append(rows, Stored{v.Record, Value{time.UnixMilli(v.StoredAt), v.Value}})
-		}
-		for _, r := range slices.Backward(result.Records) {
-			rows = append(rows, Stored{r.Topic, Value{time.UnixMilli(r.TS), r.Payload}})
-		}
-		slices.SortStableFunc(rows, func(a, b Stored) int { return a.At.Compare(b.At) })
-		// The server takes the name as a pattern.
-		return slices.DeleteFunc(rows, func(row Stored) bool { return q.Name != "" && row.Name != q.Name }), nil
+		return parseStored(raw, q.Name)
 	})
+	return rows, took, err
+}
+
+func parseStored(raw json.RawMessage, name string) (rows []Stored, err error) {
+	var result queryResult
+	if json.Unmarshal(raw, &result) != nil || result.Values == nil && result.Records == nil {
+		return nil, malformed("record.query")
+	}
+	for _, v := range slices.Backward(result.Values) {
+		rows = append(rows, Stored{v.Record, Value{time.UnixMilli(v.StoredAt), v.Value}})
+	}
+	for _, r := range slices.Backward(result.Records) {
+		rows = append(rows, Stored{r.Topic, Value{time.UnixMilli(r.TS), r.Payload}})
+	}
+	slices.SortStableFunc(rows, func(a, b Stored) int { return a.At.Compare(b.At) })
+	// The server takes the name as a pattern.
+	return slices.DeleteFunc(rows, func(row Stored) bool { return name != "" && row.Name != name }), nil
 }

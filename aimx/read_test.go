@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/terminal"
 )
 
 func TestInfoAndRecords(t *testing.T) {
@@ -94,9 +96,9 @@ func TestGetErrors(t *testing.T) {
 		eventually(t, "no reader is left", func() bool { return counters(t, c, "alarm.unset").Used == 0 })
 		if s.Sim != nil {
 			eventually(t, "no subscription is left", func() bool { return s.Sim.Stats().Subscriptions == 0 })
-			if n := s.Sim.Stats().Cursors; n != 0 {
-				t.Errorf("%d cursors are left", n)
-			}
+			// A board keeps that of the empty mailbox, which holds no slot and takes nothing.
+			kept := map[string]int{"serial": 1}[s.Transport]
+			eventually(t, "no cursor is left", func() bool { return s.Sim.Stats().Cursors <= kept })
 		}
 	})
 }
@@ -162,14 +164,17 @@ func TestAMailboxIsNeverRobbed(t *testing.T) {
 // A wildcard for "cmd" must not reach the mailbox below it.
 func TestAnEmptyRecordIsProbedWithoutTouchingItsNeighbours(t *testing.T) {
 	t.Parallel()
-	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{
+	if !terminal.Supported {
+		t.Skip("needs a pseudo-terminal")
+	}
+	instance, line := relayedSim(t, "serial", sim.Config{Records: []sim.Record{
 		{Key: "cmd"}, {Key: "cmd.box", Buffer: sim.Mailbox, Initial: []byte("1")},
 		{Key: "full", Initial: []byte("2")}, {Key: "hidden", Hidden: true}, {Key: "odd#key", Buffer: sim.Ring},
-	}})
-	c := connect(t, instance.Endpoint(), aimx.Options{})
+	}}, passage.pass)
+	c := connect(t, line.endpoint, aimx.Options{})
 	wantError(t, errorOf(c.Get(t.Context(), "cmd", 0)), aimx.NoValue, "no value yet")
 	wantError(t, errorOf(c.Get(t.Context(), "hidden", 0)), aimx.Denied, "remote access")
-	wantError(t, errorOf(c.Get(t.Context(), "odd#key", 0)), aimx.Unsupported, "rename")
+	wantError(t, errorOf(c.Get(t.Context(), "odd#key", time.Second)), aimx.Unsupported, "rename")
 	if got := get(t, c, "cmd.box") + get(t, c, "full"); got != "12" || instance.Stats().Cursors != 0 {
 		t.Errorf("got %s, with %+v", got, instance.Stats())
 	}
@@ -217,6 +222,36 @@ func TestALongReplyFailsOnlyOverTCP(t *testing.T) {
 			wantError(t, err, aimx.Limit, "max_frame")
 		} else if len(records) != 415 {
 			t.Errorf("%d records, %v", len(records), err)
+		}
+	})
+}
+
+func TestOnlyCountersNeedTheListOfRecords(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, _ aimx.Client) {
+		var lists atomic.Int32
+		c := connect(t, relayTo(t, s, func(p passage) {
+			if strings.Contains(p.payload, "record.list") {
+				lists.Add(1)
+			}
+			p.pass()
+		}).endpoint, aimx.Options{})
+		get(t, c, "app.settings")
+		get(t, c, "sensor.temp")
+		collect(t, subscribe(t, c, "sensor.temp"), 2)
+		collect(t, subscribe(t, c, "app.settings"), 1)
+		must(c.Graph(t.Context()))(t)
+		must(c.Index(t.Context()))(t)
+		if s.Wire != "1.0" { // whose greeting does not name the writable keys
+			set(t, c, "app.settings", settings)
+			_, _, err := c.Info(t.Context())
+			check(t, err)
+		}
+		if lists.Load() != 0 {
+			t.Errorf("the list was asked for %d times", lists.Load())
+		}
+		must(c.Records(t.Context()))(t)
+		if lists.Load() != 1 {
+			t.Errorf("the relay saw %d lists, want 1", lists.Load())
 		}
 	})
 }

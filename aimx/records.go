@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -33,6 +32,9 @@ type Record struct {
 	// Metadata is the whole entry as JSON. A running instance reports its origin and its
 	// producer and consumer counts wrongly; the [Graph] has the truth.
 	Metadata string
+
+	// unlisted is set if Buffer is unknown only because the instance has no room to list it.
+	unlisted bool
 }
 
 // Counters count since the instance started or was reset. Consumed and Dropped sum over all readers.
@@ -93,27 +95,33 @@ func parseRecord(entry gjson.Result) Record {
 	return r
 }
 
-// catalog is one answer to record.list.
+// catalog is the records as one answer has them.
 type catalog struct {
 	records []Record
 	keys    []string
 	index   map[string]int
+	// noBuffers is why the answer could not hold the kinds of buffer, and noKeys why not even the keys.
+	noBuffers, noKeys *Error
+	heap              int // the setting under which they did not fit
 
 	sortedKeys func() []string
 }
 
-// fixed is how long records and graph may be taken as unchanged. A socket dies with its
-// instance, but a serial session outlives a board that is flashed anew.
-func (s *session) fixed() time.Duration {
-	if s.link.port != nil {
-		return 30 * time.Second
-	}
-	return math.MaxInt64
+func newCatalog(size int) *catalog {
+	c := &catalog{records: make([]Record, 0, size), keys: make([]string, 0, size), index: make(map[string]int, size)}
+	c.sortedKeys = sync.OnceValue(func() []string { return slices.Sorted(slices.Values(c.keys)) })
+	return c
 }
 
-func (s *session) catalog(ctx context.Context, maxAge time.Duration) (*catalog, error) {
+func (c *catalog) add(r Record) {
+	c.index[r.Key] = len(c.records)
+	c.records, c.keys = append(c.records, r), append(c.keys, r.Key)
+}
+
+// catalog returns an answer to record.list that is younger than maxAge.
+func (c Client) catalog(ctx context.Context, s *session, maxAge time.Duration) (*catalog, error) {
 	return s.lists.within(ctx, maxAge, func() (*catalog, error) {
-		raw, err := s.call(ctx, "record.list", nil)
+		raw, err := c.ask(ctx, s, recordList)
 		if err != nil {
 			return nil, err
 		}
@@ -126,39 +134,36 @@ func parseCatalog(raw json.RawMessage) (*catalog, error) {
 	if !list.IsArray() {
 		return nil, malformed("record.list")
 	}
-	n := bytes.Count(raw, []byte(`"record_key"`))
-	c := &catalog{records: make([]Record, 0, n), keys: make([]string, 0, n), index: make(map[string]int, n)}
-	c.sortedKeys = sync.OnceValue(func() []string { return slices.Sorted(slices.Values(c.keys)) })
+	c := newCatalog(bytes.Count(raw, []byte(`"record_key"`)))
 	for entry := range list.Values() {
 		r := parseRecord(entry)
 		if r.Key == "" || r.Buffer == "" {
 			return nil, malformed("record.list")
 		}
-		c.index[r.Key] = len(c.records)
-		c.records, c.keys = append(c.records, r), append(c.keys, r.Key)
+		c.add(r)
 	}
 	return c, nil
 }
 
 func (c *catalog) record(key string) (Record, error) {
 	i, ok := c.index[key]
-	if !ok {
-		e := errorf(NotFound, "no record %.200q", key)
-		e.Key, e.Known = key, c.keys
-		return Record{}, e
+	switch {
+	case ok:
+		return c.records[i], nil
+	case c.noKeys != nil:
+		return Record{Key: key, Buffer: UnknownBuffer, unlisted: true}, nil
 	}
-	return c.records[i], nil
+	return Record{}, noRecord(key, c.keys)
 }
 
-func (s *session) record(ctx context.Context, key string, maxAge time.Duration) (Record, error) {
-	c, err := s.catalog(ctx, maxAge)
-	if err != nil {
-		return Record{}, err
-	}
-	return c.record(key)
+func noRecord(key string, known []string) *Error {
+	e := errorf(NotFound, "no record %.200q", key)
+	e.Key, e.Known = key, known
+	return e
 }
 
 // Records lists the records with their present counters. The caller must not change the slice.
+// It is the largest reply that an instance has, and fails with [Limit] where that would not fit.
 func (c Client) Records(ctx context.Context) ([]Record, error) {
 	return read(ctx, c, func(s *session) ([]Record, error) {
 		list, err := c.freshCatalog(ctx, s)
@@ -169,34 +174,40 @@ func (c Client) Records(ctx context.Context) ([]Record, error) {
 	})
 }
 
-// Record looks a key up, mostly without asking the instance, so its counters may be old.
+// Record looks a key up in the last answer to [Client.Records], so its counters may be old.
 func (c Client) Record(ctx context.Context, key string) (Record, error) {
-	return read(ctx, c, func(s *session) (Record, error) { return s.record(ctx, key, s.fixed()) })
+	return read(ctx, c, func(s *session) (Record, error) {
+		list, err := c.catalog(ctx, s, s.fixed())
+		if err != nil {
+			return Record{}, err
+		}
+		return list.record(key)
+	})
 }
 
-// Info returns the instance's greeting and how many records it has, after checking that it still answers.
-func (c Client) Info(ctx context.Context) (info Info, records int, err error) {
-	info, err = read(ctx, c, func(s *session) (Info, error) {
-		if _, err := c.early.on(s).reply(ctx, s.startPing); err != nil {
-			return Info{}, err
-		}
-		list, err := s.catalog(ctx, s.fixed())
-		if err != nil {
-			return Info{}, err
-		}
-		info := s.info
-		records, info.WritableRecords = len(list.records), []string{}
-		if s.tagged {
-			info.WritableRecords = append(info.WritableRecords, s.info.WritableRecords...)
-		} else {
-			for _, r := range list.records {
-				if r.Writable {
-					info.WritableRecords = append(info.WritableRecords, r.Key)
-				}
-			}
-		}
-		slices.Sort(info.WritableRecords)
-		return info, nil
-	})
-	return info, records, err
+// presentCounters returns a record's counters where that is harmless. They are nil if the
+// instance has none, or no room to list them.
+func (c Client) presentCounters(ctx context.Context, s *session, key string) (*Counters, error) {
+	if s.lacksCounters(key) {
+		return nil, nil
+	}
+	list, err := c.Sparing().freshCatalog(ctx, s)
+	if Is(err, Limit) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	r, _ := list.record(key)
+	return r.Counters, nil
+}
+
+// lacksCounters reports whether an earlier list has shown so.
+func (s *session) lacksCounters(key string) bool {
+	list, listed := s.lists.peek(s.fixed())
+	if !listed {
+		return false
+	}
+	r, _ := list.record(key)
+	return r.Counters == nil
 }

@@ -32,7 +32,7 @@ func faultRecords() []sim.Record {
 
 func ringValue(n uint64) string { return fmt.Sprintf(`{"n":%d,"check":%d}`, n, n*7919) }
 
-// read gets a value that the counters show, and one written since, which has to be probed for.
+// read gets a value, and one written since. On a serial line each is probed for.
 func (tr *trial) read() {
 	if got, err := tr.client.Get(tr.Context(), "latest", 0); !tr.failed(err) && string(got) != firstValue {
 		tr.Errorf("got %s", got)

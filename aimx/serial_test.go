@@ -179,7 +179,7 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 		wg.Wait()
 		mu.Lock()
 		defer mu.Unlock()
-		if peak == 0 || peak > 512 {
+		if peak == 0 || peak > 256 {
 			t.Errorf("%d bytes were in flight", peak)
 		}
 	})

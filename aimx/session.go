@@ -3,6 +3,7 @@ package aimx
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,30 +15,45 @@ import (
 // records and graph are fixed while it runs, so they are kept for as long as the session lasts.
 type session struct {
 	link *link
+	*traits
 	live atomic.Bool // link.session is this one; the pool reads it without waiting for the link
 
 	// Set by the greeting, before the session is shared.
-	info   Info
-	tagged bool          // AimX 3.0 or later
-	slots  chan struct{} // one token for each subscription in use
+	dialect
+	info         Info
+	helloSkipped *Error        // why info is empty
+	slots        chan struct{} // one token for each subscription in use
 
+	keys     latest[[]string]
+	nodes    latest[*Graph]
+	edges    latest[[]Edge]
 	lists    latest[*catalog]
-	graphs   latest[*Graph]
-	filled   sync.Map      // keys of single_latest records known to hold a value, which they never lose
+	index    latest[*catalog]
+	peekable sync.Map      // keys on a board that record.get finds a value for without a reader slot
 	turnover atomic.Uint64 // subscriptions ended
 
-	// Guarded by link.mu.
-	feeds map[string]*feed // by record key
-	subs  map[string]*feed // by subscription id
-	swept time.Time        // when a stray subscription was last ended
+	// Only within link.update.
+	greeted bool
+	feeds   map[string]*feed // by record key
+	subs    map[string]*feed // by subscription id
+	swept   time.Time        // when a stray subscription was last ended
 }
 
 func newSession(l *link) *session {
-	return &session{link: l, lists: newLatest[*catalog](), graphs: newLatest[*Graph](),
-		feeds: map[string]*feed{}, subs: map[string]*feed{}}
+	return &session{link: l, traits: l.traits, keys: newLatest[[]string](), nodes: newLatest[*Graph](), edges: newLatest[[]Edge](),
+		lists: newLatest[*catalog](), index: newLatest[*catalog](), feeds: map[string]*feed{}, subs: map[string]*feed{}}
 }
 
-// queue adds a request, after the unanswered frames in lead. It needs link.mu.
+// fixed is how long records and graph may be taken as unchanged. A socket dies with its
+// instance, but a lasting session outlives a board that is flashed anew.
+func (s *session) fixed() time.Duration {
+	if s.lasting {
+		return 30 * time.Second
+	}
+	return math.MaxInt64
+}
+
+// queue adds a request, after the unanswered frames in lead. It runs within link.update.
 func (s *session) queue(method string, params []byte, then func(*request), lead ...[]byte) *request {
 	id := s.link.newID()
 	return s.queueFrames(id, then, append(lead, requestFrame(id, method, params))...)
@@ -53,8 +69,8 @@ func (s *session) queueFrames(id uint64, then func(*request), payloads ...[]byte
 	switch {
 	case l.session != s:
 		r.complete(nil, connectionLost("it closed before the request was sent"))
-	case l.port != nil && len(r.frames) > serialMaxFrame:
-		r.complete(nil, errorf(Limit, "the request has %d bytes, over the limit of %d on a serial line", len(r.frames), serialMaxFrame).
+	case len(r.frames) > s.maxRequest:
+		r.complete(nil, errorf(Limit, "the request has %d bytes, over the limit of %d on a serial line", len(r.frames), s.maxRequest).
 			WithHint("send a smaller value"))
 	default:
 		l.enqueue(r)
@@ -82,24 +98,14 @@ func (s *session) getParams(key string) []byte {
 	return append(object("record", key), '}')
 }
 
-// send runs queue under the lock and starts the write.
-func (s *session) send(queue func() *request) *request {
-	s.link.mu.Lock()
-	defer s.link.mu.Unlock()
-	r := queue()
-	s.link.flush()
+// send runs queue within link.update.
+func (s *session) send(queue func() *request) (r *request) {
+	s.link.update(func() { r = queue() })
 	return r
 }
 
 func (s *session) start(method string, params []byte) *request {
 	return s.send(func() *request { return s.queue(method, params, nil) })
-}
-
-func (s *session) call(ctx context.Context, method string, params []byte) (json.RawMessage, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return s.start(method, params).wait(ctx)
 }
 
 func (s *session) ping(ctx context.Context) error {
@@ -117,23 +123,17 @@ func (r *request) wait(ctx context.Context) (json.RawMessage, error) {
 	return r.result, r.err
 }
 
-func (s *session) leaveCursor() {
-	s.link.mu.Lock()
-	defer s.link.mu.Unlock()
-	s.link.leaveCursor()
-}
-
-// receive takes a frame from the reader, under link.mu.
+// receive takes a frame from the reader, within link.update.
 func (s *session) receive(m message) {
 	l := s.link
 	switch m.kind {
 	case greeting:
-		if l.sent > 0 && s.slots == nil {
+		if l.sent > 0 && !s.greeted {
 			l.queue[0].bare, m.id = true, l.queue[0].id
 			l.answer(m)
 		}
 	case reply:
-		if m.id == 0 && !s.tagged && m.refusal != nil && l.sent > 0 {
+		if m.id == 0 && s.greeted && !s.tagged && m.refusal != nil && l.sent > 0 {
 			// AimX 1.0 could not parse the oldest request. Which reply is whose is unsure from here on.
 			l.pop(nil, m.refusal)
 			l.close(connectionLost("the instance could not parse a request"))
@@ -146,7 +146,7 @@ func (s *session) receive(m message) {
 	case event, snap:
 		if f := s.subs[m.sub]; f != nil {
 			f.receive(m)
-		} else if l.port != nil {
+		} else if s.lasting && s.greeted {
 			s.sweep(m.sub)
 		}
 	}
@@ -158,7 +158,6 @@ func (s *session) sweep(id string) {
 	const pause = 100 * time.Millisecond // for the events already on their way
 	if _, err := strconv.ParseUint(id, 10, 64); err == nil && time.Since(s.swept) > pause {
 		s.swept = time.Now()
-		s.link.loose = s.link.codec.Append(s.link.loose, unsubFrame(id))
-		s.link.kick()
+		s.barrier(nil, unsubFrame(id))
 	}
 }

@@ -15,92 +15,137 @@ const longSilence = time.Second
 // not answer, the subscription ends and a later [Batch] says why. A subscription that it may have
 // lost is renewed, and the next batch is not Exact.
 func (s *Subscription) Check(ctx context.Context) {
-	f, l := s.feed, s.feed.session.link
-	if f.session.ping(ctx) != nil {
+	f := s.source()
+	on := f.session
+	if on.ping(ctx) != nil {
+		s.awaitResume(ctx)
 		return
 	}
-	l.mu.Lock()
-	seq, silent := f.seq, time.Since(f.heard) > longSilence
-	l.mu.Unlock()
-	if l.port != nil {
-		// Counters would cost a whole list of records, and start over with the board.
-		if silent {
-			s.renewIf(ctx, func() bool { return f.seq == seq })
+	var seq uint64
+	var suspect bool
+	on.link.update(func() { seq, suspect = f.seq, time.Since(f.heard) > longSilence && f.pollPause == 0 })
+	if !suspect || !on.tagged || on.topics {
+		return
+	}
+	behind := s.behind(ctx, f)
+	// A board may have restarted, and its counters with it.
+	if !behind && !on.board {
+		return
+	}
+	if behind && s.moves(ctx, f, seq) {
+		return
+	}
+	s.renewIf(ctx, func() bool {
+		if behind {
+			f.misses++
 		}
-		return
-	}
-	if !silent && seq > 0 || !s.behind(ctx) {
-		return
-	}
-	// The counted value may yet be on its way.
-	for deadline := time.Now().Add(s.grace()); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
-		l.mu.Lock()
-		moved := f.seq != seq || f.err != nil
-		l.mu.Unlock()
-		if moved {
-			return
+		if f.misses > 1 && on.board {
+			f.end(errorf(Limit, "%q produces values, but the board has no free reader slot for it", f.record.Key).
+				WithHint("give the record one more reader slot, as in buffer_sized::<CAP, CONSUMERS>"))
 		}
-	}
-	s.renewIf(ctx, func() bool { return f.seq == seq })
-	s.behind(ctx)
+		return f.live() && f.seq == seq
+	})
+	s.behind(ctx, f)
 }
 
 // behind reports whether a ring has produced more than the feed has heard of. The first call
 // only takes the count.
-func (s *Subscription) behind(ctx context.Context) bool {
-	f := s.feed
-	if !f.session.tagged || f.record.Buffer != Ring || f.record.Counters == nil {
+func (s *Subscription) behind(ctx context.Context, f *feed) (behind bool) {
+	if f.record.Buffer != Ring {
 		return false
 	}
-	f.session.link.mu.Lock()
-	seq := f.seq // taken before the count, so that no value can seem missing
-	f.session.link.mu.Unlock()
-	now, err := read(ctx, s.client, func(on *session) (Record, error) { return on.record(ctx, f.record.Key, 0) })
-	if err != nil || now.Counters == nil {
+	var seq uint64
+	f.session.link.update(func() { seq = f.seq }) // taken before the count, so that no value can seem missing
+	now, _ := read(ctx, s.client, func(on *session) (*Counters, error) { return s.client.presentCounters(ctx, on, f.record.Key) })
+	if now == nil {
 		return false
 	}
-	f.session.link.mu.Lock()
-	defer f.session.link.mu.Unlock()
-	if !f.counted || now.Counters.Produced < f.produced { // or the counters were reset
-		f.produced, f.countedSeq, f.counted = now.Counters.Produced, min(seq, f.seq), true
+	f.session.link.update(func() {
+		if !f.counted || now.Produced < f.produced { // or the counters were reset
+			f.produced, f.countedSeq, f.counted = now.Produced, min(seq, f.seq), true
+		}
+		behind = now.Produced-f.produced > f.seq-f.countedSeq
+	})
+	return behind
+}
+
+// moves waits for a value that was counted, and may yet be on its way.
+func (s *Subscription) moves(ctx context.Context, f *feed, seq uint64) (moved bool) {
+	for deadline := time.Now().Add(s.grace()); !moved && time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+		f.session.link.update(func() { moved = f.seq != seq || !f.live() })
 	}
-	return now.Counters.Produced-f.produced > f.seq-f.countedSeq
+	return moved
 }
 
 // revive renews a subscription that has yielded nothing, unless that would cost other listeners
 // their exact count on a line that loses nothing.
 func (s *Subscription) revive(ctx context.Context) {
-	f := s.feed
-	s.renewIf(ctx, func() bool {
-		return len(s.held) == 0 && (len(f.listeners) == 1 || f.session.link.port != nil)
-	})
+	f := s.source()
+	s.renewIf(ctx, func() bool { return !s.holds() && (len(f.listeners) == 1 || f.session.lossy) })
 }
 
-// renewIf evaluates needed under link.mu.
+func (s *Subscription) holds() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.held) > 0
+}
+
+// renewIf evaluates needed within link.update.
 func (s *Subscription) renewIf(ctx context.Context, needed func() bool) {
-	f, l := s.feed, s.feed.session.link
-	l.mu.Lock()
-	if ctx.Err() != nil || f.session.feeds[f.record.Key] != f || !needed() {
-		l.mu.Unlock()
-		return
+	f := s.source()
+	r := f.session.send(func() *request {
+		if ctx.Err() != nil || !f.live() || f.pollPause > 0 || !needed() {
+			return nil
+		}
+		return f.renew()
+	})
+	if r != nil {
+		_, _ = r.wait(ctx) // a failure ends the feed
 	}
-	r := f.renew()
-	l.flush()
-	l.mu.Unlock()
-	_, _ = r.wait(ctx) // a failure ends the feed
 }
 
-// grace is how long an event may trail a reply.
-func (s *Subscription) grace() time.Duration { return min(s.feed.session.link.timeout, time.Second) }
+// pollInstead gives up on a subscription to a single_latest that has a value and has not sent it.
+func (s *Subscription) pollInstead(ctx context.Context) {
+	f := s.source()
+	f.session.link.update(func() {
+		if f.live() && !f.proven && f.pollPause == 0 {
+			f.startPolling()
+		}
+	})
+	s.await(ctx, s.grace())
+}
 
-// await reports false if nothing happened in that time. It leaves the signal for Ready.
+// grace is how long an event may trail a reply, and moment how long it mostly does.
+func (s *Subscription) grace() time.Duration {
+	return min(s.source().session.link.timeout, time.Second)
+}
+
+func (s *Subscription) moment() time.Duration {
+	const usualEvent = 256
+	return 30*time.Millisecond + s.source().session.link.wireTime(usualEvent)
+}
+
+// await reports false if no value and no end came in that time. It leaves the signal for Ready.
 func (s *Subscription) await(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-s.ready:
-		s.signal()
-	case <-ctx.Done():
-	case <-time.After(wait):
-		return false
+	defer func() {
+		if s.settled() {
+			s.signal()
+		}
+	}()
+	for timeout := time.After(wait); !s.settled(); {
+		select {
+		case <-s.ready:
+		case <-ctx.Done():
+			return true
+		case <-timeout:
+			return false
+		}
 	}
 	return true
+}
+
+func (s *Subscription) settled() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.held) > 0 || s.ended != nil
 }

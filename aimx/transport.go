@@ -10,12 +10,10 @@ import (
 	"syscall"
 	"time"
 
-	"aimpipe/aimx/internal/frame"
+	"aimpipe/internal/fault"
 )
 
 const (
-	// tcpMaxFrame is the largest frame that AimDB's TCP server takes or sends by default.
-	tcpMaxFrame = 65536
 	// eventWindow keeps requests within one read of the server, which forgets half a request
 	// when it sends an event.
 	eventWindow = 4096
@@ -23,13 +21,14 @@ const (
 	maxWireTime = 30 * time.Second
 )
 
-// transport is an open byte stream and what differs from one kind of stream to the next.
+// transport is an open byte stream.
 type transport struct {
 	io.ReadWriteCloser
-	codec  frame.Codec
-	window int   // request bytes that may await their replies
-	port   *port // nil for a socket
+	*traits
+	window int // request bytes that may await their replies, unless the instance is a board
 	baud   int
+	// discard drops what was written and has not left yet. Only a lasting transport has it.
+	discard func() error
 }
 
 // wireTime is how long n bytes occupy the line.
@@ -41,27 +40,37 @@ func (t *transport) wireTime(n int64) time.Duration {
 	return min(time.Duration(n*bitsPerByte*int64(time.Second)/int64(t.baud)), maxWireTime)
 }
 
-func dial(ctx context.Context, to Endpoint, use role) (*transport, error) {
-	if to.Scheme == Serial {
-		return openPort(to)
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, to.Scheme, to.Address)
-	if err != nil {
-		return nil, dialError(to, err)
-	}
-	t := &transport{ReadWriteCloser: conn, codec: frame.Line{}, window: math.MaxInt}
-	if to.Scheme == TCP {
-		t.codec = frame.Length{}
-	}
+func dial(ctx context.Context, to Endpoint, use role, token string) (*transport, error) {
+	t := &transport{traits: transports[to.Scheme], window: math.MaxInt, baud: to.Baud}
 	if use == forEvents {
 		t.window = eventWindow
+	}
+	switch to.Scheme {
+	case Serial:
+		p, err := openPort(to)
+		if err != nil {
+			return nil, err
+		}
+		t.ReadWriteCloser, t.discard = p, p.ResetOutputBuffer
+	case WebSocket, SecureWebSocket:
+		socket, err := dialWebSocket(ctx, to, token)
+		if err != nil {
+			return nil, err
+		}
+		t.ReadWriteCloser = socket
+	default:
+		conn, err := new(net.Dialer).DialContext(ctx, to.Scheme, to.Address)
+		if err != nil {
+			return nil, dialError(to, err)
+		}
+		t.ReadWriteCloser = conn
 	}
 	return t, nil
 }
 
 func dialError(to Endpoint, err error) *Error {
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		return errorf(Timeout, "cannot connect: no answer").WithHint("check the address and the network")
+		return errorf(Timeout, "cannot connect: no answer").WithHint("check the address and the network").Because(fault.ErrSilent)
 	}
 	const maxSocketPath = 103 // macOS; Linux takes 107
 	cause := osCause(err)
@@ -70,8 +79,8 @@ func dialError(to Endpoint, err error) *Error {
 	}
 	e := errorf(Unreachable, "cannot connect: %s", cause)
 	switch {
-	case to.Scheme == TCP:
-		return e.WithHint("check the host and the port, and that the instance runs a TCP server")
+	case to.Scheme != Unix:
+		return e.WithHint("check the host and the port, and that the instance runs a server for %s://", to.Scheme)
 	case errors.Is(err, syscall.EINVAL) && len(to.Address) > maxSocketPath:
 		return errorf(Unreachable, "cannot connect: the socket path has %d bytes", len(to.Address)).
 			WithHint("the system takes 103 bytes on macOS and 107 on Linux; move the socket or link to it from a short path")

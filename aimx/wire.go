@@ -3,6 +3,7 @@ package aimx
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -28,6 +29,7 @@ type message struct {
 	kind    messageKind
 	id      uint64
 	sub     string
+	topic   string
 	seq     uint64
 	data    json.RawMessage
 	refusal *refusal
@@ -35,7 +37,7 @@ type message struct {
 
 // envelope has the top-level members of both wires. Null is a valid result, so presence counts.
 type envelope struct {
-	t, id, ok, err, result, fault, event, sub, seq, data, version, text gjson.Result
+	t, id, ok, err, result, fault, event, sub, topic, seq, data, version, text gjson.Result
 }
 
 // decode reports false for bytes that are no AimX frame.
@@ -62,6 +64,8 @@ func decode(payload []byte) (message, bool) {
 			e.event = value
 		case "sub":
 			e.sub = value
+		case "topic":
+			e.topic = value
 		case "seq":
 			e.seq = value
 		case "data":
@@ -96,7 +100,7 @@ func (e *envelope) tagged() (message, bool) {
 		}
 		return m, e.id.Exists() && e.ok.Exists() != e.err.Exists()
 	case "event", "snap":
-		m := message{kind: event, sub: e.sub.Str, seq: e.seq.Uint(), data: json.RawMessage(e.data.Raw)}
+		m := message{kind: event, sub: e.sub.Str, topic: e.topic.Str, seq: e.seq.Uint(), data: json.RawMessage(e.data.Raw)}
 		if e.t.Str == "snap" {
 			m.kind = snap
 		}
@@ -141,6 +145,10 @@ func subFrame(id, topic string) []byte {
 
 func unsubFrame(id string) []byte {
 	return []byte(`{"t":"unsub","sub":"` + id + `"}`)
+}
+
+func writeFrame(topic string, value []byte) []byte {
+	return slices.Concat([]byte(`{"t":"write","topic":"`+topic+`","payload":`), value, []byte("}"))
 }
 
 // plainTopic reports whether key can be subscribed to on a tagged wire. The server drops a

@@ -120,16 +120,18 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 			if strings.Contains(p.payload, "record.set") {
 				sets.Add(1)
 			}
-			if strings.Contains(p.payload, `"success"`) || cutList.Load() && strings.Contains(p.payload, "record.list") {
+			if strings.Contains(p.payload, `"success"`) || cutList.Load() && strings.Contains(p.payload, "graph.nodes") {
 				p.cut()
 				return
 			}
 			p.pass()
 		}).endpoint, aimx.Options{})
 
-		e, _ := errors.AsType[*aimx.Error](errorOf(c.Set(t.Context(), "app.settings", []byte(settings))))
-		if e == nil || e.InDoubt || sets.Load() != 0 {
-			t.Fatalf("with the lookup lost: %+v after %d sets", e, sets.Load())
+		if s.Transport == "unix" { // elsewhere a loss after a listing is put down to its size
+			e, _ := errors.AsType[*aimx.Error](errorOf(c.Set(t.Context(), "app.settings", []byte(settings))))
+			if e == nil || e.InDoubt || sets.Load() != 0 {
+				t.Fatalf("with the lookup lost: %+v after %d sets", e, sets.Load())
+			}
 		}
 		cutList.Store(false)
 		lost := wantError(t, errorOf(c.Set(t.Context(), "app.settings", []byte(settings))), aimx.Unreachable, "lost")

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"iter"
 )
 
 // ErrTooLarge reports a frame longer than the reader's limit.
@@ -54,6 +55,19 @@ func (Length) Read(r *bufio.Reader, limit int) ([]byte, error) {
 
 func (Length) Append(dst, payload []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(dst, uint32(len(payload))), payload...)
+}
+
+// Split returns the payloads of whole frames that [Length.Append] made.
+func Split(frames []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for len(frames) > 0 {
+			end := 4 + binary.BigEndian.Uint32(frames)
+			if !yield(frames[4:end]) {
+				return
+			}
+			frames = frames[end:]
+		}
+	}
 }
 
 // readUntil reads up to and without delim, and gives up as soon as limit is passed.

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -33,8 +34,16 @@ func diagnoseOp(instances *instance.Set) *pipeline.Definition {
 }
 
 func diagnose(c *pipeline.Call, client aimx.Client, p diagnoseParams) (verdict, error) {
+	v, err := sampleAndJudge(c, client, p)
+	if e, ok := errors.AsType[*aimx.Error](err); ok && e.Code == aimx.Limit {
+		return unknown(c, "the counters cannot be listed: "+e.Message+"; "+e.Hint), nil
+	}
+	return v, err
+}
+
+func sampleAndJudge(c *pipeline.Call, client aimx.Client, p diagnoseParams) (verdict, error) {
 	// Asked first, so that connecting does not count as time between the samples.
-	if _, err := client.Graph(c); err != nil {
+	if _, err := client.Nodes(c); err != nil {
 		return verdict{}, err
 	}
 	before, err := takeSample(c, client)
@@ -47,6 +56,10 @@ func diagnose(c *pipeline.Call, client aimx.Client, p diagnoseParams) (verdict, 
 	if len(before.records) > 0 && !slices.ContainsFunc(before.records, func(r aimx.Record) bool { return r.Counters != nil }) {
 		return unknown(c, "the instance has no counters: "+instance.BuildWith(c, client, instance.Counters+" and "+instance.Timings)), nil
 	}
+	traits, err := client.Traits(c)
+	if err != nil {
+		return verdict{}, err
+	}
 	wait := p.Seconds.Duration()
 	for tries := 2; tries > 0; tries-- {
 		if err := c.Sleep(wait); err != nil {
@@ -56,11 +69,11 @@ func diagnose(c *pipeline.Call, client aimx.Client, p diagnoseParams) (verdict, 
 		if err != nil {
 			return verdict{}, err
 		}
-		graph, err := client.Graph(c)
+		graph, err := client.Nodes(c)
 		if err != nil {
 			return verdict{}, err
 		}
-		if w, ok := compare(before, after, graph); ok {
+		if w, ok := compare(before, after, graph, traits.Board); ok {
 			return judge(c, client, w, p.Matching), nil
 		}
 		if before = after; time.Until(lastMoment(c)) < wait {

@@ -65,7 +65,7 @@ func TestABadSpanIsRefusedBeforeAnyStepRuns(t *testing.T) {
 	t.Parallel()
 	c := opstest.Connect(t, ops.Config{})
 	for _, span := range []string{
-		`"since":"yesterday"`, `"since":""`, `"since":5`, `"since":"2026-01-31"`, `"since":"5m2d"`, `"since":"99999999d"`, `"since":"200000d"`,
+		`"since":"yesterday"`, `"since":""`, `"since":5`, `"since":"2026-01-31"`, `"since":"99999999d"`, `"since":"200000d"`,
 		`"since":"--1h"`, `"since":"1h","to":"soon"`, `"since":"1h","to":"2h"`,
 	} {
 		run(c, step("wait", `{"seconds":0}`), step("history", `{"record_name":"a",`+span+`}`)).

@@ -44,10 +44,10 @@ func lineageOp(instances *instance.Set) *pipeline.Definition {
 
 func lineage(c *pipeline.Call, client aimx.Client, p lineageParams) (result lineageResult, err error) {
 	// The graph is kept, so only asking shows that the instance is still there.
-	if _, _, err := client.Info(c); err != nil {
+	if err := client.Ping(c); err != nil {
 		return result, err
 	}
-	graph, err := client.Graph(c)
+	graph, err := client.Nodes(c)
 	if err != nil {
 		return result, err
 	}
@@ -71,6 +71,9 @@ func trace(c *pipeline.Call, client aimx.Client, graph *aimx.Graph, start string
 	seen := map[string]bool{start: true}
 	for queue := []string{start}; len(queue) > 0; queue = queue[1:] {
 		record, err := client.Record(c, queue[0])
+		if instance.NoRoom(c, err, "stages go by their place, not their name, and several outbound links show as one") {
+			record, err = client.Lookup(c, queue[0])
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +113,11 @@ func readers(graph *aimx.Graph, r aimx.Record) (found []relative) {
 	for i := range node.Taps {
 		found = append(found, relative{"tap", stageName(stages, "tap", i), r.Key})
 	}
-	for i := range outboundLinks(r) {
+	links := outboundLinks(r)
+	if node.OutboundLink {
+		links = max(links, 1)
+	}
+	for i := range links {
 		found = append(found, relative{"link", stageName(stages, "link", i), r.Key})
 	}
 	return found

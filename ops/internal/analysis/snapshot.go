@@ -1,8 +1,10 @@
 package analysis
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -29,6 +31,7 @@ const (
 	leftMailbox = "mailbox"
 	leftEmpty   = "no value"
 	leftQuiet   = "quiet ring"
+	leftUnknown = "nothing to peek at, in a buffer of unknown kind"
 	leftHidden  = "remote access off"
 	leftRefused = "cannot be read"
 	leftUntried = "too many rings, narrow with record_key"
@@ -57,8 +60,9 @@ func snapshotOp(instances *instance.Set) *pipeline.Definition {
 // reading is one record's part in a snapshot: a value, or why there is none.
 type reading struct {
 	aimx.Record
-	value json.RawMessage
-	left  string
+	value   json.RawMessage
+	left    string
+	refusal error
 }
 
 // shot is one snapshot under way. Its context ends with the first failure.
@@ -70,25 +74,22 @@ type shot struct {
 }
 
 func snapshot(c *pipeline.Call, client aimx.Client, p snapshotParams) (snapshotResult, error) {
-	all, err := client.Records(c)
+	records, err := selected(c, client, p.Matching)
 	if err != nil {
 		return "", err
 	}
-	records := p.Filter(all)
-	if len(records) == 0 && p.RecordKey != "" {
-		return "", p.NoMatch(all)
-	}
-	info, _, err := client.Info(c)
+	traits, err := client.Traits(c)
 	if err != nil {
 		return "", err
 	}
 	readings := make([]reading, len(records))
 	var plain, rings []*reading
 	for i, r := range records {
-		switch readings[i].Record = r; {
+		readings[i].Record = r
+		switch {
 		case r.Buffer == aimx.Mailbox:
 			readings[i].left = leftMailbox
-		case r.Buffer == aimx.Ring && !strings.HasPrefix(info.Version, "1"):
+		case r.Buffer == aimx.Ring && !traits.PeeksRings:
 			rings = append(rings, &readings[i])
 		default:
 			plain = append(plain, &readings[i])
@@ -98,12 +99,49 @@ func snapshot(c *pipeline.Call, client aimx.Client, p snapshotParams) (snapshotR
 	s.Context, s.fail = context.WithCancelCause(c)
 	defer s.fail(nil)
 	var work sync.WaitGroup
-	work.Go(func() { s.awaitRings(rings, all) })
-	s.together(plain, readsTogether, func(r *reading) { s.read(r, 0, leftEmpty) })
-	if work.Wait(); s.Err() != nil {
+	work.Go(func() { s.together(plain, readsTogether, func(r *reading) { s.read(r, 0, leftEmpty) }) })
+	if traits.Board {
+		work.Wait() // it may not have the heap for both at once
+	}
+	s.awaitRings(rings)
+	work.Wait()
+	if s.Err() != nil {
 		return "", context.Cause(s)
 	}
-	return assemble(c, readings), nil
+	if traits.Board && slices.ContainsFunc(rings, func(r *reading) bool { return r.left == leftQuiet }) {
+		c.Note("could not tell a quiet ring from one with no free reader slot")
+	}
+	return assemble(c, readings)
+}
+
+// selected asks for the list of records only to match their types, which nothing smaller has.
+func selected(c *pipeline.Call, client aimx.Client, m instance.Matching) ([]aimx.Record, error) {
+	// The index is kept, so only asking shows that the instance is still there.
+	if err := client.Ping(c); err != nil {
+		return nil, err
+	}
+	all, err := client.Index(c)
+	if err != nil || m.RecordKey == "" {
+		return all, err
+	}
+	if len(m.Filter(all)) > 0 {
+		client = client.Sparing()
+	}
+	for i := range all {
+		listed, err := client.Record(c, all[i].Key)
+		if instance.NoRoom(c, err, "record_key was matched against keys only") {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		all[i].Type = listed.Type
+	}
+	records := m.Filter(all)
+	if len(records) == 0 {
+		return nil, m.NoMatch(all)
+	}
+	return records, nil
 }
 
 func (s shot) together(readings []*reading, most int, do func(*reading)) {
@@ -131,12 +169,14 @@ func (s shot) read(r *reading, wait time.Duration, ifNone string) {
 	switch {
 	case err == nil:
 		r.value, err = value, s.call.Hold(len(value))
+	case aimx.Is(err, aimx.NoValue) && r.Buffer == aimx.UnknownBuffer:
+		r.left, err = leftUnknown, nil
 	case aimx.Is(err, aimx.NoValue):
 		r.left, err = ifNone, nil
 	case aimx.Is(err, aimx.Denied):
 		r.left, err = leftHidden, nil
 	case aimx.Is(err, aimx.Unsupported), aimx.Is(err, aimx.Limit), aimx.Is(err, aimx.Internal):
-		r.left, err = leftRefused, nil
+		r.left, r.refusal, err = leftRefused, err, nil
 	}
 	if err != nil {
 		s.fail(err)
@@ -144,10 +184,7 @@ func (s shot) read(r *reading, wait time.Duration, ifNone string) {
 }
 
 // awaitRings takes the next value of each ring that may have one soon.
-func (s shot) awaitRings(rings []*reading, all []aimx.Record) {
-	if len(rings) == 0 {
-		return
-	}
+func (s shot) awaitRings(rings []*reading) {
 	start, last := time.Now(), lastMoment(s.call)
 	await := func(rings []*reading, wait time.Duration) {
 		s.together(rings, ringsTogether, func(r *reading) {
@@ -158,7 +195,12 @@ func (s shot) awaitRings(rings []*reading, all []aimx.Record) {
 			}
 		})
 	}
-	rings = s.hopeful(rings, all)
+	if len(rings) > ringsTogether {
+		now := s.counters()
+		for _, r := range rings {
+			r.Counters = now[r.Key]
+		}
+	}
 	// Silent rings would take turns at the few subscriptions, so the counters pick those that move.
 	for len(rings) > ringsTogether && rings[0].Counters != nil {
 		final := time.Since(start)+recount >= instance.RingWait || time.Until(last) < 2*recount
@@ -174,35 +216,17 @@ func (s shot) awaitRings(rings []*reading, all []aimx.Record) {
 	await(rings, instance.RingWait)
 }
 
-// hopeful leaves out the rings that nothing has fed or will feed, and those with a long period.
-func (s shot) hopeful(rings []*reading, all []aimx.Record) []*reading {
-	graph, err := s.client.Graph(s)
-	if err != nil {
-		return rings // it only saves time
+// counters is empty if the instance has no room to list them.
+func (s shot) counters() map[string]*aimx.Counters {
+	records, err := s.client.Sparing().Records(s)
+	if err != nil && !aimx.Is(err, aimx.Limit) {
+		s.fail(err)
 	}
-	records := make(map[string]aimx.Record, len(all))
-	for _, r := range all {
-		records[r.Key] = r
+	now := make(map[string]*aimx.Counters, len(records))
+	for _, r := range records {
+		now[r.Key] = r.Counters
 	}
-	hopeless := map[string]bool{}
-	for _, key := range graph.Order {
-		node, _ := graph.Node(key)
-		switch r, inputs := records[key], node.Inputs(); {
-		case len(inputs) > 0:
-			hopeless[key] = !slices.ContainsFunc(inputs, func(input string) bool { return !hopeless[input] })
-		case node.Origin.Kind() == "passive":
-			hopeless[key] = r.Counters != nil && r.Counters.Produced == 0
-		default:
-			source, _ := findStage(r.Stages(), "source", 0)
-			hopeless[key] = time.Duration(source.AvgNs) > 2*instance.RingWait
-		}
-	}
-	return slices.DeleteFunc(rings, func(r *reading) bool {
-		if hopeless[r.Key] {
-			r.left = leftQuiet
-		}
-		return hopeless[r.Key]
-	})
+	return now
 }
 
 // moved waits a moment, and sorts rings by whether they have produced since the snapshot began.
@@ -211,15 +235,7 @@ func (s shot) moved(rings []*reading) (moving, still []*reading) {
 	case <-time.After(recount):
 	case <-s.Done():
 	}
-	records, err := s.client.Records(s)
-	if err != nil {
-		s.fail(err)
-		return nil, nil
-	}
-	now := make(map[string]*aimx.Counters, len(records))
-	for _, r := range records {
-		now[r.Key] = r.Counters
-	}
+	now := s.counters()
 	for _, r := range rings {
 		if counters := now[r.Key]; counters != nil && r.Counters != nil && counters.Produced == r.Counters.Produced {
 			still = append(still, r)
@@ -230,18 +246,27 @@ func (s shot) moved(rings []*reading) (moving, still []*reading) {
 	return moving, still
 }
 
-func assemble(c *pipeline.Call, readings []reading) snapshotResult {
+func assemble(c *pipeline.Call, readings []reading) (snapshotResult, error) {
 	var result rawjson.Object
-	left := map[string][]string{}
+	var refusal error
+	left, read := map[string][]string{}, 0
 	for _, r := range readings {
+		refusal = cmp.Or(refusal, r.refusal)
 		if r.value != nil {
 			result.Add(r.Key, string(r.value))
+			read++
 		} else {
 			left[r.left] = append(left[r.left], r.Key)
 		}
 	}
+	if read == 0 && len(left) == 1 && aimx.Is(refusal, aimx.Limit) {
+		return "", refusal
+	}
+	if e, ok := errors.AsType[*aimx.Error](refusal); ok {
+		c.Note("%s; %s", e.Message, e.Hint)
+	}
 	var groups []string
-	for _, why := range []string{leftMailbox, leftEmpty, leftQuiet, leftHidden, leftRefused, leftUntried} {
+	for _, why := range []string{leftMailbox, leftEmpty, leftQuiet, leftUnknown, leftHidden, leftRefused, leftUntried} {
 		if keys := left[why]; keys != nil {
 			groups = append(groups, pipeline.Join(keys, namesShown)+" ("+why+")")
 		}
@@ -249,5 +274,5 @@ func assemble(c *pipeline.Call, readings []reading) snapshotResult {
 	if groups != nil {
 		c.Note("left out: %s", strings.Join(groups, "; "))
 	}
-	return snapshotResult(result.String())
+	return snapshotResult(result.String()), nil
 }

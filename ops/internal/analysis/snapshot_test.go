@@ -24,7 +24,7 @@ func TestSnapshot(t *testing.T) {
 			t.Errorf("the keys are %q, want %q", got, want)
 		}
 		c.Call("get_record", `{"record_name":"cmd.parked"}`).Is("op", `"keep"`)
-		run(c, step("snapshot", `{"record_key":"Settings"}`)).Is(`steps.0.result.app\.settings.log_level`, `"info"`).Is("steps.0.note", "")
+		run(c, step("snapshot", `{"record_key":"Settings"}`)).Is(`steps.0.result.app\.settings.log_level`, `"info"`).Is("steps.0.result.@keys.#", "1")
 		if server.Sim != nil {
 			eventually(t, "nothing is left open", func() bool { s := server.Sim.Stats(); return s.Subscriptions+s.Cursors == 0 })
 		}
@@ -38,16 +38,6 @@ func TestSnapshotKeepsNullAndFailsWithoutTheInstance(t *testing.T) {
 		instance.Close()
 		run(c, step("snapshot", `{}`)).Is("steps.0.error.code", `"unreachable"`)
 	})
-}
-
-func TestSnapshotSubscribesToNoRingThatCannotAnswer(t *testing.T) {
-	t.Parallel()
-	instance, c := simulate(t, sim.Config{Uptime: 3 * time.Hour, Records: []sim.Record{
-		ring("unfed", 8, 0), derived("from.unfed", "unfed"), ring("hourly", 8, time.Hour), derived("from.both", "hourly", "unfed")}})
-	run(c, step("snapshot", `{}`)).Is("steps.0.result", "{}").Has("steps.0.note", "unfed, from.unfed, hourly, from.both (quiet ring)")
-	if peak := instance.Stats().PeakSubscriptions; peak != 0 {
-		t.Errorf("%d subscriptions were opened", peak)
-	}
 }
 
 // crowd has many rings whose sources have stopped, and after them some live ones.

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -67,6 +68,7 @@ type watcher struct {
 	values  []json.RawMessage
 	lost    uint64
 	inexact bool
+	doubt   string
 	done    bool // it has its count or its match
 	matched bool
 	cut     error // why it ended early
@@ -109,14 +111,9 @@ func (w *watcher) follow(subscription *aimx.Subscription) error {
 			}
 			return w.take(subscription)
 		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.Canceled) {
-				return ctx.Err()
-			}
 			err := w.take(subscription)
 			if !w.done && w.cut == nil {
-				w.inexact = true
-				w.cut = pipeline.Errorf(pipeline.Timeout, "the call's time ran out after %s", short(time.Since(start))).
-					WithHint("watch for less time, or in a call of its own")
+				w.inexact, w.cut = true, cutShort(ctx, time.Since(start))
 			}
 			return err
 		}
@@ -124,10 +121,18 @@ func (w *watcher) follow(subscription *aimx.Subscription) error {
 	return nil
 }
 
+func cutShort(ctx context.Context, after time.Duration) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return fmt.Errorf("it was cancelled after %s: %w", short(after), ctx.Err())
+	}
+	return pipeline.Errorf(pipeline.Timeout, "the call's time ran out after %s", short(after)).WithHint("watch for less time, or in a call of its own")
+}
+
 func (w *watcher) take(subscription *aimx.Subscription) error {
 	batch := subscription.Take(0)
 	w.lost += batch.Lost
 	w.inexact = w.inexact || !batch.Exact
+	w.doubt = cmp.Or(batch.Doubt, w.doubt)
 	for i, value := range batch.Values {
 		if err := w.keep(value); err != nil {
 			return err
@@ -169,6 +174,9 @@ func (w *watcher) result() (watchResult, error) {
 	if w.lost > 0 {
 		w.call.Note("%q lost %s", w.RecordName, w.lossText())
 	}
+	if w.doubt != "" && len(w.values) > 0 {
+		w.call.Note("%q: %s", w.RecordName, w.doubt)
+	}
 	// A later step may take a result for proof of the match, so there is none without one.
 	unmatched := !w.Until.IsZero() && !w.matched
 	switch {
@@ -186,7 +194,7 @@ func (w *watcher) result() (watchResult, error) {
 		return result, pipeline.Errorf(pipeline.Timeout, "until did not match: %s", w.seen()).
 			WithHint("watch for longer, or check the condition")
 	case len(w.values) == 0:
-		w.call.Note("%q produced nothing in %s", w.RecordName, short(w.Seconds.Duration()))
+		w.call.Note("%s", w.seen())
 	case len(w.values) < w.Count && !w.matched:
 		w.call.Note("only %d of %d values came in %s", len(w.values), w.Count, short(w.Seconds.Duration()))
 	}
@@ -201,6 +209,9 @@ func (w *watcher) lossText() string {
 }
 
 func (w *watcher) seen() string {
+	if len(w.values) == 0 && w.doubt != "" {
+		return fmt.Sprintf("no value of %q came in %s; %s", w.RecordName, short(w.Seconds.Duration()), w.doubt)
+	}
 	if len(w.values) == 0 {
 		return fmt.Sprintf("%q produced nothing in %s", w.RecordName, short(w.Seconds.Duration()))
 	}

@@ -29,7 +29,12 @@ func TestWatch(t *testing.T) {
 	eachPeer(t, aimxtest.Options{}, func(t *testing.T, server *aimxtest.Server, c *opstest.Client) {
 		lost := map[string]string{"1.0": "null", "3.0": "0"}[server.Wire]
 		answer := run(c, step("watch", `{"record_name":"sensor.temp","seconds":30,"count":4}`)).OK().
-			Is("steps.0.result.count", "4").Is("steps.0.result.lost", lost).Is("steps.0.result.partial", "").Is("steps.0.note", "")
+			Is("steps.0.result.count", "4").Is("steps.0.result.lost", lost).Is("steps.0.result.partial", "")
+		silence := "could not tell"
+		if server.Transport != "serial" {
+			answer.Is("steps.0.note", "")
+			silence = "produced nothing"
+		}
 		if missing(answer.Get("steps.0.result.values.#.n").Array()) != 0 {
 			t.Errorf("the values are not consecutive: %s", answer.Raw)
 		}
@@ -41,7 +46,7 @@ func TestWatch(t *testing.T) {
 		}
 
 		run(c, step("watch", `{"record_name":"alarm.never","seconds":0.1}`)).OK().
-			Is("steps.0.result.values", "[]").Has("steps.0.note", "produced nothing")
+			Is("steps.0.result.values", "[]").Has("steps.0.note", silence)
 		run(c, step("watch", `{"record_name":"cmd.inbox","seconds":30}`)).Has("steps.0.error.message", "mailbox")
 		run(c, step("watch", `{"record_name":"internal.hidden","seconds":30}`)).Is("steps.0.error.code", `"denied"`)
 	})
@@ -112,7 +117,8 @@ func TestCancelledWatchLeavesNoSubscription(t *testing.T) {
 		instance, c := simulate(t, lightDemo(wire))
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		direct(ctx, c, once(cancel), step("watch", `{"record_name":"sensor.temp","seconds":600}`)).Is("ok", "false")
+		direct(ctx, c, once(cancel), step("watch", `{"record_name":"sensor.temp","seconds":600}`)).
+			Is("steps.0.result.partial", "true").Has("steps.0.note", "cancelled")
 		eventually(t, "the subscription is gone", func() bool {
 			stats := instance.Stats()
 			return stats.PeakSubscriptions == 1 && stats.Subscriptions == 0

@@ -38,7 +38,8 @@ type window struct {
 // flow is one record's part of a window. Its Record is that of the later sample.
 type flow struct {
 	aimx.Record
-	node aimx.Node
+	node  aimx.Node
+	board bool
 	// What the counters grew by, and the backlog at either end.
 	produced, consumed, dropped int64
 	backlogBefore, backlog      int64
@@ -53,7 +54,7 @@ type timing struct {
 }
 
 // compare reports false if the samples are not of one unbroken run of the counters.
-func compare(before, after sample, graph *aimx.Graph) (*window, bool) {
+func compare(before, after sample, graph *aimx.Graph, board bool) (*window, bool) {
 	if len(before.records) != len(after.records) {
 		return nil, false
 	}
@@ -68,7 +69,7 @@ func compare(before, after sample, graph *aimx.Graph) (*window, bool) {
 			continue
 		}
 		was, is := old.Counters, r.Counters
-		f := &flow{Record: r, stages: r.Stages(), stagesBefore: old.Stages(), backlogBefore: int64(was.Used), backlog: int64(is.Used),
+		f := &flow{Record: r, board: board, stages: r.Stages(), stagesBefore: old.Stages(), backlogBefore: int64(was.Used), backlog: int64(is.Used),
 			produced: int64(is.Produced - was.Produced), consumed: int64(is.Consumed - was.Consumed), dropped: int64(is.Dropped - was.Dropped)}
 		sameRun := slices.EqualFunc(f.stagesBefore, f.stages, func(was, is aimx.Stage) bool { return was.Calls <= is.Calls })
 		if !sameRun || min(f.produced, f.consumed, f.dropped) < 0 {
@@ -100,8 +101,13 @@ func outboundLinks(r aimx.Record) int {
 	return int(gjson.Get(r.Metadata, "outbound_connector_count").Int())
 }
 
-// slots is what a ring really holds: Tokio rounds its capacity up to a power of two.
-func (f *flow) slots() int64 { return 1 << bits.Len64(max(f.Capacity, 1)-1) }
+// slots is what a ring really holds: Tokio rounds its capacity up to a power of two, and a board does not.
+func (f *flow) slots() int64 {
+	if f.board {
+		return int64(max(f.Capacity, 1))
+	}
+	return 1 << bits.Len64(max(f.Capacity, 1)-1)
+}
 
 // full allows for the value that a lagging reader has just taken.
 func (f *flow) full() bool { return f.backlog >= max(f.slots()-1, 1) }

@@ -1,8 +1,10 @@
 package instance
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,6 +19,7 @@ type pattern struct {
 	scheme  string         // empty for any
 	name    *regexp.Regexp // the host or the device
 	number  *regexp.Regexp // the port or the baud rate
+	path    *regexp.Regexp // of a WebSocket; nil for any
 	numeric bool           // the host is written as an address, so a name must not match
 }
 
@@ -29,26 +32,49 @@ func parsePattern(text string) (pattern, error) {
 		return pattern{name: glob("*", ""), number: glob("*", "")}, nil
 	case p.scheme == aimx.Unix || p.scheme == "uds" || strings.HasPrefix(scheme, "/"):
 		return pattern{scheme: aimx.Unix}, nil // always allowed
-	case p.scheme == aimx.TCP:
-		var err error
-		if name, number, err = net.SplitHostPort(strings.ToLower(rest)); err != nil && strings.HasSuffix(rest, "*") {
-			name, number = strings.ToLower(rest), "*"
+	case p.scheme == aimx.TCP || p.scheme == aimx.WebSocket || p.scheme == aimx.SecureWebSocket:
+		if host, path, ok := strings.Cut(rest, "/"); ok && p.scheme != aimx.TCP {
+			rest, p.path = host, glob(cmp.Or(path, "ws"), "/")
 		}
+		name, number = splitHost(p.scheme, strings.ToLower(rest))
 		p.name, p.numeric = glob(name, "."), name != "*" && strings.Trim(name, "0123456789.*") == ""
 	case p.scheme == aimx.Serial:
 		var query string
 		name, query, _ = strings.Cut(rest, "?")
-		if number = strings.TrimPrefix(query, "baud="); query == "" {
-			number = "*"
-		}
-		p.name = glob(name, `/\\`)
+		p.name, number = glob(name, `/\\`), baudOf(query)
 	}
 	if name == "" || number == "" || strings.Trim(number, "0123456789*") != "" {
 		return p, pipeline.Errorf(pipeline.Invalid, "%q is not a pattern of endpoints", text).
-			WithHint("write tcp://HOST:PORT or serial://DEVICE, with * for what may vary")
+			WithHint("write tcp://HOST:PORT, ws://HOST:PORT or serial://DEVICE, with * for what may vary")
 	}
 	p.number = glob(number, ".")
 	return p, nil
+}
+
+// splitHost gives an empty port if there is none and the scheme has no usual one.
+func splitHost(scheme, address string) (host, port string) {
+	host, port, err := net.SplitHostPort(address)
+	switch {
+	case err == nil:
+		return host, port
+	case strings.HasSuffix(address, "*"):
+		return address, "*"
+	}
+	return strings.Trim(address, "[]"), map[string]string{aimx.WebSocket: "80", aimx.SecureWebSocket: "443"}[scheme]
+}
+
+// baudOf passes over heap and rx, which do not change what is reached. It is empty for any other setting.
+func baudOf(query string) string {
+	settings, err := url.ParseQuery(query)
+	settings.Del("heap")
+	settings.Del("rx")
+	switch {
+	case err != nil || len(settings) > 1:
+		return ""
+	case len(settings) == 0:
+		return "*"
+	}
+	return settings.Get("baud")
 }
 
 func glob(text, separators string) *regexp.Regexp {
@@ -63,7 +89,10 @@ func (p pattern) matches(e aimx.Endpoint) bool {
 		return false
 	}
 	name, number := e.Address, strconv.Itoa(e.Baud)
-	if e.Scheme == aimx.TCP {
+	if p.path != nil && !p.path.MatchString(strings.TrimPrefix(e.Path, "/")) {
+		return false
+	}
+	if e.Scheme != aimx.Serial {
 		name, number, _ = net.SplitHostPort(e.Address) // it has parsed once
 	}
 	if _, err := netip.ParseAddr(name); p.numeric && err != nil {

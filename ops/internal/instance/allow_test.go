@@ -32,6 +32,16 @@ func TestPatternsAdmitNoLookAlike(t *testing.T) {
 		{"serial:///dev/*", "serial:///dev/pts/1", false},
 		{"serial://COM3?baud=9600", "serial://COM3", false},
 		{"serial://COM3", "serial://COM30", false},
+		{"serial://COM3?baud=9600&heap=10KiB", "serial://COM3?baud=9600&heap=4KiB&rx=512", true},
+		{"serial://COM3?heap=10KiB", "serial://COM3?baud=9600", true},
+		{"ws://*", "ws://hub.example:8080/ws", true},
+		{"ws://*", "wss://hub.example:8080/ws", false},
+		{"tcp://*", "ws://hub.example:8080/ws", false},
+		{"wss://hub.example", "wss://hub.example/live", true},
+		{"wss://hub.example", "wss://hub.example:8443/ws", false},
+		{"ws://hub.example:*/ws", "ws://hub.example:8080", true},
+		{"ws://hub.example:*/ws", "ws://hub.example:8080/admin", false},
+		{"ws://hub.example:80/*/ws", "ws://hub.example/a/b/ws", false},
 	} {
 		p, err := parsePattern(c.pattern)
 		endpoint, endpointErr := aimx.ParseEndpoint(c.endpoint)
@@ -45,7 +55,7 @@ func TestPatternsAdmitNoLookAlike(t *testing.T) {
 }
 
 func TestAPatternThatCouldMatchNothingIsRefused(t *testing.T) {
-	for _, text := range []string{"plant.example:7000", "tcp://plant.example", "tcp://plant.example:http", "ws://*", "serial://", "serial://COM3?rate=1"} {
+	for _, text := range []string{"plant.example:7000", "tcp://plant.example", "tcp://plant.example:http", "http://*", "serial://", "serial://COM3?rate=1"} {
 		if _, err := parsePattern(text); err == nil {
 			t.Errorf("%s was taken", text)
 		}

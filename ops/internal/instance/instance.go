@@ -21,7 +21,7 @@ type Config struct {
 	Pinned, Token string
 	// DiscoverDirs are searched for sockets.
 	DiscoverDirs []string
-	// Allow holds the patterns of the TCP and serial endpoints that a caller may name.
+	// Allow holds the patterns of the network and serial endpoints that a caller may name.
 	Allow   []string
 	Timeout time.Duration
 	// Fixed ignores a caller's endpoints. Private keeps ours out of every answer.
@@ -71,7 +71,7 @@ func (s *Set) Pinned() (aimx.Endpoint, bool) {
 
 // Target is the param by which an op names its instance. Params embed it.
 type Target struct {
-	Endpoint string `json:"endpoint,omitempty" alias:"socket_path" shared:"true" doc:"unix://PATH, tcp://HOST:PORT or serial://DEVICE?baud=N; by default the call's, else the pinned instance."`
+	Endpoint string `json:"endpoint,omitempty" alias:"socket_path" shared:"true" doc:"unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws or serial://DEVICE?baud=N&heap=10KiB; by default the call's, else the pinned instance."`
 }
 
 // Instance returns the endpoint as it was given.
@@ -143,7 +143,7 @@ func silenceOf(c *pipeline.Call) *sync.Map {
 }
 
 func use[P, R any](s *Set, c *pipeline.Call, client aimx.Client, p P, do func(*pipeline.Call, aimx.Client, P) (R, error)) (R, error) {
-	result, err := do(c, client, p)
+	result, err := do(c, client.Noting(c), p)
 	if err == nil {
 		return result, nil
 	}
@@ -185,7 +185,18 @@ func (s *Set) admit(text string) (aimx.Endpoint, error) {
 	if err != nil {
 		return endpoint, translate(err)
 	}
-	if endpoint.Scheme == aimx.Unix || s.pinned != nil && endpoint == *s.pinned {
+	// Calling a mailbox a ring would take its messages, so only whoever starts the server may say what a buffer is.
+	stated := endpoint.Latest != "" || endpoint.Rings != ""
+	if s.pinned != nil && endpoint.Place() == s.pinned.Place() {
+		endpoint.Heap, endpoint.RX = cmp.Or(s.pinned.Heap, endpoint.Heap), cmp.Or(s.pinned.RX, endpoint.RX)
+		endpoint.Latest, endpoint.Rings = s.pinned.Latest, s.pinned.Rings
+		return endpoint, nil
+	}
+	if stated {
+		return endpoint, pipeline.Errorf(pipeline.NotAllowed, "only the pinned endpoint may name its buffers with latest and rings").
+			WithHint("leave them out, or start aimpipe with --connect %s", strconv.Quote(endpoint.String()))
+	}
+	if endpoint.Scheme == aimx.Unix {
 		return endpoint, nil
 	}
 	for _, p := range s.allow {
@@ -194,7 +205,7 @@ func (s *Set) admit(text string) (aimx.Endpoint, error) {
 		}
 	}
 	return endpoint, pipeline.Errorf(pipeline.NotAllowed, "the endpoint %s is not allowed", endpoint).
-		WithHint("start aimpipe with --allow-endpoint %s, or pin it with --connect", strconv.Quote(endpoint.String()))
+		WithHint("start aimpipe with --allow-endpoint %s, or pin it with --connect", strconv.Quote(endpoint.Place().String()))
 }
 
 // Name returns an endpoint as a caller may see it.

@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -29,6 +30,16 @@ func (m Matching) NoMatch(records []aimx.Record) *pipeline.Error {
 		WithHint("%s", pipeline.Suggest(m.RecordKey, keys, "records"))
 }
 
+// NoRoom reports whether err says that a listing does not fit the instance, and if so notes what the op goes without.
+func NoRoom(c *pipeline.Call, err error, missing string) bool {
+	e, ok := errors.AsType[*aimx.Error](err)
+	if !ok || e.Code != aimx.Limit {
+		return false
+	}
+	c.Note("%s: %s; %s", missing, e.Message, e.Hint)
+	return true
+}
+
 // The build features of aimdb-core 1 that add the counters and the stage timings.
 const (
 	Counters = `"metrics"`
@@ -39,7 +50,7 @@ const (
 // of aimdb-core 1, which later versions merged into one.
 func BuildWith(ctx context.Context, client aimx.Client, legacy string) string {
 	feature := `"observability"`
-	if info, _, err := client.Info(ctx); err == nil && strings.HasPrefix(info.Version, "1") {
+	if traits, err := client.Traits(ctx); err == nil && traits.SplitFeatures {
 		feature = legacy
 	}
 	return "build the application with AimDB's feature " + feature

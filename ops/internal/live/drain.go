@@ -45,7 +45,7 @@ func (o *Ops) drainRecord() *pipeline.Definition {
 		},
 		Check: instance.Check[drainParams](o.instances),
 		Verify: verifying(o, func(c *pipeline.Call, client aimx.Client, p drainParams) error {
-			_, err := client.Record(c, p.RecordName)
+			_, err := client.Lookup(c, p.RecordName)
 			return err
 		}),
 		Run: func(c *pipeline.Call, p drainParams) (drainResult, error) {
@@ -59,18 +59,19 @@ func (o *Ops) drainRecord() *pipeline.Definition {
 
 func (o *Ops) drain(c *pipeline.Call, client aimx.Client, p drainParams) (drainResult, error) {
 	result := drainResult{RecordName: p.RecordName, Values: []json.RawMessage{}}
-	id := recordID{client.Endpoint(), p.RecordName}
+	id := recordID{client.Endpoint().Place(), p.RecordName}
 	// An open drain is asked first: it may hold values from an instance that has since gone.
 	d, err := o.drains.find(c, id, p.Handle)
 	if err != nil {
 		return result, err
 	}
 	if d == nil {
-		record, err := client.Record(c, p.RecordName)
+		record, err := client.Lookup(c, p.RecordName)
 		if err != nil {
 			return result, err
 		}
-		if record.Buffer == aimx.Mailbox {
+		// A WebSocket gives copies of a mailbox's messages.
+		if traits, _ := client.Traits(c); record.Buffer == aimx.Mailbox && !traits.Topics {
 			return result, o.takeMessage(c, client, p, &result)
 		}
 		if d, err = o.drains.add(c, id); err != nil {
@@ -144,11 +145,16 @@ func (o *Ops) collect(c *pipeline.Call, client aimx.Client, d *drain, limit int,
 		return err
 	}
 	d.subscription, result.Started = subscription, true
-	if d.broken == nil {
+	reopened := d.broken != nil
+	d.broken = nil
+	if !reopened || result.Count == 0 {
 		d.take(c, limit, result)
-	} else if d.broken = nil; result.Count == 0 {
-		d.take(c, limit, result)
+	}
+	if reopened {
 		result.Lost = nil
+	}
+	if traits, _ := client.Traits(c); traits.Board {
+		c.Note("the drain keeps its reader slot until it has been idle for %.0f minutes", drainIdle.Minutes())
 	}
 	if d.handle != "" {
 		c.Note("pass handle to the next drain")
@@ -162,11 +168,15 @@ func (d *drain) take(c *pipeline.Call, limit int, result *drainResult) {
 	for _, value := range batch.Values {
 		result.Values = append(result.Values, value.Data)
 	}
-	if result.Count, result.Lost = len(result.Values), nil; batch.Exact {
+	result.Count, result.Lost = len(result.Values), nil
+	if batch.Exact {
 		result.Lost = &batch.Lost
 	}
 	if batch.Lost > 0 {
 		c.Note("%q lost at least %d values since the last drain", d.id.key, batch.Lost)
+	}
+	if batch.Doubt != "" {
+		c.Note("%q: %s", d.id.key, batch.Doubt)
 	}
 	if batch.Ended != nil {
 		d.subscription.Close()

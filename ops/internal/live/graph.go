@@ -1,6 +1,8 @@
 package live
 
 import (
+	"context"
+
 	"aimpipe/aimx"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -8,20 +10,26 @@ import (
 
 func (o *Ops) graphNodes() *pipeline.Definition {
 	return graphOp(o, "graph_nodes", "Lists the records of the dependency graph, each with its origin and its taps.",
-		func(g *aimx.Graph) []aimx.Node { return g.Nodes })
+		func(client aimx.Client, ctx context.Context) ([]aimx.Node, error) {
+			graph, err := client.Nodes(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return graph.Nodes, nil
+		})
 }
 
 func (o *Ops) graphEdges() *pipeline.Definition {
 	return graphOp(o, "graph_edges", "Lists the flows between records. A null end is the world outside the database.",
-		func(g *aimx.Graph) []aimx.Edge { return g.Edges })
+		aimx.Client.Edges)
 }
 
 func (o *Ops) graphTopoOrder() *pipeline.Definition {
 	return graphOp(o, "graph_topo_order", "Lists the keys in topological order, inputs before what is derived from them.",
-		func(g *aimx.Graph) []string { return g.Order })
+		aimx.Client.Order)
 }
 
-func graphOp[T any](o *Ops, name, summary string, part func(*aimx.Graph) []T) *pipeline.Definition {
+func graphOp[T any](o *Ops, name, summary string, part func(aimx.Client, context.Context) ([]T, error)) *pipeline.Definition {
 	return quickRead(o, pipeline.Op[instance.Target, []T]{
 		Name:     name,
 		Summary:  summary,
@@ -29,13 +37,10 @@ func graphOp[T any](o *Ops, name, summary string, part func(*aimx.Graph) []T) *p
 		Example:  `[{"op":"` + name + `","top":5}]`,
 	}, sendInfo, func(c *pipeline.Call, client aimx.Client, _ instance.Target) ([]T, error) {
 		// The graph is kept, so only asking shows that the instance is still there.
-		if _, _, err := client.Info(c); err != nil {
+		if err := client.Ping(c); err != nil {
 			return nil, err
 		}
-		graph, err := client.Graph(c)
-		if err != nil {
-			return nil, err
-		}
-		return append([]T{}, part(graph)...), nil
+		list, err := part(client, c)
+		return append([]T{}, list...), err
 	})
 }

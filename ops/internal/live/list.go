@@ -2,6 +2,7 @@ package live
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -13,17 +14,18 @@ import (
 )
 
 // metadata describes a row of list_records. The row itself is the instance's, so it may have more.
+// It has less if the instance has no room for its list.
 type metadata struct {
 	RecordKey              string          `json:"record_key"`
-	Name                   string          `json:"name" doc:"The Rust type."`
-	TypeID                 string          `json:"type_id"`
-	BufferType             string          `json:"buffer_type" enum:"spmc_ring,single_latest,mailbox,none"`
+	Name                   string          `json:"name,omitempty" doc:"The Rust type."`
+	TypeID                 string          `json:"type_id,omitempty"`
+	BufferType             string          `json:"buffer_type" enum:"spmc_ring,single_latest,mailbox,none,unknown"`
 	BufferCapacity         uint64          `json:"buffer_capacity,omitempty"`
-	Writable               bool            `json:"writable"`
-	Origin                 json.RawMessage `json:"origin" doc:"source, passive, or an object for a transform or a link."`
-	ProducerCount          int             `json:"producer_count"`
-	ConsumerCount          int             `json:"consumer_count" doc:"Taps, and transforms that read it."`
-	OutboundConnectorCount int             `json:"outbound_connector_count"`
+	Writable               bool            `json:"writable,omitempty"`
+	Origin                 json.RawMessage `json:"origin,omitempty" doc:"source, passive, or an object for a transform or a link."`
+	ProducerCount          int             `json:"producer_count,omitempty"`
+	ConsumerCount          int             `json:"consumer_count,omitempty" doc:"Taps, and transforms that read it."`
+	OutboundConnectorCount int             `json:"outbound_connector_count,omitempty"`
 	ProducedCount          uint64          `json:"produced_count,omitempty"`
 	ConsumedCount          uint64          `json:"consumed_count,omitempty"`
 	DroppedCount           uint64          `json:"dropped_count,omitempty"`
@@ -50,20 +52,43 @@ func (o *Ops) listRecords() *pipeline.Definition {
 
 func listRecords(c *pipeline.Call, client aimx.Client, _ instance.Target) (metadataList, error) {
 	records, err := client.Records(c)
+	if instance.NoRoom(c, err, "types, counters and timings are missing") {
+		records, err = client.Index(c)
+		records = outlined(c, client, records)
+	}
 	if err != nil {
 		return "", err
 	}
 	return corrected(c, client, records)
 }
 
+// outlined gives records of the index the Metadata that is known without the list.
+func outlined(c *pipeline.Call, client aimx.Client, records []aimx.Record) []aimx.Record {
+	info, _, err := client.Info(c)
+	for i, r := range records {
+		row := new(rawjson.Object).Add("record_key", rawjson.Quote(r.Key)).Add("buffer_type", rawjson.Quote(r.Buffer))
+		if r.Capacity > 0 {
+			row.Add("buffer_capacity", strconv.FormatUint(r.Capacity, 10))
+		}
+		if err == nil {
+			row.Add("writable", strconv.FormatBool(slices.Contains(info.WritableRecords, r.Key)))
+		}
+		records[i].Metadata = row.String()
+	}
+	return records
+}
+
 // corrected takes from the graph what a running instance reports wrongly: that every record is
 // passive, with no producer and no consumer.
 func corrected(c *pipeline.Call, client aimx.Client, records []aimx.Record) (metadataList, error) {
-	graph, err := client.Graph(c)
-	if aimx.Is(err, aimx.Unsupported) {
+	graph, err := client.Nodes(c)
+	switch {
+	case aimx.Is(err, aimx.Unsupported):
 		c.Note("the instance has no graph, so origin and the producer and consumer counts may be wrong")
 		graph = &aimx.Graph{}
-	} else if err != nil {
+	case instance.NoRoom(c, err, "so are the kinds of buffer, origins and consumers"):
+		graph = &aimx.Graph{}
+	case err != nil:
 		return "", err
 	}
 	rows := make([]string, len(records))

@@ -74,8 +74,8 @@ type profile struct {
 	Record           string       `json:"record" doc:"The Rust type."`
 	Key              string       `json:"key"`
 	ProfilingEnabled bool         `json:"profiling_enabled"`
-	Stages           []aimx.Stage `json:"stages" doc:"A source's time is its period, not a cost."`
-	Bottleneck       *bottleneck  `json:"bottleneck" doc:"The slowest stage that is not a source."`
+	Stages           []aimx.Stage `json:"stages" doc:"A source's or a join's time is its period, not a cost."`
+	Bottleneck       *bottleneck  `json:"bottleneck" doc:"The slowest stage that is not a source or a join."`
 }
 
 type bottleneck struct {
@@ -103,24 +103,36 @@ func (o *Ops) getStageProfiling() *pipeline.Definition {
 		},
 	}, sendRecords[matchParams], func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[[]profile], error) {
 		records, all, result, err := match[[]profile](c, client, p)
+		if err != nil {
+			return result, err
+		}
+		graph, err := client.Nodes(c)
+		if aimx.Is(err, aimx.Unsupported) {
+			c.Note("the instance has no graph, so a join's period may pass for a cost")
+			graph, err = &aimx.Graph{}, nil
+		}
+		if err != nil {
+			return result, err
+		}
 		if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Stages() != nil }) {
 			result.Message = "the instance has no stage timings: " + instance.BuildWith(c, client, instance.Timings)
 		}
 		result.Records = make([]profile, len(records))
 		for i, r := range records {
 			stages := r.Stages()
-			result.Records[i] = profile{r.Type, r.Key, stages != nil, append([]aimx.Stage{}, stages...), slowest(stages)}
+			node, _ := graph.Node(r.Key)
+			result.Records[i] = profile{r.Type, r.Key, stages != nil, append([]aimx.Stage{}, stages...), slowest(stages, node)}
 		}
-		return result, err
+		return result, nil
 	})
 }
 
-// slowest passes over sources, whose time is mostly sleep.
-func slowest(stages []aimx.Stage) *bottleneck {
+// slowest passes over sources and joins, whose time is mostly waiting.
+func slowest(stages []aimx.Stage, node aimx.Node) *bottleneck {
 	var worst *aimx.Stage
 	var period time.Duration
 	for i, stage := range stages {
-		if stage.Type == "source" {
+		if stage.Type == "source" || stage.Type == "transform" && node.Origin.Kind() == "transform_join" {
 			period = time.Duration(stage.AvgNs)
 		} else if stage.Calls > 0 && (worst == nil || stage.AvgNs > worst.AvgNs) {
 			worst = &stages[i]

@@ -21,13 +21,13 @@ type schemaParams struct {
 }
 
 type schemaMetadata struct {
-	TypeID                 string  `json:"type_id"`
+	TypeID                 string  `json:"type_id,omitempty"`
 	BufferType             string  `json:"buffer_type"`
 	BufferCapacity         *uint64 `json:"buffer_capacity"`
-	Writable               bool    `json:"writable"`
-	ProducerCount          int     `json:"producer_count"`
-	ConsumerCount          int     `json:"consumer_count"`
-	OutboundConnectorCount int     `json:"outbound_connector_count"`
+	Writable               *bool   `json:"writable,omitempty"`
+	ProducerCount          *int    `json:"producer_count,omitempty"`
+	ConsumerCount          *int    `json:"consumer_count,omitempty"`
+	OutboundConnectorCount *int    `json:"outbound_connector_count,omitempty"`
 }
 
 type schemaResult struct {
@@ -55,7 +55,7 @@ func sendSample(client aimx.Client, p schemaParams) (aimx.Client, bool) {
 }
 
 func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result schemaResult, err error) {
-	record, err := client.Record(c, p.RecordName)
+	record, err := client.Lookup(c, p.RecordName)
 	if err != nil {
 		return result, err
 	}
@@ -77,17 +77,30 @@ func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result s
 	if p.IncludeExample {
 		result.Example = values[len(values)-1]
 	}
+	result.Metadata, err = metadataOf(c, client, record)
+	return result, err
+}
+
+func metadataOf(c *pipeline.Call, client aimx.Client, known aimx.Record) (metadata schemaMetadata, err error) {
+	record, err := client.Record(c, known.Key)
+	// A WebSocket's topic need not be a key.
+	if aimx.Is(err, aimx.NotFound) || instance.NoRoom(c, err, "metadata is incomplete") {
+		record, err = outlined(c, client, []aimx.Record{known})[0], nil
+	}
+	if err != nil {
+		return metadata, err
+	}
 	rows, err := corrected(c, client, []aimx.Record{record})
 	if err != nil {
-		return result, err
+		return metadata, err
 	}
-	return result, json.Unmarshal([]byte(gjson.Get(string(rows), "0").Raw), &result.Metadata)
+	return metadata, json.Unmarshal([]byte(gjson.Get(string(rows), "0").Raw), &metadata)
 }
 
 // sample returns at least one value, and up to n.
 func sample(c *pipeline.Call, client aimx.Client, record aimx.Record, n int) (values []json.RawMessage, err error) {
 	wait := instance.RingWait
-	if n > 1 && record.Buffer != aimx.Mailbox {
+	if n > 1 && (record.Buffer == aimx.Ring || record.Buffer == aimx.SingleLatest) {
 		if values, err = follow(c, client, record.Key, n); len(values) > 0 || err != nil {
 			return values, err
 		}

@@ -62,14 +62,11 @@ type recordID struct {
 
 // verifySet finds a wrong key, a record that is not writable, and an unknown field in a merge.
 func verifySet(c *pipeline.Call, client aimx.Client, p setParams) error {
-	record, err := client.Record(c, p.RecordName)
+	record, err := client.CheckWrite(c, p.RecordName)
 	if err != nil {
 		return err
 	}
-	if !record.Writable {
-		return pipeline.Errorf(pipeline.Denied, "%q is not writable", record.Key).WithHint("the application must list that key in its write policy")
-	}
-	written := pipeline.Scoped(c, recordID{client.Endpoint(), record.Key}, func() *bool { return new(bool) })
+	written := pipeline.Scoped(c, recordID{client.Endpoint().Place(), record.Key}, func() *bool { return new(bool) })
 	wasWritten := *written
 	*written = *written || !p.Merge
 	if !p.Merge || record.Buffer == aimx.SingleLatest && (wasWritten || p.Value == nil) {
@@ -82,15 +79,19 @@ func verifySet(c *pipeline.Call, client aimx.Client, p setParams) error {
 // plan returns the present value, if it can be read without waiting, and the one to send.
 func plan(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams) (old, value json.RawMessage, err error) {
 	const sendWhole = "send the whole value, without merge"
-	if p.Merge && record.Buffer != aimx.SingleLatest {
+	// Where the kind is unknown, a value that can be peeked at is as good.
+	peekable := record.Buffer == aimx.SingleLatest || p.Merge && record.Buffer == aimx.UnknownBuffer
+	if p.Merge && !peekable {
 		return nil, nil, pipeline.Errorf(pipeline.Invalid, "merge needs a single_latest record, and %q is a %s", record.Key, record.Buffer).WithHint(sendWhole)
 	}
-	if record.Buffer == aimx.SingleLatest {
+	if peekable {
 		old, err = client.Get(c, record.Key, 0)
 	}
 	switch {
 	case p.Merge && aimx.Is(err, aimx.NoValue):
 		return nil, nil, pipeline.Errorf(pipeline.NoValue, "%q has no value to merge into", record.Key).WithHint(sendWhole)
+	case !p.Merge && (aimx.Is(err, aimx.Limit) || aimx.Is(err, aimx.Unsupported)):
+		return nil, p.Value, nil // what cannot be read can still be overwritten
 	case err != nil && !aimx.Is(err, aimx.NoValue):
 		return nil, nil, err
 	case !p.Merge:
@@ -105,11 +106,11 @@ func plan(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams)
 }
 
 func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result setResult, err error) {
-	record, err := client.Record(c, p.RecordName)
+	record, err := client.CheckWrite(c, p.RecordName)
 	if err != nil {
 		return result, err
 	}
-	unlock, err := o.locks.lock(c, recordID{client.Endpoint(), record.Key})
+	unlock, err := o.locks.lock(c, recordID{client.Endpoint().Place(), record.Key})
 	if err != nil {
 		return result, err
 	}

@@ -70,7 +70,10 @@ func (o *Ops) resetOp(name, what, feature string, reset func(aimx.Client, contex
 			absent := false
 			err := o.change(c, client, audit.Entry{Op: name, Change: "zero the " + what}, func() error {
 				err := reset(client, c)
-				absent = aimx.Is(err, aimx.Unsupported) && answers(c, client, p) == nil
+				if aimx.Is(err, aimx.Unsupported) {
+					traits, unreached := client.Traits(c)
+					absent = unreached == nil && !traits.Topics
+				}
 				return err
 			})
 			if absent {
@@ -82,8 +85,7 @@ func (o *Ops) resetOp(name, what, feature string, reset func(aimx.Client, contex
 }
 
 func answers(c *pipeline.Call, client aimx.Client, _ instance.Target) error {
-	_, _, err := client.Info(c)
-	return err
+	return client.Ping(c)
 }
 
 // verifying makes a write's Verify from a function that needs the instance.

@@ -1,0 +1,200 @@
+package aimx
+
+import (
+	"context"
+	"iter"
+	"math"
+	"slices"
+	"time"
+)
+
+// AimDB answers a query by scanning its whole index, and then ranks every row of the name within
+// the span, whatever the limit. Nothing is stored meanwhile. So a span is read in windows, each sized by the last.
+const (
+	// queryBudget is what one query should take beyond the scan, which no way of asking avoids.
+	queryBudget = 100 * time.Millisecond
+	// shortScan is that of a table too small for any span to hurt.
+	shortScan = 15 * time.Millisecond
+	// harmfulScan is most of the time that a ring of 16 lasts at 20 values a second.
+	harmfulScan = 500 * time.Millisecond
+	// windowRows is the most that a window should hold. After a stretch without rows, it is guessed
+	// from the highest rate seen, which counts as usualRate until there is one, and never as more than highestRate.
+	windowRows             = 200_000
+	usualRate, highestRate = 100, 1000
+	// A window grows or shrinks by at most these factors.
+	fastestGrowth, fastestShrink = 8, 0.25
+)
+
+// Page is what one window of a history holds.
+type Page struct {
+	Rows []Stored // oldest first; may be empty
+	// From is how far back the history has been read: this page and those before it hold every row from then on.
+	From time.Time
+	// Last is set once the span or the limit has been reached.
+	Last bool
+}
+
+// History reads from the instance's persistence, oldest first.
+func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
+	var pages [][]Stored
+	held := 0
+	for page, err := range c.WalkHistory(ctx, q) {
+		if err != nil {
+			return nil, err
+		}
+		pages = append(pages, page.Rows)
+		for _, row := range page.Rows {
+			held += row.size()
+		}
+		if held > maxFrame {
+			return nil, errorf(Limit, "the history is over the limit of 64 MiB").WithHint("ask for a shorter span, or fewer values")
+		}
+	}
+	slices.Reverse(pages)
+	return slices.Concat(pages...), nil
+}
+
+func (row Stored) size() int {
+	const namesAndTime = 50
+	return len(row.Data) + len(row.Name) + namesAndTime
+}
+
+// WalkHistory reads from the instance's persistence page by page, newest first, slowly enough for
+// the application to go on storing. A long span in a large table can take minutes. It ends after an error.
+func (c Client) WalkHistory(ctx context.Context, q Query) iter.Seq2[Page, error] {
+	if q.Limit <= 0 {
+		q.Limit = math.MaxInt32 // the server has no way to say "all"
+	}
+	return func(yield func(Page, error) bool) {
+		if q.Name == "" {
+			rows, _, err := c.query(ctx, q)
+			yield(Page{rows, q.From, true}, err)
+			return
+		}
+		w, err := c.startWalk(ctx, q)
+		var page Page
+		for err == nil && !page.Last {
+			page, err = w.next(ctx)
+			if err == nil && !yield(page, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(Page{}, err)
+		}
+	}
+}
+
+// walk is a history under way. Its Query is what is left to read.
+type walk struct {
+	Query
+	client    Client
+	pageBytes int
+	// roundTrip is the part of a query's time that is not the instance's, and scan the least that the rest has been.
+	roundTrip, scan time.Duration
+
+	window   time.Duration
+	pageRows int
+	rate     float64 // the highest seen, in rows a second
+}
+
+func (c Client) startWalk(ctx context.Context, q Query) (*walk, error) {
+	return read(ctx, c, func(s *session) (*walk, error) {
+		const perRow = 60 * time.Millisecond // a little over what 20 values a second need
+		w := &walk{Query: q, client: c, pageBytes: s.pageBytes, scan: math.MaxInt64,
+			window:   min(max(time.Duration(q.Limit)*perRow, 2*time.Second), time.Minute),
+			pageRows: max(2, min(s.pageBytes/2048, 2000))} // rows may be large
+		if heap := c.heap(s); heap > 0 {
+			const heapPerByte = 32
+			w.pageBytes, w.pageRows = min(w.pageBytes, heap/heapPerByte), 2
+		}
+		start := time.Now()
+		err := s.ping(ctx)
+		w.roundTrip = time.Since(start)
+		return w, err
+	})
+}
+
+func (w *walk) next(ctx context.Context) (Page, error) {
+	end := w.To
+	if end.IsZero() {
+		end = time.Now() // the query stays open, since the instance's clock may be ahead
+	}
+	q := Query{Name: w.Name, From: end.Add(-w.window).Truncate(time.Millisecond), To: w.To, Limit: min(w.Limit, w.pageRows)}
+	last := !q.From.After(w.From) || q.From.UnixMilli() <= 0
+	if last {
+		q.From = w.From
+	}
+	rows, took, err := w.client.query(ctx, q)
+	if Is(err, Limit) && q.Limit > 2 {
+		w.pageRows = max(2, q.Limit/16) // the reply was too large
+		return w.next(ctx)
+	}
+	if err != nil {
+		return Page{}, err
+	}
+	if len(rows) > 0 && !w.To.IsZero() && rows[len(rows)-1].At.After(w.To) {
+		return Page{}, malformed("record.query") // a backend that ignores the end would repeat its page for ever
+	}
+
+	page, full := Page{Rows: rows, From: q.From}, len(rows) >= q.Limit
+	switch {
+	case len(rows) >= w.Limit:
+		page.From, page.Last = rows[0].At, true
+	case full:
+		// The page may have begun inside its oldest millisecond, so the next one takes all of that.
+		page.From = rows[0].At.Add(time.Millisecond)
+		page.Rows = slices.DeleteFunc(slices.Clone(rows), func(row Stored) bool { return row.At.Before(page.From) })
+	default:
+		// A backend that ignores the start has given all that it has.
+		page.Last = last || len(rows) > 0 && rows[0].At.Before(q.From)
+	}
+	w.To, w.Limit = page.From.Add(-time.Millisecond), w.Limit-len(page.Rows)
+	w.resize(rows, page.From, full, w.headroom(took))
+	if full && len(page.Rows) == 0 {
+		w.pageRows = 2 * q.Limit // one millisecond holds more than a page
+	}
+	return page, nil
+}
+
+// headroom returns the factor by which the next query may be larger than one that took so long.
+func (w *walk) headroom(took time.Duration) float64 {
+	took = max(0, took-w.roundTrip)
+	w.scan = min(w.scan, took)
+	if w.scan > harmfulScan {
+		w.client.note("the instance needs over %s for any query, and stores nothing meanwhile, so a ring that fills in that time loses values; "+
+			"shorten its retention, or ask less often", harmfulScan)
+	}
+	return min(max(float64(queryBudget)/float64(took-w.scan+1), fastestShrink), fastestGrowth)
+}
+
+// resize sets the next window and page from the rows that a query gave back to from.
+func (w *walk) resize(rows []Stored, from time.Time, full bool, headroom float64) {
+	seconds := w.window.Seconds() * headroom
+	if w.scan >= shortScan {
+		// Names that begin with this one are ranked too, and only the time that it takes shows them.
+		seconds = w.window.Seconds() * min(headroom, 2)
+	}
+	if len(rows) > 0 {
+		if full {
+			largest := slices.MaxFunc(rows, func(a, b Stored) int { return a.size() - b.size() })
+			w.pageRows = max(2, min(w.pageBytes/largest.size(), int(float64(max(w.pageRows, 256))*headroom)))
+		}
+		rate := float64(len(rows)) / max(rows[len(rows)-1].At.Sub(from).Seconds(), 0.001)
+		w.rate = max(w.rate, rate)
+		const spare = 1.5
+		seconds = min(seconds, spare*float64(min(w.Limit, w.pageRows))/rate)
+	}
+	widest := float64(windowRows) / usualRate
+	if w.rate > 0 {
+		widest = windowRows / min(w.rate, highestRate)
+	}
+	switch {
+	case len(rows) == 0 && w.scan < shortScan/5:
+		seconds = math.Inf(1)
+	case w.scan >= shortScan && !w.From.IsZero(): // an open span would never be finished
+		seconds = min(seconds, widest)
+	}
+	const century = 100 * 365 * 24 * 3600
+	w.window = time.Duration(min(max(seconds, 0.1), century) * float64(time.Second))
+}

@@ -1,0 +1,93 @@
+package aimx
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/coder/websocket"
+
+	"aimpipe/aimx/internal/frame"
+)
+
+// webSocket is a stream of frames with a length before each, as on TCP. Each is one message.
+type webSocket struct {
+	conn     *websocket.Conn
+	received bytes.Buffer
+}
+
+// directly takes no proxy and follows no redirect: either would reach past the allow list, with the token.
+var directly = &http.Client{
+	Transport:     &http.Transport{DisableKeepAlives: true},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+func dialWebSocket(ctx context.Context, to Endpoint, token string) (*webSocket, error) {
+	options := &websocket.DialOptions{HTTPClient: directly, HTTPHeader: http.Header{}}
+	if token != "" {
+		options.HTTPHeader.Set("Authorization", "Bearer "+token)
+	}
+	conn, response, err := websocket.Dial(ctx, to.Place().String()+"?v="+taggedVersion, options) //nolint:bodyclose // the library does
+	if err == nil {
+		conn.SetReadLimit(maxFrame)
+		return &webSocket{conn: conn}, nil
+	}
+	if response != nil {
+		return nil, refusedUpgrade(response.StatusCode, token)
+	}
+	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, errorf(Unreachable, "cannot connect: %v", cause.Err).
+			WithHint("use the name that the certificate has; for a private authority, put its certificate in the system's store or in SSL_CERT_FILE")
+	}
+	return nil, dialError(to, err)
+}
+
+func refusedUpgrade(status int, token string) *Error {
+	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
+	switch {
+	case denied && token == "":
+		return errorf(Denied, "the instance needs a token").WithHint("set AIMDB_TOKEN, and pin the instance with --connect")
+	case denied:
+		return errorf(Denied, "the instance refused the token").WithHint("set AIMDB_TOKEN to a bearer token that the application accepts")
+	case status == http.StatusUpgradeRequired:
+		return errorf(Unsupported, "the instance's WebSocket does not speak AimX %s", taggedVersion).WithHint("use an instance built on aimdb-core 2")
+	case status == http.StatusServiceUnavailable:
+		return errorf(Limit, "the instance is at its limit of WebSocket clients").WithHint("close another of its clients, or raise with_max_clients")
+	}
+	return errorf(Unreachable, "cannot connect: the server answered with HTTP status %d", status).WithHint("check the path, which is /ws by default")
+}
+
+func (w *webSocket) Read(p []byte) (int, error) {
+	for w.received.Len() == 0 {
+		_, payload, err := w.conn.Read(context.Background())
+		switch {
+		case errors.Is(err, websocket.ErrMessageTooBig):
+			return 0, frame.ErrTooLarge
+		case websocket.CloseStatus(err) != -1:
+			return 0, io.EOF
+		case err != nil:
+			return 0, err
+		}
+		w.received = *bytes.NewBuffer(frame.Length{}.Append(nil, payload))
+	}
+	return w.received.Read(p)
+}
+
+// Write takes whole frames.
+func (w *webSocket) Write(p []byte) (int, error) {
+	for payload := range frame.Split(p) {
+		if err := w.conn.Write(context.Background(), websocket.MessageText, payload); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+// Close does not wait for the instance, which may be hung.
+func (w *webSocket) Close() error {
+	go w.conn.CloseNow() //nolint:errcheck // nothing is left to do about it
+	return nil
+}
