@@ -1,0 +1,91 @@
+package equipment_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"aimpipe/internal/rig"
+	"aimpipe/ops/internal/opstest"
+	"aimpipe/pipeline"
+)
+
+// truest is the real rig if this build has it.
+var truest = map[bool]rig.Kind{false: rig.Sim, true: rig.Real}[rig.WithReal]
+
+// Not parallel: on a busy machine the application loses values by itself.
+func TestHistoryLosesTheApplicationNoValue(t *testing.T) {
+	for _, rows := range []int{300_000, 3_000_000} {
+		t.Run(fmt.Sprint(rows), func(t *testing.T) {
+			plant := truest.Plant(t, rig.PlantOptions{Rows: rows})
+			before := plant.Settled()
+			for _, endpoint := range []string{plant.Unix, plant.TCP} {
+				readHistories(t, connect(t, endpoint))
+			}
+			after := plant.Settled()
+			t.Logf("%d queries, the longest of %s", after.Queries, after.LongestQuery)
+			wantUnharmed(t, before, after)
+		})
+	}
+}
+
+func readHistories(t *testing.T, c *opstest.Client) {
+	history := func(limit int) opstest.Answer {
+		return c.Call("history", fmt.Sprintf(`{"record_name":"steady.ring","since":"1h","limit":%d}`, limit))
+	}
+	wantCounting(t, history(3000).Is("truncated", "true").Get("values.#.n"), 3000)
+	do(c, "history", `"record_name":"steady.rnig","since":"1h"`).Is("result.count", "0").Has("note", "steady.ring")
+	var calls sync.WaitGroup
+	for range 3 {
+		calls.Go(func() { history(1).Is("count", "1") })
+	}
+	calls.Wait()
+}
+
+// AimDB ranks the rows of every name that begins with the one asked for.
+func TestAHistoryThatRunsOutOfTimeSaysHowToGoOn(t *testing.T) {
+	t.Parallel()
+	plant := rig.Sim.Plant(t, rig.PlantOptions{Rows: 1_000_000})
+	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+	defer cancel()
+	const steps = `{"steps":[{"op":"history","params":{"record_name":"steady","since":"365d"}}]}`
+	answer := connect(t, plant.Unix).Catalog.Run(ctx, pipeline.Request{Tool: "inspect", Arguments: []byte(steps)})
+	if !strings.Contains(answer.Text, `"partial":true`) || !strings.Contains(answer.Text, "ask again with to:") {
+		t.Errorf("the answer is %s", answer.Text)
+	}
+	wantUnharmed(t, rig.View{}, plant.Settled())
+}
+
+// The other entrant is the one query that the span would take, sent bare.
+func BenchmarkNewestThousandOfALongHistory(b *testing.B) {
+	plant := truest.Plant(b, rig.PlantOptions{Rows: 300_000})
+	c := connect(b, plant.Unix)
+	socket, err := net.Dial("unix", strings.TrimPrefix(plant.Unix, "unix://"))
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer socket.Close()
+	replies := bufio.NewReader(socket)
+	var windowed, whole time.Duration
+	for b.Loop() {
+		start := time.Now()
+		c.Call("history", `{"record_name":"steady.ring","since":"1h"}`).Is("count", "1000")
+		windowed += time.Since(start)
+
+		start = time.Now()
+		fmt.Fprintf(socket, `{"t":"req","id":1,"method":"record.query","params":{"name":"steady.ring","limit":1001,"start":%d}}`+"\n", start.Add(-time.Hour).UnixMilli())
+		if reply, _ := replies.ReadString('\n'); !strings.Contains(reply, `"total":1001`) {
+			b.Fatalf("the reply is %.200s", reply)
+		}
+		whole += time.Since(start)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(windowed.Seconds()*1000/float64(b.N), "aimpipe-ms")
+	b.ReportMetric(whole.Seconds()*1000/float64(b.N), "one-query-ms")
+	b.ReportMetric(float64(whole)/float64(windowed), "times-faster")
+}
