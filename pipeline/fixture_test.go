@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -92,6 +93,11 @@ func newFixture(t testing.TB) *fixture {
 				}
 				return nil
 			}}),
+		pipeline.Define(pipeline.Op[struct{}, bool]{Name: "fire", Summary: "Cannot be tried or undone.", Effect: pipeline.Write,
+			Run: func(*pipeline.Call, struct{}) (bool, error) { return true, nil }}),
+		pipeline.Define(pipeline.Op[struct{}, raw]{Name: "bulk", Summary: "Counts to 2000.",
+			Run: func(*pipeline.Call, struct{}) (raw, error) { return raw(listOf(2000, strconv.Itoa)), nil }}),
+		pipeline.Define(pipeline.Op[struct{}, advice]{Name: "advise", Summary: "Gives advice.", Run: advise}),
 		pipeline.Define(pipeline.Op[keyParams, string]{Name: "draft", Summary: "Adds to a plan.", Effect: pipeline.Edit, Part: "plan", Run: draft}),
 	)
 	return f
@@ -140,6 +146,16 @@ func showTyped(c *pipeline.Call, p typedParams) (text string, err error) {
 		matches, err = p.Until.Matches(c, []byte(`{"x":2}`))
 	}
 	return fmt.Sprint(p.N, p.On, p.Tags, " ", p.Mode, " ", matches), err
+}
+
+type advice struct {
+	Advice string `json:"advice"`
+	Data   raw    `json:"data"`
+}
+
+func advise(*pipeline.Call, struct{}) (advice, error) {
+	return advice{"the tap is slower than its source, so make it faster or else add a buffer",
+		`"a record may hold a long sentence too, and its reader must be given all of it"`}, nil
 }
 
 type plan struct {
