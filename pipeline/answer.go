@@ -53,7 +53,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	return out.Flush()
 }
 
-func (r *Report) json() string { return collect(newLayout(r, false).write) }
+func (r *Report) json() string { return newLayout(r, false).json() }
 
 // writer takes a text piece by piece.
 type writer func(text string)
@@ -65,11 +65,12 @@ func (write writer) member(name, value string) {
 	write(value)
 }
 
-// collect joins the pieces of a text, which is so allocated only once.
-func collect(produce func(writer)) string {
-	pieces := make([]string, 0, 32)
-	produce(func(text string) { pieces = append(pieces, text) })
-	return strings.Join(pieces, "")
+// collect joins the pieces of a text of about that size, so that a large one is allocated only once.
+func collect(size int, produce func(writer)) string {
+	var text strings.Builder
+	text.Grow(size)
+	produce(func(piece string) { text.WriteString(piece) })
+	return text.String()
 }
 
 func errorJSON(err error) string {
@@ -124,7 +125,16 @@ func (r *Result) valueJSON(forModel bool) string {
 	if r.Entries == nil && r.brief == nil {
 		return r.Value
 	}
-	return collect(func(write writer) { r.writeValue(write, level) })
+	return collect(r.valueSize(), func(write writer) { r.writeValue(write, level) })
+}
+
+// valueSize is at least the size of the value as JSON, if no label needs escapes.
+func (r *Result) valueSize() int {
+	size := len(r.Value) + len("[]")
+	for _, e := range r.Entries {
+		size += len(`{"item":,"label":"","result":},`) + len(e.Item) + len(e.Label) + len(e.Value)
+	}
+	return size
 }
 
 // writeValue writes the value in full, or from level 0 on as a model is shown it.
@@ -176,6 +186,20 @@ func (r *Result) writesJSON(dryRun bool) string {
 		listed[i] = out.String()
 	}
 	return rawjson.List(listed)
+}
+
+func (l *layout) json() string {
+	const perStep = 64
+	size := perStep
+	for _, s := range l.steps {
+		size += perStep
+		if s.result == nil {
+			size += s.valueSize()
+		} else if s.result.Cut == nil {
+			size += len(s.result.Value)
+		}
+	}
+	return collect(size, l.write)
 }
 
 // write puts the outcome first, so that a reader need not go through the steps to learn it.

@@ -49,10 +49,10 @@ func (r *Report) fit(store *budget.Store, asked, usual int) string {
 			tokens = min(tokens+budget.Estimate(slot.Value), MaxBudget)
 		}
 	}
-	text := budget.Fit(store, tokens, slots, func() string { return collect(l.write) })
+	text := budget.Fit(store, tokens, slots, l.json)
 	if len(text) > budget.MaxCharacters {
 		l.outline(store)
-		return collect(l.write)
+		return l.json()
 	}
 	return text
 }
@@ -68,7 +68,7 @@ func (s stepLayout) prepareResult() {
 	}
 	if s.brief != nil || len(s.Entries) > 0 && s.Entries[0].brief != nil {
 		for level := 1; level < briefLevels; level++ {
-			slot.Shorter = append(slot.Shorter, collect(func(write writer) { s.writeValue(write, level) }))
+			slot.Shorter = append(slot.Shorter, collect(0, func(write writer) { s.writeValue(write, level) }))
 		}
 	} else if len(s.Entries) > 1 {
 		slot.Wordings = budget.Wordings{}
@@ -110,11 +110,11 @@ func (r *Result) sharedErrorWordings() budget.Wordings {
 func (l *layout) outline(store *budget.Store) {
 	whole := make([]string, len(l.steps))
 	for i := range l.steps {
-		whole[i] = collect(l.steps[i].write)
+		whole[i] = collect(0, l.steps[i].write)
 		l.steps[i].status = l.steps[i].statusJSON()
 	}
 	l.cut = &budget.Cut{Total: len(whole), Shown: len(whole), Handle: store.Put(budget.Stored{Value: rawjson.List(whole)})}
-	room := budget.MaxCharacters - len(collect(l.write))
+	room := budget.MaxCharacters - len(l.json())
 	l.cut.Shown = 0
 	for i, entry := range whole {
 		room -= len(entry) - len(l.steps[i].status)
@@ -139,5 +139,5 @@ func (s stepLayout) statusJSON() string {
 	if len(s.Errors) > 0 {
 		short.Notes = append(short.Notes, fmt.Sprintf("%d elements failed", len(s.Errors)))
 	}
-	return collect(stepLayout{Result: &short}.write)
+	return collect(0, stepLayout{Result: &short}.write)
 }
