@@ -25,7 +25,7 @@ func (c *checker) checkGroup(s *step, sources []gjson.Result) *Error {
 	if err != nil {
 		return fault.Within(err, "each")
 	}
-	outer, waitsBefore := c.list, c.waits
+	outer, pausesBefore := c.list, c.pauses
 	c.list = listScope{group: s, named: maps.Clone(outer.named), items: items}
 	s.group, err = c.checkList(sources)
 	c.list = outer
@@ -35,8 +35,10 @@ func (c *checker) checkGroup(s *step, sources []gjson.Result) *Error {
 	if err != nil || s.effect == Read || s.each == nil || len(items) < 2 {
 		return err
 	}
-	// The elements take their turns, and so do their waits.
-	c.waits += (c.waits - waitsBefore) * time.Duration(len(items)-1)
+	// The elements take their turns, and so do their pauses.
+	repeated := (c.pauses - pausesBefore) * time.Duration(len(items)-1)
+	c.waits += repeated
+	c.pauses += repeated
 	return c.checkTime(s)
 }
 

@@ -5,10 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"strconv"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 )
 
@@ -106,7 +107,7 @@ func Writing[P Targeted, R any](s *Set, do func(*pipeline.Call, aimx.Client, P) 
 func Sending[P Targeted, R any](s *Set, send func(aimx.Client, P) (aimx.Client, bool), do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) func() (R, error) {
 	return func(c *pipeline.Call, p P) func() (R, error) {
 		endpoint, err := s.choose(c, p.Instance(), false)
-		if err != nil {
+		if err != nil || s.stillSilent(c, endpoint) != nil {
 			return nil // Run reports it, in its turn
 		}
 		client, ok := send(s.pool.Client(endpoint), p)
@@ -123,23 +124,30 @@ func reaching[P Targeted, R any](s *Set, write bool, do func(*pipeline.Call, aim
 		if err != nil {
 			return none, err
 		}
-		if earlier, ok := silenceOf(c).Load(silence{c.Step(), endpoint}); ok {
-			return none, earlier.(error)
+		if err := s.stillSilent(c, endpoint); err != nil {
+			return none, err
 		}
 		return use(s, c, s.pool.Client(endpoint), p, do)
 	}
 }
 
-// silence is an instance that a step has waited for in vain, which the rest of an each need not repeat.
-type silence struct {
-	step     int
-	endpoint aimx.Endpoint
+// silenceOf is set once the call has waited for the instance in vain. A rollback, which comes
+// after the steps, tries it once more.
+func silenceOf(c *pipeline.Call, endpoint aimx.Endpoint) *atomic.Bool {
+	type key struct {
+		place   aimx.Endpoint
+		inSteps bool
+	}
+	return pipeline.Scoped(c, key{endpoint.Place(), c.Step() > 0}, func() *atomic.Bool { return new(atomic.Bool) })
 }
 
-type silenceKey struct{}
-
-func silenceOf(c *pipeline.Call) *sync.Map {
-	return pipeline.Scoped(c, silenceKey{}, func() *sync.Map { return new(sync.Map) })
+// stillSilent keeps a hung instance from using up the time of the others.
+func (s *Set) stillSilent(c *pipeline.Call, endpoint aimx.Endpoint) error {
+	if !silenceOf(c, endpoint).Load() {
+		return nil
+	}
+	return s.Reword(endpoint, pipeline.Errorf(pipeline.Timeout, "not asked again, since it gave no reply earlier in this call").
+		WithHint("the instance may be hung or busy; check it, or allow more with --timeout"))
 }
 
 func use[P, R any](s *Set, c *pipeline.Call, client aimx.Client, p P, do func(*pipeline.Call, aimx.Client, P) (R, error)) (R, error) {
@@ -148,8 +156,8 @@ func use[P, R any](s *Set, c *pipeline.Call, client aimx.Client, p P, do func(*p
 		return result, nil
 	}
 	worded := s.Reword(client.Endpoint(), err)
-	if aimx.Is(err, aimx.Timeout) {
-		silenceOf(c).Store(silence{c.Step(), client.Endpoint()}, worded)
+	if errors.Is(err, fault.ErrSilent) {
+		silenceOf(c, client.Endpoint()).Store(true)
 	}
 	return result, worded
 }

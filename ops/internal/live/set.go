@@ -23,15 +23,16 @@ type setParams struct {
 }
 
 type setResult struct {
-	Status  string            `json:"status"`
+	Status  string            `json:"status" doc:"success, or not_sent in a dry run."`
 	Value   json.RawMessage   `json:"value,omitempty" doc:"As the instance read it back."`
 	Changed []jsondiff.Change `json:"changed,omitzero" doc:"Where the old value could be read."`
 }
 
 // setAudit is what the audit file keeps of a set.
 type setAudit struct {
-	From json.RawMessage `json:"from,omitempty"`
-	To   json.RawMessage `json:"to"`
+	From     json.RawMessage `json:"from,omitempty"`
+	To       json.RawMessage `json:"to"`
+	Rollback bool            `json:"rollback,omitempty"`
 }
 
 func (o *Ops) setRecord() *pipeline.Definition {
@@ -43,6 +44,7 @@ func (o *Ops) setRecord() *pipeline.Definition {
 		Keywords: "change one field update write modify config setting send command patch",
 		Example:  `[{"op":"set_record","params":{"record_name":"app.settings","value":{"log_level":"debug"},"merge":true}}]`,
 		Effect:   pipeline.Write,
+		Undoable: true,
 		Check: func(p setParams) error {
 			if p.Merge && p.Value != nil {
 				_, err := asPatch(p.Value)
@@ -50,8 +52,9 @@ func (o *Ops) setRecord() *pipeline.Definition {
 			}
 			return check(p)
 		},
-		Verify: verifying(o, verifySet),
-		Run:    writing(o, o.set),
+		Verify:  verifying(o, verifySet),
+		Preview: writing(o, previewSet),
+		Run:     writing(o, o.set),
 	})
 }
 
@@ -60,19 +63,32 @@ type recordID struct {
 	key      string
 }
 
-// verifySet finds a wrong key, a record that is not writable, and an unknown field in a merge.
+func idOf(client aimx.Client, key string) recordID { return recordID{client.Endpoint().Place(), key} }
+
+// earlierSets is what the sets that a call has checked, and not sent, would have done to a record.
+type earlierSets struct {
+	replaced bool            // one that was verified gives it a whole new value
+	value    json.RawMessage // what a dry run would have left in it
+}
+
+func earlierSetsOf(c *pipeline.Call, client aimx.Client, key string) *earlierSets {
+	return pipeline.Scoped(c, idOf(client, key), func() *earlierSets { return new(earlierSets) })
+}
+
+// verifySet finds a wrong key, a record that is not writable or could not be put back, and an unknown field in a merge.
 func verifySet(c *pipeline.Call, client aimx.Client, p setParams) error {
 	record, err := client.CheckWrite(c, p.RecordName)
 	if err != nil {
 		return err
 	}
-	written := pipeline.Scoped(c, recordID{client.Endpoint().Place(), record.Key}, func() *bool { return new(bool) })
-	wasWritten := *written
-	*written = *written || !p.Merge
-	if !p.Merge || record.Buffer == aimx.SingleLatest && (wasWritten || p.Value == nil) {
-		return nil // what there is to merge into, or with, is not known yet
+	earlier := earlierSetsOf(c, client, record.Key)
+	earlier.replaced = earlier.replaced || !p.Merge
+	if record.Buffer == aimx.SingleLatest && (earlier.replaced || p.Value == nil) {
+		p.Merge = false // what there is to merge into, or with, is not known yet
 	}
-	_, _, err = plan(c, client, record, p)
+	if p.Merge || c.Rollback() {
+		_, _, err = plan(c, client, record, p)
+	}
 	return err
 }
 
@@ -85,17 +101,18 @@ func plan(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams)
 		return nil, nil, pipeline.Errorf(pipeline.Invalid, "merge needs a single_latest record, and %q is a %s", record.Key, record.Buffer).WithHint(sendWhole)
 	}
 	if peekable {
-		old, err = client.Get(c, record.Key, 0)
+		old, err = present(c, client, record.Key)
 	}
+	unreadable := aimx.Is(err, aimx.NoValue) || aimx.Is(err, aimx.Limit) || aimx.Is(err, aimx.Unsupported)
 	switch {
 	case p.Merge && aimx.Is(err, aimx.NoValue):
 		return nil, nil, pipeline.Errorf(pipeline.NoValue, "%q has no value to merge into", record.Key).WithHint(sendWhole)
-	case !p.Merge && (aimx.Is(err, aimx.Limit) || aimx.Is(err, aimx.Unsupported)):
-		return nil, p.Value, nil // what cannot be read can still be overwritten
-	case err != nil && !aimx.Is(err, aimx.NoValue):
+	case err != nil && (p.Merge || !unreadable):
 		return nil, nil, err
+	case c.Rollback() && (unreadable || record.Buffer != aimx.SingleLatest):
+		return nil, nil, cannotBePutBack(record, err)
 	case !p.Merge:
-		return old, p.Value, nil
+		return old, p.Value, nil // what cannot be read can still be overwritten
 	}
 	patch, err := asPatch(p.Value)
 	if err != nil {
@@ -105,12 +122,42 @@ func plan(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams)
 	return old, json.RawMessage(merged), err
 }
 
+func present(c *pipeline.Call, client aimx.Client, key string) (json.RawMessage, error) {
+	if pretended := earlierSetsOf(c, client, key).value; pretended != nil {
+		return pretended, nil
+	}
+	return client.Get(c, key, 0)
+}
+
+func previewSet(c *pipeline.Call, client aimx.Client, p setParams) (setResult, error) {
+	record, err := client.CheckWrite(c, p.RecordName)
+	if err != nil {
+		return setResult{}, err
+	}
+	oldText, value, err := plan(c, client, record, p)
+	if err != nil {
+		return setResult{}, err
+	}
+	earlierSetsOf(c, client, record.Key).value = value
+	result := setResult{Status: "not_sent", Value: value}
+	if oldText == nil {
+		c.Note("%q has no present value to compare with", record.Key)
+		return result, nil
+	}
+	old, next := gjson.ParseBytes(oldText), gjson.ParseBytes(value)
+	result.Changed = jsondiff.Between(old, next)
+	if wrong, _ := misfits(old, next); len(wrong) > 0 {
+		c.Note("the instance may refuse the value, or read it back differently: %s", pipeline.Join(wrong, mostNamed))
+	}
+	return result, nil
+}
+
 func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result setResult, err error) {
 	record, err := client.CheckWrite(c, p.RecordName)
 	if err != nil {
 		return result, err
 	}
-	unlock, err := o.locks.lock(c, recordID{client.Endpoint().Place(), record.Key})
+	unlock, err := o.locks.lock(c, idOf(client, record.Key))
 	if err != nil {
 		return result, err
 	}
@@ -119,20 +166,29 @@ func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result set
 	if err != nil {
 		return result, err
 	}
+	back := &undo{ops: o, endpoint: o.instances.Name(client.Endpoint().Place()), target: p.Target, key: record.Key, old: oldText}
+	if c.Rollback() {
+		if err := c.OnRollback(len(oldText)+len(value), back.run); err != nil {
+			return result, err
+		}
+	}
 	old, sent := gjson.ParseBytes(oldText), gjson.ParseBytes(value)
-	err = o.change(c, client, audit.Entry{Op: "set_record", Record: record.Key, Change: setAudit{oldText, value}}, func() (err error) {
-		if result.Value, err = client.Set(c, record.Key, value); aimx.Is(err, aimx.Invalid) {
+	err = o.change(c, client, audit.Entry{Op: "set_record", Record: record.Key, Change: setAudit{From: oldText, To: value}}, func() (err error) {
+		result.Value, err = client.Set(c, record.Key, value)
+		if aimx.Is(err, aimx.Invalid) {
 			return refusedShape(record.Key, old, sent)
 		}
 		return err
 	})
+	if result.Value != nil {
+		value = result.Value
+	}
+	back.sent(value, err)
 	if err != nil {
 		return result, err
 	}
-	now := sent
-	if result.Status = "success"; result.Value != nil {
-		now = gjson.ParseBytes(result.Value)
-	}
+	now := gjson.ParseBytes(value)
+	result.Status = "success"
 	if old.Exists() {
 		result.Changed = jsondiff.Written(old, sent, now)
 	}

@@ -71,7 +71,19 @@ func refusedShape(key string, old, sent gjson.Result) *pipeline.Error {
 	if !old.Exists() {
 		return err.WithHint("it must have every field of the record's Rust type, each of the right type")
 	}
-	var wrong, differing []string
+	wrong, differing := misfits(old, sent)
+	if len(wrong) > 0 {
+		err.Message += ": " + pipeline.Join(wrong, mostNamed)
+		return err.WithHint("the present value is %s; merge:true keeps the fields that you leave out", rawjson.Preview(old.Raw))
+	}
+	if len(differing) > 0 {
+		err.Message += "; it differs from the present one in " + pipeline.Join(differing, mostNamed)
+	}
+	return err.WithHint("a number may be out of its type's range, or a text not among an enum's names")
+}
+
+// misfits words the fields in which a value has another shape than the present one, and those that only differ.
+func misfits(old, sent gjson.Result) (wrong, differing []string) {
 	for _, change := range jsondiff.Between(old, sent) {
 		name, was, is := cmp.Or(change.Path, "the value"), gjson.ParseBytes(change.From), gjson.ParseBytes(change.To)
 		switch {
@@ -86,15 +98,7 @@ func refusedShape(key string, old, sent gjson.Result) *pipeline.Error {
 			differing = append(differing, name+" = "+is.Raw)
 		}
 	}
-	wrong = append(wrong, fractions(old, sent, "")...)
-	if len(wrong) > 0 {
-		err.Message += ": " + pipeline.Join(wrong, mostNamed)
-		return err.WithHint("the present value is %s; merge:true keeps the fields that you leave out", rawjson.Preview(old.Raw))
-	}
-	if len(differing) > 0 {
-		err.Message += "; it differs from the present one in " + pipeline.Join(differing, mostNamed)
-	}
-	return err.WithHint("a number may be out of its type's range, or a text not among an enum's names")
+	return append(wrong, fractions(old, sent, "")...), differing
 }
 
 func isElement(path string) bool {

@@ -18,13 +18,13 @@ func (o *Ops) change(c *pipeline.Call, client aimx.Client, entry audit.Entry, se
 	entry.Target = client.Endpoint().String()
 	return o.audit.Record(entry, func() error {
 		err := send()
-		worded := unsent(o.instances.Reword(client.Endpoint(), err))
-		if cause, ok := errors.AsType[*aimx.Error](err); ok && cause.InDoubt {
-			e, _ := errors.AsType[*pipeline.Error](worded)
-			e.Applied = pipeline.AppliedUnknown
-			e.Hint = "the request left and no answer came, so check the instance before sending it again; " + e.Hint
+		cause, ok := errors.AsType[*aimx.Error](err)
+		if !ok || !cause.InDoubt {
+			return unsent(err)
 		}
-		return worded
+		doubt := *cause // the client may share it between calls
+		doubt.Applied = pipeline.AppliedUnknown
+		return doubt.WithHint("the request left and no answer came, so check the instance before sending it again; %s", cause.Hint)
 	})
 }
 
@@ -38,7 +38,11 @@ func writing[P instance.Targeted, R any](o *Ops, do func(*pipeline.Call, aimx.Cl
 
 // unsent words the end of a call's context, which aimx reports only before a write has left.
 func unsent(err error) error {
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	_, worded := errors.AsType[*pipeline.Error](err)
+	switch {
+	case !worded && errors.Is(err, context.Canceled):
+		return pipeline.Errorf(pipeline.Cancelled, "the call was cancelled before the write was sent")
+	case !worded && errors.Is(err, context.DeadlineExceeded):
 		return pipeline.Errorf(pipeline.Timeout, "the call ended before the write was sent")
 	}
 	return err

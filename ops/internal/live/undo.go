@@ -1,0 +1,113 @@
+package live
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/ops/internal/audit"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/jsondiff"
+	"aimpipe/pipeline"
+)
+
+// The outcomes of putting a record back.
+const (
+	restored     = "restored"
+	changedSince = "changed_since"
+	failed       = "failed"
+)
+
+// rolledBack is an entry of an answer's rolled_back.
+type rolledBack struct {
+	Endpoint  string          `json:"endpoint"`
+	RecordKey string          `json:"record_key"`
+	Outcome   string          `json:"outcome"`
+	Error     *pipeline.Error `json:"error,omitempty"`
+	// Before is the value that was not put back, which nothing else holds any more.
+	Before json.RawMessage `json:"before,omitempty"`
+}
+
+// undo is what it takes to put one set back.
+type undo struct {
+	ops      *Ops
+	endpoint string
+	target   instance.Target
+	key      string
+	old      json.RawMessage
+	wrote    json.RawMessage // nil unless the write was, or may have been, applied
+}
+
+// cannotBePutBack is the refusal, under rollback, of a set whose old value is not known.
+func cannotBePutBack(record aimx.Record, cause error) error {
+	why := "it is a " + string(record.Buffer)
+	switch {
+	case record.Buffer == aimx.UnknownBuffer:
+		why = "its kind of buffer is not known"
+	case aimx.Is(cause, aimx.NoValue):
+		why = "it has no value yet"
+	case cause != nil:
+		why = "its value cannot be read (" + cause.Error() + ")"
+	}
+	return pipeline.Errorf(pipeline.NotAllowed, "a write to %q could not be put back, since %s", record.Key, why).
+		WithHint("send it in a call without rollback")
+}
+
+// sent records how the write has ended. now is what the record then held, as far as that is known.
+func (u *undo) sent(now json.RawMessage, err error) {
+	failure, worded := errors.AsType[*pipeline.Error](err)
+	if !worded || failure.Applied == pipeline.AppliedUnknown || failure.Applied == pipeline.AppliedYes {
+		u.wrote = now
+	}
+}
+
+func (u *undo) run(c *pipeline.Call) (entry any, ok bool) {
+	if u.wrote == nil {
+		return nil, true
+	}
+	result := rolledBack{Endpoint: u.endpoint, RecordKey: u.key}
+	var err error
+	result.Outcome, err = writing(u.ops, u.restore)(c, u.target)
+	if err != nil {
+		result.Outcome = failed
+		if !errors.As(err, &result.Error) {
+			result.Error = pipeline.Errorf(pipeline.Internal, "%v", err)
+		}
+	}
+	if result.Outcome != restored {
+		result.Before = u.old
+	}
+	return result, result.Outcome == restored
+}
+
+func (u *undo) restore(c *pipeline.Call, client aimx.Client, _ instance.Target) (outcome string, err error) {
+	key := u.key
+	unlock, err := u.ops.locks.lock(c, idOf(client, key))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	text, err := client.Get(c, key, 0)
+	if err != nil {
+		return "", err
+	}
+	current, old := gjson.ParseBytes(text), gjson.ParseBytes(u.old)
+	if len(jsondiff.Between(old, current)) == 0 {
+		return restored, nil
+	}
+	if len(jsondiff.Where(gjson.ParseBytes(u.wrote), current, jsondiff.SameAsF32)) > 0 {
+		return changedSince, nil
+	}
+	var echo json.RawMessage
+	entry := audit.Entry{Op: "set_record", Record: key, Change: setAudit{From: text, To: u.old, Rollback: true}}
+	err = u.ops.change(c, client, entry, func() (err error) {
+		echo, err = client.Set(c, key, u.old)
+		return err
+	})
+	if err != nil || echo == nil {
+		return restored, err
+	}
+	return restored, checkEcho(key, current, old, gjson.ParseBytes(echo))
+}
