@@ -2,6 +2,7 @@ package aimx
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 )
 
@@ -12,6 +13,7 @@ type Client struct {
 	early    *early
 	notes    Noter
 	sparing  bool
+	around   *func(Write, func() error) error
 }
 
 // Noter hears what a read has cost the instance, or has risked.
@@ -64,8 +66,8 @@ func read[T any](ctx context.Context, c Client, do func(*session) (T, error)) (T
 }
 
 // write is like read, but repeats only a request that is known not to have left.
-func write[T any](ctx context.Context, c Client, do func(*session) (T, error)) (T, error) {
-	return try(ctx, c, forRequests, false, do)
+func write(ctx context.Context, c Client, w Write, do func(*session) (json.RawMessage, error)) (json.RawMessage, error) {
+	return c.intercepted(w, func() (json.RawMessage, error) { return try(ctx, c, forRequests, false, do) })
 }
 
 func try[T any](ctx context.Context, c Client, use role, repeatSent bool, do func(*session) (T, error)) (T, error) {

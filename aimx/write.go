@@ -91,7 +91,7 @@ func (c Client) Set(ctx context.Context, key string, value json.RawMessage) (jso
 	if !utf8.Valid(value) {
 		return nil, errorf(Invalid, "the value is not UTF-8 text")
 	}
-	return write(ctx, c, func(s *session) (json.RawMessage, error) {
+	return write(ctx, c, Write{"record.set", key, compact.Bytes()}, func(s *session) (json.RawMessage, error) {
 		r, err := c.checkWrite(ctx, s, key)
 		if err != nil {
 			return nil, inDoubt(err, false) // only a lookup has left
@@ -134,7 +134,7 @@ func (c Client) set(ctx context.Context, s *session, r Record, value []byte) (js
 // TakeMessage removes the message that waits in a mailbox, so the application never gets it.
 // It returns nil if none waits.
 func (c Client) TakeMessage(ctx context.Context, key string) (json.RawMessage, error) {
-	return write(ctx, c, func(s *session) (json.RawMessage, error) {
+	return write(ctx, c, Write{Method: "record.drain", Key: key}, func(s *session) (json.RawMessage, error) {
 		r, _, err := c.lookUp(ctx, s, key)
 		if err != nil {
 			return nil, inDoubt(err, false)
@@ -165,7 +165,7 @@ func (c Client) ResetCounters(ctx context.Context) error { return c.reset(ctx, "
 func (c Client) ResetTimings(ctx context.Context) error { return c.reset(ctx, "profiling.reset") }
 
 func (c Client) reset(ctx context.Context, method string) error {
-	_, err := write(ctx, c, func(s *session) (json.RawMessage, error) {
+	_, err := write(ctx, c, Write{Method: method}, func(s *session) (json.RawMessage, error) {
 		result, err := s.change(ctx, method, nil)
 		switch {
 		case refused(err, "denied", "permission_denied"):

@@ -1,34 +1,83 @@
 package ops
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/designops"
 )
 
-// startDemo points config at a simulated instance in a temporary folder.
+// demo is simulated instances in a temporary folder.
+type demo struct {
+	dir       string
+	instances []*sim.Instance
+}
+
+// startDemo points config at the demo.
 func startDemo(config *Config) (stop func(), err error) {
 	dir, err := os.MkdirTemp("", "aimpipe-demo")
 	if err != nil {
 		return nil, fmt.Errorf("the demo needs a temporary folder: %w", err)
 	}
-	if config.Workspace == "" {
-		config.Workspace, err = dir, designops.WriteDemo(dir)
-	}
-	var demo *sim.Instance
-	if err == nil {
-		demo, err = sim.Start(sim.Config{Endpoint: "unix://" + filepath.Join(dir, "demo.sock")})
-	}
-	if err != nil {
-		_ = os.RemoveAll(dir)
+	d := &demo{dir: dir}
+	if err := d.setUp(config); err != nil {
+		d.stop()
 		return nil, fmt.Errorf("starting the demo: %w", err)
 	}
-	config.Connect = demo.Endpoint()
-	return func() {
-		_ = demo.Close()
-		_ = os.RemoveAll(dir)
-	}, nil
+	return d.stop, nil
+}
+
+func (d *demo) setUp(config *Config) error {
+	if config.Workspace == "" {
+		config.Workspace = d.dir
+		if err := designops.WriteDemo(d.dir); err != nil {
+			return err
+		}
+	}
+	config.Connect = d.endpoint("demo")
+	simulated := []sim.Config{{Endpoint: config.Connect}}
+	if config.DemoFleet {
+		config.Fleet = Fleet{Instances: []Member{
+			{Name: "gw1", Endpoint: d.endpoint("gw1"), Tags: []string{"north", "new"}},
+			{Name: "gw2", Endpoint: d.endpoint("gw2"), Tags: []string{"north", "new"}},
+			{Name: "gw3", Endpoint: config.Connect, Tags: []string{"north"}},
+			{Name: "gw4", Endpoint: d.endpoint("gw4"), Tags: []string{"south"}}, // it is down
+		}}
+		simulated = append(simulated,
+			sim.Config{Endpoint: d.endpoint("gw1"), Records: healthyRecords("info"), Uptime: 30 * time.Second},
+			sim.Config{Endpoint: d.endpoint("gw2"), Records: healthyRecords("debug"), Uptime: 30 * time.Second})
+	}
+	for _, c := range simulated {
+		instance, err := sim.Start(c)
+		if err != nil {
+			return err
+		}
+		d.instances = append(d.instances, instance)
+	}
+	return nil
+}
+
+func (d *demo) endpoint(name string) string { return "unix://" + filepath.Join(d.dir, name+".sock") }
+
+// healthyRecords are the demo's without its slow consumer.
+func healthyRecords(logLevel string) []sim.Record {
+	records := slices.DeleteFunc(sim.Demo(), func(r sim.Record) bool { return r.Key == "work.jobs" })
+	settings := &records[slices.IndexFunc(records, func(r sim.Record) bool { return r.Key == "app.settings" })]
+	settings.Initial = json.RawMessage(rawjson.With(gjson.ParseBytes(settings.Initial), "log_level", rawjson.Quote(logLevel)))
+	return records
+}
+
+func (d *demo) stop() {
+	for _, instance := range d.instances {
+		_ = instance.Close()
+	}
+	_ = os.RemoveAll(d.dir)
 }

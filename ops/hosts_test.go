@@ -31,6 +31,7 @@ var callsBeyondOps = []hostCall{
 	{"runbook", "inspect", `{"runbook":"drift"}`},
 	{"shaping", "inspect", `{"steps":[{"op":"list_records","id":"a","if":"true","where":"writable","sort":"-record_key","top":2,"select":"record_key","show":true}],"continueOnError":true}`},
 	{"group", "inspect", `{"steps":[{"op":"discover_instances"},{"each":"$prev","steps":[{"op":"list_records","params":{"endpoint":"$item.endpoint"}},{"op":"eval","params":{"expr":"len($prev)"}}]}]}`},
+	{"rollback", "mutate", `{"steps":[{"op":"discover_instances"},{"each":"$prev","steps":[{"op":"set_record","params":{"record_name":"app.settings","value":{"alpha":true},"merge":true,"endpoint":"$item.endpoint"}},{"op":"assert","params":{"expr":"$prev.value.alpha"}}]}],"rollback":true}`},
 	{"dry_run", "mutate", `{"steps":[{"op":"set_record","params":{"record_name":"app.settings","value":{"alpha":true},"merge":true}}],"dry_run":true}`},
 }
 

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"time"
 
-	"aimpipe/aimx"
 	"aimpipe/ops/internal/analysis"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/data"
@@ -26,7 +25,10 @@ type Config struct {
 	// Connect is the pinned instance, the only one that is sent Token.
 	Connect, Token string
 	// Demo starts a simulated instance and pins it. With no Workspace it makes a sample design too.
-	Demo        bool
+	Demo bool
+	// DemoFleet, with Demo, makes that instance one of a simulated Fleet.
+	DemoFleet   bool
+	Fleet       Fleet
 	AllowWrites bool
 	// Public offers only the ops that list and get, on instances that the caller cannot choose.
 	Public bool
@@ -52,11 +54,16 @@ type Catalog struct {
 	instances *instance.Set
 	live      *live.Ops
 	stopDemo  func()
+	pinnedAs  string // Connect, which may be a member's name
 }
 
 // Open checks the settings and registers the ops. It dials nothing. The caller must close the catalogue.
 func Open(config Config) (*Catalog, error) {
-	c := &Catalog{stopDemo: func() {}}
+	c := &Catalog{stopDemo: func() {}, pinnedAs: config.Connect}
+	if config.Public && (config.Fleet.Instances != nil || config.DemoFleet) {
+		return nil, pipeline.Errorf(pipeline.Invalid, "a public server has no fleet, since its callers cannot choose an instance").
+			WithHint("give --public or --fleet")
+	}
 	var err error
 	if config.Demo {
 		if c.stopDemo, err = startDemo(&config); err != nil {
@@ -64,7 +71,7 @@ func Open(config Config) (*Catalog, error) {
 		}
 	}
 	c.instances, err = instance.NewSet(instance.Config{
-		Pinned: config.Connect, Token: config.Token, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
+		Pinned: config.Connect, Fleet: config.Fleet, Token: config.Token, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
 		Timeout: config.Timeout, Fixed: config.Public, Private: config.Public && config.HideEndpoints,
 	})
 	if err != nil {
@@ -98,13 +105,4 @@ func (c *Catalog) Close() {
 	c.live.Close()
 	c.instances.Close()
 	c.stopDemo()
-}
-
-// Target is the endpoint param of a live op. The params of an op made with [Reading] embed it.
-type Target = instance.Target
-
-// Reading makes the Run of your own op from a function that reads an instance. The instance is
-// chosen, and its errors are worded, as for the built-in ops.
-func Reading[P instance.Targeted, R any](c *Catalog, read func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
-	return instance.Reading(c.instances, read)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"aimpipe/design"
+	"aimpipe/internal/tomlfile"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/mcpserve"
@@ -36,6 +37,7 @@ func generate(t *testing.T) map[string]string {
 	}
 	files := map[string]string{
 		"runbook.json":            pipeline.ListSchema(),
+		"fleet.json":              tomlfile.Schema[ops.Fleet]("A fleet of AimDB instances (--fleet)"),
 		"state.json":              string(design.StateSchema()),
 		"tools/default.json":      listing(open(t, ops.Config{}), mcpserve.Composite),
 		"tools/public.json":       listing(open(t, ops.Config{Public: true}), mcpserve.Composite),

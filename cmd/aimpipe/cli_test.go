@@ -53,6 +53,7 @@ func TestCommandLine(t *testing.T) {
 		{"run --demo helth", "", 2, `did you mean \"health\"`},
 		{"call --demo drain_record sensor.temp", "", 0, "starts afresh"},
 		{"call --demo --allow-writes --dry-run set_record app.settings merge=true value:={\"alpha\":true}", "", 0, `"dry_run":true`},
+		{"run --demo --allow-writes --rollback -", `[{"op":"set_record","record_name":"app.settings","merge":true,"value":{"alpha":true}},{"op":"assert","expr":"false"}]`, 1, `"outcome":"restored"`},
 		{"call describe --format junit", "", 2, "json, csv"},
 		{"call describe --format csv --json", "", 2, "contradict"},
 		{"call diff a:={ b=1", "", 2, "not JSON"},
@@ -209,11 +210,16 @@ func TestYourOwnOp(t *testing.T) {
 		t.Errorf("the example has %d lines", lines)
 	}
 	program, env := build(t, "examples/custom-op"), []string{"AIMDB_CONNECT=" + aimxtest.Sim(t, sim.Config{}).Endpoint()}
-	c := connect(t, program, env)
+	c := connect(t, program, env, "--discover-dir", t.TempDir())
 	answer := c.call("inspect", `{"steps":[{"op":"describe","params":{"target":"record_size"}},{"op":"list_records","where":"record_key == 'cmd.seen'"},
 		{"op":"record_size","each":"$prev","params":{"record_name":"$item.record_key"}}]}`)
 	if got := answer.Get("[steps.0.result.params.required,steps.0.result.result,steps.2.result.0.result]").Raw; got != `[["record_name"],"integer",15]` {
 		t.Errorf("got %s in %s", got, answer.Raw)
+	}
+	halt := exec.Command(program, "call", "--allow-writes", "--audit", "/dev/stdout", "halt", "cmd.parked")
+	halt.Env = env
+	if got := finish(t, halt, ""); got.code != 0 || !strings.Contains(got.stdout, `"op":"halt","target":"unix://`) {
+		t.Errorf("the write gives %+v", got)
 	}
 	piped := exec.Command(program)
 	piped.Env = env

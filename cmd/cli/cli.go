@@ -104,10 +104,10 @@ func untilSignal() (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
-// openCatalog opens the ops. The demo stands alone, so it does not bring in the machine's instances.
+// openCatalog opens the ops. The demo and a fleet stand alone, so they do not bring in the machine's instances.
 func (p process) openCatalog(s *settings) (*ops.Catalog, error) {
 	config := s.Config
-	if config.DiscoverDirs == nil && !config.Demo {
+	if config.DiscoverDirs == nil && !config.Demo && s.fleetFile == "" {
 		config.DiscoverDirs = []string{"/tmp", "/var/run/aimdb"}
 	}
 	catalog, err := ops.Open(config)

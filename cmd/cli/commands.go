@@ -27,7 +27,7 @@ type command struct {
 }
 
 func commands() []command {
-	return []command{serveCommand, runCommand, callCommand, configCommand}
+	return []command{serveCommand, runCommand, callCommand, checkCommand, configCommand}
 }
 
 func (c command) synopsis() string {
@@ -57,6 +57,16 @@ func (s *settings) chooseCommand() error {
 		return nil
 	}
 	return usageError("there is no command %q", name).WithHint("%s", pipeline.Suggest(name, names, "commands"))
+}
+
+// guessCommand finds the command among flags that cannot be read, since it decides the exit code.
+func (s *settings) guessCommand(args []string) {
+	for _, arg := range append(s.flags.Args(), args...) {
+		if i := slices.IndexFunc(commands(), func(c command) bool { return c.name == arg }); i > 0 {
+			s.command = commands()[i]
+			return
+		}
+	}
 }
 
 func (s *settings) readFormat() error {

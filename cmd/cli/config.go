@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"aimpipe/aimx"
 	"aimpipe/pipeline"
 )
 
@@ -65,7 +64,9 @@ func (p process) config(s *settings) int {
 			s.Workspace, _ = os.Getwd() // it has just been read
 		}
 	}
-	p.guardBoard(s)
+	if s.guardBoard() {
+		fmt.Fprintln(p.stderr, "heap=10KiB was added to the endpoint: change it to the heap that your board has free.")
+	}
 	encoder := json.NewEncoder(p.stdout)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
@@ -80,18 +81,6 @@ func (p process) config(s *settings) int {
 		fmt.Fprintln(p.stderr, "This program is a temporary build of go run: use go install ./cmd/aimpipe, then run aimpipe config.")
 	}
 	return exitOK
-}
-
-// guardBoard gives a serial endpoint a heap, without which a listing can crash a small board.
-func (p process) guardBoard(s *settings) {
-	const smallHeap = 10 << 10
-	endpoint, err := aimx.ParseEndpoint(s.Connect)
-	if err != nil || endpoint.Scheme != aimx.Serial || endpoint.Heap > 0 {
-		return
-	}
-	endpoint.Heap = smallHeap
-	s.Connect = endpoint.String()
-	fmt.Fprintln(p.stderr, "heap=10KiB was added to the endpoint: change it to the heap that your board has free.")
 }
 
 // serverArgs returns the flags that differ from their defaults, whether a flag or the environment set them.

@@ -17,6 +17,7 @@ func (s *settings) declare() *pflag.FlagSet {
 	f.StringVar(&s.Connect, "connect", "", "the default instance, an `ENDPOINT`; else $AIMDB_CONNECT")
 	f.StringVar(&s.socket, "socket", "", "the older name of --connect; else $AIMDB_SOCKET")
 	f.BoolVar(&s.Demo, "demo", false, "start a simulated instance and use it")
+	f.StringVar(&s.fleetFile, "fleet", "", "a `FILE` that names the instances which must exist; with --demo, the word demo")
 	f.BoolVar(&s.AllowWrites, "allow-writes", false, "allow the ops that change a running instance")
 	f.BoolVar(&s.Public, "public", false, "only list and get, on an instance that callers cannot choose")
 	f.StringVar(&s.Workspace, "workspace", "", "the `DIR` that holds .aimdb; else $AIMDB_WORKSPACE, the client's roots or the working directory")
@@ -26,14 +27,16 @@ func (s *settings) declare() *pflag.FlagSet {
 	f.IntVar(&s.Budget, "budget", 2500, "the size of an MCP answer, in `TOKENS`")
 	f.DurationVar(&s.Timeout, "timeout", 5*time.Second, "the wait for each reply from an instance, a `DURATION`")
 	f.StringVar(&s.maxMemory, "max-memory", "", "the `SIZE` of the whole process; else half of the machine's memory, at most 1GiB, and 128MiB with --public")
-	f.StringVar(&s.http, "http", "", "serve MCP on `HOST:PORT` at /mcp; off loopback it needs $AIMPIPE_HTTP_TOKEN or --public")
+	f.StringVar(&s.http, "http", "", "serve MCP on `HOST:PORT` at /mcp, and /metrics; off loopback it needs $AIMPIPE_HTTP_TOKEN or --public")
 	f.StringVar(&s.AuditFile, "audit", "", "add a JSON line to `FILE` for every change")
 	f.StringVar(&s.PromptsDir, "prompts-dir", "", "serve the files PROMPT-NAME.md in `DIR` as prompts")
 	f.StringVar(&s.level, "log-level", "", "the `LEVEL` of the log on stderr: debug, info, warn (default), error or off; else $RUST_LOG")
-	f.StringArrayVar(&s.inputs, "set", nil, "for run: `NAME=TEXT` or NAME:=JSON fills $input.NAME; repeatable")
+	f.StringArrayVar(&s.inputs, "set", nil, "for run and check: `NAME=TEXT` or NAME:=JSON fills $input.NAME; repeatable")
 	f.BoolVar(&s.dryRun, "dry-run", false, "for run and call: show what each write would change, and send none")
 	f.BoolVar(&s.rollback, "rollback", false, "for run and call: if a step fails, put back the records that were set")
-	f.StringVar(&s.format, "format", "", "the `FORMAT` of the output: for run and call json or csv")
+	f.StringVar(&s.format, "format", "", "the `FORMAT` of the output: for run and call json or csv; for check text, json, junit or prometheus")
+	f.Float64Var(&s.seconds, "seconds", 0, "for check: look for `N` seconds, not for as long as the expectations need")
+	f.StringVar(&s.tag, "tag", "", "for check: only the fleet's members that have this `TAG`")
 	f.BoolVar(&s.json, "json", false, "the same as --format json")
 	f.BoolVarP(&s.version, "version", "V", false, "print the version")
 	f.BoolVarP(&s.help, "help", "h", false, "print this help")
@@ -50,7 +53,7 @@ func (s *settings) flagError(err error) error {
 		s.flags.VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
 		return usageError("%v", e).WithHint("%s", pipeline.Suggest("--"+e.GetSpecifiedName(), names, "flags"))
 	case *pflag.InvalidValueError:
-		want := map[string]string{"duration": "a time with its unit, such as 5s or 500ms", "int": "a whole number", "bool": "true or false"}
+		want := map[string]string{"duration": "a time with its unit, such as 5s or 500ms", "int": "a whole number", "float64": "a number", "bool": "true or false"}
 		return usageError("--%s cannot be %q", e.GetFlag().Name, e.GetValue()).WithHint("write %s", want[e.GetFlag().Value.Type()])
 	}
 	return usageError("%v", err)

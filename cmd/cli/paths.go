@@ -18,6 +18,9 @@ func (s *settings) resolvePaths() (err error) {
 		}
 	}
 	scheme, socket, hasScheme := strings.Cut(s.Connect, "://")
+	if s.fleetFile != "" && !strings.ContainsAny(s.Connect, `/\~`) {
+		return nil // it may be a member's name
+	}
 	if !hasScheme {
 		s.Connect, err = absolute(strings.TrimSpace(s.Connect))
 	} else if scheme == "unix" || scheme == "uds" {

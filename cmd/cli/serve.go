@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 
+	"aimpipe/cmd/cli/internal/monitor"
 	"aimpipe/cmd/cli/internal/terminal"
 	"aimpipe/ops"
 	"aimpipe/pipeline/mcpserve"
@@ -20,7 +21,7 @@ func (p process) serve(s *settings) int {
 func (p process) serveCatalog(ctx context.Context, s *settings, catalog *ops.Catalog) int {
 	server := mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe", Version: p.version(), Listing: mcpserve.Listing(s.tools)})
 	if s.http != "" {
-		return p.serveHTTP(ctx, server, s)
+		return p.serveHTTP(ctx, server, s, catalog)
 	}
 	if terminal.Is(p.stdin) {
 		fmt.Fprintln(p.stderr, "aimpipe is waiting for an MCP client on stdin; aimpipe --help shows its other uses")
@@ -31,7 +32,7 @@ func (p process) serveCatalog(ctx context.Context, s *settings, catalog *ops.Cat
 	return exitOK
 }
 
-func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *settings) int {
+func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *settings, catalog *ops.Catalog) int {
 	address, err := net.ResolveTCPAddr("tcp", s.http)
 	if err != nil {
 		return p.fail(exitInvalid, usageError("--http cannot be %q: %v", s.http, err).WithHint("write HOST:PORT, such as 127.0.0.1:8080"))
@@ -45,7 +46,13 @@ func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *sett
 		return p.fail(exitFailed, usageError("%v", err).WithHint("choose another port, or stop the program that holds it"))
 	}
 	fmt.Fprintf(p.stderr, "aimpipe serves MCP at http://%s/mcp\n", listener.Addr())
-	if err := server.Serve(ctx, listener, mcpserve.HTTPOptions{Token: s.httpToken, Open: s.Public}); err != nil {
+	options := mcpserve.HTTPOptions{Token: s.httpToken, Open: s.Public}
+	if !s.Public {
+		options.Metrics = monitor.Metrics(ctx, func(ctx context.Context) monitor.Report {
+			return s.diagnoseAll(ctx, catalog, monitor.Look{})
+		})
+	}
+	if err := server.Serve(ctx, listener, options); err != nil {
 		return p.fail(exitFailed, err)
 	}
 	return exitOK

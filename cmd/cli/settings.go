@@ -25,6 +25,8 @@ type settings struct {
 	inputs           []string
 	level, maxMemory string
 	format           string
+	fleetFile, tag   string
+	seconds          float64
 	json             bool
 	dryRun, rollback bool
 	help, version    bool
@@ -49,19 +51,24 @@ const (
 var hostVariable = regexp.MustCompile(`\$\{[^}]*\}`)
 
 // safeguards are the settings that cannot be ignored, since they are there to protect.
-var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback"}
+var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--fleet", "--tag"}
+
+// cannotBeEmpty are the settings without which a check would judge something else, as after "$UNSET" in a script.
+var cannotBeEmpty = []string{"--fleet", "--tag"}
 
 // parseSettings returns the settings that it has read so far with any error.
 func parseSettings(args []string, getenv func(string) string) (*settings, error) {
 	s := &settings{}
 	s.flags = s.declare()
 	if err := s.flags.ParseAll(args, s.setFlag); err != nil {
+		s.guessCommand(args)
 		return s, s.flagError(err)
 	}
 	for _, read := range []func() error{
 		s.chooseCommand,
 		func() error { return s.readEnvironment(getenv) },
 		s.readMemoryLimit,
+		s.readFleet,
 		s.resolvePaths,
 		s.validate,
 	} {
@@ -81,6 +88,8 @@ func (s *settings) setFlag(flag *pflag.Flag, value string) error {
 	case hostVariable.MatchString(value):
 		s.ignored = append(s.ignored, ignored{name, value, unfilled})
 		return nil
+	case value == "" && slices.Contains(cannotBeEmpty, name):
+		return usageError("%s is empty", name).WithHint("give it a value, or leave it out")
 	case value == "":
 		return nil
 	}

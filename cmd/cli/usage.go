@@ -17,6 +17,7 @@ Examples:
   aimpipe call --demo watch sensor.temp seconds=1
   aimpipe call --demo --allow-writes set_record record_name=app.settings merge=true 'value:={"alpha":true}'
   aimpipe run --demo trend --set record_name=sensor.temp --set seconds=1
+  aimpipe check --demo --fleet demo --tag new --format json
   aimpipe config claude-desktop --connect /tmp/aimdb.sock
 
 Flags:
@@ -28,6 +29,7 @@ serial://DEVICE?baud=N&heap=10KiB, where heap is what the board has free.
 $AIMDB_TOKEN is the WebSocket or AimX 1.0 token of the default instance, and goes to no other.
 aimpipe call OP --help lists an op's params.
 run and call exit with 0 if all went well, 1 if a step failed, and 2 if nothing ran.
+check exits with 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
 `
 
 func usage() string {

@@ -1,15 +1,14 @@
-// This program serves all of aimpipe's ops on stdio, and one of its own.
+// This program is aimpipe, with all its flags and commands, and two ops of its own.
 package main
 
 import (
-	"context"
-	"log"
+	"encoding/json"
 	"os"
 
 	"aimpipe/aimx"
+	"aimpipe/cmd/cli"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/mcpserve"
 )
 
 type params struct {
@@ -17,22 +16,21 @@ type params struct {
 	ops.Target
 }
 
-func main() {
-	catalog, err := ops.Open(ops.Config{Connect: os.Getenv("AIMDB_CONNECT")})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer catalog.Close()
-	catalog.Add(pipeline.Define(pipeline.Op[params, int]{
-		Name:    "record_size",
-		Summary: "Gives the size of a record's value as JSON, in bytes.",
-		Run: ops.Reading(catalog, func(c *pipeline.Call, db aimx.Client, p params) (int, error) {
-			value, err := db.Get(c, p.RecordName, 0)
-			return len(value), err
-		}),
-	}))
-	server := mcpserve.New(catalog.Registry, mcpserve.Options{Name: "custom-op", Version: "1"})
-	if err := server.ServeStdio(context.Background(), os.Stdin, os.Stdout); err != nil {
-		log.Print(err)
-	}
+func size(c *pipeline.Call, db aimx.Client, p params) (int, error) {
+	value, err := db.Get(c, p.RecordName, 0)
+	return len(value), err
 }
+
+func halt(c *pipeline.Call, db aimx.Client, p params) (json.RawMessage, error) {
+	return db.Set(c, p.RecordName, json.RawMessage(`{"n":0,"op":"halt"}`))
+}
+
+func addOps(catalog *ops.Catalog) {
+	catalog.Add(pipeline.Define(pipeline.Op[params, int]{
+		Name: "record_size", Summary: "Gives the size of a record's value as JSON, in bytes.", Run: ops.Reading(catalog, size),
+	}), pipeline.Define(pipeline.Op[params, json.RawMessage]{
+		Name: "halt", Summary: "Sends the command halt to a mailbox.", Effect: pipeline.Write, Run: ops.Writing(catalog, halt),
+	}))
+}
+
+func main() { os.Exit(cli.Program{AddOps: addOps}.Run(os.Args[1:])) }

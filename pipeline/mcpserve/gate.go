@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"hash/maphash"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -69,6 +70,20 @@ func (g *gate) guard(next http.Handler) http.Handler {
 		default:
 			next.ServeHTTP(w, r)
 		}
+	})
+}
+
+// onlyLocalNames does for another route what mcp-go does for its own: on loopback, a foreign Host
+// is a page that has rebound its name to this server.
+func onlyLocalNames(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+		host := (&url.URL{Host: r.Host}).Hostname()
+		if local != nil && local.IP.IsLoopback() && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			http.Error(w, "call this server as localhost or 127.0.0.1", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
 	})
 }
 

@@ -18,6 +18,8 @@ type HTTPOptions struct {
 	Token string
 	// Open lets the server listen off loopback with no token, and keeps each caller to a share of the calls.
 	Open bool
+	// Metrics, if set, serves /metrics to the same callers as /mcp.
+	Metrics http.Handler
 }
 
 // Serve serves Streamable HTTP at /mcp, and /health, until ctx ends. Accepted calls then have 8 s
@@ -44,6 +46,9 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 	// There is no stream to GET, as the server sends nothing of its own accord; mcp-go says so.
 	mux.Handle("GET /mcp", gate.guard(streamable))
 	mux.Handle("DELETE /mcp", gate.guard(streamable))
+	if options.Metrics != nil {
+		mux.Handle("GET /metrics", gate.guard(onlyLocalNames(options.Metrics)))
+	}
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	web := &http.Server{
 		Handler:           mux,

@@ -11,7 +11,7 @@ import (
 )
 
 // Add registers the ops.
-func Add(r *pipeline.Registry) { r.Add(statsOp(), diffOp()) }
+func Add(r *pipeline.Registry) { r.Add(statsOp(), diffOp(), oddOnesOp()) }
 
 type diffParams struct {
 	A json.RawMessage `json:"a" doc:"Any value; the changes' from."`

@@ -20,6 +20,7 @@ const RingWait = 3 * time.Second
 type Config struct {
 	// Pinned is the default endpoint, and the only one that gets Token. May be empty.
 	Pinned, Token string
+	Fleet         Fleet
 	// DiscoverDirs are searched for sockets.
 	DiscoverDirs []string
 	// Allow holds the patterns of the network and serial endpoints that a caller may name.
@@ -34,6 +35,7 @@ type Set struct {
 	config Config
 	pool   *aimx.Pool
 	pinned *aimx.Endpoint
+	known  []Known // the pinned instance and the members
 	allow  []pattern
 }
 
@@ -41,12 +43,11 @@ type Set struct {
 func NewSet(config Config) (*Set, error) {
 	s := &Set{config: config}
 	options := aimx.Options{Timeout: config.Timeout}
-	if config.Pinned != "" {
-		pinned, err := aimx.ParseEndpoint(config.Pinned)
-		if err != nil {
-			return nil, translate(err)
-		}
-		s.pinned, options.Token, options.TokenFor = &pinned, config.Token, pinned
+	if err := s.know(); err != nil {
+		return nil, err
+	}
+	if s.pinned != nil {
+		options.Token, options.TokenFor = config.Token, *s.pinned
 	}
 	for _, text := range config.Allow {
 		p, err := parsePattern(text)
@@ -72,7 +73,7 @@ func (s *Set) Pinned() (aimx.Endpoint, bool) {
 
 // Target is the param by which an op names its instance. Params embed it.
 type Target struct {
-	Endpoint string `json:"endpoint,omitempty" alias:"socket_path" shared:"true" doc:"unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws or serial://DEVICE?baud=N&heap=10KiB; by default the call's, else the pinned instance."`
+	Endpoint string `json:"endpoint,omitempty" alias:"socket_path" shared:"true" doc:"A fleet member's name, unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws or serial://DEVICE?baud=N&heap=10KiB; by default the call's, else the pinned instance."`
 }
 
 // Instance returns the endpoint as it was given.
@@ -189,19 +190,19 @@ func (s *Set) choose(c *pipeline.Call, given string, write bool) (aimx.Endpoint,
 
 // admit denies by default what reaches beyond this machine's sockets.
 func (s *Set) admit(text string) (aimx.Endpoint, error) {
-	endpoint, err := aimx.ParseEndpoint(text)
+	endpoint, err := s.parse(text)
 	if err != nil {
-		return endpoint, translate(err)
+		return endpoint, err
 	}
 	// Calling a mailbox a ring would take its messages, so only whoever starts the server may say what a buffer is.
 	stated := endpoint.Latest != "" || endpoint.Rings != ""
-	if s.pinned != nil && endpoint.Place() == s.pinned.Place() {
-		endpoint.Heap, endpoint.RX = cmp.Or(s.pinned.Heap, endpoint.Heap), cmp.Or(s.pinned.RX, endpoint.RX)
-		endpoint.Latest, endpoint.Rings = s.pinned.Latest, s.pinned.Rings
+	if known, ok := s.knownAt(endpoint); ok {
+		endpoint.Heap, endpoint.RX = cmp.Or(known.Endpoint.Heap, endpoint.Heap), cmp.Or(known.Endpoint.RX, endpoint.RX)
+		endpoint.Latest, endpoint.Rings = known.Endpoint.Latest, known.Endpoint.Rings
 		return endpoint, nil
 	}
 	if stated {
-		return endpoint, pipeline.Errorf(pipeline.NotAllowed, "only the pinned endpoint may name its buffers with latest and rings").
+		return endpoint, pipeline.Errorf(pipeline.NotAllowed, "only the pinned endpoint and the fleet may name its buffers with latest and rings").
 			WithHint("leave them out, or start aimpipe with --connect %s", strconv.Quote(endpoint.String()))
 	}
 	if endpoint.Scheme == aimx.Unix {

@@ -2,6 +2,7 @@ package live
 
 import (
 	"cmp"
+	"strings"
 
 	"aimpipe/aimx"
 	"aimpipe/ops/internal/instance"
@@ -24,40 +25,77 @@ func newGreeting(info aimx.Info, records int) *greeting {
 }
 
 type instanceRow struct {
+	*membership
 	Endpoint   string `json:"endpoint"`
 	SocketPath string `json:"socket_path" doc:"The endpoint without unix://."`
 	*greeting
 }
 
+// membership is in the rows when there is a fleet, or when instances are required.
+type membership struct {
+	Name      string   `json:"name" doc:"A member's; else the endpoint."`
+	Tags      []string `json:"tags"`
+	Reachable *bool    `json:"reachable" doc:"Null for a serial port."`
+}
+
+type discoverParams struct {
+	Tag      string `json:"tag,omitempty" doc:"Only the fleet's members that have this tag; * is every member."`
+	Required bool   `json:"required,omitempty" doc:"Lists the pinned instance even if it does not answer, and fails if there is no instance."`
+}
+
 func (o *Ops) discoverInstances() *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[struct{}, []instanceRow]{
-		Name:     "discover_instances",
-		Summary:  "Lists the running instances: the pinned one, and those with a socket in the discovery folders. It opens no serial port.",
-		Brief:    "discover_instances→[{endpoint}]",
+	return pipeline.Define(pipeline.Op[discoverParams, []instanceRow]{
+		Name: "discover_instances",
+		Summary: "Lists the running instances: the pinned one, and those with a socket in the discovery folders. " +
+			"It lists every member of a fleet, reachable or not. It opens no serial port.",
+		Brief:    "discover_instances(tag?)→[{endpoint}]",
 		Keywords: "find which databases servers devices nodes running fleet all",
 		Example:  `[{"op":"discover_instances","select":"endpoint,protocol_version,record_count"}]`,
-		Run:      func(c *pipeline.Call, _ struct{}) ([]instanceRow, error) { return o.discover(c), c.Err() },
+		Check: func(p discoverParams) error {
+			_, err := o.instances.Tagged(p.Tag)
+			return err
+		},
+		Run: o.discover,
 	})
 }
 
-func (o *Ops) discover(c *pipeline.Call) []instanceRow {
-	found, silent := o.instances.Discover(c)
+func (o *Ops) discover(c *pipeline.Call, p discoverParams) ([]instanceRow, error) {
+	all, err := o.instances.Survey(c, p.Tag)
+	if err = cmp.Or(err, c.Err()); err != nil {
+		return nil, err
+	}
+	rows := []instanceRow{}
+	for _, f := range all {
+		if f.Failure == "" || f.Name != "" || f.Required && p.Required {
+			rows = append(rows, o.rowOf(c, f, p.Required || o.instances.HasFleet()))
+		}
+	}
+	silent := o.instances.Silent(all)
+	if len(rows) == 0 && p.Required {
+		return nil, o.instances.NoneFound(silent)
+	}
 	if len(silent) > 0 {
 		c.Note("no answer from %s", instance.List(silent))
 	}
-	rows := make([]instanceRow, len(found))
-	for i, f := range found {
-		name := o.instances.Name(f.Endpoint)
-		if rows[i].Endpoint, rows[i].SocketPath = name, name; name == "unix://"+f.Endpoint.Address {
-			rows[i].SocketPath = f.Endpoint.Address
-		}
-		if f.Info != nil {
-			rows[i].greeting = newGreeting(*f.Info, f.Records)
-		} else {
-			c.Note("%s is listed unopened, since opening a port can reset a board; get_instance_info opens it", name)
-		}
+	return rows, nil
+}
+
+func (o *Ops) rowOf(c *pipeline.Call, f instance.Found, asMember bool) instanceRow {
+	endpoint := o.instances.Name(f.Endpoint)
+	row := instanceRow{Endpoint: endpoint, SocketPath: strings.TrimPrefix(endpoint, "unix://")}
+	var reachable *bool
+	switch {
+	case f.Info != nil:
+		row.greeting, reachable = newGreeting(*f.Info, f.Records), new(true)
+	case f.Failure != "":
+		reachable = new(false)
+	default:
+		c.Note("%s is listed unopened, since opening a port can reset a board; get_instance_info opens it", cmp.Or(f.Name, endpoint))
 	}
-	return rows
+	if asMember {
+		row.membership = &membership{cmp.Or(f.Name, endpoint), append([]string{}, f.Tags...), reachable}
+	}
+	return row
 }
 
 type instanceInfo struct {

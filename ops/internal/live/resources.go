@@ -33,8 +33,8 @@ func (o *Ops) Resources() []pipeline.Resource {
 	return []pipeline.Resource{{
 		URI: "aimdb://instances", Name: "Instances", Description: "The running instances.", MIME: jsonMIME,
 		Read: func(c *pipeline.Call, _ string) ([]pipeline.Content, error) {
-			rows := o.discover(c)
-			return asJSON(instancesResource{rows, len(rows)}, nil)
+			rows, err := o.discover(c, discoverParams{})
+			return asJSON(instancesResource{rows, len(rows)}, err)
 		},
 	}, {
 		URI: "aimdb://instance/{+socket_path}", Name: "Instance", Description: "An instance's version and permissions.", MIME: jsonMIME,

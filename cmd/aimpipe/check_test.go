@@ -1,0 +1,135 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
+)
+
+// steady is an instance in which diagnose finds nothing, however loaded the machine is.
+func steady(t testing.TB, level string) *sim.Instance {
+	return aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "settings", Writable: true, Initial: json.RawMessage(`{"level":"` + level + `"}`)}}})
+}
+
+func writeFile(t testing.TB, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// fleetOf writes a fleet whose members are gw1, gw2, ..., tagged odd and even.
+func fleetOf(t testing.TB, endpoints ...string) string {
+	var text strings.Builder
+	for i, endpoint := range endpoints {
+		fmt.Fprintf(&text, "[[instances]]\nname = 'gw%d'\nendpoint = '%s'\ntags = ['%s']\n", i+1, endpoint, []string{"odd", "even"}[i%2])
+	}
+	return writeFile(t, "fleet.toml", text.String())
+}
+
+func (got outcome) mustBe(t *testing.T, code int, pattern string) {
+	t.Helper()
+	if got.code != code || !regexp.MustCompile(pattern).MatchString(got.stdout+got.stderr) {
+		t.Errorf("exit %d with\n%.2000s%.1000s\nwant exit %d and %s", got.code, got.stdout, got.stderr, code, pattern)
+	}
+}
+
+func TestCheck(t *testing.T) {
+	t.Parallel()
+	healthy, gone := steady(t, "info").Endpoint(), filepath.Join(aimxtest.Dir(t), "gone.sock")
+	places := strings.NewReplacer("HEALTHY", healthy, "GONE", gone, "HUNGDIR", filepath.Dir(strings.TrimPrefix(hungInstance(t), "unix://")),
+		"FOUNDDIR", filepath.Dir(strings.TrimPrefix(healthy, "unix://")), "FLEET", fleetOf(t, healthy, gone, steady(t, "debug").Endpoint()))
+	for _, c := range []struct {
+		args, stdin string
+		code        int
+		says        string
+	}{
+		{"check --connect HEALTHY", "", 0, `^AIMDB OK - no fault in 1 instance`},
+		{"check --discover-dir FOUNDDIR", "", 0, `^AIMDB OK - no fault in 1 instance`},
+		{"check --demo", "", 2, `^AIMDB CRITICAL - slow_consumer work.jobs: `},
+		{"check --connect GONE", "", 2, `^AIMDB CRITICAL - unreachable: .*gone.sock`},
+		{"check", "", 3, `^AIMDB UNKNOWN - no instance was found in `},
+		{"check --discover-dir FOUNDDIR --discover-dir HUNGDIR", "", 3, `^AIMDB UNKNOWN - no answer from .*hung.sock`},
+		{"check --fleet FLEET", "", 2, `^AIMDB CRITICAL - 1 of 3 instances not ok; gw2: unreachable: .*\ngw1: ok\n(?s:.*)gw3: ok\n`},
+		{"check --fleet FLEET --tag odd", "", 0, `^AIMDB OK - no fault in 2 instances`},
+		{"check --fleet FLEET --connect gw3", "", 0, `^AIMDB OK - no fault in 1 instance.*\ngw3: ok`},
+		{"check --fleet FLEET --connect HEALTHY", "", 2, `1 of 3 instances`},
+		{"check --fleet FLEET --format json", "", 2, `^\{"status":"critical",.*"name":"gw2",.*"kind":"unreachable"`},
+		{"check --fleet FLEET --format prometheus", "", 2, `aimdb_up\{instance_name="gw1"\} 1\naimdb_up\{instance_name="gw2"\} 0\n`},
+		{"check --fleet FLEET --tag od", "", 3, `^AIMDB UNKNOWN - no member of .*fleet.toml has the tag "od"\n.*did you mean "odd"`},
+		{"check --fleet FLEET --connect gw33", "", 3, `has no member "gw33"\n.*did you mean "gw3"`},
+		{"check --fleet FLEET --set tag=od health", "", 3, `did you mean "odd"`},
+		{"check --fleet FLEET --public", "", 3, `no fleet`},
+		{"check --tag odd", "", 3, `--fleet FILE`},
+		{"check --fleet=", "", 3, `--fleet is empty`},
+		{"--fleat x check", "", 3, `^AIMDB UNKNOWN - (?s:.*)did you mean "--fleet"`},
+		{"check --timeout 5", "", 3, `^AIMDB UNKNOWN - `},
+		{"check --seconds 0", "", 3, `from 0.1 to 3600`},
+		{"check --format csv", "", 3, `text, json, junit, prometheus`},
+		{"check --format prometheus --tag odd", "", 3, `aimdb_check_status 3\n(?s:.*)no fleet`},
+		{"check --seconds 2 health", "", 3, `not for a list`},
+
+		{"check --connect HEALTHY health", "", 0, `^AIMDB OK - no fault in 2 steps`},
+		{"check --demo health", "", 2, `^AIMDB CRITICAL - .*slow_consumer work.jobs`},
+		{"check --fleet FLEET health", "", 2, `^AIMDB CRITICAL - .*step 2 \(diagnose\): unreachable: gw2: `},
+		{"check --fleet FLEET --set record_name=settings --set tag=odd odd_ones", "", 1, `^AIMDB WARNING - .*"gw1"`},
+		{"check --demo drift", "", 0, `^AIMDB OK`},
+		{"check -", `[{"op":"assert","expr":"false || false"}]`, 2, `^AIMDB CRITICAL - assertion: [^|]*$`},
+		{"check -", `{"steps":[{"op":"assert","expr":"true"}],"continue":true}`, 3, `no field "continue"`},
+		{"check -", `[{"op":"asert"}]`, 3, `did you mean "assert"`},
+		{"check helth", "", 3, `did you mean "health"`},
+		{"check gone.json", "", 3, `gone.json`},
+
+		{"run health", "", 1, `no instance was found`},
+		{"run health --discover-dir HUNGDIR", "", 1, `no instance was found.*hung.sock`},
+		{"run health --connect GONE --discover-dir FOUNDDIR", "", 1, `"errors":.*"unreachable"`},
+		{"run health --fleet FLEET", "", 1, `"label":"gw2","code":"unreachable"`},
+	} {
+		t.Run(c.args, func(t *testing.T) {
+			t.Parallel()
+			finish(t, command(t, strings.Fields(places.Replace(c.args))...), c.stdin).mustBe(t, c.code, c.says)
+		})
+	}
+}
+
+func TestAHungAndAMissingGatewayAreOneFindingEach(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, kind rig.Kind) {
+		hung, missing := kind.Plant(t, rig.PlantOptions{}), kind.Plant(t, rig.PlantOptions{NoCounters: true, NoPersistence: true})
+		fleet := fleetOf(t, hung.TCP, missing.Unix)
+		check := func(timeout string) outcome {
+			return finish(t, command(t, "check", "--fleet", fleet, "--timeout", timeout, "--seconds", "0.5"), "")
+		}
+		hung.Pause()
+		missing.Stop()
+		check("1s").mustBe(t, 2, `^AIMDB CRITICAL - 2 of 2 .*\ngw1: critical\n  critical unreachable: .*no reply.*\ngw2: critical\n  critical unreachable: .*refused.*\n$`)
+		hung.Resume()
+		missing.Restart()
+		if got := check("30s"); strings.Contains(got.stdout, "unreachable") || !strings.Contains(got.stdout, "\ngw2: ") {
+			t.Errorf("after recovery: %s", got.stdout)
+		}
+	})
+}
+
+func TestACheckTakesABoardForASmallOne(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, kind rig.Kind) {
+		board := kind.Board(t, rig.BoardOptions{})
+		for _, args := range [][]string{{"--connect", board.Endpoint}, {"--connect", board.Endpoint, "health"}, {"--fleet", fleetOf(t, board.Endpoint)}} {
+			got := finish(t, command(t, append([]string{"check", "--timeout", "30s"}, args...)...), "")
+			if board.View().Panicked || strings.Contains(got.stdout, "unreachable") || !strings.HasPrefix(got.stdout, "AIMDB ") {
+				t.Fatalf("%v gives %+v, and the board has %+v", args, got, board.View())
+			}
+		}
+	})
+}

@@ -1,0 +1,204 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+)
+
+// These tests send small requests that make large work to a server on a small gateway.
+
+// onSmallGateway prepares the binary with 128 MiB to use. Past 256 MB the system refuses it memory, and it dies.
+func onSmallGateway(t *testing.T, args ...string) *exec.Cmd {
+	return underLimit(command(t, append([]string{"--max-memory", "128MiB"}, args...)...), "-d 250000")
+}
+
+func connectToSmallGateway(t *testing.T, args ...string) mcpClient {
+	c := onSmallGateway(t, args...)
+	return connect(t, c.Path, nil, c.Args[1:]...)
+}
+
+func repeated(element string, n int) string {
+	return "[" + strings.Join(slices.Repeat([]string{element}, n), ",") + "]"
+}
+
+func sequence(format string, n int) string {
+	elements := make([]string, n)
+	for i := range elements {
+		elements[i] = fmt.Sprintf(format, i)
+	}
+	return strings.Join(elements, ",")
+}
+
+func longText(size int) json.RawMessage {
+	return json.RawMessage(`"` + strings.Repeat("x", size) + `"`)
+}
+
+// answersOrLimits sends a list, and expects a result or the code limit.
+func (c mcpClient) answersOrLimits(steps string) gjson.Result {
+	c.t.Helper()
+	result, err := c.CallTool(c.t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "inspect", Arguments: json.RawMessage(`{"steps":` + steps + `}`)}})
+	if err != nil {
+		c.t.Fatalf("the server gave no answer: %v", err)
+	}
+	answer := gjson.Parse(mcp.GetTextFromContent(result.Content[0]))
+	if !answer.Get("ok").Bool() && !strings.Contains(answer.Raw, `"code":"limit"`) {
+		c.t.Errorf("the answer is neither ok nor limit: %.1000s", answer.Raw)
+	}
+	return answer
+}
+
+func (c mcpClient) stillWorks() {
+	c.t.Helper()
+	if got := c.call("inspect", `{"steps":[{"op":"get_record","params":{"record_name":"small"}}]}`); got.Get("steps.0.result").Raw != "1" {
+		c.t.Errorf("the next call gives %s", got.Raw)
+	}
+}
+
+var smallRecord = sim.Record{Key: "small", Initial: json.RawMessage("1")}
+
+func TestLargeWorkEndsInAnAnswerOrALimit(t *testing.T) {
+	records := append(sim.Demo(), smallRecord,
+		sim.Record{Key: "integers", Initial: json.RawMessage("[" + sequence("%d", 210_000) + "]")},
+		sim.Record{Key: "megabyte", Initial: longText(1 << 20)},
+		sim.Record{Key: "table", Initial: json.RawMessage("{" + sequence(`"k%d":1`, 10_000) + "}")},
+		sim.Record{Key: "keys", Initial: json.RawMessage("[" + sequence(`"k%d"`, 10_000) + "]")})
+	instance := aimxtest.Sim(t, sim.Config{Records: records})
+	for _, c := range []struct {
+		name, steps string
+		public      bool
+	}{
+		{name: "shaping many rows", steps: `[{"op":"get_record","each":` + repeated("0", 12) + `,"record_name":"integers","where":"value > 4000","top":1}]`},
+		{name: "many long texts", steps: repeated(`{"op":"get_record","record_name":"megabyte"}`, 100)},
+		{name: "many long texts under each", steps: `[{"op":"get_record","each":` + repeated("0", 100) + `,"record_name":"megabyte"}]`},
+		{name: "expressions that multiply", steps: `[{"op":"eval","id":"a","expr":"` + repeated("0", 22) + `"},
+			{"op":"eval","expr":"string(map($a,map($a,map($a,$a))))"},{"op":"eval","each":"$a","expr":"map($a,$prev)"}]`},
+		{name: "many descriptions", public: true, steps: repeated(`{"op":"describe","each":`+repeated("0", 1300)+`}`, 45)},
+		{name: "many listings", public: true, steps: `[{"op":"list_records","each":` + repeated("0", 20_000) + `}]`},
+		{name: "a lookup for each key", steps: `[{"op":"get_record","id":"s","record_name":"table"},{"op":"get_record","id":"keys","record_name":"keys"},
+			{"op":"eval","each":"$keys","expr":"$s[$item]"}]`},
+		{name: "a search for each key", steps: `[{"op":"get_record","id":"keys","record_name":"keys"},{"op":"eval","expr":"$keys","where":"value in $keys","top":1}]`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			server := connectToSmallGateway(t, "--connect", instance.Endpoint(), "--timeout", "45s", fmt.Sprint("--public=", c.public))
+			server.answersOrLimits(c.steps)
+			server.stillWorks()
+		})
+	}
+}
+
+func TestManyLargeRequestsFitTheMemory(t *testing.T) {
+	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{smallRecord}})
+	const request = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"inspect","arguments":{"description":%s,"steps":[{"op":"wait","seconds":1}]}}}` + "\n"
+	got := finish(t, onSmallGateway(t, "--connect", instance.Endpoint()), strings.Repeat(fmt.Sprintf(request, longText(4_000_000)), 16))
+	answered, refused := strings.Count(got.stdout, `\"ok\":true`), strings.Count(got.stdout, `"code":"limit"`)
+	if got.code != 0 || answered == 0 || answered+refused != 16 {
+		t.Errorf("%d were answered and %d refused: %.1000v", answered, refused, got)
+	}
+}
+
+func TestIdleDrainsFitTheMemory(t *testing.T) {
+	const drains, enough = 12, 3000 // values, which are more than the cap together
+	var made atomic.Int64
+	value := longText(100_000)
+	records := []sim.Record{smallRecord}
+	for i := range drains {
+		records = append(records, sim.Record{Key: fmt.Sprint("ring", i), Buffer: sim.Ring, Source: &sim.Source{Period: 40 * time.Millisecond,
+			Value: func(int, time.Time) json.RawMessage {
+				made.Add(1)
+				return value
+			}}})
+	}
+	server := connectToSmallGateway(t, "--connect", aimxtest.Sim(t, sim.Config{Records: records}).Endpoint(), "--timeout", "45s")
+	drain := `[{"op":"drain_record","each":[` + sequence(`"ring%d"`, drains) + `],"record_name":"$item","limit":1}]`
+	server.answersOrLimits(drain)
+	for made.Store(0); made.Load() < enough; time.Sleep(200 * time.Millisecond) {
+		server.stillWorks()
+	}
+	server.answersOrLimits(drain)
+	server.stillWorks()
+}
+
+func connectOverHTTP(t *testing.T, address string) mcpClient {
+	c, err := client.NewStreamableHttpClient(address + "/mcp")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: "2025-06-18"}}); err != nil {
+		t.Fatal(err)
+	}
+	return mcpClient{c, t}
+}
+
+func TestOnePublicCallerCannotKeepAnotherWaiting(t *testing.T) {
+	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{smallRecord, {Key: "quiet", Buffer: sim.Ring}}})
+	address := serveHTTP(t, onSmallGateway(t, "--public", "--connect", instance.Endpoint()))
+	greedy, other := connectOverHTTP(t, address), connectOverHTTP(t, address)
+	slow := json.RawMessage(`{"continueOnError":true,"steps":` + repeated(`{"op":"get_record","record_name":"quiet"}`, 17) + `}`)
+	refused := make(chan error, 64)
+	var ended atomic.Int32
+	for range cap(refused) {
+		go func() {
+			if _, err := greedy.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "inspect", Arguments: slow}}); err != nil {
+				refused <- err
+			} else {
+				ended.Add(1)
+			}
+		}()
+	}
+	if err := <-refused; !strings.Contains(err.Error(), "its share") {
+		t.Errorf("a call past the share gives %v", err)
+	}
+	other.stillWorks()
+	if ended.Load() > 0 {
+		t.Error("the other caller had to wait for a slow call's end")
+	}
+}
+
+func TestAHungInstanceDoesNotUseUpTheCall(t *testing.T) {
+	t.Parallel()
+	server := connectToSmallGateway(t, "--connect", aimxtest.Sim(t, sim.Config{Records: []sim.Record{smallRecord}}).Endpoint())
+	hung := strings.Repeat(`{"op":"get_record","record_name":"small","endpoint":"`+hungInstance(t)+`"},`, 10)
+	result, err := server.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "inspect",
+		Arguments: json.RawMessage(`{"continueOnError":true,"steps":[` + hung + `{"op":"get_record","record_name":"small"}]}`)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if answer := mcp.GetTextFromContent(result.Content[0]); gjson.Get(answer, "[steps.9.error.code,steps.10.result]").Raw != `["timeout",1]` {
+		t.Errorf("the answer is %s", answer)
+	}
+	server.stillWorks()
+}
+
+func TestCtrlCKeepsWhatAWatchHasSeen(t *testing.T) {
+	t.Parallel()
+	var made atomic.Int64
+	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{countingRing(&made)}})
+	var printed strings.Builder
+	c := onSmallGateway(t, "call", "--connect", instance.Endpoint(), "watch", "record_name=ring", "seconds=600")
+	c.Stdout = &printed
+	startWatching(t, c, instance, &made)
+	if err := c.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	_ = c.Wait() // the answer tells
+	step := gjson.Get(printed.String(), "steps.0")
+	if step.Get("result.count").Int() == 0 || !step.Get("result.partial").Bool() || !strings.Contains(step.Get("note").Str, "cancelled") {
+		t.Errorf("the answer is %.1000s", &printed)
+	}
+}
