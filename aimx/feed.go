@@ -2,6 +2,7 @@ package aimx
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"strconv"
@@ -20,16 +21,22 @@ type feed struct {
 	err       error         // why the feed ended
 	refusal   *refusal
 	listeners map[*Subscription]struct{}
+	slotted   bool    // it holds one of session.slots
+	repeats   repeats // of a wildcard
 	// snaps takes the current values, if the feed is only a glimpse.
 	snaps map[string]json.RawMessage
 	// pollPause is set if the record is polled in place of a subscription.
 	pollPause time.Duration
 
-	seq     uint64
-	last    json.RawMessage
-	heard   time.Time
-	proven  bool // a value has come, so the instance did have a reader for us
-	renewed bool // the next value may be a single_latest's current one again
+	seq   uint64
+	last  json.RawMessage
+	heard time.Time
+	// How many values there have been, when the last, and the longest time between two.
+	values       int
+	delivered    time.Time
+	longestPause time.Duration
+	proven       bool // a value has come, so the instance did have a reader for us
+	renewed      bool // the next value may be a single_latest's current one again
 
 	// Once counted, produced is the ring's own count of values at about countedSeq.
 	counted              bool
@@ -39,43 +46,43 @@ type feed struct {
 }
 
 // join makes sub a listener of its record's feed, and opens the feed if there is none.
-func (s *session) join(ctx context.Context, sub *Subscription) (f *feed, err error) {
+func (s *session) join(ctx context.Context, sub *Subscription, heap int) (err error) {
 	r := sub.record
+	slotted := false
 	listen := func() {
-		f = s.feeds[r.Key]
+		f := s.feeds[r.Key]
+		if f == nil && (slotted || r.polls()) {
+			if full := s.checkHeap(heap, "a request beside one more subscription", requestCost); full != nil && slotted {
+				err = full
+				return
+			}
+			f = &feed{session: s, record: r, slotted: slotted, opened: make(chan struct{}), heard: time.Now(), listeners: map[*Subscription]struct{}{}}
+			s.feeds[r.Key], slotted = f, false
+			defer f.open()
+		}
 		if f != nil {
 			f.add(sub)
 		}
 	}
 	s.link.update(listen)
-	if f != nil {
-		return f, nil
+	if sub.feed != nil {
+		return nil
 	}
 	if err := s.takeSlot(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	s.link.update(func() {
-		listen()
-		if f == nil {
-			err = sub.client.checkHeap(s, "a request beside one more subscription", requestCost)
-		}
-		if f != nil || err != nil {
-			<-s.slots
-			return
-		}
-		f = &feed{session: s, record: r, opened: make(chan struct{}), heard: time.Now(), listeners: map[*Subscription]struct{}{}}
-		s.feeds[r.Key] = f
-		f.add(sub)
-		f.open()
-	})
-	return f, err
+	slotted = true
+	s.link.update(listen)
+	if slotted { // no feed has taken it over
+		<-s.slots
+	}
+	return err
 }
 
 func (f *feed) add(sub *Subscription) {
-	f.listeners[sub] = struct{}{}
-	sub.attach(f)
+	sub.feed, f.listeners[sub] = f, struct{}{}
 	if f.record.Buffer != Ring && f.last != nil {
-		sub.push(Value{time.Now(), f.last}, 0)
+		sub.push(f.record.Key, f.last)
 	}
 }
 
@@ -119,7 +126,7 @@ func (f *feed) open() {
 		}
 	}
 	switch {
-	case f.record.unlisted:
+	case f.record.polls():
 		f.startPolling()
 		s.barrier(opened)
 	case s.tagged:
@@ -139,7 +146,7 @@ func (f *feed) askCurrent(subscribed bool) {
 	}
 	f.session.queue("record.get", f.session.getParams(f.record.Key), func(r *request) {
 		if r.err == nil && f.seq == 0 && !bytes.Equal(r.result, f.last) {
-			f.deliver(r.result, 0)
+			f.deliver(r.result)
 			f.renewed = subscribed
 		}
 	})
@@ -148,7 +155,7 @@ func (f *feed) askCurrent(subscribed bool) {
 func (f *feed) subscribeAnew() []byte {
 	f.id, f.seq, f.heard = strconv.FormatUint(f.session.link.newID(), 10), 0, time.Now()
 	f.session.subs[f.id] = f
-	return subFrame(f.id, f.record.Key)
+	return subFrame(f.id, cmp.Or(f.record.pattern, f.record.Key))
 }
 
 // settle ends the feed if the request that subscribed it failed.
@@ -191,29 +198,73 @@ func (f *feed) receive(m message) {
 		f.doubt()
 	}
 	f.seq, f.heard, f.proven, f.misses = m.seq, time.Now(), true, 0
+	if f.record.pattern != "" {
+		f.receiveMatch(m, gap)
+		return
+	}
 	if f.session.board && f.record.Buffer == SingleLatest {
 		f.session.peekable.Store(f.record.Key, true)
 	}
+	if gap > 0 {
+		f.missed(gap, errOverrun)
+	}
 	repeated := f.renewed && bytes.Equal(m.data, f.last)
-	past := m.kind == snap && f.record.Buffer != SingleLatest && f.record.Buffer != UnknownBuffer
 	f.renewed = false
-	if !repeated && !past {
-		f.deliver(m.data, gap)
+	if !repeated && !past(m, f.record) {
+		f.deliver(m.data)
 	}
 }
 
-func (f *feed) deliver(data json.RawMessage, gap uint64) {
-	f.last = data
-	value := Value{time.Now(), data}
+var errOverrun = errorf(Limit, "they came faster than the connection took them")
+
+// past reports whether m is the last value from before, which a WebSocket also sends for a ring or a mailbox.
+func past(m message, r Record) bool {
+	return m.kind == snap && (r.Buffer == Ring || r.Buffer == Mailbox)
+}
+
+func (f *feed) receiveMatch(m message, gap uint64) {
+	repeated := false
+	if m.kind == snap && !f.session.topics {
+		f.repeats.expect(m)
+	} else {
+		repeated, gap = f.repeats.sift(m, gap)
+	}
+	if gap > 0 {
+		f.missed(gap, errOverrun)
+	}
 	for sub := range f.listeners {
-		sub.push(value, gap)
+		if r, wanted := sub.only[m.topic]; wanted && !repeated && !past(m, r) {
+			sub.push(r.Key, m.data)
+		}
+	}
+}
+
+func (f *feed) deliver(data json.RawMessage) {
+	if f.values > 0 {
+		f.longestPause = max(f.longestPause, time.Since(f.delivered))
+	}
+	f.last, f.delivered = data, time.Now()
+	f.values++
+	for sub := range f.listeners {
+		sub.push(f.record.Key, data)
+	}
+}
+
+// missed marks a gap of so many values, or of an unknown number if that is 0.
+func (f *feed) missed(lost uint64, cause error) {
+	e := Event{Kind: Missed, Lost: lost, Cause: cause}
+	if f.record.pattern == "" { // a wildcard has one count for all its records
+		e.Key = f.record.Key
+	}
+	for sub := range f.listeners {
+		sub.queue.add(e)
 	}
 }
 
 // doubt records that values may have been lost uncounted.
 func (f *feed) doubt() {
 	for sub := range f.listeners {
-		sub.doubt("")
+		sub.queue.doubt()
 	}
 }
 
@@ -242,11 +293,17 @@ func (f *feed) end(cause error) {
 	delete(s.feeds, f.record.Key)
 	f.err = cause
 	for sub := range f.listeners {
-		sub.feedEnded(f)
+		signal(sub.ready)
+		signal(sub.onEnd)
 	}
 	f.unsubscribe()
-	s.turnover.Add(1)
-	<-s.slots
+	if f.pollPause > 0 {
+		s.polls--
+	}
+	if f.slotted {
+		s.turnover.Add(1)
+		<-s.slots
+	}
 }
 
 func (f *feed) unsubscribe() {

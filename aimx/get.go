@@ -114,10 +114,10 @@ func (c Client) next(ctx context.Context, r Record, wait time.Duration) (json.Ra
 	if !sub.await(ctx, wait/2) {
 		sub.revive(ctx)
 		if !sub.await(ctx, wait-wait/2) {
-			err = sub.source().session.ping(ctx)
+			err = sub.feed.session.ping(ctx)
 		}
 	}
-	batch := sub.Take(0)
+	batch, doubt := sub.Take(0), sub.standing().doubt
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -127,8 +127,8 @@ func (c Client) next(ctx context.Context, r Record, wait time.Duration) (json.Ra
 		return nil, err
 	case batch.Ended != nil:
 		return nil, batch.Ended
-	case batch.Doubt != "":
-		return nil, errorf(NoValue, "no value of %q came in %s; %s", r.Key, wait, batch.Doubt).WithHint(longer)
+	case doubt != "":
+		return nil, errorf(NoValue, "no value of %q came in %s; %s", r.Key, wait, doubt).WithHint(longer)
 	case r.Buffer != Ring:
 		return nil, errorf(NoValue, "no value of %q came in %s", r.Key, wait).WithHint(longer)
 	}

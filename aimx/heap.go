@@ -18,7 +18,7 @@ var (
 	// metadataCost is that of a hello or a wildcard, for which the board gathers every record's metadata.
 	metadataCost = cost{base: 1000, perRecord: 720, perKeyByte: 3}
 	nodesCost    = cost{base: 800, perRecord: 960, perKeyByte: 6}
-	recordsCost  = cost{base: 1000, perRecord: 3600, perKeyByte: 8}
+	recordsCost  = cost{base: 1000, perRecord: 4600, perKeyByte: 8}
 )
 
 const (

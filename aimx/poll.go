@@ -6,16 +6,17 @@ import (
 )
 
 // A record is polled if it may be a mailbox, whose messages a subscription would take and a get
-// leaves, or if a board has no reader slot for it. The pause shrinks while values come.
+// leaves, or if there is no subscription or reader slot left for it. The pause shrinks while values come.
 const (
-	shortestPoll      = 10 * time.Millisecond
-	shortestBoardPoll = 50 * time.Millisecond
-	longestPoll       = 250 * time.Millisecond
+	shortestPoll, longestPoll = 10 * time.Millisecond, 250 * time.Millisecond
+	// The spacing bounds the polls of all records together.
+	pollSpacing, boardPollSpacing = 2 * time.Millisecond, 50 * time.Millisecond
 )
 
 func (f *feed) startPolling() {
 	f.unsubscribe()
 	f.pollPause = shortestPoll
+	f.session.polls++
 	f.poll()
 }
 
@@ -47,10 +48,11 @@ func (f *feed) polled(r *request) {
 	case !bytes.Equal(r.result, f.last):
 		f.proven = true
 		f.pollPause /= 4
-		f.deliver(r.result, 0)
+		f.deliver(r.result)
 	}
-	f.pollPause = min(max(f.pollPause, shortestPoll), longestPoll)
+	spacing := pollSpacing
 	if s.board {
-		f.pollPause = max(f.pollPause, shortestBoardPoll)
+		spacing = boardPollSpacing
 	}
+	f.pollPause = max(min(f.pollPause, longestPoll), shortestPoll, time.Duration(s.polls)*spacing)
 }

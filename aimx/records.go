@@ -35,7 +35,12 @@ type Record struct {
 
 	// unlisted is set if Buffer is unknown only because the instance has no room to list it.
 	unlisted bool
+	// polled is set if a follower has no subscription left for it, and pattern if it stands for a wildcard.
+	polled  bool
+	pattern string
 }
+
+func (r Record) polls() bool { return r.unlisted || r.polled }
 
 // Counters count since the instance started or was reset. Consumed and Dropped sum over all readers.
 type Counters struct {

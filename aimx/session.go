@@ -34,6 +34,7 @@ type session struct {
 
 	// Only within link.update.
 	greeted bool
+	polls   int              // feeds that are polled
 	feeds   map[string]*feed // by record key
 	subs    map[string]*feed // by subscription id
 	swept   time.Time        // when a stray subscription was last ended

@@ -15,16 +15,22 @@ const longSilence = time.Second
 // not answer, the subscription ends and a later [Batch] says why. A subscription that it may have
 // lost is renewed, and the next batch is not Exact.
 func (s *Subscription) Check(ctx context.Context) {
-	f := s.source()
-	on := f.session
-	if on.ping(ctx) != nil {
-		s.awaitResume(ctx)
-		return
+	if s.feed.session.ping(ctx) == nil {
+		s.verify(ctx)
 	}
+}
+
+var (
+	errDeadSubscription = errorf(Unreachable, "the instance had dropped the subscription")
+	errOddSilence       = errorf(Unreachable, "the record fell silent, as it would if the board had restarted")
+)
+
+func (s *Subscription) verify(ctx context.Context) {
+	f, on := s.feed, s.feed.session
 	var seq uint64
 	var suspect bool
 	on.link.update(func() { seq, suspect = f.seq, time.Since(f.heard) > longSilence && f.pollPause == 0 })
-	if !suspect || !on.tagged || on.topics {
+	if !suspect || !on.tagged || on.topics || s.only != nil {
 		return
 	}
 	behind := s.behind(ctx, f)
@@ -36,8 +42,15 @@ func (s *Subscription) Check(ctx context.Context) {
 		return
 	}
 	s.renewIf(ctx, func() bool {
-		if behind {
+		const habit = 3 // values, and times their longest pause
+		switch {
+		case f.seq != seq:
+		case behind:
 			f.misses++
+			f.missed(0, errDeadSubscription)
+		case f.values >= habit && time.Since(f.delivered) > habit*f.longestPause:
+			f.values = 0 // once for each silence
+			f.missed(0, errOddSilence)
 		}
 		if f.misses > 1 && on.board {
 			f.end(errorf(Limit, "%q produces values, but the board has no free reader slot for it", f.record.Key).
@@ -80,19 +93,13 @@ func (s *Subscription) moves(ctx context.Context, f *feed, seq uint64) (moved bo
 // revive renews a subscription that has yielded nothing, unless that would cost other listeners
 // their exact count on a line that loses nothing.
 func (s *Subscription) revive(ctx context.Context) {
-	f := s.source()
-	s.renewIf(ctx, func() bool { return !s.holds() && (len(f.listeners) == 1 || f.session.lossy) })
-}
-
-func (s *Subscription) holds() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.held) > 0
+	f := s.feed
+	s.renewIf(ctx, func() bool { return !s.got.Load() && (len(f.listeners) == 1 || f.session.lossy) })
 }
 
 // renewIf evaluates needed within link.update.
 func (s *Subscription) renewIf(ctx context.Context, needed func() bool) {
-	f := s.source()
+	f := s.feed
 	r := f.session.send(func() *request {
 		if ctx.Err() != nil || !f.live() || f.pollPause > 0 || !needed() {
 			return nil
@@ -106,7 +113,7 @@ func (s *Subscription) renewIf(ctx context.Context, needed func() bool) {
 
 // pollInstead gives up on a subscription to a single_latest that has a value and has not sent it.
 func (s *Subscription) pollInstead(ctx context.Context) {
-	f := s.source()
+	f := s.feed
 	f.session.link.update(func() {
 		if f.live() && !f.proven && f.pollPause == 0 {
 			f.startPolling()
@@ -117,19 +124,19 @@ func (s *Subscription) pollInstead(ctx context.Context) {
 
 // grace is how long an event may trail a reply, and moment how long it mostly does.
 func (s *Subscription) grace() time.Duration {
-	return min(s.source().session.link.timeout, time.Second)
+	return min(s.feed.session.link.timeout, time.Second)
 }
 
 func (s *Subscription) moment() time.Duration {
 	const usualEvent = 256
-	return 30*time.Millisecond + s.source().session.link.wireTime(usualEvent)
+	return 30*time.Millisecond + s.feed.session.link.wireTime(usualEvent)
 }
 
 // await reports false if no value and no end came in that time. It leaves the signal for Ready.
 func (s *Subscription) await(ctx context.Context, wait time.Duration) bool {
 	defer func() {
 		if s.settled() {
-			s.signal()
+			signal(s.ready)
 		}
 	}()
 	for timeout := time.After(wait); !s.settled(); {
@@ -144,8 +151,4 @@ func (s *Subscription) await(ctx context.Context, wait time.Duration) bool {
 	return true
 }
 
-func (s *Subscription) settled() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.held) > 0 || s.ended != nil
-}
+func (s *Subscription) settled() bool { return s.got.Load() || s.standing().ended != nil }

@@ -1,99 +1,98 @@
 package aimx
 
-import (
-	"context"
-	"errors"
-	"time"
-)
+import "context"
 
 // Subscribe starts to collect a record's values. It refuses a mailbox, whose messages would be
 // taken from the application, and never subscribes to what may be one. The caller must close the subscription.
 func (c Client) Subscribe(ctx context.Context, key string) (*Subscription, error) {
 	return read(ctx, c, func(s *session) (*Subscription, error) {
-		r, err := c.followable(ctx, s, key)
+		r, index, err := c.lookUp(ctx, s, key)
 		if err != nil {
 			return nil, err
 		}
-		sub, err := c.subscribe(ctx, r)
-		if err != nil {
+		if err := s.followable(r, index); err != nil {
 			return nil, err
 		}
-		if r.unlisted {
-			c.note(`the instance has too many records to list their buffers, and one may be a mailbox, so the record is polled: ` +
-				`values that come within 10 to 250 ms of each other can be missed; name it in --connect with ?rings=KEY or ?latest=KEY to get them all`)
-		}
-		if r.Buffer == SingleLatest && s.tagged && !s.topics {
-			c.awaitCurrent(ctx, s, sub)
+		sub := newSubscription(r)
+		if err := c.begin(ctx, s, sub); err != nil {
+			sub.Close()
+			return nil, err
 		}
 		return sub, nil
 	})
 }
 
-func (c Client) followable(ctx context.Context, s *session, key string) (Record, error) {
-	r, index, err := c.lookUp(ctx, s, key)
+func (s *session) followable(r Record, index *catalog) error {
 	switch {
-	case err != nil:
-		return r, err
 	case s.topics: // a subscription there opens no reader on the buffer
-		return r, linkedOut(r)
+		return linkedOut(r)
 	case r.Buffer == Mailbox:
-		return r, errorf(Invalid, "%q is a mailbox, and following it would take messages from the application", key).
+		return errorf(Invalid, "%q is a mailbox, and following it would take messages from the application", r.Key).
 			WithHint("get_record shows a waiting message and leaves it there")
 	case r.Buffer == UnknownBuffer && (s.board || !r.unlisted):
-		return r, index.unknownBuffer(key, "following a mailbox would take messages from the application")
-	case s.hangsUp && r.Buffer == SingleLatest:
-		return r, c.checkSize(ctx, key)
+		return index.unknownBuffer(r.Key, "following a mailbox would take messages from the application")
 	}
-	return r, nil
+	return nil
 }
 
-// checkSize fails for a value on which the instance would hang up, and so end the subscriptions beside it.
-func (c Client) checkSize(ctx context.Context, key string) error {
-	if _, err := c.Get(ctx, key, 0); Is(err, Limit) {
+// begin connects a subscription, and sees to it that one of a single_latest has the current value.
+func (c Client) begin(ctx context.Context, s *session, sub *Subscription) error {
+	r := sub.record
+	// The instance would hang up on a value that is too large, and so end the subscriptions beside it.
+	if s.hangsUp && sub.only == nil && (r.Buffer == SingleLatest || r.unlisted) {
+		if _, err := c.get(ctx, s, r); lostInFlight(err) {
+			if _, err := c.Get(ctx, r.Key, 0); Is(err, Limit) {
+				return err
+			}
+		}
+	}
+	if err := c.connect(ctx, sub); err != nil {
 		return err
+	}
+	if r.unlisted {
+		c.note("the instance has too many records to list their buffers, and one may be a mailbox, so records are polled and values can be missed; " +
+			"to get them all, name the record in --connect with ?rings=KEY or ?latest=KEY")
+	}
+	if r.Buffer == SingleLatest && s.tagged && !s.topics && !r.polled && sub.only == nil {
+		c.awaitCurrent(ctx, s, sub)
 	}
 	return nil
 }
 
 func (c Client) subscribe(ctx context.Context, r Record) (*Subscription, error) {
-	sub := &Subscription{client: c, record: r, ready: make(chan struct{}, 1)}
-	if err := sub.connect(ctx); err != nil {
+	sub := newSubscription(r)
+	if err := c.connect(ctx, sub); err != nil {
 		sub.Close()
 		return nil, err
 	}
-	// It may outlive the call that the client takes notes for.
-	sub.mu.Lock()
-	sub.client, sub.resumes = c.pool.Client(c.endpoint), true
-	sub.mu.Unlock()
 	return sub, nil
 }
 
 // connect joins the record's feed, and waits until the instance has taken the subscription.
-func (s *Subscription) connect(ctx context.Context) error {
-	c, use := s.client, forEvents
-	if s.record.unlisted {
+func (c Client) connect(ctx context.Context, sub *Subscription) error {
+	r, use := sub.record, forEvents
+	if r.polls() {
 		use = forPolls
 	}
 	on, err := c.session(ctx, use)
 	if err != nil {
 		return err
 	}
-	if on.tagged && !s.record.unlisted && !plainTopic(s.record.Key) {
-		return errorf(Unsupported, "AimX cannot subscribe to the key %q", s.record.Key).
+	if on.tagged && !r.polls() && sub.only == nil && !plainTopic(r.Key) {
+		return errorf(Unsupported, "AimX cannot subscribe to the key %q", r.Key).
 			WithHint(`rename the record to a key without *, #, \ or quotes`)
 	}
-	if on.board {
+	sub.client = c.pool.Client(c.endpoint) // it may outlive the call that c takes notes for
+	if err := on.join(ctx, sub, c.heap(on)); err != nil {
+		return err
+	}
+	if on.board && !r.polls() {
 		c.note(slotHeld)
 	}
-	f, err := on.join(ctx, s)
-	if err != nil {
+	if err := await(ctx, sub.feed.opened); err != nil {
 		return err
 	}
-	if err := await(ctx, f.opened); err != nil {
-		return err
-	}
-	on.link.update(func() { err = f.err })
-	return err
+	return sub.standing().ended
 }
 
 // awaitCurrent waits for the value that a subscription to a single_latest starts with, if it has one.
@@ -116,79 +115,5 @@ func (c Client) awaitCurrent(ctx context.Context, s *session, sub *Subscription)
 	sub.revive(ctx)
 	if !sub.await(ctx, sub.grace()) && s.board {
 		sub.pollInstead(ctx)
-	}
-}
-
-// feedEnded runs within link.update. A TCP server ends every subscription on a connection for one
-// large value, so there each starts again unless the value is its own.
-func (s *Subscription) feedEnded(f *feed) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case s.resuming != nil: // resume hears of it
-	case s.resumes && f.session.hangsUp && errors.Is(f.err, errConnectionLost):
-		s.resuming = make(chan struct{})
-		go s.resume(f.err, f.session.link.timeout)
-	default:
-		s.ended = f.err
-		s.signal()
-	}
-}
-
-func (s *Subscription) resume(cause error, timeout time.Duration) {
-	ctx, cancel := context.WithTimeout(s.client.pool.ctx, timeout)
-	defer cancel()
-	err := s.reconnect(ctx)
-	if Is(err, Limit) {
-		cause = err
-	}
-	f := s.source()
-	f.session.link.update(func() {
-		s.mu.Lock()
-		close(s.resuming)
-		s.resuming, s.inexact = nil, true
-		if err == nil {
-			s.doubts = "the connection was lost and opened again, as happens when any record on it has a value over 64 KiB; values in between are missing"
-		} else {
-			s.ended = cause
-			s.signal()
-		}
-		closed := s.closed
-		s.mu.Unlock()
-		if closed || err != nil {
-			f.leave(s)
-		} else if !f.live() {
-			s.feedEnded(f)
-		}
-	})
-}
-
-func (s *Subscription) reconnect(ctx context.Context) error {
-	const pause = 50 * time.Millisecond // lets a dying instance go, and keeps hang-ups from spinning
-	time.Sleep(pause)
-	_, err := read(ctx, s.client, func(on *session) (Record, error) {
-		// The instance may have restarted, with another kind of buffer under this key.
-		now, err := s.client.followable(ctx, on, s.record.Key)
-		if err == nil && now.unlisted {
-			err = s.client.checkSize(ctx, now.Key)
-		}
-		switch {
-		case err != nil:
-			return now, err
-		case now.Buffer != s.record.Buffer:
-			return now, errorf(Conflict, "the record has changed")
-		}
-		return now, s.connect(ctx)
-	})
-	return err
-}
-
-// awaitResume waits until it is settled whether a lost subscription goes on.
-func (s *Subscription) awaitResume(ctx context.Context) {
-	s.mu.Lock()
-	resuming := s.resuming
-	s.mu.Unlock()
-	if resuming != nil {
-		_ = await(ctx, resuming) // the caller sees to its own context
 	}
 }

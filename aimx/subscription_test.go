@@ -167,9 +167,9 @@ func TestARestartIsReported(t *testing.T) {
 		eventually(t, "the break shows", func() bool {
 			sub.Check(t.Context())
 			all.take(sub)
-			return all.inexact && (all.Ended != nil || s.Transport != "unix")
+			return all.inexact && (all.Ended != nil || s.Transport == "serial")
 		})
-		if all.Ended != nil && s.Transport != "serial" { // over TCP it goes on if the instance is back at once
+		if s.Transport != "serial" {
 			wantError(t, all.Ended, aimx.Unreachable, "connection was lost")
 		} else if all := collect(t, sub, 1); all.Ended != nil {
 			t.Errorf("the subscription was not renewed: %v", all.Ended)

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-
-	"aimpipe/internal/rawjson"
 )
 
 // AimDB's WebSocket connector serves topics: the names that the application links records to.
@@ -111,7 +109,7 @@ func (c Client) publish(ctx context.Context, s *session, r Record, value json.Ra
 	for deadline := time.Now().Add(readBackWait); echoes != nil && time.Now().Before(deadline) && echoes.await(ctx, time.Until(deadline)); {
 		batch := echoes.Take(0)
 		for _, echo := range batch.Values {
-			if rawjson.Equal(gjson.ParseBytes(echo.Data), gjson.ParseBytes(value)) {
+			if sameValue(echo.Data, value) {
 				return echo.Data, nil
 			}
 		}

@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,8 +16,8 @@ import (
 )
 
 const (
-	// checkAfter is how long a record may be silent before the instance is asked whether it is still there.
-	checkAfter = 1500 * time.Millisecond
+	// giveUpAfter is how long a watch waits for an instance that has gone, which may only be restarting.
+	giveUpAfter = 3 * time.Second
 	// rowOverhead is what a kept value costs beyond its text.
 	rowOverhead = 32
 )
@@ -66,7 +65,7 @@ type watcher struct {
 	call *pipeline.Call
 
 	values  []json.RawMessage
-	lost    uint64
+	gaps    instance.Gaps
 	inexact bool
 	doubt   string
 	done    bool // it has its count or its match
@@ -75,43 +74,47 @@ type watcher struct {
 }
 
 func watch(c *pipeline.Call, client aimx.Client, p watchParams) (watchResult, error) {
-	subscription, err := client.Subscribe(c, p.RecordName)
+	if _, err := client.Lookup(c, p.RecordName); err != nil { // a pattern is no key
+		return watchResult{}, err
+	}
+	follower, err := client.Follow(c, p.RecordName)
 	if err != nil {
 		return watchResult{}, err
 	}
-	defer subscription.Close()
+	defer follower.Close()
 	w := &watcher{watchParams: p, call: c, values: []json.RawMessage{}}
-	if err := w.follow(subscription); err != nil {
+	if err := w.follow(follower); err != nil {
 		return watchResult{}, err
 	}
+	w.doubt = follower.Coverage().Doubts[p.RecordName]
 	return w.result()
 }
 
-func (w *watcher) follow(subscription *aimx.Subscription) error {
+func (w *watcher) follow(follower *aimx.Follower) error {
 	ctx, cancel := context.WithDeadline(w.call, lastMoment(w.call))
 	defer cancel()
 	total := w.Seconds.Duration()
 	start, end, tick := time.Now(), time.After(total), time.Tick(500*time.Millisecond)
-	heard := start
 	for !w.done && w.cut == nil {
 		select {
-		case <-subscription.Ready():
-			heard = time.Now()
-			if err := w.take(subscription); err != nil {
+		case <-follower.Ready():
+			if err := w.take(follower); err != nil {
 				return err
 			}
 		case <-tick:
-			if w.call.Progress(min(time.Since(start), total), total); time.Since(heard) >= checkAfter {
-				subscription.Check(ctx)
-				heard = time.Now()
+			w.call.Progress(min(time.Since(start), total), total)
+			now := follower.Coverage()
+			if now.Broken != nil && (time.Since(now.Since) > giveUpAfter || aimx.Is(now.Broken, aimx.Limit)) {
+				return w.takeLast(follower)
 			}
 		case <-end:
-			if subscription.Check(ctx); ctx.Err() != nil {
-				w.inexact = true // the check did not finish
+			if follower.Coverage().Broken == nil {
+				follower.Check(ctx)
 			}
-			return w.take(subscription)
+			w.inexact = w.inexact || ctx.Err() != nil // the check did not finish
+			return w.takeLast(follower)
 		case <-ctx.Done():
-			err := w.take(subscription)
+			err := w.take(follower)
 			if !w.done && w.cut == nil {
 				w.inexact, w.cut = true, cutShort(ctx, time.Since(start))
 			}
@@ -128,22 +131,30 @@ func cutShort(ctx context.Context, after time.Duration) error {
 	return pipeline.Errorf(pipeline.Timeout, "the call's time ran out after %s", short(after)).WithHint("watch for less time, or in a call of its own")
 }
 
-func (w *watcher) take(subscription *aimx.Subscription) error {
-	batch := subscription.Take(0)
-	w.lost += batch.Lost
-	w.inexact = w.inexact || !batch.Exact
-	w.doubt = cmp.Or(batch.Doubt, w.doubt)
-	for i, value := range batch.Values {
-		if err := w.keep(value); err != nil {
-			return err
-		}
-		if w.done || w.cut != nil {
-			// The batch's loss may lie after the last value kept.
-			w.inexact = w.inexact || batch.Lost > 0 && i+1 < len(batch.Values)
+// takeLast ends the watch, which is cut short if the instance is gone.
+func (w *watcher) takeLast(follower *aimx.Follower) error {
+	err := w.take(follower)
+	if !w.done && w.cut == nil {
+		w.cut = follower.Coverage().Broken
+	}
+	return err
+}
+
+func (w *watcher) take(follower *aimx.Follower) error {
+	events, exact := follower.Take(0)
+	w.inexact = w.inexact || !exact
+	for _, e := range events {
+		switch {
+		case w.done || w.cut != nil:
 			return nil
+		case e.Kind == aimx.Arrived:
+			if err := w.keep(e.Value); err != nil {
+				return err
+			}
+		default:
+			w.gaps.Add(w.call, e)
 		}
 	}
-	w.cut = batch.Ended
 	return nil
 }
 
@@ -169,9 +180,9 @@ func (w *watcher) keep(value aimx.Value) (err error) {
 func (w *watcher) result() (watchResult, error) {
 	result := watchResult{Values: w.values, Count: len(w.values), Partial: w.cut != nil}
 	if !w.inexact {
-		result.Lost = &w.lost
+		result.Lost = &w.gaps.Lost
 	}
-	if w.lost > 0 {
+	if w.gaps.Lost > 0 {
 		w.call.Note("%q lost %s", w.RecordName, w.lossText())
 	}
 	if w.doubt != "" && len(w.values) > 0 {
@@ -205,7 +216,7 @@ func (w *watcher) lossText() string {
 	if w.inexact {
 		return "values during the watch"
 	}
-	return fmt.Sprintf("%d values during the watch", w.lost)
+	return fmt.Sprintf("%d values during the watch", w.gaps.Lost)
 }
 
 func (w *watcher) seen() string {

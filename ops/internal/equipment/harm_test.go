@@ -72,7 +72,7 @@ func TestNoOpHarmsABoardWhoseHeapIsGiven(t *testing.T) {
 		"16 records":                {rig.BoardOptions{Records: 16}, ""},
 		"16 of stated kinds":        {rig.BoardOptions{Records: 16}, statedKinds},
 		"12 that just fit":          {rig.BoardOptions{Records: 12, Counters: true, LongKeys: true, Heap: 46 << 10}, ""},
-		"12 with room for the list": {rig.BoardOptions{Records: 12, Counters: true, Heap: 98 << 10}, ""},
+		"12 with room for the list": {rig.BoardOptions{Records: 12, Counters: true, Heap: 110 << 10}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *testing.T, kind rig.Kind) {

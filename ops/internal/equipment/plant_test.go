@@ -48,7 +48,7 @@ func TestALargeValueFailsAloneOverTCP(t *testing.T) {
 		// It grows while it is followed, beside the drain.
 		do(c, "drain_record", `"record_name":"data.large"`).Is("result.values", `["small"]`)
 		do(connect(t, plant.Unix), "set_record", `"record_name":"data.large","value":%q`, strings.Repeat("x", 70_000)).Is("error", "")
-		do(c, "drain_record", drain).Is("result.lost", "null").Is("result.started", "").Has("note", "64 KiB")
+		do(c, "drain_record", drain).Is("result.lost", "null").Has("note", "64 KiB")
 		do(c, "drain_record", `"record_name":"data.large"`).Is("error.code", `"limit"`)
 		wantCounting(t, watch(c, "sensor.ring", 3).Get("result.values.#.n"), 3)
 	})

@@ -119,39 +119,30 @@ func (o *Ops) takeMessage(c *pipeline.Call, client aimx.Client, p drainParams, r
 	})
 }
 
-// collect takes what the drain holds, and opens its subscription if it has none.
+// collect takes what the drain holds, and starts to follow its record if it has not yet.
 func (o *Ops) collect(c *pipeline.Call, client aimx.Client, d *drain, limit int, result *drainResult) error {
 	unlock, err := o.drains.use(c, d)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if d.subscription != nil {
-		d.subscription.Check(c)
-		if err := c.Err(); err != nil {
-			return err // nobody would get the values
-		}
-		if d.take(c, limit, result); d.subscription != nil {
-			return nil
-		}
+	if d.follower == nil {
+		result.Started = true
+		err = d.start(c, client)
+	} else {
+		d.follower.Check(c)
+		err = c.Err() // nobody would get the values
 	}
-	if d.broken != nil {
-		c.Note("the drain of %q lost its connection, and values since then are missing: %v", d.id.key, d.broken)
-	}
-	subscription, err := client.Subscribe(c, d.id.key)
-	if err != nil && result.Count > 0 {
-		return nil //nolint:nilerr // the values must not be lost, and the note has the cause
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
-	d.subscription, result.Started = subscription, true
-	reopened := d.broken != nil
-	d.broken = nil
-	if !reopened || result.Count == 0 {
-		d.take(c, limit, result)
-	}
-	if reopened {
-		result.Lost = nil
+	return d.take(c, limit, result)
+}
+
+func (d *drain) start(c *pipeline.Call, client aimx.Client) (err error) {
+	d.follower, err = client.Follow(c, d.id.key)
+	if err != nil {
+		return err
 	}
 	if traits, _ := client.Traits(c); traits.Board {
 		c.Note("the drain keeps its reader slot until it has been idle for %.0f minutes", drainIdle.Minutes())
@@ -162,24 +153,32 @@ func (o *Ops) collect(c *pipeline.Call, client aimx.Client, d *drain, limit int,
 	return nil
 }
 
-// take moves held values into the result, and notes a subscription that has ended.
-func (d *drain) take(c *pipeline.Call, limit int, result *drainResult) {
-	batch := d.subscription.Take(limit)
-	for _, value := range batch.Values {
-		result.Values = append(result.Values, value.Data)
+// take moves held values into the result. It fails only if it has none and the instance is gone.
+func (d *drain) take(c *pipeline.Call, limit int, result *drainResult) error {
+	events, exact := d.follower.Take(limit)
+	d.gaps = d.gaps.NextRead()
+	for _, e := range events {
+		if e.Kind == aimx.Arrived {
+			result.Values = append(result.Values, e.Data)
+		} else {
+			d.gaps.Add(c, e)
+		}
 	}
-	result.Count, result.Lost = len(result.Values), nil
-	if batch.Exact {
-		result.Lost = &batch.Lost
+	result.Count, result.Started = len(result.Values), result.Started || d.gaps.Resumed
+	if exact {
+		result.Lost = new(d.gaps.Lost)
 	}
-	if batch.Lost > 0 {
-		c.Note("%q lost at least %d values since the last drain", d.id.key, batch.Lost)
+	if d.gaps.Lost > 0 {
+		c.Note("%q lost at least %d values since the last drain", d.id.key, d.gaps.Lost)
 	}
-	if batch.Doubt != "" {
-		c.Note("%q: %s", d.id.key, batch.Doubt)
+	now := d.follower.Coverage()
+	switch {
+	case now.Broken != nil && result.Count == 0:
+		return now.Broken
+	case now.Broken != nil:
+		c.Note("the drain of %q lost its connection, and values since then are missing: %v", d.id.key, now.Broken)
+	case now.Doubts[d.id.key] != "":
+		c.Note("%q: %s", d.id.key, now.Doubts[d.id.key])
 	}
-	if batch.Ended != nil {
-		d.subscription.Close()
-		d.subscription, d.broken = nil, batch.Ended
-	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
 
@@ -31,8 +32,8 @@ type drain struct {
 	handle string        // set if the owner is one
 	turn   chan struct{} // held while the drain is in use, and guards the two fields below
 
-	subscription *aimx.Subscription
-	broken       error // why the last subscription ended, until a new one has opened
+	follower *aimx.Follower
+	gaps     instance.Gaps
 
 	// What went into answers that nobody got: values taken or reported lost, and a gap of unknown size.
 	unheard    atomic.Uint64
@@ -43,7 +44,7 @@ type drain struct {
 	idle  *time.Timer
 }
 
-// drains are the subscriptions that stay open between calls.
+// drains are the followers that stay open between calls.
 type drains struct {
 	mu   sync.Mutex
 	open map[drainKey]*drain
@@ -134,7 +135,7 @@ func (ds *drains) leave(d *drain) {
 	if d.users--; d.users > 0 {
 		return
 	}
-	if d.subscription == nil && d.broken == nil {
+	if d.follower == nil {
 		ds.close(d)
 		return
 	}
@@ -158,8 +159,8 @@ func (ds *drains) close(d *drain) {
 	if d.idle != nil {
 		d.idle.Stop()
 	}
-	if d.subscription != nil {
-		d.subscription.Close()
+	if d.follower != nil {
+		d.follower.Close()
 	}
 }
 

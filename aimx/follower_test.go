@@ -1,0 +1,170 @@
+package aimx_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"aimpipe/aimx"
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+)
+
+func follow(t *testing.T, c aimx.Client, patterns ...string) *aimx.Follower {
+	t.Helper()
+	f := must(c.Follow(t.Context(), patterns...))(t)
+	t.Cleanup(f.Close)
+	return f
+}
+
+// eventsUntil takes events until done has been true of one.
+func eventsUntil(t *testing.T, f *aimx.Follower, done func(aimx.Event) bool) (all []aimx.Event) {
+	t.Helper()
+	for over := false; !over; {
+		select {
+		case <-f.Ready():
+		case <-time.After(patience):
+			t.Fatalf("nothing more came after %d events: %+v", len(all), f.Coverage())
+		}
+		events, _ := f.Take(0)
+		for _, e := range events {
+			over = done(e) || over
+		}
+		all = append(all, events...)
+	}
+	if !slices.IsSortedFunc(all, func(a, b aimx.Event) int { return a.At.Compare(b.At) }) {
+		t.Errorf("the events are not in time order: %v", all)
+	}
+	return all
+}
+
+func valueOf(key string) func(aimx.Event) bool {
+	return func(e aimx.Event) bool { return e.Kind == aimx.Arrived && e.Key == key }
+}
+
+func TestAFollowerNamesWhatItSkips(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
+		f := follow(t, c, "sensor.*", "cmd.#", "internal.hidden", "sensor.temp")
+		now := f.Coverage()
+		if got := fmt.Sprint(now.Keys, slices.Sorted(maps.Keys(now.Skipped))); got != "[cmd.seen sensor.temp sensor.temp_f] [cmd.inbox cmd.parked internal.hidden]" {
+			t.Errorf("followed and skipped are %s", got)
+		}
+		wantError(t, now.Skipped["cmd.inbox"], aimx.Invalid, "mailbox")
+		eventsUntil(t, f, valueOf("sensor.temp_f"))
+
+		wantError(t, errorOf(c.Follow(t.Context(), "sensor.temp", "sensor.tmp")), aimx.NotFound, "sensor.tmp")
+		wantError(t, errorOf(c.Follow(t.Context(), "sensr.*")), aimx.NotFound, "sensr.*")
+		wantError(t, errorOf(c.Follow(t.Context(), "cmd.inbox")), aimx.Invalid, "mailbox")
+	})
+}
+
+func TestAFollowerOutlastsARestartAndMarksTheGap(t *testing.T) {
+	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
+		f := follow(t, c, "sensor.temp", "app.settings")
+		eventsUntil(t, f, func(e aimx.Event) bool {
+			return e.Key == "sensor.temp" && number(e.Data) > 8 && len(f.Coverage().Doubts) == 0
+		})
+		for range 4 {
+			eventsUntil(t, f, valueOf("sensor.temp"))
+		}
+		s.Restart()
+		var marks []aimx.EventKind
+		eventsUntil(t, f, func(e aimx.Event) bool {
+			if e.Kind != aimx.Arrived {
+				marks = append(marks, e.Kind)
+			}
+			return len(marks) > 0 && valueOf("sensor.temp")(e)
+		})
+		want := []aimx.EventKind{aimx.Broken, aimx.Resumed}
+		if s.Transport == "serial" && marks[0] == aimx.Missed { // the line has stayed up
+			want = []aimx.EventKind{aimx.Missed}
+		}
+		if !slices.Equal(marks, want) {
+			t.Errorf("the marks are %v, want %v", marks, want)
+		}
+	})
+}
+
+func TestPastTheLimitNoWildcardReachesAMailbox(t *testing.T) {
+	t.Parallel()
+	records := []sim.Record{{Key: "mixed.box", Buffer: sim.Mailbox, Initial: []byte("1")}, {Key: "ring.hidden", Buffer: sim.Ring, Capacity: 4, Hidden: true}}
+	for i := range 300 {
+		records = append(records, sim.Record{Key: fmt.Sprint("latest.", i), Initial: []byte(`{"n":0}`)})
+	}
+	for i := range 30 {
+		records = append(records, sim.Record{Key: fmt.Sprint("mixed.l", i), Initial: []byte(`{"n":0}`)},
+			sim.Record{Key: fmt.Sprint("mixed.r", i), Buffer: sim.Ring, Capacity: 4},
+			sim.Record{Key: fmt.Sprint("ring.deep.", i), Buffer: sim.Ring, Capacity: 4})
+	}
+	instance := aimxtest.Sim(t, sim.Config{Records: records})
+	c := connect(t, instance.Endpoint(), aimx.Options{})
+	f := follow(t, c, "#")
+	now := f.Coverage()
+	if len(now.Keys)+len(now.Skipped) != len(records) || len(now.Polled) != 30 || len(now.Skipped) != 2+30-18 {
+		t.Errorf("%d are followed, %d of them polled, and %d skipped", len(now.Keys), len(now.Polled), len(now.Skipped))
+	}
+	wantError(t, now.Skipped["ring.hidden"], aimx.Denied, "remote access")
+
+	seen := map[string][]uint64{}
+	note := func(e aimx.Event) {
+		if e.Kind != aimx.Arrived {
+			t.Errorf("a gap: %+v", e)
+		}
+		seen[e.Key] = append(seen[e.Key], number(e.Data))
+	}
+	eventsUntil(t, f, func(e aimx.Event) bool {
+		note(e)
+		return len(seen) == 330
+	})
+	for _, key := range now.Keys {
+		check(t, instance.Produce(key, `{"n":1}`))
+		for slices.Index(seen[key], 1) < 0 && !slices.Contains(now.Polled, key) {
+			eventsUntil(t, f, func(e aimx.Event) bool {
+				note(e)
+				return true
+			})
+		}
+	}
+	eventually(t, "the polls have seen it too", func() bool {
+		events, _ := f.Take(0)
+		for _, e := range events {
+			note(e)
+		}
+		return !slices.ContainsFunc(now.Polled, func(key string) bool { return len(seen[key]) < 2 })
+	})
+	for key, numbers := range seen {
+		if got := fmt.Sprint(numbers); got != "[0 1]" && got != "[1]" {
+			t.Errorf("%s gave %s", key, got)
+		}
+	}
+	if got := get(t, c, "mixed.box"); got != "1" {
+		t.Errorf("the mailbox holds %s", got)
+	}
+}
+
+// The simulator's matcher is held to AimDB's by its own tests.
+func TestMatchesAgreesWithTheServer(t *testing.T) {
+	t.Parallel()
+	var records []sim.Record
+	for _, key := range strings.Fields("a b a.a a.b b.a a.b.a a.b.b a.a.b.a") {
+		records = append(records, sim.Record{Key: key, Initial: []byte("1")})
+	}
+	c := connect(t, aimxtest.Sim(t, sim.Config{Records: records}).Endpoint(), aimx.Options{})
+	patterns := strings.Fields("a b * #")
+	for i := 0; strings.Count(patterns[i], ".") < 3; i++ { // every pattern of up to four segments
+		for _, segment := range patterns[:4] {
+			patterns = append(patterns, patterns[i]+"."+segment)
+		}
+	}
+	for _, pattern := range slices.DeleteFunc(patterns, func(p string) bool { return !aimx.IsPattern(p) }) {
+		matched := must(aimx.Glimpse(t.Context(), c, pattern))(t)
+		for _, record := range records {
+			if aimx.Matches(pattern, record.Key) != (matched[record.Key] != nil) {
+				t.Fatalf("%s on %s: the server says %t", pattern, record.Key, matched[record.Key] != nil)
+			}
+		}
+	}
+}
