@@ -36,6 +36,7 @@ func sound(t *testing.T, f *fixture, call []byte) {
 
 func FuzzSteps(f *testing.F) {
 	for _, seed := range []string{
+		`["staff",{"each":"$prev","steps":[{"op":"echo","value":"$item","id":"e"},{"steps":[{"op":"eval","expr":"$e.age"}]}],"top":1}]`,
 		`{"steps":[{"op":"staff","id":"s","where":"age > 1","sort":"-age","top":2},{"op":"echo","each":"$s","if":"$item.age > 0","params":{"value":"$item.name"},"select":"value"}],"budget":60,"format":"table"}`,
 		`{"steps":"[{\"op\":\"typed\",\"params\":\"{\\\"n\\\":\\\"2\\\"}\",\"tags\":\"a\"}]","continueOnError":"true"}`,
 		`{"runbook":"greet","input":{"who":"x"},"endpoint":"$input.who"}`, `{"op":"series","key":"people","select":["name","home.city"]}`,

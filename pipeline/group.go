@@ -60,7 +60,11 @@ func (e *element) runGroup() {
 	case last.hasValue() && (f.isOK() || e.step.effect == Read):
 		e.takeResult(f, steps[len(steps)-1], last)
 	case len(e.errors) > 0:
-		e.err, e.errors = e.errors[0].Err, e.errors[1:]
+		first := e.errors[0]
+		e.err, e.errors = first.Err, e.errors[1:]
+		if first.Label != "" {
+			e.err = fault.Within(e.err, first.Label)
+		}
 	default:
 		e.result = "null"
 		e.Note("the group's last step was skipped: %s", last.Skipped)

@@ -130,15 +130,20 @@ func (e *element) end() {
 	}
 	e.call, e.finish = nil, nil // they hold the params and the reply
 	e.account.ReleaseAll()
-	err := e.frame.account.Reserve(elementCost + len(e.result) + wordsSize(e.err, e.notes))
+	left := outcome{value: e.result, Result: Result{Err: e.err, Errors: e.errors, Writes: e.writes, Notes: e.notes, Attachments: e.attachments}}
+	size := left.size()
+	err := e.frame.account.Reserve(elementCost + size)
 	switch {
 	case err == nil:
 	case e.step.effect == Read:
-		e.result, e.err = "", asError(err)
-	case len(e.result) > elementCost:
-		// The write is made, so it must not pass for a failure.
+		e.result, e.errors, e.attachments, e.err = "", nil, nil, asError(err)
+	case size > elementCost:
+		// The writes are made, so they must not pass for a failure.
 		e.result, e.view = "null", nil
-		e.Note("the result is left out: %v", err)
+		for i := range e.writes {
+			e.writes[i].Value = "null"
+		}
+		e.Note("the results are left out: %v", err)
 	}
 }
 

@@ -123,7 +123,7 @@ func (e Entry) naming(forModel bool) string {
 	switch {
 	case e.Item == "" && e.Label == "":
 		return ""
-	case forModel && len(e.Item) > longestItem:
+	case e.Item == "" || forModel && len(e.Item) > longestItem:
 		return `"label":` + label + ","
 	case forModel && (strings.HasPrefix(e.Label, positionMark) || e.Item == e.Label || strings.Contains(e.Item, label)),
 		forModel && e.Err == nil && !e.chained:

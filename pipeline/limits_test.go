@@ -59,12 +59,20 @@ func TestWhatGrowsCountsAsDataHeld(t *testing.T) {
 		{"results under each", input + `[` + big + `,"each":` + times(100, "1") + `}]}`, want("steps.0.error.code", full, "steps.0.errors", "")},
 		{"results of groups", input + `[{"steps":[` + big + `}],"each":` + times(100, "1") + `}]}`, want("steps.0.error.code", full)},
 		{"but not what a group has done with", input + `[{"steps":[` + big + `},{"op":"put","key":"w"}],"each":` + times(100, "1") + `}]}`, want("ok", "true")},
-		{"nor what where has dropped", input + times(100, big+`,"where":"false"}`) + `}`, want("ok", "true")},
+		{"not what where has dropped", input + times(100, big+`,"where":"false"}`) + `}`, want("ok", "true")},
 		{"many small results", times(45, `{"op":"echo","value":1,"each":`+times(20_000, "1")+`}`), want("steps.#.error.code", `["limit"]`)},
 		{"the elements of an each", input + times(2, `{"op":"eval","expr":"1","each":`+times(25, `"$input.big"`)+`}`) + `}`, want("steps.1.error.code", full)},
 		{"what a select adds", `[{"op":"echo","value":` + times(30_000, "{}") + `,"select":"a?.` + strings.Repeat("b", 1900) + `"}]`, want("steps.0.error.code", full)},
 		{"the params of writes", input + `[{"op":"put","key":"$item","value":"$input.big","each":` + times(20_000, "1") + `}]}`, want("error.code", full)},
 	})
+}
+
+func TestAWriteStandsThoughItsResultDoesNotFit(t *testing.T) {
+	limitMemory(t)
+	f, megabyte := newFixture(t), strings.Repeat("x", 1<<20)
+	f.Add(pipeline.Define(pipeline.Op[struct{}, raw]{Name: "shout", Summary: "Says much.", Effect: pipeline.Write,
+		Run: func(*pipeline.Call, struct{}) (raw, error) { return raw(`"` + megabyte + `"`), nil }}))
+	check(t, f.run(`[{"op":"shout","each":`+times(60, "1")+`}]`), "ok", "true", "steps.0.note", "~the results are left out", "steps.0.note", "~60 writes were made")
 }
 
 func TestACallGivesBackAllThatItHeld(t *testing.T) {

@@ -123,7 +123,8 @@ func listToJSON[T any](order keyOrder, list []T, at toml.Key) (string, *Error) {
 	elements := make([]string, len(list))
 	for i, element := range list {
 		var err *Error
-		if elements[i], err = order.toJSON(element, at); err != nil {
+		elements[i], err = order.toJSON(element, at)
+		if err != nil {
 			return "", err
 		}
 	}

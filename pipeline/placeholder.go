@@ -27,6 +27,9 @@ var placeholders = sync.OnceValue(func() []*regexp.Regexp {
 	}
 })
 
+// mostPlaceholders bounds the memory that the search of one long text takes.
+const mostPlaceholders = 10_000
+
 // findPlaceholder refuses text that is meant to stand for a value in scope, and would be written as it is.
 func findPlaceholder(value gjson.Result, inScope func(name string) bool) *Error {
 	if value.Type == gjson.JSON {
@@ -40,7 +43,7 @@ func findPlaceholder(value gjson.Result, inScope func(name string) bool) *Error 
 		return nil
 	}
 	for _, pattern := range placeholders() {
-		for _, match := range pattern.FindAllStringSubmatch(value.Str, -1) {
+		for _, match := range pattern.FindAllStringSubmatch(value.Str, mostPlaceholders) {
 			if inScope(match[1]) {
 				return fault.Invalid("%s would be written as it stands, since only a whole string can be a reference", fault.Quote(value.Str)).
 					WithHint(`write "$%s%s" for the value, or join text with eval; for the text itself, put it in the call's "input" and refer to that`, match[1], match[2])

@@ -68,7 +68,8 @@ func (s stemmer) terms(text string) []string {
 			words = append(words, strings.Join(words, ""))
 		}
 		for _, word := range words {
-			if word = strings.ToLower(word); english.IsStopWord(word) {
+			word = strings.ToLower(word)
+			if english.IsStopWord(word) {
 				continue
 			}
 			if _, ok := s[word]; !ok {

@@ -139,7 +139,8 @@ func (r *Registry) lookUp(name string) (*Definition, *Error) {
 		return d, nil
 	}
 	err := fault.Invalid("there is no op %s", fault.Quote(name))
-	if err.Hint = fault.DidYouMean(name, r.offeredNames()); err.Hint != "" {
+	err.Hint = fault.DidYouMean(name, r.offeredNames())
+	if err.Hint != "" {
 		return nil, err
 	}
 	if fitting := r.search(name); len(fitting) > 0 {

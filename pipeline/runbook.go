@@ -89,7 +89,10 @@ func (r *run) loadRunbook(name string) (list listFields, steps []gjson.Result, e
 		if !ok {
 			err = Errorf(NotFound, "there is no runbook %s", fault.Quote(name)).
 				WithHint("%s", fault.SuggestAndList(name, slices.Sorted(maps.Keys(files)), "runbooks"))
-		} else if list, steps, err = file.read(); err != nil {
+			return
+		}
+		list, steps, err = file.read()
+		if err != nil {
 			err = fault.Within(err, file.path)
 		}
 	})

@@ -42,7 +42,7 @@ type undo struct {
 
 // cannotBePutBack is the refusal, under rollback, of a set whose old value is not known.
 func cannotBePutBack(record aimx.Record, cause error) error {
-	why := "it is a " + string(record.Buffer)
+	why := "it is a " + record.Buffer
 	switch {
 	case record.Buffer == aimx.UnknownBuffer:
 		why = "its kind of buffer is not known"
