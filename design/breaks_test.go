@@ -8,7 +8,7 @@ func TestRenamingTheProjectNamesTheCodeLeftBehind(t *testing.T) {
 	for _, b := range must(p.propose(`{'table':'project','set':{'name':'orchard'}}`)).Breaks {
 		names = append(names, b.Name)
 	}
-	wantEqual(t, names, `['greenhouse-common','greenhouse-hub/src/tasks.rs']`)
+	wantEqual(t, names, `['greenhouse-common','greenhouse-hub/src/tasks.rs','shed']`) // its socket moves
 	wantEqual(t, must(p.propose(`{'table':'project','set':{'edition':'2021'}}`)).Breaks, `[]`)
 }
 

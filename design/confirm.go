@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/check"
 	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/statefile"
@@ -33,8 +32,8 @@ type Output struct {
 	Lines int
 }
 
-// Confirm writes the text that a proposal showed, with last_modified set, and then the diagram
-// and the flat Rust file. If it fails, the proposal stays.
+// Confirm writes the text that a proposal showed, with last_modified set unless it is an undo, and
+// then the diagram and the flat Rust file. If it fails, the proposal stays.
 func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confirmed, error) {
 	proposal, err := w.stored(id)
 	if err != nil {
@@ -47,14 +46,10 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 	if err != nil {
 		return nil, err
 	}
-	after, err := statefile.Parse(path, proposal.Text)
-	if err == nil {
-		after, err = after.Touch(timestamp())
-	}
+	after, err := w.confirmed(path, proposal)
 	if err != nil {
 		return nil, err
 	}
-	errors := check.Errors(check.Validate(after.State, w.options.Suggest))
 
 	unlock, err := w.root.Lock(ctx, path)
 	if err != nil {
@@ -69,9 +64,10 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 		return nil, err
 	}
 	var writes []files.Write
-	if digest(source) == proposal.Base {
-		writes = append(writes, files.Write{Old: source, Text: after.Text})
-	} else if !holds(source, after) {
+	unwritten := digest(source) == proposal.Base
+	if unwritten {
+		writes = append(writes, files.Write{Old: source, Text: after.Text, Delete: !after.Exists})
+	} else if !holds(source, after, proposal) {
 		hint := "nothing was written; send the same steps again for a diff against the file as it is now"
 		if path != proposal.StatePath {
 			hint = "nothing was written; the proposal was made for " + proposal.StatePath + ", so give state_path to the proposing steps too"
@@ -80,21 +76,49 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 	}
 	done := &Confirmed{Pending: proposal.Pending, State: after.State}
 	done.StatePath = path
-	outputs, err := w.outputs(done, source, paths, errors)
+	outputs, err := w.outputs(done, source, paths, after)
 	if err != nil {
 		return nil, err
+	}
+	if unwritten && proposal.Undo == nil {
+		if err := w.keepUndo(id, source, after.Text); err != nil {
+			return nil, err
+		}
 	}
 	if err := w.write(proposal.Diff, append(writes, outputs...)...); err != nil {
 		return nil, err
 	}
-	if err := w.root.Remove(storedPath(id)); err != nil {
+	if proposal.Undo != nil {
+		err = w.dropUndo(source, proposal.Undo.Step)
+	}
+	if err := cmp.Or(err, w.root.Remove(storedPath(id))); err != nil {
 		done.Notes = append(done.Notes, err.Error())
 	}
 	return done, nil
 }
 
+// confirmed is the design that confirming a proposal leaves.
+func (w *Workspace) confirmed(path string, proposal stored) (*Design, error) {
+	if proposal.Undo != nil {
+		return w.parse(files.File{Path: path, Text: proposal.Text, Exists: !proposal.Undo.Deletes})
+	}
+	file, err := statefile.Parse(path, proposal.Text)
+	if err == nil {
+		file, err = file.Touch(timestamp())
+	}
+	if err != nil {
+		return nil, err
+	}
+	d := &Design{Exists: true, Text: file.Text, file: file}
+	w.validate(d, file.State)
+	return d, nil
+}
+
 // holds reports whether source is the proposed file already, as after a confirm that was killed half way.
-func holds(source files.File, proposed *statefile.File) bool {
+func holds(source files.File, proposed *Design, proposal stored) bool {
+	if proposal.Undo != nil {
+		return source.Exists == proposed.Exists && source.Text == proposed.Text
+	}
 	current, err := statefile.Parse(source.Path, source.Text)
 	if err == nil {
 		current, err = current.Touch(proposed.State.Meta.LastModified)
@@ -128,7 +152,7 @@ func (k outputKind) fits(old files.File) error {
 }
 
 // outputs renders the generated files of a confirm, and returns the writes that they need.
-func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, errors []Finding) ([]files.Write, error) {
+func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, d *Design) ([]files.Write, error) {
 	var writes []files.Write
 	seen := []files.File{state}
 	render := func(into *Output, named string, kind outputKind, text func(old string) (string, error)) error {
@@ -141,7 +165,8 @@ func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, erro
 		if err == nil && named != "" {
 			err = kind.fits(old)
 		}
-		switch seen = append(seen, old); {
+		seen = append(seen, old)
+		switch {
 		case err != nil && named != "":
 			return err
 		case err != nil:
@@ -158,16 +183,16 @@ func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, erro
 		}
 		return err
 	}
-	err := render(&done.Mermaid, paths.Mermaid, diagramFile, func(string) (string, error) { return gen.Mermaid(done.State), nil })
+	err := render(&done.Mermaid, paths.Mermaid, diagramFile, func(string) (string, error) { return d.Diagram(), nil })
 	if err != nil {
 		return nil, err
 	}
-	if len(errors) > 0 {
+	if errors := d.Errors(); len(errors) > 0 {
 		done.Notes = append(done.Notes, "no Rust is generated while the design has errors: "+summary(errors))
 		return writes, nil
 	}
 	err = render(&done.Rust, paths.Rust, flatFile, func(old string) (string, error) {
-		out, err := gen.Flat(done.State, majorOf(old))
+		out, err := gen.Flat(d.plan, majorOf(old))
 		if err != nil {
 			return "", fault.Invalid("%v", err)
 		}

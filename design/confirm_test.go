@@ -50,7 +50,7 @@ func TestStoredProposals(t *testing.T) {
 	p := newProject(t, "")
 	first := fmt.Sprintf(`{"version":1,"id":"prop-1","change_type":"edit","created_at":"then","state_path":".aimdb/state.toml","changes":[],"base":"none","text":%q,"diff":""}`, meta+"# kept\n")
 	p.put(".aimdb/local/prop-1.json", first)
-	p.put(".aimdb/local/prop-2.json", `{"version":2,"text":{}}`)
+	p.put(".aimdb/local/prop-2.json", `{"version":3,"text":{}}`)
 	p.put(".aimdb/local/prop-3.json", first[:50])
 	_, err := p.confirm("prop-2")
 	wantError(t, err, "invalid", "newer release")

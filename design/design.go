@@ -8,6 +8,7 @@ import (
 	"context"
 	"strings"
 
+	"aimpipe/design/internal/breaks"
 	"aimpipe/design/internal/check"
 	"aimpipe/design/internal/edit"
 	"aimpipe/design/internal/files"
@@ -16,6 +17,7 @@ import (
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/schema"
 	"aimpipe/design/internal/statefile"
+	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
 )
 
@@ -28,12 +30,14 @@ type (
 	Finding = check.Finding
 	// Change edits, adds or deletes one table of state.toml.
 	Change = edit.Change
-	// Break is code, a live key or a part of the design that a proposal stops from working.
-	Break = edit.Break
+	// Break is code, a live key or a part of the design that a proposal rewires or stops from working.
+	Break = breaks.Break
 	// LiveRecord is one key of a running instance.
 	LiveRecord = live.Record
 	// LiveLinks is what an instance shows of a key's connectors.
 	LiveLinks = live.Links
+	// LiveFlow is what an instance shows of the tasks at a key.
+	LiveFlow = live.Flow
 	// Comparison is how a design and an instance differ.
 	Comparison = live.Comparison
 	// Import is the changes that declare an instance's records, and what they leave out.
@@ -102,6 +106,7 @@ type Design struct {
 
 	source files.File
 	file   *statefile.File
+	plan   *wiring.Plan
 }
 
 // Load reads and validates a state file. If it does not parse, the design still has its Text.
@@ -132,9 +137,23 @@ func (w *Workspace) parse(source files.File) (d *Design, err error) {
 		text = statefile.Blank(timestamp())
 	}
 	if d.file, err = statefile.Parse(source.Path, text); err == nil {
-		d.State, d.Findings = d.file.State, check.Validate(d.file.State, w.options.Suggest)
+		w.validate(d, d.file.State)
 	}
 	return d, err
+}
+
+// validate wires and checks state, which is what the design's file holds.
+func (w *Workspace) validate(d *Design, state *State) {
+	d.State, d.plan = state, wiring.Of(state)
+	d.Findings = check.Validate(d.plan, d.file.Strays, w.options.Suggest)
+}
+
+// wiring also serves a Design that a caller has made from a State.
+func (d *Design) wiring() *wiring.Plan {
+	if d.plan == nil || d.plan.State != d.State {
+		return wiring.Of(d.State)
+	}
+	return d.plan
 }
 
 // Require fails if the design has no file.
@@ -150,13 +169,30 @@ func (d *Design) Require() error {
 func (d *Design) Errors() []Finding { return check.Errors(d.Findings) }
 
 // Diagram draws the design in Mermaid.
-func (d *Design) Diagram() string { return gen.Mermaid(d.State) }
+func (d *Design) Diagram() string { return gen.Mermaid(d.wiring()) }
 
 // MermaidText escapes text for a quoted label in a Mermaid diagram.
 func MermaidText(text string) string { return gen.MermaidText(text) }
 
-// Compare holds the design against the records of a running instance.
-func (d *Design) Compare(records []LiveRecord) Comparison { return live.Compare(d.State, records) }
+// Compare holds the design against the records of a running instance. Of several binaries it takes the one that fits best.
+func (d *Design) Compare(records []LiveRecord) Comparison {
+	comparison, _ := d.CompareBinary("", records, nil) // only a name can fail
+	return comparison
+}
+
+// CompareBinary is like [Design.Compare] for the binary of that name, unless it is empty. If sample
+// is given, it is called with the live keys of each record, and may set the Sample of some.
+func (d *Design) CompareBinary(binary string, records []LiveRecord, sample func(byRecord [][]*LiveRecord)) (Comparison, error) {
+	plan := d.wiring()
+	program, err := live.Pick(plan, binary, records)
+	if err != nil {
+		return Comparison{}, err
+	}
+	if sample != nil {
+		sample(live.ByRecord(program, records))
+	}
+	return live.Compare(plan, program, records), nil
+}
 
 // Import returns the changes that add the live records which the design lacks.
 func (d *Design) Import(records []LiveRecord) Import { return live.Declare(d.State, records) }

@@ -8,14 +8,17 @@ import (
 
 	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
+	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
 )
 
 // Target says what to generate.
 type Target struct {
 	StatePath string
-	// Project asks for the common and hub crates instead of the flat file.
+	// Project asks for the crates instead of the flat file.
 	Project bool
+	// Present asks for whichever of the two the workspace has, and for the flat file if it has neither.
+	Present bool
 	// AimDB is a major version of aimdb-core. Zero is that of the flat file there is, or else the newest.
 	AimDB int
 	// Check writes nothing, and lists what would be written as stale.
@@ -28,11 +31,13 @@ type Generated struct {
 	Written   []string `json:"written"`
 	Unchanged []string `json:"unchanged"`
 	Kept      []string `json:"kept" doc:"the user's, so left alone"`
-	Stale     []string `json:"stale" doc:"with check: missing or out of date"`
+	Stale     []string `json:"stale" doc:"missing or out of date: what check would write, and kept files that lack something"`
+	Unchecked []string `json:"unchecked" doc:"kept files that may or may not fit the design"`
 	Notes     []string `json:"notes" doc:"what the design declares and the code leaves out"`
 }
 
-// Generate writes the diagram and Rust of a valid design. It replaces only files that it or AimDB's generator made.
+// Generate writes the diagram and Rust of a valid design. It replaces only files that it or AimDB's
+// generator made, and only adds to a tasks.rs or a Cargo.toml.
 func (w *Workspace) Generate(ctx context.Context, target Target) (*Generated, error) {
 	if target.AimDB != 0 && !slices.Contains(gen.Majors(), target.AimDB) || target.Project && cmp.Or(target.AimDB, gen.DefaultMajor) != gen.DefaultMajor {
 		return nil, fault.Invalid("cannot generate that for aimdb-core %d", target.AimDB).
@@ -60,60 +65,77 @@ func (w *Workspace) Generate(ctx context.Context, target Target) (*Generated, er
 			return nil, fault.New(fault.CodeConflict, "%s changed just now", d.source.Path).WithHint("nothing was written; try again")
 		}
 	}
-	result, writes, err := w.plan(d, target)
-	if err != nil || target.Check {
-		return result, err
+	u, err := w.planUpdate(d, target)
+	if err != nil {
+		return nil, err
 	}
-	result.Written, result.Stale = result.Stale, []string{}
-	err = w.write("generated from "+d.source.Path, writes...)
-	return result, err
+	if target.Check {
+		u.Written, u.Stale = []string{}, append(u.Written, u.Stale...)
+		return &u.Generated, nil
+	}
+	return &u.Generated, w.write("generated from "+d.source.Path, u.writes...)
 }
 
-func (w *Workspace) plan(d *Design, target Target) (*Generated, []files.Write, error) {
-	result := &Generated{AimDB: gen.DefaultMajor, Written: []string{}, Unchanged: []string{}, Kept: []string{}, Stale: []string{}, Notes: []string{}}
+// planUpdate works out the writes of a target, and the result that they give.
+func (w *Workspace) planUpdate(d *Design, target Target) (*update, error) {
+	u := &update{Workspace: w, Generated: Generated{gen.DefaultMajor, []string{}, []string{}, []string{}, []string{}, []string{}, []string{}}}
+	flat, _ := w.root.Read(gen.FlatPath, maxGenerated) // a failure shows when it is read below
+	project := target.Project || target.Present && w.hasCrates(d)
+	all := []gen.File{{Path: gen.MermaidPath, Content: d.Diagram(), Names: []string{}}}
 	var out gen.Output
 	var err error
-	if target.Project {
-		out, err = gen.Project(d.State)
-	} else {
-		old, _ := w.root.Read(gen.FlatPath, maxGenerated) // a failure shows when it is read below
-		result.AimDB = cmp.Or(target.AimDB, majorOf(old.Text))
-		out, err = gen.Flat(d.State, result.AimDB)
+	if !project || target.Present && flat.Exists {
+		u.AimDB = cmp.Or(target.AimDB, majorOf(flat.Text))
+		out, err = gen.Flat(d.plan, u.AimDB)
+		all = append(all, out.Files...)
+	}
+	if project && err == nil { // its notes stand for both
+		out, err = gen.Project(d.plan, w.layout(d))
+		all = append(all, out.Files...)
 	}
 	if err != nil {
-		return nil, nil, fault.Invalid("%v", err)
+		return nil, fault.Invalid("%v", err)
 	}
-	var writes []files.Write
-	for _, file := range append([]gen.File{{Path: gen.MermaidPath, Content: d.Diagram()}}, out.Files...) {
-		switch old, err := w.root.Read(file.Path, maxGenerated); {
-		case err != nil:
-			return nil, nil, err
-		case old.Exists && file.UserOwned:
-			result.Kept = append(result.Kept, file.Path)
-			out.Notes = append(gen.MissingTasks(d.State, old.Text), out.Notes...)
-		case isUsers(old):
-			result.Kept, result.Notes = append(result.Kept, file.Path), append(result.Notes, keptNote(file.Path))
-		case sameText(old, file.Content):
-			result.Unchanged = append(result.Unchanged, file.Path)
-		default:
-			result.Stale, writes = append(result.Stale, file.Path), append(writes, files.Write{Old: old, Text: file.Content})
+	for _, file := range all {
+		if err := u.add(file); err != nil {
+			return nil, err
 		}
 	}
-	for _, note := range out.Notes {
-		result.Notes = append(result.Notes, note.Location+": "+note.Message)
+	u.noteAll(out.Notes)
+	return u, nil
+}
+
+// hasCrates reports whether the workspace has generated crates, also under the names of an earlier design.
+func (w *Workspace) hasCrates(d *Design) bool {
+	if d.State.Project == nil {
+		return false
 	}
-	return result, writes, nil
+	folders, _ := w.root.List(".") // with none, the check of the flat file reports the cause
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		return folder == wiring.CommonCrate(d.State.Project) || w.isOurCrate(folder)
+	})
+}
+
+func (w *Workspace) isOurCrate(folder string) bool {
+	manifest, _ := w.root.Read(folder+"/Cargo.toml", maxText) // one that cannot be read is not ours
+	return gen.IsOurs(manifest.Text)
+}
+
+// layout keeps what an earlier design left: the hub, while the user's code is in it, and the workspace.
+func (w *Workspace) layout(d *Design) gen.Layout {
+	tasks, _ := w.root.Read(gen.TasksPath(wiring.HubCrate(d.State.Project)), maxGenerated) // a failure shows if it is generated
+	return gen.Layout{Hub: tasks.Exists, Workspace: w.isOurCrate(".")}
 }
 
 func isUsers(old files.File) bool { return old.Exists && !gen.IsGenerated(old.Text) }
 
 func keptNote(path string) string {
-	return path + " is left alone, since it does not start with a generator's mark: move it away to have it generated"
+	return path + " is left alone, since it does not start with a generator's mark: " + takeOver
 }
 
-// sameText overlooks the CRLF that a checkout on Windows gives generated files.
+// sameText overlooks the BOM and CRLF that an editor or a checkout on Windows gives generated files.
 func sameText(old files.File, content string) bool {
-	return old.Exists && strings.ReplaceAll(old.Text, "\r\n", "\n") == content
+	return old.Exists && strings.ReplaceAll(strings.TrimPrefix(old.Text, "\ufeff"), "\r\n", "\n") == content
 }
 
 // majorOf keeps a project on the aimdb-core that its flat file was made for.

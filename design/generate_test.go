@@ -1,31 +1,133 @@
 package design
 
 import (
+	"os"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/BurntSushi/toml"
 )
+
+const (
+	tasksRS  = "greenhouse-hub/src/tasks.rs"
+	schemaRS = "greenhouse-common/src/schema.rs"
+	hubTOML  = "greenhouse-hub/Cargo.toml"
+
+	addAlert = `{'table':'tasks','set':{'name':'alert','inputs':[{'record':'Valve'}]}}`
+	addField = `{'table':'records.fields','name':'Valve','set':{'name':'stuck','type':'bool'}}`
+)
+
+func (p project) generate() *Generated { return must(p.Generate(p.t.Context(), Target{Project: true})) }
+
+func (p project) check() *Generated {
+	return must(p.Generate(p.t.Context(), Target{Present: true, Check: true}))
+}
+
+func (p project) replace(name, old, now string) {
+	if !strings.Contains(p.get(name), old) {
+		p.t.Fatalf("%s lacks %q", name, old)
+	}
+	p.put(name, strings.Replace(p.get(name), old, now, 1))
+}
 
 func TestGenerateReplacesOnlyGeneratedFiles(t *testing.T) {
 	p := greenhouse(t)
-	const tasks, schema = "greenhouse-hub/src/tasks.rs", "greenhouse-common/src/schema.rs"
-	if got := must(p.Generate(t.Context(), Target{Project: true, Check: true})); len(got.Stale) != 7 || len(got.Written) > 0 || p.get(tasks) != "" {
+	if got := must(p.Generate(t.Context(), Target{Project: true, Check: true})); len(got.Stale) != 8 || len(got.Written) > 0 || p.get(tasksRS) != "" {
 		t.Fatalf("check: %+v", got)
 	}
-	if got := must(p.Generate(t.Context(), Target{Project: true})); len(got.Written) != 7 || len(got.Stale) > 0 {
+	if got := p.generate(); len(got.Written) != 8 || len(got.Stale) > 0 || p.get("Cargo.toml") != "" {
 		t.Fatalf("%+v", got)
 	}
-	mine := p.get(tasks)
-	p.put(schema, "// mine\n")
+	mine := p.get(tasksRS)
+	p.put(schemaRS, "// mine\n")
 	p.put("src/generated_schema.rs", "// mine too\n")
-	p.put("greenhouse-hub/Cargo.toml", strings.ReplaceAll(p.get("greenhouse-hub/Cargo.toml"), "\n", "\r\n"))
-	done := must(p.confirm(must(p.propose(`{'table':'tasks','set':{'name':'alert','inputs':[{'record':'Valve'}]}}`)).ID))
-	got := must(p.Generate(t.Context(), Target{Project: true}))
-	wantEqual(t, [][]string{got.Written, got.Kept}, `[['greenhouse-hub/src/main.rs'],['`+schema+`','`+tasks+`']]`)
-	if p.get(tasks) != mine || p.get(schema) != "// mine\n" || p.get("src/generated_schema.rs") != "// mine too\n" {
-		t.Error("a user's file was overwritten")
+	p.put(hubTOML, strings.ReplaceAll(p.get(hubTOML), "\n", "\r\n"))
+	done := must(p.confirm(must(p.propose(addAlert)).ID))
+	got := p.generate()
+	wantEqual(t, [][]string{got.Written, got.Kept, got.Stale}, `[['greenhouse-hub/src/main.rs','`+tasksRS+`'],['`+schemaRS+`'],['`+schemaRS+`']]`)
+	stub, kept := strings.CutPrefix(p.get(tasksRS), mine)
+	if !kept || !strings.HasPrefix(stub, "\npub async fn alert(") || p.get(schemaRS) != "// mine\n" || p.get("src/generated_schema.rs") != "// mine too\n" {
+		t.Errorf("a user's file was overwritten, or the stub is %q", stub)
 	}
 	if notes := strings.Join(append(got.Notes, done.Notes...), "\n"); !strings.Contains(notes, "pub async fn alert(") || strings.Count(notes, "is left alone") != 2 {
 		t.Error(notes)
+	}
+}
+
+func TestCheckSaysWhatItCannotTellOfAFileThatWasTakenOver(t *testing.T) {
+	p := greenhouse(t)
+	wantEqual(t, p.check().Stale, `['.aimdb/architecture.mermaid','src/generated_schema.rs']`)
+	p.generate()
+	for _, name := range []string{schemaRS, hubTOML, "greenhouse-common/src/lib.rs"} {
+		_, unmarked, _ := strings.Cut(p.get(name), "\n")
+		p.put(name, unmarked)
+	}
+	p.put("greenhouse-common/src/lib.rs", "mod mine;\n")
+	state := func() [][]string { return [][]string{p.check().Stale, p.check().Unchecked} }
+	wantEqual(t, state(), `[[],[]]`)
+	p.put(schemaRS, p.get(schemaRS)+"// mine\n")
+	wantEqual(t, state(), `[[],['`+schemaRS+`']]`)
+	p.change(addField, `{'table':'binaries','name':'shed','set':{'persist_days':1}}`)
+	p.generate()
+	wantEqual(t, state(), `[['`+schemaRS+`','`+hubTOML+`'],[]]`)
+	if notes := strings.Join(p.check().Notes, "\n"); !strings.Contains(notes, "lacks stuck") || !strings.Contains(notes, "dependencies.aimdb-persistence") {
+		t.Error(notes)
+	}
+}
+
+func TestTheUsersDependenciesSurvive(t *testing.T) {
+	p := greenhouse(t)
+	p.generate()
+	p.replace(hubTOML, "tracing = ", "rppal = \"0.22\" # the valves\ntracing = ")
+	p.replace(hubTOML, `aimdb-core = { version = "2.0"`, `aimdb-core = { path = "../../aimdb"`)
+	p.put(hubTOML, p.get(hubTOML)+"\n[profile.release]\nlto = true\n")
+	mine := p.get(hubTOML)
+	wantEqual(t, p.check().Stale, `[]`)
+	p.change(`{'table':'binaries','name':'shed','set':{'persist_days':7,'counters':false}}`, `{'table':'project','set':{'edition':'2021'}}`)
+	p.generate()
+	want := strings.NewReplacer(`["observability"]`, "[]", `"2024"`, `"2021"`, "aimdb-tokio-adapter",
+		"aimdb-persistence = { version = \"0.2\", features = [\"tracing\"] }\naimdb-persistence-sqlite = \"0.2\"\naimdb-tokio-adapter").Replace(mine)
+	if p.get(hubTOML) != want {
+		t.Errorf("got\n%s\nwant\n%s", p.get(hubTOML), want)
+	}
+	p.put(hubTOML, mine+"<<<<<<< HEAD\n")
+	if got := p.generate(); !slices.Equal(got.Stale, []string{hubTOML}) || p.get(hubTOML) != mine+"<<<<<<< HEAD\n" {
+		t.Errorf("a manifest that does not parse must stay: %+v", got)
+	}
+}
+
+func TestTheWorkspaceFollowsTheBinaries(t *testing.T) {
+	p := greenhouse(t)
+	members := func() string {
+		p.generate()
+		var root struct{ Workspace struct{ Members []string } }
+		must(toml.Decode(p.get("Cargo.toml"), &root))
+		return strings.Join(slices.Sorted(slices.Values(root.Workspace.Members)), " ")
+	}
+	want := func(text string) {
+		t.Helper()
+		if got := members(); got != text {
+			t.Errorf("the members are %q, want %q", got, text)
+		}
+	}
+	want("")
+	p.change(addAlert, `{'table':'binaries','set':{'name':'siren','tasks':['alert']}}`)
+	want("greenhouse-common greenhouse-hub shed siren") // the hub has the user's code
+	must(0, os.RemoveAll(p.path("greenhouse-hub")))
+	p.put("tools/Cargo.toml", "[package]\n")
+	p.replace("Cargo.toml", `"shed",`, `"shed", "tools",`)
+	want("greenhouse-common shed siren tools")
+	p.change(`{'table':'binaries','name':'siren','delete':true}`)
+	want("greenhouse-common greenhouse-hub tools")
+
+	p.change(`{'table':'binaries','set':{'name':'siren','tasks':['alert']}}`)
+	for text, stale := range map[string]string{"[package]\n": "[]", "[workspace]\nmembers = ['*']\n": "[]", "[workspace]\n": "['Cargo.toml']"} {
+		p.put("Cargo.toml", text)
+		wantEqual(t, p.generate().Stale, stale)
+		if p.get("Cargo.toml") != text {
+			t.Errorf("the user's %q became %q", text, p.get("Cargo.toml"))
+		}
 	}
 }
 

@@ -2,28 +2,43 @@ package design
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 )
 
 func TestCompare(t *testing.T) {
 	d := greenhouse(t).load()
-	for want, spoil := range map[string]func([]LiveRecord) []LiveRecord{
-		"in sync": func(r []LiveRecord) []LiveRecord { return r },
-		"warning missing_in_instance valve.south":     func(r []LiveRecord) []LiveRecord { return r[:3] },
-		"info missing_in_state soil.east,in sync":     func(r []LiveRecord) []LiveRecord { return append(r, LiveRecord{Key: "soil.east"}) },
-		"error buffer_mismatch valve.north":           func(r []LiveRecord) []LiveRecord { r[2].Buffer = "mailbox"; return r },
-		"warning capacity_mismatch soil.south":        func(r []LiveRecord) []LiveRecord { r[1].Capacity = 8; return r },
-		"warning connector_mismatch soil.north":       func(r []LiveRecord) []LiveRecord { r[0].Links.Outbound = false; return r },
-		"info connector_mismatch valve.north,in sync": func(r []LiveRecord) []LiveRecord { r[2].Links.Inbound = true; return r },
-		"in sync,unchecked,unchecked":                 func(r []LiveRecord) []LiveRecord { r[0].Links, r[2].Buffer = nil, "none"; return r },
+	for _, test := range []struct {
+		want  string
+		spoil func(r []LiveRecord)
+	}{
+		{"in sync", func([]LiveRecord) {}},
+		{"warning missing_in_instance valve.south,info missing_in_state x,unchecked", func(r []LiveRecord) { r[3].Key = "x" }},
+		{"error buffer_mismatch valve.north", func(r []LiveRecord) { r[2].Buffer = "mailbox" }},
+		{"warning capacity_mismatch soil.south", func(r []LiveRecord) { r[1].Capacity = 8 }},
+		{"warning connector_mismatch soil.north", func(r []LiveRecord) { r[0].Links.Outbound = false }},
+		{"info connector_mismatch valve.north,in sync", func(r []LiveRecord) { r[2].Links.Inbound = true }},
+		{"in sync,unchecked,unchecked", func(r []LiveRecord) { r[0].Links, r[2].Buffer = nil, "none" }},
+		{"warning task_mismatch valve.north", func(r []LiveRecord) { r[2].Flow.Inputs = []string{"soil.south"} }},
+		{"warning task_mismatch valve.north", func(r []LiveRecord) { r[2].Flow = &LiveFlow{Origin: "source"} }},
+		{"warning task_mismatch valve.north", func(r []LiveRecord) { r[2].Flow = &LiveFlow{Origin: "passive", Writable: true} }},
+		{"info task_mismatch valve.north,in sync", func(r []LiveRecord) { r[2].Flow = &LiveFlow{Origin: "passive"} }},
+		{"in sync,unchecked", func(r []LiveRecord) { r[3].Sample = nil }},
+		{"warning field_mismatch valve.south,info field_mismatch valve.south", func(r []LiveRecord) { r[3].Sample = json.RawMessage(`{"shut":true}`) }},
+		{"error field_mismatch valve.south", func(r []LiveRecord) { r[3].Sample = json.RawMessage(`{"open":1}`) }},
+		{"error field_mismatch valve.south", func(r []LiveRecord) { r[3].Sample = json.RawMessage(`true`) }},
+		{"error field_mismatch soil.north", func(r []LiveRecord) { r[0].Sample = json.RawMessage(`{"percent":1,"timestamp":-1}`) }},
 	} {
-		c := d.Compare(spoil([]LiveRecord{
-			{Key: "soil.north", Buffer: "spmc_ring", Capacity: 64, Links: &LiveLinks{Outbound: true}},
+		records := []LiveRecord{
+			{Key: "soil.north", Buffer: "spmc_ring", Capacity: 64, Links: &LiveLinks{Outbound: true}, Flow: &LiveFlow{Origin: "source"},
+				Sample: json.RawMessage(`{"percent":null,"timestamp":18446744073709551615}`)},
 			{Key: "soil.south", Buffer: "spmc_ring", Capacity: 64, Links: &LiveLinks{Outbound: true}},
-			{Key: "valve.north", Buffer: "single_latest", Links: &LiveLinks{}},
-			{Key: "valve.south", Buffer: "single_latest", Links: &LiveLinks{}},
-		}))
+			{Key: "valve.north", Buffer: "single_latest", Links: &LiveLinks{}, Flow: &LiveFlow{Origin: "transform", Inputs: []string{"soil.north"}}},
+			{Key: "valve.south", Buffer: "single_latest", Links: &LiveLinks{}, Sample: json.RawMessage(`{"open":true}`)},
+		}
+		test.spoil(records)
+		c := d.Compare(records)
 		var got []string
 		for _, conflict := range c.Conflicts {
 			got = append(got, conflict.Severity+" "+conflict.Type+" "+conflict.RecordKey)
@@ -31,9 +46,72 @@ func TestCompare(t *testing.T) {
 		if c.InSync {
 			got = append(got, "in sync")
 		}
-		if text := strings.Join(got, ",") + strings.Repeat(",unchecked", len(c.Unchecked)-1); text != want || c.Errors+c.Warnings+c.Infos != len(c.Conflicts) {
-			t.Errorf("want %s, got %+v", want, c)
+		if text := strings.Join(got, ",") + strings.Repeat(",unchecked", len(c.Unchecked)-1); text != test.want || c.Errors+c.Warnings+c.Infos != len(c.Conflicts) {
+			t.Errorf("want %s, got %+v", test.want, c)
 		}
+	}
+}
+
+func TestTheBinaryIsWorkedOut(t *testing.T) {
+	p := greenhouse(t)
+	p.change(`{'table':'binaries','name':'shed','drop':{'tasks':['decide']}}`, `{'table':'binaries','set':{'name':'far','tasks':['log']}}`,
+		`{'table':'binaries','set':{'name':'pump','tasks':['decide']}}`, `{'table':'tasks','set':{'name':'log','inputs':[{'record':'Moisture'}]}}`,
+		`{'table':'records.connectors','name':'Moisture','set':{'protocol':'mqtt','direction':'inbound','url':'mqtt://soil/{variant}?qos=1'}}`)
+	soil := func(links LiveLinks, topic string) (records []LiveRecord) {
+		for _, bed := range []string{"north", "south"} {
+			links.Address = "mqtt://" + topic + bed
+			records = append(records, LiveRecord{Key: "soil." + bed, Buffer: "spmc_ring", Capacity: 64, Links: new(links)})
+		}
+		return records
+	}
+	valves := []LiveRecord{{Key: "valve.north", Buffer: "single_latest"}, {Key: "valve.south", Buffer: "single_latest"}}
+	sends, gets := soil(LiveLinks{Outbound: true}, ""), soil(LiveLinks{Inbound: true}, "soil/")
+	for _, test := range []struct {
+		given, binary string
+		records       []LiveRecord
+		inSync        bool
+	}{
+		{"", "shed", sends, true},
+		{"", "far", gets, true},
+		{"", "far", soil(LiveLinks{Inbound: true}, "old/"), false},
+		{"", "pump", slices.Concat(gets, valves), true},
+		{"", "", slices.Concat(sends, valves), true}, // the hub, which runs every task
+		{"", "", []LiveRecord{{Key: "other"}}, false},
+		{"far", "far", sends, false},
+		{"far", "far", slices.Concat(gets, valves), false},
+	} {
+		if c := must(p.load().CompareBinary(test.given, test.records, nil)); c.Binary != test.binary || c.InSync != test.inSync {
+			t.Errorf("%+v gave %+v", test, c)
+		}
+	}
+	_, err := p.load().CompareBinary("pupm", nil, nil)
+	wantError(t, err, "not_found", `did you mean "pump"`)
+}
+
+func TestImportInfersOptionsListsAndInboundLinks(t *testing.T) {
+	p := newProject(t, meta)
+	fix := func(key, url, value string) LiveRecord {
+		return LiveRecord{Key: key, Type: "app::Fix", Buffer: "single_latest", Sample: json.RawMessage(value), Links: &LiveLinks{Inbound: true, Protocol: "mqtt", Address: url}}
+	}
+	live := []LiveRecord{
+		fix("gps.a", "mqtt://plant/a/data", `{"alt":null,"mac":[1,2],"same":[1,2],"path":[],"d":1,"gaps":[null,0.5],"mixed":1,"rare":true}`),
+		fix("gps.b", "mqtt://plant/b/data", `{"alt":2.5,"mac":[3,4],"same":[1,2],"path":["x"],"d":-1,"gaps":[],"mixed":"x"}`),
+		fix("gps.c", "mqtt://elsewhere", ""),
+	}
+	imported := p.load().Import(live)
+	must(p.confirm(must(p.Propose(t.Context(), NewProposalID(), "", imported.Changes)).ID))
+	records := p.load().State.Records
+	var fields []string
+	for _, field := range records[0].Fields {
+		fields = append(fields, field.Name+": "+field.Type)
+	}
+	if got := strings.Join(fields, ", "); got != "alt: Option<f64>, mac: [u64; 2], same: Vec<u64>, path: Vec<String>, d: i64, gaps: Vec<Option<f64>>, rare: Option<bool>" {
+		t.Error(got)
+	}
+	wantEqual(t, []any{records[0].KeyVariants, records[0].Connectors, records[1].Connectors[0].URL},
+		`[['a','b'],[{'protocol':'mqtt','direction':'inbound','url':'mqtt://plant/{variant}/data'}],'mqtt://elsewhere']`)
+	if !strings.Contains(imported.Skipped[0], `"mixed" of Fix`) || !p.load().Compare(live).InSync {
+		t.Errorf("%v, %+v", imported.Skipped, p.load().Compare(live))
 	}
 }
 
@@ -61,15 +139,16 @@ func TestImportGivesAValidDesignThatIsInSync(t *testing.T) {
 			got[record.Name] = append(got[record.Name], field.Name+" "+field.Type)
 		}
 	}
-	wantEqual(t, got, `{'Air':['air.in-1','air.out','c f64','n u64','d i64','r#type String','ok bool'],'AirIn1':['air.in_1'],'AirMean':['air.mean'],`+
+	const air = `,'c f64','n u64','d i64','r#type String','ok bool']`
+	wantEqual(t, got, `{'Air':['air.in-1','air.out'`+air+`,'AirIn1':['air.in_1'`+air+`,'AirMean':['air.mean'`+air+`,`+
 		`'Count':['server::count'],'Valve':['valve.north','valve.south','valve.east','open bool'],'Vec':['room.2b']}`)
 	skipped := strings.Join(imported.Skipped, "\n")
-	for _, part := range []string{`"list", "a b", "self" of Air`, `"floor.1"`, `"bare"`, "fields of Count"} {
+	for _, part := range []string{`"list" of Air`, `"a b", "self" of Air`, `"floor.1"`, `"bare"`, "fields of Count"} {
 		if !strings.Contains(skipped, part) {
 			t.Errorf("%s is not reported in\n%s", part, skipped)
 		}
 	}
-	if c := d.Compare(live); c.Errors > 0 || c.Infos != 2 || len(d.Import(live).Changes) > 0 {
+	if c := d.Compare(live); c.Errors > 0 || c.Infos != 3 || len(d.Import(live).Changes) > 0 {
 		t.Errorf("%+v", c)
 	}
 }

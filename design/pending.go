@@ -16,7 +16,9 @@ import (
 )
 
 const (
-	storedVersion = 1
+	// An undo has a version of its own, since the first release would confirm it as an edit.
+	editVersion   = 1
+	storedVersion = 2
 	maxPending    = 100
 )
 
@@ -38,6 +40,28 @@ type stored struct {
 	Text    string `json:"text"`
 	Diff    string `json:"diff"`
 	Blocked string `json:"blocked,omitempty"` // the errors that it adds
+	// Effects is nil in a proposal of the first release.
+	Effects *effects `json:"effects,omitempty"`
+	Undo    *undoing `json:"undo,omitempty"`
+}
+
+// effects is what a proposal showed beside its diff.
+type effects struct {
+	Files    []string  `json:"files"`
+	Findings []Finding `json:"findings"`
+	Breaks   []Break   `json:"breaks"`
+	Adds     []string  `json:"adds"`
+}
+
+// undoing marks a proposal whose text is written as it is.
+type undoing struct {
+	Step    int  `json:"step"`
+	Deletes bool `json:"deletes"` // the confirm made the file
+}
+
+func (s stored) proposal() *Proposal {
+	e := s.Effects
+	return &Proposal{s.ID, s.Blocked, e.Files, s.Diff, e.Findings, e.Breaks, e.Adds}
 }
 
 func digest(f files.File) string {
@@ -74,10 +98,9 @@ func (w *Workspace) keep(ctx context.Context, proposal stored) error {
 	if !proposalID.MatchString(proposal.ID) {
 		return fault.Invalid("%s is no proposal id", fault.Quote(proposal.ID)).WithHint("take one from NewProposalID")
 	}
-	proposal.Version = storedVersion
-	text, err := json.Marshal(proposal)
-	if err != nil {
-		return fault.New(fault.CodeInternal, "cannot store the proposal: %v", err)
+	proposal.Version = editVersion
+	if proposal.Undo != nil {
+		proposal.Version = storedVersion
 	}
 	unlock, err := w.root.Lock(ctx, "")
 	if err != nil {
@@ -93,7 +116,16 @@ func (w *Workspace) keep(ctx context.Context, proposal stored) error {
 			return err
 		}
 	}
-	file, err := w.root.Read(storedPath(proposal.ID), maxGenerated)
+	return w.keepJSON(storedPath(proposal.ID), proposal)
+}
+
+// keepJSON writes one of our own files, under the lock.
+func (w *Workspace) keepJSON(path string, content any) error {
+	text, err := json.Marshal(content)
+	if err != nil {
+		return fault.New(fault.CodeInternal, "cannot store %s: %v", path, err)
+	}
+	file, err := w.root.Read(path, maxGenerated)
 	if err == nil {
 		_, err = w.root.Replace(files.Write{Old: file, Text: string(text)})
 	}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"time"
 
+	"aimpipe/design/internal/breaks"
 	"aimpipe/design/internal/check"
 	"aimpipe/design/internal/edit"
+	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/statefile"
 	"aimpipe/internal/fault"
 )
@@ -20,6 +22,7 @@ type Proposal struct {
 	Diff     string    `json:"diff"`
 	Findings []Finding `json:"findings" doc:"of the design once changed"`
 	Breaks   []Break   `json:"breaks"`
+	Adds     []string  `json:"adds,omitempty" doc:"the wiring of new keys that touch nothing which is there"`
 }
 
 // timestamp is now, as AimDB's tools write it but for the fraction.
@@ -59,24 +62,58 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 	if !before.Exists {
 		diff = after.Creation()
 	}
-	p := &Proposal{ID: id, Diff: diff, Findings: check.Validate(state, w.options.Suggest), Breaks: edit.Breaks(before.State, state)}
-	p.Blocked, p.Files = summary(check.Added(before.Findings, p.Findings)), []string{}
-	kept := stored{
-		Pending: Pending{ID: id, ChangeType: changes[0].Type, CreatedAt: timestamp(), StatePath: before.source.Path, Changes: changes},
-		Base:    digest(before.source), Text: after.Text, Diff: diff, Blocked: p.Blocked,
-	}
+	kept := stored{Pending: Pending{ID: id, ChangeType: changes[0].Type, Changes: changes}, Text: after.Text, Diff: diff}
 	for _, change := range changes {
 		if change.Type != kept.ChangeType {
 			kept.ChangeType = "multiple"
 		}
 	}
-	if p.Blocked == "" {
-		p.Files = append([]string{before.source.Path}, w.replaceable(len(check.Errors(p.Findings)) == 0)...)
-	}
+	proposed := &Design{file: after}
+	w.validate(proposed, state) // not the state read back, whose tables have lost their origins
+	kept.Blocked = summary(check.Added(before.Findings, proposed.Findings))
+	return w.offer(ctx, kept, before, proposed)
+}
+
+// offer completes a proposal that leads from one design to another, and keeps it.
+func (w *Workspace) offer(ctx context.Context, kept stored, before, after *Design) (*Proposal, error) {
+	kept.CreatedAt, kept.StatePath, kept.Base = timestamp(), before.source.Path, digest(before.source)
+	kept.Effects = w.effectsOf(kept, before, after)
 	if w.options.DryRun {
-		return p, nil
+		return kept.proposal(), nil
 	}
-	return p, w.keep(ctx, kept)
+	return kept.proposal(), w.keep(ctx, kept)
+}
+
+func (w *Workspace) effectsOf(kept stored, before, after *Design) *effects {
+	difference := breaks.Between(before.plan, after.plan)
+	e := &effects{[]string{}, after.Findings, difference.Breaks, difference.Adds}
+	if kept.Blocked == "" {
+		e.Files = append([]string{kept.StatePath}, w.replaceable(len(after.Errors()) == 0)...)
+	}
+	return e
+}
+
+// Show returns a pending proposal as it was first shown, and whether the state file has changed since.
+func (w *Workspace) Show(ctx context.Context, id string) (proposal *Proposal, outdated bool, err error) {
+	kept, err := w.stored(id)
+	if err != nil {
+		return nil, false, err
+	}
+	before, loadErr := w.Load(ctx, kept.StatePath)
+	outdated = loadErr != nil || digest(before.source) != kept.Base
+	if kept.Effects != nil {
+		return kept.proposal(), outdated, nil
+	}
+	// The first release stored only the diff, so the rest is worked out anew.
+	if outdated {
+		return nil, true, fault.New(fault.CodeConflict, "%s has changed since the proposal was made", kept.StatePath).WithHint("reject it, and propose again")
+	}
+	after, err := w.parse(files.File{Path: kept.StatePath, Text: kept.Text, Exists: true})
+	if err != nil {
+		return nil, false, err
+	}
+	kept.Effects = w.effectsOf(kept, before, after)
+	return kept.proposal(), false, nil
 }
 
 // summary words errors for the message of a failure.

@@ -163,8 +163,8 @@ func TestARemovalListsWhatBreaks(t *testing.T) {
 	for _, b := range proposal.Breaks {
 		got = append(got, b.Kind+" "+b.Name)
 	}
-	wantEqual(t, got, `['type MoistureValue.timestamp','type MoistureKey::South','buffer Moisture','link mqtt://soil/{variant}','live_key soil.south',`+
-		`'type ValveValue','live_key valve.north','live_key valve.south','dependant decide']`)
+	wantEqual(t, got, `['type MoistureValue.timestamp','type MoistureKey::South','buffer Moisture','link mqtt://soil/{variant}','type ValveValue',`+
+		`'function decide','reader soil.north','link soil.north','live_key soil.south','live_key valve.north','live_key valve.south','dependant decide']`)
 	_, err := p.confirm(proposal.ID)
 	wantError(t, err, "invalid", "tasks[1].outputs[0].record")
 	if proposal.Blocked == "" || p.get(StatePath) != before || !slices.Contains(must(p.PendingIDs()), proposal.ID) {

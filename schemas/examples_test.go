@@ -24,6 +24,12 @@ func TestEveryExampleRunsAndFitsItsSchemas(t *testing.T) {
 				}
 				return gjson.Parse(answer.Text)
 			}
+			prepare := func() {
+				if op.Name == "propose_undo" { // it needs a confirm to take back
+					run(`[{"op":"remove_binary","params":{"binary_name":"demo-app"}},{"op":"resolve_proposal","params":{"proposal_id":"$prev.proposal_id","resolution":"confirm"}}]`, false)
+				}
+			}
+			prepare()
 			example := op.Example
 			if strings.Contains(example, "HANDLE") {
 				example = strings.ReplaceAll(example, "HANDLE", run(`{"budget":700,"steps":["describe"]}`, false).Get("steps.0.cut.handle").Str)
@@ -46,6 +52,7 @@ func TestEveryExampleRunsAndFitsItsSchemas(t *testing.T) {
 			}
 			if op.Effect != pipeline.Read {
 				demo = open(t, ops.Config{Demo: true, AllowWrites: true})
+				prepare()
 			}
 			run(example, false)
 		})

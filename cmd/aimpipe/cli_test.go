@@ -186,6 +186,7 @@ func TestExampleLists(t *testing.T) {
 		"why-it-lags.json":     {"steps.1.result.#.item.record_key", `["work.jobs"]`},
 		"what-changed.json":    {`steps.3.result.#(path=="uptime_s").path`, `"uptime_s"`},
 		"trend.toml":           {"[steps.1.result].#(max>20)#|#", "1"},
+		"design-a-mesh.json":   {"proposal.findings", "[]"},
 		"design-a-system.json": {"[proposal.proposal_id].#", "1"},
 	}
 	files, _ := filepath.Glob(root + "/examples/*.*[ln]")

@@ -67,6 +67,9 @@ func commasOf(b *body, plan *plan) func() string {
 
 func (p *patcher) addInFront(b *body, added []addition, comma func() string) {
 	at, indent, alone := b.start+1, "", false
+	if !b.inline && len(b.entries) == 0 && len(added) > 0 {
+		at, alone = p.lineEnd(b.end), true
+	}
 	if len(b.entries) > 0 {
 		first := b.entries[0]
 		at = first.start

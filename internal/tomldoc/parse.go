@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 )
@@ -84,12 +85,24 @@ func Parse(text string) (*Document, error) {
 	}
 	var syntax *unstable.ParserError
 	if errors.As(parser.Error(), &syntax) {
-		return nil, &SyntaxError{d.lineAt(int(parser.Range(syntax.Highlight).Offset)), syntax.Message}
+		return nil, d.syntaxError(int(parser.Range(syntax.Highlight).Offset), syntax.Message)
 	}
 	if s.err != nil {
 		return nil, s.err
 	}
 	return d, parser.Error()
+}
+
+// syntaxError names the whole character at offset, where the parser names its first byte.
+func (d *Document) syntaxError(offset int, message string) *SyntaxError {
+	if character, size := utf8.DecodeRuneInString(d.text[offset:]); size > 1 {
+		named := fmt.Sprintf("%#U", character)
+		message = strings.Replace(message, fmt.Sprintf("%#U", d.text[offset]), named, 1)
+		if !strings.Contains(message, named) {
+			message += " (at " + named + ")"
+		}
+	}
+	return &SyntaxError{d.lineAt(offset), message}
 }
 
 type scanner struct {

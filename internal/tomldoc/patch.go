@@ -2,6 +2,7 @@ package tomldoc
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type patcher struct {
 	// and the commas of each depend on the others.
 	plans map[*body]*plan
 	order []*body
+	// headless is set if a key was to go into a table that has no place for one.
+	headless bool
 }
 
 // Patch returns the text with the changes that lead from before, which is what the document
@@ -30,6 +33,9 @@ type patcher struct {
 func (d *Document) Patch(name string, before, after *Value) (text, diff string, err error) {
 	p := d.patcher()
 	p.table(d.root, before, after)
+	if p.headless {
+		return "", "", errors.New("a table that needs a key has no header of its own")
+	}
 	edits := p.finish()
 	if text, err = udiff.Apply(d.text, edits); err != nil {
 		return "", "", fmt.Errorf("splicing: %w", err)
@@ -97,9 +103,11 @@ func (p *patcher) table(n *node, before, after *Value) {
 	lastSection := n.body
 	for i, key := range after.Keys {
 		old, now, child := before.Keys[i].Value, key.Value, n.keys[key.Name]
-		headed := now != nil && now.takesHeaders() && !n.body.inline && n.dotted == ""
+		headed := now != nil && now.takesHeaders() && n.body != nil && !n.body.inline && n.dotted == ""
 		switch {
 		case old.Equal(now):
+		case child == nil && n.body == nil: // only the headers of the tables below name it
+			p.headless = true
 		case now == nil, now.Default && now.Kind == Scalar && !p.commented(child.entries[0]):
 			p.remove(child)
 		case headed && child == nil:

@@ -7,6 +7,8 @@ import (
 
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/schema"
+	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
 )
 
@@ -54,7 +56,7 @@ func Errors(findings []Finding) []Finding {
 
 type checker struct {
 	*model.State
-	flow        model.Flow
+	plan        *wiring.Plan
 	findings    []Finding
 	suggest     fault.Suggester
 	suggestions int
@@ -92,8 +94,9 @@ func (c *checker) hint(name string, known func() []string, what string) string {
 }
 
 // Validate returns every finding, in the order of AimDB's own tools where they have the rule too.
-func Validate(s *model.State, suggest fault.Suggester) []Finding {
-	c := &checker{State: s, flow: model.NewFlow(s), findings: []Finding{}, suggest: suggest}
+func Validate(plan *wiring.Plan, strays []schema.Stray, suggest fault.Suggester) []Finding {
+	s := plan.State
+	c := &checker{State: s, plan: plan, findings: []Finding{}, suggest: suggest}
 	if s.Meta.AimdbVersion == "" {
 		place{c, "meta", "aimdb_version", 0}.report(Error, ".aimdb_version", "", `is empty: set it, to "0.5.0" for one`)
 	}
@@ -108,7 +111,8 @@ func Validate(s *model.State, suggest fault.Suggester) []Finding {
 	}
 	c.tasks()
 	c.binaries(tasks)
-	c.flows()
+	c.programs()
+	c.strays(strays)
 	for _, f := range gen.Check(s) {
 		c.findings = append(c.findings, Finding{Error, f.Location, f.Message, identity{rule: f.Message}})
 	}

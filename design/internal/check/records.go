@@ -3,17 +3,11 @@ package check
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"aimpipe/design/internal/model"
 	"aimpipe/internal/fault"
-)
-
-var (
-	numericTypes = []string{"f64", "f32", "u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64"}
-	fieldTypes   = slices.Concat(numericTypes, []string{"bool", "String"})
 )
 
 // maxCapacity keeps a ring, which is allocated whole at start-up, within a 32-bit target's reach.
@@ -63,6 +57,7 @@ func (p place) variants(index int, owners map[string]int) {
 	if len(r.KeyVariants) == 0 {
 		p.report(Warning, ".key_variants", "", "has no key variants, so it has no live key")
 	}
+	p.literal(".key_prefix", r.KeyPrefix)
 	seen, rustNames := firsts{}, firsts{}
 	for _, variant := range r.KeyVariants {
 		if _, twice := seen.taken(variant, ""); twice {
@@ -104,8 +99,10 @@ func (p place) fields(r model.Record) {
 		} else if _, twice := seen.taken(model.CanonicalIdent(f.Name), ""); twice {
 			p.report(Error, at+".name", f.Name, "has the field %s twice", fault.Quote(f.Name))
 		}
-		if !slices.Contains(fieldTypes, f.Type) {
-			p.report(Error, at+".type", f.Type, "gives the field %s the type %s: use one of %s", fault.Quote(f.Name), fault.Quote(f.Type), strings.Join(fieldTypes, ", "))
+		if t, err := model.ParseType(f.Type); err != nil {
+			p.report(Error, at+".type", f.Type, "gives the field %s the type %s: %v", fault.Quote(f.Name), fault.Quote(f.Type), err)
+		} else if t.Of != nil {
+			p.report(Warning, at+".type", f.Type, "gives the field %s the type %s, which AimDB's own generator refuses: only aimpipe can generate this design", fault.Quote(f.Name), t)
 		}
 	}
 }
@@ -116,13 +113,17 @@ func (p place) connectors(r model.Record) {
 		at := fmt.Sprintf(".connectors[%d]", j)
 		if connector.URL == "" {
 			p.report(Error, at+".url", "", "has a connector with an empty url")
-		} else if _, _, ok := model.SplitAddress(connector.URL); !ok {
+		} else if scheme, _, ok := model.SplitAddress(connector.URL); !ok {
 			p.report(Error, at+".url", connector.URL, "has the url %s, and AimDB starts only with scheme://resource", fault.Quote(connector.URL))
+		} else {
+			p.scheme(at+".url", scheme)
 		}
+		p.urlPlaceholders(at+".url", connector.URL)
 		if connector.Protocol == "" {
 			p.report(Error, at+".protocol", "", "has a connector with an empty protocol")
 		}
-		if connector.Origin = 0; seen[connector] {
+		connector.Origin = 0
+		if seen[connector] {
 			p.report(Warning, at, connector.URL, "has the %s connector %s twice, so each value passes twice", connector.Direction, fault.Quote(connector.URL))
 		}
 		seen[connector] = true
@@ -138,7 +139,7 @@ func (p place) observable(r model.Record) {
 	names := namesOf(r.Fields, func(f model.Field) string { return f.Name })
 	if i := slices.Index(names, signal); i < 0 {
 		p.report(Error, at, signal, "has no field %s for its signal%s", fault.Quote(signal), p.hint(signal, func() []string { return names }, "fields"))
-	} else if !slices.Contains(numericTypes, r.Fields[i].Type) {
+	} else if !model.IsNumber(r.Fields[i].Type) {
 		p.report(Warning, at, "", "has the signal %s, which is not a number", fault.Quote(signal))
 	}
 }

@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"aimpipe/design/internal/model"
@@ -16,6 +15,7 @@ func (c *checker) tasks() {
 		p := c.task(i)
 		p.ports("inputs", task.Inputs)
 		p.ports("outputs", task.Outputs)
+		p.unfed(i)
 		if !model.IsIdent(task.Name) {
 			p.report(Error, ".name", task.Name, "cannot name a Rust function: "+identifiers)
 		} else if _, twice := names.taken(model.CanonicalIdent(task.Name), ""); twice {
@@ -24,10 +24,25 @@ func (c *checker) tasks() {
 	}
 }
 
+// unfed reports the first output key that the task is not wired to, for want of an input.
+func (p place) unfed(task int) {
+	for _, write := range p.plan.Flow.Writes(task) {
+		if write.Unfed < 0 {
+			continue
+		}
+		// An input that has no keys at all has a finding of its own.
+		if input := p.Tasks[task].Inputs[write.Unfed]; len(p.plan.Flow.Keys(input)) > 0 {
+			p.report(Warning, fmt.Sprintf(".inputs[%d]", write.Unfed), "", "does not feed the key %s, since its input %s has no variant %s: add it, or narrow the output's variants",
+				fault.Quote(p.Live(write.Key)), fault.Quote(input.Record), fault.Quote(write.Key.Variant))
+			return
+		}
+	}
+}
+
 func (p place) ports(side string, ports []model.Port) {
 	for j, port := range ports {
 		at := fmt.Sprintf(".%s[%d]", side, j)
-		index, known := p.flow.Record(port.Record)
+		index, known := p.plan.Flow.Record(port.Record)
 		if !known {
 			records := func() []string { return namesOf(p.Records, func(r model.Record) string { return r.Name }) }
 			p.report(Error, at+".record", side+port.Record, "has %s among its %s, and there is no such record%s",
@@ -35,7 +50,7 @@ func (p place) ports(side string, ports []model.Port) {
 			continue
 		}
 		for _, variant := range port.Variants {
-			if !p.flow.Has(model.Key{Record: index, Variant: variant}) {
+			if !p.plan.Flow.Has(model.Key{Record: index, Variant: variant}) {
 				variants := func() []string { return p.Records[index].KeyVariants }
 				p.report(Error, at+".variants", side+variant, "has the variant %s among its %s, and record %s has no such variant%s",
 					fault.Quote(variant), side, fault.Quote(port.Record), p.hint(variant, variants, "variants"))
@@ -56,66 +71,15 @@ func (c *checker) binaries(tasks map[string]bool) {
 				p.report(Error, ".tasks", task, "lists %s, and there is no such task%s", fault.Quote(task), c.hint(task, known, "tasks"))
 			}
 		}
+		for j, external := range binary.ExternalConnectors {
+			at := fmt.Sprintf(".external_connectors[%d]", j)
+			p.scheme(at+".protocol", strings.ToLower(external.Protocol))
+			p.literal(at+".default", external.Default)
+		}
 		if !crateName.MatchString(binary.Name) {
 			p.report(Error, ".name", binary.Name, "cannot name a crate: use ASCII letters, digits, - and _, starting with a letter")
 		} else if _, twice := names.taken(binary.Name, ""); twice {
 			p.report(Error, ".name", binary.Name, "is declared twice: rename or remove one")
 		}
 	}
-}
-
-// flows finds what AimDB refuses at start-up: a key with two writers, and a key computed from itself.
-func (c *checker) flows() {
-	inbound := make([]bool, len(c.Records))
-	for i, r := range c.Records {
-		inbound[i] = slices.ContainsFunc(r.Connectors, func(link model.Connector) bool { return link.Direction == model.Inbound })
-	}
-	writers := map[model.Key]model.Write{}
-	var order []model.Key
-	for i := range c.Tasks {
-		for _, write := range c.flow.Writes(i) {
-			first, taken := writers[write.Key]
-			if !taken {
-				writers[write.Key], order = write, append(order, write.Key)
-			}
-			const oneWriter = "writes the key %s, and so does %s: AimDB allows a key one writer"
-			if at, key := fmt.Sprintf(".outputs[%d]", write.Output), fault.Quote(c.Live(write.Key)); taken {
-				c.task(i).report(Error, at, write.Key.Variant, oneWriter, key, c.task(first.Task).subject)
-			} else if inbound[write.Key.Record] {
-				c.task(i).report(Error, at, write.Key.Variant, oneWriter, key, "the record's inbound connector")
-			}
-		}
-	}
-	search := cycleSearch{c, writers, map[model.Key]int{}, nil}
-	for _, key := range order {
-		search.visit(key)
-	}
-}
-
-type cycleSearch struct {
-	*checker
-	writers map[model.Key]model.Write
-	depth   map[model.Key]int // from 1 on the path, and -1 when done
-	path    []model.Key
-}
-
-func (s *cycleSearch) visit(key model.Key) {
-	if depth := s.depth[key]; depth > 0 {
-		cycle := s.path[depth-1:]
-		keys := namesOf(cycle[:min(len(cycle), 8)], func(k model.Key) string { return fault.Quote(s.Live(k)) })
-		if len(keys) < len(cycle) {
-			keys = append(keys, "…")
-		}
-		s.task(s.writers[key].Task).report(Error, ".inputs", key.Variant, "is on a cycle, which AimDB refuses: %s comes from %s",
-			strings.Join(keys, " comes from "), keys[0])
-	}
-	if s.depth[key] != 0 {
-		return
-	}
-	s.path = append(s.path, key)
-	s.depth[key] = len(s.path)
-	for _, input := range s.writers[key].Inputs {
-		s.visit(input)
-	}
-	s.path, s.depth[key] = s.path[:len(s.path)-1], -1
 }

@@ -13,6 +13,8 @@ import (
 type Write struct {
 	Old  File
 	Text string
+	// Delete removes the file instead.
+	Delete bool
 }
 
 func (w Write) temporary() string {
@@ -41,7 +43,7 @@ func (r *Root) Replace(writes ...Write) (done int, err error) {
 		}
 	}
 	for i, w := range writes {
-		if err := r.root.Rename(w.temporary(), w.Old.real); err != nil {
+		if err := r.commit(w); err != nil {
 			return i, trouble("replace", w.Old.Path, err)
 		}
 		if dir, err := r.root.Open(filepath.Dir(w.Old.real)); err == nil {
@@ -51,7 +53,17 @@ func (r *Root) Replace(writes ...Write) (done int, err error) {
 	return len(writes), nil
 }
 
+func (r *Root) commit(w Write) error {
+	if w.Delete {
+		return r.root.Remove(w.Old.real)
+	}
+	return r.root.Rename(w.temporary(), w.Old.real)
+}
+
 func (r *Root) stage(w Write) error {
+	if w.Delete {
+		return nil
+	}
 	if w.Old.Exists { // a rename would replace even a file that this user may not write
 		file, err := r.root.OpenFile(w.Old.real, os.O_WRONLY, 0)
 		if errors.Is(err, fs.ErrPermission) {

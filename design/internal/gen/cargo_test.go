@@ -8,18 +8,22 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"aimpipe/design/internal/wiring"
 )
 
 // workspace is a cargo workspace of generated crates, so that they share one build.
 type workspace struct {
 	t    *testing.T
 	root string
+	env  []string
 }
 
 func newWorkspace(t *testing.T) workspace {
-	w := workspace{t, t.TempDir()}
+	w := workspace{t: t, root: t.TempDir()}
 	w.write("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\nresolver = \"2\"\n\n[profile.dev]\ndebug = false\nincremental = false\n")
 	return w
 }
@@ -32,6 +36,9 @@ func (w workspace) write(path, content string) {
 
 func (w workspace) addProject(out Output) {
 	for _, file := range out.Files {
+		if file.Path == WorkspacePath {
+			continue
+		}
 		if strings.HasSuffix(file.Path, "/lib.rs") || strings.HasSuffix(file.Path, "/main.rs") {
 			file.Content = lints + file.Content
 		}
@@ -59,10 +66,9 @@ func (w workspace) addFlat(name, edition string, out Output, lib string) {
 	w.write("crates/"+name+"/"+FlatPath, out.Files[0].Content)
 }
 
-// addDevice makes a crate that fails to compile if a common crate brings in std, whose
-// panic handler would clash with this one.
+// addDevice makes a crate that uses common crates as firmware does.
 func (w workspace) addDevice(projects ...string) {
-	dependencies, lib := "", "#![no_std]\n#[panic_handler]\nfn halt(_: &core::panic::PanicInfo) -> ! { loop {} }\n"
+	dependencies, lib := "", "#![no_std]\n"
 	for i, project := range projects {
 		dependencies += fmt.Sprintf("common%d = { package = \"%s-common\", path = \"../%[2]s-common\", default-features = false }\n", i, project)
 		lib += fmt.Sprintf("pub use common%d;\n", i)
@@ -77,9 +83,40 @@ func targetDir() string {
 func (w workspace) cargo(args ...string) {
 	w.t.Helper()
 	cargo := exec.Command("cargo", append(args, "--quiet", "--keep-going", "--ignore-rust-version", "--target-dir", targetDir())...)
-	cargo.Dir = w.root
+	cargo.Dir, cargo.Env = w.root, append(os.Environ(), w.env...)
 	if out, err := cargo.CombinedOutput(); err != nil {
 		w.t.Fatalf("cargo %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+}
+
+// checkForBoard compiles a crate for the processor of examples/board, with the compiler that .ci/equipment prepares.
+func (w workspace) checkForBoard(crate string) {
+	w.t.Helper()
+	version := strings.Fields(string(must(exec.Command("rustc", "--version").Output())))[1]
+	w.env = []string{"RUSTC_BOOTSTRAP=1", "RUSTC=" + filepath.Join(moduleRoot(), ".cache", "board", "sysroot-"+version, "bin", "rustc")}
+	w.cargo("check", "--package", crate, "--target", "thumbv7em-none-eabihf", "-Zbuild-std=core,alloc")
+}
+
+func TestRustfmtChangesNothing(t *testing.T) {
+	for _, name := range fixtures {
+		s, w := fixture(name), workspace{t: t, root: t.TempDir()}
+		var ours, all []string
+		for _, file := range slices.Concat(must(project(s)).Files, must(Flat(wiring.Of(s), DefaultMajor)).Files) {
+			w.write(file.Path, file.Content)
+			if strings.HasSuffix(file.Path, ".rs") {
+				all = append(all, file.Path)
+			}
+			if strings.HasSuffix(file.Path, ".rs") && file.Tasks == nil && !strings.HasSuffix(file.Path, "main.rs") { // main.rs brings in tasks.rs
+				ours = append(ours, file.Path)
+			}
+		}
+		for _, args := range [][]string{all, append(ours, "--config=hard_tabs=true,max_width=70")} {
+			rustfmt := exec.Command("rustfmt", append(args, "--check", "--edition", edition(s.Project))...)
+			rustfmt.Dir = w.root
+			if out, err := rustfmt.CombinedOutput(); err != nil {
+				t.Errorf("%s: %v\n%s", name, err, out)
+			}
+		}
 	}
 }
 
@@ -93,7 +130,7 @@ func TestFlatFilesCompile(t *testing.T) {
 			if name == "plant" {
 				lib += "pub mod contract {\n" + testdata("contract.rs") + "}\n"
 			}
-			w.addFlat(fmt.Sprint("flat-", name, major), edition(s.Project), must(Flat(s, major)), lib)
+			w.addFlat(fmt.Sprint("flat-", name, major), edition(s.Project), must(Flat(wiring.Of(s), major)), lib)
 		}
 	}
 	w.cargo("check")
@@ -104,19 +141,19 @@ func TestProjects(t *testing.T) {
 	var projects []string
 	for _, name := range fixtures {
 		s := fixture(name)
-		w.addProject(must(Project(s)))
+		w.addProject(must(project(s)))
 		projects = append(projects, s.Project.Name)
 	}
 	w.addDevice(projects...)
 	worked := fixture("plant")
 	worked.Project.Name = "worked"
-	w.addProject(must(Project(worked)))
+	w.addProject(must(project(worked)))
 	w.write("crates/worked-hub/src/tasks.rs", testdata("tasks.rs"))
 
-	w.cargo("check", "--package", "device")
+	w.checkForBoard("device")
 	w.cargo("build", "--workspace", "--exclude", "device")
 
-	for _, name := range fixtures {
+	for _, name := range []string{"plant", "hostile", "empty"} {
 		t.Run(name+" serves its design on stubs", func(t *testing.T) { testHubServes(t, fixture(name)) })
 	}
 	t.Run("values flow through the user's tasks", testValuesFlow)

@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/wiring"
 )
 
 // Check finds what would not compile for reasons that only the generator knows.
 // Identifiers, duplicates, URLs, writers and cycles are left to the design's validation.
 func Check(s *model.State) []Finding {
-	return append(checkProject(s.Project), checkNames(s)...)
+	return slices.Concat(checkProject(s.Project), checkCrates(s), checkNames(s))
 }
 
 func checkProject(project *model.Project) []Finding {
@@ -20,17 +21,49 @@ func checkProject(project *model.Project) []Finding {
 	}
 	var findings []Finding
 	if !isCrateStem(project.Name) {
-		findings = append(findings, Finding{"project.name", fmt.Sprintf(
-			"%q cannot name a crate: use up to %d ASCII letters, digits, - and _, starting with a letter", project.Name, maxProjectName)})
+		findings = append(findings, finding("project.name",
+			"%q cannot name a crate: use up to %d ASCII letters, digits, - and _, starting with a letter", project.Name, maxProjectName))
 	}
 	if !slices.Contains([]string{"2018", "2021", "2024"}, edition(project)) {
-		findings = append(findings, Finding{"project.edition", fmt.Sprintf(
-			`%q is no Rust edition with async functions: use "2018", "2021" or "2024"`, edition(project))})
+		findings = append(findings, finding("project.edition",
+			`%q is no Rust edition with async functions: use "2018", "2021" or "2024"`, edition(project)))
 	}
 	return findings
 }
 
-// maxProjectName keeps the hub's default socket path within the 104 bytes that macOS allows.
+// checkCrates finds the binaries that cannot have a crate, or a function, of their name.
+func checkCrates(s *model.State) []Finding {
+	if len(s.Binaries) < 2 {
+		return nil
+	}
+	// Cargo refuses the first four, the workspace has the next two, and the others are the crates' dependencies.
+	reserved := []string{"build", "deps", "examples", "incremental", "src", "target", "serde_json", "tokio", "tracing", "tracing_subscriber"}
+	folder := func(name string) string { return strings.ToLower(underscores(name)) }
+	owners, common := map[string]string{}, ""
+	if s.Project != nil {
+		common = wiring.CommonCrate(s.Project)
+		owners[folder(common)] = common
+	}
+	var findings []Finding
+	for i, binary := range s.Binaries {
+		at, name := fmt.Sprintf("binaries[%d].name", i), folder(binary.Name)
+		owner, taken := owners[name]
+		switch {
+		case s.Project != nil && (!isCrateStem(binary.Name) || slices.Contains(reserved, name)):
+			findings = append(findings, finding(at, "binary %.100q cannot have a crate of that name: choose another, of up to %d characters", binary.Name, maxProjectName))
+		case taken && (owner != binary.Name || owner == common):
+			findings = append(findings, finding(at, "binary %q would share its name or its folder with the crate %q: rename it", binary.Name, owner))
+		}
+		owners[name] = binary.Name
+	}
+	return findings
+}
+
+func finding(location, format string, args ...any) Finding {
+	return Finding{Location: location, Message: fmt.Sprintf(format, args...)}
+}
+
+// maxProjectName keeps a program's default socket path within the 104 bytes that macOS allows.
 const maxProjectName = 90
 
 func isCrateStem(name string) bool {
@@ -55,7 +88,7 @@ func checkNames(s *model.State) []Finding {
 	var findings []Finding
 	owners := map[string]string{}
 	for i, record := range s.Records {
-		for j, name := range addressFunctions(record) {
+		for j, name := range record.AddressFunctions() {
 			if name == "" {
 				continue
 			}
@@ -63,34 +96,10 @@ func checkNames(s *model.State) []Finding {
 			if !taken {
 				owners[name] = record.Name
 			} else if owner != record.Name {
-				findings = append(findings, Finding{connectorAt(i, j) + ".protocol", fmt.Sprintf(
-					"records %q and %q would both define the function %s: rename a record or the protocol", owner, record.Name, name)})
+				findings = append(findings, finding(connectorAt(i, j)+".protocol",
+					"records %q and %q would both define the function %s: rename a record or the protocol", owner, record.Name, name))
 			}
 		}
 	}
 	return findings
-}
-
-// addressFunctions names the function that gives each connector's address. The first
-// connector has none, since link_address gives it.
-func addressFunctions(record model.Record) []string {
-	if len(record.Connectors) < 2 || len(record.KeyVariants) == 0 {
-		return nil
-	}
-	names := make([]string, len(record.Connectors))
-	uses := map[string]int{}
-	for i := 1; i < len(names); i++ {
-		protocol := strings.Map(func(r rune) rune {
-			if model.IsIdent("_" + string(r)) {
-				return r
-			}
-			return '_'
-		}, record.Connectors[i].Protocol)
-		name := model.CanonicalIdent(model.Snake(record.Name) + "_" + protocol + "_address")
-		if uses[name]++; uses[name] > 1 {
-			name = fmt.Sprintf("%s_%d", name, uses[name])
-		}
-		names[i] = name
-	}
-	return names
 }

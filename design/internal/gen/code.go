@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,17 +9,17 @@ import (
 	"aimpipe/design/internal/model"
 )
 
-// code is what the Rust and Cargo templates are filled from.
+// code is what the templates of the types are filled from, and collects the output.
 type code struct {
-	Major   int
-	Records []*record
-	Uses    struct{ JSON, Postcard, Observable, Settable bool }
-	Hub     *hub // nil for a flat file
+	Major           int
+	Records         []*record
+	Uses            struct{ JSON, Postcard, Observable, Settable bool }
+	Programs        []*program
+	Common, Edition string // of a project
 
-	state   *model.State
-	keys    map[model.Key]*key
-	notes   []Finding
-	badName error
+	Output
+	state *model.State
+	err   error // the first
 }
 
 type record struct {
@@ -49,27 +50,14 @@ type addressFunction struct {
 	Connector int
 }
 
-// key is one live key and all that is wired to it.
+// key is one variant of a record's enum.
 type key struct {
-	Record        *record
 	Variant, Name string
 	Addresses     []string // one for each connector
-	Links         []link
-	Remote        bool
-	Writer        *writer
-	Taps          []*function
-}
-
-// Path is the key as a Rust expression.
-func (k *key) Path() string { return k.Record.KeyType + "::" + k.Name }
-
-type link struct {
-	Inbound bool
-	Address string
 }
 
 func newCode(s *model.State, major int) *code {
-	c := &code{Major: major, state: s, keys: map[model.Key]*key{}}
+	c := &code{Major: major, state: s}
 	for i := range s.Records {
 		c.Records = append(c.Records, c.newRecord(i))
 	}
@@ -77,19 +65,49 @@ func newCode(s *model.State, major int) *code {
 }
 
 func (c *code) note(location, format string, args ...any) {
-	c.notes = append(c.notes, Finding{location, fmt.Sprintf(format, args...)})
+	c.Notes = append(c.Notes, finding(location, format, args...))
 }
 
 // ident lets a name into Rust unquoted. Validation refuses bad names first; should one
 // get this far, generation fails rather than write it as code.
-func (c *code) ident(name string) string {
-	if !model.IsIdent(name) && c.badName == nil {
-		c.badName = fmt.Errorf("%q is not a Rust identifier: rename it in the design", name)
+func ident(name string) (string, error) {
+	if !model.IsIdent(name) {
+		return "", fmt.Errorf("%q is not a Rust identifier: rename it in the design", name)
 	}
 	if name == "gen" {
-		return "r#gen"
+		return "r#gen", nil
 	}
+	return name, nil
+}
+
+func (c *code) ident(name string) string {
+	name, err := ident(name)
+	c.err = cmp.Or(c.err, err)
 	return name
+}
+
+// fieldType is to a type what ident is to a name.
+func (c *code) fieldType(text string) string {
+	t, err := model.ParseType(text)
+	if err != nil {
+		c.err = cmp.Or(c.err, fmt.Errorf("%q is not a type of field: %w", text, err))
+	}
+	return t.String()
+}
+
+// typeNames lists the names of the records' types, fields and keys.
+func (c *code) typeNames() []string {
+	names := []string{}
+	for _, r := range c.Records {
+		names = append(names, r.Value, r.KeyType)
+		for _, f := range r.Fields {
+			names = append(names, f.Name)
+		}
+		for _, k := range r.Keys {
+			names = append(names, k.Name)
+		}
+	}
+	return names
 }
 
 func (c *code) newRecord(index int) *record {
@@ -97,10 +115,7 @@ func (c *code) newRecord(index int) *record {
 	r := &record{
 		Major: c.Major, Name: oneLine(def.Name), SchemaName: model.Snake(def.Name),
 		Value: c.ident(def.ValueType()), KeyType: c.ident(def.KeyType()),
-		Version: 1, Prefix: def.KeyPrefix, Codec: def.Codec(), Buffer: c.ident(def.Buffer),
-	}
-	if def.SchemaVersion != nil {
-		r.Version = *def.SchemaVersion
+		Version: def.Version(), Prefix: def.KeyPrefix, Codec: def.Codec(), Buffer: c.ident(def.Buffer),
 	}
 	if def.Buffer == model.SpmcRing && def.Capacity != nil {
 		r.Buffer += fmt.Sprintf(" { capacity: %d }", *def.Capacity)
@@ -108,17 +123,16 @@ func (c *code) newRecord(index int) *record {
 	c.addFields(r, def)
 	c.addSignal(r, index)
 	for _, variant := range def.KeyVariants {
-		k := &key{Record: r, Variant: variant, Name: c.ident(model.Pascal(variant))}
+		k := &key{Variant: variant, Name: c.ident(model.Pascal(variant))}
 		for _, connector := range def.Connectors {
 			k.Addresses = append(k.Addresses, connector.Address(variant))
 		}
 		r.Keys = append(r.Keys, k)
-		c.keys[model.Key{Record: index, Variant: variant}] = k
 	}
 	if len(r.Keys) == 0 {
-		c.note(recordAt(index)+".key_variants", "record %q is not registered: it has no key variants", def.Name)
+		c.note(fmt.Sprintf("records[%d].key_variants", index), "record %q is not registered: it has no key variants", def.Name)
 	}
-	for i, name := range addressFunctions(def) {
+	for i, name := range def.AddressFunctions() {
 		if name != "" {
 			r.AddressFunctions = append(r.AddressFunctions, addressFunction{c.ident(name), i})
 		}
@@ -132,14 +146,14 @@ func (c *code) addFields(r *record, def model.Record) {
 	var settable []string
 	timeField, lastSettable := def.TimeField(), 0
 	for i, f := range def.Fields {
-		from := "Default::default()"
+		from, typ := "Default::default()", c.fieldType(f.Type)
 		if f.Settable {
 			from, lastSettable = fmt.Sprintf("value.%d", len(settable)), i
-			settable = append(settable, f.Type)
+			settable = append(settable, typ)
 		} else if i == timeField {
 			from, r.SetsTime = "timestamp", true
 		}
-		r.Fields = append(r.Fields, field{Name: c.ident(f.Name), Type: c.ident(f.Type), Doc: oneLine(f.Description), SetFrom: from})
+		r.Fields = append(r.Fields, field{Name: c.ident(f.Name), Type: typ, Doc: oneLine(f.Description), SetFrom: from})
 	}
 	switch len(settable) {
 	case 0:
@@ -158,67 +172,12 @@ func (c *code) addSignal(r *record, index int) {
 		return
 	}
 	i := slices.IndexFunc(def.Fields, func(f model.Field) bool { return f.Name == def.Observable.SignalField })
-	if i < 0 || def.Fields[i].Type == "String" {
-		c.note(recordAt(index)+".observable.signal_field", "record %q does not implement Observable: the signal must be a number or bool field", def.Name)
+	if i < 0 || !model.IsNumber(def.Fields[i].Type) && def.Fields[i].Type != "bool" {
+		c.note(fmt.Sprintf("records[%d].observable.signal_field", index), "record %q does not implement Observable: the signal must be a number or bool field", def.Name)
 		return
 	}
 	r.Signal = &signal{Field: r.Fields[i].Name, Type: r.Fields[i].Type, Icon: def.Observable.Icon, Unit: def.Observable.Unit}
 	c.Uses.Observable = true
-}
-
-// wireLinks gives each key its links, and notes those left out. Of a well-formed
-// address, obstacle says why it cannot be served, or "".
-func (c *code) wireLinks(obstacle func(connector model.Connector, address string) string) {
-	for i, def := range c.state.Records {
-		for j, connector := range def.Connectors {
-			var reasons []string
-			if len(def.KeyVariants) == 0 {
-				reasons = append(reasons, "the record has no key variants")
-			}
-			for _, k := range c.Records[i].Keys {
-				wanted := link{Inbound: connector.Direction == model.Inbound, Address: k.Addresses[j]}
-				reason := k.refuses(wanted)
-				if reason == "" {
-					reason = obstacle(connector, wanted.Address)
-				}
-				if reason == "" {
-					k.Links = append(k.Links, wanted)
-				} else {
-					reasons = append(reasons, reason)
-				}
-			}
-			for _, reason := range slices.Compact(reasons) {
-				c.note(connectorAt(i, j), "%s link %q of record %q is not wired: %s", connector.Direction, connector.URL, def.Name, reason)
-			}
-		}
-	}
-}
-
-// refuses says why the key cannot have that link, or "".
-func (k *key) refuses(l link) string {
-	_, _, wellFormed := model.SplitAddress(l.Address)
-	switch {
-	case k.Record.Codec == model.Custom:
-		return "its serialization is custom, so there is no codec to link it with"
-	case !wellFormed:
-		return fmt.Sprintf("AimDB needs scheme://resource, not %q", l.Address)
-	case l.Inbound && k.Writer != nil:
-		return fmt.Sprintf("task %q writes variant %q, and AimDB allows a key one writer", k.Writer.Function.Task, k.Variant)
-	}
-	return ""
-}
-
-// HasKeys reports whether there is anything to register.
-func (c *code) HasKeys() bool { return len(c.keys) > 0 }
-
-// HasLinks reports whether any link is wired.
-func (c *code) HasLinks() bool {
-	for _, k := range c.keys {
-		if len(k.Links) > 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // ContractFeatures lists the features that the code needs of aimdb-data-contracts.

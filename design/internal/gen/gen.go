@@ -1,4 +1,4 @@
-// Package gen turns a design into a Mermaid diagram and Rust for AimDB's published crates.
+// Package gen turns a design's wiring into a Mermaid diagram and Rust for AimDB's published crates.
 // It reads and writes no files. Its callers validate the design first.
 package gen
 
@@ -6,12 +6,15 @@ import (
 	"bytes"
 	"embed"
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"text/template"
 
 	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/wiring"
 )
 
 // DefaultMajor is the newest major version of aimdb-core, and the one that Project targets.
@@ -20,24 +23,31 @@ const DefaultMajor = 2
 // Majors lists the major versions of aimdb-core that Flat supports, oldest first.
 func Majors() []int { return []int{1, DefaultMajor} }
 
-// Where the diagram and the flat file go, under the workspace root.
+// Where files go, under the workspace root.
 const (
-	MermaidPath = ".aimdb/architecture.mermaid"
-	FlatPath    = "src/generated_schema.rs"
+	MermaidPath   = ".aimdb/architecture.mermaid"
+	FlatPath      = "src/generated_schema.rs"
+	WorkspacePath = "Cargo.toml"
 )
+
+// TasksPath is where the user's code of a crate is.
+func TasksPath(crate string) string { return crate + "/src/tasks.rs" }
 
 // File is one generated file.
 type File struct {
-	Path      string // with slashes, under the workspace root
-	Content   string
-	UserOwned bool // written only if absent
+	Path    string // with slashes, under the workspace root
+	Content string
+	// Tasks is set for a tasks.rs, which is the user's once it is there.
+	Tasks *Tasks
+	// Names are the design's names that the file holds. It is nil if the design has no say in the file.
+	Names []string
 }
 
+// IsManifest reports whether the file is a Cargo.toml, which the user may add to.
+func (f File) IsManifest() bool { return path.Base(f.Path) == WorkspacePath }
+
 // Finding is a remark on one place in the design, such as records[0].connectors[1].
-type Finding struct {
-	Location string `json:"location"`
-	Message  string `json:"message"`
-}
+type Finding = wiring.Note
 
 // Output is generated code, with notes on what the design declares and the code leaves out.
 type Output struct {
@@ -45,40 +55,71 @@ type Output struct {
 	Notes []Finding
 }
 
-// Flat generates one file with every record's types and configure_schema.
-func Flat(s *model.State, major int) (Output, error) {
+// Flat generates one file with every record's types and configure_schema, and a function like it for each of several binaries.
+func Flat(plan *wiring.Plan, major int) (Output, error) {
 	if !slices.Contains(Majors(), major) {
 		return Output{}, fmt.Errorf("cannot generate for aimdb-core %d: choose one of %v", major, Majors())
 	}
-	if err := refuse(checkNames(s)); err != nil {
+	if err := refuse(checkNames(plan.State)); err != nil {
 		return Output{}, err
 	}
-	code := newCode(s, major)
-	code.wireLinks(func(model.Connector, string) string { return "" })
-	for i, task := range s.Tasks {
-		code.note(taskAt(i), "task %q is not wired: a flat file wires no tasks; register it after configure_schema, or generate the project", task.Name)
+	c := newCode(plan.State, major)
+	c.Programs = []*program{{code: c, Program: plan.Hub(), Flat: true}}
+	if plan.Several() {
+		for _, p := range plan.Programs {
+			c.Programs = append(c.Programs, &program{code: c, Program: p, Flat: true})
+		}
 	}
-	return code.render(target{path: FlatPath, template: "flat.rs"})
+	c.noteLinks(c.Programs[min(1, len(c.Programs)-1):])
+	for i, task := range plan.State.Tasks {
+		c.note(fmt.Sprintf("tasks[%d]", i), "task %q is not wired: a flat file wires no tasks; register it after configure_schema, or generate the project", task.Name)
+	}
+	c.render(File{Path: FlatPath, Names: c.typeNames()}, "flat.rs", c)
+	return c.Output, c.err
 }
 
-// Project generates the common and hub crates for DefaultMajor.
-func Project(s *model.State) (Output, error) {
+// Layout is what a project has from earlier runs, and keeps.
+type Layout struct {
+	// Hub asks for the crate that runs every task, beside those of several binaries.
+	Hub bool
+	// Workspace asks for the cargo workspace, which several binaries get in any case.
+	Workspace bool
+}
+
+// Project generates the common crate and one for each program, for DefaultMajor.
+func Project(plan *wiring.Plan, layout Layout) (Output, error) {
+	s := plan.State
 	if s.Project == nil {
 		return Output{}, fmt.Errorf("the design has no [project] table: give it one with a name, which the crates are named after")
 	}
 	if err := refuse(Check(s)); err != nil {
 		return Output{}, err
 	}
-	code := newHub(s)
-	common, hub := s.Project.Name+"-common/", s.Project.Name+"-hub/"
-	return code.render(
-		target{path: common + "Cargo.toml", template: "common.toml"},
-		target{path: common + "src/lib.rs", template: "lib.rs"},
-		target{path: common + "src/schema.rs", template: "schema.rs"},
-		target{path: hub + "Cargo.toml", template: "hub.toml"},
-		target{path: hub + "src/main.rs", template: "main.rs"},
-		target{path: hub + "src/tasks.rs", template: "tasks.rs", userOwned: true},
-	)
+	c := newCode(s, DefaultMajor)
+	c.Common, c.Edition = wiring.CommonCrate(s.Project), edition(s.Project)
+	for _, p := range plan.Programs {
+		c.Programs = append(c.Programs, &program{code: c, Program: p})
+		c.Notes = append(c.Notes, p.Notes...)
+	}
+	c.noteLinks(c.Programs)
+	hub := wiring.HubCrate(s.Project)
+	if layout.Hub && !slices.ContainsFunc(plan.Programs, func(p *wiring.Program) bool { return p.Crate == hub }) {
+		c.Programs = append(c.Programs, &program{code: c, Program: plan.Hub()})
+		c.note("binaries", "%s still runs every task in one program: once its functions are in the binaries' crates, delete its folder and generate again", hub)
+	}
+	if layout.Workspace || plan.Several() {
+		c.render(File{Path: WorkspacePath}, "workspace.toml", c)
+	}
+	c.render(File{Path: c.Common + "/Cargo.toml"}, "common.toml", c)
+	c.render(File{Path: c.Common + "/src/lib.rs"}, "lib.rs", c)
+	c.render(File{Path: c.Common + "/src/schema.rs", Names: c.typeNames()}, "schema.rs", c)
+	for _, p := range c.Programs {
+		c.render(File{Path: p.Crate + "/Cargo.toml"}, "program.toml", p)
+		c.render(File{Path: p.Crate + "/src/main.rs", Names: p.names()}, "main.rs", p)
+		c.render(File{Path: p.Crate + "/src/serving.rs"}, "serving.rs", p)
+		c.render(File{Path: TasksPath(p.Crate), Tasks: &Tasks{p}}, "tasks.rs", p)
+	}
+	return c.Output, c.err
 }
 
 func refuse(findings []Finding) error {
@@ -93,10 +134,15 @@ var templateFiles embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"mark":    func() string { return mark },
-		"rust":    rustString,
-		"toml":    TOMLString,
-		"mermaid": MermaidText,
+		"mark":           func() string { return mark },
+		"manifestHeader": func() string { return manifestHeader },
+		"rust":           rustString,
+		"toml":           TOMLString,
+		"mermaid":        MermaidText,
+		"ident":          ident,
+		"oneLine":        oneLine,
+		"underscores":    underscores,
+		"keyPath":        func(k *wiring.Key) string { return k.Def.KeyType() + "::" + model.Pascal(k.Variant) },
 	}).ParseFS(templateFiles, "templates/*.tmpl"))
 })
 
@@ -109,29 +155,33 @@ func execute(name string, data any) (string, error) {
 	return strings.ReplaceAll(text.String(), "\r", ""), nil
 }
 
-type target struct {
-	path, template string
-	userOwned      bool
+// render adds a file to the output, unless something has failed.
+func (c *code) render(file File, template string, data any) {
+	if c.err != nil {
+		return
+	}
+	file.Content, c.err = execute(template, data)
+	if path.Ext(file.Path) == ".rs" && file.Tasks == nil {
+		file.Content = keepLayout(file.Content)
+	}
+	c.Files = append(c.Files, file)
 }
 
-func (c *code) render(targets ...target) (Output, error) {
-	if c.badName != nil {
-		return Output{}, c.badName
-	}
-	out := Output{Notes: c.notes}
-	for _, t := range targets {
-		content, err := execute(t.template, c)
-		if err != nil {
-			return Output{}, err
+var itemStart = regexp.MustCompile(`^(pub )?(async fn|fn|struct|enum|impl|static|type|use)\b`)
+
+// keepLayout tells rustfmt to leave each item alone. No one layout could suit every rustfmt.toml, and
+// the mark for a whole file would bar include! and also keep rustfmt from the user's tasks.rs.
+func keepLayout(rust string) string {
+	var text strings.Builder
+	text.Grow(len(rust) * 9 / 8)
+	for line := range strings.Lines(rust) {
+		if line[0] >= 'a' && itemStart.MatchString(line) {
+			text.WriteString("#[rustfmt::skip]\n")
 		}
-		out.Files = append(out.Files, File{Path: t.path, Content: content, UserOwned: t.userOwned})
+		text.WriteString(line)
 	}
-	return out, nil
+	return text.String()
 }
 
-func recordAt(i int) string { return fmt.Sprintf("records[%d]", i) }
-func taskAt(i int) string   { return fmt.Sprintf("tasks[%d]", i) }
-
-func connectorAt(record, i int) string {
-	return fmt.Sprintf("records[%d].connectors[%d]", record, i)
-}
+// underscores is a crate's name as Rust code spells it.
+func underscores(crate string) string { return strings.ReplaceAll(crate, "-", "_") }

@@ -13,11 +13,12 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/wiring"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-var fixtures = []string{"plant", "hostile", "empty"}
+var fixtures = []string{"plant", "hostile", "empty", "mesh"}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -37,6 +38,8 @@ func testdata(name string) string { return string(must(os.ReadFile(filepath.Join
 
 func fixture(name string) *model.State { return parse(testdata(name + ".toml")) }
 
+func project(s *model.State) (Output, error) { return Project(wiring.Of(s), Layout{}) }
+
 func listing(out Output) string {
 	var text strings.Builder
 	for _, note := range out.Notes {
@@ -51,9 +54,9 @@ func listing(out Output) string {
 func TestGolden(t *testing.T) {
 	for _, name := range fixtures {
 		s := fixture(name)
-		outputs := map[string]string{"mermaid": Mermaid(s), "project": listing(must(Project(s)))}
+		outputs := map[string]string{"mermaid": Mermaid(wiring.Of(s)), "project": listing(must(project(s)))}
 		for _, major := range Majors() {
-			outputs[fmt.Sprint("flat", major)] = listing(must(Flat(s, major)))
+			outputs[fmt.Sprint("flat", major)] = listing(must(Flat(wiring.Of(s), major)))
 		}
 		for kind, got := range outputs {
 			path := filepath.Join("golden", name+"."+kind+".txt")
@@ -70,9 +73,9 @@ func TestGolden(t *testing.T) {
 func TestOurFilesAreRecognised(t *testing.T) {
 	for _, name := range fixtures {
 		s := fixture(name)
-		files := append(must(Project(s)).Files, File{Path: MermaidPath, Content: Mermaid(s)})
+		files := append(must(project(s)).Files, File{Path: MermaidPath, Content: Mermaid(wiring.Of(s))})
 		for _, major := range Majors() {
-			flat := must(Flat(s, major)).Files[0]
+			flat := must(Flat(wiring.Of(s), major)).Files[0]
 			if got, ok := FlatMajor(flat.Content); !ok || got != major {
 				t.Errorf("%s for major %d reads as %d, %v", name, major, got, ok)
 			}
@@ -81,8 +84,8 @@ func TestOurFilesAreRecognised(t *testing.T) {
 		for _, file := range files {
 			owned := strings.HasSuffix(file.Path, "/tasks.rs")
 			windows := "\ufeff" + strings.ReplaceAll(file.Content, "\n", "\r\n")
-			if file.UserOwned != owned || IsGenerated(file.Content) == owned || IsGenerated(windows) == owned {
-				t.Errorf("%s: owned %v, generated %v, with BOM and CRLF %v", file.Path, file.UserOwned, IsGenerated(file.Content), IsGenerated(windows))
+			if (file.Tasks != nil) != owned || IsGenerated(file.Content) == owned || IsGenerated(windows) == owned {
+				t.Errorf("%s: owned %v, generated %v, with BOM and CRLF %v", file.Path, file.Tasks != nil, IsGenerated(file.Content), IsGenerated(windows))
 			}
 		}
 	}
@@ -90,7 +93,7 @@ func TestOurFilesAreRecognised(t *testing.T) {
 
 func TestOtherFilesAreRecognised(t *testing.T) {
 	const header = "// @generated — do not edit manually.\n// Source: .aimdb/state.toml\n"
-	_, adopted, _ := strings.Cut(must(Project(fixture("empty"))).Files[3].Content, "\n")
+	_, adopted, _ := strings.Cut(must(project(fixture("empty"))).Files[3].Content, "\n")
 	for _, c := range []struct {
 		content   string
 		generated bool
@@ -131,17 +134,17 @@ func TestCheck(t *testing.T) {
 		for _, finding := range Check(parse(text)) {
 			got += finding.Location
 		}
-		if _, err := Project(parse(text)); got != want || (err == nil) != (want == "") {
+		if _, err := project(parse(text)); got != want || (err == nil) != (want == "") {
 			t.Errorf("%s: findings at %q, want %q; Project gave %v", text, got, want, err)
 		}
 	}
 }
 
 func TestRefusals(t *testing.T) {
-	if _, err := Flat(fixture("empty"), 3); err == nil || !strings.Contains(err.Error(), "[1 2]") {
+	if _, err := Flat(wiring.Of(fixture("empty")), 3); err == nil || !strings.Contains(err.Error(), "[1 2]") {
 		t.Errorf("major 3: %v", err)
 	}
-	if _, err := Project(&model.State{}); err == nil || !strings.Contains(err.Error(), "[project]") {
+	if _, err := project(&model.State{}); err == nil || !strings.Contains(err.Error(), "[project]") {
 		t.Errorf("no project: %v", err)
 	}
 	const code = "x: u8 } fn evil() {"
@@ -153,7 +156,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		s := fixture("plant")
 		spoil(&s.Records[0])
-		if out, err := Flat(s, DefaultMajor); err == nil || !strings.Contains(err.Error(), "not a Rust identifier") {
+		if out, err := Flat(wiring.Of(s), DefaultMajor); err == nil || !strings.Contains(err.Error(), "is not a") {
 			t.Errorf("an unvalidated name gave %v and\n%s", err, listing(out))
 		}
 	}
@@ -162,23 +165,42 @@ func TestRefusals(t *testing.T) {
 func TestSecondWriterIsReported(t *testing.T) {
 	s := fixture("plant")
 	s.Tasks = append(s.Tasks, model.Task{Name: "rival", Outputs: []model.Port{{Record: "Valve"}}})
-	got := listing(must(Project(s)))
-	if !strings.Contains(got, `task "rival" is not wired to key "valve.tank"`) || strings.Count(got, ".source(tasks::rival)") != 1 {
+	got := listing(must(project(s)))
+	if !strings.Contains(got, `task "rival" is not wired to key "valve.tank"`) || strings.Count(got, "(tasks::rival)") != 1 {
 		t.Errorf("rival should write only valve.boiler-01:\n%s", got)
 	}
 }
 
-func TestMissingTasks(t *testing.T) {
-	s := fixture("plant")
-	stubs := must(Project(s)).Files[5].Content
-	for _, complete := range []string{stubs, testdata("tasks.rs")} {
-		if missing := MissingTasks(s, complete); missing != nil {
-			t.Errorf("nothing is missing, got %v", missing)
+func TestStubsAreAppendedForWhatTasksLacks(t *testing.T) {
+	files := must(project(fixture("plant"))).Files
+	tasks, users := files[len(files)-1], testdata("tasks.rs")
+	const from, to = "pub fn convert_transform", "pub fn other"
+	lacking := strings.Replace(users, from, to, 1)
+	for text, wantStub := range map[string]bool{
+		tasks.Content: false,
+		users:         false,
+		lacking:       true,
+		lacking + "// fn convert_transform\n/* {\nfn convert_transform */":                     true,
+		lacking + "impl A { fn convert_transform() {} }\nfn b() { a.convert_transform(); }\n":  true,
+		lacking + `const A: [&str; 2] = ["fn convert_transform", r#""fn convert_transform"#];`: true,
+		"\ufeff" + strings.ReplaceAll(lacking, "\n", "\r\n"):                                   true,
+		"fn a<'a>(_: &'a str) { let _ = ('{', \"}{\\\"{\"); }\n" + users:                       false,
+		lacking + "pub use crate::more::{a, b as convert_transform};\n":                        false,
+		lacking + "define! { convert_transform }\n":                                            false,
+		lacking + "mod more;\npub use more::*;\n":                                              false,
+		lacking + "include!(\"more.rs\");\n":                                                   false,
+	} {
+		completed, notes, err := tasks.Tasks.Complete(text)
+		added, kept := strings.CutPrefix(completed, text)
+		if err != nil || !kept || (added != "") != wantStub || wantStub && strings.Count(added, "fn ") != 1 {
+			t.Errorf("%v: added %q to\n%s", err, added, text)
 		}
-	}
-	missing := MissingTasks(s, strings.Replace(stubs, "pub fn convert_transform", "// pub fn convert_transform", 1))
-	if len(missing) != 1 || !strings.Contains(missing[0].Message, "pub fn convert_transform(input: &SetpointValue) -> Option<TargetValue>") {
-		t.Errorf("got %v", missing)
+		if wantStub && (strings.Contains(added, "\r\n") != strings.Contains(text, "\r\n") || !strings.Contains(fmt.Sprint(notes), "has other")) {
+			t.Errorf("added %q, with the notes %v", added, notes)
+		}
+		if again, _, _ := tasks.Tasks.Complete(completed); again != completed {
+			t.Errorf("a second run added more to\n%s", completed)
+		}
 	}
 }
 
@@ -204,9 +226,9 @@ func BenchmarkGenerate(b *testing.B) {
 		b.Run(fmt.Sprint(records), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				Mermaid(s)
-				must(Flat(s, DefaultMajor))
-				must(Project(s))
+				Mermaid(wiring.Of(s))
+				must(Flat(wiring.Of(s), DefaultMajor))
+				must(project(s))
 			}
 		})
 	}

@@ -2,22 +2,36 @@ package gen
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/wiring"
+	"aimpipe/internal/fault"
 )
 
 type diagram struct {
-	Records          []recordNode
-	Tasks, Protocols nodes
-	Flows, Links     []arrow
+	Groups    []*group
+	Protocols nodes
+	Links     []arrow
 
+	plan  *wiring.Plan
 	drawn map[arrow]bool
+}
+
+// group is the box of a binary. What is drawn outside any box has no ID.
+type group struct {
+	ID, Label string
+	Records   []recordNode
+	Tasks     nodes
+	Flows     []arrow
 }
 
 type recordNode struct {
 	ID, Name, Buffer string
 	Capacity         *int64
+	Remarks          []string
 }
 
 type node struct{ ID, Label string }
@@ -39,30 +53,26 @@ func (n *nodes) id(label string) string {
 
 type arrow struct{ From, To, Label string }
 
-// Mermaid draws the records, the tasks that produce and consume them, and their links.
-// It takes any design, valid or not.
-func Mermaid(s *model.State) string {
-	d := &diagram{
-		Tasks:     nodes{prefix: "t", ids: map[string]string{}},
-		Protocols: nodes{prefix: "p", ids: map[string]string{}},
-		drawn:     map[arrow]bool{},
-	}
-	for i, record := range s.Records {
-		d.addRecord(fmt.Sprint("r", i), record)
-	}
-	flow := model.NewFlow(s)
-	for _, task := range s.Tasks {
-		id := d.Tasks.id(task.Name)
-		for _, port := range task.Inputs {
-			if i, ok := flow.Record(port.Record); ok {
-				d.addFlow(arrow{d.Records[i].ID, id, "consume"})
-			}
+// Mermaid draws the records, the tasks that produce and consume them, and their links, in a box for each of several binaries.
+func Mermaid(plan *wiring.Plan) string {
+	d := &diagram{Protocols: nodes{prefix: "p", ids: map[string]string{}}, plan: plan, drawn: map[arrow]bool{}}
+	placedRecords, placedTasks := map[int]bool{}, map[int]bool{}
+	for _, p := range plan.Programs {
+		keys := map[int][]*wiring.Key{}
+		for _, k := range p.Keys {
+			keys[k.Record], placedRecords[k.Record] = append(keys[k.Record], k), true
 		}
-		for _, port := range task.Outputs {
-			if i, ok := flow.Record(port.Record); ok {
-				d.addFlow(arrow{id, d.Records[i].ID, "produce"})
-			}
+		for _, task := range p.Tasks {
+			placedTasks[task] = true
 		}
+		if p.Whole {
+			d.addGroup(&group{}, keys, unplaced(len(plan.State.Records), placedRecords), p.Tasks)
+		} else {
+			d.addGroup(&group{ID: fmt.Sprint("b", p.Index), Label: p.Binary.Name}, keys, nil, p.Tasks)
+		}
+	}
+	if plan.Several() {
+		d.addGroup(&group{}, map[int][]*wiring.Key{}, unplaced(len(plan.State.Records), placedRecords), unplaced(len(plan.State.Tasks), placedTasks))
 	}
 	text, err := execute("diagram.mermaid", d)
 	if err != nil {
@@ -71,28 +81,101 @@ func Mermaid(s *model.State) string {
 	return text
 }
 
-func (d *diagram) addRecord(id string, record model.Record) {
-	d.Records = append(d.Records, recordNode{id, record.Name, record.Buffer, record.Capacity})
-	for _, name := range record.Producers {
-		d.addFlow(arrow{d.Tasks.id(name), id, "produce"})
+// unplaced lists the indexes below count that are not placed.
+func unplaced(count int, placed map[int]bool) (indexes []int) {
+	for i := range count {
+		if !placed[i] {
+			indexes = append(indexes, i)
+		}
 	}
-	for _, name := range record.Consumers {
-		d.addFlow(arrow{id, d.Tasks.id(name), "consume"})
+	return indexes
+}
+
+// addGroup draws tasks, and the records that have keys there or are listed as bare.
+func (d *diagram) addGroup(g *group, keys map[int][]*wiring.Key, bare, tasks []int) {
+	g.Tasks = nodes{prefix: g.ID + "t", ids: map[string]string{}}
+	d.Groups = append(d.Groups, g)
+	for _, record := range bare {
+		keys[record] = nil
 	}
-	for _, connector := range record.Connectors {
-		protocol := d.Protocols.id(strings.ToUpper(connector.Protocol))
-		if connector.Direction == model.Inbound {
-			d.Links = append(d.Links, arrow{protocol, id, "link_from " + connector.URL})
-		} else {
-			d.Links = append(d.Links, arrow{id, protocol, "link_to " + connector.URL})
+	for _, record := range slices.Sorted(maps.Keys(keys)) {
+		d.addRecord(g, record, keys[record])
+	}
+	for _, index := range tasks {
+		task := d.plan.State.Tasks[index]
+		id := g.Tasks.id(task.Name)
+		drawn := func(port model.Port) (string, bool) {
+			record, known := d.plan.Flow.Record(port.Record)
+			_, here := keys[record]
+			return fmt.Sprint(g.ID, "r", record), known && here
+		}
+		for _, port := range task.Inputs {
+			if record, ok := drawn(port); ok {
+				d.draw(&g.Flows, arrow{record, id, "consume"})
+			}
+		}
+		for _, port := range task.Outputs {
+			if record, ok := drawn(port); ok {
+				d.draw(&g.Flows, arrow{id, record, "produce"})
+			}
 		}
 	}
 }
 
-// addFlow draws an arrow once, though a record and a task may both declare it.
-func (d *diagram) addFlow(a arrow) {
+func (d *diagram) addRecord(g *group, index int, keys []*wiring.Key) {
+	def, id := d.plan.State.Records[index], fmt.Sprint(g.ID, "r", index)
+	g.Records = append(g.Records, recordNode{id, def.Name, def.Buffer, def.Capacity, remarks(def, keys)})
+	if g.ID == "" { // these lists do not say in which binary
+		for _, name := range def.Producers {
+			d.draw(&g.Flows, arrow{g.Tasks.id(name), id, "produce"})
+		}
+		for _, name := range def.Consumers {
+			d.draw(&g.Flows, arrow{id, g.Tasks.id(name), "consume"})
+		}
+	}
+	linked := map[int]bool{}
+	for _, k := range keys {
+		for _, l := range k.Links {
+			linked[l.Connector] = true
+		}
+	}
+	for i, connector := range def.Connectors {
+		if keys != nil && !linked[i] {
+			continue
+		}
+		protocol := d.Protocols.id(strings.ToUpper(connector.Protocol))
+		if connector.Direction == model.Inbound {
+			d.draw(&d.Links, arrow{protocol, id, "link_from " + connector.URL})
+		} else {
+			d.draw(&d.Links, arrow{id, protocol, "link_to " + connector.URL})
+		}
+	}
+}
+
+// remarks says which of a record's keys a program has, unless all, and which are writable.
+func remarks(def model.Record, keys []*wiring.Key) (lines []string) {
+	var held, writable []string
+	for _, k := range keys {
+		held = append(held, k.Variant)
+		if k.Writable() {
+			writable = append(writable, k.Variant)
+		}
+	}
+	if len(held) > 0 && len(held) < len(def.KeyVariants) {
+		lines = append(lines, "only "+fault.Join(held, 4))
+	}
+	if len(writable) > 0 && len(writable) == len(held) {
+		lines = append(lines, "writable")
+	} else if len(writable) > 0 {
+		lines = append(lines, "writable: "+fault.Join(writable, 4))
+	}
+	return lines
+}
+
+// draw adds an arrow once, though a record and a task may both declare it.
+func (d *diagram) draw(arrows *[]arrow, a arrow) {
 	if !d.drawn[a] {
 		d.drawn[a] = true
-		d.Flows = append(d.Flows, a)
+		*arrows = append(*arrows, a)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"aimpipe/design/internal/wiring"
 )
 
 func moduleRoot() string { return must(filepath.Abs("../../..")) }
@@ -26,7 +28,7 @@ func mermaidReads(diagram string) (string, error) {
 func TestMermaidReadsEveryNodeAndArrow(t *testing.T) {
 	count := func(pattern, diagram string) int { return len(regexp.MustCompile(pattern).FindAllString(diagram, -1)) }
 	for _, name := range fixtures {
-		diagram := Mermaid(fixture(name))
+		diagram := Mermaid(wiring.Of(fixture(name)))
 		want := fmt.Sprintf(`{"nodes":%d,"arrows":%d}`, count(`(?m)^  \w+[[({]`, diagram), count(`(?m)^  \w+ -`, diagram))
 		if got, err := mermaidReads(diagram); err != nil || got != want {
 			t.Errorf("%s: want %s, got %v\n%s", name, want, err, got)

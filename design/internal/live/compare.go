@@ -2,11 +2,13 @@
 package live
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 
 	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
 )
 
@@ -17,6 +19,7 @@ type Record struct {
 	Buffer   string // spmc_ring, single_latest, mailbox or none
 	Capacity uint64 // 0 if not known
 	Links    *Links // nil if the instance does not show them
+	Flow     *Flow  // likewise
 	// Sample is a value of the record, if one could be read.
 	Sample json.RawMessage
 }
@@ -25,6 +28,15 @@ type Record struct {
 type Links struct {
 	Inbound, Outbound bool
 	Protocol          string // of the inbound link
+	Address           string // of the first inbound link, with its scheme; "" if not known
+}
+
+// Flow is what an instance shows of the tasks at a record.
+type Flow struct {
+	Origin   string   // source, transform, transform_join, link or passive
+	Inputs   []string // the keys that it is computed from
+	Taps     int
+	Writable bool
 }
 
 var buffers = map[string]string{"spmc_ring": model.SpmcRing, "single_latest": model.SingleLatest, "mailbox": model.Mailbox}
@@ -33,13 +45,15 @@ var buffers = map[string]string{"spmc_ring": model.SpmcRing, "single_latest": mo
 type Conflict struct {
 	RecordName string `json:"record_name" doc:"the declared name for missing_in_instance, else the live key"`
 	RecordKey  string `json:"record_key"`
-	Type       string `json:"conflict_type" enum:"missing_in_instance,buffer_mismatch,capacity_mismatch,connector_mismatch,missing_in_state"`
+	Type       string `json:"conflict_type" enum:"missing_in_instance,buffer_mismatch,capacity_mismatch,connector_mismatch,missing_in_state,field_mismatch,task_mismatch,unreachable"`
 	Message    string `json:"message"`
 	Severity   string `json:"severity" enum:"error,warning,info"`
+	Binary     string `json:"binary,omitempty" doc:"in the comparison of a fleet"`
 }
 
 // Comparison is how a design and an instance differ.
 type Comparison struct {
+	Binary    string     `json:"binary,omitempty" doc:"the one of several that the instance was held against"`
 	InSync    bool       `json:"in_sync" doc:"no error and no warning"`
 	Errors    int        `json:"error_count"`
 	Warnings  int        `json:"warning_count"`
@@ -49,7 +63,7 @@ type Comparison struct {
 }
 
 func (c *Comparison) add(severity, kind, name, key, format string, args ...any) {
-	c.Conflicts = append(c.Conflicts, Conflict{name, key, kind, fmt.Sprintf(format, args...), severity})
+	c.Conflicts = append(c.Conflicts, Conflict{RecordName: name, RecordKey: key, Type: kind, Message: fmt.Sprintf(format, args...), Severity: severity})
 	switch severity {
 	case "error":
 		c.Errors++
@@ -60,41 +74,64 @@ func (c *Comparison) add(severity, kind, name, key, format string, args ...any) 
 	}
 }
 
-// Compare matches each declared key against the live ones.
-func Compare(s *model.State, records []Record) Comparison {
-	c := Comparison{Conflicts: []Conflict{}, Unchecked: []string{"fields, tasks and connector urls, which an instance does not list"}}
-	live, declared := map[string]Record{}, map[string]bool{}
-	for _, record := range records {
-		live[record.Key] = record
+func byKey(records []Record) map[string]*Record {
+	live := make(map[string]*Record, len(records))
+	for i, record := range records {
+		live[record.Key] = &records[i]
 	}
-	linksHidden := false
-	for _, record := range s.Records {
-		if len(record.KeyVariants) == 0 {
+	return live
+}
+
+// Compare matches each key of a program against the live ones.
+func Compare(plan *wiring.Plan, p *wiring.Program, records []Record) Comparison {
+	c := Comparison{Binary: p.Label(), Conflicts: []Conflict{}, Unchecked: []string{"outbound urls and the code of tasks, which an instance does not list"}}
+	declared := map[string]bool{}
+	for _, record := range plan.State.Records {
+		if len(record.KeyVariants) == 0 && p.Whole {
 			c.Unchecked = append(c.Unchecked, fmt.Sprintf("record %s, which has no key variants", fault.Quote(record.Name)))
 		}
 		for _, key := range record.Keys() {
 			declared[key] = true
-			found, ok := live[key]
-			if !ok {
-				c.add("warning", "missing_in_instance", record.Name, key, "the instance has no key %s", fault.Quote(key))
-				continue
-			}
-			c.buffer(record, found)
-			if linksHidden = linksHidden || found.Links == nil; found.Links != nil {
-				c.links(record, key, *found.Links)
-			}
 		}
 	}
-	if linksHidden {
-		c.Unchecked = append(c.Unchecked, "connectors, since the instance's graph could not be read")
+	c.keys(plan, p, byKey(records))
+	c.values(p, byKey(records))
+	held := map[string]bool{}
+	for _, k := range p.Keys {
+		held[k.Live] = true
 	}
 	for _, record := range records {
 		if !declared[record.Key] {
 			c.add("info", "missing_in_state", record.Key, record.Key, "the design does not declare this key; propose_import adds it")
+		} else if !held[record.Key] {
+			c.add("warning", "missing_in_state", record.Key, record.Key, "the design has this key, but no task of binary %s uses it", fault.Quote(p.Binary.Name))
 		}
 	}
 	c.InSync = c.Errors+c.Warnings == 0
 	return c
+}
+
+func (c *Comparison) keys(plan *wiring.Plan, p *wiring.Program, live map[string]*Record) {
+	graphHidden := false
+	for _, k := range p.Keys {
+		found := live[k.Live]
+		if found == nil {
+			c.add("warning", "missing_in_instance", k.Def.Name, k.Live, "the instance has no key %s", fault.Quote(k.Live))
+			continue
+		}
+		c.buffer(*k.Def, *found)
+		graphHidden = graphHidden || found.Links == nil
+		if found.Links != nil {
+			c.links(k, *found.Links)
+		}
+		if found.Flow != nil && len(p.Tasks) > 0 {
+			c.feeder(k, *found.Flow)
+			c.taps(k, *found.Flow, plan.State.Project != nil)
+		}
+	}
+	if graphHidden {
+		c.Unchecked = append(c.Unchecked, "connectors and tasks, since the instance's graph could not be read")
+	}
 }
 
 func (c *Comparison) buffer(declared model.Record, live Record) {
@@ -111,25 +148,82 @@ func (c *Comparison) buffer(declared model.Record, live Record) {
 	}
 }
 
-func (c *Comparison) links(declared model.Record, key string, live Links) {
-	schemes := map[string][]string{}
-	for _, connector := range declared.Connectors {
-		scheme, _, _ := model.SplitAddress(connector.URL)
-		schemes[connector.Direction] = append(schemes[connector.Direction], scheme)
-	}
-	mismatch := func(severity, format string, args ...any) {
-		c.add(severity, "connector_mismatch", key, key, "record %s %s", fault.Quote(declared.Name), fmt.Sprintf(format, args...))
-	}
-	compare := func(direction string, isLive bool) {
-		if isDeclared := schemes[direction] != nil; isDeclared && !isLive {
-			mismatch("warning", "declares an %s connector, and the instance has no such link", direction)
-		} else if isLive && !isDeclared {
-			mismatch("info", "declares no %s connector, and the instance has such a link", direction)
+func (c *Comparison) links(k *wiring.Key, live Links) {
+	var inbound []wiring.Link
+	for _, l := range k.Links {
+		if l.Inbound && k.Feeder == nil {
+			inbound = append(inbound, l)
 		}
 	}
-	compare(model.Inbound, live.Inbound)
-	compare(model.Outbound, live.Outbound)
-	if inbound := schemes[model.Inbound]; inbound != nil && live.Protocol != "" && !slices.Contains(inbound, live.Protocol) {
-		mismatch("warning", "declares an inbound connector over %s, and the instance's is over %s", fault.Quote(inbound[0]), fault.Quote(live.Protocol))
+	mismatch := func(severity, format string, args ...any) {
+		c.add(severity, "connector_mismatch", k.Live, k.Live, "record %s %s", fault.Quote(k.Def.Name), fmt.Sprintf(format, args...))
+	}
+	compare := func(direction string, isDeclared, isLive bool) {
+		if isDeclared && !isLive {
+			mismatch("warning", "declares an %s connector, and the instance has no such link", direction)
+		} else if isLive && !isDeclared {
+			mismatch("info", "declares no %s connector here, and the instance has such a link", direction)
+		}
+	}
+	compare(model.Inbound, inbound != nil, live.Inbound)
+	compare(model.Outbound, slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return !l.Inbound }), live.Outbound)
+	switch {
+	case inbound == nil:
+	case live.Protocol != "" && !slices.ContainsFunc(inbound, func(l wiring.Link) bool { return l.Scheme == live.Protocol }):
+		mismatch("warning", "declares an inbound connector over %s, and the instance's is over %s", fault.Quote(inbound[0].Scheme), fault.Quote(live.Protocol))
+	case live.Address != "" && !slices.ContainsFunc(inbound, func(l wiring.Link) bool { return sameAddress(l.Address, live.Address) }):
+		mismatch("warning", "declares the inbound url %s, and the instance's is %s", fault.Quote(inbound[0].Address), fault.Quote(live.Address))
+	}
+}
+
+// sameAddress overlooks what AimDB drops from an address.
+func sameAddress(a, b string) bool {
+	schemeA, resourceA, _ := model.SplitAddress(a)
+	schemeB, resourceB, _ := model.SplitAddress(b)
+	return schemeA == schemeB && resourceA == resourceB
+}
+
+func (c *Comparison) feeder(k *wiring.Key, live Flow) {
+	mismatch := func(severity, format string, args ...any) {
+		c.add(severity, "task_mismatch", k.Live, k.Live, format, args...)
+	}
+	has := "a source feeds it"
+	if len(live.Inputs) > 0 {
+		has = "it is computed from " + fault.Join(live.Inputs, 4)
+	}
+	if k.Feeder == nil {
+		if live.Origin != "passive" && live.Origin != "link" {
+			mismatch("info", "no task of the design feeds this key, and on the instance %s", has)
+		}
+		return
+	}
+	task := fault.Quote(k.Feeder.Function.Task)
+	switch inputs := wiring.Lives(k.Feeder.Inputs); {
+	case live.Origin == "link":
+		mismatch("warning", "task %s should feed this key, and on the instance a link does", task)
+	case live.Origin == "passive" && live.Writable:
+		mismatch("warning", "task %s should feed this key, and on the instance it is left for clients to write", task)
+	case live.Origin == "passive": // code can produce from outside the graph
+		mismatch("info", "task %s should feed this key, and the instance's graph shows no task that does", task)
+	case !slices.Equal(slices.Sorted(slices.Values(inputs)), slices.Sorted(slices.Values(live.Inputs))):
+		mismatch("warning", "task %s should feed this key from %s, and on the instance %s", task, cmp.Or(fault.Join(inputs, 4), "no other"), has)
+	}
+}
+
+// taps is strict only with generated crates, since other code can read a key without a tap.
+func (c *Comparison) taps(k *wiring.Key, live Flow, generated bool) {
+	var readers []string
+	for _, f := range k.Taps {
+		readers = append(readers, f.Task)
+	}
+	if k.Persisted() {
+		readers = append(readers, "persistence")
+	}
+	severity := "info"
+	if generated {
+		severity = "warning"
+	}
+	if live.Taps < len(readers) {
+		c.add(severity, "task_mismatch", k.Live, k.Live, "%s should read this key, and the instance has %d taps on it", fault.Join(readers, 4), live.Taps)
 	}
 }

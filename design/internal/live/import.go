@@ -3,6 +3,8 @@ package live
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +28,7 @@ type Import struct {
 type family struct {
 	name, buffer, prefix string
 	capacity             uint64
+	inbound              string // the url; "" for a record that is there, which takes any
 }
 
 type importer struct {
@@ -34,28 +37,38 @@ type importer struct {
 	names    map[string]bool // of records, as they clash in Rust
 	records  []*imported
 	families map[family]*imported
+	samples  map[string][]gjson.Result // objects, by Rust type
 }
 
 type imported struct {
 	model.Record
 	variants map[string]bool // in Rust
 	existing bool
-	unfit    bool // its value has members that are reported as left out
+	inbound  []string // the urls of one that is there
+	samples  []gjson.Result
 }
 
 // Declare returns the changes that add the live keys which a design lacks.
 func Declare(s *model.State, records []Record) Import {
 	im := &importer{Import: Import{Keys: []string{}, Skipped: []string{}}, declared: map[string]bool{}, names: map[string]bool{}, families: map[family]*imported{}}
+	im.samples = map[string][]gjson.Result{}
+	for _, record := range records {
+		if value := gjson.ParseBytes(record.Sample); value.IsObject() {
+			im.samples[record.Kind()] = append(im.samples[record.Kind()], value)
+		}
+	}
 	for _, r := range s.Records {
 		im.names[model.Snake(r.Name)] = true
 		old := &imported{Record: model.Record{Name: r.Name}, variants: map[string]bool{}, existing: true}
 		for _, variant := range r.KeyVariants {
 			im.declared[r.KeyPrefix+variant], old.variants[model.Pascal(variant)] = true, true
 		}
-		f := family{name: r.Name, buffer: r.Buffer, prefix: r.KeyPrefix}
-		if r.Capacity != nil && r.Buffer == model.SpmcRing {
-			f.capacity = uint64(*r.Capacity)
+		for _, connector := range r.Connectors {
+			if connector.Direction == model.Inbound {
+				old.inbound = append(old.inbound, connector.URL)
+			}
 		}
+		f := family{name: r.Name, buffer: r.Buffer, prefix: r.KeyPrefix, capacity: uint64(r.RingCapacity())}
 		im.families[f], im.records = old, append(im.records, old)
 	}
 	for _, record := range records {
@@ -72,10 +85,8 @@ func Declare(s *model.State, records []Record) Import {
 		case r.existing:
 			change.Name, change.Append = &r.Name, map[string][]string{"key_variants": r.KeyVariants}
 		default:
+			im.fields(r)
 			change.Set, _ = json.Marshal(r.Record) // plain data
-			if len(r.Fields) == 0 && !r.unfit {
-				im.skip("the fields of %s: no value showed any; add them with propose_modify_fields", r.Name)
-			}
 		}
 		im.Changes = append(im.Changes, change)
 	}
@@ -100,6 +111,10 @@ func (im *importer) add(live Record) {
 	if buffer == model.SpmcRing {
 		f.capacity = live.Capacity
 	}
+	url := urlOf(live.Links, variant)
+	if first := im.families[f]; first == nil || !first.existing {
+		f.inbound = url
+	}
 	r := im.families[f]
 	if r == nil || r.variants[model.Pascal(variant)] {
 		r = &imported{Record: model.Record{Name: im.freeName(f.name, variant), Buffer: buffer, KeyPrefix: prefix}, variants: map[string]bool{}}
@@ -110,12 +125,18 @@ func (im *importer) add(live Record) {
 	}
 	r.KeyVariants, r.variants[model.Pascal(variant)] = append(r.KeyVariants, variant), true
 	im.Keys = append(im.Keys, live.Key)
-	if !r.existing && r.Fields == nil && live.Sample != nil {
-		r.Fields, r.unfit = im.fields(r.Name, gjson.ParseBytes(live.Sample))
+	if r.samples == nil {
+		r.samples = im.samples[live.Kind()]
 	}
-	if live.Links != nil && (live.Links.Inbound || live.Links.Outbound) {
-		im.skip("the connectors of %s: an instance does not list their urls; add them with propose_add_connector", fault.Quote(live.Key))
+	im.links(r, live, url)
+}
+
+// Kind is the same for keys whose values are known to have one type.
+func (r Record) Kind() string {
+	if r.Type == "" || r.Type == "serde_json::value::Value" {
+		return "key " + r.Key
 	}
+	return r.Type
 }
 
 // splitKey takes the longest end of a key that can name a variant, or none.
@@ -152,42 +173,73 @@ func (im *importer) freeName(name, variant string) string {
 	return free
 }
 
-// fields takes the widest type that fits each member of a value, and reports whether it left any out.
-func (im *importer) fields(record string, value gjson.Result) ([]model.Field, bool) {
-	fields := []model.Field{}
-	if !value.IsObject() {
-		return fields, false
-	}
-	var unfit []string
-	for key, member := range value.All() {
-		field := model.Field{Name: key.Str, Type: typeOf(member)}
-		if model.IsKeyword(field.Name) {
-			field.Name = "r#" + field.Name
+// fields gives a record the widest type that fits each member of its values.
+func (im *importer) fields(r *imported) {
+	var names, unfit, unknown []string
+	members := map[string][]gjson.Result{}
+	for _, value := range r.samples {
+		for key, member := range value.All() {
+			if members[key.Str] == nil {
+				names = append(names, key.Str)
+			}
+			members[key.Str] = append(members[key.Str], member)
 		}
-		if field.Type != "" && model.IsIdent(field.Name) {
-			fields = append(fields, field)
-		} else {
-			unfit = append(unfit, fault.Quote(key.Str))
+	}
+	for _, name := range names {
+		values, field := members[name], model.Field{Name: name}
+		if len(values) < len(r.samples) { // serde may leave out a None
+			values = append(values, gjson.Result{})
+		}
+		if model.IsKeyword(name) {
+			field.Name = "r#" + name
+		}
+		typ, ok := infer(values, 0)
+		switch {
+		case ok && model.IsIdent(field.Name):
+			field.Type = typ.String()
+			r.Fields = append(r.Fields, field)
+		case !slices.ContainsFunc(values, func(v gjson.Result) bool { return len(v.Array()) > 0 }):
+			unknown = append(unknown, fault.Quote(name))
+		default:
+			unfit = append(unfit, fault.Quote(name))
 		}
 	}
 	if unfit != nil {
-		im.skip("the fields %s of %s: a design holds only numbers, bool and String, under Rust names", strings.Join(unfit, ", "), record)
+		im.skip("the fields %s of %s: a design holds only numbers, bool, String, and options and lists of them, under Rust names", strings.Join(unfit, ", "), r.Name)
 	}
-	return fields, unfit != nil
+	if unknown != nil {
+		im.skip("the fields %s of %s: every value read was null or empty; add them as Option<T> or Vec<T> with propose_edit", strings.Join(unknown, ", "), r.Name)
+	}
+	if names == nil {
+		im.skip("the fields of %s: no value showed any; add them with propose_modify_fields", r.Name)
+	}
 }
 
-func typeOf(value gjson.Result) string {
-	switch {
-	case value.IsBool():
-		return "bool"
-	case value.Type == gjson.String:
-		return "String"
-	case value.Type != gjson.Number:
+// urlOf is an inbound link's address, with {variant} wherever the variant stands as a word.
+func urlOf(links *Links, variant string) string {
+	if links == nil || !links.Inbound {
 		return ""
-	case strings.ContainsAny(value.Raw, ".eE"):
-		return "f64"
-	case value.Raw[0] == '-':
-		return "i64"
 	}
-	return "u64"
+	scheme, resource, ok := model.SplitAddress(links.Address)
+	if !ok {
+		return ""
+	}
+	word := regexp.MustCompile(`(^|[^\pL\pN])` + regexp.QuoteMeta(variant) + `($|[^\pL\pN])`)
+	return scheme + "://" + word.ReplaceAllString(resource, "${1}{variant}${2}")
+}
+
+// links gives a new record the inbound link of its first key, and reports the links that it leaves out.
+func (im *importer) links(r *imported, live Record, url string) {
+	switch {
+	case live.Links == nil || !live.Links.Inbound:
+	case url == "":
+		im.skip("the inbound connector of %s: the instance does not give its url; add it with propose_add_connector", fault.Quote(live.Key))
+	case r.existing && !slices.Contains(r.inbound, url):
+		im.skip("the inbound url %s of %s: record %s is there and lacks it", fault.Quote(live.Links.Address), fault.Quote(live.Key), r.Name)
+	case !r.existing && r.Connectors == nil:
+		r.Connectors = []model.Connector{{Protocol: live.Links.Protocol, Direction: model.Inbound, URL: url}}
+	}
+	if live.Links != nil && live.Links.Outbound {
+		im.skip("the outbound connectors of %s: an instance does not list their urls; add them with propose_add_connector", fault.Quote(live.Key))
+	}
 }

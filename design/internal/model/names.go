@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -128,112 +129,43 @@ func SplitAddress(address string) (scheme, resource string, ok bool) {
 	return scheme, resource, scheme != "" && resource != ""
 }
 
-// Key is one variant of the record at index Record of State.Records.
-type Key struct {
-	Record  int
-	Variant string
-}
-
-// Live is the name of key on a running instance.
-func (s *State) Live(key Key) string { return s.Records[key.Record].KeyPrefix + key.Variant }
-
-// Write is one key that a task produces.
-type Write struct {
-	Task, Output int // indexes into State.Tasks and its Outputs
-	Key          Key
-	Inputs       []Key // what it is computed from; none for a source
-	Unfed        int   // index of an input that has no key for this one, or -1
-}
-
-// Flow resolves the ports of tasks to keys. Unknown records and variants resolve to nothing.
-type Flow struct {
-	state   *State
-	records map[string]int
-	keys    map[Key]bool
-}
-
-// NewFlow indexes the records of s, which must not change while the Flow is in use.
-func NewFlow(s *State) Flow {
-	flow := Flow{state: s, records: make(map[string]int, len(s.Records)), keys: map[Key]bool{}}
-	for i, record := range slices.Backward(s.Records) {
-		flow.records[record.Name] = i
-		for _, variant := range record.KeyVariants {
-			flow.keys[Key{i, variant}] = true
-		}
+// Version is the record's schema_version, with the default filled in.
+func (r Record) Version() int64 {
+	if r.SchemaVersion == nil {
+		return 1
 	}
-	return flow
+	return *r.SchemaVersion
 }
 
-// Record finds the index of the first record called name.
-func (f Flow) Record(name string) (index int, ok bool) {
-	index, ok = f.records[name]
-	return index, ok
+// RingCapacity is how many values the record's ring holds, or 0 if it has no ring or does not say.
+func (r Record) RingCapacity() int64 {
+	if r.Buffer != SpmcRing || r.Capacity == nil {
+		return 0
+	}
+	return *r.Capacity
 }
 
-// Has reports whether key is declared.
-func (f Flow) Has(key Key) bool { return f.keys[key] }
-
-// Keys lists the keys that port selects, each once.
-func (f Flow) Keys(port Port) []Key {
-	record, ok := f.records[port.Record]
-	if !ok {
+// AddressFunctions names the function that gives each connector's address. The first
+// connector has none, since link_address gives it.
+func (r Record) AddressFunctions() []string {
+	if len(r.Connectors) < 2 || len(r.KeyVariants) == 0 {
 		return nil
 	}
-	variants := port.Variants
-	if len(variants) == 0 {
-		variants = f.state.Records[record].KeyVariants
-	}
-	var keys []Key
-	seen := map[string]bool{}
-	for _, variant := range variants {
-		if key := (Key{record, variant}); f.keys[key] && !seen[variant] {
-			seen[variant] = true
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
-// Writes lists the keys that the task at that index produces, each once.
-//
-// An input feeds an output key from its variant of the same name. An input that selects
-// a single key, or shares no variant name with the output, feeds it from all that it selects.
-func (f Flow) Writes(task int) []Write {
-	var writes []Write
-	seen := map[Key]bool{}
-	for output, port := range f.state.Tasks[task].Outputs {
-		first := len(writes)
-		for _, key := range f.Keys(port) {
-			if !seen[key] {
-				seen[key] = true
-				writes = append(writes, Write{Task: task, Output: output, Key: key, Unfed: -1})
+	names := make([]string, len(r.Connectors))
+	uses := map[string]int{}
+	for i := 1; i < len(names); i++ {
+		protocol := strings.Map(func(r rune) rune {
+			if IsIdent("_" + string(r)) {
+				return r
 			}
+			return '_'
+		}, r.Connectors[i].Protocol)
+		name := CanonicalIdent(Snake(r.Name) + "_" + protocol + "_address")
+		uses[name]++
+		if uses[name] > 1 {
+			name = fmt.Sprintf("%s_%d", name, uses[name])
 		}
-		for i, input := range f.state.Tasks[task].Inputs {
-			feed(writes[first:], i, f.Keys(input))
-		}
+		names[i] = name
 	}
-	return writes
-}
-
-func feed(writes []Write, input int, keys []Key) {
-	byVariant := make(map[string][]Key, len(keys))
-	for i, key := range keys {
-		byVariant[key.Variant] = keys[i : i+1]
-	}
-	paired := len(keys) > 1 && slices.ContainsFunc(writes, func(w Write) bool { return byVariant[w.Key.Variant] != nil })
-	for i := range writes {
-		from := keys
-		if paired {
-			from = byVariant[writes[i].Key.Variant]
-		}
-		if len(from) == 0 {
-			writes[i].Unfed = input
-		}
-		if writes[i].Inputs == nil && len(from) > 0 {
-			writes[i].Inputs = slices.Clip(from) // shared, or many keys feeding many would cost their product
-		} else {
-			writes[i].Inputs = append(writes[i].Inputs, from...)
-		}
-	}
+	return names
 }

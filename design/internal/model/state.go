@@ -1,7 +1,7 @@
 // Package model is the content of state.toml, and the Rust names that follow from it.
 package model
 
-// State is a whole design. Its JSON form has defaults filled in and unset keys null.
+// State is a whole design. Its JSON form has defaults filled in and AimDB's unset keys null.
 //
 // The tags are the file's format. `key` says that a key is required, that it names its table
 // within a list, or that it is kept when the list is set without it.
@@ -66,7 +66,7 @@ type Observable struct {
 type Field struct {
 	Origin      Origin `json:"-"`
 	Name        string `json:"name" key:"required,names"`
-	Type        string `json:"type" key:"required" doc:"f64, f32, u8 to u64, i8 to i64, bool or String"`
+	Type        string `json:"type" key:"required" doc:"f64, f32, u8 to u64, i8 to i64, bool or String; or Option<T>, Vec<T> or [T; N] of these"`
 	Description string `json:"description" key:"kept"`
 	Settable    bool   `json:"settable" key:"kept"`
 }
@@ -107,6 +107,8 @@ type Binary struct {
 	Origin             Origin              `json:"-"`
 	Name               string              `json:"name" key:"required,names"`
 	Tasks              []string            `json:"tasks"`
+	PersistDays        *int64              `json:"persist_days,omitempty" min:"1" max:"36500" doc:"keeps that many days of every key but mailboxes in SQLite; aimpipe's own key"`
+	Counters           *bool               `json:"counters,omitempty" doc:"buffer counters and stage timings; true if unset; aimpipe's own key"`
 	ExternalConnectors []ExternalConnector `json:"external_connectors"`
 }
 

@@ -63,6 +63,9 @@ func (d Decoder) Table(table reflect.Value, raw any) *Error {
 			continue
 		}
 		if err := d.Set(table, key, given[key.Name]); err != nil {
+			if given[key.Name] == nil {
+				err.Fix = misspelt(key, given, keys) + err.Fix
+			}
 			return err
 		}
 	}

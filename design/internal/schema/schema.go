@@ -56,7 +56,7 @@ func describe(t reflect.Type, all map[reflect.Type]Table) {
 		}
 		traits := strings.Split(f.Tag.Get("key"), ",")
 		all[t] = append(all[t], Key{
-			Name: f.Tag.Get("json"), Type: f.Type, Default: f.Tag.Get("default"), index: i, doc: f.Tag.Get("doc"),
+			Name: strings.TrimSuffix(f.Tag.Get("json"), ",omitempty"), Type: f.Type, Default: f.Tag.Get("default"), index: i, doc: f.Tag.Get("doc"),
 			Required: slices.Contains(traits, "required"), names: slices.Contains(traits, "names"), kept: slices.Contains(traits, "kept"),
 			enum: strings.FieldsFunc(f.Tag.Get("enum"), func(r rune) bool { return r == ',' }),
 			min:  bound(f.Tag.Get("min")), max: bound(f.Tag.Get("max")),

@@ -23,6 +23,7 @@ import (
 type File struct {
 	Name, Text string
 	State      *model.State // not to be changed: edit a schema.Clone
+	Strays     []schema.Stray
 	document   *tomldoc.Document
 }
 
@@ -60,6 +61,7 @@ func Parse(name, text string) (*File, error) {
 	if err := (schema.Decoder{FromFile: true}).Table(reflect.ValueOf(f.State).Elem(), tables); err != nil {
 		return nil, f.errorAt(f.document.Line(err.Path), cmp.Or(err.Location(), "the file")+" "+err.Cause, err.Fix)
 	}
+	f.Strays = schema.Strays(tables)
 	return f, nil
 }
 
@@ -76,7 +78,7 @@ func (f *File) syntaxError(number int, cause string) error {
 		fix = "finish the merge: keep one side and delete the conflict markers"
 	case strings.Contains(line, "\r"):
 		fix = "save the file with LF or CRLF line ends"
-	case strings.Contains(line, "\u00a0") && strings.Contains(cause, "U+00"):
+	case strings.Contains(cause, "U+00A0"):
 		fix = "replace the no-break space with a plain one"
 	case strings.Contains(cause, "already"):
 		fix = "keep one of the two; a line such as `tasks = []` must go before a [[tasks]] header is added"

@@ -15,7 +15,8 @@ import (
 )
 
 type architectureParams struct {
-	Name string `json:"name,omitempty" alias:"record_name,task_name" doc:"Show this record, task or binary in full, with its decisions."`
+	Name       string `json:"name,omitempty" alias:"record_name,task_name" doc:"Show this record, task or binary in full, with its decisions."`
+	ProposalID string `json:"proposal_id,omitempty" doc:"Show this waiting proposal again."`
 	StateFile
 }
 
@@ -24,7 +25,8 @@ type architecture struct {
 	Workspace string `json:"workspace"`
 	Message   string `json:"message,omitempty"`
 	*Contents
-	Session sessionResult `json:"session"`
+	Session  sessionResult `json:"session"`
+	Proposal *proposal     `json:"proposal,omitempty" doc:"With proposal_id: as it was first shown."`
 }
 
 // Contents is what the result has if there is a file.
@@ -40,7 +42,7 @@ type Contents struct {
 func (o *Ops) getArchitecture() *pipeline.Definition {
 	return define(o, pipeline.Op[architectureParams, architecture]{
 		Name: "get_architecture",
-		Summary: "Gives the design in .aimdb/state.toml, its findings and the pending proposals. " +
+		Summary: "Gives the design in .aimdb/state.toml, its findings and the pending proposals; proposal_id shows one again. " +
 			`It shows a line for each record and task; name shows one in full and select "*" everything, and later steps see all of state.`,
 		Keywords: "design overview declared records tasks validate errors warnings",
 		Example:  `[{"op":"get_architecture"},{"op":"get_architecture","params":{"name":"Temperature"}}]`,
@@ -51,6 +53,11 @@ func (o *Ops) getArchitecture() *pipeline.Definition {
 			return architecture{}, err
 		}
 		result := architecture{Exists: d.Exists, Workspace: w.dir, Session: o.session.describe(c, w)}
+		if p.ProposalID != "" {
+			if result.Proposal, err = showAgain(c, w, p.ProposalID); err != nil {
+				return result, err
+			}
+		}
 		if !d.Exists {
 			result.Message = "there is no design in " + cmp.Or(p.StatePath, design.StatePath) + "; propose_add_record or propose_import starts one"
 			return result, nil
@@ -62,6 +69,18 @@ func (o *Ops) getArchitecture() *pipeline.Definition {
 		result.Contents = &Contents{d.State, len(d.State.Records), len(d.State.Decisions), errors, len(d.Findings) - errors, d.Findings}
 		return result, nil
 	})
+}
+
+func showAgain(c *pipeline.Call, w workspace, id string) (*proposal, error) {
+	made, outdated, err := w.Show(c, id)
+	if err != nil {
+		return nil, err
+	}
+	shown := present(made, w)
+	if outdated {
+		shown.Message = "the file has changed since, so this cannot be confirmed: reject it, and propose again"
+	}
+	return shown, nil
 }
 
 func namesIn(s *design.State) (names []string) {
@@ -86,6 +105,8 @@ func architectureView(p architectureParams, result string) string {
 	}
 	state := whole.Get("state")
 	switch {
+	case p.ProposalID != "":
+		return `{"proposal":` + whole.Get("proposal").Raw + `}`
 	case !state.Exists():
 		return view
 	case p.Name != "":

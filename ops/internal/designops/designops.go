@@ -32,7 +32,7 @@ func (o *Ops) Add(r *pipeline.Registry) {
 	r.Add(slices.Concat(
 		[]*pipeline.Definition{o.getArchitecture(), o.validateAgainstInstance(), o.searchMemory()},
 		o.recordOps(), o.taskOps(),
-		[]*pipeline.Definition{o.proposeEdit(), o.proposeImport()},
+		[]*pipeline.Definition{o.proposeEdit(), o.proposeImport(), o.proposeUndo()},
 		o.removingOps(),
 		[]*pipeline.Definition{o.resolveProposal(), o.generate(), o.saveMemory(), o.resetSession()},
 	)...)

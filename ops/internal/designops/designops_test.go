@@ -193,16 +193,17 @@ func TestComparingAndImporting(t *testing.T) {
 	p.Call("validate_against_instance", `{}`).Is("in_sync", "true").Is("conflicts.#.record_key", `["cmd.seen","data.wide"]`)
 	p.confirm(p.Steps("design", `[{"op":"propose_modify_buffer","params":{"record_name":"Job","description":"","buffer":"SpmcRing","capacity":9}},
 		{"op":"propose_add_connector","params":{"record_name":"Tick","description":"","protocol":"mqtt","direction":"outbound","url":"mqtt://t"}}]`)).OK()
-	p.Call("validate_against_instance", `{}`).Is("in_sync", "false").Is(`conflicts.#(severity=="warning")#.conflict_type`, `["connector_mismatch","capacity_mismatch"]`)
+	p.Call("validate_against_instance", `{"wait":0}`).Is("in_sync", "false").Is(`conflicts.#(severity=="warning")#.conflict_type`, `["connector_mismatch","capacity_mismatch"]`)
 
 	empty := open(t, ops.Config{Demo: true})
 	empty.Call("validate_against_instance", `{}`).Is("code", `"not_found"`)
 	empty.confirm(empty.Steps("design", `[{"op":"propose_import","each":["cmd.inbox","cmd.","."],"params":{"record_key":"$item"}}]`).
-		Has("steps.0.result.2.result.skipped", "matrix", "fields of Hidden").
+		Has("steps.0.result.2.result.skipped", "of Wide: every value read was null", "of Wide: a design holds only", "fields of Hidden").
 		Is(`steps.0.result.1.result.skipped.#(%"*CommandSeen*")#|#`, "1")).OK()
-	empty.Call("validate_against_instance", `{}`).Is("in_sync", "true").Is("conflicts", "[]")
+	empty.Call("validate_against_instance", `{"wait":0}`).Is("in_sync", "true").Is("conflicts.#.record_key", `["data.wide"]`).Has("conflicts.0.message", "nan, nothing, parts")
 	empty.Call("get_architecture", `{}`).Is(`state.records.#(name=="Command").key_variants`, `["inbox","parked"]`).
-		Is(`state.records.#(name=="Temperature").fields.#.type`, `["u64","String","f64","f64"]`).Is("validation_errors", "0")
+		Is(`state.records.#(name=="Temperature").fields.#.type`, `["u64","String","f64","f64"]`).Is("validation_errors", "0").
+		Is(`state.records.#(name=="Wide").fields.#(name=="matrix").type`, `"Vec<Vec<u64>>"`)
 	empty.Call("propose_import", `{}`).Is("code", `"conflict"`)
 }
 

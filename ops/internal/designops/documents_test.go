@@ -95,14 +95,15 @@ func TestTheCallsInPromptsAndDocsRun(t *testing.T) {
 func TestExamplesRunOnTheDemo(t *testing.T) {
 	t.Parallel()
 	p, edits := demo(t), 0
+	p.confirm(p.Steps("design", `[{"op":"propose_edit","params":{"table":"project","set":{"edition":"2021"}}}]`)).OK() // to undo
 	for _, op := range p.Catalog.Ops() {
 		if op.Tool == "design" || strings.Contains("get_architecture validate_against_instance search_memory", op.Name) {
 			p.Steps(op.Tool, op.Example).OK().Is("proposal.blocked", "").Has("steps.#.op", op.Name)
 			edits++
 		}
 	}
-	if edits != 20 {
-		t.Errorf("there are %d design ops, want 20", edits)
+	if edits != 21 {
+		t.Errorf("there are %d design ops, want 21", edits)
 	}
 }
 

@@ -3,6 +3,7 @@ package designops
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"slices"
 
@@ -18,6 +19,8 @@ type draft struct {
 	id, statePath string // id is empty until a step proposes, and again once the draft is stored
 	changes       []design.Change
 	imports       []design.LiveRecord
+	undo          bool
+	firstStep     int
 	shown         *proposal
 }
 
@@ -44,7 +47,10 @@ type proposed struct {
 func (o *Ops) join(c *pipeline.Call, file StateFile) (*draft, proposed, error) {
 	d, path := draftOf(c), filepath.ToSlash(filepath.Clean(cmp.Or(file.StatePath, design.StatePath)))
 	if d.id == "" {
-		*d = draft{id: design.NewProposalID(), statePath: path}
+		*d = draft{id: design.NewProposalID(), statePath: path, firstStep: c.Step()}
+	}
+	if d.undo {
+		return nil, proposed{}, undoAlone()
 	}
 	if path != d.statePath {
 		return nil, proposed{}, pipeline.Errorf(pipeline.Invalid, "the steps of one proposal name two state files").WithHint("give each step the same state_path")
@@ -53,15 +59,36 @@ func (o *Ops) join(c *pipeline.Call, file StateFile) (*draft, proposed, error) {
 		if d.id == "" || !c.Intact(proposalPart) {
 			return d.shown, nil
 		}
-		return inWorkspace(o, c, "", func(w workspace) (*proposal, error) { return d.store(c, w) })
+		shown, err := inWorkspace(o, c, "", func(w workspace) (*proposal, error) { return d.store(c, w) })
+		if failure, ok := errors.AsType[*pipeline.Error](err); ok && failure.Origin == 0 {
+			blamed := *failure // so that no step says "proposed" of a call that has failed
+			blamed.Origin = d.firstStep
+			return nil, &blamed
+		}
+		return shown, err
 	})
 	return d, proposed{d.id, "proposed"}, nil
 }
 
 // store turns the draft into a pending proposal.
 func (d *draft) store(c *pipeline.Call, w workspace) (*proposal, error) {
-	id, changes := d.id, d.changes
+	made, err := d.propose(c, w)
 	d.id = ""
+	if err != nil {
+		return nil, err
+	}
+	d.shown = present(made, w)
+	if c.DryRun() && made.Blocked == "" {
+		d.shown.Message = "a dry run: the proposal is not kept, so it cannot be confirmed"
+	}
+	return d.shown, nil
+}
+
+func (d *draft) propose(c *pipeline.Call, w workspace) (*design.Proposal, error) {
+	if d.undo {
+		return w.ProposeUndo(c, d.id, d.statePath)
+	}
+	changes := d.changes
 	if d.imports != nil { // as one, since keys from several steps may share a record
 		current, err := w.Load(c, d.statePath)
 		if err != nil {
@@ -69,18 +96,14 @@ func (d *draft) store(c *pipeline.Call, w workspace) (*proposal, error) {
 		}
 		changes = slices.Concat(current.Import(d.imports).Changes, changes)
 	}
-	made, err := w.Propose(c, id, d.statePath, changes)
-	if err != nil {
-		return nil, err
-	}
-	d.shown = &proposal{"nothing is written yet: show the user the diff and what breaks, then call resolve_proposal", w.dir, made}
-	if c.DryRun() {
-		d.shown.Message = "a dry run: the proposal is not kept, so it cannot be confirmed"
-	}
+	return w.Propose(c, d.id, d.statePath, changes)
+}
+
+func present(made *design.Proposal, w workspace) *proposal {
 	if made.Blocked != "" {
-		d.shown.Message = "these changes add errors, so they cannot be confirmed: mend the findings and propose again"
+		return &proposal{"these changes add errors, so they cannot be confirmed: mend the findings and propose again", w.dir, made}
 	}
-	return d.shown, nil
+	return &proposal{"nothing is written yet: show the user the diff and what breaks, then call resolve_proposal", w.dir, made}
 }
 
 // changing is params that stand for one change.

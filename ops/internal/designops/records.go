@@ -7,7 +7,7 @@ import (
 
 type field struct {
 	Name        string  `json:"name"`
-	Type        string  `json:"type" doc:"f64, f32, u8 to u64, i8 to i64, bool or String."`
+	Type        string  `json:"type" doc:"f64, f32, u8 to u64, i8 to i64, bool or String; or Option<T>, Vec<T> or [T; N] of these."`
 	Description *string `json:"description,omitempty" doc:"If left out, a field of this name keeps its own."`
 	Settable    *bool   `json:"settable,omitempty" doc:"Likewise."`
 }

@@ -60,7 +60,8 @@ func (o *Ops) resolveProposal() *pipeline.Definition {
 		default:
 			result, err = resolveResult{Resolution: "revise", Message: "discarded; propose again", Redirect: &p.Redirect}, w.Discard(c, p.ProposalID)
 		}
-		if result.ProposalID = p.ProposalID; err == nil {
+		result.ProposalID = p.ProposalID
+		if err == nil {
 			o.session.resolve()
 			if shown := draftOf(c).shown; shown != nil && shown.ID == p.ProposalID {
 				shown.Message = result.Message
@@ -124,7 +125,7 @@ func (o *Ops) resetSession() *pipeline.Definition {
 }
 
 type generateParams struct {
-	Mode  string `json:"mode,omitempty" enum:"flat,project" default:"flat" doc:"flat: src/generated_schema.rs. project: the crates NAME-common and NAME-hub."`
+	Mode  string `json:"mode,omitempty" enum:"flat,project,present" default:"flat" doc:"flat: src/generated_schema.rs. project: the crate NAME-common, and NAME-hub or one for each of several binaries. present: those of the two that are there."`
 	AimDB int    `json:"aimdb,omitempty" min:"1" doc:"The major version of aimdb-core; by default that of the flat file there is, else the newest."`
 	Check bool   `json:"check,omitempty" doc:"Write nothing; list what is stale."`
 	StateFile
@@ -138,7 +139,7 @@ type generateResult struct {
 func (o *Ops) generate() *pipeline.Definition {
 	return define(o, pipeline.Op[generateParams, generateResult]{
 		Name:     "generate",
-		Summary:  "Writes the diagram and Rust from the design. It never replaces tasks.rs, or a file that no generator made.",
+		Summary:  "Writes the diagram and Rust from the design. It only adds to tasks.rs and Cargo.toml, and never replaces a file that no generator made.",
 		Keywords: "design code codegen crate hub mermaid build cargo stale",
 		Example:  `[{"op":"generate","params":{"mode":"project"}}]`,
 		Effect:   pipeline.Edit,
@@ -146,7 +147,7 @@ func (o *Ops) generate() *pipeline.Definition {
 		if draftOf(c).id != "" {
 			c.Note("this call's proposal is not confirmed, so the code does not have it")
 		}
-		generated, err := w.Generate(c, design.Target{StatePath: p.StatePath, Project: p.Mode == "project", AimDB: p.AimDB, Check: p.Check})
+		generated, err := w.Generate(c, design.Target{StatePath: p.StatePath, Project: p.Mode == "project", Present: p.Mode == "present", AimDB: p.AimDB, Check: p.Check})
 		if err != nil {
 			return generateResult{}, err
 		}

@@ -4,7 +4,6 @@ import (
 	_ "embed"
 
 	"aimpipe/design"
-	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
 
@@ -95,7 +94,7 @@ func (o *Ops) readConflicts(c *pipeline.Call, w workspace) ([]pipeline.Content, 
 	if _, pinned := o.Instances.Pinned(); !d.Exists {
 		report.Note = noDesign
 	} else if pinned {
-		if comparison, err := o.compare(c, d, instance.Target{}); err == nil {
+		if comparison, err := o.compare(c, d, validateParams{}); err == nil {
 			report.Comparison = &comparison
 		} else {
 			report.Note = "The instance was not compared: " + err.Error()

@@ -33,6 +33,8 @@ func (p addTaskParams) change() design.Change {
 type BinaryKeys struct {
 	Name               string   `json:"name" doc:"A crate's name."`
 	Tasks              []string `json:"tasks,omitempty"`
+	PersistDays        *int64   `json:"persist_days,omitempty" min:"1" doc:"Keep that many days of its values in SQLite, for history."`
+	Counters           *bool    `json:"counters,omitempty" doc:"False builds it without the counters that diagnose reads."`
 	ExternalConnectors []struct {
 		Protocol string `json:"protocol"`
 		EnvVar   string `json:"env_var" doc:"The variable that holds the broker's address."`
@@ -61,9 +63,10 @@ func (o *Ops) taskOps() []*pipeline.Definition {
 				`"inputs":[{"record":"Temperature"}],"outputs":[{"record":"Alarm"}]}}]`,
 		}, plain),
 		proposing(o, pipeline.Op[addBinaryParams, proposed]{
-			Name:     "propose_add_binary",
-			Summary:  "Proposes a binary: tasks that are deployed together.",
-			Keywords: "design new create crate program deploy",
+			Name: "propose_add_binary",
+			Summary: "Proposes a binary: tasks that are deployed together. Of several, each has the keys that its tasks use, " +
+				"the outbound links of those it writes and the inbound links of those it only reads.",
+			Keywords: "design new create crate program deploy mesh station hub persistence",
 			Example:  `[{"op":"propose_add_binary","params":{"name":"probe","description":"Runs beside the sensor","tasks":["temp_source"]}}]`,
 		}, plain),
 	}

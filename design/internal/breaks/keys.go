@@ -1,0 +1,244 @@
+package breaks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"aimpipe/design/internal/wiring"
+	"aimpipe/internal/fault"
+)
+
+// keyDiffer compares the wiring key by key. Each part of a key's wiring is a list of words, and
+// whatever one version has that the other lacks is a break.
+type keyDiffer struct {
+	*differ
+	wasDeclared, isDeclared map[string]bool // live keys
+	hadTask, hadAddress     map[string]bool
+	reported                map[string]bool // the keys that are gone from the design
+}
+
+func newKeyDiffer(d *differ) *keyDiffer {
+	k := &keyDiffer{d, declared(d.before), declared(d.after), map[string]bool{}, map[string]bool{}, map[string]bool{}}
+	for _, task := range d.before.State.Tasks {
+		k.hadTask[task.Name] = true
+	}
+	for _, p := range d.before.Programs {
+		for _, key := range p.Keys {
+			for _, l := range key.Links {
+				k.hadAddress[l.Address] = true
+			}
+		}
+	}
+	return k
+}
+
+func declared(plan *wiring.Plan) map[string]bool {
+	keys := map[string]bool{}
+	for _, record := range plan.State.Records {
+		for _, key := range record.Keys() {
+			keys[key] = true
+		}
+	}
+	return keys
+}
+
+func (d *keyDiffer) program(old, now *wiring.Program) {
+	left := make(map[string]*wiring.Key, len(now.Keys))
+	for _, k := range now.Keys {
+		left[k.Live] = k
+	}
+	oldReaders, newReaders := readers(old), readers(now)
+	for _, was := range old.Keys {
+		is := left[was.Live]
+		if is == nil {
+			d.gone(was)
+			continue
+		}
+		delete(left, was.Live)
+		d.holder(was, is)
+		d.feeder(was, is)
+		d.change("reader", was.Live, "is no longer read by", "is now read by", oldReaders[was], newReaders[is])
+		d.change("link", was.Live, "loses its link", "gains the link", links(was), links(is))
+		d.change("feeder", was.Live, "no longer gets the values of", "now gets the values of", senders(was), senders(is))
+		if is.Writable() && !was.Writable() {
+			d.add("writable", was.Live, "becomes writable by any client of the socket, since nothing else writes it")
+		} else if was.Writable() && !is.Writable() {
+			d.add("writable", was.Live, "is no longer writable by clients")
+		}
+	}
+	for _, is := range now.Keys {
+		if left[is.Live] == is {
+			d.added(is, newReaders[is])
+		}
+	}
+}
+
+func (d *keyDiffer) gone(k *wiring.Key) {
+	with := ""
+	if links := links(k); links != nil {
+		with = ", and so is its link " + fault.Join(links, 4)
+	}
+	if d.isDeclared[k.Live] {
+		d.add("live_key", k.Live, "is gone from this program, as none of its tasks uses it%s", with)
+		return
+	}
+	d.reported[k.Live] = true
+	d.add("live_key", k.Live, "is gone for the clients that read or write it%s", with)
+}
+
+// unheld reports the keys that go and were in no program. A flat file has them.
+func (d *keyDiffer) unheld() {
+	for _, record := range d.before.State.Records {
+		for _, key := range record.Keys() {
+			if !d.isDeclared[key] && !d.reported[key] {
+				d.add("live_key", key, "is gone for the clients that read or write it")
+			}
+		}
+	}
+}
+
+// added reports a key that is new to a program. It is a break if it runs a task once more, shares an address or was elsewhere.
+func (d *keyDiffer) added(k *wiring.Key, readers []string) {
+	var parts []string
+	if k.Feeder != nil {
+		parts = append(parts, "fed by "+wordFeeder(k.Feeder))
+	}
+	if k.Writable() {
+		parts = append(parts, "writable")
+	}
+	if readers != nil {
+		parts = append(parts, "read by "+fault.Join(slices.Compact(slices.Clone(readers)), 4))
+	}
+	if links := links(k); links != nil {
+		parts = append(parts, "linked "+fault.Join(links, 4))
+	}
+	wired := strings.Join(parts, "; ")
+	touches := d.wasDeclared[k.Live] || k.Feeder != nil && d.hadTask[k.Feeder.Function.Task] ||
+		slices.ContainsFunc(k.Taps, func(f *wiring.Function) bool { return d.hadTask[f.Task] }) ||
+		slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return d.hadAddress[l.Address] })
+	switch {
+	case touches:
+		d.add("live_key", k.Live, "is new here: %s", wired)
+	case d.binary != "":
+		d.Adds = append(d.Adds, fmt.Sprintf("%s in %s: %s", k.Live, d.binary, wired))
+	default:
+		d.Adds = append(d.Adds, k.Live+": "+wired)
+	}
+}
+
+// holder reports a key that passes to another record. The breaks of its own record tell the rest.
+func (d *keyDiffer) holder(was, is *wiring.Key) {
+	if d.recordNow(*was.Def) != is.Def {
+		d.add("live_key", was.Live, "passes from record %s to %s, and takes its type and its buffer", fault.Quote(was.Def.Name), fault.Quote(is.Def.Name))
+	} else if was.Variant != is.Variant {
+		d.add("live_key", was.Live, "is the variant %s instead of %s, also to its tasks", fault.Quote(is.Variant), fault.Quote(was.Variant))
+	}
+}
+
+func (d *keyDiffer) feeder(was, is *wiring.Key) {
+	old, now := was.Feeder, is.Feeder
+	switch {
+	case old == nil && now == nil:
+	case now == nil:
+		d.add("feeder", was.Live, "is no longer fed by %s", wordFeeder(old))
+	case old == nil:
+		d.add("feeder", was.Live, "is now fed by %s", wordFeeder(now))
+	case old.Function.Name != now.Function.Name || old.Function.Task != now.Function.Task || old.Function.Kind != now.Function.Kind:
+		d.add("feeder", was.Live, "is fed by %s, instead of %s", wordFeeder(now), wordFeeder(old))
+	default:
+		before, after := wiring.Lives(old.Inputs), wiring.Lives(now.Inputs)
+		changed := d.change("feeder", was.Live, "is no longer computed from", "is now computed from", before, after)
+		if !changed && !slices.Equal(before, after) {
+			d.add("feeder", was.Live, "has its inputs in another order, which event.index() follows: %s", fault.Join(after, 8))
+		}
+		d.change("feeder", was.Live, "has a source that can no longer feed", "has a source that can now also feed", wiring.Lives(old.Others), wiring.Lives(now.Others))
+	}
+}
+
+func wordFeeder(f *wiring.Feeder) string {
+	if len(f.Inputs) == 0 {
+		return f.Function.Name
+	}
+	return f.Function.Name + " from " + fault.Join(wiring.Lives(f.Inputs), 4)
+}
+
+// change reports what a list of words loses and gains, and whether it does.
+func (d *keyDiffer) change(kind, key, loses, gains string, was, is []string) bool {
+	var parts []string
+	if lost := without(was, is); lost != nil {
+		parts = append(parts, loses+" "+fault.Join(lost, 8))
+	}
+	if gained := without(is, was); gained != nil {
+		parts = append(parts, gains+" "+fault.Join(gained, 8))
+	}
+	if parts != nil {
+		d.add(kind, key, "%s", strings.Join(parts, ", and "))
+	}
+	return parts != nil
+}
+
+// without is the items that are more often in all than in others.
+func without(all, others []string) (rest []string) {
+	if slices.Equal(all, others) {
+		return nil
+	}
+	count := map[string]int{}
+	for _, item := range others {
+		count[item]++
+	}
+	for _, item := range all {
+		count[item]--
+		if count[item] < 0 {
+			rest = append(rest, item)
+		}
+	}
+	return rest
+}
+
+// readers words each instance of a task that reads a key.
+func readers(p *wiring.Program) map[*wiring.Key][]string {
+	all := map[*wiring.Key][]string{}
+	for _, k := range p.Keys {
+		for _, f := range k.Taps {
+			all[k] = append(all[k], wordTap(f))
+		}
+		if k.Feeder == nil {
+			continue
+		}
+		instance := k.Feeder.Function.Task + " for " + k.Live
+		for _, input := range k.Feeder.Inputs {
+			all[input] = append(all[input], instance)
+		}
+	}
+	return all
+}
+
+func wordTap(f *wiring.Function) string {
+	if f.Name == f.Task {
+		return f.Name
+	}
+	return f.Name + " of " + f.Task
+}
+
+func links(k *wiring.Key) (words []string) {
+	for _, l := range k.Links {
+		word := "to " + l.Address
+		if l.Inbound {
+			word = "from " + l.Address
+		}
+		if !l.Wired() {
+			word += " (not generated)"
+		}
+		words = append(words, word)
+	}
+	return words
+}
+
+// senders are the keys whose values reach k over a link.
+func senders(k *wiring.Key) (keys []string) {
+	for _, l := range k.Links {
+		keys = append(keys, wiring.Lives(l.From)...)
+	}
+	return keys
+}

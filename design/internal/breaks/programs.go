@@ -1,0 +1,145 @@
+package breaks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/wiring"
+	"aimpipe/internal/fault"
+)
+
+// pair is a program before and after. Either may be nil.
+type pair struct{ old, now *wiring.Program }
+
+// pairs matches the programs by their binaries, and else by their crates.
+func (d *differ) pairs() []pair {
+	if !d.before.Several() && !d.after.Several() {
+		return []pair{{d.before.Programs[0], d.after.Programs[0]}}
+	}
+	identify := func(p *wiring.Program) (string, model.Origin) { return cmp.Or(p.Binary.Name, p.Crate), p.Binary.Origin }
+	successor := successors(d.before.Programs, d.after.Programs, identify)
+	var pairs []pair
+	taken := map[*wiring.Program]bool{}
+	for _, old := range d.before.Programs {
+		both := pair{old: old}
+		if now := successor(old); now != nil && !taken[*now] {
+			both.now, taken[*now] = *now, true
+		}
+		pairs = append(pairs, both)
+	}
+	for _, now := range d.after.Programs {
+		if !taken[now] {
+			pairs = append(pairs, pair{now: now})
+		}
+	}
+	return pairs
+}
+
+func (d *differ) programs() {
+	keys := newKeyDiffer(d)
+	homes := map[string][]string{} // the binaries that will run each task
+	for _, p := range d.after.Programs {
+		for _, task := range p.Tasks {
+			name := d.after.State.Tasks[task].Name
+			homes[name] = append(homes[name], cmp.Or(p.Crate, nameOf(p)))
+		}
+	}
+	for _, both := range d.pairs() {
+		old, now := cmp.Or(both.old, &wiring.Program{}), cmp.Or(both.now, &wiring.Program{})
+		d.binary = cmp.Or(now.Label(), old.Label())
+		if both.now == nil && len(old.Keys) > 0 {
+			d.add("binary", nameOf(old), "is no longer a program of the design")
+		} else if both.now != nil && both.old != nil {
+			d.settings(old, now)
+		}
+		d.functions(old, now, homes)
+		keys.program(old, now)
+	}
+	d.binary = ""
+	keys.unheld()
+}
+
+func nameOf(p *wiring.Program) string { return cmp.Or(p.Binary.Name, p.Crate, "the hub") }
+
+// settings compares how a program is built and started.
+func (d *differ) settings(old, now *wiring.Program) {
+	if old.Crate != now.Crate && old.Crate != "" && now.Crate != "" {
+		d.add("function", old.Crate+"/src/tasks.rs", "must be moved to %s, which otherwise starts with empty tasks", fault.Quote(now.Crate))
+	}
+	if len(old.Keys) == 0 {
+		return
+	}
+	name := cmp.Or(now.Binary.Name, nameOf(old))
+	compare := func(what string, was, is *wiring.Setting) {
+		if was != nil && is != nil && (was.Default != is.Default || !slices.Equal(was.Variables, is.Variables)) {
+			d.add("binary", name, "takes its %s from %s, instead of %s", what, wordSetting(is), wordSetting(was))
+		}
+	}
+	if old.Crate != "" && now.Crate != "" {
+		compare("socket", old.Socket(), now.Socket())
+		compare("history file", old.History(), now.History())
+	}
+	for _, scheme := range wiring.Schemes {
+		compare(scheme+" address", old.Connector(scheme), now.Connector(scheme))
+	}
+	if was, is := wordHistory(old), wordHistory(now); was != is {
+		d.add("binary", name, "stores %s, instead of %s", is, was)
+	}
+	if old.Counts() && !now.Counts() {
+		d.add("binary", name, "loses the counters that diagnose reads")
+	} else if !old.Counts() && now.Counts() {
+		d.add("binary", name, "gains counters")
+	}
+}
+
+func wordSetting(s *wiring.Setting) string {
+	return "$" + strings.Join(s.Variables, " or $") + " or else " + fault.Quote(s.Default)
+}
+
+func wordHistory(p *wiring.Program) string {
+	if p.Binary.PersistDays == nil {
+		return "no values"
+	}
+	return fmt.Sprintf("%d days of values", *p.Binary.PersistDays)
+}
+
+// functions compares what a program asks of its tasks.rs. A break is named after the task.
+func (d *differ) functions(old, now *wiring.Program, homes map[string][]string) {
+	byName, byTask := map[string]*wiring.Function{}, map[string][]string{}
+	for _, f := range now.Functions {
+		byName[f.Name] = f
+		byTask[f.Task] = append(byTask[f.Task], f.Name)
+	}
+	for _, f := range old.Functions {
+		if f.TaskIndex < 0 {
+			continue
+		}
+		task, same := d.taskNow(d.before.State.Tasks[f.TaskIndex]), byName[f.Name]
+		switch {
+		case same != nil && same.TaskIndex >= 0 && (same.Called || !f.Called):
+			if same.Kind != f.Kind || same.Output != f.Output || !slices.Equal(same.Inputs, f.Inputs) {
+				d.add("function", f.Task, "%s must change in tasks.rs: it %s", f.Name, wordFunction(same))
+			}
+		case task == nil || same != nil || homes[task.Name] == nil:
+			d.add("function", f.Task, "%s is no longer called", f.Name)
+		case byTask[task.Name] == nil:
+			d.add("function", f.Task, "%s is no longer called here: move it to the tasks.rs of %s", f.Name, fault.Join(homes[task.Name], 4))
+		default:
+			d.add("function", f.Task, "%s is no longer called: the task is now %s in tasks.rs, and a stub unless you rename yours first", f.Name, fault.Join(byTask[task.Name], 4))
+		}
+	}
+}
+
+func wordFunction(f *wiring.Function) string {
+	var parts []string
+	if len(f.Inputs) > 0 {
+		parts = append(parts, "reads "+fault.Join(f.Inputs, 8))
+	}
+	if f.Output != "" {
+		parts = append(parts, "writes "+f.Output)
+	}
+	return cmp.Or(strings.Join(parts, " and "), "takes nothing")
+}

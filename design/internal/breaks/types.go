@@ -1,0 +1,119 @@
+package breaks
+
+import (
+	"slices"
+
+	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/wiring"
+	"aimpipe/internal/fault"
+)
+
+// types compares what is the same in every program: the records and their Rust items.
+func (d *differ) types() {
+	if old, now := d.before.State.Project, d.after.State.Project; old != nil && now != nil && old.Name != now.Name {
+		d.add("type", wiring.CommonCrate(old), "is no longer generated: the crate becomes %s", fault.Quote(wiring.CommonCrate(now)))
+	}
+	for _, old := range d.before.State.Records {
+		now := d.recordNow(old)
+		if now == nil {
+			d.add("type", old.ValueType(), "is gone, and so is its enum of keys")
+			continue
+		}
+		d.schema(old, *now)
+		d.fields(old, *now)
+		d.traits(old, *now)
+		d.record(old, *now)
+	}
+}
+
+func (d *differ) schema(old, now model.Record) {
+	if now.Name != old.Name {
+		d.add("type", old.ValueType(), "becomes %s, and its enum of keys %s", fault.Quote(now.ValueType()), fault.Quote(now.KeyType()))
+	}
+	if was, is := model.Snake(old.Name), model.Snake(now.Name); was != is {
+		d.add("type", old.ValueType()+"::NAME", "changes from %s to %s, for peers and stores that go by the schema's name", fault.Quote(was), fault.Quote(is))
+	}
+	if old.Version() != now.Version() {
+		d.add("type", old.ValueType()+"::VERSION", "changes from %d to %d", old.Version(), now.Version())
+	}
+}
+
+func (d *differ) fields(old, now model.Record) {
+	types := map[string]string{}
+	for _, field := range now.Fields {
+		types[field.Name] = field.RustType()
+	}
+	for _, field := range old.Fields {
+		if typ, kept := types[field.Name]; !kept {
+			d.add("type", old.ValueType()+"."+field.Name, "is gone")
+		} else if typ != field.RustType() {
+			d.add("type", old.ValueType()+"."+field.Name, "changes from %s to %s", fault.Quote(field.RustType()), fault.Quote(typ))
+		}
+		delete(types, field.Name)
+	}
+	for _, field := range now.Fields {
+		if _, isNew := types[field.Name]; !isNew || len(old.Fields) == 0 {
+			continue
+		}
+		who := "code that builds the value and peers that send it"
+		if typ, _ := model.ParseType(field.Type); typ.Name == model.Option && now.Codec() == model.JSON {
+			who = "code that builds the value"
+		}
+		d.add("type", now.ValueType()+"."+field.Name, "is new: %s must supply it", who)
+	}
+	reordered := len(old.Fields) == len(now.Fields) && len(types) == 0 &&
+		!slices.EqualFunc(old.Fields, now.Fields, func(a, b model.Field) bool { return a.Name == b.Name })
+	if old.Codec() != now.Codec() || reordered && now.Codec() == model.Postcard {
+		d.add("link", old.ValueType(), "is encoded differently, so peers on its links must follow")
+	}
+}
+
+func (d *differ) traits(old, now model.Record) {
+	if was := settable(old); len(was) > 0 && !slices.Equal(was, settable(now)) {
+		d.add("type", old.ValueType()+"::set", "takes other values, as the settable fields change")
+	}
+	switch was, is := old.Observable, now.Observable; {
+	case was == nil:
+	case is == nil:
+		d.add("type", old.ValueType()+"::signal", "is gone")
+	case was.SignalField != is.SignalField || was.Unit != is.Unit:
+		d.add("type", old.ValueType()+"::signal", "becomes the field %s, in %s", fault.Quote(is.SignalField), fault.Quote(is.Unit))
+	}
+	kept := now.AddressFunctions()
+	for _, name := range old.AddressFunctions() {
+		if name != "" && !slices.Contains(kept, name) {
+			d.add("type", name, "is gone")
+		}
+	}
+}
+
+func settable(r model.Record) (fields []string) {
+	for _, field := range r.Fields {
+		if field.Settable {
+			fields = append(fields, field.Name+": "+field.RustType())
+		}
+	}
+	return fields
+}
+
+func (d *differ) record(old, now model.Record) {
+	variants := map[string]bool{}
+	for _, variant := range now.KeyVariants {
+		variants[model.Pascal(variant)] = true
+	}
+	for _, variant := range old.KeyVariants {
+		if name := model.Pascal(variant); !variants[name] {
+			d.add("type", old.KeyType()+"::"+name, "is gone")
+		}
+	}
+	if old.Buffer != now.Buffer {
+		d.add("buffer", old.Name, "changes from %s to %s, and with it which values its readers get", old.Buffer, now.Buffer)
+	} else if was, is := old.RingCapacity(), now.RingCapacity(); was != is {
+		d.add("buffer", old.Name, "holds %d values instead of %d, which is how far a reader may lag", is, was)
+	}
+	for _, link := range old.Connectors {
+		if !slices.ContainsFunc(now.Connectors, func(c model.Connector) bool { return c.URL == link.URL && c.Direction == link.Direction }) {
+			d.add("link", link.URL, "is no longer an %s link of %s", link.Direction, fault.Quote(old.Name))
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package model
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Values of Type.Name for a type that holds another.
+const (
+	Option = "Option"
+	Vec    = "Vec"
+	Array  = "array"
+)
+
+// Limits of a field's type.
+const (
+	MaxArray   = 32 // serde implements no longer array
+	MaxNesting = 3
+)
+
+var (
+	numbers = []string{"f64", "f32", "u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64"}
+	// PlainTypes are the types that AimDB's own tools know.
+	PlainTypes = slices.Concat(numbers, []string{"bool", "String"})
+)
+
+// Type is the type of a field.
+type Type struct {
+	Name   string // one of PlainTypes, or Option, Vec or Array
+	Of     *Type  // what it holds; nil for a plain type
+	Length int    // of an Array
+}
+
+var (
+	genericType = regexp.MustCompile(`^(Option|Vec) *<(.*)>$`)
+	arrayType   = regexp.MustCompile(`^\[(.*); *([0-9]+) *\]$`)
+)
+
+// ParseType reads a field's type. Its error says what to write instead.
+func ParseType(text string) (Type, error) { return parseType(text, 0) }
+
+func parseType(text string, depth int) (Type, error) {
+	if slices.Contains(PlainTypes, text) {
+		return Type{Name: text}, nil
+	}
+	var outer Type
+	var inner string
+	if parts := genericType.FindStringSubmatch(text); parts != nil {
+		outer.Name, inner = parts[1], parts[2]
+	} else if parts := arrayType.FindStringSubmatch(text); parts != nil {
+		outer.Name, inner = Array, parts[1]
+		outer.Length, _ = strconv.Atoi(parts[2]) // too many digits give the largest int
+	} else {
+		return Type{}, fmt.Errorf("use one of %s, or Option<T>, Vec<T> or [T; N] of these", strings.Join(PlainTypes, ", "))
+	}
+	switch {
+	case depth == MaxNesting:
+		return Type{}, fmt.Errorf("nest Option, Vec and arrays at most %d deep", MaxNesting)
+	case outer.Name == Array && (outer.Length < 1 || outer.Length > MaxArray):
+		return Type{}, fmt.Errorf("serde takes arrays of 1 to %d items, so use Vec<T>", MaxArray)
+	}
+	held, err := parseType(strings.Trim(inner, " "), depth+1)
+	if err == nil && outer.Name == Option && held.Name == Option {
+		return Type{}, fmt.Errorf("JSON has one null for both levels, so use a single Option")
+	}
+	outer.Of = &held
+	return outer, err
+}
+
+// String spells the type as rustfmt does.
+func (t Type) String() string {
+	switch {
+	case t.Of == nil:
+		return t.Name
+	case t.Name == Array:
+		return fmt.Sprintf("[%s; %d]", t.Of, t.Length)
+	}
+	return fmt.Sprintf("%s<%s>", t.Name, t.Of)
+}
+
+// IsNumber reports whether a field's type is an integer or a float.
+func IsNumber(text string) bool { return slices.Contains(numbers, text) }
+
+// RustType is the field's type in one spelling, or as it is written if it is none that a design may have.
+func (f Field) RustType() string {
+	if t, err := ParseType(f.Type); err == nil {
+		return t.String()
+	}
+	return f.Type
+}

@@ -1,0 +1,201 @@
+// Package wiring works out what a design runs: which task feeds which key, in which program, over
+// which link, and which keys are writable. Validation, breaks, the diagram, the generators and the
+// comparison with an instance all read it. It takes any design, valid or not.
+package wiring
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"aimpipe/design/internal/model"
+)
+
+// Plan is the wiring of a whole design.
+type Plan struct {
+	State *model.State
+	Flow  model.Flow
+	// Programs has one for each binary if there are several, and else the hub alone.
+	Programs []*Program
+}
+
+// Program is one process, with an AimDB of its own.
+type Program struct {
+	// Binary is what the design says of it. It is empty for a hub that no binary describes.
+	Binary model.Binary
+	// Index is the binary's position in the design, or -1.
+	Index int
+	// Whole is set for the hub, which has every key and runs every task.
+	Whole bool
+	// Crate is the name and folder of its crate, or "" if the design has no project.
+	Crate     string
+	Tasks     []int // indexes into State.Tasks
+	Keys      []*Key
+	Functions []*Function
+	// Clashes are the writers that were left out because their key has one.
+	Clashes []Clash
+	// Notes say what else is declared for it and left out.
+	Notes []Note
+
+	byKey map[model.Key]*Key
+}
+
+// Key is one live key of one program.
+type Key struct {
+	model.Key
+	Def     *model.Record
+	Live    string
+	Program *Program
+	Feeder  *Feeder // nil if no task writes it here
+	Taps    []*Function
+	Links   []Link
+}
+
+// Feeder is the instance of a task that writes a key.
+type Feeder struct {
+	Function *Function
+	// Inputs are the keys that it reads, in the order that a join numbers them.
+	Inputs []*Key
+	// Others are the keys of a source's further records that this instance may feed too.
+	Others []*Key
+
+	output int // index into the task's Outputs
+}
+
+// Clash is a task's output for a key that has another writer in the same program.
+type Clash struct {
+	Key          *Key
+	Task, Output int
+	// Rival is the task that writes the key. It is nil if the rival is an inbound connector.
+	Rival *Function
+}
+
+// Note is a remark on one place in the design, such as records[0].connectors[1].
+type Note struct{ Location, Message string }
+
+// Of wires a design, which must not change while the plan is in use.
+func Of(s *model.State) *Plan {
+	plan := &Plan{State: s, Flow: model.NewFlow(s)}
+	if !plan.Several() {
+		plan.Programs = []*Program{plan.newHub()}
+		return plan
+	}
+	tasks := map[string]int{}
+	for i, task := range slices.Backward(s.Tasks) {
+		tasks[task.Name] = i
+	}
+	for i, binary := range s.Binaries {
+		p := &Program{Binary: binary, Index: i}
+		if s.Project != nil {
+			p.Crate = binary.Name
+		}
+		for _, name := range binary.Tasks {
+			if task, known := tasks[name]; known {
+				p.Tasks = append(p.Tasks, task)
+			}
+		}
+		slices.Sort(p.Tasks)
+		p.Tasks = slices.Compact(p.Tasks)
+		plan.hold(p, plan.touched(p.Tasks))
+		plan.wireTasks(p)
+		plan.Programs = append(plan.Programs, p)
+	}
+	wireLinks(plan.Programs...)
+	return plan
+}
+
+// Several reports whether each binary is a program of its own.
+func (plan *Plan) Several() bool { return len(plan.State.Binaries) > 1 }
+
+// Hub is the design as one program, however many binaries it has.
+func (plan *Plan) Hub() *Program {
+	if plan.Several() {
+		return plan.newHub()
+	}
+	return plan.Programs[0]
+}
+
+func (plan *Plan) newHub() *Program {
+	s := plan.State
+	p := &Program{Index: -1, Whole: true}
+	if len(s.Binaries) == 1 {
+		p.Binary, p.Index = s.Binaries[0], 0
+	}
+	if s.Project != nil {
+		p.Crate = HubCrate(s.Project)
+	}
+	for i := range s.Tasks {
+		p.Tasks = append(p.Tasks, i)
+	}
+	all := map[model.Key]bool{}
+	for i, record := range s.Records {
+		for _, variant := range record.KeyVariants {
+			all[model.Key{Record: i, Variant: variant}] = true
+		}
+	}
+	plan.hold(p, all)
+	plan.wireTasks(p)
+	wireLinks(p)
+	return p
+}
+
+// HubCrate names the crate that runs a design as one program.
+func HubCrate(project *model.Project) string { return project.Name + "-hub" }
+
+// CommonCrate names the crate of the types.
+func CommonCrate(project *model.Project) string { return project.Name + "-common" }
+
+// touched is the keys that those tasks read or write.
+func (plan *Plan) touched(tasks []int) map[model.Key]bool {
+	keys := map[model.Key]bool{}
+	for _, i := range tasks {
+		task := plan.State.Tasks[i]
+		for _, port := range slices.Concat(task.Inputs, task.Outputs) {
+			for _, key := range plan.Flow.Keys(port) {
+				keys[key] = true
+			}
+		}
+	}
+	return keys
+}
+
+// hold gives a program its keys, in the order of the design.
+func (plan *Plan) hold(p *Program, keys map[model.Key]bool) {
+	p.byKey = make(map[model.Key]*Key, len(keys))
+	for _, key := range slices.SortedFunc(maps.Keys(keys), plan.Flow.Compare) {
+		k := &Key{Key: key, Def: &plan.State.Records[key.Record], Live: plan.State.Live(key), Program: p}
+		p.byKey[key] = k
+		p.Keys = append(p.Keys, k)
+	}
+}
+
+func (p *Program) note(location, format string, args ...any) {
+	p.Notes = append(p.Notes, Note{location, fmt.Sprintf(format, args...)})
+}
+
+// Label is the binary's name where that tells the program from others, and "" for the hub.
+func (p *Program) Label() string {
+	if p.Whole {
+		return ""
+	}
+	return p.Binary.Name
+}
+
+// Writable reports whether clients may write the key, which is so if nothing else does.
+func (k *Key) Writable() bool {
+	return k.Feeder == nil && !slices.ContainsFunc(k.Links, func(l Link) bool { return l.Inbound && l.Wired() })
+}
+
+// Persisted reports whether the key's values are stored. Storing a mailbox's would take them from its reader.
+func (k *Key) Persisted() bool {
+	return k.Program.Binary.PersistDays != nil && k.Def.Buffer != model.Mailbox
+}
+
+// Lives lists the names of keys.
+func Lives(keys []*Key) []string {
+	names := make([]string, len(keys))
+	for i, k := range keys {
+		names[i] = k.Live
+	}
+	return names
+}

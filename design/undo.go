@@ -1,0 +1,154 @@
+package design
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"aimpipe/design/internal/files"
+	"aimpipe/internal/fault"
+)
+
+const (
+	undoVersion = 1
+	maxUndo     = 32 // for each state file
+	undoType    = "undo"
+)
+
+// undoStep is what one confirm replaced. Each has a file, numbered in the order of the confirms.
+type undoStep struct {
+	Version    int    `json:"version"`
+	ProposalID string `json:"proposal_id"`
+	Existed    bool   `json:"existed"`
+	Before     string `json:"before"` // the text
+	After      string `json:"after"`  // the digest of what was written
+}
+
+// undoPrefix starts the paths of the steps of one state file.
+func undoPrefix(state files.File) string {
+	return fmt.Sprintf("%s/undo-%.6x-", files.Local, sha256.Sum256([]byte(state.Target())))
+}
+
+// undoNumbers lists the steps that are kept for a state file, oldest first.
+func (w *Workspace) undoNumbers(state files.File) ([]int, error) {
+	names, err := w.root.List(files.Local)
+	var numbers []int
+	for _, name := range names {
+		digits := strings.TrimSuffix(strings.TrimPrefix(files.Local+"/"+name, undoPrefix(state)), ".json")
+		if number, err := strconv.Atoi(digits); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, err
+}
+
+func undoPath(state files.File, number int) string {
+	return fmt.Sprintf("%s%d.json", undoPrefix(state), number)
+}
+
+// keepUndo stores what a confirm is about to replace with text.
+func (w *Workspace) keepUndo(id string, state files.File, text string) error {
+	numbers, err := w.undoNumbers(state)
+	if err != nil {
+		return err
+	}
+	next := slices.Max(append(numbers, 0)) + 1
+	if last, err := w.undoStep(state, next-1); err == nil && last.leftUndone(state) {
+		next-- // so that confirms which fail push out no others
+	}
+	for _, number := range numbers {
+		if number > next-maxUndo {
+			break
+		}
+		if err := w.root.Remove(undoPath(state, number)); err != nil {
+			return err
+		}
+	}
+	return w.keepJSON(undoPath(state, next), undoStep{undoVersion, id, state.Exists, state.Text, digest(files.File{Exists: true, Text: text})})
+}
+
+func (w *Workspace) undoStep(state files.File, number int) (step undoStep, err error) {
+	file, err := w.root.Read(undoPath(state, number), maxGenerated)
+	if err != nil {
+		return step, err
+	}
+	err = json.Unmarshal([]byte(file.Text), &step)
+	switch {
+	case step.Version > undoVersion:
+		return step, fault.Invalid("the last confirm was made by a newer release").WithHint("undo it with that release")
+	case err != nil || step.Version < 1:
+		return step, fault.Invalid("%s is damaged", file.Path).WithHint("delete it, and propose the change that you want instead")
+	}
+	return step, nil
+}
+
+// leftUndone reports whether the file is as before the step's confirm, which then failed or was taken back.
+func (s undoStep) leftUndone(state files.File) bool {
+	return s.Existed == state.Exists && s.Before == state.Text
+}
+
+// dropUndo forgets the steps from that number on.
+func (w *Workspace) dropUndo(state files.File, from int) error {
+	numbers, err := w.undoNumbers(state)
+	for i := 0; i < len(numbers) && err == nil; i++ {
+		if numbers[i] >= from {
+			err = w.root.Remove(undoPath(state, numbers[i]))
+		}
+	}
+	return err
+}
+
+// lastUndo finds the confirm that left the state file as it is.
+func (w *Workspace) lastUndo(state files.File) (step undoStep, number int, err error) {
+	numbers, err := w.undoNumbers(state)
+	if err != nil {
+		return step, 0, err
+	}
+	for _, number := range slices.Backward(numbers) {
+		step, err = w.undoStep(state, number)
+		switch {
+		case err != nil || step.After == digest(state):
+			return step, number, err
+		case !step.leftUndone(state):
+			return step, 0, fault.New(fault.CodeConflict, "%s was edited after the confirm of %s", state.Path, step.ProposalID).
+				WithHint("an undo would lose that edit: take it back first, or propose the change that you want instead")
+		}
+	}
+	return step, 0, fault.New(fault.CodeNotFound, "there is no confirm of %s to undo", state.Path).
+		WithHint("this checkout keeps its last %d confirms; older ones are in version control", maxUndo)
+}
+
+// ProposeUndo is like [Workspace.Propose] for putting back the bytes from before the last confirm.
+// Once it is confirmed, the next one goes a step further back.
+func (w *Workspace) ProposeUndo(ctx context.Context, id, path string) (*Proposal, error) {
+	before, loadErr := w.Load(ctx, path)
+	if before.source.Path == "" {
+		return nil, loadErr
+	}
+	step, number, err := w.lastUndo(before.source) // a file that no longer parses was edited too
+	if err != nil {
+		return nil, err
+	}
+	after, err := w.parse(files.File{Path: before.source.Path, Text: step.Before, Exists: step.Existed})
+	if err != nil || loadErr != nil {
+		return nil, cmp.Or(loadErr, err)
+	}
+	name := before.source.Path
+	if !step.Existed {
+		name = "/dev/null"
+	}
+	diff := strings.ReplaceAll(udiff.Unified(before.source.Path, name, before.Text, step.Before), "\r\n", "\n")
+	kept := stored{
+		Pending: Pending{ID: id, ChangeType: undoType, Changes: []Change{{Type: undoType, Reason: "undoes " + step.ProposalID}}},
+		Text:    step.Before, Diff: diff, Undo: &undoing{number, !step.Existed},
+	}
+	return w.offer(ctx, kept, before, after)
+}

@@ -1,0 +1,82 @@
+package designops
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"aimpipe/aimx"
+	"aimpipe/design"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/pipeline"
+)
+
+type validateParams struct {
+	Binary string  `json:"binary,omitempty" doc:"Which of several binaries the instance is; by default the one that fits best."`
+	Wait   float64 `json:"wait,omitempty" default:"2" min:"0" max:"60" doc:"Seconds to wait for a ring's next value, which shows its fields."`
+	StateFile
+	instance.Target
+}
+
+type validateResult struct {
+	design.Comparison
+	Workspace string `json:"workspace"`
+}
+
+func (p validateParams) wait() time.Duration { return time.Duration(p.Wait * float64(time.Second)) }
+
+func (o *Ops) compare(c *pipeline.Call, d *design.Design, p validateParams) (design.Comparison, error) {
+	return instance.Reading(o.Instances, func(c *pipeline.Call, client aimx.Client, p validateParams) (design.Comparison, error) {
+		listed, err := client.Index(c)
+		if err != nil {
+			return design.Comparison{}, err
+		}
+		records := liveRecords(c, client, listed)
+		comparison, err := d.CompareBinary(p.Binary, records, func(byRecord [][]*design.LiveRecord) { sample(c, client, byRecord, 1, p.wait()) })
+		if err != nil || !markWritable(c, client, records, comparison) {
+			return comparison, err
+		}
+		return d.CompareBinary(p.Binary, records, nil)
+	})(c, p)
+}
+
+// markWritable asks which keys are writable if that can settle a doubt about a task, and reports whether it did.
+func markWritable(c *pipeline.Call, client aimx.Client, records []design.LiveRecord, comparison design.Comparison) bool {
+	doubted := map[string]bool{}
+	for _, conflict := range comparison.Conflicts {
+		doubted[conflict.RecordKey] = doubted[conflict.RecordKey] || conflict.Type == "task_mismatch"
+	}
+	unfed := func(r design.LiveRecord) bool { return doubted[r.Key] && r.Flow.Origin == "passive" }
+	if !slices.ContainsFunc(records, unfed) {
+		return false
+	}
+	info, _, err := client.Info(c)
+	if err != nil {
+		c.Note("which keys are writable could not be read: %v", err)
+		return false
+	}
+	for _, r := range records {
+		if unfed(r) {
+			r.Flow.Writable = slices.Contains(info.WritableRecords, r.Key)
+		}
+	}
+	return true
+}
+
+func (o *Ops) validateAgainstInstance() *pipeline.Definition {
+	return define(o, pipeline.Op[validateParams, validateResult]{
+		Name:     "validate_against_instance",
+		Summary:  "Compares the design with a running instance: its keys, buffers, links and tasks, and the fields of a value of each record.",
+		Keywords: "drift sync conflicts mismatch deployed check architecture",
+		Example:  `[{"op":"validate_against_instance","where":"severity != 'info'"}]`,
+		Rows:     "conflicts",
+		Check:    instance.Check[validateParams](o.Instances),
+	}, func(c *pipeline.Call, w workspace, p validateParams) (validateResult, error) {
+		d, err := w.Load(c, p.StatePath)
+		if err = cmp.Or(err, d.Require()); err != nil {
+			return validateResult{}, err
+		}
+		comparison, err := o.compare(c, d, p)
+		return validateResult{comparison, w.dir}, err
+	})
+}
