@@ -53,7 +53,7 @@ func TestAMeshIsDesignedBuiltAndChanged(t *testing.T) {
 		p.Call("validate_against_instance", `{"binary":"station-alpha"}`).Is("in_sync", "false")
 	})
 	t.Run("history and diagnose work on the hub", func(t *testing.T) {
-		p.eventually(t, "history", `{"record_name":"temp.alpha","limit":2}`, "count", "2")
+		p.eventually(t, "history", `{"record_name":"temp.alpha","since":"1h","limit":2}`, "count", "2")
 		p.Steps("inspect", `[{"op":"get_buffer_metrics","params":{"record_key":"temp.alpha"}},{"op":"diagnose"}]`).OK().Is("steps.1.note", "")
 	})
 	t.Run("the compiler reports no more than breaks named", p.testChangedMesh)
