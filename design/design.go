@@ -172,6 +172,8 @@ func (d *Design) Errors() []Finding { return check.Errors(d.Findings) }
 func (d *Design) Diagram() string { return gen.Mermaid(d.wiring()) }
 
 // MermaidText escapes text for a quoted label in a Mermaid diagram.
+//
+// Deprecated: this is aimpipe's own plumbing, kept for the programs that use it.
 func MermaidText(text string) string { return gen.MermaidText(text) }
 
 // Compare holds the design against the records of a running instance. Of several binaries it takes the one that fits best.

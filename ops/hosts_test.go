@@ -13,11 +13,11 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/mcpserve"
-	"aimpipe/pipeline/rawjson"
 )
 
 // These tests pass the listing through the code by which real hosts hand it to their models.
@@ -170,8 +170,8 @@ func sendStrictly(t *testing.T, schema gjson.Result, call hostCall) {
 
 // fillEveryField writes a value with zeros for the fields that it lacks, and as text where the schema wants text.
 func fillEveryField(t *testing.T, schema, value gjson.Result) string {
-	switch kind := schema.Get("type").Str; {
-	case kind == "object":
+	switch schema.Get("type").Str {
+	case "object":
 		for name := range value.Map() {
 			if !schema.Get("properties." + name).Exists() {
 				t.Fatalf("%s cannot be sent", name)
@@ -182,15 +182,15 @@ func fillEveryField(t *testing.T, schema, value gjson.Result) string {
 			object.Add(name.Str, fillEveryField(t, property, value.Get(name.Str)))
 		}
 		return object.String()
-	case kind == "array":
+	case "array":
 		var elements []string
 		for _, element := range value.Array() {
 			elements = append(elements, fillEveryField(t, schema.Get("items"), element))
 		}
 		return "[" + strings.Join(elements, ",") + "]"
-	case kind == "string":
+	case "string":
 		return rawjson.Quote(value.String())
-	case kind == "boolean":
+	case "boolean":
 		return cmp.Or(value.Raw, "false")
 	}
 	return cmp.Or(value.Raw, "0")

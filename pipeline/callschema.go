@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/shape"
-	"aimpipe/pipeline/rawjson"
 )
 
 // A call's schema is as plain and short as hosts allow: it is sent with every turn of a conversation.

@@ -51,6 +51,8 @@ func Suggest(name string, known []string, what string) string {
 }
 
 // Join lists at most that many names for a message, and counts the rest.
+//
+// Deprecated: this is aimpipe's own plumbing, kept for the programs that use it.
 func Join(names []string, most int) string { return fault.Join(names, most) }
 
 // asError returns a copy of err as an [Error], so that the caller may change it.

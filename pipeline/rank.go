@@ -11,6 +11,8 @@ import (
 )
 
 // Match is a text that fits a query.
+//
+// Deprecated: this is aimpipe's own plumbing, kept for the programs that use it.
 type Match struct {
 	Index int
 	Score float64
@@ -18,6 +20,8 @@ type Match struct {
 
 // Rank returns the texts that share a word with the query, best first, by BM25. It ignores case
 // and English word forms, and takes CamelCase and snake_case names both whole and word by word.
+//
+// Deprecated: this is aimpipe's own plumbing, kept for the programs that use it.
 func Rank(query string, texts []string) []Match {
 	const saturation, lengthWeight = 1.2, 0.75
 	stems := stemmer{}

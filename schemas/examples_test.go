@@ -6,9 +6,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 // TestEveryExampleRunsAndFitsItsSchemas runs each op's example on the demo, in the op's own tool.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 const referenceHead = `# Ops

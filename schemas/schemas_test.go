@@ -12,11 +12,11 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"aimpipe/design"
+	"aimpipe/internal/rawjson"
 	"aimpipe/internal/tomlfile"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/mcpserve"
-	"aimpipe/pipeline/rawjson"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated files")

@@ -50,7 +50,7 @@ func longText(size int) json.RawMessage {
 }
 
 // answersOrLimits sends a list, and expects a result or the code limit.
-func (c mcpClient) answersOrLimits(steps string) gjson.Result {
+func (c mcpClient) answersOrLimits(steps string) {
 	c.t.Helper()
 	result, err := c.CallTool(c.t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "inspect", Arguments: json.RawMessage(`{"steps":` + steps + `}`)}})
 	if err != nil {
@@ -60,7 +60,6 @@ func (c mcpClient) answersOrLimits(steps string) gjson.Result {
 	if !answer.Get("ok").Bool() && !strings.Contains(answer.Raw, `"code":"limit"`) {
 		c.t.Errorf("the answer is neither ok nor limit: %.1000s", answer.Raw)
 	}
-	return answer
 }
 
 func (c mcpClient) stillWorks() {

@@ -4,8 +4,9 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 // rpcError is a JSON-RPC error. Its data is the error object that a tool's answer would hold.
@@ -51,7 +52,7 @@ func handlerError(code int, cause *pipeline.Error) error {
 
 // unknown refuses the name of a tool or prompt that there is not.
 func unknown(kind, name string, known []string) error {
-	return handlerError(mcp.INVALID_PARAMS, pipeline.Errorf(pipeline.NotFound, "there is no %s %q", kind, rawjson.Preview(name)).
+	return handlerError(mcp.INVALID_PARAMS, pipeline.Errorf(pipeline.NotFound, "there is no %s %q", kind, fault.Preview(name)).
 		WithHint("%s", pipeline.Suggest(name, known, kind+"s")))
 }
 

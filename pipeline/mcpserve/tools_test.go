@@ -7,8 +7,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 // lintSchema fails on what some host refuses.
@@ -40,7 +40,7 @@ func TestListings(t *testing.T) {
 		"":        {`["look","change"]`, "object"},
 		Composite: {`["look","change"]`, "object"},
 		Strict:    {`["look","change"]`, "string"},
-		Classic:   {`["echo","noted","big","fail","roots","who","hold","bump","describe"]`, ""},
+		Classic:   {`["echo","noted","draw","big","fail","roots","who","hold","bump","describe"]`, ""},
 	} {
 		y := newToy(listing)
 		p := pipe(t, y.Server)
@@ -90,4 +90,14 @@ func TestNoResourcesOrPromptsAreDeclaredWithoutAny(t *testing.T) {
 	for _, method := range []string{"resources/list", "resources/templates/list", "resources/read", "prompts/list", "prompts/get"} {
 		equal(t, method, p.ask(rpc(1, method, "{}")).Get("error.code").Int(), mcp.METHOD_NOT_FOUND)
 	}
+}
+
+func TestAPictureFollowsTheText(t *testing.T) {
+	t.Parallel()
+	onBoth(t, func(t *testing.T, _ *toy, ask func(string) gjson.Result) {
+		for name, arguments := range map[string]string{"draw": "{}", "look": `{"steps":["draw"]}`} {
+			content := ask(call(1, name, arguments)).Get("result.content.#.[type,mimeType,data]")
+			equal(t, name, content.Raw, `[["text"],["image","image/png","UE5H"]]`)
+		}
+	})
 }

@@ -61,6 +61,11 @@ func (y *toy) ops() []*pipeline.Definition {
 			return pipeline.Raw[any](p.Value), nil
 		}),
 		op("noted", pipeline.Read, func(c *pipeline.Call, _ none) (int, error) { c.Note("mind this"); return 7, nil }),
+		op("draw", pipeline.Read, func(c *pipeline.Call, _ none) (int, error) {
+			c.Attach("image/png", []byte("PNG"))
+			c.Attach("text/plain", []byte("for a terminal"))
+			return 1, nil
+		}),
 		op("big", pipeline.Read, func(*pipeline.Call, none) (string, error) { return strings.Repeat("x", 1<<20), nil }),
 		op("fail", pipeline.Read, func(*pipeline.Call, none) (int, error) { return 0, pipeline.Errorf(pipeline.NoValue, "empty") }),
 		op("roots", pipeline.Read, func(c *pipeline.Call, _ none) (string, error) { return strings.Join(c.Roots(), "|"), nil }),

@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/pretty"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // Decoder fills a Go value from JSON. It accepts what has one meaning, such as "5" for a number
@@ -97,14 +97,14 @@ func wrongType(at, want string, got gjson.Result) *fault.Error {
 	if got.Type == gjson.Null {
 		return fault.Invalid("%s must be %s, not null", at, want)
 	}
-	return fault.Invalid("%s must be %s, not %s (%s)", at, want, rawjson.Kind(got), rawjson.Preview(got.Raw))
+	return fault.Invalid("%s must be %s, not %s (%s)", at, want, rawjson.Kind(got), fault.Preview(got.Raw))
 }
 
 func decodeAny(value gjson.Result, dst reflect.Value, at string) *fault.Error {
 	if raw, ok := dst.Addr().Interface().(*json.RawMessage); ok {
 		*raw = json.RawMessage(value.Raw)
 	} else if err := json.Unmarshal([]byte(value.Raw), dst.Addr().Interface()); err != nil {
-		return fault.Invalid("%s cannot be %s", at, rawjson.Preview(value.Raw))
+		return fault.Invalid("%s cannot be %s", at, fault.Preview(value.Raw))
 	}
 	return nil
 }
@@ -141,9 +141,9 @@ func decodeNumber(f *Field, value gjson.Result, dst reflect.Value, at string) *f
 	case !isNumber || !dst.CanFloat() && n != math.Trunc(n):
 		return wrongType(at, want, value)
 	case f != nil && f.min != nil && n < *f.min:
-		return fault.Invalid("%s must be at least %s, not %s", at, plain(*f.min), rawjson.Preview(text))
+		return fault.Invalid("%s must be at least %s, not %s", at, plain(*f.min), fault.Preview(text))
 	case f != nil && f.max != nil && n > *f.max:
-		return fault.Invalid("%s must be at most %s, not %s", at, plain(*f.max), rawjson.Preview(text))
+		return fault.Invalid("%s must be at most %s, not %s", at, plain(*f.max), fault.Preview(text))
 	case dst.CanFloat():
 		dst.SetFloat(n)
 		return nil
@@ -156,7 +156,7 @@ func decodeNumber(f *Field, value gjson.Result, dst reflect.Value, at string) *f
 	} else if u, err := strconv.ParseUint(text, 10, dst.Type().Bits()); err == nil && dst.CanUint() {
 		dst.SetUint(u)
 	} else {
-		return fault.Invalid("%s is out of range: %s", at, rawjson.Preview(text))
+		return fault.Invalid("%s is out of range: %s", at, fault.Preview(text))
 	}
 	return nil
 }
@@ -189,7 +189,7 @@ func (d *Decoder) decodeMap(s *Shape, value gjson.Result, dst reflect.Value, at 
 	dst.Set(reflect.MakeMap(dst.Type()))
 	for key, member := range value.All() {
 		element := reflect.New(dst.Type().Elem()).Elem()
-		if err := d.decode(s.Element, nil, member, element, at+"."+rawjson.Preview(key.Str)); err != nil {
+		if err := d.decode(s.Element, nil, member, element, at+"."+fault.Preview(key.Str)); err != nil {
 			return err
 		}
 		dst.SetMapIndex(reflect.ValueOf(key.Str).Convert(dst.Type().Key()), element)

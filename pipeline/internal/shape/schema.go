@@ -3,7 +3,7 @@ package shape
 import (
 	"strings"
 
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // Schema returns the JSON Schema of params. It is plain, as hosts refuse combinators and type lists.
