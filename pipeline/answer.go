@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/memory"
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/rawjson"
 )
@@ -125,7 +126,9 @@ func (r *Result) valueJSON(forModel bool) string {
 	if r.Entries == nil && r.brief == nil {
 		return r.Value
 	}
-	return collect(r.valueSize(), func(write writer) { r.writeValue(write, level) })
+	size := r.valueSize()
+	memory.BeforeCopy(size)
+	return collect(size, func(write writer) { r.writeValue(write, level) })
 }
 
 // valueSize is at least the size of the value as JSON, if no label needs escapes.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/memory"
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/ref"
@@ -64,6 +65,7 @@ func wordsSize(err *Error, notes []string) (size int) {
 
 // joinEntries makes the value of an each. The entries then point into it, so that nothing is held twice.
 func (o *outcome) joinEntries() {
+	memory.BeforeCopy(o.valueSize())
 	o.value = rows.Entries(len(o.Entries), func(i int) rows.Entry {
 		return rows.Entry{Item: o.Entries[i].Item, Label: o.Entries[i].Label, Result: o.Entries[i].Value}
 	})
