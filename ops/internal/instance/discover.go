@@ -90,7 +90,7 @@ func (s *Set) probe(c *pipeline.Call, f *Found) {
 		return
 	}
 	if errors.Is(err, fault.ErrSilent) {
-		silenceOf(c, f.Endpoint).Store(true)
+		silentIn(c).add(f.Endpoint)
 	}
 	f.Failure = "no reply" // a context has ended
 	if cause, ok := errors.AsType[*aimx.Error](err); ok {

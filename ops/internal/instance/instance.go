@@ -4,8 +4,9 @@ package instance
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"aimpipe/aimx"
@@ -132,19 +133,35 @@ func reaching[P Targeted, R any](s *Set, write bool, do func(*pipeline.Call, aim
 	}
 }
 
-// silenceOf is set once the call has waited for the instance in vain. A rollback, which comes
-// after the steps, tries it once more.
-func silenceOf(c *pipeline.Call, endpoint aimx.Endpoint) *atomic.Bool {
-	type key struct {
-		place   aimx.Endpoint
-		inSteps bool
+// silent holds the instances that a call has waited for in vain.
+type silent struct {
+	mu     sync.Mutex
+	places []aimx.Endpoint
+}
+
+// silentIn has a second list for a rollback, which comes after the steps and tries each instance once more.
+func silentIn(c *pipeline.Call) *silent {
+	type inSteps bool
+	return pipeline.Scoped(c, inSteps(c.Step() > 0), func() *silent { return new(silent) })
+}
+
+func (s *silent) add(endpoint aimx.Endpoint) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Contains(s.places, endpoint.Place()) {
+		s.places = append(s.places, endpoint.Place())
 	}
-	return pipeline.Scoped(c, key{endpoint.Place(), c.Step() > 0}, func() *atomic.Bool { return new(atomic.Bool) })
+}
+
+func (s *silent) has(endpoint aimx.Endpoint) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.places, endpoint.Place())
 }
 
 // stillSilent keeps a hung instance from using up the time of the others.
 func (s *Set) stillSilent(c *pipeline.Call, endpoint aimx.Endpoint) error {
-	if !silenceOf(c, endpoint).Load() {
+	if !silentIn(c).has(endpoint) {
 		return nil
 	}
 	return s.Reword(endpoint, pipeline.Errorf(pipeline.Timeout, "not asked again, since it gave no reply earlier in this call").
@@ -158,7 +175,7 @@ func use[P, R any](s *Set, c *pipeline.Call, client aimx.Client, p P, do func(*p
 	}
 	worded := s.Reword(client.Endpoint(), err)
 	if errors.Is(err, fault.ErrSilent) {
-		silenceOf(c, client.Endpoint()).Store(true)
+		silentIn(c).add(client.Endpoint())
 	}
 	return result, worded
 }
