@@ -40,6 +40,8 @@ type (
 	LiveFlow = live.Flow
 	// Comparison is how a design and an instance differ.
 	Comparison = live.Comparison
+	// Conflict is one of its differences.
+	Conflict = live.Conflict
 	// Import is the changes that declare an instance's records, and what they leave out.
 	Import = live.Import
 )

@@ -43,12 +43,12 @@ var buffers = map[string]string{"spmc_ring": model.SpmcRing, "single_latest": mo
 
 // Conflict is one difference between a design and an instance.
 type Conflict struct {
-	RecordName string `json:"record_name" doc:"the declared name for missing_in_instance, else the live key"`
+	RecordName string `json:"record_name" doc:"the declared name for missing_in_instance, the binary for unreachable and missing_in_fleet, else the live key"`
 	RecordKey  string `json:"record_key"`
-	Type       string `json:"conflict_type" enum:"missing_in_instance,buffer_mismatch,capacity_mismatch,connector_mismatch,missing_in_state,field_mismatch,task_mismatch,unreachable"`
+	Type       string `json:"conflict_type" enum:"missing_in_instance,buffer_mismatch,capacity_mismatch,connector_mismatch,missing_in_state,field_mismatch,task_mismatch,unreachable,missing_in_fleet"`
 	Message    string `json:"message"`
 	Severity   string `json:"severity" enum:"error,warning,info"`
-	Binary     string `json:"binary,omitempty" doc:"in the comparison of a fleet"`
+	Member     string `json:"member,omitempty" doc:"in the comparison of a fleet"`
 }
 
 // Comparison is how a design and an instance differ.
@@ -63,8 +63,30 @@ type Comparison struct {
 }
 
 func (c *Comparison) add(severity, kind, name, key, format string, args ...any) {
-	c.Conflicts = append(c.Conflicts, Conflict{RecordName: name, RecordKey: key, Type: kind, Message: fmt.Sprintf(format, args...), Severity: severity})
-	switch severity {
+	c.count(Conflict{RecordName: name, RecordKey: key, Type: kind, Message: fmt.Sprintf(format, args...), Severity: severity})
+}
+
+// Include adds the comparison of one member to that of a fleet.
+func (c *Comparison) Include(member string, other Comparison) {
+	for _, conflict := range other.Conflicts {
+		conflict.Member = member
+		c.count(conflict)
+	}
+	for _, what := range other.Unchecked {
+		if what != neverListed {
+			c.Unchecked = append(c.Unchecked, member+": "+what)
+		} else if !slices.Contains(c.Unchecked, what) {
+			c.Unchecked = append(c.Unchecked, what)
+		}
+	}
+	c.InSync = c.Errors+c.Warnings == 0
+}
+
+const neverListed = "outbound urls and the code of tasks, which an instance does not list"
+
+func (c *Comparison) count(conflict Conflict) {
+	c.Conflicts = append(c.Conflicts, conflict)
+	switch conflict.Severity {
 	case "error":
 		c.Errors++
 	case "warning":
@@ -84,7 +106,7 @@ func byKey(records []Record) map[string]*Record {
 
 // Compare matches each key of a program against the live ones.
 func Compare(plan *wiring.Plan, p *wiring.Program, records []Record) Comparison {
-	c := Comparison{Binary: p.Label(), Conflicts: []Conflict{}, Unchecked: []string{"outbound urls and the code of tasks, which an instance does not list"}}
+	c := Comparison{Binary: p.Label(), Conflicts: []Conflict{}, Unchecked: []string{neverListed}}
 	declared := map[string]bool{}
 	for _, record := range plan.State.Records {
 		if len(record.KeyVariants) == 0 && p.Whole {

@@ -12,7 +12,7 @@ import (
 )
 
 type validateParams struct {
-	Binary string  `json:"binary,omitempty" doc:"Which of several binaries the instance is; by default the one that fits best."`
+	Binary string  `json:"binary,omitempty" doc:"Which of several binaries the instance is; by default the one that its member is named after, else the one that fits best."`
 	Wait   float64 `json:"wait,omitempty" default:"2" min:"0" max:"60" doc:"Seconds to wait for a ring's next value, which shows its fields."`
 	StateFile
 	instance.Target
@@ -20,13 +20,19 @@ type validateParams struct {
 
 type validateResult struct {
 	design.Comparison
-	Workspace string `json:"workspace"`
+	Members   []member `json:"members,omitempty" doc:"Those of the fleet that were compared."`
+	Workspace string   `json:"workspace"`
 }
 
 func (p validateParams) wait() time.Duration { return time.Duration(p.Wait * float64(time.Second)) }
 
 func (o *Ops) compare(c *pipeline.Call, d *design.Design, p validateParams) (design.Comparison, error) {
 	return instance.Reading(o.Instances, func(c *pipeline.Call, client aimx.Client, p validateParams) (design.Comparison, error) {
+		for _, known := range o.fleet() {
+			if p.Binary == "" && known.Endpoint.Place() == client.Endpoint().Place() {
+				p.Binary = binaryOf(d, known)
+			}
+		}
 		listed, err := client.Index(c)
 		if err != nil {
 			return design.Comparison{}, err
@@ -65,9 +71,10 @@ func markWritable(c *pipeline.Call, client aimx.Client, records []design.LiveRec
 
 func (o *Ops) validateAgainstInstance() *pipeline.Definition {
 	return define(o, pipeline.Op[validateParams, validateResult]{
-		Name:     "validate_against_instance",
-		Summary:  "Compares the design with a running instance: its keys, buffers, links and tasks, and the fields of a value of each record.",
-		Keywords: "drift sync conflicts mismatch deployed check architecture",
+		Name: "validate_against_instance",
+		Summary: "Compares the design with a running instance: its keys, buffers, links and tasks, and the fields of a value of each record. " +
+			"With a fleet and no endpoint, it compares each member that is named after a binary, or tagged with one.",
+		Keywords: "drift sync conflicts mismatch deployed fleet mesh check architecture",
 		Example:  `[{"op":"validate_against_instance","where":"severity != 'info'"}]`,
 		Rows:     "conflicts",
 		Check:    instance.Check[validateParams](o.Instances),
@@ -76,7 +83,13 @@ func (o *Ops) validateAgainstInstance() *pipeline.Definition {
 		if err = cmp.Or(err, d.Require()); err != nil {
 			return validateResult{}, err
 		}
-		comparison, err := o.compare(c, d, p)
-		return validateResult{comparison, w.dir}, err
+		var result validateResult
+		if _, pinned := o.Instances.Pinned(); !pinned && o.Instances.HasFleet() && cmp.Or(p.Endpoint, c.Endpoint()) == "" {
+			result, err = o.compareFleet(c, d, p)
+		} else {
+			result.Comparison, err = o.compare(c, d, p)
+		}
+		result.Workspace = w.dir
+		return result, err
 	})
 }

@@ -3,6 +3,7 @@ package monitor
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -19,8 +20,26 @@ var verdicts = map[string]func(result gjson.Result) diagnosis{
 	"validate_against_instance": func(result gjson.Result) (d diagnosis) {
 		severities := map[string]Status{"error": Critical, "warning": Warning, "info": info}
 		for conflict := range result.Get("conflicts").Values() {
+			message := strings.TrimPrefix(conflict.Get("member").Str+": "+conflict.Get("message").Str, ": ")
 			d.Findings = append(d.Findings, Finding{severities[conflict.Get("severity").Str],
-				conflict.Get("conflict_type").Str, conflict.Get("record_name").Str, conflict.Get("message").Str})
+				conflict.Get("conflict_type").Str, conflict.Get("record_name").Str, message})
+		}
+		return d
+	},
+	"generate": func(result gjson.Result) (d diagnosis) {
+		about := func(path, otherwise string) string { // the note on a file that is the user's starts with its path
+			for note := range result.Get("notes").Values() {
+				if strings.HasPrefix(note.Str, path+" ") {
+					return note.Str
+				}
+			}
+			return path + " " + otherwise
+		}
+		for path := range result.Get("stale").Values() {
+			d.Findings = append(d.Findings, Finding{Severity: Critical, Kind: "stale", Message: about(path.Str, "does not follow the design: run generate")})
+		}
+		for path := range result.Get("unchecked").Values() {
+			d.Status, d.Unchecked = Unknown, append(d.Unchecked, about(path.Str, "cannot be checked"))
 		}
 		return d
 	},

@@ -1,0 +1,109 @@
+package designops
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"aimpipe/design"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/pipeline"
+)
+
+// member is an instance of the fleet that runs a binary of the design.
+type member struct {
+	Name   string `json:"name"`
+	Binary string `json:"binary"`
+	InSync bool   `json:"in_sync"`
+}
+
+// binaryOf is the binary that a member is named after, or else tagged with; "" if there is none.
+func binaryOf(d *design.Design, known instance.Known) string {
+	for _, word := range append([]string{known.Name}, known.Tags...) {
+		for _, binary := range d.State.Binaries {
+			if binary.Name == word {
+				return word
+			}
+		}
+	}
+	return ""
+}
+
+// fleet lists the members, without the pinned instance unless it is one.
+func (o *Ops) fleet() []instance.Known {
+	known, _ := o.Instances.Tagged("") // only a tag can be wrong
+	return slices.DeleteFunc(slices.Clone(known), func(k instance.Known) bool { return k.Name == "" })
+}
+
+// compareFleet holds each member against its binary: every binary, or the one that p names.
+func (o *Ops) compareFleet(c *pipeline.Call, d *design.Design, p validateParams) (validateResult, error) {
+	if _, err := d.CompareBinary(p.Binary, nil, nil); err != nil {
+		return validateResult{}, err
+	}
+	var members []member
+	var others []string
+	for _, known := range o.fleet() {
+		if binary := binaryOf(d, known); binary == "" {
+			others = append(others, known.Name)
+		} else if p.Binary == "" || p.Binary == binary {
+			members = append(members, member{Name: known.Name, Binary: binary})
+		}
+	}
+	if members == nil {
+		return validateResult{}, pipeline.Errorf(pipeline.NotFound, "no member of the fleet is named after %s", wanted(p.Binary)).
+			WithHint("name or tag each member after its binary, or give one as the endpoint")
+	}
+	all := design.Comparison{InSync: true, Conflicts: []design.Conflict{}, Unchecked: []string{}}
+	for i, comparison := range o.compareEach(c, d, p, members) {
+		members[i].InSync = comparison.InSync
+		all.Include(members[i].Name, comparison)
+	}
+	for _, binary := range d.State.Binaries {
+		if p.Binary == "" && !slices.ContainsFunc(members, func(m member) bool { return m.Binary == binary.Name }) {
+			all.Include("", notCompared("warning", "missing_in_fleet", binary.Name, "no member of the fleet is named after this binary or tagged with it"))
+		}
+	}
+	if others != nil && p.Binary == "" {
+		all.Unchecked = append(all.Unchecked, fmt.Sprintf("the members %s, which are named after no binary", pipeline.Join(others, 8)))
+	}
+	return validateResult{Comparison: all, Members: members}, c.Err()
+}
+
+func wanted(binary string) string {
+	if binary == "" {
+		return "a binary of the design"
+	}
+	return fmt.Sprintf("the binary %.80q", binary)
+}
+
+func (o *Ops) compareEach(c *pipeline.Call, d *design.Design, p validateParams, members []member) []design.Comparison {
+	const together = 16
+	comparisons := make([]design.Comparison, len(members))
+	var comparers sync.WaitGroup
+	turns := make(chan struct{}, together)
+	for i, m := range members {
+		turns <- struct{}{}
+		comparers.Go(func() {
+			defer func() { <-turns }()
+			comparison, err := o.compare(c, d, validateParams{Binary: m.Binary, Wait: p.Wait, Target: instance.Target{Endpoint: m.Name}})
+			if err != nil {
+				comparison = notCompared("error", "unreachable", m.Binary, withHint(err))
+			}
+			comparisons[i] = comparison
+		})
+	}
+	comparers.Wait()
+	return comparisons
+}
+
+func withHint(err error) string {
+	if e, ok := errors.AsType[*pipeline.Error](err); ok && e.Hint != "" {
+		return e.Message + "; " + e.Hint
+	}
+	return err.Error()
+}
+
+func notCompared(severity, kind, binary, message string) design.Comparison {
+	return design.Comparison{Conflicts: []design.Conflict{{RecordName: binary, Type: kind, Message: message, Severity: severity}}}
+}
