@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"slices"
 
 	"aimpipe/ops/internal/instance"
 )
@@ -17,13 +16,10 @@ type Member = instance.Member
 func ReadFleet(path string) (Fleet, error) { return instance.ReadFleet(path) }
 
 // Required returns the instances that the settings name: the members that have the tag, or without
-// one the pinned instance and the fleet. A member that was pinned by its name stands alone. It dials
-// nothing, and takes a board that states no heap for a small one.
+// one the pinned instance and the fleet. It dials nothing, and takes a board that
+// states no heap for a small one.
 func (c *Catalog) Required(tag string) ([]Member, error) {
 	known, err := c.instances.Tagged(tag)
-	if i := slices.IndexFunc(known, func(k instance.Known) bool { return k.Name == c.pinnedAs }); i >= 0 && tag == "" && c.pinnedAs != "" {
-		known = known[i : i+1]
-	}
 	var members []Member
 	for _, k := range known {
 		members = append(members, Member{Name: cmp.Or(k.Name, k.Endpoint.Place().String()), Endpoint: instance.WithHeap(k.Endpoint).String(), Tags: k.Tags})

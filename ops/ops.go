@@ -54,12 +54,11 @@ type Catalog struct {
 	instances *instance.Set
 	live      *live.Ops
 	stopDemo  func()
-	pinnedAs  string // Connect, which may be a member's name
 }
 
 // Open checks the settings and registers the ops. It dials nothing. The caller must close the catalogue.
 func Open(config Config) (*Catalog, error) {
-	c := &Catalog{stopDemo: func() {}, pinnedAs: config.Connect}
+	c := &Catalog{stopDemo: func() {}}
 	if config.Public && (config.Fleet.Instances != nil || config.DemoFleet) {
 		return nil, pipeline.Errorf(pipeline.Invalid, "a public server has no fleet, since its callers cannot choose an instance").
 			WithHint("give --public or --fleet")

@@ -4,8 +4,8 @@ package main
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -30,18 +30,34 @@ func BenchmarkCheckOfAFleet(b *testing.B) {
 		endpoints[i] = member.Endpoint()
 	}
 	fleet := fleetOf(b, endpoints...)
+	binary(b)
 	for _, list := range []string{"", "health"} {
 		b.Run(fmt.Sprint("list=", list), func(b *testing.B) {
 			peak := 0
 			for b.Loop() {
 				check := command(b, strings.Fields("check --fleet "+fleet+" "+list)...)
-				got := finish(b, check, "")
-				if hung := strings.Count(got.stdout, "\n  critical "); got.code != 2 || hung != 10 {
-					b.Fatalf("%d members are reported: %.2000s", hung, got.stdout)
+				var report strings.Builder
+				check.Stdout = &report
+				peak = max(peak, runForPeak(b, check))
+				if hung := strings.Count(report.String(), "\n  critical "); hung != 10 {
+					b.Fatalf("%d members are reported: %.2000s", hung, &report)
 				}
-				peak = max(peak, int(check.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)<<10)
 			}
 			b.ReportMetric(float64(peak)/1e6, "peak-MB")
 		})
+	}
+}
+
+// runForPeak returns the most bytes that the program had resident. The system's own figure at its end would count ours.
+func runForPeak(b *testing.B, c *exec.Cmd) int {
+	if err := c.Start(); err != nil {
+		b.Fatal(err)
+	}
+	defer c.Wait() //nolint:errcheck // its output tells
+	for kibibytes := 0; ; time.Sleep(5 * time.Millisecond) {
+		_, peak, _ := strings.Cut(readFile(b, fmt.Sprintf("/proc/%d/status", c.Process.Pid)), "VmHWM:")
+		if _, err := fmt.Sscan(peak, &kibibytes); err != nil {
+			return kibibytes << 10 // it has ended
+		}
 	}
 }

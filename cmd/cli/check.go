@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"aimpipe/cmd/cli/internal/monitor"
 	"aimpipe/ops"
@@ -75,6 +76,11 @@ func (s *settings) diagnoseAll(ctx context.Context, catalog *ops.Catalog, look m
 // instances may return some of them beside an error.
 func (s *settings) instances(ctx context.Context, catalog *ops.Catalog) ([]ops.Member, error) {
 	named, err := catalog.Required(s.tag)
+	// A server's default instance, or the environment's, must not hide the rest of the fleet.
+	i := slices.IndexFunc(named, func(m ops.Member) bool { return m.Name == s.Connect })
+	if i >= 0 && s.fleetFile != "" && s.http == "" && s.flags.Changed("connect") {
+		return named[i : i+1], nil
+	}
 	if err != nil || named != nil {
 		return named, err
 	}

@@ -1,12 +1,14 @@
 package monitor
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 )
 
@@ -45,10 +47,22 @@ var verdicts = map[string]func(result gjson.Result) diagnosis{
 	},
 	"odd_ones": func(result gjson.Result) (d diagnosis) {
 		for row := range result.Values() {
-			d.Findings = append(d.Findings, Finding{Severity: Warning, Kind: "odd_one", Message: row.Raw})
+			d.Findings = append(d.Findings, Finding{Severity: Warning, Kind: "odd_one", Message: oddOne(row)})
 		}
 		return d
 	},
+}
+
+func oddOne(row gjson.Result) string {
+	value := func(name string) string { return cmp.Or(fault.Preview(row.Get(name).Raw), "nothing") }
+	text := fmt.Sprintf("%s has %s", row.Get("label").Str, value("value"))
+	if path := row.Get("path").Str; path != "" {
+		text += " in " + path
+	}
+	if agree := row.Get("agree").Int(); agree > 0 {
+		return fmt.Sprintf("%s, where %d have %s", text, agree, value("usual"))
+	}
+	return text + ", and no value is the usual one"
 }
 
 // OfList judges a list that has run. A failed step is critical.

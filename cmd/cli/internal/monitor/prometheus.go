@@ -17,6 +17,7 @@ import (
 // record is an entry of an instance's listing. What the instance does not count is nil.
 type record struct {
 	Key       string       `json:"record_key"`
+	Buffer    string       `json:"buffer_type"`
 	Produced  *uint64      `json:"produced_count"`
 	Consumed  uint64       `json:"consumed_count"`
 	Dropped   uint64       `json:"dropped_count"`
@@ -131,7 +132,7 @@ func (s samples) addRecord(key labels, r record) {
 		s.set("aimdb_record_consumed_total", key, r.Consumed)
 		s.set("aimdb_record_dropped_total", key, r.Dropped)
 	}
-	if len(r.Occupancy) == 2 {
+	if len(r.Occupancy) == 2 && r.Buffer != aimx.SingleLatest {
 		s.set("aimdb_record_backlog", key, r.Occupancy[0])
 		s.set("aimdb_record_capacity", key, r.Occupancy[1])
 	}

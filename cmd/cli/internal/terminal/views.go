@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/aimx"
 	"aimpipe/internal/rawjson"
 )
 
@@ -33,7 +34,12 @@ var recordColumns = []struct {
 	{"writable", member("writable")},
 	{"produced", member("produced_count")},
 	{"dropped", member("dropped_count")},
-	{"backlog", member("occupancy.0")},
+	{"backlog", func(r gjson.Result) string {
+		if r.Get("buffer_type").Str == aimx.SingleLatest {
+			return "" // its one value waits for nobody
+		}
+		return member("occupancy.0")(r)
+	}},
 	{"per_second", member("per_second")},
 	{"last_at", member("last_at")},
 }
