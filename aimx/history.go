@@ -72,6 +72,9 @@ func (c Client) WalkHistory(ctx context.Context, q Query) iter.Seq2[Page, error]
 			return
 		}
 		w, err := c.startWalk(ctx, q)
+		if err == nil {
+			defer w.warn()
+		}
 		var page Page
 		for err == nil && !page.Last {
 			page, err = w.next(ctx)
@@ -157,14 +160,18 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 	return page, nil
 }
 
+// warn goes by the quickest query of the walk, since a single one may have been slow by chance.
+func (w *walk) warn() {
+	if w.scan > harmfulScan && w.scan != math.MaxInt64 {
+		w.client.note("the instance needed over %s for each query, and stores nothing meanwhile, so a ring that fills in that time loses values; "+
+			"shorten its retention, or ask less often", harmfulScan)
+	}
+}
+
 // headroom returns the factor by which the next query may be larger than one that took so long.
 func (w *walk) headroom(took time.Duration) float64 {
 	took = max(0, took-w.roundTrip)
 	w.scan = min(w.scan, took)
-	if w.scan > harmfulScan {
-		w.client.note("the instance needs over %s for any query, and stores nothing meanwhile, so a ring that fills in that time loses values; "+
-			"shorten its retention, or ask less often", harmfulScan)
-	}
 	return min(max(float64(queryBudget)/float64(took-w.scan+1), fastestShrink), fastestGrowth)
 }
 

@@ -117,6 +117,6 @@ func (c Client) publish(ctx context.Context, s *session, r Record, value json.Ra
 			break
 		}
 	}
-	return nil, inDoubt(errorf(Unsupported, "the value was sent to the topic %q, but a WebSocket does not answer a write, and it did not come back under the topic %q", topic, r.Key).
+	return nil, inDoubt(errorf(Timeout, "the value was sent to the topic %q, but a WebSocket does not answer a write, and it did not come back under the topic %q", topic, r.Key).
 		WithHint("a value of the wrong shape is dropped in silence; for a confirmed write, %s", otherTransport), true)
 }

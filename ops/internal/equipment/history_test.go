@@ -59,6 +59,12 @@ func readHistories(t *testing.T, c *opstest.Client) {
 	calls.Wait()
 }
 
+func TestATableTooLargeToAskHarmlesslyIsNamed(t *testing.T) {
+	t.Parallel()
+	c := connect(t, rig.Sim.Plant(t, rig.PlantOptions{Rows: 10_000_000}).Unix)
+	do(c, "history", `"record_name":"steady.ring","since":"1h","limit":1`).Is("result.count", "1").Has("note", "loses values", "retention")
+}
+
 // AimDB ranks the rows of every name that begins with the one asked for.
 func TestAHistoryThatRunsOutOfTimeSaysHowToGoOn(t *testing.T) {
 	t.Parallel()
