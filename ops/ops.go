@@ -43,6 +43,9 @@ type Config struct {
 	Timeout    time.Duration
 	AuditFile  string
 	PromptsDir string
+	// ExpectFile stands in for the workspace's .aimdb/expect.toml. StateFile keeps what diagnose has
+	// seen between runs; see [Catalog.SaveState].
+	ExpectFile, StateFile string
 	// UnfilledWorkspace is a host's ${variable} that stood in place of Workspace. Unless the client
 	// has roots, an op that would change a file is refused and names it.
 	UnfilledWorkspace string
@@ -53,6 +56,7 @@ type Catalog struct {
 	*pipeline.Registry
 	instances *instance.Set
 	live      *live.Ops
+	diagnoser *analysis.Diagnoser
 	stopDemo  func()
 }
 
@@ -64,6 +68,10 @@ func Open(config Config) (*Catalog, error) {
 			WithHint("give --public or --fleet")
 	}
 	var err error
+	c.diagnoser, err = openDiagnoser(config)
+	if err != nil {
+		return nil, err
+	}
 	if config.Demo {
 		if c.stopDemo, err = startDemo(&config); err != nil {
 			return nil, err
@@ -89,7 +97,8 @@ func Open(config Config) (*Catalog, error) {
 	}
 	c.Registry, c.live = pipeline.NewRegistry(options), live.New(c.instances, log)
 	c.live.Add(c.Registry)
-	analysis.Add(c.Registry, c.instances)
+	c.diagnoser.Instances, c.diagnoser.Workspace = c.instances, design.Root
+	analysis.Add(c.Registry, c.instances, c.diagnoser)
 	data.Add(c.Registry)
 	design.Add(c.Registry)
 	if !config.Public {
@@ -102,6 +111,7 @@ func Open(config Config) (*Catalog, error) {
 // Close ends the drains and the connections, releases serial ports, and removes the demo.
 func (c *Catalog) Close() {
 	c.live.Close()
+	c.diagnoser.Known.Close()
 	c.instances.Close()
 	c.stopDemo()
 }

@@ -37,6 +37,7 @@ func generate(t *testing.T) map[string]string {
 	}
 	files := map[string]string{
 		"runbook.json":            pipeline.ListSchema(),
+		"expect.json":             ops.ExpectSchema(),
 		"fleet.json":              tomlfile.Schema[ops.Fleet]("A fleet of AimDB instances (--fleet)"),
 		"state.json":              string(design.StateSchema()),
 		"tools/default.json":      listing(open(t, ops.Config{}), mcpserve.Composite),

@@ -31,6 +31,7 @@ const (
 type Document struct {
 	name  string
 	lines *tomldoc.Document
+	root  map[string]any
 }
 
 // Read fills the struct that into points to from the file at path.
@@ -61,6 +62,7 @@ func Decode(name string, file io.Reader, into any) (*Document, error) {
 		return nil, d.At(fault.Invalid("version cannot be %#v", stated).WithHint("this aimpipe reads version = %d", version), "version")
 	}
 	delete(tables, "version")
+	d.root = tables
 	return d, d.decode(tables, reflect.ValueOf(into).Elem(), nil)
 }
 
@@ -90,6 +92,12 @@ func (d *Document) At(err error, path ...any) error {
 		worded = fault.Invalid("%v", err)
 	}
 	return fault.Within(worded, fmt.Sprintf("%s line %d", d.name, d.Line(path...)))
+}
+
+// Has tells a key that is written empty from one that is left out, in an entry of a list of tables.
+func (d *Document) Has(list string, index int, key string) bool {
+	entry, _ := reflect.ValueOf(d.root[list]).Index(index).Interface().(map[string]any)
+	return entry[key] != nil
 }
 
 // Line returns the line of the value at a path, or of the nearest value above it.

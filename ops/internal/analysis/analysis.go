@@ -13,8 +13,8 @@ import (
 )
 
 // Add registers the ops.
-func Add(r *pipeline.Registry, instances *instance.Set) {
-	r.Add(diagnoseOp(instances))
+func Add(r *pipeline.Registry, instances *instance.Set, diagnoser *Diagnoser) {
+	r.Add(diagnoser.op())
 	r.Add(watchOp(instances), historyOp(instances))
 	r.Add(snapshotOp(instances), lineageOp(instances))
 }

@@ -32,8 +32,22 @@ func (c consumer) cost() time.Duration {
 	if c.calls > 0 {
 		return c.busy / time.Duration(c.calls)
 	}
+	if c.Calls > 1 {
+		return time.Duration((c.TotalNs - min(c.MaxNs, c.TotalNs)) / (c.Calls - 1)) // the longest may be an outage
+	}
 	return time.Duration(c.AvgNs)
 }
+
+// patience is how long it may take nothing. An outage stays in a link's longest time and its
+// average for good, so a link goes by its quickest.
+func (c consumer) patience() time.Duration {
+	if c.Type == "link" {
+		return min(patience(c.Stage), c.leastPatience())
+	}
+	return patience(c.Stage)
+}
+
+func (c consumer) leastPatience() time.Duration { return max(10*time.Duration(c.MinNs), jitter) }
 
 func (w *window) consumers(f *flow) (all []consumer) {
 	var untimed []string
@@ -56,8 +70,8 @@ func (w *window) consumers(f *flow) (all []consumer) {
 			add(t, timed, stageLabel(t.Stage))
 		}
 	}
-	for _, key := range w.graph.Derived(f.Key) {
-		out, label := w.byKey[key], "the transform into "+key
+	for _, key := range w.derived(f.Key) {
+		out, label := w.flowOf[key], "the transform into "+key
 		if out == nil || len(out.node.Inputs()) > 1 {
 			add(timing{}, false, label, key)
 		} else if t, timed := out.timing("transform", 0); timed || out.produced < f.produced-1 {
@@ -117,32 +131,38 @@ func (c consumer) pace(in, out float64) string {
 }
 
 func (r *report) dropping(f *flow, c consumer, in, out, lost float64) {
-	r.fault(finding{critical, "slow_consumer", f.Key, fmt.Sprintf("%s and drops %s: %s", c.pace(in, out), rate(lost), speedUp), lost}, c.feeds)
+	r.fault(newFinding(critical, "slow_consumer", f.Key, lost, "%s and drops %s: %s", c.pace(in, out), rate(lost), speedUp), c.feeds)
 }
 
-func (r *report) stalled(f *flow, c consumer, took string) {
+func (r *report) stalled(f *flow, c consumer, took string) *finding {
 	var starved []string
 	for _, key := range c.feeds {
-		if out := r.byKey[key]; out != nil && out.produced == 0 {
-			starved = append(append(starved, key), r.downstream(key)...)
+		if out := r.flowOf[key]; out != nil && out.produced == 0 {
+			starved = append(append(starved, key), r.starved(key)...)
 		}
 	}
 	severity := critical
 	if c.Calls == 0 {
 		severity = warning // with no time of its own to go by, it may be at work on one value
 	}
-	r.fault(finding{severity, "stalled_consumer", f.Key,
-		fmt.Sprintf("%s took %s%s: check whether its task ended or blocks", c.label, took, starving(starved)),
-		r.perSecond(f.produced)}, starved)
+	found := newFinding(severity, "stalled_consumer", f.Key, r.perSecond(f.produced), "%s took %s%s", c.label, took, starving(starved))
+	if c.Type == "link" {
+		r.stalledLinks = append(r.stalledLinks, found)
+	} else {
+		found.Message += ": check whether its task ended or blocks"
+	}
+	r.cause(found, starved)
+	return found
 }
 
 func (r *report) checkLatestReader(f *flow, c consumer) {
 	switch {
-	case f.produced-c.calls < enough:
-	case c.calls == 0 && c.Calls > 0 && r.atLeast >= patience(c.Stage):
+	case f.produced >= enough && c.calls == 0 && c.Calls > 0 && r.atLeast >= c.patience():
 		r.stalled(f, c, fmt.Sprintf("none of %d new values in %s", f.produced, short(r.length)))
-	case c.timed && c.cost().Seconds()*r.sustained(f) > overload:
-		r.remark(skipping, f, c.label)
+	case f.produced-c.calls >= enough && c.timed && c.cost().Seconds()*r.sustained(f) > overload:
+		r.remark(skipping, f.Key, c.label)
+	case f.produced > 1 && c.calls == 0 && c.timed:
+		r.needs(f.Key, consumerTooSlow, max(c.patience(), r.length*(enough+1)/time.Duration(f.produced)))
 	}
 }
 
@@ -151,14 +171,14 @@ func (r *report) checkMailbox(f *flow, consumers []consumer) {
 	waited := f.backlogBefore > 0 && f.backlog > 0 && f.consumed == 0
 	if len(consumers) == 0 {
 		if waited {
-			r.remark(unreadMailbox, f, "")
+			r.remark(unreadMailbox, f.Key, "")
 		}
 		return
 	}
 	all, wait := consumers[0], time.Duration(0)
 	var labels []string
 	for _, c := range consumers {
-		labels, wait = append(labels, c.label), max(wait, patience(c.Stage))
+		labels, wait = append(labels, c.label), max(wait, c.patience())
 	}
 	if len(consumers) > 1 {
 		all.label = "the group of " + pipeline.Join(labels, enough)
@@ -170,6 +190,6 @@ func (r *report) checkMailbox(f *flow, consumers []consumer) {
 		all.timed = all.timed && len(consumers) == 1 && all.cost().Seconds()*r.perSecond(f.produced) > overload
 		r.dropping(f, all, r.perSecond(f.produced), r.perSecond(f.consumed), r.perSecond(overwritten))
 	case waited:
-		r.needs(f, wait)
+		r.needs(f.Key, consumerTooSlow, wait)
 	}
 }

@@ -1,87 +1,115 @@
 package analysis
 
 import (
+	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/ops/internal/expect"
 	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/track"
 	"aimpipe/pipeline"
+)
+
+// The ways to look, beside that for a fixed time.
+const (
+	thorough = "thorough"
+	quick    = "quick"
 )
 
 type diagnoseParams struct {
 	instance.Matching
-	Seconds pipeline.Seconds `json:"seconds,omitempty" default:"1" min:"0.1" max:"3600" doc:"The time between the two samples. A slow source needs three of its periods."`
+	Seconds  pipeline.Seconds `json:"seconds,omitempty" default:"1" min:"0.1" max:"3600" doc:"How long to look. A slow source needs three of its periods."`
+	Look     string           `json:"look,omitempty" enum:"thorough,quick" doc:"thorough goes on past seconds until the expectations are judged. quick takes one listing, and compares it with that of the last quick look."`
+	Counters bool             `json:"counters,omitempty" doc:"Adds records."`
 	instance.Target
 }
 
-func diagnoseOp(instances *instance.Set) *pipeline.Definition {
+// Diagnoser is what the calls of diagnose share.
+type Diagnoser struct {
+	Instances    *instance.Set
+	Expectations *expect.Source
+	// Workspace gives the folder whose expectations apply.
+	Workspace func(*pipeline.Call) (string, error)
+	Known     *track.Store
+}
+
+func (d *Diagnoser) op() *pipeline.Definition {
 	return pipeline.Define(pipeline.Op[diagnoseParams, verdict]{
 		Name: "diagnose",
 		Summary: "Finds an instance's faults and bottlenecks, one finding for each root cause. " +
-			"It compares two samples of the counters and timings, reads no value and resets nothing. " +
+			"It judges the counters, the timings, what earlier calls saw and the expectations in .aimdb/expect.toml, and resets nothing. " +
 			"With record_key it also reports a cause upstream.",
 		Brief: "diagnose: ranked faults and bottlenecks",
 		Keywords: "why slow lag behind health healthy everything ok wrong problem broken stuck stopped stale " +
-			"values dropped drops lost losing bottleneck backlog",
-		Example: `[{"op":"diagnose"}]`,
-		Rows:    "findings",
-		Waits:   func(p diagnoseParams) time.Duration { return p.Seconds.Duration() },
-		Check:   instance.Check[diagnoseParams](instances),
-		Run:     instance.Reading(instances, diagnose),
+			"values dropped drops lost losing bottleneck backlog silent frozen broker",
+		Example:   `[{"op":"diagnose"}]`,
+		Rows:      "findings",
+		UsesRoots: true,
+		Waits: func(p diagnoseParams) time.Duration {
+			if p.Look == quick {
+				return 0
+			}
+			return p.Seconds.Duration()
+		},
+		Check: instance.Check[diagnoseParams](d.Instances),
+		Run:   instance.Reading(d.Instances, d.diagnose),
 	})
 }
 
-func diagnose(c *pipeline.Call, client aimx.Client, p diagnoseParams) (verdict, error) {
-	v, err := sampleAndJudge(c, client, p)
-	if e, ok := errors.AsType[*aimx.Error](err); ok && e.Code == aimx.Limit {
-		return unknown(c, "the counters cannot be listed: "+e.Message+"; "+e.Hint), nil
+func (d *Diagnoser) diagnose(c *pipeline.Call, client aimx.Client, p diagnoseParams) (verdict, error) {
+	workspace, _ := d.Workspace(c) // outside a project there are no expectations
+	rules, err := d.Expectations.Rules(workspace)
+	if err != nil {
+		return verdict{}, err
 	}
-	return v, err
+	if p.Look != "" {
+		client = client.Sparing() // these looks run unattended
+	}
+	g := gatherer{call: c, client: client, plan: plan{Matching: p.Matching, rules: rules, duration: p.Seconds.Duration(), manner: p.Look}}
+	l, err := d.gather(g)
+	switch e, _ := errors.AsType[*aimx.Error](err); {
+	case errors.Is(err, errInterrupted):
+		return unknown(c, err.Error()+": try again"), nil
+	case e != nil && e.Code == aimx.Limit:
+		return unknown(c, noListing(e)), nil
+	case err != nil:
+		return verdict{}, err
+	}
+	v := l.judge().verdict()
+	if p.Counters {
+		for _, r := range l.after.records {
+			if r.Metadata != "" {
+				v.Records = append(v.Records, json.RawMessage(r.Metadata))
+			}
+		}
+	}
+	return v, nil
 }
 
-func sampleAndJudge(c *pipeline.Call, client aimx.Client, p diagnoseParams) (verdict, error) {
-	// Asked first, so that connecting does not count as time between the samples.
-	if _, err := client.Nodes(c); err != nil {
-		return verdict{}, err
-	}
-	before, err := takeSample(c, client)
-	if err != nil {
-		return verdict{}, err
-	}
-	if p.RecordKey != "" && len(p.Filter(before.records)) == 0 {
-		return verdict{}, p.NoMatch(before.records)
-	}
-	if len(before.records) > 0 && !slices.ContainsFunc(before.records, func(r aimx.Record) bool { return r.Counters != nil }) {
-		return unknown(c, "the instance has no counters: "+instance.BuildWith(c, client, instance.Counters+" and "+instance.Timings)), nil
-	}
-	traits, err := client.Traits(c)
-	if err != nil {
-		return verdict{}, err
-	}
-	wait := p.Seconds.Duration()
-	for tries := 2; tries > 0; tries-- {
-		if err := c.Sleep(wait); err != nil {
-			return verdict{}, err
+// gather looks at an instance in the light of earlier looks, and once more if that is interrupted.
+func (d *Diagnoser) gather(g gatherer) (*look, error) {
+	place := g.client.Endpoint().Place().String()
+	for again := true; ; again = false {
+		g.known, g.follower = d.Known.Get(place), nil
+		l, err := g.gather()
+		if errors.Is(err, errInterrupted) && again && time.Until(lastMoment(g.call)) >= g.duration {
+			g.call.Note("%v, so they were taken again", err)
+			continue
 		}
-		after, err := takeSample(c, client)
 		if err != nil {
-			return verdict{}, err
+			return nil, err
 		}
-		graph, err := client.Nodes(c)
-		if err != nil {
-			return verdict{}, err
+		known, last := l.remembered(), g.known.Listing
+		known.Listing = last
+		if g.manner == quick {
+			l.before = sample{last.Records, last.Asked, last.Got}
+			known.Listing = track.Listing{Records: l.after.records, Asked: l.after.asked, Got: l.after.got}
 		}
-		if w, ok := compare(before, after, graph, traits.Board); ok {
-			return judge(c, client, w, p.Matching), nil
-		}
-		if before = after; time.Until(lastMoment(c)) < wait {
-			break
-		}
-		c.Note("the instance restarted or its counters were reset between the samples, so they were taken again")
+		d.Known.Put(place, known)
+		return l, nil
 	}
-	return unknown(c, "the instance restarted or its counters were reset between the samples: try again"), nil
 }
 
 func unknown(c *pipeline.Call, why string) verdict {
@@ -89,19 +117,6 @@ func unknown(c *pipeline.Call, why string) verdict {
 	return verdict{Status: "unknown", Findings: []finding{}, Unchecked: []string{why}}
 }
 
-func judge(c *pipeline.Call, client aimx.Client, w *window, m instance.Matching) verdict {
-	r := newReport(w, m)
-	for _, f := range w.flows {
-		r.checkSource(f)
-		r.checkConsumers(f)
-	}
-	// A transform that does not read has by now been reported at its input.
-	for _, f := range w.flows {
-		r.checkTransform(f)
-	}
-	v := r.verdict()
-	if w.lacksTimings() {
-		v.Unchecked = append(v.Unchecked, "stopped sources, and which stage is slow: "+instance.BuildWith(c, client, instance.Timings))
-	}
-	return v
+func noListing(e *aimx.Error) string {
+	return "the counters cannot be listed: " + e.Message + "; " + e.Hint
 }

@@ -54,7 +54,7 @@ func TestDiagnoseTheHealthyApplicationWhileWeReadIt(t *testing.T) {
 func TestADiagnosisOfTheDemoIsSmall(t *testing.T) {
 	t.Parallel()
 	answer := run(opstest.Connect(t, ops.Config{Demo: true, Timeout: 30 * time.Second}), step("diagnose", `{}`)).OK()
-	if size := len(answer.Get("steps.0.result").Raw); size > 400 {
+	if size := len(answer.Get("steps.0.result").Raw); size > 480 {
 		t.Errorf("the result has %d bytes: %s", size, answer.Raw)
 	}
 }
@@ -76,7 +76,7 @@ func TestDiagnoseWithoutCountersNamesTheFeature(t *testing.T) {
 	eachWire(t, func(t *testing.T, wire string) {
 		_, c := simulate(t, sim.Config{Wire: wire, NoCounters: true, Uptime: ms})
 		feature := map[string]string{"1.0": `"metrics"`, "3.0": `"observability"`}[wire]
-		run(c, step("diagnose", `{"seconds":40}`)).OK().Is("steps.0.result.status", `"unknown"`).
+		run(c, step("diagnose", `{"seconds":0.1}`)).OK().Is("steps.0.result.status", `"unknown"`).
 			Is("steps.0.result.findings", "[]").Has("steps.0.result.unchecked.0", feature)
 	})
 }

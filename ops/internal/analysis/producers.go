@@ -13,7 +13,7 @@ const (
 	knownPeriod = 4
 	// jitter is the pause that any task may make on a busy machine.
 	jitter = 250 * time.Millisecond
-	// barrenInputs is how many inputs a transform may get before its first output is overdue.
+	// barrenInputs is how many inputs a transform may get before having given nothing is worth a remark.
 	barrenInputs = 20
 	// dueOutputs is how many outputs a transform must owe, at its own past ratio, to count as silent.
 	dueOutputs = 4
@@ -28,40 +28,41 @@ func patience(s aimx.Stage) time.Duration {
 	return max(3*usual, longest*3/2, jitter)
 }
 
-func (r *report) checkSource(f *flow) {
-	if f.Counters.Produced == 0 && f.Buffer != aimx.Mailbox {
-		r.remark(neverWritten, f, "")
+// sourceLapse judges a source by its own timings, and reports false if it has too few.
+func (r *report) sourceLapse(f *feed) (found *lapse, judged bool) {
+	counters := r.flowOf[f.record.Key]
+	if counters == nil {
+		return nil, false
 	}
 	// The stage's own count is used, since a client's write also adds to the record's.
-	source, _ := f.timing("source", 0)
+	source, _ := counters.timing("source", 0)
 	if source.Calls == 0 || source.calls > 0 {
-		return
+		return nil, source.calls > 0
 	}
-	period, wait := time.Duration(source.AvgNs), patience(source.Stage)
+	period, wait, silence := time.Duration(source.AvgNs), patience(source.Stage), max(r.atLeast, f.Silence())
 	switch idle := r.age - time.Duration(source.TotalNs); {
-	case r.atLeast < wait:
-		if r.needs(f, wait); idle > 2*wait {
-			r.remark(quietSource, f, fmt.Sprintf("period %s, timed for %s less than others", short(period), short(idle)))
+	case silence < wait:
+		r.needs(f.record.Key, sourceTooSlow, wait)
+		if idle > 2*wait {
+			r.remark(quietSource, f.record.Key, fmt.Sprintf("period %s, timed for %s less than others", short(period), short(idle)))
 		}
-	case source.Calls >= knownPeriod && time.Duration(source.TotalNs) >= jitter: // one burst is no period
-		starved := r.downstream(f.Key)
-		r.fault(finding{critical, "stopped_source", f.Key,
-			fmt.Sprintf("%s gave nothing in %s against a period of %s%s: check whether its task ended or blocks",
-				stageLabel(source.Stage), short(r.length), short(period), starving(starved)),
-			1 / max(period.Seconds(), 1e-9)}, starved)
+		return nil, true
+	case source.Calls < knownPeriod || time.Duration(source.TotalNs) < jitter: // one burst is no period
+		return nil, false
 	}
+	return &lapse{kind: "stopped_source", severity: critical, silence: silence, period: period, against: "a period of " + short(period)}, true
 }
 
 func (r *report) checkTransform(f *flow) {
 	inputs := f.node.Inputs()
-	if len(inputs) == 0 || f.produced > 0 || r.explained[f.Key] {
+	if len(inputs) == 0 || f.produced > 0 || r.explained[f.Key] || r.byKey[f.Key].quiet() {
 		return
 	}
 	// A join may wait for all its inputs, so the one with the fewest values sets what is due.
 	var slowest *flow
 	fresh := int64(math.MaxInt64)
 	for _, key := range inputs {
-		input := r.byKey[key]
+		input := r.flowOf[key]
 		if input == nil {
 			return
 		}
@@ -70,25 +71,21 @@ func (r *report) checkTransform(f *flow) {
 		}
 	}
 	got, gave := slowest.Counters.Produced, f.Counters.Produced
-	name, starved := "the transform", r.downstream(f.Key)
+	name, starved := "the transform", r.starved(f.Key)
 	if stage, ok := f.timing("transform", 0); ok {
 		name = stageLabel(stage.Stage)
 	}
-	var message string
 	switch {
 	case gave == 0 && got >= barrenInputs:
-		message = fmt.Sprintf("%s has given nothing for %d values of %s%s: check its logic, unless it filters for rare events",
-			name, got, slowest.Key, starving(starved))
+		r.remark(quietTransform, f.Key, fmt.Sprintf("0 out for %d in", got)) // as an alarm that has never had cause
 	case gave == 0 || fresh == 0:
-		return
 	case float64(fresh)*float64(gave) >= dueOutputs*float64(got):
-		message = fmt.Sprintf("%s gave nothing for %d new values of %s, after %d for %d before%s: check its logic against the latest input",
-			name, fresh, slowest.Key, gave, got-uint64(slowest.produced), starving(starved))
+		r.cause(newFinding(warning, "silent_transform", f.Key, r.perSecond(fresh),
+			"%s gave nothing for %d new values of %s, after %d for %d before%s: check its logic against the latest input",
+			name, fresh, slowest.Key, gave, got-uint64(slowest.produced), starving(starved)), append(starved, f.Key))
 	default:
-		r.remark(quietTransform, f, fmt.Sprintf("%d out for %d in", gave, got))
-		return
+		r.remark(quietTransform, f.Key, fmt.Sprintf("%d out for %d in", gave, got))
 	}
-	r.fault(finding{warning, "silent_transform", f.Key, message, r.perSecond(fresh)}, append(starved, f.Key))
 }
 
 func stageLabel(s aimx.Stage) string {

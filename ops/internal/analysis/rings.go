@@ -10,17 +10,66 @@ func (r *report) checkRing(f *flow, consumers []consumer) {
 	// Each check reports whether the consumer accounts for the ring's backlog or drops.
 	accounted := false
 	for _, c := range consumers {
-		accounted = r.checkByWindow(f, c) || r.checkByLifetime(f, c) || r.checkByDrops(f, c, accounted) || accounted
+		accounted = r.checkOverdue(f, c) || r.checkByWindow(f, c) || r.checkByLifetime(f, c) || r.checkByDrops(f, c, accounted) || r.checkIdle(f, c) || accounted
 	}
 	switch {
 	case accounted:
 	case f.dropped > 0:
-		r.remark(remoteReader, f, "drops "+rate(r.perSecond(f.dropped)))
+		r.remark(remoteReader, f.Key, "drops "+rate(r.perSecond(f.dropped)))
 	case f.backlog >= min(enough, f.slots()) && f.backlogBefore > 0 && (f.full() || f.backlog-f.backlogBefore >= f.produced-1):
-		r.remark(remoteReader, f, fmt.Sprintf("%d of %d", f.backlog, f.slots()))
+		r.remark(remoteReader, f.Key, fmt.Sprintf("%d of %d", f.backlog, f.slots()))
 	case f.Counters.Dropped > 0:
-		r.remark(oldDrops, f, strconv.FormatUint(f.Counters.Dropped, 10))
+		r.remark(oldDrops, f.Key, strconv.FormatUint(f.Counters.Dropped, 10))
 	}
+}
+
+// holdsUp reports whether the ring's backlog has waited for this consumer all through the window.
+func (w *window) holdsUp(f *flow, c consumer) bool {
+	if c.calls > 0 || f.backlogBefore == 0 || f.backlog < min(enough, f.slots()) {
+		return false
+	}
+	// Either count can be too high, after a reset of the other or for want of timings.
+	readers := int64(f.node.Taps + outboundLinks(f.Record) + len(w.derived(f.Key)))
+	allOwe := readers*int64(f.Counters.Produced) - int64(f.Counters.Consumed) - int64(f.Counters.Dropped)
+	return c.timed && f.produced > 1 || min(f.owedBy(c), allOwe) >= f.backlog-1
+}
+
+// owedBy is how many values a consumer has neither taken nor lost. Other readers' drops make it too low.
+func (f *flow) owedBy(c consumer) int64 {
+	return int64(f.Counters.Produced) - int64(c.Calls) - int64(f.Counters.Dropped)
+}
+
+func (r *report) waiting(f *flow) string {
+	if f.full() {
+		return fmt.Sprintf("nothing in %s from a full ring of %d", short(r.length), f.slots())
+	}
+	return fmt.Sprintf("none of %d waiting values in %s", f.backlog, short(r.length))
+}
+
+func (r *report) checkOverdue(f *flow, c consumer) bool {
+	overdue := f.produced < enough && r.holdsUp(f, c) && r.atLeast >= c.patience()
+	if overdue {
+		r.stalled(f, c, r.waiting(f))
+	}
+	return overdue
+}
+
+// checkIdle is for a consumer that takes nothing, and has been as slow before. That does not excuse a full ring.
+func (r *report) checkIdle(f *flow, c consumer) bool {
+	switch held := r.holdsUp(f, c); {
+	case held && f.full():
+		found := r.stalled(f, c, r.waiting(f))
+		if r.atLeast < c.leastPatience() {
+			found.Severity = warning
+		}
+	case held:
+		r.needs(f.Key, consumerTooSlow, c.patience())
+	case c.calls == 0 && f.full() && f.owedBy(c) < 0 && f.owedBy(c)+int64(f.Counters.Dropped) >= f.backlog-1:
+		r.cannot(f.Key, "whether the full ring of %s waits for its consumer or for a remote reader: look for longer").decisive = true
+	default:
+		return false
+	}
+	return true
 }
 
 // checkByWindow compares what a consumer took with what was produced.
@@ -32,17 +81,19 @@ func (r *report) checkByWindow(f *flow, c consumer) bool {
 		return false
 	case c.calls == 0 && c.Calls == 0 && !queued:
 		return false // it never ran and holds no backlog, so it does not read this ring
-	case c.calls == 0 && r.atLeast >= patience(c.Stage):
+	case c.calls == 0 && r.atLeast >= c.patience():
 		r.stalled(f, c, fmt.Sprintf("none of %d new values in %s", f.produced, short(r.length)))
 	case queued && c.cost().Seconds()*r.sustained(f) > overload:
 		r.lagging(f, c, r.perSecond(f.produced))
 	case f.dropped > 0 && owed > f.backlog+1:
 		missed := min(owed, f.dropped)
-		r.fault(finding{warning, "burst_overflow", f.Key,
-			fmt.Sprintf("%s missed %d of %d values in %s, as bursts or pauses overflow the ring of %d: enlarge the ring",
-				c.label, missed, f.produced, short(r.length), f.slots()), r.perSecond(missed)}, c.feeds)
+		r.fault(newFinding(warning, "burst_overflow", f.Key, r.perSecond(missed),
+			"%s missed %d of %d values in %s, as bursts or pauses overflow the ring of %d: enlarge the ring",
+			c.label, missed, f.produced, short(r.length), f.slots()), c.feeds)
+	case c.calls == 0 && f.full() && r.holdsUp(f, c):
+		return false
 	case c.calls == 0:
-		r.needs(f, patience(c.Stage))
+		r.needs(f.Key, consumerTooSlow, c.patience())
 	default:
 		return queued && f.dropped == 0 // the backlog of a burst, which it will work off
 	}
@@ -63,9 +114,9 @@ func (r *report) checkByLifetime(f *flow, c consumer) bool {
 	period := float64(source.TotalNs) / float64(produced)
 	switch {
 	case source.calls == 0 && r.atLeast >= patience(source.Stage):
-		return true // the source has stopped, so the backlog cannot grow
-	case c.calls == 0 && r.atLeast >= patience(c.Stage) && f.backlogBefore > 0 && behind-int64(f.Counters.Dropped) >= f.backlog-1:
-		r.stalled(f, c, fmt.Sprintf("none of %d waiting values in %s", f.backlog, short(r.length)))
+		return c.calls > 0 || !f.full() // the source has stopped, so the backlog cannot grow
+	case c.calls == 0 && r.atLeast >= c.patience() && f.backlogBefore > 0 && behind-int64(f.Counters.Dropped) >= f.backlog-1:
+		r.stalled(f, c, r.waiting(f))
 	case float64(min(time.Duration(c.AvgNs), c.cost())) > overload*period && f.backlog >= f.backlogBefore-1:
 		r.lagging(f, c, 1e9/period)
 	default:
@@ -100,6 +151,6 @@ func (r *report) lagging(f *flow, c consumer, in float64) {
 		return
 	}
 	left := time.Duration(float64(max(f.slots()-f.backlog, 1)) / (in - out) * float64(time.Second))
-	r.fault(finding{warning, "ring_filling", f.Key, fmt.Sprintf("%s, and the ring (%d of %d) overflows in about %s: %s",
-		c.pace(in, out), f.backlog, f.slots(), short(left), speedUp), in - out}, c.feeds)
+	r.fault(newFinding(warning, "ring_filling", f.Key, in-out, "%s, and the ring (%d of %d) overflows in about %s: %s",
+		c.pace(in, out), f.backlog, f.slots(), short(left), speedUp), c.feeds)
 }

@@ -14,6 +14,7 @@ import (
 
 type scenario struct {
 	name    string
+	wire    string // both by default
 	records []sim.Record
 	uptime  time.Duration // 10 s by default
 	params  string
@@ -28,6 +29,11 @@ func hanging(after int) sim.Tap { return sim.Tap{Name: "worker", StopAfter: afte
 
 func buffered(buffer sim.Buffer, r sim.Record) sim.Record {
 	r.Buffer = buffer
+	return r
+}
+
+func inbound(r sim.Record) sim.Record {
+	r.Inbound = "mqtt://plant/" + r.Key
 	return r
 }
 
@@ -88,6 +94,8 @@ func healthyScenarios() []scenario {
 		{name: "filter", records: R{ring("a", 8, 20*ms), passing(derived("b", "a"), func(n int64) bool { return n%5 == 0 })}},
 		{name: "filter for rare events", records: R{ring("a", 8, 100*ms), passing(derived("b", "a"), func(n int64) bool { return n == 7 })},
 			uptime: time.Minute, says: []string{"quiet_transform", "b (1 out for"}},
+		{name: "alarm that has never fired", says: []string{"quiet_transform", "b (0 out for"},
+			records: R{ring("a", 8, 20*ms), passing(derived("b", "a"), func(int64) bool { return false }), derived("c", "b")}},
 		{name: "join", records: R{ring("a", 8, 20*ms), ring("b", 8, 50*ms), derived("c", "a", "b")}},
 		{name: "slow tap on a single_latest", records: R{buffered(sim.Latest, ring("a", 1, 10*ms, tap(100*ms)))}, says: []string{"skipping", "tap worker"}},
 		{name: "mailbox that keeps up", records: R{buffered(sim.Mailbox, ring("a", 1, 50*ms, tap(20*ms)))}},
@@ -100,7 +108,7 @@ func healthyScenarios() []scenario {
 		{name: "idle cursor beside a filter", records: R{ring("a", 8, 20*ms), passing(derived("b", "a"), func(n int64) bool { return n%2 == 0 })}, prepare: idleCursor},
 		{name: "cursor that is polled too seldom", records: R{ring("a", 8, 10*ms, tap(ms)), derived("b", "a")}, prepare: pollingCursor, says: []string{"remote_reader"}},
 		{name: "fault outside record_key", records: R{ring("a", 8, 20*ms, tap(60*ms)), ring("xyz", 8, 20*ms)}, params: `{"record_key":"xyz"}`},
-		{name: "slow source that ended long ago", records: R{stopping(ring("a", 8, time.Minute), 10), ring("b", 8, 500*ms)}, uptime: time.Hour,
+		{name: "slow source that ended long ago", wire: "3.0", records: R{stopping(ring("a", 8, time.Minute), 10), ring("b", 8, 500*ms)}, uptime: time.Hour,
 			says: []string{"quiet_source", "needs seconds:180"}},
 	}
 }
@@ -124,7 +132,7 @@ func faultyScenarios() []scenario {
 		{name: "slow outbound link", faults: slow, says: S{"link worker"},
 			records: R{with(ring("a", 8, 20*ms), func(r *sim.Record) { r.Outbound = []sim.Tap{tap(60 * ms)} })}},
 		{name: "slow tap on an inbound link", faults: slow,
-			records: R{with(ring("a", 8, 20*ms, tap(60*ms)), func(r *sim.Record) { r.Inbound = "mqtt://plant/a" })}},
+			records: R{inbound(ring("a", 8, 20*ms, tap(60*ms)))}},
 		{name: "ring filling", records: R{ring("a", 4096, 20*ms, tap(40*ms))}, faults: S{"warning ring_filling a"}, says: S{"of 4096) overflows in about"}},
 		{name: "bursts larger than the ring", records: R{bursts(ring("a", 4, 100*ms, tap(0)), 10)}, faults: S{"warning burst_overflow a"}, says: S{"enlarge the ring"}},
 		{name: "hung tap", records: R{ring("a", 8, 20*ms, hanging(20))}, faults: stalled, says: S{"tap worker took none of"}},
@@ -141,9 +149,11 @@ func faultyScenarios() []scenario {
 		{name: "stopped source upstream of record_key", records: R{stopping(ring("a", 8, 100*ms), 20), derived("xyz", "a")},
 			params: `{"record_key":"xyz"}`, faults: stopped},
 		{name: "stopped source with a backlog", records: R{stopping(ring("a", 512, 20*ms, tap(time.Second)), 100)}, faults: stopped},
+		{name: "slow source whose last update is long ago", wire: "1.0", records: R{stopping(ring("a", 8, time.Minute), 10)}, uptime: time.Hour,
+			faults: stopped, says: S{"nothing in 51m"}},
+		{name: "inbound link whose last update is long ago", wire: "1.0", records: R{inbound(stopping(ring("a", 8, time.Second), 600))}, uptime: time.Hour,
+			faults: S{"warning silent_record a"}, says: S{"mqtt://plant/a", "one every 1s", "broker"}},
 		{name: "stopped slow source in a longer window", records: R{stopping(ring("a", 8, 600*ms), 8)}, params: `{"seconds":2}`, faults: stopped},
-		{name: "transform that never gives", faults: S{"warning silent_transform b"}, says: S{"starves c"},
-			records: R{ring("a", 8, 20*ms), passing(derived("b", "a"), func(int64) bool { return false }), derived("c", "b")}},
 		{name: "transform that has ceased to give", faults: S{"warning silent_transform b"}, says: S{"after 450 for"},
 			records: R{ring("a", 8, 20*ms), passing(derived("b", "a"), func(n int64) bool { return n <= 450 })}},
 		{name: "several faults, worst first",
@@ -156,6 +166,9 @@ func faultyScenarios() []scenario {
 func TestDiagnoseFindsExactlyThePlantedCauses(t *testing.T) {
 	eachWire(t, func(t *testing.T, wire string) {
 		for _, s := range append(healthyScenarios(), faultyScenarios()...) {
+			if s.wire != "" && s.wire != wire {
+				continue
+			}
 			t.Run(s.name, func(t *testing.T) {
 				t.Parallel()
 				instance, c := simulate(t, sim.Config{Wire: wire, Records: s.records, Uptime: cmp.Or(s.uptime, 10*time.Second)})

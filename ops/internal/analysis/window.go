@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"context"
 	"math/bits"
 	"slices"
 	"time"
@@ -17,18 +16,29 @@ type sample struct {
 	asked, got time.Time
 }
 
-func takeSample(ctx context.Context, client aimx.Client) (sample, error) {
-	asked := time.Now()
-	records, err := client.Records(ctx)
-	return sample{records, asked, time.Now()}, err
+func (s sample) cost() time.Duration { return s.got.Sub(s.asked) }
+
+func (s sample) counted() bool {
+	return slices.ContainsFunc(s.records, func(r aimx.Record) bool { return r.Counters != nil })
+}
+
+// unbroken reports whether two samples are of one run of the counters.
+func unbroken(before, after sample) bool {
+	return slices.EqualFunc(before.records, after.records, func(old, r aimx.Record) bool {
+		was, is := old.Counters, r.Counters
+		if old.Key != r.Key || (was == nil) != (is == nil) || !stampOf(old, "created_at").Equal(stampOf(r, "created_at")) {
+			return false
+		}
+		return was == nil || was.Produced <= is.Produced && was.Consumed <= is.Consumed && was.Dropped <= is.Dropped &&
+			slices.EqualFunc(old.Stages(), r.Stages(), func(was, is aimx.Stage) bool { return was.Calls <= is.Calls })
+	})
 }
 
 // window is what happened between two samples.
 type window struct {
-	graph   *aimx.Graph
-	records []aimx.Record
+	derived func(key string) []string
 	flows   []*flow // of the records that have counters, in the instance's order
-	byKey   map[string]*flow
+	flowOf  map[string]*flow
 	// length is the best guess of the time between the samples, and atLeast is certain.
 	length, atLeast time.Duration
 	// age is the longest that any source has been timed for.
@@ -53,33 +63,23 @@ type timing struct {
 	busy  time.Duration
 }
 
-// compare reports false if the samples are not of one unbroken run of the counters.
-func compare(before, after sample, graph *aimx.Graph, board bool) (*window, bool) {
-	if len(before.records) != len(after.records) {
-		return nil, false
-	}
-	w := &window{graph: graph, records: after.records, byKey: make(map[string]*flow, len(after.records)),
+// newWindow compares two samples of one run.
+func newWindow(before, after sample, graph *aimx.Graph, board bool) *window {
+	w := &window{derived: graph.Derived, flowOf: make(map[string]*flow, len(after.records)),
 		length: (after.asked.Sub(before.asked) + after.got.Sub(before.got)) / 2, atLeast: after.asked.Sub(before.got)}
 	for i, r := range after.records {
-		old := before.records[i]
-		if old.Key != r.Key || (old.Counters == nil) != (r.Counters == nil) {
-			return nil, false
-		}
 		if r.Counters == nil {
 			continue
 		}
+		old := before.records[i]
 		was, is := old.Counters, r.Counters
-		f := &flow{Record: r, board: board, stages: r.Stages(), stagesBefore: old.Stages(), backlogBefore: int64(was.Used), backlog: int64(is.Used),
+		f := &flow{Record: r, node: nodeOf(graph, r), board: board, stages: r.Stages(), stagesBefore: old.Stages(),
+			backlogBefore: int64(was.Used), backlog: int64(is.Used),
 			produced: int64(is.Produced - was.Produced), consumed: int64(is.Consumed - was.Consumed), dropped: int64(is.Dropped - was.Dropped)}
-		sameRun := slices.EqualFunc(f.stagesBefore, f.stages, func(was, is aimx.Stage) bool { return was.Calls <= is.Calls })
-		if !sameRun || min(f.produced, f.consumed, f.dropped) < 0 {
-			return nil, false
-		}
-		f.node, _ = graph.Node(r.Key)
 		source, _ := f.timing("source", 0)
-		w.flows, w.byKey[r.Key], w.age = append(w.flows, f), f, max(w.age, time.Duration(source.TotalNs))
+		w.flows, w.flowOf[r.Key], w.age = append(w.flows, f), f, max(w.age, time.Duration(source.TotalNs))
 	}
-	return w, true
+	return w
 }
 
 func (f *flow) timing(kind string, index int) (timing, bool) {
@@ -120,19 +120,6 @@ func (w *window) lacksTimings() bool {
 		slices.ContainsFunc(w.flows, func(f *flow) bool { return f.node.Taps > 0 || f.node.Origin.Kind() == "source" })
 }
 
-// downstream returns the records that get nothing new once key does not, nearest first.
-func (w *window) downstream(key string) []string {
-	keys, seen := []string{key}, map[string]bool{key: true}
-	for i := 0; i < len(keys); i++ {
-		for _, derived := range w.graph.Derived(keys[i]) {
-			if f := w.byKey[derived]; !seen[derived] && (f == nil || f.produced == 0) {
-				seen[derived], keys = true, append(keys, derived)
-			}
-		}
-	}
-	return keys[1:]
-}
-
 // pacer returns the source that sets a record's pace, through any transforms of one input.
 func (w *window) pacer(f *flow) (timing, bool) {
 	// The bound keeps a long chain of transforms from costing its square.
@@ -141,10 +128,10 @@ func (w *window) pacer(f *flow) (timing, bool) {
 			return source, source.Calls > 0
 		}
 		inputs := f.node.Inputs()
-		if len(inputs) != 1 || w.byKey[inputs[0]] == nil {
+		if len(inputs) != 1 || w.flowOf[inputs[0]] == nil {
 			break
 		}
-		f = w.byKey[inputs[0]]
+		f = w.flowOf[inputs[0]]
 	}
 	return timing{}, false
 }

@@ -142,12 +142,11 @@ func slowest(stages []aimx.Stage, node aimx.Node) *bottleneck {
 		return nil
 	}
 	cost := time.Duration(worst.AvgNs)
-	advice := "diagnose tells whether it keeps up"
+	// A stage that hangs adds nothing to its average, so no average shows how it does now.
+	advice := "diagnose tells how it does now"
 	if period > 0 && cost > period {
-		advice = fmt.Sprintf("it needs %s a value and gets one every %s: speed it up or slow the source",
+		advice = fmt.Sprintf("on average it has needed %s a value and got one every %s: speed it up or slow the source, unless an outage made the average",
 			cost.Round(time.Microsecond), period.Round(time.Microsecond))
-	} else if period > 0 {
-		advice = "it keeps up with the source"
 	}
 	name := cmp.Or(worst.Name, fmt.Sprintf("%s[%d]", worst.Type, worst.Index))
 	return &bottleneck{worst.Type, worst.Index, name, worst.AvgNs, worst.Calls, advice}
