@@ -121,10 +121,26 @@ func (w *Workspace) isOurCrate(folder string) bool {
 	return gen.IsOurs(manifest.Text)
 }
 
-// layout keeps what an earlier design left: the hub, while the user's code is in it, and the workspace.
+// layout keeps what is there: the hub, while the user's code is in it, the workspace, and the user's own crates.
 func (w *Workspace) layout(d *Design) gen.Layout {
-	tasks, _ := w.root.Read(gen.TasksPath(wiring.HubCrate(d.State.Project)), maxGenerated) // a failure shows if it is generated
-	return gen.Layout{Hub: tasks.Exists, Workspace: w.isOurCrate(".")}
+	layout := gen.Layout{Hub: w.has(gen.TasksPath(wiring.HubCrate(d.State.Project))), Workspace: w.isOurCrate(".")}
+	folders, _ := w.root.List(".") // a failure shows when the crates are read
+	for _, folder := range folders {
+		generated := folder == wiring.CommonCrate(d.State.Project) || w.has(gen.TasksPath(folder)) && isProgram(d, folder)
+		if !generated && w.has(folder+"/Cargo.toml") && !w.isOurCrate(folder) {
+			layout.Foreign = append(layout.Foreign, folder)
+		}
+	}
+	return layout
+}
+
+func isProgram(d *Design, crate string) bool {
+	return crate == wiring.HubCrate(d.State.Project) || slices.ContainsFunc(d.plan.Programs, func(p *wiring.Program) bool { return p.Crate == crate })
+}
+
+func (w *Workspace) has(path string) bool {
+	file, _ := w.root.Read(path, maxGenerated) // what cannot be read is not there for us
+	return file.Exists
 }
 
 func isUsers(old files.File) bool { return old.Exists && !gen.IsGenerated(old.Text) }

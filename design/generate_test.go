@@ -1,6 +1,7 @@
 package design
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -128,6 +129,29 @@ func TestTheWorkspaceFollowsTheBinaries(t *testing.T) {
 		if p.get("Cargo.toml") != text {
 			t.Errorf("the user's %q became %q", text, p.get("Cargo.toml"))
 		}
+	}
+}
+
+func TestACrateOfTheUsersIsNotGeneratedInto(t *testing.T) {
+	p := greenhouse(t)
+	p.change(addAlert, `{'table':'binaries','set':{'name':'siren','tasks':['alert']}}`)
+	for _, name := range []string{"siren/Cargo.toml", "siren/src/main.rs", "tools/Cargo.toml"} {
+		p.put(name, "")
+	}
+	got := p.generate()
+	if strings.Contains(fmt.Sprint(got.Written, p.check().Stale), "siren") || !strings.Contains(fmt.Sprint(got.Notes), `"siren" is not generated`) {
+		t.Errorf("%+v", got)
+	}
+	if !strings.Contains(p.get("Cargo.toml"), "\"shed\",\n]\nexclude = [\"siren\", \"tools\"]\nresolver") {
+		t.Error(p.get("Cargo.toml"))
+	}
+
+	p.put("shed/src/main.rs", "// mine\n")
+	tasks := p.get("shed/src/tasks.rs")
+	p.change(`{'table':'binaries','name':'shed','append':{'tasks':['alert']}}`)
+	wantEqual(t, p.generate().Stale, `['shed/src/main.rs']`)
+	if p.get("shed/src/tasks.rs") != tasks {
+		t.Error("a stub was added for a main.rs that is the user's")
 	}
 }
 

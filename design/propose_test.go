@@ -225,7 +225,7 @@ func TestHostileTextIsRefusedByNameOrStaysText(t *testing.T) {
 	}
 }
 
-// BenchmarkProposeAndConfirm adds a record to designs of two sizes, and adds that many to an empty one.
+// BenchmarkProposeAndConfirm adds a record to designs of two sizes, and adds that many to an empty one, also in a binary for every ten.
 func BenchmarkProposeAndConfirm(b *testing.B) {
 	for _, size := range []int{150, 1500} {
 		var texts []string
@@ -250,5 +250,14 @@ func BenchmarkProposeAndConfirm(b *testing.B) {
 		}
 		b.Run(fmt.Sprint("edit/", size), run(full.get(StatePath), changes(addPump)))
 		b.Run(fmt.Sprint("build/", size), run(meta, changes(texts...)))
+		for first := 0; first < size; first += 10 {
+			var tasks []string
+			for i := max(first, 1); i < first+10; i++ {
+				tasks = append(tasks, fmt.Sprintf("'t%d'", i))
+			}
+			texts = append(texts, fmt.Sprintf(`{'table':'binaries','set':{'name':'b%d','tasks':[%s]}}`, first, strings.Join(tasks, ",")),
+				fmt.Sprintf(`{'table':'records.connectors','name':'R%d','set':{'protocol':'mqtt','direction':'inbound','url':'mqtt://r%[1]d/+'}}`, first+9))
+		}
+		b.Run(fmt.Sprint("mesh/", size), run(meta, changes(texts...)))
 	}
 }

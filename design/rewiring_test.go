@@ -25,7 +25,7 @@ var (
 	keyPattern     = regexp.MustCompile(`\b\w+Key::\w+`)
 	typePattern    = regexp.MustCompile(`\b\w+Value\b`)
 	blockPattern   = regexp.MustCompile(`(?s)builder\.configure::<(\w+)>\(([^,]+), \|reg\| \{\n(.*?)\n    \}\);`)
-	settingPattern = regexp.MustCompile(`(?m)^\s*(.*?)(setting\(&\[.*|from_secs\(.*)$`)
+	settingPattern = regexp.MustCompile(`(?m)^\s*(.*?)((?:setting|url)\(".*|from_secs\(.*)$`)
 )
 
 // partOf says which part of a key's wiring a line starts, or "" if it goes on with the one before.

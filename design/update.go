@@ -2,6 +2,8 @@ package design
 
 import (
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	"aimpipe/design/internal/files"
@@ -33,9 +35,9 @@ func (u *update) replace(old files.File, text string) {
 }
 
 // keepStale lists a file that is the user's and does not fit the design.
-func (u *update) keepStale(path, format string, args ...any) {
-	u.Kept, u.Stale = append(u.Kept, path), append(u.Stale, path)
-	u.note("%s %s", path, fmt.Sprintf(format, args...))
+func (u *update) keepStale(name, format string, args ...any) {
+	u.Kept, u.Stale = append(u.Kept, name), append(u.Stale, name)
+	u.note("%s %s", name, fmt.Sprintf(format, args...))
 }
 
 func (u *update) add(file gen.File) error {
@@ -45,6 +47,8 @@ func (u *update) add(file gen.File) error {
 		return err
 	case !old.Exists:
 		u.replace(old, file.Content)
+	case file.Tasks != nil && slices.Contains(u.Kept, path.Dir(file.Path)+"/main.rs"): // which may call anything
+		u.Kept = append(u.Kept, file.Path)
 	case file.Tasks != nil:
 		return u.addStubs(old, file.Tasks)
 	case sameText(old, file.Content):

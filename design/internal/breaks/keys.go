@@ -1,7 +1,6 @@
 package breaks
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -117,13 +116,10 @@ func (d *keyDiffer) added(k *wiring.Key, readers []string) {
 	touches := d.wasDeclared[k.Live] || k.Feeder != nil && d.hadTask[k.Feeder.Function.Task] ||
 		slices.ContainsFunc(k.Taps, func(f *wiring.Function) bool { return d.hadTask[f.Task] }) ||
 		slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return d.hadAddress[l.Address] })
-	switch {
-	case touches:
+	if touches {
 		d.add("live_key", k.Live, "is new here: %s", wired)
-	case d.binary != "":
-		d.Adds = append(d.Adds, fmt.Sprintf("%s in %s: %s", k.Live, d.binary, wired))
-	default:
-		d.Adds = append(d.Adds, k.Live+": "+wired)
+	} else {
+		d.Adds = append(d.Adds, placed(k)+": "+wired)
 	}
 }
 
@@ -235,10 +231,20 @@ func links(k *wiring.Key) (words []string) {
 	return words
 }
 
+// placed names a key with its binary, if there are several.
+func placed(k *wiring.Key) string {
+	if k.Program.Whole {
+		return k.Live
+	}
+	return k.Live + " in " + k.Program.Label()
+}
+
 // senders are the keys whose values reach k over a link.
 func senders(k *wiring.Key) (keys []string) {
 	for _, l := range k.Links {
-		keys = append(keys, wiring.Lives(l.From)...)
+		for _, from := range l.From {
+			keys = append(keys, placed(from))
+		}
 	}
 	return keys
 }

@@ -74,7 +74,7 @@ func (d *differ) settings(old, now *wiring.Program) {
 	}
 	name := cmp.Or(now.Binary.Name, nameOf(old))
 	compare := func(what string, was, is *wiring.Setting) {
-		if was != nil && is != nil && (was.Default != is.Default || !slices.Equal(was.Variables, is.Variables)) {
+		if was != nil && is != nil && *was != *is {
 			d.add("binary", name, "takes its %s from %s, instead of %s", what, wordSetting(is), wordSetting(was))
 		}
 	}
@@ -96,7 +96,7 @@ func (d *differ) settings(old, now *wiring.Program) {
 }
 
 func wordSetting(s *wiring.Setting) string {
-	return "$" + strings.Join(s.Variables, " or $") + " or else " + fault.Quote(s.Default)
+	return "$" + s.Variable + " or else " + fault.Quote(s.Default)
 }
 
 func wordHistory(p *wiring.Program) string {

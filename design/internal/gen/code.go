@@ -16,6 +16,7 @@ type code struct {
 	Uses            struct{ JSON, Postcard, Observable, Settable bool }
 	Programs        []*program
 	Common, Edition string // of a project
+	Foreign         []string
 
 	Output
 	state *model.State

@@ -84,6 +84,8 @@ type Layout struct {
 	Hub bool
 	// Workspace asks for the cargo workspace, which several binaries get in any case.
 	Workspace bool
+	// Foreign are the folders that hold a crate of the user's own, such as firmware. A binary of that name is not generated.
+	Foreign []string
 }
 
 // Project generates the common crate and one for each program, for DefaultMajor.
@@ -97,11 +99,18 @@ func Project(plan *wiring.Plan, layout Layout) (Output, error) {
 	}
 	c := newCode(s, DefaultMajor)
 	c.Common, c.Edition = wiring.CommonCrate(s.Project), edition(s.Project)
+	c.Foreign = layout.Foreign
+	var all []*program
 	for _, p := range plan.Programs {
-		c.Programs = append(c.Programs, &program{code: c, Program: p})
+		all = append(all, &program{code: c, Program: p})
+		if slices.Contains(layout.Foreign, p.Crate) && !p.Whole {
+			c.note(fmt.Sprintf("binaries[%d]", p.Index), "binary %q is not generated: its folder has a crate of yours, with no src/tasks.rs", p.Crate)
+			continue
+		}
+		c.Programs = append(c.Programs, all[len(all)-1])
 		c.Notes = append(c.Notes, p.Notes...)
 	}
-	c.noteLinks(c.Programs)
+	c.noteLinks(all)
 	hub := wiring.HubCrate(s.Project)
 	if layout.Hub && !slices.ContainsFunc(plan.Programs, func(p *wiring.Program) bool { return p.Crate == hub }) {
 		c.Programs = append(c.Programs, &program{code: c, Program: plan.Hub()})

@@ -8,17 +8,13 @@ import (
 	"aimpipe/design/internal/model"
 )
 
-// Setting is where a program finds an address when it starts.
-type Setting struct {
-	// Variables are read in turn. If none is set, Default holds.
-	Variables []string
-	Default   string
-}
+// Setting is where a program finds an address when it starts: in Variable, else in Fallback if it has one, else Default.
+type Setting struct{ Variable, Fallback, Default string }
 
 var usualSettings = map[string]Setting{
-	MQTT: {[]string{"MQTT_BROKER"}, "localhost"},
-	KNX:  {[]string{"KNX_GATEWAY"}, "224.0.23.12:3671"},
-	WS:   {[]string{"WS_BIND"}, "0.0.0.0:8080"},
+	MQTT: {Variable: "MQTT_BROKER", Default: "localhost"},
+	KNX:  {Variable: "KNX_GATEWAY", Default: "224.0.23.12:3671"},
+	WS:   {Variable: "WS_BIND", Default: "0.0.0.0:8080"},
 }
 
 // Connector is the setting of the program's connector for a scheme, or nil if no link needs one.
@@ -33,8 +29,8 @@ func (p *Program) Connector(scheme string) *Setting {
 	external := p.Binary.ExternalConnectors
 	if i := slices.IndexFunc(external, func(c model.ExternalConnector) bool { return strings.EqualFold(c.Protocol, scheme) }); i >= 0 {
 		setting.Default = cmp.Or(external[i].Default, setting.Default)
-		if variable := external[i].EnvVar; variable != "" && variable != setting.Variables[0] {
-			setting.Variables = []string{variable, setting.Variables[0]}
+		if variable := external[i].EnvVar; variable != "" && variable != setting.Variable {
+			setting.Variable, setting.Fallback = variable, setting.Variable
 		}
 	}
 	return &setting
@@ -42,7 +38,7 @@ func (p *Program) Connector(scheme string) *Setting {
 
 // Socket is the setting of the program's AimX socket.
 func (p *Program) Socket() *Setting {
-	return &Setting{[]string{"AIMDB_SOCKET"}, "/tmp/" + p.shortName() + ".sock"}
+	return &Setting{Variable: "AIMDB_SOCKET", Default: "/tmp/" + p.shortName() + ".sock"}
 }
 
 // History is the setting of the program's SQLite file, or nil if it stores nothing.
@@ -50,7 +46,7 @@ func (p *Program) History() *Setting {
 	if p.Binary.PersistDays == nil {
 		return nil
 	}
-	return &Setting{[]string{"AIMDB_HISTORY"}, p.shortName() + ".db"}
+	return &Setting{Variable: "AIMDB_HISTORY", Default: p.shortName() + ".db"}
 }
 
 // shortName is the binary's name, and for the hub the project's.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"aimpipe/design"
 	"aimpipe/ops/internal/instance"
@@ -78,22 +77,14 @@ func wanted(binary string) string {
 }
 
 func (o *Ops) compareEach(c *pipeline.Call, d *design.Design, p validateParams, members []member) []design.Comparison {
-	const together = 16
 	comparisons := make([]design.Comparison, len(members))
-	var comparers sync.WaitGroup
-	turns := make(chan struct{}, together)
-	for i, m := range members {
-		turns <- struct{}{}
-		comparers.Go(func() {
-			defer func() { <-turns }()
-			comparison, err := o.compare(c, d, validateParams{Binary: m.Binary, Wait: p.Wait, Target: instance.Target{Endpoint: m.Name}})
-			if err != nil {
-				comparison = notCompared("error", "unreachable", m.Binary, withHint(err))
-			}
-			comparisons[i] = comparison
-		})
-	}
-	comparers.Wait()
+	sideBySide(members, func(i int, m member) {
+		comparison, err := o.compare(c, d, validateParams{Binary: m.Binary, Wait: p.Wait, Target: instance.Target{Endpoint: m.Name}})
+		if err != nil {
+			comparison = notCompared("error", "unreachable", m.Binary, withHint(err))
+		}
+		comparisons[i] = comparison
+	})
 	return comparisons
 }
 

@@ -37,35 +37,43 @@ func liveRecords(c *pipeline.Call, client aimx.Client, records []aimx.Record) []
 // sample reads that many values of each group of records, from its first few keys. Mailboxes are left
 // alone, since reading takes the message. The caller reports a group that yields none.
 func sample(c *pipeline.Call, client aimx.Client, groups [][]*design.LiveRecord, values int, ringWait time.Duration) {
-	const together, tries, patience = 16, 3, 10 * time.Second
+	const tries, patience = 3, 10 * time.Second
 	ctx, cancel := context.WithTimeout(c, patience+2*ringWait)
 	defer cancel()
 	if traits, err := client.Traits(ctx); err != nil || traits.Board {
 		ringWait = 0 // waiting would take one of the application's few reader slots
 	}
-	var readers sync.WaitGroup
-	turns := make(chan struct{}, together)
-	for _, group := range groups {
+	sideBySide(groups, func(_ int, group []*design.LiveRecord) {
 		group = slices.DeleteFunc(group, func(r *design.LiveRecord) bool { return r.Buffer != aimx.Ring && r.Buffer != aimx.SingleLatest })
 		// Rings last, since they make us wait.
 		slices.SortStableFunc(group, func(a, b *design.LiveRecord) int { return cmp.Compare(a.Capacity, b.Capacity) })
-		turns <- struct{}{}
-		readers.Go(func() {
-			defer func() { <-turns }()
-			wait, read := ringWait, 0
-			for _, r := range group[:min(len(group), tries)] {
-				value, err := client.Get(ctx, r.Key, wait)
-				if err == nil {
-					r.Sample = value
-					read++
-				} else if r.Buffer == aimx.Ring {
-					wait = ringWait / tries // one silent ring makes more of them likely
-				}
-				if read == values {
-					return
-				}
+		wait, read := ringWait, 0
+		for _, r := range group[:min(len(group), tries)] {
+			value, err := client.Get(ctx, r.Key, wait)
+			if err == nil {
+				r.Sample = value
+				read++
+			} else if r.Buffer == aimx.Ring {
+				wait = ringWait / tries // one silent ring makes more of them likely
 			}
+			if read == values {
+				return
+			}
+		}
+	})
+}
+
+// sideBySide calls do for a few items at a time, and returns when all are done.
+func sideBySide[T any](items []T, do func(int, T)) {
+	const together = 16
+	var running sync.WaitGroup
+	turns := make(chan struct{}, together)
+	for i, item := range items {
+		turns <- struct{}{}
+		running.Go(func() {
+			defer func() { <-turns }()
+			do(i, item)
 		})
 	}
-	readers.Wait()
+	running.Wait()
 }

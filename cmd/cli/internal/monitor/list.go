@@ -26,6 +26,9 @@ var verdicts = map[string]func(result gjson.Result) diagnosis{
 			d.Findings = append(d.Findings, Finding{severities[conflict.Get("severity").Str],
 				conflict.Get("conflict_type").Str, conflict.Get("record_name").Str, message})
 		}
+		for what := range result.Get("unchecked").Values() {
+			d.Unchecked = append(d.Unchecked, what.Str)
+		}
 		return d
 	},
 	"generate": func(result gjson.Result) (d diagnosis) {
