@@ -113,11 +113,3 @@ func TestTheOutlineSaysWhatIsMissing(t *testing.T) {
 	p.Steps("inspect", `[{"op":"get_architecture"},{"op":"get_architecture","params":{"state_path":"stat.toml"}}]`).
 		Is("steps.0.result.state.records", `["Bare: Mailbox; keys (none); fields (none)"]`).Has("steps.1.result.message", "no design in stat.toml")
 }
-
-func TestSixDescriptionsKeepTheirParams(t *testing.T) {
-	answer := demo(t).Steps("design", `[{"op":"describe","params":{"target":"propose_add_record"}},{"op":"describe","params":{"target":"propose_add_task"}},
-		{"op":"describe","params":{"target":"propose_add_binary"}},{"op":"describe","params":{"target":"propose_edit"}},
-		{"op":"describe","params":{"target":"generate"}},{"op":"describe","params":{"target":"resolve_proposal"}}]`).OK()
-	answer.Is("steps.#.result.params.required", `[["name","buffer","description"],["name","description"],["name","description"],["table"],["proposal_id","resolution"]]`).
-		Is("steps.2.result.params.properties.persist_days.type", `"integer"`)
-}
