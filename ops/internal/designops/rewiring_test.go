@@ -69,6 +69,7 @@ func TestWritersAreCountedForEachBinary(t *testing.T) {
 	p.Call("generate", `{"mode":"project"}`).Is(`written.#(%"*/main.rs")#|#`, "4").Is("written.0", `"Cargo.toml"`)
 }
 
+//nolint:misspell // the slips are the input
 func TestSlipsGetAWarningAndStay(t *testing.T) {
 	t.Parallel()
 	plant := testdata("faults/plant.toml") + "\n[[binaries]]\nname = \"edge\"\n\n[[binaries.external_connectors]]\nprotocol = \"mqtt\"\nenv_var = \"URL\"\n"
