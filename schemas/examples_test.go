@@ -32,7 +32,8 @@ func TestEveryExampleRunsAndFitsItsSchemas(t *testing.T) {
 			prepare()
 			example := op.Example
 			if strings.Contains(example, "HANDLE") {
-				example = strings.ReplaceAll(example, "HANDLE", run(`{"budget":700,"steps":["describe"]}`, false).Get("steps.0.cut.handle").Str)
+				long := `{"budget":700,"input":{"rows":[` + strings.Repeat("1,", 2000) + `1]},"steps":[{"op":"eval","params":{"expr":"$input.rows"}}]}`
+				example = strings.ReplaceAll(example, "HANDLE", run(long, false).Get("steps.0.cut.handle").Str)
 			}
 			validate(t, "the example", pipeline.ListSchema(), `{"steps":`+example+`}`)
 			if !gjson.Get(example, `#(op=="`+op.Name+`")`).Exists() {
