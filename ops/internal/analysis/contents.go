@@ -29,6 +29,8 @@ type tally struct {
 	// example is the last value that did not pass, and misfit why the condition could not be applied to one.
 	example string
 	misfit  error
+	// fitted is set once a value has had every field that the condition names.
+	fitted bool
 }
 
 func (c *contents) tally(rule *expect.Rule) *tally {
@@ -63,15 +65,17 @@ func (l *look) inspect(f *feed, value aimx.Value, fresh bool) {
 
 func (l *look) test(t *tally, rule *expect.Rule, value []byte) {
 	holds, err := rule.Holds.Matches(l.call, value)
-	if !holds && err == nil {
+	if err == nil && (!holds || !t.fitted) {
 		err = rule.Holds.Fits(value)
+		t.fitted = t.fitted || err == nil
 	}
+	t.misfit = cmp.Or(err, t.misfit)
 	switch {
 	case holds:
 		t.passed++
 		return
 	case err != nil:
-		t.misfits, t.misfit = t.misfits+1, err
+		t.misfits++
 	default:
 		t.failed++
 	}
@@ -141,7 +145,7 @@ func (r *report) checkHolds(f *feed, rule *expect.Rule) *finding {
 	case t.failed > 0 || t.misfits > 0 && t.passed > 0:
 		return newFinding(rule.Severity, "bad_value", key, 0, "%s breaks %s (%s), as %d of %d values did",
 			t.example, rule.HoldsText, rule.Place, t.failed+t.misfits, t.failed+t.misfits+t.passed)
-	case t.misfits > 0:
+	case t.misfit != nil && (t.misfits > 0 || !t.fitted):
 		r.cannot(key, "whether %s meets "+rule.Place+": "+wording(t.misfit)).decisive = true
 	case t.passed == 0:
 		r.awaitValues(f, "whether the values of %s are good", 1)

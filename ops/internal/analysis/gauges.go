@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -65,11 +66,11 @@ func steady(was, is track.Gauge) bool {
 	return was.Last == is.Last && math.Abs(sum-was.Mean*float64(was.Count)-is.Last*float64(is.Count-was.Count)) <= rounding*math.Abs(sum)
 }
 
-// testGauge applies the conditions that ask for no other field.
+// testGauge applies the conditions that ask for no other field. One with ?? or ?. might, unseen.
 func (l *look) testGauge(f *feed, signal string, reading float64) {
 	value, _ := json.Marshal(map[string]float64{signal: reading}) // it came as JSON
 	for _, rule := range f.rules {
-		if !rule.Holds.IsZero() && rule.Holds.Fits(value) == nil {
+		if !rule.Holds.IsZero() && !strings.Contains(rule.HoldsText, "?") && rule.Holds.Fits(value) == nil {
 			l.test(f.tally(rule), rule, value)
 		}
 	}
