@@ -233,3 +233,14 @@ func BenchmarkGenerate(b *testing.B) {
 		})
 	}
 }
+
+func FuzzStubsKeepTheUsersBytes(f *testing.F) {
+	files := must(project(fixture("plant"))).Files
+	f.Add(testdata("tasks.rs"))
+	f.Add("}) include!( /* \"")
+	f.Fuzz(func(t *testing.T, text string) {
+		if completed, _, err := files[len(files)-1].Tasks.Complete(text); err != nil || !strings.HasPrefix(completed, text) {
+			t.Errorf("%q became %q, with %v", text, completed, err)
+		}
+	})
+}

@@ -31,3 +31,18 @@ func TestWhatCannotBeEditedStays(t *testing.T) {
 		}
 	}
 }
+
+// Whatever the user has written, a merge gives a file that needs no more, or leaves it as it is.
+func FuzzMerge(f *testing.F) {
+	const wanted = "[package]\nname = \"n\"\n[workspace]\nmembers = [\"m\"]\n[dependencies]\na = \"1\"\nb = { version = \"2\", features = [\"x\"] }\n"
+	for _, seed := range []string{wanted, "package.name.a = 1\n[[dependencies.b]]\n", "workspace = { members = [1, ['m'], 'old'] }\n[dependencies]\nb = []\n"} {
+		f.Add(seed)
+	}
+	retired := func(_, item string) bool { return item == "old" }
+	f.Fuzz(func(t *testing.T, old string) {
+		merged, _, err := Merge(old, wanted, retired)
+		if err != nil && merged != old || err == nil && !HasWorkspace(merged) {
+			t.Errorf("%q became %q, with %v", old, merged, err)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -79,4 +80,21 @@ func TestWrites(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
+}
+
+// A type goes into Rust unquoted, so it must hold nothing but what was read of it.
+func FuzzParseType(f *testing.F) {
+	for _, seed := range []string{"u8", "Option< Vec<[f32;03]> >", "Vec<u8>, x: Vec<u8>", "[u8; 99999999999999999999]"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		parsed, err := ParseType(text)
+		if err != nil {
+			return
+		}
+		again, err := ParseType(parsed.String())
+		if err != nil || again.String() != parsed.String() || strings.ContainsAny(parsed.String(), ",:{}\n") {
+			t.Errorf("%q gives %s, and then %s, %v", text, parsed, again, err)
+		}
+	})
 }

@@ -70,7 +70,7 @@ func (o *Ops) proposeImport() *pipeline.Definition {
 
 // typedRecords lists the records that m selects. Only the full list has the Rust types, which name the design's records.
 func typedRecords(c *pipeline.Call, client aimx.Client, m instance.Matching) ([]aimx.Record, error) {
-	all, err := client.Records(c)
+	all, err := client.Sparing().Records(c)
 	if instance.NoRoom(c, err, "each key becomes a record named after it, since the Rust types could not be listed") {
 		all, err = client.Index(c)
 	}
