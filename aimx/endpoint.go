@@ -214,13 +214,15 @@ var keptInKeys = strings.NewReplacer("%2A", "*", "%2C", ",", "%2F", "/", "%3A", 
 
 func keysText(keys string) string { return keptInKeys.Replace(url.QueryEscape(keys)) }
 
+// onlyStars hides from path.Match all else that it gives a meaning to.
+var onlyStars = strings.NewReplacer("/", "\x00", "?", "\x01", "[", "\x02", `\`, "\x03")
+
 // statedBuffer returns the kind of buffer that the endpoint gives for a key.
 func (e Endpoint) statedBuffer(key string) string {
 	names := func(patterns string) bool {
 		return slices.ContainsFunc(strings.Split(patterns, ","), func(pattern string) bool {
-			// A key may hold slashes, at which path.Match would end a star.
-			matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(key, "/", "\x00"))
-			return matched || pattern == key
+			matched, _ := path.Match(onlyStars.Replace(pattern), onlyStars.Replace(key))
+			return matched
 		})
 	}
 	switch {

@@ -81,7 +81,7 @@ func (s *session) join(ctx context.Context, sub *Subscription, heap int) (err er
 
 func (f *feed) add(sub *Subscription) {
 	sub.feed, f.listeners[sub] = f, struct{}{}
-	if f.record.Buffer != Ring && f.last != nil {
+	if f.record.hasCurrent() && f.last != nil {
 		sub.push(f.record.Key, f.last)
 	}
 }
@@ -181,9 +181,12 @@ func (f *feed) settle(r *request) {
 func (f *feed) renew() *request {
 	f.doubt()
 	f.counted = false
-	f.renewed = f.record.Buffer != Ring
+	f.renewed = f.record.hasCurrent()
 	f.unsubscribe()
-	return f.session.readerChange(f.settle, f.subscribeAnew())
+	return f.session.readerChange(func(r *request) {
+		f.doubt() // the first may have gone into a batch that was taken meanwhile
+		f.settle(r)
+	}, f.subscribeAnew())
 }
 
 func (f *feed) receive(m message) {
@@ -218,9 +221,7 @@ func (f *feed) receive(m message) {
 var errOverrun = errorf(Limit, "they came faster than the connection took them")
 
 // past reports whether m is the last value from before, which a WebSocket also sends for a ring or a mailbox.
-func past(m message, r Record) bool {
-	return m.kind == snap && (r.Buffer == Ring || r.Buffer == Mailbox)
-}
+func past(m message, r Record) bool { return m.kind == snap && !r.hasCurrent() }
 
 func (f *feed) receiveMatch(m message, gap uint64) {
 	repeated := false

@@ -16,8 +16,8 @@ const (
 	rarestCheck, rarestBoardCheck = 30 * time.Second, 3 * time.Second
 	// The pause between tries to get back doubles from firstRetry.
 	firstRetry, slowestRetry = 50 * time.Millisecond, 2 * time.Second
-	// refusedRetry is the pause after the instance was there and had nothing to follow.
-	refusedRetry = 30 * time.Second
+	// If the instance is there and has nothing to follow, it doubles up to slowestRefusedRetry.
+	slowestRefusedRetry = 30 * time.Second
 )
 
 // EventKind tells a value from the marks of a gap.
@@ -68,9 +68,11 @@ type Follower struct {
 	stop     context.CancelFunc
 	stopped  chan struct{}
 
-	turn    chan struct{} // held to open, check or close subscriptions; guards the two below
+	turn    chan struct{} // held to open, check or close subscriptions; guards the three below
 	alive   time.Time     // when the instance last answered a check
 	checked map[*Subscription]time.Time
+	// topics are those of a WebSocket that are no keys. Only a value shows one, and a restart loses it.
+	topics map[string]Record
 
 	mu sync.Mutex
 	following
@@ -85,7 +87,7 @@ type Follower struct {
 // wildcards that match nothing else, then polls what can be polled, and skips the rest.
 func (c Client) Follow(ctx context.Context, patterns ...string) (*Follower, error) {
 	f := &Follower{client: c, patterns: patterns, queue: newQueue(), trouble: make(chan struct{}, 1),
-		stopped: make(chan struct{}), turn: make(chan struct{}, 1), alive: time.Now(), checked: map[*Subscription]time.Time{}}
+		stopped: make(chan struct{}), turn: make(chan struct{}, 1), alive: time.Now(), checked: map[*Subscription]time.Time{}, topics: map[string]Record{}}
 	var err error
 	f.following, err = f.open(ctx, true)
 	if err != nil {
@@ -172,7 +174,7 @@ func (f *Follower) supervise(ctx context.Context) {
 		case unreached(broken):
 			pause, retry = retry, min(2*retry, slowestRetry)
 		default:
-			pause = refusedRetry
+			pause = min(max(2*pause, time.Second), slowestRefusedRetry)
 		}
 	}
 }

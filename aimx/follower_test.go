@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -166,5 +167,83 @@ func TestMatchesAgreesWithTheServer(t *testing.T) {
 				t.Fatalf("%s on %s: the server says %t", pattern, record.Key, matched[record.Key] != nil)
 			}
 		}
+	}
+}
+
+func TestAFollowerKeepsATopicThatHasNoValueAfterARestart(t *testing.T) {
+	t.Parallel()
+	config := sim.Config{Endpoint: "ws://127.0.0.1:0/ws", Records: []sim.Record{
+		{Key: "renamed", Outbound: []sim.Tap{{URL: "ws://other.topic"}}},
+		{Key: "plain", Outbound: []sim.Tap{{URL: "ws://plain"}}},
+	}}
+	instance := aimxtest.Sim(t, config)
+	config.Endpoint = instance.Endpoint()
+	c := connect(t, config.Endpoint, aimx.Options{})
+	check(t, instance.Produce("renamed", "1"))
+	eventually(t, "the topic has a value", func() bool { return errorOf(c.Lookup(t.Context(), "other.topic")) == nil })
+	followers := []*aimx.Follower{follow(t, c, "other.topic", "plain"), follow(t, c, "#")}
+	check(t, instance.Close())
+	aimxtest.Sim(t, config)
+	for _, f := range followers {
+		eventsUntil(t, f, func(e aimx.Event) bool { return e.Kind == aimx.Resumed })
+		eventually(t, "it is back", func() bool { return f.Coverage().Broken == nil })
+		if now := f.Coverage(); !slices.Contains(now.Keys, "other.topic") {
+			t.Errorf("the coverage is %+v", now)
+		}
+	}
+}
+
+func TestASecondFollowerOfALinkedMailboxGetsNoPastMessage(t *testing.T) {
+	t.Parallel()
+	instance := aimxtest.Sim(t, sim.Config{Endpoint: "ws://127.0.0.1:0/ws", Records: []sim.Record{
+		{Key: "box", Buffer: sim.Mailbox, Outbound: []sim.Tap{{URL: "ws://box"}}},
+	}})
+	c := connect(t, instance.Endpoint(), aimx.Options{})
+	first := follow(t, c, "box")
+	check(t, instance.Produce("box", "1"))
+	eventsUntil(t, first, valueOf("box"))
+	if events, _ := follow(t, c, "box").Take(0); len(events) > 0 {
+		t.Errorf("it began with %+v", events)
+	}
+}
+
+func TestStatedRingsGetTheSubscriptions(t *testing.T) {
+	t.Parallel()
+	records := []sim.Record{{Key: "z?", Buffer: sim.Ring}, {Key: "zz", Buffer: sim.Mailbox}}
+	for i := range 1000 {
+		records = append(records, sim.Record{Key: fmt.Sprint("latest", i), Initial: []byte("0")})
+	}
+	instance := aimxtest.Sim(t, sim.Config{Endpoint: "tcp://127.0.0.1:0", Records: records})
+	c := connect(t, instance.Endpoint()+"?latest=latest*&rings=z?", aimx.Options{})
+	keys := []string{"z?", "zz"}
+	for _, r := range records[2:32] {
+		keys = append(keys, r.Key)
+	}
+	now := follow(t, c, keys...).Coverage()
+	if len(now.Skipped) > 0 || slices.Contains(now.Polled, "z?") || !slices.Contains(now.Polled, "zz") {
+		t.Errorf("the coverage is %+v", now)
+	}
+}
+
+func TestARenewalOnABoardIsNotExactUntilAValueComes(t *testing.T) {
+	t.Parallel()
+	config := sim.Config{NoCounters: true, Board: &sim.Board{Heap: 1 << 20, ReceiveBuffer: 256}, Records: []sim.Record{{Key: "a", Buffer: sim.Ring}}}
+	var subs atomic.Int32
+	instance, r := relayedSim(t, aimx.Serial, config, func(p passage) {
+		if !strings.Contains(p.payload, `"t":"sub"`) || subs.Add(1) == 1 { // a later one finds no slot
+			p.pass()
+		}
+	})
+	sub := subscribe(t, connect(t, r.endpoint, aimx.Options{}), "a")
+	check(t, instance.Produce("a", "1"))
+	collect(t, sub, 1)
+	eventually(t, "it is renewed", func() bool {
+		sub.Check(t.Context())
+		return subs.Load() > 1
+	})
+	sub.Take(0)
+	check(t, instance.Produce("a", "2"))
+	if batch := sub.Take(0); batch.Exact {
+		t.Errorf("the batch is %+v", batch)
 	}
 }

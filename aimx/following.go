@@ -99,7 +99,7 @@ func (f *Follower) resolve(ctx context.Context, s *session, first bool, skipped 
 	}
 	all, wanted = index.keys, map[string]Record{}
 	if s.topics && slices.ContainsFunc(f.patterns, IsPattern) {
-		all = slices.Compact(slices.Sorted(slices.Values(slices.Concat(all, s.topicsWithValue(ctx)))))
+		all = slices.Compact(slices.Sorted(slices.Values(slices.Concat(all, s.topicsWithValue(ctx), slices.Collect(maps.Keys(f.topics))))))
 	}
 	for _, pattern := range f.patterns {
 		keys := []string{pattern}
@@ -110,10 +110,7 @@ func (f *Follower) resolve(ctx context.Context, s *session, first bool, skipped 
 			skipped[pattern] = cmp.Or(index.noKeys, noRecord(pattern, all))
 		}
 		for _, key := range keys {
-			r, _, err := f.client.lookUp(ctx, s, key)
-			if err == nil {
-				err = s.followable(r, index)
-			}
+			r, err := f.lookUp(ctx, s, key)
 			if err != nil {
 				skipped[key] = err
 			} else {
@@ -128,6 +125,21 @@ func (f *Follower) resolve(ctx context.Context, s *session, first bool, skipped 
 		return nil, nil, errorf(Invalid, "no record is named")
 	}
 	return wanted, all, nil
+}
+
+// lookUp returns a record that can be followed.
+func (f *Follower) lookUp(ctx context.Context, s *session, key string) (Record, error) {
+	if r, known := f.topics[key]; known {
+		return r, nil
+	}
+	r, index, err := f.client.lookUp(ctx, s, key)
+	if err != nil {
+		return r, err
+	}
+	if _, isKey := index.index[key]; s.topics && !isKey {
+		f.topics[key] = r
+	}
+	return r, s.followable(r, index)
 }
 
 // arrange decides how each record is followed. A subscription of its own is best, as only that counts its loss.
@@ -159,8 +171,9 @@ func (f *Follower) arrange(ctx context.Context, s *session, wanted map[string]Re
 		}
 	}
 	// Rings first, since their values cannot be polled.
+	rank := map[string]int{Ring: -1}
 	records := slices.SortedFunc(maps.Values(wanted), func(a, b Record) int {
-		return cmp.Or(cmp.Compare(b.Capacity, a.Capacity), cmp.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(rank[a.Buffer], rank[b.Buffer]), cmp.Compare(a.Key, b.Key))
 	})
 	for i, r := range records {
 		r.polled = i >= room

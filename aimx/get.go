@@ -51,6 +51,9 @@ func (c Client) get(ctx context.Context, s *session, r Record) (json.RawMessage,
 		s.peekable.Delete(r.Key) // a board has restarted
 		s.link.leaveCursor()
 	}
+	if refused(err, "not_found") && s.board && r.Buffer != Mailbox {
+		c.note("%q had no value, so unless it is a mailbox the board keeps one of its reader slots taken until it is reset", r.Key)
+	}
 	switch {
 	case refused(err, "not_found") && r.unlisted:
 		return nil, errorf(NoValue, "%q has no value to peek at", r.Key).WithHint("it is empty, or a ring; use watch to wait for a value")

@@ -42,8 +42,15 @@ func (c cost) of(keys []string) int {
 
 // valueCost is that of a write: the value is parsed, cloned, read back and printed.
 func valueCost(value []byte) int {
-	const perByte, perObject, perMember = 16, 1000, 150
-	return requestCost + perByte*len(value) + perObject*bytes.Count(value, []byte("{")) + perMember*bytes.Count(value, []byte(","))
+	const perByte, perObject, perList, perMember = 16, 1300, 150, 150
+	count := func(mark string) int { return bytes.Count(value, []byte(mark)) }
+	return requestCost + perByte*len(value) + perObject*count("{") + perList*count("[") + perMember*count(",")
+}
+
+// queryCost is that of reading a query, whose name is the caller's own text.
+func queryCost(params []byte) int {
+	const perByte = 8
+	return requestCost + perByte*len(params)
 }
 
 // heap returns the free heap that this client keeps to, or 0 for no bound.

@@ -176,9 +176,16 @@ func (s *session) unanswered(r *request) *Error {
 			WithHint("the instance may be at its limit of connections (16 by default), or this is not AimDB").Because(errTurnedAway)
 	case s.lasting:
 		return errorf(e.Code, "no AimX greeting came back: %s", e.Message).
-			WithHint("reset the board, which is silent after a panic or an error on its line; check the cable, the baud rate, and that the firmware runs AimDB's serial server").Because(e)
+			WithHint("reset the board, which is silent after a panic or an error on its line; check the cable, the baud rate, and that the firmware runs AimDB's serial server%s", s.heapAdvice()).Because(e)
 	}
 	return errorf(e.Code, "no AimX greeting came back: %s", e.Message).WithHint("%s", cmp.Or(e.Hint, "check that this is AimDB")).Because(e)
+}
+
+func (s *session) heapAdvice() string {
+	if s.link.peer.freeHeap() > 0 {
+		return ""
+	}
+	return "; a greeting can also exhaust a small heap, so " + giveHeap
 }
 
 func (s *session) welcome(r *request) *Error {

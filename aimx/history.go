@@ -99,22 +99,29 @@ type walk struct {
 	window   time.Duration
 	pageRows int
 	rate     float64 // the highest seen, in rows a second
+	// crowded is set if the millisecond at To has filled a page, and so is asked for by itself.
+	crowded bool
 }
 
 func (c Client) startWalk(ctx context.Context, q Query) (*walk, error) {
 	return read(ctx, c, func(s *session) (*walk, error) {
 		const perRow = 60 * time.Millisecond // a little over what 20 values a second need
-		w := &walk{Query: q, client: c, pageBytes: s.pageBytes, scan: math.MaxInt64,
+		w := &walk{Query: q, client: c, pageBytes: s.pageBytes, roundTrip: math.MaxInt64, scan: math.MaxInt64,
 			window:   min(max(time.Duration(q.Limit)*perRow, 2*time.Second), time.Minute),
 			pageRows: max(2, min(s.pageBytes/2048, 2000))} // rows may be large
 		if heap := c.heap(s); heap > 0 {
 			const heapPerByte = 32
 			w.pageBytes, w.pageRows = min(w.pageBytes, heap/heapPerByte), 2
 		}
-		start := time.Now()
-		err := s.ping(ctx)
-		w.roundTrip = time.Since(start)
-		return w, err
+		// One ping may wait behind another walk's query, and a long scan would then pass for none.
+		for range 2 {
+			start := time.Now()
+			if err := s.ping(ctx); err != nil {
+				return nil, err
+			}
+			w.roundTrip = min(w.roundTrip, time.Since(start))
+		}
+		return w, nil
 	})
 }
 
@@ -124,13 +131,16 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 		end = time.Now() // the query stays open, since the instance's clock may be ahead
 	}
 	q := Query{Name: w.Name, From: end.Add(-w.window).Truncate(time.Millisecond), To: w.To, Limit: min(w.Limit, w.pageRows)}
+	if w.crowded {
+		q.From, q.Limit = w.To, w.Limit
+	}
 	last := !q.From.After(w.From) || q.From.UnixMilli() <= 0
 	if last {
 		q.From = w.From
 	}
 	rows, took, err := w.client.query(ctx, q)
-	if Is(err, Limit) && q.Limit > 2 {
-		w.pageRows = max(2, q.Limit/16) // the reply was too large
+	if Is(err, Limit) && q.Limit > 1 && !w.crowded {
+		w.pageRows = max(1, q.Limit/16) // the reply was too large
 		return w.next(ctx)
 	}
 	if err != nil {
@@ -153,10 +163,10 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 		page.Last = last || len(rows) > 0 && rows[0].At.Before(q.From)
 	}
 	w.To, w.Limit = page.From.Add(-time.Millisecond), w.Limit-len(page.Rows)
-	w.resize(rows, page.From, full, w.headroom(took))
-	if full && len(page.Rows) == 0 {
-		w.pageRows = 2 * q.Limit // one millisecond holds more than a page
+	if !w.crowded {
+		w.resize(rows, page.From, full, w.headroom(took))
 	}
+	w.crowded = full && len(page.Rows) == 0
 	return page, nil
 }
 
@@ -185,7 +195,7 @@ func (w *walk) resize(rows []Stored, from time.Time, full bool, headroom float64
 	if len(rows) > 0 {
 		if full {
 			largest := slices.MaxFunc(rows, func(a, b Stored) int { return a.size() - b.size() })
-			w.pageRows = max(2, min(w.pageBytes/largest.size(), int(float64(max(w.pageRows, 256))*headroom)))
+			w.pageRows = max(1, min(w.pageBytes/largest.size(), int(float64(max(w.pageRows, 256))*headroom)))
 		}
 		rate := float64(len(rows)) / max(rows[len(rows)-1].At.Sub(from).Seconds(), 0.001)
 		w.rate = max(w.rate, rate)

@@ -33,6 +33,7 @@ type request struct {
 	result json.RawMessage
 	err    error
 	bare   bool // the answer was an AimX 1.0 greeting
+	hungUp bool // its reply was the next one due when the instance hung up
 }
 
 // link is one open transport. The instance answers in order, so requests wait in one queue
@@ -287,6 +288,7 @@ func (l *link) close(cause *Error) {
 	}
 	l.closed = true
 	if l.hangsUp && l.sent > 0 && errors.Is(cause, errConnectionLost) {
+		l.queue[0].hungUp = true
 		l.peer.beCareful()
 	}
 	l.endSession(cause)

@@ -82,7 +82,9 @@ func (s *session) queueListing(what listing) *request {
 			case s.hangsUp && r.err == nil:
 				l.peer.answered(what)
 			case s.hangsUp && lostInFlight(r.err):
-				l.peer.hungUpOn(what)
+				if r.hungUp {
+					l.peer.hungUpOn(what)
+				}
 				r.err = inDoubt(r.err, false) // the next try knows more, so this one does not count
 			}
 		})

@@ -72,6 +72,9 @@ func (c Client) query(ctx context.Context, q Query) (rows []Stored, took time.Du
 			return nil, errorf(Unsupported, "history is not available on AimX 4.0, whose time unit aimpipe does not know").
 				WithHint("use watch or drain_record")
 		}
+		if err := c.checkHeap(s, "the query", queryCost(params)); err != nil {
+			return nil, err
+		}
 		turn := s.link.peer.queries
 		select {
 		case turn <- struct{}{}:

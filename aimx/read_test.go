@@ -255,3 +255,24 @@ func TestOnlyCountersNeedTheListOfRecords(t *testing.T) {
 		}
 	})
 }
+
+func TestAListingIsNotBlamedForAnotherReply(t *testing.T) {
+	t.Parallel()
+	var lists atomic.Int32
+	_, r := relayedSim(t, aimx.TCP, sim.Config{}, func(p passage) {
+		switch {
+		case strings.Contains(p.payload, "record.list") && lists.Add(1) == 2:
+			p.cut()
+		case lists.Load() >= 2, !strings.Contains(p.payload, "record."):
+			p.pass()
+		}
+	})
+	c := connect(t, r.endpoint, aimx.Options{})
+	check(t, c.Connect(t.Context()))
+	var ahead aimx.Client
+	for range 2 {
+		c.SendInfo()
+		ahead, _ = c.SendRecords()
+	}
+	must(ahead.Records(t.Context()))(t)
+}

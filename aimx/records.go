@@ -42,6 +42,9 @@ type Record struct {
 
 func (r Record) polls() bool { return r.unlisted || r.polled }
 
+// hasCurrent reports whether the last value is a state that still holds, and not a past event.
+func (r Record) hasCurrent() bool { return r.Buffer != Ring && r.Buffer != Mailbox }
+
 // Counters count since the instance started or was reset. Consumed and Dropped sum over all readers.
 type Counters struct {
 	Produced, Consumed, Dropped uint64

@@ -46,9 +46,10 @@ func newSession(l *link) *session {
 }
 
 // fixed is how long records and graph may be taken as unchanged. A socket dies with its
-// instance, but a lasting session outlives a board that is flashed anew.
+// instance, but a lasting session outlives a board that is flashed anew. Subscriptions may have
+// taken the heap that asking again needs, and their checks notice a board that is away for so long.
 func (s *session) fixed() time.Duration {
-	if s.lasting {
+	if s.lasting && len(s.slots) == 0 {
 		return 30 * time.Second
 	}
 	return math.MaxInt64

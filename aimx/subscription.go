@@ -67,9 +67,10 @@ type standing struct {
 
 func (s *Subscription) standing() (now standing) {
 	f, on := s.feed, s.feed.session
-	var proven bool
+	var proven, heard bool
 	on.link.update(func() {
 		now, proven = standing{ended: f.err, polled: f.pollPause > 0, silent: time.Since(f.heard)}, f.proven
+		heard = f.seq > 0
 	})
 	switch {
 	case on.board && now.polled:
@@ -82,6 +83,9 @@ func (s *Subscription) standing() (now standing) {
 	}
 	// A WebSocket's count begins after the connector's own reader.
 	now.counted = on.tagged && !on.topics && s.record.Buffer == Ring && !now.polled && now.doubt == "" && now.ended == nil
+	if on.board && !heard {
+		now.counted = false // a renewal may have found no free slot
+	}
 	return now
 }
 

@@ -1,0 +1,64 @@
+package aimx_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"aimpipe/aimx"
+	"aimpipe/internal/rig"
+)
+
+func TestNoRequestOutgrowsABoardsHeap(t *testing.T) {
+	t.Parallel()
+	nested := func(open, end string) func(int) string {
+		return func(n int) string { return strings.Repeat(open, n) + "1" + strings.Repeat(end, n) }
+	}
+	rig.Each(t, func(t *testing.T, kind rig.Kind) {
+		board := kind.Board(t, rig.BoardOptions{})
+		c := connect(t, fmt.Sprint(board.Endpoint, "&heap=", board.FreeHeap), aimx.Options{})
+		write := func(value func(int) string) func(int) error {
+			return func(n int) error { return errorOf(c.Set(t.Context(), "setting", []byte(value(n)))) }
+		}
+		for name, send := range map[string]func(size int) error{
+			"lists":         write(nested("[", "]")),
+			"objects":       write(nested(`{"a":`, "}")),
+			"lists in rows": write(func(n int) string { return "[" + strings.Repeat("[1],", n) + "1]" }),
+			"a query's name": func(n int) error {
+				return errorOf(c.History(t.Context(), aimx.Query{Name: strings.Repeat("x", 50*n)}))
+			},
+		} {
+			for size := 1; ; size += 1 + size/4 {
+				err := send(size)
+				if aimx.Is(err, aimx.Limit) {
+					wantError(t, err, aimx.Limit, "heap")
+					break
+				}
+				if board.View().Panicked || size > 80 {
+					t.Fatalf("%s of size %d: %v", name, size, err)
+				}
+			}
+		}
+	})
+}
+
+func TestSubscriptionsLeaveABoardReadable(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, kind rig.Kind) {
+		c := connect(t, kind.Board(t, rig.BoardOptions{}).Endpoint+"&heap=10KiB", aimx.Options{})
+		follow(t, c, "counter", "ring.quick", "ring.slow")
+		aimx.Age(c)
+		if got := get(t, c, "setting"); got != `{"n":0}` {
+			t.Errorf("the setting is %s", got)
+		}
+	})
+}
+
+func TestABoardThatDiesOfItsGreetingIsToldOfHeap(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, kind rig.Kind) {
+		c := connect(t, kind.Board(t, rig.BoardOptions{Records: 20}).Endpoint, aimx.Options{Timeout: 2 * time.Second})
+		wantError(t, c.Connect(t.Context()), aimx.Timeout, "heap=")
+	})
+}
