@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/aimx/sim"
 	"aimpipe/internal/rig"
 )
 
@@ -61,4 +62,19 @@ func TestABoardThatDiesOfItsGreetingIsToldOfHeap(t *testing.T) {
 		c := connect(t, kind.Board(t, rig.BoardOptions{Records: 20}).Endpoint, aimx.Options{Timeout: 2 * time.Second})
 		wantError(t, c.Connect(t.Context()), aimx.Timeout, "heap=")
 	})
+}
+
+type notes []string
+
+func (n *notes) Note(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
+
+func TestASlotLeftTakenOnABoardIsNoted(t *testing.T) {
+	t.Parallel()
+	config := sim.Config{Board: &sim.Board{Heap: 1 << 20, ReceiveBuffer: 256}, Records: []sim.Record{{Key: "a", Buffer: sim.Ring, Raw: true}}}
+	instance, r := relayedSim(t, aimx.Serial, config, passage.pass)
+	var heard notes
+	wantError(t, errorOf(connect(t, r.endpoint, aimx.Options{}).Noting(&heard).Get(t.Context(), "a", 0)), aimx.NoValue, "buffer")
+	if instance.Stats().Cursors > 0 != strings.Contains(fmt.Sprint(heard), "until it is reset") {
+		t.Errorf("%d cursors are left, and the notes are %q", instance.Stats().Cursors, heard)
+	}
 }
