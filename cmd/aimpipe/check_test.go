@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
@@ -54,7 +55,7 @@ func TestCheck(t *testing.T) {
 		code        int
 		says        string
 	}{
-		{"check --connect HEALTHY", "", 0, `^AIMDB OK - no fault in 1 instance`},
+		{"check --connect HEALTHY", "", 0, `^AIMDB OK - no fault in 1 instance; no expectations were given\n`},
 		{"check --discover-dir FOUNDDIR", "", 0, `^AIMDB OK - no fault in 1 instance`},
 		{"check --demo", "", 2, `^AIMDB CRITICAL - slow_consumer work.jobs: `},
 		{"check --connect GONE", "", 2, `^AIMDB CRITICAL - unreachable: .*gone.sock`},
@@ -77,6 +78,12 @@ func TestCheck(t *testing.T) {
 		{"check --seconds 0", "", 3, `from 0.1 to 3600`},
 		{"check --format csv", "", 3, `text, json, junit, prometheus`},
 		{"check --format prometheus --tag odd", "", 3, `aimdb_check_status 3\n(?s:.*)no fleet`},
+		{"check --workspace GONE --connect HEALTHY", "", 3, `the workspace cannot be read`},
+		{"check --expect GONE --connect HEALTHY", "", 3, `gone.sock: no such file`},
+		{"check --expect= --connect HEALTHY", "", 3, `--expect is empty`},
+		{"check --state GONE/state --connect HEALTHY", "", 3, `^AIMDB UNKNOWN - .*gone.sock`},
+		{"check --learn 1 --connect GONE", "", 3, `^aimpipe: .*cannot connect`},
+		{"check --learn 1 health", "", 3, `^aimpipe: --learn judges nothing`},
 		{"check --seconds 2 health", "", 3, `not for a list`},
 
 		{"check --connect HEALTHY health", "", 0, `^AIMDB OK - no fault in 2 steps`},
@@ -119,6 +126,48 @@ func TestAHungAndAMissingGatewayAreOneFindingEach(t *testing.T) {
 		if got := check("30s"); strings.Contains(got.stdout, "unreachable") || !strings.Contains(got.stdout, "\ngw2: ") {
 			t.Errorf("after recovery: %s", got.stdout)
 		}
+	})
+}
+
+func TestTheWorkspacesExpectationsAreReadBeforeAnythingIsDialled(t *testing.T) {
+	t.Parallel()
+	instance := steady(t, "info")
+	check := func(expectations string) outcome {
+		c := command(t, "check", "--discover-dir", filepath.Dir(strings.TrimPrefix(instance.Endpoint(), "unix://")))
+		if err := os.CopyFS(c.Dir, fstest.MapFS{".aimdb/expect.toml": {Data: []byte("[[expect]]\nrecord = 'settings'\n" + expectations)}}); err != nil {
+			t.Fatal(err)
+		}
+		return finish(t, c, "")
+	}
+	check("evry = '1s'").mustBe(t, 3, `expect.toml line 3: (?s:.*)did you mean "every"`)
+	if instance.Stats().PeakConnections > 0 {
+		t.Error("the instance was dialled")
+	}
+	check(`holds = "level == 'info'"`).mustBe(t, 0, `^AIMDB OK - no fault in 1 instance\n`)
+	check(`holds = "level == 'debug'"`).mustBe(t, 2, `^AIMDB CRITICAL - bad_value settings`)
+	check("holds = \"level == 'debug'\"\nseverity = 'warning'").mustBe(t, 1, `^AIMDB WARNING - bad_value settings`)
+}
+
+// TestFromLearningToAnOutage goes the way of docs/monitoring.md.
+func TestFromLearningToAnOutage(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, kind rig.Kind) {
+		plant := kind.Plant(t, rig.PlantOptions{})
+		fleet, state := fleetOf(t, plant.TCP), filepath.Join(t.TempDir(), "state.json")
+		learnt := finish(t, command(t, "check", "--fleet", fleet, "--learn", "3"), "")
+		learnt.mustBe(t, 0, `record = "tank.level"`)
+		expectations := writeFile(t, "expect.toml", learnt.stdout)
+		check := func() outcome {
+			return finish(t, command(t, "check", "--fleet", fleet, "--expect", expectations, "--state", state), "")
+		}
+		check().mustBe(t, 0, `^AIMDB OK`)
+		if !strings.Contains(readFile(t, state), "tank.level") {
+			t.Error("the state was not kept")
+		}
+		plant.StopPublisher("tank.level")
+		eventually(t, "the silence to be found", func() bool { return strings.HasPrefix(check().stdout, "AIMDB CRITICAL - silent_record tank.level") })
+		plant.StartPublisher("tank.level")
+		eventually(t, "a green check", func() bool { return check().code == 0 })
 	})
 }
 

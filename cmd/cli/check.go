@@ -13,10 +13,17 @@ import (
 
 var checkCommand = command{
 	name: "check", arguments: "[RUNBOOK|FILE]", summary: "judge the instances, or a list, as a monitoring plugin",
-	flags:   []string{"seconds", "tag", "set", "format"},
+	flags:   []string{"seconds", "tag", "state", "learn", "set", "format"},
 	formats: []string{"text", "json", "junit", "prometheus"},
 	run:     process.check,
-	refuse:  func(p process, s *settings, err error) int { return p.printCheck(s, monitor.Refusal(err)) },
+	refuse:  process.refuseCheck,
+}
+
+func (p process) refuseCheck(s *settings, err error) int {
+	if s.flags.Changed("learn") {
+		return p.fail(monitor.Unknown.ExitCode(), err)
+	}
+	return p.printCheck(s, monitor.Refusal(err))
 }
 
 func (p process) check(s *settings) int {
@@ -24,26 +31,44 @@ func (p process) check(s *settings) int {
 		return p.refuse(s, err)
 	}
 	s.guardBoard()
+	if s.learn > 0 {
+		return p.learn(s)
+	}
+	if err := s.findExpectations(); err != nil {
+		return p.refuse(s, err)
+	}
 	if len(s.args) == 1 {
 		return p.checkList(s)
 	}
+	look := monitor.Look{Seconds: s.seconds, Counters: s.format == "prometheus"}
+	if s.seconds == 0 {
+		look.Look = "thorough"
+	}
 	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int {
-		look := monitor.Look{Seconds: s.seconds}
-		return p.printCheck(s, s.diagnoseAll(ctx, catalog, look))
+		report := s.diagnoseAll(ctx, catalog, look)
+		if report.Status == monitor.OK && s.ExpectFile == "" {
+			report.Summary += "; no expectations were given" // as when cron starts in another folder
+		}
+		return p.finishCheck(s, catalog, report)
 	})
 }
 
 func (s *settings) validateCheck() error {
 	const shortest, longest = 0.1, 3600
+	for name, seconds := range map[string]float64{"seconds": s.seconds, "learn": s.learn} {
+		if inRange := seconds >= shortest && seconds <= longest; s.flags.Changed(name) && !inRange {
+			return usageError("--%s cannot be %v", name, seconds).WithHint("write a number from %v to %v", shortest, longest)
+		}
+	}
 	switch {
 	case len(s.args) > 1:
 		return usageError("check takes one runbook or file at most")
-	case len(s.args) == 1 && (s.flags.Changed("seconds") || s.tag != ""):
+	case s.learn > 0 && (len(s.args) > 0 || s.seconds > 0 || s.format != "" || s.ExpectFile != "" || s.StateFile != ""):
+		return usageError("--learn judges nothing, so it takes no list, --seconds, --format, --expect or --state")
+	case len(s.args) == 1 && (s.seconds > 0 || s.tag != ""):
 		return usageError("--seconds and --tag are not for a list").WithHint("give its input with --set")
 	case len(s.args) == 0 && s.inputs != nil:
 		return usageError("--set is for a list, and check was given none")
-	case s.flags.Changed("seconds") && !(s.seconds >= shortest && s.seconds <= longest):
-		return usageError("--seconds cannot be %v", s.seconds).WithHint("write a number from %v to %v", shortest, longest)
 	}
 	return nil
 }
@@ -59,7 +84,7 @@ func (p process) checkList(s *settings) int {
 	}
 	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int {
 		report := p.execute(ctx, s, catalog, pipeline.Request{Arguments: list, Input: []byte(input), Strict: true})
-		return p.printCheck(s, monitor.OfList(report))
+		return p.finishCheck(s, catalog, monitor.OfList(report))
 	})
 }
 
@@ -85,6 +110,14 @@ func (s *settings) instances(ctx context.Context, catalog *ops.Catalog) ([]ops.M
 		return named, err
 	}
 	return monitor.Discover(ctx, catalog.Registry)
+}
+
+// finishCheck saves the state first, since the next check would be blind without it.
+func (p process) finishCheck(s *settings, catalog *ops.Catalog, report monitor.Report) int {
+	if err := catalog.SaveState(); err != nil {
+		report = report.With(err)
+	}
+	return p.printCheck(s, report)
 }
 
 func (p process) printCheck(s *settings, report monitor.Report) int {

@@ -49,7 +49,7 @@ func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *sett
 	options := mcpserve.HTTPOptions{Token: s.httpToken, Open: s.Public}
 	if !s.Public {
 		options.Metrics = monitor.Metrics(ctx, func(ctx context.Context) monitor.Report {
-			return s.diagnoseAll(ctx, catalog, monitor.Look{})
+			return s.diagnoseAll(ctx, catalog, monitor.Look{Look: "quick", Counters: true})
 		})
 	}
 	if err := server.Serve(ctx, listener, options); err != nil {

@@ -26,7 +26,7 @@ type settings struct {
 	level, maxMemory string
 	format           string
 	fleetFile, tag   string
-	seconds          float64
+	seconds, learn   float64
 	json             bool
 	dryRun, rollback bool
 	help, version    bool
@@ -51,10 +51,10 @@ const (
 var hostVariable = regexp.MustCompile(`\$\{[^}]*\}`)
 
 // safeguards are the settings that cannot be ignored, since they are there to protect.
-var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--fleet", "--tag"}
+var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--fleet", "--tag", "--expect", "--state"}
 
 // cannotBeEmpty are the settings without which a check would judge something else, as after "$UNSET" in a script.
-var cannotBeEmpty = []string{"--fleet", "--tag"}
+var cannotBeEmpty = []string{"--fleet", "--tag", "--expect", "--state", "--learn"}
 
 // parseSettings returns the settings that it has read so far with any error.
 func parseSettings(args []string, getenv func(string) string) (*settings, error) {
