@@ -15,6 +15,9 @@ import (
 	"aimpipe/ops/internal/designops"
 )
 
+// demoUptime is how long the instances have run when the demo starts.
+const demoUptime = 30 * time.Second
+
 // demo is simulated instances in a temporary folder.
 type demo struct {
 	dir       string
@@ -43,7 +46,7 @@ func (d *demo) setUp(config *Config) error {
 		}
 	}
 	config.Connect = d.endpoint("demo")
-	simulated := []sim.Config{{Endpoint: config.Connect}}
+	simulated := []sim.Config{{Endpoint: config.Connect, Records: append(sim.Demo(), pump(demoUptime)...), Uptime: demoUptime}}
 	if config.DemoFleet {
 		config.Fleet = Fleet{Instances: []Member{
 			{Name: "gw1", Endpoint: d.endpoint("gw1"), Tags: []string{"north", "new"}},
@@ -52,8 +55,8 @@ func (d *demo) setUp(config *Config) error {
 			{Name: "gw4", Endpoint: d.endpoint("gw4"), Tags: []string{"south"}}, // it is down
 		}}
 		simulated = append(simulated,
-			sim.Config{Endpoint: d.endpoint("gw1"), Records: healthyRecords("info"), Uptime: 30 * time.Second},
-			sim.Config{Endpoint: d.endpoint("gw2"), Records: healthyRecords("debug"), Uptime: 30 * time.Second})
+			sim.Config{Endpoint: d.endpoint("gw1"), Records: healthyRecords("info"), Uptime: demoUptime},
+			sim.Config{Endpoint: d.endpoint("gw2"), Records: healthyRecords("debug"), Uptime: demoUptime})
 	}
 	for _, c := range simulated {
 		instance, err := sim.Start(c)
@@ -69,7 +72,7 @@ func (d *demo) endpoint(name string) string { return "unix://" + filepath.Join(d
 
 // healthyRecords are the demo's without its slow consumer.
 func healthyRecords(logLevel string) []sim.Record {
-	records := slices.DeleteFunc(sim.Demo(), func(r sim.Record) bool { return r.Key == "work.jobs" })
+	records := slices.DeleteFunc(append(sim.Demo(), pump(demoUptime)...), func(r sim.Record) bool { return r.Key == "work.jobs" })
 	settings := &records[slices.IndexFunc(records, func(r sim.Record) bool { return r.Key == "app.settings" })]
 	settings.Initial = json.RawMessage(rawjson.With(gjson.ParseBytes(settings.Initial), "log_level", rawjson.Quote(logLevel)))
 	return records

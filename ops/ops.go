@@ -99,7 +99,7 @@ func Open(config Config) (*Catalog, error) {
 	c.live.Add(c.Registry)
 	c.diagnoser.Instances, c.diagnoser.Workspace = c.instances, design.Root
 	analysis.Add(c.Registry, c.instances, c.diagnoser)
-	data.Add(c.Registry)
+	data.Add(c.Registry, c.instances)
 	design.Add(c.Registry)
 	if !config.Public {
 		c.AddResources(c.live.Resources()...)

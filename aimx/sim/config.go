@@ -7,6 +7,7 @@ package sim
 
 import (
 	"encoding/json"
+	"iter"
 	"time"
 )
 
@@ -100,6 +101,8 @@ type Record struct {
 	Outbound []Tap
 	// Persist is the name under which values are stored. As in AimDB, storing is one more tap.
 	Persist string
+	// Past gives what was stored under that name before the instance started, oldest first. May be nil.
+	Past iter.Seq2[time.Time, json.RawMessage]
 }
 
 // Field is one field of a Rust struct.

@@ -86,6 +86,13 @@ func (in *Instance) declare() (err error) {
 			return fmt.Errorf("record %q: %w", spec.Key, err)
 		}
 	}
+	for _, spec := range in.config.Records {
+		if spec.Past != nil {
+			for at, value := range spec.Past {
+				in.history[spec.Persist] = append(in.history[spec.Persist], storedValue{spec.Persist, in.byKey[spec.Key], value, uint64(at.UnixMilli())})
+			}
+		}
+	}
 	for _, key := range in.config.AlsoWritable {
 		in.writable[key] = true
 	}

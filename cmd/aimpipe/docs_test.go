@@ -27,7 +27,7 @@ func pages(t *testing.T) map[string]string {
 // TestTheJSONInTheDocsRuns sends each call to the demo. Where an answer follows, it must be the real one.
 func TestTheJSONInTheDocsRuns(t *testing.T) {
 	t.Parallel()
-	for _, page := range []string{"README.md", "docs/steps.md", "docs/expressions.md"} { // the other pages' own packages run theirs
+	for _, page := range []string{"README.md", "docs/steps.md", "docs/expressions.md", "docs/time.md"} { // the other pages' own packages run theirs
 		blocks := regexp.MustCompile("(?s)```json\n(.*?)```").FindAllStringSubmatch(readFile(t, root+"/"+page)+"```json\n{}```", -1)
 		calls := 0
 		for i, block := range blocks {

@@ -38,7 +38,7 @@ func TestATerminalGetsTablesFindingsAndSparklines(t *testing.T) {
 	t.Parallel()
 	for args, patterns := range map[string][]string{
 		"list_records select=record_key,writable": {`(?m)^  record_key +writable\n  sensor.temp +false$`},
-		"list_records":          {`^1 list_records\n  record_key +buffer +origin +writable +produced +dropped +backlog.*\n  sensor.temp +spmc_ring 100 +source +false +\d+ .*\n(  \w+\.\w+ .*\n){12}  select=`},
+		"list_records":          {`^1 list_records\n  record_key +buffer +origin +writable +produced +dropped +backlog.*\n  sensor.temp +spmc_ring 100 +source +false +\d+ .*\n(  \w+\.\w+ .*\n){14}  select=`},
 		"list_records select=*": {`(?s)record_key +\w+.*\n\n  record_key +\w+`},
 		"get_stage_profiling":   {`(?m)^  work.jobs +tap 0 +slow_worker +\d+ +[\d.]+ms +[\d.]+ms$`, `work.jobs: slow_worker is slowest`},
 		"get_stage_profiling select=key,bottleneck.avg_time_ns": {`avg_time\n`, `(?m)^ +work.jobs +[\d.]+ms$`},

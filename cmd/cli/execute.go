@@ -20,6 +20,9 @@ var rowFormats = []string{"json", "csv"}
 
 // withCatalog runs do until it ends or a signal comes, and then releases the instances.
 func (p process) withCatalog(s *settings, do func(context.Context, *ops.Catalog) int) int {
+	if _, err := pictureType(s.output); err != nil {
+		return p.refuse(s, err)
+	}
 	ctx, stop := untilSignal()
 	defer stop()
 	catalog, err := p.openCatalog(s)
@@ -65,7 +68,11 @@ func (p process) print(s *settings, report *pipeline.Report) int {
 		return exitInvalid
 	case err != nil:
 		return p.fail(exitFailed, fmt.Errorf("the answer could not be printed: %w", err))
-	case !report.OK():
+	}
+	if err := savePictures(s.output, report); err != nil {
+		return p.fail(exitFailed, err)
+	}
+	if !report.OK() {
 		return exitFailed
 	}
 	return exitOK

@@ -35,6 +35,7 @@ func (s *settings) declare() *pflag.FlagSet {
 	f.StringArrayVar(&s.inputs, "set", nil, "for run and check: `NAME=TEXT` or NAME:=JSON fills $input.NAME; repeatable")
 	f.BoolVar(&s.dryRun, "dry-run", false, "for run and call: show what each write would change, and send none")
 	f.BoolVar(&s.rollback, "rollback", false, "for run and call: if a step fails, put back the records that were set")
+	f.StringVar(&s.output, "output", "", "for run and call: write the picture of a plot to `FILE`, which ends in .png or .svg")
 	f.StringVar(&s.format, "format", "", "the `FORMAT` of the output: for run and call json or csv; for check text, json, junit or prometheus")
 	f.Float64Var(&s.seconds, "seconds", 0, "for check: look for `N` seconds, not for as long as the expectations need")
 	f.StringVar(&s.tag, "tag", "", "for check: only the fleet's members that have this `TAG`")

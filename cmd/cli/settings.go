@@ -29,6 +29,7 @@ type settings struct {
 	seconds, learn   float64
 	json             bool
 	dryRun, rollback bool
+	output           string
 	help, version    bool
 
 	flags       *pflag.FlagSet

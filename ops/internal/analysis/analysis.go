@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -24,18 +25,16 @@ const namesShown = 6
 
 func timeText(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
-func rowOf(v aimx.Value, timed bool) json.RawMessage {
-	if !timed {
-		return v.Data
-	}
-	return fmt.Appendf(nil, `{"at":"%s","value":%s}`, timeText(v.At), v.Data)
-}
+// rowOverhead is what a kept value costs beyond its text.
+const rowOverhead = 32
 
-// lastMoment is when an op must stop gathering for its result to reach the later steps and the
-// answer. It is far off if the call has no end.
-func lastMoment(c *pipeline.Call) time.Time {
-	if deadline, ok := c.Deadline(); ok {
-		return deadline.Add(-min(time.Second, time.Until(deadline)/4))
+// rowOf makes a value a row, with its key if the op reads several records.
+func rowOf(key string, v aimx.Value, timed, several bool) json.RawMessage {
+	switch {
+	case several:
+		return fmt.Appendf(nil, `{"at":"%s","record_key":%s,"value":%s}`, timeText(v.At), rawjson.Quote(key), v.Data)
+	case timed:
+		return fmt.Appendf(nil, `{"at":"%s","value":%s}`, timeText(v.At), v.Data)
 	}
-	return time.Now().AddDate(1, 0, 0)
+	return v.Data
 }

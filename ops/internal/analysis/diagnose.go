@@ -8,6 +8,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/ops/internal/expect"
 	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/source"
 	"aimpipe/ops/internal/track"
 	"aimpipe/pipeline"
 )
@@ -94,7 +95,7 @@ func (d *Diagnoser) gather(g gatherer) (*look, error) {
 	for again := true; ; again = false {
 		g.known, g.follower = d.Known.Get(place), nil
 		l, err := g.gather()
-		if errors.Is(err, errInterrupted) && again && time.Until(lastMoment(g.call)) >= g.duration {
+		if errors.Is(err, errInterrupted) && again && time.Until(source.LastMoment(g.call)) >= g.duration {
 			g.call.Note("%v, so they were taken again", err)
 			continue
 		}

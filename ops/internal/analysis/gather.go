@@ -7,6 +7,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/source"
 	"aimpipe/ops/internal/track"
 	"aimpipe/pipeline"
 )
@@ -63,7 +64,7 @@ func (g *gatherer) gather() (*look, error) {
 		}
 		spent := time.Since(start)
 		if g.manner == thorough && spent >= g.duration {
-			length = min(spent+l.judge().further(), longestLook, lastMoment(g.call).Sub(start)-l.after.cost())
+			length = min(spent+l.judge().further(), longestLook, source.LastMoment(g.call).Sub(start)-l.after.cost())
 		}
 		if spent >= length {
 			return l, nil

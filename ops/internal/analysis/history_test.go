@@ -12,7 +12,7 @@ import (
 )
 
 func TestHistory(t *testing.T) {
-	eachPeer(t, aimxtest.Options{Scenario: "stopped"}, func(t *testing.T, _ *aimxtest.Server, c *opstest.Client) {
+	eachPeer(t, aimxtest.Options{Scenario: "stopped"}, func(t *testing.T, server *aimxtest.Server, c *opstest.Client) {
 		history := func(params string) opstest.Answer { return run(c, step("history", params)).OK() }
 		eventually(t, "the last value is stored", func() bool {
 			return history(`{"record_name":"sensor.temp","since":"1d"}`).Get("steps.0.result.values.#(n==10)").Exists()
@@ -30,7 +30,10 @@ func TestHistory(t *testing.T) {
 		span := history(fmt.Sprintf(`{"record_name":"sensor.temp","since":%q,"to":%q,"timed":true}`, at, at))
 		span.Is("steps.0.result.values", all.Get(`steps.0.result.values.#(at=="`+at+`")#`).Raw)
 
-		history(`{"record_name":"sys.status","since":"1h"}`).Is("steps.0.result", `{"values":[],"count":0}`).Has("steps.0.note", "nothing is persisted as", "sensor.temp")
+		if server.Transport != "serial" { // a board of unknown heap is not asked for its graph
+			history(`{"record_name":"sys.status","since":"1h"}`).Has("steps.0.note", "sys.status is persisted as history.status").Is("steps.0.result.values.0.state", `"ok"`)
+		}
+		history(`{"record_name":"app.settings","since":"1h"}`).Is("steps.0.result", `{"values":[],"count":0}`).Has("steps.0.note", "nothing is persisted as", "sensor.temp")
 		history(`{"record_name":"sensor.temp","since":"2h","to":"1h"}`).Has("steps.0.note", "no values in that span")
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/rawjson"
 )
@@ -20,25 +21,27 @@ const (
 	readsTogether = 64
 	// ringsTogether stays under the subscriptions that one connection may hold.
 	ringsTogether = 20
-	// ringsTime is how long a snapshot goes on starting waits for rings.
-	ringsTime = 3 * instance.RingWait
+	// ringTurns is for how many waits' time a snapshot goes on starting waits for rings.
+	ringTurns = 3
 	// recount is how often the counters are asked which rings are moving.
 	recount = 300 * time.Millisecond
 )
 
 // Why a record is left out, in the order of the note.
 const (
-	leftMailbox = "mailbox"
-	leftEmpty   = "no value"
-	leftQuiet   = "quiet ring"
-	leftUnknown = "nothing to peek at, in a buffer of unknown kind"
-	leftHidden  = "remote access off"
-	leftRefused = "cannot be read"
-	leftUntried = "too many rings, narrow with record_key"
+	leftMailbox  = "mailbox"
+	leftEmpty    = "no value"
+	leftQuiet    = "quiet ring"
+	leftUnknown  = "nothing to peek at, in a buffer of unknown kind"
+	leftHidden   = "remote access off"
+	leftRefused  = "cannot be read"
+	leftUnstored = "nothing stored by then"
+	leftUntried  = "too many rings, narrow with record_key"
 )
 
 type snapshotParams struct {
 	instance.Matching
+	source.Moment
 	instance.Target
 }
 
@@ -47,12 +50,13 @@ type snapshotResult = pipeline.Raw[map[string]json.RawMessage]
 func snapshotOp(instances *instance.Set) *pipeline.Definition {
 	return pipeline.Define(pipeline.Op[snapshotParams, snapshotResult]{
 		Name: "snapshot",
-		Summary: "Gives the current values of all records, by key. A note names those left out, mailboxes among them. " +
+		Summary: "Gives the current values of all records, by key, or those that they had at a time. A note names those left out, mailboxes among them. " +
 			"It waits up to 3 s for rings that cannot be peeked.",
-		Brief:    "snapshot→{key:value}",
+		Brief:    "snapshot(at?)→{key:value}",
 		Keywords: "all every values dump whole state overview at once",
 		Example:  `[{"op":"snapshot","params":{"record_key":"sensor"}}]`,
-		Check:    instance.Check[snapshotParams](instances),
+		Check:    func(p snapshotParams) error { return cmp.Or(p.Check(), instance.Check[snapshotParams](instances)(p)) },
+		Waits:    func(p snapshotParams) time.Duration { return p.Wait.Duration() },
 		Run:      instance.Reading(instances, snapshot),
 	})
 }
@@ -71,12 +75,16 @@ type shot struct {
 	fail   context.CancelCauseFunc
 	call   *pipeline.Call
 	client aimx.Client
+	wait   time.Duration // for a ring
 }
 
 func snapshot(c *pipeline.Call, client aimx.Client, p snapshotParams) (snapshotResult, error) {
 	records, err := selected(c, client, p.Matching)
 	if err != nil {
 		return "", err
+	}
+	if p.At != "" {
+		return snapshotAt(c, client.Sparing(), p.Moment, records)
 	}
 	traits, err := client.Traits(c)
 	if err != nil {
@@ -95,7 +103,7 @@ func snapshot(c *pipeline.Call, client aimx.Client, p snapshotParams) (snapshotR
 			plain = append(plain, &readings[i])
 		}
 	}
-	s := shot{call: c, client: client}
+	s := shot{call: c, client: client, wait: p.RingWait()}
 	s.Context, s.fail = context.WithCancelCause(c)
 	defer s.fail(nil)
 	var work sync.WaitGroup
@@ -110,6 +118,28 @@ func snapshot(c *pipeline.Call, client aimx.Client, p snapshotParams) (snapshotR
 	}
 	if traits.Board && slices.ContainsFunc(rings, func(r *reading) bool { return r.left == leftQuiet }) {
 		c.Note("could not tell a quiet ring from one with no free reader slot")
+	}
+	return assemble(c, readings)
+}
+
+func snapshotAt(c *pipeline.Call, client aimx.Client, moment source.Moment, records []aimx.Record) (snapshotResult, error) {
+	names := source.Names{Loose: true}
+	for _, r := range records {
+		names.All = append(names.All, r.Key)
+	}
+	stored, err := moment.ValuesAt(c, client, names)
+	if err != nil {
+		return "", err
+	}
+	slices.SortStableFunc(stored, func(a, b aimx.Stored) int { return a.At.Compare(b.At) })
+	values := map[string]json.RawMessage{}
+	for _, s := range stored {
+		values[s.Name] = s.Data
+	}
+	c.Note("the values are from %s (%s) to %s", timeText(stored[0].At), stored[0].Name, timeText(stored[len(stored)-1].At))
+	readings := make([]reading, len(records))
+	for i, r := range records {
+		readings[i] = reading{Record: r, value: values[r.Key], left: leftUnstored}
 	}
 	return assemble(c, readings)
 }
@@ -185,10 +215,10 @@ func (s shot) read(r *reading, wait time.Duration, ifNone string) {
 
 // awaitRings takes the next value of each ring that may have one soon.
 func (s shot) awaitRings(rings []*reading) {
-	start, last := time.Now(), lastMoment(s.call)
+	start, last := time.Now(), source.LastMoment(s.call)
 	await := func(rings []*reading, wait time.Duration) {
 		s.together(rings, ringsTogether, func(r *reading) {
-			if wait := min(wait, time.Until(last)); wait > 0 && time.Since(start) < ringsTime {
+			if wait := min(wait, time.Until(last)); wait > 0 && time.Since(start) < ringTurns*s.wait {
 				s.read(r, wait, leftQuiet)
 			} else {
 				r.left = leftUntried
@@ -203,9 +233,9 @@ func (s shot) awaitRings(rings []*reading) {
 	}
 	// Silent rings would take turns at the few subscriptions, so the counters pick those that move.
 	for len(rings) > ringsTogether && rings[0].Counters != nil {
-		final := time.Since(start)+recount >= instance.RingWait || time.Until(last) < 2*recount
+		final := time.Since(start)+recount >= s.wait || time.Until(last) < 2*recount
 		moving, still := s.moved(rings)
-		if await(moving, instance.RingWait); final {
+		if await(moving, s.wait); final {
 			for _, r := range still {
 				r.left = leftQuiet
 			}
@@ -213,7 +243,7 @@ func (s shot) awaitRings(rings []*reading) {
 		}
 		rings = still
 	}
-	await(rings, instance.RingWait)
+	await(rings, s.wait)
 }
 
 // counters is empty if the instance has no room to list them.
@@ -266,7 +296,7 @@ func assemble(c *pipeline.Call, readings []reading) (snapshotResult, error) {
 		c.Note("%s; %s", e.Message, e.Hint)
 	}
 	var groups []string
-	for _, why := range []string{leftMailbox, leftEmpty, leftQuiet, leftUnknown, leftHidden, leftRefused, leftUntried} {
+	for _, why := range []string{leftMailbox, leftEmpty, leftQuiet, leftUnknown, leftHidden, leftRefused, leftUnstored, leftUntried} {
 		if keys := left[why]; keys != nil {
 			groups = append(groups, pipeline.Join(keys, namesShown)+" ("+why+")")
 		}

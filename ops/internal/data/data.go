@@ -1,34 +1,92 @@
-// Package data has the ops that work on results and need no instance.
+// Package data has the ops that do arithmetic for the caller: those on series, and diff.
 package data
 
 import (
-	"encoding/json"
+	"cmp"
+	"slices"
+	"time"
 
-	"github.com/tidwall/gjson"
-
-	"aimpipe/ops/internal/jsondiff"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
 // Add registers the ops.
-func Add(r *pipeline.Registry) { r.Add(statsOp(), diffOp(), oddOnesOp()) }
-
-type diffParams struct {
-	A json.RawMessage `json:"a" doc:"Any value; the changes' from."`
-	B json.RawMessage `json:"b" doc:"Any value; the changes' to."`
+func Add(r *pipeline.Registry, instances *instance.Set) {
+	r.Add(statsOp(instances), episodesOp(instances), correlateOp(instances), anomaliesOp(instances), plotOp(instances))
+	r.Add(diffOp(), oddOnesOp())
 }
 
-func diffOp() *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[diffParams, []jsondiff.Change]{
-		Name: "diff",
-		Summary: "Lists where two values differ. Key order and the spelling of numbers do not count. " +
-			"An addition has no from, and a removal no to.",
-		Brief:    "diff(a,b)",
-		Keywords: "compare two difference changed before after same equal",
-		Example: `[{"op":"get_record","id":"before","params":{"record_name":"sensor.temp"}},{"op":"wait","params":{"seconds":0.2}},` +
-			`{"op":"get_record","params":{"record_name":"sensor.temp"}},{"op":"diff","params":{"a":"$before","b":"$prev"}}]`,
-		Run: func(_ *pipeline.Call, p diffParams) ([]jsondiff.Change, error) {
-			return jsondiff.Between(gjson.ParseBytes(p.A), gjson.ParseBytes(p.B)), nil
-		},
+// mostRows is the longest list that an op on series gives.
+const mostRows = 20_000
+
+// sourced is params that embed those of a source.
+type sourced interface{ Source() source.Params }
+
+// seriesOp completes an op that reads a source.
+func seriesOp[P sourced, R any](instances *instance.Set, op pipeline.Op[P, R], run func(*source.Source, P) (R, error)) *pipeline.Definition {
+	check := op.Check
+	op.Check = func(p P) error {
+		if err := p.Source().Check(instances); err != nil || check == nil {
+			return err
+		}
+		return check(p)
+	}
+	op.Waits = func(p P) time.Duration { return p.Source().Seconds.Duration() }
+	op.Run = func(c *pipeline.Call, p P) (R, error) {
+		return run(&source.Source{Params: p.Source(), Call: c, Instances: instances}, p)
+	}
+	return pipeline.Define(op)
+}
+
+// fieldParam is the param by which an op narrows the fields that it looks at.
+type fieldParam struct {
+	Field source.Names `json:"field,omitzero" alias:"fields" doc:"A path in each value, or a list of them; KEY:PATH is one record's. Without it, every field that suits."`
+}
+
+// place is one field of one record, and for stats one group of its rows.
+type place struct {
+	record       *source.Record
+	field, group string
+}
+
+// name is how correlate and the notes call it.
+func (p place) name() string {
+	if p.record.Key == "" {
+		return p.field
+	}
+	return p.record.Key + ":" + p.field
+}
+
+// column is what an op gathers of one place.
+type column[T any] struct {
+	place
+	of T
+}
+
+// columns are those of all places, in order of appearance.
+type columns[T any] struct {
+	all     []*column[T]
+	byPlace map[place]*column[T]
+}
+
+// at returns a place's column, and whether it is new. That takes so many bytes of the call's memory.
+func (cs *columns[T]) at(c *pipeline.Call, p place, bytes int) (of *T, isNew bool, err error) {
+	if found := cs.byPlace[p]; found != nil {
+		return &found.of, false, nil
+	}
+	if cs.byPlace == nil {
+		cs.byPlace = map[place]*column[T]{}
+	}
+	made := &column[T]{place: p}
+	cs.byPlace[p] = made
+	cs.all = append(cs.all, made)
+	return &made.of, true, c.Hold(bytes + len(p.field) + len(p.group))
+}
+
+// sort puts them in the order in which the params name the records and the fields.
+func (cs *columns[T]) sort(fields *source.Fields) {
+	slices.SortStableFunc(cs.all, func(a, b *column[T]) int {
+		return cmp.Or(a.record.Index-b.record.Index, fields.Place(a.record, a.field)-fields.Place(b.record, b.field))
 	})
 }

@@ -70,9 +70,9 @@ func TestStatsRefusesWhatHoldsNoSeries(t *testing.T) {
 	for _, test := range []struct{ of, field, says string }{
 		{`{"celsius":1}`, "", "must be a list"},
 		{`null`, "", "must be a list"},
-		{`["a",true,null,1e999]`, "", "no numbers"},
+		{`[null,1e999,[1]]`, "", "no numbers"},
 		{`[{"celsius":1}]`, "celsus", `did you mean \"celsius\"`},
-		{`[{"id":"t1","celsius":1}]`, "id", "is text, not a number"},
+		{`[{"id":[1],"celsius":1}]`, "id", "is a list, not a number"},
 	} {
 		stats(c, test.of, test.field).Is("steps.0.error.code", `"invalid"`).Has("steps.0.error", test.says)
 	}

@@ -3,246 +3,302 @@ package data
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"math"
-	"time"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/internal/timespec"
+	"aimpipe/internal/series"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
 type statsParams struct {
-	Of    json.RawMessage `json:"of" alias:"values" doc:"A list, or a result with rows, such as $prev."`
-	Field string          `json:"field,omitempty" doc:"A field or path in each row, as for select. Without it, an object with the statistics of each numeric field."`
+	source.Params
+	fieldParam
+	Every   string `json:"every,omitempty" alias:"bucket,interval" doc:"A length such as 1m. Gives rows {at, count, min, max, mean}, counted from since."`
+	By      string `json:"by,omitempty" alias:"group_by" doc:"A field. Gives a row {FIELD, count} for each of its values, with min, max and mean of field."`
+	Counter bool   `json:"counter,omitempty" doc:"Adds increase and per_second. A fall is taken for a reset to zero."`
 }
 
-func statsOp() *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[statsParams, pipeline.Raw[summary]]{
+type summary struct {
+	Count    int         `json:"count"`
+	Min      json.Number `json:"min"`
+	Max      json.Number `json:"max"`
+	Mean     json.Number `json:"mean"`
+	TimeMean json.Number `json:"time_mean,omitempty" doc:"Of unevenly spaced values: the mean if each holds until the next."`
+	Stddev   json.Number `json:"stddev" doc:"Of a sample; 0 for one value."`
+	P50      json.Number `json:"p50"`
+	P95      json.Number `json:"p95"`
+	First    json.Number `json:"first"`
+	Last     json.Number `json:"last"`
+	Trend    json.Number `json:"trend" doc:"The change from first to last along a fitted line."`
+	Outliers int         `json:"outliers" doc:"How many values lie over 1.5 interquartile ranges outside the quartiles."`
+	*gain
+	Partial bool `json:"partial,omitempty" doc:"Not all of the span was read; a note says why."`
+}
+
+// gain is what counter adds.
+type gain struct {
+	Increase  *json.Number `json:"increase"`
+	PerSecond *json.Number `json:"per_second"`
+}
+
+func gainOf(i series.Increase, timed bool) *gain {
+	const exact = 12 // digits, since a counter's are all meant
+	g := &gain{Increase: series.Round(i.Total, exact)}
+	if timed {
+		g.PerSecond = series.Round(i.Total/i.Over.Seconds(), series.Digits)
+	}
+	return g
+}
+
+type statsResult = pipeline.Raw[summary]
+
+func statsOp(instances *instance.Set) *pipeline.Definition {
+	return seriesOp(instances, pipeline.Op[statsParams, statsResult]{
 		Name: "stats",
-		Summary: "Gives the range, mean, spread and trend of a series of numbers. " +
-			"It looks inside timed rows and the results of an each. An empty series gives only count.",
-		Brief:    "stats(of,field?)",
-		Keywords: "statistics average minimum maximum median percentile deviation rising falling trend outliers spikes summarize",
-		Example: `[{"op":"watch","params":{"record_name":"sensor.temp","seconds":1}},` +
-			`{"op":"stats","params":{"of":"$prev","field":"celsius"}}]`,
-		Run: stats,
+		Summary: "Gives the range, mean, spread and trend of a series, as a whole, for every minute or so, or by a field. " +
+			"Of text it gives {count, distinct, values}. Several records or fields each go by their name. An empty series gives only count.",
+		Brief:    `Over time, given record_name (key, list, "a.*") and since:"1h" or seconds, or of:$prev; field?: stats(every:"1m",by,counter)`,
+		Keywords: "statistics average minimum maximum median percentile deviation rising falling trend outliers summarize bucket hourly resample group rate increase",
+		Example:  `[{"op":"stats","params":{"record_name":"pump.flow","since":"1h","field":"lpm"}}]`,
+		Check: func(p statsParams) error {
+			_, err := source.Length("every", p.Every)
+			return err
+		},
+	}, stats)
+}
+
+func stats(s *source.Source, p statsParams) (statsResult, error) {
+	fields := source.NewFields(p.Field)
+	s.Pools = true
+	s.OwnValue = func(row source.Row) bool {
+		return slices.ContainsFunc(fields.Named, func(f *source.Field) bool {
+			value, _ := f.In(row) // reading the row reports it
+			return value.Type == gjson.Number
+		})
+	}
+	every, err := source.Length("every", p.Every)
+	if err != nil {
+		return "", err
+	}
+	if every > 0 || p.By != "" {
+		return grouped(s, fields, p, every)
+	}
+	t := &summaries{Source: s, fields: fields, counter: p.Counter}
+	if err := s.Read(t.add); err != nil {
+		return "", err
+	}
+	if err := fields.Unseen(); err != nil {
+		return "", err
+	}
+	s.NoteSilences()
+	return t.result()
+}
+
+// summaries gathers the statistics of each field as a whole.
+type summaries struct {
+	*source.Source
+	fields  *source.Fields
+	counter bool
+	columns[gathered]
+	numeric map[*source.Record]bool
+	objects bool // some value is an object
+
+	gappy, unfit, sampled, reset []string // what the notes will name
+}
+
+// gathered is what one field has held.
+type gathered struct {
+	numbers series.Summary
+	texts   map[string]int // how often each text or boolean came, while there is no number
+	other   gjson.Result   // the first value that is no number
+}
+
+// sampled is how many numbers of all fields together the quantiles of a span rest on, and leastSampled those of one.
+const sampled, leastSampled = 1 << 18, 1 << 12
+
+func (t *summaries) add(row source.Row) error {
+	t.objects = t.objects || row.Value.IsObject()
+	return t.fields.Each(row, func(name string, value gjson.Result) error {
+		const gatheredBytes, perText, chunk = 640, 64, 64
+		g, _, err := t.at(t.Call, place{record: row.Record, field: name}, gatheredBytes)
+		number, isNumber := source.NumberIn(value)
+		switch {
+		case err != nil:
+			return err
+		case isNumber:
+			keep := max(sampled/len(t.all), leastSampled)
+			if len(t.RecordName.All) == 0 {
+				keep = math.MaxInt // the rows are held anyway
+			}
+			if g.numbers.Count == 0 {
+				g.numbers.Backward, g.texts = t.Backward, nil
+				t.markNumeric(row.Record)
+			}
+			if g.numbers.Count%chunk == 0 && g.numbers.Count < keep {
+				err = t.Call.Hold(chunk * series.SampleBytes)
+			}
+			g.numbers.Add(series.Point{At: row.At, Number: number}, keep)
+			return err
+		case g.other.Type == gjson.Null:
+			g.other = value
+		}
+		counted := value.Type == gjson.String || value.IsBool()
+		if !counted || g.numbers.Count > 0 || t.fields.Named == nil && t.numeric[row.Record] {
+			return nil
+		}
+		if g.texts == nil {
+			g.texts = map[string]int{}
+		}
+		text := label(value)
+		if g.texts[text] > 0 {
+			g.texts[text]++
+		} else if len(g.texts) <= mostRows {
+			g.texts[strings.Clone(text)] = 1
+			err = t.Call.Hold(len(text) + perText)
+		}
+		return err
 	})
 }
 
-func stats(c *pipeline.Call, p statsParams) (pipeline.Raw[summary], error) {
-	t := table{call: c, field: p.Field, series: map[string][]point{}, timed: true}
-	if p.Field != "" {
-		t.path, t.notAPath = rows.ParseField(p.Field)
+func (t *summaries) markNumeric(r *source.Record) {
+	if t.numeric == nil {
+		t.numeric = map[*source.Record]bool{}
 	}
-	of, kind := gjson.ParseBytes(p.Of), rows.KindOfParam(c, "of", "values")
-	list, ok := t.listIn(of, kind)
-	if !ok {
-		return "", fault.Invalid("of must be a list or a result with rows, not %s (%s)", rawjson.Kind(of), fault.Preview(of.Raw)).
-			WithHint("pass the result of watch, history or drain_record, or a path to a list, such as $prev.values")
-	}
-	t.addAll(list, kind.Item())
-	if t.pooled > 1 {
-		c.Note("the rows of %d results are pooled; for each one alone, use each with of:$item.result", t.pooled)
-	}
-	switch {
-	case t.err != nil:
-		return "", t.err
-	case t.count == 0:
-		c.Note("there are no rows")
-		return `{"count":0}`, nil
-	case len(t.names) == 0:
-		return "", t.noNumbers(list, kind.Item())
-	}
-	return t.summaries()
+	t.numeric[r] = true
 }
 
-// table gathers a series for one field, or for each numeric field in order of appearance.
-type table struct {
-	call     *pipeline.Call
-	field    string
-	path     rows.Path
-	notAPath *fault.Error // the field may still be a member's name
-
-	names  []string
-	series map[string][]point
-	first  gjson.Result // of the rows
-	other  gjson.Result // the first value of the field that is no number
-	count  int          // of the rows
-	pooled int          // how many entries gave the rows of their results
-	err    error
-
-	timed      bool // every row has a time
-	start, end time.Time
-}
-
-func (t *table) listIn(value gjson.Result, kind *rows.Kind) (gjson.Result, bool) {
-	if kind != nil || value.IsArray() {
-		return kind.List(value, nil)
-	}
-	copied, ok := t.call.Rows(value.Raw)
-	return gjson.Parse(rawjson.List(copied)), ok
-}
-
-var resultPath = rows.Path{}.Member("result", false)
-
-// addAll looks inside entries and timed rows. An entry whose result has rows gives those, unless the field is the result's own.
-func (t *table) addAll(list gjson.Result, kind *rows.Kind) {
-	for row := range list.Values() {
-		if t.err != nil {
-			return
-		}
-		entry, isEntry := rows.AsEntry(row)
-		if !isEntry {
-			value, at := untimed(row)
-			t.add(row, value, at)
-			continue
-		}
-		result := gjson.Parse(entry.Result)
-		inner, hasRows := t.listIn(result, kind.At(resultPath))
-		if hasRows && t.find(row, result).Type != gjson.Number {
-			t.pooled++
-			t.addAll(inner, kind.At(resultPath).Item())
-		} else {
-			t.add(row, result, time.Time{})
+// result has a member for each record if there may be several, and within that one for each field unless there is just the one.
+func (t *summaries) result() (statsResult, error) {
+	t.sort(t.fields)
+	shown := map[*source.Record][]*column[gathered]{}
+	for _, c := range t.all {
+		// Without a field, text is counted only in a record that has no numbers.
+		if c.of.numbers.Count > 0 || c.of.texts != nil && (t.fields.Named != nil || !t.numeric[c.record]) {
+			shown[c.record] = append(shown[c.record], c)
+		} else if t.fields.Named != nil && (!t.Keyed || c.of.other.Type != gjson.Null) {
+			return "", t.fields.NoNumbers(c.field, c.of.other)
 		}
 	}
-}
-
-// untimed takes {at, value} apart, and returns any other row as it is.
-func untimed(row gjson.Result) (value gjson.Result, at time.Time) {
-	for key, member := range row.All() {
-		switch key.Str {
-		case "at":
-			at, _ = timespec.Instant(member.Str)
-		case "value":
-			value = member
-		default:
-			return row, time.Time{}
-		}
+	if len(shown) == 0 && t.Count() > 0 {
+		return "", t.fields.NoNumbers("", gjson.Result{})
 	}
-	if at.IsZero() || !value.Exists() {
-		return row, time.Time{}
-	}
-	return value, at
-}
-
-// find returns the field, which may be named within the value or within the row that wraps it.
-func (t *table) find(row, value gjson.Result) gjson.Result {
-	if t.field == "" {
-		return gjson.Result{}
-	}
-	if found := rawjson.Member(value, t.field); t.path == nil || found.Exists() {
-		return found
-	}
-	found, err := t.path.InRow(value)
-	if !found.Exists() && err == nil {
-		found, err = t.path.InRow(row)
-	}
-	if err != nil {
-		t.err = err
-	}
-	return found
-}
-
-func (t *table) add(row, value gjson.Result, at time.Time) {
-	if t.count == 0 {
-		t.first, t.start = value, at
-	}
-	t.timed, t.end = t.timed && !at.IsZero(), at
-	if t.field == "" {
-		t.addLeaves("", value)
-	} else {
-		t.addPoint(t.field, t.find(row, value))
-	}
-	t.count++
-}
-
-// addLeaves does not enter lists, each of whose elements would be a series.
-func (t *table) addLeaves(path string, value gjson.Result) {
-	if !value.IsObject() {
-		t.addPoint(cmp.Or(path, rows.Scalar), value)
-		return
-	}
-	if path != "" {
-		path += "."
-	}
-	for key, member := range value.All() {
-		t.addLeaves(path+key.Str, member)
-	}
-}
-
-func (t *table) addPoint(name string, number gjson.Result) {
-	if number.Type != gjson.Number || math.IsInf(number.Num, 0) {
-		if t.other.Type == gjson.Null && number.Exists() {
-			t.other = number
-		}
-		return
-	}
-	series := t.series[name]
-	if len(series) == cap(series) && t.err == nil {
-		t.err = cmp.Or(t.call.Err(), t.call.Hold(pointSize*(len(series)/2+1)+seriesSize))
-		series = append(make([]point, 0, len(series)+len(series)/2+1), series...)
-	}
-	if len(series) == 0 {
-		t.names = append(t.names, name)
-	}
-	t.series[name] = append(series, point{text: number.Raw, y: number.Num, position: t.count, seconds: t.end.Sub(t.start).Seconds()})
-}
-
-// What a point and a series take in memory, in bytes.
-const pointSize, seriesSize = 40, 256
-
-func (t *table) summaries() (pipeline.Raw[summary], error) {
-	var result rawjson.Object
-	var gappy, unfit []string
-	text := ""
-	for _, name := range t.names {
-		if err := t.call.Err(); err != nil {
+	var all rawjson.Object
+	text := t.empty()
+	for _, r := range t.Records {
+		var err error
+		text, err = t.ofRecord(shown[r])
+		if err != nil {
 			return "", err
 		}
-		// A burst within one millisecond still has an order.
-		s := summarize(t.series[name], t.timed && !t.start.Equal(t.end))
-		text, _ = rawjson.Marshal(s) // its numbers are finite
-		result.Add(name, text)
-		if s.Count < t.count {
-			gappy = append(gappy, name)
-		}
-		if s.overshoots {
-			unfit = append(unfit, name)
-		}
+		all.Add(r.Key, text)
 	}
-	alone := len(t.names) == 1 && (t.field != "" || t.names[0] == rows.Scalar && !t.first.IsObject())
-	switch {
-	case gappy != nil && alone:
-		t.call.Note("left out %d of %d rows, which have no number there", t.count-len(t.series[gappy[0]]), t.count)
-	case gappy != nil:
-		t.call.Note("of the %d rows, some have no number in %s", t.count, fault.Join(gappy, 8))
+	if t.Keyed {
+		text = all.String()
 	}
-	if unfit != nil {
-		t.call.Note("a line fits %s badly, as with a step: trend is more than the range, so compare first with last", fault.Join(unfit, 8))
-	}
-	if !alone {
-		text = result.String()
-	}
-	return pipeline.Raw[summary](text), nil
+	t.note()
+	return statsResult(text), nil
 }
 
-func (t *table) noNumbers(list gjson.Result, kind *rows.Kind) error {
-	all := table{call: t.call, series: map[string][]point{}}
-	all.addAll(list, kind)
-	switch {
-	case t.notAPath != nil:
-		return t.notAPath
-	case len(all.names) == 0:
-		return fault.Invalid("the rows hold no numbers; the first is %s", fault.Preview(t.first.Raw)).
-			WithHint("eval len($prev) counts rows; a number inside a list needs a field with its index, such as samples[0]")
-	case t.other.Exists():
-		return fault.Invalid("the field %s is %s, not a number", fault.Quote(t.field), rawjson.Kind(t.other)).
-			WithHint("the numeric fields are %s", fault.Join(all.names, 12))
+func (t *summaries) empty() string {
+	if t.Partial {
+		return `{"count":0,"partial":true}`
 	}
-	return fault.Invalid("no row has a number in the field %s", fault.Quote(t.field)).WithHint("%s", fault.Suggest(t.field, all.names, "numeric fields"))
+	return `{"count":0}`
+}
+
+func (t *summaries) ofRecord(columns []*column[gathered]) (string, error) {
+	if columns == nil {
+		return t.empty(), nil
+	}
+	var all rawjson.Object
+	for _, c := range columns {
+		text, err := t.ofField(c)
+		scalar := len(columns) == 1 && c.field == rows.Scalar && t.fields.Named == nil && !t.objects
+		if err != nil || t.fields.Single || scalar {
+			return text, err
+		}
+		all.Add(c.field, text)
+	}
+	return all.String(), t.Call.Err()
+}
+
+func (t *summaries) ofField(c *column[gathered]) (string, error) {
+	name, s := c.field, &c.of.numbers
+	if t.Keyed {
+		name = c.name()
+	}
+	if s.Count == 0 {
+		return t.ofTexts(c)
+	}
+	first, last := s.Ends()
+	trend, overshoots := s.Trend()
+	result := summary{Count: s.Count, Min: json.Number(s.Min.Text), Max: json.Number(s.Max.Text), Mean: s.Mean(), Stddev: s.Stddev(),
+		P50: s.Quantile(0.5), P95: s.Quantile(0.95), First: json.Number(first.Text), Last: json.Number(last.Text),
+		Trend: trend, Outliers: s.Outliers(), Partial: t.Partial}
+	if t.Timed {
+		result.TimeMean = s.TimeMean()
+	}
+	if t.counter {
+		result.gain = gainOf(s.Increase, t.Timed)
+	}
+	for list, applies := range map[*[]string]bool{
+		&t.gappy: s.Count < c.record.Count, &t.unfit: overshoots && !t.counter, &t.sampled: s.Sampled() < s.Count, &t.reset: t.counter && s.Increase.Resets > 0,
+	} {
+		if applies {
+			*list = append(*list, name)
+		}
+	}
+	return rawjson.Marshal(result)
+}
+
+// ofTexts lists the commonest first.
+func (t *summaries) ofTexts(c *column[gathered]) (string, error) {
+	counts := c.of.texts
+	if len(counts) > mostRows {
+		return "", fault.New(fault.CodeLimit, "the field %s has more than %d different values", fault.Quote(c.field), mostRows).WithHint("name another field, or a shorter span")
+	}
+	result := struct {
+		Count    int             `json:"count"`
+		Distinct int             `json:"distinct"`
+		Values   json.RawMessage `json:"values"`
+		Partial  bool            `json:"partial,omitempty"`
+	}{Distinct: len(counts), Partial: t.Partial}
+	var values rawjson.Object
+	for _, text := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) }) {
+		result.Count += counts[text]
+		values.Add(text, strconv.Itoa(counts[text]))
+	}
+	result.Values = json.RawMessage(values.String())
+	return rawjson.Marshal(result)
+}
+
+func (t *summaries) note() {
+	const shown = 8
+	if len(t.all) == 1 && t.gappy != nil {
+		t.Call.Note("left out %d of %d rows, which have no number there", t.all[0].record.Count-t.all[0].of.numbers.Count, t.all[0].record.Count)
+	} else if t.gappy != nil {
+		t.Call.Note("of the %d rows, some have no number in %s", t.Count(), fault.Join(t.gappy, shown))
+	}
+	if t.unfit != nil {
+		t.Call.Note("a line fits %s badly, as with a step: trend is more than the range, so compare first with last", fault.Join(t.unfit, shown))
+	}
+	if t.sampled != nil {
+		t.Call.Note("p50, p95 and outliers of %s are estimates, from a random sample of the values", fault.Join(t.sampled, shown))
+	}
+	if t.reset != nil {
+		t.Call.Note("%s fell, which counts as a reset to zero", fault.Join(t.reset, shown))
+	}
+	if t.counter && !t.Timed {
+		t.Call.Note("the rows have no times, so there is no per_second; give watch or history timed:true")
+	}
 }

@@ -74,7 +74,7 @@ func (o *Ops) validateAgainstInstance() *pipeline.Definition {
 		Name: "validate_against_instance",
 		Summary: "Compares the design with a running instance: its keys, buffers, links and tasks, and the fields of a value of each record. " +
 			"With a fleet and no endpoint, it compares each member that is named after a binary, or tagged with one.",
-		Keywords: "drift sync conflicts mismatch deployed fleet mesh check architecture",
+		Keywords: "does match drift sync conflicts mismatch deployed fleet mesh check architecture",
 		Example:  `[{"op":"validate_against_instance","where":"severity != 'info'"}]`,
 		Rows:     "conflicts",
 		Check:    instance.Check[validateParams](o.Instances),

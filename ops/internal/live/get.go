@@ -1,30 +1,54 @@
 package live
 
 import (
+	"time"
+
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
 type getParams struct {
 	instance.Named
+	source.Moment
 	instance.Target
 }
 
 func (o *Ops) getRecord() *pipeline.Definition {
 	return quickRead(o, pipeline.Op[getParams, pipeline.Raw[any]]{
 		Name: "get_record",
-		Summary: "Gives a record's current value. It takes nothing from a drain or a mailbox. " +
+		Summary: "Gives a record's current value, or the one that it had at a time. It takes nothing from a drain or a mailbox. " +
 			"On a ring that cannot be peeked it waits up to 3 s for the next value.",
-		Brief:    "get_record(record_name)→value",
-		Keywords: "read latest now reading fetch show",
+		Brief:    "get_record(record_name,at?)→value",
+		Keywords: "read latest now reading fetch show was ago",
 		Example:  `[{"op":"get_record","params":{"record_name":"app.settings"}}]`,
-	}, sendGet, func(c *pipeline.Call, client aimx.Client, p getParams) (pipeline.Raw[any], error) {
-		value, err := client.Get(c, p.RecordName, instance.RingWait)
+		Check:    getParams.Check,
+		Waits:    func(p getParams) time.Duration { return p.Wait.Duration() },
+	}, sendGet, get)
+}
+
+func get(c *pipeline.Call, client aimx.Client, p getParams) (pipeline.Raw[any], error) {
+	if p.At == "" {
+		value, err := client.Get(c, p.RecordName, p.RingWait())
 		return pipeline.Raw[any](value), err
-	})
+	}
+	if p.RecordName == "" || aimx.IsPattern(p.RecordName) {
+		return "", fault.Invalid("%s is not one record's key", fault.Quote(p.RecordName)).WithHint("snapshot with at gives the values of several")
+	}
+	values, err := p.ValuesAt(c, client.Sparing(), source.Names{All: []string{p.RecordName}})
+	if err != nil {
+		return "", err
+	}
+	c.Note("the value is from %s", series.At(values[0].At))
+	return pipeline.Raw[any](values[0].Data), nil
 }
 
 func sendGet(client aimx.Client, p getParams) (aimx.Client, bool) {
+	if p.At != "" {
+		return client, false
+	}
 	return client.SendGet(p.RecordName)
 }

@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/rawjson"
@@ -31,23 +33,43 @@ type metadata struct {
 	DroppedCount           uint64          `json:"dropped_count,omitempty"`
 	Occupancy              []uint64        `json:"occupancy,omitempty" doc:"[used, capacity]"`
 	StageProfiling         []aimx.Stage    `json:"stage_profiling,omitempty"`
+	PerSecond              float64         `json:"per_second,omitempty" doc:"With seconds: how many values a second it got meanwhile, if that can be known."`
+	LastAt                 string          `json:"last_at,omitempty" doc:"When it last got a value, if that is known."`
+}
+
+type listParams struct {
+	Seconds pipeline.Seconds `json:"seconds,omitempty" min:"0" max:"86400" doc:"Measures each record's per_second for that long."`
+	instance.Target
 }
 
 type metadataList = pipeline.Raw[[]metadata]
 
 func (o *Ops) listRecords() *pipeline.Definition {
-	return quickRead(o, pipeline.Op[instance.Target, metadataList]{
+	return quickRead(o, pipeline.Op[listParams, metadataList]{
 		Name:     "list_records",
 		Summary:  "Lists an instance's records with their metadata and counters. Type ids and stage timings show only with select.",
-		Brief:    "list_records→[{record_key,buffer_type:spmc_ring|single_latest|mailbox,produced_count,dropped_count…}]",
-		Keywords: "which records keys exist writable inventory names",
+		Brief:    "list_records(seconds?)→[{record_key,buffer_type,dropped_count,per_second…}]",
+		Keywords: "which records keys exist writable inventory names rate frequency fastest busiest silent",
 		Example:  `[{"op":"list_records","where":"writable","select":"record_key,buffer_type"}]`,
-		View: func(_ instance.Target, result string) string {
+		View: func(_ listParams, result string) string {
 			return rawjson.Map(gjson.Parse(result), func(row gjson.Result) string {
 				return rawjson.Without(row, "type_id", "stage_profiling", "record_id", "entity", "created_at")
 			})
 		},
-	}, sendRecords[instance.Target], listRecords)
+		Waits: func(p listParams) time.Duration { return p.Seconds.Duration() },
+	}, sendList, func(c *pipeline.Call, client aimx.Client, p listParams) (metadataList, error) {
+		if p.Seconds > 0 {
+			return listRates(c, client.Sparing(), p.Seconds.Duration())
+		}
+		return listRecords(c, client, p.Target)
+	})
+}
+
+func sendList(client aimx.Client, p listParams) (aimx.Client, bool) {
+	if p.Seconds > 0 {
+		return client, false
+	}
+	return client.SendRecords()
 }
 
 func listRecords(c *pipeline.Call, client aimx.Client, _ instance.Target) (metadataList, error) {
@@ -107,6 +129,9 @@ func corrected(c *pipeline.Call, client aimx.Client, records []aimx.Record) (met
 		for key, value := range gjson.Parse(r.Metadata).All() {
 			if name := key.Str; name != "record_key" && name != "origin" && name != "producer_count" && name != "consumer_count" {
 				row.Add(name, value.Raw)
+			}
+			if at, ok := lastUpdate(key.Str, value.Str); ok {
+				row.Add("last_at", rawjson.Quote(series.At(at).String()))
 			}
 		}
 		rows[i] = row.Add("origin", string(node.Origin.RawMessage)).Add("producer_count", producers).

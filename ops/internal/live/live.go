@@ -2,6 +2,8 @@
 package live
 
 import (
+	"cmp"
+
 	"aimpipe/aimx"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
@@ -33,7 +35,12 @@ func (o *Ops) Add(r *pipeline.Registry) {
 // quickRead completes an op that reads an instance, and whose first request send can send ahead.
 func quickRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
 	read func(*pipeline.Call, aimx.Client, P) (R, error)) *pipeline.Definition {
-	op.Check, op.Send, op.Run = instance.Check[P](o.instances), instance.Sending(o.instances, send, read), instance.Reading(o.instances, read)
+	own, reachable := op.Check, instance.Check[P](o.instances)
+	op.Check = reachable
+	if own != nil {
+		op.Check = func(p P) error { return cmp.Or(own(p), reachable(p)) }
+	}
+	op.Send, op.Run = instance.Sending(o.instances, send, read), instance.Reading(o.instances, read)
 	return pipeline.Define(op)
 }
 

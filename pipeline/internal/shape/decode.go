@@ -73,6 +73,9 @@ func (d *Decoder) decode(s *Shape, f *Field, value gjson.Result, dst reflect.Val
 	case Integer, Number:
 		return decodeNumber(f, value, dst, at)
 	}
+	if _, ok := dst.Interface().(ListTaker); ok && value.IsArray() {
+		return decodeAny(value, dst, at)
+	}
 	if value.Type == gjson.JSON || value.Type == gjson.Null {
 		return wrongType(at, "text", value)
 	}

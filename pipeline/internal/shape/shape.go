@@ -57,6 +57,9 @@ type Field struct {
 // Expression is implemented by the types of params that hold an expression's source.
 type Expression interface{ IsExpression() }
 
+// ListTaker is implemented by a type of text whose UnmarshalJSON also takes a list.
+type ListTaker interface{ TakesList() }
+
 // Described is implemented by a type that carries JSON of another type's shape.
 type Described interface{ Describes() reflect.Type }
 

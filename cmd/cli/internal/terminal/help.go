@@ -12,9 +12,13 @@ import (
 	"aimpipe/pipeline"
 )
 
-// FirstParam names the param that a bare value stands for: the first that is required, or else the first of all.
+// FirstParam names the param that a bare value stands for: a leading record_name, the first that is required, or else the first of all.
 func FirstParam(op pipeline.OpInfo) string {
-	return cmp.Or(gjson.Get(op.Params, "required.0").Str, gjson.Get(op.Params, "properties|@keys|0").Str)
+	first := gjson.Get(op.Params, "properties|@keys|0").Str
+	if first == "record_name" {
+		return first
+	}
+	return cmp.Or(gjson.Get(op.Params, "required.0").Str, first)
 }
 
 // OpHelp tells how to call an op from a shell.

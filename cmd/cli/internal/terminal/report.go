@@ -3,6 +3,7 @@ package terminal
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -72,7 +73,21 @@ func (p *page) step(number int, step pipeline.Result) {
 	} else if step.Value != "" {
 		p.result(indentStep, step.Op, step.Value)
 	}
+	for _, attachment := range step.Attachments {
+		if attachment.MIME == "text/plain" {
+			p.drawing(attachment)
+		}
+	}
 	p.remarks(indentStep, step)
+}
+
+func (p *page) drawing(attachment pipeline.Attachment) {
+	if attachment.Label != "" {
+		p.line(indentStep, p.style(bold, Text(attachment.Label)))
+	}
+	for line := range strings.Lines(string(attachment.Data)) {
+		p.line(indentStep, Text(strings.TrimSuffix(line, "\n")))
+	}
 }
 
 func (p *page) remarks(indent string, step pipeline.Result) {

@@ -1,0 +1,221 @@
+package series
+
+import (
+	"math"
+	"slices"
+)
+
+// Signal is a trace made ready to be correlated with many others.
+type Signal struct {
+	times  []Time
+	values []float64
+	period Time
+	// reach is how far from a time the nearest value may be, to count as the value then.
+	reach Time
+}
+
+// SignalOf takes one real value from each cell, since means would hide noise and so raise r.
+func SignalOf(t *Trace) *Signal {
+	s := &Signal{values: each(t.Cells, func(c Cell) float64 { return c.Last })}
+	var spacing Spacing
+	for _, c := range t.Cells {
+		s.times = append(s.times, c.End)
+		spacing.Add(c.End)
+	}
+	s.period = max(spacing.Period(), 1)
+	s.reach = 2 * s.period
+	return s
+}
+
+// Correlation says how two signals move together.
+type Correlation struct {
+	// R is Pearson's, over N pairs, when the second signal is taken Lag later.
+	R   float64
+	N   int
+	Lag Time
+	// TrendOnly is set if R is strong though the signals' changes are unrelated. Changes is the r of those.
+	TrendOnly bool
+	Changes   float64
+}
+
+// fewestPairs is the least for which r says anything.
+const fewestPairs = 3
+
+// Correlate fails if the signals have too few times in common, or one does not vary in them.
+func Correlate(a, b *Signal) (c Correlation, ok bool) {
+	c.Lag = bestLag(a, b)
+	xs, ys := pair(a, b, c.Lag, 1)
+	c.R, c.N = pearson(xs, ys), len(xs)
+	if math.IsNaN(c.R) {
+		return c, false
+	}
+	// Changes from block to block lose a shared trend, and most of the noise.
+	const blocks, strong, unrelated = 64, 0.5, 0.4
+	size := max(1, c.N/blocks)
+	c.Changes = pearson(differences(blockMeans(xs, size), 1), differences(blockMeans(ys, size), 1))
+	if math.IsNaN(c.Changes) { // one rises at a constant rate
+		c.Changes = 0
+	}
+	c.TrendOnly = c.N > fewestPairs && math.Abs(c.R) >= strong && math.Copysign(1, c.R)*c.Changes < unrelated*math.Abs(c.R)+0.05 &&
+		min(persistence(blockMeans(xs, size)), persistence(blockMeans(ys, size))) > strong
+	return c, true
+}
+
+// pair gives each stride-th value of the sparser signal the other's nearest value in time.
+func pair(a, b *Signal, lag Time, stride int) (xs, ys []float64) {
+	if lag == 0 && stride == 1 && slices.Equal(a.times, b.times) {
+		return a.values, b.values // even where several share an instant
+	}
+	if a.period < b.period {
+		ys, xs = pair(b, a, -lag, stride)
+		return xs, ys
+	}
+	j := 0
+	for i := 0; i < len(a.times); i += stride {
+		at := a.times[i] + lag
+		for j+1 < len(b.times) && (b.times[j+1] <= at || b.times[j+1]-at < at-b.times[j]) {
+			j++
+		}
+		outside := at < b.times[0]-b.period/2 || at > b.times[len(b.times)-1]+b.period/2
+		if !outside && max(b.times[j]-at, at-b.times[j]) <= b.reach {
+			xs, ys = append(xs, a.values[i]), append(ys, b.values[j])
+		}
+	}
+	return xs, ys
+}
+
+// pearson skips the pairs that hold a NaN. It is NaN if too few are left, or one side is constant.
+func pearson(xs, ys []float64) float64 {
+	var n, x0, y0, sx, sy, xx, yy, xy float64
+	for i, x := range xs {
+		y := ys[i]
+		if math.IsNaN(x + y) {
+			continue
+		}
+		if n == 0 {
+			x0, y0 = x, y
+		}
+		x, y = x-x0, y-y0
+		n++
+		sx, sy = sx+x, sy+y
+		xx, yy, xy = xx+x*x, yy+y*y, xy+x*y
+	}
+	spreadX, spreadY := math.Sqrt(xx-sx*sx/n), math.Sqrt(yy-sy*sy/n)
+	const rounding = 1e-11
+	if n < fewestPairs || spreadX <= rounding*math.Abs(x0) || spreadY <= rounding*math.Abs(y0) {
+		return math.NaN()
+	}
+	return max(-1, min(1, (xy-sx*sy/n)/spreadX/spreadY))
+}
+
+// persistence is how much each value resembles the next.
+func persistence(xs []float64) float64 { return pearson(xs[1:], xs[:len(xs)-1]) }
+
+func blockMeans(xs []float64, size int) []float64 {
+	return each(slices.Collect(slices.Chunk(xs[:len(xs)/size*size], size)), mean)
+}
+
+// bestLag looks up to a quarter of the common time either way, first coarsely and then closely.
+// It gives 0 unless a lag fits better than chance would make it.
+func bestLag(a, b *Signal) Time {
+	const coarseBins, finePairs, fineLags, fewest = 1024, 4096, 32, 12
+	common := Span{max(a.times[0], b.times[0]), min(a.times[len(a.times)-1], b.times[len(b.times)-1])}
+	bin := max(a.period, b.period, common.Length()/coarseBins)
+	if common.Length() < fewest*bin {
+		return 0
+	}
+	xs, ys := detrend(a.binned(common, bin)), detrend(b.binned(common, bin))
+	lag := bin * Time(strongest(len(xs)/4, func(k int) float64 {
+		overlap := len(xs) - max(k, -k)
+		// Weighing by the overlap prefers the nearest of the peaks that a periodic signal has.
+		return pearson(xs[max(-k, 0):][:overlap], ys[max(k, 0):][:overlap]) * math.Sqrt(float64(overlap))
+	}))
+	stride := 1 + min(len(a.times), len(b.times))/finePairs
+	at := func(lag Time) float64 {
+		xs, ys := pair(a, b, lag, stride)
+		return pearson(detrend(xs), detrend(ys))
+	}
+	unit := min(a.period, b.period)
+	for reach := 2 * bin; ; {
+		step := max(reach/fineLags/unit, 1) * unit
+		centre := lag / unit * unit
+		lag = centre + step*Time(strongest(int(reach/step), func(k int) float64 { return at(centre + Time(k)*step) }))
+		if step == unit {
+			break
+		}
+		reach = step
+	}
+	xs, ys = pair(a, b, lag, stride)
+	if len(xs) < fewest {
+		return 0
+	}
+	// Smooth signals have fewer independent values than they have values.
+	alike := math.Abs(persistence(detrend(xs)) * persistence(detrend(ys)))
+	independent := max(float64(len(xs))*(1-alike)/(1+alike), fewestPairs)
+	const significant, better = 4, 1.5
+	lagged, plain := fisher(at(lag)), fisher(at(0))
+	if lagged*math.Sqrt(independent) > significant && (lagged-plain)*math.Sqrt(float64(len(xs))) > better {
+		return lag
+	}
+	return 0
+}
+
+// fisher turns the size of r into a measure whose error is one over the root of n.
+func fisher(r float64) float64 {
+	if math.IsNaN(r) {
+		return 0
+	}
+	return math.Atanh(min(math.Abs(r), 1-1e-9))
+}
+
+// strongest returns the k within reach either way whose score is of the largest size; of equals, the one nearest to 0.
+func strongest(reach int, score func(k int) float64) (best int) {
+	most := 0.0
+	for distance := range reach + 1 {
+		for _, k := range slices.Compact([]int{distance, -distance}) {
+			if size := math.Abs(score(k)); size > most*(1+1e-9) {
+				best, most = k, size
+			}
+		}
+	}
+	return best
+}
+
+// binned gives the mean in each bin of the span, or NaN where there is no value.
+func (s *Signal) binned(span Span, bin Time) []float64 {
+	sums := make([]float64, (span.Length()+bin/2)/bin+1)
+	counts := make([]float64, len(sums))
+	for i, at := range s.times {
+		if span.Holds(at) {
+			k := (at - span.Start + bin/2) / bin
+			sums[k] += s.values[i]
+			counts[k]++
+		}
+	}
+	for k := range sums {
+		sums[k] /= counts[k]
+	}
+	return sums
+}
+
+// detrend returns the values less the line that fits them. What is only rounding error becomes 0.
+func detrend(xs []float64) []float64 {
+	var line fit
+	level, n, size := 0.0, 0, 0.0
+	for i, x := range xs {
+		if !math.IsNaN(x) {
+			n++
+			level += (x - level) / float64(n)
+			line.add(float64(i), x-level, 1, n)
+			size = max(size, math.Abs(x))
+		}
+	}
+	rest := make([]float64, len(xs))
+	for i, x := range xs {
+		rest[i] = x - level - line.products/line.squares*(float64(i)-line.mean)
+		if math.Abs(rest[i]) < noise*size {
+			rest[i] = 0
+		}
+	}
+	return rest
+}

@@ -1,0 +1,131 @@
+// Package series is the arithmetic on values over time. It knows nothing of where they come from.
+//
+// Each accumulator takes one value at a time and keeps a bounded amount. The values of a series
+// come in order of time: oldest first, or newest first if the accumulator's Backward is set.
+package series
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"aimpipe/internal/timespec"
+)
+
+// Time is an instant or a length, in microseconds. Values that have no time count a second for each position.
+type Time int64
+
+// Second is the unit in which results give lengths.
+const Second Time = 1_000_000
+
+// At converts an instant.
+func At(t time.Time) Time { return Time(t.UnixMicro()) }
+
+// Length converts a duration.
+func Length(d time.Duration) Time { return Time(d.Microseconds()) }
+
+// UTC converts an instant back.
+func (t Time) UTC() time.Time { return time.UnixMicro(int64(t)).UTC() }
+
+func (t Time) String() string { return t.UTC().Format(timespec.Layout) }
+
+// Seconds converts a length.
+func (t Time) Seconds() float64 { return float64(t) / float64(Second) }
+
+// Slot returns which stretch of that length holds t, counted from zero.
+func (t Time) Slot(length Time) int64 {
+	if t < 0 {
+		t -= length - 1
+	}
+	return int64(t / length)
+}
+
+// Span is a stretch of time.
+type Span struct{ Start, End Time }
+
+// Length is the time from start to end.
+func (s Span) Length() Time { return s.End - s.Start }
+
+// Holds reports whether t is in the span or at one of its ends.
+func (s Span) Holds(t Time) bool { return s.Start <= t && t <= s.End }
+
+// inOrder returns the previous and the next of something, the earlier one first.
+func inOrder[T any](backward bool, previous, next T) (earlier, later T) {
+	if backward {
+		return next, previous
+	}
+	return previous, next
+}
+
+// reservoir keeps an even sample of all that it is given. It is seeded, so that an answer repeats.
+type reservoir[T any] struct {
+	kept   []T
+	seen   uint64
+	random rand.PCG
+}
+
+func (r *reservoir[T]) add(v T, most int) {
+	r.seen++
+	if len(r.kept) < most {
+		r.kept = append(r.kept, v)
+	} else if i := r.random.Uint64() % r.seen; i < uint64(len(r.kept)) {
+		r.kept[i] = v
+	}
+}
+
+// The helpers below give 0 for no values.
+
+func mean(xs []float64) (m float64) {
+	for i, x := range xs {
+		m += (x - m) / float64(i+1)
+	}
+	return m
+}
+
+func median(xs []float64) float64 {
+	if len(xs) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(xs))[len(xs)/2]
+}
+
+// rms is the root of the mean square.
+func rms(xs []float64) float64 {
+	squares := 0.0
+	for _, x := range xs {
+		squares += x * x
+	}
+	return math.Sqrt(squares / float64(max(len(xs), 1)))
+}
+
+// robustRMS is like rms for normal noise, and ignores up to half of the values being wild.
+func robustRMS(xs []float64) float64 {
+	const perMedian = 1.4826
+	return perMedian * median(each(xs, math.Abs))
+}
+
+// peak is the largest size.
+func peak(xs []float64) (most float64) {
+	for _, x := range xs {
+		most = max(most, math.Abs(x))
+	}
+	return most
+}
+
+func each[T any](items []T, of func(T) float64) []float64 {
+	xs := make([]float64, len(items))
+	for i, item := range items {
+		xs[i] = of(item)
+	}
+	return xs
+}
+
+// differences gives by how much each value exceeds the one lag places before it.
+func differences(xs []float64, lag int) []float64 {
+	ds := make([]float64, max(len(xs)-lag, 0))
+	for i := range ds {
+		ds[i] = xs[i+lag] - xs[i]
+	}
+	return ds
+}

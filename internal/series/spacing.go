@@ -1,0 +1,84 @@
+package series
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Spacing learns how often values come, and so which silences are gaps.
+type Spacing struct {
+	Count int
+	// Covered runs from the earliest value to the latest.
+	Covered Span
+
+	previous  Time
+	intervals reservoir[float64]
+	longest   []Span
+	floor     Time // what a silence must pass to be among the longest
+}
+
+// MostGaps is how many gaps are kept, the longest ones.
+const MostGaps = 1000
+
+// Add takes a value's time, in either direction.
+func (s *Spacing) Add(at Time) {
+	const sampled = 1024
+	silence := Span{min(s.previous, at), max(s.previous, at)}
+	s.previous = at
+	s.Count++
+	if s.Count == 1 {
+		s.Covered = Span{at, at}
+		return
+	}
+	s.Covered = Span{min(s.Covered.Start, at), max(s.Covered.End, at)}
+	if silence.Length() > 0 {
+		s.intervals.add(float64(silence.Length()), sampled)
+	}
+	if silence.Length() > s.floor {
+		s.longest = append(s.longest, silence)
+	}
+	if len(s.longest) == 2*MostGaps {
+		s.trim()
+		s.floor = s.longest[MostGaps-1].Length()
+	}
+}
+
+func (s *Spacing) trim() {
+	slices.SortFunc(s.longest, func(a, b Span) int { return cmp.Or(cmp.Compare(b.Length(), a.Length()), cmp.Compare(a.Start, b.Start)) })
+	s.longest = s.longest[:min(len(s.longest), MostGaps)]
+}
+
+// Period is the usual time between two values, or 0 if there is none.
+func (s *Spacing) Period() Time { return Time(median(s.intervals.kept)) }
+
+// Patience is the longest silence that is no gap. Values that come at random pass it about once in a million times.
+func (s *Spacing) Patience() Time {
+	const factor, recurring, fewest = 6, 10, 3
+	sorted := slices.Sorted(slices.Values(s.intervals.kept))
+	if len(sorted) < fewest {
+		return math.MaxInt64
+	}
+	patience := max(Time(factor*sorted[(len(sorted)-1)*9/10]), Second)
+	// Values that come in bursts spend most of their time between them.
+	long, total := s.longerThan(patience), Time(0)
+	for _, silence := range long {
+		total += silence.Length()
+	}
+	if len(long) == MostGaps || len(long) >= recurring && total > s.Covered.Length()/4*3 {
+		return factor / 2 * long[len(long)/2].Length()
+	}
+	return patience
+}
+
+func (s *Spacing) longerThan(length Time) []Span {
+	s.trim()
+	return slices.DeleteFunc(slices.Clone(s.longest), func(silence Span) bool { return silence.Length() <= length })
+}
+
+// Gaps returns the unusual silences between values, earliest first.
+func (s *Spacing) Gaps() []Span {
+	gaps := s.longerThan(s.Patience())
+	slices.SortFunc(gaps, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
+	return gaps
+}

@@ -1,0 +1,83 @@
+package series
+
+// Point is a number at a time.
+type Point struct {
+	At Time
+	Number
+}
+
+// Step is the way from one point of a series to the next in time.
+type Step struct{ From, To Point }
+
+// Steps pairs each point with the one that came before it.
+type Steps struct {
+	Backward bool
+	// The ends, in the order in which they came.
+	first, previous Point
+}
+
+// Ends returns the earliest and the latest point.
+func (s *Steps) Ends() (first, last Point) { return inOrder(s.Backward, s.first, s.previous) }
+
+// Next returns the step that a point adds, unless it is the first.
+func (s *Steps) Next(p Point) (step Step, ok bool) {
+	step.From, step.To = inOrder(s.Backward, s.previous, p)
+	ok = s.previous.Text != ""
+	if !ok {
+		s.first = p
+	}
+	s.previous = p
+	return step, ok
+}
+
+// Increase is what a counter has gained over some steps. It takes any fall for a reset to zero.
+type Increase struct {
+	Total  float64
+	Over   Time
+	Resets int
+}
+
+// Add takes a step.
+func (i *Increase) Add(s Step) {
+	gain := s.To.minus(s.From.exact, 0)
+	if gain < 0 {
+		gain = s.To.Value
+		i.Resets++
+	}
+	i.Total += gain
+	i.Over += s.To.At - s.From.At
+}
+
+// Course counts the directions of steps.
+type Course struct{ rises, falls, resets, repeats int32 }
+
+// Add takes a step.
+func (c *Course) Add(s Step) {
+	const nearZero = 0.1
+	switch order := s.To.compare(s.From.exact); {
+	case order > 0:
+		c.rises++
+	case order == 0:
+		c.repeats++
+	case s.To.Value >= 0 && s.To.Value < nearZero*s.From.Value:
+		c.resets++
+	default:
+		c.falls++
+	}
+}
+
+func (c *Course) join(other Course) {
+	c.rises += other.rises
+	c.falls += other.falls
+	c.resets += other.resets
+	c.repeats += other.repeats
+}
+
+func (c Course) changes() int { return int(c.rises) + int(c.falls) + int(c.resets) }
+
+// OnlyRises reports whether the series looks like a counter or a clock. One of those may be reset now and then.
+func (c Course) OnlyRises() bool {
+	const several, risesPerReset, risesPerSetback = 8, 8, 500
+	steady := c.rises >= several || c.rises >= 2 && c.repeats == 0
+	return steady && c.falls <= c.rises/risesPerSetback && c.resets <= c.rises/risesPerReset
+}

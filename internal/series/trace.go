@@ -1,0 +1,92 @@
+package series
+
+import (
+	"math"
+	"slices"
+)
+
+// Cell stands for one value of a series, or for all those in a slot of time.
+type Cell struct {
+	Span
+	Count int
+	// Last is the latest value, which was at End.
+	Mean, Last    float64
+	Low, High     float64
+	LowAt, HighAt Time
+
+	// Of the steps that lead to its values.
+	course Course
+	travel float64
+}
+
+// CellBytes is what a cell takes.
+const CellBytes = 96
+
+// MaxValue is the largest size that a trace takes, so that squares stay finite.
+const MaxValue = 1e100
+
+// join adds a later cell.
+func (c *Cell) join(later Cell) {
+	c.Count += later.Count
+	c.Mean += (later.Mean - c.Mean) * float64(later.Count) / float64(c.Count)
+	c.End, c.Last = later.End, later.Last
+	if later.Low < c.Low {
+		c.Low, c.LowAt = later.Low, later.LowAt
+	}
+	if later.High > c.High {
+		c.High, c.HighAt = later.High, later.HighAt
+	}
+	c.course.join(later.course)
+	c.travel += later.travel
+}
+
+// Trace keeps the shape of a series in a bounded number of cells: every value while they fit, and then ever longer slots.
+type Trace struct {
+	Level
+	Steps
+	Course Course
+	// Slot is the time that a cell stands for, or 0 while each is one value.
+	Slot Time
+	// Cells are in the order in which they came, until Finish.
+	Cells []Cell
+}
+
+// Add takes a point, and keeps at most that many cells.
+func (t *Trace) Add(p Point, most int) {
+	t.Level.Add(p.Number)
+	cell := Cell{Span: Span{p.At, p.At}, Count: 1, Mean: p.Value, Last: p.Value, Low: p.Value, High: p.Value, LowAt: p.At, HighAt: p.At}
+	if step, ok := t.Next(p); ok {
+		_, later := inOrder(t.Backward, &t.Cells[len(t.Cells)-1], &cell)
+		later.course.Add(step)
+		later.travel += math.Abs(step.To.Value - step.From.Value)
+		t.Course.Add(step)
+	}
+	t.push(cell)
+	for len(t.Cells) > most {
+		// Slots are powers of two, so that those of all series share their edges.
+		t.Slot = max(2*t.Slot, 1)
+		finer := t.Cells
+		t.Cells = t.Cells[:0]
+		for _, cell := range finer {
+			t.push(cell)
+		}
+	}
+}
+
+func (t *Trace) push(cell Cell) {
+	n := len(t.Cells)
+	if t.Slot == 0 || n == 0 || t.Cells[n-1].Start.Slot(t.Slot) != cell.Start.Slot(t.Slot) {
+		t.Cells = append(t.Cells, cell)
+		return
+	}
+	earlier, later := inOrder(t.Backward, t.Cells[n-1], cell)
+	earlier.join(later)
+	t.Cells[n-1] = earlier
+}
+
+// Finish puts the cells in order of time. It is called once.
+func (t *Trace) Finish() {
+	if t.Backward {
+		slices.Reverse(t.Cells)
+	}
+}

@@ -1,0 +1,169 @@
+package data
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/series"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/source"
+	"aimpipe/pipeline"
+)
+
+type episodesParams struct {
+	source.Params
+	When pipeline.Predicate `json:"when" alias:"condition,expr" doc:"A condition on a value's fields, as for where."`
+	For  string             `json:"for,omitempty" doc:"Drops the episodes that are shorter than this, such as 30s."`
+	Gap  string             `json:"gap,omitempty" doc:"First joins those that are at most this far apart."`
+}
+
+type episodesResult struct {
+	Count    int       `json:"count"`
+	Seconds  *float64  `json:"seconds" doc:"Of all together; null for rows without times."`
+	Episodes []episode `json:"episodes" doc:"Earliest first."`
+	Partial  bool      `json:"partial,omitempty" doc:"Not all of the span was read; a note says why."`
+}
+
+type episode struct {
+	RecordKey string          `json:"record_key,omitempty" doc:"If there may be several."`
+	Start     json.RawMessage `json:"start" doc:"The time of the first value that matches; for rows without times, its position."`
+	End       json.RawMessage `json:"end" doc:"That of the first value that does not; null if it is still going."`
+	Seconds   *float64        `json:"seconds" doc:"Up to the last value, if it is still going."`
+
+	start series.Time
+}
+
+func episodesOp(instances *instance.Set) *pipeline.Definition {
+	return seriesOp(instances, pipeline.Op[episodesParams, episodesResult]{
+		Name:     "episodes",
+		Summary:  "Gives how often a condition held, when, and for how long.",
+		Brief:    `episodes(when:"x>28") how often/long`,
+		Keywords: "how often how long above below threshold exceeded duration periods times when last outage downtime uptime",
+		Example:  `[{"op":"episodes","params":{"record_name":"pump.motor","since":"1h","when":"celsius > 65","gap":"10s"}}]`,
+		Rows:     "episodes",
+		Check: func(p episodesParams) error {
+			_, err := p.finder()
+			return err
+		},
+	}, episodes)
+}
+
+func (p episodesParams) finder() (finder series.Episodes, err error) {
+	least, forErr := source.Length("for", p.For)
+	join, gapErr := source.Length("gap", p.Gap)
+	return series.Episodes{Least: least, Join: cmp.Or(join, -1), Keep: mostRows}, cmp.Or(forErr, gapErr)
+}
+
+// condition is when, as it applies to one record.
+type condition struct {
+	series.Episodes
+	fits, wrapped bool // some value has had its fields, or the row around one has
+	earliest      bool // the earliest value matches
+}
+
+func episodes(s *source.Source, p episodesParams) (result episodesResult, err error) {
+	finder, err := p.finder()
+	if err != nil {
+		return result, err
+	}
+	s.Begin = func() error {
+		finder.Backward = s.Backward
+		if !s.Timed && (finder.Least > 0 || finder.Join > 0) {
+			return source.NeedsTime("for or gap")
+		}
+		return nil
+	}
+	var records columns[condition]
+	var misfit error
+	err = s.Read(func(row source.Row) error {
+		const conditionBytes, episodeBytes = 256, 200
+		c, isNew, err := records.at(s.Call, place{record: row.Record}, conditionBytes)
+		if err != nil {
+			return err
+		}
+		if isNew {
+			c.Episodes = finder
+		}
+		if !c.fits {
+			lack := p.When.Fits([]byte(row.Value.Raw))
+			c.wrapped = lack != nil && row.Whole.Exists() && p.When.Fits([]byte(row.Whole.Raw)) == nil
+			c.fits, misfit = lack == nil || c.wrapped, cmp.Or(misfit, lack)
+		}
+		if c.wrapped {
+			row.Value = row.Whole
+		}
+		matches, err := p.When.Matches(s.Call, []byte(row.Value.Raw))
+		c.fits = c.fits || matches
+		if isNew || s.Backward {
+			c.earliest = matches
+		}
+		before := c.Count
+		c.Add(row.At, matches)
+		if c.Count > before && c.Count <= mostRows {
+			err = cmp.Or(err, s.Call.Hold(episodeBytes))
+		}
+		return err
+	})
+	if err == nil && !slices.ContainsFunc(records.all, func(c *column[condition]) bool { return c.of.fits }) {
+		err = misfit
+	}
+	if err != nil {
+		return result, err
+	}
+	s.NoteSilences()
+	return listEpisodes(s, records.all), nil
+}
+
+func listEpisodes(s *source.Source, records []*column[condition]) episodesResult {
+	result := episodesResult{Episodes: []episode{}, Partial: s.Partial}
+	var total series.Time
+	for _, c := range records {
+		for _, found := range c.of.Finish() {
+			e := episode{Start: moment(s, found.Start), End: json.RawMessage("null"), Seconds: seconds(s, found.Length()), start: found.Start}
+			if !found.Ongoing {
+				e.End = moment(s, found.End)
+			}
+			if s.Keyed {
+				e.RecordKey = c.record.Key
+			}
+			if c.of.earliest && found.Start == c.record.Covered.Start && len(s.RecordName.All) > 0 {
+				s.Call.Note("it already held at the first value, so it may have begun earlier")
+			}
+			result.Episodes = append(result.Episodes, e)
+		}
+		result.Count += c.of.Count
+		total += c.of.Total
+	}
+	slices.SortStableFunc(result.Episodes, func(a, b episode) int { return cmp.Compare(a.start, b.start) })
+	result.Episodes, result.Seconds = result.Episodes[:min(len(result.Episodes), mostRows)], seconds(s, total)
+	if len(result.Episodes) < result.Count {
+		s.Call.Note("only %d episodes are listed, though count and seconds are of all; gap joins them, and for drops the short ones", len(result.Episodes))
+	}
+	notePositions(s, "start and end are positions")
+	return result
+}
+
+// moment writes a time, or for rows without times a position.
+func moment(s *source.Source, t series.Time) json.RawMessage {
+	if !s.Timed {
+		return strconv.AppendInt(nil, int64(t/series.Second), 10)
+	}
+	return json.RawMessage(rawjson.Quote(t.String()))
+}
+
+func seconds(s *source.Source, length series.Time) *float64 {
+	const milli = series.Second / 1000
+	if !s.Timed {
+		return nil
+	}
+	return new(float64((length+milli/2)/milli) / 1000)
+}
+
+func notePositions(s *source.Source, consequence string) {
+	if !s.Timed {
+		s.Call.Note("the rows have no times, so %s; watch and history take timed:true", consequence)
+	}
+}

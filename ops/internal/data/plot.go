@@ -1,0 +1,97 @@
+package data
+
+import (
+	"encoding/json"
+	"slices"
+
+	"aimpipe/internal/chart"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/series"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/source"
+	"aimpipe/pipeline"
+)
+
+type plotResult struct {
+	Series  []plotted `json:"series" doc:"What the picture shows."`
+	Partial bool      `json:"partial,omitempty" doc:"Not all of the span was read; a note says why."`
+}
+
+type plotted struct {
+	RecordKey string      `json:"record_key,omitempty"`
+	Field     string      `json:"field"`
+	Count     int         `json:"count"`
+	Min       json.Number `json:"min"`
+	Max       json.Number `json:"max"`
+	First     json.Number `json:"first"`
+	Last      json.Number `json:"last"`
+}
+
+func plotOp(instances *instance.Set) *pipeline.Definition {
+	return seriesOp(instances, pipeline.Op[fieldsParams, plotResult]{
+		Name:     "plot",
+		Summary:  "Draws a chart of values over time, with a panel for each scale. A model gets a PNG, and a terminal text; --output writes a file.",
+		Brief:    "plot",
+		Keywords: "chart graph picture image draw show visualize curve png svg",
+		Example:  `[{"op":"plot","params":{"record_name":"pump.*","since":"30m"}}]`,
+		Rows:     "series",
+	}, plot)
+}
+
+func plot(s *source.Source, p fieldsParams) (plotResult, error) {
+	result := plotResult{Series: []plotted{}}
+	traces, err := readTraces(s, p.Field)
+	result.Partial = s.Partial
+	if err != nil || len(traces) == 0 {
+		return result, err
+	}
+	if readings, counters := withoutCounters(traces, p.Field); readings != nil {
+		traces = readings
+		noteCounters(s, counters)
+	}
+	picture := chart.Chart{Span: s.Covered, Timed: s.Timed}
+	var left []string
+	for _, c := range traces {
+		if !picture.Add(lineOf(s, c)) {
+			left = append(left, c.name())
+			continue
+		}
+		first, last := c.of.Ends()
+		result.Series = append(result.Series, plotted{c.record.Key, c.field, c.of.Count,
+			json.Number(c.of.Min.Text), json.Number(c.of.Max.Text), json.Number(first.Text), json.Number(last.Text)})
+	}
+	if left != nil {
+		s.Call.Note("the picture has no room for %s; name fewer records, or a field", fault.Join(left, 6))
+	}
+	s.NoteSilences()
+	return result, attach(s.Call, &picture)
+}
+
+func lineOf(s *source.Source, c *column[trace]) chart.Line {
+	breaks, _, _ := s.Silences(c.record)
+	for _, hole := range c.of.listed {
+		breaks = append(breaks, series.Span{Start: hole.Start - 1, End: hole.Start})
+	}
+	line := chart.Line{Name: c.name(), Cells: c.of.Cells}
+	for _, b := range breaks {
+		line.Breaks = append(line.Breaks, b.Start)
+	}
+	slices.Sort(line.Breaks)
+	return line
+}
+
+// attach gives a model a PNG, and a person at a shell every form, for the command to choose from.
+func attach(c *pipeline.Call, picture *chart.Chart) error {
+	png, err := picture.PNG()
+	if err != nil {
+		return err
+	}
+	c.Attach("image/png", png)
+	if c.Caller().Remote {
+		return nil
+	}
+	svg, err := picture.SVG()
+	c.Attach("image/svg+xml", svg)
+	c.Attach("text/plain", []byte(picture.Text()))
+	return err
+}

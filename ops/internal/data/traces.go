@@ -1,0 +1,123 @@
+package data
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/series"
+	"aimpipe/ops/internal/source"
+)
+
+// trace is the shape of one field, in which a boolean is 0 or 1.
+type trace struct {
+	series.Trace
+	// holes are the stretches in which the record had values, but no number in this field.
+	holes  series.Episodes
+	listed []series.Episode
+	row    int          // the record's count at the field's last number
+	other  gjson.Result // the first value that is no number
+}
+
+// All traces together have mostCells, and each from leastCells to ampleCells.
+const mostCells, leastCells, ampleCells = 1 << 17, 1 << 9, 1 << 15
+
+// readTraces returns the fields that held a number.
+func readTraces(s *source.Source, names source.Names) ([]*column[trace], error) {
+	const traceBytes, mostHoles = 512, 1000
+	fields := source.NewFields(names)
+	var traces columns[trace]
+	ofRecord := map[*source.Record][]*trace{}
+	err := s.Read(func(row source.Row) error {
+		err := fields.Each(row, func(name string, value gjson.Result) error {
+			t, isNew, err := traces.at(s.Call, place{record: row.Record, field: name}, traceBytes)
+			if err != nil {
+				return err
+			}
+			if isNew {
+				t.Backward, t.holes = s.Backward, series.Episodes{Backward: s.Backward, Join: -1, Keep: mostHoles}
+				ofRecord[row.Record] = append(ofRecord[row.Record], t)
+				t.lacked(row.Record, row.At)
+			}
+			number, ok := numberOrBoolean(value)
+			if !ok {
+				t.other = value
+				return nil
+			}
+			room := cap(t.Cells)
+			t.Add(series.Point{At: row.At, Number: number}, min(max(mostCells/len(traces.all), leastCells), ampleCells))
+			t.row = row.Record.Count
+			return s.Call.Hold((cap(t.Cells) - room) * series.CellBytes)
+		})
+		for _, t := range ofRecord[row.Record] {
+			t.holes.Add(row.At, t.row != row.Record.Count)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := fields.Unseen(); err != nil {
+		return nil, err
+	}
+	traces.sort(fields)
+	for _, c := range traces.all {
+		if c.of.Count == 0 && fields.Named != nil && (!s.Keyed || c.of.other.Type != gjson.Null) {
+			return nil, fields.NoNumbers(c.field, c.of.other)
+		}
+		c.of.Finish()
+		c.of.listed = c.of.holes.Finish()
+	}
+	numeric := slices.DeleteFunc(traces.all, func(c *column[trace]) bool { return c.of.Count == 0 })
+	if len(numeric) == 0 && s.Count() > 0 {
+		return nil, fields.NoNumbers("", gjson.Result{})
+	}
+	return numeric, nil
+}
+
+// lacked marks the record's values that came before the field first appeared.
+func (t *trace) lacked(r *source.Record, at series.Time) {
+	if r.Count > 1 && t.Backward {
+		t.holes.Add(r.Covered.End, true)
+		t.holes.Add(at+r.Period(), true)
+	} else if r.Count > 1 {
+		t.holes.Add(r.Covered.Start, true)
+	}
+}
+
+func numberOrBoolean(value gjson.Result) (series.Number, bool) {
+	switch value.Type {
+	case gjson.True:
+		return series.NumberOf("1", 1), true
+	case gjson.False:
+		return series.NumberOf("0", 0), true
+	}
+	number, ok := source.NumberIn(value)
+	return number, ok && math.Abs(number.Value) <= series.MaxValue
+}
+
+// withoutCounters leaves out the counters and clocks, unless the fields were named.
+func withoutCounters(traces []*column[trace], named source.Names) (rest []*column[trace], left []string) {
+	for _, c := range traces {
+		if len(named.All) == 0 && c.of.Course.OnlyRises() {
+			left = append(left, c.field)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	return rest, left
+}
+
+// noteThinning says what it means for the op that a long span was not kept value by value.
+func noteThinning(s *source.Source, traces []*column[trace], format string) {
+	var slot series.Time
+	for _, c := range traces {
+		slot = max(slot, c.of.Slot)
+	}
+	if slot > 0 && s.Timed {
+		s.Call.Note(format, source.Words(slot))
+	} else if slot > 0 {
+		s.Call.Note(format, "few rows")
+	}
+}

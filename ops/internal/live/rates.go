@@ -1,0 +1,115 @@
+package live
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/series"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/ops/internal/source"
+	"aimpipe/pipeline"
+)
+
+// lastUpdate reads the member of a record's metadata in which AimX 1.0 gives SECONDS.NANOSECONDS.
+func lastUpdate(member, text string) (at time.Time, ok bool) {
+	if member != "last_update" {
+		return at, false
+	}
+	whole, fraction, _ := strings.Cut(text, ".")
+	seconds, err := strconv.ParseInt(whole, 10, 64)
+	nanoseconds, _ := strconv.ParseInt(fraction, 10, 64)
+	return time.Unix(seconds, nanoseconds), err == nil
+}
+
+// activity is what a record got while it was measured.
+type activity struct {
+	count  uint64
+	latest time.Time
+}
+
+// listRates goes by the counters, or by the values themselves on an instance that has none.
+func listRates(c *pipeline.Call, client aimx.Client, wait time.Duration) (metadataList, error) {
+	list, err := listRecords(c, client, instance.Target{})
+	if err != nil {
+		return "", err
+	}
+	start, seen := time.Now(), map[string]activity{}
+	before := produced(list)
+	if len(before) > 0 {
+		err = c.Sleep(wait)
+	} else {
+		start, err = countArrivals(c, client, wait, seen)
+	}
+	if err != nil {
+		return "", err
+	}
+	took := time.Since(start)
+	list, err = listRecords(c, client, instance.Target{})
+	if err != nil {
+		return "", err
+	}
+	if len(before) > 0 {
+		took = time.Since(start) // from one reply to the next
+	}
+	for key, count := range produced(list) {
+		if earlier, known := before[key]; known && count >= earlier {
+			seen[key] = activity{count: count - earlier}
+		} else {
+			c.Note("a counter went back, after a reset or a restart, so some records have no per_second")
+		}
+	}
+	return metadataList(rawjson.Map(gjson.Parse(string(list)), func(row gjson.Result) string {
+		const digits = 3
+		a, known := seen[row.Get("record_key").Str]
+		if !known {
+			return rawjson.With(row, "per_second", "null")
+		}
+		if !a.latest.IsZero() {
+			row = gjson.Parse(rawjson.With(row, "last_at", rawjson.Quote(series.At(a.latest).String())))
+		}
+		return rawjson.With(row, "per_second", string(*series.Round(float64(a.count)/max(took, time.Microsecond).Seconds(), digits)))
+	})), nil
+}
+
+func produced(list metadataList) map[string]uint64 {
+	counts := map[string]uint64{}
+	for row := range gjson.Parse(string(list)).Values() {
+		if count := row.Get("produced_count"); count.Exists() {
+			counts[row.Get("record_key").Str] = count.Uint()
+		}
+	}
+	return counts
+}
+
+// countArrivals starts to count once the values that records begin with have come.
+func countArrivals(c *pipeline.Call, client aimx.Client, wait time.Duration, seen map[string]activity) (start time.Time, err error) {
+	next, err := source.Follow(c, client, source.Names{All: []string{"#"}})
+	if err != nil {
+		return start, err
+	}
+	defer next.Close()
+	const settling = 50 * time.Millisecond
+	if err := c.Sleep(settling); err != nil {
+		return start, err
+	}
+	start = time.Now()
+	for _, key := range next.Keys {
+		seen[key] = activity{}
+	}
+	err = next.Read(wait, func(key string, v aimx.Value) (bool, error) {
+		if v.At.After(start) {
+			seen[key] = activity{seen[key].count + 1, v.At}
+		}
+		return false, nil
+	})
+	c.Note("the instance has no counters, so per_second counts the values that reached aimpipe, which may be fewer")
+	next.NoteLoss()
+	next.NoteCoverage()
+	return start, cmp.Or(err, next.Cut)
+}

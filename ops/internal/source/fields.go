@@ -1,0 +1,172 @@
+package source
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/rows"
+	"aimpipe/internal/series"
+)
+
+// Field is a path into each value, which may be written KEY:PATH to hold for one record.
+type Field struct {
+	Name string
+
+	path, keyed rows.Path
+	key         string
+	notAPath    *fault.Error // it may still be a member's name
+	found       bool
+}
+
+// NewField reads a field's name.
+func NewField(name string) *Field {
+	f := &Field{Name: name}
+	f.path, f.notAPath = rows.ParseField(name)
+	if colon := strings.LastIndexByte(name, ':'); colon > 0 {
+		f.key = name[:colon]
+		f.keyed, _ = rows.ParseField(name[colon+1:])
+	}
+	return f
+}
+
+// In returns the field's value in a row, which does not exist if the row lacks it.
+func (f *Field) In(row Row) (found gjson.Result, err error) {
+	var failure *fault.Error
+	found = rawjson.Member(row.Value, f.Name)
+	for _, try := range []struct {
+		path rows.Path
+		in   gjson.Result
+		fits bool
+	}{{f.keyed, row.Value, f.key == row.Record.Key}, {f.path, row.Value, true}, {f.path, row.Whole, row.Whole.Exists()}} {
+		if !found.Exists() && failure == nil && try.path != nil && try.fits {
+			found, failure = try.path.InRow(try.in)
+		}
+	}
+	if failure != nil {
+		return found, failure
+	}
+	f.found = f.found || found.Exists()
+	return found, nil
+}
+
+// Fields are those that an op's param names, or else every field of each value.
+type Fields struct {
+	Named []*Field
+	// Single is set if the param names just one, and is no list.
+	Single bool
+
+	examples []gjson.Result // the first values of each record, for hints
+}
+
+// NewFields reads the param.
+func NewFields(names Names) *Fields {
+	f := &Fields{Single: len(names.All) == 1 && !names.Listed}
+	for _, name := range names.All {
+		f.Named = append(f.Named, NewField(name))
+	}
+	return f
+}
+
+// Each visits a row's fields. Without names it does not enter lists, each of whose elements would be a series.
+func (f *Fields) Each(row Row, visit func(name string, value gjson.Result) error) error {
+	const perRecord, most, longest = 20, 400, 4096
+	if row.Record.Count <= perRecord && len(f.examples) < most && (len(row.Value.Raw) < longest || f.examples == nil) {
+		f.examples = append(f.examples, row.Value)
+	}
+	if f.Named == nil {
+		return leaves("", row.Value, visit)
+	}
+	for _, field := range f.Named {
+		value, err := field.In(row)
+		if err != nil {
+			return err
+		}
+		if !value.Exists() {
+			continue
+		}
+		name := field.Name
+		if field.key != "" && field.key == row.Record.Key {
+			name = name[len(field.key)+1:]
+		}
+		if err := visit(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func leaves(path string, value gjson.Result, visit func(string, gjson.Result) error) error {
+	if value.IsArray() {
+		return nil
+	}
+	if !value.IsObject() {
+		return visit(cmp.Or(path, rows.Scalar), value)
+	}
+	if path != "" {
+		path += "."
+	}
+	for key, member := range value.All() {
+		if err := leaves(path+key.Str, member, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Place orders fields as the param names them.
+func (f *Fields) Place(record *Record, name string) int {
+	return slices.IndexFunc(f.Named, func(field *Field) bool { return field.Name == name || field.Name == record.Key+":"+name })
+}
+
+// names returns those of the examples' fields that pass the test.
+func (f *Fields) names(test func(gjson.Result) bool) (names []string) {
+	const most = 1000
+	for _, example := range f.examples {
+		_ = leaves("", example, func(name string, value gjson.Result) error { // it does not fail
+			if test(value) && len(names) < most && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+			return nil
+		})
+	}
+	return names
+}
+
+// Unseen fails if there were values, and none had one of the named fields, or of the others.
+func (f *Fields) Unseen(others ...*Field) error {
+	for _, field := range slices.Concat(f.Named, others) {
+		switch {
+		case field == nil || field.found || f.examples == nil:
+		case field.notAPath != nil:
+			return field.notAPath
+		default:
+			all := f.names(func(gjson.Result) bool { return true })
+			return fault.Invalid("no row has the field %s", fault.Quote(field.Name)).WithHint("%s", fault.Suggest(field.Name, all, "fields"))
+		}
+	}
+	return nil
+}
+
+// NoNumbers is the error for values in which the op found no number. found is what a named field held instead.
+func (f *Fields) NoNumbers(name string, found gjson.Result) error {
+	numeric := f.names(func(v gjson.Result) bool { return v.Type == gjson.Number && !math.IsInf(v.Num, 0) })
+	if f.Named != nil && numeric != nil {
+		return fault.Invalid("the field %s is %s, not a number", fault.Quote(name), rawjson.Kind(found)).WithHint("the numeric fields are %s", fault.Join(numeric, 12))
+	}
+	return fault.Invalid("the rows hold no numbers; the first is %s", fault.Preview(f.examples[0].Raw)).
+		WithHint("eval len($prev) counts rows; a number inside a list needs a field with its index, such as samples[0]")
+}
+
+// NumberIn returns the value if it is a finite number.
+func NumberIn(value gjson.Result) (series.Number, bool) {
+	if value.Type != gjson.Number || math.IsInf(value.Num, 0) {
+		return series.Number{}, false
+	}
+	return series.NumberOf(value.Raw, value.Num), true
+}
