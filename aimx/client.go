@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 )
 
 // Client is the pool's view of one instance. It holds no connection itself and is cheap to copy.
@@ -12,6 +13,7 @@ type Client struct {
 	endpoint Endpoint
 	early    *early
 	notes    Noter
+	asOf     time.Time // of a recording
 	sparing  bool
 	around   *func(Write, func() error) error
 }
@@ -49,7 +51,7 @@ func (c Client) Endpoint() Endpoint { return c.endpoint }
 // Connect returns once the instance has greeted us. Reads connect by themselves; this is for a
 // caller that would wait less for a greeting than for an answer.
 func (c Client) Connect(ctx context.Context) error {
-	_, err := c.pool.session(ctx, c.endpoint, forRequests)
+	_, err := c.session(ctx, forRequests)
 	return err
 }
 
@@ -67,6 +69,9 @@ func read[T any](ctx context.Context, c Client, do func(*session) (T, error)) (T
 
 // write is like read, but repeats only a request that is known not to have left.
 func write(ctx context.Context, c Client, w Write, do func(*session) (json.RawMessage, error)) (json.RawMessage, error) {
+	if c.isRecording() {
+		return nil, noWrites()
+	}
 	return c.intercepted(w, func() (json.RawMessage, error) { return try(ctx, c, forRequests, false, do) })
 }
 
@@ -103,6 +108,9 @@ func try[T any](ctx context.Context, c Client, use role, repeatSent bool, do fun
 
 // session returns the connection for a use, and names the cause if the instance has room for only one.
 func (c Client) session(ctx context.Context, use role) (*session, error) {
+	if c.isRecording() {
+		return c.recordedSession(ctx)
+	}
 	s, err := c.pool.session(ctx, c.endpoint, use)
 	if use == forRequests || !errors.Is(err, errTurnedAway) {
 		return s, err

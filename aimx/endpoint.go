@@ -26,6 +26,8 @@ const (
 	Serial          = "serial"
 	WebSocket       = "ws"
 	SecureWebSocket = "wss"
+	// File is a recording: one MCAP file, or a folder of them.
+	File = "file"
 )
 
 const (
@@ -33,13 +35,13 @@ const (
 	// smallestRX holds the shortest request.
 	smallestRX     = 64
 	maxEndpointLen = 1024
-	endpointForms  = "write unix://PATH (or just the path), tcp://HOST:PORT, ws://HOST:PORT/ws or serial://DEVICE?baud=N&heap=10KiB"
+	endpointForms  = "write unix://PATH (or just the path), tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N&heap=10KiB or file://PATH"
 )
 
 // Endpoint is where an instance listens, in a normal form that can be compared with ==.
 type Endpoint struct {
 	Scheme  string
-	Address string // an absolute socket path, HOST:PORT, or a device
+	Address string // an absolute path, HOST:PORT, or a device
 	Baud    int    // serial only
 	Path    string // WebSocket only
 
@@ -53,7 +55,7 @@ type Endpoint struct {
 }
 
 // ParseEndpoint reads unix://PATH, uds://PATH, a bare path, tcp://HOST:PORT, ws://HOST:PORT/PATH,
-// wss://HOST:PORT/PATH or serial://DEVICE?baud=N&heap=SIZE&rx=BYTES. As in AimDB's own client, no
+// wss://HOST:PORT/PATH, file://PATH or serial://DEVICE?baud=N&heap=SIZE&rx=BYTES. As in AimDB's own client, no
 // address is percent-decoded.
 func ParseEndpoint(text string) (Endpoint, error) {
 	text = strings.TrimSpace(text)
@@ -82,12 +84,15 @@ func parseEndpoint(text string) (e Endpoint, problem string) {
 	e.Scheme = strings.ToLower(scheme)
 	address, query, _ := strings.Cut(rest, "?")
 	switch e.Scheme {
-	case Unix, "uds":
+	case Unix, "uds", File:
 		file, err := filepath.Abs(rest)
 		if err != nil {
 			return e, "is relative, and the working directory is gone"
 		}
-		return Endpoint{Scheme: Unix, Address: file}, ""
+		if e.Scheme != File {
+			e.Scheme = Unix
+		}
+		e.Address = file
 	case TCP:
 		problem = cmp.Or(e.readHost(strings.TrimSuffix(address, "/")), e.readSettings(query, "latest", "rings"))
 	case WebSocket, SecureWebSocket:

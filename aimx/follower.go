@@ -86,6 +86,9 @@ type Follower struct {
 // It never subscribes to what may be a mailbox. Past the instance's limit of subscriptions it uses
 // wildcards that match nothing else, then polls what can be polled, and skips the rest.
 func (c Client) Follow(ctx context.Context, patterns ...string) (*Follower, error) {
+	if c.isRecording() {
+		return nil, noFuture()
+	}
 	f := &Follower{client: c, patterns: patterns, queue: newQueue(), trouble: make(chan struct{}, 1),
 		stopped: make(chan struct{}), turn: make(chan struct{}, 1), alive: time.Now(), checked: map[*Subscription]time.Time{}, topics: map[string]Record{}}
 	var err error

@@ -32,9 +32,11 @@ type Page struct {
 	From time.Time
 	// Last is set once the span or the limit has been reached.
 	Last bool
+	// Gaps are those of a recording. Each is given once, and may reach further back than From.
+	Gaps []Gap
 }
 
-// History reads from the instance's persistence, oldest first.
+// History returns all that [Client.WalkHistory] reads, oldest first.
 func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
 	var pages [][]Stored
 	held := 0
@@ -59,16 +61,15 @@ func (row Stored) size() int {
 	return len(row.Data) + len(row.Name) + namesAndTime
 }
 
-// WalkHistory reads from the instance's persistence page by page, newest first, slowly enough for
-// the application to go on storing. A long span in a large table can take minutes. It ends after an error.
-func (c Client) WalkHistory(ctx context.Context, q Query) iter.Seq2[Page, error] {
+// walkStored reads from the instance's persistence.
+func (c Client) walkStored(ctx context.Context, q Query) iter.Seq2[Page, error] {
 	if q.Limit <= 0 {
 		q.Limit = math.MaxInt32 // the server has no way to say "all"
 	}
 	return func(yield func(Page, error) bool) {
 		if q.Name == "" {
 			rows, _, err := c.query(ctx, q)
-			yield(Page{rows, q.From, true}, err)
+			yield(Page{Rows: rows, From: q.From, Last: true}, err)
 			return
 		}
 		w, err := c.startWalk(ctx, q)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,6 +24,8 @@ type Options struct {
 	// Token is that of AimX 1.0, or a WebSocket's bearer token. It is sent to TokenFor and nowhere else.
 	Token    string
 	TokenFor Endpoint
+	// RecordingOf returns the path of an instance's recording, or "". The past is read from there first. May be nil.
+	RecordingOf func(context.Context, Endpoint) string
 }
 
 // role tells an instance's connections apart. Subscriptions have their own, because an event that
@@ -54,9 +57,10 @@ type attempt struct {
 // Pool keeps one connection for each role to an instance, and one handle on each serial port.
 // It dials on first use, and is safe for concurrent use.
 type Pool struct {
-	options Options
-	ctx     context.Context // ends with Close
-	cancel  context.CancelFunc
+	options      Options
+	ctx          context.Context // ends with Close
+	cancel       context.CancelFunc
+	lastRecorded atomic.Pointer[session]
 
 	mu       sync.Mutex
 	attempts map[linkKey]*attempt

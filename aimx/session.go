@@ -18,6 +18,8 @@ type session struct {
 	*traits
 	live atomic.Bool // link.session is this one; the pool reads it without waiting for the link
 
+	recorded *recorded // set on a recording, whose link carries nothing
+
 	// Set by the greeting, before the session is shared.
 	dialect
 	info         Info
@@ -115,7 +117,14 @@ func (s *session) ping(ctx context.Context) error {
 	return err
 }
 
-func (s *session) startPing() *request { return s.send(func() *request { return s.barrier(nil) }) }
+func (s *session) startPing() *request {
+	if s.recorded != nil {
+		r := &request{done: make(chan struct{})}
+		close(r.done)
+		return r
+	}
+	return s.send(func() *request { return s.barrier(nil) })
+}
 
 // wait leaves an abandoned request in the queue, where its reply or the watchdog clears it.
 func (r *request) wait(ctx context.Context) (json.RawMessage, error) {

@@ -5,6 +5,9 @@ import "context"
 // Subscribe starts to collect a record's values. It refuses a mailbox, whose messages would be
 // taken from the application, and never subscribes to what may be one. The caller must close the subscription.
 func (c Client) Subscribe(ctx context.Context, key string) (*Subscription, error) {
+	if c.isRecording() {
+		return nil, noFuture()
+	}
 	return read(ctx, c, func(s *session) (*Subscription, error) {
 		r, index, err := c.lookUp(ctx, s, key)
 		if err != nil {

@@ -50,6 +50,7 @@ var transports = map[string]*traits{
 	Serial:          {codec: frame.COBS{}, maxRequest: serialMaxFrame, pageBytes: 32 << 10, lasting: true, lossy: true, board: true, oneConnection: true},
 	WebSocket:       webSocketTraits,
 	SecureWebSocket: webSocketTraits,
+	File:            {},
 }
 
 // dialect is what a major version of AimX means for the client.
@@ -82,11 +83,16 @@ type Traits struct {
 	PeeksRings bool
 	// SplitFeatures is set on aimdb-core 1, whose counters and timings are two features of the build.
 	SplitFeatures bool
+	// Recorded is set on a recording, which has no next values and takes no writes.
+	Recorded bool
 }
 
 // Traits connects if need be, and asks the instance nothing else.
 func (c Client) Traits(ctx context.Context) (Traits, error) {
 	return read(ctx, c, func(s *session) (Traits, error) {
+		if s.recorded != nil {
+			return Traits{Board: s.recorded.Board, PeeksRings: true, Recorded: true}, nil
+		}
 		return Traits{Board: s.board, Topics: s.topics, PeeksRings: s.peeks || s.topics, SplitFeatures: s.splitFeatures}, nil
 	})
 }

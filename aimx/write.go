@@ -61,6 +61,9 @@ func (c Client) CheckWrite(ctx context.Context, key string) (Record, error) {
 }
 
 func (c Client) checkWrite(ctx context.Context, s *session, key string) (Record, error) {
+	if c.isRecording() {
+		return Record{}, noWrites()
+	}
 	r, _, err := c.lookUp(ctx, s, key)
 	if err != nil || s.helloSkipped != nil {
 		return r, err

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"time"
 
+	"aimpipe/aimx"
 	"aimpipe/ops/internal/analysis"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/data"
@@ -46,6 +47,8 @@ type Config struct {
 	// ExpectFile stands in for the workspace's .aimdb/expect.toml. StateFile keeps what diagnose has
 	// seen between runs; see [Catalog.SaveState].
 	ExpectFile, StateFile string
+	// Recordings is the folder that an instance's past is read from before its persistence.
+	Recordings string
 	// UnfilledWorkspace is a host's ${variable} that stood in place of Workspace. Unless the client
 	// has roots, an op that would change a file is refused and names it.
 	UnfilledWorkspace string
@@ -67,6 +70,10 @@ func Open(config Config) (*Catalog, error) {
 		return nil, pipeline.Errorf(pipeline.Invalid, "a public server has no fleet, since its callers cannot choose an instance").
 			WithHint("give --public or --fleet")
 	}
+	if pinned, _ := aimx.ParseEndpoint(config.Connect); config.Public && (config.Recordings != "" || pinned.Scheme == aimx.File) {
+		return nil, pipeline.Errorf(pipeline.Invalid, "a public server serves no recording, which holds the plant's past").
+			WithHint("leave out --public, or --recordings and file://")
+	}
 	var err error
 	c.diagnoser, err = openDiagnoser(config)
 	if err != nil {
@@ -77,7 +84,10 @@ func Open(config Config) (*Catalog, error) {
 			return nil, err
 		}
 	}
+	log := audit.Log(config.AuditFile)
+	design := &designops.Ops{Workspace: config.Workspace, Unfilled: config.UnfilledWorkspace, PromptsDir: config.PromptsDir, Audit: log}
 	c.instances, err = instance.NewSet(instance.Config{
+		Recordings: config.Recordings, Workspace: design.Root,
 		Pinned: config.Connect, Fleet: config.Fleet, Token: config.Token, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
 		Timeout: config.Timeout, Fixed: config.Public, Private: config.Public && config.HideEndpoints,
 	})
@@ -85,9 +95,7 @@ func Open(config Config) (*Catalog, error) {
 		c.stopDemo()
 		return nil, err
 	}
-	log := audit.Log(config.AuditFile)
-	design := &designops.Ops{Workspace: config.Workspace, Unfilled: config.UnfilledWorkspace, PromptsDir: config.PromptsDir,
-		Instances: c.instances, Audit: log}
+	design.Instances = c.instances
 	options := pipeline.Options{Tools: tools(config), Budget: config.Budget, WriteMargin: config.Timeout}
 	if config.Public {
 		options.Only, options.OnlyHint = publicOps, publicHint
@@ -115,3 +123,6 @@ func (c *Catalog) Close() {
 	c.instances.Close()
 	c.stopDemo()
 }
+
+// Client returns the client of an endpoint or a member, on the catalogue's own connections. No allow list applies.
+func (c *Catalog) Client(endpoint string) (aimx.Client, error) { return c.instances.Client(endpoint) }

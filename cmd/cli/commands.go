@@ -27,7 +27,7 @@ type command struct {
 }
 
 func commands() []command {
-	return []command{serveCommand, runCommand, callCommand, checkCommand, configCommand}
+	return []command{serveCommand, runCommand, callCommand, checkCommand, tailCommand, recordCommand, configCommand}
 }
 
 func (c command) synopsis() string {

@@ -16,7 +16,7 @@ import (
 
 var configCommand = command{
 	name: "config", arguments: "HOST", summary: "set up claude-desktop, claude-code, vscode or cursor",
-	run: process.config,
+	flags: []string{"record", "keep"}, run: process.config,
 }
 
 // host is how one MCP host wants its servers declared.

@@ -8,7 +8,7 @@ import (
 
 // resolvePaths does what a shell would have, since a host starts us without one.
 func (s *settings) resolvePaths() (err error) {
-	paths := []*string{&s.Workspace, &s.AuditFile, &s.PromptsDir, &s.ExpectFile, &s.StateFile}
+	paths := []*string{&s.Workspace, &s.AuditFile, &s.PromptsDir, &s.ExpectFile, &s.StateFile, &s.Recordings, &s.to}
 	for i := range s.DiscoverDirs {
 		paths = append(paths, &s.DiscoverDirs[i])
 	}
@@ -23,7 +23,7 @@ func (s *settings) resolvePaths() (err error) {
 	}
 	if !hasScheme {
 		s.Connect, err = absolute(strings.TrimSpace(s.Connect))
-	} else if scheme == "unix" || scheme == "uds" {
+	} else if scheme == "unix" || scheme == "uds" || scheme == "file" {
 		socket, err = absolute(socket)
 		s.Connect = scheme + "://" + socket
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 
 	"aimpipe/cmd/cli/internal/monitor"
 	"aimpipe/cmd/cli/internal/terminal"
@@ -12,13 +13,20 @@ import (
 	"aimpipe/pipeline/mcpserve"
 )
 
-var serveCommand = command{summary: "serve MCP on stdio, or with --http on a port", flags: []string{"http"}, run: process.serve}
+var serveCommand = command{summary: "serve MCP on stdio, or with --http on a port", flags: []string{"http", "record", "keep"}, run: process.serve}
 
 func (p process) serve(s *settings) int {
 	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int { return p.serveCatalog(ctx, s, catalog) })
 }
 
 func (p process) serveCatalog(ctx context.Context, s *settings, catalog *ops.Catalog) int {
+	if s.recorded != nil {
+		recordCtx, stop := context.WithCancel(ctx)
+		var recording sync.WaitGroup
+		recording.Go(func() { s.recordBeside(recordCtx, catalog) })
+		defer recording.Wait()
+		defer stop()
+	}
 	server := mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe", Version: p.version(), Listing: mcpserve.Listing(s.tools)})
 	if s.http != "" {
 		return p.serveHTTP(ctx, server, s, catalog)

@@ -30,6 +30,8 @@ type settings struct {
 	json             bool
 	dryRun, rollback bool
 	output           string
+	recorded         []string
+	to, keep, where  string
 	help, version    bool
 
 	flags       *pflag.FlagSet
@@ -37,6 +39,7 @@ type settings struct {
 	args        []string // after the command's name
 	logLevel    slog.Level
 	memoryLimit int64
+	keepBytes   int64
 	ignored     []ignored
 }
 
@@ -71,6 +74,7 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 		s.readMemoryLimit,
 		s.readFleet,
 		s.resolvePaths,
+		s.readRecording,
 		s.validate,
 	} {
 		if err := read(); err != nil {

@@ -18,6 +18,8 @@ Examples:
   aimpipe call --demo --allow-writes set_record record_name=app.settings merge=true 'value:={"alpha":true}'
   aimpipe run --demo trend --set record_name=sensor.temp --set seconds=1
   aimpipe check --demo --fleet demo --tag new --format json
+  aimpipe tail --connect /tmp/aimdb.sock 'sensor.*' --where 'celsius > 21'
+  aimpipe record --connect /tmp/aimdb.sock --to recordings --keep 500MB
   aimpipe config claude-desktop --connect /tmp/aimdb.sock
 
 Flags:
@@ -25,7 +27,7 @@ Flags:
 
 const usageTail = `
 An ENDPOINT is a socket's path, unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws (or wss://), or
-serial://DEVICE?baud=N&heap=10KiB, where heap is what the board has free.
+serial://DEVICE?baud=N&heap=10KiB, where heap is what the board has free. file://PATH is a recording.
 $AIMDB_TOKEN is the WebSocket or AimX 1.0 token of the default instance, and goes to no other.
 aimpipe call OP --help lists an op's params.
 run and call exit with 0 if all went well, 1 if a step failed, and 2 if nothing ran.

@@ -82,7 +82,7 @@ func checkWords(words ...string) error {
 func endpointFrom(dir, text string) (aimx.Endpoint, error) {
 	text = strings.TrimSpace(text)
 	endpoint, err := aimx.ParseEndpoint(text)
-	if err != nil || endpoint.Scheme != aimx.Unix {
+	if err != nil || endpoint.Scheme != aimx.Unix && endpoint.Scheme != aimx.File {
 		return WithHeap(endpoint), err
 	}
 	_, path, hasScheme := strings.Cut(text, "://")
@@ -102,7 +102,7 @@ func endpointFrom(dir, text string) (aimx.Endpoint, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
-	return aimx.ParseEndpoint(path)
+	return aimx.ParseEndpoint(endpoint.Scheme + "://" + path)
 }
 
 // WithHeap gives a serial endpoint that states no heap that of a small board, which a long reply would crash.

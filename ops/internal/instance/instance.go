@@ -27,6 +27,9 @@ type Config struct {
 	// Allow holds the patterns of the network and serial endpoints that a caller may name.
 	Allow   []string
 	Timeout time.Duration
+	// Recordings is the folder that the past is read from. A remote caller may name a recording only there, and in the Workspace.
+	Recordings string
+	Workspace  func(*pipeline.Call) (string, error)
 	// Fixed ignores a caller's endpoints. Private keeps ours out of every answer.
 	Fixed, Private bool
 }
@@ -50,6 +53,9 @@ func NewSet(config Config) (*Set, error) {
 	if s.pinned != nil {
 		options.Token, options.TokenFor = config.Token, *s.pinned
 	}
+	if config.Recordings != "" {
+		options.RecordingOf = s.recordingOf
+	}
 	for _, text := range config.Allow {
 		p, err := parsePattern(text)
 		if err != nil {
@@ -72,9 +78,15 @@ func (s *Set) Pinned() (aimx.Endpoint, bool) {
 	return *s.pinned, true
 }
 
+// Client returns the client of an endpoint that the program itself has chosen.
+func (s *Set) Client(text string) (aimx.Client, error) {
+	endpoint, err := s.parse(text)
+	return s.pool.Client(endpoint), err
+}
+
 // Target is the param by which an op names its instance. Params embed it.
 type Target struct {
-	Endpoint string `json:"endpoint,omitempty" alias:"socket_path" shared:"true" doc:"A fleet member's name, unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws or serial://DEVICE?baud=N&heap=10KiB; by default the call's, else the pinned instance."`
+	Endpoint string `json:"endpoint,omitempty" alias:"socket_path" shared:"true" doc:"A fleet member's name, unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N&heap=10KiB or file://RECORDING; by default the call's, else the pinned instance."`
 }
 
 // Instance returns the endpoint as it was given.
@@ -197,7 +209,11 @@ func (s *Set) choose(c *pipeline.Call, given string, write bool) (aimx.Endpoint,
 	case given != "" && s.config.Fixed:
 		c.Note("the endpoint was ignored: this server chooses the instance")
 	case given != "":
-		return s.admit(given)
+		endpoint, err := s.admit(given)
+		if err != nil {
+			return endpoint, err
+		}
+		return endpoint, s.confine(c, endpoint)
 	}
 	if s.pinned != nil {
 		return *s.pinned, nil
@@ -222,7 +238,7 @@ func (s *Set) admit(text string) (aimx.Endpoint, error) {
 		return endpoint, pipeline.Errorf(pipeline.NotAllowed, "only the pinned endpoint and the fleet may name its buffers with latest and rings").
 			WithHint("leave them out, or start aimpipe with --connect %s", strconv.Quote(endpoint.String()))
 	}
-	if endpoint.Scheme == aimx.Unix {
+	if endpoint.Scheme == aimx.Unix || endpoint.Scheme == aimx.File {
 		return endpoint, nil
 	}
 	for _, p := range s.allow {

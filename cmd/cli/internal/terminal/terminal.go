@@ -81,13 +81,22 @@ func NewProgress(out io.Writer) *Progress { return &Progress{out: out} }
 func (p *Progress) Show(op string, done, total time.Duration) {
 	const cells = 20
 	filled := int(cells * min(1, done.Seconds()/max(total.Seconds(), 0.001)))
-	p.draw(fmt.Sprintf("%s [%-*s] %.0f of %.0f s", op, cells, strings.Repeat("#", filled), done.Seconds(), total.Seconds()))
+	p.Draw(fmt.Sprintf("%s [%-*s] %.0f of %.0f s", op, cells, strings.Repeat("#", filled), done.Seconds(), total.Seconds()))
 }
 
 // Clear removes the line.
-func (p *Progress) Clear() { p.draw("") }
+func (p *Progress) Clear() { p.Draw("") }
 
-func (p *Progress) draw(line string) {
+// Print puts a line that stays in the place of the line.
+func (p *Progress) Print(line string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	fmt.Fprintf(p.out, "%-*s\n", p.width, line)
+	p.width = 0
+}
+
+// Draw replaces the line's text.
+func (p *Progress) Draw(line string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.width > 0 || line != "" {

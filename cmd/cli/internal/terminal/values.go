@@ -33,6 +33,12 @@ func (p *page) style(code, text string) string {
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
 
+// Faint gives text that style, if there is colour.
+func Faint(colour bool, text string) string { return (&page{colour: colour}).style(faint, text) }
+
+// Warning is like [Faint], for text that must not be overlooked.
+func Warning(colour bool, text string) string { return (&page{colour: colour}).style(yellow, text) }
+
 func (p *page) line(indent, text string) { p.WriteString(strings.TrimRight(indent+text, " ") + "\n") }
 
 // cell shows a value on one line: text without its quotes, anything else as JSON.

@@ -1,0 +1,311 @@
+package aimx
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	"aimpipe/internal/recording"
+)
+
+// Gap is a time in which a recording lacks values of the record Key, or with no Key of any.
+// Lost counts them if their number is known.
+type Gap = recording.Gap
+
+// behind is how far the end of a recording that is being written may lag.
+const behind = 10 * time.Second
+
+// WalkHistory reads a record's past page by page, newest first. It takes it from a recording where
+// there is one. The rest comes from the instance's persistence, slowly enough for the application to
+// go on storing: a long span in a large table can take minutes. It ends after an error.
+func (c Client) WalkHistory(ctx context.Context, q Query) iter.Seq2[Page, error] {
+	if q.Name == "" && !c.isRecording() {
+		return c.walkStored(ctx, q)
+	}
+	if q.Name == "" {
+		return c.WalkHistories(ctx, nil, q)
+	}
+	return c.WalkHistories(ctx, []string{q.Name}, q)
+}
+
+// WalkHistories is like [Client.WalkHistory] for several names, in place of the query's own. Each name's
+// pages come newest first. A recording is read in one pass, so a page may mix names, and its From
+// holds only for the names that were read with it.
+func (c Client) WalkHistories(ctx context.Context, names []string, q Query) iter.Seq2[Page, error] {
+	if q.Limit <= 0 {
+		q.Limit = math.MaxInt
+	}
+	return func(yield func(Page, error) bool) {
+		p := &pastWalk{Client: c, ctx: ctx, Query: q, yield: yield, counts: map[string]int{}}
+		err := p.read(names)
+		if p.gaps > notedGaps {
+			c.note("the recording has %d more gaps in that span", p.gaps-notedGaps)
+		}
+		switch {
+		case err == nil:
+			yield(Page{From: p.reached, Last: true}, nil)
+		case !errors.Is(err, errEnough):
+			yield(Page{}, err)
+		}
+	}
+}
+
+// pastWalk is one walk through the histories of some names.
+type pastWalk struct {
+	Client
+	Query
+	ctx     context.Context
+	yield   func(Page, error) bool
+	counts  map[string]int // the rows given, by name
+	full    int            // how many names have reached the limit
+	reached time.Time
+	gaps    int
+	// unstored is set once the instance has turned out to be away, or to keep no history.
+	unstored bool
+}
+
+var errEnough = errors.New("the caller has had enough")
+
+func (p *pastWalk) read(names []string) (err error) {
+	if path := p.recordingPath(p.ctx); path != "" {
+		names, err = p.readRecording(path, names)
+	}
+	for i, name := range names {
+		if err == nil {
+			_, err = p.readStored(name, p.From, p.To, i == len(names)-1)
+		}
+	}
+	return err
+}
+
+// give passes on a page, less the rows over a name's limit.
+func (p *pastWalk) give(page Page, names int) error {
+	if p.Limit < math.MaxInt {
+		kept := len(page.Rows)
+		for _, row := range slices.Backward(page.Rows) {
+			if p.counts[row.Name] == p.Limit {
+				continue
+			}
+			kept--
+			page.Rows[kept] = row
+			if p.counts[row.Name]++; p.counts[row.Name] == p.Limit {
+				p.full++
+			}
+		}
+		page.Rows = page.Rows[kept:]
+	}
+	if p.full >= names && names > 0 && len(page.Rows) > 0 {
+		page.From = page.Rows[0].At
+		page.Gaps = slices.DeleteFunc(page.Gaps, func(g Gap) bool { return g.To.Before(page.From) })
+	}
+	for _, gap := range page.Gaps {
+		p.noteGap(gap)
+	}
+	p.reached = page.From
+	if !p.yield(page, nil) || page.Last {
+		return errEnough
+	}
+	return nil
+}
+
+const notedGaps = 3
+
+func (p *pastWalk) noteGap(g Gap) {
+	if p.gaps++; p.gaps > notedGaps {
+		return
+	}
+	of := ""
+	if g.Key != "" {
+		of = " of " + g.Key
+	}
+	if g.Lost > 0 {
+		p.note("%d values%s were lost by %s: %s", g.Lost, of, timeText(g.To), g.Cause)
+	} else {
+		p.note("a gap in the recording%s from %s to %s: %s", of, timeText(g.From), timeText(g.To), g.Cause)
+	}
+}
+
+func (p *pastWalk) readStored(name string, from, to time.Time, isLast bool) (found bool, err error) {
+	for page, err := range p.walkStored(p.ctx, Query{Name: name, From: from, To: to, Limit: min(p.Limit-p.counts[name], math.MaxInt32)}) {
+		if err != nil {
+			return found, err
+		}
+		found, page.Last = found || len(page.Rows) > 0, page.Last && isLast
+		if err := p.give(page, 0); err != nil {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+// readRecording returns the names that are left to the instance.
+func (p *pastWalk) readRecording(path string, names []string) (others []string, err error) {
+	r, err := recording.Open(p.ctx, path, p.note)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	if p.To.IsZero() {
+		p.To = p.asOf
+	}
+	instance, err := r.Instance(p.ctx, p.To)
+	if err != nil {
+		return nil, err
+	}
+	if !p.isRecording() {
+		others = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(instance.Recorded, name) })
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) })
+		if len(names) == 0 {
+			return others, nil
+		}
+		if source := r.Endpoint(p.ctx); source != p.endpoint.Place().String() {
+			p.note("the recording was made of %.200q", source)
+		}
+	}
+	p.note("from the recording %s, which ends at %s", path, timeText(r.End()))
+	found, err := p.readSpan(r, names)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if err := notRecorded(instance, name); err != nil && !found[name] {
+			if len(names) == 1 {
+				return nil, err
+			}
+			p.note("%v", err)
+		}
+	}
+	if len(others) > 0 && !p.storesAny() {
+		p.note("the recording lacks %d of the records, such as %q, and the instance gives no history", len(others), others[0])
+		return nil, nil
+	}
+	return others, nil
+}
+
+// storesAny asks for a name and a span that hold nothing.
+func (p *pastWalk) storesAny() bool {
+	_, _, err := p.query(p.ctx, Query{Name: "aimpipe", From: time.Now(), To: time.Now(), Limit: 1})
+	return !unstored(err)
+}
+
+func unstored(err error) bool { return Is(err, Unsupported) || unreached(err) }
+
+func (p *pastWalk) readSpan(r *recording.Recording, names []string) (found map[string]bool, err error) {
+	found = map[string]bool{}
+	end := p.To
+	if end.IsZero() && !p.isRecording() {
+		end = time.Now()
+	}
+	if end.Sub(r.End()) > behind && !p.isRecording() {
+		err = p.fill(names, Gap{From: slices.MaxFunc([]time.Time{p.From, r.End()}, time.Time.Compare), To: end, Cause: "no recorder was running"})
+	}
+	if err == nil && p.Limit == 1 && p.From.IsZero() && len(names) == 1 && p.full == 0 {
+		found[names[0]], err = p.readLast(r, names[0])
+	}
+	if err == nil && (p.full < len(names) || names == nil) {
+		err = p.readPages(r, names, found)
+	}
+	if err != nil || p.full >= len(names) && names != nil || !p.From.Before(r.Start()) {
+		return found, err
+	}
+	if end.IsZero() || end.After(r.Start()) {
+		end = r.Start()
+	}
+	unfilled, err := p.unfilled(names, Gap{From: p.From, To: end})
+	if len(unfilled) > 0 && !p.From.IsZero() {
+		p.note("the recording starts at %s, so the data covers less than was asked", timeText(r.Start()))
+	}
+	return found, err
+}
+
+// readLast finds a value that is older than the oldest file too.
+func (p *pastWalk) readLast(r *recording.Recording, name string) (bool, error) {
+	value, found, err := r.Last(p.ctx, name, p.To)
+	if !found {
+		return false, err
+	}
+	gaps, err := r.GapsAt(p.ctx, name, p.To)
+	if err != nil {
+		return false, err
+	}
+	return true, p.give(Page{Rows: []Stored{{name, Value{value.At, value.Data}}}, Gaps: gaps}, 1)
+}
+
+func (p *pastWalk) readPages(r *recording.Recording, names []string, found map[string]bool) error {
+	for read, err := range r.Walk(p.ctx, names, p.From, p.To) {
+		if err != nil {
+			return err
+		}
+		page := Page{Rows: make([]Stored, len(read.Values)), From: read.From}
+		for i, v := range read.Values {
+			page.Rows[i] = Stored{v.Key, Value{v.At, v.Data}}
+			if len(found) < len(names) {
+				found[v.Key] = true
+			}
+		}
+		var pauses []Gap
+		for _, gap := range read.Gaps {
+			if gap.BetweenFiles {
+				pauses = append(pauses, gap)
+			} else {
+				page.Gaps = append(page.Gaps, gap)
+			}
+		}
+		if len(pauses) > 0 {
+			page.From = pauses[0].To
+		}
+		if err := p.give(page, len(names)); err != nil || p.full >= len(names) && names != nil {
+			return err
+		}
+		for _, pause := range pauses {
+			if err := p.fill(names, pause); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// fill asks the instance for a time in which nothing was recorded. What it lacks too is a gap.
+func (p *pastWalk) fill(names []string, pause Gap) error {
+	unfilled, err := p.unfilled(names, pause)
+	if err != nil {
+		return err
+	}
+	page := Page{From: pause.From}
+	if len(unfilled) == len(names) {
+		unfilled = []string{""}
+	}
+	for _, pause.Key = range unfilled {
+		page.Gaps = append(page.Gaps, pause)
+	}
+	return p.give(page, 0)
+}
+
+// unfilled reads what the instance has stored of a pause, and returns the names of which it has nothing.
+func (p *pastWalk) unfilled(names []string, pause Gap) (unfilled []string, err error) {
+	from, to := pause.From, pause.To.Add(-time.Millisecond)
+	if from.After(p.From) {
+		from = from.Add(time.Millisecond)
+	}
+	for _, name := range names {
+		found := p.counts[name] == p.Limit
+		if !found && !p.unstored && !p.isRecording() {
+			found, err = p.readStored(name, from, to, false)
+			p.unstored = unstored(err)
+			if err != nil && !p.unstored {
+				return nil, err
+			}
+			if found {
+				p.note("what the recording lacks of that span is from the instance's persistence")
+			}
+		}
+		if !found {
+			unfilled = append(unfilled, name)
+		}
+	}
+	return unfilled, nil
+}

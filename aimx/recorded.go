@@ -1,0 +1,209 @@
+package aimx
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/recording"
+	"aimpipe/internal/timespec"
+)
+
+// A recording answers through a session without a link, from the listings that it holds.
+
+// recorded is an instance as its recording has it at one time.
+type recorded struct {
+	*recording.Instance
+	path     string
+	at       time.Time
+	counters recording.Value
+	gaps     []Gap // those that at lies in
+}
+
+// At returns a client that answers from the instance's recording as of a time, or as of its end if
+// that is zero. It reports false if there is no recording.
+func (c Client) At(ctx context.Context, at time.Time) (Client, bool) {
+	path := c.recordingPath(ctx)
+	if path == "" {
+		return c, false
+	}
+	c.endpoint, c.asOf, c.early = Endpoint{Scheme: File, Address: path}, at, nil
+	return c, true
+}
+
+// Now returns the time from which an age counts back. On a recording that is its end, or the time given to [Client.At].
+func (c Client) Now(ctx context.Context) time.Time {
+	if !c.asOf.IsZero() {
+		return c.asOf
+	}
+	now := time.Now()
+	path := c.recordingPath(ctx)
+	if path == "" {
+		return now
+	}
+	r, err := recording.Open(ctx, path, Client{}.note)
+	if err != nil {
+		return now // the read that follows reports it
+	}
+	defer r.Close()
+	if c.isRecording() || r.End().After(now) { // the clock may have stepped back
+		return r.End()
+	}
+	return now
+}
+
+func (c Client) isRecording() bool { return c.endpoint.Scheme == File }
+
+// recordingPath returns the recording that the endpoint is or has, or "".
+func (c Client) recordingPath(ctx context.Context) string {
+	switch {
+	case c.isRecording():
+		return c.endpoint.Address
+	case c.pool.options.RecordingOf != nil:
+		return c.pool.options.RecordingOf(ctx, c.endpoint)
+	}
+	return ""
+}
+
+func (c Client) recordedSession(ctx context.Context) (*session, error) {
+	r, err := recording.Open(ctx, c.endpoint.Address, c.note)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return c.sessionOn(ctx, r)
+}
+
+func (c Client) sessionOn(ctx context.Context, r *recording.Recording) (s *session, err error) {
+	now := &recorded{path: c.endpoint.Address, at: c.asOf}
+	if now.at.IsZero() || now.at.After(r.End()) {
+		now.at = r.End()
+	}
+	if now.at.Before(r.Start().Truncate(time.Millisecond)) {
+		return nil, errorf(NoValue, "the recording starts at %s, after %s", timeText(r.Start()), timeText(now.at)).
+			WithHint("give a time up to its end, %s", timeText(r.End()))
+	}
+	now.Instance, err = r.Instance(ctx, now.at)
+	if err != nil {
+		return nil, err
+	}
+	// A snapshot opens the same one for every record.
+	s = c.pool.lastRecorded.Load()
+	if s == nil || s.recorded.Instance != now.Instance || s.recorded.path != now.path || !s.recorded.at.Equal(now.at) {
+		if err := now.read(ctx, r); err != nil {
+			return nil, err
+		}
+		s = newSession(&link{transport: &transport{traits: transports[File]}, peer: newPeer()})
+		s.recorded, s.dialect = now, dialect{peeks: true, greetsWithKeys: true}
+		_ = json.Unmarshal(now.Hello, &s.info) // another tool's file has none
+		s.info.Permissions = []string{"read"}
+		c.pool.lastRecorded.Store(s)
+	}
+	c.note("from the recording %s, as of %s", now.path, timeText(now.at))
+	for _, gap := range s.recorded.gaps {
+		c.note("nothing was being recorded then, so this is how things were before: %s", gap.Cause)
+	}
+	return s, nil
+}
+
+func (now *recorded) read(ctx context.Context, r *recording.Recording) (err error) {
+	if now.Counted {
+		now.counters, _, err = r.Counters(ctx, now.at)
+		if err != nil {
+			return err
+		}
+	}
+	now.gaps, err = r.GapsAt(ctx, "", now.at)
+	return err
+}
+
+// listing answers as the instance did.
+func (now *recorded) listing(what listing) (json.RawMessage, error) {
+	list := now.Records
+	if list == nil {
+		list = now.counters.Data
+	}
+	answer := map[listing]json.RawMessage{keyList: now.Order, nodeList: now.Nodes, edgeList: now.Edges, recordList: list}[what]
+	switch {
+	case what == recordList && now.Nodes == nil:
+		return now.withEveryKey(list), nil
+	case answer != nil:
+		return answer, nil
+	case what == recordList:
+		return nil, errorf(Limit, "the recording has no list of records, which the instance had no room to send").WithHint("record through another transport")
+	}
+	return nil, errorf(Unsupported, "the recording has no graph").WithHint("it is another tool's, or its instance gave none; list_records shows what it has")
+}
+
+// withEveryKey adds what is known only as a channel: another tool's topics, or a WebSocket's.
+func (now *recorded) withEveryKey(list json.RawMessage) json.RawMessage {
+	var rows []string
+	listed := map[string]bool{}
+	for row := range gjson.ParseBytes(list).Values() {
+		rows, listed[row.Get("record_key").Str] = append(rows, row.Raw), true
+	}
+	for _, key := range now.keys() {
+		if !listed[key] {
+			rows = append(rows, new(rawjson.Object).Add("record_key", rawjson.Quote(key)).Add("buffer_type", rawjson.Quote(UnknownBuffer)).String())
+		}
+	}
+	return json.RawMessage(rawjson.List(rows))
+}
+
+func (now *recorded) keys() []string {
+	keys := slices.AppendSeq(slices.Clone(now.Recorded), maps.Keys(now.Skipped))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+func (c Client) getRecorded(ctx context.Context, key string) (json.RawMessage, error) {
+	r, err := recording.Open(ctx, c.endpoint.Address, c.note)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	s, err := c.sessionOn(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	value, found, err := r.Last(ctx, key, s.recorded.at)
+	if found || err != nil {
+		return value.Data, err
+	}
+	if err := notRecorded(s.recorded.Instance, key); err != nil {
+		return nil, err
+	}
+	return nil, errorf(NoValue, "no value of %q was recorded up to %s", key, timeText(s.recorded.at)).WithHint("it produced none while the recorder ran")
+}
+
+// notRecorded says why a key was not followed, and is nil if it was.
+func notRecorded(instance *recording.Instance, key string) error {
+	if slices.Contains(instance.Recorded, key) {
+		return nil
+	}
+	if why, skipped := instance.Skipped[key]; skipped {
+		return errorf(NoValue, "%q is not in the recording: %s", key, why)
+	}
+	for listed := range gjson.ParseBytes(instance.Order).Values() {
+		if listed.Str == key {
+			return errorf(NoValue, "%q is not in the recording", key).WithHint("add it to the recorder's patterns")
+		}
+	}
+	return noRecord(key, append([]string{}, instance.Recorded...))
+}
+
+func noFuture() *Error {
+	return errorf(Unsupported, "a recording has no next values to wait for").
+		WithHint(`use history, or since in place of seconds, as in since:"10m"; now is the recording's end`)
+}
+
+func noWrites() *Error {
+	return errorf(Denied, "a recording cannot be changed").WithHint("name the running instance's endpoint")
+}
+
+func timeText(t time.Time) string { return t.UTC().Format(timespec.Layout) }

@@ -1,0 +1,11 @@
+//go:build !unix
+
+package tail
+
+import (
+	"context"
+	"io"
+)
+
+// awaitClosedPipe cannot tell here, so the next write does.
+func awaitClosedPipe(context.Context, io.Writer) bool { return false }

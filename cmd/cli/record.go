@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"aimpipe/aimx"
+	"aimpipe/cmd/cli/internal/recorder"
+	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/recording"
+	"aimpipe/ops"
+)
+
+var recordCommand = command{
+	name: "record", arguments: "--to DIR [PATTERN...]", summary: "write values to MCAP files, until a signal",
+	flags: []string{"to", "keep", "seconds", "tag"}, run: process.record,
+}
+
+const defaultKeep = "1GiB"
+
+// readRecording checks the flags of record, and those by which the server records.
+func (s *settings) readRecording() error {
+	keep, err := humanize.ParseBytes(s.keep)
+	least := uint64(max(1<<20, recording.LeastKeep*len(s.Fleet.Instances)))
+	switch {
+	case err != nil || keep < least || keep > math.MaxInt64:
+		return usageError("--keep cannot be %q", s.keep).WithHint("write a size of %s or more, such as 500MB", humanize.IBytes(least))
+	case s.recorded != nil && s.Recordings == "" && s.unfilled("--recordings") != "":
+		s.ignored = append(s.ignored, ignored{"--record", strings.Join(s.recorded, " "), "that needs --recordings"})
+		s.recorded = nil
+	case s.recorded != nil && s.Recordings == "":
+		return usageError("--record needs a folder").WithHint("add --recordings DIR")
+	}
+	s.keepBytes = int64(keep)
+	return nil
+}
+
+// forSeconds ends a context after --seconds, if that is given.
+func (s *settings) forSeconds(ctx context.Context) (context.Context, context.CancelFunc) {
+	if s.seconds == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, time.Duration(s.seconds*float64(time.Second)))
+}
+
+func (s *settings) validateSeconds() error {
+	const century = 100 * 365 * 24 * 3600
+	if s.flags.Changed("seconds") && !(s.seconds > 0 && s.seconds < century) {
+		return usageError("--seconds cannot be %v", s.seconds).WithHint("write a number above 0, or leave it out to go on until a signal")
+	}
+	return nil
+}
+
+// followed returns the instances that the settings name, or else the only one that is discovered.
+func (s *settings) followed(ctx context.Context, catalog *ops.Catalog) ([]recorder.Instance, error) {
+	members, err := s.instances(ctx, catalog)
+	if len(members) == 0 {
+		return nil, err
+	}
+	var instances []recorder.Instance
+	var unnamed []string
+	for _, m := range members {
+		client, err := catalog.Client(m.Endpoint)
+		if err != nil {
+			return nil, err
+		}
+		if client.Endpoint().Scheme == aimx.File {
+			return nil, usageError("%s is a recording, which has no next values", m.Endpoint).WithHint("read it with aimpipe call history KEY since=10m")
+		}
+		if strings.Contains(m.Name, "://") {
+			m.Name, unnamed = "", append(unnamed, m.Name)
+		}
+		instances = append(instances, recorder.Instance{Name: m.Name, Client: client.Sparing()})
+	}
+	if len(unnamed) > 1 {
+		return nil, usageError("there are several instances: %s", fault.Join(unnamed, 8)).WithHint("name one with --connect, or all in a --fleet file")
+	}
+	return instances, nil
+}
+
+func (p process) record(s *settings) int {
+	if s.to == "" {
+		return p.refuse(s, usageError("record needs a folder").WithHint("add --to DIR"))
+	}
+	if err := s.validateSeconds(); err != nil {
+		return p.refuse(s, err)
+	}
+	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int {
+		instances, err := s.followed(ctx, catalog)
+		if err != nil {
+			return p.fail(exitInvalid, err)
+		}
+		folder, err := recording.Lock(s.to, s.keepBytes)
+		if err != nil {
+			return p.fail(exitInvalid, err)
+		}
+		progress := terminal.NewProgress(p.stderr)
+		r := &recorder.Recorder{Folder: folder, Patterns: s.args, Strict: len(instances) == 1, Say: func(message string) {
+			progress.Print("aimpipe: " + terminal.Text(message))
+		}}
+		if len(s.args) == 0 {
+			r.Patterns = []string{"#"}
+		}
+		ctx, cancel := s.forSeconds(ctx)
+		defer cancel()
+		start, ended := time.Now(), make(chan error, 1)
+		go func() { ended <- r.Run(ctx, instances) }()
+		err = p.showRecording(r, progress, ended)
+		folder.Close()
+		if errors.Is(err, recorder.ErrRefused) {
+			return p.fail(exitInvalid, err)
+		}
+		fmt.Fprintf(p.stderr, "aimpipe: recorded %s in %s\n", tally(r, start), terminal.Text(s.to))
+		if err != nil {
+			return p.fail(exitFailed, err)
+		}
+		return exitOK
+	})
+}
+
+// showRecording keeps a line of progress on a terminal, until the recorder has ended.
+func (p process) showRecording(r *recorder.Recorder, progress *terminal.Progress, ended <-chan error) error {
+	defer progress.Clear()
+	var tick <-chan time.Time
+	if terminal.Is(p.stderr) {
+		tick = time.Tick(500 * time.Millisecond)
+	}
+	for start := time.Now(); ; {
+		select {
+		case err := <-ended:
+			return err
+		case <-tick:
+			state := fmt.Sprintf("%d records", r.Records.Load())
+			if r.Paused.Load() > 0 {
+				state = "PAUSED"
+			}
+			progress.Draw(state + ": " + tally(r, start))
+		}
+	}
+}
+
+func tally(r *recorder.Recorder, start time.Time) string {
+	return fmt.Sprintf("%s values in %s (%d lost, %d gaps); %s", humanize.Comma(int64(r.Values.Load())), time.Since(start).Round(time.Second),
+		r.Lost.Load(), r.Gaps.Load(), humanize.IBytes(uint64(r.Folder.Size())))
+}
+
+// recordBeside records for the server until ctx ends. It waits while another copy has the folder, or no instance is found.
+func (s *settings) recordBeside(ctx context.Context, catalog *ops.Catalog) {
+	const retry = 2 * time.Second
+	for said := ""; ctx.Err() == nil; {
+		err := s.recordIfFree(ctx, catalog)
+		switch {
+		case err == nil || err.Error() == said:
+		case errors.Is(err, recording.ErrBusy):
+			slog.Info("another aimpipe records into --recordings; this one takes over when that ends")
+		default:
+			slog.Warn("not recording", "cause", err)
+		}
+		if err != nil {
+			said = err.Error()
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retry):
+		}
+	}
+}
+
+func (s *settings) recordIfFree(ctx context.Context, catalog *ops.Catalog) error {
+	folder, err := recording.Lock(s.Recordings, s.keepBytes)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	instances, err := s.followed(ctx, catalog)
+	if err != nil {
+		return err
+	}
+	r := &recorder.Recorder{Folder: folder, Patterns: s.recorded, Say: func(message string) { slog.Warn("recorder: " + message) }}
+	return r.Run(ctx, instances)
+}

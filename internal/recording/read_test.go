@@ -1,0 +1,204 @@
+package recording
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/foxglove/mcap/go/mcap"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/memory"
+)
+
+// closedFile has values 1 to 20,000, in six chunks.
+func closedFile(t testing.TB) (name string, data []byte) {
+	dir := t.TempDir()
+	record(t, dir, 1<<30, func(w *Writer) { count(w, "a", 1, 20_000) })
+	path := filesIn(t, dir)[0]
+	return filepath.Base(path), contents(t, path)
+}
+
+func TestACutFileGivesAllBeforeTheCut(t *testing.T) {
+	t.Parallel()
+	name, data := closedFile(t)
+	before := 0
+	for size := len(data) / 4; size < len(data); size += len(data) / 9 {
+		dir := t.TempDir()
+		check(t, os.WriteFile(filepath.Join(dir, name), data[:size], 0o600))
+		got := read(t, dir)
+		if got.runs() != fmt.Sprint("1-", len(got.values)) || len(got.values) < max(before, 20_000*size/len(data)-4500) || !got.says("is cut") || len(got.gaps) != 1 {
+			t.Errorf("%d of %d bytes give %s with %q and %v", size, len(data), got.runs(), got.notes, got.gaps)
+		}
+		before = len(got.values)
+	}
+}
+
+func TestDamageCostsOneChunkAndIsNeverSilent(t *testing.T) {
+	t.Parallel()
+	_, data := closedFile(t)
+	whole := read(t, fileOf(t, data), "a")
+	// Every field of a chunk's head, and places anywhere after the channels.
+	var places []int
+	head := bytes.Index(data[len(data)/2:], []byte("\x04\x00\x00\x00zstd")) + len(data)/2 - 37
+	for _, field := range []int{0, 1, 3, 8, 13, 16, 21, 24, 25, 30, 33, 37, 41, 45, 52} {
+		places = append(places, head+field)
+	}
+	for random := rand.New(rand.NewPCG(1, 2)); len(places) < 25; {
+		places = append(places, 1000+random.IntN(len(data)-2000))
+	}
+	for _, place := range places {
+		damaged := slices.Clone(data)
+		damaged[place] ^= 0x41
+		got := read(t, fileOf(t, damaged), "a")
+		missing := len(whole.values) - len(got.values)
+		if missing > 4500 || missing < 0 || missing > 0 && (len(got.notes) == 0 || len(got.gaps) == 0) {
+			t.Errorf("a change at %d (head %+d) leaves %s, with %q and %v", place, place-head, got.runs(), got.notes, got.gaps)
+		}
+	}
+}
+
+type foreignMessage struct {
+	topic  string
+	second int
+	data   string
+}
+
+func foreignFile(t testing.TB, options mcap.WriterOptions, messages ...foreignMessage) []byte {
+	var file bytes.Buffer
+	w, err := mcap.NewWriter(&file, &options)
+	check(t, err)
+	check(t, w.WriteHeader(&mcap.Header{}))
+	topics := []string{"/imu", "/camera"}
+	for i, encoding := range []string{"json", "cdr"} {
+		check(t, w.WriteChannel(&mcap.Channel{ID: uint16(i), Topic: topics[i], MessageEncoding: encoding}))
+	}
+	for _, m := range messages {
+		at := uint64(after(float64(m.second)).UnixNano())
+		check(t, w.WriteMessage(&mcap.Message{ChannelID: uint16(slices.Index(topics, m.topic)), LogTime: at, Data: []byte(m.data)}))
+	}
+	check(t, w.Close())
+	return file.Bytes()
+}
+
+var foreignLayouts = map[string]mcap.WriterOptions{
+	"unchunked":    {},
+	"uncompressed": {Chunked: true, ChunkSize: 100},
+	"zstd":         {Chunked: true, ChunkSize: 300 << 10, Compression: mcap.CompressionZSTD, IncludeCRC: true},
+	"lz4":          {Chunked: true, ChunkSize: 300 << 10, Compression: mcap.CompressionLZ4},
+	"no summary":   {Chunked: true, ChunkSize: 300 << 10, Compression: mcap.CompressionZSTD, SkipRepeatedChannelInfos: true, SkipChunkIndex: true},
+}
+
+func TestAnotherToolsFileOpensInTimeOrder(t *testing.T) {
+	t.Parallel()
+	messages := []foreignMessage{{"/camera", 5, "\x00\x01"}}
+	for _, n := range rand.New(rand.NewPCG(3, 4)).Perm(2000) {
+		messages = append(messages, foreignMessage{"/imu", n, fmt.Sprintf("{\n \"n\": %d%500s}", n, "")})
+	}
+	for name, options := range foreignLayouts {
+		path := fileOf(t, foreignFile(t, options, messages...))
+		read(t, path).wantClean(t, "0-1999")
+		readSpan(t, path, after(10), after(20), "/imu").wantClean(t, "10-20")
+		r, err := Open(t.Context(), path, t.Errorf)
+		check(t, err)
+		value, _, _ := r.Last(t.Context(), "/imu", after(1000.5))
+		instance, _ := r.Instance(t.Context(), time.Time{})
+		if got := fmt.Sprint(string(value.Data), instance.Recorded, instance.Skipped); got != `{"n":1000}[/imu] map[/camera:its messages are not JSON]` {
+			t.Errorf("%s: got %s", name, got)
+		}
+		r.Close()
+	}
+}
+
+func TestAMessageThatIsNotJSONIsLeftOut(t *testing.T) {
+	t.Parallel()
+	for _, bad := range []string{`{"n":NaN}`, "\"\xff\"", "", strings.Repeat("[", 1<<20)} {
+		got := read(t, fileOf(t, foreignFile(t, mcap.WriterOptions{}, foreignMessage{"/imu", 1, `{"n":1}`}, foreignMessage{"/imu", 2, bad}, foreignMessage{"/imu", 3, `{"n":2}`})))
+		if got.runs() != "1-2" || !got.says("not JSON") {
+			t.Errorf("%.20q gives %s with %q", bad, got.runs(), got.notes)
+		}
+	}
+}
+
+// claiming returns a file whose only chunk claims that size.
+func claiming(t testing.TB, size uint64, records []byte) []byte {
+	var file bytes.Buffer
+	w, err := mcap.NewWriter(&file, &mcap.WriterOptions{})
+	check(t, err)
+	check(t, w.WriteChunkWithIndexes(&mcap.Chunk{UncompressedSize: size, Compression: "zstd", Records: zstdEncoder().EncodeAll(records, nil)}, nil))
+	return file.Bytes()
+}
+
+func TestWhatIsNoRecordingIsRefused(t *testing.T) {
+	_, ours := closedFile(t)
+	later := bytes.Replace(ours, []byte("format\x01\x00\x00\x001"), []byte("format\x01\x00\x00\x002"), 1)
+	fleet := t.TempDir()
+	check(t, os.Mkdir(filepath.Join(fleet, "gw1"), 0o700))
+	for _, c := range []struct {
+		path string
+		code fault.Code
+		want string
+	}{
+		{fileOf(t, []byte(`{"at":"2026-01-01T00:00:00Z"}`)), fault.CodeInvalid, "not an MCAP file"},
+		{fileOf(t, nil), fault.CodeInvalid, "before its first message"},
+		{fileOf(t, claiming(t, 1<<60, []byte("x"))), fault.CodeInvalid, "claims 1.0 EiB, over the limit"},
+		{fileOf(t, claiming(t, 100, make([]byte, 32<<20))), fault.CodeInvalid, "damaged"},
+		{fileOf(t, later), fault.CodeUnsupported, `format "2"`},
+		{os.DevNull, fault.CodeInvalid, "not a plain file"},
+		{filepath.Join(fleet, "none"), fault.CodeNotFound, "no recording at"},
+		{fleet, fault.CodeNotFound, "no .mcap files"},
+	} {
+		before := memory.Used()
+		_, err := tryRead(t, c.path, time.Time{}, time.Time{})
+		if !fault.Is(err, c.code) || !strings.Contains(err.Error(), c.want) || memory.Used() > before+4096 {
+			t.Errorf("got %v, want %s: %s; %d bytes are still held", err, c.code, c.want, memory.Used()-before)
+		}
+	}
+}
+
+func TestAFolderIsReadOnceBesideCopiesAndStrays(t *testing.T) {
+	t.Parallel()
+	name, data := closedFile(t)
+	dir := t.TempDir()
+	start, _, _ := strings.Cut(name, "_")
+	for name, data := range map[string][]byte{name: data, "incident.mcap": data, start + "_open.mcap": data[:len(data)/2], "notes.mcap": []byte("text"), "notes.txt": nil} {
+		check(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+	}
+	if got := read(t, dir); got.runs() != "1-20000" || len(got.notes) != 1 || !got.says("notes.mcap: it is not an MCAP file") {
+		t.Errorf("got %s with %q", got.runs(), got.notes)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	dir := f.TempDir()
+	record(f, dir, 1<<30, func(w *Writer) {
+		w.Describe(night, Instance{Recorded: []string{"a"}})
+		count(w, "a", 1, 3)
+		w.Break("", after(1), "cut")
+	})
+	f.Add(contents(f, filesIn(f, dir)[0]))
+	for _, options := range foreignLayouts {
+		f.Add(foreignFile(f, options, foreignMessage{"/imu", 2, `{"n":2}`}, foreignMessage{"/imu", 1, "1"}))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		path := fileOf(t, data)
+		if _, err := tryRead(t, path, time.Time{}, time.Time{}); err != nil {
+			return
+		}
+		r, err := Open(t.Context(), path, func(string, ...any) {})
+		check(t, err)
+		defer r.Close()
+		instance, err := r.Instance(t.Context(), time.Time{})
+		check(t, err)
+		for _, key := range instance.Recorded {
+			_, _, err := r.Last(t.Context(), key, r.End())
+			check(t, err)
+		}
+	})
+}

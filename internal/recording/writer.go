@@ -1,0 +1,240 @@
+package recording
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"time"
+)
+
+// Writer records one instance. Its methods are for one goroutine, and take the moments of time.Now.
+// A failure to write pauses it until a [Writer.Flush] succeeds.
+type Writer struct {
+	folder        *Folder
+	dir, endpoint string
+	clock         clock
+	last          int64 // the time of the last message
+	lastBeat      int64
+
+	out *output // nil between files
+	// headSize is what the file took to repeat what earlier ones have.
+	headSize, headPlainSize int64
+	unsynced                bool
+	// after is why there is a gap before the next file, and failure why none is started before the next Flush.
+	after   string
+	failure error
+	// How the last Flush ended.
+	paused, working bool
+	// The times of the last file.
+	started, ended int64
+
+	// What each file starts with, so that it can be read alone.
+	instance *Instance
+	counters []byte
+	values   map[string]Value
+	outages  map[string]*Gap
+	// losses are gathered between two flushes.
+	losses map[string]*Gap
+}
+
+// Writer returns the writer of a fleet's member, which has a folder of that name, or with no name of the one instance.
+func (f *Folder) Writer(member, endpoint string) *Writer {
+	return f.writer(member, endpoint, time.Time.UnixNano)
+}
+
+func (f *Folder) writer(member, endpoint string, wall func(time.Time) int64) *Writer {
+	f.mu.Lock()
+	f.writers++
+	f.mu.Unlock()
+	w := &Writer{folder: f, dir: filepath.Join(f.dir, member), endpoint: endpoint, after: "no recorder was running",
+		values: map[string]Value{}, outages: map[string]*Gap{}, losses: map[string]*Gap{}}
+	w.last = f.endOf(w.dir) + int64(time.Millisecond)
+	w.clock = newClock(wall, w.last)
+	if ahead := time.Duration(w.clock.ahead); ahead > time.Second {
+		slog.Warn("the clock is behind the end of the recording, whose times go on from there and catch up slowly", "by", ahead.Round(time.Second), "folder", w.dir)
+	}
+	return w
+}
+
+// endOf returns the last time in the folder's own files of one instance, or 0.
+func (f *Folder) endOf(dir string) (end int64) {
+	f.mu.Lock()
+	paths := slices.Collect(maps.Keys(f.files))
+	f.mu.Unlock()
+	for _, path := range paths {
+		name, named := parseName(filepath.Base(path))
+		if !named || filepath.Dir(path) != dir {
+			continue
+		}
+		end = max(end, name.last)
+		if open := (&file{path: path}); name.open && open.load(context.Background()) == nil {
+			end = max(end, open.times.last)
+			open.close()
+		}
+	}
+	return end
+}
+
+// stamp returns the time of the next message. It is in whole milliseconds, as results are, which also packs far better.
+func (w *Writer) stamp(moment time.Time) int64 {
+	at := w.clock.of(moment)
+	if w.out != nil && at-w.last > int64(2*beat) {
+		w.interrupt("the recorder was held up")
+	}
+	w.last = max(w.last, at-at%int64(time.Millisecond))
+	return w.last
+}
+
+// Add records a value.
+func (w *Writer) Add(key string, moment time.Time, data json.RawMessage) {
+	at := w.stamp(moment)
+	w.put(topic{name: key}, data)
+	w.values[key] = Value{key, timeOf(at), data}
+}
+
+// Miss records that values of a record, or with no key of any, were lost. lost is 0 if their number is not known.
+func (w *Writer) Miss(key string, moment time.Time, lost uint64, cause string) {
+	at := timeOf(w.stamp(moment))
+	loss := w.losses[key]
+	if loss == nil {
+		w.losses[key] = &Gap{From: at, To: at, Key: key, Lost: lost, Cause: cause}
+		return
+	}
+	loss.To = at
+	loss.Lost += lost
+}
+
+// Break records that nothing comes of a record, or with no key of any, until [Writer.Resume].
+func (w *Writer) Break(key string, moment time.Time, cause string) {
+	if w.outages[key] == nil {
+		// A hung instance is found out only after some time.
+		from := timeOf(min(w.stamp(moment), w.clock.of(moment))).Truncate(time.Millisecond)
+		outage := &Gap{From: from, Key: key, Cause: cause, Open: true}
+		w.putGap(outage)
+		w.outages[key] = outage
+	}
+}
+
+// Resume ends what [Writer.Break] began. With no key it ends every outage.
+func (w *Writer) Resume(key string, moment time.Time) {
+	w.stamp(moment)
+	for broken, outage := range w.outages {
+		if key == "" || key == broken {
+			delete(w.outages, broken)
+			outage.Open = false
+			w.putGap(outage)
+		}
+	}
+}
+
+// Describe records the instance. A file has one description, so another starts the next file.
+func (w *Writer) Describe(moment time.Time, instance Instance) {
+	w.stamp(moment)
+	if w.instance != nil {
+		// The order differs from run to run of the same application.
+		before, now := *w.instance, instance
+		before.Order, now.Order = nil, nil
+		if reflect.DeepEqual(before, now) {
+			return
+		}
+		w.endFile()
+		w.counters = nil
+	}
+	w.instance = nil
+	w.put(instanceTopic, encode(instance))
+	w.instance = &instance
+}
+
+// Count records the list of records with their counters.
+func (w *Writer) Count(moment time.Time, list json.RawMessage) {
+	w.stamp(moment)
+	w.put(recordsTopic, list)
+	w.counters = list
+}
+
+// Flush puts all on the disk, and is to be called about once a second. An error is why the writer is paused.
+func (w *Writer) Flush() error {
+	w.followClock()
+	if w.paused {
+		w.failure = nil
+	}
+	w.putLosses()
+	if w.out == nil || w.clock.of(time.Now())-w.lastBeat >= int64(beat-time.Second) {
+		w.lastBeat = w.stamp(time.Now())
+		w.put(aliveTopic, nothing)
+		w.putOutages()
+	}
+	if w.out != nil && w.unsynced {
+		w.fail(w.out.sync())
+		w.unsynced = false
+	}
+	if w.out != nil {
+		_, err := os.Stat(w.out.path)
+		w.fail(err)
+	}
+	if w.failure == nil && !w.working {
+		w.folder.packAll()
+	}
+	w.paused, w.working = w.failure != nil, w.failure == nil
+	return w.failure
+}
+
+// Close ends the file. An error is why its last values are missing.
+func (w *Writer) Close() error {
+	w.putLosses()
+	w.stamp(time.Now())
+	w.endFile()
+	return w.failure
+}
+
+func (w *Writer) followClock() {
+	switch skipped, step := w.clock.adjust(); {
+	case skipped > 2*time.Second:
+		w.interrupt(fmt.Sprintf("the clock stepped forward by %s, or the machine slept", skipped.Round(time.Second)))
+	case step < -time.Second:
+		slog.Warn("the clock stepped back; the recording's times go on, and catch up slowly", "by", -step.Round(time.Second), "folder", w.dir)
+	}
+}
+
+func (w *Writer) putLosses() {
+	for _, key := range slices.Sorted(maps.Keys(w.losses)) {
+		w.put(gapsTopic, encode(w.losses[key]))
+	}
+	clear(w.losses)
+}
+
+func (w *Writer) putOutages() {
+	for _, key := range slices.Sorted(maps.Keys(w.outages)) {
+		w.putGap(w.outages[key])
+	}
+}
+
+func (w *Writer) putGap(g *Gap) {
+	g.To = timeOf(w.last)
+	w.put(gapsTopic, encode(g))
+}
+
+// put adds a message at the last time that was stamped.
+func (w *Writer) put(t topic, data []byte) {
+	if w.out != nil && w.isFull() {
+		w.endFile()
+	}
+	if w.out == nil && w.failure == nil {
+		w.fail(w.startFile())
+	}
+	if w.out != nil {
+		w.unsynced = true
+		w.fail(w.out.add(t, w.message(w.last, data)))
+	}
+}
+
+func (w *Writer) message(at int64, data []byte) message {
+	const millisecond = int64(time.Millisecond)
+	return message{at: at, clock: max(0, at-w.clock.ahead/millisecond*millisecond), data: data}
+}
