@@ -17,14 +17,13 @@ import (
 )
 
 // awaitFaults diagnoses with those params until the faults are the wanted ones.
-func awaitFaults(t *testing.T, c *opstest.Client, params string, want ...string) (answer opstest.Answer) {
+func awaitFaults(t *testing.T, c *opstest.Client, params string, want ...string) {
 	t.Helper()
 	eventually(t, fmt.Sprintf("the faults are %q", want), func() bool {
 		time.Sleep(100 * ms)
-		answer = run(c, step("diagnose", params)).OK()
+		answer := run(c, step("diagnose", params)).OK()
 		return slices.Equal(faults(answer), want) && answer.Get("steps.0.result.status").Str != "unknown"
 	})
-	return answer
 }
 
 func TestAFullRingIsNeverOkAfterAnEarlierOutage(t *testing.T) {
@@ -45,6 +44,14 @@ func TestAFullRingIsNeverOkAfterAnEarlierOutage(t *testing.T) {
 			awaitFaults(t, c, `{"seconds":0.3}`)
 		}
 	})
+}
+
+func TestALinkThatWentSilentLongAgoIsNotOk(t *testing.T) {
+	t.Parallel()
+	records := []sim.Record{inbound(stopping(ring("a", 8, 100*ms), 300)), inbound(stopping(ring("command", 8, time.Minute), 2)), ring("clock", 8, time.Second)}
+	_, c := simulate(t, sim.Config{Records: records, Uptime: time.Hour})
+	c.Call("diagnose", `{"record_key":"a","seconds":0.1}`).Is("status", `"unknown"`).Has("unchecked", "a (mqtt://plant/a)")
+	c.Call("diagnose", `{"record_key":"command","seconds":0.1}`).Is("status", `"ok"`).Has("unchecked", "command (mqtt://plant/command)")
 }
 
 func TestAQuickLookComparesWithTheLast(t *testing.T) {

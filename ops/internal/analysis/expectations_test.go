@@ -68,6 +68,10 @@ func TestExpectations(t *testing.T) {
 		{name: "two publishers of three", records: R{dead("a"), dead("b"), inbound(ring("c", 64, 50*ms))}, expect: S{`record="*", every="2s"`},
 			faults: S{"critical silent_record a", "critical silent_record b"}, says: S{"other mqtt links receive"}},
 		{name: "feed slower than expected", records: R{inbound(ring("a", 8, 4*time.Second))}, expect: S{`record="a", every="1s"`}, faults: S{"critical silent_record a"}},
+		{name: "gaps shorter than the time between samples", records: R{inbound(ring("a", 8, 450*ms))}, params: `{"seconds":2}`,
+			expect: S{`record="a", every="200ms"`}, faults: S{"critical silent_record a"}},
+		{name: "broken transform of a slow input", records: R{ring("a", 8, 800*ms), passing(derived("b", "a"), none)},
+			expect: S{`record="b", every="4s"`}, faults: S{"critical silent_record b"}},
 		{name: "too short a look", records: R{dead("a")}, expect: S{`record="a", every="1h"`}, params: `{}`, status: "unknown or heard"},
 		{name: "one bad value among good", records: R{giving(ring("a", 64, 50*ms), `{"v":1}`, `{"v":-9999}`), derived("b", "a")},
 			expect: S{`record="*", holds="v > 0"`}, faults: S{"critical bad_value a"}, says: S{"-9999", "expect.toml line 2", "reaches b"}},
@@ -176,7 +180,7 @@ func TestAServerReadsTheWorkspacesFileAsItIsNow(t *testing.T) {
 	wantFaults(t, diagnose())
 	writeExpectations(t, workspace, "\ufeff[[expect]]\r\nrecord = 'b'\r\n")
 	wantFaults(t, diagnose(), "critical missing_record b")
-	writeExpectations(t, workspace, "[[expect]]\nrecrod = 'a'\n")
+	writeExpectations(t, workspace, "[[expect]]\nrecords = 'a'\n")
 	diagnose().Is("steps.0.error.code", `"invalid"`).Has("steps.0.error.hint", `did you mean "record"`)
 }
 

@@ -14,9 +14,10 @@ import (
 // feed is one record within a look.
 type feed struct {
 	*track.Feed
-	record aimx.Record // of the latest sample
-	node   aimx.Node
-	rules  []*expect.Rule
+	record  aimx.Record // of the latest sample
+	node    aimx.Node
+	rules   []*expect.Rule
+	created time.Time // zero unless it is stamped
 	// wanted is whether record_key matches it, and relevant also holds upstream of those.
 	wanted, relevant bool
 
@@ -42,7 +43,17 @@ type feed struct {
 
 func (f *feed) counted() bool { return f.record.Counters != nil }
 
-func (f *feed) stamped() bool { return gjson.Get(f.record.Metadata, "created_at").Exists() }
+// stamped reports whether a listing has the time of its last value, as on AimX 1.0.
+func (f *feed) stamped() bool { return !f.created.IsZero() }
+
+func (f *feed) lastUpdate(r aimx.Record) time.Time {
+	if !f.stamped() {
+		return time.Time{}
+	}
+	return stampOf(r, "last_update")
+}
+
+func (f *feed) longestSilence() time.Duration { return max(f.gap, f.Silence()) }
 
 // sensed reports whether the look can tell that the record gave nothing.
 func (f *feed) sensed() bool { return f.counted() || f.stamped() || f.followed && f.doubt == "" }
@@ -54,7 +65,7 @@ func (f *feed) listed() (values uint64, known bool) {
 		return f.record.Counters.Produced - f.Count, true
 	case !f.stamped():
 		return 0, false
-	case stampOf(f.record, "last_update").Equal(f.Stamp):
+	case f.lastUpdate(f.record).Equal(f.Stamp):
 		return 0, true
 	}
 	return 1, true
@@ -64,7 +75,7 @@ func (f *feed) mark() {
 	if f.counted() {
 		f.Count = f.record.Counters.Produced
 	}
-	f.Stamp = stampOf(f.record, "last_update")
+	f.Stamp = f.lastUpdate(f.record)
 }
 
 func (f *feed) origin() string { return f.node.Origin.Kind() }
@@ -85,7 +96,8 @@ func (f *feed) readsValues() bool { return slices.ContainsFunc(f.rules, (*expect
 func (l *look) setClock(next sample) {
 	var newest time.Time
 	for _, r := range next.records {
-		if stamp := stampOf(r, "last_update"); !stamp.Equal(l.byKey[r.Key].Stamp) {
+		f := l.byKey[r.Key]
+		if stamp := f.lastUpdate(r); !stamp.Equal(f.Stamp) {
 			newest = later(newest, stamp)
 		}
 	}
@@ -96,11 +108,11 @@ func (l *look) setClock(next sample) {
 
 // dateByStamp replaces the bounds on the time of the last value by that time, which AimX 1.0 gives.
 func (l *look) dateByStamp(f *feed, s sample) {
-	last, made := stampOf(f.record, "last_update"), stampOf(f.record, "created_at")
-	if made.IsZero() {
+	if !f.stamped() {
 		return
 	}
-	since := later(last, made).Add(l.skew)
+	last := f.lastUpdate(f.record)
+	since := later(last, f.created).Add(l.skew)
 	if since.After(s.got) {
 		since = s.got
 	}

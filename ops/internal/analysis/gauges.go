@@ -25,7 +25,8 @@ func (l *look) readGauges(f *feed, at time.Time) {
 		Signal string `json:"signal"`
 		track.Gauge
 	}
-	if json.Unmarshal([]byte(gjson.Get(f.record.Metadata, "signal_stats").Raw), &listed) != nil {
+	stats := gjson.Get(f.record.Metadata, "signal_stats")
+	if !stats.Exists() || json.Unmarshal([]byte(stats.Raw), &listed) != nil {
 		return
 	}
 	before := f.Gauges

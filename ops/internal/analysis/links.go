@@ -70,12 +70,12 @@ func (r *report) absorb(into *finding, others []*finding, name func(*finding) st
 
 // stillReceives reports whether a link of the same protocol has had a value well after these fell silent.
 func (r *report) stillReceives(silent []*finding) bool {
-	protocol, shortest := r.protocolOf(silent[0]), r.byKey[silent[0].RecordKey].gap
+	protocol, shortest := r.protocolOf(silent[0]), r.byKey[silent[0].RecordKey].longestSilence()
 	for _, f := range silent {
-		shortest = min(shortest, r.byKey[f.RecordKey].gap)
+		shortest = min(shortest, r.byKey[f.RecordKey].longestSilence())
 	}
 	return slices.ContainsFunc(r.feeds, func(f *feed) bool {
-		return f.origin() == "link" && f.node.Origin.Field("protocol") == protocol && f.fresh > 0 && f.gap <= shortest/2
+		return f.origin() == "link" && f.node.Origin.Field("protocol") == protocol && f.fresh > 0 && f.longestSilence() <= shortest/2
 	})
 }
 

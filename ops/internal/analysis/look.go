@@ -87,7 +87,7 @@ func (l *look) catchUp(f *feed, values uint64) {
 func (l *look) arrange(records []aimx.Record) {
 	l.byKey = make(map[string]*feed, len(records))
 	for _, r := range records {
-		f := &feed{record: r, node: nodeOf(l.graph, r), current: r.Buffer != aimx.Ring}
+		f := &feed{record: r, node: nodeOf(l.graph, r), created: stampOf(r, "created_at"), current: r.Buffer != aimx.Ring}
 		for _, rule := range l.rules {
 			if rule.Covers(r.Key) {
 				f.rules = append(f.rules, rule)
@@ -184,7 +184,10 @@ func (l *look) advance(next sample) {
 		l.dateByStamp(f, next)
 		f.mark()
 		f.fresh += values
-		f.gap = max(f.gap, f.Silence())
+		f.gap = f.longestSilence()
+		if f.counted() {
+			f.gap = max(f.gap, next.asked.Sub(l.after.got)/time.Duration(values+1)) // however they were spaced
+		}
 		f.arrived, f.current = 0, false // the current value would have come by now
 		l.readGauges(f, next.asked)
 	}

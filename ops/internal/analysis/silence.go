@@ -18,8 +18,8 @@ const (
 	settledPace = time.Minute
 	// lifeValues since the start give a pace of their own, where the time of the last is known.
 	lifeValues = 50
-	// suspiciousValues is how many a silent link must owe, at its average since the start, for ok to be withheld.
-	suspiciousValues = 5
+	// A silent link of no known pace is not ok if it has had usedValues, or owes owedValues at its average since the start.
+	usedValues, owedValues = 20, 5
 )
 
 const paceUnknown = "whether %s stopped: nothing came; set every or quiet in " + expect.Path
@@ -95,6 +95,10 @@ func (r *report) whyUnsensed(f *feed) string {
 	switch {
 	case r.manner == quick:
 		return "a quick look reads no value"
+	case f.record.Buffer == aimx.Mailbox:
+		return "following a mailbox would take its messages"
+	case f.record.Buffer != aimx.Ring && f.record.Buffer != aimx.SingleLatest && !f.followed && f.unread == "":
+		return "its buffer is of an unknown kind, and may be a mailbox"
 	case r.traits.Board && f.rules == nil:
 		return "a board's record is followed only if an expectation names it"
 	}
@@ -117,7 +121,10 @@ func (r *report) pacedLapse(f *feed) *lapse {
 		r.needs(key, sourceTooSlow, wait)
 	case f.origin() == "link":
 		q := r.cannot(key, paceUnknown)
-		q.detail, q.decisive = f.address(), r.owes(f)
+		q.detail, q.decisive = f.address(), r.usedToFlow(f)
+		if q.decisive && !r.owes(f) {
+			q.more = patient - r.atLeast // it may only be slow
+		}
 	case f.origin() == "source":
 		q := r.cannot(key, paceUnknown)
 		if !f.counted() {
@@ -145,7 +152,7 @@ func (r *report) pace(f *feed) (period, wait time.Duration) {
 func (r *report) lifePeriod(f *feed) time.Duration {
 	life := r.age - f.Silence()
 	if f.stamped() {
-		life = f.Stamp.Sub(stampOf(f.record, "created_at"))
+		life = f.Stamp.Sub(f.created)
 	}
 	if f.Count == 0 || life <= 0 {
 		return 0
@@ -153,12 +160,12 @@ func (r *report) lifePeriod(f *feed) time.Duration {
 	return life / time.Duration(f.Count)
 }
 
-// owes reports whether a feed's count since the start makes its silence suspicious, though it proves nothing.
+// usedToFlow reports whether a feed's count since the start makes its silence suspicious, though it proves nothing.
+func (r *report) usedToFlow(f *feed) bool { return f.Count >= usedValues || r.owes(f) }
+
 func (r *report) owes(f *feed) bool {
-	if life := r.lifePeriod(f); life > 0 {
-		return f.Count >= suspiciousValues && f.Silence() >= suspiciousValues*life
-	}
-	return f.Count >= lifeValues
+	life := r.lifePeriod(f)
+	return life > 0 && f.Count >= owedValues && f.Silence() >= owedValues*life
 }
 
 func (f *feed) address() string { return f.node.Origin.Field("address") }
@@ -199,10 +206,12 @@ func (r *report) blameSilence(late *feed, l *lapse) {
 
 // silentInput returns an input that accounts for a transform's lapse.
 func (r *report) silentInput(f *feed, l *lapse) *feed {
-	// An input that is only followed is known to be silent for no longer than the look.
-	long := min(l.silence, max(r.atLeast, 0)) / 2
 	inputs := slices.DeleteFunc(r.inputs(f), func(input *feed) bool {
-		return !input.sensed() || input.gap < long || input.gap == 0 && input.fresh > 0
+		silence := input.Silence()
+		if l.ended {
+			silence = input.gap
+		}
+		return !input.sensed() || silence < l.silence/2
 	})
 	if len(inputs) == 0 {
 		return nil
@@ -226,5 +235,5 @@ func affecting(keys []string) string {
 	if len(keys) == 0 {
 		return ""
 	}
-	return ", which also reaches " + pipeline.Join(keys, namesShown)
+	return "; the fault also reaches " + pipeline.Join(keys, namesShown)
 }

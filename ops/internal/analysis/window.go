@@ -26,7 +26,7 @@ func (s sample) counted() bool {
 func unbroken(before, after sample) bool {
 	return slices.EqualFunc(before.records, after.records, func(old, r aimx.Record) bool {
 		was, is := old.Counters, r.Counters
-		if old.Key != r.Key || (was == nil) != (is == nil) || !stampOf(old, "created_at").Equal(stampOf(r, "created_at")) {
+		if old.Key != r.Key || (was == nil) != (is == nil) || was == nil && !stampOf(old, "created_at").Equal(stampOf(r, "created_at")) {
 			return false
 		}
 		return was == nil || was.Produced <= is.Produced && was.Consumed <= is.Consumed && was.Dropped <= is.Dropped &&

@@ -66,8 +66,7 @@ func Draft(runs []Run, length time.Duration) (string, error) {
 
 // draftRecord returns the lines for one record, of which each instance that has it gives a summary.
 func draftRecord(all []*Summary, length time.Duration) string {
-	all = slices.DeleteFunc(slices.Clone(all), func(s *Summary) bool { return s.Unseen })
-	if len(all) == 0 {
+	if slices.ContainsFunc(all, func(s *Summary) bool { return s.Unseen }) {
 		return ""
 	}
 	fewest, gap, idle := uint64(math.MaxUint64), time.Duration(0), true

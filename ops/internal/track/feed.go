@@ -17,6 +17,8 @@ const (
 	leastPatience = 750 * time.Millisecond
 	// weighed is how many values the pace rests on at most, so that it follows a change.
 	weighed = 1000
+	// After steadyLooks in a row with values, an earlier pause fades.
+	steadyLooks = 30
 	// slowPeriod is the period from which waiting for the next value is dear.
 	slowPeriod = 2 * time.Second
 )
@@ -48,7 +50,8 @@ type Pace struct {
 	// well above Pause, that had values: of anything shorter the looks say nothing.
 	Pause time.Duration `json:"pause_ns,omitempty"`
 	Span  time.Duration `json:"span_ns,omitempty"`
-	// Streak counts the looks in a row that found values, and Run the time since the last outage.
+	// Streak counts the looks in a row that found values. Run is the time since the last outage, if it has Lapsed.
+	Lapsed bool          `json:"lapsed,omitempty"`
 	Streak int           `json:"streak,omitempty"`
 	Run    time.Duration `json:"run_ns,omitempty"`
 }
@@ -142,21 +145,24 @@ func (p *Pace) learn(silence, interval time.Duration, values uint64) {
 	patience, known := p.Patience()
 	overdue := known && silence >= patience
 	switch {
-	case overdue && (p.Streak > 1 || p.Run > 5*patience):
+	case overdue && (!p.Lapsed || p.Streak > 1 || p.Run > 5*patience):
 		// An outage must not make the next one look normal.
-		p.Streak, p.Run = 1, 0
+		p.Lapsed, p.Streak, p.Run = true, 1, 0
 		return
 	case overdue:
-		*p = Pace{} // it did not flow for long, so it comes in bursts or has slowed down
+		*p = Pace{} // it hardly flowed between two lapses, so it comes in bursts or has slowed down
 	case known && interval > patience && 2*float64(values)*float64(p.Period()) < float64(interval):
 		return // it was out for much of the interval
+	}
+	if silence >= leastPatience {
+		p.Streak = 0
+	}
+	if p.Streak > steadyLooks {
+		p.Pause /= 2 // it was an outage after all
 	}
 	p.notePause(silence)
 	if interval > 2*p.Pause && (p.Span == 0 || interval < p.Span) {
 		p.Span = interval
-	}
-	if silence > interval {
-		p.Streak = 0
 	}
 	p.Streak++
 	p.Values += values

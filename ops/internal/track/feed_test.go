@@ -1,6 +1,7 @@
 package track_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -39,6 +40,16 @@ func TestAHealthyFeedIsNotOverdueOnceItsPaceIsKnown(t *testing.T) {
 				t.Errorf("%s under %s is overdue %d times, last at %s", name, schedule, len(overdue), overdue[len(overdue)-1])
 			}
 		}
+	}
+}
+
+func TestAnOutageAfterOneLookIsNoPause(t *testing.T) {
+	// It is out from the first look until 10:00, and again from 10:05.
+	count := func(t time.Duration) int64 {
+		return int64((min(t, time.Second) + min(max(t-10*time.Hour, 0), 5*time.Minute+time.Second)) / (100 * time.Millisecond))
+	}
+	if overdue := alarms(schedules["a cron job"], count); !slices.Contains(overdue, 10*time.Hour+10*time.Minute) {
+		t.Errorf("the second outage was not found at once: %v", overdue)
 	}
 }
 
