@@ -86,6 +86,9 @@ func (c *checker) checkStep(s *step, source gjson.Result) *Error {
 	} else {
 		err = c.checkOp(s, w.params)
 	}
+	if err == nil && s.effect != Read && !c.literal {
+		err = c.findPlaceholder(s, gjson.ParseBytes(w.Each))
+	}
 	if err != nil {
 		return err
 	}
@@ -122,9 +125,7 @@ func (c *checker) checkChange(s *step, params gjson.Result) *Error {
 	case c.literal:
 		return nil
 	}
-	return findPlaceholder(params, func(name string) bool {
-		return c.list.named[name] != nil || name == itemName && s.itemOwner() != nil || name == inputName && c.input.Raw != "{}"
-	})
+	return c.findPlaceholder(s, params)
 }
 
 // checkTime refuses waits that the call has no time for, and a write that they would leave too near its end.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,6 +85,8 @@ func (f *frame) performEach(s *step, o *outcome) {
 		return
 	case len(done) == 0 && len(items) > 0:
 		o.addNote(fmt.Sprintf("if was false for all %d elements", len(items)))
+	case len(items) == 0 && s.isGuard():
+		o.addNote("each had no elements, so nothing was tested")
 	}
 	f.shapeEach(s, o, done)
 	if len(s.consumers) > 0 && o.Entries != nil {
@@ -94,6 +97,7 @@ func (f *frame) performEach(s *step, o *outcome) {
 // gather takes what the elements have left, and returns those that gave a result.
 func (o *outcome) gather(s *step, elements []*element) (done []*element) {
 	for _, e := range elements {
+		o.noWrites = cmp.Or(o.noWrites, e.noWrites)
 		if e.err != nil {
 			o.Errors = append(o.Errors, Entry{Item: s.shownItem(e.item), Label: e.label, Err: e.err})
 		} else if !e.unwanted {

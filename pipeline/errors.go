@@ -61,6 +61,7 @@ func asError(err error) *Error {
 		e = new(*e)
 		e.Message, e.Hint = rawjson.Clip(e.Message, maxWords), rawjson.Clip(e.Hint, maxWords)
 		e.Step = cmp.Or(e.Step, e.Origin)
+		e.Key, e.Known = "", nil // they are not shown, and may be large
 		return e
 	}
 	switch {

@@ -48,6 +48,7 @@ func (e *element) runGroup() {
 	f := &frame{run: e.run, ctx: e.Context, outer: e.frame, group: e.step, item: e.item, itemKind: e.itemKind, width: e.width}
 	defer f.account.ReleaseAll()
 	f.runSteps(steps)
+	e.noWrites = f.noWrites
 	last := &f.outcomes[len(steps)-1]
 	for i, s := range steps {
 		o := &f.outcomes[i]
@@ -67,7 +68,6 @@ func (e *element) runGroup() {
 		}
 	default:
 		e.result = "null"
-		e.Note("the group's last step was skipped: %s", last.Skipped)
 	}
 	for i := range f.outcomes {
 		f.outcomes[i] = outcome{Result: Result{Err: f.outcomes[i].Err}} // all that IfUnheard asks for
@@ -82,6 +82,16 @@ func (e *element) takeRemarks(s *step, o *outcome) {
 	for _, note := range o.Notes {
 		e.Note("%s", note)
 	}
+	isLast := s.number == len(e.step.group)
+	switch {
+	case o.Skipped != "" && len(e.errors) > 0: // the failure explains it
+	case o.Skipped != "" && isLast:
+		e.Note("the group's last step was skipped: %s", o.Skipped)
+	case o.Skipped != "" && !o.unwanted && s.effect != Read:
+		e.Note("step %s was skipped: %s", s.position(), o.Skipped)
+	case s.show != nil && *s.show && !isLast:
+		e.Note("step %s is not shown, since a group gives only its last result", s.position())
+	}
 	e.attachments = append(e.attachments, o.Attachments...)
 	place := s.place
 	if s.group != nil {
@@ -95,20 +105,29 @@ func (e *element) takeRemarks(s *step, o *outcome) {
 	}
 }
 
-// takeWrites keeps what an inner step has written, unless the group's result shows that.
+// takeWrites keeps what an inner step has written. isResult is set if the group's result is that step's.
 func (e *element) takeWrites(s *step, o *outcome, isResult bool) {
-	e.writes = append(e.writes, o.Writes...)
-	if !o.hasValue() || isResult || s.group != nil && s.group[len(s.group)-1].effect == Read {
+	for _, write := range o.Writes {
+		write.isResult = write.isResult && isResult
+		e.writes = append(e.writes, write)
+	}
+	if s.group != nil || !o.hasValue() {
 		return
 	}
-	write := GroupWrite{Step: s.position(), Op: s.def.name, Value: o.value}
-	if o.Entries == nil {
-		e.writes = append(e.writes, write)
+	entries := o.Entries
+	if entries == nil {
+		entries = []Entry{{Value: o.value}}
 	}
-	for _, entry := range o.Entries {
-		write.Label, write.Value = entry.Label, entry.Value
-		e.writes = append(e.writes, write)
+	for _, entry := range entries {
+		e.writes = append(e.writes, GroupWrite{entry.Label, s.position(), s.def.name, entry.Value, isResult})
 	}
+}
+
+// dropWritesInResult keeps a group's entry from showing a write twice.
+func (o *outcome) dropWritesInResult() {
+	all := len(o.Writes)
+	o.Writes = slices.DeleteFunc(o.Writes, func(w GroupWrite) bool { return w.isResult })
+	o.writesMade += all - len(o.Writes)
 }
 
 func (e *element) takeResult(f *frame, s *step, last *outcome) {

@@ -27,26 +27,6 @@ func withoutHostFields(object gjson.Result, op *Definition) gjson.Result {
 // unknownFields are the members of a call that mean nothing to us.
 type unknownFields []string
 
-// withoutUnknownFields sets them aside, since only the steps tell whether they can be ignored.
-func withoutUnknownFields(call gjson.Result) (gjson.Result, unknownFields) {
-	var unknown unknownFields
-	var known rawjson.Object
-	for name := range call.All() {
-		if listShape().Field(name.Str) == nil {
-			unknown = append(unknown, name.Str)
-		}
-	}
-	if unknown == nil {
-		return call, nil
-	}
-	for name, value := range call.All() {
-		if listShape().Field(name.Str) != nil {
-			known.Add(name.Str, value.Raw)
-		}
-	}
-	return gjson.Parse(known.String()), unknown
-}
-
 // judge returns the answer's note, or if strict refuses any field that no host is known to add.
 // A list that changes something is strict: the field may be a misspelt dry_run.
 func (u unknownFields) judge(strict bool) (note string, err *Error) {

@@ -19,6 +19,9 @@ func (f *frame) perform(s *step, o *outcome) {
 	} else {
 		f.performOnce(s, o)
 	}
+	if f.outer == nil {
+		o.dropWritesInResult()
+	}
 	o.DryRun = f.run.dryRun && s.effect != Read && o.hasValue()
 	// Of all that the step has held, only its outcome stays.
 	growth := o.size() - (f.account.Held() - before)
@@ -37,6 +40,7 @@ func (f *frame) performOnce(s *step, o *outcome) {
 	}
 	e.end()
 	o.Err, o.Errors, o.Writes, o.Notes, o.Attachments = e.err, e.errors, e.writes, e.notes, e.attachments
+	o.noWrites = e.noWrites
 	switch {
 	case e.unwanted:
 		o.Skipped, o.unwanted = "if was false", true
@@ -64,6 +68,7 @@ type element struct {
 	err      *Error
 	errors   []Entry // of a group, besides err
 	writes   []GroupWrite
+	noWrites string // of a group: why no write may follow it
 }
 
 // elementCost is about what an element takes besides its result, in bytes.
@@ -100,6 +105,9 @@ func (e *element) prepare() error {
 	var err *Error
 	e.call, e.size, err = s.bind(c.scope)
 	if err != nil {
+		return err
+	}
+	if err := c.Hold(e.size); err != nil {
 		return err
 	}
 	if s.effect != Read {

@@ -11,12 +11,8 @@ import (
 	"aimpipe/pipeline/rawjson"
 )
 
-const (
-	// longestItem is the size of the largest item that a model is shown in full, and of the longest label.
-	longestItem = 200
-	// positionMark starts the label of an element that nothing names.
-	positionMark = "#"
-)
+// longestItem is the size of the largest item that a model is shown in full, and of the longest label.
+const longestItem = 200
 
 // namingFields may name an element, best first. The empty one is the element itself, and label
 // is what an earlier each has called it. A record's name is that of its type, so its key comes first.
@@ -41,7 +37,7 @@ func labelsOf(items []gjson.Result) []string {
 		return joined
 	}
 	for i := range joined {
-		joined[i] = positionMark + strconv.Itoa(i+1)
+		joined[i] = "#" + strconv.Itoa(i+1)
 	}
 	return joined
 }
@@ -125,8 +121,7 @@ func (e Entry) naming(forModel bool) string {
 		return ""
 	case e.Item == "" || forModel && len(e.Item) > longestItem:
 		return `"label":` + label + ","
-	case forModel && (strings.HasPrefix(e.Label, positionMark) || e.Item == e.Label || strings.Contains(e.Item, label)),
-		forModel && e.Err == nil && !e.chained:
+	case forModel && (e.Item == e.Label || strings.Contains(e.Item, label) || e.Err == nil && !e.chained):
 		return `"item":` + e.Item + ","
 	}
 	return `"item":` + e.Item + `,"label":` + label + ","

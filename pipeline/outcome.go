@@ -29,6 +29,7 @@ type outcome struct {
 	unwanted bool     // skipped by its own condition
 	blocked  bool     // skipped because of a failure
 	taint    *step    // the partly failed each that the result stems from
+	noWrites string   // of a group: why no write may follow it
 }
 
 func (o *outcome) addNote(note string) { o.Notes = append(o.Notes, rawjson.Clip(note, maxWords)) }

@@ -56,6 +56,7 @@ type listFields struct {
 	Runbook string          `json:"runbook,omitempty"`
 	listOptions
 
+	steps    gjson.Result // in place of Steps, which would be a copy
 	unknown  unknownFields
 	loneStep bool
 }
@@ -110,7 +111,7 @@ func unwrap(value gjson.Result) (gjson.Result, *Error) {
 // isBlank reports whether an optional field was left out, or filled in with nothing.
 func isBlank(value gjson.Result) bool { return value.Type == gjson.Null || value.Raw == `""` }
 
-// decodeList also takes a bare list of steps, or one step alone.
+// decodeList also takes a bare list of steps, or one step alone: an op, or a group with its each.
 func decodeList(text []byte) (list listFields, err *Error) {
 	value, err := parseJSON(text)
 	if err == nil {
@@ -120,25 +121,34 @@ func decodeList(text []byte) (list listFields, err *Error) {
 	case err != nil:
 		return list, err
 	case value.IsArray():
-		list.Steps = json.RawMessage(value.Raw)
-		return list, nil
+		return listFields{steps: value}, nil
 	case !value.IsObject():
 		return list, fault.Invalid("the call is %s, not an object", rawjson.Kind(value)).WithHint(listForm)
-	case rawjson.Member(value, "op").Exists():
-		var call, step rawjson.Object
-		for key, member := range value.All() {
-			if listShape().Field(key.Str) != nil && key.Str != "description" {
-				call.Add(key.Str, member.Raw)
-			} else {
-				step.Add(key.Str, member.Raw)
-			}
-		}
-		value = gjson.Parse(call.Add("steps", step.String()).String())
-		list.loneStep = true
 	}
-	value, list.unknown = withoutUnknownFields(value)
+	// Unknown fields are set aside, since only the steps tell whether they can be ignored.
+	var call rawjson.Object
+	var callNames []string
+	for key, member := range value.All() {
+		switch f := listShape().Field(key.Str); {
+		case f == nil:
+			list.unknown = append(list.unknown, key.Str)
+			list.loneStep = list.loneStep || key.Str == "op" || key.Str == "each" && !isBlank(member)
+		case f.Name == "steps" && list.steps.Exists():
+			return list, fault.Invalid("the field steps is given twice")
+		case f.Name == "steps":
+			list.steps = member
+		case f.Name == "description":
+			list.Description = member.Str // beside an op it is a param
+		default:
+			call.Add(key.Str, member.Raw)
+			callNames = append(callNames, key.Str)
+		}
+	}
+	if list.loneStep {
+		list.steps, list.unknown = gjson.Parse(rawjson.Without(value, callNames...)), nil
+	}
 	decoder := shape.Decoder{Noun: "field"}
-	if err := decoder.Decode(listShape(), value, reflect.ValueOf(&list).Elem()); err != nil {
+	if err := decoder.Decode(listShape(), gjson.Parse(call.String()), reflect.ValueOf(&list).Elem()); err != nil {
 		return list, err
 	}
 	if list.Budget > MaxBudget {
@@ -213,7 +223,7 @@ func (c *checker) chooseTool(name string) *Error {
 
 // sources returns the call's steps, or else its runbook with the steps of that.
 func (c *checker) sources(list listFields) (runbook listFields, sources []gjson.Result, err *Error) {
-	sources, err = decodeSteps(gjson.ParseBytes(list.Steps))
+	sources, err = decodeSteps(list.steps)
 	switch {
 	case err != nil:
 	case list.Runbook != "" && len(sources) > 0:

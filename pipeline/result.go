@@ -62,7 +62,7 @@ type Result struct {
 	Attachments []Attachment
 
 	halted     bool // a write failed after others of the step were made
-	writesMade int  // under each
+	writesMade int  // of an each or a group, besides Writes
 
 	// What the budget goes by.
 	priority int
@@ -91,6 +91,8 @@ type GroupWrite struct {
 	// Label names the element under each. Step is a position such as "2.1".
 	Label, Step, Op string
 	Value           string
+
+	isResult bool // of every group around it
 }
 
 // Attachment is a file that comes with a result, such as a picture.

@@ -250,6 +250,8 @@ func (f *frame) settle(s *step, o *outcome) {
 		f.noWrites = fmt.Sprintf("the assert of step %s did not pass", s.position())
 	case o.taint != nil:
 		f.noWrites = partlyFailed(o.taint)
+	default:
+		f.noWrites = o.noWrites
 	}
 }
 

@@ -75,7 +75,7 @@ func (f runbookFile) read() (list listFields, steps []gjson.Result, err *Error) 
 		err = fault.Invalid("a runbook cannot name another").WithHint("copy its steps")
 	}
 	if err == nil {
-		steps, err = decodeSteps(gjson.ParseBytes(list.Steps))
+		steps, err = decodeSteps(list.steps)
 	}
 	return list, steps, err
 }

@@ -49,7 +49,7 @@ func longText(size int) json.RawMessage {
 	return json.RawMessage(`"` + strings.Repeat("x", size) + `"`)
 }
 
-// answersOrLimits sends a list, and expects a result or the code limit.
+// answersOrLimits sends a list, and expects a result, the code limit, or the refusal of a long text as a key.
 func (c mcpClient) answersOrLimits(steps string) {
 	c.t.Helper()
 	result, err := c.CallTool(c.t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "inspect", Arguments: json.RawMessage(`{"steps":` + steps + `}`)}})
@@ -57,7 +57,7 @@ func (c mcpClient) answersOrLimits(steps string) {
 		c.t.Fatalf("the server gave no answer: %v", err)
 	}
 	answer := gjson.Parse(mcp.GetTextFromContent(result.Content[0]))
-	if !answer.Get("ok").Bool() && !strings.Contains(answer.Raw, `"code":"limit"`) {
+	if !answer.Get("ok").Bool() && !strings.Contains(answer.Raw, `"code":"limit"`) && !strings.Contains(answer.Raw, `no record \"xxx`) {
 		c.t.Errorf("the answer is neither ok nor limit: %.1000s", answer.Raw)
 	}
 }
@@ -89,6 +89,12 @@ func TestLargeWorkEndsInAnAnswerOrALimit(t *testing.T) {
 			{"op":"eval","expr":"string(map($a,map($a,map($a,$a))))"},{"op":"eval","each":"$a","expr":"map($a,$prev)"}]`},
 		{name: "many descriptions", public: true, steps: repeated(`{"op":"describe","each":`+repeated("0", 1300)+`}`, 45)},
 		{name: "many listings", public: true, steps: `[{"op":"list_records","each":` + repeated("0", 20_000) + `}]`},
+		{name: "one op described many times", public: true, steps: `[{"op":"describe","each":` + repeated("0", 2000) + `,"target":"` + strings.Repeat("list_records,", 150) + `"}]`},
+		{name: "a long target", public: true, steps: `[{"op":"describe","target":"` + strings.Repeat("describe,", 300_000) + `"}]`},
+		{name: "long params in groups side by side", steps: `[{"op":"get_record","id":"b","record_name":"megabyte"},
+			{"each":` + repeated("0", 128) + `,"steps":[{"op":"stats","of":` + repeated(`"$b"`, 3) + `}]}]`},
+		{name: "errors about a long key", steps: `[{"op":"get_record","id":"b","record_name":"megabyte"},
+			{"op":"get_record","each":` + repeated("0", 300) + `,"record_name":"$b"}]`},
 		{name: "a lookup for each key", steps: `[{"op":"get_record","id":"s","record_name":"table"},{"op":"get_record","id":"keys","record_name":"keys"},
 			{"op":"eval","each":"$keys","expr":"$s[$item]"}]`},
 		{name: "a search for each key", steps: `[{"op":"get_record","id":"keys","record_name":"keys"},{"op":"eval","expr":"$keys","where":"value in $keys","top":1}]`},

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/ops/internal/jsondiff"
@@ -147,7 +148,7 @@ func previewSet(c *pipeline.Call, client aimx.Client, p setParams) (setResult, e
 	old, next := gjson.ParseBytes(oldText), gjson.ParseBytes(value)
 	result.Changed = jsondiff.Between(old, next)
 	if wrong, _ := misfits(old, next); len(wrong) > 0 {
-		c.Note("the instance may refuse the value, or read it back differently: %s", pipeline.Join(wrong, mostNamed))
+		c.Note("the instance may refuse the value, or read it back differently: %s", fault.Join(wrong, mostNamed))
 	}
 	return result, nil
 }
@@ -180,14 +181,11 @@ func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result set
 		}
 		return err
 	})
-	if result.Value != nil {
-		value = result.Value
-	}
-	back.sent(value, err)
+	back.sent(value, result.Value, err)
 	if err != nil {
 		return result, err
 	}
-	now := gjson.ParseBytes(value)
+	now := gjson.ParseBytes(back.wrote)
 	result.Status = "success"
 	if old.Exists() {
 		result.Changed = jsondiff.Written(old, sent, now)

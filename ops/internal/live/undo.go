@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/ops/internal/jsondiff"
@@ -38,6 +39,7 @@ type undo struct {
 	key      string
 	old      json.RawMessage
 	wrote    json.RawMessage // nil unless the write was, or may have been, applied
+	readBack bool            // wrote is in the instance's own digits
 }
 
 // cannotBePutBack is the refusal, under rollback, of a set whose old value is not known.
@@ -55,12 +57,25 @@ func cannotBePutBack(record aimx.Record, cause error) error {
 		WithHint("send it in a call without rollback")
 }
 
-// sent records how the write has ended. now is what the record then held, as far as that is known.
-func (u *undo) sent(now json.RawMessage, err error) {
+// sent records how the write has ended. echo is nil if the instance did not read the value back.
+func (u *undo) sent(value, echo json.RawMessage, err error) {
 	failure, worded := errors.AsType[*pipeline.Error](err)
-	if !worded || failure.Applied == pipeline.AppliedUnknown || failure.Applied == pipeline.AppliedYes {
-		u.wrote = now
+	switch {
+	case echo != nil:
+		u.wrote, u.readBack = echo, true
+	case !worded || failure.Applied == pipeline.AppliedUnknown || failure.Applied == pipeline.AppliedYes:
+		u.wrote = value
 	}
+}
+
+// isOurs reports whether a part of the record is what we wrote there. A float that was read back
+// may differ only in its spelling; any other may have been narrowed to 32 bits.
+func (u *undo) isOurs(wrote, now gjson.Result) bool {
+	if u.readBack {
+		return jsondiff.SameAsF32(wrote, now) && jsondiff.SameAsF32(now, wrote)
+	}
+	areFloats := wrote.Type == gjson.Number && now.Type == gjson.Number && !rawjson.IsInteger(now.Raw)
+	return areFloats && float32(wrote.Num) == float32(now.Num) || rawjson.Equal(wrote, now)
 }
 
 func (u *undo) run(c *pipeline.Call) (entry any, ok bool) {
@@ -97,7 +112,7 @@ func (u *undo) restore(c *pipeline.Call, client aimx.Client, _ instance.Target) 
 	if len(jsondiff.Between(old, current)) == 0 {
 		return restored, nil
 	}
-	if len(jsondiff.Where(gjson.ParseBytes(u.wrote), current, jsondiff.SameAsF32)) > 0 {
+	if len(jsondiff.Where(gjson.ParseBytes(u.wrote), current, u.isOurs)) > 0 {
 		return changedSince, nil
 	}
 	var echo json.RawMessage

@@ -165,6 +165,28 @@ func TestRollbackLeavesWhatAnotherHasWrittenSince(t *testing.T) {
 	c.Call("get_record", named("r")).Is("@this", "3")
 }
 
+func TestRollbackTellsAnotherFloatFromAnotherSpelling(t *testing.T) {
+	t.Parallel()
+	endpoint := oneRecord(t)
+	c, other := pinned(t, endpoint), pinned(t, endpoint)
+	answered := make(chan opstest.Answer)
+	go func() {
+		answered <- c.Call("mutate", withRollback(setStep("r", "1234567.89"), `{"op":"watch","record_name":"r","seconds":30,"until":"value == 1234567.875"}`, fail))
+	}()
+	eventually(t, "the write", func() bool { return other.Call("get_record", named("r")).Raw == "1234567.89" })
+	other.Call("set_record", set("r", "1234567.875")).OK() // the same in 32 bits
+	(<-answered).Is("rolled_back.#.outcome", `["changed_since"]`)
+}
+
+func TestRollbackKnowsANarrowedFloatWhoseReplyWasLost(t *testing.T) {
+	t.Parallel()
+	endpoint := aimxtest.Peers()[0].Start(t, aimxtest.Options{Extra: 1}).Endpoint
+	var seen atomic.Int64
+	cut := relay(t, endpoint, func(reply string) bool { return !strings.Contains(reply, ":0.123456") || seen.Add(1) > 1 })
+	pinned(t, cut).Call("mutate", withRollback(setStep("data.f32", "0.123456789"))).
+		Is("steps.0.error.applied", `"unknown"`).Is("rolled_back.#.outcome", `["restored"]`)
+}
+
 func TestRollbackNeedsTheOldValue(t *testing.T) {
 	t.Parallel()
 	c := pinned(t, oneRecord(t))
