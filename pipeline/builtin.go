@@ -30,11 +30,14 @@ func evalOp() *Definition {
 		Example:  `[{"op":"eval","params":{"expr":"[3, 4, 5]"}},{"op":"eval","params":{"expr":"{n: len($prev), total: sum($prev)}"}}]`,
 		Run: func(c *Call, p evalParams) (Raw[any], error) {
 			value, err := p.Expr.compiled.Eval(c, c.scope)
+			if err := cmp.Or(err, c.Hold(len(value))); err != nil {
+				return "", err
+			}
 			if rawjson.TooDeep(value) {
 				return "", tooDeep("the value")
 			}
 			// A small part of a large result would keep all of it alive.
-			return Raw[any](strings.Clone(value)), err
+			return Raw[any](strings.Clone(value)), nil
 		},
 	})
 }

@@ -263,16 +263,28 @@ func makeObject(e *evaluation, args []value) value {
 
 // builder makes a list or an object, and counts its bytes before it takes them.
 type builder struct {
-	e    *evaluation
-	text []byte
+	e *evaluation
+	// Large pieces are kept as they are and copied once, since growing a buffer leaves several times its size in garbage.
+	done    []string
+	text    []byte // what follows done
+	started bool
 }
 
 // add appends one element or member, which may come in pieces.
 func (b *builder) add(pieces ...string) {
-	b.text = append(b.text, ',')
+	const large = 4 << 10
+	if b.started {
+		b.text = append(b.text, ',')
+	}
+	b.started = true
 	for _, piece := range pieces {
-		if b.e.build(len(piece) + 1) {
+		switch {
+		case !b.e.build(len(piece) + 1):
+		case len(b.text)+len(piece) < large:
 			b.text = append(b.text, piece...)
+		default:
+			b.done = append(b.done, string(b.text), piece)
+			b.text = b.text[:0]
 		}
 	}
 }
@@ -281,9 +293,9 @@ func (b *builder) close(opening, closing byte) value {
 	if b.e.err != nil {
 		return absent
 	}
-	if b.text == nil {
-		b.add()
+	if b.done == nil {
+		return value{Type: gjson.JSON, Raw: string(opening) + string(b.text) + string(closing)}
 	}
-	b.text[0] = opening
-	return value{Type: gjson.JSON, Raw: string(append(b.text, closing))}
+	b.done[0] = string(opening) + b.done[0]
+	return value{Type: gjson.JSON, Raw: strings.Join(append(b.done, string(b.text), string(closing)), "")}
 }
