@@ -151,7 +151,12 @@ func sendStrictly(t *testing.T, schema gjson.Result, call hostCall) {
 		c := opstest.Connect(t, demoWithWrites)
 		arguments := call.arguments
 		if strings.Contains(arguments, "HANDLE") {
-			arguments = strings.ReplaceAll(arguments, "HANDLE", c.Call("inspect", `{"budget":700,"steps":["describe"]}`).Get("steps.0.cut.handle").Str)
+			long := `{"budget":700,"input":{"rows":[` + strings.Repeat("1,", 2000) + `1]},"steps":[{"op":"eval","expr":"$input.rows"}]}`
+			arguments = strings.ReplaceAll(arguments, "HANDLE", c.Call("inspect", long).Get("steps.0.cut.handle").Str)
+		}
+		if call.name == "propose_undo" { // it needs a confirm to take back
+			proposal := c.Call("remove_binary", `{"binary_name":"demo-app"}`).OK().Get("proposal_id").Raw
+			c.Call("resolve_proposal", `{"resolution":"confirm","proposal_id":`+proposal+`}`).OK()
 		}
 		answer := c.Call(call.tool, write(arguments)).OK()
 		shown := answer.Get("steps.#.{op,used,skipped,dry_run}").Raw

@@ -63,8 +63,10 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 				t.Parallel()
 				shell := exec.Command("sh", "-c", strings.ReplaceAll(match[1], "go run ./cmd/aimpipe", "aimpipe"))
 				shell.Dir, shell.Env = root, append(os.Environ(), "PATH="+filepath.Dir(binary(t))+":"+os.Getenv("PATH"))
-				if got := finish(t, shell, ""); got.code != 0 || !gjson.Valid(got.stdout) {
-					t.Errorf("%s gives %.600v", match[1], got)
+				got := finish(t, shell, "")
+				judged := strings.HasPrefix(got.stdout, "AIMDB ") && got.code < 3 // a check may well find the demo's faults
+				if !judged && (got.code != 0 || !gjson.Valid(got.stdout)) {
+					t.Errorf("%s exits with %d: %.600s%s", match[1], got.code, got.stdout, got.stderr)
 				}
 			})
 		}

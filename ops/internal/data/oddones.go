@@ -32,7 +32,7 @@ func oddOnesOp() *pipeline.Definition {
 		Name:     "odd_ones",
 		Summary:  "Lists, field by field, the results of an each that are unlike the rest. Lists are compared whole.",
 		Keywords: "fleet members gateways differ deviate majority consistent mismatch alike",
-		Example: `[{"op":"eval","each":["a","b","c"],"params":{"expr":"{level: $item == 'c' ? 'debug' : 'info'}"}},` +
+		Example: `[{"op":"eval","params":{"expr":"['a','b','c']"}},{"op":"eval","each":"$prev","params":{"expr":"{level: $item == 'c' ? 'debug' : 'info'}"}},` +
 			`{"op":"odd_ones","params":{"of":"$prev"}}]`,
 		Run: oddOnes,
 	})
