@@ -148,7 +148,7 @@ func (s *Subscription) keys() []string {
 
 // Check settles now whether silence is the records' own, and tries to get back if the follower is
 // broken. It does both by itself too, but later.
-func (f *Follower) Check(ctx context.Context) { f.attend(ctx, true) }
+func (f *Follower) Check(ctx context.Context) { _ = f.attend(ctx, true) } // Coverage has the cause
 
 // Close stops following. Events already held can still be taken.
 func (f *Follower) Close() {

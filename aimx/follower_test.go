@@ -22,8 +22,9 @@ func follow(t *testing.T, c aimx.Client, patterns ...string) *aimx.Follower {
 }
 
 // eventsUntil takes events until done has been true of one.
-func eventsUntil(t *testing.T, f *aimx.Follower, done func(aimx.Event) bool) (all []aimx.Event) {
+func eventsUntil(t *testing.T, f *aimx.Follower, done func(aimx.Event) bool) {
 	t.Helper()
+	var all []aimx.Event
 	for over := false; !over; {
 		select {
 		case <-f.Ready():
@@ -39,7 +40,6 @@ func eventsUntil(t *testing.T, f *aimx.Follower, done func(aimx.Event) bool) (al
 	if !slices.IsSortedFunc(all, func(a, b aimx.Event) int { return a.At.Compare(b.At) }) {
 		t.Errorf("the events are not in time order: %v", all)
 	}
-	return all
 }
 
 func valueOf(key string) func(aimx.Event) bool {

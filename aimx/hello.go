@@ -79,6 +79,9 @@ func (l *link) greet(token string) (*session, error) {
 		token = ""
 	}
 	err := s.introduce(token)
+	if err == nil {
+		err = s.clearLine()
+	}
 	l.update(func() {
 		if err != nil {
 			l.fail(err)
@@ -112,7 +115,7 @@ func (s *session) introduce(token string) *Error {
 		}
 		if s.helloSkipped != nil {
 			s.dialect = dialects["3"] // AimX 1.0 has no serial transport
-			return nil
+			return nil //nolint:nilerr // the session works without a greeting
 		}
 	}
 	r := s.sendHello(taggedVersion, token)
@@ -120,6 +123,16 @@ func (s *session) introduce(token string) *Error {
 		r = s.sendHello("4.0", "")
 	}
 	return cmp.Or(s.unanswered(r), s.welcome(r))
+}
+
+// clearLine waits out the repeats of a greeting. They may fill a board's receive buffer, and the
+// first request would then be lost.
+func (s *session) clearLine() (err *Error) {
+	const tries = 3
+	for try := 0; try < tries && s.repeated && err == nil; try++ {
+		err = s.unanswered(s.sendGreeting(func(id uint64) []byte { return requestFrame(id, "record.get", s.getParams("")) }))
+	}
+	return err
 }
 
 func (s *session) sendHello(version, token string) *request {
@@ -147,6 +160,7 @@ func (s *session) sendGreeting(frame func(id uint64) []byte) *request {
 		id := l.newID()
 		return s.queueFrames(id, nil, frame(id))
 	})
+	s.repeated = false
 	for s.lossy {
 		received := l.partial.Load()
 		select {
@@ -158,6 +172,7 @@ func (s *session) sendGreeting(frame func(id uint64) []byte) *request {
 			answering := l.partial.Load() > received && l.replyBegan()
 			if len(l.loose) == 0 && l.session == s && !answering {
 				l.loose = append([]byte(serialReset), r.frames...)
+				s.repeated = true
 			}
 		})
 	}

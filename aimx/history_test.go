@@ -144,3 +144,12 @@ func TestALatePingDoesNotHideALongScan(t *testing.T) {
 		}
 	}
 }
+
+func TestValuesThatFitAFrameOnlySinglyAreRead(t *testing.T) {
+	t.Parallel()
+	now := time.Now().UnixMilli()
+	c := serveTable(t, []storedRow{padded(0, 40_000, now-2), padded(1, 40_000, now-1), padded(2, 40_000, now)})
+	if rows := must(c.History(t.Context(), aimx.Query{Name: "a"}))(t); len(rows) != 3 {
+		t.Errorf("%d rows came", len(rows))
+	}
+}

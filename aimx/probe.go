@@ -73,7 +73,7 @@ func (c Client) probe(ctx context.Context, s *session, key string) (filled, prob
 	}
 	pattern, ok := index.patternFor(key)
 	if !ok || c.checkHeap(s, "a wildcard", metadataCost.of(index.keys)) != nil {
-		return false, false, nil
+		return false, false, nil //nolint:nilerr // the caller goes on without a probe
 	}
 	c.note("held a reader slot of the board for a moment, to see that the record has a value")
 	values, err := s.glimpse(ctx, pattern)

@@ -159,7 +159,7 @@ func (c *catalog) record(key string) (Record, error) {
 	case ok:
 		return c.records[i], nil
 	case c.noKeys != nil:
-		return Record{Key: key, Buffer: UnknownBuffer, unlisted: true}, nil
+		return Record{Key: key, Buffer: UnknownBuffer, unlisted: true}, nil //nolint:nilerr // without the keys, any may be one
 	}
 	return Record{}, noRecord(key, c.keys)
 }

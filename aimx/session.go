@@ -24,6 +24,7 @@ type session struct {
 	dialect
 	info         Info
 	helloSkipped *Error        // why info is empty
+	repeated     bool          // its last frame was sent more than once
 	slots        chan struct{} // one token for each subscription in use
 
 	keys     latest[[]string]

@@ -78,3 +78,24 @@ func TestASlotLeftTakenOnABoardIsNoted(t *testing.T) {
 		t.Errorf("%d cursors are left, and the notes are %q", instance.Stats().Cursors, heard)
 	}
 }
+
+func TestARepeatedGreetingDoesNotCostTheFirstRequest(t *testing.T) {
+	t.Parallel()
+	var hellos, others int
+	_, r := relayedSim(t, aimx.Serial, sim.Config{}, func(p passage) {
+		var lost bool
+		switch {
+		case !p.toServer:
+		case strings.Contains(p.payload, `"hello"`):
+			hellos++
+			lost = hellos == 1
+		case strings.Contains(p.payload, `"method"`):
+			others++
+			lost = others == 1 // as if the repeats had filled the receive buffer
+		}
+		if !lost {
+			p.pass()
+		}
+	})
+	check(t, connect(t, r.endpoint, aimx.Options{}).Ping(t.Context()))
+}
