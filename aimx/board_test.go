@@ -99,3 +99,16 @@ func TestARepeatedGreetingDoesNotCostTheFirstRequest(t *testing.T) {
 	})
 	check(t, connect(t, r.endpoint, aimx.Options{}).Ping(t.Context()))
 }
+
+func TestARingThatKeepsItsPeriodIsNotRenewed(t *testing.T) {
+	t.Parallel()
+	config := sim.Config{NoCounters: true, Board: &sim.Board{Heap: 1 << 20, ReceiveBuffer: 256},
+		Records: []sim.Record{{Key: "a", Buffer: sim.Ring, Source: &sim.Source{Period: 2500 * time.Millisecond}}}}
+	_, r := relayedSim(t, aimx.Serial, config, passage.pass)
+	f := follow(t, connect(t, r.endpoint, aimx.Options{}), "a")
+	eventually(t, "a value comes with no renewal before it", func() bool {
+		<-f.Ready()
+		events, exact := f.Take(0)
+		return exact && len(events) == 1
+	})
+}

@@ -14,6 +14,8 @@ const (
 	checkAfter = 1500 * time.Millisecond
 	// A quiet record is checked ever more rarely, since that costs a listing. A board restarts unseen.
 	rarestCheck, rarestBoardCheck = 30 * time.Second, 3 * time.Second
+	// longestPeriod is the longest that a record's habit may put off a check.
+	longestPeriod = 10 * time.Second
 	// The pause between tries to get back doubles from firstRetry.
 	firstRetry, slowestRetry = 50 * time.Millisecond, 2 * time.Second
 	// If the instance is there and has nothing to follow, it doubles up to slowestRefusedRetry.
@@ -195,6 +197,7 @@ func (f *Follower) attend(ctx context.Context, now bool) error {
 	if isClosed(f.stopped) {
 		return nil
 	}
+	defer f.forgetTrouble()
 	// Only who has the turn changes the fields under mu, so it may read them without.
 	if f.broken == nil {
 		f.check(ctx, now)
@@ -206,6 +209,16 @@ func (f *Follower) attend(ctx context.Context, now bool) error {
 	}
 	f.reopen(ctx)
 	return f.broken
+}
+
+// forgetTrouble keeps the subscriptions of a failed try from cutting short the pause before the next.
+func (f *Follower) forgetTrouble() {
+	if f.broken != nil {
+		select {
+		case <-f.trouble:
+		default:
+		}
+	}
 }
 
 func (f *Follower) check(ctx context.Context, now bool) {
@@ -236,7 +249,9 @@ func (f *Follower) due(sub *Subscription) bool {
 	if sub.feed.session.board {
 		rarest = rarestBoardCheck
 	}
-	return !state.polled && state.silent > checkAfter && time.Since(f.checked[sub]) > min(max(state.silent/2, checkAfter), rarest)
+	// A renewal can miss a value, so a record that keeps to its period is left alone.
+	late := state.silent > min(max(state.usualSilence, checkAfter), longestPeriod)
+	return !state.polled && late && time.Since(f.checked[sub]) > min(max(state.silent/2, checkAfter), rarest)
 }
 
 // reap marks the subscriptions that have ended. One that has lost the instance takes the others with it.

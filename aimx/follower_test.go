@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
@@ -245,5 +247,32 @@ func TestARenewalOnABoardIsNotExactUntilAValueComes(t *testing.T) {
 	check(t, instance.Produce("a", "2"))
 	if batch := sub.Take(0); batch.Exact {
 		t.Errorf("the batch is %+v", batch)
+	}
+}
+
+func TestAFollowerPausesBetweenRefusals(t *testing.T) {
+	t.Parallel()
+	var following, refusing atomic.Bool
+	refusals := make(chan time.Time, 2)
+	_, r := relayedSim(t, aimx.Unix, sim.Config{}, func(p passage) {
+		frame := gjson.Parse(p.payload)
+		switch kind := frame.Get("t").Str; {
+		case kind == "event" && following.Load() && !refusing.Swap(true):
+			p.cut()
+		case kind == "sub" && refusing.Load():
+			_, _ = fmt.Fprintf(p.back, `{"t":"reply","id":%s,"err":"internal"}`+"\n", frame.Get("id").Raw)
+			select {
+			case refusals <- time.Now():
+			default:
+			}
+		default:
+			p.pass()
+		}
+	})
+	follow(t, connect(t, r.endpoint, aimx.Options{}), "sensor.temp")
+	following.Store(true)
+	eventually(t, "it has tried twice", func() bool { return len(refusals) == 2 })
+	if first, second := <-refusals, <-refusals; second.Sub(first) < time.Second {
+		t.Errorf("it tried again after %s", second.Sub(first))
 	}
 }

@@ -115,7 +115,7 @@ func (s *session) introduce(token string) *Error {
 		}
 		if s.helloSkipped != nil {
 			s.dialect = dialects["3"] // AimX 1.0 has no serial transport
-			return nil //nolint:nilerr // the session works without a greeting
+			return nil                //nolint:nilerr // the session works without a greeting
 		}
 	}
 	r := s.sendHello(taggedVersion, token)

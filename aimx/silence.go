@@ -42,13 +42,13 @@ func (s *Subscription) verify(ctx context.Context) {
 		return
 	}
 	s.renewIf(ctx, func() bool {
-		const habit = 3 // values, and times their longest pause
+		const habit = 3 // values
 		switch {
 		case f.seq != seq:
 		case behind:
 			f.misses++
 			f.missed(0, errDeadSubscription)
-		case f.values >= habit && time.Since(f.delivered) > habit*f.longestPause:
+		case f.values >= habit && time.Since(f.delivered) > f.usualSilence():
 			f.values = 0 // once for each silence
 			f.missed(0, errOddSilence)
 		}
@@ -59,6 +59,11 @@ func (s *Subscription) verify(ctx context.Context) {
 		return f.live() && f.seq == seq
 	})
 	s.behind(ctx, f)
+}
+
+// usualSilence is the longest pause between two values so far, with room to spare.
+func (f *feed) usualSilence() time.Duration {
+	return f.longestPause + max(f.longestPause/4, longSilence)
 }
 
 // behind reports whether a ring has produced more than the feed has heard of. The first call

@@ -61,15 +61,16 @@ type standing struct {
 	// counted is set if every lost value is counted, as long as nothing goes wrong.
 	counted bool
 	// doubt, if set, says why its values are no proof that the record produced nothing else.
-	doubt  string
-	silent time.Duration
+	doubt string
+	// silent is how long nothing has come, and usualSilence how long that may be by its habit.
+	silent, usualSilence time.Duration
 }
 
 func (s *Subscription) standing() (now standing) {
 	f, on := s.feed, s.feed.session
 	var proven, heard bool
 	on.link.update(func() {
-		now, proven = standing{ended: f.err, polled: f.pollPause > 0, silent: time.Since(f.heard)}, f.proven
+		now, proven = standing{ended: f.err, polled: f.pollPause > 0, silent: time.Since(f.heard), usualSilence: f.usualSilence()}, f.proven
 		heard = f.seq > 0
 	})
 	switch {
