@@ -30,7 +30,7 @@ type Finding struct {
 	Furthest float64
 	// Returned is set if a shift ended by going back, rather than by fading into the series' drift.
 	Returned bool
-	// Count is the number of spikes, or of stuck or invalid values.
+	// Count is the number of spikes, of stuck values, or of the cells in a shift.
 	Count int
 }
 
@@ -49,6 +49,9 @@ type study struct {
 	values, smooth []float64
 	// jitter is the spread of one value about its neighbours, and quantum the sensor's resolution, or 0.
 	jitter, quantum float64
+	// times are the cells' own, from the first, and period is the usual step between them.
+	times  []float64
+	period Time
 }
 
 // stretch is the cells from start up to, and without, end.
@@ -71,21 +74,28 @@ func Anomalies(cells []Cell, since Time) (found []Finding, ok bool) {
 	s.learn()
 	noisy := s.noise()
 	spikes := s.spikes()
-	shifts := s.shifts()
-	// One event is told once: wild values belong to the noise or the edge that they are in, and a frozen value jumps when it thaws.
-	spikes = slices.DeleteFunc(spikes, func(f Finding) bool { return s.within(f, noisy) })
+	shifts := s.shifts(stuck)
+	// One event is told once: noise has wild values and moves the mean a little, and a frozen value falls behind its drift.
+	spikes = slices.DeleteFunc(spikes, func(f Finding) bool {
+		return slices.ContainsFunc(noisy, func(n Finding) bool { return s.about(n.Span).Holds(f.Start) && s.about(n.Span).Holds(f.End) })
+	})
 	shifts = slices.DeleteFunc(shifts, func(f Finding) bool {
-		return slices.ContainsFunc(stuck, func(frozen Finding) bool {
-			return frozen.To != f.To && s.within(Finding{Span: Span{f.Start, f.Start}}, []Finding{frozen})
-		})
+		const deviations = 5
+		byNoise := func(n Finding) bool {
+			near := s.about(n.Span)
+			return f.Start <= near.End && near.Start <= f.End && math.Abs(f.To-f.From) < n.To*max(0.5, deviations/math.Sqrt(float64(f.Count)))
+		}
+		byFreezing := func(frozen Finding) bool {
+			return frozen.Holds(f.Start) && !s.about(Span{frozen.Start, frozen.Start}).Holds(f.Start)
+		}
+		return slices.ContainsFunc(noisy, byNoise) || slices.ContainsFunc(stuck, byFreezing)
 	})
 	return slices.Concat(shifts, spikes, noisy, stuck), true
 }
 
-// within reports whether f lies inside one of the others, give or take a few cells.
-func (s *study) within(f Finding, others []Finding) bool {
-	slack := 2 * halfMedian * (s.cells[len(s.cells)-1].End - s.cells[0].Start) / Time(len(s.cells))
-	return slices.ContainsFunc(others, func(o Finding) bool { return o.Start-slack <= f.Start && f.End <= o.End+slack })
+// about widens a span by a few cells.
+func (s *study) about(span Span) Span {
+	return Span{span.Start - 2*halfMedian*s.period, span.End + 2*halfMedian*s.period}
 }
 
 // keepsRising tells a counter from a reading that happened to rise throughout its baseline.
@@ -96,7 +106,7 @@ func (s *study) keepsRising() bool {
 	}
 	// A counter may restart from anywhere, and a clock be set back. A reading that falls does so again and again.
 	const setbacks = 2
-	return whole.OnlyRises() || whole.falls <= setbacks && (s.cells[0].Low == math.Trunc(s.cells[0].Low) || s.cells[0].Low > 1e9)
+	return whole.OnlyRises() || whole.falls <= setbacks && whole.rises > whole.repeats && (s.cells[0].Low == math.Trunc(s.cells[0].Low) || s.cells[0].Low > 1e9)
 }
 
 func (s *study) finding(kind Kind, over stretch) Finding {
@@ -108,6 +118,8 @@ const halfMedian = 3
 
 func (s *study) learn() {
 	s.values = each(s.cells, func(c Cell) float64 { return c.Mean })
+	s.times = each(s.cells, func(c Cell) float64 { return float64(c.Start + c.Length()/2 - s.cells[0].Start) })
+	s.period = max(Time(median(differences(s.times, 1))), 1)
 	s.smooth = make([]float64, len(s.values))
 	var window [2*halfMedian + 1]float64
 	for i := range s.smooth {
@@ -220,7 +232,8 @@ func (s *study) noise() (found []Finding) {
 		}
 		length, total := bestRun(len(steps)-i, evidence, func(k int) float64 { return score(i + k) })
 		if total >= evidence {
-			over := stretch{i, i + length}
+			quiet, _ := bestRun(length, evidence, func(k int) float64 { return -score(i + k) })
+			over := stretch{i + quiet, i + length}
 			f := s.finding(Noise, over)
 			f.From, f.To = mean(steps[1:s.baseline]), mean(steps[over.start:over.end])
 			f.Ongoing = len(steps)-over.end <= 2*halfMedian

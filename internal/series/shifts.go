@@ -62,12 +62,14 @@ type shiftFinder struct {
 	edges []edge
 	// wander is how far the level usually moves in 1, 2, 4, ... cells, edges apart.
 	wander []float64
+	// swing is the range of the baseline's level.
+	swing float64
 }
 
-func (s *study) shifts() (found []Finding) {
+func (s *study) shifts(stuck []Finding) (found []Finding) {
 	f := &shiftFinder{study: s}
 	f.removeDrift()
-	f.findEdges()
+	f.findEdges(f.breaks(stuck))
 	f.measureWander()
 	if f.wanders() {
 		for i := range f.edges {
@@ -85,6 +87,10 @@ func (s *study) shifts() (found []Finding) {
 			before = f.sums.mean(i-max(f.edges[i].width, leastWindow), i)
 		}
 		over, ok := f.extent(at, max(free, i-2*e.width), before)
+		if ok && found != nil && at-free <= 2*e.width { // the way back from a large shift may well end a little off
+			last := found[len(found)-1]
+			ok = math.Abs(f.sums.mean(at, at+e.width)-before) > math.Abs(last.To-last.From)/4
+		}
 		i = next - 1
 		if ok {
 			found = append(found, f.describe(over, e.width, before))
@@ -103,16 +109,34 @@ func (s *study) shifts() (found []Finding) {
 
 // removeDrift takes off the slope that the baseline and the whole series agree on.
 func (f *shiftFinder) removeDrift() {
-	slope := func(xs []float64) float64 {
+	slope := func(end int) float64 {
 		lag := max(f.baseline/4, 1)
-		return median(differences(xs, lag)) / float64(lag)
+		slopes, spans := differences(f.values[:end], lag), differences(f.times[:end], lag)
+		for i := range slopes {
+			slopes[i] /= max(spans[i], 1)
+		}
+		return median(slopes)
 	}
-	drift := median([]float64{0, slope(f.values[:f.baseline]), slope(f.values)})
+	drift := median([]float64{0, slope(f.baseline), slope(len(f.values))})
 	f.level = make([]float64, len(f.values))
 	for i, x := range f.values {
-		f.level[i] = x - f.values[0] - drift*float64(i)
+		f.level[i] = x - f.values[0] - drift*f.times[i]
 	}
 	f.sums = sumsOf(f.level)
+	f.swing = slices.Max(f.level[:f.baseline]) - slices.Min(f.level[:f.baseline])
+}
+
+// breaks marks the cells that follow a silence, and those of a frozen value. A cycle is out of step after either.
+func (f *shiftFinder) breaks(stuck []Finding) sums {
+	const silence = 20 // periods
+	marks := make([]float64, len(f.cells))
+	for i := 1; i < len(marks); i++ {
+		frozen := slices.ContainsFunc(stuck, func(s Finding) bool { return s.Holds(f.cells[i].Start) })
+		if frozen || f.cells[i].Start-f.cells[i-1].End > silence*f.period {
+			marks[i] = 1
+		}
+	}
+	return sumsOf(marks)
 }
 
 // leastStep allows for a sensor that rests on one reading, and so steps by its resolution as it drifts. One that dithers shows finer changes.
@@ -124,19 +148,26 @@ func (f *shiftFinder) leastStep() float64 {
 	return margin * f.quantum
 }
 
-func (f *shiftFinder) findEdges() {
+func (f *shiftFinder) findEdges(breaks sums) {
 	const windowsInBaseline = 6
 	f.edges = make([]edge, len(f.level))
+	highest := 0.0 // of the limits so far
 	for width := min(4, f.baseline/4); width <= max(f.baseline/windowsInBaseline, min(4, f.baseline/4)); width *= 2 {
 		steps := f.sums.steps(width)
 		usual := steps[:f.baseline-2*width+1]
 		// Few windows give an unsure spread.
 		doubt := 1 + float64(width)/float64(f.baseline)
 		limit := max(edgeDeviations*doubt*max(rms(usual), robustRMS(steps)), margin*peak(usual), f.leastStep(), f.jitter)
+		highest = max(highest, limit)
 		for i := f.baseline; i+min(width, halfMedian+1) <= len(f.level); i++ {
-			// Near the end the later window is short, and so noisier.
-			short := math.Sqrt(float64(width) / float64(min(width, len(f.level)-i)))
-			strength := (f.sums.mean(i, i+width) - f.sums.mean(i-width, i)) / (limit * short)
+			limit := limit
+			if i+width > len(f.level) { // the later window is short, and so noisier
+				limit = max(highest, limit*math.Sqrt(float64(width)/float64(len(f.level)-i)))
+			}
+			if breaks.mean(i-width, i+width) > 0 {
+				limit = max(limit, f.swing)
+			}
+			strength := (f.sums.mean(i, i+width) - f.sums.mean(i-width, i)) / limit
 			if math.Abs(strength) > math.Abs(f.edges[i].strength) {
 				f.edges[i] = edge{strength, width, limit}
 			}
@@ -212,7 +243,8 @@ func (f *shiftFinder) extent(at, free int, before float64) (over stretch, ok boo
 	if len(f.level)-over.end <= halfMedian && sign*(f.calm(len(f.level)-1)-before) > j.bar {
 		over.end = len(f.level)
 	}
-	return over, over.end > at
+	// What a wide window has shown must not be over at once.
+	return over, over.end > at && (over.end-over.start > e.width/8 || over.end == len(f.level))
 }
 
 // jump is an edge that leads away from normal. The level counts as shifted while it is away by bar.
@@ -251,6 +283,8 @@ func (j jump) length() int {
 	case closed && long:
 		return j.beyond(afterStep / 2)
 	case closed:
+	case sudden && j.size > 2*j.swing:
+		return j.beyond(afterStep / 4)
 	case j.wanders() && !sudden:
 		return j.beyond(afterRamp)
 	case j.wanders() || long:
@@ -264,6 +298,7 @@ func (f *shiftFinder) calm(i int) float64 { return f.smooth[i] - f.values[i] + f
 
 func (f *shiftFinder) describe(over stretch, width int, before float64) Finding {
 	shift := f.finding(Shift, over)
+	shift.Count = over.end - over.start
 	shift.From = before + f.values[over.start] - f.level[over.start]
 	inside := f.smooth[over.start:over.end]
 	shift.To, shift.Furthest = mean(f.values[over.start:over.end]), slices.Max(inside)

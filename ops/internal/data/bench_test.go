@@ -15,13 +15,17 @@ import (
 	"aimpipe/pipeline"
 )
 
-// BenchmarkBesideJq has the built program and jq take turns on one file of 100,000 rows, and checks that they print the same rows.
-func BenchmarkBesideJq(b *testing.B) {
-	dir := b.TempDir()
-	program := filepath.Join(dir, "aimpipe")
+func build(b *testing.B) (program string) {
+	program = filepath.Join(b.TempDir(), "aimpipe")
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "aimpipe/cmd/aimpipe").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
 	}
+	return program
+}
+
+// BenchmarkBesideJq has the built program and jq take turns on one file of 100,000 rows, and checks that they print the same rows.
+func BenchmarkBesideJq(b *testing.B) {
+	dir, program := b.TempDir(), build(b)
 	rows := listOf(100_000, func(i int) string { return fmt.Sprintf(`{"n":%d,"tag":"t%d","c":%d.5}`, i*7919%100_000, i%7, i%40) })
 	for _, work := range []struct{ name, step, filter string }{
 		{"where", `"where":"c > 20 && tag != 't3'"`, `map(select(.c > 20 and .tag != "t3"))`},

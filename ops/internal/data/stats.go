@@ -93,7 +93,7 @@ func stats(s *source.Source, p statsParams) (statsResult, error) {
 	if every > 0 || p.By != "" {
 		return grouped(s, fields, p, every)
 	}
-	t := &summaries{Source: s, fields: fields, counter: p.Counter}
+	t := &summaries{Source: s, fields: fields, counter: p.Counter, numeric: map[*source.Record]bool{}, objects: map[*source.Record]bool{}}
 	if err := s.Read(t.add); err != nil {
 		return "", err
 	}
@@ -111,7 +111,7 @@ type summaries struct {
 	counter bool
 	columns[gathered]
 	numeric map[*source.Record]bool
-	objects bool // some value is an object
+	objects map[*source.Record]bool // some value of it is an object
 
 	gappy, unfit, sampled, reset []string // what the notes will name
 }
@@ -127,7 +127,9 @@ type gathered struct {
 const sampled, leastSampled = 1 << 18, 1 << 12
 
 func (t *summaries) add(row source.Row) error {
-	t.objects = t.objects || row.Value.IsObject()
+	if row.Value.IsObject() {
+		t.objects[row.Record] = true
+	}
 	return t.fields.Each(row, func(name string, value gjson.Result) error {
 		const gatheredBytes, perText, chunk = 640, 64, 64
 		g, _, err := t.at(t.Call, place{record: row.Record, field: name}, gatheredBytes)
@@ -142,7 +144,7 @@ func (t *summaries) add(row source.Row) error {
 			}
 			if g.numbers.Count == 0 {
 				g.numbers.Backward, g.texts = t.Backward, nil
-				t.markNumeric(row.Record)
+				t.numeric[row.Record] = true
 			}
 			if g.numbers.Count%chunk == 0 && g.numbers.Count < keep {
 				err = t.Call.Hold(chunk * series.SampleBytes)
@@ -168,13 +170,6 @@ func (t *summaries) add(row source.Row) error {
 		}
 		return err
 	})
-}
-
-func (t *summaries) markNumeric(r *source.Record) {
-	if t.numeric == nil {
-		t.numeric = map[*source.Record]bool{}
-	}
-	t.numeric[r] = true
 }
 
 // result has a member for each record if there may be several, and within that one for each field unless there is just the one.
@@ -223,7 +218,7 @@ func (t *summaries) ofRecord(columns []*column[gathered]) (string, error) {
 	var all rawjson.Object
 	for _, c := range columns {
 		text, err := t.ofField(c)
-		scalar := len(columns) == 1 && c.field == rows.Scalar && t.fields.Named == nil && !t.objects
+		scalar := len(columns) == 1 && c.field == rows.Scalar && t.fields.Named == nil && !t.objects[c.record]
 		if err != nil || t.fields.Single || scalar {
 			return text, err
 		}

@@ -1,0 +1,192 @@
+package data_test
+
+import (
+	"encoding/csv"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/ops"
+	"aimpipe/ops/internal/opstest"
+)
+
+var epoch = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
+
+func second(i int) string { return epoch.Add(time.Duration(i) * time.Second).Format(time.RFC3339) }
+
+func secondOf(at gjson.Result) int { return int(at.Time().Sub(epoch).Seconds()) }
+
+// timedRows gives a row each second, but for those whose value is empty.
+func timedRows(n int, value func(i int) string) string {
+	var rows []string
+	for i := range n {
+		if v := value(i); v != "" {
+			rows = append(rows, `{"at":"`+second(i)+`","value":`+v+`}`)
+		}
+	}
+	return "[" + strings.Join(rows, ",") + "]"
+}
+
+// sensor makes value number i from a normal noise, and from a random walk of that noise.
+type sensor func(i, noise, walk float64) float64
+
+// healthy sensors, in none of which anything happens.
+var healthy = map[string]sensor{
+	"steady":         func(_, noise, _ float64) float64 { return 20 + 0.2*noise },
+	"constant":       func(_, _, _ float64) float64 { return 20 },
+	"drifting":       func(i, noise, _ float64) float64 { return 20 + i/100 + 0.2*noise },
+	"wandering":      func(_, noise, walk float64) float64 { return 20 + 0.02*walk + 0.05*noise },
+	"quantized":      func(_, noise, _ float64) float64 { return math.Round(20.3 + 0.4*noise) },
+	"slow quantized": func(i, _, _ float64) float64 { return math.Round(40+i/25) / 2 },
+	"cycling":        func(i, noise, _ float64) float64 { return 20 + 2*math.Sin(i/10) + 0.1*noise },
+	"switching":      func(i, noise, _ float64) float64 { return 20 + 2*math.Floor(math.Mod(i, 60)/30) + 0.1*noise },
+	"sawtooth":       func(i, _, _ float64) float64 { return 20 + math.Mod(i, 70)/35 },
+	"counter":        func(i, _, _ float64) float64 { return math.Floor(i * i / 50) },
+	"wrapping":       func(i, _, _ float64) float64 { return math.Mod(i, 700) },
+	"clock":          func(i, noise, _ float64) float64 { return 1.8e9 + i + 0.01*noise },
+}
+
+// A fault lasts from faultStart up to faultEnd, in a series that is checked from checkedFrom on.
+const seriesLength, checkedFrom, faultStart, faultEnd = 1000, 400, 600, 750
+
+// findings runs anomalies on a sensor whose values a fault may change, and returns "KIND START END" for each finding.
+func findings(c *opstest.Client, read sensor, seed uint64, fault func(i int, v, atStart, noise float64) string) []string {
+	random := rand.New(rand.NewPCG(seed, 7))
+	walk, atStart := 0.0, 0.0
+	rows := timedRows(seriesLength, func(i int) string {
+		walk += random.NormFloat64()
+		v := read(float64(i), random.NormFloat64(), walk)
+		if i == faultStart {
+			atStart = v
+		}
+		if i < faultStart || fault == nil {
+			return fmt.Sprint(v)
+		}
+		return fault(i, v, atStart, random.NormFloat64())
+	})
+	var found []string
+	for f := range onRows(c, rows, "", `{"op":"anomalies","params":{"of":"$a","since":"`+second(checkedFrom)+`"}}`).OK().Get("result.findings").Values() {
+		found = append(found, fmt.Sprint(f.Get("kind").Str, " ", secondOf(f.Get("start")), " ", secondOf(f.Get("end"))))
+	}
+	return found
+}
+
+func TestHealthySensorsHaveNoFindings(t *testing.T) {
+	c := opstest.Connect(t, ops.Config{})
+	for name, read := range healthy {
+		for seed := range uint64(8) {
+			if found := findings(c, read, seed, nil); found != nil {
+				t.Errorf("%s, seed %d: %q", name, seed, found)
+			}
+		}
+	}
+}
+
+func TestEachFaultIsFoundOnceAndWhereItIs(t *testing.T) {
+	c := opstest.Connect(t, ops.Config{})
+	type change func(v, atStart, noise float64) any
+	const readings = "steady,drifting,wandering,quantized,cycling"
+	for _, test := range []struct {
+		name, kind, sensors string
+		end, slack          int
+		change              change
+	}{
+		{"a step and back", "shift", readings + ",constant,slow quantized,switching,sawtooth", faultEnd, 3, func(v, _, _ float64) any { return v + 12 }},
+		{"a small step and back", "shift", "steady,drifting", faultEnd, 8, func(v, _, _ float64) any { return v - 0.7 }},
+		{"a step for good", "shift", readings + ",constant", seriesLength, 3, func(v, _, _ float64) any { return v - 12 }},
+		{"a short pulse", "shift", "steady,constant,wandering", faultStart + 8, 1, func(v, _, _ float64) any { return v + 5 }},
+		{"a spike", "spike", readings + ",constant", faultStart + 1, 0, func(v, _, _ float64) any { return v + 9 }},
+		{"a sentinel", "spike", readings, faultStart + 2, 0, func(_, _, _ float64) any { return -9999 }},
+		{"noise", "noise", "steady,drifting,wandering", faultEnd, 12, func(v, _, noise float64) any { return v + 1.5*noise }},
+		{"freezing", "stuck", "steady,drifting,wandering,cycling,counter,clock", faultEnd, 0, func(_, atStart, _ float64) any { return atStart }},
+		{"nulls", "invalid", readings, faultEnd, 0, func(_, _, _ float64) any { return "null" }},
+		{"text", "invalid", "steady", faultStart + 1, 0, func(_, _, _ float64) any { return `"error"` }},
+		{"silence", "gap", readings + ",counter", faultEnd, 1, func(_, _, _ float64) any { return "" }},
+	} {
+		for name := range strings.SplitSeq(test.sensors, ",") {
+			for seed := range uint64(3) {
+				found := findings(c, healthy[name], seed, func(i int, v, atStart, noise float64) string {
+					if i >= test.end {
+						return fmt.Sprint(v)
+					}
+					return fmt.Sprint(test.change(v, atStart, noise))
+				})
+				kind, start, end := "", 0, 0
+				if len(found) == 1 {
+					_, _ = fmt.Sscan(found[0], &kind, &start, &end) // the comparison shows a failure
+				}
+				if kind != test.kind || max(start-faultStart, faultStart-start, end-test.end+1, test.end-1-end) > test.slack {
+					t.Errorf("%s in a %s sensor, seed %d: %q, want %s %d %d", test.name, name, seed, found, test.kind, faultStart, test.end-1)
+				}
+			}
+		}
+	}
+}
+
+func TestASlowRunawayIsFound(t *testing.T) {
+	found := findings(opstest.Connect(t, ops.Config{}), healthy["steady"], 1, func(i int, v, _, _ float64) string { return fmt.Sprint(v + float64(i-faultStart)/20) })
+	if len(found) != 1 || !strings.HasPrefix(found[0], "shift 6") || !strings.HasSuffix(found[0], " 999") {
+		t.Errorf("the findings are %q", found)
+	}
+}
+
+// BenchmarkPump scores anomalies on the Skoltech Anomaly Benchmark, by its method. AIMPIPE_SKAB names its data folder.
+func BenchmarkPump(b *testing.B) {
+	dir := os.Getenv("AIMPIPE_SKAB")
+	if dir == "" {
+		b.Skip("AIMPIPE_SKAB is not set")
+	}
+	shallow, _ := filepath.Glob(dir + "/*.csv")
+	deep, _ := filepath.Glob(dir + "/*/*.csv")
+	c := opstest.Connect(b, ops.Config{})
+	type outcome struct{ labelled, faulty, flagged bool }
+	counts := map[outcome]float64{}
+	for b.Loop() {
+		for _, file := range slices.Concat(shallow, deep) {
+			flagPump(b, c, file, func(labelled, faulty, flagged bool) { counts[outcome{labelled, faulty, flagged}]++ })
+		}
+	}
+	hits, missed := counts[outcome{true, true, true}], counts[outcome{true, true, false}]
+	alarms, quiet := counts[outcome{true, false, true}], counts[outcome{true, false, false}]
+	free := counts[outcome{flagged: true}]
+	b.ReportMetric(hits/(hits+(alarms+missed)/2), "F1")
+	b.ReportMetric(100*alarms/(alarms+quiet), "%-false-alarms")
+	b.ReportMetric(100*missed/(missed+hits), "%-missed")
+	b.ReportMetric(100*free/(free+counts[outcome{}]), "%-of-fault-free")
+}
+
+// flagPump reports each row after the first 400, which are the baseline. A row is flagged if a finding other than a gap covers it.
+func flagPump(b *testing.B, c *opstest.Client, path string, report func(labelled, faulty, flagged bool)) {
+	const normal, sensors = 400, 8
+	file, err := os.Open(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer file.Close()
+	reader := csv.NewReader(file)
+	reader.Comma = ';'
+	table, err := reader.ReadAll()
+	if err != nil {
+		b.Fatal(err)
+	}
+	names, table := table[0], table[1:]
+	at := func(i int) string { return strings.Replace(table[i][0], " ", "T", 1) + ".000Z" }
+	rows := listOf(len(table), func(i int) string {
+		fields := listOf(sensors, func(j int) string { return quote(names[1+j]) + ":" + table[i][1+j] })
+		return `{"at":"` + at(i) + `","value":{` + fields[1:len(fields)-1] + `}}`
+	})
+	found := onRows(c, rows, "", `{"op":"anomalies","params":{"of":"$a","since":"`+at(normal)+`"}}`).OK().Is("cut", "").Get(`result.findings.#(kind!="gap")#`).Array()
+	label := slices.Index(names, "anomaly")
+	for i := normal; i < len(table); i++ {
+		flagged := slices.ContainsFunc(found, func(f gjson.Result) bool { return f.Get("start").Str <= at(i) && at(i) <= f.Get("end").Str })
+		report(label >= 0, label >= 0 && strings.HasPrefix(table[i][label], "1"), flagged)
+	}
+}
