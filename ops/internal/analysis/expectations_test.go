@@ -124,7 +124,7 @@ func TestTheExampleFindsOneOfEachKindInTheDemo(t *testing.T) {
 	found := faults(run(c, step("diagnose", `{"look":"thorough"}`)))
 	slices.Sort(found)
 	want := []string{"critical slow_consumer work.jobs", "warning bad_value app.settings", "warning frozen_value sensor.temp",
-		"warning missing_record pump.*", "warning silent_record alarm.unset"}
+		"warning missing_record boiler.*", "warning silent_record alarm.unset"}
 	if !slices.Equal(found, want) {
 		t.Errorf("the faults are %q", found)
 	}

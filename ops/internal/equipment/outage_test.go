@@ -1,6 +1,7 @@
 package equipment_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,11 +16,11 @@ import (
 
 // operator checks one plant as a cron job would: each time in a new program, with a state file.
 type operator struct {
-	*testing.T
+	testing.TB
 	config ops.Config
 }
 
-func newOperator(t *testing.T, endpoint string) *operator {
+func newOperator(t testing.TB, endpoint string) *operator {
 	return &operator{t, ops.Config{Connect: endpoint, Timeout: patience, StateFile: filepath.Join(t.TempDir(), "state.json")}}
 }
 
@@ -180,4 +181,28 @@ func TestDiagnoseOverAWebSocket(t *testing.T) {
 		o.expect("[[expect]]\nrecord = 'sensor.ring'\nevery = '3s'\nholds = 'n < 0'\n")
 		o.await("critical\nbad_value sensor.ring: .*").Has("unchecked", "no graph")
 	})
+}
+
+// BenchmarkFalseAlarms counts the checks of a healthy plant that its own learnt expectations fail.
+func BenchmarkFalseAlarms(b *testing.B) {
+	kind := map[bool]rig.Kind{true: rig.Real, false: rig.Sim}[rig.WithReal]
+	for _, counters := range []bool{true, false} {
+		b.Run(fmt.Sprint("counters=", counters), func(b *testing.B) {
+			plant := kind.Plant(b, rig.PlantOptions{NoCounters: !counters, NoPersistence: !counters})
+			draft, err := connect(b, plant.Unix).Catalog.Learn(b.Context(), []string{plant.Unix}, 20*time.Second)
+			if err != nil {
+				b.Fatal(err)
+			}
+			o := newOperator(b, plant.Unix)
+			o.expect(draft)
+			alarms := 0
+			for b.Loop() {
+				if verdict, _ := o.check(); verdict != "ok" {
+					b.Log(verdict)
+					alarms++
+				}
+			}
+			b.ReportMetric(float64(alarms), "alarms")
+		})
+	}
 }
