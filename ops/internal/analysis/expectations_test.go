@@ -120,7 +120,7 @@ func TestExpectations(t *testing.T) {
 
 func TestTheExampleFindsOneOfEachKindInTheDemo(t *testing.T) {
 	t.Parallel()
-	c := opstest.Connect(t, ops.Config{Demo: true, ExpectFile: "../../../examples/expect.toml", Timeout: 30 * time.Second})
+	c := opstest.Connect(t, ops.Config{Demo: true, ExpectFile: "../../../examples/monitoring/expect.toml", Timeout: 30 * time.Second})
 	found := faults(run(c, step("diagnose", `{"look":"thorough"}`)))
 	slices.Sort(found)
 	want := []string{"critical slow_consumer work.jobs", "warning bad_value app.settings", "warning frozen_value sensor.temp",
