@@ -22,7 +22,7 @@ type Confirmed struct {
 	State *State
 	// Mermaid and Rust are the generated files. One that was not generated has no path.
 	Mermaid, Rust Output
-	// Notes say what was not generated, and why.
+	// Notes say what was not written, and why.
 	Notes []string
 }
 
@@ -76,6 +76,9 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 	}
 	done := &Confirmed{Pending: proposal.Pending, State: after.State}
 	done.StatePath = path
+	if !unwritten {
+		done.Notes = append(done.Notes, path+" was as proposed already, and stays as it is")
+	}
 	outputs, err := w.outputs(done, source, paths, after)
 	if err != nil {
 		return nil, err

@@ -109,6 +109,8 @@ type Design struct {
 	source files.File
 	file   *statefile.File
 	plan   *wiring.Plan
+	// isGenerated is nil in a Design that a caller has made.
+	isGenerated func(crate string) bool
 }
 
 // Load reads and validates a state file. If it does not parse, the design still has its Text.
@@ -133,7 +135,7 @@ func statePath(path string) (string, error) {
 }
 
 func (w *Workspace) parse(source files.File) (d *Design, err error) {
-	d = &Design{Exists: source.Exists, Text: source.Text, source: source}
+	d = &Design{Exists: source.Exists, Text: source.Text, source: source, isGenerated: w.isOurCrate}
 	text := source.Text
 	if !source.Exists {
 		text = statefile.Blank(timestamp())
@@ -195,7 +197,8 @@ func (d *Design) CompareBinary(binary string, records []LiveRecord, sample func(
 	if sample != nil {
 		sample(live.ByRecord(program, records))
 	}
-	return live.Compare(plan, program, records), nil
+	generated := program.Crate != "" && d.isGenerated != nil && d.isGenerated(program.Crate)
+	return live.Compare(plan, program, records, generated), nil
 }
 
 // Import returns the changes that add the live records which the design lacks.

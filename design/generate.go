@@ -8,7 +8,6 @@ import (
 
 	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
-	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
 )
 
@@ -96,6 +95,7 @@ func (w *Workspace) planUpdate(d *Design, target Target) (*update, error) {
 	if err != nil {
 		return nil, fault.Invalid("%v", err)
 	}
+	u.files = all
 	for _, file := range all {
 		if err := u.add(file); err != nil {
 			return nil, err
@@ -103,44 +103,6 @@ func (w *Workspace) planUpdate(d *Design, target Target) (*update, error) {
 	}
 	u.noteAll(out.Notes)
 	return u, nil
-}
-
-// hasCrates reports whether the workspace has generated crates, also under the names of an earlier design.
-func (w *Workspace) hasCrates(d *Design) bool {
-	if d.State.Project == nil {
-		return false
-	}
-	folders, _ := w.root.List(".") // with none, the check of the flat file reports the cause
-	return slices.ContainsFunc(folders, func(folder string) bool {
-		return folder == wiring.CommonCrate(d.State.Project) || w.isOurCrate(folder)
-	})
-}
-
-func (w *Workspace) isOurCrate(folder string) bool {
-	manifest, _ := w.root.Read(folder+"/Cargo.toml", maxText) // one that cannot be read is not ours
-	return gen.IsOurs(manifest.Text)
-}
-
-// layout keeps what is there: the hub, while the user's code is in it, the workspace, and the user's own crates.
-func (w *Workspace) layout(d *Design) gen.Layout {
-	layout := gen.Layout{Hub: w.has(gen.TasksPath(wiring.HubCrate(d.State.Project))), Workspace: w.isOurCrate(".")}
-	folders, _ := w.root.List(".") // a failure shows when the crates are read
-	for _, folder := range folders {
-		generated := folder == wiring.CommonCrate(d.State.Project) || w.has(gen.TasksPath(folder)) && isProgram(d, folder)
-		if !generated && w.has(folder+"/Cargo.toml") && !w.isOurCrate(folder) {
-			layout.Foreign = append(layout.Foreign, folder)
-		}
-	}
-	return layout
-}
-
-func isProgram(d *Design, crate string) bool {
-	return crate == wiring.HubCrate(d.State.Project) || slices.ContainsFunc(d.plan.Programs, func(p *wiring.Program) bool { return p.Crate == crate })
-}
-
-func (w *Workspace) has(path string) bool {
-	file, _ := w.root.Read(path, maxGenerated) // what cannot be read is not there for us
-	return file.Exists
 }
 
 func isUsers(old files.File) bool { return old.Exists && !gen.IsGenerated(old.Text) }

@@ -52,6 +52,18 @@ func TestCompare(t *testing.T) {
 	}
 }
 
+func TestOnlyAGeneratedProgramMustReadByTaps(t *testing.T) {
+	p := greenhouse(t)
+	p.change(addAlert)
+	severity := func() string {
+		conflicts := p.load().Compare([]LiveRecord{{Key: "valve.north", Buffer: "single_latest", Flow: &LiveFlow{Origin: "transform", Inputs: []string{"soil.north"}}}}).Conflicts
+		return conflicts[slices.IndexFunc(conflicts, func(c Conflict) bool { return c.Type == "task_mismatch" })].Severity
+	}
+	wantEqual(t, severity(), `'info'`)
+	p.generate()
+	wantEqual(t, severity(), `'warning'`)
+}
+
 func TestTheBinaryIsWorkedOut(t *testing.T) {
 	p := greenhouse(t)
 	p.change(`{'table':'binaries','name':'shed','drop':{'tasks':['decide']}}`, `{'table':'binaries','set':{'name':'far','tasks':['log']}}`,

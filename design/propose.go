@@ -85,7 +85,7 @@ func (w *Workspace) offer(ctx context.Context, kept stored, before, after *Desig
 }
 
 func (w *Workspace) effectsOf(kept stored, before, after *Design) *effects {
-	difference := breaks.Between(before.plan, after.plan)
+	difference := breaks.Between(before.plan, after.plan, w.keepsHub(after))
 	e := &effects{[]string{}, after.Findings, difference.Breaks, difference.Adds}
 	if kept.Blocked == "" {
 		e.Files = append([]string{kept.StatePath}, w.replaceable(len(after.Errors()) == 0)...)

@@ -74,6 +74,20 @@ func TestUndoLosesNoEdit(t *testing.T) {
 	}
 }
 
+func TestTwoUndosOfOneConfirmGoOneStepBack(t *testing.T) {
+	p := greenhouse(t)
+	p.change(setCapacity(1))
+	want := p.get(StatePath)
+	p.change(setCapacity(2))
+	twin := must(p.proposeUndo())
+	p.undo()
+	if notes := fmt.Sprint(must(p.confirm(twin.ID)).Notes); !strings.Contains(notes, "as proposed already") || p.get(StatePath) != want {
+		t.Error(notes, p.get(StatePath))
+	}
+	p.undo()
+	wantEqual(t, p.load().State.Records[0].Capacity, `64`)
+}
+
 func TestUndoingTheFirstConfirmRemovesTheFile(t *testing.T) {
 	p := newProject(t, "")
 	p.change(addPump)

@@ -1,6 +1,7 @@
 package design
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -16,6 +17,7 @@ import (
 type update struct {
 	*Workspace
 	Generated
+	files  []gen.File
 	writes []files.Write
 }
 
@@ -41,13 +43,17 @@ func (u *update) keepStale(name, format string, args ...any) {
 }
 
 func (u *update) add(file gen.File) error {
+	main := path.Dir(file.Path) + "/main.rs"
+	if file.Tasks != nil {
+		file.Path = u.tasksPath(file.Path)
+	}
 	old, err := u.root.Read(file.Path, maxGenerated)
 	switch {
 	case err != nil:
 		return err
 	case !old.Exists:
 		u.replace(old, file.Content)
-	case file.Tasks != nil && slices.Contains(u.Kept, path.Dir(file.Path)+"/main.rs"): // which may call anything
+	case file.Tasks != nil && slices.Contains(u.Kept, main): // which may call anything
 		u.Kept = append(u.Kept, file.Path)
 	case file.Tasks != nil:
 		return u.addStubs(old, file.Tasks)
@@ -68,7 +74,12 @@ func (u *update) add(file gen.File) error {
 const takeOver = "to have aimpipe take it over, move it away with any code of your own, and generate again"
 
 func (u *update) addStubs(old files.File, tasks *gen.Tasks) error {
-	text, notes, err := tasks.Complete(old.Text)
+	text, notes, err := tasks.Complete(old.Path, old.Text)
+	if errors.Is(err, gen.ErrBroken) {
+		u.Kept, u.Unchecked = append(u.Kept, old.Path), append(u.Unchecked, old.Path)
+		u.note("%s gets no stubs, since %v: mend it, and generate again", old.Path, err)
+		return nil
+	}
 	if err != nil {
 		return fault.Invalid("%v", err)
 	}
@@ -100,6 +111,11 @@ func (u *update) addToManifest(old files.File, wanted string) {
 		u.Unchanged = append(u.Unchanged, old.Path)
 	default:
 		u.replace(old, text)
+		for _, key := range changed {
+			if strings.HasPrefix(key, "package.") {
+				u.note("the %s of %s is replaced, since it follows the design: change it there", key, old.Path)
+			}
+		}
 	}
 }
 
@@ -107,6 +123,9 @@ func (u *update) addToManifest(old files.File, wanted string) {
 func (u *update) isRetired(list, item string) bool {
 	if list != "workspace.members" {
 		return list == "dependencies.aimdb-tokio-adapter.features" && item == "observability"
+	}
+	if slices.ContainsFunc(u.files, func(f gen.File) bool { return f.Path == item+"/Cargo.toml" }) {
+		return false
 	}
 	member, err := u.root.Read(item+"/Cargo.toml", maxText)
 	if err == nil && gen.IsOurs(member.Text) {

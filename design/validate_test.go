@@ -63,9 +63,9 @@ func TestFindings(t *testing.T) {
 		{"[[decisions]]", "[[binaries]]\nname = 'shed'\n[[decisions]]", "error binaries[1].name"},
 		{"[[binaries]]", "[[tasks]]\nname = 'force'\noutputs = [{ record = 'Valve', variants = ['north'] }]\n[[binaries]]", "error tasks[2].outputs[0]"},
 		{"\"south\"]\nproducers = [\"decide", "\"south\", \"east\"]\nproducers = [\"decide", "warning tasks[1].inputs[0]"},
-		{"[[decisions]]", "[[binaries]]\nname = 'Shed'\n[[decisions]]", "error binaries[1].name"},
-		{"[[decisions]]", "[[binaries]]\nname = 'greenhouse-common'\n[[decisions]]", "error binaries[1].name"},
-		{"[[decisions]]", "[[binaries]]\nname = 'target'\n[[decisions]]", "error binaries[1].name"},
+		{"[[decisions]]", "[[binaries]]\nname = 'Shed'\n[[decisions]]", "warning binaries[1].name"},
+		{"[[decisions]]", "[[binaries]]\nname = 'greenhouse-common'\n[[decisions]]", "warning binaries[1].name"},
+		{"[[decisions]]", "[[binaries]]\nname = 'target'\n[[decisions]]", "warning binaries[1].name"},
 		{`, "decide"]`, "]\n[[binaries]]\nname = 'idle'", "warning tasks[1], warning records[1].key_variants"},
 		{`, "decide"]`, "]\n[[binaries]]\nname = 'far'\ntasks = ['decide']", "warning records[0].connectors"},
 		{"[[decisions]]", "[[binaries]]\nname = 'twin'\ntasks = ['sample']\n[[decisions]]", ""},
@@ -81,6 +81,20 @@ func TestFindings(t *testing.T) {
 		if strings.Join(got, ", ") != test.want {
 			t.Errorf("%s: want %s, got %+v", test.now, test.want, p.load().Findings)
 		}
+	}
+}
+
+func TestACircleThroughTwoBinariesIsFound(t *testing.T) {
+	p := greenhouse(t)
+	link := func(record, direction, topic string) string {
+		return `{'table':'records.connectors','name':'` + record + `','set':{'protocol':'mqtt','direction':'` + direction + `','url':'mqtt://` + topic + `/{variant}'}}`
+	}
+	p.splitOff("far")
+	p.change(link("Moisture", "inbound", "soil"), link("Valve", "outbound", "valve"), link("Valve", "inbound", "valve"))
+	wantEqual(t, p.load().Findings, `[]`)
+	findings := must(p.propose(`{'table':'tasks.inputs','name':'sample','set':{'record':'Valve'}}`)).Findings
+	if len(findings) != 1 || findings[0].Severity != "warning" || !strings.Contains(findings[0].Message, `"valve.north" in binary "far" comes from`) {
+		t.Errorf("%+v", findings)
 	}
 }
 

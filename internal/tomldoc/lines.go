@@ -69,6 +69,9 @@ func (d *Document) sectionEnd(section *body) int {
 	if last := len(section.entries) - 1; last >= 0 {
 		return d.lineEnd(section.entries[last].end)
 	}
+	if section.end == 0 && d.opener(0) == '[' { // the root has no line of its own
+		return 0
+	}
 	return d.lineEnd(section.end)
 }
 

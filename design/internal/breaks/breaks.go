@@ -38,12 +38,13 @@ func (d *differ) add(kind, name, format string, args ...any) {
 }
 
 // Between compares a design in its file with the design that is to replace it.
-func Between(before, after *wiring.Plan) Difference {
+// keepsHub says that a crate which runs every task stays beside its several binaries.
+func Between(before, after *wiring.Plan, keepsHub bool) Difference {
 	d := &differ{Difference: Difference{Breaks: []Break{}}, before: before, after: after}
 	d.recordNow = successors(before.State.Records, after.State.Records, func(r model.Record) (string, model.Origin) { return r.Name, r.Origin })
 	d.taskNow = successors(before.State.Tasks, after.State.Tasks, func(t model.Task) (string, model.Origin) { return t.Name, t.Origin })
 	d.types()
-	d.programs()
+	d.programs(keepsHub)
 	d.dependants()
 	return d.Difference
 }

@@ -14,11 +14,10 @@ type keyDiffer struct {
 	*differ
 	wasDeclared, isDeclared map[string]bool // live keys
 	hadTask, hadAddress     map[string]bool
-	reported                map[string]bool // the keys that are gone from the design
 }
 
 func newKeyDiffer(d *differ) *keyDiffer {
-	k := &keyDiffer{d, declared(d.before), declared(d.after), map[string]bool{}, map[string]bool{}, map[string]bool{}}
+	k := &keyDiffer{d, declared(d.before), declared(d.after), map[string]bool{}, map[string]bool{}}
 	for _, task := range d.before.State.Tasks {
 		k.hadTask[task.Name] = true
 	}
@@ -82,19 +81,7 @@ func (d *keyDiffer) gone(k *wiring.Key) {
 		d.add("live_key", k.Live, "is gone from this program, as none of its tasks uses it%s", with)
 		return
 	}
-	d.reported[k.Live] = true
 	d.add("live_key", k.Live, "is gone for the clients that read or write it%s", with)
-}
-
-// unheld reports the keys that go and were in no program. A flat file has them.
-func (d *keyDiffer) unheld() {
-	for _, record := range d.before.State.Records {
-		for _, key := range record.Keys() {
-			if !d.isDeclared[key] && !d.reported[key] {
-				d.add("live_key", key, "is gone for the clients that read or write it")
-			}
-		}
-	}
 }
 
 // added reports a key that is new to a program. It is a break if it runs a task once more, shares an address or was elsewhere.

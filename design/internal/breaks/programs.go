@@ -38,15 +38,8 @@ func (d *differ) pairs() []pair {
 	return pairs
 }
 
-func (d *differ) programs() {
-	keys := newKeyDiffer(d)
-	homes := map[string][]string{} // the binaries that will run each task
-	for _, p := range d.after.Programs {
-		for _, task := range p.Tasks {
-			name := d.after.State.Tasks[task].Name
-			homes[name] = append(homes[name], cmp.Or(p.Crate, nameOf(p)))
-		}
-	}
+func (d *differ) programs(keepsHub bool) {
+	keys, homes := newKeyDiffer(d), d.homes(d.after.Programs)
 	for _, both := range d.pairs() {
 		old, now := cmp.Or(both.old, &wiring.Program{}), cmp.Or(both.now, &wiring.Program{})
 		d.binary = cmp.Or(now.Label(), old.Label())
@@ -58,8 +51,52 @@ func (d *differ) programs() {
 		d.functions(old, now, homes)
 		keys.program(old, now)
 	}
+	if d.before.Several() || d.after.Several() {
+		d.whole(keys, keepsHub)
+	}
 	d.binary = ""
-	keys.unheld()
+}
+
+// whole adds what no binary shows of the design as one program: all of it for a hub that is kept,
+// and else the keys that are in no binary and their links, which the flat file has.
+func (d *differ) whole(keys *keyDiffer, keepsHub bool) {
+	shown := d.Difference
+	named, held := map[[2]string]bool{}, map[string]bool{}
+	for _, b := range shown.Breaks {
+		named[[2]string{b.Kind, b.Name}] = true
+	}
+	for _, p := range slices.Concat(d.before.Programs, d.after.Programs) {
+		for _, k := range p.Keys {
+			held[k.Live] = true
+		}
+	}
+	old, now := d.before.Hub(), d.after.Hub()
+	d.Difference, d.binary = Difference{}, ""
+	if keepsHub {
+		d.binary = now.Crate
+		d.settings(old, now)
+		d.functions(old, now, d.homes([]*wiring.Program{now}))
+	}
+	keys.program(old, now)
+	for _, b := range d.Breaks {
+		inFlatFile := !held[b.Name] && (b.Kind == "link" || b.Kind == "live_key")
+		if !named[[2]string{b.Kind, b.Name}] && (keepsHub || inFlatFile) {
+			shown.Breaks = append(shown.Breaks, b)
+		}
+	}
+	d.Difference = shown
+}
+
+// homes lists the programs that will run each task.
+func (d *differ) homes(programs []*wiring.Program) map[string][]string {
+	homes := map[string][]string{}
+	for _, p := range programs {
+		for _, task := range p.Tasks {
+			name := d.after.State.Tasks[task].Name
+			homes[name] = append(homes[name], cmp.Or(p.Crate, nameOf(p)))
+		}
+	}
+	return homes
 }
 
 func nameOf(p *wiring.Program) string { return cmp.Or(p.Binary.Name, p.Crate, "the hub") }

@@ -1,6 +1,7 @@
 package breaks
 
 import (
+	"cmp"
 	"slices"
 
 	"aimpipe/design/internal/model"
@@ -22,6 +23,7 @@ func (d *differ) types() {
 		d.schema(old, *now)
 		d.fields(old, *now)
 		d.traits(old, *now)
+		d.addresses(old, *now)
 		d.record(old, *now)
 	}
 }
@@ -51,6 +53,9 @@ func (d *differ) fields(old, now model.Record) {
 		}
 		delete(types, field.Name)
 	}
+	if len(old.Fields) == 0 && len(now.Fields) > 0 {
+		d.add("type", old.ValueType()+"._placeholder", "gives way to the record's first fields")
+	}
 	for _, field := range now.Fields {
 		if _, isNew := types[field.Name]; !isNew || len(old.Fields) == 0 {
 			continue
@@ -79,10 +84,21 @@ func (d *differ) traits(old, now model.Record) {
 	case was.SignalField != is.SignalField || was.Unit != is.Unit:
 		d.add("type", old.ValueType()+"::signal", "becomes the field %s, in %s", fault.Quote(is.SignalField), fault.Quote(is.Unit))
 	}
-	kept := now.AddressFunctions()
-	for _, name := range old.AddressFunctions() {
-		if name != "" && !slices.Contains(kept, name) {
+}
+
+// addresses compares the functions that give firmware its topics. They go by the order of the connectors.
+func (d *differ) addresses(old, now model.Record) {
+	kept, had := now.AddressFunctions(), old.AddressFunctions()
+	if len(old.Connectors) == 1 {
+		had = []string{""}
+	}
+	for i, name := range had {
+		at, was := slices.Index(kept, name), old.Connectors[i].URL
+		switch {
+		case at < 0 && name != "":
 			d.add("type", name, "is gone")
+		case at >= 0 && now.Connectors[at].URL != was && slices.ContainsFunc(now.Connectors, func(c model.Connector) bool { return c.URL == was }):
+			d.add("link", cmp.Or(name, old.KeyType()+"::link_address"), "gives %s instead of %s", fault.Quote(now.Connectors[at].URL), fault.Quote(was))
 		}
 	}
 }

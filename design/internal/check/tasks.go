@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
 	"aimpipe/internal/fault"
 )
@@ -62,7 +63,7 @@ func (p place) ports(side string, ports []model.Port) {
 var crateName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
 func (c *checker) binaries(tasks map[string]bool) {
-	names := firsts{}
+	names, crateless := firsts{}, gen.Crateless(c.State)
 	known := func() []string { return namesOf(c.Tasks, func(t model.Task) string { return t.Name }) }
 	for i, binary := range c.Binaries {
 		p := c.at("binaries", i, "binary", binary.Name, binary.Origin)
@@ -80,6 +81,8 @@ func (c *checker) binaries(tasks map[string]bool) {
 			p.report(Error, ".name", binary.Name, "cannot name a crate: use ASCII letters, digits, - and _, starting with a letter")
 		} else if _, twice := names.taken(binary.Name, ""); twice {
 			p.report(Error, ".name", binary.Name, "is declared twice: rename or remove one")
+		} else if crateless[i] != "" {
+			p.report(Warning, ".name", binary.Name, "gets no crate: %s", crateless[i])
 		}
 	}
 }

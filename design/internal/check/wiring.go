@@ -12,12 +12,13 @@ import (
 
 // programs finds what AimDB refuses at start-up, and what would run but carry no values or too many.
 func (c *checker) programs() {
+	var keys []*wiring.Key
 	for _, p := range c.plan.Programs {
 		c.writers(p)
-		if !c.cycles(p) {
-			c.echoes(p)
-		}
+		c.cycles(p)
+		keys = append(keys, p.Keys...)
 	}
+	c.echoes(keys)
 	if c.plan.Several() {
 		c.unplaced()
 		c.unlinked()
@@ -50,40 +51,55 @@ func inputs(k *wiring.Key) []*wiring.Key {
 	return k.Feeder.Inputs
 }
 
-// cycles reports the keys that are computed from themselves, and whether there are any.
-func (c *checker) cycles(p *wiring.Program) (found bool) {
+// cycles reports the keys that are computed from themselves.
+func (c *checker) cycles(p *wiring.Program) {
 	eachCycle(p.Keys, inputs, func(cycle []*wiring.Key) {
-		found = true
 		c.task(cycle[0].Feeder.Function.TaskIndex).report(Error, ".inputs", cycle[0].Variant, "is on a cycle%s, which AimDB refuses: %s", within(p), wordCycle(cycle))
 	})
-	return found
 }
 
-// echoes reports the values that a broker sends back to the program that published them.
-func (c *checker) echoes(p *wiring.Program) {
-	echoed := func(l wiring.Link) bool {
-		return l.Scheme == wiring.MQTT && slices.ContainsFunc(l.From, func(from *wiring.Key) bool { return from.Program == p })
-	}
+// echoes reports the values that a broker brings back to where they came from, also by way of other programs.
+func (c *checker) echoes(keys []*wiring.Key) {
 	sources := func(k *wiring.Key) []*wiring.Key {
-		keys := slices.Clone(inputs(k))
+		from := slices.Clone(inputs(k))
 		for _, l := range k.Links {
-			if echoed(l) {
-				keys = append(keys, l.From...)
+			if l.Scheme == wiring.MQTT {
+				from = append(from, l.From...)
 			}
 		}
-		return slices.DeleteFunc(keys, func(from *wiring.Key) bool { return from.Program != p })
+		return from
 	}
 	reported := map[int]bool{}
-	eachCycle(p.Keys, sources, func(cycle []*wiring.Key) {
-		k := cycle[slices.IndexFunc(cycle, func(k *wiring.Key) bool { return slices.ContainsFunc(k.Links, echoed) })]
-		l := k.Links[slices.IndexFunc(k.Links, echoed)]
-		if !reported[k.Record] {
-			reported[k.Record] = true
-			c.record(k.Record).report(Warning, fmt.Sprintf(".connectors[%d]", l.Connector), "",
-				"gets back from %s what is published%s, so one value can circle without end (%s): give the two links different topics",
-				fault.Quote(l.Address), within(p), wordCycle(cycle))
+	eachCycle(keys, sources, func(cycle []*wiring.Key) {
+		k, l := firstLink(cycle)
+		if k == nil || reported[k.Record] {
+			return
 		}
+		reported[k.Record] = true
+		fix := "give the two links different topics"
+		if spansPrograms(cycle) {
+			fix = "cut the circle, or see that one of its tasks lets it end"
+		}
+		c.record(k.Record).report(Warning, fmt.Sprintf(".connectors[%d]", l.Connector), "",
+			"gets back from %s what is published%s, so one value can circle without end (%s): %s",
+			fault.Quote(l.Address), within(k.Program), wordCycle(cycle), fix)
 	})
+}
+
+// firstLink finds where a cycle goes through the broker. The key is nil if it is one of tasks alone.
+func firstLink(cycle []*wiring.Key) (*wiring.Key, wiring.Link) {
+	for i, k := range cycle {
+		for _, l := range k.Links {
+			if l.Scheme == wiring.MQTT && slices.Contains(l.From, cycle[(i+1)%len(cycle)]) {
+				return k, l
+			}
+		}
+	}
+	return nil, wiring.Link{}
+}
+
+func spansPrograms(cycle []*wiring.Key) bool {
+	return slices.ContainsFunc(cycle, func(k *wiring.Key) bool { return k.Program != cycle[0].Program })
 }
 
 // eachCycle calls found with the keys of each cycle, in which each comes from the next.
@@ -112,7 +128,11 @@ func eachCycle(keys []*wiring.Key, sources func(*wiring.Key) []*wiring.Key, foun
 }
 
 func wordCycle(cycle []*wiring.Key) string {
-	keys := namesOf(cycle[:min(len(cycle), 8)], func(k *wiring.Key) string { return fault.Quote(k.Live) })
+	word := func(k *wiring.Key) string { return fault.Quote(k.Live) }
+	if spansPrograms(cycle) {
+		word = func(k *wiring.Key) string { return fault.Quote(k.Live) + within(k.Program) }
+	}
+	keys := namesOf(cycle[:min(len(cycle), 8)], word)
 	if len(keys) < len(cycle) {
 		keys = append(keys, "…")
 	}

@@ -154,6 +154,12 @@ func (r *Root) List(dir string) ([]string, error) {
 	return names, nil
 }
 
+// Glob returns the paths that match a pattern with slashes, sorted. It passes over what cannot be read.
+func (r *Root) Glob(pattern string) []string {
+	paths, _ := fs.Glob(r.root.FS(), pattern) // only a bad pattern is an error
+	return paths
+}
+
 // Remove deletes a file, if it is there. A symlink goes, and not its target.
 func (r *Root) Remove(path string) error {
 	dir, err := r.Resolve(filepath.Dir(path))

@@ -12,7 +12,7 @@ import (
 // Check finds what would not compile for reasons that only the generator knows.
 // Identifiers, duplicates, URLs, writers and cycles are left to the design's validation.
 func Check(s *model.State) []Finding {
-	return slices.Concat(checkProject(s.Project), checkCrates(s), checkNames(s))
+	return slices.Concat(checkProject(s.Project), checkNames(s))
 }
 
 func checkProject(project *model.Project) []Finding {
@@ -31,32 +31,28 @@ func checkProject(project *model.Project) []Finding {
 	return findings
 }
 
-// checkCrates finds the binaries that cannot have a crate, or a function, of their name.
-func checkCrates(s *model.State) []Finding {
-	if len(s.Binaries) < 2 {
+// Crateless says, by their positions, why binaries cannot have a crate of their name. The rest of the design is generated.
+func Crateless(s *model.State) map[int]string {
+	if len(s.Binaries) < 2 || s.Project == nil {
 		return nil
 	}
 	// Cargo refuses the first four, the workspace has the next two, and the others are the crates' dependencies.
 	reserved := []string{"build", "deps", "examples", "incremental", "src", "target", "serde_json", "tokio", "tracing", "tracing_subscriber"}
 	folder := func(name string) string { return strings.ToLower(underscores(name)) }
-	owners, common := map[string]string{}, ""
-	if s.Project != nil {
-		common = wiring.CommonCrate(s.Project)
-		owners[folder(common)] = common
-	}
-	var findings []Finding
+	common := wiring.CommonCrate(s.Project)
+	owners, reasons := map[string]string{folder(common): common}, map[int]string{}
 	for i, binary := range s.Binaries {
-		at, name := fmt.Sprintf("binaries[%d].name", i), folder(binary.Name)
-		owner, taken := owners[name]
-		switch {
-		case s.Project != nil && (!isCrateStem(binary.Name) || slices.Contains(reserved, name)):
-			findings = append(findings, finding(at, "binary %.100q cannot have a crate of that name: choose another, of up to %d characters", binary.Name, maxProjectName))
-		case taken && (owner != binary.Name || owner == common):
-			findings = append(findings, finding(at, "binary %q would share its name or its folder with the crate %q: rename it", binary.Name, owner))
+		name := folder(binary.Name)
+		switch owner, taken := owners[name]; {
+		case !isCrateStem(binary.Name) || slices.Contains(reserved, name):
+			reasons[i] = fmt.Sprintf("cargo cannot take that name here; choose another, of up to %d characters", maxProjectName)
+		case taken:
+			reasons[i] = fmt.Sprintf("it would share its name or its folder with the crate %q; rename it", owner)
+		default:
+			owners[name] = binary.Name
 		}
-		owners[name] = binary.Name
 	}
-	return findings
+	return reasons
 }
 
 func finding(location, format string, args ...any) Finding {

@@ -11,12 +11,12 @@ import (
 
 // code is what the templates of the types are filled from, and collects the output.
 type code struct {
-	Major           int
-	Records         []*record
-	Uses            struct{ JSON, Postcard, Observable, Settable bool }
-	Programs        []*program
-	Common, Edition string // of a project
-	Foreign         []string
+	Major             int
+	Records           []*record
+	Uses              struct{ JSON, Postcard, Observable, Settable bool }
+	Programs          []*program
+	Common, Edition   string   // of a project
+	Members, Excluded []string // the workspace's folders, but for the common crate
 
 	Output
 	state *model.State

@@ -66,7 +66,14 @@ func Flat(plan *wiring.Plan, major int) (Output, error) {
 	c := newCode(plan.State, major)
 	c.Programs = []*program{{code: c, Program: plan.Hub(), Flat: true}}
 	if plan.Several() {
+		taken := map[string]bool{}
 		for _, p := range plan.Programs {
+			name := underscores(p.Binary.Name)
+			if taken[name] {
+				c.note(fmt.Sprintf("binaries[%d]", p.Index), "binary %q gets no function: configure_schema_%s is another's; rename it", p.Binary.Name, name)
+				continue
+			}
+			taken[name] = true
 			c.Programs = append(c.Programs, &program{code: c, Program: p, Flat: true})
 		}
 	}
@@ -80,7 +87,8 @@ func Flat(plan *wiring.Plan, major int) (Output, error) {
 
 // Layout is what a project has from earlier runs, and keeps.
 type Layout struct {
-	// Hub asks for the crate that runs every task, beside those of several binaries.
+	// Hub asks for the crate that runs every task, beside those of several binaries. It takes the place of a binary
+	// of its name. It stays out of a new workspace, so that its lock file, profiles and target folder still hold.
 	Hub bool
 	// Workspace asks for the cargo workspace, which several binaries get in any case.
 	Workspace bool
@@ -99,23 +107,7 @@ func Project(plan *wiring.Plan, layout Layout) (Output, error) {
 	}
 	c := newCode(s, DefaultMajor)
 	c.Common, c.Edition = wiring.CommonCrate(s.Project), edition(s.Project)
-	c.Foreign = layout.Foreign
-	var all []*program
-	for _, p := range plan.Programs {
-		all = append(all, &program{code: c, Program: p})
-		if slices.Contains(layout.Foreign, p.Crate) && !p.Whole {
-			c.note(fmt.Sprintf("binaries[%d]", p.Index), "binary %q is not generated: its folder has a crate of yours, with no src/tasks.rs", p.Crate)
-			continue
-		}
-		c.Programs = append(c.Programs, all[len(all)-1])
-		c.Notes = append(c.Notes, p.Notes...)
-	}
-	c.noteLinks(all)
-	hub := wiring.HubCrate(s.Project)
-	if layout.Hub && !slices.ContainsFunc(plan.Programs, func(p *wiring.Program) bool { return p.Crate == hub }) {
-		c.Programs = append(c.Programs, &program{code: c, Program: plan.Hub()})
-		c.note("binaries", "%s still runs every task in one program: once its functions are in the binaries' crates, delete its folder and generate again", hub)
-	}
+	c.addPrograms(plan, layout)
 	if layout.Workspace || plan.Several() {
 		c.render(File{Path: WorkspacePath}, "workspace.toml", c)
 	}
@@ -131,6 +123,44 @@ func Project(plan *wiring.Plan, layout Layout) (Output, error) {
 	return c.Output, c.err
 }
 
+// addPrograms chooses the programs that get a crate, and their place in the workspace.
+func (c *code) addPrograms(plan *wiring.Plan, layout Layout) {
+	hub, crateless := wiring.HubCrate(plan.State.Project), Crateless(plan.State)
+	goes := "its folder"
+	var all []*program
+	for _, p := range plan.Programs {
+		own, at := &program{code: c, Program: p}, fmt.Sprintf("binaries[%d]", p.Index)
+		all = append(all, own)
+		switch {
+		case layout.Hub && p.Crate == hub:
+			goes = "its src/main.rs"
+		case crateless[p.Index] != "":
+			c.note(at, "binary %q is not generated: %s", p.Crate, crateless[p.Index])
+		case slices.Contains(layout.Foreign, p.Crate) && !p.Whole:
+			c.note(at, "binary %q is not generated: its folder has a crate of yours", p.Crate)
+		default:
+			c.Programs, c.Members = append(c.Programs, own), append(c.Members, p.Crate)
+			c.Notes = append(c.Notes, p.Notes...)
+		}
+	}
+	c.noteLinks(all)
+	c.Excluded = layout.Foreign
+	if !layout.Hub {
+		return
+	}
+	whole := plan.Hub()
+	c.Programs = append(c.Programs, &program{code: c, Program: whole})
+	if !slices.Contains(c.Excluded, hub) {
+		c.Excluded = append(slices.Clip(c.Excluded), hub)
+	}
+	c.note("binaries", "%s still runs every task in one program: once the other binaries' crates have their functions, delete %s and generate again", hub, goes)
+	for _, n := range whole.Notes {
+		if !slices.Contains(c.Notes, n) {
+			c.note(n.Location, "in %s, %s", hub, n.Message)
+		}
+	}
+}
+
 func refuse(findings []Finding) error {
 	if len(findings) == 0 {
 		return nil
@@ -144,6 +174,7 @@ var templateFiles embed.FS
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"mark":           func() string { return mark },
+		"allBinaries":    func() string { return allBinaries },
 		"manifestHeader": func() string { return manifestHeader },
 		"rust":           rustString,
 		"toml":           TOMLString,

@@ -180,17 +180,21 @@ func TestStubsAreAppendedForWhatTasksLacks(t *testing.T) {
 		tasks.Content: false,
 		users:         false,
 		lacking:       true,
-		lacking + "// fn convert_transform\n/* {\nfn convert_transform */":                     true,
-		lacking + "impl A { fn convert_transform() {} }\nfn b() { a.convert_transform(); }\n":  true,
-		lacking + `const A: [&str; 2] = ["fn convert_transform", r#""fn convert_transform"#];`: true,
-		"\ufeff" + strings.ReplaceAll(lacking, "\n", "\r\n"):                                   true,
-		"fn a<'a>(_: &'a str) { let _ = ('{', \"}{\\\"{\"); }\n" + users:                       false,
-		lacking + "pub use crate::more::{a, b as convert_transform};\n":                        false,
-		lacking + "define! { convert_transform }\n":                                            false,
-		lacking + "mod more;\npub use more::*;\n":                                              false,
-		lacking + "include!(\"more.rs\");\n":                                                   false,
+		lacking + "// fn convert_transform\n/* {\nfn convert_transform */":                                     true,
+		lacking + "impl A { fn convert_transform() {} }\nfn b() { a.convert_transform(); }\n":                  true,
+		lacking + `const A: [&str; 2] = ["fn convert_transform", r#""fn convert_transform"#];`:                 true,
+		"\ufeff" + strings.ReplaceAll(lacking, "\n", "\r\n"):                                                   true,
+		"fn a<'a>(_: &'a str) { let _ = ('{', \"}{\\\"{\"); }\n" + users:                                       false,
+		lacking + "pub use crate::more::{a, b as convert_transform};\n":                                        false,
+		lacking + "/* /* old */ } pub fn convert_transform() { */\n":                                           true,
+		"/* /* */ { */ const A: &str = r###\"{\"##\"###;\n" + users:                                            false,
+		lacking + "use drivers::convert_transform;\npub use convert_transform::{a, convert_transform as b};\n": true,
+		lacking + "pub fn f(a: &u8) -> impl Sized + use<> { *a }\n":                                            true,
+		lacking + "define! { convert_transform }\n":                                                            false,
+		lacking + "mod more;\npub use more::*;\n":                                                              false,
+		lacking + "include!(\"more.rs\");\n":                                                                   false,
 	} {
-		completed, notes, err := tasks.Tasks.Complete(text)
+		completed, notes, err := tasks.Tasks.Complete("tasks.rs", text)
 		added, kept := strings.CutPrefix(completed, text)
 		if err != nil || !kept || (added != "") != wantStub || wantStub && strings.Count(added, "fn ") != 1 {
 			t.Errorf("%v: added %q to\n%s", err, added, text)
@@ -198,8 +202,21 @@ func TestStubsAreAppendedForWhatTasksLacks(t *testing.T) {
 		if wantStub && (strings.Contains(added, "\r\n") != strings.Contains(text, "\r\n") || !strings.Contains(fmt.Sprint(notes), "has other")) {
 			t.Errorf("added %q, with the notes %v", added, notes)
 		}
-		if again, _, _ := tasks.Tasks.Complete(completed); again != completed {
+		if again, _, _ := tasks.Tasks.Complete("tasks.rs", completed); again != completed {
 			t.Errorf("a second run added more to\n%s", completed)
+		}
+	}
+}
+
+func TestAStubNamesTypesAsTheTopLevelMust(t *testing.T) {
+	files := must(project(fixture("plant"))).Files
+	for text, inFull := range map[string]bool{
+		"use plant_common::*;\n": false, "use {a::b, plant_common :: *};\n": false,
+		"// use plant_common::*;\n": true, "mod tests { use plant_common::*; }\n": true, "use other_plant_common::*;\n": true,
+	} {
+		completed, _, err := files[len(files)-1].Tasks.Complete("tasks.rs", text)
+		if err != nil || strings.Contains(completed, "<plant_common::") != inFull {
+			t.Errorf("%v:\n%s", err, completed)
 		}
 	}
 }
@@ -239,7 +256,7 @@ func FuzzStubsKeepTheUsersBytes(f *testing.F) {
 	f.Add(testdata("tasks.rs"))
 	f.Add("}) include!( /* \"")
 	f.Fuzz(func(t *testing.T, text string) {
-		if completed, _, err := files[len(files)-1].Tasks.Complete(text); err != nil || !strings.HasPrefix(completed, text) {
+		if completed, _, err := files[len(files)-1].Tasks.Complete("tasks.rs", text); err != nil && completed != text || !strings.HasPrefix(completed, text) {
 			t.Errorf("%q became %q, with %v", text, completed, err)
 		}
 	})

@@ -31,6 +31,15 @@ func IsOurs(manifest string) bool {
 	return strings.HasPrefix(first, "# "+mark)
 }
 
+// allBinaries stands in the main.rs of a hub that is kept beside several binaries. Like the mark, it never changes.
+const allBinaries = "// This program runs the tasks of every binary."
+
+// RunsAllBinaries reports whether a main.rs is generated, and pays no heed to the design's binaries:
+// it says so, or it is from a generator that had no serving.rs and knew only the hub.
+func RunsAllBinaries(main string) bool {
+	return IsGenerated(main) && (strings.Contains(main, allBinaries) || !strings.Contains(main, "mod serving;"))
+}
+
 // IsAimDBCommon reports whether content is the Cargo.toml or lib.rs of a common crate from AimDB's generator.
 func IsAimDBCommon(content string) bool {
 	first, _ := opening(content)

@@ -42,6 +42,9 @@ func (p *program) obstacle(l wiring.Link) string {
 	return cmp.Or(l.Obstacle, l.Unserved)
 }
 
+// Several reports whether the design has several binaries.
+func (p *program) Several() bool { return len(p.state.Binaries) > 1 }
+
 // HasLinks reports whether any link is generated.
 func (p *program) HasLinks() bool {
 	return slices.ContainsFunc(p.Keys, func(k *wiring.Key) bool {

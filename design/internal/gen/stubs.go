@@ -1,8 +1,8 @@
 package gen
 
 import (
+	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -56,11 +56,17 @@ func (s stub) signature(before, between, after string) string {
 // Tasks is what a program needs of its tasks.rs.
 type Tasks struct{ program *program }
 
+// ErrBroken says that a tasks.rs may have functions that cannot be seen, which a stub would repeat.
+var ErrBroken = errors.New("it is not UTF-8, or a bracket, comment or string in it does not close")
+
 // Complete returns the user's tasks.rs with a stub appended for each function that it lacks, and notes on that.
-func (t *Tasks) Complete(text string) (completed string, notes []Finding, err error) {
+func (t *Tasks) Complete(path, text string) (completed string, notes []Finding, err error) {
 	p, has := t.program, scanRust(text)
-	path, prefix := TasksPath(p.Crate), underscores(p.Common)+"::"
-	if strings.Contains(text, prefix+"*") {
+	if has.broken {
+		return text, nil, ErrBroken
+	}
+	prefix := underscores(p.Common) + "::"
+	if slices.Contains(has.globs, underscores(p.Common)) {
 		prefix = ""
 	}
 	var added strings.Builder
@@ -110,69 +116,4 @@ func (t *Tasks) uncalled(has rustItems) (idle []string) {
 		}
 	}
 	return idle
-}
-
-// rustItems is what the top level of a Rust file defines.
-type rustItems struct {
-	names  map[string]bool // of functions, and of all that a use or a macro's call mentions
-	public []string        // functions
-	hidden bool            // there may be more, from `pub use …::*` or include!
-}
-
-var (
-	rustToken = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\b[bc]?r"[^"]*"|\b[bc]?r##".*?"##|\b[bc]?r#".*?"#|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|(?:r#)?[\pL\pN\pM_]+|\S`)
-	rustWord  = regexp.MustCompile(`^(?:r#)?[\pL\pN\pM_]+$`)
-)
-
-// scanRust reads no further than it must to tell a function from a method, a call, a comment or a string.
-func scanRust(text string) rustItems {
-	items := rustItems{names: map[string]bool{}}
-	var depth int
-	var head []string // the top-level tokens of the item at hand
-	for _, token := range rustToken.FindAllString(text, -1) {
-		if strings.HasPrefix(token, "//") || strings.HasPrefix(token, "/*") {
-			continue
-		}
-		isUse, isPublic := slices.Contains(head, "use"), slices.Contains(head, "pub")
-		isCall := len(head) > 1 && head[len(head)-1] == "!" && head[len(head)-2] != "#"
-		switch {
-		case token == "{" || token == "(" || token == "[":
-			depth++
-			items.hidden = items.hidden || depth == 1 && isCall && head[len(head)-2] == "include"
-		case token == "}" || token == ")" || token == "]":
-			depth--
-		case token == "*" && isUse && isPublic:
-			items.hidden = true
-		case !rustWord.MatchString(token):
-		case isUse || isCall && depth > 0:
-			items.names[model.CanonicalIdent(token)] = true
-		case depth == 0 && len(head) > 0 && head[len(head)-1] == "fn":
-			items.names[model.CanonicalIdent(token)] = true
-			if isPublic {
-				items.public = append(items.public, model.CanonicalIdent(token))
-			}
-		}
-		if depth == 0 && (token == ";" || token == "}") {
-			head = head[:0]
-		} else if depth == 0 {
-			head = append(head, token)
-		}
-	}
-	return items
-}
-
-// Lacks lists those of names that Rust text does not mention.
-func Lacks(text string, names []string) []string {
-	mentioned := map[string]bool{}
-	for _, token := range rustToken.FindAllString(text, -1) {
-		mentioned[model.CanonicalIdent(token)] = true
-	}
-	var missing []string
-	for _, name := range names {
-		if canonical := model.CanonicalIdent(name); !mentioned[canonical] {
-			mentioned[canonical] = true
-			missing = append(missing, name)
-		}
-	}
-	return missing
 }

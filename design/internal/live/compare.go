@@ -104,8 +104,8 @@ func byKey(records []Record) map[string]*Record {
 	return live
 }
 
-// Compare matches each key of a program against the live ones.
-func Compare(plan *wiring.Plan, p *wiring.Program, records []Record) Comparison {
+// Compare matches each key of a program against the live ones. generated says that its crate is ours.
+func Compare(plan *wiring.Plan, p *wiring.Program, records []Record, generated bool) Comparison {
 	c := Comparison{Binary: p.Label(), Conflicts: []Conflict{}, Unchecked: []string{neverListed}}
 	declared := map[string]bool{}
 	for _, record := range plan.State.Records {
@@ -116,7 +116,7 @@ func Compare(plan *wiring.Plan, p *wiring.Program, records []Record) Comparison 
 			declared[key] = true
 		}
 	}
-	c.keys(plan, p, byKey(records))
+	c.keys(p, byKey(records), generated)
 	c.values(p, byKey(records))
 	held := map[string]bool{}
 	for _, k := range p.Keys {
@@ -133,7 +133,7 @@ func Compare(plan *wiring.Plan, p *wiring.Program, records []Record) Comparison 
 	return c
 }
 
-func (c *Comparison) keys(plan *wiring.Plan, p *wiring.Program, live map[string]*Record) {
+func (c *Comparison) keys(p *wiring.Program, live map[string]*Record, generated bool) {
 	graphHidden := false
 	for _, k := range p.Keys {
 		found := live[k.Live]
@@ -148,7 +148,7 @@ func (c *Comparison) keys(plan *wiring.Plan, p *wiring.Program, live map[string]
 		}
 		if found.Flow != nil && len(p.Tasks) > 0 {
 			c.feeder(k, *found.Flow)
-			c.taps(k, *found.Flow, plan.State.Project != nil)
+			c.taps(k, *found.Flow, generated)
 		}
 	}
 	if graphHidden {

@@ -26,7 +26,7 @@ func Pick(plan *wiring.Plan, binary string, records []Record) (*wiring.Program, 
 			continue
 		}
 		var c Comparison
-		c.keys(plan, p, live)
+		c.keys(p, live, false)
 		// The keys that only one side has, and then all other differences.
 		misfit := [2]int{len(p.Keys) - both + known - both, len(c.Conflicts)}
 		if best == hub && p != hub || cmp.Or(misfit[0]-least[0], misfit[1]-least[1]) < 0 {

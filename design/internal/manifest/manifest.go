@@ -67,6 +67,7 @@ func merge(old, wanted string, retired Retired) (string, []string, error) {
 	if err := errors.Join(oldErr, wantedErr); err != nil {
 		return "", nil, err
 	}
+	followTargets(has, needs)
 	m := &merger{retired: retired}
 	before, after := m.table("", has, needs, slices.Sorted(maps.Keys(needs)))
 	if m.err != nil {
@@ -74,6 +75,34 @@ func merge(old, wanted string, retired Retired) (string, []string, error) {
 	}
 	text, _, err := document.Patch("Cargo.toml", before, after)
 	return text, m.changed, err
+}
+
+// followTargets asks for a dependency where the user has moved it, under [target.….dependencies].
+// A second entry could name another source, which cargo refuses.
+func followTargets(has, needs table) {
+	wanted, targets := child(needs, "dependencies"), table{}
+	all := maps.Clone(wanted)
+	for target := range child(has, "target") {
+		moved := table{}
+		for name := range child(has, "target", target, "dependencies") {
+			if all[name] != nil && child(has, "dependencies")[name] == nil {
+				moved[name] = all[name]
+				delete(wanted, name)
+			}
+		}
+		if len(moved) > 0 {
+			targets[target] = table{"dependencies": moved}
+			needs["target"] = targets
+		}
+	}
+}
+
+// child is the table at a path, or nil.
+func child(t table, keys ...string) table {
+	for _, key := range keys {
+		t, _ = t[key].(table)
+	}
+	return t
 }
 
 // table returns those keys of a table as they are, and as they should be.
@@ -110,8 +139,10 @@ func (m *merger) value(at string, has, needs any) (before, after *tomldoc.Value)
 	case has == nil:
 		m.changed = append(m.changed, at)
 		return nil, scalar(needs)
-	case hasTable != nil && needsTable != nil: // a dependency
-		return m.table(at, hasTable, needsTable, []string{"features"})
+	case hasTable != nil && needsTable != nil: // a dependency, or a table on the way to one
+		return m.table(at, hasTable, needsTable, slices.DeleteFunc(slices.Sorted(maps.Keys(needsTable)), func(key string) bool {
+			return key != "features" && child(needsTable, key) == nil
+		}))
 	case isText && len(texts(needsTable["features"])) > 0:
 		m.changed = append(m.changed, at+".features")
 		return scalar(has), scalar(table{"version": hasText, "features": needsTable["features"]})

@@ -8,13 +8,15 @@ import (
 func TestMerge(t *testing.T) {
 	const wanted = "[dependencies]\na = \"1\"\nb = { version = \"2\", features = [\"x\"] }\n"
 	for old, want := range map[string]string{
-		wanted:                            wanted,
-		"# mine\n":                        "", // anything that reads back
-		"[dependencies]\n[features]\n":    wanted + "[features]\n",
-		"[dependencies]\nb = \"3\" # z\n": "[dependencies]\na = \"1\"\nb = { version = \"3\", features = [\"x\"] } # z\n",
-		"[dependencies]\na.workspace = true\nb.workspace = true\n":             "[dependencies]\nb.features = [\"x\"]\na.workspace = true\nb.workspace = true\n",
-		"[dependencies]\na = { git = 'g' }\nb = { features = ['y'] }":          "[dependencies]\na = { git = 'g' }\nb = { features = ['y', \"x\"] }",
-		"[dependencies]\r\na = '1'\r\n[dependencies.b]\r\nversion = '2.1'\r\n": "[dependencies]\r\na = '1'\r\n[dependencies.b]\r\nfeatures = [\"x\"]\r\nversion = '2.1'\r\n",
+		wanted:     wanted,
+		"# mine\n": "", // anything that reads back
+		"[target.'cfg(unix)'.dependencies]\na = { path = 'p' }\nb = { git = 'g' }\n[dependencies]\n": "[target.'cfg(unix)'.dependencies]\na = { path = 'p' }\nb = { features = [\"x\"], git = 'g' }\n[dependencies]\n",
+		"[target.'cfg(unix)'.dependencies]\na = '1'\nb = '3'\n":                                      "\n[dependencies]\n[target.'cfg(unix)'.dependencies]\na = '1'\nb = { version = \"3\", features = [\"x\"] }\n",
+		"[dependencies]\n[features]\n":                                                               wanted + "[features]\n",
+		"[dependencies]\nb = \"3\" # z\n":                                                            "[dependencies]\na = \"1\"\nb = { version = \"3\", features = [\"x\"] } # z\n",
+		"[dependencies]\na.workspace = true\nb.workspace = true\n":                                   "[dependencies]\nb.features = [\"x\"]\na.workspace = true\nb.workspace = true\n",
+		"[dependencies]\na = { git = 'g' }\nb = { features = ['y'] }":                                "[dependencies]\na = { git = 'g' }\nb = { features = ['y', \"x\"] }",
+		"[dependencies]\r\na = '1'\r\n[dependencies.b]\r\nversion = '2.1'\r\n":                       "[dependencies]\r\na = '1'\r\n[dependencies.b]\r\nfeatures = [\"x\"]\r\nversion = '2.1'\r\n",
 	} {
 		got, changed, err := Merge(old, wanted, func(_, _ string) bool { return false })
 		if err != nil || want != "" && got != want || (changed == nil) != (got == old) || !strings.Contains(got, `"x"`) {

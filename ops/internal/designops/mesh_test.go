@@ -109,6 +109,9 @@ func TestAReleasedProjectRegeneratesAndBuilds(t *testing.T) {
 		t.Error("the user's files changed")
 	}
 	must(p.cargo(t, "greenhouse-hub", "build"))
+	if p.get("greenhouse-hub/Cargo.lock") == "" {
+		t.Error("the hub no longer builds by itself")
+	}
 	p.start(t, "greenhouse-hub", socket, "MQTT_BROKER="+rig.Mosquitto(t))
 	p.eventually(t, "get_record", `{"record_name":"valve.south"}`, "open", "true")
 	p.Call("validate_against_instance", `{}`).Is("in_sync", "true").Is("binary", "")
