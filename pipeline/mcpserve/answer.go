@@ -1,6 +1,9 @@
 package mcpserve
 
 import (
+	"context"
+	"errors"
+
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
@@ -10,6 +13,9 @@ import (
 // answer has mcp-go handle a request from stdio, and returns the lines to send, with the id as it came.
 func (c *stdio) answer(r *request) string {
 	ctx := r.attachTo(r.ctx)
+	if r.isPlainCall() {
+		return c.answerPlainCall(ctx, r)
+	}
 	var session listenSession
 	if r.method == mcp.MethodSubscriptionsListen {
 		session = make(listenSession, 1)
@@ -27,6 +33,16 @@ func (c *stdio) answer(r *request) string {
 		return session.acknowledgement() + reply(r.replyID(), "result", result)
 	}
 	return errNoMethod.reply(r.replyID())
+}
+
+// answerPlainCall goes past mcp-go, whose decoding costs more than a get and finds nothing in such a call.
+func (c *stdio) answerPlainCall(ctx context.Context, r *request) string {
+	r.target = r.params.Get("name").Str
+	result, err := c.server.callTool(ctx, mcp.CallToolRequest{})
+	if failure, ok := errors.AsType[*rpcError](err); ok {
+		return failure.reply(r.replyID())
+	}
+	return reply(r.replyID(), "result", marshalResult(result))
 }
 
 // marshalResult encodes a tool's result in one pass, where mcp-go would build a map and take three.

@@ -3,6 +3,7 @@ package mcpserve
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -69,6 +70,7 @@ func parseMessage(data []byte) (message, *rpcError) {
 	if arguments := m.params.Get("arguments"); m.method == mcp.MethodToolsCall && m.params.IsObject() && arguments.Exists() {
 		m.arguments = arguments.Raw
 		m.envelope = m.envelope[:arguments.Index] + "null" + m.envelope[arguments.Index+len(arguments.Raw):]
+		m.params = gjson.Get(m.envelope, "params") // so that no later look reads the arguments again
 	}
 	if deep && rawjson.TooDeep(m.envelope) {
 		return m, errTooDeep
@@ -102,6 +104,27 @@ func (m message) checkParams() *rpcError {
 		}
 	}
 	return nil
+}
+
+// isPlainCall reports whether the message is a well-formed tool call that names no revision of the
+// protocol, and has nothing else for mcp-go to act on.
+func (m message) isPlainCall() bool {
+	whole := gjson.Parse(m.envelope)
+	return m.method == mcp.MethodToolsCall && m.params.IsObject() && whole.Get("jsonrpc").Str == mcp.JSONRPC_VERSION &&
+		hasOnly(whole, "jsonrpc", "id", "method", "params") && hasOnly(m.params, "name", "arguments", "_meta") &&
+		!rawjson.Member(m.params.Get("_meta"), mcp.MetaKeyProtocolVersion).Exists()
+}
+
+// hasOnly reports whether every member has one of those names, and no two the same.
+func hasOnly(object gjson.Result, names ...string) bool {
+	for key := range object.Keys() {
+		i := slices.Index(names, key.Str)
+		if i < 0 {
+			return false
+		}
+		names = slices.Delete(names, i, i+1)
+	}
+	return true
 }
 
 // isNotification reports whether the message is one that must never be answered.

@@ -63,6 +63,17 @@ func TestToolErrors(t *testing.T) {
 	})
 }
 
+func TestAPlainCallIsAnsweredAsMCPGoWould(t *testing.T) {
+	t.Parallel()
+	onBoth(t, func(t *testing.T, _ *toy, ask func(string) gjson.Result) {
+		for _, params := range []string{`"name":"noted"`, `"name":"fail","arguments":{}`, `"name":"lok"`, `"arguments":{}`,
+			`"name":"echo","arguments":{"value":"<é>"},"_meta":{"progressToken":1}`} {
+			plain, other := ask(rpc(1, "tools/call", "{"+params+"}")), ask(rpc(1, "tools/call", "{"+params+`,"unheard":1}`))
+			equal(t, params, plain.Raw, other.Raw)
+		}
+	})
+}
+
 func TestProtocolErrors(t *testing.T) {
 	t.Parallel()
 	onBoth(t, func(t *testing.T, y *toy, ask func(string) gjson.Result) {

@@ -27,7 +27,7 @@ func askForRoots() *server.InputRequestBuilder {
 func (r *request) rootsSource(handled context.Context, abort func()) func(context.Context) []string {
 	info := server.RequestProtocolInfoFromContext(handled)
 	switch {
-	case !info.Modern:
+	case info == nil || !info.Modern:
 		return r.stdio.roots.get
 	case info.ClientCapabilities.Roots == nil:
 		return nil
