@@ -10,9 +10,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/rawjson"
 )
 
 // Answer is a [Report] in words.
@@ -168,7 +169,7 @@ func (r *Result) errorsJSON(forModel bool) string {
 	for i, e := range r.Errors {
 		const longest = 300
 		if len(e.Item) > longest && !forModel {
-			e.Item = rawjson.Quote(rawjson.Preview(e.Item))
+			e.Item = rawjson.Quote(fault.Preview(e.Item))
 		}
 		listed[i] = "{" + e.naming(forModel) + errorJSON(e.Err)[1:]
 	}

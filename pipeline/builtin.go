@@ -7,8 +7,8 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
+	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/rawjson"
 )
 
 // Seconds is a param that gives a length of time.

@@ -11,11 +11,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
+	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/ref"
-	"aimpipe/pipeline/rawjson"
 )
 
 // Caller is who sent a request. The zero value is a person at a shell.
@@ -91,7 +92,7 @@ func (c *Call) Op() (name string, effect Effect) {
 
 // Note adds a remark to the step's entry in the answer. It stays even if the result is hidden or cut.
 func (c *Call) Note(format string, args ...any) {
-	note := rawjson.Clip(fmt.Sprintf(format, args...), maxWords)
+	note := fault.Clip(fmt.Sprintf(format, args...), maxWords)
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
 	if !slices.Contains(c.notes, note) {
@@ -192,12 +193,11 @@ func (f *frame) hasDropped(s *step) bool {
 }
 
 // Rows returns the elements of a JSON list, or the rows of an op's result.
-func (c *Call) Rows(value string) (rows []string, ok bool) {
+func (c *Call) Rows(value string) (elements []string, ok bool) {
+	var unknownKind *rows.Kind
 	list, ok := unknownKind.List(gjson.Parse(value), c.run.registry.rowNames)
 	return rawjson.Elements(list), ok
 }
-
-var unknownKind *rows.Kind
 
 // Scoped returns the value that the steps of this call share under key, and makes it on first use.
 // As with a context, key should be of a type of the op's own. create must not use c.
@@ -227,4 +227,4 @@ func guarded[T any](do func() (T, error)) (value T, err error) {
 	return do()
 }
 
-var errPanic = fmt.Errorf("the op failed on a bug of its own; the server's log has the details")
+var errPanic = errors.New("the op failed on a bug of its own; the server's log has the details")

@@ -16,7 +16,6 @@ import (
 	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/shape"
 	"aimpipe/pipeline/internal/shaping"
-	"aimpipe/pipeline/rawjson"
 )
 
 // checker makes the plan. It reads the steps from first to last, so that nothing runs if anything
@@ -201,7 +200,7 @@ func (c *checker) link(s *step, references []ref.Ref) *Error {
 			return fault.Invalid("there is no result before this step for $prev to name").WithHint("put the step that makes it first")
 		case earlier == nil:
 			return fault.Invalid("no earlier step has the id %s", fault.Quote(name)).
-				WithHint("%s; write $$%s for text", fault.Suggest(name, slices.Sorted(maps.Keys(c.list.named)), "names"), rawjson.Preview(name))
+				WithHint("%s; write $$%s for text", fault.Suggest(name, slices.Sorted(maps.Keys(c.list.named)), "names"), fault.Preview(name))
 		default:
 			s.addNeed(need{name, earlier})
 		}
@@ -244,7 +243,7 @@ func (c *checker) compileEach(s *step, each gjson.Result) *Error {
 	case err != nil:
 		return err
 	case !each.IsArray() && (each.IsObject() || len(template.Refs) == 0):
-		return fault.Invalid("%s is neither a list nor a reference", rawjson.Preview(each.Raw)).WithHint(`write ["a","b"] or "$prev"`)
+		return fault.Invalid("%s is neither a list nor a reference", fault.Preview(each.Raw)).WithHint(`write ["a","b"] or "$prev"`)
 	case each.IsArray() && each.Get("#").Int() > maxElements:
 		return errTooManyElements
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // RunOp runs one op as a tool of its own. It resolves no references, and the answer's text is the

@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/expression"
-	"aimpipe/pipeline/rawjson"
 )
 
 type describeParams struct {

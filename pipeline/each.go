@@ -12,8 +12,8 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
+	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/rawjson"
 )
 
 // eachWidth is how many reads of one step run at once. Twice as many may have been sent ahead.
@@ -38,7 +38,7 @@ func (f *frame) items(s *step) ([]gjson.Result, *rows.Kind, *Error) {
 		return nil, nil, fault.Invalid("the reference gives an object without rows").
 			WithHint("refer to a list in it, or eval keys($prev) first; %s", fault.Listing(rawjson.Names(value), "fields"))
 	case !list.IsArray():
-		return nil, nil, fault.Invalid("the reference gives %s, not a list", rawjson.Kind(value)).WithHint("its value is %s", rawjson.Preview(value.Raw))
+		return nil, nil, fault.Invalid("the reference gives %s, not a list", rawjson.Kind(value)).WithHint("its value is %s", fault.Preview(value.Raw))
 	}
 	items, ok := rawjson.UpTo(list, maxElements)
 	if !ok {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -14,11 +15,7 @@ import (
 var groupOp = &Definition{name: "group"}
 
 func (c *checker) checkGroup(s *step, sources []gjson.Result) *Error {
-	depth := 0
-	for group := s; group != nil; group = group.parent {
-		depth++
-	}
-	if depth > maxGroupDepth {
+	if strings.Count(s.position(), ".") >= maxGroupDepth {
 		return Errorf(Limit, "groups are nested deeper than the limit of %d", maxGroupDepth).WithHint("flatten them")
 	}
 	items, err := c.knownItems(s)
@@ -70,7 +67,7 @@ func (e *element) runGroup() {
 		e.result = "null"
 	}
 	for i := range f.outcomes {
-		f.outcomes[i] = outcome{Result: Result{Err: f.outcomes[i].Err}} // all that IfUnheard asks for
+		f.outcomes[i].empty(f.results[i].Err) // all that IfUnheard asks for
 	}
 }
 

@@ -29,21 +29,19 @@ type unknownFields []string
 
 // judge returns the answer's note, or if strict refuses any field that no host is known to add.
 // A list that changes something is strict: the field may be a misspelt dry_run.
-func (u unknownFields) judge(strict bool) (note string, err *Error) {
+func (u unknownFields) judge(strict bool) (notes []string, err *Error) {
 	if len(u) == 0 {
-		return "", nil
+		return nil, nil
 	}
-	note = "ignored the unknown fields " + fault.Join(u, 8)
-	i := slices.IndexFunc(u, func(name string) bool { return !slices.Contains(hostFields, name) })
-	if i < 0 {
-		return note, nil
+	note := "ignored the unknown fields " + fault.Join(u, 8)
+	if i := slices.IndexFunc(u, func(name string) bool { return !slices.Contains(hostFields, name) }); i >= 0 {
+		known := listShape().Names()
+		if strict {
+			return nil, fault.Invalid("there is no field %s", fault.Quote(u[i])).WithHint("%s", fault.SuggestAndList(u[i], known, "fields"))
+		}
+		if near := fault.DidYouMean(u[i], known); near != "" {
+			note += " (" + near + ")"
+		}
 	}
-	known := listShape().Names()
-	if strict {
-		return "", fault.Invalid("there is no field %s", fault.Quote(u[i])).WithHint("%s", fault.SuggestAndList(u[i], known, "fields"))
-	}
-	if near := fault.DidYouMean(u[i], known); near != "" {
-		note += " (" + near + ")"
-	}
-	return note, nil
+	return []string{note}, nil
 }

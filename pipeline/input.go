@@ -6,8 +6,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/ref"
-	"aimpipe/pipeline/rawjson"
 )
 
 // mergeInputs lets the members of each object replace those of the ones before.

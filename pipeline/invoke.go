@@ -28,7 +28,7 @@ func (f *frame) perform(s *step, o *outcome) {
 	if growth <= 0 {
 		f.account.Release(-growth)
 	} else if err := f.account.Reserve(growth); err != nil && s.effect == Read {
-		*o = outcome{Result: Result{Op: o.Op, Err: asError(err)}}
+		o.empty(asError(err))
 		f.account.Release(f.account.Held() - before)
 	}
 }
@@ -138,7 +138,7 @@ func (e *element) end() {
 	}
 	e.call, e.finish = nil, nil // they hold the params and the reply
 	e.account.ReleaseAll()
-	left := outcome{value: e.result, Result: Result{Err: e.err, Errors: e.errors, Writes: e.writes, Notes: e.notes, Attachments: e.attachments}}
+	left := outcome{value: e.result, Result: &Result{Err: e.err, Errors: e.errors, Writes: e.writes, Notes: e.notes, Attachments: e.attachments}}
 	size := left.size()
 	err := e.frame.account.Reserve(elementCost + size)
 	switch {

@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // longestItem is the size of the largest item that a model is shown in full, and of the longest label.

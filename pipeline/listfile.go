@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,7 +20,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // ReadList reads a file of steps and returns it as the Arguments of a [Request]. It is JSON if
@@ -101,10 +102,16 @@ func (order keyOrder) toJSON(value any, at toml.Key) (string, *Error) {
 			out.Add(name, member)
 		}
 		return out.String(), nil
-	case []map[string]any:
-		return listToJSON(order, v, at)
-	case []any:
-		return listToJSON(order, v, at)
+	case []map[string]any, []any:
+		var elements []string
+		for _, element := range reflect.ValueOf(v).Seq2() {
+			text, err := order.toJSON(element.Interface(), at)
+			if err != nil {
+				return "", err
+			}
+			elements = append(elements, text)
+		}
+		return rawjson.List(elements), nil
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
 			return "", fault.Invalid("%s is %v, which JSON cannot carry", at, v).WithHint("write a finite number")
@@ -117,16 +124,4 @@ func (order keyOrder) toJSON(value any, at toml.Key) (string, *Error) {
 	}
 	text, _ := rawjson.Marshal(value) // text, a boolean, an integer or a time
 	return text, nil
-}
-
-func listToJSON[T any](order keyOrder, list []T, at toml.Key) (string, *Error) {
-	elements := make([]string, len(list))
-	for i, element := range list {
-		var err *Error
-		elements[i], err = order.toJSON(element, at)
-		if err != nil {
-			return "", err
-		}
-	}
-	return rawjson.List(elements), nil
 }

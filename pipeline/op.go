@@ -8,10 +8,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/expression"
 	"aimpipe/pipeline/internal/shape"
-	"aimpipe/pipeline/rawjson"
 )
 
 // Effect is what an op may change, which decides the tools that take it.

@@ -7,17 +7,16 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/internal/memory"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/shaping"
-	"aimpipe/pipeline/rawjson"
 )
 
 // outcome is a step's result while its list runs. Until show, the entries are as references see them.
 type outcome struct {
-	Result
+	*Result
 	// value is what references see. Under each it is made only if there are any.
 	value string
 	kind  *rows.Kind
@@ -32,7 +31,13 @@ type outcome struct {
 	noWrites string   // of a group: why no write may follow it
 }
 
-func (o *outcome) addNote(note string) { o.Notes = append(o.Notes, rawjson.Clip(note, maxWords)) }
+func (o *outcome) addNote(note string) { o.Notes = append(o.Notes, fault.Clip(note, maxWords)) }
+
+// empty lets go of all but the op's name and an error, which may be nil.
+func (o *outcome) empty(err *Error) {
+	*o.Result = Result{Op: o.Op, Err: err}
+	*o = outcome{Result: o.Result}
+}
 
 // size is about the bytes that the outcome holds.
 func (o *outcome) size() int {
@@ -66,10 +71,7 @@ func wordsSize(err *Error, notes []string) (size int) {
 
 // joinEntries makes the value of an each. The entries then point into it, so that nothing is held twice.
 func (o *outcome) joinEntries() {
-	memory.BeforeCopy(o.valueSize())
-	o.value = rows.Entries(len(o.Entries), func(i int) rows.Entry {
-		return rows.Entry{Item: o.Entries[i].Item, Label: o.Entries[i].Label, Result: o.Entries[i].Value}
-	})
+	o.value = o.valueJSON(false)
 	for i, row := range gjson.Parse(o.value).All() {
 		joined, _ := rows.AsEntry(row)
 		o.Entries[i.Int()].Item, o.Entries[i.Int()].Value = joined.Item, joined.Result

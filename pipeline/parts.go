@@ -27,18 +27,15 @@ func (c *Call) AtEnd(finish func(*Call) (any, error)) {
 
 // Intact reports whether no step with that Part has so far failed, or been kept from running by a failure.
 func (c *Call) Intact(part string) bool {
-	c.run.mu.Lock()
-	defer c.run.mu.Unlock()
-	return !slices.Contains(c.run.brokenParts, part)
+	_, broken := c.run.brokenParts.Load(part)
+	return !broken
 }
 
 // breakParts records that the step has not done its share of any part.
 func (r *run) breakParts(s *step) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, op := range s.ops() {
-		if op.def.part != "" && !slices.Contains(r.brokenParts, op.def.part) {
-			r.brokenParts = append(r.brokenParts, op.def.part)
+	for _, op := range opsOf([]*step{s}) {
+		if op.def.part != "" {
+			r.brokenParts.Store(op.def.part, nil)
 		}
 	}
 }

@@ -10,11 +10,11 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/expression"
 	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/shape"
 	"aimpipe/pipeline/internal/shaping"
-	"aimpipe/pipeline/rawjson"
 )
 
 // plan is a checked request. Running it changes nothing in it.
@@ -23,7 +23,7 @@ type plan struct {
 	input    gjson.Result
 	endpoint string
 	classic  bool
-	note     string // on the call as a whole
+	notes    []string // on the call as a whole
 
 	continueOnError, dryRun, rollback bool
 
@@ -88,14 +88,14 @@ func (s *step) outermost() *step {
 	return s
 }
 
-// ops returns the step itself, or of a group all the steps in it that run an op.
-func (s *step) ops() []*step {
-	if s.group == nil {
-		return []*step{s}
-	}
-	var all []*step
-	for _, inner := range s.group {
-		all = append(all, inner.ops()...)
+// opsOf returns the steps that run an op, those in groups included.
+func opsOf(steps []*step) []*step {
+	all := make([]*step, 0, len(steps))
+	for _, s := range steps {
+		if s.group == nil {
+			all = append(all, s)
+		}
+		all = append(all, opsOf(s.group)...)
 	}
 	return all
 }
@@ -138,7 +138,7 @@ func (s *step) bind(scope ref.Scope) (call invocation, size int, err *Error) {
 }
 
 func emptyShared(name string, value gjson.Result) *Error {
-	return fault.Invalid("the reference gives %s as the %s", rawjson.Preview(value.Raw), name).
+	return fault.Invalid("the reference gives %s as the %s", fault.Preview(value.Raw), name).
 		WithHint("refer to a real one, or leave the %s out to use the default", name)
 }
 

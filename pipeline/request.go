@@ -15,8 +15,8 @@ import (
 	"github.com/tidwall/pretty"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/shape"
-	"aimpipe/pipeline/rawjson"
 )
 
 // Request asks for a list of steps to be run.
@@ -205,7 +205,7 @@ func (c *checker) checkRequest(request Request) *Error {
 	}
 	ignoreFilledShow(c.steps)
 	changes := slices.ContainsFunc(c.steps, func(s *step) bool { return s.effect != Read })
-	c.note, err = list.unknown.judge(changes || request.Strict)
+	c.notes, err = list.unknown.judge(changes || request.Strict)
 	return cmp.Or(err, c.checkInputIsUsed(list.Input, request.Input))
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // Undo puts one write back. It returns the write's entry in the answer's rolled_back, or nil if
@@ -41,7 +41,7 @@ func (r *run) keepTimeForRollback() {
 // rollBack undoes the writes of a call that has failed or was cancelled. It goes on past the
 // call's end: a late answer is better than equipment left half changed.
 func (r *run) rollBack(report *Report) {
-	if report.Err == nil && r.top.isOK() {
+	if report.OK() {
 		if !errors.Is(r.ctx.Err(), context.Canceled) {
 			return
 		}

@@ -23,14 +23,14 @@ type run struct {
 	budgeted bool // the answer is for a model, and may be shortened
 	top      frame
 
-	rootsOnce sync.Once
-	roots     []string
-	sinkMu    sync.Mutex
+	rootsOnce   sync.Once
+	roots       []string
+	sinkMu      sync.Mutex
+	brokenParts sync.Map // of names
 
 	mu          sync.Mutex
 	scoped      map[any]any
 	parts       []part
-	brokenParts []string
 	atEnd       []func()
 	undos       []Undo
 	undoAccount memory.Account
@@ -47,6 +47,7 @@ type frame struct {
 	width    int // how many elements of a step may run at once
 
 	outcomes []outcome
+	results  []Result // of the outcomes
 	account  memory.Account
 	stopped  string // why no more steps run
 	noWrites string // why no more writes run
@@ -100,14 +101,13 @@ func (r *run) checkAndExecute(request Request) *Report {
 		if o.hasValue() {
 			r.top.show(s, o)
 		}
-		report.Steps[i] = o.Result
 	}
 	return report
 }
 
 // execute runs the plan. The results in the report do not have their values yet.
 func (r *run) execute() *Report {
-	if slices.ContainsFunc(r.steps, (*step).usesRoots) {
+	if slices.ContainsFunc(opsOf(r.steps), func(s *step) bool { return s.def.usesRoots }) {
 		// A client may answer by sending the call again, so nothing must have happened yet.
 		r.call().Roots()
 	}
@@ -116,26 +116,22 @@ func (r *run) execute() *Report {
 	for _, do := range r.atEnd {
 		do()
 	}
-	report := &Report{Steps: make([]Result, len(r.steps)), table: r.table, dryRun: r.dryRun}
+	report := &Report{Steps: r.top.results, Notes: r.notes, table: r.table, dryRun: r.dryRun}
 	report.Parts, report.Err = r.finishParts()
-	if r.note != "" {
-		report.Notes = append(report.Notes, r.note)
-	}
 	if r.rollback && !r.dryRun {
 		r.rollBack(report)
 	}
 	return report
 }
 
-func (s *step) usesRoots() bool {
-	return s.def.usesRoots || slices.ContainsFunc(s.group, (*step).usesRoots)
-}
-
 func (f *frame) runSteps(steps []*step) {
-	f.outcomes = make([]outcome, len(steps))
+	f.outcomes, f.results = make([]outcome, len(steps)), make([]Result, len(steps))
+	for i, s := range steps {
+		f.results[i] = Result{Op: s.def.name, priority: s.priority}
+		f.outcomes[i].Result = &f.results[i]
+	}
 	for i, s := range steps {
 		o := &f.outcomes[i]
-		o.Op, o.priority = s.def.name, s.priority
 		if s.effect != Read && f.outer == nil && !f.isBlocked(s) {
 			f.verifyWrites(steps[i:])
 		}
@@ -200,11 +196,7 @@ func (f *frame) verifyWrites(rest []*step) {
 		return
 	}
 	f.verified = true
-	var writes []*step
-	for _, s := range rest {
-		writes = append(writes, s.ops()...)
-	}
-	writes = slices.DeleteFunc(writes, func(s *step) bool { return s.effect == Read })
+	writes := slices.DeleteFunc(opsOf(rest), func(s *step) bool { return s.effect == Read })
 	if len(writes) == 1 && len(writes[0].known) < 2 {
 		return // a lone write is its own check
 	}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/shape"
-	"aimpipe/pipeline/rawjson"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/shape"
-	"aimpipe/pipeline/rawjson"
 )
 
 // The names that a step's id cannot take.
@@ -117,7 +117,7 @@ func decodeGroup(source gjson.Result) (w written, err *Error) {
 }
 
 func namesNoOp(source gjson.Result) *Error {
-	return fault.Invalid("%s names no op", rawjson.Preview(source.Raw)).WithHint(`write {"op":"NAME","params":{...}}`)
+	return fault.Invalid("%s names no op", fault.Preview(source.Raw)).WithHint(`write {"op":"NAME","params":{...}}`)
 }
 
 // isEmpty reports whether a list or an object was filled in with nothing, perhaps as text.

@@ -5,7 +5,6 @@ package rows
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -87,22 +86,6 @@ type Entry struct{ Item, Label, Result string }
 
 // IsEntryField reports whether an entry has a field of that name.
 func IsEntryField(name string) bool { return name == "item" || name == "label" || name == "result" }
-
-// Entries returns a list of n entries, and calls entry once for each.
-func Entries(n int, entry func(i int) Entry) string {
-	pieces := append(make([]string, 0, 7*n+2), "[")
-	opening := `{"item":`
-	for i := range n {
-		e := entry(i)
-		pieces = append(pieces, opening, e.Item)
-		if e.Label != "" {
-			pieces = append(pieces, `,"label":`, rawjson.Quote(e.Label))
-		}
-		pieces = append(pieces, `,"result":`, e.Result, "}")
-		opening = `,{"item":`
-	}
-	return strings.Join(append(pieces, "]"), "")
-}
 
 // AsEntry reads a row that has the fields of an entry, and no others.
 func AsEntry(row gjson.Result) (e Entry, ok bool) {

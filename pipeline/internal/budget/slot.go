@@ -9,7 +9,7 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // maxDescent bounds the search for the part to page, each level of which reads the value again.

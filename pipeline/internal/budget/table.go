@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // tableDepth reaches the values of each run of an each: list, entry, result, list.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 // Wordings are the sentences that a page spells out only once.
