@@ -53,8 +53,9 @@ func describeOp() *Definition {
 
 func (r *run) describe(c *Call, target string) (any, error) {
 	registry := r.registry
-	if len(target) > fault.MaxSource {
-		return nil, Errorf(Limit, "the target is over the limit of %d bytes", fault.MaxSource).WithHint("give an op's name or a few words")
+	const helpPerByte = 1 << 10 // a name of a few letters gives a few KiB, and may be repeated
+	if err := c.Hold(helpPerByte * min(len(target), 1<<20)); err != nil {
+		return nil, err
 	}
 	if _, isTool := registry.tool(target); target == "" || isTool || target == "runbooks" {
 		return r.index(c, target), nil
@@ -104,22 +105,17 @@ func (r *Registry) toolUnlessRead(d *Definition) string {
 
 // help describes ops in full, and gives the call their shorter forms for a model.
 func (r *Registry) help(c *Call, names []string) (any, error) {
-	var ops []*Definition
 	for _, name := range names {
-		d := r.ops[name]
-		if err := r.permit(Tool{}, d, d.effect); err != nil {
+		if err := r.permit(Tool{}, r.ops[name], r.ops[name].effect); err != nil {
 			return nil, err
-		}
-		if !slices.Contains(ops, d) {
-			ops = append(ops, d)
 		}
 	}
 	all := func(one func(*Definition) opHelp) any {
-		helps := make([]opHelp, len(ops))
-		for i, d := range ops {
-			helps[i] = one(d)
+		helps := make([]opHelp, len(names))
+		for i, name := range names {
+			helps[i] = one(r.ops[name])
 		}
-		if len(names) == 1 {
+		if len(helps) == 1 {
 			return helps[0]
 		}
 		return helps
