@@ -105,6 +105,7 @@ func parseStored(raw json.RawMessage, name string) (rows []Stored, err error) {
 	if json.Unmarshal(raw, &result) != nil || result.Values == nil && result.Records == nil {
 		return nil, malformed("record.query")
 	}
+	rows = slices.Grow(rows, len(result.Values)+len(result.Records))
 	for _, v := range slices.Backward(result.Values) {
 		rows = append(rows, Stored{v.Record, Value{time.UnixMilli(v.StoredAt), v.Value}})
 	}

@@ -67,6 +67,9 @@ func round(f *big.Float, significant int) json.Number {
 	if size >= 1 && size < 1e15 {
 		significant = max(significant, int(math.Log10(size))+1)
 	}
+	if size >= rawjson.WholeFloats && size < 1e21 && significant > 15 {
+		return json.Number(f.Text('f', 0)) // with an exponent it would be read as a float
+	}
 	text := f.Text('g', significant)
 	if short, err := strconv.ParseFloat(text, 64); err == nil && significant <= 15 {
 		plain, _ := json.Marshal(short) // it is finite

@@ -21,7 +21,7 @@ type trace struct {
 }
 
 // All traces together have mostCells, and each from leastCells to ampleCells.
-const mostCells, leastCells, ampleCells = 1 << 17, 1 << 9, 1 << 15
+const mostCells, leastCells, ampleCells = 1 << 16, 1 << 9, 1 << 14
 
 // readTraces returns the fields that held a number.
 func readTraces(s *source.Source, names source.Names) ([]*column[trace], error) {
