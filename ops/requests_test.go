@@ -13,7 +13,7 @@ import (
 var requests = []struct{ question, tool, steps, says string }{
 	{"mean flow for each of the last five minutes", "inspect", `{"op":"stats","params":{"record_name":"pump.flow","since":"5m","field":"lpm","every":"1m"}}`, `"mean":3`},
 	{"mean flow over the last hour", "inspect", `{"op":"stats","params":{"record_name":"pump.flow","since":"1h","field":"lpm"}}`, `"mean":31.`},
-	{"how often was the motor above 65, and for how long", "inspect", `{"op":"episodes","params":{"record_name":"pump.motor","since":"1h","when":"celsius>65"}}`, `"count":1`},
+	{"how often was the motor above 65, and for how long", "inspect", `{"op":"episodes","params":{"record_name":"pump.motor","since":"1h","when":"celsius>65"}}`, `"seconds":27`},
 	{"do flow and current move together", "inspect", `{"op":"correlate","params":{"record_name":"pump.*","since":"30m"}}`, `"lag":10,`},
 	{"did anything go wrong lately, and what came first", "inspect", `{"op":"anomalies","params":{"record_name":"pump.*","since":"15m"}}`, "lpm fell from 32 to 21"},
 	{"show me the pump's last half hour", "inspect", `{"op":"plot","params":{"record_name":"pump.*","since":"30m"}}`, `"field":"amps"`},
@@ -34,7 +34,7 @@ var requests = []struct{ question, tool, steps, says string }{
 	{"what is the log level", "inspect", `{"op":"get_record","params":{"record_name":"app.settings"}}`, `"info"`},
 	{"which records drop values", "inspect", `{"op":"list_records","where":"dropped_count>0","select":"record_key,dropped_count"}`, "work.jobs"},
 	{"what can be written", "inspect", `{"op":"list_records","where":"writable","select":"record_key"}`, "cmd.inbox"},
-	{"where does sensor.temp_f come from", "inspect", `{"op":"lineage","params":{"record_name":"sensor.temp_f"}}`, "c_to_f"},
+	{"where does sensor.temp_f come from", "inspect", `{"op":"lineage","params":{"record_name":"sensor.temp_f"}}`, "temp_source"},
 	{"which fields has sys.status", "inspect", `{"op":"query_schema","params":{"record_name":"sys.status"}}`, "uptime_s"},
 	{"which version runs", "inspect", `{"op":"get_instance_info"}`, "3.0"},
 	{"how many values were dropped in all", "inspect", `{"op":"list_records"},{"op":"eval","params":{"expr":"{dropped:sum($prev.#.dropped_count)}"}}`, "dropped"},

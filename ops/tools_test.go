@@ -135,6 +135,7 @@ func TestBuiltInRunbooks(t *testing.T) {
 	c.Call("inspect", `{"runbook":"health"}`).OK().Is("steps.1.result.0.result.findings.0.record_key", `"work.jobs"`)
 	c.Call("inspect", `{"runbook":"drift"}`).OK().Is("steps.0.result.in_sync", "true")
 	c.Call("inspect", `{"runbook":"trend","input":{"record_name":"sys.status","seconds":0.2,"field":"cpu"}}`).OK().Has("steps.1.result.@keys", "trend")
+	opstest.Connect(t, ops.Config{Demo: true}).Call("inspect", `{"runbook":"trend","input":{"record_name":"pump.flow","since":"5m","every":"1m"}}`).Is("steps.1.result.#", "5")
 	c.Call("inspect", `{"runbook":"trend","input":{"record_name":"sys.status","seconds":0.2}}`).OK().Has("steps.1.result.@keys", "cpu")
 	a, b := aimxtest.Sim(t, sim.Config{}), aimxtest.Sim(t, sim.Config{Wire: "1.0"})
 	c.Call("set_record", `{"endpoint":"`+b.Endpoint()+`","record_name":"app.settings","value":{"alpha":true},"merge":true}`).OK()

@@ -45,6 +45,7 @@ func TestATerminalGetsTablesFindingsAndSparklines(t *testing.T) {
 		"diagnose": {`status +critical`, `CRITICAL +slow_consumer +work.jobs\n +tap slow_worker`, `diagnose \[#+ *\] \d of 1 s`},
 		"history record_name=sensor.temp since=1h":            {`(?m)^  n +▁[▁-█]+█ +1 to \d+$`, `(?m)^  celsius +[▁-█]{60} `},
 		"history record_name=sensor.temp since=1h timed=true": {`(?m)^  value.celsius +[▁-█]{60} `},
+		"plot pump.flow since=2h":                             {`pump.flow:lpm\n +[\d.]+ │[⠁-⣿]+ +[⠁-⣿]+`, `(?m) to .* UTC$`},
 		"get_record record_name=sensor.tmp":                   {`not_found: no record "sensor.tmp"\n +did you mean`},
 		"rename_record old_name=Job new_name=Item":            {`(?s)proposal\n.*  diff\n.*\n    \+name = "Item"\n`},
 		"get_record record_name=app.settings --json":          {`^\{"ok":true,.*\}\n$`},

@@ -163,7 +163,7 @@ func (s *study) stuck() (found []Finding) {
 		}
 		if end <= s.baseline {
 			longest = max(longest, count)
-		} else if count > overLongest*longest && float64(count) >= shortest/math.Pow(changing, 3) {
+		} else if count > overLongest*longest && float64(count) >= shortest/(changing*changing*changing) {
 			f := s.finding(Stuck, stretch{start, end})
 			f.From, f.To, f.Count = level, level, count
 			found = append(found, f)

@@ -40,7 +40,7 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 		Rows:     "values",
 		Check: func(p historyParams) error {
 			_, err := p.query(time.Now())
-			return cmp.Or(p.Records.Check(), err, instance.Check[historyParams](instances)(p))
+			return cmp.Or(p.Check(), err, instance.Check[historyParams](instances)(p))
 		},
 		Run: instance.Reading(instances, history),
 	})

@@ -41,7 +41,7 @@ func watchOp(instances *instance.Set) *pipeline.Definition {
 		Example:  `[{"op":"watch","params":{"record_name":"sensor.temp","seconds":5,"until":"n % 5 == 0"}}]`,
 		Rows:     "values",
 		Waits:    func(p watchParams) time.Duration { return p.Seconds.Duration() },
-		Check:    func(p watchParams) error { return cmp.Or(p.Records.Check(), instance.Check[watchParams](instances)(p)) },
+		Check:    func(p watchParams) error { return cmp.Or(p.Check(), instance.Check[watchParams](instances)(p)) },
 		Run:      instance.Reading(instances, watch),
 		View: func(p watchParams, result string) string {
 			if values := gjson.Get(result, "values").Array(); !p.Until.IsZero() && len(values) > 0 {

@@ -15,9 +15,10 @@ import (
 
 type episodesParams struct {
 	source.Params
-	When pipeline.Predicate `json:"when" alias:"condition,expr" doc:"A condition on a value's fields, as for where."`
-	For  string             `json:"for,omitempty" doc:"Drops the episodes that are shorter than this, such as 30s."`
-	Gap  string             `json:"gap,omitempty" doc:"First joins those that are at most this far apart."`
+	When  pipeline.Predicate `json:"when" alias:"condition,expr" doc:"A condition on a value's fields, as for where."`
+	Field string             `json:"field,omitempty" doc:"A path in each value, which when may then call value."`
+	For   string             `json:"for,omitempty" doc:"Drops the episodes that are shorter than this, such as 30s."`
+	Gap   string             `json:"gap,omitempty" doc:"First joins those that are at most this far apart."`
 }
 
 type episodesResult struct {
@@ -40,7 +41,7 @@ func episodesOp(instances *instance.Set) *pipeline.Definition {
 	return seriesOp(instances, pipeline.Op[episodesParams, episodesResult]{
 		Name:     "episodes",
 		Summary:  "Gives how often a condition held, when, and for how long.",
-		Brief:    `episodes(when:"x>28") how often/long`,
+		Brief:    `episodes(when:"temp>28") how often/long`,
 		Keywords: "how often how long above below threshold exceeded duration periods times when last outage downtime uptime",
 		Example:  `[{"op":"episodes","params":{"record_name":"pump.motor","since":"1h","when":"celsius > 65","gap":"10s"}}]`,
 		Rows:     "episodes",
@@ -60,8 +61,19 @@ func (p episodesParams) finder() (finder series.Episodes, err error) {
 // condition is when, as it applies to one record.
 type condition struct {
 	series.Episodes
-	fits, wrapped bool // some value has had its fields, or the row around one has
-	earliest      bool // the earliest value matches
+	fits     bool // some row has had its fields
+	view     int  // in which of the row's views
+	earliest bool // the earliest value matches
+}
+
+// views are what a condition may be about: the value, the named field, or the row that wraps the value.
+func views(row source.Row, field *source.Field) [3]string {
+	all := [...]string{row.Value.Raw, "", row.Whole.Raw}
+	if field != nil {
+		value, _ := field.In(row) // a path that fails finds nothing, which does not match
+		all[1] = value.Raw
+	}
+	return all
 }
 
 func episodes(s *source.Source, p episodesParams) (result episodesResult, err error) {
@@ -78,6 +90,10 @@ func episodes(s *source.Source, p episodesParams) (result episodesResult, err er
 	}
 	var records columns[condition]
 	var misfit error
+	var field *source.Field
+	if p.Field != "" {
+		field = source.NewField(p.Field)
+	}
 	err = s.Read(func(row source.Row) error {
 		const conditionBytes, episodeBytes = 256, 200
 		c, isNew, err := records.at(s.Call, place{record: row.Record}, conditionBytes)
@@ -87,15 +103,18 @@ func episodes(s *source.Source, p episodesParams) (result episodesResult, err er
 		if isNew {
 			c.Episodes = finder
 		}
-		if !c.fits {
-			lack := p.When.Fits([]byte(row.Value.Raw))
-			c.wrapped = lack != nil && row.Whole.Exists() && p.When.Fits([]byte(row.Whole.Raw)) == nil
-			c.fits, misfit = lack == nil || c.wrapped, cmp.Or(misfit, lack)
+		about := views(row, field)
+		for i := 0; i < len(about) && !c.fits; i++ {
+			if about[i] == "" {
+				continue
+			}
+			lack := p.When.Fits([]byte(about[i]))
+			if lack == nil {
+				c.fits, c.view = true, i
+			}
+			misfit = cmp.Or(misfit, lack)
 		}
-		if c.wrapped {
-			row.Value = row.Whole
-		}
-		matches, err := p.When.Matches(s.Call, []byte(row.Value.Raw))
+		matches, err := p.When.Matches(s.Call, []byte(cmp.Or(about[c.view], "null")))
 		c.fits = c.fits || matches
 		if isNew || s.Backward {
 			c.earliest = matches

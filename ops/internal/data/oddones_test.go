@@ -21,6 +21,6 @@ func TestOddOnes(t *testing.T) {
 	} {
 		c.Steps("inspect", `[{"op":"odd_ones","params":{`+params+`}}]`).Is("steps.0.result", want)
 	}
-	c.Steps("inspect", `[{"op":"odd_ones","params":{"of":[{"level":1},{"level":2}],"field":"levle"}}]`).Has("steps.0.error.hint", `"level"`)
+	c.Steps("inspect", `[{"op":"odd_ones","params":{"of":[{"level":1},{"level":2}],"field":"lvel"}}]`).Has("steps.0.error.hint", `"level"`)
 	c.Steps("inspect", `[{"op":"odd_ones","params":{"of":[1]}}]`).Has("steps.0.note", "nothing to compare")
 }

@@ -152,6 +152,20 @@ func TestEveryPeerHasAPastAndANext(t *testing.T) {
 	})
 }
 
+func TestAnInstanceThatDiesLeavesTheNextSecondsPartial(t *testing.T) {
+	t.Parallel()
+	instance := aimxtest.Sim(t, sim.Config{})
+	c := opstest.Connect(t, ops.Config{Connect: instance.Endpoint()})
+	go func() {
+		for instance.Stats().Subscriptions == 0 && t.Context().Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		time.Sleep(time.Second) // for some values to come
+		_ = instance.Close()
+	}()
+	ask(c, "stats", `"record_name":"sensor.temp","seconds":40,"field":"celsius"`).Is("result.partial", "true").Has("note", "partial, with")
+}
+
 func TestRatesWithoutCounters(t *testing.T) {
 	t.Parallel()
 	c := simulate(t, sim.Config{NoCounters: true})
