@@ -32,7 +32,7 @@ type Page struct {
 	From time.Time
 	// Last is set once the span or the limit has been reached.
 	Last bool
-	// Gaps are those of a recording. Each is given once, and may reach further back than From.
+	// Gaps are those of a recording. Each is given once, within the span, and may reach further back than From.
 	Gaps []Gap
 }
 

@@ -1,6 +1,7 @@
 package aimx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -32,8 +33,7 @@ func (c Client) WalkHistory(ctx context.Context, q Query) iter.Seq2[Page, error]
 }
 
 // WalkHistories is like [Client.WalkHistory] for several names, in place of the query's own. Each name's
-// pages come newest first. A recording is read in one pass, so a page may mix names, and its From
-// holds only for the names that were read with it.
+// pages come newest first. A recording is read in one pass, so a page may mix names.
 func (c Client) WalkHistories(ctx context.Context, names []string, q Query) iter.Seq2[Page, error] {
 	if q.Limit <= 0 {
 		q.Limit = math.MaxInt
@@ -73,11 +73,10 @@ func (p *pastWalk) read(names []string) (err error) {
 	if path := p.recordingPath(p.ctx); path != "" {
 		names, err = p.readRecording(path, names)
 	}
-	for i, name := range names {
-		if err == nil {
-			_, err = p.readStored(name, p.From, p.To, i == len(names)-1)
-		}
+	if err != nil {
+		return err
 	}
+	_, err = p.readStored(names, p.From, p.To, true)
 	return err
 }
 
@@ -128,17 +127,30 @@ func (p *pastWalk) noteGap(g Gap) {
 	}
 }
 
-func (p *pastWalk) readStored(name string, from, to time.Time, isLast bool) (found bool, err error) {
-	for page, err := range p.walkStored(p.ctx, Query{Name: name, From: from, To: to, Limit: min(p.Limit-p.counts[name], math.MaxInt32)}) {
-		if err != nil {
-			return found, err
+// readStored reads one name after the other from the instance, and returns those of which it has nothing.
+func (p *pastWalk) readStored(names []string, from, to time.Time, endsWalk bool) (empty []string, err error) {
+	for i, name := range names {
+		if p.counts[name] == p.Limit {
+			continue
 		}
-		found, page.Last = found || len(page.Rows) > 0, page.Last && isLast
-		if err := p.give(page, 0); err != nil {
-			return found, err
+		found := false
+		for page, err := range p.walkStored(p.ctx, Query{Name: name, From: from, To: to, Limit: min(p.Limit-p.counts[name], math.MaxInt32)}) {
+			if err != nil {
+				return append(empty, names[i:]...), err
+			}
+			found, page.Last = found || len(page.Rows) > 0, page.Last && endsWalk && i == len(names)-1
+			if i < len(names)-1 { // From must hold for the next names too
+				page.From = cmp.Or(to, time.Now())
+			}
+			if err := p.give(page, 0); err != nil {
+				return nil, err
+			}
+		}
+		if !found {
+			empty = append(empty, name)
 		}
 	}
-	return found, nil
+	return empty, nil
 }
 
 // readRecording returns the names that are left to the instance.
@@ -165,7 +177,7 @@ func (p *pastWalk) readRecording(path string, names []string) (others []string, 
 			p.note("the recording was made of %.200q", source)
 		}
 	}
-	p.note("from the recording %s, which ends at %s", path, timeText(r.End()))
+	p.noteRecording(r)
 	found, err := p.readSpan(r, names)
 	if err != nil {
 		return nil, err
@@ -178,60 +190,60 @@ func (p *pastWalk) readRecording(path string, names []string) (others []string, 
 			p.note("%v", err)
 		}
 	}
-	if len(others) > 0 && !p.storesAny() {
-		p.note("the recording lacks %d of the records, such as %q, and the instance gives no history", len(others), others[0])
-		return nil, nil
-	}
 	return others, nil
 }
 
-// storesAny asks for a name and a span that hold nothing.
-func (p *pastWalk) storesAny() bool {
-	_, _, err := p.query(p.ctx, Query{Name: "aimpipe", From: time.Now(), To: time.Now(), Limit: 1})
-	return !unstored(err)
-}
-
-func unstored(err error) bool { return Is(err, Unsupported) || unreached(err) }
-
 func (p *pastWalk) readSpan(r *recording.Recording, names []string) (found map[string]bool, err error) {
 	found = map[string]bool{}
-	end := p.To
-	if end.IsZero() && !p.isRecording() {
-		end = time.Now()
-	}
+	end := cmp.Or(p.To, time.Now())
 	if end.Sub(r.End()) > behind && !p.isRecording() {
 		err = p.fill(names, Gap{From: slices.MaxFunc([]time.Time{p.From, r.End()}, time.Time.Compare), To: end, Cause: "no recorder was running"})
 	}
-	if err == nil && p.Limit == 1 && p.From.IsZero() && len(names) == 1 && p.full == 0 {
-		found[names[0]], err = p.readLast(r, names[0])
-	}
-	if err == nil && (p.full < len(names) || names == nil) {
+	switch {
+	case err != nil || p.isFull(names):
+	case p.Limit == 1 && p.From.IsZero() && names != nil:
+		err = p.readLast(r, names, found)
+	default:
 		err = p.readPages(r, names, found)
 	}
-	if err != nil || p.full >= len(names) && names != nil || !p.From.Before(r.Start()) {
+	if err != nil || p.isFull(names) || !p.From.Before(r.Start()) {
 		return found, err
 	}
-	if end.IsZero() || end.After(r.Start()) {
-		end = r.Start()
-	}
-	unfilled, err := p.unfilled(names, Gap{From: p.From, To: end})
-	if len(unfilled) > 0 && !p.From.IsZero() {
-		p.note("the recording starts at %s, so the data covers less than was asked", timeText(r.Start()))
+	unfilled, err := p.unfilled(names, p.From, slices.MinFunc([]time.Time{end, r.Start().Add(-time.Millisecond)}, time.Time.Compare))
+	if len(unfilled) > 0 && (!p.From.IsZero() || end.Before(r.Start())) {
+		p.note("the recording starts at %s", timeText(r.Start()))
 	}
 	return found, err
 }
 
-// readLast finds a value that is older than the oldest file too.
-func (p *pastWalk) readLast(r *recording.Recording, name string) (bool, error) {
-	value, found, err := r.Last(p.ctx, name, p.To)
-	if !found {
-		return false, err
-	}
-	gaps, err := r.GapsAt(p.ctx, name, p.To)
+func (p *pastWalk) isFull(names []string) bool { return names != nil && p.full >= len(names) }
+
+// readLast also finds a value that is older than the oldest file.
+func (p *pastWalk) readLast(r *recording.Recording, names []string, found map[string]bool) error {
+	gaps, err := r.GapsAt(p.ctx, names, p.To)
 	if err != nil {
-		return false, err
+		return err
 	}
-	return true, p.give(Page{Rows: []Stored{{name, Value{value.At, value.Data}}}, Gaps: gaps}, 1)
+	page := Page{From: r.Start()}
+	for _, gap := range gaps {
+		if !gap.BetweenFiles {
+			gap.To = cmp.Or(p.To, gap.To)
+			page.Gaps = append(page.Gaps, gap)
+		} else if err := p.fill(names, Gap{From: gap.From, To: p.To, Cause: gap.Cause}); err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		value, ok, err := r.Last(p.ctx, name, p.To)
+		if err != nil {
+			return err
+		}
+		if ok {
+			page.Rows, found[name] = append(page.Rows, Stored{name, Value{value.At, value.Data}}), true
+		}
+	}
+	slices.SortStableFunc(page.Rows, func(a, b Stored) int { return a.At.Compare(b.At) })
+	return p.give(page, 0)
 }
 
 func (p *pastWalk) readPages(r *recording.Recording, names []string, found map[string]bool) error {
@@ -248,6 +260,12 @@ func (p *pastWalk) readPages(r *recording.Recording, names []string, found map[s
 		}
 		var pauses []Gap
 		for _, gap := range read.Gaps {
+			if gap.From.Before(p.From) {
+				gap.From = p.From
+			}
+			if gap.To.After(p.To) && !p.To.IsZero() {
+				gap.To = p.To
+			}
 			if gap.BetweenFiles {
 				pauses = append(pauses, gap)
 			} else {
@@ -257,7 +275,7 @@ func (p *pastWalk) readPages(r *recording.Recording, names []string, found map[s
 		if len(pauses) > 0 {
 			page.From = pauses[0].To
 		}
-		if err := p.give(page, len(names)); err != nil || p.full >= len(names) && names != nil {
+		if err := p.give(page, len(names)); err != nil || p.isFull(names) {
 			return err
 		}
 		for _, pause := range pauses {
@@ -271,7 +289,15 @@ func (p *pastWalk) readPages(r *recording.Recording, names []string, found map[s
 
 // fill asks the instance for a time in which nothing was recorded. What it lacks too is a gap.
 func (p *pastWalk) fill(names []string, pause Gap) error {
-	unfilled, err := p.unfilled(names, pause)
+	// The recording has the values at the two ends, unless they are the span's.
+	from, to := pause.From, pause.To
+	if from.After(p.From) {
+		from = from.Add(time.Millisecond)
+	}
+	if pause.BetweenFiles && !to.Equal(p.To) {
+		to = to.Add(-time.Millisecond)
+	}
+	unfilled, err := p.unfilled(names, from, to)
 	if err != nil {
 		return err
 	}
@@ -285,27 +311,18 @@ func (p *pastWalk) fill(names []string, pause Gap) error {
 	return p.give(page, 0)
 }
 
-// unfilled reads what the instance has stored of a pause, and returns the names of which it has nothing.
-func (p *pastWalk) unfilled(names []string, pause Gap) (unfilled []string, err error) {
-	from, to := pause.From, pause.To.Add(-time.Millisecond)
-	if from.After(p.From) {
-		from = from.Add(time.Millisecond)
+// unfilled reads what the instance has stored of a time, and returns the names of which it has nothing.
+func (p *pastWalk) unfilled(names []string, from, to time.Time) ([]string, error) {
+	if p.unstored || p.isRecording() || to.Before(from) {
+		return names, nil
 	}
-	for _, name := range names {
-		found := p.counts[name] == p.Limit
-		if !found && !p.unstored && !p.isRecording() {
-			found, err = p.readStored(name, from, to, false)
-			p.unstored = unstored(err)
-			if err != nil && !p.unstored {
-				return nil, err
-			}
-			if found {
-				p.note("what the recording lacks of that span is from the instance's persistence")
-			}
-		}
-		if !found {
-			unfilled = append(unfilled, name)
-		}
+	empty, err := p.readStored(names, from, to, false)
+	p.unstored = Is(err, Unsupported) || unreached(err)
+	if err != nil && !p.unstored {
+		return nil, err
 	}
-	return unfilled, nil
+	if len(empty) < len(names) && err == nil {
+		p.note("what the recording lacks of that span is from the instance's persistence")
+	}
+	return empty, nil
 }

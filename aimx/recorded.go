@@ -19,10 +19,39 @@ import (
 // recorded is an instance as its recording has it at one time.
 type recorded struct {
 	*recording.Instance
-	path     string
-	at       time.Time
-	counters recording.Value
-	gaps     []Gap // those that at lies in
+	path      string
+	start, at time.Time
+	counters  recording.Value
+	gaps      []Gap // those that at lies in
+}
+
+// Recording is what a recording has as of one time.
+type Recording struct {
+	// Start is the recording's, and At that time, or the recording's end if that is earlier.
+	Start, At time.Time
+	// Listed is when the counters that [Client.Records] gives were taken. It is zero if there are none.
+	Listed time.Time
+	// Coverage is what was followed.
+	Coverage
+	// Gaps are those of every record that At lies in.
+	Gaps []Gap
+}
+
+// Recording describes the recording behind a client that [Client.At] has given.
+func (c Client) Recording(ctx context.Context) (Recording, error) {
+	if !c.isRecording() {
+		return Recording{}, errorf(Unsupported, "a running instance is no recording")
+	}
+	s, err := c.recordedSession(ctx)
+	if err != nil {
+		return Recording{}, err
+	}
+	now := s.recorded
+	coverage := Coverage{Keys: now.Recorded, Polled: now.Polled, Skipped: map[string]error{}}
+	for key := range now.Skipped {
+		coverage.Skipped[key] = notRecorded(now.Instance, key)
+	}
+	return Recording{Start: now.start, At: now.at, Listed: now.counters.At, Coverage: coverage, Gaps: now.gaps}, nil
 }
 
 // At returns a client that answers from the instance's recording as of a time, or as of its end if
@@ -80,7 +109,7 @@ func (c Client) recordedSession(ctx context.Context) (*session, error) {
 }
 
 func (c Client) sessionOn(ctx context.Context, r *recording.Recording) (s *session, err error) {
-	now := &recorded{path: c.endpoint.Address, at: c.asOf}
+	now := &recorded{path: c.endpoint.Address, start: r.Start(), at: c.asOf}
 	if now.at.IsZero() || now.at.After(r.End()) {
 		now.at = r.End()
 	}
@@ -104,11 +133,15 @@ func (c Client) sessionOn(ctx context.Context, r *recording.Recording) (s *sessi
 		s.info.Permissions = []string{"read"}
 		c.pool.lastRecorded.Store(s)
 	}
-	c.note("from the recording %s, as of %s", now.path, timeText(now.at))
+	c.noteRecording(r)
 	for _, gap := range s.recorded.gaps {
-		c.note("nothing was being recorded then, so this is how things were before: %s", gap.Cause)
+		c.note("nothing was recorded after %s: %s", timeText(gap.From), gap.Cause)
 	}
 	return s, nil
+}
+
+func (c Client) noteRecording(r *recording.Recording) {
+	c.note("from the recording %s, which ends at %s", r.Path(), timeText(r.End()))
 }
 
 func (now *recorded) read(ctx context.Context, r *recording.Recording) (err error) {
@@ -118,7 +151,7 @@ func (now *recorded) read(ctx context.Context, r *recording.Recording) (err erro
 			return err
 		}
 	}
-	now.gaps, err = r.GapsAt(ctx, "", now.at)
+	now.gaps, err = r.GapsAt(ctx, nil, now.at)
 	return err
 }
 

@@ -65,6 +65,9 @@ func (r *Recording) Close() {
 	r.decoder.close()
 }
 
+// Path returns what was opened.
+func (r *Recording) Path() string { return r.path }
+
 // Start returns the time of the first message.
 func (r *Recording) Start() time.Time { return timeOf(r.first) }
 

@@ -23,7 +23,7 @@ import (
 // Page is a stretch of a recording.
 type Page struct {
 	Values []Value // oldest first
-	// Gaps may reach further back than the page. Each is given once.
+	// Gaps are whole, so they may reach beyond the page and the span. Each is given once.
 	Gaps []Gap
 	// From is how far back has been read, and Last is set once that is the whole span.
 	From time.Time
@@ -33,24 +33,23 @@ type Page struct {
 // Walk reads the values of some records, or with no keys of all, page by page and newest first. A
 // zero time leaves that end open. It ends after an error.
 func (r *Recording) Walk(ctx context.Context, keys []string, from, to time.Time) iter.Seq2[Page, error] {
+	return r.walk(ctx, topicsOf(keys), from, to)
+}
+
+func topicsOf(keys []string) map[topic]bool {
 	wanted := map[topic]bool{}
 	for _, key := range keys {
 		wanted[topic{name: key}] = true
 	}
-	return r.walk(ctx, wanted, from, to)
+	return wanted
 }
 
-// WalkCounters is like [Recording.Walk], for the lists of records with counters.
-func (r *Recording) WalkCounters(ctx context.Context, from, to time.Time) iter.Seq2[Page, error] {
-	return r.walk(ctx, map[topic]bool{recordsTopic: true}, from, to)
-}
-
-// GapsAt returns the gaps that a time lies in: those of every record, and of the key if one is given.
-func (r *Recording) GapsAt(ctx context.Context, key string, at time.Time) (gaps []Gap, err error) {
+// GapsAt returns the gaps that a time lies in, whole: those of every record, and those of the keys.
+func (r *Recording) GapsAt(ctx context.Context, keys []string, at time.Time) (gaps []Gap, err error) {
 	if at.IsZero() || at.After(r.End()) {
 		at = r.End()
 	}
-	for page, err := range r.Walk(ctx, []string{key}, at, at) {
+	for page, err := range r.walk(ctx, topicsOf(append([]string{""}, keys...)), at, at) {
 		if err != nil {
 			return nil, err
 		}
@@ -221,7 +220,6 @@ func (w *walk) addGap(g Gap) {
 	if told || !times.overlaps(w.asked) || g.BetweenFiles && (times.last == w.asked.first || times.first+int64(time.Millisecond) > w.asked.last) {
 		return
 	}
-	g.From, g.To = timeOf(max(times.first, w.asked.first)), timeOf(min(times.last, w.asked.last)).Truncate(time.Millisecond)
 	w.gaps = append(w.gaps, g)
 }
 
@@ -285,7 +283,7 @@ func (w *walk) readOther(f *file, m message, gaps *[]Gap) error {
 		return unreadable{errDamaged}
 	}
 	if g.Open {
-		g.To = timeOf(f.times.last)
+		g.To = timeOf(min(f.times.last, max(m.at, w.searched.last)))
 	}
 	*gaps = append(*gaps, g)
 	return w.account.Reserve(len(m.data) + valueOverhead)

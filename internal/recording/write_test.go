@@ -136,9 +136,9 @@ func TestGapsAreFoundFromAnySpanThatTheyTouch(t *testing.T) {
 	}{
 		{0, 500, "a", "300-400 no recorder was running;1-1 a 7 overrun;"},
 		{0, 250, "b", "2-200 b cut;"},
-		{50, 51, "b", "50-51 b cut;"},
+		{50, 51, "b", "2-61 b cut;"},
 		{201, 300, "b", ""},
-		{320, 330, "b", "320-330 no recorder was running;"},
+		{320, 330, "b", "300-400 no recorder was running;"},
 		{400, 500, "a", ""},
 	} {
 		got := ""

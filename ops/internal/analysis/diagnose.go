@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"time"
@@ -23,6 +24,7 @@ type diagnoseParams struct {
 	instance.Matching
 	Seconds  pipeline.Seconds `json:"seconds,omitempty" default:"1" min:"0.1" max:"3600" doc:"How long to look. A slow source needs three of its periods."`
 	Look     string           `json:"look,omitempty" enum:"thorough,quick" doc:"thorough goes on past seconds until the expectations are judged. quick takes one listing, and compares it with that of the last quick look."`
+	At       string           `json:"at,omitempty" doc:"An age such as 8h, or an RFC 3339 time: judges the seconds up to then, from a recording."`
 	Counters bool             `json:"counters,omitempty" doc:"Adds records."`
 	instance.Target
 }
@@ -49,13 +51,15 @@ func (d *Diagnoser) op() *pipeline.Definition {
 		Rows:      "findings",
 		UsesRoots: true,
 		Waits: func(p diagnoseParams) time.Duration {
-			if p.Look == quick {
+			if p.Look == quick || p.At != "" {
 				return 0
 			}
 			return p.Seconds.Duration()
 		},
-		Check: instance.Check[diagnoseParams](d.Instances),
-		Run:   instance.Reading(d.Instances, d.diagnose),
+		Check: func(p diagnoseParams) error {
+			return cmp.Or(source.Moment{At: p.At}.Check(), instance.Check[diagnoseParams](d.Instances)(p))
+		},
+		Run: instance.Reading(d.Instances, d.diagnose),
 	})
 }
 
@@ -69,8 +73,14 @@ func (d *Diagnoser) diagnose(c *pipeline.Call, client aimx.Client, p diagnosePar
 		client = client.Sparing() // these looks run unattended
 	}
 	g := gatherer{call: c, client: client, plan: plan{Matching: p.Matching, rules: rules, duration: p.Seconds.Duration(), manner: p.Look}}
-	l, err := d.gather(g)
+	gather := d.gather
+	if p.At != "" || client.Endpoint().Scheme == aimx.File {
+		gather = func(g gatherer) (*look, error) { return replay(g, p.At) }
+	}
+	l, err := gather(g)
 	switch e, _ := errors.AsType[*aimx.Error](err); {
+	case errors.Is(err, errNotRecorded):
+		return unknown(c, err.Error()), nil
 	case errors.Is(err, errInterrupted):
 		return unknown(c, err.Error()+": try again"), nil
 	case e != nil && e.Code == aimx.Limit:

@@ -30,6 +30,8 @@ type gatherer struct {
 	call   *pipeline.Call
 	client aimx.Client
 	known  track.Instance
+	// listed is when a recording's listing was taken, and zero on a running instance.
+	listed time.Time
 
 	look     *look
 	follower *aimx.Follower
@@ -112,6 +114,9 @@ func (g *gatherer) begin() error {
 func (g *gatherer) sample(list func() ([]aimx.Record, error)) (sample, error) {
 	asked := time.Now()
 	records, err := list()
+	if !g.listed.IsZero() {
+		return sample{records, g.listed, g.listed}, err
+	}
 	return sample{records, asked, time.Now()}, err
 }
 

@@ -190,7 +190,13 @@ func (q *inquiry) explain(at place, f series.Finding) string {
 	case series.Stuck:
 		return fmt.Sprintf("%s stuck at %s from %s%s", name, orNull(series.Round(f.To, 15)), when, lasting)
 	case series.Gap:
-		return fmt.Sprintf("no values after %s%s; they usually come every %s", when, lasting, source.Words(at.record.Period()))
+		message := fmt.Sprintf("no values after %s%s; they usually come every %s", when, lasting, source.Words(at.record.Period()))
+		for _, gap := range q.Unrecorded(at.record) {
+			if gap.Start < f.End && gap.End > f.Start {
+				return message + fmt.Sprintf("; nothing could be recorded from %s, for %s: %s", q.Clock(gap.Start), source.Words(gap.Length()), gap.Cause)
+			}
+		}
+		return message
 	}
 	if f.Length() == 0 && !f.Ongoing {
 		return fmt.Sprintf("%s was null, missing or no number at %s", name, when)

@@ -134,7 +134,14 @@ func Span(since, to string, now time.Time) (series.Span, error) {
 const endless series.Time = 1 << 60
 
 // Now is the time from which ages count back.
-func Now(_ *pipeline.Call, _ aimx.Client) time.Time { return time.Now().Truncate(time.Millisecond) }
+func Now(c *pipeline.Call, client aimx.Client) time.Time {
+	// Rounded up, since another tool's recording may end within a millisecond.
+	now := client.Now(c)
+	if client.Endpoint().Scheme == aimx.File {
+		now = now.Add(time.Millisecond - 1)
+	}
+	return now.Truncate(time.Millisecond)
+}
 
 // Length reads the param of that name, a span such as 1m or a number of seconds. It is 0 if left out.
 func Length(param, text string) (series.Time, error) {

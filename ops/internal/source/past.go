@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -17,6 +18,8 @@ import (
 // Past is the stored history of some records.
 type Past struct {
 	Stored []*Stored
+	// Gaps are the first of those that a walk has met in a recording.
+	Gaps []aimx.Gap
 
 	call   *pipeline.Call
 	client aimx.Client
@@ -24,6 +27,7 @@ type Past struct {
 	newest   map[string]aimx.Value
 	complete bool
 	unstored []string // the keys that a pattern matches, and that have no history
+	away     bool     // the instance does not answer, and a recording stands in for it
 	unlisted error    // why newest is empty
 }
 
@@ -34,7 +38,8 @@ type Stored struct {
 	// Count is how many of its values have been read.
 	Count int
 
-	guessed bool // a pattern matches the key, which may not be persisted at all
+	recorded bool
+	guessed  bool // a pattern matches the key, which may not be persisted at all
 }
 
 // recent is how far back the names in a large table are looked for. Longer would keep the application from storing.
@@ -43,18 +48,27 @@ const recent = 10 * time.Second
 // FindPast finds under which names the records are stored from that time on.
 func FindPast(c *pipeline.Call, client aimx.Client, names Names, from time.Time) (*Past, error) {
 	p := &Past{call: c, client: client, newest: map[string]aimx.Value{}}
-	if err := p.listNames(from); err != nil {
+	recorded, err := p.recordedKeys()
+	if err != nil {
+		return nil, err
+	}
+	if recorded == nil {
+		err = p.listNames(from)
+	} else {
+		err = p.listBeside(recorded, names, from)
+	}
+	if err != nil {
 		return nil, err
 	}
 	var known []string
-	if slices.ContainsFunc(names.All, func(name string) bool { return p.newest[name].Data == nil }) {
+	if slices.ContainsFunc(names.All, func(name string) bool { return p.newest[name].Data == nil && !recorded[name] }) && !p.away {
 		known = p.keys()
 	}
 	wanted := map[string]bool{}
 	want := func(key string, guessed bool) {
 		if !wanted[key] {
 			wanted[key] = true
-			p.Stored = append(p.Stored, &Stored{Key: key, Name: key, guessed: guessed})
+			p.Stored = append(p.Stored, &Stored{Key: key, Name: key, recorded: recorded[key], guessed: guessed})
 		}
 	}
 	for _, name := range names.All {
@@ -62,11 +76,11 @@ func FindPast(c *pipeline.Call, client aimx.Client, names Names, from time.Time)
 			want(name, names.Loose)
 			continue
 		}
-		all := slices.Concat(known, slices.Sorted(maps.Keys(p.newest)))
+		all := slices.Concat(known, slices.Sorted(maps.Keys(p.newest)), slices.Sorted(maps.Keys(recorded)))
 		matching := slices.DeleteFunc(slices.Clone(all), func(key string) bool { return !aimx.Matches(name, key) })
 		if len(matching) == 0 {
 			return nil, fault.New(fault.CodeNotFound, "no record matches %s", fault.Quote(name)).
-				WithHint("* stands for one part between dots, and # for any number; %s", fault.Listing(known, "records"))
+				WithHint("* stands for one part between dots, and # for any number; %s", fault.Listing(slices.Compact(slices.Sorted(slices.Values(all))), "records"))
 		}
 		for _, key := range matching {
 			want(key, true)
@@ -111,10 +125,13 @@ func (p *Past) keys() (keys []string) {
 
 // settle gives keys the names that they are persisted under, and drops those of a pattern that cannot have a history.
 func (p *Past) settle(known []string) {
-	if known == nil {
+	if known == nil && !p.away {
 		return
 	}
-	graph, err := p.client.Sparing().Nodes(p.call)
+	graph, err := &aimx.Graph{}, error(nil)
+	if !p.away {
+		graph, err = p.client.Sparing().Nodes(p.call)
+	}
 	mayBeStored := func(key string) bool { // storing is a tap
 		if err != nil {
 			return true
@@ -129,7 +146,7 @@ func (p *Past) settle(known []string) {
 	taken := map[string]bool{}
 	var remarks []string
 	for _, s := range p.Stored {
-		if name := renamed[s.Key]; name != "" {
+		if name := renamed[s.Key]; name != "" && !s.recorded {
 			s.Name, taken[name] = name, true
 			remarks = append(remarks, s.Key+" is persisted as "+name)
 		}
@@ -138,7 +155,7 @@ func (p *Past) settle(known []string) {
 		p.call.Note("%s", fault.Join(remarks, namesShown))
 	}
 	p.Stored = slices.DeleteFunc(p.Stored, func(s *Stored) bool {
-		none := s.guessed && p.newest[s.Name].Data == nil && (p.complete || !mayBeStored(s.Key))
+		none := s.guessed && !s.recorded && p.newest[s.Name].Data == nil && (p.complete || !mayBeStored(s.Key))
 		if none {
 			p.unstored = append(p.unstored, s.Key)
 		}
@@ -155,16 +172,15 @@ func (p *Past) Walk(q aimx.Query, take func(key string, v aimx.Value) error) (un
 	ctx, cancel := context.WithDeadline(p.call, LastMoment(p.call))
 	defer cancel()
 	type walk struct {
-		*Stored
-		next func() (aimx.Page, error, bool)
-		from time.Time // how far back it has been read
+		byName map[string]*Stored
+		next   func() (aimx.Page, error, bool)
+		from   time.Time // how far back it has been read
 	}
 	var walks []*walk
-	for _, s := range p.Stored {
-		q.Name = s.Name
-		next, stop := iter.Pull2(p.client.WalkHistory(ctx, q))
+	for _, byName := range p.readTogether() {
+		next, stop := iter.Pull2(p.client.WalkHistories(ctx, slices.Sorted(maps.Keys(byName)), q))
 		defer stop()
-		walks = append(walks, &walk{s, next, time.Now().AddDate(1000, 0, 0)})
+		walks = append(walks, &walk{byName, next, time.Now().AddDate(1000, 0, 0)})
 	}
 	for found, pages := time.Now(), 0; len(walks) > 0; pages++ {
 		w := slices.MaxFunc(walks, func(a, b *walk) int { return a.from.Compare(b.from) })
@@ -179,12 +195,14 @@ func (p *Past) Walk(q aimx.Query, take func(key string, v aimx.Value) error) (un
 			return unread, err
 		}
 		for _, row := range slices.Backward(page.Rows) {
-			w.Count++
-			if err := take(w.Key, row.Value); err != nil {
+			s := w.byName[row.Name]
+			s.Count++
+			if err := take(s.Key, row.Value); err != nil {
 				return unread, err
 			}
 		}
-		if len(page.Rows) > 0 {
+		p.Gaps = append(p.Gaps, page.Gaps[:min(len(page.Gaps), mostGaps-len(p.Gaps))]...)
+		if len(page.Rows) > 0 || p.client.Endpoint().Scheme == aimx.File {
 			found = time.Now()
 		}
 		w.from = page.From
@@ -222,14 +240,21 @@ func (p *Past) NoteClock(now time.Time) {
 // NoteEmpty tells a wrong name from a wrong span, for the records that a walk found nothing of.
 func (p *Past) NoteEmpty() {
 	names := slices.Sorted(maps.Keys(p.newest))
-	var empty []string
+	var empty, quiet []string
 	for _, s := range p.Stored {
 		newest, seen := p.newest[s.Name]
-		if s.Count == 0 && seen {
+		if s.recorded {
+			if s.Count == 0 {
+				quiet = append(quiet, s.Key)
+			}
+		} else if s.Count == 0 && seen {
 			p.call.Note("no values in that span: the newest of %q is from %s", s.Key, series.At(newest.At))
 		} else if s.Count == 0 {
 			empty = append(empty, fault.Quote(s.Key))
 		}
+	}
+	if quiet != nil {
+		p.call.Note("no value of %s was recorded in that span", fault.Join(quiet, namesShown))
 	}
 	if p.unstored != nil && len(p.Stored) > 0 {
 		p.call.Note("no history of %s", fault.Join(p.unstored, namesShown/2))
@@ -245,6 +270,8 @@ func (p *Past) NoteEmpty() {
 		when = "in the last " + recent.String()
 	}
 	switch {
+	case p.client.Endpoint().Scheme == aimx.File:
+		p.call.Note("the recording has no values of %s", cmp.Or(fault.Join(empty, namesShown), "the records that match"))
 	case p.unlisted != nil:
 		p.call.Note("%s, and the persisted names could not be listed: %v", what, p.unlisted)
 	case len(names) == 0:

@@ -68,6 +68,7 @@ type Source struct {
 	take  func(Row) error
 	byKey map[string]*Record
 	count int
+	gaps  []aimx.Gap
 }
 
 // Read hands every value to take. Those of one record come in order of time, one way or the other.
@@ -176,9 +177,10 @@ func (s *Source) readPast(client aimx.Client) (err error) {
 	if err != nil {
 		return err
 	}
+	s.gaps = past.Gaps
 	if !unread.IsZero() {
 		s.Partial, s.Covered.Start = true, min(max(series.At(unread.Add(time.Millisecond)), s.Asked.Start), s.Asked.End)
-		s.Call.Note("partial: history is read slowly, so that the application goes on storing, and only that after %s was read; "+
+		s.Call.Note("partial: only the history after %s was read, since that takes time, and an instance's is read slowly so that it goes on storing; "+
 			"ask for a shorter span, or use aimpipe run, which has no time limit", series.At(unread))
 	}
 	if s.To == "" {
