@@ -33,9 +33,6 @@ func (s *settings) readRecording() error {
 	switch {
 	case err != nil || keep < least || keep > math.MaxInt64:
 		return usageError("--keep cannot be %q", s.keep).WithHint("write a size of %s or more, such as 500MB", humanize.IBytes(least))
-	case s.recorded != nil && s.Recordings == "" && s.unfilled("--recordings") != "":
-		s.ignored = append(s.ignored, ignored{"--record", strings.Join(s.recorded, " "), "that needs --recordings"})
-		s.recorded = nil
 	case s.recorded != nil && s.Recordings == "":
 		return usageError("--record needs a folder").WithHint("add --recordings DIR")
 	}

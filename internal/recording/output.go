@@ -35,20 +35,17 @@ var zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
 	return encoder
 })
 
-// create makes a new file, which the folder counts and will not remove until it is released.
-func (f *Folder) create(path string, about map[string]string) (*output, error) {
-	handle, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	o := &output{folder: f, path: path, handle: handle, span: never, chunk: never, channels: map[topic]uint16{}}
+// create starts a file, which the folder counts and will not remove until it is released. It is on
+// the disk from its first write on, so that a crash hardly ever leaves an empty one.
+func (f *Folder) create(path string, about map[string]string) *output {
+	o := &output{folder: f, path: path, span: never, chunk: never, channels: map[topic]uint16{}}
 	// Both write to memory, so they fail only for wrong options. An index of messages would double
 	// the size, and without one Foxglove refuses an index of chunks.
 	o.records, _ = mcap.NewWriter(&o.plain, &mcap.WriterOptions{SkipMagic: true})
 	o.file, _ = mcap.NewWriter(&o.unwritten, &mcap.WriterOptions{IncludeCRC: true, SkipMessageIndexing: true, SkipChunkIndex: true})
 	_ = o.file.WriteHeader(&mcap.Header{Library: aboutName})
 	_ = o.file.WriteMetadata(&mcap.Metadata{Name: aboutName, Metadata: about})
-	return o, nil
+	return o
 }
 
 // declare returns a topic's channel. Channels stand outside the chunks, so that they are found without unpacking.
@@ -91,6 +88,13 @@ func (o *output) write() error {
 		o.plainSize += int64(len(plain))
 		o.plain.Reset()
 	}
+	if o.handle == nil {
+		handle, err := os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		o.handle = handle
+	}
 	o.folder.grow(o.path, int64(o.unwritten.Len()))
 	n, err := o.unwritten.WriteTo(o.handle)
 	o.size += n
@@ -121,6 +125,8 @@ func (o *output) finish() error {
 
 // discard removes the file.
 func (o *output) discard() {
-	_ = o.handle.Close() // it may be closed already
-	o.folder.remove(o.path)
+	if o.handle != nil {
+		_ = o.handle.Close() // it may be closed already
+		o.folder.remove(o.path)
+	}
 }

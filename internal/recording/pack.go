@@ -33,10 +33,7 @@ func (f *Folder) pack(path string) error {
 		return nil
 	}
 	start := filepath.Join(filepath.Dir(path), open.about[aboutStart]+"_")
-	o, err := f.create(start+openEnd+packing, open.about)
-	if err != nil {
-		return err
-	}
+	o := f.create(start+openEnd+packing, open.about)
 	err = open.copyTo(o)
 	closed := start + nameOf(o.last) + extension
 	if err == nil {

@@ -37,10 +37,7 @@ func (w *Writer) startFile() error {
 	if err := w.folder.prepare(w.dir); err != nil {
 		return err
 	}
-	out, err := w.folder.create(filepath.Join(w.dir, about[aboutStart]+"_"+openEnd+extension), about)
-	if err != nil {
-		return err
-	}
+	out := w.folder.create(filepath.Join(w.dir, about[aboutStart]+"_"+openEnd+extension), about)
 	w.out = out
 	for t, data := range w.head {
 		if err := out.add(t, w.message(w.started, data)); err != nil {

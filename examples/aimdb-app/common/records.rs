@@ -39,6 +39,14 @@ pub fn declare(builder: &mut Builder, flags: &Flags) {
     if flags.has_extras() {
         declare_extras(builder, flags);
     }
+    for n in 0..flags.many {
+        builder.configure::<Temperature>(StringKey::intern(format!("many.{n}")), |record| {
+            record
+                .buffer(ring(64))
+                .with_remote_access()
+                .source(|_, out| count(out, millis(100), FOREVER, Temperature::reading));
+        });
+    }
 }
 
 fn declare_sensors(builder: &mut Builder, scenario: Scenario) {

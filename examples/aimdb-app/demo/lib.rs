@@ -35,6 +35,9 @@ pub struct Flags {
     /// Add the ring bench.fast with N values a second, and data.any and data.f32
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub fast_rate: u32,
+    /// Add N rings many.0, many.1, ..., each with ten temperatures a second
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub many: u32,
 }
 
 impl Flags {

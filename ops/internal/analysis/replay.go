@@ -194,11 +194,14 @@ func (r *replayer) events(from, to time.Time) (events []aimx.Event, err error) {
 			}
 		}
 		for _, gap := range page.Gaps {
-			kind := aimx.Missed
-			if gap.Lost == 0 && gap.To.After(gap.From) {
-				kind, gap.Key = aimx.Broken, ""
+			switch {
+			case gap.Lost > 0 || !gap.Open && gap.To.Equal(gap.From):
+				gaps = append(gaps, aimx.Event{Kind: aimx.Missed, Key: gap.Key, Lost: gap.Lost})
+			case gap.Key == "":
+				gaps = append(gaps, aimx.Event{Kind: aimx.Broken})
+			default:
+				r.look.cover(aimx.Coverage{Skipped: map[string]error{gap.Key: errors.New(gap.Cause)}}, to)
 			}
-			gaps = append(gaps, aimx.Event{Kind: kind, Key: gap.Key, Lost: gap.Lost})
 		}
 	}
 	events = append(events, gaps...)

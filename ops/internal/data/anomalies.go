@@ -146,7 +146,7 @@ func (q *inquiry) findGaps(r *source.Record) {
 	for _, gap := range gaps {
 		all = append(all, series.Episode{Span: gap})
 	}
-	if after.Length() > 0 {
+	if after.Length() > 0 && r.Count > 1 { // one value has no pace; a recording has one of each setting
 		all = append(all, series.Episode{Span: after, Ongoing: true})
 	}
 	for _, gap := range series.Unusual(all, q.Asked.Start) {

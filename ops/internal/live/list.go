@@ -58,6 +58,9 @@ func (o *Ops) listRecords() *pipeline.Definition {
 		},
 		Waits: func(p listParams) time.Duration { return p.Seconds.Duration() },
 	}, sendList, func(c *pipeline.Call, client aimx.Client, p listParams) (metadataList, error) {
+		if client.Endpoint().Scheme == aimx.File {
+			return listRecorded(c, client, p.Seconds.Duration())
+		}
 		if p.Seconds > 0 {
 			return listRates(c, client.Sparing(), p.Seconds.Duration())
 		}

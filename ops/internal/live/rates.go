@@ -77,6 +77,37 @@ func listRates(c *pipeline.Call, client aimx.Client, wait time.Duration) (metada
 	})), nil
 }
 
+// listRecorded adds the time of each record's last value, which a recording knows.
+func listRecorded(c *pipeline.Call, client aimx.Client, wait time.Duration) (metadataList, error) {
+	if wait > 0 {
+		return "", pipeline.Errorf(pipeline.Unsupported, "a recording has no next seconds to measure").
+			WithHint(`leave seconds out, or count values with stats(record_name:"#",since:"1m")`)
+	}
+	list, err := listRecords(c, client, instance.Target{})
+	if err != nil {
+		return "", err
+	}
+	recording, err := client.Recording(c)
+	if err != nil || len(recording.Keys) == 0 {
+		return list, err
+	}
+	last := map[string]time.Time{}
+	for page, err := range client.WalkHistories(c, recording.Keys, aimx.Query{Limit: 1}) {
+		if err != nil {
+			return "", err
+		}
+		for _, row := range page.Rows {
+			last[row.Name] = row.At
+		}
+	}
+	return metadataList(rawjson.Map(gjson.Parse(string(list)), func(row gjson.Result) string {
+		if at, known := last[row.Get("record_key").Str]; known {
+			return rawjson.With(row, "last_at", rawjson.Quote(series.At(at).String()))
+		}
+		return row.Raw
+	})), nil
+}
+
 func produced(list metadataList) map[string]uint64 {
 	counts := map[string]uint64{}
 	for row := range gjson.Parse(string(list)).Values() {

@@ -44,6 +44,9 @@ type settings struct {
 	Workspace   setting `json:"workspace"`
 	AllowWrites setting `json:"allow_writes"`
 	Token       setting `json:"token"`
+	Recordings  setting `json:"recordings"`
+	Record      setting `json:"record"`
+	Keep        setting `json:"keep"`
 }
 
 type setting struct {
@@ -61,6 +64,9 @@ func newManifest(version string, tools []tool) manifest {
 		"--connect", "${user_config.endpoint}",
 		"--workspace", "${user_config.workspace}",
 		"--allow-writes=${user_config.allow_writes}",
+		"--recordings", "${user_config.recordings}",
+		"--record", "${user_config.record}",
+		"--keep", "${user_config.keep}",
 	}
 	// Other users of the machine can read a process's arguments, but not its environment.
 	env := map[string]string{"AIMDB_TOKEN": "${user_config.token}"}
@@ -86,6 +92,12 @@ func newManifest(version string, tools []tool) manifest {
 				Description: "Offer the mutate tool, which changes a running instance."},
 			Token: setting{Type: "string", Title: "Token", Sensitive: true,
 				Description: "The WebSocket or AimX 1.0 token of the instance at the endpoint, if it has one."},
+			Recordings: setting{Type: "directory", Title: "Recordings",
+				Description: "A folder of recordings, from which questions about the past are answered."},
+			Record: setting{Type: "string", Title: "Record",
+				Description: "The records to write into that folder while Claude Desktop runs: a key, a pattern such as sensor.*, or # for all."},
+			Keep: setting{Type: "string", Title: "Size of the recordings",
+				Description: "The oldest files are removed to stay within this size, such as 500MB. Leave it empty for 1GiB."},
 		},
 	}
 }
