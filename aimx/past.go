@@ -168,8 +168,12 @@ func (p *pastWalk) readRecording(path string, names []string) (others []string, 
 		return nil, err
 	}
 	if !p.isRecording() {
-		others = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(instance.Recorded, name) })
-		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) })
+		recorded, err := r.Keys(p.ctx, names, p.From, p.To)
+		if err != nil {
+			return nil, err
+		}
+		others = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return recorded[name] })
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !recorded[name] })
 		if len(names) == 0 {
 			return others, nil
 		}
@@ -178,6 +182,12 @@ func (p *pastWalk) readRecording(path string, names []string) (others []string, 
 		}
 	}
 	p.noteRecording(r)
+	if instance.Board {
+		p.note("a board can skip a value without leaving a gap")
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(instance.Polled, name) }) {
+		p.note("some of the records were polled, so values that followed each other closely can be missing")
+	}
 	found, err := p.readSpan(r, names)
 	if err != nil {
 		return nil, err

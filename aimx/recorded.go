@@ -54,6 +54,24 @@ func (c Client) Recording(ctx context.Context) (Recording, error) {
 	return Recording{Start: now.start, At: now.at, Listed: now.counters.At, Coverage: coverage, Gaps: now.gaps}, nil
 }
 
+// RecordedKeys returns the keys that the instance's recording has in a query's span, or nil if it has no
+// recording. Unless a name is a pattern, it may leave out those that are not named.
+func (c Client) RecordedKeys(ctx context.Context, names []string, q Query) (map[string]bool, error) {
+	path := c.recordingPath(ctx)
+	if path == "" {
+		return nil, nil
+	}
+	r, err := recording.Open(ctx, path, Client{}.note) // the read that follows has the notes
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	if slices.ContainsFunc(names, IsPattern) {
+		names = nil
+	}
+	return r.Keys(ctx, names, q.From, q.To)
+}
+
 // At returns a client that answers from the instance's recording as of a time, or as of its end if
 // that is zero. It reports false if there is no recording.
 func (c Client) At(ctx context.Context, at time.Time) (Client, bool) {

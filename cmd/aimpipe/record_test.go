@@ -129,14 +129,14 @@ func TestTheFilesAloneTellWhatHappenedAtNight(t *testing.T) {
 		answer := gjson.Parse(content.Get("0.text").Str)
 		t.Log(answer.Raw)
 
-		const slack = 2 * time.Second
+		const slack = 3 * time.Second
 		for path, want := range map[string]time.Time{
 			`steps.0.result.findings.#(record_key=="boiler.temp")#|#(kind=="gap")#|@reverse|#(message%"*could be recorded*").start`: stopped,
 			`steps.0.result.findings.#(record_key=="sensor.ring")#|#(message%"*could be recorded*connection was lost*").start`:      killed,
 			`steps.0.result.findings.#(record_key=="sensor.ring")#|#(message%"*could be recorded*connection was lost*").end`:        back,
 			`steps.1.result.episodes.0.start`: overheated,
 		} {
-			if got := answer.Get(path).Time(); got.Sub(want).Abs() > slack+back.Sub(killed)/2 {
+			if got := answer.Get(path).Time(); got.Sub(want).Abs() > slack {
 				t.Errorf("%s is %s, want about %s", path, got, want)
 			}
 		}

@@ -151,6 +151,29 @@ func (r *Recording) Instance(ctx context.Context, at time.Time) (*Instance, erro
 	return &Instance{Recorded: slices.Sorted(maps.Keys(keys)), Skipped: others}, nil
 }
 
+// Keys returns the records that were followed between two times, or with no from at the second. It
+// looks no further back once it has found all that are wanted; nil wants every one.
+func (r *Recording) Keys(ctx context.Context, wanted []string, from, to time.Time) (map[string]bool, error) {
+	instance, err := r.Instance(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	keys := map[string]bool{}
+	for _, key := range instance.Recorded {
+		keys[key] = true
+	}
+	for _, f := range slices.Backward(r.files) {
+		if from.IsZero() || wanted != nil && !slices.ContainsFunc(wanted, func(key string) bool { return !keys[key] }) {
+			break
+		}
+		if f.times.overlaps(span{nanos(from), until(to)}) && f.load(ctx) == nil {
+			f.listTopics(keys, map[string]string{})
+			f.done()
+		}
+	}
+	return keys, ctx.Err()
+}
+
 func (x *index) listTopics(keys map[string]bool, others map[string]string) {
 	for _, c := range x.channels {
 		switch {

@@ -64,7 +64,7 @@ func history(c *pipeline.Call, client aimx.Client, p historyParams) (historyResu
 	if err != nil {
 		return result, err
 	}
-	past, err := source.FindPast(c, client, p.RecordName, query.From)
+	past, err := source.FindPast(c, client, p.RecordName, query)
 	if err != nil {
 		return result, err
 	}

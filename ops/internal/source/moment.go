@@ -40,7 +40,7 @@ func (m Moment) ValuesAt(c *pipeline.Call, client aimx.Client, names Names) (val
 	if at.After(now) {
 		c.Note("%s is in the future, so this is only the latest that is stored", series.At(at))
 	}
-	past, err := FindPast(c, client, names, time.Time{})
+	past, err := FindPast(c, client, names, aimx.Query{To: at})
 	if err != nil {
 		return nil, err
 	}

@@ -45,17 +45,17 @@ type Stored struct {
 // recent is how far back the names in a large table are looked for. Longer would keep the application from storing.
 const recent = 10 * time.Second
 
-// FindPast finds under which names the records are stored from that time on.
-func FindPast(c *pipeline.Call, client aimx.Client, names Names, from time.Time) (*Past, error) {
+// FindPast finds under which names the records are stored in the query's span.
+func FindPast(c *pipeline.Call, client aimx.Client, names Names, q aimx.Query) (*Past, error) {
 	p := &Past{call: c, client: client, newest: map[string]aimx.Value{}}
-	recorded, err := p.recordedKeys()
+	recorded, err := client.RecordedKeys(c, names.All, q)
 	if err != nil {
 		return nil, err
 	}
 	if recorded == nil {
-		err = p.listNames(from)
+		err = p.listNames(q.From)
 	} else {
-		err = p.listBeside(recorded, names, from)
+		err = p.listBeside(recorded, names, q.From)
 	}
 	if err != nil {
 		return nil, err

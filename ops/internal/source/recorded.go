@@ -11,20 +11,6 @@ import (
 // mostGaps is how many of a recording's gaps are kept to explain silences with.
 const mostGaps = 1000
 
-// recordedKeys returns the keys in the instance's recording, or nil if it has none.
-func (p *Past) recordedKeys() (map[string]bool, error) {
-	client, ok := p.client.At(p.call, time.Time{})
-	if !ok {
-		return nil, nil
-	}
-	recording, err := client.Noting(nil).Recording(p.call) // the walk names it, if it is used
-	keys := map[string]bool{}
-	for _, key := range recording.Keys {
-		keys[key] = true
-	}
-	return keys, err
-}
-
 // listBeside asks the instance for its names only if the recording lacks some, and goes on without
 // it if the recording has others.
 func (p *Past) listBeside(recorded map[string]bool, names Names, from time.Time) error {

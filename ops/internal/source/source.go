@@ -164,7 +164,7 @@ func (s *Source) readPast(client aimx.Client) (err error) {
 	if err := s.Begin(); err != nil {
 		return err
 	}
-	past, err := FindPast(s.Call, client, s.RecordName, from.UTC())
+	past, err := FindPast(s.Call, client, s.RecordName, aimx.Query{From: from.UTC(), To: s.Asked.End.UTC()})
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (r *Recorder) Run(ctx context.Context, instances []Instance) error {
 	var all sync.WaitGroup
 	for i, instance := range instances {
 		t := &track{Recorder: r, Instance: instance, writer: r.Folder.Writer(instance.Name, instance.Client.Endpoint().Place().String()),
-			news: make(chan func()), resumed: make(chan struct{}, 1)}
+			news: make(chan func()), resumed: make(chan struct{}, 1), dropped: map[string]bool{}}
 		all.Go(func() { failures[i] = t.run(ctx) })
 	}
 	all.Wait()
@@ -64,6 +64,7 @@ type track struct {
 	resumed chan struct{}
 
 	records int64
+	dropped map[string]bool // the keys that have had a gap of their own
 	// unfollowed is why the follower has not started, and paused why nothing is written.
 	unfollowed, paused error
 }
@@ -107,6 +108,12 @@ func (t *track) take() {
 			t.breakOff(e.Key, e.At, e.Cause)
 		case aimx.Resumed:
 			t.writer.Resume(e.Key, e.At)
+			skipped := t.follower.Coverage().Skipped
+			for key := range t.dropped {
+				if cause := skipped[key]; cause != nil {
+					t.writer.Break(key, e.At, cause.Error())
+				}
+			}
 			t.say("the instance is back")
 			select {
 			case t.resumed <- struct{}{}:
@@ -131,6 +138,7 @@ func (t *track) breakOff(key string, at time.Time, cause error) {
 		t.setRecords(0)
 		t.say("%v; waiting for the instance", cause)
 	} else {
+		t.dropped[key] = true
 		t.say("%s is no longer recorded: %v", key, cause)
 	}
 }
