@@ -135,7 +135,7 @@ func Ordered(operator string, order int) bool {
 }
 
 // Equal compares two values for == and !=. It fails if they differ only in quotes, as 1 and "1"
-// do: the two are never equal, which would let a guard always pass.
+// do, or as true and 1: the two are never equal, which would let a guard always pass.
 func Equal(a, b gjson.Result) (bool, *fault.Error) {
 	if a.Type == gjson.JSON && b.Type == gjson.JSON && a.Raw != b.Raw && rawjson.TooDeep(a.Raw) {
 		return false, fault.New(fault.CodeLimit, "the value is nested deeper than the limit of %d", rawjson.MaxNesting).WithHint("compare a part of it")
@@ -146,6 +146,10 @@ func Equal(a, b gjson.Result) (bool, *fault.Error) {
 		x, y := KeyOf(a), KeyOf(b)
 		if quotesDiffer {
 			x, y = KeyOf(unquoted(a)), KeyOf(unquoted(b))
+		}
+		if !quotesDiffer && a.IsBool() != b.IsBool() && (x.Class == Number || y.Class == Number) && HashOf(a) == HashOf(b) {
+			err = fault.Invalid("the test of %s against %s compares a boolean with a number", Show(a), Show(b)).WithHint("write true or false for a boolean, and 1 or 0 for a number")
+			return true
 		}
 		order, ordered := x.Compare(&y)
 		if order != 0 || !ordered {
@@ -184,7 +188,9 @@ func HashOf(v gjson.Result) Hash {
 		return Hash{number: k.number}
 	case Instant:
 		return Hash{number: float64(k.at.UnixMicro())}
-	case Text, Boolean:
+	case Boolean:
+		return Hash{number: map[string]float64{"true": 1}[k.text]}
+	case Text:
 		return Hash{text: k.text}
 	}
 	return Hash{text: v.Raw[:1]}
