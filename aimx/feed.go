@@ -82,7 +82,7 @@ func (s *session) join(ctx context.Context, sub *Subscription, heap int) (err er
 func (f *feed) add(sub *Subscription) {
 	sub.feed, f.listeners[sub] = f, struct{}{}
 	if f.record.hasCurrent() && f.last != nil {
-		sub.push(f.record.Key, f.last)
+		sub.push(f.record.Key, f.last, time.Time{})
 	}
 }
 
@@ -146,7 +146,7 @@ func (f *feed) askCurrent(subscribed bool) {
 	}
 	f.session.queue("record.get", f.session.getParams(f.record.Key), func(r *request) {
 		if r.err == nil && f.seq == 0 && !bytes.Equal(r.result, f.last) {
-			f.deliver(r.result)
+			f.deliver(r.result, time.Time{})
 			f.renewed = subscribed
 		}
 	})
@@ -214,7 +214,7 @@ func (f *feed) receive(m message) {
 	repeated := f.renewed && bytes.Equal(m.data, f.last)
 	f.renewed = false
 	if !repeated && !past(m, f.record) {
-		f.deliver(m.data)
+		f.deliver(m.data, m.sent)
 	}
 }
 
@@ -235,19 +235,19 @@ func (f *feed) receiveMatch(m message, gap uint64) {
 	}
 	for sub := range f.listeners {
 		if r, wanted := sub.only[m.topic]; wanted && !repeated && !past(m, r) {
-			sub.push(r.Key, m.data)
+			sub.push(r.Key, m.data, m.sent)
 		}
 	}
 }
 
-func (f *feed) deliver(data json.RawMessage) {
+func (f *feed) deliver(data json.RawMessage, sent time.Time) {
 	if f.values > 0 {
 		f.longestPause = max(f.longestPause, time.Since(f.delivered))
 	}
 	f.last, f.delivered = data, time.Now()
 	f.values++
 	for sub := range f.listeners {
-		sub.push(f.record.Key, data)
+		sub.push(f.record.Key, data, sent)
 	}
 }
 

@@ -43,6 +43,8 @@ type Event struct {
 	// Key is empty if the event may concern any of the records.
 	Key string
 	Value
+	// Sent is when the instance sent the value, by its own clock. Only AimX 1.0 tells.
+	Sent  time.Time
 	Lost  uint64
 	Cause error // of Missed and Broken
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"aimpipe/internal/recording"
@@ -41,9 +43,7 @@ func (c Client) WalkHistories(ctx context.Context, names []string, q Query) iter
 	return func(yield func(Page, error) bool) {
 		p := &pastWalk{Client: c, ctx: ctx, Query: q, yield: yield, counts: map[string]int{}}
 		err := p.read(names)
-		if p.gaps > notedGaps {
-			c.note("the recording has %d more gaps in that span", p.gaps-notedGaps)
-		}
+		p.noteGaps()
 		switch {
 		case err == nil:
 			yield(Page{From: p.reached, Last: true}, nil)
@@ -57,12 +57,13 @@ func (c Client) WalkHistories(ctx context.Context, names []string, q Query) iter
 type pastWalk struct {
 	Client
 	Query
-	ctx     context.Context
-	yield   func(Page, error) bool
-	counts  map[string]int // the rows given, by name
-	full    int            // how many names have reached the limit
-	reached time.Time
-	gaps    int
+	ctx      context.Context
+	yield    func(Page, error) bool
+	counts   map[string]int // the rows given, by name
+	full     int            // how many names have reached the limit
+	reached  time.Time
+	gaps     int
+	gapWords []string
 	// unstored is set once the instance has turned out to be away, or to keep no history.
 	unstored bool
 }
@@ -101,7 +102,7 @@ func (p *pastWalk) give(page Page, names int) error {
 		page.Gaps = slices.DeleteFunc(page.Gaps, func(g Gap) bool { return g.To.Before(page.From) })
 	}
 	for _, gap := range page.Gaps {
-		p.noteGap(gap)
+		p.keepGap(gap)
 	}
 	p.reached = page.From
 	if !p.yield(page, nil) || page.Last {
@@ -110,20 +111,32 @@ func (p *pastWalk) give(page Page, names int) error {
 	return nil
 }
 
-const notedGaps = 3
-
-func (p *pastWalk) noteGap(g Gap) {
-	if p.gaps++; p.gaps > notedGaps {
+// keepGap words the first few gaps, and counts them all.
+func (p *pastWalk) keepGap(g Gap) {
+	const most = 3
+	if p.gaps++; p.gaps > most {
 		return
 	}
-	of := ""
-	if g.Key != "" {
-		of = " of " + g.Key
-	}
+	words := fmt.Sprintf("from %s to %s", timeText(g.From), timeText(g.To))
 	if g.Lost > 0 {
-		p.note("%d values%s were lost by %s: %s", g.Lost, of, timeText(g.To), g.Cause)
-	} else {
-		p.note("a gap in the recording%s from %s to %s: %s", of, timeText(g.From), timeText(g.To), g.Cause)
+		words = fmt.Sprintf("of %d values lost by %s", g.Lost, timeText(g.To))
+	}
+	if g.Key != "" {
+		words += " in " + g.Key
+	}
+	p.gapWords = append(p.gapWords, words+" ("+g.Cause+")")
+}
+
+// noteGaps makes one note, since a step shows only a few.
+func (p *pastWalk) noteGaps() {
+	slices.Reverse(p.gapWords)
+	switch words := strings.Join(p.gapWords, ", "); {
+	case p.gaps > len(p.gapWords):
+		p.note("%d gaps in the recording, the last of them %s", p.gaps, words)
+	case p.gaps > 1:
+		p.note("%d gaps in the recording: %s", p.gaps, words)
+	case p.gaps == 1:
+		p.note("a gap in the recording %s", words)
 	}
 }
 
@@ -221,7 +234,7 @@ func (p *pastWalk) readSpan(r *recording.Recording, names []string) (found map[s
 	}
 	unfilled, err := p.unfilled(names, p.From, slices.MinFunc([]time.Time{end, r.Start().Add(-time.Millisecond)}, time.Time.Compare))
 	if len(unfilled) > 0 && (!p.From.IsZero() || end.Before(r.Start())) {
-		p.note("the recording starts at %s", timeText(r.Start()))
+		p.note("the span starts before the recording")
 	}
 	return found, err
 }

@@ -48,7 +48,7 @@ func (f *feed) polled(r *request) {
 	case !bytes.Equal(r.result, f.last):
 		f.proven = true
 		f.pollPause /= 4
-		f.deliver(r.result)
+		f.deliver(r.result, time.Time{})
 	}
 	spacing := pollSpacing
 	if s.board {

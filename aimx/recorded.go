@@ -159,7 +159,7 @@ func (c Client) sessionOn(ctx context.Context, r *recording.Recording) (s *sessi
 }
 
 func (c Client) noteRecording(r *recording.Recording) {
-	c.note("from the recording %s, which ends at %s", r.Path(), timeText(r.End()))
+	c.note("from the recording %s, of %s to %s", r.Path(), timeText(r.Start()), timeText(r.End()))
 }
 
 func (now *recorded) read(ctx context.Context, r *recording.Recording) (err error) {

@@ -48,8 +48,8 @@ func newSubscription(r Record) *Subscription {
 // Ready delivers a signal after values have arrived or the subscription has ended.
 func (s *Subscription) Ready() <-chan struct{} { return s.ready }
 
-func (s *Subscription) push(key string, data json.RawMessage) {
-	s.queue.add(Event{Kind: Arrived, Key: key, Value: Value{Data: data}})
+func (s *Subscription) push(key string, data json.RawMessage, sent time.Time) {
+	s.queue.add(Event{Kind: Arrived, Key: key, Value: Value{Data: data}, Sent: sent})
 	s.got.Store(true)
 	signal(s.ready)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -32,6 +33,7 @@ type message struct {
 	topic   string
 	seq     uint64
 	data    json.RawMessage
+	sent    time.Time // only an event of AimX 1.0 has it
 	refusal *refusal
 }
 
@@ -113,8 +115,11 @@ func (e *envelope) untagged(payload []byte) (message, bool) {
 	switch {
 	case e.event.Exists():
 		data := e.event.Get("data")
-		return message{kind: event, sub: e.event.Get("subscription_id").Str,
-			seq: e.event.Get("sequence").Uint(), data: json.RawMessage(data.Raw)}, data.Exists()
+		m := message{kind: event, sub: e.event.Get("subscription_id").Str, seq: e.event.Get("sequence").Uint(), data: json.RawMessage(data.Raw)}
+		if seconds := e.event.Get("timestamp").Float(); seconds > 0 {
+			m.sent = time.UnixMicro(int64(seconds * 1e6))
+		}
+		return m, data.Exists()
 	case e.id.Exists() && e.result.Exists():
 		return message{kind: reply, id: e.id.Uint(), data: json.RawMessage(e.result.Raw)}, true
 	case e.id.Exists() && e.fault.IsObject():

@@ -152,6 +152,9 @@ func TestTheFilesAloneTellWhatHappenedAtNight(t *testing.T) {
 				t.Errorf("%s is %q, want %q", path, got, want)
 			}
 		}
+		if message := answer.Get("steps.4.result.findings.0.message").Str; !regexp.MustCompile(`gave nothing in ([5-9]|\d\d)[.\d]*s`).MatchString(message) {
+			t.Errorf("diagnose does not know how long the silence was: %s", message)
+		}
 		if content.Get("1.mimeType").Str != "image/png" {
 			t.Errorf("there is no picture: %.300s", content.Raw)
 		}
@@ -207,7 +210,7 @@ func checkKilled(t testing.TB, path, exact string) time.Time {
 	}
 	var last gjson.Result
 	for row := range steps[2].Get("result.values").Values() {
-		if last.Exists() && row.Get("value.n").Int() != last.Get("value.n").Int()+1 && !strings.Contains(steps[2].Get("note").Str, "were lost") {
+		if last.Exists() && row.Get("value.n").Int() != last.Get("value.n").Int()+1 && !strings.Contains(steps[2].Get("note").Str, "values lost") {
 			t.Errorf("in %s, %s follows %s", path, row.Raw, last.Raw)
 		}
 		last = row
@@ -249,7 +252,7 @@ func TestAFullDiskPausesTheRecordingAndLeavesAGap(t *testing.T) {
 	recorder.await(recorder.stderr, "the recording goes on")
 	awaitRecorded(t, dir, "bench.fast", 1)
 	recorder.stop(syscall.SIGTERM)
-	if got := ask(t, dir, "stats", "record_name=bench.fast", "since=1h"); !regexp.MustCompile(`a gap in the recording from \S+ to \S+ the recording was paused: file too large`).MatchString(got.Get("note").Str) {
+	if got := ask(t, dir, "stats", "record_name=bench.fast", "since=1h"); !regexp.MustCompile(`in the recording.* from \S+ to \S+ \(the recording was paused: file too large`).MatchString(got.Get("note").Str) {
 		t.Errorf("stats gives %s", got.Raw)
 	}
 }
@@ -269,7 +272,7 @@ func TestRecordingHarmsNoBoard(t *testing.T) {
 		if list := ask(t, dir, "list_records"); len(list.Get("result").Array()) != 8 || !list.Get(`result.#(record_key=="counter").last_at`).Exists() {
 			t.Errorf("the list is %s", list.Raw)
 		}
-		if history := ask(t, dir, "history", "counter", "since=1h"); !strings.Contains(history.Get("note").Str, "a gap in the recording") {
+		if history := ask(t, dir, "history", "counter", "since=1h"); !strings.Contains(history.Get("note").Str, " in the recording") {
 			t.Errorf("the reset left no gap: %s", history.Raw)
 		}
 	})

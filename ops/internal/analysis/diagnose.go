@@ -72,12 +72,8 @@ func (d *Diagnoser) diagnose(c *pipeline.Call, client aimx.Client, p diagnosePar
 	if p.Look != "" {
 		client = client.Sparing() // these looks run unattended
 	}
-	g := gatherer{call: c, client: client, plan: plan{Matching: p.Matching, rules: rules, duration: p.Seconds.Duration(), manner: p.Look}}
-	gather := d.gather
-	if p.At != "" || client.Endpoint().Scheme == aimx.File {
-		gather = func(g gatherer) (*look, error) { return replay(g, p.At) }
-	}
-	l, err := gather(g)
+	g := gatherer{call: c, client: client, plan: plan{Matching: p.Matching, rules: rules, duration: p.Seconds.Duration(), manner: p.Look, at: p.At}}
+	l, err := d.gather(g)
 	switch e, _ := errors.AsType[*aimx.Error](err); {
 	case errors.Is(err, errNotRecorded):
 		return unknown(c, err.Error()), nil
@@ -101,6 +97,9 @@ func (d *Diagnoser) diagnose(c *pipeline.Call, client aimx.Client, p diagnosePar
 
 // gather looks at an instance in the light of earlier looks, and once more if that is interrupted.
 func (d *Diagnoser) gather(g gatherer) (*look, error) {
+	if g.at != "" || g.client.Endpoint().Scheme == aimx.File {
+		return replay(g)
+	}
 	place := g.client.Endpoint().Place().String()
 	for again := true; ; again = false {
 		g.known, g.follower = d.Known.Get(place), nil

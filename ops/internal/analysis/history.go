@@ -32,7 +32,7 @@ type historyResult struct {
 func historyOp(instances *instance.Set) *pipeline.Definition {
 	return pipeline.Define(pipeline.Op[historyParams, historyResult]{
 		Name: "history",
-		Summary: "Gives the past values of a record from the instance's persistence; of several, as {at, record_key, value}. " +
+		Summary: "Gives the past values of a record from the instance's persistence or a recording; of several, as {at, record_key, value}. " +
 			"For figures over a span, use stats, episodes, correlate, anomalies or plot, which read all of it.",
 		Brief:    "history(record_name,since)",
 		Keywords: "past earlier yesterday last hour night ago happened stored persisted log archive",

@@ -19,6 +19,7 @@ type plan struct {
 	instance.Matching
 	rules    []*expect.Rule
 	duration time.Duration
+	at       string // a time in a recording
 	manner   string
 	learning bool
 }

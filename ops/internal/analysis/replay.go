@@ -32,9 +32,9 @@ type replayer struct {
 }
 
 // replay looks at the seconds up to a time, in the light of the minutes before them.
-func replay(g gatherer, atText string) (*look, error) {
+func replay(g gatherer) (*look, error) {
 	c := g.call
-	at, err := timespec.Parse("at", cmp.Or(atText, "now"), source.Now(c, g.client))
+	at, err := timespec.Parse("at", cmp.Or(g.at, "now"), source.Now(c, g.client))
 	if err != nil {
 		return nil, err
 	}

@@ -115,6 +115,9 @@ func (f *Feed) Observe(now time.Time, values uint64, earliest, latest time.Time)
 
 // Skip takes a look that cannot tell what came since the last one.
 func (f *Feed) Skip(now time.Time) {
+	if now.Equal(f.Seen) { // in a recording, one look goes on where another has ended
+		return
+	}
 	if patience, known := f.Pace.Patience(); !known || f.Silence() < patience {
 		f.Pace.notePause(f.Silence())
 	}

@@ -99,7 +99,7 @@ func (t *track) take() {
 	for _, e := range events {
 		switch e.Kind {
 		case aimx.Arrived:
-			t.writer.Add(e.Key, e.At, e.Data)
+			t.writer.Add(e.Key, momentOf(e), e.Data)
 			t.Values.Add(1)
 		case aimx.Missed:
 			t.writer.Miss(e.Key, e.At, e.Lost, MissedCause(e))
@@ -121,6 +121,14 @@ func (t *track) take() {
 			}
 		}
 	}
+}
+
+// momentOf takes off the time that a value spent on its way, where the wire tells it and the two clocks agree.
+func momentOf(e aimx.Event) time.Time {
+	if delay := e.At.Sub(e.Sent); delay > 0 && delay < 5*time.Second {
+		return e.At.Add(-delay)
+	}
+	return e.At
 }
 
 // MissedCause words why an event's values are missing.
