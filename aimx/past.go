@@ -270,19 +270,17 @@ func (p *pastWalk) readLast(r *recording.Recording, names []string, found map[st
 }
 
 func (p *pastWalk) readPages(r *recording.Recording, names []string, found map[string]bool) error {
-	for read, err := range r.Walk(p.ctx, names, p.From, p.To) {
+	for page, err := range readAhead(p.ctx, r, names, p.From, p.To) {
 		if err != nil {
 			return err
 		}
-		page := Page{Rows: make([]Stored, len(read.Values)), From: read.From}
-		for i, v := range read.Values {
-			page.Rows[i] = Stored{v.Key, Value{v.At, v.Data}}
-			if len(found) < len(names) {
-				found[v.Key] = true
-			}
+		for i := 0; i < len(page.Rows) && len(found) < len(names); i++ {
+			found[page.Rows[i].Name] = true
 		}
 		var pauses []Gap
-		for _, gap := range read.Gaps {
+		gaps := page.Gaps
+		page.Gaps = nil
+		for _, gap := range gaps {
 			if gap.From.Before(p.From) {
 				gap.From = p.From
 			}

@@ -3,12 +3,15 @@ package aimx
 import (
 	"context"
 	"encoding/json"
+	"iter"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/memory"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/recording"
 	"aimpipe/internal/timespec"
@@ -258,3 +261,45 @@ func noWrites() *Error {
 }
 
 func timeText(t time.Time) string { return t.UTC().Format(timespec.Layout) }
+
+// readAhead unpacks the next page of a recording while the caller works on this one.
+func readAhead(ctx context.Context, r *recording.Recording, keys []string, from, to time.Time) iter.Seq2[Page, error] {
+	return func(yield func(Page, error) bool) {
+		pages, enough := make(chan Page, 1), make(chan struct{})
+		var failure error
+		go func() {
+			defer close(pages)
+			for read, err := range r.Walk(ctx, keys, from, to) {
+				if failure = err; err != nil || isClosed(enough) {
+					return
+				}
+				page := Page{Rows: make([]Stored, len(read.Values)), From: read.From, Gaps: read.Gaps}
+				for i, v := range read.Values {
+					page.Rows[i] = Stored{v.Key, Value{v.At, v.Data}}
+				}
+				pages <- page
+			}
+		}()
+		defer func() {
+			close(enough)
+			for range pages { // the recording is the caller's again only once the goroutine has ended
+			}
+		}()
+		// Pages are garbage at once, so in a long read a small heap would be collected every few of them.
+		const long = 32
+		var ballast []byte
+		count := 0
+		for page := range pages {
+			if count++; count == long {
+				ballast = make([]byte, min(16<<20, memory.Room()/8))
+			}
+			if !yield(page, nil) {
+				return
+			}
+		}
+		runtime.KeepAlive(ballast)
+		if failure != nil {
+			yield(Page{}, failure)
+		}
+	}
+}

@@ -61,7 +61,7 @@ func tryRead(t testing.TB, path string, from, to time.Time, keys ...string) (got
 		if err != nil {
 			return got, err
 		}
-		pages, got.gaps = append(pages, page.Values), append(got.gaps, page.Gaps...)
+		pages, got.gaps = append(pages, slices.Clone(page.Values)), append(got.gaps, page.Gaps...)
 	}
 	slices.Reverse(pages)
 	got.values = slices.Concat(pages...)

@@ -22,7 +22,7 @@ import (
 
 // Page is a stretch of a recording.
 type Page struct {
-	Values []Value // oldest first
+	Values []Value // oldest first; the slice is used again for the next page, and their data is not
 	// Gaps are whole, so they may reach beyond the page and the span. Each is given once.
 	Gaps []Gap
 	// From is how far back has been read, and Last is set once that is the whole span.
@@ -85,6 +85,7 @@ type walk struct {
 	queue    []part // the next is last
 	// held are values that a block yet to be read may come after, oldest first.
 	held    []Value
+	spare   []Value
 	gaps    []Gap
 	told    map[Gap]bool
 	account memory.Account
@@ -100,7 +101,7 @@ type part struct {
 type source struct {
 	file *file
 	// keys are those of the wanted channels.
-	keys   map[uint16]string
+	keys   []*string // by channel
 	unread int
 }
 
@@ -170,10 +171,11 @@ func (w *walk) openFile(f *file) error {
 		}
 	}
 	f.times = f.times.join(named)
-	s := &source{file: f, keys: map[uint16]string{}}
+	s := &source{file: f}
 	for id, c := range f.channels {
 		if c.isJSON && (w.wanted[c.topic] || len(w.wanted) == 0 && !c.own) {
-			s.keys[id] = c.name
+			s.keys = append(s.keys, make([]*string, max(0, int(id)+1-len(s.keys)))...)
+			s.keys[id] = &c.name
 		}
 	}
 	var parts []part
@@ -225,13 +227,12 @@ func (w *walk) addGap(g Gap) {
 
 // read puts a block's values before those that are held.
 func (w *walk) read(p part) error {
-	var values []Value
+	values := w.spare[:0]
 	var gaps []Gap
 	var text []byte // holds the data of several values, since the block's own buffer is used again
 	f := p.file
 	err := w.decoder.messages(w.ctx, f.handle, p.block, func(m message) error {
-		key, wanted := p.keys[m.channel]
-		if !wanted {
+		if int(m.channel) >= len(p.keys) || p.keys[m.channel] == nil {
 			return w.readOther(f, m, &gaps)
 		}
 		if m.at < w.asked.first || m.at > w.asked.last {
@@ -249,7 +250,7 @@ func (w *walk) read(p part) error {
 			text = make([]byte, 0, size)
 		}
 		text = append(text, data...)
-		values = append(values, Value{key, timeOf(m.at), slices.Clip(text[len(text)-len(data):])})
+		values = append(values, Value{*p.keys[m.channel], timeOf(m.at), slices.Clip(text[len(text)-len(data):])})
 		w.noteClock(f, m)
 		return nil
 	})
@@ -264,6 +265,7 @@ func (w *walk) read(p part) error {
 		f.done()
 	}
 	w.held = append(values, w.held...)
+	w.spare = w.held
 	if byTime := func(a, b Value) int { return a.At.Compare(b.At) }; !slices.IsSortedFunc(w.held, byTime) {
 		slices.SortStableFunc(w.held, byTime)
 	}

@@ -62,17 +62,28 @@ func (p place) name() string {
 type column[T any] struct {
 	place
 	of T
+	// next was asked for after this one last time. Rows repeat their order, so that mostly saves a lookup.
+	next *column[T]
 }
 
 // columns are those of all places, in order of appearance.
 type columns[T any] struct {
 	all     []*column[T]
 	byPlace map[place]*column[T]
+	last    *column[T]
 }
 
 // at returns a place's column, and whether it is new. That takes so many bytes of the call's memory.
 func (cs *columns[T]) at(c *pipeline.Call, p place, bytes int) (of *T, isNew bool, err error) {
+	if cs.last != nil && cs.last.next != nil && cs.last.next.place == p {
+		cs.last = cs.last.next
+		return &cs.last.of, false, nil
+	}
 	if found := cs.byPlace[p]; found != nil {
+		if cs.last != nil {
+			cs.last.next = found
+		}
+		cs.last = found
 		return &found.of, false, nil
 	}
 	if cs.byPlace == nil {

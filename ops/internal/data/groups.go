@@ -19,10 +19,11 @@ import (
 // groups gathers the rows of stats with every or by.
 type groups struct {
 	*source.Source
-	fields  *source.Fields
-	every   series.Time
-	by      *source.Field
-	counter bool
+	fields   *source.Fields
+	every    series.Time
+	by       *source.Field
+	counter  bool
+	lastSlot int64
 
 	// A column with no field counts rows.
 	columns[group]
@@ -37,6 +38,9 @@ type group struct {
 	steps   series.Steps
 	course  series.Course
 	count   int
+	// last is the bucket that was used last, and lastSlot its number.
+	last     *bucket
+	lastSlot int64
 }
 
 type bucket struct {
@@ -53,6 +57,7 @@ func grouped(s *source.Source, fields *source.Fields, p statsParams, every serie
 		if every > 0 && !s.Timed {
 			return source.NeedsTime("every")
 		}
+		g.lastSlot = g.slots(every) - 1
 		return g.fit(1)
 	}
 	if err := s.Read(g.add); err != nil {
@@ -125,7 +130,7 @@ func (g *groups) add(row source.Row) error {
 		}
 		if g.fields.Named != nil {
 			g.others++
-			g.other = cmp.Or(g.other, &column[gjson.Result]{at, value})
+			g.other = cmp.Or(g.other, &column[gjson.Result]{place: at, of: value})
 		}
 		return nil
 	})
@@ -146,15 +151,26 @@ func (g *groups) count(at place, t series.Time, number series.Number) error {
 	bucketAt := func(t series.Time) *bucket {
 		slot := int64(0)
 		if g.every > 0 {
-			slot = min((t - g.Asked.Start).Slot(g.every), g.slots(g.every)-1)
+			slot = min((t - g.Asked.Start).Slot(g.every), g.lastSlot)
+		}
+		if of.last != nil && slot == of.lastSlot {
+			return of.last
 		}
 		if of.buckets[slot] == nil {
 			of.buckets[slot], err = &bucket{}, g.Call.Hold(bucketBytes)
 		}
-		return of.buckets[slot]
+		of.last, of.lastSlot = of.buckets[slot], slot
+		return of.last
+	}
+	of.count++
+	if at.field == "" { // it only counts rows
+		bucketAt(t).Count++
+		return err
 	}
 	bucketAt(t).Add(number)
-	of.count++
+	if !g.counter && g.fields.Named != nil { // the steps would go unused
+		return err
+	}
 	if step, ok := of.steps.Next(series.Point{At: t, Number: number}); ok {
 		bucketAt(step.To.At).increase.Add(step)
 		of.course.Add(step)

@@ -20,13 +20,14 @@ type Field struct {
 
 	path, keyed rows.Path
 	key         string
+	member      string       // Name as the path of one member
 	notAPath    *fault.Error // it may still be a member's name
 	found       bool
 }
 
 // NewField reads a field's name.
 func NewField(name string) *Field {
-	f := &Field{Name: name}
+	f := &Field{Name: name, member: gjson.Escape(name)}
 	f.path, f.notAPath = rows.ParseField(name)
 	if colon := strings.LastIndexByte(name, ':'); colon > 0 {
 		f.key = name[:colon]
@@ -38,7 +39,13 @@ func NewField(name string) *Field {
 // In returns the field's value in a row, which does not exist if the row lacks it.
 func (f *Field) In(row Row) (found gjson.Result, err error) {
 	var failure *fault.Error
-	found = rawjson.Member(row.Value, f.Name)
+	if row.Value.IsObject() {
+		found = row.Value.Get(f.member)
+	}
+	if found.Exists() {
+		f.found = true
+		return found, nil
+	}
 	for _, try := range []struct {
 		path rows.Path
 		in   gjson.Result
