@@ -16,6 +16,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 	"aimpipe/pipeline"
@@ -197,6 +198,17 @@ func TestAnotherNameIsTakenOnlyIfItIsCertain(t *testing.T) {
 		ask(c, "stats", `"record_name":"`+key+`","since":"1m"`).Is("result", `{"count":0}`).Has("note", "old.twin")
 	}
 	ask(c, "stats", `"record_name":"#","since":"1m"`).Is("result.@keys", `["clear","old.twin"]`)
+}
+
+func TestAPlantsRenamedHistoryIsFound(t *testing.T) {
+	rig.Each(t, func(t *testing.T, kind rig.Kind) {
+		plant := kind.Plant(t, rig.PlantOptions{})
+		// At first all its counters stand at the same few numbers.
+		plant.Await("the records to differ", func(view rig.View) bool { return view.Records["sensor.renamed"].Stored >= 4 })
+		c := opstest.Connect(t, ops.Config{Connect: plant.Unix, Timeout: 30 * time.Second})
+		ask(c, "stats", `"record_name":"sensor.renamed","since":"1h"`).Is("result.n.min", "1").Has("note", "persisted as history.renamed")
+		ask(c, "stats", `"record_name":"sensor.unlinked","since":"1h"`).Is("result", `{"count":0}`)
+	})
 }
 
 func TestValuesFromTheFutureAreNotPassedOverInSilence(t *testing.T) {

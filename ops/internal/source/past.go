@@ -79,7 +79,7 @@ func FindPast(c *pipeline.Call, client aimx.Client, names Names, q aimx.Query) (
 		all := slices.Concat(known, slices.Sorted(maps.Keys(p.newest)), slices.Sorted(maps.Keys(recorded)))
 		matching := slices.DeleteFunc(slices.Clone(all), func(key string) bool { return !aimx.Matches(name, key) })
 		if len(matching) == 0 {
-			return nil, fault.New(fault.CodeNotFound, "no record matches %s", fault.Quote(name)).
+			return nil, fault.New(fault.CodeNotFound, "no record matches %s, and no name that was stored lately", fault.Quote(name)).
 				WithHint("* stands for one part between dots, and # for any number; %s", fault.Listing(slices.Compact(slices.Sorted(slices.Values(all))), "records"))
 		}
 		for _, key := range matching {
@@ -173,12 +173,16 @@ func (p *Past) Walk(q aimx.Query, take func(key string, v aimx.Value) error) (un
 	defer cancel()
 	type walk struct {
 		byName map[string]*Stored
-		next   func() (aimx.Page, error, bool)
+		next   func() (*aimx.Page, error, bool)
 		from   time.Time // how far back it has been read
 	}
 	var walks []*walk
 	for _, byName := range p.readTogether() {
-		next, stop := iter.Pull2(p.client.WalkHistories(ctx, slices.Sorted(maps.Keys(byName)), q))
+		pages := p.client.WalkHistories(ctx, slices.Sorted(maps.Keys(byName)), q)
+		// A pointer, so that a page can be let go of while its walk waits for its next turn.
+		next, stop := iter.Pull2(func(yield func(*aimx.Page, error) bool) {
+			pages(func(page aimx.Page, err error) bool { return yield(&page, err) })
+		})
 		defer stop()
 		walks = append(walks, &walk{byName, next, time.Now().AddDate(1000, 0, 0)})
 	}
@@ -187,7 +191,11 @@ func (p *Past) Walk(q aimx.Query, take func(key string, v aimx.Value) error) (un
 		if time.Since(found) > searchFor {
 			return p.unread(q, w.from), nil
 		}
-		page, err, more := w.next()
+		held, err, more := w.next()
+		var page aimx.Page
+		if more {
+			page, *held = *held, aimx.Page{}
+		}
 		if errors.Is(err, context.DeadlineExceeded) && pages > 0 {
 			return p.unread(q, w.from), nil
 		}

@@ -16,10 +16,10 @@ import (
 
 // candidate is a record that may be persisted under another name.
 type candidate struct {
-	key   string
-	value gjson.Result // does not exist if it cannot be read
-	empty bool         // it has never had a value
-	names []string     // that hold its value
+	key     string
+	value   gjson.Result // does not exist if it cannot be read
+	cleared bool         // it cannot be behind any name
+	names   []string     // that hold its value
 }
 
 // otherNames returns the names of the keys for which that is certain.
@@ -62,9 +62,13 @@ func (p *Past) readNow(candidates []*candidate) {
 		for _, c := range some {
 			reads.Go(func() {
 				record, _ := p.client.Sparing().Lookup(p.call, c.key)
+				if record.Buffer == aimx.Mailbox { // its one tap is there to act on its messages
+					c.cleared = true
+					return
+				}
 				value, err := p.client.Sparing().Get(p.call, c.key, ringWait)
 				c.value = gjson.ParseBytes(value)
-				c.empty = aimx.Is(err, aimx.NoValue) && record.Buffer == aimx.SingleLatest
+				c.cleared = aimx.Is(err, aimx.NoValue) && record.Buffer != aimx.Ring
 			})
 		}
 		reads.Wait()
@@ -96,7 +100,7 @@ func (p *Past) compare(candidates []*candidate, names []string) (ok bool) {
 
 // rivals reports whether the other record could be the one behind c's name. One that cannot be read could, if it is of c's type.
 func (p *Past) rivals(c, other *candidate) bool {
-	if other.value.Exists() || other.empty {
+	if other.value.Exists() || other.cleared {
 		return slices.Contains(other.names, c.names[0])
 	}
 	own, err := p.client.Sparing().Record(p.call, c.key)
