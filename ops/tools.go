@@ -35,7 +35,7 @@ func tools(config Config) []pipeline.Tool {
 	design := pipeline.Tool{
 		Name: "design", Effect: pipeline.Edit,
 		Intro: "Edit the design in .aimdb/: as inspect, plus (see describe) ",
-		Outro: ". A call's edits form one proposal: show the user its diff; resolve it in a later call.",
+		Outro: ". A call makes one proposal: show its diff; resolve it in a later call.",
 	}
 	if !config.AllowWrites {
 		mutate.Off = "start aimpipe with --allow-writes"

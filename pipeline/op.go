@@ -47,6 +47,8 @@ type Op[P, R any] struct {
 	EffectOf func(P) Effect
 	// Rows names the list in the result on which where, sort, top and select act.
 	Rows string
+	// Total names a member of the result that sums the rows' field of that name. Like count, it follows the rows that are left.
+	Total string
 	// View shortens the result, given as JSON, for display when the step has no select.
 	View func(params P, result string) string
 	// Part names the member of the answer that the op's steps build together; see [Call.AtEnd].
@@ -76,8 +78,8 @@ type Op[P, R any] struct {
 
 // Definition is an op with its types erased, ready for [Registry.Add].
 type Definition struct {
-	name, summary, brief, keywords, example, part string
-	kind                                          rows.Kind
+	name, summary, brief, keywords, example, part, total string
+	kind                                                 rows.Kind
 
 	effect             Effect
 	effectVaries       bool
@@ -99,7 +101,7 @@ func Define[P, R any](op Op[P, R]) *Definition {
 	}
 	d := &Definition{
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
-		kind: rows.Kind{Rows: op.Rows}, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
+		kind: rows.Kind{Rows: op.Rows}, total: op.Total, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
 		usesRoots: op.UsesRoots, ahead: op.Send != nil, viewed: op.View != nil,
 		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable,
 		params: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[P]()) }),

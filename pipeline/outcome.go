@@ -92,7 +92,7 @@ func (f *frame) shapeOne(s *step, o *outcome, scope ref.Scope) {
 		return
 	}
 	host := f.shapingHost(s)
-	kept, err := s.shaping.One(host, shaping.Result{JSON: o.value, Rows: o.Rows, Scope: scope})
+	kept, err := s.shaping.One(host, shaping.Result{JSON: o.value, Rows: o.Rows, Total: s.def.total, Scope: scope})
 	if err != nil {
 		f.shapingFailed(s, o, err)
 		return
@@ -111,7 +111,7 @@ func (f *frame) shapeEach(s *step, o *outcome, elements []*element) {
 	}
 	runs := make([]shaping.Result, len(elements))
 	for i, e := range elements {
-		runs[i] = shaping.Result{JSON: e.result, Rows: e.kind.Rows, Scope: e.scope}
+		runs[i] = shaping.Result{JSON: e.result, Rows: e.kind.Rows, Total: s.def.total, Scope: e.scope}
 	}
 	if s.effect == Read && s.shaping.NamesEntries(runs) {
 		f.shapeEntries(s, o)

@@ -89,7 +89,7 @@ func (s *study) shifts(stuck []Finding) (found []Finding) {
 		over, ok := f.extent(at, max(free, i-2*e.width), before)
 		if ok && found != nil && at-free <= 2*e.width { // the way back from a large shift may well end a little off
 			last := found[len(found)-1]
-			ok = math.Abs(f.sums.mean(at, at+e.width)-before) > math.Abs(last.To-last.From)/4
+			ok = math.Abs(f.sums.mean(at, at+e.width)-before) > max(math.Abs(last.To-last.From)/4, margin*f.swing)
 		}
 		i = next - 1
 		if ok {
@@ -270,10 +270,16 @@ func (j jump) beyond(wanderings float64) int {
 func (j jump) length() int {
 	leadsBack := func(e edge) bool { return -j.sign*e.strength >= 0.75 }
 	end := j.at + j.beyond(0)
-	for i := j.at + j.width; i < end-j.width; i++ {
-		if leadsBack(j.edges[i]) && j.sign*(j.sums.mean(i, end)-j.before) < j.size*0.6 {
-			end = i // it has settled a little short of where it was
+	// It may step back to a little short of where it was.
+	back := -1
+	for i := j.at + j.width; i < end && (back < 0 || leadsBack(j.edges[i])); i++ {
+		settles := leadsBack(j.edges[i]) && j.sign*(j.sums.mean(i, end)-j.before) < j.size*0.6
+		if settles && (back < 0 || math.Abs(j.edges[i].strength) > math.Abs(j.edges[back].strength)) {
+			back = i
 		}
+	}
+	if 0 <= back && back < end-j.width {
+		end = back
 	}
 	last := min(end, len(j.edges)-1)
 	closed := slices.ContainsFunc(j.edges[max(last-j.width, j.at):last+1], leadsBack)
@@ -281,7 +287,7 @@ func (j jump) length() int {
 	sudden := j.sign*(j.sums.mean(j.at+1, j.at+4)-j.sums.mean(j.at-4, j.at-1)) > j.size*2/3
 	switch {
 	case closed && long:
-		return j.beyond(afterStep / 2)
+		return min(j.beyond(afterStep/2), end-j.at)
 	case closed:
 	case sudden && j.size > 2*j.swing:
 		return j.beyond(afterStep / 4)

@@ -44,7 +44,7 @@ func (d *Diagnoser) op() *pipeline.Definition {
 		Summary: "Finds an instance's faults and bottlenecks, one finding for each root cause. " +
 			"It judges the counters, the timings, what earlier calls saw and the expectations in .aimdb/expect.toml, and resets nothing. " +
 			"With record_key it also reports a cause upstream.",
-		Brief: "diagnose: ranked faults and bottlenecks",
+		Brief: "diagnose: faults, bottlenecks",
 		Keywords: "why slow lag behind health healthy everything ok wrong problem broken stuck stopped stale " +
 			"values dropped drops lost losing bottleneck backlog silent frozen broker",
 		Example:   `[{"op":"diagnose"}]`,

@@ -35,6 +35,7 @@ func lineageOp(instances *instance.Set) *pipeline.Definition {
 	return pipeline.Define(pipeline.Op[lineageParams, lineageResult]{
 		Name:     "lineage",
 		Summary:  "Traces what feeds a record and what depends on it. It follows transforms to the end, and includes sources, taps and links.",
+		Brief:    "lineage",
 		Keywords: "upstream downstream where comes from origin depends affected impact consumers who reads uses trace",
 		Example:  `[{"op":"lineage","params":{"record_name":"sensor.temp"}}]`,
 		Check:    instance.Check[lineageParams](instances),

@@ -52,7 +52,7 @@ func snapshotOp(instances *instance.Set) *pipeline.Definition {
 		Name: "snapshot",
 		Summary: "Gives the current values of all records, by key, or those that they had at a time. A note names those left out, mailboxes among them. " +
 			"It waits up to 3 s for rings that cannot be peeked.",
-		Brief:    "snapshot(at?)→{key:value}",
+		Brief:    "snapshot(at?)",
 		Keywords: "all every values dump whole state overview at once",
 		Example:  `[{"op":"snapshot","params":{"record_key":"sensor"}}]`,
 		Check:    func(p snapshotParams) error { return cmp.Or(p.Check(), instance.Check[snapshotParams](instances)(p)) },

@@ -176,8 +176,10 @@ func (q *inquiry) explain(at place, f series.Finding) string {
 		if (f.Furthest-f.From)/(f.To-f.From) > 1.5 {
 			reach = " (as far as " + number(f.Furthest) + ")"
 		}
-		if !f.Ongoing && !f.Returned {
-			lasting = "; after " + length + " drift could explain it"
+		if f.Returned {
+			lasting = ", and came back after " + length
+		} else if !f.Ongoing {
+			lasting = ", and was not seen to come back; after " + length + " that cannot be told from the sensor's slow drift"
 		}
 		return fmt.Sprintf("%s %s from %s to %s%s at %s%s", name, verb, number(f.From), number(f.To), reach, when, lasting)
 	case series.Spike:

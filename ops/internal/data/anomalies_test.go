@@ -131,6 +131,22 @@ func TestEachFaultIsFoundOnceAndWhereItIs(t *testing.T) {
 	}
 }
 
+func TestAStepBackEndsAShiftOnASlowWave(t *testing.T) {
+	c := opstest.Connect(t, ops.Config{})
+	for phase := range uint64(12) {
+		random := rand.New(rand.NewPCG(phase, 1))
+		rows := timedRows(1440, func(i int) string {
+			level := 50 + 3*math.Sin(float64(i)/95+float64(phase)/2) + random.NormFloat64()/5
+			if 960 <= i && i < 1200 {
+				level -= 15
+			}
+			return fmt.Sprint(level)
+		})
+		onRows(c, rows, "", `{"op":"anomalies","params":{"of":"$a","since":"`+second(720)+`"}}`).
+			Is("result.findings.#", "1").Has("result.findings.0.message", "at 09:16:00Z, and came back after 3m59s")
+	}
+}
+
 func TestASlowRunawayIsFound(t *testing.T) {
 	found := findings(opstest.Connect(t, ops.Config{}), healthy["steady"], 1, func(i int, v, _, _ float64) string { return fmt.Sprint(v + float64(i-faultStart)/20) })
 	if len(found) != 1 || !strings.HasPrefix(found[0], "shift 6") || !strings.HasSuffix(found[0], " 999") {

@@ -77,12 +77,15 @@ func correlate(s *source.Source, p fieldsParams) ([]correlation, error) {
 	if slices.ContainsFunc(found, func(c correlation) bool { return c.TrendOnly }) {
 		s.Call.Note("trend_only: both have a trend, which alone makes r strong; their changes do not move together, so this is no sign that they are related")
 	}
+	if slices.ContainsFunc(found, func(c correlation) bool { return c.Lag > 0 }) && s.Timed {
+		s.Call.Note("b follows a by lag seconds")
+	}
 	if unpaired != nil {
 		s.Call.Note("no r for %s: they have fewer than 3 times in common, or one is constant in those", fault.Join(unpaired, 3))
 	}
 	s.NoteSilences()
 	noteThinning(s, traces, "the span is long, so r rests on one value for every %s, and a shorter lag cannot be seen")
-	notePositions(s, "lag counts rows")
+	notePositions(s, "b follows a by lag rows")
 	return found, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"aimpipe/ops"
@@ -56,7 +57,7 @@ func TestCorrelateFindsLagsAndSeesThroughTrends(t *testing.T) {
 			got := answer.Get("result.0")
 			size, lag := math.Abs(got.Get("r").Num), got.Get("lag").Num
 			if got.Get("a").Str != test.first || lag != test.lag || size < test.size[0] || size > test.size[1] ||
-				got.Get("trend_only").Bool() != test.trendOnly || answer.Get("note").Exists() != test.trendOnly {
+				got.Get("trend_only").Bool() != test.trendOnly || strings.Contains(answer.Get("note").Str, "trend") != test.trendOnly {
 				t.Errorf("%s, seed %d: %s", test.name, seed, answer.Raw)
 			}
 		}

@@ -44,6 +44,7 @@ func episodesOp(instances *instance.Set) *pipeline.Definition {
 		Brief:    `episodes(when:"temp>28") how often/long`,
 		Keywords: "how often how long above below threshold exceeded duration periods times when last outage downtime uptime",
 		Example:  `[{"op":"episodes","params":{"record_name":"pump.motor","since":"1h","when":"celsius > 65","gap":"10s"}}]`,
+		Total:    "seconds",
 		Rows:     "episodes",
 		Check: func(p episodesParams) error {
 			_, err := p.finder()

@@ -67,7 +67,7 @@ func statsOp(instances *instance.Set) *pipeline.Definition {
 		Name: "stats",
 		Summary: "Gives the range, mean, spread and trend of a series, as a whole, for every minute or so, or by a field. " +
 			"Of text it gives {count, distinct, values}. Several records or fields each go by their name. An empty series gives only count.",
-		Brief:    `Over time, given record_name (key, list, "a.*") and since:"1h" or seconds, or of:$prev; field?: stats(every:"1m",by,counter)`,
+		Brief:    `Over time, given record_name (key, list, "a.*") and since:"1h",to? or seconds, or of:$prev; field?: stats(every:"1m",by,counter)`,
 		Keywords: "statistics average minimum maximum median percentile deviation rising falling trend outliers summarize bucket hourly resample group rate increase",
 		Example:  `[{"op":"stats","params":{"record_name":"pump.flow","since":"1h","field":"lpm"}}]`,
 		Check: func(p statsParams) error {

@@ -95,7 +95,6 @@ func (o *Ops) removingOps() []*pipeline.Definition {
 	return []*pipeline.Definition{
 		proposing(o, pipeline.Op[removeRecordParams, removedRecord]{
 			Name:     "remove_record",
-			Brief:    "remove_record(record_name)",
 			Summary:  "Proposes to remove a record. The tasks that use it are listed in breaks, and block the proposal unless they are changed too.",
 			Keywords: "design delete drop",
 			Example:  `[{"op":"remove_record","params":{"record_name":"Fahrenheit","cascade":true}}]`,

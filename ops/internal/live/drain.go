@@ -33,6 +33,7 @@ func (o *Ops) drainRecord() *pipeline.Definition {
 		Name: "drain_record",
 		Summary: "Gives the values that a record has produced since the last drain. " +
 			"The first drain only starts collecting, and collecting ends after 10 idle minutes.",
+		Brief:    "drain_record",
 		Keywords: "collect new values since last time poll batch accumulate",
 		Example: `[{"op":"drain_record","params":{"record_name":"sensor.temp"}},{"op":"wait","params":{"seconds":0.3}},` +
 			`{"op":"drain_record","params":{"record_name":"sensor.temp"},"select":"n,celsius"}]`,

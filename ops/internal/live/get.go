@@ -22,7 +22,7 @@ func (o *Ops) getRecord() *pipeline.Definition {
 		Name: "get_record",
 		Summary: "Gives a record's current value, or the one that it had at a time. It takes nothing from a drain or a mailbox. " +
 			"On a ring that cannot be peeked it waits up to 3 s for the next value.",
-		Brief:    "get_record(record_name,at?)→value",
+		Brief:    "get_record(record_name,at?)",
 		Keywords: "read latest now reading fetch show was ago",
 		Example:  `[{"op":"get_record","params":{"record_name":"app.settings"}}]`,
 		Check:    getParams.Check,

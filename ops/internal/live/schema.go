@@ -42,6 +42,7 @@ func (o *Ops) querySchema() *pipeline.Definition {
 	return quickRead(o, pipeline.Op[schemaParams, schemaResult]{
 		Name:     "query_schema",
 		Summary:  "Infers a record's JSON Schema from its values.",
+		Brief:    "query_schema",
 		Keywords: "fields field names types shape structure",
 		Example:  `[{"op":"query_schema","params":{"record_name":"app.settings"}}]`,
 	}, sendSample, querySchema)

@@ -106,7 +106,7 @@ func (j *job) write(run Result, s source, offsets []uint32) (Kept, error) {
 	case s.lone:
 		before, after = "", ""
 	case s.whole.IsObject():
-		before, after = around(s.whole, run.Rows, len(offsets))
+		before, after = around(s.withTotal(run.Total, offsets), run.Rows, len(offsets))
 	}
 	size := len(before) + len(after)
 	found, err := j.emit(s, offsets, func(piece string) { size += len(piece) })
@@ -160,6 +160,19 @@ func (j *job) emit(s source, offsets []uint32, write func(piece string)) (found 
 }
 
 func (c *Clauses) projects() bool { return c.selected != nil && !c.selectAll }
+
+// withTotal returns the result with that member summed anew over those rows, if it is a number.
+func (s source) withTotal(member string, offsets []uint32) gjson.Result {
+	if member == "" || rawjson.Member(s.whole, member).Type != gjson.Number {
+		return s.whole
+	}
+	sum := 0.0
+	for _, offset := range offsets {
+		sum += rawjson.Member(s.at(offset), member).Num
+	}
+	const digits = 12 // the rest is rounding error
+	return gjson.Parse(rawjson.With(s.whole, member, strconv.FormatFloat(sum, 'g', digits, 64)))
+}
 
 // around returns the text on either side of the rows in an op's result, with its count put right.
 func around(whole gjson.Result, member string, count int) (before, after string) {

@@ -55,6 +55,7 @@ func (c *Clauses) Selects() bool { return c != nil && (c.selectAll || c.selected
 type Result struct {
 	JSON  string
 	Rows  string // the member that the op declares as its rows
+	Total string // the member that sums a field of theirs
 	Scope ref.Scope
 }
 
