@@ -243,6 +243,10 @@ func (f *shiftFinder) extent(at, free int, before float64) (over stretch, ok boo
 	if len(f.level)-over.end <= halfMedian && sign*(f.calm(len(f.level)-1)-before) > j.bar {
 		over.end = len(f.level)
 	}
+	after = f.sums.mean(over.start, over.end)
+	if backTo(f.sums.mean(0, f.baseline)) { // it was the level before that was odd
+		return over, false
+	}
 	// What a wide window has shown must not be over at once.
 	return over, over.end > at && (over.end-over.start > e.width/8 || over.end == len(f.level))
 }
