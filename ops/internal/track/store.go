@@ -2,8 +2,10 @@ package track
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -12,6 +14,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
@@ -132,6 +136,11 @@ func (s *Store) Save() error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	unlock, err := s.lock()
+	if err != nil {
+		return s.trouble(err)
+	}
+	defer unlock()
 	stored, err := s.read()
 	if err != nil {
 		return err
@@ -151,6 +160,19 @@ func (s *Store) Save() error {
 		return s.trouble(err)
 	}
 	return nil
+}
+
+// lock keeps runs that end together, as cron's do, from replacing each other's file.
+func (s *Store) lock() (unlock func(), err error) {
+	const longestWait = 10 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), longestWait)
+	defer cancel()
+	lock := flock.New(s.path+".lock", flock.SetPermissions(0o644))
+	_, err = lock.TryLockContext(ctx, 10*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("another run has held %s for %s", lock.Path(), longestWait)
+	}
+	return func() { _ = lock.Unlock() }, err // the process's end unlocks too
 }
 
 func replace(path string, text []byte) error {
