@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"os"
 	"time"
 
 	"aimpipe/aimx"
@@ -68,6 +69,9 @@ func (d *Diagnoser) diagnose(c *pipeline.Call, client aimx.Client, p diagnosePar
 	rules, err := d.Expectations.Rules(workspace)
 	if err != nil {
 		return verdict{}, err
+	}
+	if _, err := os.Stat(workspace); workspace != "" && rules == nil && err != nil {
+		c.Note("no expectation was applied, since the workspace cannot be read: %v", err)
 	}
 	if p.Look != "" {
 		client = client.Sparing() // these looks run unattended

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -52,6 +53,33 @@ func TestALinkThatWentSilentLongAgoIsNotOk(t *testing.T) {
 	_, c := simulate(t, sim.Config{Records: records, Uptime: time.Hour})
 	c.Call("diagnose", `{"record_key":"a","seconds":0.1}`).Is("status", `"unknown"`).Has("unchecked", "a (mqtt://plant/a)")
 	c.Call("diagnose", `{"record_key":"command","seconds":0.1}`).Is("status", `"ok"`).Has("unchecked", "command (mqtt://plant/command)")
+}
+
+func TestLinksWithoutCounters(t *testing.T) {
+	t.Parallel()
+	start := func(link sim.Record) string {
+		return aimxtest.Sim(t, sim.Config{Records: []sim.Record{inbound(link), ring("clock", 8, 50*ms)}, NoCounters: true, Uptime: time.Second}).Endpoint()
+	}
+	// An expectation of another record does not vouch for a dead one.
+	dead := expecting(t, start(stopping(ring("a", 8, 50*ms), 3)), `record="clock", every="1h"`)
+	dead.Call("diagnose", `{}`).Is("status", `"unknown"`).Has("unchecked", "a (mqtt://plant/a)")
+	// A thorough look waits for a slow one.
+	connect(t, start(ring("a", 8, 4*time.Second))).Call("diagnose", `{"look":"thorough"}`).Is("status", `"ok"`)
+}
+
+func TestAThoroughLookWaitsOutAKnownPace(t *testing.T) {
+	t.Parallel()
+	// By the sample's pace, five minutes of silence are too long. It has been silent for nearly that.
+	endpoint := aimxtest.Sim(t, sim.Config{Records: []sim.Record{inbound(stopping(ring("meter", 8, ms), 100))}, Uptime: time.Second}).Endpoint()
+	c := opstest.Connect(t, ops.Config{Connect: endpoint, StateFile: withSample(t, endpoint, 297*time.Second), Timeout: 30 * time.Second})
+	wantFaults(t, run(c, step("diagnose", `{"look":"thorough","seconds":0.1}`)), "warning silent_record meter")
+}
+
+func TestAMisspeltWorkspaceIsNoted(t *testing.T) {
+	t.Parallel()
+	endpoint := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "a"}}}).Endpoint()
+	c := opstest.Connect(t, ops.Config{Connect: endpoint, Workspace: filepath.Join(t.TempDir(), "gone"), Timeout: 30 * time.Second})
+	run(c, step("diagnose", `{"seconds":0.1}`)).Has("steps.0.note", "no expectation was applied")
 }
 
 func TestAQuickLookComparesWithTheLast(t *testing.T) {
@@ -137,19 +165,25 @@ func TestRunsThatShareAStateFileKeepEachOthers(t *testing.T) {
 	t.Parallel()
 	path := withSample(t, "unix:///run/other.sock", time.Hour)
 	var runs []*opstest.Client
-	for range 2 {
+	for range 8 {
 		endpoint := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "a"}}}).Endpoint()
 		runs = append(runs, opstest.Connect(t, ops.Config{Connect: endpoint, StateFile: path, Timeout: 30 * time.Second}))
 	}
 	for _, c := range runs {
 		c.Call("diagnose", `{"seconds":0.1}`).OK()
-		if err := c.Catalog.SaveState(); err != nil {
-			t.Fatal(err)
-		}
 	}
+	var together sync.WaitGroup
+	for _, c := range runs {
+		together.Go(func() {
+			if err := c.Catalog.SaveState(); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	together.Wait()
 	var saved struct{ Instances map[string]json.RawMessage }
 	text, _ := os.ReadFile(path)
-	if err := json.Unmarshal(text, &saved); err != nil || len(saved.Instances) != 3 {
+	if err := json.Unmarshal(text, &saved); err != nil || len(saved.Instances) != len(runs)+1 {
 		t.Errorf("%v in %s", err, text)
 	}
 	for _, kept := range []string{`"digest":"18446744073709551615"`, `"last_update":"`, `"mean":20.5`, `"pause_ns":1000000000`, `"same":4`} {

@@ -93,7 +93,12 @@ func (r *report) noteLimits(compared bool) {
 		// Short of expectations, ok takes feeds that were all seen to flow.
 		expected := slices.ContainsFunc(r.feeds, func(f *feed) bool { return f.wanted && f.rules != nil })
 		flows := slices.ContainsFunc(r.feeds, func(f *feed) bool { return f.relevant && f.fresh > 0 })
-		r.unsure = !expected && (!flows || len(r.open()) > 0)
+		// Expectations of other records do not vouch for a silent feed.
+		unexplained := slices.ContainsFunc(r.open(), func(q *question) bool {
+			f := r.byKey[q.key]
+			return !expected || f.rules == nil && f.root() && f.sensed()
+		})
+		r.unsure = !expected && !flows || unexplained
 	case !compared && len(r.flows) > 0:
 		r.limits = append(r.limits, "the consumers: a quick look needs an earlier one of the same run to compare with")
 		r.unsure = true

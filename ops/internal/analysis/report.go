@@ -205,7 +205,10 @@ func (r *report) verdict() verdict {
 func (r *report) unchecked() (lines []string) {
 	var formats []string
 	names, needed, seen := map[string][]string{}, map[string]time.Duration{}, map[[2]string]bool{}
-	for _, q := range r.open() {
+	open := r.open()
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortStableFunc(open, func(a, b *question) int { return rank[a.decisive] - rank[b.decisive] }) // what makes it unknown is never cut
+	for _, q := range open {
 		needed[q.format] = max(needed[q.format], q.needed)
 		if q.format == "" || seen[[2]string{q.format, q.String()}] {
 			continue

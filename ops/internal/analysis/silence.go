@@ -118,11 +118,14 @@ func (r *report) pacedLapse(f *feed) *lapse {
 			against: "its earlier pace of one every " + short(period)}
 	case f.fresh > 0 && (period == 0 || f.Silence() < 2*period):
 	case period > 0:
-		r.needs(key, sourceTooSlow, wait)
+		q := r.needs(key, sourceTooSlow, wait)
+		if f.fresh == 0 && wait-f.Silence() <= patient {
+			q.more = wait - f.Silence() // the silence may have begun before the look, or a moment into it
+		}
 	case f.origin() == "link":
 		q := r.cannot(key, paceUnknown)
 		q.detail, q.decisive = f.address(), r.usedToFlow(f)
-		if q.decisive && !r.owes(f) {
+		if q.decisive && !r.owes(f) || !f.counted() && !f.stamped() && f.rules == nil {
 			q.more = patient - r.atLeast // it may only be slow
 		}
 	case f.origin() == "source":

@@ -106,7 +106,8 @@ func TestEachOutageOfTheBrokerIsOneFinding(t *testing.T) {
 			down = "critical\nstalled_consumer gateway.heartbeat: outbound link.*mqtt://plant/boiler/temp.*mqtt://plant/tank/level.*check the broker.*"
 		}
 		o := newOperator(t, plant.TCP)
-		o.expect("[[expect]]\nrecord = 'boiler.*'\nevery = '3s'\n[[expect]]\nrecord = 'tank.level'\nevery = '3s'\n[[expect]]\nrecord = 'boiler.alarm'\nquiet = true\n")
+		o.expect(`expect = [{record = "boiler.*", every = "3s"}, {record = "tank.level", every = "3s"}, {record = "boiler.alarm", quiet = true},
+			{record = "in.setpoint", quiet = true}, {record = "panel.mode", quiet = true}, {record = "bridge.both", quiet = true}]`)
 		o.await("ok")
 		plant.StopBroker()
 		o.await(down)

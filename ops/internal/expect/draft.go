@@ -82,7 +82,11 @@ func draftRecord(all []*Summary, length time.Duration) string {
 	case idle && origin != "source":
 		return "quiet = true  # it gave nothing; if it should flow, write every in place of this\n"
 	}
-	return fmt.Sprintf("# %d values show no pace: learn for longer, or add every = \"...\" or quiet = true\n", fewest)
+	advice := fmt.Sprintf("# %d values show no pace: learn for longer, or add every = \"...\" or quiet = true\n", fewest)
+	if origin == "link" {
+		advice += "# Until then a check may miss this link's outage, or be unknown while it is idle.\n"
+	}
+	return advice
 }
 
 func draftValues(all []*Summary) string {
