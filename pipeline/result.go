@@ -40,6 +40,8 @@ type Part struct{ Name, Value string }
 // Result is how a step ended. It has exactly one of Value, Entries, Used, Skipped and Err.
 type Result struct {
 	Op string
+	// Inner has the ops of a group's steps, at any depth.
+	Inner []string
 	// Value is JSON, after where, sort, top and select, and in the op's short view.
 	Value string
 	// Rows names the list in Value, if Value is not the list itself.

@@ -129,6 +129,9 @@ func (f *frame) runSteps(steps []*step) {
 	for i, s := range steps {
 		f.results[i] = Result{Op: s.def.name, priority: s.priority}
 		f.outcomes[i].Result = &f.results[i]
+		for _, inner := range opsOf(s.group) {
+			f.results[i].Inner = append(f.results[i].Inner, inner.def.name)
+		}
 	}
 	for i, s := range steps {
 		o := &f.outcomes[i]

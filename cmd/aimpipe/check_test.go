@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
@@ -80,6 +81,8 @@ func TestCheck(t *testing.T) {
 		{"check --format prometheus --tag odd", "", 3, `aimdb_check_status 3\n(?s:.*)no fleet`},
 		{"check --workspace GONE --connect HEALTHY", "", 3, `the workspace cannot be read`},
 		{"check --expect GONE --connect HEALTHY", "", 3, `gone.sock: no such file`},
+		{"check --connect= --discover-dir FOUNDDIR", "", 3, `--connect is empty`},
+		{"check --connect ${GW} --discover-dir FOUNDDIR", "", 3, `--connect is empty, or holds a`},
 		{"check --expect= --connect HEALTHY", "", 3, `--expect is empty`},
 		{"check --state GONE/state --connect HEALTHY", "", 3, `^AIMDB UNKNOWN - .*gone.sock`},
 		{"check --learn 1 --connect GONE", "", 3, `^aimpipe: .*cannot connect`},
@@ -95,6 +98,13 @@ func TestCheck(t *testing.T) {
 		{"check -", `[{"op":"assert","expr":"false || false"}]`, 2, `^AIMDB CRITICAL - assertion: [^|]*$`},
 		{"check -", `{"steps":[{"op":"assert","expr":"true"}],"continue":true}`, 3, `no field "continue"`},
 		{"check -", `[{"op":"asert"}]`, 3, `did you mean "assert"`},
+		{"check --connect GONE health", "", 2, `step 2 \(diagnose\): critical\n  critical unreachable: unix:[^ ]* cannot connect[^\n]*\n$`},
+		{"check --format junit health", "", 2, `name="step 2 \(diagnose\)"[^>]*>\s*<skipped>`},
+		{"check --demo -", `[{"steps":[{"op":"diagnose"}]}]`, 3, `findings of diagnose are not shown, and no assert follows`},
+		{"check --demo -", `[{"op":"diagnose"},{"op":"eval","expr":"$prev.status"}]`, 3, `no assert follows`},
+		{"check --demo -", `[{"op":"diagnose"},{"op":"assert","expr":"$prev.status == 'critical'"}]`, 0, `^AIMDB OK`},
+		{"check --demo -", `[{"op":"diagnose","where":"kind == 'bad_value'"}]`, 2, `^AIMDB CRITICAL - a fault that the step's where`},
+		{"check --demo -", `[{"op":"diagnose","select":"kind"}]`, 2, `select has left out the severity`},
 		{"check helth", "", 3, `did you mean "health"`},
 		{"check gone.json", "", 3, `gone.json`},
 
@@ -107,6 +117,22 @@ func TestCheck(t *testing.T) {
 			t.Parallel()
 			finish(t, command(t, strings.Fields(places.Replace(c.args))...), c.stdin).mustBe(t, c.code, c.says)
 		})
+	}
+}
+
+func TestAListDoesNotPassOnAWatchThatWasCutShort(t *testing.T) {
+	t.Parallel()
+	instance := aimxtest.Sim(t, sim.Config{})
+	go func() {
+		for instance.Stats().PeakSubscriptions == 0 && t.Context().Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		time.Sleep(time.Second) // a watch with no value fails outright, which the test allows too
+		instance.Close()
+	}()
+	const list = `[{"op":"watch","record_name":"sensor.temp","seconds":8},{"op":"assert","expr":"$prev.count >= 0"}]`
+	if got := finish(t, command(t, "check", "--connect", instance.Endpoint(), "--timeout", "2s", "-"), list); got.code < 2 {
+		t.Errorf("got %+v", got)
 	}
 }
 

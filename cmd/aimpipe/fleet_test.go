@@ -96,6 +96,13 @@ func TestMembersGoByTheirNames(t *testing.T) {
 	}
 }
 
+func TestARolloutSaysWhatItCouldNotJudge(t *testing.T) {
+	t.Parallel()
+	expectations := writeFile(t, "expect.toml", "[[expect]]\nrecord = 'settings'\nholds = 'levl != 1'\n")
+	finish(t, command(t, "run", "rollout", "--fleet", fleetOf(t, steady(t, "info").Endpoint()), "--expect", expectations, "--allow-writes",
+		"--set", "settle=0", "--set", "record_name=settings", "--set", `value:={"level":"debug"}`), "").mustBe(t, 1, `restored.*not judged: .*whether settings meets`)
+}
+
 func TestOddOnesAndARollout(t *testing.T) {
 	t.Parallel()
 	aimxtest.Each(t, aimxtest.Options{Scenario: "healthy"}, func(t *testing.T, first *aimxtest.Server) {

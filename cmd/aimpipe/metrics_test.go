@@ -106,6 +106,18 @@ func TestManyScrapersCostOneListing(t *testing.T) {
 	}
 }
 
+func TestABrokenExpectationIsNoOutage(t *testing.T) {
+	t.Parallel()
+	file := writeFile(t, "expect.toml", "[[expect]]\nrecord = 'settings'\n")
+	url := serveHTTP(t, command(t, "--connect", steady(t, "info").Endpoint(), "--expect", file))
+	if err := os.WriteFile(file, []byte("[[expect]]\nrecrd = 'settings'"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, body := get(t, url+"/metrics"); !strings.Contains(body, "\naimdb_check_status 3") || strings.Contains(body, "aimdb_up") {
+		t.Errorf("got %s", body)
+	}
+}
+
 func TestMetricsAreBehindTheToken(t *testing.T) {
 	t.Parallel()
 	url := serveFleet(t, steady(t, "info").Endpoint()) + "/metrics"

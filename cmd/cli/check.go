@@ -61,6 +61,8 @@ func (s *settings) validateCheck() error {
 		}
 	}
 	switch {
+	case s.blank != "":
+		return usageError("%s is empty, or holds a ${variable} that was not filled in", s.blank).WithHint("give it a value, or leave it out")
 	case len(s.args) > 1:
 		return usageError("check takes one runbook or file at most")
 	case s.learn > 0 && (len(s.args) > 0 || s.seconds > 0 || s.format != "" || s.ExpectFile != "" || s.StateFile != ""):

@@ -41,6 +41,8 @@ type settings struct {
 	memoryLimit int64
 	keepBytes   int64
 	ignored     []ignored
+	// blank is a flag that was left out for being empty or unfilled, which a server must bear and a check must not.
+	blank string
 }
 
 // ignored is a setting that was given and has no effect, which the log says.
@@ -92,10 +94,12 @@ func (s *settings) setFlag(flag *pflag.Flag, value string) error {
 		return unfilledSafeguard(name)
 	case hostVariable.MatchString(value):
 		s.ignored = append(s.ignored, ignored{name, value, unfilled})
+		s.blank = name
 		return nil
 	case value == "" && slices.Contains(cannotBeEmpty, name):
 		return usageError("%s is empty", name).WithHint("give it a value, or leave it out")
 	case value == "":
+		s.blank = name
 		return nil
 	}
 	_, repeatable := flag.Value.(pflag.SliceValue)

@@ -26,6 +26,9 @@ func asText(r Report) string {
 		lines = append(lines, wording(r.Problem))
 	}
 	for _, s := range r.subjects() {
+		if s.skipped {
+			s.Status = "skipped"
+		}
 		lines = append(lines, fmt.Sprintf("%s: %s", s.Name, s.Status))
 		for _, detail := range s.details() {
 			lines = append(lines, "  "+detail)
@@ -65,6 +68,7 @@ type testCase struct {
 	Class   string       `xml:"classname,attr"`
 	Failure *testProblem `xml:"failure"`
 	Error   *testProblem `xml:"error"`
+	Skipped *struct{}    `xml:"skipped"`
 	Output  string       `xml:"system-out,omitempty"`
 }
 
@@ -83,6 +87,9 @@ func asJUnit(r Report) string {
 	suite := testSuite{Name: "aimpipe check", Tests: len(subjects)}
 	for _, s := range subjects {
 		test, details := testCase{Name: s.Name, Class: "aimdb"}, strings.Join(s.details(), "\n")
+		if s.skipped {
+			test.Skipped = &struct{}{}
+		}
 		switch s.Status {
 		case OK:
 			test.Output = details

@@ -68,9 +68,10 @@ func diagnose(ctx context.Context, registry *pipeline.Registry, instance ops.Mem
 	s := Subject{Name: instance.Name, Endpoint: instance.Endpoint, Status: OK, Findings: []Finding{}, Notes: notes}
 	switch {
 	case err == nil:
-		s.up, s.records = true, found.Records
+		s.up, s.records = new(true), found.Records
 		s.take(found)
 	case ctx.Err() == nil && (err.Code == pipeline.Unreachable || err.Code == pipeline.Timeout):
+		s.up = new(false)
 		s.find(Finding{Severity: Critical, Kind: "unreachable", Message: wording(err)})
 	default:
 		s.cannotJudge(wording(err))

@@ -108,11 +108,10 @@ func asPrometheus(r Report) string {
 }
 
 func (s samples) addInstance(instance Subject) {
-	name, up := labels{"instance_name", instance.Name}, 0
-	if instance.up {
-		up = 1
+	name := labels{"instance_name", instance.Name}
+	if instance.up != nil {
+		s.set("aimdb_up", name, map[bool]int{false: 0, true: 1}[*instance.up])
 	}
-	s.set("aimdb_up", name, up)
 	s.set("aimdb_status", name, instance.Status.ExitCode())
 	s.set("aimdb_unchecked", name, len(instance.Unchecked))
 	alike := map[Finding]int{}

@@ -56,7 +56,9 @@ type Subject struct {
 	Unchecked []string  `json:"unchecked,omitempty"`
 	Notes     []string  `json:"notes,omitempty"`
 
-	up      bool
+	// up is nil if the check failed for another reason than the instance.
+	up      *bool
+	skipped bool
 	records []record
 }
 
@@ -76,6 +78,9 @@ func (s *Subject) cause() string {
 		if f.Severity == s.Status {
 			return f.title() + ": " + f.Message
 		}
+	}
+	if s.Status != Unknown {
+		return "a fault that the step's where, top or select has left out"
 	}
 	return "not judged: " + strings.Join(s.Unchecked, "; ")
 }
