@@ -33,7 +33,7 @@ async fn main(spawner: Spawner) {
 
     let server = SerialServer::new(EmbassyUart::new(Line, Line)).security_policy(records::policy());
     let mut builder = AimDbBuilder::new()
-        .runtime(Arc::new(EmbassyAdapter::default()))
+        .runtime(Arc::new(EmbassyAdapter))
         .with_connector(server);
     records::declare(&mut builder);
     let (db, runner) = builder.build().await.expect("the records are valid");
