@@ -24,8 +24,10 @@ type Options struct {
 	// Token is that of AimX 1.0, or a WebSocket's bearer token. It is sent to TokenFor and nowhere else.
 	Token    string
 	TokenFor Endpoint
-	// RecordingOf returns the path of an instance's recording, or "". The past is read from there first. May be nil.
-	RecordingOf func(context.Context, Endpoint) string
+	// Recordings gives the path of an instance's recording, or "". The past is read from there first. May be nil.
+	Recordings interface {
+		RecordingOf(context.Context, Endpoint) string
+	}
 }
 
 // role tells an instance's connections apart. Subscriptions have their own, because an event that

@@ -114,8 +114,8 @@ func (c Client) recordingPath(ctx context.Context) string {
 	switch {
 	case c.isRecording():
 		return c.endpoint.Address
-	case c.pool.options.RecordingOf != nil:
-		return c.pool.options.RecordingOf(ctx, c.endpoint)
+	case c.pool.options.Recordings != nil:
+		return c.pool.options.Recordings.RecordingOf(ctx, c.endpoint)
 	}
 	return ""
 }

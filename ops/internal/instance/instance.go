@@ -54,7 +54,7 @@ func NewSet(config Config) (*Set, error) {
 		options.Token, options.TokenFor = config.Token, *s.pinned
 	}
 	if config.Recordings != "" {
-		options.RecordingOf = s.recordingOf
+		options.Recordings = s
 	}
 	for _, text := range config.Allow {
 		p, err := parsePattern(text)

@@ -10,9 +10,9 @@ import (
 	"aimpipe/pipeline"
 )
 
-// recordingOf finds an instance's recording: in a member's own folder, or else in the folder itself
+// RecordingOf finds an instance's recording: in a member's own folder, or else in the folder itself
 // if the instance is the pinned one or the one that was recorded.
-func (s *Set) recordingOf(ctx context.Context, endpoint aimx.Endpoint) string {
+func (s *Set) RecordingOf(ctx context.Context, endpoint aimx.Endpoint) string {
 	known, isKnown := s.knownAt(endpoint)
 	if known.Name != "" {
 		path := filepath.Join(s.config.Recordings, known.Name)
