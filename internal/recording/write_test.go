@@ -46,7 +46,7 @@ func TestRotationLosesNothingAndASpanIsExact(t *testing.T) {
 	readSpan(t, dir, after(600), after(700)).wantClean(t, "")
 }
 
-func sizeOf(t *testing.T, paths ...string) (size int64) {
+func sizeOf(paths ...string) (size int64) {
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil {
 			size += info.Size()
@@ -82,7 +82,7 @@ func TestOnlyItsOwnOldestFilesAreRemoved(t *testing.T) {
 	for name := range others {
 		check(t, os.Remove(filepath.Join(dir, name)))
 	}
-	if size := sizeOf(t, filesIn(t, dir)...); size > keep || size < keep/2 || sizeOf(t, first) > 0 {
+	if size := sizeOf(filesIn(t, dir)...); size > keep || size < keep/2 || sizeOf(first) > 0 {
 		t.Errorf("the files take %d bytes: %v", size, filesIn(t, dir))
 	}
 	if got := read(t, dir); !strings.HasSuffix(got.runs(), "-149999") || strings.Contains(got.runs(), " ") {
