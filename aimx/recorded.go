@@ -3,15 +3,12 @@ package aimx
 import (
 	"context"
 	"encoding/json"
-	"iter"
 	"maps"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/internal/memory"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/recording"
 	"aimpipe/internal/timespec"
@@ -232,7 +229,14 @@ func (c Client) getRecorded(ctx context.Context, key string) (json.RawMessage, e
 	if err := notRecorded(s.recorded.Instance, key); err != nil {
 		return nil, err
 	}
-	return nil, errorf(NoValue, "no value of %q was recorded up to %s", key, timeText(s.recorded.at)).WithHint("it produced none while the recorder ran")
+	gaps, err := r.GapsAt(ctx, []string{key}, s.recorded.at)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(gaps, func(g Gap) bool { return g.Key == key }); i >= 0 {
+		return nil, errorf(Unsupported, "no value of %q is in the recording: %s", key, gaps[i].Cause)
+	}
+	return nil, errorf(NoValue, "no value of %q was recorded up to %s", key, timeText(s.recorded.at)).WithHint("none came while the recorder followed it")
 }
 
 // notRecorded says why a key was not followed, and is nil if it was.
@@ -241,11 +245,11 @@ func notRecorded(instance *recording.Instance, key string) error {
 		return nil
 	}
 	if why, skipped := instance.Skipped[key]; skipped {
-		return errorf(NoValue, "%q is not in the recording: %s", key, why)
+		return errorf(Unsupported, "%q is not in the recording: %s", key, why)
 	}
 	for listed := range gjson.ParseBytes(instance.Order).Values() {
 		if listed.Str == key {
-			return errorf(NoValue, "%q is not in the recording", key).WithHint("add it to the recorder's patterns")
+			return errorf(Unsupported, "%q is not in the recording", key).WithHint("add it to the recorder's patterns")
 		}
 	}
 	return noRecord(key, append([]string{}, instance.Recorded...))
@@ -261,45 +265,3 @@ func noWrites() *Error {
 }
 
 func timeText(t time.Time) string { return t.UTC().Format(timespec.Layout) }
-
-// readAhead unpacks the next page of a recording while the caller works on this one.
-func readAhead(ctx context.Context, r *recording.Recording, keys []string, from, to time.Time) iter.Seq2[Page, error] {
-	return func(yield func(Page, error) bool) {
-		pages, enough := make(chan Page, 1), make(chan struct{})
-		var failure error
-		go func() {
-			defer close(pages)
-			for read, err := range r.Walk(ctx, keys, from, to) {
-				if failure = err; err != nil || isClosed(enough) {
-					return
-				}
-				page := Page{Rows: make([]Stored, len(read.Values)), From: read.From, Gaps: read.Gaps}
-				for i, v := range read.Values {
-					page.Rows[i] = Stored{v.Key, Value{v.At, v.Data}}
-				}
-				pages <- page
-			}
-		}()
-		defer func() {
-			close(enough)
-			for range pages { // the recording is the caller's again only once the goroutine has ended
-			}
-		}()
-		// Pages are garbage at once, so in a long read a small heap would be collected every few of them.
-		const long = 32
-		var ballast []byte
-		count := 0
-		for page := range pages {
-			if count++; count == long {
-				ballast = make([]byte, min(16<<20, memory.Room()/8))
-			}
-			if !yield(page, nil) {
-				return
-			}
-		}
-		runtime.KeepAlive(ballast)
-		if failure != nil {
-			yield(Page{}, failure)
-		}
-	}
-}

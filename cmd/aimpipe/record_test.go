@@ -272,6 +272,9 @@ func TestRecordingHarmsNoBoard(t *testing.T) {
 		if list := ask(t, dir, "list_records"); len(list.Get("result").Array()) != 8 || !list.Get(`result.#(record_key=="counter").last_at`).Exists() {
 			t.Errorf("the list is %s", list.Raw)
 		}
+		if slotless := ask(t, dir, "get_record", "ring.full"); !strings.Contains(slotless.Get("error.message").Str, "reader slot") || !strings.Contains(got.stderr, "ring.full") {
+			t.Errorf("a ring without a free slot gives %s, and the recorder said %s", slotless.Raw, got.stderr)
+		}
 		if history := ask(t, dir, "history", "counter", "since=1h"); !strings.Contains(history.Get("note").Str, " in the recording") {
 			t.Errorf("the reset left no gap: %s", history.Raw)
 		}

@@ -221,6 +221,7 @@ func BenchmarkStatsOverAMillionRecordedValues(b *testing.B) {
 		}
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(ours, "s")
+		b.ReportMetric(sizeOfFiles(b, dir)/float64(len(readFile(b, path))), "of-JSON-Lines")
 		b.ReportMetric(jq/ours, "x-faster-than-jq")
 		b.ReportMetric(ours/duck.Get("0").Float(), "x-DuckDB's-time")
 	}

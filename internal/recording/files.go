@@ -74,6 +74,9 @@ func (r *Recording) Start() time.Time { return timeOf(r.first) }
 // End returns the time of the last message.
 func (r *Recording) End() time.Time { return timeOf(r.last) }
 
+// Growing reports whether a recorder seems to be at work.
+func (r *Recording) Growing() bool { return r.files[len(r.files)-1].growing() }
+
 // errGone is the cause when a file was packed or removed after its folder was listed.
 var errGone = errors.New("gone")
 

@@ -29,11 +29,11 @@ func (l *look) worthFollowing() (keys []string) {
 	}
 	needed := map[*feed]bool{}
 	for _, f := range l.withInputs(awaited) {
-		needed[f] = f.rules != nil || !l.traits.Board // a board has no reader slots to spare
+		needed[f] = f.rules != nil || !l.sparesSlots()
 	}
 	var roots, others []string
 	for _, f := range l.feeds {
-		harmless := (f.record.Buffer == aimx.Ring || f.record.Buffer == aimx.SingleLatest) && (l.learning || !l.traits.Board)
+		harmless := (f.record.Buffer == aimx.Ring || f.record.Buffer == aimx.SingleLatest) && (l.learning || !l.sparesSlots())
 		switch {
 		case !f.relevant:
 		case needed[f] || f.readsValues():
@@ -52,6 +52,9 @@ func (l *look) worthFollowing() (keys []string) {
 	keys = append(keys, roots[:min(len(roots), mostRootsFollowed)]...)
 	return append(keys, others[:min(len(others), max(room-len(keys), 0))]...)
 }
+
+// sparesSlots reports whether following a record would take one of a board's few reader slots.
+func (l *look) sparesSlots() bool { return l.traits.Board && !l.traits.Recorded }
 
 // cover takes what is being followed at that time.
 func (l *look) cover(now aimx.Coverage, at time.Time) {

@@ -99,7 +99,7 @@ func (r *report) whyUnsensed(f *feed) string {
 		return "following a mailbox would take its messages"
 	case f.record.Buffer != aimx.Ring && f.record.Buffer != aimx.SingleLatest && !f.followed && f.unread == "":
 		return "its buffer is of an unknown kind, and may be a mailbox"
-	case r.traits.Board && f.rules == nil:
+	case r.sparesSlots() && f.rules == nil:
 		return "a board's record is followed only if an expectation names it"
 	}
 	return cmp.Or(f.unread, f.doubt, "it was not followed; name it in "+expect.Path)

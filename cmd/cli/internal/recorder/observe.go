@@ -46,6 +46,7 @@ func (t *track) observe(ctx context.Context) error {
 			t.say("the instance is there")
 		}
 		t.follower, t.unfollowed = follower, nil
+		t.settle(began)
 	}
 	for _, line := range Shortfalls(follower.Coverage(), unmatched) {
 		t.say("%s", line)

@@ -5,17 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/recording"
 )
 
 const (
 	takeEvery  = 100 * time.Millisecond
 	flushEvery = time.Second
+	// settleTime is how long a record gets to show that it can be followed.
+	settleTime = 4 * time.Second
 	// lastLook bounds what is asked of the instance at the end.
 	lastLook = time.Second
 )
@@ -64,7 +68,10 @@ type track struct {
 	resumed chan struct{}
 
 	records int64
-	dropped map[string]bool // the keys that have had a gap of their own
+	// settling is when the follower last began, until its doubts have been looked at. doubted are the keys that they have left with a gap.
+	settling time.Time
+	doubted  map[string]bool
+	dropped  map[string]bool // the keys that have had a gap of their own
 	// unfollowed is why the follower has not started, and paused why nothing is written.
 	unfollowed, paused error
 }
@@ -99,6 +106,10 @@ func (t *track) take() {
 	for _, e := range events {
 		switch e.Kind {
 		case aimx.Arrived:
+			if t.doubted[e.Key] {
+				delete(t.doubted, e.Key)
+				t.writer.Resume(e.Key, e.At)
+			}
 			t.writer.Add(e.Key, momentOf(e), e.Data)
 			t.Values.Add(1)
 		case aimx.Missed:
@@ -108,6 +119,7 @@ func (t *track) take() {
 			t.breakOff(e.Key, e.At, e.Cause)
 		case aimx.Resumed:
 			t.writer.Resume(e.Key, e.At)
+			t.settle(e.At)
 			skipped := t.follower.Coverage().Skipped
 			for key := range t.dropped {
 				if cause := skipped[key]; cause != nil {
@@ -156,7 +168,28 @@ func (t *track) setRecords(n int) {
 	t.records = int64(n)
 }
 
+func (t *track) settle(began time.Time) { t.settling, t.doubted = began, map[string]bool{} }
+
+// markDoubts gives a gap to each record whose silence proves nothing, such as one without a reader slot on a board.
+func (t *track) markDoubts() {
+	coverage := t.follower.Coverage()
+	byDoubt := map[string][]string{}
+	for _, key := range coverage.Keys {
+		if doubt := coverage.Doubts[key]; doubt != "" && !slices.Contains(coverage.Polled, key) {
+			t.writer.Break(key, t.settling, doubt)
+			t.doubted[key], byDoubt[doubt] = true, append(byDoubt[doubt], key)
+		}
+	}
+	for doubt, keys := range byDoubt {
+		t.say("nothing has come of %s: %s", fault.Join(keys, 8), doubt)
+	}
+	t.settling = time.Time{}
+}
+
 func (t *track) flush() {
+	if !t.settling.IsZero() && time.Since(t.settling) > settleTime {
+		t.markDoubts()
+	}
 	err := t.writer.Flush()
 	switch {
 	case err != nil && t.paused == nil:
@@ -172,6 +205,10 @@ func (t *track) flush() {
 
 func (t *track) close(refusal error) error {
 	if t.follower != nil {
+		t.take()
+		if !t.settling.IsZero() {
+			t.markDoubts()
+		}
 		t.follower.Close()
 		t.take()
 	}
