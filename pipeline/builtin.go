@@ -95,7 +95,6 @@ func recallOp() *Definition {
 	return Define(Op[recallParams, Raw[any]]{
 		Name:     "recall",
 		Summary:  "Gives the rest of a result that was cut to fit the budget. where and later steps see all of it.",
-		Brief:    "recall(handle,offset)",
 		Keywords: "more page next truncated remaining continue",
 		Example:  `[{"op":"recall","params":{"handle":"HANDLE","offset":40}}]`,
 		Run: func(c *Call, p recallParams) (Raw[any], error) {

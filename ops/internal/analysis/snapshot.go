@@ -52,7 +52,7 @@ func snapshotOp(instances *instance.Set) *pipeline.Definition {
 		Name: "snapshot",
 		Summary: "Gives the current values of all records, by key, or those that they had at a time. A note names those left out, mailboxes among them. " +
 			"It waits up to 3 s for rings that cannot be peeked.",
-		Brief:    "snapshot(at?)",
+		Brief:    "snapshot(key?,at?)",
 		Keywords: "all every values dump whole state overview at once",
 		Example:  `[{"op":"snapshot","params":{"record_key":"sensor"}}]`,
 		Check:    func(p snapshotParams) error { return cmp.Or(p.Check(), instance.Check[snapshotParams](instances)(p)) },
@@ -153,6 +153,9 @@ func selected(c *pipeline.Call, client aimx.Client, m instance.Matching) ([]aimx
 	all, err := client.Index(c)
 	if err != nil || m.RecordKey == "" {
 		return all, err
+	}
+	if matches := m.Filter(all); aimx.IsPattern(m.RecordKey) && len(matches) > 0 {
+		return matches, nil
 	}
 	if len(m.Filter(all)) > 0 {
 		client = client.Sparing()

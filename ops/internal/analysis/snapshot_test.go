@@ -25,6 +25,8 @@ func TestSnapshot(t *testing.T) {
 		}
 		c.Call("get_record", `{"record_name":"cmd.parked"}`).Is("op", `"keep"`)
 		run(c, step("snapshot", `{"record_key":"Settings"}`)).Is(`steps.0.result.app\.settings.log_level`, `"info"`).Is("steps.0.result.@keys.#", "1")
+		run(c, step("snapshot", `{"record_key":"sensor.*"}`)).Is("steps.0.result.@keys", `["sensor.temp","sensor.temp_f"]`)
+		run(c, step("get_record", `{"record_name":"sensor.*"}`)).Has("steps.0.error.hint", "snapshot")
 		if server.Sim != nil {
 			eventually(t, "nothing is left open", func() bool { s := server.Sim.Stats(); return s.Subscriptions+s.Cursors == 0 })
 		}

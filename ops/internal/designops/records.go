@@ -129,7 +129,7 @@ func (o *Ops) recordOps() []*pipeline.Definition {
 		proposing(o, pipeline.Op[addRecordParams, proposed]{
 			Name:     "propose_add_record",
 			Summary:  "Proposes a record: a value type, its buffer and its live keys.",
-			Brief:    "propose_add_record(name,description,buffer:SingleLatest,key_variants,fields:[{name,type}])",
+			Brief:    "propose_add_record(name,description,buffer:SingleLatest|SpmcRing,capacity?,key_variants,fields:[{name,type}])",
 			Keywords: "design new create declare sensor",
 			Example: `[{"op":"propose_add_record","params":{"name":"Humidity","description":"Readers need every sample","buffer":"SpmcRing","capacity":64,` +
 				`"key_prefix":"humidity.","key_variants":["hall","attic"],"fields":[{"name":"percent","type":"f32"}]}}]`,

@@ -119,7 +119,6 @@ func (o *Ops) removingOps() []*pipeline.Definition {
 		}),
 		proposing(o, pipeline.Op[renameParams, renamed]{
 			Name:     "rename_record",
-			Brief:    "rename_record(old_name,new_name)",
 			Summary:  "Proposes another name for a record. Tasks and decisions follow.",
 			Keywords: "design change",
 			Example:  `[{"op":"rename_record","params":{"old_name":"Job","new_name":"WorkItem"}}]`,

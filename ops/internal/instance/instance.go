@@ -102,7 +102,7 @@ type Named struct {
 
 // Matching is the param by which an op narrows the records that it looks at. Params embed it.
 type Matching struct {
-	RecordKey string `json:"record_key,omitempty" alias:"record_name,key" doc:"Only records whose key or type name contains this text."`
+	RecordKey string `json:"record_key,omitempty" alias:"record_name,key" doc:"Only records whose key or type name contains this text, or whose key matches it as a pattern such as sensor.*."`
 }
 
 // Reading makes an op's Run from a function that needs the instance. The errors of aimx are
@@ -276,6 +276,9 @@ func translate(err error) error {
 	worded := *e // the client may share it between calls
 	if e.Code == aimx.NotFound && e.Known != nil {
 		worded.Hint = pipeline.Suggest(e.Key, e.Known, "records")
+	}
+	if e.Code == aimx.NotFound && aimx.IsPattern(e.Key) && slices.ContainsFunc(e.Known, func(key string) bool { return aimx.Matches(e.Key, key) }) {
+		worded.Hint = "this op takes one key; snapshot gives the values of all that match a pattern"
 	}
 	return &worded
 }

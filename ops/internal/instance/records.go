@@ -16,7 +16,7 @@ func (m Matching) Filter(records []aimx.Record) []aimx.Record {
 		return records
 	}
 	return slices.DeleteFunc(slices.Clone(records), func(r aimx.Record) bool {
-		return !strings.Contains(r.Key, m.RecordKey) && !strings.Contains(r.Type, m.RecordKey)
+		return !strings.Contains(r.Key, m.RecordKey) && !strings.Contains(r.Type, m.RecordKey) && !aimx.Matches(m.RecordKey, r.Key)
 	})
 }
 
