@@ -33,11 +33,15 @@ func (d *decoder) close() { d.account.ReleaseAll() }
 // unreadable is why a part of a file was passed over. The rest can still be read.
 type unreadable struct{ error }
 
+func (u unreadable) Unwrap() error { return u.error }
+
+var errOverLimit = errors.New("over the limit")
+
 // fit gives a buffer that size.
 func (d *decoder) fit(buffer *[]byte, size uint64) error {
 	if size > uint64(memory.Room()/2) {
-		return unreadable{fmt.Errorf("it claims %s, over the limit of %s that --max-memory leaves for a chunk",
-			humanize.IBytes(size), humanize.IBytes(uint64(memory.Room()/2)))}
+		return unreadable{fmt.Errorf("it claims %s, %w of %s that --max-memory leaves for a chunk",
+			humanize.IBytes(size), errOverLimit, humanize.IBytes(uint64(memory.Room()/2)))}
 	}
 	if more := int(size) - cap(*buffer); more > 0 {
 		const spare = 16 << 10 // blocks differ a little

@@ -182,6 +182,8 @@ func (r *Recording) arrange() error {
 
 func (f *file) whyEmpty() *fault.Error {
 	switch {
+	case len(f.damage) > 0 && errors.Is(f.damage[0].cause, errOverLimit):
+		return fault.New(fault.CodeLimit, "no chunk of %s can be read: %v", f.name(), f.damage[0].cause).WithHint("raise --max-memory, unless the file is damaged")
 	case len(f.damage) > 0:
 		return fault.Invalid("no chunk of %s can be read: %v", f.name(), f.damage[0].cause).WithHint("copy the file again")
 	case f.cut && !f.growing():

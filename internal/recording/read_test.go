@@ -147,7 +147,7 @@ func TestWhatIsNoRecordingIsRefused(t *testing.T) {
 	}{
 		{fileOf(t, []byte(`{"at":"2026-01-01T00:00:00Z"}`)), fault.CodeInvalid, "not an MCAP file"},
 		{fileOf(t, nil), fault.CodeInvalid, "before its first message"},
-		{fileOf(t, claiming(t, 1<<60, []byte("x"))), fault.CodeInvalid, "claims 1.0 EiB, over the limit"},
+		{fileOf(t, claiming(t, 1<<60, []byte("x"))), fault.CodeLimit, "claims 1.0 EiB, over the limit"},
 		{fileOf(t, claiming(t, 100, make([]byte, 32<<20))), fault.CodeInvalid, "damaged"},
 		{fileOf(t, later), fault.CodeUnsupported, `format "2"`},
 		{os.DevNull, fault.CodeInvalid, "not a plain file"},
