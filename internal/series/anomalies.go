@@ -148,30 +148,6 @@ func (s *study) resolution() float64 {
 	return 0
 }
 
-// stuck finds runs of one value that are far longer than the baseline makes likely.
-func (s *study) stuck() (found []Finding) {
-	const shortest, overLongest = 15, 5
-	if s.course.changes() < LeastBaseline-1 {
-		return nil
-	}
-	changing := float64(s.course.changes()) / float64(s.course.changes()+int(s.course.repeats))
-	longest := 0
-	for start, end := 0, 0; start < len(s.cells); start = max(end, start+1) {
-		level, count := s.cells[start].Last, 0
-		for end = start; end < len(s.cells) && s.cells[end].Low == level && s.cells[end].High == level; end++ {
-			count += s.cells[end].Count
-		}
-		if end <= s.baseline {
-			longest = max(longest, count)
-		} else if count > overLongest*longest && float64(count) >= shortest/(changing*changing*changing) {
-			f := s.finding(Stuck, stretch{start, end})
-			f.From, f.To, f.Count = level, level, count
-			found = append(found, f)
-		}
-	}
-	return found
-}
-
 // wildness gives, for each cell, how far its wildest value lies from its neighbours, with the sign.
 func (s *study) wildness() []float64 {
 	wild := make([]float64, len(s.cells))
@@ -191,6 +167,9 @@ func (s *study) spikes() (found []Finding) {
 	limit := max(deviations*s.jitter, margin*peak(wild[:s.baseline]), quanta*s.quantum)
 	latest := 0
 	for i := s.baseline; i < len(wild); i++ {
+		if i >= len(wild)-halfMedian { // it may as well be the start of a step, such as the baseline took
+			limit = max(limit, margin*peak(differences(s.smooth[:s.baseline], halfMedian)))
+		}
 		if math.Abs(wild[i]) <= limit {
 			continue
 		}

@@ -64,6 +64,8 @@ type shiftFinder struct {
 	wander []float64
 	// swing is the range of the baseline's level.
 	swing float64
+	// cycles is set if the baseline went through that range and back.
+	cycles bool
 }
 
 func (s *study) shifts(stuck []Finding) (found []Finding) {
@@ -71,9 +73,14 @@ func (s *study) shifts(stuck []Finding) (found []Finding) {
 	f.removeDrift()
 	f.findEdges(f.breaks(stuck))
 	f.measureWander()
+	f.cycles = f.baselineCycles()
 	if f.wanders() {
-		for i := range f.edges {
+		for i, e := range f.edges {
 			f.edges[i].strength /= 2 // its moves are far from normally distributed
+			// But a cycle has shown its whole range.
+			if beyond := f.leap(i) / (margin * f.swing); f.cycles && math.Abs(e.strength) >= 1 && beyond/f.edges[i].strength > 1 {
+				f.edges[i].strength = beyond
+			}
 		}
 	}
 	free, before := s.baseline, 0.0 // where the last shift ended, and the level that it left
@@ -93,6 +100,7 @@ func (s *study) shifts(stuck []Finding) (found []Finding) {
 		}
 		i = next - 1
 		if ok {
+			over.end = max(over.end, f.stepBack(at, over.end))
 			found = append(found, f.describe(over, e.width, before))
 			free, i = over.end, max(i, over.end-1)
 		}
@@ -124,6 +132,23 @@ func (f *shiftFinder) removeDrift() {
 	}
 	f.sums = sumsOf(f.level)
 	f.swing = slices.Max(f.level[:f.baseline]) - slices.Min(f.level[:f.baseline])
+}
+
+// baselineCycles reports whether the baseline's level, noise apart, went from one end of its range to the other and back.
+func (f *shiftFinder) baselineCycles() bool {
+	const near, overNoise = 0.15, 15
+	calm := f.smooth[:f.baseline]
+	low, high := slices.Min(calm), slices.Max(calm)
+	side, visits := 0, 0
+	for _, x := range calm {
+		if share := (x - low) / (high - low); share < near && side >= 0 {
+			side, visits = -1, visits+1
+		} else if share > 1-near && side <= 0 {
+			side, visits = 1, visits+1
+		}
+	}
+	comesRound := visits > 2 || math.Abs(calm[0]-calm[len(calm)-1]) < near*(high-low) && visits == 2
+	return comesRound && high-low > overNoise*robustRMS(differences(f.values[:f.baseline], 1))/math.Sqrt2
 }
 
 // breaks marks the cells that follow a silence, and those of a frozen value. A cycle is out of step after either.
@@ -235,6 +260,9 @@ func (f *shiftFinder) extent(at, free int, before float64) (over stretch, ok boo
 	back, _ := bestRun(at-free, j.patience(), func(k int) float64 { return min(j.away(at-1-k)-j.bar, size) })
 	// A wide window sees a short pulse before it begins.
 	early, _ := bestRun(over.end-at, j.patience(), func(k int) float64 { return j.bar - j.away(at+k) })
+	if f.cycles && sign*f.leap(at) > f.swing { // what came before was the cycle's own
+		back = 0
+	}
 	if back > 0 {
 		over.start -= back
 	} else if at+early < over.end {
@@ -249,6 +277,35 @@ func (f *shiftFinder) extent(at, free int, before float64) (over stretch, ok boo
 	}
 	// What a wide window has shown must not be over at once.
 	return over, over.end > at && (over.end-over.start > e.width/8 || over.end == len(f.level))
+}
+
+// stepBack returns where the next edge undoes the one at a cell, or 0. A cycle may carry the level
+// back long before that, so that a shift seems to have ended.
+func (f *shiftFinder) stepBack(at, end int) int {
+	const alike = 0.25
+	_, next := f.peak(at)
+	if !f.cycles {
+		return 0
+	}
+	ahead := slices.IndexFunc(f.edges[next:], func(e edge) bool { return math.Abs(e.strength) >= 0.75 && e.strength*f.edges[at].strength < 0 })
+	if ahead < 0 || next+ahead < end {
+		return 0
+	}
+	back := next + ahead
+	for i := back; i < min(next+ahead+2*f.edges[next+ahead].width, len(f.edges)); i++ {
+		if math.Abs(f.leap(i)) > math.Abs(f.leap(back)) {
+			back = i
+		}
+	}
+	if math.Abs(f.leap(at)+f.leap(back)) > alike*math.Abs(f.leap(at)) || math.Abs(f.leap(at)) < f.edges[at].limit {
+		return 0
+	}
+	return back
+}
+
+// leap is by how much the level rises at a cell, within a few values.
+func (f *shiftFinder) leap(i int) float64 {
+	return f.sums.mean(i, i+halfMedian) - f.sums.mean(i-halfMedian, i)
 }
 
 // jump is an edge that leads away from normal. The level counts as shifted while it is away by bar.

@@ -3,6 +3,8 @@ package series
 import (
 	"math"
 	"slices"
+
+	"aimpipe/internal/rawjson"
 )
 
 // Cell stands for one value of a series, or for all those in a slot of time.
@@ -82,6 +84,13 @@ func (t *Trace) push(cell Cell) {
 	earlier, later := inOrder(t.Backward, t.Cells[n-1], cell)
 	earlier.join(later)
 	t.Cells[n-1] = earlier
+}
+
+// Blurred reports whether the values vary, but by too little for floats of their size to show it.
+func (t *Trace) Blurred() bool {
+	const finest = 1e-14
+	spread := t.Max.minus(t.Min.exact, 0)
+	return spread > 0 && spread < finest*math.Abs(t.Max.Value) && math.Abs(t.Max.Value) >= rawjson.WholeFloats
 }
 
 // Finish puts the cells in order of time. It is called once.

@@ -22,7 +22,7 @@ type anomaliesParams struct {
 
 type anomaliesResult struct {
 	Findings  []finding `json:"findings" doc:"Earliest first."`
-	Unchecked []string  `json:"unchecked,omitempty" doc:"What had too few values to be judged."`
+	Unchecked []string  `json:"unchecked,omitempty" doc:"What could not be judged; a note says why."`
 	Partial   bool      `json:"partial,omitempty" doc:"Not all of the span was read; a note says why."`
 }
 
@@ -58,7 +58,7 @@ type inquiry struct {
 
 func anomalies(s *source.Source, p anomaliesParams) (anomaliesResult, error) {
 	s.Baseline = &p.Baseline
-	traces, err := readTraces(s, p.Field)
+	traces, blank, err := readTraces(s, p.Field)
 	if err != nil {
 		return anomaliesResult{}, err
 	}
@@ -75,6 +75,12 @@ func anomalies(s *source.Source, p anomaliesParams) (anomaliesResult, error) {
 	}
 	if q.Unchecked != nil {
 		s.Call.Note("unchecked: a field needs %d values in its baseline and one after it", series.LeastBaseline)
+	}
+	q.Unchecked = append(q.Unchecked, blank...)
+	for _, c := range traces {
+		if c.of.Blurred() && !c.of.Course.OnlyRises() && !slices.Contains(q.Unchecked, c.name()) {
+			q.Unchecked = append(q.Unchecked, c.name())
+		}
 	}
 	slices.SortStableFunc(q.Findings, func(a, b finding) int { return cmp.Compare(a.start, b.start) })
 	if len(q.Findings) > mostRows {

@@ -49,6 +49,10 @@ var healthy = map[string]sensor{
 	"cycling":        func(i, noise, _ float64) float64 { return 20 + 2*math.Sin(i/10) + 0.1*noise },
 	"switching":      func(i, noise, _ float64) float64 { return 20 + 2*math.Floor(math.Mod(i, 60)/30) + 0.1*noise },
 	"sawtooth":       func(i, _, _ float64) float64 { return 20 + math.Mod(i, 70)/35 },
+	"duty":           func(i, noise, _ float64) float64 { return (5 + 0.1*noise) * math.Floor(math.Mod(i+47, 95)/65) },
+	"daily":          func(i, noise, _ float64) float64 { return 20 + 12*math.Sin(i*2*math.Pi/checkedFrom+3.14) + 0.2*noise },
+	"held":           func(i, _, _ float64) float64 { return 20 + math.Sin(math.Pow(math.Floor(i/10), 2)) },
+	"relay":          func(i, _, _ float64) float64 { return math.Floor(math.Mod(i, 40) / 25) },
 	"counter":        func(i, _, _ float64) float64 { return math.Floor(i * i / 50) },
 	"wrapping":       func(i, _, _ float64) float64 { return math.Mod(i, 700) },
 	"clock":          func(i, noise, _ float64) float64 { return 1.8e9 + i + 0.01*noise },
@@ -99,7 +103,7 @@ func TestEachFaultIsFoundOnceAndWhereItIs(t *testing.T) {
 		end, slack          int
 		change              change
 	}{
-		{"a step and back", "shift", readings + ",constant,slow quantized,switching,sawtooth", faultEnd, 3, func(v, _, _ float64) any { return v + 12 }},
+		{"a step and back", "shift", readings + ",constant,slow quantized,switching,sawtooth,duty,daily", faultEnd, 3, func(v, _, _ float64) any { return v + 12 }},
 		{"a small step and back", "shift", "steady,drifting", faultEnd, 8, func(v, _, _ float64) any { return v - 0.7 }},
 		{"a step for good", "shift", readings + ",constant", seriesLength, 3, func(v, _, _ float64) any { return v - 12 }},
 		{"a short pulse", "shift", "steady,constant,wandering", faultStart + 8, 1, func(v, _, _ float64) any { return v + 5 }},
@@ -107,6 +111,7 @@ func TestEachFaultIsFoundOnceAndWhereItIs(t *testing.T) {
 		{"a sentinel", "spike", readings, faultStart + 2, 0, func(_, _, _ float64) any { return -9999 }},
 		{"noise", "noise", "steady,drifting,wandering", faultEnd, 12, func(v, _, noise float64) any { return v + 1.5*noise }},
 		{"freezing", "stuck", "steady,drifting,wandering,cycling,counter,clock", faultEnd, 0, func(_, atStart, _ float64) any { return atStart }},
+		{"freezing for good", "stuck", "held,relay,duty", seriesLength, 0, func(_, atStart, _ float64) any { return atStart }},
 		{"nulls", "invalid", readings, faultEnd, 0, func(_, _, _ float64) any { return "null" }},
 		{"text", "invalid", "steady", faultStart + 1, 0, func(_, _, _ float64) any { return `"error"` }},
 		{"silence", "gap", readings + ",counter", faultEnd, 1, func(_, _, _ float64) any { return "" }},

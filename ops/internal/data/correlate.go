@@ -38,7 +38,7 @@ func correlateOp(instances *instance.Set) *pipeline.Definition {
 }
 
 func correlate(s *source.Source, p fieldsParams) ([]correlation, error) {
-	traces, err := readTraces(s, p.Field)
+	traces, _, err := readTraces(s, p.Field)
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +95,9 @@ func varying(s *source.Source, all []*column[trace], named source.Names) ([]*col
 	traces, counters := withoutCounters(all, named)
 	var constant []string
 	traces = slices.DeleteFunc(traces, func(c *column[trace]) bool {
+		if c.of.Blurred() {
+			return true
+		}
 		if c.of.Min.Value == c.of.Max.Value {
 			constant = append(constant, c.name())
 		}

@@ -215,6 +215,15 @@ func (g *groups) shown() ([]*column[group], error) {
 		return false
 	})
 	noteCounters(g.Source, counters)
+	var gappy []string
+	for _, c := range shown {
+		if g.fields.Named == nil && c.field != "" && c.of.count < sizes[place{c.record, "", c.group}] {
+			gappy = append(gappy, c.name())
+		}
+	}
+	if gappy != nil {
+		g.Call.Note("some rows have no number in %s", fault.Join(gappy, 8))
+	}
 	slices.SortStableFunc(shown, func(a, b *column[group]) int {
 		x, y := rows.KeyOf(gjson.Parse(a.group)), rows.KeyOf(gjson.Parse(b.group))
 		order, _ := x.Compare(&y)

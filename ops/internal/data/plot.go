@@ -40,7 +40,7 @@ func plotOp(instances *instance.Set) *pipeline.Definition {
 
 func plot(s *source.Source, p fieldsParams) (plotResult, error) {
 	result := plotResult{Series: []plotted{}}
-	traces, err := readTraces(s, p.Field)
+	traces, _, err := readTraces(s, p.Field)
 	result.Partial = s.Partial
 	if err != nil || len(traces) == 0 {
 		return result, err

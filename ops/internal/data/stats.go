@@ -54,6 +54,9 @@ type gain struct {
 func gainOf(i series.Increase, timed bool) *gain {
 	const exact = 12 // digits, since a counter's are all meant
 	g := &gain{Increase: series.Round(i.Total, exact)}
+	if i.Total == math.Trunc(i.Total) && math.Abs(i.Total) < rawjson.WholeFloats {
+		g.Increase = new(json.Number(strconv.FormatInt(int64(i.Total), 10)))
+	}
 	if timed {
 		g.PerSecond = series.Round(i.Total/i.Over.Seconds(), series.Digits)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/series"
 	"aimpipe/ops/internal/source"
 )
@@ -23,13 +24,13 @@ type trace struct {
 // All traces together have mostCells, and each from leastCells to ampleCells.
 const mostCells, leastCells, ampleCells = 1 << 16, 1 << 9, 1 << 14
 
-// readTraces returns the fields that held a number.
-func readTraces(s *source.Source, names source.Names) ([]*column[trace], error) {
+// readTraces returns the fields that held a number, and the names of those that held only nulls, or numbers out of range.
+func readTraces(s *source.Source, names source.Names) (numeric []*column[trace], blank []string, err error) {
 	const traceBytes, mostHoles = 512, 1000
 	fields := source.NewFields(names)
 	var traces columns[trace]
 	ofRecord := map[*source.Record][]*trace{}
-	err := s.Read(func(row source.Row) error {
+	err = s.Read(func(row source.Row) error {
 		err := fields.Each(row, func(name string, value gjson.Result) error {
 			t, isNew, err := traces.at(s.Call, place{record: row.Record, field: name}, traceBytes)
 			if err != nil {
@@ -56,24 +57,37 @@ func readTraces(s *source.Source, names source.Names) ([]*column[trace], error) 
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := fields.Unseen(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	traces.sort(fields)
+	var blurred []string
 	for _, c := range traces.all {
 		if c.of.Count == 0 && fields.Named != nil && (!s.Keyed || c.of.other.Type != gjson.Null) {
-			return nil, fields.NoNumbers(c.field, c.of.other)
+			return nil, nil, fields.NoNumbers(c.field, c.of.other)
+		}
+		if c.of.Count == 0 && (c.of.other.Type == gjson.Null || c.of.other.Type == gjson.Number) {
+			blank = append(blank, c.name())
+		}
+		if c.of.Blurred() && (fields.Named != nil || !c.of.Course.OnlyRises()) {
+			blurred = append(blurred, c.name())
 		}
 		c.of.Finish()
 		c.of.listed = c.of.holes.Finish()
 	}
-	numeric := slices.DeleteFunc(traces.all, func(c *column[trace]) bool { return c.of.Count == 0 })
+	numeric = slices.DeleteFunc(traces.all, func(c *column[trace]) bool { return c.of.Count == 0 })
 	if len(numeric) == 0 && s.Count() > 0 {
-		return nil, fields.NoNumbers("", gjson.Result{})
+		return nil, nil, fields.NoNumbers("", gjson.Result{})
 	}
-	return numeric, nil
+	if blank != nil {
+		s.Call.Note("left out as always null, or over %g in size: %s", series.MaxValue, fault.Join(blank, 6))
+	}
+	if blurred != nil {
+		s.Call.Note("%s varies only past its 14th digit, which this op cannot see; stats is exact", fault.Join(blurred, 6))
+	}
+	return numeric, blank, nil
 }
 
 // lacked marks the record's values that came before the field first appeared.
