@@ -34,7 +34,7 @@ func tools(config Config) []pipeline.Tool {
 	}
 	design := pipeline.Tool{
 		Name: "design", Effect: pipeline.Edit,
-		Intro: "Edit the design in .aimdb/: as inspect, plus (see describe) ",
+		Intro: "Edit the design: as inspect, plus (see describe) ",
 		Outro: ". A call makes one proposal: show its diff; resolve it in a later call.",
 	}
 	if !config.AllowWrites {

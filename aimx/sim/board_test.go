@@ -72,6 +72,10 @@ func (w *wire) wantNear(what string, got, want, percent int) {
 // alike checks that every kind gives the same rows, of which there are at least that many.
 func alike(t *testing.T, least int, describe func(rig.Kind) []string) {
 	t.Helper()
+	var actual []string
+	if rig.WithReal { // first, since it may have to be built, which no open connection should wait for
+		actual = describe(rig.Real)
+	}
 	simulated := describe(rig.Sim)
 	if len(simulated) < least {
 		t.Fatalf("only %d rows: %q", len(simulated), simulated)
@@ -79,7 +83,6 @@ func alike(t *testing.T, least int, describe func(rig.Kind) []string) {
 	if !rig.WithReal {
 		return
 	}
-	actual := describe(rig.Real)
 	if len(actual) != len(simulated) {
 		t.Fatalf("%d simulated rows and %d real ones", len(simulated), len(actual))
 	}

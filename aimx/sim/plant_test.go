@@ -33,7 +33,7 @@ func (w *wire) stage(key, stageType string) gjson.Result {
 
 func TestPlantsDescribeThemselvesAlike(t *testing.T) {
 	t.Parallel()
-	for _, defaults := range []bool{false, true} {
+	for _, defaults := range []bool{true, false} { // the first builds a program
 		alike(t, 2*20, func(kind rig.Kind) []string {
 			plant := kind.Plant(t, rig.PlantOptions{Extra: 1, NoCounters: defaults, NoPersistence: defaults})
 			w := connect(t, plant.Unix)

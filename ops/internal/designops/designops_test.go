@@ -259,3 +259,10 @@ func TestWhereTheWorkspaceIs(t *testing.T) {
 		}
 	}
 }
+
+func TestWholeKeysNeedNoPrefix(t *testing.T) {
+	t.Parallel()
+	opstest.Connect(t, ops.Config{}).Steps("design", `[{"op":"propose_add_record","params":{"name":"Command","description":"x","buffer":"Mailbox",
+		"key_variants":["pump.a.start","pump.a.stop"],"fields":[{"name":"on","type":"bool"}]}}]`).OK().
+		Is("proposal.blocked", "").Has("proposal.diff", `key_prefix = "pump.a."`, `["start", "stop"]`)
+}

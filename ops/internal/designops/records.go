@@ -1,6 +1,8 @@
 package designops
 
 import (
+	"strings"
+
 	"aimpipe/design"
 	"aimpipe/pipeline"
 )
@@ -40,7 +42,7 @@ type RecordKeys struct {
 	Name string `json:"name" doc:"In PascalCase."`
 	Buffer
 	KeyPrefix     string      `json:"key_prefix,omitempty" doc:"With its separator, such as \"temp.\"."`
-	KeyVariants   []string    `json:"key_variants,omitempty" doc:"Each live key is key_prefix + variant."`
+	KeyVariants   []string    `json:"key_variants,omitempty" doc:"Each live key is key_prefix + variant. Without key_prefix, whole keys that differ only after their last dot."`
 	Fields        []field     `json:"fields,omitempty"`
 	Connectors    []Connector `json:"connectors,omitempty"`
 	Producers     []string    `json:"producers,omitempty" doc:"Tasks that have the record as an output are added by themselves."`
@@ -61,7 +63,25 @@ type addRecordParams struct {
 	StateFile
 }
 
+// splitKeys takes variants such as pump.cmd, which can name nothing in Rust, for whole keys.
+func (k *RecordKeys) splitKeys() {
+	if k.KeyPrefix != "" || len(k.KeyVariants) == 0 {
+		return
+	}
+	prefix := k.KeyVariants[0][:strings.LastIndexByte(k.KeyVariants[0], '.')+1]
+	variants := make([]string, len(k.KeyVariants))
+	for i, key := range k.KeyVariants {
+		variant, shared := strings.CutPrefix(key, prefix)
+		if !shared {
+			return
+		}
+		variants[i] = variant
+	}
+	k.KeyPrefix, k.KeyVariants = prefix, variants
+}
+
 func (p addRecordParams) change() design.Change {
+	p.splitKeys()
 	return design.Change{Type: "add_record", Reason: p.Description, Table: "records", Set: keys(p.RecordKeys), Replace: p.Replace}
 }
 

@@ -48,7 +48,7 @@ func (o *Ops) discoverInstances() *pipeline.Definition {
 		Name: "discover_instances",
 		Summary: "Lists the running instances: the pinned one, and those with a socket in the discovery folders. " +
 			"It lists every member of a fleet, reachable or not. It opens no serial port.",
-		Brief:    "discover_instances(tag?)→[{endpoint}]",
+		Brief:    "discover_instances→[{endpoint}]",
 		Keywords: "find which databases servers devices nodes running fleet all",
 		Example:  `[{"op":"discover_instances","select":"endpoint,protocol_version,record_count"}]`,
 		Check: func(p discoverParams) error {
