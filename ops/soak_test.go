@@ -68,7 +68,7 @@ func (s *soaker) call(ctx context.Context) (wrong string, down bool) {
 	}
 	answer := gjson.Parse(mcp.GetTextFromContent(result.Content[0]))
 	for code := range answer.Get("[steps.#.error.code,steps.#.errors.#.code]|@flatten:{\"deep\":true}").Values() {
-		down = down || code.Str == "unreachable"
+		down = down || code.Str == "unreachable" || code.Str == "no_value" // it listens before it has written its values
 	}
 	if down || path == "" && s.drainedInOrder(answer) || path != "" && answer.Get(path).Raw == want {
 		return "", down
