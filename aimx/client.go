@@ -14,8 +14,10 @@ type Client struct {
 	early    *early
 	notes    Noter
 	asOf     time.Time // of a recording
-	sparing  bool
-	around   *func(Write, func() error) error
+	// origin is the running instance whose recording [Client.At] has turned to.
+	origin  string
+	sparing bool
+	around  *func(Write, func() error) error
 }
 
 // Noter hears what a read has cost the instance, or has risked.

@@ -41,10 +41,8 @@ func (p *pastWalk) readRecording(path string, names []string) (others []string, 
 		if len(names) == 0 {
 			return others, nil
 		}
-		if source := r.Endpoint(p.ctx); source != p.endpoint.Place().String() {
-			p.note("the recording was made of %.200q", source)
-		}
 	}
+	r.Expect(p.pastOf())
 	p.noteRecording(r)
 	if instance.Board {
 		p.note("a board can skip a value without leaving a gap")

@@ -79,6 +79,7 @@ func (c Client) At(ctx context.Context, at time.Time) (Client, bool) {
 	if path == "" {
 		return c, false
 	}
+	c.origin = c.pastOf()
 	c.endpoint, c.asOf, c.early = Endpoint{Scheme: File, Address: path}, at, nil
 	return c, true
 }
@@ -105,6 +106,14 @@ func (c Client) Now(ctx context.Context) time.Time {
 }
 
 func (c Client) isRecording() bool { return c.endpoint.Scheme == File }
+
+// pastOf returns the running instance whose past the client reads, or "" if it was given a recording.
+func (c Client) pastOf() string {
+	if c.isRecording() {
+		return c.origin
+	}
+	return c.endpoint.Place().String()
+}
 
 // recordingPath returns the recording that the endpoint is or has, or "".
 func (c Client) recordingPath(ctx context.Context) string {
@@ -135,6 +144,7 @@ func (c Client) sessionOn(ctx context.Context, r *recording.Recording) (s *sessi
 		return nil, errorf(NoValue, "the recording starts at %s, after %s", timeText(r.Start()), timeText(now.at)).
 			WithHint("give a time up to its end, %s", timeText(r.End()))
 	}
+	r.Expect(c.origin)
 	now.Instance, err = r.Instance(ctx, now.at)
 	if err != nil {
 		return nil, err
@@ -245,7 +255,7 @@ func notRecorded(instance *recording.Instance, key string) error {
 		return nil
 	}
 	if why, skipped := instance.Skipped[key]; skipped {
-		return errorf(Unsupported, "%q is not in the recording: %s", key, why)
+		return errorf(Unsupported, "%q is not in the recording: %s", key, why).WithHint("only the running instance may have it")
 	}
 	for listed := range gjson.ParseBytes(instance.Order).Values() {
 		if listed.Str == key {

@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -355,6 +356,41 @@ func TestWhatARecordingLacksComesFromPersistence(t *testing.T) {
 	if len(seen) < 510 || numbers[len(numbers)-1].Int()-int64(len(seen)) > joints || len(numbers)-len(seen) > joints ||
 		!strings.Contains(step.Get("note").Str, "is from the instance's persistence") || strings.Contains(step.Get("note").Str, "gap") {
 		t.Errorf("got %d values, %d of them different, with the note %s", len(numbers), len(seen), step.Get("note"))
+	}
+}
+
+func TestAnotherInstancesPastIsNeverGivenWithoutANote(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	var endpoint string
+	var ends []string
+	for range 2 {
+		endpoint = simulated(t, aimxtest.Options{NoPersistence: true}).Endpoint
+		recorder := background(t, command(t, "record", "--connect", endpoint, "--to", dir, "sensor.temp"))
+		awaitRecorded(t, dir, "sensor.temp", 1)
+		recorder.stop(syscall.SIGTERM)
+		ends = append(ends, time.Now().Format(time.RFC3339Nano))
+	}
+	for i, end := range ends {
+		for _, op := range [][]string{{"get_record", "sensor.temp"}, {"diagnose"}} {
+			got := finish(t, command(t, slices.Concat([]string{"call", "--connect", endpoint, "--recordings", dir}, op, []string{"at=" + end})...), "")
+			if isOthers := i == 0; strings.Contains(got.stdout, "another instance's past") != isOthers {
+				t.Errorf("%s at the end of run %d gives %v", op[0], i, got)
+			}
+		}
+	}
+}
+
+func TestRecordFailsIfTheInstanceNeverAnswers(t *testing.T) {
+	t.Parallel()
+	hung, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer hung.Close()
+	got := finish(t, command(t, "record", "--connect", "tcp://"+hung.Addr().String(), "--to", t.TempDir(), "--seconds", "0.3"), "")
+	if got.code != 1 || !strings.Contains(got.stderr, "nothing was recorded") {
+		t.Errorf("it ends with %v", got)
 	}
 }
 

@@ -23,8 +23,8 @@ type Recording struct {
 	span
 	note    func(format string, args ...any)
 	decoder decoder
-	// endpoint is that of the first file that was used.
-	endpoint string
+	// endpoint is that of the first file that was used, and expected that of the instance whose past is asked for.
+	endpoint, expected string
 }
 
 // file is one file of a recording. One whose name gives its times is opened only when they are asked for.
@@ -34,6 +34,8 @@ type file struct {
 	handle *os.File
 	*index
 	times span
+	// overlaps is set if the next of our files starts before this one ends, which one recorder never does.
+	overlaps bool
 	// identity changes with the file's content, and idle is how long that has not.
 	identity string
 	idle     time.Duration
@@ -68,6 +70,9 @@ func (r *Recording) Close() {
 // Path returns what was opened.
 func (r *Recording) Path() string { return r.path }
 
+// Expect asks for a note on each file that is read from now on, and was not recorded from that endpoint.
+func (r *Recording) Expect(endpoint string) { r.expected = endpoint }
+
 // Start returns the time of the first message.
 func (r *Recording) Start() time.Time { return timeOf(r.first) }
 
@@ -96,7 +101,7 @@ func (r *Recording) list(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.arrange()
+	return r.arrange(ctx)
 }
 
 func cannotRead(path string, err error) *fault.Error {
@@ -156,17 +161,20 @@ func isAboutFile(err error) bool {
 }
 
 // arrange keeps the longest of the copies of one file, and none without messages.
-func (r *Recording) arrange() error {
+func (r *Recording) arrange(ctx context.Context) error {
 	all := r.files
 	slices.SortStableFunc(all, func(a, b *file) int { return cmp.Compare(a.times.last, b.times.last) })
 	r.files = nil
-	started := map[string]bool{}
+	started := map[string][]*file{}
 	for _, f := range slices.Backward(all) {
-		if f.times.isEmpty() || f.start != "" && started[f.start] {
+		if f.times.isEmpty() || f.start != "" && slices.ContainsFunc(started[f.start], func(other *file) bool { return f.isCopyOf(ctx, other) }) {
 			f.close()
 			continue
 		}
-		r.files, r.span, started[f.start] = append(r.files, f), r.join(f.times), true
+		if n := len(r.files); n > 0 && f.start != "" && r.files[n-1].start != "" && f.times.last > r.files[n-1].times.first {
+			f.overlaps = true
+		}
+		r.files, r.span, started[f.start] = append(r.files, f), r.join(f.times), append(started[f.start], f)
 	}
 	slices.Reverse(r.files)
 	if r.files == nil {
@@ -178,6 +186,14 @@ func (r *Recording) arrange() error {
 		}
 	}
 	return nil
+}
+
+// isCopyOf tells apart two files with one start, as those of a fleet's members have.
+func (f *file) isCopyOf(ctx context.Context, other *file) bool {
+	if f.load(ctx) != nil || other.load(ctx) != nil {
+		return true
+	}
+	return f.about[aboutEndpoint] == other.about[aboutEndpoint]
 }
 
 func (f *file) whyEmpty() *fault.Error {
@@ -263,14 +279,27 @@ func (r *Recording) use(ctx context.Context, f *file) (bool, error) {
 	case f.cut && !f.growing():
 		r.note("%s is cut or was never closed; it is read up to %s", f.name(), text(f.times.last))
 	}
-	r.endpoint = cmp.Or(r.endpoint, f.about[aboutEndpoint])
-	if other := f.about[aboutEndpoint]; other != "" && other != r.endpoint {
-		r.note("the files are not all of one endpoint: some are of %.200q, and some of %.200q", r.endpoint, other)
-	}
+	r.noteSource(f)
 	for _, d := range f.damage[:min(len(f.damage), 3)] {
 		r.noteDamage(f, d)
 	}
 	return true, nil
+}
+
+func (r *Recording) noteSource(f *file) {
+	source := f.about[aboutEndpoint]
+	r.endpoint = cmp.Or(r.endpoint, source)
+	switch {
+	case r.expected != "" && source == "":
+		r.note("this may be another instance's past: it is from a file of another tool")
+	case r.expected != "" && source != r.expected:
+		r.note("this may be another instance's past: it was recorded from %.200q", source)
+	case r.expected == "" && source != "" && source != r.endpoint:
+		r.note("the files are not all of one endpoint: some are of %.200q, and some of %.200q", r.endpoint, source)
+	}
+	if f.overlaps {
+		r.note("files of two recorders overlap in time, so values may be there twice; name one file, or give each recorder's a folder")
+	}
 }
 
 func (r *Recording) noteDamage(f *file, d damage) {

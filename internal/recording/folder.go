@@ -30,7 +30,7 @@ const (
 )
 
 // ErrBusy is the cause when another process records into the folder.
-var ErrBusy = errors.New("the folder is locked")
+var ErrBusy = errors.New("another aimpipe records into the folder")
 
 // Folder is where the files of an instance or a fleet are written. It keeps them within a size
 // together, and removes no file but those that were written in it and still have their names.
@@ -58,21 +58,45 @@ type kept struct {
 // Lock makes the folder if need be, and takes it for this process. The caller must close it.
 func Lock(dir string, keep int64) (*Folder, error) {
 	f := &Folder{dir: dir, keep: keep, lock: flock.New(filepath.Join(dir, lockName)), files: map[string]*kept{}}
-	err := os.MkdirAll(dir, 0o700)
-	locked := false
-	if err == nil {
-		locked, err = f.lock.TryLock()
+	err := f.take()
+	if errors.Is(err, ErrBusy) {
+		return nil, fault.New(fault.CodeConflict, "another aimpipe records into %s", dir).WithHint("stop it, or choose another folder").Because(ErrBusy)
 	}
 	if err != nil {
 		return nil, fault.Invalid("cannot record into %s: %v", dir, osCause(err)).WithHint("choose a folder that this user may write to").Because(err)
 	}
-	if !locked {
-		return nil, fault.New(fault.CodeConflict, "another aimpipe records into %s", dir).WithHint("stop it, or choose another folder").Because(ErrBusy)
-	}
-	id, _ := os.ReadFile(filepath.Join(dir, idName)) // without one, no file here is ours
-	f.id = cmp.Or(string(id), rand.Text())
-	f.adopt(dir, true)
 	return f, nil
+}
+
+// take locks the folder, unless it is locked already, and needs f.mu once there are writers. The
+// lock is lost when a person clears the folder, and another process may have recorded there since.
+func (f *Folder) take() error {
+	if f.holdsLock() {
+		return nil
+	}
+	_ = f.lock.Unlock() // it keeps nobody out any more
+	if err := os.MkdirAll(f.dir, 0o700); err != nil {
+		return err
+	}
+	if locked, err := f.lock.TryLock(); !locked {
+		return cmp.Or(err, ErrBusy)
+	}
+	id, _ := os.ReadFile(filepath.Join(f.dir, idName)) // without one, no file here is ours
+	if len(id) > 0 && string(id) != f.id {
+		f.id = string(id)
+		f.adopt("")
+	}
+	f.id = cmp.Or(f.id, rand.Text())
+	return nil
+}
+
+func (f *Folder) holdsLock() bool {
+	if !f.lock.Locked() {
+		return false
+	}
+	held, heldErr := f.lock.Stat()
+	named, namedErr := os.Stat(f.lock.Path())
+	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
 }
 
 // Close waits for the files that are being packed, and gives the folder up.
@@ -88,32 +112,37 @@ func (f *Folder) Size() int64 {
 	return f.total
 }
 
-// prepare makes a member's folder. It runs for each new file, since a full disk refuses it and a person may clear the folder.
-func (f *Folder) prepare(dir string) error {
+// prepare makes a member's folder, and returns the id for a file in it. It runs for each new file,
+// since a full disk refuses it and a person may clear the folder.
+func (f *Folder) prepare(dir string) (id string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.take(); err != nil {
+		return "", err
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+		return "", err
 	}
 	path := filepath.Join(f.dir, idName)
-	if id, _ := os.ReadFile(path); string(id) == f.id {
-		return nil
+	if stored, _ := os.ReadFile(path); string(stored) == f.id {
+		return f.id, nil
 	}
 	handle, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return err
+		return "", err
 	}
 	_, err = handle.WriteString(f.id)
-	return cmp.Or(err, handle.Sync(), handle.Close())
+	return f.id, cmp.Or(err, handle.Sync(), handle.Close())
 }
 
-// adopt counts the files that earlier runs wrote.
-func (f *Folder) adopt(dir string, withMembers bool) {
+// adopt counts the files that earlier runs wrote for a member, or with no name all of them. It needs f.mu.
+func (f *Folder) adopt(member string) {
+	dir := filepath.Join(f.dir, member)
 	entries, _ := os.ReadDir(dir) // what cannot be listed is left alone
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if entry.IsDir() && withMembers {
-			f.adopt(path, false)
+		if entry.IsDir() && member == "" {
+			f.adopt(entry.Name())
 		}
 		stem, unfinished := strings.CutSuffix(entry.Name(), packing)
 		name, named := parseName(strings.TrimSuffix(stem, extension) + extension)
@@ -123,19 +152,19 @@ func (f *Folder) adopt(dir string, withMembers bool) {
 		}
 		switch {
 		case name.open && info.Size() == 0: // a crash came before its first write
-			f.remove(path)
-		case !f.wrote(path, name):
+			f.unlink(path)
+		case !f.wrote(path, member, name):
 		case unfinished:
-			f.remove(path)
-		case strings.HasSuffix(path, extension):
+			f.unlink(path)
+		case strings.HasSuffix(path, extension) && f.files[path] == nil:
 			f.files[path] = &kept{size: info.Size()}
 			f.total += info.Size()
 		}
 	}
 }
 
-// wrote reports whether a file's own metadata has this folder's id, and its name.
-func (f *Folder) wrote(path string, name fileName) bool {
+// wrote reports whether a file's own metadata has this folder's id, the member whose folder it lies in, and its name.
+func (f *Folder) wrote(path, member string, name fileName) bool {
 	handle, err := os.Open(path)
 	if err != nil {
 		return false
@@ -150,7 +179,7 @@ func (f *Folder) wrote(path string, name fileName) bool {
 		}
 		return nil
 	})
-	return about[aboutFolder] == f.id && about[aboutStart] == name.start
+	return about[aboutFolder] == f.id && about[aboutMember] == member && about[aboutStart] == name.start
 }
 
 // grow makes room for bytes that are about to be added to a file.

@@ -16,6 +16,7 @@ const (
 	aboutVersion  = "format"
 	aboutEndpoint = "endpoint"
 	aboutFolder   = "folder" // the id of the folder that the file was written in
+	aboutMember   = "member" // the folder within that one, in a fleet's recording
 	aboutStart    = "start"  // the first part of the file's name, which survives a renaming
 	aboutAfter    = "after"  // why nothing was recorded before the file
 

@@ -175,6 +175,25 @@ func TestAFolderIsReadOnceBesideCopiesAndStrays(t *testing.T) {
 	}
 }
 
+func TestFilesOfTwoInstancesThatStartTogetherAreNoCopies(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	folder, err := Lock(t.TempDir(), 1<<30)
+	check(t, err)
+	defer folder.Close()
+	for _, name := range []string{"gw1", "gw2"} {
+		w := folder.Writer(name, "unix:///"+name)
+		w.clock = clock{wall: time.Time.UnixNano, anchor: night, reading: night.UnixNano()}
+		count(w, name, 1, 10)
+		w.endFile()
+		folder.packer.Wait()
+		check(t, os.WriteFile(filepath.Join(dir, name+extension), contents(t, filesIn(t, w.dir)[0]), 0o600))
+	}
+	if got := read(t, dir); len(got.values) != 20 || !got.says("not all of one endpoint") || !got.says("overlap in time") {
+		t.Errorf("got %d values with %q", len(got.values), got.notes)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	dir := f.TempDir()
 	record(f, dir, 1<<30, func(w *Writer) {

@@ -27,16 +27,20 @@ func (w *Writer) isFull() bool {
 
 // startFile begins where the last file ended, unless there is a gap.
 func (w *Writer) startFile() error {
-	about := map[string]string{aboutVersion: version, aboutEndpoint: w.endpoint, aboutFolder: w.folder.id}
+	id, err := w.folder.prepare(w.dir)
+	if err != nil {
+		return err
+	}
+	about := map[string]string{aboutVersion: version, aboutEndpoint: w.endpoint, aboutFolder: id}
+	if w.member != "" {
+		about[aboutMember] = w.member
+	}
 	start := w.ended
 	if w.after != "" {
 		start, about[aboutAfter] = w.last, w.after
 	}
 	w.started = max(start, w.started+int64(time.Millisecond))
 	w.last, about[aboutStart] = max(w.last, w.started), nameOf(w.started)
-	if err := w.folder.prepare(w.dir); err != nil {
-		return err
-	}
 	out := w.folder.create(filepath.Join(w.dir, about[aboutStart]+"_"+openEnd+extension), about)
 	w.out = out
 	for t, data := range w.head {

@@ -67,7 +67,9 @@ func TestOnlyItsOwnOldestFilesAreRemoved(t *testing.T) {
 		filepath.Base(foreign): contents(t, foreign),
 		"20200101T000000.000Z_20200101T010000.000Z.mcap": contents(t, first),
 		"20200102T000000.000Z_open.mcap":                 []byte("notes"),
+		filepath.Join("saved", filepath.Base(first)):     contents(t, first),
 	}
+	check(t, os.Mkdir(filepath.Join(dir, "saved"), 0o700))
 	for name, data := range others {
 		check(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
@@ -252,6 +254,47 @@ func TestRecordingGoesOnAfterItsFolderIsCleared(t *testing.T) {
 	check(t, l.second())
 	l.stop(t)
 	read(t, dir).wantClean(t, "4-4")
+}
+
+func TestOnlyOneRecordsIntoAFolderThatWasCleared(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be removed")
+	}
+	t.Parallel()
+	dir := t.TempDir()
+	first := startLive(t, dir, 0)
+	check(t, first.second())
+	first.folder.packer.Wait()
+	check(t, os.RemoveAll(dir))
+	second := startLive(t, dir, 0)
+	check(t, second.second())
+	_ = first.second() // it finds its file gone
+	if err := first.second(); !errors.Is(err, ErrBusy) {
+		t.Errorf("beside the second, the first gets %v", err)
+	}
+	second.stop(t)
+	check(t, first.second())
+	first.stop(t)
+	if files := filesIn(t, dir); len(files) != 2 || first.folder.id != second.folder.id {
+		t.Errorf("the first has not taken over %v", files)
+	}
+}
+
+func TestAMembersFilesAreCountedByTheNextRun(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	folder, err := Lock(dir, 1<<30)
+	check(t, err)
+	w := folder.Writer("gw1", "unix:///gw1.sock")
+	count(w, "a", 1, 10)
+	check(t, w.Close())
+	folder.Close()
+	folder, err = Lock(dir, 1<<30)
+	check(t, err)
+	defer folder.Close()
+	if size := sizeOf(filesIn(t, filepath.Join(dir, "gw1"))...); size == 0 || folder.Size() != size {
+		t.Errorf("it counts %d bytes of %d", folder.Size(), size)
+	}
 }
 
 func TestTheNextRunPacksWhatACrashLeft(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 // A failure to write pauses it until a [Writer.Flush] succeeds.
 type Writer struct {
 	folder        *Folder
+	member        string
 	dir, endpoint string
 	clock         clock
 	last          int64 // the time of the last message
@@ -52,7 +53,7 @@ func (f *Folder) writer(member, endpoint string, wall func(time.Time) int64) *Wr
 	f.mu.Lock()
 	f.writers++
 	f.mu.Unlock()
-	w := &Writer{folder: f, dir: filepath.Join(f.dir, member), endpoint: endpoint, after: "no recorder was running",
+	w := &Writer{folder: f, member: member, dir: filepath.Join(f.dir, member), endpoint: endpoint, after: "no recorder was running",
 		values: map[string]Value{}, outages: map[string]*Gap{}, losses: map[string]*Gap{}}
 	w.last = f.endOf(w.dir) + int64(time.Millisecond)
 	w.clock = newClock(wall, w.last)

@@ -26,10 +26,11 @@ const (
 func (t *track) observe(ctx context.Context) error {
 	began := time.Now()
 	follower, unmatched, err := t.Follow(ctx, t.Patterns, t.Strict, func(cause error) {
+		asked := began // a hung instance is found out only after some time
 		began = time.Now()
 		t.news <- func() {
 			if t.unfollowed == nil {
-				t.breakOff("", time.Now(), cause)
+				t.breakOff("", asked, cause)
 			}
 			t.unfollowed = cause
 		}

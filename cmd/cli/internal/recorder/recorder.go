@@ -50,7 +50,7 @@ func (r *Recorder) Run(ctx context.Context, instances []Instance) error {
 	var all sync.WaitGroup
 	for i, instance := range instances {
 		t := &track{Recorder: r, Instance: instance, writer: r.Folder.Writer(instance.Name, instance.Client.Endpoint().Place().String()),
-			news: make(chan func()), resumed: make(chan struct{}, 1), dropped: map[string]bool{}}
+			began: time.Now(), news: make(chan func()), resumed: make(chan struct{}, 1), dropped: map[string]bool{}}
 		all.Go(func() { failures[i] = t.run(ctx) })
 	}
 	all.Wait()
@@ -67,6 +67,7 @@ type track struct {
 	news    chan func()
 	resumed chan struct{}
 
+	began   time.Time
 	records int64
 	// settling is when the follower last began, until its doubts have been looked at. doubted are the keys that they have left with a gap.
 	settling time.Time
@@ -211,6 +212,8 @@ func (t *track) close(refusal error) error {
 		}
 		t.follower.Close()
 		t.take()
+	} else if refusal == nil {
+		t.writer.Break("", t.began, "the instance did not answer")
 	}
 	unwritten := t.writer.Close()
 	switch {
@@ -220,6 +223,8 @@ func (t *track) close(refusal error) error {
 		return fmt.Errorf("%sthe last values could not be written: %w", t.Prefix(), unwritten)
 	case t.unfollowed != nil:
 		return fmt.Errorf("%snothing was recorded: %w", t.Prefix(), t.unfollowed)
+	case t.follower == nil:
+		return fmt.Errorf("%snothing was recorded: the instance had not answered by the end", t.Prefix())
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package tail
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/csv"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
 
 	"aimpipe/aimx"
 	"aimpipe/cmd/cli/internal/recorder"
@@ -55,6 +57,9 @@ func (p *printer) flush() error {
 }
 
 func (p *printer) print(instance string, e aimx.Event) {
+	if bytes.ContainsAny(e.Data, "\n\r\t") { // a WebSocket carries whatever the application's serializer wrote
+		e.Data = pretty.Ugly(e.Data)
+	}
 	switch {
 	case p.Format == "csv":
 		p.printRows(instance, e)

@@ -145,13 +145,14 @@ func (t *tail) follow(ctx context.Context, instance recorder.Instance, alone boo
 	if away != nil {
 		err = t.print(instance, aimx.Event{Kind: aimx.Resumed, Value: aimx.Value{At: time.Now()}})
 	}
-	for err == nil && ctx.Err() == nil {
+	for ended := false; err == nil && !ended; {
 		select {
 		case <-follower.Ready():
 		case <-ctx.Done():
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
 			follower.Check(last)
 			cancel()
+			ended = true
 		}
 		events, _ := follower.Take(0)
 		err = t.print(instance, events...)
