@@ -159,4 +159,6 @@ type Stats struct {
 	PeakConnections, PeakSubscriptions  int
 	// Sets counts the record.set calls received, refused ones too.
 	Sets int
+	// Lists counts the record.list calls received.
+	Lists int
 }

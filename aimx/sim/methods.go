@@ -38,6 +38,7 @@ func (s *session) call(method string, params object) (any, *fault) {
 	in := s.in
 	switch method {
 	case "record.list":
+		in.stats.Lists++
 		return in.list(), nil
 	case "record.set":
 		in.stats.Sets++

@@ -49,7 +49,7 @@ func TestTenThousandRecordsFitTheDefaultBudget(t *testing.T) {
 
 // The figures include the simulator's own work, which runs in this process.
 func benchmarkAtScale(b *testing.B, op, params string, wait time.Duration) {
-	for _, n := range []int{1000, 10_000} {
+	for _, n := range []int{2500, 25_000} { // each has more rings than a snapshot waits for at once
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			_, c := simulate(b, sim.Config{Records: plant(n), Uptime: time.Second})
 			run(c, step(op, params)).OK()
@@ -64,7 +64,7 @@ func benchmarkAtScale(b *testing.B, op, params string, wait time.Duration) {
 
 func BenchmarkDiagnose(b *testing.B) { benchmarkAtScale(b, "diagnose", `{"seconds":0.3}`, 300*ms) }
 
-func BenchmarkSnapshot(b *testing.B) { benchmarkAtScale(b, "snapshot", `{}`, 0) }
+func BenchmarkSnapshot(b *testing.B) { benchmarkAtScale(b, "snapshot", `{"wait":0.3}`, 300*ms) }
 
 // BenchmarkWatch follows 10,000 values a second. Lost counts the gaps in their numbers, so it is exact on both wires.
 func BenchmarkWatch(b *testing.B) {

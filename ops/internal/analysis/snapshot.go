@@ -23,7 +23,8 @@ const (
 	ringsTogether = 20
 	// ringTurns is for how many waits' time a snapshot goes on starting waits for rings.
 	ringTurns = 3
-	// recount is how often the counters are asked which rings are moving.
+	// recount is the first pause before the counters are asked which rings are moving.
+	// Each later one is three times as long, since the instance lists every record for it.
 	recount = 300 * time.Millisecond
 )
 
@@ -235,10 +236,10 @@ func (s shot) awaitRings(rings []*reading) {
 		}
 	}
 	// Silent rings would take turns at the few subscriptions, so the counters pick those that move.
-	for len(rings) > ringsTogether && rings[0].Counters != nil {
-		final := time.Since(start)+recount >= s.wait || time.Until(last) < 2*recount
-		moving, still := s.moved(rings)
-		if await(moving, s.wait); final {
+	for pause := recount; len(rings) > ringsTogether && rings[0].Counters != nil; pause *= 3 {
+		remaining := min(s.wait-time.Since(start), time.Until(last)-recount)
+		moving, still := s.moved(rings, max(min(pause, remaining), recount))
+		if await(moving, s.wait); pause >= remaining {
 			for _, r := range still {
 				r.left = leftQuiet
 			}
@@ -262,10 +263,10 @@ func (s shot) counters() map[string]*aimx.Counters {
 	return now
 }
 
-// moved waits a moment, and sorts rings by whether they have produced since the snapshot began.
-func (s shot) moved(rings []*reading) (moving, still []*reading) {
+// moved pauses, and sorts rings by whether they have produced since the snapshot began.
+func (s shot) moved(rings []*reading, pause time.Duration) (moving, still []*reading) {
 	select {
-	case <-time.After(recount):
+	case <-time.After(pause):
 	case <-s.Done():
 	}
 	now := s.counters()

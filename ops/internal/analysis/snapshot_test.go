@@ -56,10 +56,13 @@ func crowd(silent, live int) (records []sim.Record) {
 func TestSnapshotFindsTheLiveRingsAmongManySilentOnes(t *testing.T) {
 	t.Parallel()
 	// Waiting for the silent ones in turn would take longer than the call has.
-	_, c := simulate(t, sim.Config{Records: crowd(500, 30), Uptime: time.Second})
+	instance, c := simulate(t, sim.Config{Records: crowd(500, 30), Uptime: time.Second})
 	answer := run(c, step("snapshot", `{}`)).OK().Has("steps.0.note", "and 494 more (quiet ring)")
 	if keys := keysOf(answer, "steps.0.result"); len(keys) != 30 {
 		t.Errorf("the keys are %q", keys)
+	}
+	if lists := instance.Stats().Lists; lists < 2 || lists > 4 {
+		t.Errorf("the instance listed its records %d times", lists)
 	}
 }
 
