@@ -3,7 +3,6 @@ package aimx_test
 import (
 	"encoding/json"
 	"errors"
-	"flag"
 	"slices"
 	"strings"
 	"sync"
@@ -15,11 +14,11 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
+	"aimpipe/internal/rig"
 )
 
 func TestMain(m *testing.M) {
-	testing.Init()
-	_ = flag.Set("test.parallel", "6") // the tests mostly wait; the command line still wins
+	rig.Overlap(6)
 	goleak.VerifyTestMain(m)
 }
 

@@ -13,10 +13,16 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 	"aimpipe/pipeline/mcpserve"
 )
+
+func TestMain(m *testing.M) {
+	rig.Overlap(2)
+	m.Run()
+}
 
 var o200k = sync.OnceValue(codec.NewO200kBase)
 

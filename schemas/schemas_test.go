@@ -13,11 +13,17 @@ import (
 
 	"aimpipe/design"
 	"aimpipe/internal/rawjson"
+	"aimpipe/internal/rig"
 	"aimpipe/internal/tomlfile"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/mcpserve"
 )
+
+func TestMain(m *testing.M) {
+	rig.Overlap(2)
+	m.Run()
+}
 
 var update = flag.Bool("update", false, "rewrite the generated files")
 

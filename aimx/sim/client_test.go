@@ -17,9 +17,13 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/internal/frame"
+	"aimpipe/internal/rig"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	rig.Overlap(2)
+	goleak.VerifyTestMain(m)
+}
 
 // patience only ends a hang.
 const patience = 30 * time.Second

@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx/aimxtest"
+	"aimpipe/internal/rig"
 )
 
 const root = "../.."
@@ -26,6 +27,7 @@ const root = "../.."
 var binDir string
 
 func TestMain(m *testing.M) {
+	rig.Overlap(4)
 	// The settings of whoever runs the tests must not lead them to a real instance.
 	for _, name := range []string{"AIMDB_CONNECT", "AIMDB_SOCKET", "AIMDB_TOKEN", "AIMDB_WORKSPACE", "AIMPIPE_HTTP_TOKEN", "RUST_LOG", "NO_COLOR"} {
 		os.Unsetenv(name)

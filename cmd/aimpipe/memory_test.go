@@ -72,6 +72,7 @@ func (c mcpClient) stillWorks() {
 var smallRecord = sim.Record{Key: "small", Initial: json.RawMessage("1")}
 
 func TestLargeWorkEndsInAnAnswerOrALimit(t *testing.T) {
+	t.Parallel()
 	records := append(sim.Demo(), smallRecord,
 		sim.Record{Key: "integers", Initial: json.RawMessage("[" + sequence("%d", 210_000) + "]")},
 		sim.Record{Key: "megabyte", Initial: longText(1 << 20)},
@@ -118,6 +119,7 @@ func TestManyLargeRequestsFitTheMemory(t *testing.T) {
 }
 
 func TestIdleDrainsFitTheMemory(t *testing.T) {
+	t.Parallel()
 	const drains, enough = 12, 3000 // values, which are more than the cap together
 	var made atomic.Int64
 	value := longText(100_000)

@@ -4,7 +4,9 @@
 package rig
 
 import (
+	"flag"
 	"os"
+	"strconv"
 	"testing"
 	"time"
 
@@ -36,6 +38,16 @@ func Each(t *testing.T, test func(*testing.T, Kind)) {
 			test(t, kind)
 		})
 	}
+}
+
+// Overlap, called from TestMain, lets more tests run at once than there are cores, since they mostly wait.
+// Real peers use the processor meanwhile, so withReal says how many may run beside them. The flag -parallel still wins.
+func Overlap(withReal int) {
+	most := 20
+	if WithReal {
+		most = withReal
+	}
+	_ = flag.Set("test.parallel", strconv.Itoa(most)) // it exists in every test
 }
 
 // View is what an application saw.

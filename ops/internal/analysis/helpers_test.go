@@ -3,7 +3,6 @@ package analysis_test
 import (
 	"bufio"
 	"context"
-	"flag"
 	"fmt"
 	"net"
 	"slices"
@@ -15,6 +14,7 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 	"aimpipe/pipeline"
@@ -42,9 +42,8 @@ func simulate(t testing.TB, config sim.Config) (*sim.Instance, *opstest.Client) 
 	return instance, connect(t, instance.Endpoint())
 }
 
-// TestMain lets more tests run at once than there are cores, since they mostly wait.
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "16") // the flag exists, and the command line still wins
+	rig.Overlap(16)
 	m.Run()
 }
 

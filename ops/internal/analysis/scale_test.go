@@ -34,6 +34,7 @@ func plant(n int) []sim.Record {
 }
 
 func TestTenThousandRecordsFitTheDefaultBudget(t *testing.T) {
+	t.Parallel()
 	// At most 4 bytes make a token, so a longer answer is over the budget by any count.
 	const most = 4 * 2500
 	_, c := simulate(t, sim.Config{Records: plant(10_000), Uptime: time.Second})

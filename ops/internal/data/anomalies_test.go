@@ -84,6 +84,7 @@ func findings(c *opstest.Client, read sensor, seed uint64, fault func(i int, v, 
 }
 
 func TestHealthySensorsHaveNoFindings(t *testing.T) {
+	t.Parallel()
 	c := opstest.Connect(t, ops.Config{})
 	for name, read := range healthy {
 		for seed := range uint64(8) {
@@ -95,6 +96,7 @@ func TestHealthySensorsHaveNoFindings(t *testing.T) {
 }
 
 func TestEachFaultIsFoundOnceAndWhereItIs(t *testing.T) {
+	t.Parallel()
 	c := opstest.Connect(t, ops.Config{})
 	type change func(v, atStart, noise float64) any
 	const readings = "steady,drifting,wandering,quantized,cycling"

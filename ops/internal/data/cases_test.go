@@ -70,6 +70,7 @@ func onRows(c *opstest.Client, rows, with string, steps ...string) opstest.Answe
 }
 
 func TestCases(t *testing.T) {
+	t.Parallel()
 	files, _ := filepath.Glob("testdata/*.cases")
 	if len(files) == 0 {
 		t.Fatal("there are no cases")

@@ -8,9 +8,15 @@ import (
 	"strings"
 	"testing"
 
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 )
+
+func TestMain(m *testing.M) {
+	rig.Overlap(4)
+	m.Run()
+}
 
 func stats(c *opstest.Client, of, field string) opstest.Answer {
 	return c.Steps("inspect", fmt.Sprintf(`[{"op":"stats","params":{"of":%s,"field":%q}}]`, of, field))

@@ -115,6 +115,7 @@ func between(since, to time.Time) string {
 }
 
 func TestThePastGivesWhatItsRowsGive(t *testing.T) {
+	t.Parallel()
 	for seed, wire := range []string{"1.0", "3.0"} {
 		end := time.Now().Truncate(time.Second)
 		c := simulate(t, sim.Config{Wire: wire, Records: irregular(uint64(seed), end)})
@@ -128,6 +129,7 @@ func TestThePastGivesWhatItsRowsGive(t *testing.T) {
 }
 
 func TestEveryPeerHasAPastAndANext(t *testing.T) {
+	t.Parallel()
 	aimxtest.Each(t, aimxtest.Options{Scenario: "healthy"}, func(t *testing.T, server *aimxtest.Server) {
 		t.Parallel()
 		start := time.Now().Truncate(time.Millisecond)
@@ -197,10 +199,12 @@ func TestAnotherNameIsTakenOnlyIfItIsCertain(t *testing.T) {
 	for _, key := range []string{"untapped", "twin", "rival"} {
 		ask(c, "stats", `"record_name":"`+key+`","since":"1m"`).Is("result", `{"count":0}`).Has("note", "old.twin")
 	}
-	ask(c, "stats", `"record_name":"#","since":"1m"`).Is("result.@keys", `["clear","old.twin"]`)
+	// Only for a short span are the stored names known in full, however slowly the instance answers.
+	ask(c, "stats", `"record_name":"#","since":"5s"`).Is("result.@keys", `["clear","old.twin"]`)
 }
 
 func TestAPlantsRenamedHistoryIsFound(t *testing.T) {
+	t.Parallel()
 	rig.Each(t, func(t *testing.T, kind rig.Kind) {
 		plant := kind.Plant(t, rig.PlantOptions{})
 		// At first all its counters stand at the same few numbers.

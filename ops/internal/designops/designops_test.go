@@ -10,11 +10,17 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/designops"
 	"aimpipe/ops/internal/opstest"
 	"aimpipe/pipeline"
 )
+
+func TestMain(m *testing.M) {
+	rig.Overlap(2)
+	m.Run()
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -61,6 +61,7 @@ func wantCauses(t *testing.T, failures map[string]gjson.Result) {
 }
 
 func TestNoOpHarmsABoardWhoseHeapIsGiven(t *testing.T) {
+	t.Parallel()
 	const statedKinds = "&latest=*counter,*setting,*unset,*latest.full,*note,*sensor.*&rings=*ring.*"
 	for name, c := range map[string]struct {
 		rig.BoardOptions
@@ -109,6 +110,7 @@ func TestNoOpHarmsABoardWhoseHeapIsGiven(t *testing.T) {
 }
 
 func TestNoReadHarmsAPlant(t *testing.T) {
+	t.Parallel()
 	keys := strings.Fields("steady.ring sensor.ring sensor.renamed derived.join boiler.temp tank.level cmd.inbox jobs.mailbox raw.mailbox data.large")
 	for name, c := range map[string]struct {
 		rig.PlantOptions

@@ -1,7 +1,6 @@
 package equipment_test
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -17,8 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testing.Init()
-	_ = flag.Set("test.parallel", "6") // the tests mostly wait; the command line still wins
+	rig.Overlap(6)
 	os.Exit(m.Run())
 }
 

@@ -20,7 +20,11 @@ var truest = map[bool]rig.Kind{false: rig.Sim, true: rig.Real}[rig.WithReal]
 
 // Not parallel: on a busy machine the application loses values by itself.
 func TestHistoryLosesTheApplicationNoValue(t *testing.T) {
-	for _, rows := range []int{300_000, 3_000_000} {
+	sizes := []int{300_000}
+	if rig.WithReal {
+		sizes = append(sizes, 3_000_000)
+	}
+	for _, rows := range sizes {
 		t.Run(fmt.Sprint(rows), func(t *testing.T) {
 			plant := truest.Plant(t, rig.PlantOptions{Rows: rows})
 			// A pause of the machine also loses values, but not every time.

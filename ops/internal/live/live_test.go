@@ -11,9 +11,15 @@ import (
 	"time"
 
 	"aimpipe/aimx/aimxtest"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 )
+
+func TestMain(m *testing.M) {
+	rig.Overlap(2)
+	m.Run()
+}
 
 // onEveryPeer gives test a client with every right, pinned to a fresh instance of each kind.
 func onEveryPeer(t *testing.T, options aimxtest.Options, test func(*testing.T, *opstest.Client, *aimxtest.Server)) {
