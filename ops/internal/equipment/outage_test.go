@@ -126,7 +126,11 @@ func TestAFeedThatUsedToFlowIsMissedWithoutExpectations(t *testing.T) {
 		// Without counters, the links that nobody sends to keep the plant from being ok.
 		healthy := map[bool]string{true: "ok", false: "unknown"}[counters]
 		o := newOperator(t, plant.Unix)
-		for range 2 {
+		outages := 2
+		if !counters && !rig.WithReal { // each look waits 10 s for those links
+			outages = 1
+		}
+		for range outages {
 			o.await(healthy).Has("unchecked", "in.setpoint (ws://in.setpoint)")
 			plant.StopPublisher("tank.level")
 			o.await("warning\nsilent_record tank.level: .*mqtt://plant/tank/level.*earlier pace.*check its publisher")
