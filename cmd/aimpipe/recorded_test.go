@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -18,6 +19,13 @@ const sampleV1 = "testdata/recording/v1"
 func copyOfSample(t *testing.T, to string) string {
 	if err := os.CopyFS(to, os.DirFS(sampleV1)); err != nil {
 		t.Fatal(err)
+	}
+	// An open file that has just changed passes for one that is still being recorded.
+	files, _ := filepath.Glob(to + "/*.mcap")
+	for _, file := range files {
+		if err := os.Chtimes(file, time.Time{}, time.Now().Add(-time.Hour)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return to
 }
