@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -246,14 +247,21 @@ func TestEveryFileOpensAfterAKill(t *testing.T) {
 func TestAFullDiskPausesTheRecordingAndLeavesAGap(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	c := command(t, "record", "--connect", simulated(t, aimxtest.Options{FastRate: 2000}).Endpoint, "--to", dir, "bench.fast")
+	// Its values do not compress, so they fill the file at a pace at which a busy machine loses none.
+	noisy := sim.Record{Key: "noisy", Buffer: sim.Ring, Capacity: 1024, Source: &sim.Source{Period: 25 * time.Millisecond,
+		Value: func(n int, _ time.Time) json.RawMessage {
+			noise := make([]byte, 200)
+			_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8)}).Read(noise) // it cannot fail
+			return fmt.Appendf(nil, `{"n":%d,"noise":"%x"}`, n, noise)
+		}}}
+	c := command(t, "record", "--connect", aimxtest.Sim(t, sim.Config{Records: []sim.Record{noisy}}).Endpoint(), "--to", dir)
 	c.Path, c.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 64 && exec "$@"`, "sh"}, c.Args...)
 	recorder := background(t, c)
 	recorder.await(recorder.stderr, "the recording is paused: file too large")
 	recorder.await(recorder.stderr, "the recording goes on")
-	awaitRecorded(t, dir, "bench.fast", 1)
+	awaitRecorded(t, dir, "noisy", 1)
 	recorder.stop(syscall.SIGTERM)
-	if got := ask(t, dir, "stats", "record_name=bench.fast", "since=1h"); !regexp.MustCompile(`in the recording.* from \S+ to \S+ \(the recording was paused: file too large`).MatchString(got.Get("note").Str) {
+	if got := ask(t, dir, "stats", "record_name=noisy", "since=1h"); !regexp.MustCompile(`in the recording.* from \S+ to \S+ \(the recording was paused: file too large`).MatchString(got.Get("note").Str) {
 		t.Errorf("stats gives %s", got.Raw)
 	}
 }
