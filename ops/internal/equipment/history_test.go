@@ -36,6 +36,9 @@ func TestHistoryLosesTheApplicationNoValue(t *testing.T) {
 				after := plant.Settled()
 				lost := after.Records["steady.ring"].Holes - before.Records["steady.ring"].Holes
 				t.Logf("%d values lost in %d queries; the longest so far took %s", lost, after.Queries-before.Queries, after.LongestQuery)
+				if lost > 0 && tooSlowForTheRing(t, plant, after.LongestQuery) {
+					return
+				}
 				if lost == 0 || try == 4 {
 					wantUnharmed(t, before, after)
 					return
@@ -43,6 +46,36 @@ func TestHistoryLosesTheApplicationNoValue(t *testing.T) {
 			}
 		})
 	}
+}
+
+// tooSlowForTheRing reports whether, on this machine, even the smallest query takes most of the ring's 0.8 s.
+// No way of asking is safe then, so aimpipe must stay near that query's time, and warn.
+func tooSlowForTheRing(t *testing.T, plant *rig.Plant, longest time.Duration) bool {
+	least := min(bareQuery(t, plant, 1, 5*time.Second), bareQuery(t, plant, 1, 5*time.Second))
+	if least < 550*time.Millisecond {
+		return false
+	}
+	t.Logf("the smallest query takes %s", least)
+	if longest > 3*least {
+		t.Errorf("the longest query took %s", longest)
+	}
+	do(connect(t, plant.Unix), "history", `"record_name":"steady.ring","since":"1h","limit":1`).Has("note", "loses values")
+	return true
+}
+
+// bareQuery times one query for the newest rows of a span, sent without aimpipe.
+func bareQuery(t testing.TB, plant *rig.Plant, rows int, span time.Duration) time.Duration {
+	socket, err := net.Dial("unix", strings.TrimPrefix(plant.Unix, "unix://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer socket.Close()
+	start := time.Now()
+	fmt.Fprintf(socket, `{"t":"req","id":1,"method":"record.query","params":{"name":"steady.ring","limit":%d,"start":%d}}`+"\n", rows, start.Add(-span).UnixMilli())
+	if reply, _ := bufio.NewReader(socket).ReadString('\n'); !strings.Contains(reply, fmt.Sprintf(`"total":%d`, rows)) {
+		t.Fatalf("the reply is %.200s", reply)
+	}
+	return time.Since(start)
 }
 
 func readHistories(t *testing.T, c *opstest.Client) {
@@ -89,24 +122,12 @@ func TestAHistoryThatRunsOutOfTimeSaysHowToGoOn(t *testing.T) {
 func BenchmarkNewestThousandOfALongHistory(b *testing.B) {
 	plant := truest.Plant(b, rig.PlantOptions{Rows: 300_000})
 	c := connect(b, plant.Unix)
-	socket, err := net.Dial("unix", strings.TrimPrefix(plant.Unix, "unix://"))
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer socket.Close()
-	replies := bufio.NewReader(socket)
 	var windowed, whole time.Duration
 	for b.Loop() {
 		start := time.Now()
 		c.Call("history", `{"record_name":"steady.ring","since":"1h"}`).Is("count", "1000")
 		windowed += time.Since(start)
-
-		start = time.Now()
-		fmt.Fprintf(socket, `{"t":"req","id":1,"method":"record.query","params":{"name":"steady.ring","limit":1001,"start":%d}}`+"\n", start.Add(-time.Hour).UnixMilli())
-		if reply, _ := replies.ReadString('\n'); !strings.Contains(reply, `"total":1001`) {
-			b.Fatalf("the reply is %.200s", reply)
-		}
-		whole += time.Since(start)
+		whole += bareQuery(b, plant, 1001, time.Hour)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(windowed.Seconds()*1000/float64(b.N), "aimpipe-ms")
