@@ -190,10 +190,9 @@ func TestDiagnoseOverAWebSocket(t *testing.T) {
 
 // BenchmarkFalseAlarms counts the checks of a healthy plant that its own learnt expectations fail.
 func BenchmarkFalseAlarms(b *testing.B) {
-	kind := map[bool]rig.Kind{true: rig.Real, false: rig.Sim}[rig.WithReal]
 	for _, counters := range []bool{true, false} {
 		b.Run(fmt.Sprint("counters=", counters), func(b *testing.B) {
-			plant := kind.Plant(b, rig.PlantOptions{NoCounters: !counters, NoPersistence: !counters})
+			plant := truest.Plant(b, rig.PlantOptions{NoCounters: !counters, NoPersistence: !counters})
 			draft, err := connect(b, plant.Unix).Catalog.Learn(b.Context(), []string{plant.Unix}, 20*time.Second)
 			if err != nil {
 				b.Fatal(err)
