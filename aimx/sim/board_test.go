@@ -228,20 +228,24 @@ func TestABoardsRingHasItsStatedCapacity(t *testing.T) {
 
 func TestABoardLosesWhatComesWhileItSends(t *testing.T) {
 	const pingSize = len(ping) + 2
+	// On a busy host QEMU takes in one byte for each twelve that it sends. The reply must outlast the pings even then.
+	const list, leastReply = `{"t":"req","id":1,"method":"record.list"}`, 12 * 50 * pingSize
 	for name, c := range map[string]struct{ receiveBuffer, pings, lost int }{
 		"within the buffer": {256, 17, 0},
 		"past it":           {256, 50, 50*pingSize - 256},
 		"a larger buffer":   {1024, 50, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachBoard(t, rig.BoardOptions{ReceiveBuffer: c.receiveBuffer}, func(w *wire, board *rig.Board) {
+			eachBoard(t, rig.BoardOptions{ReceiveBuffer: c.receiveBuffer, Heap: roomy, Records: 16, LongKeys: true, Counters: true}, func(w *wire, board *rig.Board) {
 				w.want(w.call("none", `"`+strings.Repeat("x", 400)+`"`), `"not_found"`) // long, but the board is listening
-				frames := []string{longReply}
+				frames := []string{list}
 				for range c.pings {
 					frames = append(frames, ping)
 				}
 				w.send(frames...)
-				w.next()
+				if reply := w.next(); len(reply.Raw) < leastReply {
+					w.Fatalf("the reply has only %d bytes, want %d", len(reply.Raw), leastReply)
+				}
 				for range c.pings - (c.lost+pingSize-1)/pingSize {
 					w.want(w.next(), `{"t":"pong"}`)
 				}
