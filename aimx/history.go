@@ -15,8 +15,8 @@ const (
 	queryBudget = 100 * time.Millisecond
 	// shortScan is that of a table too small for any span to hurt.
 	shortScan = 15 * time.Millisecond
-	// harmfulScan is most of the time that a ring of 16 lasts at 20 values a second.
-	harmfulScan = 500 * time.Millisecond
+	// harmfulQuery is most of the time that a ring of 16 lasts at 20 values a second.
+	harmfulQuery = 500 * time.Millisecond
 	// windowRows is the most that a window should hold. After a stretch without rows, it is guessed
 	// from the highest rate seen, which counts as usualRate until there is one, and never as more than highestRate.
 	windowRows             = 200_000
@@ -94,8 +94,8 @@ type walk struct {
 	Query
 	client    Client
 	pageBytes int
-	// roundTrip is the part of a query's time that is not the instance's, and scan the least that the rest has been.
-	roundTrip, scan time.Duration
+	// roundTrip is the part of a query's time that is not the instance's. Of the rest, scan is the least so far, and longest the most.
+	roundTrip, scan, longest time.Duration
 
 	window   time.Duration
 	pageRows int
@@ -171,18 +171,18 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 	return page, nil
 }
 
-// warn goes by the quickest query of the walk, since a single one may have been slow by chance.
+// warn also goes by the quickest query: if that was quick, the table is small, and the delay was probably not the storage's.
 func (w *walk) warn() {
-	if w.scan > harmfulScan && w.scan != math.MaxInt64 {
-		w.client.note("the instance needed over %s for each query, and stores nothing meanwhile, so a ring that fills in that time loses values; "+
-			"shorten its retention, or ask less often", harmfulScan)
+	if w.longest > harmfulQuery && w.scan > harmfulQuery/2 {
+		w.client.note("the instance needed over %s for a query, and stores nothing meanwhile, so a ring that fills in that time loses values; "+
+			"shorten its retention, or ask less often", harmfulQuery)
 	}
 }
 
 // headroom returns the factor by which the next query may be larger than one that took so long.
 func (w *walk) headroom(took time.Duration) float64 {
 	took = max(0, took-w.roundTrip)
-	w.scan = min(w.scan, took)
+	w.scan, w.longest = min(w.scan, took), max(w.longest, took)
 	return min(max(float64(queryBudget)/float64(took-w.scan+1), fastestShrink), fastestGrowth)
 }
 

@@ -20,47 +20,36 @@ var truest = map[bool]rig.Kind{false: rig.Sim, true: rig.Real}[rig.WithReal]
 
 // Not parallel: on a busy machine the application loses values by itself.
 func TestHistoryLosesTheApplicationNoValue(t *testing.T) {
-	sizes := []int{300_000}
-	if rig.WithReal {
-		sizes = append(sizes, 3_000_000)
-	}
-	for _, rows := range sizes {
-		t.Run(fmt.Sprint(rows), func(t *testing.T) {
-			plant := truest.Plant(t, rig.PlantOptions{Rows: rows})
-			// A pause of the machine also loses values, but not every time.
-			for try := 1; ; try++ {
-				before := plant.Settled()
-				for _, endpoint := range []string{plant.Unix, plant.TCP} {
-					readHistories(t, connect(t, endpoint))
-				}
-				after := plant.Settled()
-				lost := after.Records["steady.ring"].Holes - before.Records["steady.ring"].Holes
-				t.Logf("%d values lost in %d queries; the longest so far took %s", lost, after.Queries-before.Queries, after.LongestQuery)
-				if lost > 0 && tooSlowForTheRing(t, plant, after.LongestQuery) {
-					return
-				}
-				if lost == 0 || try == 4 {
-					wantUnharmed(t, before, after)
-					return
-				}
-			}
-		})
-	}
+	wantNoLoss(t, truest.Plant(t, rig.PlantOptions{Rows: 300_000}), false)
 }
 
-// tooSlowForTheRing reports whether, on this machine, even the smallest query takes most of the ring's 0.8 s.
-// No way of asking is safe then, so aimpipe must stay near that query's time, and warn.
-func tooSlowForTheRing(t *testing.T, plant *rig.Plant, longest time.Duration) bool {
-	least := min(bareQuery(t, plant, 1, 5*time.Second), bareQuery(t, plant, 1, 5*time.Second))
-	if least < 550*time.Millisecond {
-		return false
+// The simulator reckons a query's time, so this holds on any machine.
+func TestALongHistoryLosesTheApplicationNoValue(t *testing.T) {
+	t.Parallel()
+	wantNoLoss(t, rig.Sim.Plant(t, rig.PlantOptions{Rows: 3_000_000}), false)
+}
+
+// wantNoLoss reads histories on both transports. If the table may be tooLarge for the machine, a warning excuses holes in the storage.
+func wantNoLoss(t *testing.T, plant *rig.Plant, tooLarge bool) {
+	// A pause of the machine also loses values, but not every time.
+	for try := 1; ; try++ {
+		before := plant.Settled()
+		notes := readHistories(t, connect(t, plant.Unix), tooLarge) + readHistories(t, connect(t, plant.TCP), tooLarge)
+		after := plant.Settled()
+		lost := after.Records["steady.ring"].Holes - before.Records["steady.ring"].Holes
+		t.Logf("%d values lost in %d queries; the longest so far took %s", lost, after.Queries-before.Queries, after.LongestQuery)
+		excused := tooLarge && strings.Contains(notes, "loses values")
+		if excused {
+			for key, now := range after.Records { // they share one storage
+				now.Holes = before.Records[key].Holes
+				after.Records[key] = now
+			}
+		}
+		if lost == 0 || excused || try == 4 {
+			wantUnharmed(t, before, after)
+			return
+		}
 	}
-	t.Logf("the smallest query takes %s", least)
-	if longest > 3*least {
-		t.Errorf("the longest query took %s", longest)
-	}
-	do(connect(t, plant.Unix), "history", `"record_name":"steady.ring","since":"1h","limit":1`).Has("note", "loses values")
-	return true
 }
 
 // bareQuery times one query for the newest rows of a span, sent without aimpipe.
@@ -78,28 +67,45 @@ func bareQuery(t testing.TB, plant *rig.Plant, rows int, span time.Duration) tim
 	return time.Since(start)
 }
 
-func readHistories(t *testing.T, c *opstest.Client) {
-	history := func(limit int) opstest.Answer {
-		return c.Call("history", fmt.Sprintf(`{"record_name":"steady.ring","since":"1h","limit":%d}`, limit))
-	}
-	numbers := history(3000).Is("truncated", "true").Is("count", "3000").Get("values.#.n").Array()
-	for i := 1; i < len(numbers); i++ {
-		if numbers[i].Int() <= numbers[i-1].Int() {
-			t.Fatalf("%s comes after %s", numbers[i].Raw, numbers[i-1].Raw)
+// readHistories returns the calls' notes. If mayBePartial, a call's time may run out.
+func readHistories(t *testing.T, c *opstest.Client, mayBePartial bool) (notes string) {
+	history := func(limit int) (note string) {
+		answer := c.Steps("inspect", fmt.Sprintf(`[{"op":"history","params":{"record_name":"steady.ring","since":"1h","limit":%d}},
+			{"op":"eval","params":{"expr":"[$prev?.truncated, $prev?.partial, map($prev.values, .n)]"}}]`, limit))
+		numbers := answer.Get("steps.1.result.2").Array()
+		if !mayBePartial || !answer.Get("steps.1.result.1").Bool() {
+			answer.Is("steps.1.result.0", "true").Is("steps.1.result.2.#", fmt.Sprint(limit))
 		}
+		for i := 1; i < len(numbers); i++ {
+			if numbers[i].Int() <= numbers[i-1].Int() {
+				t.Errorf("%s comes after %s", numbers[i].Raw, numbers[i-1].Raw)
+				break
+			}
+		}
+		return answer.Get("steps.0.note").Str
 	}
-	do(c, "history", `"record_name":"steady.rnig","since":"1h"`).Is("result.count", "0").Has("note", "steady.ring")
+	notes = history(3000)
+	notes += do(c, "history", `"record_name":"steady.rnig","since":"1h"`).Is("result.count", "0").Has("note", "steady.ring").Get("note").Str
 	var calls sync.WaitGroup
-	for range 3 {
-		calls.Go(func() { history(1).Is("count", "1") })
+	var together [3]string
+	for i := range together {
+		calls.Go(func() { together[i] = history(1) })
 	}
 	calls.Wait()
+	return notes + strings.Join(together[:], "")
 }
 
 func TestATableTooLargeToAskHarmlesslyIsNamed(t *testing.T) {
 	t.Parallel()
 	c := connect(t, rig.Sim.Plant(t, rig.PlantOptions{Rows: 10_000_000}).Unix)
 	do(c, "history", `"record_name":"steady.ring","since":"1h","limit":1`).Is("result.count", "1").Has("note", "loses values", "retention")
+}
+
+// The window of the first minute takes the simulator 0.8 s, and that of the second before it 0.4 s.
+func TestOneLongQueryAmongShorterOnesIsNamed(t *testing.T) {
+	t.Parallel()
+	c := connect(t, rig.Sim.Plant(t, rig.PlantOptions{Rows: 5_000_000, Span: 15 * time.Minute}).Unix)
+	do(c, "history", `"record_name":"steady","since":"61s"`).Has("note", "loses values")
 }
 
 // AimDB ranks the rows of every name that begins with the one asked for.
