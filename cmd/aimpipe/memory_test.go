@@ -58,7 +58,7 @@ func (c mcpClient) answersOrLimits(steps string) {
 	}
 	answer := gjson.Parse(mcp.GetTextFromContent(result.Content[0]))
 	if !answer.Get("ok").Bool() && !strings.Contains(answer.Raw, `"code":"limit"`) && !strings.Contains(answer.Raw, `no record \"xxx`) {
-		c.t.Errorf("the answer is neither ok nor limit: %.1000s", answer.Raw)
+		c.t.Errorf("the answer is neither ok nor limit: %.1000s", answer.Get("[error,steps.#.error,steps.#.errors]").Raw)
 	}
 }
 
@@ -127,7 +127,9 @@ func TestIdleDrainsFitTheMemory(t *testing.T) {
 	for i := range drains {
 		records = append(records, sim.Record{Key: fmt.Sprint("ring", i), Buffer: sim.Ring, Source: &sim.Source{Period: 40 * time.Millisecond,
 			Value: func(int, time.Time) json.RawMessage {
-				made.Add(1)
+				if made.Add(1) > enough { // so that a starved simulator gets round to answering
+					return json.RawMessage("0")
+				}
 				return value
 			}}})
 	}

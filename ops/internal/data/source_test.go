@@ -131,11 +131,12 @@ func TestThePastGivesWhatItsRowsGive(t *testing.T) {
 func TestEveryPeerHasAPastAndANext(t *testing.T) {
 	t.Parallel()
 	aimxtest.Each(t, aimxtest.Options{Scenario: "healthy"}, func(t *testing.T, server *aimxtest.Server) {
-		t.Parallel()
 		start := time.Now().Truncate(time.Millisecond)
+		t.Parallel()
 		c := opstest.Connect(t, ops.Config{Connect: server.Endpoint, Timeout: 30 * time.Second})
 		ask(c, "watch", `"record_name":"sensor.temp","seconds":30,"until":"n >= 14"`)
-		span := between(start.Add(-time.Minute), time.Now().Add(-200*time.Millisecond).Truncate(time.Millisecond))
+		// A board is read two rows at a time, so the span must not grow while the test waits for its turn.
+		span := between(start.Add(-time.Minute), start.Add(min(time.Since(start)-200*time.Millisecond, 5*time.Second)).Truncate(time.Millisecond))
 		agreeWithRows(t, c, `"sensor.temp"`, span, "celsius", [2]string{"stats", `"field":%q`}, [2]string{"stats", `"field":%q,"every":"10s"`},
 			[2]string{"episodes", `"when":"%s > 20.25"`}, [2]string{"correlate", `"field":[%q,"n"]`})
 		ask(c, "get_record", `"record_name":"sensor.temp","at":"now"`).Is("result.sensor_id", `"t-01"`)
