@@ -66,7 +66,7 @@ func TestEveryOpAnswersFromARecordingOfVersion1(t *testing.T) {
 		"diagnose at=2026-12-25T21:00:09Z":                    {"note", "judged from 2026-12-25T21:00:05.601Z to 2026-12-25T21:00:07.606Z"},
 		"diagnose at=2026-12-25T21:00:10Z":                    {"error.message", "had no instance from 2026-12-25T21:00:09.530Z"},
 		"diagnose at=2026-12-25T21:00:14Z":                    {"result.unchecked", "no recorder was running"},
-		"diagnose at=2027-01-01T00:00:00Z":                    {"result.unchecked", "it ends at"},
+		"diagnose at=2026-12-26T00:00:00Z":                    {"result.unchecked", "it ends at"},
 		"propose_import":                                      {"result.keys", "sensor.temp_f"},
 		"watch sensor.temp seconds=1":                         {"error.hint", future},
 		"drain_record sensor.temp":                            {"error.hint", future},
