@@ -224,6 +224,16 @@ func (p Predicate) Fits(value []byte) error {
 	return nil
 }
 
+// Empty names the fields that the condition reads, and that are null or missing in the JSON value.
+func (p Predicate) Empty(value []byte) (fields []string) {
+	for _, field := range p.compiled.Fields {
+		if found, _ := field.InRow(gjson.ParseBytes(value)); found.Type == gjson.Null {
+			fields = append(fields, field.Field())
+		}
+	}
+	return fields
+}
+
 // formula is the param of eval and assert: an expression in which a missing field is an error.
 type formula struct{ compiled *expression.Expression }
 

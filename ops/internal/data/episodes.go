@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
@@ -65,6 +66,8 @@ type condition struct {
 	fits     bool // some row has had its fields
 	view     int  // in which of the row's views
 	earliest bool // the earliest value matches
+	// empty are its fields that no row has had a value for.
+	empty []string
 }
 
 // views are what a condition may be about: the value, the named field, or the row that wraps the value.
@@ -115,7 +118,14 @@ func episodes(s *source.Source, p episodesParams) (result episodesResult, err er
 			}
 			misfit = cmp.Or(misfit, lack)
 		}
-		matches, err := p.When.Matches(s.Call, []byte(cmp.Or(about[c.view], "null")))
+		value := []byte(cmp.Or(about[c.view], "null"))
+		if isNew {
+			c.empty = p.When.Empty(value)
+		} else if len(c.empty) > 0 {
+			still := p.When.Empty(value)
+			c.empty = slices.DeleteFunc(c.empty, func(field string) bool { return !slices.Contains(still, field) })
+		}
+		matches, err := p.When.Matches(s.Call, value)
 		c.fits = c.fits || matches
 		if isNew || s.Backward {
 			c.earliest = matches
@@ -140,6 +150,7 @@ func episodes(s *source.Source, p episodesParams) (result episodesResult, err er
 func listEpisodes(s *source.Source, records []*column[condition]) episodesResult {
 	result := episodesResult{Episodes: []episode{}, Partial: s.Partial}
 	var total series.Time
+	var unjudged []string
 	for _, c := range records {
 		for _, found := range c.of.Finish() {
 			e := episode{Start: moment(s, found.Start), End: json.RawMessage("null"), Seconds: seconds(s, found.Length()), start: found.Start}
@@ -154,6 +165,13 @@ func listEpisodes(s *source.Source, records []*column[condition]) episodesResult
 			}
 			result.Episodes = append(result.Episodes, e)
 		}
+		if c.of.fits && c.of.Count == 0 && len(c.of.empty) > 0 {
+			field := c.of.empty[0]
+			if s.Keyed {
+				field = c.record.Key + ":" + field
+			}
+			unjudged = append(unjudged, field)
+		}
 		result.Count += c.of.Count
 		total += c.of.Total
 	}
@@ -161,6 +179,9 @@ func listEpisodes(s *source.Source, records []*column[condition]) episodesResult
 	result.Episodes, result.Seconds = result.Episodes[:min(len(result.Episodes), mostRows)], seconds(s, total)
 	if len(result.Episodes) < result.Count {
 		s.Call.Note("only %d episodes are listed, though count and seconds are of all; gap joins them, and for drops the short ones", len(result.Episodes))
+	}
+	if len(unjudged) > 0 {
+		s.Call.Note("no value has anything but null in %s, so finding no episode says nothing of that", fault.Join(unjudged, 6))
 	}
 	notePositions(s, "start and end are positions")
 	return result
