@@ -52,7 +52,8 @@ func (o Options) records() ([]sim.Record, error) {
 		find("sensor.temp").Source.StopAfter = 10
 		fallthrough
 	case "healthy":
-		find("work.jobs").Taps[0] = sim.Tap{Name: "worker"}
+		jobs := find("work.jobs")
+		jobs.Taps[0], jobs.Capacity = sim.Tap{Name: "worker"}, 256
 	default:
 		return nil, fmt.Errorf("unknown scenario %q: want demo, healthy or stopped", o.Scenario)
 	}

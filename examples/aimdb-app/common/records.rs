@@ -85,13 +85,14 @@ fn declare_work(builder: &mut Builder, scenario: Scenario) {
             .source(|_, out| count(out, millis(3), FOREVER, |n| Tick { n }))
             .with_name("tick_source");
     });
-    let (worker, cost) = match scenario {
-        Scenario::Demo => ("slow_worker", millis(60)),
-        Scenario::Healthy | Scenario::Stopped => ("worker", Duration::ZERO),
+    let (worker, cost, capacity) = match scenario {
+        Scenario::Demo => ("slow_worker", millis(60), 8),
+        // It holds the burst that follows a pause of the whole machine.
+        Scenario::Healthy | Scenario::Stopped => ("worker", Duration::ZERO, 256),
     };
     builder.configure::<Job>("work.jobs", |record| {
         record
-            .buffer(ring(8))
+            .buffer(ring(capacity))
             .with_remote_access()
             .source(|_, out| count(out, millis(20), FOREVER, |n| Job { n }))
             .with_name("job_source")
