@@ -58,7 +58,7 @@ func TestALinkThatWentSilentLongAgoIsNotOk(t *testing.T) {
 func TestLinksWithoutCounters(t *testing.T) {
 	t.Parallel()
 	start := func(link sim.Record) string {
-		return aimxtest.Sim(t, sim.Config{Records: []sim.Record{inbound(link), ring("clock", 8, 50*ms)}, NoCounters: true, Uptime: time.Second}).Endpoint()
+		return aimxtest.Sim(t, sim.Config{Records: []sim.Record{inbound(link), ring("clock", 8, 700*ms)}, NoCounters: true, Uptime: time.Second}).Endpoint()
 	}
 	// An expectation of another record does not vouch for a dead one.
 	dead := expecting(t, start(stopping(ring("a", 8, 50*ms), 3)), `record="clock", every="1h"`)
