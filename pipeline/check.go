@@ -357,12 +357,9 @@ func (c *checker) bindEarly(s *step) *Error {
 		items = items[:1]
 	}
 	for _, item := range items {
-		call, size, err := s.bind(c.top.scope(s, &item))
+		call, _, err := s.bind(c.top.scope(s, &item), &c.top.account)
 		if err != nil {
 			return err
-		}
-		if err := c.top.account.Reserve(size); err != nil {
-			return asError(err)
 		}
 		s.known = append(s.known, call)
 	}

@@ -103,11 +103,8 @@ func (e *element) prepare() error {
 		}
 	}
 	var err *Error
-	e.call, e.size, err = s.bind(c.scope)
+	e.call, e.size, err = s.bind(c.scope, &c.account)
 	if err != nil {
-		return err
-	}
-	if err := c.Hold(e.size); err != nil {
 		return err
 	}
 	if s.effect != Read {

@@ -84,6 +84,19 @@ func TestACallGivesBackAllThatItHeld(t *testing.T) {
 	}
 }
 
+func TestParamsCountWhileTheyAreDecoded(t *testing.T) {
+	const megabyte, copies = 1 << 20, 4
+	f, before, during := newFixture(t), memory.Used(), 0
+	f.Add(pipeline.Define(pipeline.Op[valueParams, bool]{Name: "counted", Summary: "Looks at the account as its params are checked.",
+		Check: func(valueParams) error { during = memory.Used(); return nil },
+		Run:   func(*pipeline.Call, valueParams) (bool, error) { return true, nil }}))
+	check(t, f.run(`{"input":{"big":"`+strings.Repeat("x", megabyte)+`"},"steps":[{"op":"eval","expr":"$input.big"},
+		{"op":"counted","value":`+times(copies, `"$prev"`)+`}]}`), "ok", "true")
+	if during-before < copies*megabyte {
+		t.Errorf("only %d bytes were counted", during-before)
+	}
+}
+
 func TestEachLetsGoOfLargeParams(t *testing.T) {
 	f := newFixture(t)
 	f.Add(pipeline.Define(pipeline.Op[valueParams, uint64]{Name: "heap", Summary: "Gives the live MiB.",

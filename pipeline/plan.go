@@ -112,14 +112,19 @@ func (s *step) place(err *Error) *Error {
 	return fault.Within(err, where)
 }
 
-// bind fills in the references and decodes the params. size is what that has copied, in bytes.
-func (s *step) bind(scope ref.Scope) (call invocation, size int, err *Error) {
+// bind fills in the references and decodes the params. size is what that has copied, in bytes,
+// and stays counted in held.
+func (s *step) bind(scope ref.Scope, held *memory.Account) (call invocation, size int, err *Error) {
 	if s.params == nil {
 		return s.literal, 0, nil
 	}
 	params, err := s.params.Fill(scope, memory.Room())
 	if err != nil {
 		return nil, 0, err
+	}
+	// Before decoding, which takes long enough for many groups to be at it at once.
+	if err := held.Reserve(len(params.Raw)); err != nil {
+		return nil, 0, asError(err)
 	}
 	if rawjson.TooDeep(params.Raw) {
 		return nil, 0, tooDeep("what the references give")
