@@ -192,7 +192,7 @@ func (p *pastWalk) unfilled(names []string, from, to time.Time) ([]string, error
 		return nil, err
 	}
 	if len(empty) < len(names) && err == nil {
-		p.note("what the recording lacks of that span is from the instance's persistence")
+		p.note("what the recording lacks of that span is from the instance's persistence; where the two meet, values can be missing or repeated")
 	}
 	return empty, nil
 }

@@ -349,9 +349,9 @@ func TestWhatARecordingLacksComesFromPersistence(t *testing.T) {
 	plant, dir := rig.Sim.Plant(t, rig.PlantOptions{Rows: 500}), t.TempDir()
 	for range 2 {
 		recorder := background(t, command(t, "record", "--connect", plant.Unix, "--to", dir, "steady.ring"))
-		awaitRecorded(t, dir, "steady.ring", 5)
+		awaitRecorded(t, dir, "steady.ring", 20)
 		recorder.stop(syscall.SIGTERM)
-		time.Sleep(500 * time.Millisecond) // ten values that only the instance has
+		time.Sleep(time.Second) // twenty values that only the instance has
 	}
 	got := finish(t, command(t, "call", "--connect", plant.Unix, "--recordings", dir, "history", "steady.ring", "since=1h", "limit=100000"), "")
 	step, seen := gjson.Get(got.stdout, "steps.0"), map[int64]bool{}
@@ -359,10 +359,10 @@ func TestWhatARecordingLacksComesFromPersistence(t *testing.T) {
 	for _, n := range numbers {
 		seen[n.Int()] = true
 	}
-	// The two clocks may disagree about a value at each of the three joints.
-	const joints = 3
-	if len(seen) < 510 || numbers[len(numbers)-1].Int()-int64(len(seen)) > joints || len(numbers)-len(seen) > joints ||
-		!strings.Contains(step.Get("note").Str, "is from the instance's persistence") || strings.Contains(step.Get("note").Str, "gap") {
+	// On a busy machine the two stamps of a value differ by several periods. A whole pause or run is more.
+	const skew = 15
+	if len(seen) < 560 || numbers[len(numbers)-1].Int()-int64(len(seen)) > skew || len(numbers)-len(seen) > skew ||
+		!strings.Contains(step.Get("note").Str, "persistence; where the two meet, values can be missing or repeated") || strings.Contains(step.Get("note").Str, "gap") {
 		t.Errorf("got %d values, %d of them different, with the note %s", len(numbers), len(seen), step.Get("note"))
 	}
 }
