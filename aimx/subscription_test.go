@@ -140,8 +140,15 @@ func TestSubscriptionsStayUnderTheInstancesLimit(t *testing.T) {
 		subscribe(t, c, "bench.0") // shares a slot
 		time.AfterFunc(20*time.Millisecond, last.Close)
 		subscribe(t, c, "bench.24")
-		if s.Sim != nil && s.Sim.Stats().PeakSubscriptions != 24 {
-			t.Errorf("stats = %+v", s.Sim.Stats())
+		if s.Sim == nil {
+			return
+		}
+		peak := 24
+		if s.Transport == "serial" {
+			peak++ // a board whose first value is late is probed
+		}
+		if stats := s.Sim.Stats(); stats.Subscriptions != 24 || stats.PeakSubscriptions > peak {
+			t.Errorf("stats = %+v", stats)
 		}
 	})
 }
