@@ -168,7 +168,7 @@ func listEpisodes(s *source.Source, records []*column[condition]) episodesResult
 		if c.of.fits && c.of.Count == 0 && len(c.of.empty) > 0 {
 			field := c.of.empty[0]
 			if s.Keyed {
-				field = c.record.Key + ":" + field
+				field = place{record: c.record, field: field}.name()
 			}
 			unjudged = append(unjudged, field)
 		}

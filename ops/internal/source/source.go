@@ -268,7 +268,7 @@ func (s *Source) NoteSilences() {
 		gaps, before, after := s.Silences(r)
 		who := "the data"
 		if s.Keyed {
-			who = fault.Preview(r.Key)
+			who = cmp.Or(fault.Preview(r.Key), "the data without a record_key")
 		}
 		if before.Length() > 0 || after.Length() > 0 {
 			parts = append(parts, fmt.Sprintf("%s covers only %s to %s", who, s.Clock(r.Covered.Start), s.Clock(r.Covered.End)))
