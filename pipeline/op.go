@@ -226,8 +226,9 @@ func (p Predicate) Fits(value []byte) error {
 
 // Empty names the fields that the condition reads, and that are null or missing in the JSON value.
 func (p Predicate) Empty(value []byte) (fields []string) {
+	row := gjson.ParseBytes(value)
 	for _, field := range p.compiled.Fields {
-		if found, _ := field.InRow(gjson.ParseBytes(value)); found.Type == gjson.Null {
+		if found, _ := field.InRow(row); found.Type == gjson.Null {
 			fields = append(fields, field.Field())
 		}
 	}

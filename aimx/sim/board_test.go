@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	roomy = 256 << 10
-	ping  = `{"t":"ping"}`
+	roomy       = 256 << 10
+	ping        = `{"t":"ping"}`
+	listRecords = `{"t":"req","id":1,"method":"record.list"}`
 	// longReply keeps a board sending while the frames after it arrive.
 	longReply = `{"t":"req","id":1,"method":"graph.nodes"}`
 )
@@ -141,7 +142,7 @@ func TestABoardsHeap(t *testing.T) {
 
 func TestAReplyThatDoesNotFitPanicsABoard(t *testing.T) {
 	for name, request := range map[string]string{
-		"list":     `{"t":"req","id":1,"method":"record.list"}`,
+		"list":     listRecords,
 		"long set": `{"t":"req","id":1,"method":"record.set","params":{"name":"note","value":"` + strings.Repeat("x", 1500) + `"}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -229,7 +230,7 @@ func TestABoardsRingHasItsStatedCapacity(t *testing.T) {
 func TestABoardLosesWhatComesWhileItSends(t *testing.T) {
 	const pingSize = len(ping) + 2
 	// On a busy host QEMU takes in one byte for each twelve that it sends. The reply must outlast the pings even then.
-	const list, leastReply = `{"t":"req","id":1,"method":"record.list"}`, 12 * 50 * pingSize
+	const leastReply = 12 * 50 * pingSize
 	for name, c := range map[string]struct{ receiveBuffer, pings, lost int }{
 		"within the buffer": {256, 17, 0},
 		"past it":           {256, 50, 50*pingSize - 256},
@@ -238,7 +239,7 @@ func TestABoardLosesWhatComesWhileItSends(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachBoard(t, rig.BoardOptions{ReceiveBuffer: c.receiveBuffer, Heap: roomy, Records: 16, LongKeys: true, Counters: true}, func(w *wire, board *rig.Board) {
 				w.want(w.call("none", `"`+strings.Repeat("x", 400)+`"`), `"not_found"`) // long, but the board is listening
-				frames := []string{list}
+				frames := []string{listRecords}
 				for range c.pings {
 					frames = append(frames, ping)
 				}

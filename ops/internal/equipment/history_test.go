@@ -52,15 +52,16 @@ func wantNoLoss(t *testing.T, plant *rig.Plant, tooLarge bool) {
 	}
 }
 
-// bareQuery times one query for the newest rows of a span, sent without aimpipe.
-func bareQuery(t testing.TB, plant *rig.Plant, rows int, span time.Duration) time.Duration {
+// bareQuery times one query for the newest rows of an hour, sent without aimpipe.
+func bareQuery(t testing.TB, plant *rig.Plant) time.Duration {
+	const rows = 1001
 	socket, err := net.Dial("unix", strings.TrimPrefix(plant.Unix, "unix://"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer socket.Close()
 	start := time.Now()
-	fmt.Fprintf(socket, `{"t":"req","id":1,"method":"record.query","params":{"name":"steady.ring","limit":%d,"start":%d}}`+"\n", rows, start.Add(-span).UnixMilli())
+	fmt.Fprintf(socket, `{"t":"req","id":1,"method":"record.query","params":{"name":"steady.ring","limit":%d,"start":%d}}`+"\n", rows, start.Add(-time.Hour).UnixMilli())
 	if reply, _ := bufio.NewReader(socket).ReadString('\n'); !strings.Contains(reply, fmt.Sprintf(`"total":%d`, rows)) {
 		t.Fatalf("the reply is %.200s", reply)
 	}
@@ -133,7 +134,7 @@ func BenchmarkNewestThousandOfALongHistory(b *testing.B) {
 		start := time.Now()
 		c.Call("history", `{"record_name":"steady.ring","since":"1h"}`).Is("count", "1000")
 		windowed += time.Since(start)
-		whole += bareQuery(b, plant, 1001, time.Hour)
+		whole += bareQuery(b, plant)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(windowed.Seconds()*1000/float64(b.N), "aimpipe-ms")
