@@ -10,10 +10,10 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/ops/internal/analysis"
 	"aimpipe/ops/internal/audit"
-	"aimpipe/ops/internal/data"
 	"aimpipe/ops/internal/designops"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/ops/internal/live"
+	"aimpipe/ops/internal/timeops"
 	"aimpipe/pipeline"
 )
 
@@ -107,7 +107,7 @@ func Open(config Config) (*Catalog, error) {
 	c.live.Add(c.Registry)
 	c.diagnoser.Instances, c.diagnoser.Workspace = c.instances, design.Root
 	analysis.Add(c.Registry, c.instances, c.diagnoser)
-	data.Add(c.Registry, c.instances)
+	timeops.Add(c.Registry, c.instances)
 	design.Add(c.Registry)
 	if !config.Public {
 		c.AddResources(c.live.Resources()...)

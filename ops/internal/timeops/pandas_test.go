@@ -1,6 +1,6 @@
 //go:build aimdb
 
-package data_test
+package timeops_test
 
 import (
 	"fmt"

@@ -1,5 +1,5 @@
-// Package data has the ops that do arithmetic for the caller: those on series, and diff.
-package data
+// Package timeops has the ops that do arithmetic for the caller: those on series, and diff.
+package timeops
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package data_test
+package timeops_test
 
 import (
 	"testing"

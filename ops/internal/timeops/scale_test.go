@@ -1,6 +1,6 @@
 //go:build linux
 
-package data_test
+package timeops_test
 
 import (
 	"encoding/json"
