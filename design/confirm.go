@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/statefile"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/safefile"
 )
 
 // Paths names the files of a confirm, where they are not the usual ones.
@@ -63,10 +63,10 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 	if err != nil {
 		return nil, err
 	}
-	var writes []files.Write
+	var writes []safefile.Write
 	unwritten := digest(source) == proposal.Base
 	if unwritten {
-		writes = append(writes, files.Write{Old: source, Text: after.Text, Delete: !after.Exists})
+		writes = append(writes, safefile.Write{Old: source, Text: after.Text, Delete: !after.Exists})
 	} else if !holds(source, after, proposal) {
 		hint := "nothing was written; send the same steps again for a diff against the file as it is now"
 		if path != proposal.StatePath {
@@ -103,7 +103,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 // confirmed is the design that confirming a proposal leaves.
 func (w *Workspace) confirmed(path string, proposal stored) (*Design, error) {
 	if proposal.Undo != nil {
-		return w.parse(files.File{Path: path, Text: proposal.Text, Exists: !proposal.Undo.Deletes})
+		return w.parse(safefile.File{Path: path, Text: proposal.Text, Exists: !proposal.Undo.Deletes})
 	}
 	file, err := statefile.Parse(path, proposal.Text)
 	if err == nil {
@@ -118,7 +118,7 @@ func (w *Workspace) confirmed(path string, proposal stored) (*Design, error) {
 }
 
 // holds reports whether source is the proposed file already, as after a confirm that was killed half way.
-func holds(source files.File, proposed *Design, proposal stored) bool {
+func holds(source safefile.File, proposed *Design, proposal stored) bool {
 	if proposal.Undo != nil {
 		return source.Exists == proposed.Exists && source.Text == proposed.Text
 	}
@@ -142,7 +142,7 @@ var (
 )
 
 // fits keeps a path that a caller names from putting the output in the place of another sort of file.
-func (k outputKind) fits(old files.File) error {
+func (k outputKind) fits(old safefile.File) error {
 	switch {
 	case !slices.Contains(k.endings, filepath.Ext(old.Path)):
 		return fault.Invalid("%s cannot be %s", k.what, fault.Quote(old.Path)).
@@ -155,9 +155,9 @@ func (k outputKind) fits(old files.File) error {
 }
 
 // outputs renders the generated files of a confirm, and returns the writes that they need.
-func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, d *Design) ([]files.Write, error) {
-	var writes []files.Write
-	seen := []files.File{state}
+func (w *Workspace) outputs(done *Confirmed, state safefile.File, paths Paths, d *Design) ([]safefile.Write, error) {
+	var writes []safefile.Write
+	seen := []safefile.File{state}
 	render := func(into *Output, named string, kind outputKind, text func(old string) (string, error)) error {
 		old, err := w.root.Read(cmp.Or(named, kind.usual), maxGenerated)
 		for _, other := range seen {
@@ -182,7 +182,7 @@ func (w *Workspace) outputs(done *Confirmed, state files.File, paths Paths, d *D
 		content, err := text(old.Text)
 		*into = Output{old.Path, strings.Count(content, "\n")}
 		if !sameText(old, content) {
-			writes = append(writes, files.Write{Old: old, Text: content})
+			writes = append(writes, safefile.Write{Old: old, Text: content})
 		}
 		return err
 	}

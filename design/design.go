@@ -11,7 +11,6 @@ import (
 	"aimpipe/design/internal/breaks"
 	"aimpipe/design/internal/check"
 	"aimpipe/design/internal/edit"
-	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/live"
 	"aimpipe/design/internal/model"
@@ -19,6 +18,7 @@ import (
 	"aimpipe/design/internal/statefile"
 	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/safefile"
 )
 
 type (
@@ -82,13 +82,13 @@ func (o Options) withDefaults() Options {
 // Workspace is a project's folder. No path or symlink leads its methods outside. They are safe
 // for concurrent use, also beside other processes. An empty path stands for the usual one.
 type Workspace struct {
-	root    *files.Root
+	root    *safefile.Root
 	options Options
 }
 
 // Open opens the project at an absolute path, and writes nothing.
 func Open(dir string, options Options) (*Workspace, error) {
-	root, err := files.Open(dir)
+	root, err := safefile.Open(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ type Design struct {
 	State    *State
 	Findings []Finding
 
-	source files.File
+	source safefile.File
 	file   *statefile.File
 	plan   *wiring.Plan
 	// isGenerated is nil in a Design that a caller has made.
@@ -120,7 +120,7 @@ func (w *Workspace) Load(ctx context.Context, path string) (*Design, error) {
 		return &Design{}, err
 	}
 	d := &Design{}
-	_, err = w.root.ReadSettled(ctx, path, maxText, func(source files.File) (err error) {
+	_, err = w.root.ReadSettled(ctx, path, maxText, func(source safefile.File) (err error) {
 		d, err = w.parse(source)
 		return err
 	})
@@ -134,7 +134,7 @@ func statePath(path string) (string, error) {
 	return path, nil
 }
 
-func (w *Workspace) parse(source files.File) (d *Design, err error) {
+func (w *Workspace) parse(source safefile.File) (d *Design, err error) {
 	d = &Design{Exists: source.Exists, Text: source.Text, source: source, isGenerated: w.isOurCrate}
 	text := source.Text
 	if !source.Exists {
@@ -208,7 +208,7 @@ func (d *Design) Import(records []LiveRecord) Import { return live.Declare(d.Sta
 func StateSchema() []byte { return schema.JSON() }
 
 // write makes changes to design files, under the lock, if the audit lets it.
-func (w *Workspace) write(change string, writes ...files.Write) error {
+func (w *Workspace) write(change string, writes ...safefile.Write) error {
 	if len(writes) == 0 {
 		return nil
 	}

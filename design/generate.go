@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/safefile"
 )
 
 // Target says what to generate.
@@ -105,14 +105,14 @@ func (w *Workspace) planUpdate(d *Design, target Target) (*update, error) {
 	return u, nil
 }
 
-func isUsers(old files.File) bool { return old.Exists && !gen.IsGenerated(old.Text) }
+func isUsers(old safefile.File) bool { return old.Exists && !gen.IsGenerated(old.Text) }
 
 func keptNote(path string) string {
 	return path + " is left alone, since it does not start with a generator's mark: " + takeOver
 }
 
 // sameText overlooks the BOM and CRLF that an editor or a checkout on Windows gives generated files.
-func sameText(old files.File, content string) bool {
+func sameText(old safefile.File, content string) bool {
 	return old.Exists && strings.ReplaceAll(strings.TrimPrefix(old.Text, "\ufeff"), "\r\n", "\n") == content
 }
 

@@ -12,8 +12,8 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"aimpipe/design/internal/files"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/safefile"
 )
 
 const memoryTitle = "# Design memory\n\n> Why this system is as it is: needs, choices and the options that lost.\n> The design itself is in state.toml.\n"
@@ -24,7 +24,7 @@ func decoded(text string) string {
 	return text
 }
 
-func plainText(f files.File) string {
+func plainText(f safefile.File) string {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decoded(f.Text))
 }
 
@@ -33,7 +33,7 @@ func (w *Workspace) Markdown(ctx context.Context, path string) (text string, exi
 	if path, err = markdownPath(path); err != nil {
 		return "", false, err
 	}
-	file, err := w.root.ReadSettled(ctx, path, maxText, func(files.File) error { return nil })
+	file, err := w.root.ReadSettled(ctx, path, maxText, func(safefile.File) error { return nil })
 	return plainText(file), file.Exists, err
 }
 
@@ -80,12 +80,12 @@ func (w *Workspace) SaveMemory(ctx context.Context, path, entry string, overwrit
 	if len(text) > maxText<<20 {
 		return 0, fault.New(fault.CodeLimit, "%s would pass the limit of %d MiB", path, maxText).WithHint("shorten it with mode overwrite")
 	}
-	err = w.write(change+entry, files.Write{Old: old, Text: text})
+	err = w.write(change+entry, safefile.Write{Old: old, Text: text})
 	return len(text), err
 }
 
 // isMemory tells notes from the user's other Markdown, such as a README or a prompt in .aimdb/prompts.
-func isMemory(f files.File) bool {
+func isMemory(f safefile.File) bool {
 	return f.Path == MemoryPath || filepath.Dir(f.Target()) == filepath.Dir(MemoryPath) || strings.HasPrefix(plainText(f), memoryTitle)
 }
 

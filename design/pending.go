@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"aimpipe/design/internal/files"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/safefile"
 )
 
 const (
@@ -64,7 +64,7 @@ func (s stored) proposal() *Proposal {
 	return &Proposal{s.ID, s.Blocked, e.Files, s.Diff, e.Findings, e.Breaks, e.Adds}
 }
 
-func digest(f files.File) string {
+func digest(f safefile.File) string {
 	if !f.Exists {
 		return "none"
 	}
@@ -79,11 +79,11 @@ func NewProposalID() string {
 
 var proposalID = regexp.MustCompile(`^prop-[0-9a-z-]{1,60}$`)
 
-func storedPath(id string) string { return files.Local + "/" + id + ".json" }
+func storedPath(id string) string { return safefile.Local + "/" + id + ".json" }
 
 // PendingIDs lists the pending proposals, oldest first.
 func (w *Workspace) PendingIDs() ([]string, error) {
-	names, err := w.root.List(files.Local)
+	names, err := w.root.List(safefile.Local)
 	ids := []string{}
 	for _, name := range names {
 		if id, isJSON := strings.CutSuffix(name, ".json"); isJSON && proposalID.MatchString(id) {
@@ -127,7 +127,7 @@ func (w *Workspace) keepJSON(path string, content any) error {
 	}
 	file, err := w.root.Read(path, maxGenerated)
 	if err == nil {
-		_, err = w.root.Replace(files.Write{Old: file, Text: string(text)})
+		_, err = w.root.Replace(safefile.Write{Old: file, Text: string(text)})
 	}
 	return err
 }

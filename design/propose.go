@@ -8,9 +8,9 @@ import (
 	"aimpipe/design/internal/breaks"
 	"aimpipe/design/internal/check"
 	"aimpipe/design/internal/edit"
-	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/statefile"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/safefile"
 )
 
 // Proposal is a set of changes that waits to be confirmed, as a person should see it.
@@ -108,7 +108,7 @@ func (w *Workspace) Show(ctx context.Context, id string) (proposal *Proposal, ou
 	if outdated {
 		return nil, true, fault.New(fault.CodeConflict, "%s has changed since the proposal was made", kept.StatePath).WithHint("reject it, and propose again")
 	}
-	after, err := w.parse(files.File{Path: kept.StatePath, Text: kept.Text, Exists: true})
+	after, err := w.parse(safefile.File{Path: kept.StatePath, Text: kept.Text, Exists: true})
 	if err != nil {
 		return nil, false, err
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"aimpipe/design/internal/files"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/safefile"
 )
 
 const (
@@ -32,16 +32,16 @@ type undoStep struct {
 }
 
 // undoPrefix starts the paths of the steps of one state file.
-func undoPrefix(state files.File) string {
-	return fmt.Sprintf("%s/undo-%.6x-", files.Local, sha256.Sum256([]byte(state.Target())))
+func undoPrefix(state safefile.File) string {
+	return fmt.Sprintf("%s/undo-%.6x-", safefile.Local, sha256.Sum256([]byte(state.Target())))
 }
 
 // undoNumbers lists the steps that are kept for a state file, oldest first.
-func (w *Workspace) undoNumbers(state files.File) ([]int, error) {
-	names, err := w.root.List(files.Local)
+func (w *Workspace) undoNumbers(state safefile.File) ([]int, error) {
+	names, err := w.root.List(safefile.Local)
 	var numbers []int
 	for _, name := range names {
-		digits := strings.TrimSuffix(strings.TrimPrefix(files.Local+"/"+name, undoPrefix(state)), ".json")
+		digits := strings.TrimSuffix(strings.TrimPrefix(safefile.Local+"/"+name, undoPrefix(state)), ".json")
 		if number, err := strconv.Atoi(digits); err == nil {
 			numbers = append(numbers, number)
 		}
@@ -50,12 +50,12 @@ func (w *Workspace) undoNumbers(state files.File) ([]int, error) {
 	return numbers, err
 }
 
-func undoPath(state files.File, number int) string {
+func undoPath(state safefile.File, number int) string {
 	return fmt.Sprintf("%s%d.json", undoPrefix(state), number)
 }
 
 // keepUndo stores what a confirm is about to replace with text.
-func (w *Workspace) keepUndo(id string, state files.File, text string) error {
+func (w *Workspace) keepUndo(id string, state safefile.File, text string) error {
 	numbers, err := w.undoNumbers(state)
 	if err != nil {
 		return err
@@ -72,10 +72,10 @@ func (w *Workspace) keepUndo(id string, state files.File, text string) error {
 			return err
 		}
 	}
-	return w.keepJSON(undoPath(state, next), undoStep{undoVersion, id, state.Exists, state.Text, digest(files.File{Exists: true, Text: text})})
+	return w.keepJSON(undoPath(state, next), undoStep{undoVersion, id, state.Exists, state.Text, digest(safefile.File{Exists: true, Text: text})})
 }
 
-func (w *Workspace) undoStep(state files.File, number int) (step undoStep, err error) {
+func (w *Workspace) undoStep(state safefile.File, number int) (step undoStep, err error) {
 	file, err := w.root.Read(undoPath(state, number), maxGenerated)
 	if err != nil {
 		return step, err
@@ -91,12 +91,12 @@ func (w *Workspace) undoStep(state files.File, number int) (step undoStep, err e
 }
 
 // leftUndone reports whether the file is as before the step's confirm, which then failed or was taken back.
-func (s undoStep) leftUndone(state files.File) bool {
+func (s undoStep) leftUndone(state safefile.File) bool {
 	return s.Existed == state.Exists && s.Before == state.Text
 }
 
 // dropUndo forgets the steps from that number on.
-func (w *Workspace) dropUndo(state files.File, from int) error {
+func (w *Workspace) dropUndo(state safefile.File, from int) error {
 	numbers, err := w.undoNumbers(state)
 	for i := 0; i < len(numbers) && err == nil; i++ {
 		if numbers[i] >= from {
@@ -107,7 +107,7 @@ func (w *Workspace) dropUndo(state files.File, from int) error {
 }
 
 // lastUndo finds the confirm that left the state file as it is.
-func (w *Workspace) lastUndo(state files.File) (step undoStep, number int, err error) {
+func (w *Workspace) lastUndo(state safefile.File) (step undoStep, number int, err error) {
 	numbers, err := w.undoNumbers(state)
 	if err != nil {
 		return step, 0, err
@@ -137,7 +137,7 @@ func (w *Workspace) ProposeUndo(ctx context.Context, id, path string) (*Proposal
 	if err != nil {
 		return nil, err
 	}
-	after, err := w.parse(files.File{Path: before.source.Path, Text: step.Before, Exists: step.Existed})
+	after, err := w.parse(safefile.File{Path: before.source.Path, Text: step.Before, Exists: step.Existed})
 	if err != nil || loadErr != nil {
 		return nil, cmp.Or(loadErr, err)
 	}

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/files"
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/manifest"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/safefile"
 )
 
 // update holds generated files against those in the workspace.
@@ -18,7 +18,7 @@ type update struct {
 	*Workspace
 	Generated
 	files  []gen.File
-	writes []files.Write
+	writes []safefile.Write
 }
 
 func (u *update) note(format string, args ...any) {
@@ -31,9 +31,9 @@ func (u *update) noteAll(findings []gen.Finding) {
 	}
 }
 
-func (u *update) replace(old files.File, text string) {
+func (u *update) replace(old safefile.File, text string) {
 	u.Written = append(u.Written, old.Path)
-	u.writes = append(u.writes, files.Write{Old: old, Text: text})
+	u.writes = append(u.writes, safefile.Write{Old: old, Text: text})
 }
 
 // keepStale lists a file that is the user's and does not fit the design.
@@ -73,7 +73,7 @@ func (u *update) add(file gen.File) error {
 
 const takeOver = "to have aimpipe take it over, move it away with any code of your own, and generate again"
 
-func (u *update) addStubs(old files.File, tasks *gen.Tasks) error {
+func (u *update) addStubs(old safefile.File, tasks *gen.Tasks) error {
 	text, notes, err := tasks.Complete(old.Path, old.Text)
 	if errors.Is(err, gen.ErrBroken) {
 		u.Kept, u.Unchecked = append(u.Kept, old.Path), append(u.Unchecked, old.Path)
@@ -92,7 +92,7 @@ func (u *update) addStubs(old files.File, tasks *gen.Tasks) error {
 	return nil
 }
 
-func (u *update) addToManifest(old files.File, wanted string) {
+func (u *update) addToManifest(old safefile.File, wanted string) {
 	if old.Path == gen.WorkspacePath && isUsers(old) && !manifest.HasWorkspace(old.Text) {
 		u.Kept = append(u.Kept, old.Path)
 		u.note("%s is left alone and has no [workspace], so each crate builds by itself", old.Path)
@@ -136,7 +136,7 @@ func (u *update) isRetired(list, item string) bool {
 }
 
 // keep leaves a file that has no generator's mark, and says how far it is known to fit the design.
-func (u *update) keep(old files.File, file gen.File) {
+func (u *update) keep(old safefile.File, file gen.File) {
 	if missing := gen.Lacks(old.Text, file.Names); missing != nil {
 		u.keepStale(old.Path, "lacks %s, and is left alone, since it does not start with a generator's mark: %s", fault.Join(missing, 6), takeOver)
 		return

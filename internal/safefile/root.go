@@ -1,5 +1,5 @@
-// Package files reads and replaces files under one folder, and nowhere else.
-package files
+// Package safefile reads and replaces files under one folder, and nowhere else.
+package safefile
 
 import (
 	"context"
