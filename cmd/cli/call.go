@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
@@ -47,7 +47,7 @@ func nameValue(catalog *ops.Catalog, op string, args []string) []string {
 	if !found {
 		return nil // the answer is that there is no such op
 	}
-	if first := terminal.FirstParam(info); first != "" {
+	if first := render.FirstParam(info); first != "" {
 		args = slices.Clone(args)
 		args[i] = first + "=" + args[i]
 	}
@@ -78,6 +78,6 @@ func (p process) callHelp(s *settings) int {
 		}
 		return p.refuse(s, usageError("there is no op %q", s.args[0]).WithHint("%s", pipeline.Suggest(s.args[0], names, "ops")))
 	}
-	fmt.Fprint(p.stdout, terminal.OpHelp(info))
+	fmt.Fprint(p.stdout, render.OpHelp(info))
 	return exitOK
 }

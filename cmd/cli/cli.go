@@ -13,7 +13,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
-	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/internal/memory"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
@@ -90,9 +90,9 @@ func usageError(format string, args ...any) *pipeline.Error {
 }
 
 func (p process) fail(code int, err error) int {
-	fmt.Fprintln(p.stderr, "aimpipe:", terminal.Text(err.Error()))
+	fmt.Fprintln(p.stderr, "aimpipe:", render.Text(err.Error()))
 	if e, ok := errors.AsType[*pipeline.Error](err); ok && e.Hint != "" {
-		fmt.Fprintln(p.stderr, "  "+terminal.Text(e.Hint))
+		fmt.Fprintln(p.stderr, "  "+render.Text(e.Hint))
 	}
 	return code
 }

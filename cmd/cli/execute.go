@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 )
@@ -35,10 +35,10 @@ func (p process) withCatalog(s *settings, do func(context.Context, *ops.Catalog)
 
 // execute runs a list, and shows the progress of its waits to a person who watches.
 func (p process) execute(ctx context.Context, s *settings, catalog *ops.Catalog, request pipeline.Request) *pipeline.Report {
-	progress := terminal.NewProgress(p.stderr)
+	progress := render.NewProgress(p.stderr)
 	defer progress.Clear()
 	request.DryRun, request.Rollback = s.dryRun, s.rollback
-	if s.format == "" && terminal.Is(p.stdout) && terminal.Is(p.stderr) {
+	if s.format == "" && render.IsTerminal(p.stdout) && render.IsTerminal(p.stderr) {
 		request.Caller.Progress = progress.Show
 	}
 	return catalog.Execute(ctx, request)
@@ -58,8 +58,8 @@ func (p process) print(s *settings, report *pipeline.Report) int {
 	switch {
 	case s.format == "csv":
 		err = p.printCSV(report)
-	case s.format == "" && terminal.Is(p.stdout):
-		_, err = io.WriteString(p.stdout, terminal.Render(report, terminal.Width(p.stdout), p.hasColour()))
+	case s.format == "" && render.IsTerminal(p.stdout):
+		_, err = io.WriteString(p.stdout, render.Report(report, render.Width(p.stdout), p.hasColour()))
 	default:
 		err = p.printJSON(report)
 	}
@@ -85,13 +85,13 @@ func (p process) hasColour() bool {
 
 // printJSON also says on stderr that a result is partial, since a script may read only its values.
 func (p process) printJSON(report *pipeline.Report) error {
-	err := p.printEscaped(terminal.JSON, report.WriteJSON)
+	err := p.printEscaped(render.JSON, report.WriteJSON)
 	if err == nil {
 		_, err = fmt.Fprintln(p.stdout)
 	}
 	for _, step := range report.Steps {
 		if gjson.Get(step.Value, "partial").Type == gjson.True && len(step.Notes) > 0 {
-			fmt.Fprintln(p.stderr, "aimpipe:", terminal.Text(strings.Join(step.Notes, "; ")))
+			fmt.Fprintln(p.stderr, "aimpipe:", render.Text(strings.Join(step.Notes, "; ")))
 		}
 	}
 	return err
@@ -99,16 +99,16 @@ func (p process) printJSON(report *pipeline.Report) error {
 
 // printCSV prints the last step's rows. The errors and notes, for which they have no place, go to stderr.
 func (p process) printCSV(report *pipeline.Report) error {
-	fmt.Fprint(p.stderr, terminal.Remarks(report))
+	fmt.Fprint(p.stderr, render.Remarks(report))
 	if len(report.Steps) == 0 {
 		return nil
 	}
-	return p.printEscaped(terminal.Lines, func(w io.Writer) error { return terminal.WriteCSV(w, report.Steps[len(report.Steps)-1]) })
+	return p.printEscaped(render.Lines, func(w io.Writer) error { return render.WriteCSV(w, report.Steps[len(report.Steps)-1]) })
 }
 
 // printEscaped sends what write makes straight to a pipe, and to a terminal through escape.
 func (p process) printEscaped(escape func(string) string, write func(io.Writer) error) error {
-	if !terminal.Is(p.stdout) {
+	if !render.IsTerminal(p.stdout) {
 		return write(p.stdout)
 	}
 	var text strings.Builder

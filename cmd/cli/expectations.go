@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"aimpipe/cmd/cli/internal/monitor"
-	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/ops"
 )
 
@@ -43,7 +43,7 @@ func (p process) learn(s *settings) int {
 			endpoints = append(endpoints, instance.Endpoint)
 		}
 		window := time.Duration(s.learn * float64(time.Second))
-		if terminal.Is(p.stderr) {
+		if render.IsTerminal(p.stderr) {
 			fmt.Fprintf(p.stderr, "aimpipe is watching for %s\n", window)
 		}
 		draft, err := catalog.Learn(ctx, endpoints, window)

@@ -13,7 +13,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/cmd/cli/internal/recorder"
-	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/recording"
 	"aimpipe/ops"
@@ -99,9 +99,9 @@ func (p process) record(s *settings) int {
 		if err != nil {
 			return p.fail(exitInvalid, err)
 		}
-		progress := terminal.NewProgress(p.stderr)
+		progress := render.NewProgress(p.stderr)
 		r := &recorder.Recorder{Folder: folder, Patterns: s.args, Strict: len(instances) == 1, Say: func(message string) {
-			progress.Print("aimpipe: " + terminal.Text(message))
+			progress.Print("aimpipe: " + render.Text(message))
 		}}
 		if len(s.args) == 0 {
 			r.Patterns = []string{"#"}
@@ -115,7 +115,7 @@ func (p process) record(s *settings) int {
 		if errors.Is(err, recorder.ErrRefused) {
 			return p.fail(exitInvalid, err)
 		}
-		fmt.Fprintf(p.stderr, "aimpipe: recorded %s in %s\n", tally(r, start), terminal.Text(s.to))
+		fmt.Fprintf(p.stderr, "aimpipe: recorded %s in %s\n", tally(r, start), render.Text(s.to))
 		if err != nil {
 			return p.fail(exitFailed, err)
 		}
@@ -124,10 +124,10 @@ func (p process) record(s *settings) int {
 }
 
 // showRecording keeps a line of progress on a terminal, until the recorder has ended.
-func (p process) showRecording(r *recorder.Recorder, progress *terminal.Progress, ended <-chan error) error {
+func (p process) showRecording(r *recorder.Recorder, progress *render.Progress, ended <-chan error) error {
 	defer progress.Clear()
 	var tick <-chan time.Time
-	if terminal.Is(p.stderr) {
+	if render.IsTerminal(p.stderr) {
 		tick = time.Tick(500 * time.Millisecond)
 	}
 	for start := time.Now(); ; {

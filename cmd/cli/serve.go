@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"aimpipe/cmd/cli/internal/monitor"
-	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/ops"
 	"aimpipe/pipeline/mcpserve"
 )
@@ -31,7 +31,7 @@ func (p process) serveCatalog(ctx context.Context, s *settings, catalog *ops.Cat
 	if s.http != "" {
 		return p.serveHTTP(ctx, server, s, catalog)
 	}
-	if terminal.Is(p.stdin) {
+	if render.IsTerminal(p.stdin) {
 		fmt.Fprintln(p.stderr, "aimpipe is waiting for an MCP client on stdin; aimpipe --help shows its other uses")
 	}
 	if err := server.ServeStdio(ctx, p.stdin, p.stdout); err != nil && !errors.Is(err, context.Canceled) {

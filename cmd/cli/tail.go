@@ -7,8 +7,8 @@ import (
 	"syscall"
 
 	"aimpipe/cmd/cli/internal/recorder"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/cmd/cli/internal/tail"
-	"aimpipe/cmd/cli/internal/terminal"
 	"aimpipe/ops"
 )
 
@@ -32,7 +32,7 @@ func (p process) tail(s *settings) int {
 		ctx, cancel := s.forSeconds(ctx)
 		defer cancel()
 		err = tail.Run(ctx, instances, tail.Options{Patterns: s.args, Where: s.where, Format: s.format, Out: p.stdout, Colour: p.hasColour(),
-			Say: func(message string) { fmt.Fprintln(p.stderr, "aimpipe:", terminal.Text(message)) }})
+			Say: func(message string) { fmt.Fprintln(p.stderr, "aimpipe:", render.Text(message)) }})
 		switch {
 		case err == nil || errors.Is(err, syscall.EPIPE):
 			return exitOK

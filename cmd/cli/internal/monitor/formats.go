@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 )
@@ -15,7 +15,7 @@ var Formats = map[string]func(Report) string{"text": asText, "json": asJSON, "ju
 
 func asJSON(r Report) string {
 	text, _ := rawjson.Marshal(r) // plain data
-	return terminal.JSON(text) + "\n"
+	return render.JSON(text) + "\n"
 }
 
 // asText starts with the line of a monitoring plugin. To those, a bar starts figures to plot, on any line.
@@ -36,7 +36,7 @@ func asText(r Report) string {
 	}
 	var text strings.Builder
 	for _, line := range lines {
-		text.WriteString(strings.ReplaceAll(terminal.Text(line), "|", "¦") + "\n")
+		text.WriteString(strings.ReplaceAll(render.Text(line), "|", "¦") + "\n")
 	}
 	return text.String()
 }

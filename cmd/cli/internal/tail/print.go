@@ -16,7 +16,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/cmd/cli/internal/recorder"
-	"aimpipe/cmd/cli/internal/terminal"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/timespec"
 )
@@ -32,7 +32,7 @@ type printer struct {
 }
 
 func newPrinter(options Options, instances []recorder.Instance) *printer {
-	p := &printer{Options: options, out: bufio.NewWriter(options.Out), onTerminal: terminal.Is(options.Out)}
+	p := &printer{Options: options, out: bufio.NewWriter(options.Out), onTerminal: render.IsTerminal(options.Out)}
 	p.csv = csv.NewWriter(p.out)
 	for _, instance := range instances {
 		p.nameCol = max(p.nameCol, utf8.RuneCountInString(instance.Name))
@@ -66,7 +66,7 @@ func (p *printer) print(instance string, e aimx.Event) {
 	case !p.onTerminal:
 		p.line(jsonLine(instance, e))
 	case p.Format == "json":
-		p.line(terminal.JSON(jsonLine(instance, e)))
+		p.line(render.JSON(jsonLine(instance, e)))
 	default:
 		p.line(p.readable(instance, e))
 	}
@@ -115,13 +115,13 @@ func gapText(e aimx.Event) string {
 // printRows gives each field a row, since records differ and the columns cannot change after the first line.
 func (p *printer) printRows(instance string, e aimx.Event) {
 	p.head()
-	name, key := terminal.CSVText(instance), terminal.CSVText(e.Key)
+	name, key := render.CSVText(instance), render.CSVText(e.Key)
 	if e.Kind != aimx.Arrived {
 		p.row(timeText(e), name, key, "", "", gapText(e))
 		return
 	}
-	for _, cell := range terminal.AppendCells(nil, "", gjson.ParseBytes(e.Data)) {
-		p.row(timeText(e), name, key, terminal.CSVText(cell.Name), cell.Text, "")
+	for _, cell := range render.AppendCells(nil, "", gjson.ParseBytes(e.Data)) {
+		p.row(timeText(e), name, key, render.CSVText(cell.Name), cell.Text, "")
 	}
 }
 
@@ -137,26 +137,26 @@ func (p *printer) row(cells ...string) {
 		cells = slices.Delete(cells, 1, 2)
 	}
 	for i := 0; p.onTerminal && i < len(cells); i++ {
-		cells[i] = terminal.Text(cells[i])
+		cells[i] = render.Text(cells[i])
 	}
 	_ = p.csv.Write(cells)
 }
 
 func (p *printer) readable(instance string, e aimx.Event) string {
-	words := []string{terminal.Faint(p.Colour, e.At.UTC().Format("15:04:05.000Z"))}
+	words := []string{render.Faint(p.Colour, e.At.UTC().Format("15:04:05.000Z"))}
 	if p.fleet {
 		words = append(words, fmt.Sprintf("%-*s", p.nameCol, instance))
 	}
-	words = append(words, fmt.Sprintf("%-*s", p.keyCol, terminal.Text(cmp.Or(e.Key, "(all)"))))
+	words = append(words, fmt.Sprintf("%-*s", p.keyCol, render.Text(cmp.Or(e.Key, "(all)"))))
 	switch value := gjson.ParseBytes(e.Data); {
 	case e.Kind != aimx.Arrived:
-		words = append(words, terminal.Warning(p.Colour, "GAP "+terminal.Text(gapText(e))))
+		words = append(words, render.Warning(p.Colour, "GAP "+render.Text(gapText(e))))
 	case value.IsObject() && value.Raw != "{}":
 		for name, member := range value.All() {
-			words = append(words, terminal.Faint(p.Colour, terminal.Text(name.Str)+"=")+terminal.JSON(member.Raw))
+			words = append(words, render.Faint(p.Colour, render.Text(name.Str)+"=")+render.JSON(member.Raw))
 		}
 	default:
-		words = append(words, terminal.JSON(value.Raw))
+		words = append(words, render.JSON(value.Raw))
 	}
 	return strings.Join(words, "  ")
 }

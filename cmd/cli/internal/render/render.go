@@ -1,5 +1,6 @@
-// Package terminal prints a report for a person to read, or its rows for a spreadsheet.
-package terminal
+// Package render turns results, events and verdicts into text: for a person at a terminal, for a
+// spreadsheet, or for a monitoring system.
+package render
 
 import (
 	"fmt"
@@ -15,8 +16,8 @@ import (
 	"golang.org/x/term"
 )
 
-// Is reports whether a stream is a terminal.
-func Is(stream any) bool {
+// IsTerminal reports whether a stream is a terminal.
+func IsTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }

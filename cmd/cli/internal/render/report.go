@@ -1,4 +1,4 @@
-package terminal
+package render
 
 import (
 	"fmt"
@@ -13,8 +13,8 @@ import (
 
 const indentStep = "  "
 
-// Render lays a report out as tables and lines for a screen of that width. Where it leaves something out, it says so.
-func Render(report *pipeline.Report, width int, colour bool) string {
+// Report lays a report out as tables and lines for a screen of that width. Where it leaves something out, it says so.
+func Report(report *pipeline.Report, width int, colour bool) string {
 	p := &page{colour: colour, width: width}
 	for i, step := range report.Steps {
 		p.step(i+1, step)
