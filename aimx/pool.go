@@ -24,6 +24,8 @@ type Options struct {
 	// Token is that of AimX 1.0, or a WebSocket's bearer token. It is sent to TokenFor and nowhere else.
 	Token    string
 	TokenFor Endpoint
+	// Dial, if set, opens every connection in place of the operating system.
+	Dial Dialer
 	// Recordings gives the path of an instance's recording, or "". The past is read from there first. May be nil.
 	Recordings interface {
 		RecordingOf(context.Context, Endpoint) string
@@ -198,7 +200,7 @@ func (p *Pool) open(key linkKey, to Endpoint, token string) (*link, error) {
 	}
 	ctx, cancel := context.WithTimeout(p.ctx, p.options.Timeout)
 	defer cancel()
-	t, err := dial(ctx, to, key.role, token)
+	t, err := dial(ctx, p.options.Dial, to, key.role, token)
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ type transport struct {
 	*traits
 	window int // request bytes that may await their replies, unless the instance is a board
 	baud   int
-	// discard drops what was written and has not left yet. Only a lasting transport has it.
+	// discard drops what was written and has not left yet. It does nothing except on a serial port.
 	discard func() error
 }
 
@@ -40,31 +40,49 @@ func (t *transport) wireTime(n int64) time.Duration {
 	return min(time.Duration(n*bitsPerByte*int64(time.Second)/int64(t.baud)), maxWireTime)
 }
 
-func dial(ctx context.Context, to Endpoint, use role, token string) (*transport, error) {
+// A Dialer opens the byte stream to an endpoint. Tests use one to reach a simulated instance in
+// memory. The client still speaks the framing of the endpoint's scheme on the stream, and for a
+// WebSocket it begins with the HTTP upgrade.
+type Dialer func(context.Context, Endpoint) (net.Conn, error)
+
+func dialNetwork(ctx context.Context, to Endpoint) (net.Conn, error) {
+	network := "tcp"
+	if to.Scheme == Unix {
+		network = "unix"
+	}
+	return new(net.Dialer).DialContext(ctx, network, to.Address)
+}
+
+func dial(ctx context.Context, dialer Dialer, to Endpoint, use role, token string) (*transport, error) {
 	t := &transport{traits: transports[to.Scheme], window: math.MaxInt, baud: to.Baud}
+	t.discard = func() error { return nil }
 	if use == forEvents {
 		t.window = eventWindow
 	}
-	switch to.Scheme {
-	case Serial:
+	if dialer == nil && to.Scheme == Serial {
 		p, err := openPort(to)
 		if err != nil {
 			return nil, err
 		}
 		t.ReadWriteCloser, t.discard = p, p.ResetOutputBuffer
-	case WebSocket, SecureWebSocket:
-		socket, err := dialWebSocket(ctx, to, token)
+		return t, nil
+	}
+	if dialer == nil {
+		dialer = dialNetwork
+	}
+	if to.Scheme == WebSocket || to.Scheme == SecureWebSocket {
+		socket, err := dialWebSocket(ctx, dialer, to, token)
 		if err != nil {
 			return nil, err
 		}
 		t.ReadWriteCloser = socket
-	default:
-		conn, err := new(net.Dialer).DialContext(ctx, to.Scheme, to.Address)
-		if err != nil {
-			return nil, dialError(to, err)
-		}
-		t.ReadWriteCloser = conn
+		return t, nil
 	}
+	conn, err := dialer(ctx, to)
+	if err != nil {
+		return nil, dialError(to, err)
+	}
+	t.ReadWriteCloser = conn
 	return t, nil
 }
 

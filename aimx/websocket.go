@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 
 	"github.com/coder/websocket"
@@ -19,14 +20,16 @@ type webSocket struct {
 	received bytes.Buffer
 }
 
-// directly takes no proxy and follows no redirect: either would reach past the allow list, with the token.
-var directly = &http.Client{
-	Transport:     &http.Transport{DisableKeepAlives: true},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
-func dialWebSocket(ctx context.Context, to Endpoint, token string) (*webSocket, error) {
-	options := &websocket.DialOptions{HTTPClient: directly, HTTPHeader: http.Header{}}
+func dialWebSocket(ctx context.Context, dialer Dialer, to Endpoint, token string) (*webSocket, error) {
+	// The client takes no proxy and follows no redirect: either would reach past the allow list, with the token.
+	client := &http.Client{
+		Transport: &http.Transport{
+			DisableKeepAlives: true,
+			DialContext:       func(context.Context, string, string) (net.Conn, error) { return dialer(ctx, to) },
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	options := &websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{}}
 	if token != "" {
 		options.HTTPHeader.Set("Authorization", "Bearer "+token)
 	}

@@ -52,6 +52,8 @@ type Config struct {
 	// UnfilledWorkspace is a host's ${variable} that stood in place of Workspace. Unless the client
 	// has roots, an op that would change a file is refused and names it.
 	UnfilledWorkspace string
+	// Dial, if set, opens every connection to an instance in place of the operating system.
+	Dial aimx.Dialer
 }
 
 // Catalog is a registry of AimDB's ops, and the connections that they keep.
@@ -89,7 +91,7 @@ func Open(config Config) (*Catalog, error) {
 	c.instances, err = instance.NewSet(instance.Config{
 		Recordings: config.Recordings, Workspace: design.Root,
 		Pinned: config.Connect, Fleet: config.Fleet, Token: config.Token, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
-		Timeout: config.Timeout, Fixed: config.Public, Private: config.Public && config.HideEndpoints,
+		Dial: config.Dial, Timeout: config.Timeout, Fixed: config.Public, Private: config.Public && config.HideEndpoints,
 	})
 	if err != nil {
 		c.stopDemo()

@@ -27,6 +27,8 @@ type Config struct {
 	// Allow holds the patterns of the network and serial endpoints that a caller may name.
 	Allow   []string
 	Timeout time.Duration
+	// Dial, if set, opens every connection in place of the operating system.
+	Dial aimx.Dialer
 	// Recordings is the folder that the past is read from. A remote caller may name a recording only there, and in the Workspace.
 	Recordings string
 	Workspace  func(*pipeline.Call) (string, error)
@@ -46,7 +48,7 @@ type Set struct {
 // NewSet checks the settings. It dials nothing.
 func NewSet(config Config) (*Set, error) {
 	s := &Set{config: config}
-	options := aimx.Options{Timeout: config.Timeout}
+	options := aimx.Options{Timeout: config.Timeout, Dial: config.Dial}
 	if err := s.know(); err != nil {
 		return nil, err
 	}
