@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"slices"
@@ -90,9 +89,12 @@ func (c *Call) Op() (name string, effect Effect) {
 	return c.step.def.name, c.step.effect
 }
 
-// Note adds a remark to the step's entry in the answer. It stays even if the result is hidden or cut.
-func (c *Call) Note(format string, args ...any) {
-	note := fault.Clip(fmt.Sprintf(format, args...), maxWords)
+// Note adds a remark that changes what the step's result means.
+func (c *Call) Note(format string, args ...any) { c.AddNote(fault.Caveat(format, args...)) }
+
+// AddNote adds a note to the step's entry in the answer. It stays even if the result is hidden or cut.
+func (c *Call) AddNote(added fault.Note) {
+	note := fault.Clip(added.Text, maxWords)
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
 	if !slices.Contains(c.notes, note) {

@@ -1,4 +1,5 @@
-// Package fault is the one error type of the program, and the wording of its hints.
+// Package fault has the one error type of the program, the wording of its hints, and the notes
+// that go with a result.
 package fault
 
 import (
@@ -61,6 +62,22 @@ func Invalid(format string, args ...any) *Error { return New(CodeInvalid, format
 
 func (e *Error) Error() string { return e.Message }
 
+// Full returns the message and the hint as one line.
+func (e *Error) Full() string {
+	if e.Hint == "" {
+		return e.Message
+	}
+	return e.Message + "; " + e.Hint
+}
+
+// Full returns the text of any error, with the hint if it is an [Error] that has one.
+func Full(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Full()
+	}
+	return err.Error()
+}
+
 // WithHint sets the hint and returns e.
 func (e *Error) WithHint(format string, args ...any) *Error {
 	e.Hint = fmt.Sprintf(format, args...)
@@ -94,3 +111,6 @@ func Is(err error, code Code) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Code == code
 }
+
+// IsDown reports whether err says that an instance could not be reached or did not answer in time.
+func IsDown(err error) bool { return Is(err, CodeUnreachable) || Is(err, CodeTimeout) }
