@@ -10,12 +10,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/internal/ref"
 )
 
 // Caller is who sent a request. The zero value is a person at a shell.

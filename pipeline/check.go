@@ -9,11 +9,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr"
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/expression"
-	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/shape"
 	"aimpipe/pipeline/internal/shaping"
 )
@@ -225,8 +225,8 @@ func (s *step) addNeed(n need) {
 	}
 }
 
-func (c *checker) expression(s *step, source string, overRows bool) (*expression.Expression, *Error) {
-	x, err := expression.Compile(source, overRows)
+func (c *checker) expression(s *step, source string, overRows bool) (*expr.Expression, *Error) {
+	x, err := expr.Compile(source, overRows)
 	if err != nil {
 		return nil, err.Because(errInExpression)
 	}
@@ -305,7 +305,7 @@ func (c *checker) compileShaping(s *step, fields *written) (err *Error) {
 	if fields.Where == "" && fields.Sort == nil && fields.Top == 0 && fields.Select == nil {
 		return nil
 	}
-	var where *expression.Expression
+	var where *expr.Expression
 	if fields.Where != "" {
 		where, err = c.expression(s, fields.Where, true)
 		if err != nil {

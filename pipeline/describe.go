@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
-	"aimpipe/pipeline/internal/expression"
 )
 
 type describeParams struct {
@@ -239,7 +239,7 @@ func (r *Registry) stepLanguage() stepLanguage {
 			`Paths: .field, [0], [-1], ["a.b"], .#.field (of every row), .# (length), .#(field=="x") (first match), .#(field>1)# (all). ` +
 			`A path that finds nothing is an error. $$ starts text with a $.`,
 		Expressions: "Operators: == != < <= > >= && || ! + - * / % in contains startsWith endsWith matches ?? ?. and a ? b : c. Functions: " +
-			strings.Join(expression.Functions, " ") + ", as in any(list, .field > 1). Text stands in single quotes.",
+			strings.Join(expr.Functions, " ") + ", as in any(list, .field > 1). Text stands in single quotes.",
 		Answer: "One entry for each step, with result, used (a later step took it), error or skipped. " +
 			"The first failed step stops the list. A result over the budget has cut:{handle,shown,total}; recall it with offset = shown.",
 	}

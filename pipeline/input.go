@@ -5,9 +5,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
-	"aimpipe/pipeline/internal/ref"
 )
 
 // mergeInputs lets the members of each object replace those of the ones before.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/expression"
 	"aimpipe/pipeline/internal/shape"
 )
 
@@ -203,7 +203,7 @@ func (r Raw[T]) MarshalJSON() ([]byte, error) { return []byte(r), nil }
 func (Raw[T]) Describes() reflect.Type { return reflect.TypeFor[T]() }
 
 // Predicate is a param that holds a condition over a value's fields, written as for where.
-type Predicate struct{ compiled *expression.Expression }
+type Predicate struct{ compiled *expr.Expression }
 
 // IsExpression marks the param as compiled, not searched for references.
 func (Predicate) IsExpression() {}
@@ -236,6 +236,6 @@ func (p Predicate) Empty(value []byte) (fields []string) {
 }
 
 // formula is the param of eval and assert: an expression in which a missing field is an error.
-type formula struct{ compiled *expression.Expression }
+type formula struct{ compiled *expr.Expression }
 
 func (formula) IsExpression() {}

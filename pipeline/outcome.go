@@ -7,10 +7,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/shaping"
 )
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr"
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/rawjson"
-	"aimpipe/pipeline/internal/expression"
-	"aimpipe/pipeline/internal/ref"
 	"aimpipe/pipeline/internal/shape"
 	"aimpipe/pipeline/internal/shaping"
 )
@@ -48,7 +48,7 @@ type step struct {
 	complete bool
 	known    []invocation // of a write: one for each element whose params are known
 
-	condition *expression.Expression
+	condition *expr.Expression
 	each      *ref.Template
 	shaping   *shaping.Clauses // nil if the result stays as it is
 	show      *bool

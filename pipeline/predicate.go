@@ -1,10 +1,10 @@
 package pipeline
 
-import "aimpipe/pipeline/internal/expression"
+import "aimpipe/internal/expr"
 
 // ParsePredicate compiles a condition that does not come from a step, so it can refer to none.
 func ParsePredicate(source string) (Predicate, error) {
-	compiled, err := expression.Compile(source, true)
+	compiled, err := expr.Compile(source, true)
 	if err != nil {
 		return Predicate{}, err
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/ref"
 )
 
 // run is the state of one request.

@@ -12,16 +12,16 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr"
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/expression"
-	"aimpipe/pipeline/internal/ref"
 )
 
 // Clauses are a step's where, sort, top and select. They are safe for concurrent use.
 type Clauses struct {
-	where     *expression.Expression
+	where     *expr.Expression
 	sort      []field
 	top       int // 0 keeps all
 	selected  []field
@@ -29,7 +29,7 @@ type Clauses struct {
 }
 
 // New checks the clauses. It returns nil if they leave a result as it is.
-func New(where *expression.Expression, sort, selected gjson.Result, top int) (c *Clauses, err *fault.Error) {
+func New(where *expr.Expression, sort, selected gjson.Result, top int) (c *Clauses, err *fault.Error) {
 	c = &Clauses{where: where, top: top}
 	c.sort, err = parseSort(sort)
 	if err != nil {
@@ -71,14 +71,14 @@ type Kept struct {
 // job is the state of shaping one step's results.
 type job struct {
 	*Clauses
-	host    expression.Host
-	filter  *expression.Filter
+	host    expr.Host
+	filter  *expr.Filter
 	account memory.Account
 	matched int
 }
 
 // One shapes the result of a step without each.
-func (c *Clauses) One(host expression.Host, result Result) (Kept, error) {
+func (c *Clauses) One(host expr.Host, result Result) (Kept, error) {
 	kept, err := c.apply(host, []Result{result})
 	if err != nil {
 		return Kept{}, err
@@ -87,7 +87,7 @@ func (c *Clauses) One(host expression.Host, result Result) (Kept, error) {
 }
 
 // Each shapes the results of an each, and returns those that have something left, in their new order.
-func (c *Clauses) Each(host expression.Host, runs []Result) ([]Kept, error) {
+func (c *Clauses) Each(host expr.Host, runs []Result) ([]Kept, error) {
 	kept, err := c.apply(host, runs)
 	if err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func isEmpty(all iter.Seq[gjson.Result]) bool {
 	return true
 }
 
-func (c *Clauses) apply(host expression.Host, runs []Result) ([]Kept, error) {
+func (c *Clauses) apply(host expr.Host, runs []Result) ([]Kept, error) {
 	all := allRows(runs)
 	if err := c.fits(all); err != nil {
 		return nil, err

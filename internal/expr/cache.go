@@ -1,4 +1,4 @@
-package expression
+package expr
 
 import (
 	"iter"
@@ -10,9 +10,9 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/ref"
 )
 
 // cacheEntry is the value of a part that depends on references alone, so that the rows or the

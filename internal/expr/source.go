@@ -1,4 +1,4 @@
-package expression
+package expr
 
 import (
 	"cmp"
@@ -10,9 +10,9 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/ref"
 )
 
 // lifted is a part of the source that expr cannot parse, and that it sees as a name such as $0.

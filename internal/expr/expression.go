@@ -1,9 +1,9 @@
-// Package expression evaluates expressions in expr's syntax over JSON.
+// Package expr evaluates expressions in expr's syntax over JSON.
 //
 // expr's own machine takes a missing field for nil, wraps 64-bit integers and can run for ever. So
 // only its parser is used, and the tree is compiled to closures that are exact, strict and metered.
 // Every value stays JSON text, and compares as package rows says.
-package expression
+package expr
 
 import (
 	"context"
@@ -16,10 +16,10 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/ref"
 )
 
 // Host is the step that an expression runs in.

@@ -1,4 +1,4 @@
-package expression_test
+package expr_test
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/pipeline/internal/expression"
+	"aimpipe/internal/expr"
 )
 
 type host struct{ context.Context }
@@ -28,10 +28,10 @@ func FuzzExpression(f *testing.F) {
 		if !utf8.ValidString(source) {
 			return
 		}
-		if x, err := expression.Compile(source, true); err == nil {
+		if x, err := expr.Compile(source, true); err == nil {
 			_, _ = x.Matches(host{t.Context()}, scope, row) // it must not panic
 		}
-		if x, err := expression.Compile(source, false); err == nil {
+		if x, err := expr.Compile(source, false); err == nil {
 			if value, err := x.Eval(host{t.Context()}, scope); err == nil && !gjson.Valid(value) {
 				t.Fatalf("%q gives %q", source, value)
 			}
