@@ -29,7 +29,7 @@ func evalOp() *Definition {
 		Keywords: "calculate expression sum count length how many convert extract arithmetic",
 		Example:  `[{"op":"eval","params":{"expr":"[3, 4, 5]"}},{"op":"eval","params":{"expr":"{n: len($prev), total: sum($prev)}"}}]`,
 		Run: func(c *Call, p evalParams) (Raw[any], error) {
-			value, err := p.Expr.compiled.Eval(c, c.scope)
+			value, err := p.Expr.compiled.Eval(c, c, c.scope)
 			if err := cmp.Or(err, c.Hold(len(value))); err != nil {
 				return "", err
 			}
@@ -54,7 +54,7 @@ func assertOp() *Definition {
 		Keywords: "guard check ensure verify only if safe precondition",
 		Example:  `[{"op":"eval","params":{"expr":"{free: 12}"}},{"op":"assert","params":{"expr":"$prev.free > 10","message":"too little room"}}]`,
 		Run: func(c *Call, p assertParams) (bool, error) {
-			holds, compared, err := p.Expr.compiled.Holds(c, c.scope)
+			holds, compared, err := p.Expr.compiled.Holds(c, c, c.scope)
 			if holds || err != nil {
 				return holds, err
 			}

@@ -296,7 +296,7 @@ func (c *checker) bindExpression(s *step, f *shape.Field, source string) (any, *
 	}
 	s.expressions[f] = formula{x}
 	if overRows {
-		s.expressions[f] = Predicate{x}
+		s.expressions[f] = x.AsCondition()
 	}
 	return s.expressions[f], nil
 }

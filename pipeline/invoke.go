@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
 )
@@ -81,6 +82,9 @@ func (f *frame) begin(ctx context.Context, s *step, item gjson.Result, kind *row
 	}
 	e := &element{Call: Call{Context: ctx, run: f.run, frame: f, step: s, kind: &s.def.kind}, item: item, itemKind: kind, width: f.width}
 	e.scope = f.scope(s, &e.item)
+	if s.expressions != nil {
+		e.Context = ref.WithScope(ctx, e.scope)
+	}
 	if _, err := guarded(func() (any, error) { return nil, e.prepare() }); err != nil {
 		e.err = s.withApplied(asError(err))
 	}
@@ -93,7 +97,7 @@ func (e *element) prepare() error {
 		return err
 	}
 	if s.condition != nil {
-		holds, _, err := s.condition.Holds(c, c.scope)
+		holds, _, err := s.condition.Holds(c, c, c.scope)
 		if err != nil {
 			return fault.Within(asError(err), "if")
 		}

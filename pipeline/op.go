@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -203,37 +202,7 @@ func (r Raw[T]) MarshalJSON() ([]byte, error) { return []byte(r), nil }
 func (Raw[T]) Describes() reflect.Type { return reflect.TypeFor[T]() }
 
 // Predicate is a param that holds a condition over a value's fields, written as for where.
-type Predicate struct{ compiled *expr.Expression }
-
-// IsExpression marks the param as compiled, not searched for references.
-func (Predicate) IsExpression() {}
-
-// IsZero reports whether the param was left out.
-func (p Predicate) IsZero() bool { return p.compiled == nil }
-
-// Matches tests a JSON value. One that lacks a field does not match.
-func (p Predicate) Matches(c *Call, value []byte) (bool, error) {
-	return p.compiled.Matches(c, c.scope, gjson.ParseBytes(value))
-}
-
-// Fits fails, listing the fields there are, if the JSON value lacks one that the condition needs.
-func (p Predicate) Fits(value []byte) error {
-	if err := p.compiled.Fits(slices.Values([]gjson.Result{gjson.ParseBytes(value)})); err != nil {
-		return err
-	}
-	return nil
-}
-
-// Empty names the fields that the condition reads, and that are null or missing in the JSON value.
-func (p Predicate) Empty(value []byte) (fields []string) {
-	row := gjson.ParseBytes(value)
-	for _, field := range p.compiled.Fields {
-		if found, _ := field.InRow(row); found.Type == gjson.Null {
-			fields = append(fields, field.Field())
-		}
-	}
-	return fields
-}
+type Predicate = expr.Condition
 
 // formula is the param of eval and assert: an expression in which a missing field is an error.
 type formula struct{ compiled *expr.Expression }

@@ -22,12 +22,6 @@ import (
 	"aimpipe/internal/rows"
 )
 
-// Host is the step that an expression runs in.
-type Host interface {
-	context.Context
-	Note(format string, args ...any)
-}
-
 // Expression is a compiled program. It is safe for concurrent use.
 type Expression struct {
 	Source string
@@ -70,16 +64,18 @@ func (x *Expression) place(err *fault.Error) *fault.Error {
 }
 
 // Eval returns the expression's value as JSON. A missing field is an error.
-func (x *Expression) Eval(host Host, scope ref.Scope) (string, error) {
-	e := x.start(host)
+func (x *Expression) Eval(ctx context.Context, notes fault.Noter, scope ref.Scope) (string, error) {
+	e := x.start(ctx)
+	e.notes = notes
 	defer e.account.ReleaseAll()
 	result := e.run(scope, absent)
 	return result.Raw, e.failure()
 }
 
 // Holds evaluates a condition. If it is false, why shows the values that were compared.
-func (x *Expression) Holds(host Host, scope ref.Scope) (holds bool, why string, err error) {
-	e := x.start(host)
+func (x *Expression) Holds(ctx context.Context, notes fault.Noter, scope ref.Scope) (holds bool, why string, err error) {
+	e := x.start(ctx)
+	e.notes = notes
 	defer e.account.ReleaseAll()
 	e.guard = true
 	holds = e.truth(e.run(scope, absent)).Type == gjson.True
@@ -88,17 +84,6 @@ func (x *Expression) Holds(host Host, scope ref.Scope) (holds bool, why string, 
 		compared = append(compared, e.compared[i].String())
 	}
 	return holds, strings.Join(compared, ", "), e.failure()
-}
-
-// Matches tests one row. It is an error if the match rests on a field that no element of a list has.
-func (x *Expression) Matches(host Host, scope ref.Scope, row gjson.Result) (bool, error) {
-	f := x.Filter(host)
-	defer f.Close()
-	matches, err := f.Matches(scope, row)
-	if unseen := f.Unseen(); matches && unseen != nil {
-		return false, unseen
-	}
-	return matches, err
 }
 
 // Fits fails if there are rows and none of them has one of the fields that x needs.
@@ -115,16 +100,19 @@ func (x *Expression) Fits(all iter.Seq[gjson.Result]) *fault.Error {
 type Filter struct{ e *evaluation }
 
 // Filter returns a filter, which must be closed.
-func (x *Expression) Filter(host Host) *Filter { return &Filter{x.start(host)} }
+func (x *Expression) Filter(ctx context.Context) *Filter { return &Filter{x.start(ctx)} }
 
 // Close gives back the filter's memory.
 func (f *Filter) Close() { f.e.account.ReleaseAll() }
 
 // Matches tests a row. One that lacks a field does not match, unless it would whatever the field held.
 func (f *Filter) Matches(scope ref.Scope, row gjson.Result) (bool, error) {
-	matches := f.e.truth(f.e.run(scope, row)).Type == gjson.True
+	matches := f.test(scope, row).Type == gjson.True
 	return matches, f.e.failure()
 }
+
+// test returns true, false or absent.
+func (f *Filter) test(scope ref.Scope, row gjson.Result) value { return f.e.truth(f.e.run(scope, row)) }
 
 // Unseen returns an error if a field was looked for inside the rows, and never found.
 func (f *Filter) Unseen() *fault.Error {
@@ -144,7 +132,7 @@ func (f *Filter) Search(scope ref.Scope, all iter.Seq[gjson.Result]) {
 	f.e.everyBranch = true
 	for row := range all {
 		f.e.run(scope, row)
-		if f.e.host.Err() != nil {
+		if f.e.ctx.Err() != nil {
 			return
 		}
 	}
@@ -161,7 +149,8 @@ type node func(*evaluation) value
 // evaluation is the state of an expression at work.
 type evaluation struct {
 	*Expression
-	host  Host
+	ctx   context.Context
+	notes fault.Noter // nil in an expression over rows, which has none to give
 	scope ref.Scope
 
 	row      value
@@ -187,8 +176,8 @@ type search struct {
 	lacking []value
 }
 
-func (x *Expression) start(host Host) *evaluation {
-	return &evaluation{Expression: x, host: host, cache: make([]*cacheEntry, x.slots), searches: make([]search, len(x.innerFields))}
+func (x *Expression) start(ctx context.Context) *evaluation {
+	return &evaluation{Expression: x, ctx: ctx, cache: make([]*cacheEntry, x.slots), searches: make([]search, len(x.innerFields))}
 }
 
 func (e *evaluation) run(scope ref.Scope, row value) value {
@@ -245,7 +234,7 @@ func (e *evaluation) spend(units int) bool {
 	}
 	if e.untilCheck < 0 {
 		e.untilCheck = betweenChecks
-		e.fail(e.host.Err())
+		e.fail(e.ctx.Err())
 	}
 	return e.err == nil
 }

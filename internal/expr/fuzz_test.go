@@ -1,18 +1,15 @@
 package expr_test
 
 import (
-	"context"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/expr"
+	"aimpipe/internal/expr/ref"
+	"aimpipe/internal/fault"
 )
-
-type host struct{ context.Context }
-
-func (host) Note(string, ...any) {}
 
 // FuzzExpression checks that any source is refused, fails, or gives valid JSON.
 func FuzzExpression(f *testing.F) {
@@ -29,10 +26,10 @@ func FuzzExpression(f *testing.F) {
 			return
 		}
 		if x, err := expr.Compile(source, true); err == nil {
-			_, _ = x.Matches(host{t.Context()}, scope, row) // it must not panic
+			_, _ = x.AsCondition().Matches(ref.WithScope(t.Context(), scope), []byte(row.Raw)) // it must not panic
 		}
 		if x, err := expr.Compile(source, false); err == nil {
-			if value, err := x.Eval(host{t.Context()}, scope); err == nil && !gjson.Valid(value) {
+			if value, err := x.Eval(t.Context(), new(fault.NoteList), scope); err == nil && !gjson.Valid(value) {
 				t.Fatalf("%q gives %q", source, value)
 			}
 		}

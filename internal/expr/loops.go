@@ -47,7 +47,7 @@ func (c *compiler) loop(name string, args []ast.Node) node {
 		}
 		// Silence must not pass for a check that went well.
 		if !e.overRows && (e.guard || name == "all" || name == "none") && over.Get("0").Raw == "" {
-			e.host.Note("there were no values in %s for %s to test", source, name)
+			e.notes.AddNote(fault.Caveat("there were no values in %s for %s to test", source, name))
 		}
 		element, position := e.element, e.position
 		result := e.iterate(name, over, body)

@@ -2,6 +2,7 @@
 package ref
 
 import (
+	"context"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -23,6 +24,19 @@ func (r Ref) String() string { return "$" + r.Name + r.Path.String() }
 
 // Scope gives the value of a $name. Names are checked before a step runs, so there always is one.
 type Scope func(name string) gjson.Result
+
+type scopeKey struct{}
+
+// WithScope returns the context of a step, in which its conditions find what they refer to.
+func WithScope(ctx context.Context, scope Scope) context.Context {
+	return context.WithValue(ctx, scopeKey{}, scope)
+}
+
+// ScopeOf returns what [WithScope] was given, or nil outside a step.
+func ScopeOf(ctx context.Context) Scope {
+	scope, _ := ctx.Value(scopeKey{}).(Scope)
+	return scope
+}
 
 // Resolve follows the reference. What it cannot find is an error that shows what is there.
 func (r Ref) Resolve(scope Scope) (gjson.Result, *fault.Error) {

@@ -5,6 +5,7 @@
 package shaping
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"slices"
@@ -71,14 +72,14 @@ type Kept struct {
 // job is the state of shaping one step's results.
 type job struct {
 	*Clauses
-	host    expr.Host
+	host    Host
 	filter  *expr.Filter
 	account memory.Account
 	matched int
 }
 
 // One shapes the result of a step without each.
-func (c *Clauses) One(host expr.Host, result Result) (Kept, error) {
+func (c *Clauses) One(host Host, result Result) (Kept, error) {
 	kept, err := c.apply(host, []Result{result})
 	if err != nil {
 		return Kept{}, err
@@ -87,7 +88,7 @@ func (c *Clauses) One(host expr.Host, result Result) (Kept, error) {
 }
 
 // Each shapes the results of an each, and returns those that have something left, in their new order.
-func (c *Clauses) Each(host expr.Host, runs []Result) ([]Kept, error) {
+func (c *Clauses) Each(host Host, runs []Result) ([]Kept, error) {
 	kept, err := c.apply(host, runs)
 	if err != nil {
 		return nil, err
@@ -141,7 +142,7 @@ func isEmpty(all iter.Seq[gjson.Result]) bool {
 	return true
 }
 
-func (c *Clauses) apply(host expr.Host, runs []Result) ([]Kept, error) {
+func (c *Clauses) apply(host Host, runs []Result) ([]Kept, error) {
 	all := allRows(runs)
 	if err := c.fits(all); err != nil {
 		return nil, err
@@ -227,4 +228,10 @@ func (c *Clauses) explainNoMatch(all iter.Seq[gjson.Result]) string {
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+// Host is the step whose result is shaped.
+type Host interface {
+	context.Context
+	Note(format string, args ...any)
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/internal/expr"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
 )
@@ -15,7 +14,7 @@ import (
 const batch = 8192
 
 // rank sorts the rows that the ids stand for, and keeps the top ones. Equal rows keep the order of their ids.
-func (c *Clauses) rank(host expr.Host, ids []uint32, rowOf func(uint32) gjson.Result) ([]uint32, error) {
+func (c *Clauses) rank(host Host, ids []uint32, rowOf func(uint32) gjson.Result) ([]uint32, error) {
 	keep := min(cmp.Or(c.top, len(ids)), len(ids))
 	if c.sort == nil {
 		return ids[:keep], nil
@@ -64,7 +63,7 @@ type record struct {
 }
 
 // classify finds the class that each field is sorted as.
-func (s *sorter) classify(host expr.Host, ids []uint32) error {
+func (s *sorter) classify(host Host, ids []uint32) error {
 	for _, f := range s.fields {
 		var counts [rows.Null + 1]int
 		for _, id := range ids {
