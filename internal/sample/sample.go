@@ -4,34 +4,90 @@ package sample
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
+
+	"aimpipe/internal/timespec"
 )
 
-// An Event is a value of one record at a time, or a time in which values are missing.
+// An Event is a sample, which is the value of one record at a time, or a gap.
 type Event struct {
+	// At is the time of a sample. On a gap it is From, except on the event that ends an open gap, where it is To.
 	At time.Time
 	// Instance is the name of the fleet's member, and is empty if only one instance is read.
 	Instance string
 	// Key is the record's key. It is empty on a gap that concerns every record of the instance.
 	Key string
-	// Data is the value as JSON. It is nil if Gap is set.
+	// Data is the value as JSON. It is nil if Gap is set. Whoever gets it may keep it, and must not change it.
 	Data json.RawMessage
 	Gap  *Gap
+	// Sent is when the instance sent a live value, by its own clock. It is zero if the protocol does not say.
+	Sent time.Time
 }
 
 // A Gap is a time in which values are missing, or may be.
+//
+// A source of the past gives each gap once, with both ends. A live source cannot know the end in
+// advance, so it gives an open gap at once, and the same gap with its To when values come again.
 type Gap struct {
-	// To is zero while the gap lasts.
+	// To is zero while the gap lasts. It equals From if values were missed at one moment.
 	From, To time.Time
 	// Lost is how many values are missing. It is zero if the number is unknown.
 	Lost  uint64
-	Cause string
+	Cause Cause
+	// Reason says what happened, for people. Code goes by Cause.
+	Reason string
+}
+
+// Cause sorts gaps by what became of the values.
+type Cause string
+
+// The causes of a [Gap].
+const (
+	// Missed means that values were skipped while the record was being followed, as when a ring overflows.
+	Missed Cause = "missed"
+	// Down means that the instance did not answer: it had stopped, or the link to it was cut.
+	Down Cause = "down"
+	// Unfollowed means that the instance answered, but one record could not be followed.
+	Unfollowed Cause = "unfollowed"
+	// Unrecorded means that nothing was being recorded: no recorder ran, it was paused, or its disk was full.
+	Unrecorded Cause = "unrecorded"
+	// Damaged means that a part of a file cannot be read.
+	Damaged Cause = "damaged"
+	// Unread means that the read stopped before it got to this time. It makes a result partial.
+	Unread Cause = "unread"
+)
+
+// Event returns the event that announces the gap, for the record with that key, or with no key for every record.
+func (g Gap) Event(key string) Event { return Event{At: g.From, Key: key, Gap: &g} }
+
+// IsOpen reports whether the gap has not ended yet.
+func (g Gap) IsOpen() bool { return g.To.IsZero() }
+
+// String words the gap so that it can follow "a gap", as in "a gap from T1 to T2 (the disk was full)".
+func (g Gap) String() string {
+	from, to := g.From.UTC().Format(timespec.Layout), g.To.UTC().Format(timespec.Layout)
+	var words string
+	switch {
+	case g.Lost > 0:
+		words = fmt.Sprintf("of %d values lost by %s", g.Lost, to)
+	case g.IsOpen():
+		words = "since " + from
+	case g.To.Equal(g.From):
+		words = "at " + from
+	default:
+		words = "from " + from + " to " + to
+	}
+	if g.Reason == "" {
+		return words
+	}
+	return words + " (" + g.Reason + ")"
 }
 
 // A Query asks for the events of some records within a span.
 type Query struct {
 	// Keys holds keys or patterns.
 	Keys []string
-	// A To in the future waits for values.
+	// From and To are both part of the span. A zero time leaves that end open.
 	From, To time.Time
 }
