@@ -51,7 +51,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 		return nil, err
 	}
 
-	unlock, err := w.root.Lock(ctx, path)
+	unlock, err := w.lock(ctx, path)
 	if err != nil {
 		return nil, err
 	}

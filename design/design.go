@@ -6,6 +6,7 @@ package design
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"aimpipe/design/internal/breaks"
@@ -52,6 +53,9 @@ const (
 	MemoryPath = ".aimdb/memory.md"
 )
 
+// localDir is the folder for what belongs to one checkout and stays out of version control.
+const localDir = ".aimdb/local"
+
 // Size limits, in MiB.
 const (
 	maxText      = 16
@@ -89,14 +93,23 @@ type Workspace struct {
 // Open opens the project at an absolute path, and writes nothing.
 func Open(dir string, options Options) (*Workspace, error) {
 	root, err := safefile.Open(dir)
-	if err != nil {
-		return nil, err
+	if failure, failed := errors.AsType[*fault.Error](err); failed {
+		return nil, failure.WithHint("name a folder that exists with --workspace")
 	}
 	return &Workspace{root, options.withDefaults()}, nil
 }
 
 // Close releases the folder.
 func (w *Workspace) Close() error { return w.root.Close() }
+
+// lock keeps other copies of aimpipe from writing in the workspace. AimDB's own tools lock the
+// file that they write instead, so a caller that will replace such a file names it.
+func (w *Workspace) lock(ctx context.Context, sharedFile string) (unlock func(), err error) {
+	if err := w.root.Create(localDir+"/.gitignore", "*\n"); err != nil {
+		return nil, err
+	}
+	return w.root.Lock(ctx, localDir+"/lock", sharedFile)
+}
 
 // Design is a state file as it was read.
 type Design struct {

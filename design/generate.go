@@ -54,7 +54,7 @@ func (w *Workspace) Generate(ctx context.Context, target Target) (*Generated, er
 			WithHint(`add it with propose_edit {"table":"project","set":{"name":"my-system"}}`)
 	}
 	if !target.Check {
-		unlock, err := w.root.Lock(ctx, "")
+		unlock, err := w.lock(ctx, "")
 		if err != nil {
 			return nil, err
 		}

@@ -55,7 +55,7 @@ func (w *Workspace) SaveMemory(ctx context.Context, path, entry string, overwrit
 	if strings.TrimSpace(entry) == "" {
 		return 0, fault.Invalid("the entry is empty").WithHint("give the text to remember")
 	}
-	unlock, err := w.root.Lock(ctx, path)
+	unlock, err := w.lock(ctx, path)
 	if err != nil {
 		return 0, err
 	}

@@ -79,11 +79,11 @@ func NewProposalID() string {
 
 var proposalID = regexp.MustCompile(`^prop-[0-9a-z-]{1,60}$`)
 
-func storedPath(id string) string { return safefile.Local + "/" + id + ".json" }
+func storedPath(id string) string { return localDir + "/" + id + ".json" }
 
 // PendingIDs lists the pending proposals, oldest first.
 func (w *Workspace) PendingIDs() ([]string, error) {
-	names, err := w.root.List(safefile.Local)
+	names, err := w.root.List(localDir)
 	ids := []string{}
 	for _, name := range names {
 		if id, isJSON := strings.CutSuffix(name, ".json"); isJSON && proposalID.MatchString(id) {
@@ -102,7 +102,7 @@ func (w *Workspace) keep(ctx context.Context, proposal stored) error {
 	if proposal.Undo != nil {
 		proposal.Version = storedVersion
 	}
-	unlock, err := w.root.Lock(ctx, "")
+	unlock, err := w.lock(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func (w *Workspace) Discard(ctx context.Context, id string) error {
 	if err := w.requirePending(id); err != nil { // before the lock, which makes a folder
 		return err
 	}
-	unlock, err := w.root.Lock(ctx, "")
+	unlock, err := w.lock(ctx, "")
 	if err != nil {
 		return err
 	}

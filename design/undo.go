@@ -33,15 +33,15 @@ type undoStep struct {
 
 // undoPrefix starts the paths of the steps of one state file.
 func undoPrefix(state safefile.File) string {
-	return fmt.Sprintf("%s/undo-%.6x-", safefile.Local, sha256.Sum256([]byte(state.Target())))
+	return fmt.Sprintf("%s/undo-%.6x-", localDir, sha256.Sum256([]byte(state.Target())))
 }
 
 // undoNumbers lists the steps that are kept for a state file, oldest first.
 func (w *Workspace) undoNumbers(state safefile.File) ([]int, error) {
-	names, err := w.root.List(safefile.Local)
+	names, err := w.root.List(localDir)
 	var numbers []int
 	for _, name := range names {
-		digits := strings.TrimSuffix(strings.TrimPrefix(safefile.Local+"/"+name, undoPrefix(state)), ".json")
+		digits := strings.TrimSuffix(strings.TrimPrefix(localDir+"/"+name, undoPrefix(state)), ".json")
 		if number, err := strconv.Atoi(digits); err == nil {
 			numbers = append(numbers, number)
 		}

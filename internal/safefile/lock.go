@@ -2,8 +2,6 @@ package safefile
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,63 +12,42 @@ import (
 	"aimpipe/internal/fault"
 )
 
-// Local is the folder for what belongs to one checkout and stays out of version control.
-const Local = ".aimdb/local"
-
 const (
 	lockWait = 10 * time.Second
 	lockPoll = 5 * time.Millisecond
 	// A lock on Windows keeps even its holder from reading and replacing the file.
-	locksFiles = runtime.GOOS != "windows"
+	canLockDataFiles = runtime.GOOS != "windows"
 )
 
-// Lock keeps other copies of this program from writing in the workspace. If the file at path is
-// there it is locked too, which is the lock that AimDB's own tools take.
-func (r *Root) Lock(ctx context.Context, path string) (unlock func(), err error) {
+// Lock keeps out every other program that locks lockFile, which it creates if need be. If dataFile
+// is given and exists, it is locked too, for the sake of tools that lock the file which they write.
+func (r *Root) Lock(ctx context.Context, lockFile, dataFile string) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
-	if err := r.prepareLocal(); err != nil {
+	if err := r.Create(lockFile, ""); err != nil {
 		return nil, err
 	}
-	unlockAll, err := r.lock(ctx, Local+"/lock", (*flock.Flock).TryLockContext)
-	if err != nil || !locksFiles || path == "" {
+	unlockAll, err := r.lock(ctx, lockFile, (*flock.Flock).TryLockContext)
+	if err != nil || !canLockDataFiles || dataFile == "" {
 		return unlockAll, err
 	}
-	unlockFile, err := r.lock(ctx, path, (*flock.Flock).TryLockContext)
+	unlockFile, err := r.lock(ctx, dataFile, (*flock.Flock).TryLockContext)
 	if err != nil {
 		unlockAll()
 		return nil, err
 	}
-	return func() { unlockFile(); unlockAll() }, nil
+	return func() {
+		unlockFile()
+		unlockAll()
+	}, nil
 }
 
-func (r *Root) prepareLocal() error {
-	dir, err := r.Resolve(Local)
-	if err != nil {
-		return err
-	}
-	if err := r.root.MkdirAll(dir, 0o777); err != nil {
-		return trouble("create", Local, err)
-	}
-	for name, text := range map[string]string{"lock": "", ".gitignore": "*\n"} {
-		file, err := r.root.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if err == nil {
-			_, err = file.WriteString(text)
-			err = errors.Join(err, file.Close())
-		}
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return trouble("write in", Local, err)
-		}
-	}
-	return nil
-}
-
-// awaitWriter takes a shared lock if it can be had soon. A reader goes on without it, since a
-// confirm looks at the file again.
+// awaitWriter takes a shared lock if it can be had soon. A reader may go on without it, since
+// [Root.Replace] refuses to write on the strength of a text that has changed.
 func (r *Root) awaitWriter(ctx context.Context, path string) (release func()) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if locksFiles {
+	if canLockDataFiles {
 		if release, err := r.lock(ctx, path, (*flock.Flock).TryRLockContext); err == nil {
 			return release
 		}
@@ -90,13 +67,16 @@ func (r *Root) lock(ctx context.Context, path string, take func(*flock.Flock, co
 		}
 		lock := flock.New(filepath.Join(r.real, real), flock.SetFlag(os.O_RDONLY))
 		unlock := func() { _ = lock.Close() } // closing the file drops the lock in any case
-		if locked, err := take(lock, ctx, lockPoll); !locked && ctx.Err() != nil {
+		locked, err := take(lock, ctx, lockPoll)
+		if !locked && ctx.Err() != nil {
 			return nil, fault.New(fault.CodeTimeout, "another program holds the lock on %s", path).WithHint("nothing was written; try again when it is done")
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, trouble("lock", path, err)
 		}
 		held, _ := lock.Stat()
-		if named, _ := r.root.Stat(real); held != nil && named != nil && os.SameFile(held, named) {
+		named, _ := r.root.Stat(real)
+		if held != nil && named != nil && os.SameFile(held, named) {
 			return unlock, nil
 		}
 		unlock() // it was replaced while we waited

@@ -88,3 +88,26 @@ func (r *Root) stage(w Write) error {
 	}
 	return errors.Join(err, file.Sync(), file.Close())
 }
+
+// Create makes a file and its folders, unless the file is there.
+func (r *Root) Create(path, text string) error {
+	real, err := r.Resolve(path)
+	if err != nil {
+		return err
+	}
+	if err := r.root.MkdirAll(filepath.Dir(real), 0o777); err != nil {
+		return trouble("create", filepath.Dir(path), err)
+	}
+	file, err := r.root.OpenFile(real, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err == nil {
+		_, err = file.WriteString(text)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return trouble("write in", filepath.Dir(path), err)
+	}
+	return nil
+}

@@ -1,4 +1,5 @@
-// Package safefile reads and replaces files under one folder, and nowhere else.
+// Package safefile reads and replaces files so that neither a kill nor a second program can damage
+// them. A [Root] does so under one folder and nowhere else, and [Update] for a single file.
 package safefile
 
 import (
@@ -28,7 +29,7 @@ func Open(dir string) (*Root, error) {
 		root, err = os.OpenRoot(real)
 	}
 	if err != nil {
-		return nil, trouble("open the workspace", dir, err).WithHint("name a folder that exists with --workspace")
+		return nil, trouble("open the folder", dir, err)
 	}
 	return &Root{dir, real, root}, nil
 }
