@@ -1,4 +1,5 @@
-// Package timespec reads the times and the spans that callers write.
+// Package timespec reads the times and lengths that callers write, and writes those of results.
+// A [Calendar] does both in the zone of a plant, and knows where its days begin.
 package timespec
 
 import (
@@ -7,28 +8,31 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"aimpipe/internal/fault"
 )
 
 // Layout is how results give a time, which must be in UTC.
 const Layout = "2006-01-02T15:04:05.000Z"
 
-// Parse reads the value of the param of that name: RFC 3339, now, or a span back from now, such as
-// 90s, 1h30m, 2d, 1w, -1h, now-1h or 1h ago.
+// day is the length of a day in an age or a length, and of every day in UTC.
+const day = 24 * time.Hour
+
+// Parse reads a time as the machine's [Calendar] does.
 func Parse(param, text string, now time.Time) (time.Time, error) {
-	if at, ok := Instant(strings.TrimSpace(text)); ok {
-		return at, nil
+	return new(Calendar).Parse(param, text, now)
+}
+
+// instantOrAge reads the times that need no zone: RFC 3339, now, or a length back from now, such as
+// 90s, 1h30m, 2d, 1w, -1h, now-1h or 1h ago.
+func instantOrAge(text string, now time.Time) (time.Time, bool) {
+	text = strings.TrimSpace(text)
+	if at, ok := Instant(text); ok {
+		return at, true
 	}
-	words := strings.TrimSpace(text)
-	if strings.EqualFold(words, "now") {
-		return now, nil
+	if strings.EqualFold(text, "now") {
+		return now, true
 	}
-	if back, ok := Span(direction.ReplaceAllString(words, "$1$2")); ok {
-		return now.Add(-back), nil
-	}
-	return time.Time{}, fault.Invalid("%s cannot be %s", param, fault.Quote(text)).
-		WithHint("give an age such as 90s, 15m, 1h30m, 7d or 1w, or a time such as 2026-01-31T08:00:00Z")
+	age, ok := Span(direction.ReplaceAllString(text, "$1$2"))
+	return now.Add(-age), ok
 }
 
 // Instant reads RFC 3339, which also allows a space for the T, and small letters.
@@ -50,8 +54,8 @@ var (
 		"s": time.Second, "sec": time.Second, "second": time.Second,
 		"m": time.Minute, "min": time.Minute, "minute": time.Minute,
 		"h": time.Hour, "hr": time.Hour, "hour": time.Hour,
-		"d": 24 * time.Hour, "day": 24 * time.Hour,
-		"w": 7 * 24 * time.Hour, "week": 7 * 24 * time.Hour,
+		"d": day, "day": day,
+		"w": 7 * day, "week": 7 * day,
 	}
 )
 

@@ -22,7 +22,7 @@ var ages = map[string]time.Duration{
 
 func TestSpellings(t *testing.T) {
 	for text, age := range ages {
-		if at, err := timespec.Parse("since", text, now); err != nil || now.Sub(at) != age {
+		if at, err := new(timespec.Calendar).Parse("since", text, now); err != nil || now.Sub(at) != age {
 			t.Errorf("%q is %v ago (%v), want %v", text, now.Sub(at), err, age)
 		}
 	}
@@ -30,10 +30,10 @@ func TestSpellings(t *testing.T) {
 
 func TestWhatIsNoTimeIsRefused(t *testing.T) {
 	for _, text := range []string{
-		"", "-", "ago", "now-", "now+1h", "now1h", "--1h", "-1h ago", "60", "1M", "1mo", "1y", "1mss", "h", "1h30", "1e3s", "yesterday",
-		"20000w", "15000w15000w", strings.Repeat("9", 400) + "s", "2026-03-01T11:00:00", "2026-02-30T11:00:00Z",
+		"", "-", "ago", "now-", "now+1h", "now1h", "--1h", "-1h ago", "60", "1M", "1mo", "1y", "1mss", "h", "1h30", "1e3s", "tomorrow", "last week 08:00", "yesterday 25:00",
+		"20000w", "15000w15000w", strings.Repeat("9", 400) + "s", "2026-02-30", "2026-02-30T11:00:00Z",
 	} {
-		if at, err := timespec.Parse("since", text, now); !fault.Is(err, fault.CodeInvalid) || !strings.HasPrefix(err.Error(), "since cannot be") {
+		if at, err := new(timespec.Calendar).Parse("since", text, now); !fault.Is(err, fault.CodeInvalid) || !strings.HasPrefix(err.Error(), "since cannot be") {
 			t.Errorf("%q gives %v, %v", text, at, err)
 		}
 	}
@@ -43,9 +43,13 @@ func FuzzParse(f *testing.F) {
 	for text := range ages {
 		f.Add(text)
 	}
+	f.Add("2026-10-25 02:30")
+	f.Add("yesterday 22:00")
 	f.Fuzz(func(t *testing.T, text string) {
-		at, err := timespec.Parse("since", text, now)
-		if _, absolute := timespec.Instant(strings.TrimSpace(text)); err == nil && !absolute && at.After(now) {
+		var calendar timespec.Calendar
+		at, err := calendar.Parse("since", text, now)
+		isLocal := calendar.FallbackNote() != ""
+		if _, absolute := timespec.Instant(strings.TrimSpace(text)); err == nil && !absolute && !isLocal && at.After(now) {
 			t.Errorf("%q is in the future", text)
 		}
 		// Whatever Go takes for a span of up to a year means the same here, but for rounding.
