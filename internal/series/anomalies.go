@@ -128,8 +128,10 @@ func (s *study) learn() {
 		s.smooth[i] = window[halfMedian]
 	}
 	s.quantum = s.resolution()
-	const rounding = 1e-9
-	s.jitter = max(rms(differences(s.values[:s.baseline], 1))/math.Sqrt2, rounding*peak(s.values[:s.baseline]), math.SmallestNonzeroFloat64)
+	// Every score is divided by some share of the jitter. On a baseline of zeros that share must
+	// still be above zero, and leave the score of the largest value finite.
+	const rounding, leastJitter = 1e-9, 1e-150
+	s.jitter = max(rms(differences(s.values[:s.baseline], 1))/math.Sqrt2, rounding*peak(s.values[:s.baseline]), leastJitter)
 }
 
 // resolution is the smallest step that the series takes, if that can pass for a sensor's last digit and not for a switch.
@@ -218,7 +220,7 @@ func (s *study) noise() (found []Finding) {
 			f.Ongoing = len(steps)-over.end <= 2*halfMedian
 			found = append(found, f)
 		}
-		i += length - 1
+		i += max(length-1, 0)
 	}
 	return found
 }

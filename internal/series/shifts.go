@@ -98,7 +98,7 @@ func (s *study) shifts(stuck []Finding) (found []Finding) {
 			last := found[len(found)-1]
 			ok = math.Abs(f.sums.mean(at, at+e.width)-before) > max(math.Abs(last.To-last.From)/4, margin*f.swing)
 		}
-		i = next - 1
+		i = max(i, next-1)
 		if ok {
 			over.end = max(over.end, f.stepBack(at, over.end))
 			found = append(found, f.describe(over, e.width, before))
