@@ -16,7 +16,7 @@ type Client struct {
 	asOf     time.Time // of a recording
 	// origin is the running instance whose recording [Client.At] has turned to.
 	origin  string
-	sparing bool
+	standIn *session
 	around  *func(Write, func() error) error
 }
 
@@ -40,12 +40,8 @@ func (c Client) note(format string, args ...any) {
 	}
 }
 
-// Sparing returns a client that takes a board to have 10 KiB of free heap if the endpoint does not
-// say. What would not fit then fails with [Limit].
-func (c Client) Sparing() Client {
-	c.sparing = true
-	return c
-}
+// Sparing returns c, since every board now has a default heap.
+func (c Client) Sparing() Client { return c }
 
 // Endpoint returns where the instance listens.
 func (c Client) Endpoint() Endpoint { return c.endpoint }
@@ -72,7 +68,7 @@ func read[T any](ctx context.Context, c Client, do func(*session) (T, error)) (T
 // write is like read, but repeats only a request that is known not to have left.
 func write(ctx context.Context, c Client, w Write, do func(*session) (json.RawMessage, error)) (json.RawMessage, error) {
 	if c.isRecording() {
-		return nil, noWrites()
+		return nil, errNoWrites()
 	}
 	return c.intercepted(w, func() (json.RawMessage, error) { return try(ctx, c, forRequests, false, do) })
 }
@@ -110,6 +106,9 @@ func try[T any](ctx context.Context, c Client, use role, repeatSent bool, do fun
 
 // session returns the connection for a use, and names the cause if the instance has room for only one.
 func (c Client) session(ctx context.Context, use role) (*session, error) {
+	if c.standIn != nil {
+		return c.standIn, nil
+	}
 	if c.isRecording() {
 		return c.recordedSession(ctx)
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"aimpipe/internal/sample"
 )
 
 const (
@@ -80,8 +82,9 @@ type Follower struct {
 
 	mu sync.Mutex
 	following
-	broken error
-	since  time.Time
+	broken   error
+	since    time.Time
+	openGaps map[string]sample.Gap
 }
 
 // Follow starts to follow records, given as keys or as patterns for [Matches]. It fails if a key is
@@ -91,20 +94,29 @@ type Follower struct {
 // wildcards that match nothing else, then polls what can be polled, and skips the rest.
 func (c Client) Follow(ctx context.Context, patterns ...string) (*Follower, error) {
 	if c.isRecording() {
-		return nil, noFuture()
+		return nil, errNoNextValues()
 	}
-	f := &Follower{client: c, patterns: patterns, queue: newQueue(), trouble: make(chan struct{}, 1),
-		stopped: make(chan struct{}), turn: make(chan struct{}, 1), alive: time.Now(), checked: map[*Subscription]time.Time{}, topics: map[string]Record{}}
+	f := c.newFollower(patterns)
 	var err error
-	f.following, err = f.open(ctx, true)
+	f.following, err = f.open(ctx, true, true)
 	if err != nil {
 		f.queue.close()
 		return nil, err
 	}
-	f.client.notes, f.client.early = nil, nil // it may outlive the call
-	ctx, f.stop = context.WithCancel(c.pool.ctx)
-	go f.supervise(ctx)
+	f.startSupervising()
 	return f, nil
+}
+
+func (c Client) newFollower(patterns []string) *Follower {
+	return &Follower{client: c, patterns: patterns, queue: newQueue(), trouble: make(chan struct{}, 1), openGaps: map[string]sample.Gap{},
+		stopped: make(chan struct{}), turn: make(chan struct{}, 1), alive: time.Now(), checked: map[*Subscription]time.Time{}, topics: map[string]Record{}}
+}
+
+func (f *Follower) startSupervising() {
+	f.client.notes, f.client.early = nil, nil // it may outlive the call
+	var ctx context.Context
+	ctx, f.stop = context.WithCancel(f.client.pool.ctx)
+	go f.supervise(ctx)
 }
 
 // Ready delivers a signal after events have come.
@@ -299,7 +311,7 @@ func (f *Follower) breakOff(cause error, on *session) {
 }
 
 func (f *Follower) reopen(ctx context.Context) {
-	now, err := f.open(ctx, false)
+	now, err := f.open(ctx, false, false)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {

@@ -26,11 +26,11 @@ func (f *following) leave() {
 }
 
 // open subscribes to all that the patterns match. At first an unknown key is an error; later it is only skipped.
-func (f *Follower) open(ctx context.Context, first bool) (following, error) {
+func (f *Follower) open(ctx context.Context, first, strict bool) (following, error) {
 	c := f.client
 	return read(ctx, c, func(s *session) (following, error) {
 		now := following{skipped: map[string]error{}}
-		wanted, all, err := f.resolve(ctx, s, first, now.skipped)
+		wanted, all, err := f.resolve(ctx, s, strict, now.skipped)
 		if err != nil {
 			return now, err
 		}

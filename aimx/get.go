@@ -13,6 +13,9 @@ import (
 // ring look full and later raises its drop count. Hanging up removes it, but a board keeps it, with
 // its reader slot, until it is reset. So Get never asks a ring, nor a board unless it expects a value.
 func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (json.RawMessage, error) {
+	if c.standIn != nil {
+		return c.standIn.standIn.Get(ctx, key)
+	}
 	if c.isRecording() {
 		return c.getRecorded(ctx, key)
 	}

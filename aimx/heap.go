@@ -56,7 +56,7 @@ func queryCost(params []byte) int {
 // heap returns the free heap that this client keeps to, or 0 for no bound.
 func (c Client) heap(s *session) int {
 	given := s.link.peer.freeHeap()
-	if given == 0 && c.sparing && s.board {
+	if given == 0 && s.board {
 		return assumedHeap
 	}
 	return given

@@ -29,6 +29,13 @@ type Info struct {
 	WritableRecords  []string `json:"writable_records"`
 	MaxSubscriptions *int     `json:"max_subscriptions"`
 	Authenticated    bool     `json:"authenticated"`
+
+	// The rest comes from instance.info, which AimX has since 3.1.
+
+	Name        string          `json:"instance_name,omitempty"`
+	UID         string          `json:"instance_uid,omitempty"`
+	CoreVersion string          `json:"aimdb_version,omitempty"`
+	Build       json.RawMessage `json:"build,omitempty"`
 }
 
 // Info returns the instance's greeting and how many records it has, after checking that it still answers.
@@ -40,6 +47,13 @@ func (c Client) Info(ctx context.Context) (info Info, records int, err error) {
 		info := s.info
 		if s.helloSkipped != nil {
 			return info, s.helloSkipped
+		}
+		if s.standIn != nil {
+			greeting, _ := s.standIn.Reply(ctx, "hello") // another tool's file has none
+			_ = json.Unmarshal(greeting, &info)
+			info.Permissions = []string{"read"}
+			records, err = c.count(ctx, s)
+			return info, err
 		}
 		if s.topics {
 			c.note("a WebSocket has no greeting: permissions, limits and authentication are not told, and writable records are those with an inbound link")

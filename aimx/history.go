@@ -2,6 +2,7 @@ package aimx
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"math"
 	"slices"
@@ -59,6 +60,14 @@ func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
 func (row Stored) size() int {
 	const namesAndTime = 50
 	return len(row.Data) + len(row.Name) + namesAndTime
+}
+
+// ErrSlowHistory is the cause when a query is not sent, because an earlier one was slow enough to cost the application values.
+var ErrSlowHistory = errors.New("an earlier query was too slow")
+
+// WalkStored reads a record's history page by page, newest first.
+func (c Client) WalkStored(ctx context.Context, q Query) iter.Seq2[Page, error] {
+	return c.walkStored(ctx, q)
 }
 
 // walkStored reads from the instance's persistence.

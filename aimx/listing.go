@@ -25,6 +25,9 @@ const giveHeap = "add the board's free heap to the endpoint, as in heap=10KiB, a
 
 // ask sends a listing, unless it is known not to fit, which is a [Limit].
 func (c Client) ask(ctx context.Context, s *session, what listing) (json.RawMessage, error) {
+	if s.standIn != nil {
+		return s.standIn.Reply(ctx, string(what))
+	}
 	if s.recorded != nil {
 		return s.recorded.listing(what)
 	}

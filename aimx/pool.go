@@ -26,6 +26,8 @@ type Options struct {
 	TokenFor Endpoint
 	// Dial, if set, opens every connection in place of the operating system.
 	Dial Dialer
+	// SlowHistory goes on sending queries to an instance after one was slow enough to do harm.
+	SlowHistory bool
 	// Recordings gives the path of an instance's recording, or "". The past is read from there first. May be nil.
 	Recordings interface {
 		RecordingOf(context.Context, Endpoint) string
@@ -115,6 +117,9 @@ func keyOf(to Endpoint, use role) linkKey {
 
 // ready returns the session for requests if it is there without dialling or waiting, or else nil.
 func (p *Pool) ready(to Endpoint) *session {
+	if p == nil {
+		return nil
+	}
 	key := keyOf(to, forRequests)
 	p.mu.Lock()
 	a := p.attempts[key]

@@ -105,8 +105,6 @@ func (c Client) Now(ctx context.Context) time.Time {
 	return now
 }
 
-func (c Client) isRecording() bool { return c.endpoint.Scheme == File }
-
 // pastOf returns the running instance whose past the client reads, or "" if it was given a recording.
 func (c Client) pastOf() string {
 	if c.isRecording() {
@@ -263,15 +261,6 @@ func notRecorded(instance *recording.Instance, key string) error {
 		}
 	}
 	return noRecord(key, append([]string{}, instance.Recorded...))
-}
-
-func noFuture() *Error {
-	return errorf(Unsupported, "a recording has no next values to wait for").
-		WithHint(`use history, or since in place of seconds, as in since:"10m"; now is the recording's end`)
-}
-
-func noWrites() *Error {
-	return errorf(Denied, "a recording cannot be changed").WithHint("name the running instance's endpoint")
 }
 
 func timeText(t time.Time) string { return t.UTC().Format(timespec.Layout) }

@@ -29,7 +29,13 @@ type Record struct {
 	Writable bool
 	// Counters is nil if the instance was built without them.
 	Counters *Counters
-	// Metadata is the whole entry as JSON. A running instance reports its origin and its
+	// Created is when the instance started, and LastUpdate when the record last got a value.
+	// Only AimX 1.0 tells them, by the instance's clock.
+	Created, LastUpdate time.Time
+	OutboundLinks       int
+	// Origin is right only for a record that an inbound link feeds. Otherwise ask the [Graph].
+	Origin Variant
+	// Metadata is the whole entry as JSON, for passing on. A running instance reports its origin and its
 	// producer and consumer counts wrongly; the [Graph] has the truth.
 	Metadata string
 
@@ -73,6 +79,44 @@ func (r Record) Stages() []Stage {
 	return nil
 }
 
+// Gauge sums up one number that the application computes from each value of a record.
+type Gauge struct {
+	Signal string  `json:"signal"`
+	Unit   string  `json:"unit,omitempty"`
+	Count  uint64  `json:"count"`
+	Last   float64 `json:"last"`
+	Min    float64 `json:"min"`
+	Max    float64 `json:"max"`
+	Mean   float64 `json:"mean"`
+}
+
+// Gauges returns the gauges that the application has declared on the record. One whose Count is 0 has no numbers yet.
+func (r Record) Gauges() []Gauge {
+	var gauges []Gauge
+	if json.Unmarshal([]byte(gjson.Get(r.Metadata, "signal_stats").Raw), &gauges) != nil {
+		return nil
+	}
+	return gauges
+}
+
+// ParseRecords reads an answer to record.list.
+func ParseRecords(list json.RawMessage) ([]Record, error) {
+	parsed, err := parseCatalog(list)
+	if err != nil {
+		return nil, err
+	}
+	return parsed.records, nil
+}
+
+// parseTime reads a time as AimX 1.0 writes it, in Unix seconds with nine decimals. It returns zero for other text.
+func parseTime(text string) time.Time {
+	sinceEpoch, err := time.ParseDuration(text + "s")
+	if err != nil || sinceEpoch <= 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, sinceEpoch.Nanoseconds())
+}
+
 func parseRecord(entry gjson.Result) Record {
 	r := Record{Metadata: entry.Raw}
 	var counters Counters
@@ -88,6 +132,14 @@ func parseRecord(entry gjson.Result) Record {
 			r.Capacity = value.Uint()
 		case "writable":
 			r.Writable = value.Bool()
+		case "created_at":
+			r.Created = parseTime(value.String())
+		case "last_update":
+			r.LastUpdate = parseTime(value.String())
+		case "outbound_connector_count":
+			r.OutboundLinks = int(value.Int())
+		case "origin":
+			r.Origin = Variant{json.RawMessage(value.Raw)}
 		case "produced_count":
 			if value.Type == gjson.Number {
 				r.Counters, counters.Produced = &counters, value.Uint()
@@ -199,7 +251,7 @@ func (c Client) presentCounters(ctx context.Context, s *session, key string) (*C
 	if s.lacksCounters(key) {
 		return nil, nil
 	}
-	list, err := c.Sparing().freshCatalog(ctx, s)
+	list, err := c.freshCatalog(ctx, s)
 	if Is(err, Limit) {
 		return nil, nil
 	}

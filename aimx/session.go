@@ -18,6 +18,7 @@ type session struct {
 	*traits
 	live atomic.Bool // link.session is this one; the pool reads it without waiting for the link
 
+	standIn  StandIn
 	recorded *recorded // set on a recording, whose link carries nothing
 
 	// Set by the greeting, before the session is shared.
@@ -119,7 +120,7 @@ func (s *session) ping(ctx context.Context) error {
 }
 
 func (s *session) startPing() *request {
-	if s.recorded != nil {
+	if s.recorded != nil || s.standIn != nil {
 		r := &request{done: make(chan struct{})}
 		close(r.done)
 		return r

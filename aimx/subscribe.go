@@ -6,7 +6,7 @@ import "context"
 // taken from the application, and never subscribes to what may be one. The caller must close the subscription.
 func (c Client) Subscribe(ctx context.Context, key string) (*Subscription, error) {
 	if c.isRecording() {
-		return nil, noFuture()
+		return nil, errNoNextValues()
 	}
 	return read(ctx, c, func(s *session) (*Subscription, error) {
 		r, index, err := c.lookUp(ctx, s, key)

@@ -90,6 +90,9 @@ type Traits struct {
 // Traits connects if need be, and asks the instance nothing else.
 func (c Client) Traits(ctx context.Context) (Traits, error) {
 	return read(ctx, c, func(s *session) (Traits, error) {
+		if s.standIn != nil {
+			return Traits{Board: s.standIn.IsBoard(ctx), PeeksRings: true, Recorded: true}, nil
+		}
 		if s.recorded != nil {
 			return Traits{Board: s.recorded.Board, PeeksRings: true, Recorded: true}, nil
 		}

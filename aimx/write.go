@@ -62,7 +62,7 @@ func (c Client) CheckWrite(ctx context.Context, key string) (Record, error) {
 
 func (c Client) checkWrite(ctx context.Context, s *session, key string) (Record, error) {
 	if c.isRecording() {
-		return Record{}, noWrites()
+		return Record{}, errNoWrites()
 	}
 	r, _, err := c.lookUp(ctx, s, key)
 	if err != nil || s.helloSkipped != nil {

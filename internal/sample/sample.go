@@ -21,8 +21,6 @@ type Event struct {
 	// Data is the value as JSON. It is nil if Gap is set. Whoever gets it may keep it, and must not change it.
 	Data json.RawMessage
 	Gap  *Gap
-	// Sent is when the instance sent a live value, by its own clock. It is zero if the protocol does not say.
-	Sent time.Time
 }
 
 // A Gap is a time in which values are missing, or may be.
@@ -48,6 +46,8 @@ const (
 	Missed Cause = "missed"
 	// Down means that the instance did not answer: it had stopped, or the link to it was cut.
 	Down Cause = "down"
+	// Restarted means that the instance has started afresh, which the stamps of AimX 4.0 show. From and To are when that was noticed.
+	Restarted Cause = "restarted"
 	// Unfollowed means that the instance answered, but one record could not be followed.
 	Unfollowed Cause = "unfollowed"
 	// Unrecorded means that nothing was being recorded: no recorder ran, it was paused, or its disk was full.

@@ -29,6 +29,8 @@ type Config struct {
 	Timeout time.Duration
 	// Dial, if set, opens every connection in place of the operating system.
 	Dial aimx.Dialer
+	// SlowHistory goes on sending queries to an instance after one was slow enough to do harm.
+	SlowHistory bool
 	// Recordings is the folder that the past is read from. A remote caller may name a recording only there, and in the Workspace.
 	Recordings string
 	Workspace  func(*pipeline.Call) (string, error)
@@ -48,7 +50,7 @@ type Set struct {
 // NewSet checks the settings. It dials nothing.
 func NewSet(config Config) (*Set, error) {
 	s := &Set{config: config}
-	options := aimx.Options{Timeout: config.Timeout, Dial: config.Dial}
+	options := aimx.Options{Timeout: config.Timeout, Dial: config.Dial, SlowHistory: config.SlowHistory}
 	if err := s.know(); err != nil {
 		return nil, err
 	}
