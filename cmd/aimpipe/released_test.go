@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// The corpus holds the program to the answers of its first release. Its README has the format.
+// The corpus holds the program to the answers of its releases. Its README has the format.
 const corpusDir = "testdata/released"
 
 var record = flag.String("record", "", "record the corpus anew from this `build` of the released commit")
