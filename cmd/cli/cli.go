@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"aimpipe/aimx"
 	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/internal/memory"
 	"aimpipe/ops"
@@ -43,7 +44,8 @@ func (program Program) Run(args []string) int {
 		// Little stays live between calls, so collecting early is cheap, and it saves 2.5 MB.
 		debug.SetGCPercent(40)
 	}
-	return process{program, os.Stdin, os.Stdout, os.Stderr, os.Getenv}.main(args)
+	p := process{Program: program, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, untilSignal: untilSignal}
+	return p.main(args)
 }
 
 // process holds what the program is given, so that tests can run all of it.
@@ -52,6 +54,10 @@ type process struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	getenv         func(string) string
+	// untilSignal returns the context within which a command runs.
+	untilSignal func() (context.Context, context.CancelFunc)
+	// dial, if set, stands in for the network, so that a test can run a command on a fake clock.
+	dial aimx.Dialer
 }
 
 func (p process) main(args []string) int {
@@ -107,6 +113,7 @@ func untilSignal() (context.Context, context.CancelFunc) {
 // openCatalog opens the ops. The demo and a fleet stand alone, so they do not bring in the machine's instances.
 func (p process) openCatalog(s *settings) (*ops.Catalog, error) {
 	config := s.Config
+	config.Dial = p.dial
 	if config.DiscoverDirs == nil && !config.Demo && s.fleetFile == "" {
 		config.DiscoverDirs = []string{"/tmp", "/var/run/aimdb"}
 	}

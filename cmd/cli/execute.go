@@ -23,7 +23,7 @@ func (p process) withCatalog(s *settings, do func(context.Context, *ops.Catalog)
 	if _, err := pictureType(s.output); err != nil {
 		return p.refuse(s, err)
 	}
-	ctx, stop := untilSignal()
+	ctx, stop := p.untilSignal()
 	defer stop()
 	catalog, err := p.openCatalog(s)
 	if err != nil {

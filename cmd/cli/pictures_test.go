@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"path/filepath"
@@ -7,7 +7,6 @@ import (
 )
 
 func TestOutputSavesEachPicture(t *testing.T) {
-	t.Parallel()
 	const twoPlots = `[{"op":"plot","each":["pump.flow","pump.motor"],"params":{"record_name":"$item","since":"1h"}}]`
 	dir := t.TempDir()
 	for _, test := range []struct {
@@ -22,7 +21,7 @@ func TestOutputSavesEachPicture(t *testing.T) {
 		{"d.png", `["list_records"]`, 1, "no step drew a picture", nil},
 		{"none/e.png", twoPlots, 1, "could not be saved", nil},
 	} {
-		got := finish(t, command(t, "run", "--demo", "--output", filepath.Join(dir, test.file), "-"), test.list)
+		got := runProgram(t, test.list, "run", "--demo", "--output", filepath.Join(dir, test.file), "-")
 		if got.code != test.code || !strings.Contains(got.stdout+got.stderr, test.says) {
 			t.Errorf("%s gives %.600v", test.file, got)
 		}
