@@ -3,6 +3,7 @@ package render
 import (
 	"encoding/csv"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,14 +85,27 @@ func AppendCells(cells []NamedCell, path string, value gjson.Result) []NamedCell
 		return append(cells, NamedCell{path, ""})
 	case gjson.String:
 		return append(cells, NamedCell{path, CSVText(value.Str)})
+	case gjson.JSON: // a list, which may hold texts
+		return append(cells, NamedCell{path, CSVText(value.Raw)})
 	}
 	return append(cells, NamedCell{path, value.Raw})
 }
 
-// CSVText puts an apostrophe before a text that a spreadsheet would run as a formula.
+// A spreadsheet runs a cell that starts with one of = + - @ as a formula. Depending on its locale it
+// splits lines at semicolons or tabs, and then no longer sees our quotes, so a cell can also start
+// after one of those or a line break in the middle of a text.
+var (
+	formulaAtStart = regexp.MustCompile(`^\s*[=+\-@]`)
+	formulaWithin  = regexp.MustCompile(`([;\t\r\n])([ "]*[=+\-@])`)
+)
+
+// CSVText puts an apostrophe wherever a spreadsheet could take a part of the text for a formula.
 func CSVText(text string) string {
-	start := strings.TrimLeft(text, " \t\r\n")
-	if start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
+	if !strings.ContainsAny(text, "=+-@") {
+		return text
+	}
+	text = formulaWithin.ReplaceAllString(text, "$1'$2")
+	if formulaAtStart.MatchString(text) {
 		return "'" + text
 	}
 	return text
