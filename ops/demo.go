@@ -59,6 +59,7 @@ func (d *demo) setUp(config *Config) error {
 			sim.Config{Endpoint: d.endpoint("gw2"), Records: healthyRecords("debug"), Uptime: demoUptime})
 	}
 	for _, c := range simulated {
+		c.Listen = config.Listen
 		instance, err := sim.Start(c)
 		if err != nil {
 			return err

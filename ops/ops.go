@@ -5,6 +5,7 @@ package ops
 import (
 	"embed"
 	"io/fs"
+	"net"
 	"time"
 
 	"aimpipe/aimx"
@@ -54,6 +55,8 @@ type Config struct {
 	UnfilledWorkspace string
 	// Dial, if set, opens every connection to an instance in place of the operating system.
 	Dial aimx.Dialer
+	// Listen, if set, opens the sockets of the demo in place of net.Listen.
+	Listen func(network, address string) (net.Listener, error)
 }
 
 // Catalog is a registry of AimDB's ops, and the connections that they keep.

@@ -127,6 +127,26 @@ func Each(t *testing.T, options Options, test func(*testing.T, *Server)) {
 	}
 }
 
+// EachInMemory is like [Each], but the simulated peers run within rig.InMemory, on a fake clock.
+func EachInMemory(t *testing.T, options Options, test func(*testing.T, *Server)) {
+	t.Helper()
+	for _, peer := range Peers() {
+		t.Run(peer.Name, func(t *testing.T) {
+			peer.Run(t, func(t *testing.T) { test(t, peer.Start(t, options)) })
+		})
+	}
+}
+
+// Run runs test on the clock that suits the peer: a fake one for the simulator.
+func (p Peer) Run(t *testing.T, test func(*testing.T)) {
+	t.Helper()
+	if p.Real {
+		test(t)
+		return
+	}
+	rig.InMemory(t, test)
+}
+
 // Sim starts a simulator that stops when the test ends. With no endpoint in config
 // it listens on a fresh unix socket.
 func Sim(t testing.TB, config sim.Config) *sim.Instance {
@@ -134,6 +154,7 @@ func Sim(t testing.TB, config sim.Config) *sim.Instance {
 	if config.Endpoint == "" {
 		config.Endpoint = socket(t)
 	}
+	config.Listen = rig.Listener(t)
 	instance, err := sim.Start(config)
 	if err != nil {
 		t.Fatal(err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 )
 
 func (s *Server) startSim() error {
@@ -15,7 +16,7 @@ func (s *Server) startSim() error {
 		return err
 	}
 	config := sim.Config{
-		Wire: s.Wire, Records: records, AlsoWritable: []string{"ghost.key"},
+		Listen: rig.Listener(s.t), Wire: s.Wire, Records: records, AlsoWritable: []string{"ghost.key"},
 		ReadOnly: s.options.ReadOnly, Token: s.options.Token, NoPersistence: s.options.NoPersistence,
 	}
 	if s.cable == nil {

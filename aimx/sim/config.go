@@ -8,6 +8,7 @@ package sim
 import (
 	"encoding/json"
 	"iter"
+	"net"
 	"time"
 )
 
@@ -15,6 +16,8 @@ import (
 type Config struct {
 	// Endpoint is "unix://PATH", "tcp://HOST:PORT", "ws://HOST:PORT/PATH" or empty. Port 0 picks one.
 	Endpoint string
+	// Listen opens the listeners. It defaults to net.Listen.
+	Listen func(network, address string) (net.Listener, error)
 	// Wire is "1.0" or "3.0", the default. Any other version gets the frames of 3.0 and a
 	// hello that wants its own major. For "4.0" that is an assumption: no such server was run.
 	Wire string

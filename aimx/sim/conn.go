@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"sync"
 	"sync/atomic"
 	"unicode/utf8"
 
@@ -34,7 +33,7 @@ type conn struct {
 	input   *meter
 	reader  *bufio.Reader
 	output  io.Writer
-	writing sync.Mutex
+	writing mutex
 	// webSocket, if set, does the framing in place of the fields above.
 	webSocket *websocket.Conn
 	// forgotten is the offset up to which input was lost to an event.
@@ -43,7 +42,7 @@ type conn struct {
 
 func newConn(stream io.ReadWriteCloser, line transport) *conn {
 	input := &meter{source: stream}
-	return &conn{transport: line, Closer: stream, input: input, reader: bufio.NewReaderSize(input, 64<<10), output: stream}
+	return &conn{transport: line, Closer: stream, input: input, reader: bufio.NewReaderSize(input, 64<<10), output: stream, writing: newMutex()}
 }
 
 func (c *conn) receive() ([]byte, error) {

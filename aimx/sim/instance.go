@@ -13,6 +13,14 @@ import (
 
 const demoUptime = 30 * time.Second
 
+// mutex is a lock that may be held while time passes. The fake clock of testing/synctest moves on
+// while a goroutine waits for a channel, but not while it waits for a sync.Mutex.
+type mutex chan struct{}
+
+func newMutex() mutex   { return make(mutex, 1) }
+func (m mutex) Lock()   { m <- struct{}{} }
+func (m mutex) Unlock() { <-m }
+
 // Instance is a running simulated AimDB. Its methods are safe for concurrent use.
 type Instance struct {
 	// These do not change after Start.
@@ -28,7 +36,7 @@ type Instance struct {
 	running sync.WaitGroup
 
 	// mu guards what follows, every record, and the readers of every session.
-	mu           sync.Mutex
+	mu           mutex
 	clock        clock
 	history      map[string][]storedValue
 	storageFree  time.Duration // when the last query ends, on the clock
@@ -45,6 +53,9 @@ type Instance struct {
 // Start runs an instance until Close. Starting another on the same endpoint is a restart.
 func Start(config Config) (*Instance, error) {
 	config.Wire = cmp.Or(config.Wire, "3.0")
+	if config.Listen == nil {
+		config.Listen = net.Listen
+	}
 	if config.Records == nil {
 		config.Records, config.Uptime = Demo(), cmp.Or(config.Uptime, demoUptime)
 	}
@@ -52,6 +63,7 @@ func Start(config Config) (*Instance, error) {
 		config:       config,
 		byKey:        make(map[string]*record, len(config.Records)),
 		writable:     map[string]bool{},
+		mu:           newMutex(),
 		done:         make(chan struct{}),
 		clock:        clock{start: time.Now().Add(-config.Uptime), sooner: make(chan struct{}, 1)},
 		history:      map[string][]storedValue{},

@@ -41,7 +41,7 @@ func (in *Instance) Listen(endpoint string, readOnly bool) (string, error) {
 	if in.closed {
 		return "", fmt.Errorf("simulator: %w", net.ErrClosed)
 	}
-	socket, err := net.Listen(network, address)
+	socket, err := in.config.Listen(network, address)
 	if err != nil {
 		return "", fmt.Errorf("simulator: %w", err)
 	}

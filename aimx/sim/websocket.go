@@ -50,7 +50,7 @@ func (in *Instance) upgrade(w http.ResponseWriter, r *http.Request, l *listener)
 	socket.SetReadLimit(webSocketMessageLimit)
 	s := in.newSession(l)
 	s.dialect = &connector{tagged{s}}
-	in.serve(s, &conn{Closer: closerFunc(socket.CloseNow), input: &meter{}, webSocket: socket})
+	in.serve(s, &conn{Closer: closerFunc(socket.CloseNow), input: &meter{}, webSocket: socket, writing: newMutex()})
 }
 
 type closerFunc func() error

@@ -3,8 +3,9 @@ package rig
 import (
 	"io"
 	"net"
-	"os"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"aimpipe/internal/terminal"
@@ -16,47 +17,77 @@ type Cable struct {
 	// Endpoint names the client's device.
 	Endpoint string
 
-	line   *os.File
-	copies sync.WaitGroup
+	client, board cableEnd
+	copies        sync.WaitGroup
+}
 
-	mu    sync.Mutex
-	board net.Conn // the cable's end of the newest plug
+// cableEnd passes bytes to whatever was last plugged in. With nothing there they are lost.
+type cableEnd struct{ plugged atomic.Pointer[io.Writer] }
+
+func (e *cableEnd) Write(p []byte) (int, error) {
+	if plugged := e.plugged.Load(); plugged != nil {
+		_, _ = (*plugged).Write(p)
+	}
+	return len(p), nil
 }
 
 // NewCable makes a cable that lasts until the test ends.
 func NewCable(t testing.TB) *Cable {
 	t.Helper()
-	pty, err := terminal.Open()
-	if err != nil {
-		t.Fatalf("opening a pseudo-terminal: %v", err)
+	c := &Cable{}
+	t.Cleanup(c.copies.Wait)
+	open := c.openTerminal
+	if networkOf(t) != nil {
+		open = c.openInMemory
 	}
-	c := &Cable{Endpoint: "serial://" + pty.Device.Name() + "?baud=115200", line: pty.Line}
-	c.copies.Go(func() { _, _ = io.Copy(c, c.line) })
-	t.Cleanup(func() {
-		pty.Close()
-		c.copies.Wait()
-	})
+	device, err := open(t)
+	if err != nil {
+		t.Fatalf("making a serial device: %v", err)
+	}
+	c.Endpoint = "serial://" + device + "?baud=115200"
 	return c
 }
 
-// Write passes the client's bytes on. With no instance running they are lost.
-func (c *Cable) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	board := c.board
-	c.mu.Unlock()
-	if board != nil {
-		_, _ = board.Write(p)
+func (c *Cable) openTerminal(t testing.TB) (device string, err error) {
+	pty, err := terminal.Open()
+	if err != nil {
+		return "", err
 	}
-	return len(p), nil
+	t.Cleanup(func() { pty.Close() })
+	c.attach(pty.Line, &c.client, &c.board)
+	return pty.Device.Name(), nil
+}
+
+func (c *Cable) openInMemory(t testing.TB) (device string, err error) {
+	device = filepath.Join(Dir(t), "tty")
+	port, err := Listener(t)("serial", device)
+	if err != nil {
+		return "", err
+	}
+	t.Cleanup(func() { port.Close() })
+	c.copies.Go(func() {
+		for {
+			line, err := port.Accept()
+			if err != nil {
+				return
+			}
+			defer line.Close()
+			c.attach(line, &c.client, &c.board)
+		}
+	})
+	return device, nil
+}
+
+// attach plugs a stream into one end, and passes what it sends to the other.
+func (c *Cable) attach(stream io.ReadWriter, end, other *cableEnd) {
+	end.plugged.Store(new(io.Writer(stream)))
+	c.copies.Go(func() { _, _ = io.Copy(other, stream) })
 }
 
 // Plug returns an instance's end of the cable. Closing it unplugs the instance.
 func (c *Cable) Plug() io.ReadWriteCloser {
 	near, far := net.Pipe()
-	c.mu.Lock()
-	c.board = near
-	c.mu.Unlock()
-	c.copies.Go(func() { _, _ = io.Copy(c.line, near) })
+	c.attach(near, &c.board, &c.client)
 	return far
 }
 

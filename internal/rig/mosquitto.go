@@ -46,7 +46,7 @@ func (m *mosquitto) start() error {
 		return err
 	}
 	m.process = process
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(5 * time.Millisecond) {
+	for start := time.Now(); time.Since(start) < hangTimeout; time.Sleep(5 * time.Millisecond) {
 		if conn, err := net.Dial("tcp", m.address()); err == nil {
 			return conn.Close()
 		}

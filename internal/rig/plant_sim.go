@@ -3,7 +3,6 @@ package rig
 import (
 	"errors"
 	"io"
-	"net"
 	"sync"
 
 	"aimpipe/aimx/sim"
@@ -19,7 +18,7 @@ type simulatedPlant struct {
 func (p *Plant) startSim() (application, error) {
 	o := p.options
 	instance, err := sim.Start(sim.Config{
-		Endpoint: p.Unix, Records: o.records(), Archive: o.archive(), Token: o.Token,
+		Listen: Listener(p.t), Endpoint: p.Unix, Records: o.records(), Archive: o.archive(), Token: o.Token,
 		MaxConnections: o.MaxConnections, NoCounters: o.NoCounters, NoPersistence: o.NoPersistence,
 	})
 	if err != nil {
@@ -50,10 +49,7 @@ func (s simulatedPlant) pause() (resume func()) {
 
 func (s simulatedPlant) kill() {
 	s.Close()
-	if stale, err := net.ListenUnix("unix", &net.UnixAddr{Name: s.socket}); err == nil {
-		stale.SetUnlinkOnClose(false)
-		stale.Close()
-	}
+	_ = leaveSocketFile(s.socket)
 }
 
 // simulatedBroker does to the simulator what a broker does to AimDB.

@@ -44,7 +44,7 @@ func startDaemon(command ...string) (*Process, error) {
 
 // ReadLine returns the program's next line. If none comes, it ends the program.
 func (p *Process) ReadLine() (string, error) {
-	defer time.AfterFunc(patience, func() { _ = p.command.Process.Kill() }).Stop()
+	defer time.AfterFunc(hangTimeout, func() { _ = p.command.Process.Kill() }).Stop()
 	line, err := p.stdout.ReadString('\n')
 	if err != nil {
 		p.kill()

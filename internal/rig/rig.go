@@ -13,8 +13,8 @@ import (
 	"aimpipe/aimx/sim"
 )
 
-// patience only ends a hang.
-const patience = 2 * time.Minute
+// hangTimeout only ends a hang. No test that passes waits so long.
+const hangTimeout = 2 * time.Minute
 
 // Kind is what stands behind a rig's endpoints.
 type Kind string
@@ -37,6 +37,31 @@ func Each(t *testing.T, test func(*testing.T, Kind)) {
 			t.Parallel()
 			test(t, kind)
 		})
+	}
+}
+
+// EachInMemory is like [Each], but the simulated kind runs within [InMemory], on a fake clock.
+func EachInMemory(t *testing.T, test func(*testing.T, Kind)) {
+	t.Helper()
+	Each(t, func(t *testing.T, kind Kind) {
+		if kind == Real {
+			test(t, kind)
+			return
+		}
+		InMemory(t, func(t *testing.T) { test(t, kind) })
+	})
+}
+
+// Eventually waits until holds returns true, and ends the test if it never does.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	start := time.Now()
+	for !holds() {
+		waited := time.Since(start)
+		if waited > hangTimeout {
+			t.Fatalf("gave up waiting: %s", what)
+		}
+		time.Sleep(time.Millisecond + min(waited/4, 50*time.Millisecond))
 	}
 }
 
@@ -79,7 +104,7 @@ func (v *viewer) Await(what string, done func(View) bool) View {
 		if done(view) {
 			return view
 		}
-		if time.Since(start) > patience {
+		if time.Since(start) > hangTimeout {
 			v.t.Fatalf("waited in vain for %s: %+v", what, view)
 		}
 	}

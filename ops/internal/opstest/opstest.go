@@ -13,6 +13,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/pipeline/mcpserve"
 )
@@ -25,11 +26,16 @@ type Client struct {
 }
 
 // Connect serves a catalogue. Without a workspace or a demo in config, it gets an empty folder.
+// Within rig.InMemory it reaches instances in memory.
 func Connect(t testing.TB, config ops.Config) *Client {
 	t.Helper()
 	if config.Workspace == "" && !config.Demo {
 		config.Workspace = t.TempDir()
 	}
+	if config.Dial == nil {
+		config.Dial = rig.Dialer(t)
+	}
+	config.Listen = rig.Listener(t)
 	catalog, err := ops.Open(config)
 	if err != nil {
 		t.Fatal(err)
