@@ -4,7 +4,15 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_dispatch:
+    inputs:
+      long:
+        description: Also run the benchmarks, the soak and the release build
+        type: boolean
   workflow_call:
+    inputs:
+      long:
+        type: boolean
 
 permissions:
   contents: read
@@ -25,3 +33,5 @@ jobs:
       # A fixed version, since each new clippy brings new warnings.
       - run: rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt && rustup default 1.95.0
       - run: .ci/run
+      - run: .ci/run long
+        if: inputs.long

@@ -10,6 +10,8 @@ permissions:
 jobs:
   check:
     uses: ./.github/workflows/ci.yml
+    with:
+      long: true
 
   publish:
     needs: check
