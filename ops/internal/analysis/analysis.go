@@ -17,7 +17,6 @@ import (
 func Add(r *pipeline.Registry, instances *instance.Set, diagnoser *Diagnoser) {
 	r.Add(diagnoser.op())
 	r.Add(watchOp(instances), historyOp(instances))
-	r.Add(snapshotOp(instances), lineageOp(instances))
 }
 
 // namesShown is how many records a message names before it counts the rest.

@@ -29,6 +29,7 @@ func (o *Ops) Add(r *pipeline.Registry) {
 	r.Add(o.listRecords())
 	r.Add(o.getRecord(), o.querySchema(), o.drainRecord())
 	r.Add(o.getBufferMetrics(), o.getStageProfiling(), o.graphNodes(), o.graphEdges(), o.graphTopoOrder())
+	r.Add(snapshotOp(o.instances), lineageOp(o.instances))
 	r.Add(o.setRecord(), o.resetBufferMetrics(), o.resetStageProfiling())
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
 	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
@@ -77,4 +78,56 @@ func relay(t *testing.T, endpoint string, pass func(reply string) bool) string {
 		}
 	}()
 	return path
+}
+
+const ms = time.Millisecond
+
+func simulate(t *testing.T, config sim.Config) (*sim.Instance, *opstest.Client) {
+	instance := aimxtest.Sim(t, config)
+	return instance, pinned(t, instance.Endpoint())
+}
+
+func eachWire(t *testing.T, test func(t *testing.T, wire string)) {
+	t.Parallel()
+	for _, wire := range []string{"1.0", "3.0"} {
+		t.Run(wire, func(t *testing.T) {
+			t.Parallel()
+			test(t, wire)
+		})
+	}
+}
+
+func step(op, params string) string { return fmt.Sprintf(`{"op":%q,"params":%s}`, op, params) }
+
+func run(c *opstest.Client, steps ...string) opstest.Answer {
+	return c.Steps("inspect", "["+strings.Join(steps, ",")+"]")
+}
+
+func keysOf(answer opstest.Answer, path string) (keys []string) {
+	for key := range answer.Get(path).Keys() {
+		keys = append(keys, key.Str)
+	}
+	return keys
+}
+
+func ring(key string, capacity int, period time.Duration, taps ...sim.Tap) sim.Record {
+	r := sim.Record{Key: key, Buffer: sim.Ring, Capacity: capacity, Taps: taps}
+	if period > 0 {
+		r.Source = &sim.Source{Name: "src", Period: period}
+	}
+	return r
+}
+
+func derived(key string, inputs ...string) sim.Record {
+	return sim.Record{Key: key, Buffer: sim.Ring, Transform: &sim.Transform{Name: "fn", Inputs: inputs}}
+}
+
+func with(r sim.Record, change func(*sim.Record)) sim.Record {
+	change(&r)
+	return r
+}
+
+func stopping(r sim.Record, after int) sim.Record {
+	r.Source.StopAfter = after
+	return r
 }

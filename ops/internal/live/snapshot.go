@@ -1,4 +1,4 @@
-package analysis
+package live
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
@@ -18,6 +19,8 @@ import (
 )
 
 const (
+	// namesShown is how many records a note names before it counts the rest.
+	namesShown    = 6
 	readsTogether = 64
 	// ringsTogether stays under the subscriptions that one connection may hold.
 	ringsTogether = 20
@@ -137,7 +140,7 @@ func snapshotAt(c *pipeline.Call, client aimx.Client, moment source.Moment, reco
 	for _, s := range stored {
 		values[s.Name] = s.Data
 	}
-	c.Note("the values are from %s (%s) to %s", timeText(stored[0].At), stored[0].Name, timeText(stored[len(stored)-1].At))
+	c.Note("the values are from %s (%s) to %s", timespec.Format(stored[0].At, nil), stored[0].Name, timespec.Format(stored[len(stored)-1].At, nil))
 	readings := make([]reading, len(records))
 	for i, r := range records {
 		readings[i] = reading{Record: r, value: values[r.Key], left: leftUnstored}

@@ -1,7 +1,6 @@
-package analysis
+package live
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -114,7 +113,7 @@ func readers(graph *aimx.Graph, r aimx.Record) (found []relative) {
 	for i := range node.Taps {
 		found = append(found, relative{"tap", stageName(stages, "tap", i), r.Key})
 	}
-	links := outboundLinks(r)
+	links := r.OutboundLinks
 	if node.OutboundLink {
 		links = max(links, 1)
 	}
@@ -126,8 +125,12 @@ func readers(graph *aimx.Graph, r aimx.Record) (found []relative) {
 
 // stageName falls back to the stage's place, since only an instance with timings tells names.
 func stageName(stages []aimx.Stage, kind string, index int) string {
-	stage, _ := findStage(stages, kind, index)
-	return cmp.Or(stage.Name, fmt.Sprintf("%s[%d]", kind, index))
+	for _, stage := range stages {
+		if stage.Type == kind && stage.Index == index && stage.Name != "" {
+			return stage.Name
+		}
+	}
+	return fmt.Sprintf("%s[%d]", kind, index)
 }
 
 // distinct lists a record once, however many ways lead to it.

@@ -1,4 +1,4 @@
-package analysis_test
+package live_test
 
 import (
 	"testing"
@@ -9,7 +9,7 @@ import (
 )
 
 func TestLineage(t *testing.T) {
-	eachPeer(t, aimxtest.Options{}, func(_ *testing.T, _ *aimxtest.Server, c *opstest.Client) {
+	onEveryPeer(t, aimxtest.Options{}, func(_ *testing.T, c *opstest.Client, _ *aimxtest.Server) {
 		c.Call("lineage", `{"record_name":"sensor.temp"}`).Is("@this", `{"upstream":[{"kind":"source","name":"temp_source","via":"sensor.temp"}],`+
 			`"downstream":[{"kind":"record","name":"sensor.temp_f","via":"sensor.temp"},`+
 			`{"kind":"tap","name":"temp_logger","via":"sensor.temp"},{"kind":"tap","name":"tap[1]","via":"sensor.temp"}]}`)

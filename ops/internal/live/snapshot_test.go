@@ -1,4 +1,4 @@
-package analysis_test
+package live_test
 
 import (
 	"encoding/json"
@@ -14,7 +14,7 @@ import (
 )
 
 func TestSnapshot(t *testing.T) {
-	eachPeer(t, aimxtest.Options{}, func(t *testing.T, server *aimxtest.Server, c *opstest.Client) {
+	onEveryPeer(t, aimxtest.Options{}, func(t *testing.T, c *opstest.Client, server *aimxtest.Server) {
 		c.Call("set_record", `{"record_name":"cmd.parked","value":{"n":1,"op":"keep"}}`).OK()
 		run(c, step("watch", `{"record_name":"sensor.temp_f","seconds":30,"count":2}`)).OK()
 		answer := run(c, step("snapshot", `{}`)).OK().Is(`steps.0.result.data\.wide.big`, "18446744073709551615").
