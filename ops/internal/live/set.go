@@ -10,9 +10,9 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/jsondiff"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/jsondiff"
 	"aimpipe/pipeline"
 )
 

@@ -7,10 +7,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/jsondiff"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/jsondiff"
 	"aimpipe/pipeline"
 )
 

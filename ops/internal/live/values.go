@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/ops/internal/jsondiff"
+	"aimpipe/internal/jsondiff"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/rawjson"
 )

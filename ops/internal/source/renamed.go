@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
-	"aimpipe/ops/internal/jsondiff"
+	"aimpipe/internal/jsondiff"
 )
 
 // AimDB does not say under which name a record is persisted. So a stored name that is no key is

@@ -7,9 +7,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/jsondiff"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/ops/internal/jsondiff"
 	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
