@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
 )
 
@@ -66,26 +65,3 @@ func benchmarkAtScale(b *testing.B, op, params string, wait time.Duration) {
 func BenchmarkDiagnose(b *testing.B) { benchmarkAtScale(b, "diagnose", `{"seconds":0.3}`, 300*ms) }
 
 func BenchmarkSnapshot(b *testing.B) { benchmarkAtScale(b, "snapshot", `{"wait":0.3}`, 300*ms) }
-
-// BenchmarkWatch follows 10,000 values a second. Lost counts the gaps in their numbers, so it is exact on both wires.
-func BenchmarkWatch(b *testing.B) {
-	for _, peer := range aimxtest.Peers() {
-		if peer.Transport == "serial" {
-			continue
-		}
-		b.Run(peer.Name, func(b *testing.B) {
-			c := connect(b, peer.Start(b, aimxtest.Options{FastRate: 10_000}).Endpoint)
-			var values, lost int64
-			for b.Loop() {
-				answer := c.Call("watch", `{"record_name":"bench.fast","seconds":5}`).OK()
-				numbers := answer.Get("values.#.n").Array()
-				if told := answer.Get("lost"); told.Raw != "null" && told.Int() < missing(numbers) {
-					b.Errorf("%d values are missing, and lost is %s", missing(numbers), told.Raw)
-				}
-				values, lost = values+int64(len(numbers)), lost+missing(numbers)
-			}
-			b.ReportMetric(float64(values)/float64(b.N), "values/op")
-			b.ReportMetric(float64(lost), "lost")
-		})
-	}
-}

@@ -13,6 +13,7 @@ import (
 
 // Add registers the ops.
 func Add(r *pipeline.Registry, instances *instance.Set) {
+	r.Add(watchOp(instances), historyOp(instances))
 	r.Add(statsOp(instances), episodesOp(instances), correlateOp(instances), anomaliesOp(instances), plotOp(instances))
 	r.Add(diffOp(), oddOnesOp())
 }

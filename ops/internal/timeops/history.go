@@ -1,12 +1,14 @@
-package analysis
+package timeops
 
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/rawjson"
 	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/ops/internal/source"
@@ -83,10 +85,10 @@ func history(c *pipeline.Call, client aimx.Client, p historyParams) (historyResu
 	result.Truncated, result.Partial = len(stored) > p.Limit, !unread.IsZero()
 	if result.Truncated {
 		stored = stored[len(stored)-p.Limit:]
-		c.Note("only the newest %d values of %s, from %s on; raise limit for more, or ask stats for figures", p.Limit, quoted(p.RecordName), timeText(stored[0].At))
+		c.Note("only the newest %d values of %s, from %s on; raise limit for more, or ask stats for figures", p.Limit, quoted(p.RecordName), timespec.Format(stored[0].At, nil))
 	}
 	if result.Partial {
-		c.Note("the history is partial: it is read slowly, so that the application goes on storing; ask again with to:%q for the rest", timeText(unread))
+		c.Note("the history is partial: it is read slowly, so that the application goes on storing; ask again with to:%q for the rest", timespec.Format(unread, nil))
 	}
 	for _, s := range stored {
 		result.Values = append(result.Values, rowOf(s.Name, s.Value, p.Timed, p.RecordName.Several()))
@@ -97,4 +99,18 @@ func history(c *pipeline.Call, client aimx.Client, p historyParams) (historyResu
 }
 
 // quoted names the records in a message.
-func quoted(names source.Names) string { return `"` + pipeline.Join(names.All, namesShown) + `"` }
+func quoted(names source.Names) string { return `"` + pipeline.Join(names.All, 6) + `"` }
+
+// rowOverhead is what a kept value costs beyond its text.
+const rowOverhead = 32
+
+// rowOf makes a value a row, with its key if the op reads several records.
+func rowOf(key string, v aimx.Value, timed, several bool) json.RawMessage {
+	switch {
+	case several:
+		return fmt.Appendf(nil, `{"at":"%s","record_key":%s,"value":%s}`, timespec.Format(v.At, nil), rawjson.Quote(key), v.Data)
+	case timed:
+		return fmt.Appendf(nil, `{"at":"%s","value":%s}`, timespec.Format(v.At, nil), v.Data)
+	}
+	return v.Data
+}

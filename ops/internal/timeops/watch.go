@@ -1,4 +1,4 @@
-package analysis
+package timeops
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
@@ -135,7 +136,7 @@ func (w *watcher) result() (watchResult, error) {
 	case len(w.values) == 0:
 		w.call.Note("%s", w.seen())
 	case len(w.values) < w.Count && !w.matched:
-		w.call.Note("only %d of %d values came in %s", len(w.values), w.Count, short(w.Seconds.Duration()))
+		w.call.Note("only %d of %d values came in %s", len(w.values), w.Count, timespec.FormatRoughLength(w.Seconds.Duration()))
 	}
 	return result, nil
 }
@@ -149,10 +150,10 @@ func (w *watcher) lossText() string {
 
 func (w *watcher) seen() string {
 	if doubt := w.next.Doubts[w.RecordName.All[0]]; len(w.values) == 0 && doubt != "" {
-		return fmt.Sprintf("no value of %s came in %s; %s", quoted(w.RecordName), short(w.Seconds.Duration()), doubt)
+		return fmt.Sprintf("no value of %s came in %s; %s", quoted(w.RecordName), timespec.FormatRoughLength(w.Seconds.Duration()), doubt)
 	}
 	if len(w.values) == 0 {
-		return fmt.Sprintf("%s produced nothing in %s", quoted(w.RecordName), short(w.Seconds.Duration()))
+		return fmt.Sprintf("%s produced nothing in %s", quoted(w.RecordName), timespec.FormatRoughLength(w.Seconds.Duration()))
 	}
 	last := string(w.values[len(w.values)-1])
 	if len(last) > 400 {

@@ -1,4 +1,4 @@
-package analysis_test
+package timeops_test
 
 import (
 	"fmt"
@@ -7,19 +7,20 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 )
 
 func TestHistory(t *testing.T) {
-	eachPeer(t, aimxtest.Options{Scenario: "stopped"}, func(t *testing.T, server *aimxtest.Server, c *opstest.Client) {
-		history := func(params string) opstest.Answer { return run(c, step("history", params)).OK() }
-		eventually(t, "the last value is stored", func() bool {
+	onEachPeer(t, aimxtest.Options{Scenario: "stopped"}, func(t *testing.T, server *aimxtest.Server, c *opstest.Client) {
+		history := func(params string) opstest.Answer { return runSteps(c, stepOf("history", params)).OK() }
+		rig.Eventually(t, "the last value is stored", func() bool {
 			return history(`{"record_name":"sensor.temp","since":"1d"}`).Get("steps.0.result.values.#(n==10)").Exists()
 		})
 		all := history(`{"record_name":"sensor.temp","since":"1h","timed":true}`).Is("steps.0.result.truncated", "").Is("steps.0.note", "")
 		rows := all.Get("steps.0.result.values").Array()
-		if missing(all.Get("steps.0.result.values.#.value.n").Array()) != 0 || len(rows) < 4 {
+		if countMissing(all.Get("steps.0.result.values.#.value.n").Array()) != 0 || len(rows) < 4 {
 			t.Fatalf("the values are not whole and oldest first: %s", all.Raw)
 		}
 		history(`{"record_name":"sensor.temp","since":"1h","limit":3}`).Is("steps.0.result.values.#.n", "[8,9,10]").
@@ -41,9 +42,9 @@ func TestHistory(t *testing.T) {
 func TestHistoryOverTCPIsWholeBeyondOneFrame(t *testing.T) {
 	t.Parallel()
 	for _, burst := range []int{1, 7} { // several values in one millisecond straddle the pages
-		record := stopping(bursts(ring("a", 16, 10*ms), burst), 3500)
+		record := sim.Record{Key: "a", Buffer: sim.Ring, Capacity: 16, Source: &sim.Source{Period: 10 * time.Millisecond, Burst: burst, StopAfter: 3500}}
 		record.Persist = "a"
-		_, c := simulate(t, sim.Config{Endpoint: "tcp://127.0.0.1:0", Records: []sim.Record{record}, Uptime: time.Minute})
+		_, c := startSimulator(t, sim.Config{Endpoint: "tcp://127.0.0.1:0", Records: []sim.Record{record}, Uptime: time.Minute})
 		for limit, first := range map[int]int64{5000: 1, 3500: 1, 3499: 2, 1000: 2501, 1: 3500} {
 			answer := c.Call("history", fmt.Sprintf(`{"record_name":"a","since":"1h","limit":%d}`, limit)).OK()
 			for i, n := range answer.Get("values.#.n").Array() {
@@ -59,8 +60,8 @@ func TestHistoryOverTCPIsWholeBeyondOneFrame(t *testing.T) {
 }
 
 func TestHistoryWithoutPersistence(t *testing.T) {
-	eachPeer(t, aimxtest.Options{NoPersistence: true}, func(_ *testing.T, _ *aimxtest.Server, c *opstest.Client) {
-		run(c, step("history", `{"record_name":"sensor.temp","since":"1h"}`)).Is("steps.0.error.code", `"unsupported"`)
+	onEachPeer(t, aimxtest.Options{NoPersistence: true}, func(_ *testing.T, _ *aimxtest.Server, c *opstest.Client) {
+		runSteps(c, stepOf("history", `{"record_name":"sensor.temp","since":"1h"}`)).Is("steps.0.error.code", `"unsupported"`)
 	})
 }
 
@@ -71,7 +72,7 @@ func TestABadSpanIsRefusedBeforeAnyStepRuns(t *testing.T) {
 		`"since":"yesterday"`, `"since":""`, `"since":5`, `"since":"2026-01-31"`, `"since":"99999999d"`, `"since":"200000d"`,
 		`"since":"--1h"`, `"since":"1h","to":"soon"`, `"since":"1h","to":"2h"`,
 	} {
-		run(c, step("wait", `{"seconds":0}`), step("history", `{"record_name":"a",`+span+`}`)).
+		runSteps(c, stepOf("wait", `{"seconds":0}`), stepOf("history", `{"record_name":"a",`+span+`}`)).
 			Is("steps", "").Is("error.code", `"invalid"`).Has("error.hint", "1h")
 	}
 }
