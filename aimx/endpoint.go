@@ -30,6 +30,9 @@ const (
 	File = "file"
 )
 
+// UnlimitedHeap is the [Endpoint.Heap] of an instance on a serial line that is no microcontroller.
+const UnlimitedHeap = -1
+
 const (
 	defaultBaud = 115200
 	// smallestRX holds the shortest request.
@@ -156,6 +159,10 @@ func (e *Endpoint) readSettings(query string, known ...string) (problem string) 
 		e.Baud = int(baud)
 	}
 	e.Latest, e.Rings = settings.Get("latest"), settings.Get("rings")
+	if strings.EqualFold(settings.Get("heap"), "unlimited") {
+		e.Heap = UnlimitedHeap
+		settings.Del("heap")
+	}
 	return cmp.Or(readSize(settings, "heap", 1, &e.Heap), readSize(settings, "rx", smallestRX, &e.RX))
 }
 
@@ -209,6 +216,8 @@ func sizeText(bytes int) string {
 	switch {
 	case bytes == 0:
 		return ""
+	case bytes == UnlimitedHeap:
+		return "unlimited"
 	case bytes%1024 == 0:
 		return strconv.Itoa(bytes/1024) + "KiB"
 	}

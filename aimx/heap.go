@@ -27,9 +27,8 @@ const (
 	// subscriptionCost is held for as long as one is open, and requestCost is left beside them for a get.
 	subscriptionCost = 500
 	requestCost      = 2200
-	// assumedHeap is what AimDB's serial demo has free with 8 records, and smallReply the longest listing that it has room for.
-	assumedHeap = 10 << 10
-	smallReply  = 1200
+	// defaultHeap is what a board is taken to have free unless its endpoint says otherwise. AimDB's serial demo has that much.
+	defaultHeap = 10 << 10
 )
 
 func (c cost) of(keys []string) int {
@@ -54,13 +53,7 @@ func queryCost(params []byte) int {
 }
 
 // heap returns the free heap that this client keeps to, or 0 for no bound.
-func (c Client) heap(s *session) int {
-	given := s.link.peer.freeHeap()
-	if given == 0 && s.board {
-		return assumedHeap
-	}
-	return given
-}
+func (c Client) heap(s *session) int { return s.link.peer.freeHeap() }
 
 // checkHeap refuses what needs more than the board has free.
 func (c Client) checkHeap(s *session, what string, need int) error {
@@ -76,11 +69,7 @@ func (s *session) checkHeap(heap int, what string, need int) *Error {
 		return nil
 	}
 	e := errorf(Limit, "%s may need %s of the board's heap, which has %s free", what, humanize.IBytes(uint64(need)), humanize.IBytes(uint64(max(free, 0))))
-	if s.link.peer.freeHeap() == 0 {
-		e.Message += " unless the endpoint says more"
-		return e.WithHint(giveHeap)
-	}
-	return e.WithHint("raise heap in the endpoint if the board has more free, or else enlarge its heap")
+	return e.WithHint(raiseHeap)
 }
 
 // checkListing works up from the smaller listings, each of which shows the size of the next.

@@ -125,7 +125,8 @@ func (s *session) introduce(token string) *Error {
 		}
 		if keys, err := parseList[string](keyList, r.result); err == nil {
 			s.keys.keep(keys)
-			s.helloSkipped = s.checkHeap(s.link.peer.freeHeap(), "the greeting", metadataCost.of(keys))
+			s.helloHeap = s.link.peer.freeHeap()
+			s.helloSkipped = s.checkHeap(s.helloHeap, "the greeting", metadataCost.of(keys))
 		}
 		if s.helloSkipped != nil {
 			s.dialect = dialects["3"] // AimX 1.0 has no serial transport

@@ -141,7 +141,7 @@ func (c Client) count(ctx context.Context, s *session) (int, error) {
 func (index *catalog) unknownBuffer(key, harm string) *Error {
 	if why := index.noBuffers; why != nil {
 		return errorf(Limit, "the kind of buffer of %q is unknown, and %s: %s", key, harm, why.Message).
-			WithHint("name the board's single_latest records and rings in --connect, as in &latest=counter,sensor.*&rings=adc.*, or free more heap")
+			WithHint("name the board's single_latest records and rings in --connect, as in &latest=counter,sensor.*&rings=adc.*, or set heap=SIZE there if the board has more free")
 	}
 	return errorf(Unsupported, "the instance does not tell the kind of buffer of %q, and %s", key, harm).
 		WithHint("get_record shows its value; the application should declare it with buffer(), not buffer_raw()")

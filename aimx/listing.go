@@ -21,7 +21,11 @@ const (
 
 var listingsBySize = []listing{keyList, nodeList, edgeList, recordList}
 
-const giveHeap = "add the board's free heap to the endpoint, as in heap=10KiB, and only what fits is asked for"
+const (
+	raiseHeap = "if the board has more heap free, set heap=SIZE in the endpoint (the default is 10KiB, and too high a figure can halt the board); " +
+		"heap=unlimited is for an instance that is no microcontroller"
+	giveHeap = "set heap=SIZE in the endpoint to what the board really has free"
+)
 
 // ask sends a listing, unless it is known not to fit, which is a [Limit].
 func (c Client) ask(ctx context.Context, s *session, what listing) (json.RawMessage, error) {
@@ -37,9 +41,6 @@ func (c Client) ask(ctx context.Context, s *session, what listing) (json.RawMess
 	raw, err := s.send(func() *request { return s.queueListing(what) }).wait(ctx)
 	if refused(err, "not_found", "method_not_found") {
 		return nil, errorf(Unsupported, "the instance does not serve %s", what).WithHint("it needs aimdb-core 1.0 or later")
-	}
-	if err == nil && s.board && c.heap(s) == 0 && (what == recordList || len(raw) > smallReply) {
-		c.note("asked the board for %s, which can exhaust a small heap and halt it; %s", what, giveHeap)
 	}
 	return raw, err
 }

@@ -23,6 +23,8 @@ type peer struct {
 	// carefulUntil is in Unix nanoseconds.
 	carefulUntil atomic.Int64
 	queries      pace
+	// slowQuery is how long the query took that was slow enough to do harm, or 0 if none was.
+	slowQuery atomic.Int64
 
 	mu      sync.Mutex
 	hangUps map[listing]hangUps
@@ -36,12 +38,16 @@ type hangUps struct {
 	last  time.Time
 }
 
-func newPeer() *peer {
-	return &peer{queries: make(pace, 1), hangUps: map[listing]hangUps{}, fatal: map[listing]int{}}
+func newPeer(board bool) *peer {
+	p := &peer{queries: make(pace, 1), hangUps: map[listing]hangUps{}, fatal: map[listing]int{}}
+	if board {
+		p.heap.Store(defaultHeap)
+	}
+	return p
 }
 
 func (p *peer) configure(to Endpoint) {
-	if to.Heap > 0 {
+	if to.Heap != 0 {
 		p.heap.Store(int64(to.Heap))
 	}
 	if to.RX > 0 {
@@ -49,8 +55,8 @@ func (p *peer) configure(to Endpoint) {
 	}
 }
 
-// freeHeap is 0 if no endpoint has given it.
-func (p *peer) freeHeap() int { return int(p.heap.Load()) }
+// freeHeap returns the bytes that a reply may take of the instance's heap, or 0 if there is no bound.
+func (p *peer) freeHeap() int { return max(int(p.heap.Load()), 0) }
 
 func (p *peer) receiveBuffer() int { return cmp.Or(int(p.rx.Load()), defaultRX) }
 

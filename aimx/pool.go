@@ -135,6 +135,10 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 	key := keyOf(to, use)
 	p.mu.Lock()
 	a := p.attempts[key]
+	if a != nil && isClosed(a.done) && a.err == nil && a.session.helloSkipped != nil && to.Heap != 0 && to.Heap != a.session.helloHeap {
+		// The greeting was left out for want of heap, and this endpoint states another figure.
+		a.link.update(func() { a.link.fail(connectionLost("the endpoint's heap changed")) })
+	}
 	if a == nil || a.spent() {
 		last := a
 		a = &attempt{done: make(chan struct{})}
@@ -216,7 +220,7 @@ func (p *Pool) open(key linkKey, to Endpoint, token string) (*link, error) {
 		return nil, errPoolClosed
 	}
 	if p.peers[key.peerKey] == nil {
-		p.peers[key.peerKey] = newPeer()
+		p.peers[key.peerKey] = newPeer(t.board)
 	}
 	var l *link
 	l = newLink(t, p.peers[key.peerKey], p.options, func() {

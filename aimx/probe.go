@@ -58,7 +58,7 @@ func (c Client) firstGet(ctx context.Context, s *session, r Record) (json.RawMes
 		return nil, neverWritten(r.Key)
 	}
 	return nil, errorf(Limit, "could not tell whether %q is empty or has no free reader slot", r.Key).
-		WithHint("give the record one more reader slot, or free more heap")
+		WithHint("give the record one more reader slot, or set heap=SIZE in the endpoint if the board has more free")
 }
 
 // probe reports whether a single_latest of a board has a value. It needs no free reader slot, but

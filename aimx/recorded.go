@@ -153,7 +153,7 @@ func (c Client) sessionOn(ctx context.Context, r *recording.Recording) (s *sessi
 		if err := now.read(ctx, r); err != nil {
 			return nil, err
 		}
-		s = newSession(&link{transport: &transport{traits: transports[File]}, peer: newPeer()})
+		s = newSession(&link{transport: &transport{traits: transports[File]}, peer: newPeer(false)})
 		s.recorded, s.dialect = now, dialect{peeks: true, greetsWithKeys: true}
 		_ = json.Unmarshal(now.Hello, &s.info) // another tool's file has none
 		s.info.Permissions = []string{"read"}

@@ -25,6 +25,7 @@ type session struct {
 	dialect
 	info         Info
 	helloSkipped *Error        // why info is empty
+	helloHeap    int           // the setting under which the greeting did not fit
 	repeated     bool          // its last frame was sent more than once
 	slots        chan struct{} // one token for each subscription in use
 

@@ -19,7 +19,7 @@ type StandIn interface {
 // NewStandInClient returns a client whose reads the stand-in answers. It refuses writes, and has no
 // next values to follow. It keeps the listings once it has them, so the stand-in must not change.
 func NewStandInClient(endpoint Endpoint, standIn StandIn) Client {
-	s := newSession(&link{transport: &transport{traits: transports[File]}, peer: newPeer()})
+	s := newSession(&link{transport: &transport{traits: transports[File]}, peer: newPeer(false)})
 	s.standIn, s.dialect = standIn, dialect{peeks: true, greetsWithKeys: true}
 	return Client{endpoint: endpoint, standIn: s}
 }
