@@ -49,7 +49,7 @@ func remoteAccessOff(key string) *Error {
 
 func malformed(method string) *Error {
 	return errorf(Unsupported, "the instance's answer to %s has an unknown shape", method).
-		WithHint("use an instance that speaks AimX 1.0 or 3.0")
+		WithHint("use an instance that speaks AimX 1.0, 3.0 or 4.0")
 }
 
 // osCause strips the operation and the address that Go wraps around a system error.

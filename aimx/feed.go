@@ -28,9 +28,10 @@ type feed struct {
 	// pollPause is set if the record is polled in place of a subscription.
 	pollPause time.Duration
 
-	seq   uint64
-	last  json.RawMessage
-	heard time.Time
+	seq       uint64
+	last      json.RawMessage
+	lastStamp stamp
+	heard     time.Time
 	// How many values there have been, when the last, and the longest time between two.
 	values       int
 	delivered    time.Time
@@ -211,8 +212,8 @@ func (f *feed) receive(m message) {
 	if gap > 0 {
 		f.missed(gap, errOverrun)
 	}
-	repeated := f.renewed && bytes.Equal(m.data, f.last)
-	f.renewed = false
+	repeated := f.renewed && bytes.Equal(m.data, f.last) && m.stamp == f.lastStamp
+	f.renewed, f.lastStamp = false, m.stamp
 	if !repeated && !past(m, f.record) {
 		f.deliver(m.data, m.sent)
 	}

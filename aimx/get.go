@@ -3,6 +3,7 @@ package aimx
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 )
 
@@ -37,6 +38,8 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 		}
 		value, err := c.get(ctx, s, r)
 		switch {
+		case errors.Is(err, errIsRing):
+			return c.next(ctx, Record{Key: key, Buffer: Ring}, ringWait)
 		case !Is(err, NoValue):
 		case r.unlisted && !s.board && ringWait > 0:
 			return c.next(ctx, r, ringWait)
@@ -46,6 +49,9 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 		return value, err
 	})
 }
+
+// errIsRing is the cause when AimX 4.0 refuses a get, which it does only for a ring.
+var errIsRing = errors.New("the record is a ring")
 
 func neverWritten(key string) *Error {
 	return errorf(NoValue, "%q has no value yet", key).WithHint("nothing has written it since the instance started")
@@ -61,6 +67,8 @@ func (c Client) get(ctx context.Context, s *session, r Record) (json.RawMessage,
 		c.note("%q had no value, so unless it is a mailbox the board keeps one of its reader slots taken until it is reset", r.Key)
 	}
 	switch {
+	case refused(err, "unsupported"):
+		return nil, errorf(NoValue, "%q is a ring, whose past values cannot be peeked", r.Key).WithHint("use watch to wait for a value").Because(errIsRing)
 	case refused(err, "not_found") && r.unlisted:
 		return nil, errorf(NoValue, "%q has no value to peek at", r.Key).WithHint("it is empty, or a ring; use watch to wait for a value")
 	case refused(err) && r.Buffer == UnknownBuffer && !r.unlisted:
@@ -70,7 +78,10 @@ func (c Client) get(ctx context.Context, s *session, r Record) (json.RawMessage,
 		return nil, neverWritten(r.Key)
 	case refused(err, "internal"):
 		return nil, remoteAccessOff(r.Key)
+	case err != nil:
+		return nil, err
 	}
+	value, _, err = s.unwrap(value)
 	return value, err
 }
 

@@ -26,6 +26,9 @@ type Node struct {
 	Capacity     *uint64 `json:"buffer_capacity"`
 	Taps         int     `json:"tap_count"`
 	OutboundLink bool    `json:"has_outbound_link"`
+	// Schema and OutboundLinks are passed on as AimX 4.0 gives them.
+	Schema        json.RawMessage `json:"schema,omitempty"`
+	OutboundLinks json.RawMessage `json:"outbound_links,omitempty"`
 }
 
 // Edge is a flow of values. A nil end is the world outside the database.

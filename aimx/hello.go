@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -57,6 +59,9 @@ func (c Client) Info(ctx context.Context) (info Info, records int, err error) {
 		}
 		if s.topics {
 			c.note("a WebSocket has no greeting: permissions, limits and authentication are not told, and writable records are those with an inbound link")
+		}
+		if err := s.addIdentity(ctx, &info); err != nil {
+			return info, err
 		}
 		writable, err := c.writableKeys(ctx, s)
 		if err != nil {
@@ -114,7 +119,7 @@ func (s *session) introduce(token string) *Error {
 	if s.topics {
 		// The upgrade has checked the version. Any answer shows that AimX follows.
 		r := s.sendGreeting(func(id uint64) []byte { return requestFrame(id, "hello", nil) })
-		s.dialect, s.info = dialects["3"], Info{Version: taggedVersion, Server: "aimdb"}
+		s.dialect, s.info = dialects[s.link.version[:1]], Info{Version: s.link.version, Server: "aimdb"}
 		return s.unanswered(r)
 	}
 	if s.board && s.link.peer.freeHeap() > 0 {
@@ -129,8 +134,7 @@ func (s *session) introduce(token string) *Error {
 			s.helloSkipped = s.checkHeap(s.helloHeap, "the greeting", metadataCost.of(keys))
 		}
 		if s.helloSkipped != nil {
-			s.dialect = dialects["3"] // AimX 1.0 has no serial transport
-			return nil                //nolint:nilerr // the session works without a greeting
+			return s.findVersionWithoutHello()
 		}
 	}
 	r := s.sendHello(taggedVersion, token)
@@ -138,6 +142,46 @@ func (s *session) introduce(token string) *Error {
 		r = s.sendHello("4.0", "")
 	}
 	return cmp.Or(s.unanswered(r), s.welcome(r))
+}
+
+// findVersionWithoutHello serves a board that has no room for a greeting. AimX 1.0 has no serial
+// transport, and instance.info came after 3.0, so the answer to that small request tells the version.
+func (s *session) findVersionWithoutHello() *Error {
+	if err := s.clearLine(); err != nil {
+		return err
+	}
+	r := s.sendGreeting(func(id uint64) []byte { return requestFrame(id, "instance.info", nil) })
+	if err := s.unanswered(r); err != nil {
+		return err
+	}
+	switch {
+	case refused(r.err, "not_found"):
+		s.dialect = dialects["3"]
+	case strings.HasPrefix(gjson.GetBytes(r.result, "aimdb_version").Str, "3."):
+		s.dialect = dialects["4"]
+	default:
+		return s.helloSkipped // only the greeting could tell
+	}
+	return nil
+}
+
+// addIdentity fills in what instance.info tells, if the instance has that method.
+func (s *session) addIdentity(ctx context.Context, info *Info) error {
+	if !s.tagged || s.topics || info.Version == "3.0" {
+		return nil
+	}
+	reply, err := s.start("instance.info", nil).wait(ctx)
+	if refused(err) {
+		return nil
+	}
+	identity := gjson.ParseBytes(reply)
+	info.Name = cmp.Or(identity.Get("instance.name").Str, info.Name)
+	info.UID = identity.Get("instance.uid").String()
+	info.CoreVersion = identity.Get("aimdb_version").Str
+	if build := identity.Get("build"); build.IsObject() {
+		info.Build = json.RawMessage(build.Raw)
+	}
+	return err
 }
 
 // clearLine waits out the repeats of a greeting. They may fill a board's receive buffer, and the
@@ -234,7 +278,7 @@ func (s *session) welcome(r *request) *Error {
 	d, known := dialects[major]
 	if !known || d.tagged == r.bare {
 		return errorf(Unsupported, "the instance speaks AimX %.20q; %s", s.info.Version, versions).
-			WithHint("use an instance built on aimdb-core 1 or 2")
+			WithHint("use an instance built on aimdb-core 1, 2 or 3")
 	}
 	s.dialect = d
 	return nil

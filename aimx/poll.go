@@ -45,10 +45,16 @@ func (f *feed) polled(r *request) {
 		s.link.noteCursor()
 	case r.err != nil:
 		f.settle(r)
-	case !bytes.Equal(r.result, f.last):
-		f.proven = true
-		f.pollPause /= 4
-		f.deliver(r.result, time.Time{})
+	default:
+		value, written, err := s.unwrap(r.result)
+		if err != nil {
+			f.end(err)
+		} else if !bytes.Equal(value, f.last) || written != f.lastStamp {
+			f.proven = true
+			f.pollPause /= 4
+			f.lastStamp = written
+			f.deliver(value, time.Time{})
+		}
 	}
 	spacing := pollSpacing
 	if s.board {

@@ -68,10 +68,6 @@ func (p pace) rest(took time.Duration) {
 func (c Client) query(ctx context.Context, q Query) (rows []Stored, took time.Duration, err error) {
 	params, _ := json.Marshal(queryParams{q.Name, q.Limit, unixMillis(q.From), unixMillis(q.To)})
 	rows, err = read(ctx, c, func(s *session) ([]Stored, error) {
-		if !s.queriesInMillis {
-			return nil, errorf(Unsupported, "history is not available on AimX 4.0, whose time unit aimpipe does not know").
-				WithHint("use watch or drain_record")
-		}
 		if err := c.checkHeap(s, "the query", queryCost(params)); err != nil {
 			return nil, err
 		}

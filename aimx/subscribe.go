@@ -1,6 +1,9 @@
 package aimx
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // Subscribe starts to collect a record's values. It refuses a mailbox, whose messages would be
 // taken from the application, and never subscribes to what may be one. The caller must close the subscription.
@@ -43,7 +46,12 @@ func (c Client) begin(ctx context.Context, s *session, sub *Subscription) error 
 	r := sub.record
 	// The instance would hang up on a value that is too large, and so end the subscriptions beside it.
 	if s.hangsUp && sub.only == nil && (r.Buffer == SingleLatest || r.unlisted) {
-		if _, err := c.get(ctx, s, r); lostInFlight(err) {
+		_, err := c.get(ctx, s, r)
+		if errors.Is(err, errIsRing) {
+			r = Record{Key: r.Key, Buffer: Ring}
+			sub.record = r
+		}
+		if lostInFlight(err) {
 			if _, err := c.Get(ctx, r.Key, 0); Is(err, Limit) {
 				return err
 			}

@@ -61,16 +61,16 @@ type dialect struct {
 	peeks bool
 	// greetsWithKeys: the greeting names the writable records by key, not by type.
 	greetsWithKeys bool
-	// queriesInMillis: the unit of a query's times is known. A wrong one would silently select the wrong span.
-	queriesInMillis bool
+	// stamped: every value comes with the time of its write, and a reply wraps the two in an object.
+	stamped bool
 	// splitFeatures: counters and timings are two features of the build.
 	splitFeatures bool
 }
 
 var dialects = map[string]dialect{
-	"1": {peeks: true, queriesInMillis: true, splitFeatures: true},
-	"3": {tagged: true, greetsWithKeys: true, queriesInMillis: true},
-	"4": {tagged: true, greetsWithKeys: true},
+	"1": {peeks: true, splitFeatures: true},
+	"3": {tagged: true, greetsWithKeys: true},
+	"4": {tagged: true, stamped: true, greetsWithKeys: true},
 }
 
 // Traits are the ways in which one instance behaves unlike another.

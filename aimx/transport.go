@@ -27,6 +27,8 @@ type transport struct {
 	*traits
 	window int // request bytes that may await their replies, unless the instance is a board
 	baud   int
+	// version is that of AimX which a WebSocket's upgrade has agreed on.
+	version string
 	// discard drops what was written and has not left yet. It does nothing except on a serial port.
 	discard func() error
 }
@@ -75,7 +77,7 @@ func dial(ctx context.Context, dialer Dialer, to Endpoint, use role, token strin
 		if err != nil {
 			return nil, err
 		}
-		t.ReadWriteCloser = socket
+		t.ReadWriteCloser, t.version = socket, socket.version
 		return t, nil
 	}
 	conn, err := dialer(ctx, to)

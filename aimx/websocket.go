@@ -17,6 +17,7 @@ import (
 // webSocket is a stream of frames with a length before each, as on TCP. Each is one message.
 type webSocket struct {
 	conn     *websocket.Conn
+	version  string
 	received bytes.Buffer
 }
 
@@ -33,10 +34,16 @@ func dialWebSocket(ctx context.Context, dialer Dialer, to Endpoint, token string
 	if token != "" {
 		options.HTTPHeader.Set("Authorization", "Bearer "+token)
 	}
-	conn, response, err := websocket.Dial(ctx, to.Place().String()+"?v="+taggedVersion, options) //nolint:bodyclose // the library does
+	// The URL must name a version of AimX, and the server refuses any other than its own.
+	version := "3.0"
+	conn, response, err := websocket.Dial(ctx, to.Place().String()+"?v="+version, options) //nolint:bodyclose // the library does
+	if response != nil && response.StatusCode == http.StatusUpgradeRequired {
+		version = "4.0"
+		conn, response, err = websocket.Dial(ctx, to.Place().String()+"?v="+version, options) //nolint:bodyclose // as above
+	}
 	if err == nil {
 		conn.SetReadLimit(maxFrame)
-		return &webSocket{conn: conn}, nil
+		return &webSocket{conn: conn, version: version}, nil
 	}
 	if response != nil {
 		return nil, refusedUpgrade(response.StatusCode, token)
@@ -56,7 +63,7 @@ func refusedUpgrade(status int, token string) *Error {
 	case denied:
 		return errorf(Denied, "the instance refused the token").WithHint("set AIMDB_TOKEN to a bearer token that the application accepts")
 	case status == http.StatusUpgradeRequired:
-		return errorf(Unsupported, "the instance's WebSocket does not speak AimX %s", taggedVersion).WithHint("use an instance built on aimdb-core 2")
+		return errorf(Unsupported, "the instance's WebSocket speaks neither AimX 3.0 nor 4.0").WithHint("use an instance built on aimdb-core 2 or 3")
 	case status == http.StatusServiceUnavailable:
 		return errorf(Limit, "the instance is at its limit of WebSocket clients").WithHint("close another of its clients, or raise with_max_clients")
 	}

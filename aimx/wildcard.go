@@ -92,18 +92,20 @@ func groupsUnder(prefix string, keys []string, safe map[string]Record) (groups [
 	return groups
 }
 
-// repeats holds the current values that a wildcard began with. Each comes again as an event,
-// unless the instance drops it from the burst, which is no loss.
+// repeats holds the current values that a wildcard began with. On AimX 3.0 each comes again as an
+// event, unless the instance drops it from the burst, which is no loss. Some servers of 4.0 do so too.
 type repeats struct {
-	values map[string]json.RawMessage
-	owed   uint64
+	snaps map[string]message
+	owed  uint64
+	// seen is set once a value has been repeated, which shows that this server does so.
+	seen bool
 }
 
 func (r *repeats) expect(m message) {
-	if r.values == nil {
-		r.values = map[string]json.RawMessage{}
+	if r.snaps == nil {
+		r.snaps = map[string]message{}
 	}
-	r.values[m.topic] = m.data
+	r.snaps[m.topic] = m
 	r.owed++
 }
 
@@ -112,16 +114,20 @@ func (r *repeats) sift(m message, gap uint64) (repeat bool, lost uint64) {
 	if r.owed == 0 {
 		return false, gap
 	}
-	first, expected := r.values[m.topic]
-	delete(r.values, m.topic)
-	repeat = expected && sameValue(first, m.data)
-	dropped := min(gap, r.owed)
+	first, expected := r.snaps[m.topic]
+	delete(r.snaps, m.topic)
+	repeat = expected && first.stamp == m.stamp && sameValue(first.data, m.data)
+	r.seen = r.seen || repeat
+	var dropped uint64
+	if r.seen || !m.stamp.known {
+		dropped = min(gap, r.owed)
+	}
 	r.owed -= dropped
 	if expected && r.owed > 0 {
 		r.owed--
 	}
 	if r.owed == 0 {
-		r.values = nil
+		r.snaps = nil
 	}
 	return repeat, gap - dropped
 }

@@ -34,12 +34,37 @@ type message struct {
 	seq     uint64
 	data    json.RawMessage
 	sent    time.Time // only an event of AimX 1.0 has it
+	stamp   stamp
 	refusal *refusal
+}
+
+// stamp is the time of a write on AimX 4.0, counted from the instance's start.
+type stamp struct {
+	sinceStart time.Duration
+	known      bool
+}
+
+func stampOf(ts gjson.Result) stamp {
+	return stamp{time.Duration(ts.Int()), ts.Type == gjson.Number}
+}
+
+// unwrap takes the value out of a reply to record.get, or an entry of one to record.drain. It goes
+// by the version alone, since a record's own fields may be called value and ts.
+func (d dialect) unwrap(reply json.RawMessage) (json.RawMessage, stamp, error) {
+	if !d.stamped {
+		return reply, stamp{}, nil
+	}
+	wrapper := gjson.ParseBytes(reply)
+	value, written := wrapper.Get("value"), stampOf(wrapper.Get("ts"))
+	if !value.Exists() || !written.known {
+		return nil, written, malformed("a read")
+	}
+	return json.RawMessage(value.Raw), written, nil
 }
 
 // envelope has the top-level members of both wires. Null is a valid result, so presence counts.
 type envelope struct {
-	t, id, ok, err, result, fault, event, sub, topic, seq, data, version, text gjson.Result
+	t, id, ok, err, result, fault, event, sub, topic, seq, ts, data, version, text gjson.Result
 }
 
 // decode reports false for bytes that are no AimX frame.
@@ -70,6 +95,8 @@ func decode(payload []byte) (message, bool) {
 			e.topic = value
 		case "seq":
 			e.seq = value
+		case "ts":
+			e.ts = value
 		case "data":
 			e.data = value
 		case "version":
@@ -102,7 +129,7 @@ func (e *envelope) tagged() (message, bool) {
 		}
 		return m, e.id.Exists() && e.ok.Exists() != e.err.Exists()
 	case "event", "snap":
-		m := message{kind: event, sub: e.sub.Str, topic: e.topic.Str, seq: e.seq.Uint(), data: json.RawMessage(e.data.Raw)}
+		m := message{kind: event, sub: e.sub.Str, topic: e.topic.Str, seq: e.seq.Uint(), stamp: stampOf(e.ts), data: json.RawMessage(e.data.Raw)}
 		if e.t.Str == "snap" {
 			m.kind = snap
 		}

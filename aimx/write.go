@@ -154,7 +154,8 @@ func (c Client) TakeMessage(ctx context.Context, key string) (json.RawMessage, e
 		}
 		s.link.leaveCursor()
 		if message := gjson.GetBytes(result, "values.0"); message.Exists() {
-			return json.RawMessage(message.Raw), nil
+			value, _, err := s.unwrap(json.RawMessage(message.Raw))
+			return value, err
 		}
 		return nil, nil
 	})
