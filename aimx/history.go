@@ -15,15 +15,16 @@ const (
 	// queryBudget is what one query should take beyond the scan, which no way of asking avoids.
 	queryBudget = 100 * time.Millisecond
 	// shortScan is that of a table too small for any span to hurt.
-	shortScan = 15 * time.Millisecond
+	shortScan = 10 * time.Millisecond
 	// harmfulQuery is most of the time that a ring of 16 lasts at 20 values a second.
 	harmfulQuery = 500 * time.Millisecond
 	// windowRows is the most that a window should hold. After a stretch without rows, it is guessed
 	// from the highest rate seen, which counts as usualRate until there is one, and never as more than highestRate.
 	windowRows             = 200_000
 	usualRate, highestRate = 100, 1000
-	// A window grows or shrinks by at most these factors.
-	fastestGrowth, fastestShrink = 8, 0.25
+	// A window grows or shrinks by at most these factors. After one without rows, it may grow by emptyGrowth.
+	fastestGrowth, fastestShrink, emptyGrowth = 8, 0.25, 64
+	century                                   = 100 * 365 * 24 * time.Hour
 )
 
 // Page is what one window of a history holds.
@@ -76,14 +77,11 @@ func (c Client) walkStored(ctx context.Context, q Query) iter.Seq2[Page, error] 
 		q.Limit = math.MaxInt32 // the server has no way to say "all"
 	}
 	return func(yield func(Page, error) bool) {
-		if q.Name == "" {
-			rows, _, err := c.query(ctx, q)
+		w, err := c.startWalk(ctx, q)
+		if err == nil && q.Name == "" {
+			rows, _, err := c.query(ctx, q, w.roundTrip)
 			yield(Page{Rows: rows, From: q.From, Last: true}, err)
 			return
-		}
-		w, err := c.startWalk(ctx, q)
-		if err == nil {
-			defer w.warn()
 		}
 		var page Page
 		for err == nil && !page.Last {
@@ -103,8 +101,8 @@ type walk struct {
 	Query
 	client    Client
 	pageBytes int
-	// roundTrip is the part of a query's time that is not the instance's. Of the rest, scan is the least so far, and longest the most.
-	roundTrip, scan, longest time.Duration
+	// roundTrip is the part of a query's time that is not the instance's. Of the rest, scan is the least so far.
+	roundTrip, scan time.Duration
 
 	window   time.Duration
 	pageRows int
@@ -119,6 +117,9 @@ func (c Client) startWalk(ctx context.Context, q Query) (*walk, error) {
 		w := &walk{Query: q, client: c, pageBytes: s.pageBytes, roundTrip: math.MaxInt64, scan: math.MaxInt64,
 			window:   min(max(time.Duration(q.Limit)*perRow, 2*time.Second), time.Minute),
 			pageRows: max(2, min(s.pageBytes/2048, 2000))} // rows may be large
+		if q.Sparse {
+			w.window = century
+		}
 		if heap := c.heap(s); heap > 0 {
 			const heapPerByte = 32
 			w.pageBytes, w.pageRows = min(w.pageBytes, heap/heapPerByte), 2
@@ -144,12 +145,13 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 	if w.crowded {
 		q.From, q.Limit = w.To, w.Limit
 	}
-	last := !q.From.After(w.From) || q.From.UnixMilli() <= 0
+	// A remainder of up to half a window is not worth another scan.
+	last := !q.From.After(w.From) || q.From.UnixMilli() <= 0 || !w.crowded && q.From.Sub(w.From) < w.window/2
 	if last {
 		q.From = w.From
 	}
-	rows, took, err := w.client.query(ctx, q)
-	if Is(err, Limit) && q.Limit > 1 && !w.crowded {
+	rows, took, err := w.client.query(ctx, q, w.roundTrip)
+	if Is(err, Limit) && !errors.Is(err, ErrSlowHistory) && q.Limit > 1 && !w.crowded {
 		w.pageRows = max(1, q.Limit/16) // the reply was too large
 		return w.next(ctx)
 	}
@@ -174,35 +176,26 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 	}
 	w.To, w.Limit = page.From.Add(-time.Millisecond), w.Limit-len(page.Rows)
 	if !w.crowded {
-		w.resize(rows, page.From, full, w.headroom(took))
+		w.resize(rows, page.From, full, took)
 	}
 	w.crowded = full && len(page.Rows) == 0
 	return page, nil
 }
 
-// warn also goes by the quickest query: if that was quick, the table is small, and the delay was probably not the storage's.
-func (w *walk) warn() {
-	if w.longest > harmfulQuery && w.scan > harmfulQuery/2 {
-		w.client.note("the instance needed over %s for a query, and stores nothing meanwhile, so a ring that fills in that time loses values; "+
-			"shorten its retention, or ask less often", harmfulQuery)
+// resize sets the next window and page from the rows that a query gave back to from, and the time that it took.
+func (w *walk) resize(rows []Stored, from time.Time, full bool, took time.Duration) {
+	// The headroom is the factor by which the next query may be larger. Only what a query takes beyond
+	// the scan grows with its window, but the first query does not show how much of its time that is.
+	headroom := float64(harmfulQuery) / float64(took+1)
+	if w.scan < math.MaxInt64 {
+		headroom = float64(queryBudget) / float64(max(took-w.scan, 1))
 	}
-}
+	w.scan = min(w.scan, took)
+	headroom = max(headroom, fastestShrink)
 
-// headroom returns the factor by which the next query may be larger than one that took so long.
-func (w *walk) headroom(took time.Duration) float64 {
-	took = max(0, took-w.roundTrip)
-	w.scan, w.longest = min(w.scan, took), max(w.longest, took)
-	return min(max(float64(queryBudget)/float64(took-w.scan+1), fastestShrink), fastestGrowth)
-}
-
-// resize sets the next window and page from the rows that a query gave back to from.
-func (w *walk) resize(rows []Stored, from time.Time, full bool, headroom float64) {
-	seconds := w.window.Seconds() * headroom
-	if w.scan >= shortScan {
-		// Names that begin with this one are ranked too, and only the time that it takes shows them.
-		seconds = w.window.Seconds() * min(headroom, 2)
-	}
+	seconds := w.window.Seconds() * min(headroom, emptyGrowth)
 	if len(rows) > 0 {
+		headroom = min(headroom, fastestGrowth)
 		if full {
 			largest := slices.MaxFunc(rows, func(a, b Stored) int { return a.size() - b.size() })
 			w.pageRows = max(1, min(w.pageBytes/largest.size(), int(float64(max(w.pageRows, 256))*headroom)))
@@ -210,18 +203,16 @@ func (w *walk) resize(rows []Stored, from time.Time, full bool, headroom float64
 		rate := float64(len(rows)) / max(rows[len(rows)-1].At.Sub(from).Seconds(), 0.001)
 		w.rate = max(w.rate, rate)
 		const spare = 1.5
-		seconds = min(seconds, spare*float64(min(w.Limit, w.pageRows))/rate)
+		seconds = min(w.window.Seconds()*headroom, spare*float64(min(w.Limit, w.pageRows))/rate)
 	}
 	widest := float64(windowRows) / usualRate
 	if w.rate > 0 {
 		widest = windowRows / min(w.rate, highestRate)
 	}
-	switch {
-	case len(rows) == 0 && w.scan < shortScan/5:
+	if w.scan < shortScan && len(rows) == 0 {
 		seconds = math.Inf(1)
-	case w.scan >= shortScan && !w.From.IsZero(): // an open span would never be finished
+	} else if w.scan >= shortScan && !w.From.IsZero() { // an open span would never be finished
 		seconds = min(seconds, widest)
 	}
-	const century = 100 * 365 * 24 * 3600
-	w.window = time.Duration(min(max(seconds, 0.1), century) * float64(time.Second))
+	w.window = time.Duration(min(max(seconds, 0.1), century.Seconds()) * float64(time.Second))
 }

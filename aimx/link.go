@@ -32,8 +32,9 @@ type request struct {
 	done   chan struct{} // closed once result or err is set
 	result json.RawMessage
 	err    error
-	bare   bool // the answer was an AimX 1.0 greeting
-	hungUp bool // its reply was the next one due when the instance hung up
+	took   time.Duration // from when it was the oldest request until its end
+	bare   bool          // the answer was an AimX 1.0 greeting
+	hungUp bool          // its reply was the next one due when the instance hung up
 }
 
 // link is one open transport. The instance answers in order, so requests wait in one queue
@@ -226,6 +227,7 @@ func (l *link) pop(result json.RawMessage, err error) {
 		l.sent--
 		l.inFlight -= len(r.frames)
 		err = inDoubt(err, true)
+		r.took = time.Since(l.since)
 	}
 	l.since = time.Now()
 	r.complete(result, err)

@@ -16,6 +16,8 @@ type Query struct {
 	From, To time.Time
 	// Limit keeps the newest values of each name; 0 keeps all.
 	Limit int
+	// Sparse says that the name cannot have many rows, so that one query may ask for the whole span.
+	Sparse bool
 }
 
 // Stored is a persisted value.
@@ -64,24 +66,40 @@ func (p pace) rest(took time.Duration) {
 	time.AfterFunc(took, func() { <-p })
 }
 
-// query sends one record.query in the instance's pace, and returns its rows, oldest first, and how long it took.
-func (c Client) query(ctx context.Context, q Query) (rows []Stored, took time.Duration, err error) {
+// query sends one record.query in the instance's pace, and returns its rows, oldest first. It also
+// returns how long the instance worked on it, which leaves out the round trip and the time on the line.
+func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (rows []Stored, took time.Duration, err error) {
 	params, _ := json.Marshal(queryParams{q.Name, q.Limit, unixMillis(q.From), unixMillis(q.To)})
 	rows, err = read(ctx, c, func(s *session) ([]Stored, error) {
 		if err := c.checkHeap(s, "the query", queryCost(params)); err != nil {
 			return nil, err
 		}
-		turn := s.link.peer.queries
+		peer := s.link.peer
 		select {
-		case turn <- struct{}{}:
+		case peer.queries <- struct{}{}:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		start := time.Now()
-		raw, err := s.send(func() *request {
-			return s.queue("record.query", params, func(*request) { turn.rest(time.Since(start)) })
-		}).wait(ctx)
-		took = max(0, time.Since(start)-s.link.wireTime(int64(len(raw))))
+		if err := c.checkNoSlowQuery(s); err != nil {
+			peer.queries.rest(0)
+			return nil, err
+		}
+		var worked time.Duration
+		// This runs even if the caller has stopped waiting, so that a slow query is never overlooked.
+		measure := func(r *request) {
+			worked = max(0, r.took-roundTrip-s.link.wireTime(int64(len(params)+len(r.result))))
+			if worked > harmfulQuery && (r.err == nil || Is(r.err, Timeout)) {
+				peer.slowQuery.Store(int64(worked))
+			}
+			peer.queries.rest(r.took)
+		}
+		raw, err := s.send(func() *request { return s.queue("record.query", params, measure) }).wait(ctx)
+		if err == nil {
+			took = worked
+		}
+		if took > harmfulQuery {
+			c.note("the instance needed over %s for a query, and stores nothing meanwhile, so a ring that fills in that time loses values", harmfulQuery)
+		}
 		switch {
 		case refused(err, "denied"):
 			return nil, errorf(Denied, "the instance refused the query").WithHint("the token's permissions must include that name")
@@ -94,6 +112,16 @@ func (c Client) query(ctx context.Context, q Query) (rows []Stored, took time.Du
 		return parseStored(raw, q.Name)
 	})
 	return rows, took, err
+}
+
+// checkNoSlowQuery refuses to query an instance on which a query has been slow enough to do harm.
+func (c Client) checkNoSlowQuery(s *session) error {
+	took := time.Duration(s.link.peer.slowQuery.Load())
+	if took == 0 || c.pool.options.SlowHistory {
+		return nil
+	}
+	return errorf(Limit, "no more history is asked of the instance, since a query took %s, and it stores no values meanwhile", took.Round(100*time.Millisecond)).
+		WithHint("read the past from a recording, shorten the application's retention, or accept that loss with --slow-history").Because(ErrSlowHistory)
 }
 
 func parseStored(raw json.RawMessage, name string) (rows []Stored, err error) {

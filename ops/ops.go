@@ -55,6 +55,8 @@ type Config struct {
 	UnfilledWorkspace string
 	// Dial, if set, opens every connection to an instance in place of the operating system.
 	Dial aimx.Dialer
+	// SlowHistory goes on sending queries to an instance after one was slow enough to do harm.
+	SlowHistory bool
 	// Listen, if set, opens the sockets of the demo in place of net.Listen.
 	Listen func(network, address string) (net.Listener, error)
 }
@@ -94,7 +96,8 @@ func Open(config Config) (*Catalog, error) {
 	c.instances, err = instance.NewSet(instance.Config{
 		Recordings: config.Recordings, Workspace: design.Root,
 		Pinned: config.Connect, Fleet: config.Fleet, Token: config.Token, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
-		Dial: config.Dial, Timeout: config.Timeout, Fixed: config.Public, Private: config.Public && config.HideEndpoints,
+		Dial: config.Dial, SlowHistory: config.SlowHistory,
+		Timeout: config.Timeout, Fixed: config.Public, Private: config.Public && config.HideEndpoints,
 	})
 	if err != nil {
 		c.stopDemo()
