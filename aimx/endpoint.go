@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,16 +69,46 @@ func ParseEndpoint(text string) (Endpoint, error) {
 		problem = "is too long or ends in a space"
 	}
 	if problem != "" {
-		return Endpoint{}, errorf(Invalid, "endpoint %.100q %s", text, problem).WithHint(endpointForms)
+		return Endpoint{}, errorf(Invalid, "endpoint %.100q %s", Redact(text), problem).WithHint(endpointForms)
 	}
 	return e, nil
 }
+
+// Redact returns the text of an endpoint without the parts of a URL that can hold a secret: the
+// user and password, the query and the fragment. Show this wherever the text may not have parsed.
+// An [Endpoint] itself never holds a secret.
+func Redact(text string) string {
+	if strings.HasPrefix(text, "/") {
+		return text
+	}
+	var scheme string
+	if end := strings.Index(text, "://"); end >= 0 && !strings.ContainsAny(text[:end], "?#@:") {
+		scheme, text = text[:end+len("://")], text[end+len("://"):]
+	}
+	if query := strings.IndexAny(text, "?#"); query >= 0 {
+		// A password may itself contain a question mark, and then nothing before the @ is safe to show.
+		if strings.Contains(text[query:], "@") {
+			return scheme + "…"
+		}
+		text = text[:query+1] + "…"
+	}
+	if user := strings.LastIndexByte(text, '@'); user >= 0 {
+		text = "…" + text[user:]
+	}
+	return scheme + text
+}
+
+// looksLikeURL matches relative text that has a query, or begins with a user and a password.
+var looksLikeURL = regexp.MustCompile(`^[^/].*\?.*=|^[^/]*:.*@`)
 
 func parseEndpoint(text string) (e Endpoint, problem string) {
 	if len(text) > maxEndpointLen || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
 		return e, "is too long or holds control characters"
 	}
 	scheme, rest, found := strings.Cut(text, "://")
+	if !found && looksLikeURL.MatchString(text) {
+		return e, "looks like a URL without its scheme" // as a path it would be shown whole, with any secret in it
+	}
 	if !found {
 		scheme, rest = Unix, text
 	}
@@ -123,6 +154,9 @@ func (e *Endpoint) readHost(address string) (problem string) {
 }
 
 func (e *Endpoint) readURL(address string) (problem string) {
+	if strings.Contains(address, "@") {
+		return "has a user or a password, but a token goes in AIMDB_TOKEN"
+	}
 	host, route, _ := strings.Cut(address, "/")
 	if strings.ContainsAny(route, "# \\") {
 		return "has a # or a space in its path"

@@ -50,6 +50,19 @@ func TestParseEndpoint(t *testing.T) {
 	}
 }
 
+func TestNoErrorShowsAnEndpointsSecret(t *testing.T) {
+	for _, text := range []string{
+		"ws://hub/ws?token=s3cret", "wss://me:s3cret@hub", "ws://s3cret@hub/ws", "ws://hub/ws#s3cret", "ws://hub/ws?token=a@s3cret",
+		"ws://me:s3cret?@hub", "ws://me:80/s3cret@hub", "ws://me:s3cret/@hub", "https://hub/ws?key=s3cret", "tcp://me:s3cret@hub:1",
+		"hub:80/ws?token=s3cret", "me:s3cret@hub", "ws:/hub?token=s3cret", "ws://hub?s3cret", "ws://hub/ws?token=s3cret\x00",
+	} {
+		_, err := aimx.ParseEndpoint(text)
+		if e := wantError(t, err, aimx.Invalid, "endpoint"); strings.Contains(e.Full(), "s3cret") {
+			t.Errorf("%q gave %q", text, e.Full())
+		}
+	}
+}
+
 // FuzzParseEndpoint checks that the normal form names the same endpoint, as allow lists rely on.
 func FuzzParseEndpoint(f *testing.F) {
 	for text := range goodEndpoints {
