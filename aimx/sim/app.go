@@ -34,7 +34,7 @@ func (in *Instance) startApp() {
 	}
 	for _, r := range in.records {
 		if r.Initial != nil {
-			r.push(r.Initial, in.clock.time())
+			r.push(r.Initial, in.clock.now)
 		}
 	}
 }
@@ -58,7 +58,7 @@ func (in *Instance) startSource(r *record) {
 			}
 			gap = quickCost
 			r.tally.Produced++
-			r.push(source.Value(n, in.clock.time()), in.clock.time())
+			r.push(source.Value(n, in.clock.time()), in.clock.now)
 			if n == source.StopAfter {
 				return
 			}
@@ -85,10 +85,10 @@ func (in *Instance) startTransform(r *record) {
 		if value == nil {
 			return
 		}
-		if r.last != nil {
-			interval.sample(max(in.clock.time().Sub(r.updated), quickCost))
+		if r.written > 0 {
+			interval.sample(max(in.clock.now-r.last.Stamp, quickCost))
 		}
-		r.push(value, in.clock.time())
+		r.push(value, in.clock.now)
 	}
 	for _, input := range transform.Inputs {
 		in.startTap(in.byKey[input], &consumer{Tap: Tap{effect: derive}, timing: timing})

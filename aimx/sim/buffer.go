@@ -8,15 +8,21 @@ import (
 	"time"
 )
 
+// stamped is a value with the time of its write, counted from the start of the instance.
+// The zero value stands for no value. Its JSON is that of AimX 4.0.
+type stamped struct {
+	Value json.RawMessage `json:"value"`
+	Stamp time.Duration   `json:"ts"`
+}
+
 // record is a declared record with its buffer. Instance.mu guards it.
 type record struct {
 	Record
 
-	written uint64            // values ever pushed
-	last    json.RawMessage   // the newest of them
-	updated time.Time         // when it came
-	ring    []json.RawMessage // a ring's values, by number modulo the length
-	waiting bool              // a mailbox holds last
+	written uint64    // values ever pushed
+	last    stamped   // the newest of them
+	ring    []stamped // a ring's values, by number modulo the length
+	waiting bool      // a mailbox holds last
 	readers []*reader
 
 	produced, consumed, dropped uint64
@@ -39,17 +45,17 @@ func newRecord(spec Record, onBoard bool) *record {
 		// Tokio's broadcast channel rounds its capacity up to a power of two.
 		size = 1 << bits.Len(uint(size-1))
 	}
-	r.ring = make([]json.RawMessage, size)
+	r.ring = make([]stamped, size)
 	return r
 }
 
-func (r *record) push(value json.RawMessage, at time.Time) {
+func (r *record) push(value json.RawMessage, stamp time.Duration) {
+	r.last, r.waiting = stamped{value, stamp}, true
 	if r.Buffer == Ring {
-		r.ring[r.written%uint64(len(r.ring))] = value
+		r.ring[r.written%uint64(len(r.ring))] = r.last
 	}
 	r.written++
 	r.produced++
-	r.last, r.updated, r.waiting = value, at, true
 	for _, reader := range r.readers {
 		reader.wake()
 	}
@@ -99,19 +105,14 @@ func (rd *reader) close() {
 	rd.record.readers = slices.DeleteFunc(rd.record.readers, func(other *reader) bool { return other == rd })
 }
 
-// next takes a value, or nil if there is none, and says how many a ring lost before it.
-func (rd *reader) next() (value json.RawMessage, lost uint64) {
+// next takes a value, if there is one, and says how many a ring lost before it.
+func (rd *reader) next() (value stamped, lost uint64) {
 	r := rd.record
 	switch {
-	case rd.dead:
-		return nil, 0
+	case rd.dead, r.Buffer == Mailbox && !r.waiting, r.Buffer != Mailbox && rd.position == r.written:
+		return stamped{}, 0
 	case r.Buffer == Mailbox:
-		if !r.waiting {
-			return nil, 0
-		}
 		value, r.waiting = r.last, false
-	case rd.position == r.written:
-		return nil, 0
 	case r.Buffer == Latest:
 		value, rd.position = r.last, r.written
 	default:
@@ -124,4 +125,14 @@ func (rd *reader) next() (value json.RawMessage, lost uint64) {
 	r.consumed++
 	r.dropped += lost
 	return value, lost
+}
+
+// backlog takes values for as long as there are any. It yields each with the number lost before it.
+func (rd *reader) backlog(yield func(stamped, uint64) bool) {
+	for {
+		value, lost := rd.next()
+		if value.Value == nil || !yield(value, lost) {
+			return
+		}
+	}
 }

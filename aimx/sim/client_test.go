@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"strings"
 	"sync"
@@ -59,7 +58,7 @@ func connect(t *testing.T, endpoint string) *wire {
 		w.codec = frame.Line{}
 		w.conn, err = dialWebSocket(t.Context(), endpoint)
 	default:
-		w.conn, err = net.Dial(scheme, address)
+		w.conn, err = rig.Dial(t, endpoint)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -1,7 +1,8 @@
 package sim
 
 import (
-	"container/heap"
+	"slices"
+	"sort"
 	"time"
 )
 
@@ -9,10 +10,9 @@ import (
 // A task sees the time that it was due, however late it runs, so rates, counters
 // and stage timings are the same on a loaded machine as on an idle one.
 type clock struct {
-	start  time.Time
-	now    time.Duration // since start
-	tasks  taskQueue
-	queued uint64
+	start time.Time
+	now   time.Duration // since start
+	tasks []*task       // the next to run is the last
 	// sooner tells the goroutine that drives the clock of a new earliest task.
 	sooner chan struct{}
 }
@@ -21,9 +21,10 @@ func (c *clock) time() time.Time { return c.start.Add(c.now) }
 
 // after schedules run. Tasks due at the same time run in the order they were scheduled.
 func (c *clock) after(delay time.Duration, run func()) {
-	c.queued++
-	heap.Push(&c.tasks, &task{due: c.now + delay, order: c.queued, run: run})
-	if c.tasks[0].order == c.queued {
+	due := c.now + delay
+	place := sort.Search(len(c.tasks), func(i int) bool { return c.tasks[i].due <= due })
+	c.tasks = slices.Insert(c.tasks, place, &task{due, run})
+	if place == len(c.tasks)-1 {
 		signal(c.sooner)
 	}
 }
@@ -31,16 +32,17 @@ func (c *clock) after(delay time.Duration, run func()) {
 // catchUp runs every task that is due, and returns how long the next one is away.
 func (c *clock) catchUp() time.Duration {
 	present := time.Since(c.start)
-	for len(c.tasks) > 0 && c.tasks[0].due <= present {
-		next := heap.Pop(&c.tasks).(*task)
+	defer func() { c.now = present }()
+	for len(c.tasks) > 0 {
+		next := c.tasks[len(c.tasks)-1]
+		if next.due > present {
+			return next.due - present
+		}
+		c.tasks = c.tasks[:len(c.tasks)-1]
 		c.now = next.due
 		next.run()
 	}
-	c.now = present
-	if len(c.tasks) == 0 {
-		return time.Hour
-	}
-	return c.tasks[0].due - present
+	return time.Hour
 }
 
 // skipPause moves to the present, and puts every task off by the time that was skipped.
@@ -61,26 +63,6 @@ func signal(ch chan struct{}) {
 }
 
 type task struct {
-	due   time.Duration
-	order uint64
-	run   func()
-}
-
-type taskQueue []*task
-
-func (q taskQueue) Len() int      { return len(q) }
-func (q taskQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *taskQueue) Push(t any)   { *q = append(*q, t.(*task)) }
-
-func (q taskQueue) Less(i, j int) bool {
-	if q[i].due != q[j].due {
-		return q[i].due < q[j].due
-	}
-	return q[i].order < q[j].order
-}
-
-func (q *taskQueue) Pop() any {
-	last := (*q)[len(*q)-1]
-	*q = (*q)[:len(*q)-1]
-	return last
+	due time.Duration
+	run func()
 }

@@ -18,9 +18,14 @@ type Config struct {
 	Endpoint string
 	// Listen opens the listeners. It defaults to net.Listen.
 	Listen func(network, address string) (net.Listener, error)
-	// Wire is "1.0" or "3.0", the default. Any other version gets the frames of 3.0 and a
-	// hello that wants its own major. For "4.0" that is an assumption: no such server was run.
+	// Wire is the version of AimX: "1.0", "3.0" (the default) or "4.0". AimX 4.0 follows AimDB's
+	// source, since no such server could be run. A later version gets the frames of 4.0.
 	Wire string
+	// Released picks the form of AimX 4.0 that AimDB's release notes and design show, which reads
+	// rings, starts subscriptions and answers queries as 3.0 does. The default is the form of its later source.
+	Released bool
+	// Name is the instance's name, which only AimX 4.0 tells.
+	Name string
 	// Records are the instance's records. Nil is Demo(), by default with 30 s of Uptime.
 	Records []Record
 	// Uptime is how long the instance has already run when it starts, so that it has

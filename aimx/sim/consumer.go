@@ -53,7 +53,8 @@ func (c *consumer) wake() {
 
 // receive handles the next value, and reports whether there was one.
 func (c *consumer) receive() bool {
-	value, lost := c.reader.next()
+	taken, lost := c.reader.next()
+	value := taken.Value
 	if value == nil {
 		return false
 	}

@@ -105,10 +105,10 @@ func noteCommand(in *Instance, command json.RawMessage) {
 		Received []uint64 `json:"received"`
 	}
 	r := in.byKey["cmd.seen"]
-	if r == nil || json.Unmarshal(r.last, &seen) != nil {
+	if r == nil || json.Unmarshal(r.last.Value, &seen) != nil {
 		return
 	}
 	n, _ := parseObject(command).number("n", 0)
 	seen.Received = append(seen.Received, n)
-	r.push(encode(seen), in.clock.time())
+	r.push(encode(seen), in.clock.now)
 }

@@ -12,7 +12,10 @@ type node struct {
 	Outbound bool   `json:"has_outbound_link"`
 	Key      string `json:"key"`
 	Origin   any    `json:"origin"`
-	Taps     int    `json:"tap_count"`
+	// AimX 4.0 adds these two. Its release notes name them, and do not give their shapes.
+	Links  []string `json:"outbound_links,omitzero"`
+	Schema string   `json:"schema,omitempty"`
+	Taps   int      `json:"tap_count"`
 }
 
 // edge has a nil end for the outside of the database.
@@ -78,6 +81,12 @@ func (in *Instance) nodes() []node {
 		}
 		if r.Raw {
 			nodes[i].Buffer = "unknown"
+		}
+		if in.hasStamps() {
+			nodes[i].Schema, nodes[i].Links = r.Type[strings.LastIndex(r.Type, ":")+1:], []string{}
+			for _, link := range r.Outbound {
+				nodes[i].Links = append(nodes[i].Links, link.URL)
+			}
 		}
 	}
 	return nodes

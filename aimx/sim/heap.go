@@ -52,7 +52,7 @@ func (in *Instance) heapUsed() int {
 			used += len(r.stages) * heapPerStageTiming
 		}
 		if r.Type == stringType {
-			used += len(r.last)
+			used += len(r.last.Value)
 		}
 	}
 	for s := range in.sessions {
@@ -102,7 +102,7 @@ func (in *Instance) fitHeap(request []byte, frames []any) []any {
 			largest = text
 		}
 	}
-	objects := max(bytes.Count(largest, []byte("{"))-1, 0) // the envelope is no tree
+	objects := max(bytes.Count(largest, []byte("{"))-1, 0) // the outermost object is no tree
 	need := objects*cost.perObject + int(float64(len(largest))*cost.perByte)
 	if method == "hello" || strings.ContainsAny(topic, "*#") {
 		need = max(need, in.metadataHeap())

@@ -63,7 +63,7 @@ func (in *Instance) newest(name string, start, end, limit uint64) []storedValue 
 			break
 		}
 		if stored.millis <= end {
-			stored.value = stored.record.show(stored.value, viaTree)
+			stored.value = stored.record.show(stamped{Value: stored.value}, viaTree).Value
 			found = append(found, stored)
 		}
 	}
@@ -95,6 +95,9 @@ func (in *Instance) occupyStorage(pattern string, start, end uint64) time.Durati
 
 func (s *session) query(params object) (any, *fault) {
 	in := s.in
+	if in.config.NoPersistence && in.isLatestForm() {
+		return nil, noMethod("record.query")
+	}
 	if in.config.NoPersistence {
 		return nil, refuse("not_configured", "internal", "Persistence not configured. Call .with_persistence() on the builder.")
 	}
@@ -103,7 +106,7 @@ func (s *session) query(params object) (any, *fault) {
 	start, _ := params.number("start", 0)
 	end, _ := params.number("end", math.MaxUint64)
 	s.replyAt = time.Now().Add(in.occupyStorage(pattern, start, end))
-	matches, rows := topicMatches, taggedRows
+	matches, rows := topicMatches, in.taggedRows
 	if in.legacy() {
 		matches, rows = globMatches, legacyRows
 	}
@@ -126,13 +129,10 @@ func legacyRows(found []storedValue) any {
 	for i, stored := range found {
 		rows[i] = row{stored.name, stored.millis, stored.value}
 	}
-	return struct {
-		Count  int   `json:"count"`
-		Values []row `json:"values"`
-	}{len(rows), rows}
+	return map[string]any{"count": len(rows), "values": rows}
 }
 
-func taggedRows(found []storedValue) any {
+func (in *Instance) taggedRows(found []storedValue) any {
 	type row struct {
 		Payload json.RawMessage `json:"payload"`
 		Topic   string          `json:"topic"`
@@ -144,8 +144,8 @@ func taggedRows(found []storedValue) any {
 	}
 	// As in AimDB, values of one millisecond stay newest first.
 	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.Millis, b.Millis) })
-	return struct {
-		Records []row `json:"records"`
-		Total   int   `json:"total"`
-	}{rows, len(rows)}
+	if in.isLatestForm() {
+		return map[string]any{"records": rows}
+	}
+	return map[string]any{"records": rows, "total": len(rows)}
 }

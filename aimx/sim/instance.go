@@ -90,6 +90,12 @@ func Start(config Config) (*Instance, error) {
 
 func (in *Instance) legacy() bool { return in.config.Wire == "1.0" }
 
+// hasStamps reports whether each value comes with the time of its write, as it does since AimX 4.0.
+func (in *Instance) hasStamps() bool { return in.config.Wire >= "4" }
+
+// isLatestForm reports whether the instance speaks AimX 4.0 as AimDB's later source does.
+func (in *Instance) isLatestForm() bool { return in.hasStamps() && !in.config.Released }
+
 func (in *Instance) onBoard() bool { return in.config.Board != nil }
 
 func (in *Instance) declare() (err error) {
@@ -202,7 +208,7 @@ func (in *Instance) Produce(key, value string) error {
 	}
 	in.lock()
 	defer in.mu.Unlock()
-	r.push(checked, in.clock.time())
+	r.push(checked, in.clock.now)
 	return nil
 }
 

@@ -8,7 +8,6 @@ import (
 // legacy is the dialect of AimX 1.0: a hello line, then untagged requests.
 type legacy struct {
 	*session
-	greeted bool
 	lastSub int
 	// queue has no bound, as in AimDB 1: a slow client costs memory and loses nothing.
 	queue []any
@@ -86,8 +85,8 @@ func (l *legacy) get(params object) (any, *fault) {
 	if !ok {
 		return nil, badParam("record")
 	}
-	if value := l.in.peek(l.in.byKey[key], viaTree); value != nil {
-		return value, nil
+	if value := l.in.peek(l.in.byKey[key], viaTree); value.Value != nil {
+		return value.Value, nil
 	}
 	return nil, noValue(key)
 }
@@ -108,10 +107,7 @@ func (l *legacy) openSubscription(params object) (any, *fault) {
 	l.lastSub++
 	sub := &subscription{id: fmt.Sprintf("sub-%d", l.lastSub)}
 	l.subscribe(sub, []*record{r}, func() { l.in.clock.after(0, func() { l.forward(sub) }) })
-	return struct {
-		QueueSize int    `json:"queue_size"`
-		ID        string `json:"subscription_id"`
-	}{limit, sub.id}, nil
+	return map[string]any{"queue_size": limit, "subscription_id": sub.id}, nil
 }
 
 func (l *legacy) closeSubscription(params object) (any, *fault) {
@@ -122,21 +118,17 @@ func (l *legacy) closeSubscription(params object) (any, *fault) {
 	if !l.unsubscribe(id) {
 		return nil, refuse("not_found", "", "Subscription '%s' not found", id)
 	}
-	return struct {
-		Status string `json:"status"`
-		ID     string `json:"subscription_id"`
-	}{"cancelled", id}, nil
+	return map[string]any{"status": "cancelled", "subscription_id": id}, nil
 }
 
 // forward runs as a task of the application, so a blocked socket does not hold it up.
 // The sequence counts what is sent: loss leaves no gap.
 func (l *legacy) forward(sub *subscription) {
 	for _, reader := range sub.readers {
-		for value, _ := reader.next(); value != nil; value, _ = reader.next() {
+		for value := range reader.backlog {
 			sub.seq++
-			l.queue = append(l.queue, struct {
-				Event legacyEvent `json:"event"`
-			}{legacyEvent{reader.record.show(value, viaTree), sub.seq, sub.id, secondsText(l.in.clock.time())}})
+			event := legacyEvent{reader.record.show(value, viaTree).Value, sub.seq, sub.id, secondsText(l.in.clock.time())}
+			l.queue = append(l.queue, map[string]any{"event": event})
 			signal(l.eventsReady)
 		}
 	}

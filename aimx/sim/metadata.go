@@ -56,8 +56,8 @@ func (in *Instance) describe(id int, r *record) metadata {
 	}
 	if in.legacy() {
 		row.CreatedAt = secondsText(in.clock.start)
-		if r.last != nil {
-			row.Updated = secondsText(r.updated)
+		if r.written > 0 {
+			row.Updated = secondsText(in.clock.start.Add(r.last.Stamp))
 		}
 	} else {
 		row.Entity = r.Key[strings.LastIndexAny(r.Key, "./")+1:]

@@ -47,6 +47,10 @@ func (s *session) call(method string, params object) (any, *fault) {
 		return s.drain(params)
 	case "record.query":
 		return s.query(params)
+	case "instance.info":
+		if in.hasStamps() {
+			return in.identity(), nil
+		}
 	case "graph.nodes":
 		return in.nodes(), nil
 	case "graph.edges":
@@ -65,16 +69,34 @@ func noMethod(method string) *fault {
 	return refuse("method_not_found", "not_found", "Unknown method: %s", method)
 }
 
-// peek returns what can be read of a record without a reader, or nil. AimX 1.0
+// peek returns what can be read of a record without a reader, if anything. AimX 1.0
 // keeps a copy of the last value; later versions look into the buffer.
-func (in *Instance) peek(r *record, how style) json.RawMessage {
-	switch {
-	case r == nil || r.Hidden || r.last == nil:
-		return nil
-	case in.legacy(), r.Buffer == Latest, r.Buffer == Mailbox && r.waiting:
+func (in *Instance) peek(r *record, how style) stamped {
+	if r == nil || r.Hidden || r.written == 0 {
+		return stamped{}
+	}
+	if in.legacy() || r.Buffer == Latest || r.Buffer == Mailbox && r.waiting {
 		return r.show(r.last, how)
 	}
-	return nil
+	return stamped{}
+}
+
+// onWire returns a value as the replies to a get and a drain hold it.
+func (in *Instance) onWire(value stamped) any {
+	if in.hasStamps() {
+		return value
+	}
+	return value.Value
+}
+
+// identity is the reply to instance.info. An instance with no name has no id and no build either.
+func (in *Instance) identity() json.RawMessage {
+	const form = `{"aimdb_version":"3.0.0","instance":{"name":%s,"uid":%s},"build":%s}`
+	if in.config.Name == "" {
+		return fmt.Appendf(nil, form, "null", "null", "null")
+	}
+	const build = `{"format":1,"info":{"schema":1,"name":"simulator","version":"1.4.0"},"post_link":null}`
+	return fmt.Appendf(nil, form, encode(in.config.Name), encode("uid-"+in.config.Name), build)
 }
 
 func (s *session) set(params object) (any, *fault) {
@@ -88,10 +110,14 @@ func (s *session) set(params object) (any, *fault) {
 	if refusal := s.write(key, params["value"]); refusal != nil {
 		return nil, refusal
 	}
-	return struct {
-		Status string          `json:"status"`
-		Value  json.RawMessage `json:"value,omitempty"`
-	}{"success", s.in.peek(s.in.byKey[key], viaTree)}, nil
+	result := map[string]any{"status": "success"}
+	if echo := s.in.peek(s.in.byKey[key], viaTree); echo.Value != nil {
+		result["value"] = echo.Value
+		if s.in.hasStamps() {
+			result["ts"] = echo.Stamp
+		}
+	}
+	return result, nil
 }
 
 func (s *session) write(key string, value json.RawMessage) *fault {
@@ -110,7 +136,7 @@ func (s *session) write(key string, value json.RawMessage) *fault {
 	if value = r.accept(value); value == nil {
 		return refuse("internal_error", "internal", "Failed to deserialize JSON to type '%s'.", r.Type)
 	}
-	r.push(value, in.clock.time())
+	r.push(value, in.clock.now)
 	return nil
 }
 
@@ -121,15 +147,11 @@ func (s *session) drain(params object) (any, *fault) {
 	}
 	limit, _ := params.number("limit", math.MaxUint64)
 	values, refusal := s.readCursor(key, limit)
-	return struct {
-		Count  int               `json:"count"`
-		Key    string            `json:"record_name"`
-		Values []json.RawMessage `json:"values"`
-	}{len(values), key, values}, refusal
+	return map[string]any{"count": len(values), "record_name": key, "values": values}, refusal
 }
 
 // readCursor opens the record's cursor at first use. Only the session's end closes it.
-func (s *session) readCursor(key string, limit uint64) ([]json.RawMessage, *fault) {
+func (s *session) readCursor(key string, limit uint64) ([]any, *fault) {
 	r := s.in.byKey[key]
 	switch {
 	case r == nil:
@@ -140,13 +162,13 @@ func (s *session) readCursor(key string, limit uint64) ([]json.RawMessage, *faul
 		s.cursors[key] = s.in.newReader(r, func() {})
 		s.in.stats.Cursors++
 	}
-	values := []json.RawMessage{}
+	values := []any{}
 	for uint64(len(values)) < limit {
 		value, _ := s.cursors[key].next()
-		if value == nil {
+		if value.Value == nil {
 			break
 		}
-		values = append(values, r.show(value, viaTree))
+		values = append(values, s.in.onWire(r.show(value, viaTree)))
 	}
 	return values, nil
 }

@@ -11,6 +11,7 @@ type session struct {
 	listener *listener
 	conn     *conn
 	dialect  dialect
+	greeted  bool
 	cursors  map[string]*reader
 	subs     map[string]*subscription
 	// leaving are the readers that a board has yet to drop.
@@ -127,6 +128,14 @@ func (s *session) sendEvents(ended <-chan struct{}) {
 func (s *session) release() {
 	s.in.lock()
 	defer s.in.mu.Unlock()
+	s.closeReaders()
+	s.in.stats.Connections--
+	s.listener.connections--
+	delete(s.in.sessions, s)
+}
+
+// closeReaders ends the session's subscriptions and cursors.
+func (s *session) closeReaders() {
 	for id := range s.subs {
 		s.unsubscribe(id)
 	}
@@ -135,9 +144,7 @@ func (s *session) release() {
 		cursor.close()
 	}
 	s.in.stats.Cursors -= len(s.cursors)
-	s.in.stats.Connections--
-	s.listener.connections--
-	delete(s.in.sessions, s)
+	clear(s.cursors)
 }
 
 func (s *session) maxSubscriptions() int {
@@ -205,6 +212,7 @@ type welcome struct {
 	Writable         []string `json:"writable_records"`
 	MaxSubscriptions int      `json:"max_subscriptions"`
 	Authenticated    bool     `json:"authenticated"`
+	Name             string   `json:"instance_name,omitempty"`
 }
 
 func (s *session) welcome() welcome {
@@ -212,13 +220,16 @@ func (s *session) welcome() welcome {
 		Version: s.in.config.Wire, Server: "aimdb", Permissions: s.permissions(), Writable: []string{},
 		MaxSubscriptions: s.maxSubscriptions(), Authenticated: s.in.legacy() && s.in.config.Token != "",
 	}
+	if s.in.hasStamps() {
+		w.Name = s.in.config.Name
+	}
 	for _, r := range s.in.records {
-		switch {
-		case !s.in.writable[r.Key], s.listener.readOnly:
-		case s.in.legacy():
-			w.Writable = append(w.Writable, r.Type)
-		default:
-			w.Writable = append(w.Writable, r.Key)
+		name := r.Key
+		if s.in.legacy() {
+			name = r.Type
+		}
+		if s.in.writable[r.Key] && !s.listener.readOnly {
+			w.Writable = append(w.Writable, name)
 		}
 	}
 	return w

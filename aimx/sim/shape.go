@@ -28,11 +28,11 @@ func (r *record) accept(value json.RawMessage) json.RawMessage {
 }
 
 // show writes a stored value. One from a Value function that does not fit goes as it is.
-func (r *record) show(value json.RawMessage, how style) json.RawMessage {
-	if shown := reshape(r.Type, r.Fields, value, how); shown != nil {
-		return shown
+func (r *record) show(held stamped, how style) stamped {
+	if shown := reshape(r.Type, r.Fields, held.Value, how); shown != nil {
+		held.Value = shown
 	}
-	return value
+	return held
 }
 
 // reshape does what deserializing into a Rust type and serializing again does.

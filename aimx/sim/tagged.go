@@ -6,12 +6,13 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // eventQueue is how many events a connection holds before it drops them.
 const eventQueue = 256
 
-// tagged is the dialect of AimX 3.0, where each frame names its kind in "t".
+// tagged is the dialect of AimX 3.0 and 4.0, where each frame names its kind in "t".
 type tagged struct{ *session }
 
 // service is what differs between the AimX server and the WebSocket connector, which share their frames.
@@ -35,6 +36,7 @@ type taggedEvent struct {
 	Last  bool            `json:"last,omitempty"`
 	Topic string          `json:"topic,omitempty"`
 	Sub   string          `json:"sub"`
+	Stamp *time.Duration  `json:"ts,omitempty"`
 	Data  json.RawMessage `json:"data"`
 }
 
@@ -82,6 +84,11 @@ func (t *tagged) route(payload []byte, to service) []any {
 func (t *tagged) dispatch(method string, params object) (any, *fault) {
 	switch method {
 	case "hello":
+		// A serial line never closes between clients, so AimX 4.0 takes a second hello for a new client.
+		if t.greeted && t.in.hasStamps() {
+			t.closeReaders()
+		}
+		t.greeted = true
 		if version, _ := params.text("version"); major(version) != major(t.in.config.Wire) {
 			return nil, &fault{taggedCode: "version_mismatch"}
 		}
@@ -104,11 +111,17 @@ func major(version string) string {
 	return major
 }
 
-// get falls back on the session's cursor, and empties it.
+// get falls back on the session's cursor and empties it, except in the latest form of AimX 4.0.
 func (t *tagged) get(params object) (any, *fault) {
 	key, _ := params.text("name")
-	if value := t.in.peek(t.in.byKey[key], direct); value != nil {
-		return value, nil
+	r := t.in.byKey[key]
+	switch value := t.in.peek(r, direct); {
+	case value.Value != nil:
+		return t.in.onWire(value), nil
+	case t.in.isLatestForm() && r != nil && r.Buffer == Ring && !r.Raw:
+		return nil, &fault{taggedCode: "unsupported"}
+	case t.in.isLatestForm():
+		return nil, noValue(key)
 	}
 	values, refusal := t.readCursor(key, math.MaxUint64)
 	if refusal != nil {
@@ -124,11 +137,9 @@ func (t *tagged) get(params object) (any, *fault) {
 func (t *tagged) openSubscription(id uint64, topic string) []any {
 	sub := &subscription{id: strconv.FormatUint(id, 10), wildcard: strings.ContainsAny(topic, "*#")}
 	var records []*record
-	var snapshots []any
 	switch r := t.in.byKey[topic]; {
 	case sub.wildcard:
 		records = matching(t.in.records, topic)
-		snapshots = sub.snapshots(records, func(r *record) json.RawMessage { return t.in.peek(r, viaTree) })
 	case r == nil:
 		return reply(id, nil, noRecord(topic))
 	case r.Hidden:
@@ -137,6 +148,17 @@ func (t *tagged) openSubscription(id uint64, topic string) []any {
 		records = []*record{r}
 	}
 	t.start(sub, records)
+	if !t.in.isLatestForm() {
+		if !sub.wildcard {
+			return nil
+		}
+		return t.snapshots(sub, records, func(r *record) stamped { return t.in.peek(r, viaTree) })
+	}
+	// The latest form starts every subscription with snapshots, and passes over the values that they show.
+	snapshots := t.snapshots(sub, records, func(r *record) stamped { return t.in.peek(r, direct) })
+	for _, reader := range sub.readers {
+		reader.next()
+	}
 	return snapshots
 }
 
@@ -157,12 +179,12 @@ func matching(all []*record, pattern string) []*record {
 	return records
 }
 
-func (sub *subscription) snapshots(records []*record, current func(*record) json.RawMessage) []any {
+func (t *tagged) snapshots(sub *subscription, records []*record, current func(*record) stamped) []any {
 	var snapshots []any
 	for _, r := range records {
-		if value := current(r); value != nil {
+		if value := current(r); value.Value != nil {
 			sub.seq++
-			snapshots = append(snapshots, &taggedEvent{Kind: "snap", Seq: sub.seq, Topic: r.Key, Sub: sub.id, Data: value})
+			snapshots = append(snapshots, t.valueFrame("snap", sub, r.Key, value))
 		}
 	}
 	if len(snapshots) > 0 {
@@ -177,10 +199,10 @@ func (t *tagged) events() []any {
 	var events []any
 	for _, sub := range t.subs {
 		for _, reader := range sub.readers {
-			for value, lost := reader.next(); value != nil; value, lost = reader.next() {
+			for value, lost := range reader.backlog {
 				sub.seq += lost + 1
 				if len(events) < eventQueue {
-					events = append(events, sub.event(reader.record, value))
+					events = append(events, t.valueFrame("event", sub, reader.record.Key, reader.record.show(value, direct)))
 				}
 			}
 		}
@@ -188,10 +210,14 @@ func (t *tagged) events() []any {
 	return events
 }
 
-func (sub *subscription) event(r *record, value json.RawMessage) taggedEvent {
-	event := taggedEvent{Kind: "event", Seq: sub.seq, Sub: sub.id, Data: r.show(value, direct)}
-	if sub.wildcard {
-		event.Topic = r.Key
+// valueFrame makes an event or a snapshot.
+func (t *tagged) valueFrame(kind string, sub *subscription, key string, value stamped) *taggedEvent {
+	frame := &taggedEvent{Kind: kind, Seq: sub.seq, Sub: sub.id, Data: value.Value}
+	if sub.wildcard || kind == "snap" {
+		frame.Topic = key
 	}
-	return event
+	if t.in.hasStamps() {
+		frame.Stamp = &value.Stamp
+	}
+	return frame
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/coder/websocket"
 )
@@ -21,8 +20,6 @@ func (in *Instance) serveWebSocket(socket net.Listener, path string, l *listener
 		switch token := in.config.Token; {
 		case r.URL.Path == "/version":
 			fmt.Fprintf(w, `{"aimx":%q}`, in.config.Wire)
-		case r.URL.Path == "/health":
-			fmt.Fprintf(w, `{"clients":%d,"status":"ok","uptime_secs":%d}`, clients, time.Since(in.clock.start)/time.Second)
 		case r.URL.Path != path:
 			w.WriteHeader(http.StatusNotFound)
 		case full:
@@ -61,7 +58,7 @@ func (f closerFunc) Close() error { return f() }
 func (in *Instance) addTopic(name string, from *record) func(*Instance, json.RawMessage) {
 	topic := newRecord(Record{Key: name, Type: from.Type, Fields: from.Fields, Buffer: Ring, Capacity: eventQueue}, false)
 	in.topics = append(in.topics, topic)
-	return func(in *Instance, value json.RawMessage) { topic.push(value, in.clock.time()) }
+	return func(in *Instance, value json.RawMessage) { topic.push(value, in.clock.now) }
 }
 
 // connector is the dialect of the WebSocket connector, which serves the topics of links.
@@ -70,7 +67,7 @@ type connector struct{ tagged }
 func (c *connector) answer(payload []byte) ([]any, bool) { return c.route(payload, c), false }
 
 func (c *connector) dispatch(method string, params object) (any, *fault) {
-	if method == "record.list" || method == "record.query" && !c.in.config.NoPersistence {
+	if method == "record.list" || method == "instance.info" || method == "record.query" && !c.in.config.NoPersistence {
 		return c.call(method, params)
 	}
 	return nil, noMethod(method)
@@ -80,7 +77,7 @@ func (c *connector) dispatch(method string, params object) (any, *fault) {
 func (c *connector) openSubscription(id uint64, pattern string) []any {
 	sub := &subscription{id: strconv.FormatUint(id, 10), wildcard: true}
 	topics := matching(c.in.topics, pattern)
-	snapshots := sub.snapshots(topics, func(topic *record) json.RawMessage { return topic.last })
+	snapshots := c.snapshots(sub, topics, func(topic *record) stamped { return topic.last })
 	c.start(sub, topics)
 	return append([]any{json.RawMessage(`{"t":"subscribed","sub":"` + sub.id + `"}`)}, snapshots...)
 }
@@ -91,7 +88,7 @@ func (c *connector) takeWrite(topic string, payload json.RawMessage) {
 			continue
 		}
 		if value := r.accept(payload); value != nil {
-			r.push(value, c.in.clock.time())
+			r.push(value, c.in.clock.now)
 		}
 	}
 }

@@ -76,10 +76,9 @@ func TestWebSocketRefusals(t *testing.T) {
 		refused("/other?v=3.0", token, "404 ")
 		connect(t, plant.WebSocket).settle()
 		refused("", "wrong", "503 maximum connected clients of 1 reached")
-		// The other pages need no token and no free place.
+		// The version needs no token and no free place.
 		plant.WebSocket = strings.TrimSuffix(plant.WebSocket, "/ws")
 		refused("/version", "", `200 {"aimx":"3.0"}`)
-		refused("/health", "", `200 {"clients":1,"status":"ok","uptime_secs":`)
 	})
 }
 
