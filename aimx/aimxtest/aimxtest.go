@@ -18,29 +18,49 @@ import (
 // Peer is a kind of instance on one transport.
 type Peer struct {
 	Name      string // such as "sim-3.0-tcp"
-	Wire      string // "1.0" or "3.0"
+	Wire      string // "1.0", "3.0" or "4.0"
+	Released  bool   // as in sim.Config
 	Transport string // "unix", "tcp" or "serial"
 	Real      bool   // AimDB itself, not the simulator
 }
 
+// versions are the forms of AimX that the simulator speaks.
+var versions = []Peer{
+	{Name: "1.0", Wire: "1.0"},
+	{Name: "3.0", Wire: "3.0"},
+	{Name: "4.0", Wire: "4.0"},
+	{Name: "4.0-released", Wire: "4.0", Released: true},
+}[:2]
+
 // Peers lists every peer that this build and platform can start.
 func Peers() []Peer {
-	peers := peersOf("sim", false)
-	if rig.WithReal {
-		peers = append(peers, peersOf("real", true)...)
+	var simulated, actual []Peer
+	for _, version := range versions {
+		for _, transport := range []string{"unix", "tcp", "serial"} {
+			if version.Wire == "1.0" && transport != "unix" || transport == "serial" && !terminal.Supported {
+				continue
+			}
+			peer := version
+			peer.Name, peer.Transport = "sim-"+version.Name+"-"+transport, transport
+			simulated = append(simulated, peer)
+			// The crates of AimX 4.0 cannot be installed yet.
+			if rig.WithReal && version.Wire != "4.0" {
+				peer.Name, peer.Real = "real-"+version.Name+"-"+transport, true
+				actual = append(actual, peer)
+			}
+		}
 	}
-	return peers
+	return append(simulated, actual...)
 }
 
-func peersOf(kind string, isReal bool) []Peer {
-	peers := []Peer{{Wire: "1.0", Transport: "unix"}, {Wire: "3.0", Transport: "unix"}, {Wire: "3.0", Transport: "tcp"}}
-	if terminal.Supported {
-		peers = append(peers, Peer{Wire: "3.0", Transport: "serial"})
+// EachVersion runs test within rig.InMemory for every form of AimX. The test completes the config and gives it to [Sim].
+func EachVersion(t *testing.T, test func(*testing.T, sim.Config)) {
+	t.Helper()
+	for _, version := range versions {
+		t.Run(version.Name, func(t *testing.T) {
+			rig.InMemory(t, func(t *testing.T) { test(t, sim.Config{Wire: version.Wire, Released: version.Released}) })
+		})
 	}
-	for i, p := range peers {
-		peers[i].Name, peers[i].Real = kind+"-"+p.Wire+"-"+p.Transport, isReal
-	}
-	return peers
 }
 
 // Options vary an instance.

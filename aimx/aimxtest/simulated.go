@@ -16,7 +16,7 @@ func (s *Server) startSim() error {
 		return err
 	}
 	config := sim.Config{
-		Listen: rig.Listener(s.t), Wire: s.Wire, Records: records, AlsoWritable: []string{"ghost.key"},
+		Listen: rig.Listener(s.t), Wire: s.Wire, Released: s.Released, Records: records, AlsoWritable: []string{"ghost.key"},
 		ReadOnly: s.options.ReadOnly, Token: s.options.Token, NoPersistence: s.options.NoPersistence,
 	}
 	if s.cable == nil {

@@ -14,6 +14,7 @@ func every(period time.Duration) *sim.Source { return &sim.Source{Period: period
 
 func (b *Board) bootSim() error {
 	instance, err := sim.Start(sim.Config{
+		Wire: b.kind.Wire(), Released: b.kind == Sim4Released,
 		Records: b.options.records(), NoCounters: !b.options.Counters, NoPersistence: true, Uptime: 10 * ms,
 		Board: &sim.Board{Heap: b.options.Heap, ReceiveBuffer: b.options.ReceiveBuffer},
 	})

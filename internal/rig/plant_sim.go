@@ -18,6 +18,7 @@ type simulatedPlant struct {
 func (p *Plant) startSim() (application, error) {
 	o := p.options
 	instance, err := sim.Start(sim.Config{
+		Wire: p.kind.Wire(), Released: p.kind == Sim4Released,
 		Listen: Listener(p.t), Endpoint: p.Unix, Records: o.records(), Archive: o.archive(), Token: o.Token,
 		MaxConnections: o.MaxConnections, NoCounters: o.NoCounters, NoPersistence: o.NoPersistence,
 	})

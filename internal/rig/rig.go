@@ -19,11 +19,21 @@ const hangTimeout = 2 * time.Minute
 // Kind is what stands behind a rig's endpoints.
 type Kind string
 
-// The kinds.
+// The kinds. Sim and Real speak AimX 3.0, and the others one form of 4.0 each.
 const (
-	Sim  Kind = "sim"
-	Real Kind = "real"
+	Sim          Kind = "sim"
+	Sim4         Kind = "sim-4.0"
+	Sim4Released Kind = "sim-4.0-released"
+	Real         Kind = "real"
 )
+
+// Wire is the version of AimX that the kind speaks.
+func (k Kind) Wire() string {
+	if k == Sim4 || k == Sim4Released {
+		return "4.0"
+	}
+	return "3.0"
+}
 
 // Each runs test as a parallel subtest for every kind that this build has.
 func Each(t *testing.T, test func(*testing.T, Kind)) {
