@@ -17,13 +17,11 @@ func (s *settings) resolvePaths() (err error) {
 			return err
 		}
 	}
+	// Other text without a scheme is left to the parser of endpoints: it may be a member's name, or a mistyped URL.
 	scheme, socket, hasScheme := strings.Cut(s.Connect, "://")
-	if s.fleetFile != "" && !strings.ContainsAny(s.Connect, `/\~`) {
-		return nil // it may be a member's name
-	}
-	if !hasScheme {
-		s.Connect, err = absolute(strings.TrimSpace(s.Connect))
-	} else if scheme == "unix" || scheme == "uds" || scheme == "file" {
+	if path := strings.TrimSpace(s.Connect); strings.HasPrefix(path, "~") {
+		s.Connect, err = absolute(path)
+	} else if hasScheme && (scheme == "unix" || scheme == "uds" || scheme == "file") {
 		socket, err = absolute(socket)
 		s.Connect = scheme + "://" + socket
 	}

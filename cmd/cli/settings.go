@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"aimpipe/aimx"
 	"aimpipe/internal/memory"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
@@ -121,7 +122,7 @@ func (s *settings) readEnvironment(getenv func(string) string) error {
 	}
 	s.Connect = cmp.Or(s.Connect, s.socket)
 	if s.socket != "" && s.socket != s.Connect {
-		s.ignored = append(s.ignored, ignored{"--socket", s.socket, overridden})
+		s.ignored = append(s.ignored, ignored{"--socket", aimx.Redact(s.socket), overridden})
 	}
 	if s.Demo && s.Connect != "" {
 		return usageError("--demo and --connect both name the instance").WithHint("give one of them")
