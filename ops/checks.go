@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"aimpipe/internal/health/expect"
 	"aimpipe/ops/internal/analysis"
-	"aimpipe/ops/internal/expect"
 	"aimpipe/ops/internal/track"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/health/expect"
 	"aimpipe/internal/rows"
-	"aimpipe/ops/internal/expect"
 	"aimpipe/ops/internal/track"
 )
 

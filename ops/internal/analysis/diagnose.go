@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
-	"aimpipe/ops/internal/expect"
+	"aimpipe/internal/health/expect"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/ops/internal/source"
 	"aimpipe/ops/internal/track"

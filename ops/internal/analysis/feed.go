@@ -7,7 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
-	"aimpipe/ops/internal/expect"
+	"aimpipe/internal/health/expect"
 	"aimpipe/ops/internal/track"
 )
 

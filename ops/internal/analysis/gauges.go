@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/ops/internal/expect"
+	"aimpipe/internal/health/expect"
 	"aimpipe/ops/internal/track"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
-	"aimpipe/ops/internal/expect"
+	"aimpipe/internal/health/expect"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
-	"aimpipe/ops/internal/expect"
+	"aimpipe/internal/health/expect"
 	"aimpipe/pipeline"
 )
 

@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/expr"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
 	"aimpipe/internal/timespec"
 	"aimpipe/internal/tomlfile"
-	"aimpipe/pipeline"
 )
 
 // Path is where a workspace keeps the file.
@@ -56,7 +56,7 @@ type Rule struct {
 	Place, Record, Severity string
 	Quiet, Optional         bool
 	Every                   time.Duration
-	Holds                   pipeline.Predicate
+	Holds                   expr.Condition
 	HoldsText               string
 	Varies                  []rows.Path
 	FrozenAfter             time.Duration
@@ -120,7 +120,7 @@ func (e entry) compile(given func(key string) bool) (r *Rule, key string, err er
 		*span.into = length
 	}
 	if given("holds") {
-		r.Holds, err = pipeline.ParsePredicate(e.Holds)
+		r.Holds, err = expr.ParseCondition(e.Holds)
 		if err != nil {
 			return nil, "holds", err
 		}
