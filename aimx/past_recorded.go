@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/recording"
 )
@@ -19,7 +20,7 @@ const behind = 10 * time.Second
 
 // readRecording returns the names that are left to the instance.
 func (p *pastWalk) readRecording(path string, names []string) (others []string, err error) {
-	r, err := recording.Open(p.ctx, path, p.note)
+	r, err := recording.Open(p.ctx, path, noter(p.note))
 	if err != nil {
 		return nil, err
 	}
@@ -237,4 +238,8 @@ func readAhead(ctx context.Context, r *recording.Recording, keys []string, from,
 			yield(Page{}, failure)
 		}
 	}
+}
+
+func noter(note func(string, ...any)) fault.Noter {
+	return fault.NoterFunc(func(n fault.Note) { note("%s", n.Text) })
 }

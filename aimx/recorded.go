@@ -61,7 +61,7 @@ func (c Client) RecordedKeys(ctx context.Context, names []string, q Query) (map[
 	if path == "" {
 		return nil, nil
 	}
-	r, err := recording.Open(ctx, path, Client{}.note) // the read that follows has the notes
+	r, err := recording.Open(ctx, path, nil) // the read that follows has the notes
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (c Client) Now(ctx context.Context) time.Time {
 	if path == "" {
 		return now
 	}
-	r, err := recording.Open(ctx, path, Client{}.note)
+	r, err := recording.Open(ctx, path, nil)
 	if err != nil {
 		return now // the read that follows reports it
 	}
@@ -125,7 +125,7 @@ func (c Client) recordingPath(ctx context.Context) string {
 }
 
 func (c Client) recordedSession(ctx context.Context) (*session, error) {
-	r, err := recording.Open(ctx, c.endpoint.Address, c.note)
+	r, err := recording.Open(ctx, c.endpoint.Address, noter(c.note))
 	if err != nil {
 		return nil, err
 	}
@@ -221,7 +221,7 @@ func (now *recorded) keys() []string {
 }
 
 func (c Client) getRecorded(ctx context.Context, key string) (json.RawMessage, error) {
-	r, err := recording.Open(ctx, c.endpoint.Address, c.note)
+	r, err := recording.Open(ctx, c.endpoint.Address, noter(c.note))
 	if err != nil {
 		return nil, err
 	}

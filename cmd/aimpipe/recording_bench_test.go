@@ -90,7 +90,7 @@ func sizeOfFiles(b *testing.B, dir string) (size float64) {
 
 // countRecorded goes by each value's n. lines is the size of the values as tail prints them.
 func countRecorded(b *testing.B, dir string) (values, missing, lines float64) {
-	r, err := recording.Open(context.Background(), dir, b.Errorf)
+	r, err := recording.Open(context.Background(), dir, nil)
 	if err != nil {
 		b.Fatal(err)
 	}

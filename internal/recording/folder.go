@@ -1,11 +1,9 @@
 package recording
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -15,7 +13,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/foxglove/mcap/go/mcap"
 	"github.com/gofrs/flock"
 
 	"aimpipe/internal/fault"
@@ -165,20 +162,7 @@ func (f *Folder) adopt(member string) {
 
 // wrote reports whether a file's own metadata has this folder's id, the member whose folder it lies in, and its name.
 func (f *Folder) wrote(path, member string, name fileName) bool {
-	handle, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer handle.Close()
-	const headSize = 8 << 10
-	head, _ := io.ReadAll(io.LimitReader(handle, headSize))
-	var about map[string]string
-	_ = eachRecord(bytes.TrimPrefix(head, mcap.Magic), func(op mcap.OpCode, body []byte) error { // the head ends within a record
-		if m, ok := parse(mcap.ParseMetadata, body); ok && op == mcap.OpMetadata && m.Name == aboutName {
-			about = m.Metadata
-		}
-		return nil
-	})
+	about := readAbout(path)
 	return about[aboutFolder] == f.id && about[aboutMember] == member && about[aboutStart] == name.start
 }
 

@@ -1,13 +1,19 @@
 // Package recording writes and reads an instance's past as MCAP files. docs/recording.md has the format.
 //
-// The mcap library encodes the records. Finding them is done here, since its readers stop at the
-// first damage, and allocate what a file claims.
+// To write, [Lock] a [Folder] and give each instance a [Writer]. To read, [Open] a [Recording].
+//
+// The mcap library encodes and parses MCAP's records. Finding them in a file is done here, since the
+// library's readers stop at the first damage, and allocate whatever size a file claims.
 package recording
 
 import (
 	"encoding/json"
+	"math"
 	"strings"
 	"time"
+
+	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // The metadata record of our files, and its members.
@@ -47,19 +53,18 @@ type Value struct {
 	Data json.RawMessage `json:"value"`
 }
 
-// Gap is a time in which values are missing.
-type Gap struct {
+// storedGap is a message of the gaps' channel. An outage is stored when it begins, again with every
+// beat, and when it ends. Missed values are stored once.
+type storedGap struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
 	// Key is empty for every record.
 	Key string `json:"record_key,omitempty"`
 	// Lost is 0 if the number is not known.
-	Lost  uint64 `json:"lost,omitempty"`
-	Cause string `json:"cause"`
-	// Open is set if the gap had not ended at To.
+	Lost   uint64 `json:"lost,omitempty"`
+	Reason string `json:"cause"`
+	// Open is set if the outage had not ended at To.
 	Open bool `json:"open,omitempty"`
-	// BetweenFiles is set if nothing at all was recorded.
-	BetweenFiles bool `json:"-"`
 }
 
 // Instance is what stays the same while an instance runs, as AimX words it. A member that the
@@ -94,7 +99,7 @@ func timeOf(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
 // fileName is what the name of one of our files says.
 type fileName struct {
 	start string
-	span  // last is first while the file is open
+	times span // last is first while the file is open
 	open  bool
 }
 
@@ -125,6 +130,26 @@ func (s span) join(other span) span { return span{min(s.first, other.first), max
 
 func (s span) overlaps(other span) bool { return max(s.first, other.first) <= min(s.last, other.last) }
 
-func (s span) gap(cause string) Gap {
-	return Gap{From: timeOf(s.first), To: timeOf(s.last), Cause: cause}
+func (s span) gap(cause sample.Cause, reason string) sample.Gap {
+	return sample.Gap{From: timeOf(s.first), To: timeOf(s.last), Cause: cause, Reason: reason}
 }
+
+// spanOf returns the span between two times, where a zero time leaves that end open. It includes the
+// whole of the last millisecond, since that is how results give a time.
+func spanOf(from, to time.Time) span {
+	s := span{max(0, nanos(from)), math.MaxInt64}
+	if !to.IsZero() {
+		s.last = nanos(to.Truncate(time.Millisecond).Add(time.Millisecond - 1))
+	}
+	return s
+}
+
+// widened returns the span with some more time at each end.
+func (s span) widened(by time.Duration) span {
+	return span{s.first - int64(by), min(s.last, math.MaxInt64-int64(by)) + int64(by)}
+}
+
+// nanos is like UnixNano, but keeps the order of times that are centuries away.
+func nanos(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
+
+func timeText(nanos int64) string { return timespec.Format(timeOf(nanos), nil) }

@@ -1,17 +1,10 @@
 package recording
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
-	"hash/crc32"
-	"io"
 	"math"
-	"sync"
 
 	"github.com/foxglove/mcap/go/mcap"
-	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
 )
 
 // The sizes of the fixed parts of MCAP's records.
@@ -19,13 +12,12 @@ const (
 	frameSize       = 1 + 8             // the opcode and the length
 	messageHeadSize = 2 + 4 + 8 + 8     // channel, sequence, log time, publish time
 	chunkHeadSize   = 8 + 8 + 8 + 4 + 4 // two times, size, checksum, the length of the compression's name
+	indexEntrySize  = 8 + 8             // a message's time and offset, in a message index
+	indexHeadSize   = 2 + 4             // a message index's channel, and the length of its entries
 	longestHead     = frameSize + chunkHeadSize + 32 + 8
 )
 
-var (
-	le         = binary.LittleEndian
-	errDamaged = errors.New("it is damaged")
-)
+var le = binary.LittleEndian
 
 // frame reads the start of a record that must end within room bytes.
 func frame(data []byte, room int64) (op mcap.OpCode, length int64, ok bool) {
@@ -53,15 +45,15 @@ func parseMessage(body []byte) (message, bool) {
 
 // chunk is the head of a chunk record.
 type chunk struct {
-	span
+	times       span
 	size        uint64 // once it is unpacked
 	checksum    uint32
 	compression mcap.CompressionFormat
-	// The packed records are body[start:end].
-	start, end int64
+	start       int64 // where the packed records begin in the body
 }
 
-// parseChunk needs only the start of the body, which has that length in all.
+// parseChunk needs only the start of the body, which has that length in all. The library's parser
+// needs the whole chunk, and a scan that read them all would take as long as reading the file.
 func parseChunk(body []byte, length int64) (c chunk, ok bool) {
 	if len(body) < chunkHeadSize {
 		return c, false
@@ -70,34 +62,26 @@ func parseChunk(body []byte, length int64) (c chunk, ok bool) {
 	if c.start > min(int64(len(body)), length) || le.Uint64(body[c.start-8:]) != uint64(length-c.start) {
 		return c, false
 	}
-	c.span, c.end = span{int64(le.Uint64(body)), int64(le.Uint64(body[8:]))}, length
-	c.size, c.checksum = le.Uint64(body[16:]), le.Uint32(body[24:])
+	c.times = span{int64(le.Uint64(body)), int64(le.Uint64(body[8:]))}
+	c.size = le.Uint64(body[16:])
+	c.checksum = le.Uint32(body[24:])
 	c.compression = mcap.CompressionFormat(body[chunkHeadSize : c.start-8])
 	return c, true
 }
 
-var zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(2), zstd.WithDecodeAllCapLimit(true)) // the options are valid
-	return decoder
-})
-
-// unpack returns the chunk's records, in buffer if they are compressed. The buffer has the chunk's size.
-func (c chunk) unpack(body, buffer []byte) (records []byte, err error) {
-	records = body[c.start:c.end]
-	switch c.compression {
-	case mcap.CompressionNone:
-	case mcap.CompressionZSTD:
-		records, err = zstdDecoder().DecodeAll(records, buffer[:0:len(buffer)])
-	case mcap.CompressionLZ4:
-		_, err = io.ReadFull(lz4.NewReader(bytes.NewReader(records)), buffer)
-		records = buffer
-	default:
-		return nil, errors.New("its compression is neither zstd nor lz4")
+// eachRecord visits the MCAP records that lie one after another in data.
+func eachRecord(data []byte, visit visitor) error {
+	for len(data) > 0 {
+		op, length, ok := frame(data, int64(len(data)))
+		if !ok {
+			return damage{cause: errDamaged}
+		}
+		if err := visit(op, data[frameSize:frameSize+length]); err != nil {
+			return err
+		}
+		data = data[frameSize+length:]
 	}
-	if err != nil || uint64(len(records)) != c.size || c.checksum != 0 && crc32.ChecksumIEEE(records) != c.checksum {
-		return nil, errDamaged
-	}
-	return records, nil
+	return nil
 }
 
 // parse runs one of the library's parsers, which on a 32-bit machine panic at a length over 2 GiB.

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/sample"
 )
 
 var night = time.Date(2026, 3, 1, 3, 0, 0, 0, time.UTC)
@@ -43,31 +45,40 @@ func count(w *Writer, key string, first, last int) {
 	}
 }
 
-// reading is all that a walk gave.
+func failOnNote(t testing.TB) fault.Noter {
+	return fault.NoterFunc(func(note fault.Note) { t.Errorf("there is a note: %s", note.Text) })
+}
+
+// reading is all that a read gave.
 type reading struct {
-	values []Value
-	gaps   []Gap
-	notes  []string
+	values []sample.Event
+	gaps   []sample.Gap
+	notes  []fault.Note
 }
 
 func tryRead(t testing.TB, path string, from, to time.Time, keys ...string) (got reading, err error) {
-	r, err := Open(t.Context(), path, func(format string, args ...any) { got.notes = append(got.notes, fmt.Sprintf(format, args...)) })
+	var notes fault.NoteList
+	r, err := Open(t.Context(), path, &notes)
 	if err != nil {
 		return got, err
 	}
 	defer r.Close()
-	var pages [][]Value
-	for page, err := range r.Walk(t.Context(), keys, from, to) {
+	var before time.Time
+	for e, err := range r.Read(t.Context(), sample.Query{Keys: keys, From: from, To: to}) {
 		if err != nil {
 			return got, err
 		}
-		pages, got.gaps = append(pages, slices.Clone(page.Values)), append(got.gaps, page.Gaps...)
+		if e.At.Before(before) {
+			t.Errorf("an event of %s comes after one of %s", e.At, before)
+		}
+		before = e.At
+		if e.Gap != nil {
+			got.gaps = append(got.gaps, *e.Gap)
+		} else {
+			got.values = append(got.values, e)
+		}
 	}
-	slices.Reverse(pages)
-	got.values = slices.Concat(pages...)
-	if !slices.IsSortedFunc(got.values, func(a, b Value) int { return a.At.Compare(b.At) }) {
-		t.Errorf("the values are not in time order")
-	}
+	got.notes = notes.All()
 	return got, nil
 }
 
@@ -105,7 +116,7 @@ func (r reading) says(words string) bool {
 func (r reading) wantClean(t testing.TB, runs string) {
 	t.Helper()
 	if r.runs() != runs || len(r.gaps)+len(r.notes) > 0 {
-		t.Errorf("got %s, want %s; gaps %v, notes %q", r.runs(), runs, r.gaps, r.notes)
+		t.Errorf("got %s, want %s; gaps %v, notes %v", r.runs(), runs, r.gaps, r.notes)
 	}
 }
 

@@ -1,287 +1,191 @@
 package recording
 
 import (
-	"bytes"
 	"context"
-	"errors"
+	"hash/crc32"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/foxglove/mcap/go/mcap"
 
 	"aimpipe/internal/fault"
-	"aimpipe/internal/memory"
 )
 
-// maxBlocks bounds an index. A file needs 32 GiB of messages to have that many.
-const maxBlocks = 1 << 17
+const (
+	// blockSize is what a chunk of ours holds, and what smaller records are read together up to.
+	blockSize = 256 << 10
+	// maxBlocks bounds an index. A file needs 32 GiB of messages to have that many.
+	maxBlocks = 1 << 17
+)
 
 // index says what a file holds, and where. It does not change once it is made.
 type index struct {
-	span
+	times    span
 	about    map[string]string // nil in another tool's file
 	channels map[uint16]channel
-	topics   map[topic]bool // of the channels in JSON
-	blocks   []block        // those with messages, in the file's order
-	// damage is the times of the parts that cannot be read, and cut is set if the file's end is missing.
+	blocks   []block // those with messages, in the file's order
+	// damage is what is known to be unreadable without unpacking the chunks.
 	damage []damage
-	cut    bool
-	size   int // about what the index itself takes
+	cut    bool // the file's end is missing
+	// summarized is set if the index was made from the summary.
+	summarized bool
 }
 
 type channel struct {
-	topic
+	topic  topic
 	isJSON bool
 }
 
-type damage struct {
-	span
-	cause error
+// block is a run of MCAP records in a file, which are read together.
+type block struct {
+	times          span
+	offset, length int64
+	size           uint64 // with its chunks unpacked
+	// channels are those that have messages in the block. It is nil if the file does not say.
+	channels []uint16
 }
 
-// scanner makes an index from the heads of a file's records. It needs no summary, so that a file
-// which is cut or still growing is read like any other.
-type scanner struct {
-	*index
-	ctx     context.Context
-	file    io.ReaderAt
-	end     int64
-	decoder decoder
+// channelSet has an entry for each channel id up to the highest in the set, which is the channel's
+// topic, or nil if the channel is not in the set. It is looked up for every message, which a map is too slow for.
+type channelSet []*topic
 
-	window       []byte
-	windowOffset int64
-	chunks       uint32
-	// afterData is set from the summary on, and summarized if that repeats the channels.
-	afterData, summarized bool
-	// lostBefore are the numbers of the blocks before which something cannot be read.
-	lostBefore []int
-	disorderly bool
-}
-
-func scan(ctx context.Context, file io.ReaderAt, size int64) (*index, error) {
-	s := &scanner{ctx: ctx, file: file, end: size, index: &index{span: never, cut: true, channels: map[uint16]channel{}, topics: map[topic]bool{}}}
-	defer s.decoder.close()
-	if start := s.peek(0, len(mcap.Magic)); !bytes.HasPrefix(mcap.Magic, start) {
-		return nil, fault.Invalid("it is not an MCAP file").WithHint("name a file or a folder that aimpipe record wrote, or an MCAP file of JSON messages")
-	}
-	for offset := int64(len(mcap.Magic)); offset < size && s.cut; {
-		next, err := s.record(offset)
-		if isUnreadable(err) {
-			next, err = s.skipDamage(offset), ctx.Err()
-		}
-		if err != nil {
-			return nil, err
-		}
-		offset = next
-	}
-	if found := s.about[aboutVersion]; s.about != nil && found != version {
-		return nil, fault.New(fault.CodeUnsupported, "it has the format %s, and this aimpipe reads %s", fault.Quote(found), version).WithHint("use a newer aimpipe")
-	}
-	return s.index, s.finish()
-}
-
-// peek returns the bytes at an offset, or as many of them as can be read.
-func (s *scanner) peek(offset int64, n int) []byte {
-	const windowSize = 16 << 10
-	if offset < s.windowOffset || offset+int64(n) > s.windowOffset+int64(len(s.window)) {
-		s.window = slices.Grow(s.window[:0], max(n, windowSize))[:min(int64(max(n, windowSize)), s.end-offset)]
-		read, _ := s.file.ReadAt(s.window, offset) // what is missing counts as cut off
-		s.window, s.windowOffset = s.window[:read], offset
-	}
-	rest := s.window[offset-s.windowOffset:]
-	return rest[:min(n, len(rest))]
-}
-
-// record takes in the record at an offset, and returns the next one's.
-func (s *scanner) record(offset int64) (next int64, err error) {
-	head := s.peek(offset, longestHead)
-	op, length, ok := frame(head, s.end-offset)
-	if !ok {
-		return 0, unreadable{errDamaged}
-	}
-	next = offset + frameSize + length
-	b, body := block{offset: offset, length: next - offset}, head[frameSize:min(int64(len(head)), frameSize+length)]
-	switch op {
-	case mcap.OpChunk:
-		c, ok := parseChunk(body, length)
-		if !ok {
-			return 0, unreadable{errDamaged}
-		}
-		s.chunks++
-		s.disorderly = s.disorderly || c.first < 0 || c.isEmpty() || s.about != nil && c.first < s.last
-		b.span, b.size = c.span, c.size
-		return next, s.add(b)
-	case mcap.OpMessage:
-		m, ok := parseMessage(body)
-		if !ok {
-			return 0, unreadable{errDamaged}
-		}
-		b.span, b.size = span{m.at, m.at}, uint64(length)
-		return next, s.add(b)
-	case mcap.OpChannel, mcap.OpMetadata, mcap.OpStatistics:
-		const longest = 1 << 20
-		if length <= longest {
-			return next, s.describe(op, s.peek(offset+frameSize, int(length)))
-		}
-	case mcap.OpDataEnd:
-		s.afterData = true
-	case mcap.OpFooter:
-		if next+int64(len(mcap.Magic)) != s.end {
-			return s.end, nil
-		}
-		s.cut = false
-	default:
-		if s.about != nil && !s.afterData { // we write no other
-			return 0, unreadable{errDamaged}
-		}
-	}
-	return next, nil
-}
-
-func (s *scanner) add(b block) error {
-	s.span = s.join(b.span)
-	if n := len(s.blocks); n > 0 && !slices.Contains(s.lostBefore[max(0, len(s.lostBefore)-1):], n) {
-		last := &s.blocks[n-1]
-		if length := b.offset + b.length - last.offset; length <= blockSize && max(last.size, b.size, last.size+b.size) <= blockSize {
-			last.span, last.length, last.size = last.join(b.span), length, last.size+b.size
-			return nil
-		}
-	}
-	if len(s.blocks) == maxBlocks {
-		return fault.New(fault.CodeLimit, "it has more than the limit of %d chunks", maxBlocks).WithHint("split the file")
-	}
-	s.blocks = append(s.blocks, b)
-	return errors.Join(s.ctx.Err(), s.hold(64))
-}
-
-func (s *scanner) hold(bytes int) error {
-	s.size += bytes
-	if s.decoder.account.Reserve(bytes) != nil {
-		return memory.Full()
-	}
-	return nil
-}
-
-// describe takes in a record that says something about the messages.
-func (s *scanner) describe(op mcap.OpCode, body []byte) error {
-	switch op {
-	case mcap.OpChannel:
-		c, ok := parse(mcap.ParseChannel, body)
-		if !ok {
-			return unreadable{errDamaged}
-		}
-		s.summarized = s.afterData
-		return s.addChannel(c)
-	case mcap.OpMetadata:
-		m, ok := parse(mcap.ParseMetadata, body)
-		if !ok {
-			return unreadable{errDamaged}
-		}
-		if m.Name == aboutName && s.about == nil {
-			s.about = m.Metadata
-			return s.hold(len(body))
-		}
-	case mcap.OpStatistics:
-		if counts, ok := parse(mcap.ParseStatistics, body); ok && counts.ChunkCount > s.chunks && s.lostBefore == nil {
-			s.damage = append(s.damage, damage{s.span, errors.New("a chunk is missing")})
-		}
-	}
-	return nil
-}
-
-func (s *scanner) addChannel(c *mcap.Channel) error {
-	found := channel{topic{c.Topic, c.Metadata[aboutName] != ""}, c.MessageEncoding == "json"}
-	if earlier, known := s.channels[c.ID]; known {
-		if earlier != found && len(s.damage) == 0 {
-			s.damage = append(s.damage, damage{s.span, errors.New("a channel has two names")})
-		}
+func (s channelSet) topicOf(id uint16) *topic {
+	if int(id) >= len(s) {
 		return nil
 	}
-	s.channels[c.ID] = found
-	if found.isJSON {
-		s.topics[found.topic] = true
-	}
-	return s.hold(len(c.Topic) + 128)
+	return s[id]
 }
 
-// skipDamage returns the offset of the next whole chunk, which its compression's name gives away, or the file's end.
-func (s *scanner) skipDamage(from int64) int64 {
-	const step, nameAt = 64 << 10, frameSize + chunkHeadSize - 4
-	for offset := from + 1; offset < s.end && s.ctx.Err() == nil; offset += step {
-		data := s.peek(offset, step+longestHead)
-		for i := 0; i < step && i+nameAt < len(data); i++ {
-			if name := data[i+nameAt:]; !bytes.HasPrefix(name, []byte("\x04\x00\x00\x00zstd")) && !bytes.HasPrefix(name, []byte("\x03\x00\x00\x00lz4")) {
-				continue
-			}
-			op, length, ok := frame(data[i:], s.end-offset-int64(i))
-			if _, whole := parseChunk(data[i+frameSize:], length); ok && whole && op == mcap.OpChunk {
-				s.lostBefore = slices.Compact(append(s.lostBefore, len(s.blocks)))
-				return offset + int64(i)
-			}
-		}
+// mayBeIn reports whether the block is worth unpacking for these channels.
+func (s channelSet) mayBeIn(b block) bool {
+	if b.channels == nil {
+		return len(s) > 0
 	}
-	return s.end
+	return slices.ContainsFunc(b.channels, func(id uint16) bool { return s.topicOf(id) != nil })
 }
 
-// finish opens the blocks whose heads do not say enough. No checksum covers a chunk's times, and
-// other tools keep channels inside chunks.
-func (s *scanner) finish() error {
-	all := s.disorderly || s.about == nil && !s.summarized
-	s.span = never
-	var kept []block
-	lost := map[int]error{}
-	for i, b := range s.blocks {
-		if _, isLost := slices.BinarySearch(s.lostBefore, i); isLost {
-			lost[len(kept)] = errDamaged
-		}
-		if all || i == 0 || i == len(s.blocks)-1 {
-			var err error
-			b.span, err = s.open(b)
-			if err != nil && !isUnreadable(err) {
-				return err
-			}
-			if err != nil && b.isEmpty() {
-				lost[len(kept)] = err
-			}
-		}
-		if !b.isEmpty() {
-			kept, s.span = append(kept, b), s.join(b.span)
+// choose returns the channels of JSON messages whose topics are wanted.
+func (x *index) choose(isWanted func(topic) bool) (set channelSet) {
+	for id, c := range x.channels {
+		if c.isJSON && isWanted(c.topic) {
+			set = append(set, make(channelSet, max(0, int(id)+1-len(set)))...)
+			set[id] = &c.topic
 		}
 	}
-	s.blocks = kept
-	for i := range len(kept) + 1 {
-		if cause := lost[i]; cause != nil {
-			s.damage = append(s.damage, damage{s.between(i), cause})
-		}
-	}
-	return nil
+	return set
 }
 
-// between returns the time from the block before i to i.
-func (x *index) between(i int) span {
-	switch {
-	case len(x.blocks) == 0:
-		return never
-	case i == 0:
-		return span{x.blocks[0].first, x.blocks[0].first}
-	case i == len(x.blocks):
-		return span{x.blocks[i-1].last, x.blocks[i-1].last}
+// bytes returns about how much memory the index takes.
+func (x *index) bytes() int {
+	size := 0
+	for _, b := range x.blocks {
+		size += 64 + 2*len(b.channels)
 	}
-	a, b := x.blocks[i-1].last, x.blocks[i].first
-	return span{min(a, b), max(a, b)}
+	for _, c := range x.channels {
+		size += 128 + len(c.topic.name)
+	}
+	return size
 }
 
-// open takes in a block's channels, and returns the times of its messages.
-func (s *scanner) open(b block) (span, error) {
-	times := never
-	err := s.decoder.read(s.ctx, s.file, b, func(op mcap.OpCode, body []byte) error {
-		if op == mcap.OpChannel {
-			return s.describe(op, body)
+func channelOf(c *mcap.Channel) channel {
+	return channel{topic{c.Topic, c.Metadata[aboutName] != ""}, c.MessageEncoding == "json"}
+}
+
+// aboutIn returns our metadata if it is among some MCAP records, which may be cut off.
+func aboutIn(records []byte) (about map[string]string) {
+	_ = eachRecord(records, func(op mcap.OpCode, body []byte) error {
+		if op != mcap.OpMetadata {
+			return nil
 		}
-		if m, ok := parseMessage(body); ok && op == mcap.OpMessage {
-			times = times.join(span{m.at, m.at})
+		if m, ok := parse(mcap.ParseMetadata, body); ok && m.Name == aboutName {
+			about = m.Metadata
 		}
 		return nil
 	})
-	return times, err
+	return about
+}
+
+// readIndex takes a file's index from its summary if it can, and else scans the file.
+func readIndex(ctx context.Context, file io.ReaderAt, size int64) (x *index, err error) {
+	x = fromSummary(file, size)
+	if x == nil {
+		x, err = scan(ctx, file, size)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if found := x.about[aboutVersion]; x.about != nil && found != version {
+		return nil, fault.New(fault.CodeUnsupported, "it has the format %s, and this aimpipe reads %s", fault.Quote(found), version).WithHint("use a newer aimpipe")
+	}
+	return x, nil
+}
+
+// fromSummary makes an index from the summary at the end of a closed file, which also tells the channels
+// of each chunk. It returns nil unless the summary's checksum is right and its indexes account for every message.
+func fromSummary(file io.ReaderAt, size int64) *index {
+	var d decoder
+	defer d.close()
+	summary := readSummary(&d, file, size)
+	x := &index{times: never, summarized: true, channels: map[uint16]channel{}}
+	var counts *mcap.Statistics
+	var indexed uint64
+	var metadata *mcap.MetadataIndex
+	err := eachRecord(summary, func(op mcap.OpCode, body []byte) error {
+		switch op {
+		case mcap.OpChannel:
+			if c, ok := parse(mcap.ParseChannel, body); ok {
+				x.channels[c.ID] = channelOf(c)
+			}
+		case mcap.OpStatistics:
+			counts, _ = parse(mcap.ParseStatistics, body)
+		case mcap.OpMetadataIndex:
+			if m, ok := parse(mcap.ParseMetadataIndex, body); ok && m.Name == aboutName {
+				metadata = m
+			}
+		case mcap.OpChunkIndex:
+			c, ok := parse(mcap.ParseChunkIndex, body)
+			if !ok || len(x.blocks) == maxBlocks {
+				return errDamaged
+			}
+			if len(c.MessageIndexOffsets) == 0 {
+				return nil
+			}
+			b := block{span{int64(c.MessageStartTime), int64(c.MessageEndTime)}, int64(c.ChunkStartOffset), int64(c.ChunkLength),
+				c.UncompressedSize, slices.Collect(maps.Keys(c.MessageIndexOffsets))}
+			if b.times.first < 0 || b.times.isEmpty() {
+				return errDamaged
+			}
+			x.blocks = append(x.blocks, b)
+			x.times = x.times.join(b.times)
+			indexed += (c.MessageIndexLength - uint64(len(b.channels))*(frameSize+indexHeadSize)) / indexEntrySize
+		}
+		return nil
+	})
+	if err != nil || counts == nil || counts.MessageCount != indexed || int(counts.ChannelCount) != len(x.channels) {
+		return nil
+	}
+	if metadata != nil && d.load(file, int64(metadata.Offset), int64(metadata.Length)) == nil {
+		x.about = aboutIn(d.packed)
+	}
+	return x
+}
+
+// readSummary returns the records between a file's data and its footer, or nil if they are missing or damaged.
+func readSummary(d *decoder, file io.ReaderAt, size int64) []byte {
+	const checksumSize, footerSize = 4, frameSize + 8 + 8 + 4
+	footerEnd := size - int64(len(mcap.Magic))
+	if d.load(file, footerEnd-footerSize, footerSize) != nil || mcap.OpCode(d.packed[0]) != mcap.OpFooter {
+		return nil
+	}
+	footer, ok := parse(mcap.ParseFooter, d.packed[frameSize:])
+	if !ok || footer.SummaryStart == 0 || footer.SummaryStart > uint64(footerEnd-footerSize) {
+		return nil
+	}
+	// The checksum covers the summary, and the footer up to the checksum itself.
+	start := int64(footer.SummaryStart)
+	if d.load(file, start, footerEnd-checksumSize-start) != nil || crc32.ChecksumIEEE(d.packed) != footer.SummaryCRC {
+		return nil
+	}
+	return d.packed[:footerEnd-footerSize-start]
 }

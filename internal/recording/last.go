@@ -5,217 +5,191 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
+
+	"aimpipe/internal/memory"
+	"aimpipe/internal/sample"
 )
 
-// found is a message that was looked up. logged is its own time, which for a value repeated from an earlier file is later than At.
-type found struct {
-	Value
-	logged int64
-}
-
-// newest is the last message of each topic in a block.
-type newest struct {
-	byTopic    map[topic]found
-	passedOver error
-}
-
-var (
-	newests   cache[newest]
-	instances cache[*Instance]
-)
-
-// Last returns a record's last value at or before a time. A zero time is the end.
+// Last returns a record's last value at or before a time, however old it is. A zero time is the end.
 func (r *Recording) Last(ctx context.Context, key string, at time.Time) (Value, bool, error) {
-	return r.lastOf(ctx, topic{name: key}, until(at))
+	return r.lastOf(ctx, topic{name: key}, at)
 }
 
-// Counters returns the last list of records with counters at or before a time, or else one of the next moments.
+// Counters returns the last listing at or before a time, or else one of the next moments.
 func (r *Recording) Counters(ctx context.Context, at time.Time) (Value, bool, error) {
-	list, found, err := r.lastOf(ctx, recordsTopic, until(at))
+	listing, found, err := r.lastOf(ctx, recordsTopic, at)
 	if found || err != nil {
-		return list, found, err
+		return listing, found, err
 	}
-	return r.lastOf(ctx, recordsTopic, until(at.Add(beat)))
+	return r.lastOf(ctx, recordsTopic, at.Add(beat))
 }
 
-// until includes the whole millisecond, since that is how results give a time.
-func until(at time.Time) int64 {
-	if at.IsZero() {
-		return math.MaxInt64
+// LastN returns the newest n samples of each of a query's keys within its span, oldest first. It
+// reads ever longer stretches back from the span's end, until each record has enough.
+func (r *Recording) LastN(ctx context.Context, q sample.Query, n int) (newest []sample.Event, err error) {
+	var account memory.Account
+	defer account.ReleaseAll()
+	needed := map[string]int{}
+	for _, key := range q.Keys {
+		needed[key] = n
 	}
-	return nanos(at.Truncate(time.Millisecond).Add(time.Millisecond - 1))
+	left := spanOf(q.From, q.To)
+	left = span{max(left.first, nanos(r.Start())), min(left.last, nanos(r.End()))}
+	const millisecond = int64(time.Millisecond)
+	for length := int64(10 * time.Second); len(needed) > 0 && !left.isEmpty(); length = 8 * min(length, left.last/8) {
+		// A stretch starts on a whole millisecond, since the end of the next one includes all of the one before.
+		from := max(left.first, (left.last-length)/millisecond*millisecond)
+		byKey := map[string][]sample.Event{}
+		for e, err := range r.Read(ctx, sample.Query{Keys: slices.Collect(maps.Keys(needed)), From: timeOf(from), To: timeOf(left.last)}) {
+			if err != nil {
+				return nil, err
+			}
+			if e.Gap != nil {
+				continue
+			}
+			kept := append(byKey[e.Key], e)
+			if len(kept) > needed[e.Key] {
+				kept = kept[1:]
+			} else if err := account.Reserve(len(e.Data) + 2*entryBytes); err != nil {
+				return nil, err
+			}
+			byKey[e.Key] = kept
+		}
+		for _, key := range slices.Sorted(maps.Keys(byKey)) {
+			newest = append(newest, byKey[key]...)
+			needed[key] -= len(byKey[key])
+		}
+		maps.DeleteFunc(needed, func(_ string, count int) bool { return count <= 0 })
+		left.last = from - 1
+	}
+	slices.SortStableFunc(newest, func(a, b sample.Event) int { return a.At.Compare(b.At) })
+	return newest, nil
 }
 
-// nanos is like UnixNano, but keeps the order of times that are centuries away.
-func nanos(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
+// logged is a value with the time of its message. That is later than the value's own time if the
+// message repeats it from an earlier file.
+type logged struct {
+	value Value
+	at    int64
+}
 
-func (r *Recording) lastOf(ctx context.Context, wanted topic, at int64) (Value, bool, error) {
-	best := found{logged: -1}
+// lastMessages is the last message of each topic in a block.
+type lastMessages struct {
+	byTopic map[topic]logged
+	damaged []damage
+	// notJSON has the time of each topic's last message that could not be read.
+	notJSON map[topic]int64
+}
+
+var lastMessagesCache cache[lastMessages]
+
+func (r *Recording) lastOf(ctx context.Context, wanted topic, at time.Time) (Value, bool, error) {
+	until := spanOf(time.Time{}, at).last
+	best := logged{at: -1}
+	mayImprove := func(times span) bool { return times.first <= until && times.last > best.at }
 	for _, f := range slices.Backward(r.files) {
-		if f.times.first > at || f.times.last <= best.logged {
+		if !mayImprove(f.times) {
 			continue
 		}
-		usable, err := r.use(ctx, f)
-		if usable && f.topics[wanted] {
-			best, err = r.lastIn(ctx, f, wanted, at, best)
-		}
-		f.done()
+		err := r.within(ctx, f, func(opened *openFile) error {
+			if opened.index.choose(func(t topic) bool { return t == wanted }) == nil {
+				return nil
+			}
+			channels := opened.index.choose(func(t topic) bool { return t == wanted || t == earlierTopic })
+			for _, b := range slices.Backward(opened.index.blocks) {
+				if !mayImprove(b.times) || !channels.mayBeIn(b) {
+					continue
+				}
+				last, err := opened.lastMessagesIn(ctx, b, until)
+				if err != nil {
+					return err
+				}
+				r.noteDamage(f, last.damaged)
+				if candidate, ok := last.byTopic[wanted]; ok && candidate.at > best.at {
+					best = candidate
+				}
+				if at, ok := last.notJSON[wanted]; ok && at >= best.at {
+					r.note("the message of %q at %s is not JSON, so the value is an earlier one", wanted.name, timeText(at))
+				}
+			}
+			return nil
+		})
 		if err != nil {
 			return Value{}, false, err
 		}
 	}
-	return best.Value, best.Data != nil, nil
+	return best.value, best.value.Data != nil, nil
 }
 
-func (r *Recording) lastIn(ctx context.Context, f *file, wanted topic, at int64, best found) (found, error) {
-	for _, b := range slices.Backward(f.blocks) {
-		if b.first > at || b.last <= best.logged {
-			continue
-		}
-		n, err := r.newestIn(ctx, f, b, min(at, b.last))
-		if err != nil {
-			return best, err
-		}
-		if candidate, ok := n.byTopic[wanted]; ok && candidate.logged > best.logged {
-			best = candidate
-		}
-	}
-	return best, nil
-}
-
-// newestIn is cached, since a snapshot asks the same block for every record.
-func (r *Recording) newestIn(ctx context.Context, f *file, b block, at int64) (newest, error) {
-	n, err := newests.get(fmt.Sprint(f.identity, " ", b.offset, " ", at), func() (newest, int, error) {
-		n, size := newest{byTopic: map[topic]found{}}, 0
-		err := r.decoder.messages(ctx, f.handle, b, func(m message) error {
-			c := f.channels[m.channel]
-			if m.at > at || !c.isJSON {
+// lastMessagesIn is cached, since a snapshot asks the same block for every record.
+func (f *openFile) lastMessagesIn(ctx context.Context, b block, until int64) (lastMessages, error) {
+	until = min(until, b.times.last)
+	return lastMessagesCache.get(fmt.Sprint(f.identity, " ", b.offset, " ", until), func() (last lastMessages, size int, err error) {
+		var d decoder
+		defer d.close()
+		last = lastMessages{byTopic: map[topic]logged{}, notJSON: map[topic]int64{}}
+		last.damaged, err = d.messages(ctx, f.handle, b, func(m message) error {
+			c := f.index.channels[m.channel]
+			if m.at > until || !c.isJSON {
 				return nil
 			}
-			data, ok := f.jsonOf(m)
+			data, ok := f.index.jsonOf(m)
 			if !ok {
-				return unreadable{errNotJSON}
+				last.notJSON[c.topic] = m.at
+				return nil
 			}
-			value := Value{c.name, timeOf(m.at), data}
+			value := Value{c.topic.name, timeOf(m.at), data}
 			if c.topic == earlierTopic {
-				value = Value{}
-				if json.Unmarshal(data, &value) != nil || value.Data == nil {
-					return unreadable{errDamaged}
+				var earlier Value
+				if json.Unmarshal(data, &earlier) != nil || earlier.Data == nil {
+					return damage{cause: errDamaged}
 				}
-				c.topic = topic{name: value.Key}
+				value, c.topic = earlier, topic{name: earlier.Key}
 			}
-			if before := n.byTopic[c.topic]; before.logged <= m.at {
-				value.Data = append(before.Data[:0], value.Data...)
-				n.byTopic[c.topic], size = found{value, m.at}, size+cap(value.Data)-cap(before.Data)
+			if before := last.byTopic[c.topic]; before.at <= m.at {
+				value.Data = append(before.value.Data[:0], value.Data...)
+				last.byTopic[c.topic] = logged{value, m.at}
 			}
 			return nil
 		})
-		if isUnreadable(err) {
-			n.passedOver, err = err, nil
+		for _, message := range last.byTopic {
+			size += 128 + cap(message.value.Data)
 		}
-		return n, size + 128*len(n.byTopic), err
-	})
-	if n.passedOver != nil {
-		r.noteDamage(f, damage{b.span, n.passedOver})
-	}
-	return n, err
-}
-
-// Instance returns what was recorded of the instance at a time, or else nearest to it. For another
-// tool's files it has only Recorded. The same file gives the same pointer for a while, and it must not be changed.
-func (r *Recording) Instance(ctx context.Context, at time.Time) (*Instance, error) {
-	later := slices.IndexFunc(r.files, func(f *file) bool { return f.times.first > until(at) })
-	if later < 0 {
-		later = len(r.files)
-	}
-	files := slices.Clone(r.files)
-	slices.Reverse(files[:later])
-	keys, others := map[string]bool{}, map[string]string{}
-	for _, f := range files {
-		usable, err := r.use(ctx, f)
-		var described *Instance
-		if usable && f.topics[instanceTopic] {
-			described, err = r.instanceIn(ctx, f)
-		}
-		f.done()
-		if err != nil || described != nil {
-			return described, err
-		}
-		if usable {
-			f.listTopics(keys, others)
-		}
-	}
-	return &Instance{Recorded: slices.Sorted(maps.Keys(keys)), Skipped: others}, nil
-}
-
-// Keys returns the records that were followed between two times, or with no from at the second. It
-// looks no further back once it has found all that are wanted; nil wants every one.
-func (r *Recording) Keys(ctx context.Context, wanted []string, from, to time.Time) (map[string]bool, error) {
-	instance, err := r.Instance(ctx, to)
-	if err != nil {
-		return nil, err
-	}
-	keys := map[string]bool{}
-	for _, key := range instance.Recorded {
-		keys[key] = true
-	}
-	for _, f := range slices.Backward(r.files) {
-		if from.IsZero() || wanted != nil && !slices.ContainsFunc(wanted, func(key string) bool { return !keys[key] }) {
-			break
-		}
-		if f.times.overlaps(span{nanos(from), until(to)}) && f.load(ctx) == nil {
-			f.listTopics(keys, map[string]string{})
-			f.done()
-		}
-	}
-	return keys, ctx.Err()
-}
-
-func (x *index) listTopics(keys map[string]bool, others map[string]string) {
-	for _, c := range x.channels {
-		switch {
-		case c.own || c.name == "":
-		case c.isJSON:
-			keys[c.name] = true
-		default:
-			others[c.name] = "its messages are not JSON"
-		}
-	}
-}
-
-// instanceIn looks from the file's start, since a file has one such message, and mostly as its first.
-func (r *Recording) instanceIn(ctx context.Context, f *file) (*Instance, error) {
-	return instances.get(f.identity, func() (described *Instance, size int, err error) {
-		for _, b := range f.blocks {
-			err := r.decoder.messages(ctx, f.handle, b, func(m message) error {
-				if f.channels[m.channel].topic != instanceTopic {
-					return nil
-				}
-				var read Instance
-				if data, ok := f.jsonOf(m); ok && json.Unmarshal(data, &read) == nil {
-					described, size = &read, 2*len(data)
-				}
-				return nil
-			})
-			if err != nil && !isUnreadable(err) {
-				return nil, 0, err
-			}
-			if described != nil {
-				break
-			}
-		}
-		return described, size, nil
+		return last, size, err
 	})
 }
 
-// Endpoint returns that of the instance which the newest file is of, or "" for another tool's.
-func (r *Recording) Endpoint(ctx context.Context) string {
-	f := r.files[len(r.files)-1]
-	if f.load(ctx) != nil {
-		return ""
+// noteStrayEnd explains a span that holds next to nothing because a few values of another tool's file
+// are dated far ahead. Those set the recording's end, and an age such as "1h" counts back from there.
+func (r *Recording) noteStrayEnd(ctx context.Context, asked span) error {
+	const leastLeap = 30 * 24 * time.Hour
+	f := r.newestFile()
+	length := f.times.last - f.times.first
+	middle, nearEnd := f.times.first+length/2, f.times.last-length/100
+	if f.about != nil || length < int64(leastLeap) || asked.first < middle {
+		return nil
 	}
-	return f.about[aboutEndpoint]
+	return r.within(ctx, f, func(opened *openFile) error {
+		before := int64(0) // the time of the last message that is not near the end
+		for _, b := range opened.index.blocks {
+			if b.times.last <= nearEnd {
+				before = max(before, b.times.last)
+			} else if b.times.first <= nearEnd {
+				last, err := opened.lastMessagesIn(ctx, b, nearEnd)
+				if err != nil {
+					return err
+				}
+				for _, message := range last.byTopic {
+					before = max(before, message.at)
+				}
+			}
+		}
+		if before < middle {
+			r.note("the recording seems to have a wrong date: it ends at %s, long after its other values, and ages count back from there; give since and to as times up to %s",
+				timeText(f.times.last), timeText(before))
+		}
+		return nil
+	})
 }

@@ -12,29 +12,30 @@ const packing = ".packing"
 // pack turns an open file, with its chunk for each second, into a closed one with large chunks and
 // a summary. A crash at any moment leaves one of the two whole.
 func (f *Folder) pack(path string) error {
-	open := &file{path: path}
-	handle, err := os.Open(path)
+	source, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	open.handle = handle
-	defer open.close()
-	info, err := handle.Stat()
+	defer source.Close()
+	info, err := source.Stat()
 	if err != nil {
 		return err
 	}
-	open.index, err = scan(context.Background(), handle, info.Size())
+	x, err := scan(context.Background(), source, info.Size())
 	if err != nil {
 		return err
 	}
-	if len(open.blocks) == 0 && len(open.damage) == 0 {
-		open.close()
+	if len(x.damage) > 0 {
+		return x.damage[0] // A copy would hide it.
+	}
+	if len(x.blocks) == 0 {
+		_ = source.Close()
 		f.remove(path)
 		return nil
 	}
-	start := filepath.Join(filepath.Dir(path), open.about[aboutStart]+"_")
-	o := f.create(start+openEnd+packing, open.about)
-	err = open.copyTo(o)
+	start := filepath.Join(filepath.Dir(path), x.about[aboutStart]+"_")
+	o := f.create(start+openEnd+packing, x.about)
+	err = copyMessages(o, source, x)
 	closed := start + nameOf(o.last) + extension
 	if err == nil {
 		err = os.Rename(o.path, closed)
@@ -45,33 +46,33 @@ func (f *Folder) pack(path string) error {
 	}
 	syncFolder(filepath.Dir(path))
 	f.renamed(o.path, closed)
-	open.close()
+	_ = source.Close() // Windows removes no file that is open.
 	f.remove(path)
 	return nil
 }
 
-// copyTo fails for damage, which a copy would hide. A last chunk that a crash has cut is left out.
-func (f *file) copyTo(o *output) error {
-	if len(f.damage) > 0 {
-		return unreadable{errDamaged}
-	}
+// copyMessages fails for damage, which a copy would hide. A last chunk that a crash has cut is left out.
+func copyMessages(o *output, source *os.File, x *index) error {
 	var d decoder
 	defer d.close()
-	for id := range len(f.channels) {
-		if _, err := o.declare(f.channels[uint16(id+1)].topic); err != nil {
+	for id := range len(x.channels) {
+		if _, err := o.declare(x.channels[uint16(id+1)].topic); err != nil {
 			return err
 		}
 	}
-	for _, b := range f.blocks {
-		err := d.messages(context.Background(), f.handle, b, func(m message) error {
-			c, known := f.channels[m.channel]
+	for _, b := range x.blocks {
+		damaged, err := d.messages(context.Background(), source, b, func(m message) error {
+			c, known := x.channels[m.channel]
 			if !known {
-				return unreadable{errDamaged}
+				return errDamaged
 			}
 			return o.add(c.topic, m)
 		})
 		if err != nil {
 			return err
+		}
+		if len(damaged) > 0 {
+			return damaged[0]
 		}
 	}
 	return o.finish()

@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"github.com/foxglove/mcap/go/mcap"
+	"github.com/klauspost/compress/zstd"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
+	"aimpipe/internal/sample"
 )
 
 // closedFile has values 1 to 20,000, in six chunks.
@@ -34,7 +36,7 @@ func TestACutFileGivesAllBeforeTheCut(t *testing.T) {
 		check(t, os.WriteFile(filepath.Join(dir, name), data[:size], 0o600))
 		got := read(t, dir)
 		if got.runs() != fmt.Sprint("1-", len(got.values)) || len(got.values) < max(before, 20_000*size/len(data)-4500) || !got.says("is cut") || len(got.gaps) != 1 {
-			t.Errorf("%d of %d bytes give %s with %q and %v", size, len(data), got.runs(), got.notes, got.gaps)
+			t.Errorf("%d of %d bytes give %s with %v and %v", size, len(data), got.runs(), got.notes, got.gaps)
 		}
 		before = len(got.values)
 	}
@@ -59,7 +61,7 @@ func TestDamageCostsOneChunkAndIsNeverSilent(t *testing.T) {
 		got := read(t, fileOf(t, damaged), "a")
 		missing := len(whole.values) - len(got.values)
 		if missing > 4500 || missing < 0 || missing > 0 && (len(got.notes) == 0 || len(got.gaps) == 0) {
-			t.Errorf("a change at %d (head %+d) leaves %s, with %q and %v", place, place-head, got.runs(), got.notes, got.gaps)
+			t.Errorf("a change at %d (head %+d) leaves %s, with %v and %v", place, place-head, got.runs(), got.notes, got.gaps)
 		}
 	}
 }
@@ -105,7 +107,7 @@ func TestAnotherToolsFileOpensInTimeOrder(t *testing.T) {
 		path := fileOf(t, foreignFile(t, options, messages...))
 		read(t, path).wantClean(t, "0-1999")
 		readSpan(t, path, after(10), after(20), "/imu").wantClean(t, "10-20")
-		r, err := Open(t.Context(), path, t.Errorf)
+		r, err := Open(t.Context(), path, failOnNote(t))
 		check(t, err)
 		value, _, _ := r.Last(t.Context(), "/imu", after(1000.5))
 		instance, _ := r.Instance(t.Context(), time.Time{})
@@ -121,7 +123,7 @@ func TestAMessageThatIsNotJSONIsLeftOut(t *testing.T) {
 	for _, bad := range []string{`{"n":NaN}`, "\"\xff\"", "", strings.Repeat("[", 1<<20)} {
 		got := read(t, fileOf(t, foreignFile(t, mcap.WriterOptions{}, foreignMessage{"/imu", 1, `{"n":1}`}, foreignMessage{"/imu", 2, bad}, foreignMessage{"/imu", 3, `{"n":2}`})))
 		if got.runs() != "1-2" || !got.says("not JSON") {
-			t.Errorf("%.20q gives %s with %q", bad, got.runs(), got.notes)
+			t.Errorf("%.20q gives %s with %v", bad, got.runs(), got.notes)
 		}
 	}
 }
@@ -131,7 +133,9 @@ func claiming(t testing.TB, size uint64, records []byte) []byte {
 	var file bytes.Buffer
 	w, err := mcap.NewWriter(&file, &mcap.WriterOptions{})
 	check(t, err)
-	check(t, w.WriteChunkWithIndexes(&mcap.Chunk{UncompressedSize: size, Compression: "zstd", Records: zstdEncoder().EncodeAll(records, nil)}, nil))
+	encoder, err := zstd.NewWriter(nil)
+	check(t, err)
+	check(t, w.WriteChunkWithIndexes(&mcap.Chunk{UncompressedSize: size, Compression: "zstd", Records: encoder.EncodeAll(records, nil)}, nil))
 	return file.Bytes()
 }
 
@@ -171,7 +175,7 @@ func TestAFolderIsReadOnceBesideCopiesAndStrays(t *testing.T) {
 		check(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
 	if got := read(t, dir); got.runs() != "1-20000" || len(got.notes) != 1 || !got.says("notes.mcap: it is not an MCAP file") {
-		t.Errorf("got %s with %q", got.runs(), got.notes)
+		t.Errorf("got %s with %v", got.runs(), got.notes)
 	}
 }
 
@@ -189,8 +193,8 @@ func TestFilesOfTwoInstancesThatStartTogetherAreNoCopies(t *testing.T) {
 		folder.packer.Wait()
 		check(t, os.WriteFile(filepath.Join(dir, name+extension), contents(t, filesIn(t, w.dir)[0]), 0o600))
 	}
-	if got := read(t, dir); len(got.values) != 20 || !got.says("not all of one endpoint") || !got.says("overlap in time") {
-		t.Errorf("got %d values with %q", len(got.values), got.notes)
+	if got := read(t, dir); len(got.values) != 20 || !got.says("not all of one endpoint") {
+		t.Errorf("got %d values with %v", len(got.values), got.notes)
 	}
 }
 
@@ -210,7 +214,7 @@ func FuzzRead(f *testing.F) {
 		if _, err := tryRead(t, path, time.Time{}, time.Time{}); err != nil {
 			return
 		}
-		r, err := Open(t.Context(), path, func(string, ...any) {})
+		r, err := Open(t.Context(), path, nil)
 		check(t, err)
 		defer r.Close()
 		instance, err := r.Instance(t.Context(), time.Time{})
@@ -220,4 +224,25 @@ func FuzzRead(f *testing.F) {
 			check(t, err)
 		}
 	})
+}
+
+func TestLastNFindsValuesHoweverFarBack(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	record(t, dir, 1<<30, func(w *Writer) {
+		count(w, "rare", 1, 5)
+		count(w, "often", 6, 20_000)
+	})
+	r, err := Open(t.Context(), dir, failOnNote(t))
+	check(t, err)
+	defer r.Close()
+	for _, c := range []struct {
+		n    int
+		to   time.Time
+		want string
+	}{{3, time.Time{}, "3-5 19998-20000"}, {1500, after(100), "1-5 8501-10000"}, {1, after(0.02), "2-2"}} {
+		values, err := r.LastN(t.Context(), sample.Query{Keys: []string{"rare", "often", "absent"}, To: c.to}, c.n)
+		check(t, err)
+		reading{values: values}.wantClean(t, c.want)
+	}
 }

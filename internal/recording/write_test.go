@@ -102,7 +102,7 @@ func TestAFileCanBeReadAlone(t *testing.T) {
 		count(w, "a", 1, 30_000)
 	})
 	files := filesIn(t, dir)
-	r, err := Open(t.Context(), fileOf(t, contents(t, files[len(files)-1])), t.Errorf)
+	r, err := Open(t.Context(), fileOf(t, contents(t, files[len(files)-1])), failOnNote(t))
 	check(t, err)
 	defer r.Close()
 	setting, _, _ := r.Last(t.Context(), "setting", time.Time{})
@@ -136,16 +136,16 @@ func TestGapsAreFoundFromAnySpanThatTheyTouch(t *testing.T) {
 		key      string
 		want     string
 	}{
-		{0, 500, "a", "300-400 no recorder was running;1-1 a 7 overrun;"},
-		{0, 250, "b", "2-200 b cut;"},
-		{50, 51, "b", "2-51 b cut;"},
+		{0, 500, "a", "1-1 7 missed overrun;300-400 unrecorded no recorder was running;"},
+		{0, 250, "b", "2-200 unfollowed cut;"},
+		{50, 51, "b", "50-51 unfollowed cut;"},
 		{201, 300, "b", ""},
-		{320, 330, "b", "300-330 no recorder was running;"},
+		{320, 330, "b", "320-330 unrecorded no recorder was running;"},
 		{400, 500, "a", ""},
 	} {
 		got := ""
 		for _, g := range readSpan(t, dir, after(c.from), after(c.to), c.key).gaps {
-			words := fmt.Sprint(g.From.Sub(night).Seconds(), "-", min(g.To.Sub(night).Seconds(), c.to), " ", g.Key, " ", g.Lost, " ", g.Cause, ";")
+			words := fmt.Sprint(g.From.Sub(night).Seconds(), "-", g.To.Sub(night).Seconds(), " ", g.Lost, " ", g.Cause, " ", g.Reason, ";")
 			got += strings.Join(strings.Fields(strings.Replace(words, " 0 ", " ", 1)), " ")
 		}
 		if got != c.want {
@@ -198,7 +198,7 @@ func TestAClockThatStepsHidesAndReordersNothing(t *testing.T) {
 	l.stop(t)
 	got := read(t, dir)
 	if got.runs() != "1-7" || !got.says("the clock stepped forward by 1h0m0s") || !got.says("clock had stepped back") {
-		t.Errorf("got %s with %v and %q", got.runs(), got.gaps, got.notes)
+		t.Errorf("got %s with %v and %v", got.runs(), got.gaps, got.notes)
 	}
 	if late := time.Until(got.values[5].At); late < 59*time.Minute || late > time.Hour {
 		t.Errorf("after the step forward a value is %s ahead", late)
@@ -316,6 +316,6 @@ func TestTheNextRunPacksWhatACrashLeft(t *testing.T) {
 	check(t, l.second())
 	l.stop(t)
 	if got := read(t, dir); got.runs() != "1-2 4-4" || len(got.gaps) != 1 || len(got.notes) > 0 {
-		t.Errorf("got %s with %v and %q", got.runs(), got.gaps, got.notes)
+		t.Errorf("got %s with %v and %v", got.runs(), got.gaps, got.notes)
 	}
 }

@@ -39,9 +39,9 @@ type Writer struct {
 	instance *Instance
 	counters []byte
 	values   map[string]Value
-	outages  map[string]*Gap
+	outages  map[string]*storedGap
 	// losses are gathered between two flushes.
-	losses map[string]*Gap
+	losses map[string]*storedGap
 }
 
 // Writer returns the writer of a fleet's member, which has a folder of that name, or with no name of the one instance.
@@ -54,7 +54,7 @@ func (f *Folder) writer(member, endpoint string, wall func(time.Time) int64) *Wr
 	f.writers++
 	f.mu.Unlock()
 	w := &Writer{folder: f, member: member, dir: filepath.Join(f.dir, member), endpoint: endpoint, after: "no recorder was running",
-		values: map[string]Value{}, outages: map[string]*Gap{}, losses: map[string]*Gap{}}
+		values: map[string]Value{}, outages: map[string]*storedGap{}, losses: map[string]*storedGap{}}
 	w.last = f.endOf(w.dir) + int64(time.Millisecond)
 	w.clock = newClock(wall, w.last)
 	if ahead := time.Duration(w.clock.ahead); ahead > time.Second {
@@ -73,10 +73,13 @@ func (f *Folder) endOf(dir string) (end int64) {
 		if !named || filepath.Dir(path) != dir {
 			continue
 		}
-		end = max(end, name.last)
-		if open := (&file{path: path}); name.open && open.load(context.Background()) == nil {
-			end = max(end, open.times.last)
-			open.close()
+		end = max(end, name.times.last)
+		if !name.open {
+			continue
+		}
+		if opened, err := open(context.Background(), path); err == nil {
+			end = max(end, opened.index.times.last)
+			_ = opened.handle.Close() // It was only read.
 		}
 	}
 	return end
@@ -104,7 +107,7 @@ func (w *Writer) Miss(key string, moment time.Time, lost uint64, cause string) {
 	at := timeOf(w.stamp(moment))
 	loss := w.losses[key]
 	if loss == nil {
-		w.losses[key] = &Gap{From: at, To: at, Key: key, Lost: lost, Cause: cause}
+		w.losses[key] = &storedGap{From: at, To: at, Key: key, Lost: lost, Reason: cause}
 		return
 	}
 	loss.To = at
@@ -116,7 +119,7 @@ func (w *Writer) Break(key string, moment time.Time, cause string) {
 	if w.outages[key] == nil {
 		// A hung instance is found out only after some time.
 		from := timeOf(min(w.stamp(moment), w.clock.of(moment))).Truncate(time.Millisecond)
-		outage := &Gap{From: from, Key: key, Cause: cause, Open: true}
+		outage := &storedGap{From: from, Key: key, Reason: cause, Open: true}
 		w.putGap(outage)
 		w.outages[key] = outage
 	}
@@ -216,7 +219,7 @@ func (w *Writer) putOutages() {
 	}
 }
 
-func (w *Writer) putGap(g *Gap) {
+func (w *Writer) putGap(g *storedGap) {
 	g.To = timeOf(w.last)
 	w.put(gapsTopic, encode(g))
 }

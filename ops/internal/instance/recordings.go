@@ -29,7 +29,7 @@ func (s *Set) RecordingOf(ctx context.Context, endpoint aimx.Endpoint) string {
 
 // recordedAt counts a recording that cannot be read as found, so that the read says why.
 func recordedAt(ctx context.Context, path string) (endpoint string, found bool) {
-	r, err := recording.Open(ctx, path, func(string, ...any) {})
+	r, err := recording.Open(ctx, path, nil)
 	if err != nil {
 		return "", !fault.Is(err, fault.CodeNotFound)
 	}

@@ -1,0 +1,161 @@
+package recording
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"aimpipe/internal/memory"
+	"aimpipe/internal/sample"
+)
+
+// Gaps returns the gaps that touch a query's span and last for some time, by their start: those of
+// every record, and those of the query's keys. They may reach beyond the span. Missed values and most
+// damage are not among them, since only [Recording.Read] finds those.
+func (r *Recording) Gaps(ctx context.Context, q sample.Query) ([]sample.Event, error) {
+	search := r.newGapSearch(ctx, q)
+	defer search.close()
+	err := search.run()
+	return search.found, err
+}
+
+// gapSearch finds the gaps of a span before its values are read. A gap is stored some time after it
+// began and its end later still, but a reader wants it whole, at its start. The search costs little,
+// since most files have no channel of gaps, and a closed one says which chunks use it.
+type gapSearch struct {
+	recording *Recording
+	ctx       context.Context
+	keys      map[string]bool // empty for every record
+	asked     span
+	// searched is wider than asked, since an outage is mentioned only once in every beat.
+	searched span
+
+	outages map[outageID]*storedGap
+	found   []sample.Event
+	decoder decoder
+	account memory.Account
+}
+
+// outageID is what all the mentions of one outage have in common.
+type outageID struct {
+	from        int64
+	key, reason string
+}
+
+func (g storedGap) id() outageID { return outageID{nanos(g.From), g.Key, g.Reason} }
+
+func (r *Recording) newGapSearch(ctx context.Context, q sample.Query) *gapSearch {
+	s := &gapSearch{recording: r, ctx: ctx, keys: map[string]bool{}, asked: spanOf(q.From, q.To), outages: map[outageID]*storedGap{}}
+	s.searched = s.asked.widened(2 * beat)
+	for _, key := range q.Keys {
+		s.keys[key] = true
+	}
+	return s
+}
+
+func (s *gapSearch) close() {
+	s.decoder.close()
+	s.account.ReleaseAll()
+}
+
+func (s *gapSearch) concerns(key string) bool { return key == "" || len(s.keys) == 0 || s.keys[key] }
+
+func (s *gapSearch) run() error {
+	files := s.recording.files
+	recordedUntil := files[0].times.first
+	for _, f := range files {
+		// A file of ours that goes on from another starts at that one's last time.
+		if f.about != nil && f.times.first > recordedUntil {
+			s.addBetween(span{recordedUntil, f.times.first}, sample.Unrecorded, cmp.Or(f.about[aboutAfter], "a file is missing"))
+		}
+		recordedUntil = max(recordedUntil, f.times.last)
+		if !f.times.overlaps(s.searched) {
+			continue
+		}
+		if err := s.searchFile(f); err != nil {
+			return err
+		}
+	}
+	for _, outage := range s.outages {
+		times := span{nanos(outage.From), nanos(outage.To)}
+		endedBefore := !outage.Open && times.first < times.last && times.last == s.asked.first
+		if !times.overlaps(s.asked) || endedBefore {
+			continue
+		}
+		cause := sample.Down
+		if outage.Key != "" {
+			cause = sample.Unfollowed
+		}
+		s.found = append(s.found, times.gap(cause, outage.Reason).Event(outage.Key))
+	}
+	slices.SortFunc(s.found, func(a, b sample.Event) int {
+		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Key, b.Key), a.Gap.To.Compare(b.Gap.To))
+	})
+	return nil
+}
+
+// addBetween adds a gap that lies between two messages, so that its ends are not part of it.
+func (s *gapSearch) addBetween(times span, cause sample.Cause, reason string) {
+	if times.first < times.last && times.last > s.asked.first && times.first+int64(time.Millisecond) <= s.asked.last {
+		s.found = append(s.found, times.gap(cause, reason).Event(""))
+	}
+}
+
+func (s *gapSearch) searchFile(f *file) error {
+	opened, err := s.recording.use(s.ctx, f)
+	if opened == nil {
+		s.addBetween(f.times, sample.Damaged, f.name()+" cannot be read")
+		return err
+	}
+	defer f.release(opened)
+	x := opened.index
+	// A file that was cut holds less than its name says.
+	s.addBetween(span{f.times.first, x.times.first}, sample.Damaged, f.damageReason())
+	s.addBetween(span{x.times.last, f.times.last}, sample.Damaged, f.damageReason())
+	for _, part := range x.damage {
+		if part.times.overlaps(s.asked) {
+			s.found = append(s.found, part.times.gap(sample.Damaged, f.damageReason()).Event(""))
+		}
+	}
+	gaps := x.choose(func(t topic) bool { return t == gapsTopic })
+	for _, b := range x.blocks {
+		if !b.times.overlaps(s.searched) || !gaps.mayBeIn(b) {
+			continue
+		}
+		// Damage in the block is reported when its values are read.
+		_, err := s.decoder.messages(s.ctx, opened.handle, b, func(m message) error {
+			if gaps.topicOf(m.channel) == nil {
+				return nil
+			}
+			return s.addMention(f, m)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *gapSearch) addMention(f *file, m message) error {
+	var mention storedGap
+	if json.Unmarshal(m.data, &mention) != nil {
+		return damage{cause: errDamaged}
+	}
+	_, known := s.outages[mention.id()]
+	if !s.concerns(mention.Key) || !mention.Open && !known {
+		return nil // Without an open mention before it, it tells of missed values.
+	}
+	if mention.Open {
+		// Unless a later mention ends it, it lasts as far as can be seen.
+		mention.To = timeOf(min(f.times.last, max(m.at, s.searched.last)))
+	}
+	s.outages[mention.id()] = &mention
+	if known {
+		return nil
+	}
+	return s.account.Reserve(len(m.data) + 256)
+}
+
+func (f *file) damageReason() string { return "a part of " + f.name() + " cannot be read" }

@@ -1,0 +1,222 @@
+package recording
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"aimpipe/internal/fault"
+)
+
+// Recording is the files of one instance as they were when it was opened. It is safe for concurrent use.
+type Recording struct {
+	path  string
+	files []*file // by their first time, oldest first; never empty
+	notes fault.Noter
+	// leftOut says why files of the folder are not used. Each view that [Recording.Noting] makes is told again.
+	leftOut []fault.Note
+}
+
+// Open opens a file, or the files in a folder. What cannot be read goes to notes, which may be nil.
+// It refuses a folder that mixes the files of several instances. The caller must close the recording.
+func Open(ctx context.Context, path string, notes fault.Noter) (*Recording, error) {
+	// A recorder may pack a file between the listing of its folder and the opening of the file.
+	const tries = 5
+	for try := 1; ; try++ {
+		r := &Recording{path: path}
+		err := r.find(ctx)
+		if err == nil {
+			err = r.arrange(ctx)
+		}
+		if err == nil {
+			return r.Noting(notes), nil
+		}
+		r.Close()
+		if !errors.Is(err, errGone) || try == tries {
+			return nil, err
+		}
+	}
+}
+
+// Close closes the files, also for the views that were made of the recording.
+func (r *Recording) Close() {
+	for _, f := range r.files {
+		f.close()
+	}
+}
+
+// Noting returns a view of the recording that tells notes what it cannot read.
+func (r *Recording) Noting(notes fault.Noter) *Recording {
+	view := *r
+	view.notes = notes
+	for _, note := range r.leftOut {
+		view.note("%s", note.Text)
+	}
+	return &view
+}
+
+func (r *Recording) note(format string, args ...any) {
+	if r.notes != nil {
+		r.notes.AddNote(fault.Caveat(format, args...))
+	}
+}
+
+// Path returns what was opened.
+func (r *Recording) Path() string { return r.path }
+
+// Start returns the time of the first message.
+func (r *Recording) Start() time.Time { return timeOf(r.files[0].times.first) }
+
+// End returns the time of the last message.
+func (r *Recording) End() time.Time { return timeOf(r.newestFile().times.last) }
+
+// Growing reports whether a recorder seems to be at work.
+func (r *Recording) Growing() bool { return r.newestFile().growing }
+
+func (r *Recording) newestFile() *file {
+	return slices.MaxFunc(r.files, func(a, b *file) int { return cmp.Compare(a.times.last, b.times.last) })
+}
+
+func (r *Recording) find(ctx context.Context) error {
+	info, err := os.Stat(r.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.New(fault.CodeNotFound, "there is no recording at %s", r.path).WithHint("give the folder of aimpipe record --to, or one .mcap file")
+	case err != nil:
+		return cannotRead(r.path, err)
+	case info.IsDir():
+		return r.findInFolder(ctx)
+	case !info.Mode().IsRegular(): // Opening a named pipe would wait for ever.
+		return fault.Invalid("%s is not a plain file", info.Name()).WithHint("name an .mcap file, or a folder of them")
+	}
+	opened, err := open(ctx, r.path)
+	if err == nil {
+		r.files = []*file{heldFile(r.path, opened)}
+	}
+	return err
+}
+
+func (r *Recording) findInFolder(ctx context.Context) error {
+	entries, err := os.ReadDir(r.path)
+	if err != nil {
+		return cannotRead(r.path, err)
+	}
+	var folders []string
+	var refusal error
+	for _, entry := range entries {
+		name := entry.Name()
+		if entry.IsDir() {
+			folders = append(folders, name)
+			continue
+		}
+		if !strings.EqualFold(filepath.Ext(name), extension) || strings.HasPrefix(name, ".") {
+			continue
+		}
+		if !entry.Type().IsRegular() { // A link could lead out of what a remote caller may read.
+			r.leftOut = append(r.leftOut, fault.Caveat("%s is left out, since it is a link or a device", name))
+			continue
+		}
+		f, err := findFile(ctx, filepath.Join(r.path, name))
+		switch {
+		case err == nil:
+			r.files = append(r.files, f)
+		case concernsOneFile(err) && !errors.Is(err, errGone):
+			r.leftOut = append(r.leftOut, fault.Caveat("%v, so it is left out", err))
+			refusal = cmp.Or(refusal, err)
+		default:
+			return err
+		}
+	}
+	if r.files != nil {
+		return nil
+	}
+	if refusal != nil {
+		return refusal
+	}
+	empty := fault.New(fault.CodeNotFound, "%s has no .mcap files", r.path)
+	if folders != nil {
+		return empty.WithHint("a fleet's members have a folder each, so add one of these to the path: %s", fault.Join(folders, 12))
+	}
+	return empty.WithHint("aimpipe record --to DIR writes them")
+}
+
+// arrange puts the files in order. It drops those without messages, and of the copies of one file all but the longest.
+func (r *Recording) arrange(ctx context.Context) error {
+	type original struct{ folder, member, endpoint, start string }
+	found := r.files
+	slices.SortStableFunc(found, func(a, b *file) int { return cmp.Compare(b.times.last, a.times.last) })
+	r.files = nil
+	seen := map[original]bool{}
+	for _, f := range found {
+		copyOf := original{f.about[aboutFolder], f.about[aboutMember], f.about[aboutEndpoint], f.about[aboutStart]}
+		if f.times.isEmpty() && !f.growing && f.held != nil {
+			r.leftOut = append(r.leftOut, fault.Caveat("%v", f.whyEmpty(f.held.index)))
+		}
+		if f.times.isEmpty() || f.about != nil && seen[copyOf] {
+			f.close()
+			continue
+		}
+		seen[copyOf] = true
+		r.files = append(r.files, f)
+	}
+	if r.files == nil {
+		opened, err := found[0].open(ctx)
+		if err != nil {
+			return err
+		}
+		defer found[0].release(opened)
+		return found[0].whyEmpty(opened.index)
+	}
+	slices.SortStableFunc(r.files, func(a, b *file) int { return cmp.Compare(a.times.first, b.times.first) })
+	return r.refuseMixture(ctx)
+}
+
+// use opens a file for a read, and notes what is wrong with it. It returns nil for a file that must
+// be passed over. The caller must release any other.
+func (r *Recording) use(ctx context.Context, f *file) (*openFile, error) {
+	opened, err := f.open(ctx)
+	if concernsOneFile(err) {
+		r.note("%v, so it is left out", err)
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	x := opened.index
+	if x.times.isEmpty() {
+		r.note("%v", f.whyEmpty(x))
+		f.release(opened)
+		return nil, nil
+	}
+	if x.cut && !f.growing {
+		r.note("%s is cut or was never closed; it is read up to %s", f.name(), timeText(x.times.last))
+	}
+	r.noteDamage(f, x.damage)
+	if own, newest := f.about[aboutEndpoint], r.files[len(r.files)-1].about[aboutEndpoint]; own != newest && own != "" && newest != "" {
+		r.note("the files are not all of one endpoint: some are of %.200q, and some of %.200q", newest, own)
+	}
+	return opened, nil
+}
+
+// within calls do with a file ready for reading, unless the file must be passed over.
+func (r *Recording) within(ctx context.Context, f *file, do func(*openFile) error) error {
+	opened, err := r.use(ctx, f)
+	if opened == nil {
+		return err
+	}
+	defer f.release(opened)
+	return do(opened)
+}
+
+func (r *Recording) noteDamage(f *file, damaged []damage) {
+	const mostNotes = 3
+	for _, part := range damaged[:min(len(damaged), mostNotes)] {
+		r.note("a part of %s cannot be read, from about %s: %v", f.name(), timeText(max(part.times.first, f.times.first)), part.cause)
+	}
+}
