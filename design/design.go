@@ -13,8 +13,8 @@ import (
 	"aimpipe/design/internal/check"
 	"aimpipe/design/internal/edit"
 	"aimpipe/design/internal/gen"
-	"aimpipe/design/internal/live"
 	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/reconcile"
 	"aimpipe/design/internal/schema"
 	"aimpipe/design/internal/statefile"
 	"aimpipe/design/internal/wiring"
@@ -34,17 +34,17 @@ type (
 	// Break is code, a live key or a part of the design that a proposal rewires or stops from working.
 	Break = breaks.Break
 	// LiveRecord is one key of a running instance.
-	LiveRecord = live.Record
+	LiveRecord = reconcile.Record
 	// LiveLinks is what an instance shows of a key's connectors.
-	LiveLinks = live.Links
+	LiveLinks = reconcile.Links
 	// LiveFlow is what an instance shows of the tasks at a key.
-	LiveFlow = live.Flow
+	LiveFlow = reconcile.Flow
 	// Comparison is how a design and an instance differ.
-	Comparison = live.Comparison
+	Comparison = reconcile.Comparison
 	// Conflict is one of its differences.
-	Conflict = live.Conflict
+	Conflict = reconcile.Conflict
 	// Import is the changes that declare an instance's records, and what they leave out.
-	Import = live.Import
+	Import = reconcile.Import
 )
 
 // Where the files are under the root, unless a caller names others.
@@ -188,11 +188,6 @@ func (d *Design) Errors() []Finding { return check.Errors(d.Findings) }
 // Diagram draws the design in Mermaid.
 func (d *Design) Diagram() string { return gen.Mermaid(d.wiring()) }
 
-// MermaidText escapes text for a quoted label in a Mermaid diagram.
-//
-// Deprecated: this is aimpipe's own plumbing, kept for the programs that use it.
-func MermaidText(text string) string { return gen.MermaidText(text) }
-
 // Compare holds the design against the records of a running instance. Of several binaries it takes the one that fits best.
 func (d *Design) Compare(records []LiveRecord) Comparison {
 	comparison, _ := d.CompareBinary("", records, nil) // only a name can fail
@@ -203,19 +198,19 @@ func (d *Design) Compare(records []LiveRecord) Comparison {
 // is given, it is called with the live keys of each record, and may set the Sample of some.
 func (d *Design) CompareBinary(binary string, records []LiveRecord, sample func(byRecord [][]*LiveRecord)) (Comparison, error) {
 	plan := d.wiring()
-	program, err := live.Pick(plan, binary, records)
+	program, err := reconcile.Pick(plan, binary, records)
 	if err != nil {
 		return Comparison{}, err
 	}
 	if sample != nil {
-		sample(live.ByRecord(program, records))
+		sample(reconcile.ByRecord(program, records))
 	}
 	generated := program.Crate != "" && d.isGenerated != nil && d.isGenerated(program.Crate)
-	return live.Compare(plan, program, records, generated), nil
+	return reconcile.Compare(plan, program, records, generated), nil
 }
 
 // Import returns the changes that add the live records which the design lacks.
-func (d *Design) Import(records []LiveRecord) Import { return live.Declare(d.State, records) }
+func (d *Design) Import(records []LiveRecord) Import { return reconcile.Declare(d.State, records) }
 
 // StateSchema returns the JSON Schema of state.toml.
 func StateSchema() []byte { return schema.JSON() }

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/BurntSushi/toml"
+
+	"aimpipe/internal/mermaid"
 )
 
 func FuzzTextStaysText(f *testing.F) {
@@ -36,10 +38,10 @@ func FuzzTextStaysText(f *testing.F) {
 		if back, err := strconv.Unquote(asGo); err != nil || back != text {
 			t.Errorf("Rust %s reads back as %q, %v", rustString(text), back, err)
 		}
-		if label := entity.ReplaceAllString(MermaidText(text), ""); strings.ContainsAny(label, "\"#;<>&|`%$*\\[]()") {
-			t.Errorf("Mermaid syntax is left in %s", MermaidText(text))
+		if label := entity.ReplaceAllString(mermaid.Text(text), ""); strings.ContainsAny(label, "\"#;<>&|`%$*\\[]()") {
+			t.Errorf("Mermaid syntax is left in %s", mermaid.Text(text))
 		}
-		if all := rustString(text) + TOMLString(text) + MermaidText(text); strings.ContainsFunc(all, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		if all := rustString(text) + TOMLString(text) + mermaid.Text(text); strings.ContainsFunc(all, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 			t.Errorf("an unseen character is left in %q", all)
 		}
 	})

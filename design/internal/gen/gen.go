@@ -15,6 +15,7 @@ import (
 
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/wiring"
+	"aimpipe/internal/mermaid"
 )
 
 // DefaultMajor is the newest major version of aimdb-core, and the one that Project targets.
@@ -178,7 +179,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"manifestHeader": func() string { return manifestHeader },
 		"rust":           rustString,
 		"toml":           TOMLString,
-		"mermaid":        MermaidText,
+		"mermaid":        mermaid.Text,
 		"ident":          ident,
 		"oneLine":        oneLine,
 		"underscores":    underscores,

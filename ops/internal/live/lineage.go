@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"aimpipe/aimx"
-	"aimpipe/design"
+	"aimpipe/internal/mermaid"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -157,9 +157,9 @@ func draw(start string, up, down []relative) string {
 		id := fmt.Sprintf("n%d", count)
 		if count++; kind == kindRecord {
 			ids[name] = id
-			fmt.Fprintf(&out, "%s[\"%s\"]\n", id, design.MermaidText(name))
+			fmt.Fprintf(&out, "%s[\"%s\"]\n", id, mermaid.Text(name))
 		} else {
-			fmt.Fprintf(&out, "%s([\"%s %s\"])\n", id, kind, design.MermaidText(name))
+			fmt.Fprintf(&out, "%s([\"%s %s\"])\n", id, kind, mermaid.Text(name))
 		}
 		return id
 	}

@@ -1,5 +1,5 @@
-// Package live holds a design against the records of a running instance, given as plain data.
-package live
+// Package reconcile holds a design against the records of a running instance, given as plain data.
+package reconcile
 
 import (
 	"cmp"
