@@ -22,6 +22,8 @@ type Answer struct {
 	Text string
 	// OK is false if any step or element failed.
 	OK bool
+	// Partial is set if the result of any step is.
+	Partial bool
 	// Failed is set if a whole step, or the call, did.
 	Failed bool
 	// Refused is set if the request was found wrong before any step ran.
@@ -32,8 +34,6 @@ type Answer struct {
 	Attachments []Attachment
 }
 
-const keptNotes = 4 // of a step
-
 // Refusal is the answer to a request that was found wrong before any step ran.
 func Refusal(err error) Answer {
 	report := &Report{Err: asError(err), Refused: true}
@@ -41,7 +41,7 @@ func Refusal(err error) Answer {
 }
 
 func (r *Report) answer(text string) Answer {
-	a := Answer{Text: text, OK: r.OK(), Failed: r.Failed(), Refused: r.Refused}
+	a := Answer{Text: text, OK: r.OK(), Partial: r.Partial(), Failed: r.Failed(), Refused: r.Refused}
 	for i := range r.Steps {
 		a.Attachments = append(a.Attachments, r.Steps[i].Attachments...)
 	}
@@ -92,6 +92,7 @@ type layout struct {
 type stepLayout struct {
 	*Result
 	result, errors, writes *budget.Slot // nil if not shown; result also if it is written as it stands
+	notes                  *budget.Slot // nil if all are shown, whatever the budget
 	status                 string       // if set, all that is shown
 }
 
@@ -100,7 +101,7 @@ func newLayout(r *Report, forModel bool) *layout {
 	for i := range r.Steps {
 		s := stepLayout{Result: &r.Steps[i]}
 		if s.hasValue() && (forModel || r.table) {
-			s.result = &budget.Slot{Value: s.valueJSON(forModel), Rows: s.Rows, Table: r.table}
+			s.result = &budget.Slot{Value: s.valueJSON(forModel), Rows: s.Rows, Table: r.table, Partial: s.Partial || s.lacksElements}
 		}
 		if len(s.Errors) > 0 {
 			s.errors = &budget.Slot{Value: s.errorsJSON(forModel)}
@@ -210,6 +211,9 @@ func (l *layout) json() string {
 func (l *layout) write(write writer) {
 	write(`{"ok":`)
 	write(strconv.FormatBool(l.OK()))
+	if l.Partial() {
+		write.member("partial", "true")
+	}
 	var failed []string
 	for i, s := range l.steps {
 		if s.failed() {
@@ -259,6 +263,9 @@ func (s stepLayout) write(write writer) {
 	}
 	write(`{"op":`)
 	write(rawjson.Quote(s.Op))
+	if s.Partial {
+		write.member("partial", "true")
+	}
 	switch {
 	case s.Err != nil:
 		write.member("error", errorJSON(s.Err))
@@ -281,7 +288,7 @@ func (s stepLayout) write(write writer) {
 	if s.writes != nil {
 		write.member("writes", s.writes.Text())
 	}
-	notes := slices.Concat(firstNotes(s.Notes), restOf(s.errors, "errors"), restOf(s.writes, "writes"))
+	notes := slices.Concat(s.shownNotes(), restOf(s.errors, "errors"), restOf(s.writes, "writes"))
 	isCut := s.result != nil && s.result.Cut != nil
 	if isCut && s.writesMade > 0 {
 		notes = append(notes, s.countOfWrites())
@@ -294,6 +301,14 @@ func (s stepLayout) write(write writer) {
 		write.member("cut", s.result.Cut.JSON())
 	}
 	write("}")
+}
+
+// shownNotes returns the step's own notes, and how to get those that the budget had no room for.
+func (s stepLayout) shownNotes() []string {
+	if s.notes == nil || s.notes.Cut == nil {
+		return s.Notes
+	}
+	return slices.Concat(s.Notes[:s.notes.Cut.Shown], restOf(s.notes, "notes"))
 }
 
 func (write writer) notes(notes []string) {
@@ -319,23 +334,4 @@ func restOf(list *budget.Slot, what string) []string {
 		note += fmt.Sprintf(": recall handle %q", list.Cut.Handle)
 	}
 	return []string{note}
-}
-
-// firstNotes says each note once, and counts those past the first few.
-func firstNotes(all []string) []string {
-	var notes []string
-	more := 0
-	for _, note := range all {
-		switch {
-		case slices.Contains(notes, note):
-		case len(notes) < keptNotes:
-			notes = append(notes, note)
-		default:
-			more++
-		}
-	}
-	if more > 0 {
-		notes = append(notes, fmt.Sprintf("%d more notes", more))
-	}
-	return notes
 }

@@ -107,6 +107,9 @@ func recallOp() *Definition {
 			if p.Offset > total {
 				return "", fault.Invalid("the offset %d is past the end", p.Offset).WithHint("the handle has %d rows", total)
 			}
+			if page.Partial {
+				c.AddNote(fault.Partial("the result that was stored under this handle is incomplete"))
+			}
 			c.recalled, c.kind = &page, &rows.Kind{Rows: page.Rows}
 			return Raw[any](page.Value), nil
 		},

@@ -2,10 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
-	"log/slog"
-	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -24,14 +20,15 @@ type Caller struct {
 	// remote client that cannot be told from others, whose state must be kept under handles.
 	ID string
 	// Remote is set for a model behind a protocol, whose user has not seen the steps' results yet.
+	// It is false on the command line, where an op should limit nothing to save tokens.
 	Remote bool
 	// Roots returns the client's project folders. It is called at most once for a request. May be nil.
 	Roots func(context.Context) []string
 	// Progress hears of a long wait a few times a second, from any goroutine. May be nil.
 	Progress func(op string, done, total time.Duration)
-	// Sink takes the JSON values that an op emits, one at a time, with the label of their element
-	// under each. Its error goes to the op. May be nil.
-	Sink func(label, value string) error
+	// Connection, if set, ends when the answer can no longer reach the client, without that being a
+	// cancellation. A list that only reads then stops. One that makes changes runs to its end.
+	Connection context.Context
 }
 
 // Call is one run of an op, and its context. Its methods are safe for concurrent use.
@@ -41,12 +38,10 @@ type Call struct {
 	frame   *frame // nil outside a step, as when a resource is read
 	step    *step  // likewise
 	scope   ref.Scope
-	label   string
 	account memory.Account
+	notes   fault.NoteList
 
-	// Guarded by run.mu.
-	notes       []string
-	attachments []Attachment
+	attachments []Attachment // guarded by run.mu
 
 	// What the engine's own ops say of their results.
 	kind     *rows.Kind
@@ -70,9 +65,6 @@ func (c *Call) Roots() []string {
 // Endpoint returns the endpoint that the call gives for all its steps, or "".
 func (c *Call) Endpoint() string { return c.run.endpoint }
 
-// Classic reports whether the op was called as a tool of its own.
-func (c *Call) Classic() bool { return c.run.classic }
-
 // Step returns the step's number, counted from 1, or 0 outside a step. In a group it is the group's.
 func (c *Call) Step() int {
 	if c.step == nil {
@@ -87,19 +79,6 @@ func (c *Call) Op() (name string, effect Effect) {
 		return "", Read
 	}
 	return c.step.def.name, c.step.effect
-}
-
-// Note adds a remark that changes what the step's result means.
-func (c *Call) Note(format string, args ...any) { c.AddNote(fault.Caveat(format, args...)) }
-
-// AddNote adds a note to the step's entry in the answer. It stays even if the result is hidden or cut.
-func (c *Call) AddNote(added fault.Note) {
-	note := fault.Clip(added.Text, maxWords)
-	c.run.mu.Lock()
-	defer c.run.mu.Unlock()
-	if !slices.Contains(c.notes, note) {
-		c.notes = append(c.notes, note)
-	}
 }
 
 // Progress reports how much of a wait has passed.
@@ -142,18 +121,6 @@ func (c *Call) Attach(mime string, data []byte) {
 	c.attachments = append(c.attachments, Attachment{MIME: mime, Data: data})
 }
 
-// Emit hands a JSON value to the caller's [Caller.Sink] as it comes. If it is not taken, because
-// there is no sink or the list has a use for the value, the op must keep it for its result.
-func (c *Call) Emit(value string) (taken bool, err error) {
-	s := c.step
-	if c.run.caller.Sink == nil || s == nil || s.parent != nil || s.shaping != nil || len(s.consumers) > 0 {
-		return false, nil
-	}
-	c.run.sinkMu.Lock()
-	defer c.run.sinkMu.Unlock()
-	return true, c.run.caller.Sink(c.label, value)
-}
-
 // DryRun reports whether the call is to change nothing; see [Op.Preview].
 func (c *Call) DryRun() bool { return c.run.dryRun }
 
@@ -177,7 +144,7 @@ func (c *Call) IfUnheard(report func()) {
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
 	c.run.atEnd = append(c.run.atEnd, func() {
-		if errors.Is(c.run.ctx.Err(), context.Canceled) || c.frame.hasDropped(c.step) {
+		if c.run.hasLostCaller() || c.frame.hasDropped(c.step) {
 			report()
 		}
 	})
@@ -217,16 +184,3 @@ func Scoped[T any](c *Call, key any, create func() T) T {
 	}
 	return value
 }
-
-// guarded keeps a panic in an op to its step.
-func guarded[T any](do func() (T, error)) (value T, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			slog.Error("an op panicked", "cause", cause, "stack", string(debug.Stack()))
-			err = errPanic
-		}
-	}()
-	return do()
-}
-
-var errPanic = errors.New("the op failed on a bug of its own; the server's log has the details")

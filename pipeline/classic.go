@@ -29,7 +29,7 @@ func (r *Registry) RunOp(ctx context.Context, caller Caller, name string, params
 	for _, p := range report.Parts {
 		o.value = rawjson.Merge(gjson.Parse(o.value), gjson.Parse(p.Value))
 	}
-	return Answer{Text: o.value, OK: true, Notes: o.Notes, Attachments: o.Attachments}
+	return Answer{Text: o.value, OK: true, Partial: o.Partial, Notes: o.Notes, Attachments: o.Attachments}
 }
 
 func (c *checker) checkClassic(name string, text []byte) *Error {
@@ -48,6 +48,6 @@ func (c *checker) checkClassic(name string, text []byte) *Error {
 		}
 	}
 	s := &step{number: 1, def: d}
-	c.plan, c.literal = plan{steps: []*step{s}, input: gjson.Parse("{}"), classic: true}, true
+	c.plan, c.literal = plan{steps: []*step{s}, input: gjson.Parse("{}")}, true
 	return c.compileParams(s, withoutHostFields(params, d))
 }

@@ -241,6 +241,7 @@ func (r *Registry) stepLanguage() stepLanguage {
 		Expressions: "Operators: == != < <= > >= && || ! + - * / % in contains startsWith endsWith matches ?? ?. and a ? b : c. Functions: " +
 			strings.Join(expr.Functions, " ") + ", as in any(list, .field > 1). Text stands in single quotes.",
 		Answer: "One entry for each step, with result, used (a later step took it), error or skipped. " +
+			"partial:true marks a result that was not read in full, and all that uses it; no assert or write accepts one. " +
 			"The first failed step stops the list. A result over the budget has cut:{handle,shown,total}; recall it with offset = shown.",
 	}
 }

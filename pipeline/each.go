@@ -72,9 +72,11 @@ func (f *frame) performEach(s *step, o *outcome) {
 		return
 	}
 	done := o.gather(s, tried)
+	o.notes = f.run.labelledNotes(tried)
 	if s.effect != Read && len(o.Errors) > 0 {
 		o.halted = true
-		o.Notes = slices.Insert(o.Notes, 0, fmt.Sprintf("stopped at element %d of %d: %d done, %d not tried", len(tried), len(items), len(done), len(items)-len(tried)))
+		stopped := fault.Caveat("stopped at element %d of %d: %d done, %d not tried", len(tried), len(items), len(done), len(items)-len(tried))
+		o.notes = slices.Insert(o.notes, 0, stopped)
 	}
 	switch {
 	case len(done) == 0 && len(o.Errors) > 0:
@@ -84,7 +86,7 @@ func (f *frame) performEach(s *step, o *outcome) {
 		}
 		return
 	case len(done) == 0 && len(items) > 0:
-		o.addNote(fmt.Sprintf("if was false for all %d elements", len(items)))
+		o.addNote("if was false for all %d elements", len(items))
 	case len(items) == 0 && s.isGuard():
 		o.addNote("each had no elements, so nothing was tested")
 	}
@@ -110,12 +112,11 @@ func (o *outcome) gather(s *step, elements []*element) (done []*element) {
 			write.Label = within(e.label, write.Label)
 			o.Writes = append(o.Writes, write)
 		}
-		for _, attachment := range e.attachments {
+		for _, attachment := range e.files {
 			attachment.Label = within(e.label, attachment.Label)
 			o.Attachments = append(o.Attachments, attachment)
 		}
 	}
-	o.Notes = labelledNotes(elements)
 	o.Entries = make([]Entry, len(done))
 	o.kind = rows.Each(&s.def.kind)
 	for i, e := range done {

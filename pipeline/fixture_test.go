@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 )
 
@@ -80,6 +81,14 @@ func newFixture(t testing.TB) *fixture {
 				list, err := f.get(c, p)
 				return raw(fmt.Sprintf(`{"values":%s,"count":%d,"lost":0}`, list, gjson.Get(string(list), "#").Int())), err
 			}}),
+		pipeline.Define(pipeline.Op[keyParams, raw]{Name: "half", Summary: "Reads a stored value, and finds it incomplete.",
+			Run: func(c *pipeline.Call, p keyParams) (raw, error) {
+				if p.Key != "a" {
+					c.AddNote(fault.Partial("the source died"))
+				}
+				return f.get(c, p)
+			}}),
+		pipeline.Define(pipeline.Op[keyParams, bool]{Name: "remark", Summary: "Makes notes of every kind.", Run: remark}),
 		pipeline.Define(pipeline.Op[struct{}, raw]{Name: "staff", Summary: "Lists the people, by name.",
 			View: func(_ struct{}, result string) string { return gjson.Get(result, "#.{name}").Raw },
 			Run:  func(*pipeline.Call, struct{}) (raw, error) { return people, nil }}),
@@ -146,6 +155,15 @@ func showTyped(c *pipeline.Call, p typedParams) (text string, err error) {
 		matches, err = p.Until.Matches(c, []byte(`{"x":2}`))
 	}
 	return fmt.Sprint(p.N, p.On, p.Tags, " ", p.Mode, " ", matches), err
+}
+
+func remark(c *pipeline.Call, p keyParams) (bool, error) {
+	c.AddNote(fault.Routine("read a recording"))
+	for n := range 5 {
+		c.Note("%s%d", p.Key, n)
+	}
+	c.AddNote(fault.Partial("ran out"))
+	return true, nil
 }
 
 type advice struct {

@@ -76,8 +76,8 @@ func (f *frame) isOK() bool {
 }
 
 func (e *element) takeRemarks(s *step, o *outcome) {
-	for _, note := range o.Notes {
-		e.Note("%s", note)
+	for _, note := range o.notes {
+		e.AddNote(note)
 	}
 	isLast := s.number == len(e.step.group)
 	switch {
@@ -89,7 +89,7 @@ func (e *element) takeRemarks(s *step, o *outcome) {
 	case s.show != nil && *s.show && !isLast:
 		e.Note("step %s is not shown, since a group gives only its last result", s.position())
 	}
-	e.attachments = append(e.attachments, o.Attachments...)
+	e.files = append(e.files, o.Attachments...)
 	place := s.place
 	if s.group != nil {
 		place = func(err *Error) *Error { return err } // it names its step already

@@ -14,6 +14,13 @@ import (
 
 // perform runs a step that nothing blocks.
 func (f *frame) perform(s *step, o *outcome) {
+	o.partialOrigin = f.partialInput(s)
+	if o.partialOrigin != nil {
+		o.Err = s.refusePartial(o.partialOrigin)
+	}
+	if o.Err != nil {
+		return
+	}
 	before := f.account.Held()
 	if s.each != nil {
 		f.performEach(s, o)
@@ -40,7 +47,11 @@ func (f *frame) performOnce(s *step, o *outcome) {
 		e = f.begin(f.ctx, s, f.item, f.itemKind)
 	}
 	e.end()
-	o.Err, o.Errors, o.Writes, o.Notes, o.Attachments = e.err, e.errors, e.writes, e.notes, e.attachments
+	o.Err = e.err
+	o.Errors = e.errors
+	o.Writes = e.writes
+	o.notes = e.notes.All()
+	o.Attachments = e.files
 	o.noWrites = e.noWrites
 	switch {
 	case e.unwanted:
@@ -58,6 +69,7 @@ type element struct {
 	Call
 	item     gjson.Result
 	itemKind *rows.Kind
+	label    string // under each
 	call     invocation
 	size     int                    // of the params that were filled in
 	finish   func() (string, error) // set if the request was sent ahead
@@ -69,6 +81,7 @@ type element struct {
 	err      *Error
 	errors   []Entry // of a group, besides err
 	writes   []GroupWrite
+	files    []Attachment
 	noWrites string // of a group: why no write may follow it
 }
 
@@ -139,13 +152,13 @@ func (e *element) end() {
 	}
 	e.call, e.finish = nil, nil // they hold the params and the reply
 	e.account.ReleaseAll()
-	left := outcome{value: e.result, Result: &Result{Err: e.err, Errors: e.errors, Writes: e.writes, Notes: e.notes, Attachments: e.attachments}}
+	left := outcome{value: e.result, notes: e.notes.All(), Result: &Result{Err: e.err, Errors: e.errors, Writes: e.writes, Attachments: e.files}}
 	size := left.size()
 	err := e.frame.account.Reserve(elementCost + size)
 	switch {
 	case err == nil:
 	case e.step.effect == Read:
-		e.result, e.errors, e.attachments, e.err = "", nil, nil, asError(err)
+		e.result, e.errors, e.files, e.err = "", nil, nil, asError(err)
 	case size > elementCost:
 		// The writes are made, so they must not pass for a failure.
 		e.result, e.view = "null", nil
@@ -158,16 +171,13 @@ func (e *element) end() {
 
 func (e *element) runOp() {
 	s := e.step
-	result, err := guarded(func() (string, error) {
-		switch {
-		case e.finish != nil:
-			return e.finish()
-		case e.run.dryRun && s.effect != Read:
-			return e.call.preview(&e.Call)
-		}
-		return e.call.run(&e.Call)
-	})
+	result, err := e.callOp()
+	e.files = copyOf(e.run, &e.attachments)
 	if err == nil {
+		if s.effect == Read && e.Err() != nil && !fault.IsPartial(e.notes.All()) {
+			// The op may have been interrupted, and has not said how far it got.
+			e.AddNote(fault.Partial("the call ended while %s ran, so its result may be incomplete", s.def.name))
+		}
 		e.result = result
 		if s.def.viewed {
 			e.view = e.call.view
@@ -180,6 +190,17 @@ func (e *element) runOp() {
 		e.err.Applied = AppliedUnknown
 	}
 	e.err = s.withApplied(e.err)
+}
+
+func (e *element) callOp() (string, error) {
+	if e.finish != nil {
+		return guarded(e.finish) // it only awaits a reply, which ends with the context
+	}
+	do := e.call.run
+	if e.run.dryRun && e.step.effect != Read {
+		do = e.call.preview
+	}
+	return supervised(&e.Call, func() (string, error) { return do(&e.Call) })
 }
 
 func (s *step) withApplied(err *Error) *Error {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 )
 
@@ -70,25 +69,6 @@ func within(outer, inner string) string {
 		return outer + inner
 	}
 	return outer + " / " + inner
-}
-
-// labelledNotes says each note once, after the labels of its elements unless all have made it.
-func labelledNotes(elements []*element) (notes []string) {
-	labels := map[string][]string{}
-	for _, e := range elements {
-		for _, note := range e.notes {
-			if labels[note] == nil {
-				notes = append(notes, note)
-			}
-			labels[note] = append(labels[note], e.label)
-		}
-	}
-	for i, note := range notes {
-		if len(labels[note]) < len(elements) {
-			notes[i] = fault.Join(labels[note], 3) + ": " + note
-		}
-	}
-	return notes
 }
 
 // shownItem leaves an object with only the fields that the step referred to.

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -24,14 +23,17 @@ type outcome struct {
 	// wholeItems is set if where or sort has named the entries' own fields.
 	wholeItems bool
 
+	// notes become those of the Result when the call ends.
+	notes []fault.Note
+	// partialOrigin is the step, perhaps this one, whose op could not read all that was asked.
+	partialOrigin *step
+
 	begun    *element // set early for a step that is sent ahead
 	unwanted bool     // skipped by its own condition
 	blocked  bool     // skipped because of a failure
 	taint    *step    // the partly failed each that the result stems from
 	noWrites string   // of a group: why no write may follow it
 }
-
-func (o *outcome) addNote(note string) { o.Notes = append(o.Notes, fault.Clip(note, maxWords)) }
 
 // empty lets go of all but the op's name and an error, which may be nil.
 func (o *outcome) empty(err *Error) {
@@ -46,7 +48,7 @@ func (o *outcome) size() int {
 	for _, e := range o.Entries {
 		size += len(e.Item) + len(e.Label) + len(e.Value)
 	}
-	size = max(size, len(o.value)) + entryCost*(len(o.Entries)+len(o.Writes)) + wordsSize(o.Err, o.Notes)
+	size = max(size, len(o.value)) + entryCost*(len(o.Entries)+len(o.Writes)) + wordsSize(o.Err, o.notes)
 	for _, e := range o.Errors {
 		size += 2*entryCost + len(e.Item) + wordsSize(e.Err, nil)
 	}
@@ -59,12 +61,12 @@ func (o *outcome) size() int {
 	return size
 }
 
-func wordsSize(err *Error, notes []string) (size int) {
+func wordsSize(err *Error, notes []fault.Note) (size int) {
 	if err != nil {
 		size = len(err.Message) + len(err.Hint)
 	}
 	for _, note := range notes {
-		size += len(note)
+		size += len(note.Text)
 	}
 	return size
 }
@@ -98,7 +100,7 @@ func (f *frame) shapeOne(s *step, o *outcome, scope ref.Scope) {
 		return
 	}
 	o.value, o.recalled, o.brief = kept.JSON, nil, nil
-	o.Notes = append(o.Notes, host.notes...)
+	o.notes = append(o.notes, host.notes.All()...)
 	if kept.Dropped {
 		o.view = nil
 	}
@@ -126,7 +128,7 @@ func (f *frame) shapeEach(s *step, o *outcome, elements []*element) {
 	if s.effect != Read && len(kept) < len(elements) {
 		return // a write is always shown
 	}
-	o.Notes = append(o.Notes, host.notes...)
+	o.notes = append(o.notes, host.notes.All()...)
 	all := o.Entries
 	o.Entries = make([]Entry, len(kept))
 	for i, k := range kept {
@@ -155,15 +157,17 @@ func (f *frame) shapeEntries(s *step, o *outcome) {
 func (f *frame) shapingFailed(s *step, o *outcome, err error) {
 	cause := asError(err)
 	if s.effect != Read {
-		o.addNote("select was not applied: " + cause.Message)
+		o.addNote("select was not applied: %s", cause.Message)
 		return
 	}
 	if !s.def.ahead && s.def.kind.Rows != "" && f.run.caller.Remote {
 		if o.value == "" {
 			o.joinEntries()
 		}
-		if handle := f.run.registry.store.Put(budget.Stored{Value: o.value, Rows: o.Rows}); handle != "" {
-			o.addNote(fmt.Sprintf("the op's result is kept: recall handle %q", handle))
+		s.markPartial(o)
+		kept := budget.Stored{Value: o.value, Rows: o.Rows, Partial: o.Partial || len(o.Errors) > 0 || f.partlyFailedInput(s) != nil}
+		if handle := f.run.registry.store.Put(kept); handle != "" {
+			o.addNote("the op's result is kept: recall handle %q", handle)
 		}
 	}
 	o.Err, o.value, o.Entries = cause, "", nil

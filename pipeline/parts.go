@@ -1,9 +1,6 @@
 package pipeline
 
-import (
-	"context"
-	"slices"
-)
+import "slices"
 
 // part is a member of the answer that several steps build together.
 type part struct {
@@ -42,10 +39,8 @@ func (r *run) breakParts(s *step) {
 
 // finishParts also returns any error that is no one step's.
 func (r *run) finishParts() (parts []Part, _ *Error) {
-	for _, p := range r.parts {
-		c := &Call{Context: context.WithoutCancel(r.ctx), run: r}
-		text, err := guarded(func() (string, error) { return encode(p.finish(c)) })
-		c.account.ReleaseAll()
+	for _, p := range copyOf(r, &r.parts) {
+		text, err := r.afterSteps(p.finish)
 		if err == nil && text != "null" {
 			parts = append(parts, Part{p.name, text})
 			continue
@@ -61,8 +56,8 @@ func (r *run) finishParts() (parts []Part, _ *Error) {
 			o.Err, o.Entries = s.withApplied(cause), nil
 			r.breakParts(s)
 		}
-		if first := r.top.outcomeOf(p.first); first.hasValue() && !c.Intact(p.name) {
-			first.addNote("no " + p.name + " was kept, since one of its steps failed or did not run")
+		if first := r.top.outcomeOf(p.first); first.hasValue() && !r.call().Intact(p.name) {
+			first.addNote("no %s was kept, since one of its steps failed or did not run", p.name)
 		}
 	}
 	return parts, nil

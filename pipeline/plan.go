@@ -22,7 +22,6 @@ type plan struct {
 	steps    []*step
 	input    gjson.Result
 	endpoint string
-	classic  bool
 	notes    []string // on the call as a whole
 
 	continueOnError, dryRun, rollback bool

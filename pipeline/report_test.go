@@ -55,13 +55,7 @@ func addTicker(f *fixture) {
 	f.Add(pipeline.Define(pipeline.Op[struct{}, []int]{Name: "tick", Summary: "Counts.", Run: func(c *pipeline.Call, _ struct{}) ([]int, error) {
 		kept := []int{}
 		for n := 1; c.Sleep(time.Second) == nil; n++ {
-			taken, err := c.Emit(fmt.Sprint(n))
-			if err != nil {
-				return nil, err
-			}
-			if !taken {
-				kept = append(kept, n)
-			}
+			kept = append(kept, n)
 		}
 		return kept, nil
 	}}))
@@ -69,29 +63,24 @@ func addTicker(f *fixture) {
 
 func TestWhatACancelledCallHasGathered(t *testing.T) {
 	for _, c := range []struct {
-		name, call, sunk, written string
-		want                      []string
+		name, call, written string
+		want                []string
 	}{
-		{"goes to the sink as it comes", `[{"op":"tick","each":["a"]}]`, "a1@1s a2@2s a3@3s ", "", want("steps.0.result.0.result", "[]")},
-		{"is kept and shaped", `[{"op":"tick","where":"value > 1","sort":"-value"}]`, "", "", last("[3,2]")},
-		{"is shown in place of what was to come of it", `["tick",{"op":"eval","expr":"len($prev)"}]`, "", "",
+		{"is kept and shaped", `[{"op":"tick","where":"value > 1","sort":"-value"}]`, "", want("steps.0.result", "[3,2]", "steps.0.partial", "true", "steps.0.note", "~may be incomplete")},
+		{"is shown in place of what was to come of it", `["tick",{"op":"eval","expr":"len($prev)"}]`, "",
 			want("steps.0.result", "[1,2,3]", "steps.1.error.code", `"cancelled"`)},
-		{"does not keep its writes from being put back", `{"rollback":true,"steps":[{"op":"put","key":"w"},{"op":"tick","top":9}]}`, "", "w,-w",
+		{"does not keep its writes from being put back", `{"rollback":true,"steps":[{"op":"put","key":"w"},{"op":"tick","top":9}]}`, "w,-w",
 			want("error.code", `"cancelled"`, "rolled_back", `["w"]`, "note", "")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				f, start, sunk := newFixture(t), time.Now(), ""
+				f := newFixture(t)
 				addTicker(f)
 				ctx, cancel := context.WithCancel(t.Context())
 				time.AfterFunc(3500*time.Millisecond, cancel)
-				answer := f.Run(ctx, pipeline.Request{Arguments: []byte(c.call), Caller: pipeline.Caller{Sink: func(label, value string) error {
-					sunk += fmt.Sprint(label, value, "@", time.Since(start), " ")
-					return nil
-				}}})
-				check(t, gjson.Parse(answer.Text), c.want...)
-				if sunk != c.sunk || f.writes() != c.written {
-					t.Errorf("the sink got %q, and the writes were %q", sunk, f.writes())
+				check(t, gjson.Parse(f.runIn(ctx, "", c.call).Text), c.want...)
+				if f.writes() != c.written {
+					t.Errorf("the writes were %q", f.writes())
 				}
 			})
 		})

@@ -204,8 +204,7 @@ func (c *checker) checkRequest(request Request) *Error {
 		return err
 	}
 	ignoreFilledShow(c.steps)
-	changes := slices.ContainsFunc(c.steps, func(s *step) bool { return s.effect != Read })
-	c.notes, err = list.unknown.judge(changes || request.Strict)
+	c.notes, err = list.unknown.judge(c.makesChanges() || request.Strict)
 	return cmp.Or(err, c.checkInputIsUsed(list.Input, request.Input))
 }
 

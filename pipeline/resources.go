@@ -54,14 +54,14 @@ func (r *Registry) HasPrompts() bool { return len(r.prompts) > 0 }
 // FindResources returns one resource for each value that the templates' variables have now.
 func (r *Registry) FindResources(ctx context.Context, caller Caller) []Resource {
 	c := r.newRun(ctx, caller).call()
-	defer c.account.ReleaseAll()
 	var found []Resource
 	for _, template := range r.resources {
 		if template.List == nil {
 			continue
 		}
 		before, after := template.around()
-		for _, value := range template.List(c) {
+		values, _ := supervised(c, func() ([]string, error) { return template.List(c), nil }) // a failure is in the log
+		for _, value := range values {
 			one := template
 			one.URI, one.Name = before+(&url.URL{Path: value}).EscapedPath()+after, template.Name+": "+value
 			found = append(found, one)
@@ -77,8 +77,7 @@ func (r *Registry) ReadResource(ctx context.Context, caller Caller, uri string) 
 		return nil, Errorf(NotFound, "there is no resource %s", fault.Quote(uri))
 	}
 	c := r.newRun(ctx, caller).call()
-	defer c.account.ReleaseAll()
-	contents, err := guarded(func() ([]Content, error) { return resource.Read(c, value) })
+	contents, err := supervised(c, func() ([]Content, error) { return resource.Read(c, value) })
 	if err != nil {
 		return nil, asError(err)
 	}
@@ -100,15 +99,18 @@ func (r *Registry) matchResource(uri string) (resource Resource, value string, o
 	return Resource{}, "", false
 }
 
-// Prompts returns the prompts that there are now.
-func (r *Registry) Prompts(ctx context.Context, caller Caller) []Prompt {
+// Prompts returns the prompts that there are now. Its error is an [Error].
+func (r *Registry) Prompts(ctx context.Context, caller Caller) ([]Prompt, error) {
 	c := r.newRun(ctx, caller).call()
-	defer c.account.ReleaseAll()
 	var prompts []Prompt
 	for _, source := range r.prompts {
-		for _, prompt := range source(c) {
+		found, err := supervised(c, func() ([]Prompt, error) { return source(c), nil })
+		if err != nil {
+			return nil, asError(err)
+		}
+		for _, prompt := range found {
 			prompts = append(slices.DeleteFunc(prompts, func(p Prompt) bool { return p.Name == prompt.Name }), prompt)
 		}
 	}
-	return prompts
+	return prompts, nil
 }

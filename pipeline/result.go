@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"aimpipe/pipeline/internal/budget"
 	"aimpipe/pipeline/internal/shape"
@@ -34,6 +36,29 @@ func (r *Report) Failed() bool {
 	return r.Err != nil || slices.ContainsFunc(r.Steps, func(s Result) bool { return s.failed() })
 }
 
+// Partial reports whether the result of any step is partial.
+func (r *Report) Partial() bool {
+	return slices.ContainsFunc(r.Steps, func(s Result) bool { return s.Partial })
+}
+
+// summary says how each step ended, without any of its data, for the log.
+func (r *Report) summary() string {
+	endings := make([]string, len(r.Steps))
+	for i, s := range r.Steps {
+		ending := "done"
+		switch {
+		case s.Err != nil:
+			ending = string(s.Err.Code)
+		case s.Skipped != "":
+			ending = "skipped"
+		case len(s.Errors) > 0:
+			ending = "partly done"
+		}
+		endings[i] = fmt.Sprintf("%d %s: %s", i+1, s.Op, ending)
+	}
+	return strings.Join(endings, ", ")
+}
+
 // Part is a JSON object that several steps have built together; see [Call.AtEnd].
 type Part struct{ Name, Value string }
 
@@ -54,17 +79,22 @@ type Result struct {
 	Skipped string
 	Err     *Error
 
+	// Partial is set if the op could not read all that was asked, or if the step refers to such a result.
+	// An assert or a write that does has failed for that reason.
+	Partial bool
 	// Errors are the elements that failed.
 	Errors []Entry
 	// Writes are those made inside a group, except one that is the group's result.
 	Writes []GroupWrite
 	// DryRun is set if the step's writes were checked and not sent.
-	DryRun      bool
+	DryRun bool
+	// Notes has those that change the meaning of the result first.
 	Notes       []string
 	Attachments []Attachment
 
-	halted     bool // a write failed after others of the step were made
-	writesMade int  // of an each or a group, besides Writes
+	halted        bool // a write failed after others of the step were made
+	lacksElements bool // it stems from an each of which some elements failed
+	writesMade    int  // of an each or a group, besides Writes
 
 	// What the budget goes by.
 	priority int

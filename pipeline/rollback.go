@@ -5,14 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"aimpipe/internal/rawjson"
 )
 
 // Undo puts one write back. It returns the write's entry in the answer's rolled_back, or nil if
-// nothing was written, and whether all is now as it was. Its Call belongs to no step and has no
-// deadline, so it must bound its own waits.
+// nothing was written, and whether all is now as it was. Its Call belongs to no step, and has a
+// deadline of its own.
 type Undo func(*Call) (entry any, restored bool)
 
 // Rollback reports whether the call's writes are to be put back if it fails.
@@ -49,15 +50,13 @@ func (r *run) rollBack(report *Report) {
 	}
 	var entries []string
 	left := 0
-	for _, undo := range slices.Backward(r.undos) {
-		c := &Call{Context: context.WithoutCancel(r.ctx), run: r}
-		restored := false
-		entry, err := guarded(func() (string, error) {
-			var entry any
-			entry, restored = undo(c)
-			return encode(entry, nil)
+	for _, undo := range slices.Backward(copyOf(r, &r.undos)) {
+		var restored atomic.Bool // an undo that hangs is left running
+		entry, err := r.afterSteps(func(c *Call) (any, error) {
+			entry, ok := undo(c)
+			restored.Store(ok)
+			return entry, nil
 		})
-		c.account.ReleaseAll()
 		if err != nil {
 			entry = `{"outcome":"failed","error":` + errorJSON(err) + "}"
 		}
@@ -65,7 +64,7 @@ func (r *run) rollBack(report *Report) {
 			continue
 		}
 		entries = append(entries, entry)
-		if !restored {
+		if !restored.Load() {
 			left++
 		}
 	}

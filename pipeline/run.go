@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -25,7 +27,6 @@ type run struct {
 
 	rootsOnce   sync.Once
 	roots       []string
-	sinkMu      sync.Mutex
 	brokenParts sync.Map // of names
 
 	mu          sync.Mutex
@@ -111,9 +112,15 @@ func (r *run) execute() *Report {
 		// A client may answer by sending the call again, so nothing must have happened yet.
 		r.call().Roots()
 	}
+	if r.caller.Connection != nil && !r.makesChanges() {
+		var cancel context.CancelFunc
+		r.ctx, cancel = context.WithCancel(r.ctx)
+		defer cancel()
+		defer context.AfterFunc(r.caller.Connection, cancel)()
+	}
 	r.top.ctx = r.ctx
 	r.top.runSteps(r.steps)
-	for _, do := range r.atEnd {
+	for _, do := range copyOf(r, &r.atEnd) {
 		do()
 	}
 	report := &Report{Steps: r.top.results, Notes: r.notes, table: r.table, dryRun: r.dryRun}
@@ -121,7 +128,20 @@ func (r *run) execute() *Report {
 	if r.rollback && !r.dryRun {
 		r.rollBack(report)
 	}
+	r.publishNotes()
+	if r.caller.Remote && r.makesChanges() && r.hasLostCaller() {
+		slog.Warn("a call that makes changes was cancelled or lost its client", "steps", report.summary(), "rolled_back", report.RolledBack != "")
+	}
 	return report
+}
+
+func (p *plan) makesChanges() bool {
+	return slices.ContainsFunc(p.steps, func(s *step) bool { return s.effect != Read })
+}
+
+// hasLostCaller reports whether the answer may reach nobody.
+func (r *run) hasLostCaller() bool {
+	return errors.Is(r.ctx.Err(), context.Canceled) || r.caller.Connection != nil && r.caller.Connection.Err() != nil
 }
 
 func (f *frame) runSteps(steps []*step) {
@@ -189,6 +209,16 @@ func (f *frame) reasonToSkip(s *step) (reason string, byFailure bool) {
 	return reason, byFailure
 }
 
+// partlyFailedInput returns the each with failed elements that s refers to, directly or through other steps, or nil.
+func (f *frame) partlyFailedInput(s *step) *step {
+	for _, n := range s.needs {
+		if origin := f.outcomeOf(n.step).taint; origin != nil {
+			return origin
+		}
+	}
+	return nil
+}
+
 func partlyFailed(s *step) string {
 	return fmt.Sprintf("step %s failed for some elements", s.position())
 }
@@ -206,13 +236,12 @@ func (f *frame) verifyWrites(rest []*step) {
 	for _, s := range writes {
 		for _, call := range s.known {
 			c := &Call{Context: f.ctx, run: f.run, frame: f, step: s}
-			_, err := guarded(func() (any, error) { return nil, call.verify(c) })
-			c.account.ReleaseAll()
+			_, err := supervised(c, func() (any, error) { return nil, call.verify(c) })
 			if err == nil {
 				continue
 			}
 			o := f.outcomeOf(s.outermost())
-			o.Err, o.Notes = s.withApplied(asError(err)), c.notes
+			o.Err, o.notes = s.withApplied(asError(err)), c.notes.All()
 			if s.parent != nil {
 				o.Err = s.place(o.Err)
 			}
@@ -224,14 +253,12 @@ func (f *frame) verifyWrites(rest []*step) {
 
 // settle records what follows from an outcome for the rest of the list.
 func (f *frame) settle(s *step, o *outcome) {
-	if len(o.Errors) > 0 {
+	s.markPartial(o)
+	o.taint = f.partlyFailedInput(s)
+	if o.taint == nil && len(o.Errors) > 0 {
 		o.taint = s
 	}
-	for _, n := range s.needs {
-		if earlier := f.outcomeOf(n.step); earlier.taint != nil {
-			o.taint = earlier.taint
-		}
-	}
+	o.lacksElements = o.taint != nil
 	if o.failed() && f.stopped == "" && (!f.run.continueOnError || f.ctx.Err() != nil) {
 		f.stopped = fmt.Sprintf("step %s failed", s.position())
 	}

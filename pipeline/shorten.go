@@ -14,6 +14,9 @@ import (
 
 const (
 	keptEntries = 3 // of a list of errors or writes, whatever the budget
+	// keptNotes is more than one run of an op makes. Only the elements of an each come to more, and
+	// those notes are then paged like a result.
+	keptNotes = 16
 	// leftoverTokens is enough to see what a failed step was given.
 	leftoverTokens = 200
 )
@@ -28,7 +31,13 @@ func (r *Report) fit(store *budget.Store, asked, usual int) string {
 			slots = append(slots, list)
 		}
 	}
-	for _, s := range l.steps {
+	for i := range l.steps {
+		s := &l.steps[i]
+		if len(s.Notes) > keptNotes {
+			list, _ := rawjson.Marshal(s.Notes) // only text
+			s.notes = &budget.Slot{Value: list, Priority: s.priority, Least: keptNotes}
+			slots = append(slots, s.notes)
+		}
 		if s.result != nil {
 			s.prepareResult()
 			slots = append(slots, s.result)
@@ -113,7 +122,7 @@ func (l *layout) outline(store *budget.Store) {
 		whole[i] = collect(0, l.steps[i].write)
 		l.steps[i].status = l.steps[i].statusJSON()
 	}
-	l.cut = &budget.Cut{Total: len(whole), Shown: len(whole), Handle: store.Put(budget.Stored{Value: rawjson.List(whole)})}
+	l.cut = &budget.Cut{Total: len(whole), Shown: len(whole), Handle: store.Put(budget.Stored{Value: rawjson.List(whole), Partial: l.Partial()})}
 	room := budget.MaxCharacters - len(l.json())
 	l.cut.Shown = 0
 	for i, entry := range whole {
@@ -129,7 +138,7 @@ func (l *layout) outline(store *budget.Store) {
 // statusJSON is the shortest entry that tells how a step ended.
 func (s stepLayout) statusJSON() string {
 	const leftOut = "…"
-	short := Result{Op: s.Op, Value: rawjson.Quote(leftOut), Used: s.Used, Skipped: s.Skipped, DryRun: s.DryRun}
+	short := Result{Op: s.Op, Partial: s.Partial, Value: rawjson.Quote(leftOut), Used: s.Used, Skipped: s.Skipped, DryRun: s.DryRun}
 	if s.Err != nil {
 		short.Err = &Error{Code: s.Err.Code, Message: leftOut, Applied: s.Err.Applied}
 	}

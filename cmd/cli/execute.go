@@ -8,8 +8,6 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
@@ -72,7 +70,7 @@ func (p process) print(s *settings, report *pipeline.Report) int {
 	if err := savePictures(s.output, report); err != nil {
 		return p.fail(exitFailed, err)
 	}
-	if !report.OK() {
+	if !report.OK() || report.Partial() {
 		return exitFailed
 	}
 	return exitOK
@@ -89,9 +87,9 @@ func (p process) printJSON(report *pipeline.Report) error {
 	if err == nil {
 		_, err = fmt.Fprintln(p.stdout)
 	}
-	for _, step := range report.Steps {
-		if gjson.Get(step.Value, "partial").Type == gjson.True && len(step.Notes) > 0 {
-			fmt.Fprintln(p.stderr, "aimpipe:", render.Text(strings.Join(step.Notes, "; ")))
+	for i, step := range report.Steps {
+		if step.Partial && len(step.Notes) > 0 {
+			fmt.Fprintf(p.stderr, "aimpipe: step %d is partial: %s\n", i+1, render.Text(strings.Join(step.Notes, "; ")))
 		}
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"aimpipe/aimx"
+	"aimpipe/ops"
 )
 
 // testProcess runs the whole program inside the test. The program sets the default logger and the
@@ -20,6 +21,7 @@ type testProcess struct {
 	dial aimx.Dialer
 	// signal ends when the program is to get SIGTERM. By default that is when the test ends.
 	signal context.Context
+	addOps func(*ops.Catalog)
 }
 
 // outcome is how a run of the program ended.
@@ -37,6 +39,7 @@ func (tp testProcess) run(t *testing.T, args ...string) outcome {
 	}
 	var stdout, stderr stream
 	p := process{
+		Program:     Program{AddOps: tp.addOps},
 		stdin:       strings.NewReader(tp.stdin),
 		stdout:      &stdout,
 		stderr:      &stderr,

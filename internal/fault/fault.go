@@ -24,6 +24,7 @@ const (
 	CodeConflict    Code = "conflict"
 	CodeLimit       Code = "limit"
 	CodeAssertion   Code = "assertion"
+	CodePartial     Code = "partial"
 	CodeInternal    Code = "internal"
 )
 

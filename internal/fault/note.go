@@ -72,8 +72,13 @@ func (l *NoteList) All() []Note {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	sorted := slices.Clone(l.notes)
-	slices.SortStableFunc(sorted, func(a, b Note) int { return int(a.Kind - b.Kind) })
+	SortNotes(sorted)
 	return sorted
+}
+
+// SortNotes orders notes by kind, and keeps their order within a kind.
+func SortNotes(notes []Note) {
+	slices.SortStableFunc(notes, func(a, b Note) int { return int(a.Kind - b.Kind) })
 }
 
 // IsPartial reports whether one of the notes says that the result is incomplete.

@@ -101,7 +101,7 @@ func TestProtocolErrors(t *testing.T) {
 			{initialize("true"), "0", mcp.INVALID_PARAMS, "capabilities must be an object"},
 			{rpc(4, "resources/read", `{"uri":"toy://nope"}`), "4", mcp.RESOURCE_NOT_FOUND, `"code":"not_found"`},
 			{rpc(4, "resources/read", `{"uri":"toy://down"}`), "4", mcp.INTERNAL_ERROR, `"code":"unreachable"`},
-			{rpc(4, "prompts/get", `{"name":"start"}`), "4", mcp.INTERNAL_ERROR, "a bug in the server"},
+			{rpc(4, "prompts/get", `{"name":"start"}`), "4", mcp.INTERNAL_ERROR, "a bug of its own"},
 			{rpc(4, "ping", `{"a":`+nested(rawjson.MaxNesting)+`}`), "4", mcp.INVALID_REQUEST, `"code":"limit"`},
 			{call(4, "echo", `{"value":`+nested(1_000_000)+`}`), "4", mcp.INVALID_REQUEST, "limit of 128"},
 			{strings.Repeat("[", 3<<20), "", mcp.INVALID_REQUEST, "limit of 128"},

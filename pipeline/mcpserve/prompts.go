@@ -2,10 +2,12 @@ package mcpserve
 
 import (
 	"context"
+	"errors"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 )
 
@@ -23,7 +25,11 @@ func (s *Server) offerPrompts(hooks *server.Hooks) {
 }
 
 func (s *Server) prompts(handled context.Context) (prompts []pipeline.Prompt, err error) {
-	err = s.work(handled, func(ctx context.Context, caller pipeline.Caller) { prompts = s.registry.Prompts(ctx, caller) })
+	var failure error
+	err = s.work(handled, func(ctx context.Context, caller pipeline.Caller) { prompts, failure = s.registry.Prompts(ctx, caller) })
+	if cause, ok := errors.AsType[*fault.Error](failure); ok {
+		return nil, handlerError(mcp.INTERNAL_ERROR, cause)
+	}
 	return prompts, err
 }
 

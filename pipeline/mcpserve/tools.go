@@ -12,9 +12,12 @@ import (
 	"aimpipe/pipeline"
 )
 
-// notesKey is the member of a result's _meta that holds a classic call's notes. A second text
-// block would break the clients that join the blocks before they parse them.
-const notesKey = "aimpipe/notes"
+// A classic call's result is bare, so its notes and the mark of a partial result are these members of
+// its _meta. A second text block would break the clients that join the blocks before they parse them.
+const (
+	notesKey   = "aimpipe/notes"
+	partialKey = "aimpipe/partial"
+)
 
 // tool is an entry of tools/list. It goes to the model with every turn, so it holds no more than it must.
 type tool struct {
@@ -111,6 +114,9 @@ func (s *Server) callTool(handled context.Context, _ mcp.CallToolRequest) (*mcp.
 	result.IsError = answer.Failed
 	if len(answer.Notes) > 0 {
 		result.Meta = &mcp.Meta{AdditionalFields: map[string]any{notesKey: answer.Notes}}
+		if answer.Partial {
+			result.Meta.AdditionalFields[partialKey] = true
+		}
 	}
 	return result, nil
 }

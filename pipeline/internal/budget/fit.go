@@ -138,9 +138,9 @@ func (s *Slot) keep(store *Store) {
 		return
 	}
 	// The row goes first, so that it is the one to give way if there is no room for both.
-	if c.row != "" && !store.put(c.rowHandle, Stored{Value: strings.Clone(c.row)}) {
+	if c.row != "" && !store.put(c.rowHandle, Stored{Value: strings.Clone(c.row), Partial: s.Partial}) {
 		c.Handle = ""
-	} else if !s.isStored() && !store.put(c.Handle, Stored{Value: s.Value, Rows: s.Rows, path: c.path}) {
+	} else if !s.isStored() && !store.put(c.Handle, Stored{Value: s.Value, Rows: s.Rows, Partial: s.Partial, path: c.path}) {
 		c.Handle = ""
 	}
 }

@@ -20,6 +20,8 @@ type Slot struct {
 	Value string
 	// Rows names the list in Value that its op declares.
 	Rows string
+	// Partial is stored with what is cut, so that recall can say so.
+	Partial bool
 	// A higher Priority is cut last.
 	Priority int
 	// Table shows lists of objects as columns and rows.

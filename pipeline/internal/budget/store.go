@@ -16,6 +16,8 @@ type Stored struct {
 	Value string
 	// Rows names the list in Value, as its op declared it.
 	Rows string
+	// Partial is set if the result was incomplete before it was cut.
+	Partial bool
 	// path leads to the part that is paged: an index among the elements or members at each level.
 	// It is nil until a cut has chosen one.
 	path []int

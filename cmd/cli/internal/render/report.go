@@ -94,6 +94,9 @@ func (p *page) remarks(indent string, step pipeline.Result) {
 	if step.Err != nil {
 		p.failure(indent, "", step.Err)
 	}
+	if step.Partial && step.Err == nil {
+		p.line(indent, p.style(yellow, "partial: ")+"this result is incomplete")
+	}
 	for _, failed := range step.Errors {
 		p.failure(indent, Text(failed.Label)+": ", failed.Err)
 	}

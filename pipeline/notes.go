@@ -1,0 +1,68 @@
+package pipeline
+
+import "aimpipe/internal/fault"
+
+// Note adds a remark that changes what the step's result means.
+func (c *Call) Note(format string, args ...any) { c.AddNote(fault.Caveat(format, args...)) }
+
+// AddNote adds a note to the step's entry in the answer. It stays even if the result is hidden or cut.
+// A note of the kind [fault.NotePartial] makes the result partial.
+func (c *Call) AddNote(note fault.Note) {
+	if c.run.caller.Remote {
+		note.Text = fault.Clip(note.Text, maxWords)
+	}
+	c.notes.AddNote(note)
+}
+
+func (o *outcome) addNote(format string, args ...any) {
+	o.notes = append(o.notes, fault.Caveat(format, args...))
+}
+
+// labelledNotes gathers the notes of the elements of an each. A note that only some of them have
+// made starts with their labels.
+func (r *run) labelledNotes(elements []*element) []fault.Note {
+	var notes []fault.Note
+	labels := map[fault.Note][]string{}
+	for _, e := range elements {
+		for _, note := range e.notes.All() {
+			if labels[note] == nil {
+				notes = append(notes, note)
+			}
+			labels[note] = append(labels[note], e.label)
+		}
+	}
+	mostLabels := len(elements)
+	if r.caller.Remote {
+		mostLabels = 3
+	}
+	for i, note := range notes {
+		if len(labels[note]) < len(elements) {
+			notes[i].Text = fault.Join(labels[note], mostLabels) + ": " + note.Text
+		}
+	}
+	return notes
+}
+
+// publishNotes words the notes of each step for the report, the weightiest kind first.
+// A routine note is left with the first step that made it.
+func (r *run) publishNotes() {
+	type saying struct {
+		step int // -1 for a routine note, which counts for the whole call
+		text string
+	}
+	said := map[saying]bool{}
+	for i := range r.top.outcomes {
+		o := &r.top.outcomes[i]
+		fault.SortNotes(o.notes)
+		for _, note := range o.notes {
+			key := saying{i, note.Text}
+			if note.Kind == fault.NoteRoutine {
+				key.step = -1
+			}
+			if !said[key] {
+				said[key] = true
+				o.Notes = append(o.Notes, note.Text)
+			}
+		}
+	}
+}
