@@ -32,6 +32,8 @@ type Config struct {
 	DemoFleet   bool
 	Fleet       Fleet
 	AllowWrites bool
+	// NoEdits, if set, withholds the ops that change the project's files, and says how to get them.
+	NoEdits string
 	// Public offers only the ops that list and get, on instances that the caller cannot choose.
 	Public bool
 	// HideEndpoints keeps every endpoint, and so every local path, out of a public server's answers.

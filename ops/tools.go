@@ -35,6 +35,7 @@ func tools(config Config) []pipeline.Tool {
 	design := pipeline.Tool{
 		Name: "design", Effect: pipeline.Edit,
 		Intro: "Edit the design: as inspect, plus (see describe) ",
+		Off:   config.NoEdits,
 		Outro: ". A call makes one proposal: show its diff; resolve it in a later call.",
 	}
 	if !config.AllowWrites {

@@ -9,13 +9,24 @@ import (
 
 	"aimpipe/cmd/cli/internal/monitor"
 	"aimpipe/cmd/cli/internal/render"
+	"aimpipe/internal/fault"
 	"aimpipe/ops"
 	"aimpipe/pipeline/mcpserve"
 )
 
 var serveCommand = command{summary: "serve MCP on stdio, or with --http on a port", flags: []string{"http", "record", "keep"}, run: process.serve}
 
+const tokenHint = "set AIMPIPE_HTTP_TOKEN to a secret, and have the client send the header Authorization: Bearer SECRET"
+
 func (p process) serve(s *settings) int {
+	// Every user of this machine can reach a port on loopback, whatever the modes of AimDB's socket
+	// and of the project's files say. So without a token nothing may be changed through one.
+	if s.http != "" && s.httpToken == "" && !s.Public {
+		if s.AllowWrites {
+			return p.fail(exitInvalid, fault.Invalid("--http with --allow-writes would let every user of this machine write").WithHint(tokenHint))
+		}
+		s.NoEdits = "over HTTP a change needs a token: " + tokenHint
+	}
 	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int { return p.serveCatalog(ctx, s, catalog) })
 }
 
@@ -54,6 +65,9 @@ func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *sett
 		return p.fail(exitFailed, usageError("%v", err).WithHint("choose another port, or stop the program that holds it"))
 	}
 	fmt.Fprintf(p.stderr, "aimpipe serves MCP at http://%s/mcp\n", listener.Addr())
+	if s.NoEdits != "" {
+		fmt.Fprintln(p.stderr, "AIMPIPE_HTTP_TOKEN is not set, so every user of this machine can read through it, and the tool design is withheld")
+	}
 	options := mcpserve.HTTPOptions{Token: s.httpToken, Open: s.Public}
 	if !s.Public {
 		options.Metrics = monitor.Metrics(ctx, func(ctx context.Context) monitor.Report {

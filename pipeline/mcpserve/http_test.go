@@ -21,9 +21,9 @@ var ping = rpc(1, "ping", "{}")
 func TestOffLoopbackNeedsATokenOrLeave(t *testing.T) {
 	t.Parallel()
 	s := newToy("").Server
-	contains(t, s.Serve(t.Context(), disguise(), HTTPOptions{}).Error(), "192.0.2.1:80, so it needs a bearer token")
-	equal(t, "when open", listenOn(t, s, disguise(), HTTPOptions{Open: true}).post(ping, "Host", "plant.example").status, http.StatusOK)
-	w := listenOn(t, s, disguise(), HTTPOptions{Open: true, Token: "t"})
+	contains(t, s.Serve(t.Context(), newPort(publicAddress), HTTPOptions{}).Error(), "192.0.2.1:80, so it needs a bearer token")
+	equal(t, "when open", listenOn(t, s, newPort(publicAddress), HTTPOptions{Open: true}).post(ping, "Host", "plant.example").status, http.StatusOK)
+	w := listenOn(t, s, newPort(publicAddress), HTTPOptions{Open: true, Token: "t"})
 	equal(t, "with the token", w.post(ping, "Authorization", "Bearer t").status, http.StatusOK)
 	equal(t, "without it, though open", w.post(ping).status, http.StatusUnauthorized)
 }
@@ -50,7 +50,7 @@ func TestBearerToken(t *testing.T) {
 func TestOriginAndHost(t *testing.T) {
 	t.Parallel()
 	s := newToy("").Server
-	local, public := listen(t, s, HTTPOptions{}), listenOn(t, s, disguise(), HTTPOptions{Open: true})
+	local, public := listen(t, s, HTTPOptions{}), listenOn(t, s, newPort(publicAddress), HTTPOptions{Open: true})
 	for _, c := range []struct {
 		server       *web
 		host, origin string
@@ -71,7 +71,7 @@ func TestOriginAndHost(t *testing.T) {
 
 func TestRateLimit(t *testing.T) {
 	t.Parallel()
-	w := listenOn(t, newToy("").Server, disguise(), HTTPOptions{Open: true})
+	w := listenOn(t, newToy("").Server, newPort(publicAddress), HTTPOptions{Open: true})
 	for range remoteRate + 20 {
 		equal(t, "a request that awaited the last", w.post(ping).status, http.StatusOK)
 	}
@@ -174,7 +174,9 @@ func TestOnlyItsOwnClientCancelsACall(t *testing.T) {
 	leave()
 	y.awaitHolding(t, 2)
 	w.post(cancellation(1), sessionHeader, session)
-	equal(t, "the cancelled call failing", within(t, inSession).Get("result.isError").Bool(), true)
+	cancelled := within(t, inSession)
+	equal(t, "the response to the cancelled call", cancelled.body, "")
+	equal(t, "its type", cancelled.header.Get("Content-Type"), "text/event-stream")
 	close(y.release)
 	equal(t, "the other call", textOf(within(t, anonymous).Result), "true")
 }
@@ -204,9 +206,11 @@ func TestShutdown(t *testing.T) {
 
 func TestALongBodyGetsItsReasonWhetherOrNotItIsAllSent(t *testing.T) {
 	t.Parallel()
-	w, body := listen(t, newToy("").Server, HTTPOptions{}), padded(1, 4*pipeline.MaxRequest)
+	listener := must(net.Listen("tcp", "127.0.0.1:0")) // what a client sees depends on the system's buffers
+	start(t, func(ctx context.Context) error { return newToy("").Serve(ctx, listener, HTTPOptions{}) })
+	body := padded(1, 4*pipeline.MaxRequest)
 	for _, sent := range []string{body, body[:2*largeSize]} {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(w.url, "http://"))
+		conn, err := net.Dial("tcp", listener.Addr().String())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -124,38 +124,67 @@ type web struct {
 	client *http.Client
 }
 
+var (
+	loopback      = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 8080}
+	publicAddress = &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 80}
+)
+
 func listen(t *testing.T, s *Server, options HTTPOptions) *web {
-	return listenOn(t, s, must(net.Listen("tcp", "127.0.0.1:0")), options)
+	return listenOn(t, s, newPort(loopback), options)
 }
 
-func listenOn(t *testing.T, s *Server, l net.Listener, options HTTPOptions) *web {
-	address := l.Addr()
-	if disguise, ok := l.(disguised); ok {
-		address = disguise.Listener.Addr()
-	}
-	w := &web{t: t, url: "http://" + address.String(), client: &http.Client{Transport: &http.Transport{}},
-		running: start(t, func(ctx context.Context) error { return s.Serve(ctx, l, options) })}
+func listenOn(t *testing.T, s *Server, p *port, options HTTPOptions) *web {
+	w := &web{t: t, url: "http://" + p.address.String(), client: &http.Client{Transport: &http.Transport{DialContext: p.dial}},
+		running: start(t, func(ctx context.Context) error { return s.Serve(ctx, p, options) })}
 	t.Cleanup(w.client.CloseIdleConnections)
 	return w
 }
 
-// disguised is a listener on loopback that gives its own address, and its peers', as public ones.
-type disguised struct{ net.Listener }
-
-type disguisedConn struct{ net.Conn }
-
-var publicAddress = &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 80}
-
-func (disguised) Addr() net.Addr           { return publicAddress }
-func (disguisedConn) LocalAddr() net.Addr  { return publicAddress }
-func (disguisedConn) RemoteAddr() net.Addr { return publicAddress }
-
-func (l disguised) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	return disguisedConn{conn}, err
+// port is a listener in memory, which can run on the fake clock. It gives one address as its own and as its peers'.
+type port struct {
+	address  net.Addr
+	incoming chan net.Conn
+	closed   chan struct{}
+	once     sync.Once
 }
 
-func disguise() net.Listener { return disguised{must(net.Listen("tcp", "127.0.0.1:0"))} }
+func newPort(address net.Addr) *port {
+	return &port{address: address, incoming: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+func (p *port) Addr() net.Addr { return p.address }
+
+func (p *port) Close() error {
+	p.once.Do(func() { close(p.closed) })
+	return nil
+}
+
+func (p *port) Accept() (net.Conn, error) {
+	select {
+	case conn := <-p.incoming:
+		return conn, nil
+	case <-p.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (p *port) dial(context.Context, string, string) (net.Conn, error) {
+	client, server := net.Pipe()
+	select {
+	case p.incoming <- addressed{server, p.address}:
+		return client, nil
+	case <-p.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+type addressed struct {
+	net.Conn
+	address net.Addr
+}
+
+func (c addressed) LocalAddr() net.Addr  { return c.address }
+func (c addressed) RemoteAddr() net.Addr { return c.address }
 
 // posted is a response. Its status is 0 if the request failed.
 type posted struct {

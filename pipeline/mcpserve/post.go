@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
 
 	"aimpipe/internal/memory"
 	"aimpipe/pipeline"
@@ -100,15 +101,61 @@ func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.pass(w, r, m, from)
 }
 
+// httpClient is the sender of one request over HTTP.
+type httpClient struct {
+	sender
+	running    *shares         // counts its calls
+	connection context.Context // ends when it hangs up
+	// dropResponse keeps mcp-go from sending the response.
+	dropResponse func()
+}
+
+// follow ties a call to what the client does while it runs, and returns the function that ends the tie.
+// handled is the context that mcp-go gave to the handler.
+func (c *httpClient) follow(handled context.Context, caller *pipeline.Caller, cancel func()) (stop func()) {
+	caller.ID = server.ClientSessionFromContext(handled).SessionID()
+	if server.IsModernRequest(handled) || requestOf(handled).method != mcp.MethodToolsCall {
+		// From 2026-07-28 on, hanging up is how a client cancels.
+		untie := context.AfterFunc(c.connection, cancel)
+		return func() { untie() }
+	}
+	// Before that it is only an accident of the network, and a list must not stop between two writes for it.
+	caller.Connection = c.connection
+	if caller.ID == "" {
+		// Without a session nobody can tell whose request a cancellation names, so anyone could cancel anyone's.
+		return func() {}
+	}
+	untie := context.AfterFunc(handled, cancel) // mcp-go ends it on notifications/cancelled
+	return func() {
+		untie()
+		if handled.Err() != nil {
+			c.dropResponse()
+		}
+	}
+}
+
 func (p *poster) pass(w http.ResponseWriter, r *http.Request, m message, from sender) {
-	// Stopping ends the call but not the HTTP request, so that the answer is still sent.
-	ctx, cancel := context.WithCancel(r.Context())
+	// Whether a dropped connection ends a call depends on the revision, which only the handler learns.
+	// So the call, and mcp-go's handling of it, are cut loose from the connection here.
+	base := r.Context()
+	if needsRegistry(m.method) {
+		base = context.WithoutCancel(base)
+	}
+	// Stopping ends the call but not the handling, so that the answer is still sent.
+	ctx, cancel := context.WithCancel(base)
 	defer cancel()
 	defer context.AfterFunc(p.stopping, cancel)()
-	passed := r.WithContext((&request{message: m, ctx: ctx, from: from, running: p.running, working: p.working}).attachTo(r.Context()))
+	handling, dropResponse := context.WithCancel(base)
+	defer dropResponse()
+	client := &httpClient{sender: from, running: p.running, connection: r.Context(), dropResponse: dropResponse}
+	passed := r.WithContext((&request{message: m, ctx: ctx, http: client, working: p.working}).attachTo(handling))
 	passed.Body, passed.ContentLength = io.NopCloser(strings.NewReader(m.envelope)), int64(len(m.envelope))
 	w.Header().Set("X-Accel-Buffering", "no")
 	p.streamable.ServeHTTP(w, passed)
+	if handling.Err() != nil {
+		// HTTP needs some reply. A stream of events that ends without one is how MCP gives no response.
+		w.Header().Set("Content-Type", "text/event-stream")
+	}
 }
 
 // refuseLongBody answers at once, and then drops more of the body: a client that reads only when

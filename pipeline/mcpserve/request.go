@@ -18,13 +18,11 @@ type request struct {
 	message
 	// ctx ends when the client gives up or the server stops.
 	ctx context.Context
-	// stdio is the client on stdio, and nil over HTTP.
+	// One of stdio and http is the client.
 	stdio *stdio
+	http  *httpClient
 	// working holds a slot for each call of this transport that runs, so that it can wait for them.
 	working chan struct{}
-	// Over HTTP, from is the client and running counts its calls.
-	from    sender
-	running *shares
 	// held is the memory that a large request on stdio takes.
 	held memory.Account
 	// target is the tool, resource or prompt that was asked for.
@@ -83,19 +81,14 @@ func (s *Server) work(handled context.Context, do func(context.Context, pipeline
 	r := requestOf(handled)
 	ctx, cancel := context.WithTimeout(r.ctx, s.times.call)
 	defer cancel()
-	caller := pipeline.Caller{Remote: true}
-	if r.stdio != nil {
-		caller.ID = stdioCaller
-	} else if caller.ID = server.ClientSessionFromContext(handled).SessionID(); caller.ID != "" {
-		// mcp-go's context also ends on notifications/cancelled. Without a session it cannot tell
-		// whose request that names, so anyone could cancel anyone's.
-		defer context.AfterFunc(handled, cancel)()
-	}
-	if r.running != nil {
-		if !r.running.take(ctx, r.from) {
+	caller := pipeline.Caller{Remote: true, ID: stdioCaller}
+	if r.http != nil {
+		stop := r.http.follow(handled, &caller, cancel)
+		defer stop()
+		if !r.http.running.take(ctx, r.http.sender) {
 			return server.NewHandlerError(errOverShare)
 		}
-		defer r.running.release(r.from)
+		defer r.http.running.release(r.http.sender)
 	}
 	if !acquire(ctx, s.running) {
 		return server.NewHandlerError(errBusy)
