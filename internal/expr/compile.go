@@ -258,8 +258,13 @@ func isOptional(n *ast.MemberNode) bool {
 
 func (c *compiler) rowField(path rows.Path) node {
 	c.rowReads++
+	index := len(c.Fields)
 	c.Fields = append(c.Fields, path)
 	return func(e *evaluation) value {
+		if e.fields != nil {
+			e.spend(1)
+			return e.fields[index]
+		}
 		e.spend(1 + len(e.row.Raw)/(4*scannedPerUnit))
 		found, _ := path.InRow(e.row) // it has no query, which alone can fail
 		return found

@@ -58,9 +58,16 @@ func (c Condition) Matches(ctx context.Context, value []byte) (bool, error) {
 // Test is like [Condition.Matches], and also reports whether the answer is known. It is not if it
 // depends on a field that is missing or null.
 func (c Condition) Test(ctx context.Context, value []byte) (matches, known bool, err error) {
+	return c.TestFields(ctx, gjson.ParseBytes(value), nil)
+}
+
+// TestFields is like [Condition.Test] for a caller that finds the fields itself, as in several values.
+// Unless it is nil, fields has one value for each of [Condition.Fields].
+func (c Condition) TestFields(ctx context.Context, row gjson.Result, fields []gjson.Result) (matches, known bool, err error) {
 	filter := c.compiled.Filter(ctx)
 	defer filter.Close()
-	result := filter.test(ref.ScopeOf(ctx), gjson.ParseBytes(value))
+	filter.e.fields = fields
+	result := filter.test(ref.ScopeOf(ctx), row)
 	matches = result.Type == gjson.True
 	if unseen := filter.Unseen(); matches && unseen != nil {
 		return false, false, unseen // the match rests on a field that no element of a list has

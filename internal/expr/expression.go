@@ -154,7 +154,8 @@ type evaluation struct {
 	scope ref.Scope
 
 	row      value
-	element  value // of the innermost loop, and its position
+	fields   []value // if not nil, the values of Fields, which are then not looked for in row
+	element  value   // of the innermost loop, and its position
 	position int
 	err      error   // the first one, after which nothing more is computed
 	stack    []value // the operands under way
