@@ -30,6 +30,14 @@ func (t Time) UTC() time.Time { return time.UnixMicro(int64(t)).UTC() }
 
 func (t Time) String() string { return t.UTC().Format(timespec.Layout) }
 
+// Duration converts a length back. One of over 290 years does not fit, and is cut to that.
+func (t Time) Duration() time.Duration {
+	return time.Duration(min(t, math.MaxInt64/1000)) * time.Microsecond
+}
+
+// Forever is longer than any length, and further from 1970 than any time, that can be written. Two of it can be added.
+const Forever Time = 1 << 60
+
 // Seconds converts a length.
 func (t Time) Seconds() float64 { return float64(t) / float64(Second) }
 

@@ -1,0 +1,46 @@
+package series
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+)
+
+func TestPaceTellsHowARecordReports(t *testing.T) {
+	const minute, hour = 60.0, 3600.0
+	random := rand.New(rand.NewPCG(1, 2))
+	every := func(seconds float64) func(int) float64 { return func(int) float64 { return seconds } }
+	noisy := func(int) any { return random.Float64() }
+	toggling := func(i int) any { return i%2 == 0 }
+	for _, test := range []struct {
+		name     string
+		count    int
+		interval func(i int) float64
+		value    func(i int) any
+		want     Reporting
+	}{
+		{"a setting", 3, every(hour), noisy, Undecided},
+		{"a sensor", 8, every(minute), noisy, Steady},
+		{"a sensor with jitter", 200, func(int) float64 { return 10 + 6*random.Float64() }, noisy, Steady},
+		{"a sensor that loses a third of its values", 200, func(i int) float64 { return float64(10 + i%3/2*10) }, noisy, Steady},
+		{"a sensor with one long outage", 200, func(i int) float64 { return 1 + float64(i/100*(100/max(i, 100)))*hour }, noisy, Steady},
+		{"a fast sensor on a busy link", 200, func(int) float64 { return random.ExpFloat64() / 50 }, noisy, Steady},
+		{"a polled switch", 200, every(minute), func(i int) any { return i/50%2 == 0 }, Steady},
+		{"a blinking heartbeat", 200, every(1), toggling, Steady},
+		{"a switch on a timer", 200, every(hour), toggling, OnChange},
+		{"a door", 28, func(int) float64 { return hour * random.ExpFloat64() }, toggling, OnChange},
+		{"a sensor with a deadband", 200, func(int) float64 { return minute * random.ExpFloat64() }, noisy, OnChange},
+		{"an alarm that fires now and then", 40, func(int) float64 { return hour * random.ExpFloat64() }, func(int) any { return true }, OnChange},
+		{"a flow that is silent while its pump is off", 600, func(i int) float64 { return minute + float64(i%120/119)*10*hour }, noisy, OnChange},
+	} {
+		var pace Pace
+		at := 0.0
+		for i := range test.count {
+			at += test.interval(i)
+			pace.Add(Time(at*float64(Second)), fmt.Sprint(test.value(i)))
+		}
+		if got := pace.Reporting(); got != test.want || (pace.Hold() == Forever) == (got == Steady) {
+			t.Errorf("%s is of kind %d and holds for %s, want kind %d", test.name, got, pace.Hold().Duration(), test.want)
+		}
+	}
+}
