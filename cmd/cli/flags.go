@@ -28,7 +28,7 @@ func (s *settings) declare() *pflag.FlagSet {
 	f.BoolVar(&s.SlowHistory, "slow-history", false, "go on asking an instance for history after a query was slow enough to cost it values")
 	f.StringArrayVar(&s.recorded, "record", nil, "while serving, record the keys that match `PATTERN` into --recordings; # is all; repeatable")
 	f.StringVar(&s.to, "to", "", "for record: the `DIR` to write into")
-	f.StringVar(&s.keep, "keep", defaultKeep, "the `SIZE` of the recorded files together, past which the oldest are removed")
+	f.StringVar(&s.keep, "keep", "", "the `SIZE` of the recorded files together, past which the oldest are removed; else the folder's last, or 1GiB")
 	f.StringVar(&s.tools, "tools", string(mcpserve.Composite), "the `LISTING` of tools: composite, strict or classic")
 	f.IntVar(&s.Budget, "budget", 2500, "the size of an MCP answer, in `TOKENS`")
 	f.DurationVar(&s.Timeout, "timeout", 5*time.Second, "the wait for each reply from an instance, a `DURATION`")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,14 +25,12 @@ var recordCommand = command{
 	flags: []string{"to", "keep", "seconds", "tag"}, run: process.record,
 }
 
-const defaultKeep = "1GiB"
-
 // readRecording checks the flags of record, and those by which the server records.
 func (s *settings) readRecording() error {
-	keep, err := humanize.ParseBytes(s.keep)
+	keep, err := humanize.ParseBytes(cmp.Or(s.keep, "0"))
 	least := uint64(max(1<<20, recording.LeastKeep*len(s.Fleet.Instances)))
 	switch {
-	case err != nil || keep < least || keep > math.MaxInt64:
+	case err != nil || s.keep != "" && keep < least || keep > math.MaxInt64:
 		return usageError("--keep cannot be %q", s.keep).WithHint("write a size of %s or more, such as 500MB", humanize.IBytes(least))
 	case s.recorded != nil && s.Recordings == "":
 		return usageError("--record needs a folder").WithHint("add --recordings DIR")

@@ -80,7 +80,8 @@ func (d *decoder) records(ctx context.Context, file io.ReaderAt, b block, visit 
 	err = d.load(file, b.offset, b.length)
 	if err == nil {
 		err = eachRecord(d.packed, func(op mcap.OpCode, body []byte) error {
-			if op != mcap.OpChunk {
+			// A block from a summary is one chunk, whatever its opcode has become.
+			if op != mcap.OpChunk && b.channels == nil {
 				return visit(op, body)
 			}
 			c, ok := parseChunk(body, int64(len(body)))

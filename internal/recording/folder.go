@@ -5,15 +5,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
-	"log/slog"
-	"maps"
+	"math"
 	"os"
 	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
+	"github.com/klauspost/compress/zstd"
 
 	"aimpipe/internal/fault"
 )
@@ -22,8 +22,8 @@ const (
 	lockName = ".aimpipe.lock"
 	// idName holds the id that marks the files written in the folder.
 	idName = ".aimpipe.id"
-	// LeastKeep is the smallest limit on a folder, for each instance in it.
-	LeastKeep = 256 << 10
+	// keepName holds the limit that the folder was last given, in bytes.
+	keepName = ".aimpipe.keep"
 )
 
 // ErrBusy is the cause when another process records into the folder.
@@ -32,29 +32,35 @@ var ErrBusy = errors.New("another aimpipe records into the folder")
 // Folder is where the files of an instance or a fleet are written. It keeps them within a size
 // together, and removes no file but those that were written in it and still have their names.
 type Folder struct {
-	dir  string
-	keep int64
-	lock *flock.Flock
-	id   string
+	dir       string
+	lock      *flock.Flock
+	encoder   *zstd.Encoder
+	diskSpace func(dir string) (free, size int64, err error)
 
 	mu      sync.Mutex
+	id      string
 	writers int
-	files   map[string]*kept // by path
-	total   int64
-	// packs is the files to pack. One at a time is, so that the copies take little room.
-	packs   []string
+	files   map[string]*ownFile // by path
+	// total is the size of the files, and largest the most that it has been in this run.
+	total, largest int64
+	// keep is the limit on total, and roomOnDisk the one that the disk set when it was last asked.
+	keep, roomOnDisk int64
+	// toPack is the files that wait to be packed. That is done one at a time, so that the copies take little room.
+	toPack  []string
 	packing bool
 	packer  sync.WaitGroup
 }
 
-type kept struct {
+// ownFile is a file that was written in the folder.
+type ownFile struct {
 	size int64
 	busy bool // being written or packed
 }
 
-// Lock makes the folder if need be, and takes it for this process. The caller must close it.
+// Lock makes the folder if need be, and takes it for this process. The folder remembers keep, its
+// limit in bytes, for the runs that give 0. The caller must close the folder.
 func Lock(dir string, keep int64) (*Folder, error) {
-	f := &Folder{dir: dir, keep: keep, lock: flock.New(filepath.Join(dir, lockName)), files: map[string]*kept{}}
+	f := &Folder{dir: dir, keep: keep, roomOnDisk: math.MaxInt64, diskSpace: diskSpace, lock: flock.New(filepath.Join(dir, lockName)), files: map[string]*ownFile{}}
 	err := f.take()
 	if errors.Is(err, ErrBusy) {
 		return nil, fault.New(fault.CodeConflict, "another aimpipe records into %s", dir).WithHint("stop it, or choose another folder").Because(ErrBusy)
@@ -62,6 +68,8 @@ func Lock(dir string, keep int64) (*Folder, error) {
 	if err != nil {
 		return nil, fault.Invalid("cannot record into %s: %v", dir, osCause(err)).WithHint("choose a folder that this user may write to").Because(err)
 	}
+	f.chooseLimit()
+	f.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(blockSize), zstd.WithEncoderCRC(false)) // The options are valid.
 	return f, nil
 }
 
@@ -120,16 +128,28 @@ func (f *Folder) prepare(dir string) (id string, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	path := filepath.Join(f.dir, idName)
-	if stored, _ := os.ReadFile(path); string(stored) == f.id {
-		return f.id, nil
-	}
-	handle, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
+	if err := f.remember(keepName, strconv.FormatInt(f.keep, 10)); err != nil {
 		return "", err
 	}
-	_, err = handle.WriteString(f.id)
-	return f.id, cmp.Or(err, handle.Sync(), handle.Close())
+	return f.id, f.remember(idName, f.id)
+}
+
+// remember stores a text in one of the folder's hidden files, unless it is there already. The file is
+// written over in place, which a full disk allows, and so keeps its old text if the new one fails.
+func (f *Folder) remember(name, text string) error {
+	path := filepath.Join(f.dir, name)
+	if stored, _ := os.ReadFile(path); string(stored) == text {
+		return nil
+	}
+	handle, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	if _, err := handle.WriteString(text); err != nil {
+		return err
+	}
+	return cmp.Or(handle.Truncate(int64(len(text))), handle.Sync())
 }
 
 // adopt counts the files that earlier runs wrote for a member, or with no name all of them. It needs f.mu.
@@ -141,20 +161,23 @@ func (f *Folder) adopt(member string) {
 		if entry.IsDir() && member == "" {
 			f.adopt(entry.Name())
 		}
-		stem, unfinished := strings.CutSuffix(entry.Name(), packing)
+		stem, unfinished := strings.CutSuffix(entry.Name(), packingSuffix)
 		name, named := parseName(strings.TrimSuffix(stem, extension) + extension)
 		info, err := entry.Info()
 		if !named || err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		switch {
-		case name.open && info.Size() == 0: // a crash came before its first write
+		if name.open && info.Size() == 0 { // A crash came before its first write.
 			f.unlink(path)
-		case !f.wrote(path, member, name):
-		case unfinished:
+			continue
+		}
+		if !f.wrote(path, member, name) {
+			continue
+		}
+		if unfinished {
 			f.unlink(path)
-		case strings.HasSuffix(path, extension) && f.files[path] == nil:
-			f.files[path] = &kept{size: info.Size()}
+		} else if strings.HasSuffix(path, extension) && f.files[path] == nil {
+			f.files[path] = &ownFile{size: info.Size()}
 			f.total += info.Size()
 		}
 	}
@@ -166,44 +189,23 @@ func (f *Folder) wrote(path, member string, name fileName) bool {
 	return about[aboutFolder] == f.id && about[aboutMember] == member && about[aboutStart] == name.start
 }
 
-// grow makes room for bytes that are about to be added to a file.
-func (f *Folder) grow(path string, size int64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.files[path] == nil {
-		f.files[path] = &kept{busy: true}
-	}
-	f.files[path].size += size
-	f.total += size
-	if f.total <= f.keep {
-		return
-	}
-	oldest := slices.SortedFunc(maps.Keys(f.files), func(a, b string) int { return cmp.Compare(filepath.Base(a), filepath.Base(b)) })
-	for _, path := range oldest {
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && !f.files[path].busy {
-			f.forget(path)
-		}
-	}
-	for _, path := range oldest {
-		if file := f.files[path]; f.total > f.keep && file != nil && !file.busy {
-			f.unlink(path)
-		}
-	}
-}
-
 func (f *Folder) remove(path string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.unlink(path)
 }
 
-// unlink needs f.mu. A file that stays, as on Windows while it is read, is still counted.
-func (f *Folder) unlink(path string) {
+// unlink reports whether the file is gone. One that stays, as on Windows while it is read, is still
+// counted. It needs f.mu.
+func (f *Folder) unlink(path string) bool {
 	if err := os.Remove(path); err == nil || errors.Is(err, fs.ErrNotExist) {
 		f.forget(path)
-	} else if file := f.files[path]; file != nil {
+		return true
+	}
+	if file := f.files[path]; file != nil {
 		file.busy = false
 	}
+	return false
 }
 
 // forget needs f.mu.
@@ -218,7 +220,7 @@ func (f *Folder) renamed(from, to string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.forget(to) // a crash may have left both the open file and its packed copy
-	f.files[to] = &kept{size: f.files[from].size}
+	f.files[to] = &ownFile{size: f.files[from].size}
 	delete(f.files, from)
 }
 
@@ -229,50 +231,4 @@ func (f *Folder) release(path string) {
 	if file := f.files[path]; file != nil {
 		file.busy = false
 	}
-}
-
-// packAll starts to pack every open file that is not being written, also those that a crash or a full disk left.
-func (f *Folder) packAll() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for path, file := range f.files {
-		if name, _ := parseName(filepath.Base(path)); name.open && !file.busy && !slices.Contains(f.packs, path) {
-			f.packs = append(f.packs, path)
-		}
-	}
-	if !f.packing {
-		f.packing = true
-		f.packer.Go(f.packQueued)
-	}
-}
-
-func (f *Folder) packQueued() {
-	for path := f.nextPack(); path != ""; path = f.nextPack() {
-		if err := f.pack(path); err != nil {
-			slog.Info("a file of the recording stays open, and can be read as it is", "file", path, "cause", err)
-			f.release(path)
-		}
-	}
-}
-
-func (f *Folder) nextPack() string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for len(f.packs) > 0 {
-		path := f.packs[0]
-		f.packs = f.packs[1:]
-		if file := f.files[path]; file != nil {
-			file.busy = true
-			return path
-		}
-	}
-	f.packing = false
-	return ""
-}
-
-// fileLimit is the size at which a file is closed. Removing one then takes a small part of the whole.
-func (f *Folder) fileLimit() int64 {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.keep / 8 / int64(f.writers)
 }

@@ -65,6 +65,8 @@ type storedGap struct {
 	Reason string `json:"cause"`
 	// Open is set if the outage had not ended at To.
 	Open bool `json:"open,omitempty"`
+	// Restarted is set if the instance started afresh at that time.
+	Restarted bool `json:"restarted,omitempty"`
 }
 
 // Instance is what stays the same while an instance runs, as AimX words it. A member that the

@@ -2,15 +2,58 @@ package recording
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/foxglove/mcap/go/mcap"
 )
 
-// packing ends the name of a file that is not yet whole.
-const packing = ".packing"
+// packingSuffix ends the name of a file that is not yet whole.
+const packingSuffix = ".packing"
+
+// packAll starts to pack every open file that is not being written, also those that a crash or a full disk left.
+func (f *Folder) packAll() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for path, file := range f.files {
+		if name, _ := parseName(filepath.Base(path)); name.open && !file.busy && !slices.Contains(f.toPack, path) {
+			f.toPack = append(f.toPack, path)
+		}
+	}
+	if !f.packing {
+		f.packing = true
+		f.packer.Go(f.packQueued)
+	}
+}
+
+func (f *Folder) packQueued() {
+	for path := f.nextPack(); path != ""; path = f.nextPack() {
+		if err := f.pack(path); err != nil {
+			slog.Info("a file of the recording stays open, and can be read as it is", "file", path, "cause", err)
+			f.release(path)
+		}
+	}
+}
+
+func (f *Folder) nextPack() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for len(f.toPack) > 0 {
+		path := f.toPack[0]
+		f.toPack = f.toPack[1:]
+		if file := f.files[path]; file != nil {
+			file.busy = true
+			return path
+		}
+	}
+	f.packing = false
+	return ""
+}
 
 // pack turns an open file, with its chunk for each second, into a closed one with large chunks and
-// a summary. A crash at any moment leaves one of the two whole.
+// indexes. A crash at any moment leaves one of the two whole.
 func (f *Folder) pack(path string) error {
 	source, err := os.Open(path)
 	if err != nil {
@@ -34,9 +77,10 @@ func (f *Folder) pack(path string) error {
 		return nil
 	}
 	start := filepath.Join(filepath.Dir(path), x.about[aboutStart]+"_")
-	o := f.create(start+openEnd+packing, x.about)
+	o := f.create(start+openEnd+packingSuffix, x.about)
+	o.indexes = map[uint16]*mcap.MessageIndex{}
 	err = copyMessages(o, source, x)
-	closed := start + nameOf(o.last) + extension
+	closed := start + nameOf(o.times.last) + extension
 	if err == nil {
 		err = os.Rename(o.path, closed)
 	}

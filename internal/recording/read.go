@@ -309,7 +309,11 @@ func (w *walk) addMissed(m message) error {
 	if _, isOutage := w.gaps.outages[missed.id()]; isOutage || !w.gaps.concerns(missed.Key) {
 		return nil
 	}
-	w.addGap(missed.Key, sample.Gap{From: missed.From, To: missed.To, Lost: missed.Lost, Cause: sample.Missed, Reason: missed.Reason})
+	gap := sample.Gap{From: missed.From, To: missed.To, Lost: missed.Lost, Cause: sample.Missed, Reason: missed.Reason}
+	if missed.Restarted {
+		gap.Cause = sample.Restarted
+	}
+	w.addGap(missed.Key, gap)
 	return w.account.Reserve(len(m.data) + 2*entryBytes)
 }
 

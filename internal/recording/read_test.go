@@ -122,7 +122,7 @@ func TestAMessageThatIsNotJSONIsLeftOut(t *testing.T) {
 	t.Parallel()
 	for _, bad := range []string{`{"n":NaN}`, "\"\xff\"", "", strings.Repeat("[", 1<<20)} {
 		got := read(t, fileOf(t, foreignFile(t, mcap.WriterOptions{}, foreignMessage{"/imu", 1, `{"n":1}`}, foreignMessage{"/imu", 2, bad}, foreignMessage{"/imu", 3, `{"n":2}`})))
-		if got.runs() != "1-2" || !got.says("not JSON") {
+		if got.runs() != "1-2" || !got.says("is not): 1") || len(got.gaps) != 1 || got.gaps[0].Lost != 1 || !got.gaps[0].To.Equal(got.gaps[0].From) {
 			t.Errorf("%.20q gives %s with %v", bad, got.runs(), got.notes)
 		}
 	}
@@ -179,22 +179,143 @@ func TestAFolderIsReadOnceBesideCopiesAndStrays(t *testing.T) {
 	}
 }
 
-func TestFilesOfTwoInstancesThatStartTogetherAreNoCopies(t *testing.T) {
+// sites puts one file of each site into a folder, all with the same endpoint and over the same time.
+func sites(t *testing.T, keys ...string) (dir string) {
+	dir = t.TempDir()
+	for i, key := range keys {
+		own := t.TempDir()
+		record(t, own, 1<<30, func(w *Writer) { count(w, key, 1, 10) })
+		check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("site", i, extension)), contents(t, filesIn(t, own)[0]), 0o600))
+	}
+	return dir
+}
+
+func TestFilesOfSeveralSitesAreNeverBlended(t *testing.T) {
+	t.Parallel()
+	foreign := t.TempDir()
+	for i := range 3 {
+		data := foreignFile(t, mcap.WriterOptions{}, foreignMessage{"/imu", i, "1"}, foreignMessage{"/imu", 1000 + i, "2"})
+		check(t, os.WriteFile(filepath.Join(foreign, fmt.Sprint(i, extension)), data, 0o600))
+	}
+	for _, dir := range []string{sites(t, "meter", "meter", "meter"), foreign} {
+		if _, err := tryRead(t, dir, time.Time{}, time.Time{}); !fault.Is(err, fault.CodeInvalid) || !strings.Contains(fault.Full(err), "--fleet") {
+			t.Errorf("three sites give %v", err)
+		}
+	}
+	if got := read(t, sites(t, "a", "b")); len(got.values) != 20 {
+		t.Errorf("files with different records give %d values", len(got.values))
+	}
+}
+
+func TestOfKeepsOnlyOneInstancesFiles(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	folder, err := Lock(t.TempDir(), 1<<30)
-	check(t, err)
-	defer folder.Close()
-	for _, name := range []string{"gw1", "gw2"} {
-		w := folder.Writer(name, "unix:///"+name)
-		w.clock = clock{wall: time.Time.UnixNano, anchor: night, reading: night.UnixNano()}
-		count(w, name, 1, 10)
-		w.endFile()
-		folder.packer.Wait()
-		check(t, os.WriteFile(filepath.Join(dir, name+extension), contents(t, filesIn(t, w.dir)[0]), 0o600))
+	for i, endpoint := range []string{"unix:///a", "unix:///b"} {
+		folder, err := Lock(dir, 0)
+		check(t, err)
+		w := folder.Writer("", endpoint)
+		count(w, "x", 100*i+1, 100*i+5)
+		check(t, w.Close())
+		folder.Close()
 	}
-	if got := read(t, dir); len(got.values) != 20 || !got.says("not all of one endpoint") {
-		t.Errorf("got %d values with %v", len(got.values), got.notes)
+	r, err := Open(t.Context(), dir, nil)
+	check(t, err)
+	defer r.Close()
+	ofA, _ := r.Of("unix:///a", "")
+	last, _, err := ofA.Last(t.Context(), "x", time.Time{})
+	check(t, err)
+	if _, found := r.Of("unix:///c", ""); found || !strings.HasPrefix(string(last.Data), `{"n":5,`) || len(r.Origins()) != 2 {
+		t.Errorf("of %v, a ends with %s, and c is found: %t", r.Origins(), last.Data, found)
+	}
+}
+
+func TestOneChangedByteCostsOnlyTheHourOfItsChunk(t *testing.T) {
+	t.Parallel()
+	var messages []foreignMessage
+	for minute := range 300 {
+		messages = append(messages, foreignMessage{"/imu", 60 * minute, fmt.Sprintf(`{"n":%3d}`, minute)})
+	}
+	const messageSize = frameSize + messageHeadSize + len(`{"n":100}`)
+	for _, skipIndexes := range []bool{false, true} {
+		options := mcap.WriterOptions{Chunked: true, ChunkSize: int64(60*messageSize - 1), IncludeCRC: true, SkipMessageIndexing: skipIndexes}
+		data := foreignFile(t, options, messages...)
+		data[bytes.Index(data, []byte(`{"n":150}`))+6] ^= 1
+		got := read(t, fileOf(t, data))
+		// The channels take the room of two messages in the first chunk.
+		if got.runs() != "0-118 179-299" || len(got.gaps) != 1 || !got.gaps[0].From.Equal(after(119*60)) || !got.gaps[0].To.Equal(after(178*60)) {
+			t.Errorf("got %s with %v", got.runs(), got.gaps)
+		}
+	}
+}
+
+func TestAValueDatedYearsAheadIsExplained(t *testing.T) {
+	t.Parallel()
+	const years = 10 * 365 * 24 * 3600
+	for name, options := range foreignLayouts {
+		path := fileOf(t, foreignFile(t, options, foreignMessage{"/imu", 1, "1"}, foreignMessage{"/imu", years, "2"}, foreignMessage{"/imu", 3600, "3"}))
+		if got := readSpan(t, path, after(years-3600), time.Time{}); !got.says("wrong date") || !got.says("up to 2026-03-01T04:00:00") {
+			t.Errorf("%s: the notes are %v", name, got.notes)
+		}
+	}
+	var daily []foreignMessage
+	for day := range 100 {
+		daily = append(daily, foreignMessage{"/imu", day * 24 * 3600, fmt.Sprintf(`{"n":%d}`, day)})
+	}
+	readSpan(t, fileOf(t, foreignFile(t, mcap.WriterOptions{}, daily...)), after(98*24*3600), time.Time{}).wantClean(t, "98-99")
+}
+
+// manyRecords has one record that reports rarely, among others that report ten times a second.
+func manyRecords(t testing.TB, others, seconds int) (dir string) {
+	dir = t.TempDir()
+	record(t, dir, 1<<30, func(w *Writer) {
+		for n := range 10 * seconds {
+			at := after(float64(n) / 10)
+			if n%600 == 300 {
+				w.Add("rare", at, fmt.Appendf(nil, `{"n":%d}`, n/600))
+			}
+			for other := range others {
+				w.Add(fmt.Sprint("busy.", other), at, fmt.Appendf(nil, `{"n":%d,"celsius":%d.5}`, n, (n+other)%40))
+			}
+		}
+	})
+	return dir
+}
+
+func TestChunksWithoutTheRecordAreNotRead(t *testing.T) {
+	t.Parallel()
+	data := contents(t, filesIn(t, manyRecords(t, 50, 60))[0])
+	x := fromSummary(bytes.NewReader(data), int64(len(data)))
+	if x == nil {
+		t.Fatal("a closed file has no usable summary")
+	}
+	data[x.blocks[1].offset+x.blocks[1].length/2] ^= 1
+	path := fileOf(t, data)
+	read(t, path, "rare").wantClean(t, "0-0")
+	if got := read(t, path, "busy.1"); len(got.gaps) != 1 {
+		t.Errorf("a record of the damaged chunk has the gaps %v", got.gaps)
+	}
+}
+
+func BenchmarkOneRecordOutOf500(b *testing.B) {
+	dir := manyRecords(b, 499, 200)
+	for name, keys := range map[string][]string{"rare": {"rare"}, "busy": {"busy.1"}, "all": nil} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			values := 0
+			for b.Loop() {
+				r, err := Open(b.Context(), dir, failOnNote(b))
+				check(b, err)
+				values = 0
+				for _, err := range r.Read(b.Context(), sample.Query{Keys: keys}) {
+					if err != nil {
+						b.Fatal(err)
+					}
+					values++
+				}
+				r.Close()
+			}
+			b.ReportMetric(float64(values), "values")
+		})
 	}
 }
 

@@ -19,10 +19,12 @@ const (
 
 var nothing = []byte("{}")
 
-// isFull never holds in a file's first millisecond, which is its name.
+// isFull reports whether the file should be closed. What it repeats of earlier files does not count,
+// or a long head would close each file at once. Nor is one closed in its first millisecond, which is its name.
 func (w *Writer) isFull() bool {
-	age, size, plainSize := time.Duration(w.last-w.started), w.out.size-w.headSize, w.out.plainSize-w.headPlainSize
-	return age > 0 && (age >= fileAge || size >= w.folder.fileLimit() || plainSize >= filePlainSize)
+	age := time.Duration(w.last - w.started)
+	isLarge := w.out.packedSize()-w.headSize >= w.sizeLimit || w.out.plainSize-w.headPlainSize >= filePlainSize
+	return age > 0 && (age >= fileAge || isLarge)
 }
 
 // startFile begins where the last file ended, unless there is a gap.
@@ -36,8 +38,8 @@ func (w *Writer) startFile() error {
 		about[aboutMember] = w.member
 	}
 	start := w.ended
-	if w.after != "" {
-		start, about[aboutAfter] = w.last, w.after
+	if w.whyPaused != "" {
+		start, about[aboutAfter] = w.last, w.whyPaused
 	}
 	w.started = max(start, w.started+int64(time.Millisecond))
 	w.last, about[aboutStart] = max(w.last, w.started), nameOf(w.started)
@@ -51,7 +53,9 @@ func (w *Writer) startFile() error {
 	if err := out.write(); err != nil {
 		return err
 	}
-	w.headSize, w.headPlainSize, w.lastBeat = out.size, out.plainSize, 0
+	w.headSize, w.headPlainSize = out.packedSize(), out.plainSize
+	w.sizeLimit = w.folder.fileLimit()
+	w.lastBeat = 0
 	syncFolder(w.dir)
 	return nil
 }
@@ -91,15 +95,21 @@ func (w *Writer) endFile() {
 		return
 	}
 	w.leaveFile()
-	w.after, w.ended = "", w.last
+	w.whyPaused, w.ended = "", w.last
 	w.folder.packAll()
 }
 
-// interrupt ends the file, so that there is a gap before the next.
-func (w *Writer) interrupt(cause string) {
+// Interrupt ends the file at a moment, so that a gap lies between then and the next message.
+func (w *Writer) Interrupt(moment time.Time, reason string) {
+	w.stamp(moment)
+	w.putLosses()
+	w.interrupt(reason)
+}
+
+func (w *Writer) interrupt(reason string) {
 	w.endFile()
-	if w.after == "" {
-		w.after = cause
+	if w.whyPaused == "" {
+		w.whyPaused = reason
 	}
 }
 
@@ -112,8 +122,8 @@ func (w *Writer) fail(err error) {
 	if errors.Is(err, fs.ErrNotExist) && w.out != nil {
 		w.failure = errors.New("its file was removed")
 	}
-	w.after = "the recording was paused: " + w.failure.Error()
-	if w.out != nil && w.out.isEmpty() {
+	w.whyPaused = "the recording was paused: " + w.failure.Error()
+	if w.out != nil && w.out.times.isEmpty() {
 		w.out.discard()
 		w.out = nil
 	}

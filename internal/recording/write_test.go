@@ -37,7 +37,7 @@ func TestValuesComeBackWithTheirDigits(t *testing.T) {
 func TestRotationLosesNothingAndASpanIsExact(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	record(t, dir, 2<<20, func(w *Writer) { count(w, "a", 1, 50_000) })
+	record(t, dir, 4<<20, func(w *Writer) { count(w, "a", 1, 50_000) })
 	if files := filesIn(t, dir); len(files) < 3 || strings.Contains(fmt.Sprint(files), openEnd+extension) {
 		t.Fatalf("the files are %v", files)
 	}
@@ -127,7 +127,7 @@ func TestGapsAreFoundFromAnySpanThatTheyTouch(t *testing.T) {
 			count(w, "a", second*100, second*100+99)
 			w.putOutages()
 		}
-		w.Resume("", after(200))
+		w.Resume("b", after(200))
 		count(w, "a", 20_000, 30_000)
 	})
 	record(t, dir, 1<<30, func(w *Writer) { count(w, "a", 40_000, 40_100) })

@@ -26,10 +26,11 @@ type Writer struct {
 	out *output // nil between files
 	// headSize is what the file took to repeat what earlier ones have.
 	headSize, headPlainSize int64
+	sizeLimit               int64
 	unsynced                bool
-	// after is why there is a gap before the next file, and failure why none is started before the next Flush.
-	after   string
-	failure error
+	// whyPaused explains the gap before the next file, if there is one. After a failure, no file is started before the next Flush.
+	whyPaused string
+	failure   error
 	// How the last Flush ended.
 	paused, working bool
 	// The times of the last file.
@@ -53,7 +54,7 @@ func (f *Folder) writer(member, endpoint string, wall func(time.Time) int64) *Wr
 	f.mu.Lock()
 	f.writers++
 	f.mu.Unlock()
-	w := &Writer{folder: f, member: member, dir: filepath.Join(f.dir, member), endpoint: endpoint, after: "no recorder was running",
+	w := &Writer{folder: f, member: member, dir: filepath.Join(f.dir, member), endpoint: endpoint, whyPaused: "no recorder was running",
 		values: map[string]Value{}, outages: map[string]*storedGap{}, losses: map[string]*storedGap{}}
 	w.last = f.endOf(w.dir) + int64(time.Millisecond)
 	w.clock = newClock(wall, w.last)
@@ -88,9 +89,6 @@ func (f *Folder) endOf(dir string) (end int64) {
 // stamp returns the time of the next message. It is in whole milliseconds, as results are, which also packs far better.
 func (w *Writer) stamp(moment time.Time) int64 {
 	at := w.clock.of(moment)
-	if w.out != nil && at-w.last > int64(2*beat) {
-		w.interrupt("the recorder was held up")
-	}
 	w.last = max(w.last, at-at%int64(time.Millisecond))
 	return w.last
 }
@@ -103,11 +101,11 @@ func (w *Writer) Add(key string, moment time.Time, data json.RawMessage) {
 }
 
 // Miss records that values of a record, or with no key of any, were lost. lost is 0 if their number is not known.
-func (w *Writer) Miss(key string, moment time.Time, lost uint64, cause string) {
+func (w *Writer) Miss(key string, moment time.Time, lost uint64, reason string) {
 	at := timeOf(w.stamp(moment))
 	loss := w.losses[key]
 	if loss == nil {
-		w.losses[key] = &storedGap{From: at, To: at, Key: key, Lost: lost, Reason: cause}
+		w.losses[key] = &storedGap{From: at, To: at, Key: key, Lost: lost, Reason: reason}
 		return
 	}
 	loss.To = at
@@ -115,33 +113,36 @@ func (w *Writer) Miss(key string, moment time.Time, lost uint64, cause string) {
 }
 
 // Break records that nothing comes of a record, or with no key of any, until [Writer.Resume].
-func (w *Writer) Break(key string, moment time.Time, cause string) {
+func (w *Writer) Break(key string, moment time.Time, reason string) {
 	if w.outages[key] == nil {
-		// A hung instance is found out only after some time.
+		// A hung instance is found out only after some time, so the outage may start before the last message.
 		from := timeOf(min(w.stamp(moment), w.clock.of(moment))).Truncate(time.Millisecond)
-		outage := &storedGap{From: from, Key: key, Reason: cause, Open: true}
+		outage := &storedGap{From: from, Key: key, Reason: reason, Open: true}
 		w.putGap(outage)
 		w.outages[key] = outage
 	}
 }
 
-// Resume ends what [Writer.Break] began. With no key it ends every outage.
+// Resume ends what [Writer.Break] began.
 func (w *Writer) Resume(key string, moment time.Time) {
 	w.stamp(moment)
-	for broken, outage := range w.outages {
-		if key == "" || key == broken {
-			delete(w.outages, broken)
-			outage.Open = false
-			w.putGap(outage)
-		}
+	if outage := w.outages[key]; outage != nil {
+		delete(w.outages, key)
+		outage.Open = false
+		w.putGap(outage)
 	}
+}
+
+// Restart records that the instance was seen to have started afresh.
+func (w *Writer) Restart(moment time.Time, reason string) {
+	w.putGap(&storedGap{From: timeOf(w.stamp(moment)), Reason: reason, Restarted: true})
 }
 
 // Describe records the instance. A file has one description, so another starts the next file.
 func (w *Writer) Describe(moment time.Time, instance Instance) {
 	w.stamp(moment)
 	if w.instance != nil {
-		// The order differs from run to run of the same application.
+		// The order of the keys differs from run to run of the same application, so it is no change.
 		before, now := *w.instance, instance
 		before.Order, now.Order = nil, nil
 		if reflect.DeepEqual(before, now) {
@@ -189,10 +190,9 @@ func (w *Writer) Flush() error {
 	return w.failure
 }
 
-// Close ends the file. An error is why its last values are missing.
+// Close ends the file at its last message. An error is why its last values are missing.
 func (w *Writer) Close() error {
 	w.putLosses()
-	w.stamp(time.Now())
 	w.endFile()
 	return w.failure
 }

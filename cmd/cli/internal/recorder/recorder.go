@@ -215,6 +215,7 @@ func (t *track) close(refusal error) error {
 	} else if refusal == nil {
 		t.writer.Break("", t.began, "the instance did not answer")
 	}
+	t.writer.Interrupt(time.Now(), "")
 	unwritten := t.writer.Close()
 	switch {
 	case refusal != nil:
