@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"aimpipe/internal/rawjson"
-	"aimpipe/pipeline/internal/shape"
+	"aimpipe/internal/schema"
 )
 
 // A call's schema is as plain and short as hosts allow: it is sent with every turn of a conversation.
@@ -73,7 +73,7 @@ func objectSchema(properties string) *rawjson.Object {
 }
 
 // properties gives each declared field its bare type, unless special has its schema.
-func properties(s *shape.Shape, order, declared []string, special map[string]string) string {
+func properties(s *schema.Shape, order, declared []string, special map[string]string) string {
 	var out rawjson.Object
 	names := slices.Concat(order, declared)
 	for i, name := range names {
@@ -82,7 +82,7 @@ func properties(s *shape.Shape, order, declared []string, special map[string]str
 		case special[name] != "":
 			out.Add(name, special[name])
 		case s.Field(name) != nil:
-			out.Add(name, `{"type":"`+string(cmp.Or(s.Field(name).Kind, shape.Text))+`"}`)
+			out.Add(name, `{"type":"`+string(cmp.Or(s.Field(name).Kind, schema.Text))+`"}`)
 		}
 	}
 	return out.String()

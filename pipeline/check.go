@@ -14,8 +14,8 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/shape"
-	"aimpipe/pipeline/internal/shaping"
+	"aimpipe/internal/schema"
+	"aimpipe/pipeline/internal/clauses"
 )
 
 // checker makes the plan. It reads the steps from first to last, so that nothing runs if anything
@@ -254,11 +254,11 @@ func (c *checker) compileEach(s *step, each gjson.Result) *Error {
 
 func (c *checker) compileParams(s *step, params gjson.Result) (err *Error) {
 	s.source = params.Raw
-	decoder := &shape.Decoder{Bind: func(f *shape.Field, source string) (any, *Error) { return c.bindExpression(s, f, source) }}
+	decoder := &schema.JSONDecoder{Bind: func(f *schema.Field, source string) (any, *Error) { return c.bindExpression(s, f, source) }}
 	if !c.literal && ref.MayHoldOne(params.Raw) {
 		isExpression := func(name string) bool {
 			f := s.def.params().Field(name)
-			return f != nil && f.Kind == shape.Source
+			return f != nil && f.Kind == schema.Expression
 		}
 		template, err := ref.NewTemplate(params, c.isKnown, isExpression)
 		if err == nil {
@@ -285,14 +285,14 @@ func (c *checker) compileParams(s *step, params gjson.Result) (err *Error) {
 	return c.registry.permit(c.tool, s.def, s.effect)
 }
 
-func (c *checker) bindExpression(s *step, f *shape.Field, source string) (any, *Error) {
+func (c *checker) bindExpression(s *step, f *schema.Field, source string) (any, *Error) {
 	overRows := f.Type == reflect.TypeFor[Predicate]()
 	x, err := c.expression(s, source, overRows)
 	if err != nil {
 		return nil, err
 	}
 	if s.expressions == nil {
-		s.expressions = map[*shape.Field]any{}
+		s.expressions = map[*schema.Field]any{}
 	}
 	s.expressions[f] = formula{x}
 	if overRows {
@@ -312,8 +312,8 @@ func (c *checker) compileShaping(s *step, fields *written) (err *Error) {
 			return fault.Within(err, "where")
 		}
 	}
-	s.shaping, err = shaping.New(where, gjson.ParseBytes(fields.Sort), gjson.ParseBytes(fields.Select), fields.Top)
-	if s.effect != Read && s.shaping.Filters() {
+	s.clauses, err = clauses.New(where, gjson.ParseBytes(fields.Sort), gjson.ParseBytes(fields.Select), fields.Top)
+	if s.effect != Read && s.clauses.Filters() {
 		return fault.Invalid("where, sort and top act after the op, so on a write they would only hide it").
 			WithHint("narrow the rows in the step before, or guard the write with if")
 	}

@@ -150,8 +150,8 @@ func (r *Registry) briefHelp(d *Definition, level int) opHelp {
 }
 
 // sketch turns a result's schema into a value of that form, with words in place of data.
-func sketch(schema gjson.Result) string {
-	properties, items := schema.Get("properties"), schema.Get("items")
+func sketch(node gjson.Result) string {
+	properties, items := node.Get("properties"), node.Get("items")
 	switch {
 	case properties.Exists() && properties.Raw != "{}":
 		var out rawjson.Object
@@ -163,24 +163,24 @@ func sketch(schema gjson.Result) string {
 		return "[" + sketch(items) + "]"
 	}
 	var choices []string
-	for _, choice := range slices.Concat(schema.Get("enum").Array(), schema.Get("type").Array()) {
-		if choice.Str != "" && (choice.Str != "string" || !schema.Get("enum").Exists()) {
+	for _, choice := range slices.Concat(node.Get("enum").Array(), node.Get("type").Array()) {
+		if choice.Str != "" && (choice.Str != "string" || !node.Get("enum").Exists()) {
 			choices = append(choices, choice.Str)
 		}
 	}
 	words := cmp.Or(strings.Join(choices, "|"), "any")
-	if doc := schema.Get("description").Str; doc != "" {
+	if doc := node.Get("description").Str; doc != "" {
 		words += ": " + doc
 	}
 	return rawjson.Quote(words)
 }
 
-func withoutDescriptions(schema gjson.Result) string {
-	if !schema.IsObject() {
-		return schema.Raw
+func withoutDescriptions(node gjson.Result) string {
+	if !node.IsObject() {
+		return node.Raw
 	}
 	var out rawjson.Object
-	for key, value := range schema.All() {
+	for key, value := range node.All() {
 		if key.Str != "description" || value.IsObject() { // a param may have that name
 			out.Add(key.Str, withoutDescriptions(value))
 		}

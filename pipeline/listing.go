@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"strings"
 
-	"aimpipe/pipeline/internal/shape"
+	"aimpipe/internal/schema"
 )
 
 // ToolInfo is a tool as a client is told of it.
@@ -98,5 +98,5 @@ func ListSchema() string {
 		Steps []stepFields `json:"steps" doc:"The steps, in order."`
 		listOptions
 	}
-	return shape.Of(reflect.TypeFor[list]()).Schema()
+	return schema.Of(reflect.TypeFor[list]()).Schema()
 }

@@ -10,7 +10,7 @@ import (
 	"aimpipe/internal/expr"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/shape"
+	"aimpipe/internal/schema"
 )
 
 // Effect is what an op may change, which decides the tools that take it.
@@ -89,8 +89,8 @@ type Definition struct {
 	guard              bool // unless it passes, no write may follow
 
 	// Reflection waits for first use, which keeps start-up short.
-	params, result func() *shape.Shape
-	bind           func(*shape.Decoder, gjson.Result) (invocation, *Error)
+	params, result func() *schema.Shape
+	bind           func(*schema.JSONDecoder, gjson.Result) (invocation, *Error)
 }
 
 // Define erases an op's types. It panics if the op lacks what is required.
@@ -103,10 +103,10 @@ func Define[P, R any](op Op[P, R]) *Definition {
 		kind: rows.Kind{Rows: op.Rows}, total: op.Total, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
 		usesRoots: op.UsesRoots, ahead: op.Send != nil, viewed: op.View != nil,
 		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable,
-		params: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[P]()) }),
-		result: sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[R]()) }),
+		params: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[P]()) }),
+		result: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[R]()) }),
 	}
-	d.bind = func(decoder *shape.Decoder, params gjson.Result) (invocation, *Error) {
+	d.bind = func(decoder *schema.JSONDecoder, params gjson.Result) (invocation, *Error) {
 		b := &bound[P, R]{op: &op}
 		return b, decoder.Decode(d.params(), params, reflect.ValueOf(&b.params).Elem())
 	}

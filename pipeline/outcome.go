@@ -10,7 +10,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/internal/shaping"
+	"aimpipe/pipeline/internal/clauses"
 )
 
 // outcome is a step's result while its list runs. Until show, the entries are as references see them.
@@ -90,11 +90,11 @@ func (f *frame) shapingHost(s *step) *Call {
 }
 
 func (f *frame) shapeOne(s *step, o *outcome, scope ref.Scope) {
-	if s.shaping == nil {
+	if s.clauses == nil {
 		return
 	}
 	host := f.shapingHost(s)
-	kept, err := s.shaping.One(host, shaping.Result{JSON: o.value, Rows: o.Rows, Total: s.def.total, Scope: scope})
+	kept, err := s.clauses.One(host, clauses.Result{JSON: o.value, Rows: o.Rows, Total: s.def.total, Scope: scope})
 	if err != nil {
 		f.shapingFailed(s, o, err)
 		return
@@ -108,19 +108,19 @@ func (f *frame) shapeOne(s *step, o *outcome, scope ref.Scope) {
 
 // shapeEach applies the clauses to the entries, which are those of the elements.
 func (f *frame) shapeEach(s *step, o *outcome, elements []*element) {
-	if s.shaping == nil {
+	if s.clauses == nil {
 		return
 	}
-	runs := make([]shaping.Result, len(elements))
+	runs := make([]clauses.Result, len(elements))
 	for i, e := range elements {
-		runs[i] = shaping.Result{JSON: e.result, Rows: e.kind.Rows, Total: s.def.total, Scope: e.scope}
+		runs[i] = clauses.Result{JSON: e.result, Rows: e.kind.Rows, Total: s.def.total, Scope: e.scope}
 	}
-	if s.effect == Read && s.shaping.NamesEntries(runs) {
+	if s.effect == Read && s.clauses.NamesEntries(runs) {
 		f.shapeEntries(s, o)
 		return
 	}
 	host := f.shapingHost(s)
-	kept, err := s.shaping.Each(host, runs)
+	kept, err := s.clauses.Each(host, runs)
 	if err != nil {
 		f.shapingFailed(s, o, err)
 		return
@@ -142,7 +142,7 @@ func (f *frame) shapeEntries(s *step, o *outcome) {
 	o.joinEntries()
 	o.Entries = nil
 	f.shapeOne(s, o, f.scope(s, &f.item))
-	if o.Err != nil || s.shaping.Selects() {
+	if o.Err != nil || s.clauses.Selects() {
 		return
 	}
 	o.Entries, o.wholeItems = []Entry{}, true
@@ -204,7 +204,7 @@ func (f *frame) show(s *step, o *outcome) {
 
 // viewOf applies the op's short view, unless the step chose its fields.
 func (s *step) viewOf(view func(string) string, result string) string {
-	if view == nil || s.shaping.Selects() {
+	if view == nil || s.clauses.Selects() {
 		return result
 	}
 	short, err := guarded(func() (string, error) { return view(result), nil })

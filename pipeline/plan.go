@@ -13,8 +13,8 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/rawjson"
-	"aimpipe/pipeline/internal/shape"
-	"aimpipe/pipeline/internal/shaping"
+	"aimpipe/internal/schema"
+	"aimpipe/pipeline/internal/clauses"
 )
 
 // plan is a checked request. Running it changes nothing in it.
@@ -40,7 +40,7 @@ type step struct {
 
 	source      string        // the params as written
 	params      *ref.Template // nil if they hold no reference
-	expressions map[*shape.Field]any
+	expressions map[*schema.Field]any
 	// literal has the params that are known before any step runs, and complete is set if that is
 	// all but the raw ones.
 	literal  invocation
@@ -49,7 +49,7 @@ type step struct {
 
 	condition *expr.Expression
 	each      *ref.Template
-	shaping   *shaping.Clauses // nil if the result stays as it is
+	clauses   *clauses.Clauses // nil if the result stays as it is
 	show      *bool
 	priority  int
 
@@ -128,13 +128,13 @@ func (s *step) bind(scope ref.Scope, held *memory.Account) (call invocation, siz
 	if rawjson.TooDeep(params.Raw) {
 		return nil, 0, tooDeep("what the references give")
 	}
-	for key, value := range shape.Unwrap(params).All() {
+	for key, value := range schema.Unwrap(params).All() {
 		f := s.def.params().Field(key.Str)
 		if f != nil && f.Shared && isBlank(value) && rawjson.Member(gjson.Parse(s.source), key.Str).Raw != value.Raw {
 			return nil, 0, emptyShared(f.Name, value)
 		}
 	}
-	call, err = s.decode(&shape.Decoder{Bind: s.compiled, Written: s.source}, params)
+	call, err = s.decode(&schema.JSONDecoder{Bind: s.compiled, Written: s.source}, params)
 	if err == nil && call.effect() != s.effect {
 		err = fault.Invalid("a reference cannot decide whether %s makes a change", s.def.name).WithHint("write that param out")
 	}
@@ -147,14 +147,14 @@ func emptyShared(name string, value gjson.Result) *Error {
 }
 
 // compiled finds the expression that the check compiled. Data is never taken for one.
-func (s *step) compiled(f *shape.Field, _ string) (any, *Error) {
+func (s *step) compiled(f *schema.Field, _ string) (any, *Error) {
 	if x, ok := s.expressions[f]; ok {
 		return x, nil
 	}
 	return nil, fault.Invalid("%s cannot come from a reference", f.Name).WithHint("write the expression out; it may hold references")
 }
 
-func (s *step) decode(decoder *shape.Decoder, params gjson.Result) (invocation, *Error) {
+func (s *step) decode(decoder *schema.JSONDecoder, params gjson.Result) (invocation, *Error) {
 	decoder.Noun = "param"
 	call, err := s.def.bind(decoder, params)
 	if err != nil {
@@ -175,7 +175,7 @@ func (s *step) decode(decoder *shape.Decoder, params gjson.Result) (invocation, 
 var errInExpression = errors.New("in an expression")
 
 // resultShape is that of the op that gives the step's result.
-func (s *step) resultShape() func() *shape.Shape {
+func (s *step) resultShape() func() *schema.Shape {
 	if s.group != nil {
 		return s.group[len(s.group)-1].resultShape()
 	}

@@ -16,7 +16,7 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
-	"aimpipe/pipeline/internal/shape"
+	"aimpipe/internal/schema"
 )
 
 // Request asks for a list of steps to be run.
@@ -61,7 +61,7 @@ type listFields struct {
 	loneStep bool
 }
 
-var listShape = sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[listFields]()) })
+var listShape = sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[listFields]()) })
 
 const listForm = `write {"steps":[{"op":"NAME","params":{...}}]}`
 
@@ -147,7 +147,7 @@ func decodeList(text []byte) (list listFields, err *Error) {
 	if list.loneStep {
 		list.steps, list.unknown = gjson.Parse(rawjson.Without(value, callNames...)), nil
 	}
-	decoder := shape.Decoder{Noun: "field"}
+	decoder := schema.JSONDecoder{Noun: "field"}
 	if err := decoder.Decode(listShape(), gjson.Parse(call.String()), reflect.ValueOf(&list).Elem()); err != nil {
 		return list, err
 	}

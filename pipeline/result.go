@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"aimpipe/internal/schema"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/internal/shape"
 )
 
 // Report is what came of a request. Every form of the answer is made from it.
@@ -99,7 +99,7 @@ type Result struct {
 	// What the budget goes by.
 	priority int
 	leftover bool // it is shown only because the step that was to take it failed
-	shape    func() *shape.Shape
+	shape    func() *schema.Shape
 	recalled *budget.Page // set if the value is an unchanged page of a stored one
 	brief    briefer
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/rawjson"
+	"aimpipe/internal/schema"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/internal/shape"
 )
 
 const (
@@ -88,15 +88,15 @@ func (s stepLayout) prepareResult() {
 }
 
 // addWordings finds the sentences that an op wrote itself. Data, which has no shape, is never shortened.
-func addWordings(wordings budget.Wordings, s *shape.Shape, value gjson.Result) {
+func addWordings(wordings budget.Wordings, s *schema.Shape, value gjson.Result) {
 	switch {
-	case s.Kind == shape.Text:
+	case s.Kind == schema.Text:
 		wordings.Add(value.Str)
-	case s.Kind == shape.List && value.IsArray():
+	case s.Kind == schema.List && value.IsArray():
 		for element := range value.Values() {
 			addWordings(wordings, s.Element, element)
 		}
-	case s.Kind == shape.Object && value.IsObject():
+	case s.Kind == schema.Object && value.IsObject():
 		for key, member := range value.All() {
 			if field := s.Field(key.Str); field != nil {
 				addWordings(wordings, field.Shape, member)

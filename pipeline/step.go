@@ -11,7 +11,7 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
-	"aimpipe/pipeline/internal/shape"
+	"aimpipe/internal/schema"
 )
 
 // The names that a step's id cannot take.
@@ -37,7 +37,7 @@ type stepFields struct {
 	Priority int             `json:"priority,omitempty" doc:"A higher priority is cut last."`
 }
 
-var stepShape = sync.OnceValue(func() *shape.Shape { return shape.Of(reflect.TypeFor[stepFields]()) })
+var stepShape = sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[stepFields]()) })
 
 // written is a step whose shape has been straightened.
 type written struct {
@@ -126,7 +126,7 @@ func isEmpty(value gjson.Result) bool {
 }
 
 func decodeFields(object string) (fields stepFields, err *Error) {
-	decoder := shape.Decoder{Noun: "field"}
+	decoder := schema.JSONDecoder{Noun: "field"}
 	err = decoder.Decode(stepShape(), gjson.Parse(object), reflect.ValueOf(&fields).Elem())
 	return fields, err
 }

@@ -1,4 +1,4 @@
-package shape
+package schema
 
 import (
 	"encoding/json"
@@ -15,9 +15,9 @@ import (
 	"aimpipe/internal/rawjson"
 )
 
-// Decoder fills a Go value from JSON. It accepts what has one meaning, such as "5" for a number
+// JSONDecoder fills a Go value from JSON. It accepts what has one meaning, such as "5" for a number
 // or one element for a list, and never reinterprets a value of kind [Any].
-type Decoder struct {
+type JSONDecoder struct {
 	// Noun is what a top-level field is called in errors.
 	Noun string
 	// Pending reports whether text stands for a value that is not known yet. May be nil.
@@ -31,7 +31,7 @@ type Decoder struct {
 }
 
 // Decode fills dst, which must be addressable and of the shape's type.
-func (d *Decoder) Decode(s *Shape, value gjson.Result, dst reflect.Value) *fault.Error {
+func (d *JSONDecoder) Decode(s *Shape, value gjson.Result, dst reflect.Value) *fault.Error {
 	return d.decode(s, nil, value, dst, "")
 }
 
@@ -45,8 +45,8 @@ func Unwrap(value gjson.Result) gjson.Result {
 	return value
 }
 
-func (d *Decoder) decode(s *Shape, f *Field, value gjson.Result, dst reflect.Value, at string) *fault.Error {
-	if s.Kind != Source && value.Type == gjson.String && d.Pending != nil && d.Pending(value.Str) {
+func (d *JSONDecoder) decode(s *Shape, f *Field, value gjson.Result, dst reflect.Value, at string) *fault.Error {
+	if s.Kind != Expression && value.Type == gjson.String && d.Pending != nil && d.Pending(value.Str) {
 		d.Incomplete = d.Incomplete || s.Kind != Any
 		return nil
 	}
@@ -83,7 +83,7 @@ func (d *Decoder) decode(s *Shape, f *Field, value gjson.Result, dst reflect.Val
 	if value.Type == gjson.String {
 		text = value.Str
 	}
-	if s.Kind == Source {
+	if s.Kind == Expression {
 		bound, err := d.Bind(f, text)
 		if err == nil {
 			dst.Set(reflect.ValueOf(bound))
@@ -171,7 +171,7 @@ func finiteNumber(text string) (n float64, ok bool) {
 
 func plain(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
-func (d *Decoder) decodeList(s *Shape, f *Field, value gjson.Result, dst reflect.Value, at string) *fault.Error {
+func (d *JSONDecoder) decodeList(s *Shape, f *Field, value gjson.Result, dst reflect.Value, at string) *fault.Error {
 	if value.Type == gjson.Null || value.Type == gjson.String && strings.HasPrefix(value.Str, "[") {
 		return wrongType(at, "a list", value)
 	}
@@ -185,7 +185,7 @@ func (d *Decoder) decodeList(s *Shape, f *Field, value gjson.Result, dst reflect
 	return nil
 }
 
-func (d *Decoder) decodeMap(s *Shape, value gjson.Result, dst reflect.Value, at string) *fault.Error {
+func (d *JSONDecoder) decodeMap(s *Shape, value gjson.Result, dst reflect.Value, at string) *fault.Error {
 	if !value.IsObject() {
 		return wrongType(at, "an object", value)
 	}
@@ -200,7 +200,7 @@ func (d *Decoder) decodeMap(s *Shape, value gjson.Result, dst reflect.Value, at 
 	return nil
 }
 
-func (d *Decoder) decodeObject(s *Shape, value gjson.Result, dst reflect.Value, at string) *fault.Error {
+func (d *JSONDecoder) decodeObject(s *Shape, value gjson.Result, dst reflect.Value, at string) *fault.Error {
 	if !value.IsObject() {
 		return wrongType(at, "an object", value)
 	}
@@ -268,7 +268,7 @@ func (f *Field) isFiller(value gjson.Result) bool {
 }
 
 // isComputed reports whether a top-level field came from a reference, whose 0 is a result and no filler.
-func (d *Decoder) isComputed(at, name string) bool {
+func (d *JSONDecoder) isComputed(at, name string) bool {
 	if at != "" || d.Written == "" {
 		return false
 	}

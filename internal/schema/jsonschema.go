@@ -1,4 +1,4 @@
-package shape
+package schema
 
 import (
 	"strings"
@@ -22,7 +22,7 @@ func (s *Shape) schema(result bool, f *Field) string {
 	switch kind {
 	case Map:
 		kind = Object
-	case Source:
+	case Expression:
 		kind = Text
 	}
 	nullable := result && s.nullable && kind != Any && (f == nil || f.Required)

@@ -1,4 +1,4 @@
-package shape
+package schema
 
 import (
 	"cmp"
@@ -52,10 +52,10 @@ func (f *Field) checkDefault() error {
 	if !json.Valid([]byte(f.defaultJSON())) {
 		return fmt.Errorf("default:%q is not JSON", f.fallback)
 	}
-	if f.Kind == Source {
+	if f.Kind == Expression {
 		return nil // only a call can compile it
 	}
-	if err := new(Decoder).decode(f.Shape, f, gjson.Parse(f.defaultJSON()), reflect.New(f.Type).Elem(), f.Name); err != nil {
+	if err := new(JSONDecoder).decode(f.Shape, f, gjson.Parse(f.defaultJSON()), reflect.New(f.Type).Elem(), f.Name); err != nil {
 		return fmt.Errorf("default:%q does not fit: %w", f.fallback, err)
 	}
 	return nil

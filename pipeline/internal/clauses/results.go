@@ -1,4 +1,4 @@
-package shaping
+package clauses
 
 import (
 	"iter"

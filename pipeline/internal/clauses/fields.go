@@ -1,4 +1,4 @@
-package shaping
+package clauses
 
 import (
 	"slices"
@@ -9,7 +9,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/shape"
+	"aimpipe/internal/schema"
 )
 
 // field is one name in a sort or a select.
@@ -65,7 +65,7 @@ func fieldNames(value gjson.Result) ([]string, *fault.Error) {
 	if len(value.Raw) > fault.MaxSource+len(`""`) {
 		return nil, fault.New(fault.CodeLimit, "the fields are over the limit of %d characters", fault.MaxSource).WithHint("name fewer")
 	}
-	if list := shape.Unwrap(value); list.IsArray() && (rawjson.Len(list) != 1 || isPlainName(list.Get("0"))) {
+	if list := schema.Unwrap(value); list.IsArray() && (rawjson.Len(list) != 1 || isPlainName(list.Get("0"))) {
 		value = list // but ["a.b"] and [0] are paths
 	}
 	var names []string

@@ -1,6 +1,6 @@
 // Package shape derives from a Go type what callers need: its JSON Schema, its signature, and a
 // lenient decoder whose errors speak of JSON.
-package shape
+package schema
 
 import (
 	"cmp"
@@ -17,15 +17,15 @@ type Kind string
 
 // The kinds of a [Shape].
 const (
-	Any     Kind = "" // carried as it is
-	Text    Kind = "string"
-	Boolean Kind = "boolean"
-	Integer Kind = "integer"
-	Number  Kind = "number"
-	List    Kind = "array"
-	Object  Kind = "object"
-	Map     Kind = "map"
-	Source  Kind = "expression"
+	Any        Kind = "" // carried as it is
+	Text       Kind = "string"
+	Boolean    Kind = "boolean"
+	Integer    Kind = "integer"
+	Number     Kind = "number"
+	List       Kind = "array"
+	Object     Kind = "object"
+	Map        Kind = "map"
+	Expression Kind = "expression"
 )
 
 // Shape describes a type.
@@ -44,7 +44,7 @@ type Field struct {
 	Required bool
 	// Shared marks a param that the call may give for all its steps.
 	Shared bool
-	// Type is the Go type, by which the owner of a Source tells its sorts apart.
+	// Type is the Go type, by which the owner of a Expression tells its sorts apart.
 	Type reflect.Type
 
 	doc      string
@@ -54,8 +54,8 @@ type Field struct {
 	index    []int
 }
 
-// Expression is implemented by the types of params that hold an expression's source.
-type Expression interface{ IsExpression() }
+// Compiled is implemented by the types of params that hold an expression's source.
+type Compiled interface{ IsExpression() }
 
 // ListTaker is implemented by a type of text whose UnmarshalJSON also takes a list.
 type ListTaker interface{ TakesList() }
@@ -73,8 +73,8 @@ func of(t reflect.Type, outer []reflect.Type) *Shape {
 		return s
 	}
 	switch zero := reflect.Zero(t).Interface().(type) {
-	case Expression:
-		return &Shape{Kind: Source}
+	case Compiled:
+		return &Shape{Kind: Expression}
 	case Described:
 		return of(zero.Describes(), outer)
 	case encoding.TextMarshaler:

@@ -1,8 +1,8 @@
-// Package shaping applies a step's where, sort, top and select to its results.
+// Package clauses applies a step's where, sort, top and select to its results.
 //
 // Rows stay where they are in the result's text, and are known by their offsets, so that shaping
 // costs a few bytes for each.
-package shaping
+package clauses
 
 import (
 	"context"

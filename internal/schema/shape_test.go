@@ -1,4 +1,4 @@
-package shape
+package schema
 
 import (
 	"encoding/json"
@@ -29,7 +29,7 @@ func TestFillersCountAsAbsent(t *testing.T) {
 		{`"$prev"`, `{"limit":0}`, "limit must be at least 1, not 0"},
 	} {
 		var p params
-		decoder := Decoder{Written: c.written}
+		decoder := JSONDecoder{Written: c.written}
 		err := decoder.Decode(Of(reflect.TypeOf(p)), gjson.Parse(c.given), reflect.ValueOf(&p).Elem())
 		got, _ := json.Marshal(p)
 		if err != nil {
