@@ -81,8 +81,8 @@ func properties(s *schema.Shape, order, declared []string, special map[string]st
 		case !slices.Contains(declared, name) || slices.Index(names, name) < i:
 		case special[name] != "":
 			out.Add(name, special[name])
-		case s.Field(name) != nil:
-			out.Add(name, `{"type":"`+string(cmp.Or(s.Field(name).Kind, schema.Text))+`"}`)
+		case s.Fields.Find(name) != nil:
+			out.Add(name, `{"type":"`+string(cmp.Or(s.Fields.Find(name).Kind, schema.Text))+`"}`)
 		}
 	}
 	return out.String()

@@ -257,7 +257,7 @@ func (c *checker) compileParams(s *step, params gjson.Result) (err *Error) {
 	decoder := &schema.JSONDecoder{Bind: func(f *schema.Field, source string) (any, *Error) { return c.bindExpression(s, f, source) }}
 	if !c.literal && ref.MayHoldOne(params.Raw) {
 		isExpression := func(name string) bool {
-			f := s.def.params().Field(name)
+			f := s.def.params().Fields.Find(name)
 			return f != nil && f.Kind == schema.Expression
 		}
 		template, err := ref.NewTemplate(params, c.isKnown, isExpression)

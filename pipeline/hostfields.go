@@ -16,7 +16,7 @@ var hostFields = []string{"toolCallId", "sessionId", "action", "chatInput", "too
 // Names that the op takes itself stay.
 func withoutHostFields(object gjson.Result, op *Definition) gjson.Result {
 	added := slices.DeleteFunc(slices.Clone(hostFields), func(name string) bool {
-		return !rawjson.Member(object, name).Exists() || op != nil && op.params().Field(name) != nil
+		return !rawjson.Member(object, name).Exists() || op != nil && op.params().Fields.Find(name) != nil
 	})
 	if len(added) == 0 {
 		return object
@@ -35,7 +35,7 @@ func (u unknownFields) judge(strict bool) (notes []string, err *Error) {
 	}
 	note := "ignored the unknown fields " + fault.Join(u, 8)
 	if i := slices.IndexFunc(u, func(name string) bool { return !slices.Contains(hostFields, name) }); i >= 0 {
-		known := listShape().Names()
+		known := listShape().Fields.Names()
 		if strict {
 			return nil, fault.Invalid("there is no field %s", fault.Quote(u[i])).WithHint("%s", fault.SuggestAndList(u[i], known, "fields"))
 		}

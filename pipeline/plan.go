@@ -129,7 +129,7 @@ func (s *step) bind(scope ref.Scope, held *memory.Account) (call invocation, siz
 		return nil, 0, tooDeep("what the references give")
 	}
 	for key, value := range schema.Unwrap(params).All() {
-		f := s.def.params().Field(key.Str)
+		f := s.def.params().Fields.Find(key.Str)
 		if f != nil && f.Shared && isBlank(value) && rawjson.Member(gjson.Parse(s.source), key.Str).Raw != value.Raw {
 			return nil, 0, emptyShared(f.Name, value)
 		}

@@ -129,7 +129,7 @@ func decodeList(text []byte) (list listFields, err *Error) {
 	var call rawjson.Object
 	var callNames []string
 	for key, member := range value.All() {
-		switch f := listShape().Field(key.Str); {
+		switch f := listShape().Fields.Find(key.Str); {
 		case f == nil:
 			list.unknown = append(list.unknown, key.Str)
 			list.loneStep = list.loneStep || key.Str == "op" || key.Str == "each" && !isBlank(member)

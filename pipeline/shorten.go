@@ -98,7 +98,7 @@ func addWordings(wordings budget.Wordings, s *schema.Shape, value gjson.Result) 
 		}
 	case s.Kind == schema.Object && value.IsObject():
 		for key, member := range value.All() {
-			if field := s.Field(key.Str); field != nil {
+			if field := s.Fields.Find(key.Str); field != nil {
 				addWordings(wordings, field.Shape, member)
 			}
 		}

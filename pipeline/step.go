@@ -70,10 +70,10 @@ func (r *Registry) decodeStep(source gjson.Result) (w written, err *Error) {
 	}
 	var step, params rawjson.Object
 	for key, value := range source.All() {
-		f := stepShape().Field(key.Str)
+		f := stepShape().Fields.Find(key.Str)
 		switch {
 		case key.Str == "op" && value.Raw == name.Raw, key.Str == "steps" && isEmpty(value):
-		case (f == nil || f.Name == "steps") && w.def.params().Field(key.Str) != nil:
+		case (f == nil || f.Name == "steps") && w.def.params().Fields.Find(key.Str) != nil:
 			params.Add(key.Str, value.Raw)
 		case f == nil || f.Name != "params":
 			step.Add(key.Str, value.Raw)
@@ -134,8 +134,8 @@ func decodeFields(object string) (fields stepFields, err *Error) {
 func sortMembers(given gjson.Result, d *Definition, step, params *rawjson.Object) {
 	for key, value := range given.All() {
 		into := params
-		if d.params().Field(key.Str) == nil {
-			if f := stepShape().Field(key.Str); f != nil && f.Name != "params" && f.Name != "op" && f.Name != "steps" {
+		if d.params().Fields.Find(key.Str) == nil {
+			if f := stepShape().Fields.Find(key.Str); f != nil && f.Name != "params" && f.Name != "op" && f.Name != "steps" {
 				into = step
 			}
 		}

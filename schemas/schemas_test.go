@@ -14,7 +14,7 @@ import (
 	"aimpipe/design"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rig"
-	"aimpipe/internal/tomlfile"
+	"aimpipe/internal/schema"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/mcpserve"
@@ -44,7 +44,7 @@ func generate(t *testing.T) map[string]string {
 	files := map[string]string{
 		"runbook.json":            pipeline.ListSchema(),
 		"expect.json":             ops.ExpectSchema(),
-		"fleet.json":              tomlfile.Schema[ops.Fleet]("A fleet of AimDB instances (--fleet)"),
+		"fleet.json":              schema.FileSchema[ops.Fleet]("A fleet of AimDB instances (--fleet)"),
 		"state.json":              string(design.StateSchema()),
 		"tools/default.json":      listing(open(t, ops.Config{}), mcpserve.Composite),
 		"tools/public.json":       listing(open(t, ops.Config{Public: true}), mcpserve.Composite),

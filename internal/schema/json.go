@@ -114,14 +114,11 @@ func decodeAny(value gjson.Result, dst reflect.Value, at string) *fault.Error {
 
 func decodeText(f *Field, text string, dst reflect.Value, at string) *fault.Error {
 	if f != nil && f.enum != nil {
-		// SpmcRing and spmc_ring name one thing.
-		i := slices.IndexFunc(f.enum, func(choice string) bool {
-			return strings.EqualFold(strings.ReplaceAll(choice, "_", ""), strings.ReplaceAll(text, "_", ""))
-		})
-		if i < 0 {
+		choice, ok := f.choiceLike(text)
+		if !ok {
 			return fault.Invalid("%s cannot be %s", at, fault.Quote(text)).WithHint("%s", fault.SuggestAndList(text, f.enum, "choices"))
 		}
-		text = f.enum[i]
+		text = choice
 	}
 	if dst.Kind() != reflect.String {
 		return decodeAny(gjson.Parse(rawjson.Quote(text)), dst, at)
@@ -210,12 +207,13 @@ func (d *JSONDecoder) decodeObject(s *Shape, value gjson.Result, dst reflect.Val
 	}
 	given := make([]*Field, 0, 8)
 	for key, member := range value.All() {
-		f := s.Field(key.Str)
+		f := s.Fields.Find(key.Str)
 		switch {
 		case f == nil:
 			err := fault.Invalid("there is no %s %s", noun, fault.Quote(prefix+key.Str))
-			if err.Hint = fault.DidYouMean(key.Str, s.Names()); at != "" || noun == "field" {
-				err.Hint = fault.SuggestAndList(key.Str, s.Names(), "fields")
+			err.Hint = fault.DidYouMean(key.Str, s.Fields.Names())
+			if noun == "field" { // an op's params are listed by its signature, which the caller adds
+				err.Hint = fault.SuggestAndList(key.Str, s.Fields.Names(), "fields")
 			}
 			return err
 		case f.leftBlank(member) || f.isFiller(member) && !d.isComputed(at, key.Str):
@@ -275,6 +273,3 @@ func (d *JSONDecoder) isComputed(at, name string) bool {
 	written := rawjson.Member(gjson.Parse(d.Written), name)
 	return !written.Exists() || strings.HasPrefix(written.Str, "$")
 }
-
-// In returns the field within a value of its object's type.
-func (f *Field) In(object reflect.Value) reflect.Value { return object.FieldByIndex(f.index) }

@@ -1,18 +1,50 @@
 package schema
 
 import (
+	"reflect"
+	"slices"
 	"strings"
 
 	"aimpipe/internal/rawjson"
 )
 
+// purpose is what a JSON Schema describes.
+type purpose int
+
+const (
+	forParams     purpose = iota
+	forResult             // a pointer may be null
+	forStrictFile         // a table may have no other keys
+	forOpenFile
+)
+
 // Schema returns the JSON Schema of params. It is plain, as hosts refuse combinators and type lists.
-func (s *Shape) Schema() string { return s.schema(false, nil) }
+func (s *Shape) Schema() string { return s.schema(forParams, nil) }
 
 // ResultSchema returns the JSON Schema of a result, in which a pointer may be null.
-func (s *Shape) ResultSchema() string { return s.schema(true, nil) }
+func (s *Shape) ResultSchema() string { return s.schema(forResult, nil) }
 
-func (s *Shape) schema(result bool, f *Field) string {
+// FileSchema returns the JSON Schema of a file that [ReadFile] takes into a T.
+func FileSchema[T any](title string) string {
+	type versioned struct {
+		Version int `toml:"version,omitempty" min:"1" max:"1" doc:"Of the format. It may be left out."`
+	}
+	root := Of(reflect.TypeFor[T]())
+	root.Fields = slices.Concat(root.Fields, FieldsOf(reflect.TypeFor[versioned]()))
+	return titled(title, root.schema(forStrictFile, nil))
+}
+
+// OpenFileSchema returns the JSON Schema of a file that holds a T, and may have keys of the user's own.
+func OpenFileSchema[T any](title string) string {
+	return titled(title, Of(reflect.TypeFor[T]()).schema(forOpenFile, nil))
+}
+
+func titled(title, schema string) string {
+	return `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":` + rawjson.Quote(title) + "," + schema[1:]
+}
+
+// schema describes s. f is the field that has that shape, or nil.
+func (s *Shape) schema(use purpose, f *Field) string {
 	var out rawjson.Object
 	add := func(name string, value any) {
 		text, _ := rawjson.Marshal(value) // strings and finite numbers
@@ -25,10 +57,13 @@ func (s *Shape) schema(result bool, f *Field) string {
 	case Expression:
 		kind = Text
 	}
-	nullable := result && s.nullable && kind != Any && (f == nil || f.Required)
-	if nullable {
+	nullable := use == forResult && s.nullable && kind != Any && (f == nil || f.Required)
+	switch {
+	case nullable:
 		add("type", []Kind{kind, "null"})
-	} else if kind != Any {
+	case f != nil && f.single:
+		add("type", []Kind{kind, s.Element.Kind})
+	case kind != Any:
 		add("type", kind)
 	}
 	if f != nil {
@@ -54,14 +89,14 @@ func (s *Shape) schema(result bool, f *Field) string {
 	}
 	switch s.Kind {
 	case List:
-		out.Add("items", s.Element.schema(result, nil))
+		out.Add("items", s.Element.schema(use, nil))
 	case Map:
-		out.Add("properties", "{}").Add("additionalProperties", s.Element.schema(result, nil))
+		out.Add("properties", "{}").Add("additionalProperties", s.Element.schema(use, nil))
 	case Object:
 		var properties rawjson.Object
 		var required []string
 		for _, field := range s.Fields {
-			properties.Add(field.Name, field.schema(result, field))
+			properties.Add(field.Name, field.schema(use, field))
 			if field.Required {
 				required = append(required, field.Name)
 			}
@@ -69,6 +104,9 @@ func (s *Shape) schema(result bool, f *Field) string {
 		out.Add("properties", properties.String())
 		if required != nil {
 			add("required", required)
+		}
+		if use == forStrictFile {
+			add("additionalProperties", false)
 		}
 	}
 	return out.String()

@@ -1,5 +1,20 @@
-// Package shape derives from a Go type what callers need: its JSON Schema, its signature, and a
-// lenient decoder whose errors speak of JSON.
+// Package schema reads a format from the tags of a Go struct. From that one description come its JSON
+// Schema, a lenient decoder for an op's params (json.go), and a decoder for TOML files (table.go, file.go).
+//
+// A field's name is in its json or toml tag, and it is required unless that has omitempty or omitzero.
+// These tags add to it:
+//
+//	doc      what the field means
+//	default  its value if it is left out
+//	min, max the range of a number
+//	enum     the choices of a text, with commas
+//	alias    other names of a param, with commas
+//	shared   "true" for a param that the call may give for all its steps
+//	single   "true" for a list in a TOML file that may be written as its one element
+//	key      traits of a key of state.toml, with commas: required, names and kept; see [Field]
+//
+// The JSON form of state.toml shows every key, so omitempty cannot mark the optional ones.
+// In a struct that uses the key tag, a field is therefore required only if that tag says so.
 package schema
 
 import (
@@ -10,6 +25,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Kind is a JSON type, or one of the two that params add.
@@ -32,7 +48,7 @@ const (
 type Shape struct {
 	Kind     Kind
 	Element  *Shape // of a List or Map
-	Fields   []*Field
+	Fields   Fields
 	nullable bool
 }
 
@@ -47,12 +63,21 @@ type Field struct {
 	// Type is the Go type, by which the owner of a Expression tells its sorts apart.
 	Type reflect.Type
 
+	// isName marks the key that tells a table from the others in its list.
+	isName bool
+	// kept marks a key that keeps its value when an edit replaces its table without giving it.
+	kept     bool
+	single   bool
+	omitted  bool // it has omitempty or omitzero
 	doc      string
 	enum     []string
 	fallback string // JSON
 	min, max *float64
 	index    []int
 }
+
+// Fields are the members of an object, in the order of the struct.
+type Fields []*Field
 
 // Compiled is implemented by the types of params that hold an expression's source.
 type Compiled interface{ IsExpression() }
@@ -66,6 +91,22 @@ type Described interface{ Describes() reflect.Type }
 // Of describes t. It panics on a bad tag or a type that JSON cannot carry, which is a bug in an op's definition.
 func Of(t reflect.Type) *Shape { return of(t, nil) }
 
+// knownFields remembers what [FieldsOf] has found, by type.
+var knownFields sync.Map
+
+// FieldsOf describes the struct that t is, lists or points to. It is nil for any other type.
+func FieldsOf(t reflect.Type) Fields {
+	if t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	fields, ok := knownFields.Load(t)
+	if !ok {
+		fields, _ = knownFields.LoadOrStore(t, Of(t).Fields)
+	}
+	return fields.(Fields)
+}
+
+// of describes t, which is a part of each of the outer types.
 func of(t reflect.Type, outer []reflect.Type) *Shape {
 	if t.Kind() == reflect.Pointer {
 		s := of(t.Elem(), outer)
@@ -83,7 +124,7 @@ func of(t reflect.Type, outer []reflect.Type) *Shape {
 		return &Shape{Kind: Any}
 	}
 	if slices.Contains(outer, t) {
-		return &Shape{Kind: Any}
+		return &Shape{Kind: Any} // the type holds itself, so its description would never end
 	}
 	outer = append(outer, t)
 	switch zero := reflect.Zero(t); {
@@ -100,16 +141,17 @@ func of(t reflect.Type, outer []reflect.Type) *Shape {
 	case t.Kind() == reflect.Map && t.Key().Kind() == reflect.String:
 		return &Shape{Kind: Map, Element: of(t.Elem(), outer)}
 	case t.Kind() == reflect.Struct:
-		return &Shape{Kind: Object, Fields: fieldsOf(t, outer)}
+		return &Shape{Kind: Object, Fields: walkFields(t, outer)}
 	}
-	panic("pipeline: JSON cannot carry the type " + t.String())
+	panic("schema: JSON cannot carry the type " + t.String())
 }
 
-func fieldsOf(t reflect.Type, outer []reflect.Type) []*Field {
-	var fields []*Field
+func walkFields(t reflect.Type, outer []reflect.Type) Fields {
+	usesKeyTag, usesTOMLTag := usesTag(t, "key"), usesTag(t, "toml")
+	var fields Fields
 	for i := range t.NumField() {
 		f := t.Field(i)
-		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		name, options, _ := strings.Cut(cmp.Or(f.Tag.Get("toml"), f.Tag.Get("json")), ",")
 		if f.Anonymous && name == "" {
 			for _, inner := range of(f.Type, outer).Fields {
 				inner.index = append([]int{i}, inner.index...)
@@ -118,38 +160,46 @@ func fieldsOf(t reflect.Type, outer []reflect.Type) []*Field {
 			}
 			continue
 		}
-		if !f.IsExported() || name == "-" {
+		if !f.IsExported() || name == "-" || usesTOMLTag && name == "" {
 			continue
 		}
 		field := &Field{Shape: of(f.Type, outer), Name: cmp.Or(name, f.Name), Type: f.Type, index: f.Index}
-		field.Required = !strings.Contains(options, "omit")
+		field.omitted = strings.Contains(options, "omit")
+		field.Required = !usesKeyTag && !field.omitted
 		if err := field.readTags(f.Tag); err != nil {
-			panic(fmt.Sprintf("pipeline: the field %s of %s has a bad tag: %v", f.Name, t, err))
+			panic(fmt.Sprintf("schema: the field %s of %s has a bad tag: %v", f.Name, t, err))
 		}
 		fields = append(fields, field)
 	}
 	return fields
 }
 
-// Field finds a field by its name or an alias.
-func (s *Shape) Field(name string) *Field {
-	for _, f := range s.Fields {
-		if f.Name == name {
-			return f
-		}
+func usesTag(t reflect.Type, name string) bool {
+	return slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get(name) != "" })
+}
+
+// Find returns the field that has that name or alias, or nil.
+func (fields Fields) Find(name string) *Field {
+	if f := fields.first(func(f *Field) bool { return f.Name == name }); f != nil {
+		return f
 	}
-	for _, f := range s.Fields {
-		if slices.Contains(f.Aliases, name) {
-			return f
-		}
+	return fields.first(func(f *Field) bool { return slices.Contains(f.Aliases, name) })
+}
+
+// NameField returns the field that tells a table from the others in its list, or nil.
+func (fields Fields) NameField() *Field { return fields.first(func(f *Field) bool { return f.isName }) }
+
+func (fields Fields) first(match func(*Field) bool) *Field {
+	if i := slices.IndexFunc(fields, match); i >= 0 {
+		return fields[i]
 	}
 	return nil
 }
 
 // Names returns the names of the fields.
-func (s *Shape) Names() []string {
-	names := make([]string, len(s.Fields))
-	for i, f := range s.Fields {
+func (fields Fields) Names() []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
 		names[i] = f.Name
 	}
 	return names

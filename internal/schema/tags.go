@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -14,6 +15,11 @@ import (
 func (f *Field) readTags(tag reflect.StructTag) error {
 	f.doc = tag.Get("doc")
 	f.Shared = tag.Get("shared") == "true"
+	f.single = tag.Get("single") == "true"
+	traits := split(tag.Get("key"))
+	f.Required = f.Required || slices.Contains(traits, "required")
+	f.isName = slices.Contains(traits, "names")
+	f.kept = slices.Contains(traits, "kept")
 	f.Aliases = split(tag.Get("alias"))
 	f.enum = split(tag.Get("enum"))
 	f.fallback = tag.Get("default")

@@ -17,8 +17,8 @@ import (
 	"aimpipe/internal/expr"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
+	"aimpipe/internal/schema"
 	"aimpipe/internal/timespec"
-	"aimpipe/internal/tomlfile"
 )
 
 // Path is where a workspace keeps the file.
@@ -48,7 +48,7 @@ type entry struct {
 }
 
 // Schema returns the file's JSON Schema.
-func Schema() string { return tomlfile.Schema[file]("aimpipe expectations") }
+func Schema() string { return schema.FileSchema[file]("aimpipe expectations") }
 
 // Rule is one expectation. What it does not ask for is zero.
 type Rule struct {
@@ -72,7 +72,7 @@ func (r *Rule) ReadsValues() bool { return !r.Holds.IsZero() || r.Varies != nil 
 
 func read(path string) ([]*Rule, error) {
 	var f file
-	doc, err := tomlfile.Read(path, &f)
+	doc, err := schema.ReadFile(path, &f)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
-	"aimpipe/internal/tomlfile"
+	"aimpipe/internal/schema"
 )
 
 // Fleet is the instances that must exist.
@@ -35,7 +35,7 @@ var word = regexp.MustCompile(`^[\pL\d]([\pL\pM\d ._-]{0,98}[\pL\pM\d._-])?$`)
 // ReadFleet reads and checks a fleet's file. It dials nothing.
 func ReadFleet(path string) (Fleet, error) {
 	fleet := Fleet{File: path}
-	file, err := tomlfile.Read(path, &fleet)
+	file, err := schema.ReadFile(path, &fleet)
 	if err != nil {
 		return Fleet{}, err
 	}
