@@ -30,7 +30,7 @@ var versions = []Peer{
 	{Name: "3.0", Wire: "3.0"},
 	{Name: "4.0", Wire: "4.0"},
 	{Name: "4.0-released", Wire: "4.0", Released: true},
-}[:2]
+}
 
 // Peers lists every peer that this build and platform can start.
 func Peers() []Peer {
@@ -82,7 +82,7 @@ type Options struct {
 // Server is a started peer. It stops when its test ends.
 type Server struct {
 	Peer
-	// Endpoint is written as a user would: unix://PATH, tcp://HOST:PORT or serial://DEVICE?baud=115200.
+	// Endpoint is written as a user would: unix://PATH, tcp://HOST:PORT or serial://DEVICE?SETTINGS.
 	Endpoint string
 	// Sim is the simulator behind the endpoint, or nil for a real peer. Restart replaces it.
 	Sim *sim.Instance
@@ -105,7 +105,7 @@ func (p Peer) Start(t testing.TB, options Options) *Server {
 		s.Endpoint = "tcp://127.0.0.1:0"
 	case "serial":
 		s.cable = rig.NewCable(t)
-		s.Endpoint = s.cable.Endpoint
+		s.Endpoint = s.cable.Endpoint + "&heap=unlimited" // the peer is no microcontroller
 	default:
 		t.Fatalf("unknown transport %q: want unix, tcp or serial", p.Transport)
 	}

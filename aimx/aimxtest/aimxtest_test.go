@@ -18,14 +18,14 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // greet opens the endpoint as a client would, and checks that an instance answers.
-func greet(t *testing.T, endpoint string) {
+func greet(t *testing.T, endpoint, version string) {
 	t.Helper()
 	scheme, address, _ := strings.Cut(endpoint, "://")
 	codec := map[string]frame.Codec{"unix": frame.Line{}, "tcp": frame.Length{}, "serial": frame.COBS{}}[scheme]
 	var conn io.ReadWriteCloser
 	var err error
 	if scheme == "serial" {
-		conn, err = serial.Open(strings.TrimSuffix(address, "?baud=115200"), &serial.Mode{BaudRate: 115200})
+		conn, err = serial.Open(strings.TrimSuffix(address, "?baud=115200&heap=unlimited"), &serial.Mode{BaudRate: 115200})
 	} else {
 		conn, err = net.Dial(scheme, address)
 	}
@@ -34,7 +34,7 @@ func greet(t *testing.T, endpoint string) {
 	}
 	defer conn.Close()
 	defer time.AfterFunc(20*time.Second, func() { conn.Close() }).Stop()
-	hello := `{"t":"req","id":1,"method":"hello","params":{"version":"3.0"},"version":"1.0","client":"test"}`
+	hello := `{"t":"req","id":1,"method":"hello","params":{"version":"` + version + `"},"version":"1.0","client":"test"}`
 	if _, err := conn.Write(codec.Append(nil, []byte(hello))); err != nil {
 		t.Fatal(err)
 	}
@@ -50,10 +50,10 @@ func TestAnEndpointSurvivesReopeningAndRestarts(t *testing.T) {
 			t.Errorf("Sim = %v on a peer with Real = %v", s.Sim, s.Real)
 		}
 		endpoint := s.Endpoint
-		greet(t, endpoint)
-		greet(t, endpoint)
+		greet(t, endpoint, s.Wire)
+		greet(t, endpoint, s.Wire)
 		s.Restart()
-		greet(t, endpoint)
+		greet(t, endpoint, s.Wire)
 		s.Stop()
 		if s.Transport == "unix" {
 			if conn, err := net.Dial("unix", strings.TrimPrefix(endpoint, "unix://")); err == nil {
@@ -62,6 +62,6 @@ func TestAnEndpointSurvivesReopeningAndRestarts(t *testing.T) {
 			}
 		}
 		s.Restart()
-		greet(t, endpoint)
+		greet(t, endpoint, s.Wire)
 	})
 }

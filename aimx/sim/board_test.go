@@ -20,8 +20,10 @@ const (
 func eachBoard(t *testing.T, options rig.BoardOptions, test func(*wire, *rig.Board)) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, kind rig.Kind) {
-		board := kind.Board(t, options)
-		test(connect(t, board.Endpoint), board)
+		kind.Run(t, func(t *testing.T) {
+			board := kind.Board(t, options)
+			test(connect(t, board.Endpoint), board)
+		})
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -24,8 +25,8 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// patience only ends a hang.
-const patience = 30 * time.Second
+// hangTimeout only ends a hang.
+const hangTimeout = 30 * time.Second
 
 // wire is a bare client, so that these tests owe nothing to package aimx.
 type wire struct {
@@ -51,19 +52,19 @@ func connect(t *testing.T, endpoint string) *wire {
 	w := &wire{T: t, lastID: 1000}
 	w.codec = map[string]frame.Codec{"unix": frame.Line{}, "tcp": frame.Length{}, "serial": frame.COBS{}}[scheme]
 	var err error
-	switch device, _, _ := strings.Cut(address, "?"); scheme {
-	case "serial":
+	switch device, _, _ := strings.Cut(address, "?"); {
+	case scheme == "serial" && rig.Dialer(t) == nil:
 		w.conn, err = os.OpenFile(device, os.O_RDWR|syscall.O_NOCTTY, 0)
-	case "ws":
+	case scheme == "ws":
 		w.codec = frame.Line{}
-		w.conn, err = dialWebSocket(t.Context(), endpoint)
+		w.conn, err = dialWebSocket(t, endpoint)
 	default:
 		w.conn, err = rig.Dial(t, endpoint)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	hang := time.AfterFunc(patience, func() { w.conn.Close() })
+	hang := time.AfterFunc(hangTimeout, func() { w.conn.Close() })
 	t.Cleanup(func() {
 		if !hang.Stop() {
 			t.Error("the test hung")
@@ -82,11 +83,16 @@ func greeted(t *testing.T, s *aimxtest.Server) *wire {
 	return w
 }
 
+// peers are those whose version has a real server to be held to.
+func peers() []aimxtest.Peer {
+	return slices.DeleteFunc(aimxtest.Peers(), func(p aimxtest.Peer) bool { return p.Wire == "4.0" })
+}
+
 // each runs test on a greeted connection to every peer that it wants, all at once.
 func each(t *testing.T, options aimxtest.Options, wanted func(aimxtest.Peer) bool, test func(*wire)) {
 	t.Parallel()
 	var wg sync.WaitGroup
-	for _, peer := range aimxtest.Peers() {
+	for _, peer := range peers() {
 		if wanted(peer) {
 			wg.Go(func() { t.Run(peer.Name, func(t *testing.T) { test(greeted(t, peer.Start(t, options))) }) })
 		}

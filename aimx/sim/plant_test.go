@@ -16,7 +16,9 @@ import (
 
 func eachPlant(t *testing.T, options rig.PlantOptions, test func(*testing.T, *rig.Plant)) {
 	t.Parallel()
-	rig.Each(t, func(t *testing.T, kind rig.Kind) { test(t, kind.Plant(t, options)) })
+	rig.Each(t, func(t *testing.T, kind rig.Kind) {
+		kind.Run(t, func(t *testing.T) { test(t, kind.Plant(t, options)) })
+	})
 }
 
 // await polls until done is true. The connection's hang timer bounds it.
@@ -215,7 +217,7 @@ func TestAHungAndAKilledPlant(t *testing.T) {
 
 		plant.Stop()
 		w.wantClosed()
-		if _, err := net.Dial("unix", strings.TrimPrefix(plant.Unix, "unix://")); err == nil || !strings.Contains(err.Error(), "refused") {
+		if _, err := rig.Dial(t, plant.Unix); err == nil || !strings.Contains(err.Error(), "refused") {
 			t.Errorf("dialling the killed plant: %v", err)
 		}
 		plant.Restart()

@@ -47,7 +47,7 @@ func startAsRecorded(t *testing.T, peer aimxtest.Peer, name string) *aimxtest.Se
 }
 
 func TestRecordedSessions(t *testing.T) {
-	for _, peer := range aimxtest.Peers() {
+	for _, peer := range peers() {
 		paths, _ := filepath.Glob(filepath.Join("testdata", peer.Wire, "*.ndjson"))
 		if len(paths) == 0 {
 			t.Fatalf("no recordings of AimX %s", peer.Wire)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -21,13 +22,14 @@ type messageLines struct {
 	unread bytes.Buffer
 }
 
-func bearer(token string) *websocket.DialOptions {
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+func bearer(t *testing.T, token string) *websocket.DialOptions {
+	dial := func(_ context.Context, _, address string) (net.Conn, error) { return rig.Dial(t, "tcp://"+address) }
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: dial}}
 	return &websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{"Authorization": {"Bearer " + token}}}
 }
 
-func dialWebSocket(ctx context.Context, endpoint string) (io.ReadWriteCloser, error) {
-	socket, _, err := websocket.Dial(ctx, endpoint+"?v=3.0", bearer(token))
+func dialWebSocket(t *testing.T, endpoint string) (io.ReadWriteCloser, error) {
+	socket, _, err := websocket.Dial(t.Context(), endpoint+"?v=3.0", bearer(t, token))
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +63,7 @@ func TestWebSocketRefusals(t *testing.T) {
 	eachPlant(t, rig.PlantOptions{Token: token, MaxConnections: 1}, func(t *testing.T, plant *rig.Plant) {
 		refused := func(suffix, token, want string) {
 			t.Helper()
-			_, response, err := websocket.Dial(t.Context(), plant.WebSocket+suffix, bearer(token))
+			_, response, err := websocket.Dial(t.Context(), plant.WebSocket+suffix, bearer(t, token))
 			if err == nil || response == nil {
 				t.Fatalf("%q with token %q: %v", suffix, token, err)
 			}

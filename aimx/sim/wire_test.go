@@ -41,7 +41,7 @@ func outline(value gjson.Result) string {
 func TestPeersDescribeThemselvesAlike(t *testing.T) {
 	t.Parallel()
 	first := map[string][]string{}
-	for _, peer := range aimxtest.Peers() {
+	for _, peer := range peers() {
 		t.Run(peer.Name, func(t *testing.T) {
 			w := greeted(t, peer.Start(t, aimxtest.Options{Extra: 1, FastRate: 100}))
 			w.awaitProduced("sensor.temp_f", 1)

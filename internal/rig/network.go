@@ -24,7 +24,7 @@ const (
 	queuedWrites = 256
 )
 
-// networks has the *network of each test that runs in [InMemory], by its testing.TB.
+// networks has the *network of each test that runs in [InMemory], by the test's name.
 var networks sync.Map
 
 // InMemory runs test on the fake clock of testing/synctest. That clock stands still while a goroutine
@@ -33,15 +33,15 @@ var networks sync.Map
 func InMemory(t *testing.T, test func(*testing.T)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		networks.Store(t, &network{listeners: map[string]*listener{}})
-		t.Cleanup(func() { networks.Delete(t) })
+		networks.Store(t.Name(), &network{listeners: map[string]*listener{}})
+		t.Cleanup(func() { networks.Delete(t.Name()) })
 		test(t)
 	})
 }
 
 // networkOf returns nil for a test that uses real sockets.
 func networkOf(t testing.TB) *network {
-	found, _ := networks.Load(t)
+	found, _ := networks.Load(t.Name())
 	n, _ := found.(*network)
 	return n
 }
@@ -58,6 +58,7 @@ func Listener(t testing.TB) func(network, address string) (net.Listener, error) 
 func Dial(t testing.TB, endpoint string) (net.Conn, error) {
 	scheme, address, _ := strings.Cut(endpoint, "://")
 	if n := networkOf(t); n != nil {
+		address, _, _ = strings.Cut(address, "?")
 		return n.dial(scheme, address)
 	}
 	return net.Dial(scheme, address)

@@ -35,10 +35,21 @@ func (k Kind) Wire() string {
 	return "3.0"
 }
 
-// Each runs test as a parallel subtest for every kind that this build has.
+// Each runs test on real sockets, as a parallel subtest for Sim and, if this build has it, for Real.
 func Each(t *testing.T, test func(*testing.T, Kind)) {
 	t.Helper()
-	kinds := []Kind{Sim}
+	each(t, []Kind{Sim}, test)
+}
+
+// EachInMemory is like [Each], but for every simulated kind, and those run within [InMemory].
+func EachInMemory(t *testing.T, test func(*testing.T, Kind)) {
+	t.Helper()
+	each(t, []Kind{Sim, Sim4, Sim4Released}, func(t *testing.T, kind Kind) {
+		kind.Run(t, func(t *testing.T) { test(t, kind) })
+	})
+}
+
+func each(t *testing.T, kinds []Kind, test func(*testing.T, Kind)) {
 	if WithReal {
 		kinds = append(kinds, Real)
 	}
@@ -50,16 +61,14 @@ func Each(t *testing.T, test func(*testing.T, Kind)) {
 	}
 }
 
-// EachInMemory is like [Each], but the simulated kind runs within [InMemory], on a fake clock.
-func EachInMemory(t *testing.T, test func(*testing.T, Kind)) {
+// Run runs test on the clock that suits the kind: within [InMemory] if it is simulated.
+func (k Kind) Run(t *testing.T, test func(*testing.T)) {
 	t.Helper()
-	Each(t, func(t *testing.T, kind Kind) {
-		if kind == Real {
-			test(t, kind)
-			return
-		}
-		InMemory(t, func(t *testing.T) { test(t, kind) })
-	})
+	if k == Real {
+		test(t)
+		return
+	}
+	InMemory(t, test)
 }
 
 // Eventually waits until holds returns true, and ends the test if it never does.
@@ -109,15 +118,12 @@ func (v *viewer) View() View {
 // Await returns the first view for which done is true.
 func (v *viewer) Await(what string, done func(View) bool) View {
 	v.t.Helper()
-	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		view := v.View()
-		if done(view) {
-			return view
-		}
-		if time.Since(start) > hangTimeout {
-			v.t.Fatalf("waited in vain for %s: %+v", what, view)
-		}
-	}
+	var view View
+	Eventually(v.t, what, func() bool {
+		view = v.View()
+		return done(view)
+	})
+	return view
 }
 
 // Settled is View, once the application has found out about all that it has lost so far: a hole

@@ -35,7 +35,7 @@ func TestTheDemoBoardNeedsNoSetting(t *testing.T) {
 func TestABoardThatDiesOfAListingIsNotSentItAgain(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
 		board := kind.Board(t, rig.BoardOptions{})
-		c := opstest.Connect(t, ops.Config{Connect: board.Endpoint, Timeout: 3 * time.Second, AllowWrites: true})
+		c := opstest.Connect(t, ops.Config{Connect: board.Endpoint + "&heap=unlimited", Timeout: 3 * time.Second, AllowWrites: true})
 		do(c, "list_records", "").Has("error.message", "probably run out of memory").Has("error.hint", "reset the board", "heap=")
 		get(c, "counter").Is("error.code", `"timeout"`).Has("error.hint", "reset")
 		board.Reset()
@@ -46,16 +46,19 @@ func TestABoardThatDiesOfAListingIsNotSentItAgain(t *testing.T) {
 	})
 }
 
-func TestARoomyBoardIsListedWithANoteOfTheRisk(t *testing.T) {
+func TestARoomyBoardIsListedOnceItsHeapIsGiven(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
-		c := connect(t, kind.Board(t, rig.BoardOptions{Heap: roomy, Records: 12, Counters: true}).Endpoint)
-		do(c, "list_records", "").Is("result.#", "12").Has("result.0.name", "::").Has("note", "heap=")
+		board := kind.Board(t, rig.BoardOptions{Heap: roomy, Records: 12, Counters: true})
+		c := connect(t, board.Endpoint)
+		do(c, "list_records", "").Is("result.#", "12").Is("result.0.name", "").Has("note", "heap=")
+		c.Catalog.Close() // it holds the port
+		do(connect(t, board.Endpoint+"&heap=unlimited"), "list_records", "").Is("result.#", "12").Has("result.0.name", "::")
 	})
 }
 
 func TestWhatDoesNotFitTheHeapIsNamed(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
-		c := connect(t, kind.Board(t, rig.BoardOptions{}).Endpoint+"&heap=10KiB")
+		c := connect(t, kind.Board(t, rig.BoardOptions{}).Endpoint)
 		do(c, "list_records", "").Is(`result.#(record_key=="setting").[buffer_type,writable,origin]`, `["single_latest",true,"passive"]`).
 			Is("result.0.produced_count", "").Has("note", "counters and timings are missing", "10 KiB")
 		do(c, "diagnose", "").Is("result.status", `"unknown"`).Has("result.unchecked.0", "heap")
@@ -106,7 +109,7 @@ func TestASlowRingWithOneSlotSurvivesRenewals(t *testing.T) {
 func TestASlotIsFreeOnceTheOpHasEnded(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
 		board := kind.Board(t, rig.BoardOptions{Heap: roomy, Records: 10})
-		c := connect(t, board.Endpoint)
+		c := connect(t, board.Endpoint+"&heap=200KiB")
 		get(c, "ring.late").Is("error", "")
 		watch(c, "ring.late", 2).Is("result.count", "2")
 		do(c, "get_instance_info", "") // its answer shows that the board has read all before it
@@ -120,7 +123,7 @@ func TestASlotIsFreeOnceTheOpHasEnded(t *testing.T) {
 func TestACrowdOfRequestsFitsTheReceiveBuffer(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
 		board := kind.Board(t, rig.BoardOptions{Heap: roomy})
-		c := connect(t, board.Endpoint)
+		c := connect(t, board.Endpoint+"&heap=200KiB")
 		gets := strings.Repeat(`{"op":"get_record","params":{"record_name":"counter"}},`, 10)
 		for range 2 {
 			c.Steps("inspect", `[`+gets+`{"op":"list_records"},`+strings.TrimSuffix(gets, ",")+`]`).OK()

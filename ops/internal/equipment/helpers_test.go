@@ -20,8 +20,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// patience only ends a hang.
-const patience = 30 * time.Second
+// hangTimeout only ends a hang.
+const hangTimeout = 30 * time.Second
 
 // design gives validate_against_instance something to compare.
 const design = `
@@ -42,12 +42,12 @@ func connect(t testing.TB, endpoint string) *opstest.Client {
 	if err := os.CopyFS(workspace, fstest.MapFS{".aimdb/state.toml": {Data: []byte(design)}}); err != nil {
 		t.Fatal(err)
 	}
-	return opstest.Connect(t, ops.Config{Connect: endpoint, Workspace: workspace, AllowWrites: true, Timeout: patience, Budget: 20_000})
+	return opstest.Connect(t, ops.Config{Connect: endpoint, Workspace: workspace, AllowWrites: true, Timeout: hangTimeout, Budget: 20_000})
 }
 
 func each(t *testing.T, test func(*testing.T, rig.Kind)) {
 	t.Parallel()
-	rig.Each(t, test)
+	rig.EachInMemory(t, test)
 }
 
 // do runs one step with the tool that takes every op on an instance, and returns its entry.

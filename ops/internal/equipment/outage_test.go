@@ -21,7 +21,7 @@ type operator struct {
 }
 
 func newOperator(t testing.TB, endpoint string) *operator {
-	return &operator{t, ops.Config{Connect: endpoint, Timeout: patience, StateFile: filepath.Join(t.TempDir(), "state.json")}}
+	return &operator{t, ops.Config{Connect: endpoint, Timeout: hangTimeout, StateFile: filepath.Join(t.TempDir(), "state.json")}}
 }
 
 func (o *operator) expect(text string) {
@@ -49,7 +49,7 @@ func (o *operator) check() (verdict string, result opstest.Answer) {
 // await checks until the verdict matches. A fault takes time to show, and the check in which it begins may see half of it.
 func (o *operator) await(pattern string) opstest.Answer {
 	o.Helper()
-	for deadline := time.Now().Add(2 * patience); ; {
+	for deadline := time.Now().Add(2 * hangTimeout); ; time.Sleep(100 * time.Millisecond) {
 		verdict, result := o.check()
 		if regexp.MustCompile("^" + pattern + "$").MatchString(verdict) {
 			return result
@@ -126,11 +126,7 @@ func TestAFeedThatUsedToFlowIsMissedWithoutExpectations(t *testing.T) {
 		// Without counters, the links that nobody sends to keep the plant from being ok.
 		healthy := map[bool]string{true: "ok", false: "unknown"}[counters]
 		o := newOperator(t, plant.Unix)
-		outages := 2
-		if !counters && !rig.WithReal { // each look waits 10 s for those links
-			outages = 1
-		}
-		for range outages {
+		for range 2 {
 			o.await(healthy).Has("unchecked", "in.setpoint (ws://in.setpoint)")
 			plant.StopPublisher("tank.level")
 			o.await("warning\nsilent_record tank.level: .*mqtt://plant/tank/level.*earlier pace.*check its publisher")

@@ -19,7 +19,12 @@ func TestTwoThousandRecordsOverTCP(t *testing.T) {
 		get(c, "extra.2000").Is("error.code", `"not_found"`)
 		do(c, "set_record", `"record_name":"plain.value","value":{"n":3}`).Is("result.value.n", "3")
 		do(c, "set_record", `"record_name":"plain.value","value":{"n":4},"merge":true`).Is("result.changed.0.from", "3")
-		watch(c, "sensor.ring", 5).Is("result.count", "5").Is("result.lost", "null").Has("note", "polled")
+		ring := watch(c, "sensor.ring", 5).Is("result.count", "5")
+		if kind == rig.Sim4 { // its refusal of a get shows that the record is a ring
+			ring.Is("result.lost", "0")
+		} else {
+			ring.Is("result.lost", "null").Has("note", "polled")
+		}
 		watch(c, "jobs.mailbox", 3).Is("result.count", "3")
 		wantCounting(t, do(c, "history", `"record_name":"steady.ring","since":"1h","limit":500`).Get("result.values.#.n"), 500)
 		c.Steps("inspect", `[{"op":"list_records"},{"op":"eval","params":{"expr":"len($prev)"}}]`).Is("steps.1.result", "2019").Has("steps.0.note", "missing")

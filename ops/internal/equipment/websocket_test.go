@@ -61,7 +61,7 @@ func TestAWebSocketsTokenGoesOnlyToThePinnedEndpoint(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
 		endpoint := kind.Plant(t, rig.PlantOptions{Token: "sesame"}).WebSocket
 		with := func(config ops.Config) opstest.Answer {
-			config.AllowWrites, config.Timeout = true, patience
+			config.AllowWrites, config.Timeout = true, hangTimeout
 			return do(opstest.Connect(t, config), "get_record", `"record_name":"sensor.ring","endpoint":%q`, endpoint)
 		}
 		with(ops.Config{Connect: endpoint, Token: "sesame"}).Is("error", "")

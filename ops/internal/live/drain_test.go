@@ -10,8 +10,8 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
-	"aimpipe/ops/internal/live"
 	"aimpipe/ops/internal/opstest"
 	"aimpipe/pipeline"
 )
@@ -20,6 +20,7 @@ func TestNothingElseTakesADrainsValues(t *testing.T) {
 	onEveryPeer(t, aimxtest.Options{}, func(t *testing.T, c *opstest.Client, server *aimxtest.Server) {
 		numbers := c.Call("drain_record", named("sensor.temp")).OK().Is("started", "true").Get("values.#.n").Array()
 		for len(numbers) < 8 {
+			time.Sleep(100 * ms)
 			c.Call("get_record", named("sensor.temp"))
 			c.Call("drain_record", named("sensor.tmp")).Is("code", `"not_found"`)
 			c.Call("drain_record", named("internal.hidden")).Is("code", `"denied"`)
@@ -61,7 +62,7 @@ func TestADrainSaysThatItLostItsConnection(t *testing.T) {
 		const drain = `[{"op":"drain_record","params":{"record_name":"sensor.temp"}}]`
 		c.Steps("inspect", drain).OK()
 		since := metric(c, "sensor.temp", "produced_count")
-		eventually(t, "the drain holds values", func() bool { return metric(c, "sensor.temp", "produced_count") > since+2 })
+		rig.Eventually(t, "the drain holds values", func() bool { return metric(c, "sensor.temp", "produced_count") > since+2 })
 		server.Stop()
 		if held := c.Steps("inspect", drain).OK().Is("steps.0.result.lost", "null").Has("steps.0.note", "lost its connection"); held.Get("steps.0.result.count").Int() == 0 {
 			t.Errorf("the values held were not given: %s", held.Raw)
@@ -88,7 +89,7 @@ func TestClientsHaveTheirOwnDrains(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, own := range [][2]string{{"ann", ""}, {"bob", ""}, {"", handle}} {
-		eventually(t, "each drain gets the value", func() bool {
+		rig.Eventually(t, "each drain gets the value", func() bool {
 			return drain(own[0], own[1]).Get("values").Raw == "[1]"
 		})
 		if stranger := drain("", ""); stranger.Get("count").Int() != 0 || stranger.Get("handle").Str == handle {
@@ -112,39 +113,50 @@ func TestDrainsLeaveRoomForOtherReads(t *testing.T) {
 }
 
 func TestValuesThatACancelledCallTookCountAsLost(t *testing.T) {
-	demo := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "r", Buffer: sim.Ring}}})
-	catalog := opstest.Connect(t, ops.Config{Connect: demo.Endpoint()}).Catalog
-	const drain = `{"op":"drain_record","params":{"record_name":"r"}}`
-	next := func() gjson.Result {
-		return gjson.Get(catalog.Run(t.Context(), pipeline.Request{Arguments: []byte(drain)}).Text, "steps.0")
-	}
-	next()
-	if err := demo.Produce("r", "1"); err != nil {
-		t.Fatal(err)
-	}
-	eventually(t, "a cancelled call has taken the value", func() bool {
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		caller := pipeline.Caller{Progress: func(string, time.Duration, time.Duration) { cancel() }}
-		answer := catalog.Run(ctx, pipeline.Request{Arguments: []byte(`[` + drain + `,{"op":"wait","seconds":30}]`), Caller: caller})
-		return gjson.Get(answer.Text, "steps.0.result.count").Int() == 1
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		demo := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "r", Buffer: sim.Ring}}})
+		catalog := opstest.Connect(t, ops.Config{Connect: demo.Endpoint()}).Catalog
+		const drain = `{"op":"drain_record","params":{"record_name":"r"}}`
+		next := func() gjson.Result {
+			return gjson.Get(catalog.Run(t.Context(), pipeline.Request{Arguments: []byte(drain)}).Text, "steps.0")
+		}
+		next()
+		if err := demo.Produce("r", "1"); err != nil {
+			t.Fatal(err)
+		}
+		rig.Eventually(t, "a cancelled call has taken the value", func() bool {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			caller := pipeline.Caller{Progress: func(string, time.Duration, time.Duration) { cancel() }}
+			answer := catalog.Run(ctx, pipeline.Request{Arguments: []byte(`[` + drain + `,{"op":"wait","seconds":30}]`), Caller: caller})
+			return gjson.Get(answer.Text, "steps.0.result.count").Int() == 1
+		})
+		if after := next(); after.Get("result.lost").Raw != "1" || !after.Get("note").Exists() {
+			t.Errorf("the next drain gives %s", after.Raw)
+		}
+		if later := next(); later.Get("result.lost").Raw != "0" {
+			t.Errorf("the drain after that gives %s", later.Raw)
+		}
 	})
-	if after := next(); after.Get("result.lost").Raw != "1" || !after.Get("note").Exists() {
-		t.Errorf("the next drain gives %s", after.Raw)
-	}
-	if later := next(); later.Get("result.lost").Raw != "0" {
-		t.Errorf("the drain after that gives %s", later.Raw)
-	}
 }
 
-// Not parallel, so that no other drain sees the short time.
 func TestAnIdleDrainClosesAndSaysThatItStartsAnew(t *testing.T) {
-	defer func(usual time.Duration) { *live.DrainIdle = usual }(*live.DrainIdle)
-	*live.DrainIdle = 50 * time.Millisecond
-	demo := aimxtest.Sim(t, sim.Config{})
-	c := pinned(t, demo.Endpoint())
-	for range 2 {
-		c.Call("drain_record", named("sensor.temp")).OK().Is("started", "true")
-		eventually(t, "the drain has closed", func() bool { return demo.Stats().Subscriptions == 0 })
-	}
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		demo, c := simulate(t, sim.Config{Records: []sim.Record{{Key: "r", Buffer: sim.Ring}}})
+		for range 2 {
+			c.Call("drain_record", named("r")).OK().Is("started", "true")
+			time.Sleep(9 * time.Minute)
+			c.Call("drain_record", named("r")).OK().Is("started", "")
+			time.Sleep(10*time.Minute - time.Second)
+			if demo.Stats().Subscriptions != 1 {
+				t.Fatal("the drain has closed early")
+			}
+			time.Sleep(2 * time.Second)
+			if demo.Stats().Subscriptions != 0 {
+				t.Fatal("the idle drain is still open")
+			}
+		}
+	})
 }

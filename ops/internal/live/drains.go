@@ -12,10 +12,9 @@ import (
 	"aimpipe/pipeline"
 )
 
-// drainIdle is how long an unused drain stays open. A test shortens it.
-var drainIdle = 10 * time.Minute
-
 const (
+	// drainIdle is how long an unused drain stays open.
+	drainIdle = 10 * time.Minute
 	// maxDrainedRecords of one instance leaves some of its subscriptions for watches and reads of rings.
 	maxDrainedRecords = 20
 	maxDrains         = 512

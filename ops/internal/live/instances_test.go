@@ -1,7 +1,6 @@
 package live_test
 
 import (
-	"net"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 )
@@ -22,7 +22,7 @@ func simAt(t *testing.T, path, wire string) {
 
 // silentAt takes connections and never answers.
 func silentAt(t *testing.T, path string) {
-	listener, err := net.Listen("unix", path)
+	listener, err := rig.Listener(t)("unix", path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,21 +33,23 @@ const getSettings = `{"op":"get_record","params":{"record_name":"app.settings"}}
 
 func TestDiscovery(t *testing.T) {
 	t.Parallel()
-	dir := aimxtest.Dir(t)
-	c := opstest.Connect(t, ops.Config{DiscoverDirs: []string{dir}, AllowWrites: true})
-	c.Call("discover_instances", `{}`).OK().Is("@this", "[]")
-	c.Steps("inspect", "["+getSettings+"]").Is("steps.0.error.code", `"unreachable"`).Has("steps.0.error.message", dir)
+	rig.InMemory(t, func(t *testing.T) {
+		dir := aimxtest.Dir(t)
+		c := opstest.Connect(t, ops.Config{DiscoverDirs: []string{dir}, AllowWrites: true})
+		c.Call("discover_instances", `{}`).OK().Is("@this", "[]")
+		c.Steps("inspect", "["+getSettings+"]").Is("steps.0.error.code", `"unreachable"`).Has("steps.0.error.message", dir)
 
-	simAt(t, filepath.Join(dir, "a.sock"), "1.0")
-	c.Steps("inspect", "["+getSettings+"]").OK().Has("steps.0.note", "a.sock", "only instance")
-	c.Call("reset_buffer_metrics", `{}`).Is("code", `"invalid"`).Has("message", "a.sock")
+		simAt(t, filepath.Join(dir, "a.sock"), "1.0")
+		c.Steps("inspect", "["+getSettings+"]").OK().Has("steps.0.note", "a.sock", "only instance")
+		c.Call("reset_buffer_metrics", `{}`).Is("code", `"invalid"`).Has("message", "a.sock")
 
-	simAt(t, filepath.Join(dir, "b.sock"), "3.0")
-	c.Steps("inspect", "["+getSettings+"]").Has("steps.0.error.message", "a.sock", "b.sock")
-	silentAt(t, filepath.Join(dir, "c.sock"))
-	c.Steps("inspect", `[{"op":"discover_instances","show":true},{"op":"get_instance_info","each":"$prev","params":{"endpoint":"$item.endpoint"}}]`).OK().
-		Is("steps.0.result.#.[protocol_version,record_count]", `[["1.0",13],["3.0",13]]`).Has("steps.0.note", "c.sock").
-		Is("steps.0.result.0.socket_path", `"`+filepath.Join(dir, "a.sock")+`"`).Is("steps.1.result.#.result.protocol_version", `["1.0","3.0"]`)
+		simAt(t, filepath.Join(dir, "b.sock"), "3.0")
+		c.Steps("inspect", "["+getSettings+"]").Has("steps.0.error.message", "a.sock", "b.sock")
+		silentAt(t, filepath.Join(dir, "c.sock"))
+		c.Steps("inspect", `[{"op":"discover_instances","show":true},{"op":"get_instance_info","each":"$prev","params":{"endpoint":"$item.endpoint"}}]`).OK().
+			Is("steps.0.result.#.[protocol_version,record_count]", `[["1.0",13],["3.0",13]]`).Has("steps.0.note", "c.sock").
+			Is("steps.0.result.0.socket_path", `"`+filepath.Join(dir, "a.sock")+`"`).Is("steps.1.result.#.result.protocol_version", `["1.0","3.0"]`)
+	})
 }
 
 func TestDiscoveryIncludesThePinnedInstanceButOpensNoPort(t *testing.T) {
@@ -72,20 +74,22 @@ func TestWhichEndpointCounts(t *testing.T) {
 
 func TestASilentInstanceTimesOutAndBlocksNoOtherCall(t *testing.T) {
 	t.Parallel()
-	silent := filepath.Join(aimxtest.Dir(t), "silent.sock")
-	silentAt(t, silent)
-	c := opstest.Connect(t, ops.Config{Connect: aimxtest.Sim(t, sim.Config{}).Endpoint(), Timeout: 2 * time.Second})
-	hung := make(chan opstest.Answer, 1)
-	go func() {
-		// More elements than run at once: the later ones must not wait all over again.
-		hung <- c.Steps("inspect", `[{"op":"get_instance_info","each":[`+strings.Repeat("1,", 5000)+`1],"params":{"endpoint":"`+silent+`"}}]`)
-	}()
-	c.Steps("inspect", "["+getSettings+"]").OK()
-	if len(hung) > 0 {
-		t.Error("the call to the silent instance ended first")
-	}
-	(<-hung).Is("steps.0.error.code", `"timeout"`).Has("steps.0.error.message", "all 5001", "silent.sock")
-	c.Call("get_instance_info", `{"endpoint":"`+silent+`.gone"}`).Is("code", `"unreachable"`)
+	rig.InMemory(t, func(t *testing.T) {
+		silent := filepath.Join(aimxtest.Dir(t), "silent.sock")
+		silentAt(t, silent)
+		c := opstest.Connect(t, ops.Config{Connect: aimxtest.Sim(t, sim.Config{}).Endpoint(), Timeout: 2 * time.Second})
+		hung := make(chan opstest.Answer, 1)
+		go func() {
+			// More elements than run at once: the later ones must not wait all over again.
+			hung <- c.Steps("inspect", `[{"op":"get_instance_info","each":[`+strings.Repeat("1,", 5000)+`1],"params":{"endpoint":"`+silent+`"}}]`)
+		}()
+		c.Steps("inspect", "["+getSettings+"]").OK()
+		if len(hung) > 0 {
+			t.Error("the call to the silent instance ended first")
+		}
+		(<-hung).Is("steps.0.error.code", `"timeout"`).Has("steps.0.error.message", "all 5001", "silent.sock")
+		c.Call("get_instance_info", `{"endpoint":"`+silent+`.gone"}`).Is("code", `"unreachable"`)
+	})
 }
 
 func TestTheTokenGoesOnlyToThePinnedInstance(t *testing.T) {
@@ -142,12 +146,14 @@ func TestInstanceResources(t *testing.T) {
 
 func TestDiscoveryWaitsForAnInstanceThatIsSlowToListItsRecords(t *testing.T) {
 	t.Parallel()
-	slow := relay(t, aimxtest.Sim(t, sim.Config{}).Endpoint(), func(reply string) bool {
-		if strings.Contains(reply, "record_key") {
-			time.Sleep(2500 * time.Millisecond)
-		}
-		return true
+	rig.InMemory(t, func(t *testing.T) {
+		slow := relay(t, aimxtest.Sim(t, sim.Config{}).Endpoint(), func(reply string) bool {
+			if strings.Contains(reply, "record_key") {
+				time.Sleep(2500 * time.Millisecond)
+			}
+			return true
+		})
+		c := opstest.Connect(t, ops.Config{DiscoverDirs: []string{filepath.Dir(slow)}, Timeout: time.Minute})
+		c.Call("discover_instances", `{}`).Is("#.record_count", "[13]")
 	})
-	c := opstest.Connect(t, ops.Config{DiscoverDirs: []string{filepath.Dir(slow)}, Timeout: time.Minute})
-	c.Call("discover_instances", `{}`).Is("#.record_count", "[13]")
 }

@@ -19,8 +19,8 @@ func TestLineage(t *testing.T) {
 }
 
 func TestLineageThroughADiamondWithLinks(t *testing.T) {
-	eachWire(t, func(t *testing.T, wire string) {
-		instance, c := simulate(t, sim.Config{Wire: wire, Records: []sim.Record{
+	onEveryVersion(t, func(t *testing.T, version sim.Config) {
+		instance, c := simulate(t, sim.Config{Wire: version.Wire, Released: version.Released, Records: []sim.Record{
 			{Key: "in", Inbound: "mqtt://plant/temp"}, derived("left", "in"), derived(`r"]<b>`, "in"), {Key: "apart"},
 			with(derived("end", "left", `r"]<b>`), func(r *sim.Record) { r.Outbound = []sim.Tap{{Name: "uplink"}} }),
 		}})

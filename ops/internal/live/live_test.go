@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"net"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,7 +17,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	rig.Overlap(2)
+	rig.Overlap(6)
 	m.Run()
 }
 
@@ -28,8 +27,10 @@ func onEveryPeer(t *testing.T, options aimxtest.Options, test func(*testing.T, *
 	for _, peer := range aimxtest.Peers() {
 		t.Run(peer.Name, func(t *testing.T) {
 			t.Parallel()
-			server := peer.Start(t, options)
-			test(t, pinned(t, server.Endpoint), server)
+			peer.Run(t, func(t *testing.T) {
+				server := peer.Start(t, options)
+				test(t, pinned(t, server.Endpoint), server)
+			})
 		})
 	}
 }
@@ -40,15 +41,6 @@ func pinned(t *testing.T, endpoint string) *opstest.Client {
 
 func named(key string) string { return `{"record_name":"` + key + `"}` }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain until %s", what)
-		}
-	}
-}
-
 func metric(c *opstest.Client, key, counter string) int64 {
 	return c.Call("list_records", `{}`).OK().Get(`#(record_key=="` + key + `").` + counter).Int()
 }
@@ -56,14 +48,14 @@ func metric(c *opstest.Client, key, counter string) int64 {
 // relay forwards a socket, and hangs up in place of a reply that pass refuses.
 func relay(t *testing.T, endpoint string, pass func(reply string) bool) string {
 	path := filepath.Join(aimxtest.Dir(t), "relay.sock")
-	listener, err := net.Listen("unix", path)
+	listener, err := rig.Listener(t)("unix", path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			far, err := net.Dial("unix", strings.TrimPrefix(endpoint, "unix://"))
+			far, err := rig.Dial(t, endpoint)
 			if err != nil {
 				return
 			}
@@ -87,14 +79,9 @@ func simulate(t *testing.T, config sim.Config) (*sim.Instance, *opstest.Client) 
 	return instance, pinned(t, instance.Endpoint())
 }
 
-func eachWire(t *testing.T, test func(t *testing.T, wire string)) {
+func onEveryVersion(t *testing.T, test func(*testing.T, sim.Config)) {
 	t.Parallel()
-	for _, wire := range []string{"1.0", "3.0"} {
-		t.Run(wire, func(t *testing.T) {
-			t.Parallel()
-			test(t, wire)
-		})
-	}
+	aimxtest.EachVersion(t, test)
 }
 
 func step(op, params string) string { return fmt.Sprintf(`{"op":%q,"params":%s}`, op, params) }

@@ -7,6 +7,7 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops/internal/opstest"
 )
 
@@ -34,7 +35,8 @@ func TestInfoListAndGraph(t *testing.T) {
 			Is(`#(record_key=="app.settings").[origin,producer_count,consumer_count]`, `["passive",0,0]`).Has("0.type_id", "TypeId")
 		c.Steps("inspect", `[{"op":"list_records","where":"type_id != ''"}]`).OK().
 			Is("steps.0.result.#", "13").Is("steps.0.result.#.type_id", "[]").Is("steps.0.result.#.stage_profiling", "[]")
-		c.Steps("inspect", `[{"op":"graph_nodes","where":"key == 'work.jobs'"},{"op":"graph_edges","where":"edge_type == 'transform'"},
+		c.Steps("inspect", `[{"op":"graph_nodes","where":"key == 'work.jobs'","select":"key,origin,buffer_type,buffer_capacity,tap_count,has_outbound_link"},
+			{"op":"graph_edges","where":"edge_type == 'transform'"},
 			{"op":"graph_topo_order","where":"value startsWith 'sensor'"}]`).OK().Is("steps.#.result",
 			`[[{"key":"work.jobs","origin":"source","buffer_type":"spmc_ring","buffer_capacity":8,"tap_count":1,"has_outbound_link":false}],`+
 				`[{"from":"sensor.temp","to":"sensor.temp_f","edge_type":"transform"}],["sensor.temp","sensor.temp_f"]]`)
@@ -44,7 +46,7 @@ func TestInfoListAndGraph(t *testing.T) {
 func TestGetRecord(t *testing.T) {
 	onEveryPeer(t, aimxtest.Options{}, func(t *testing.T, c *opstest.Client, _ *aimxtest.Server) {
 		c.Call("get_record", named("data.wide")).OK().Is("[big,neg,whole,parts.0.id]", "[18446744073709551615,-9007199254740993,3.0,9007199254740993]")
-		eventually(t, "a ring has a value", func() bool { return c.Call("get_record", named("sensor.temp")).Get("n").Int() > 0 })
+		rig.Eventually(t, "a ring has a value", func() bool { return c.Call("get_record", named("sensor.temp")).Get("n").Int() > 0 })
 		c.Call("get_record", named("sensor.tmp")).Is("code", `"not_found"`).Has("hint", `did you mean "sensor.temp"?`)
 		c.Call("get_record", named("alarm.unset")).Is("code", `"no_value"`)
 		c.Call("get_record", named("cmd.parked")).Is("code", `"no_value"`)
@@ -66,12 +68,12 @@ func TestLookingAtARingDropsNothing(t *testing.T) {
 		for range 2 {
 			// A cursor left on this ring of 100 would overflow it now.
 			since := metric(c, "sensor.temp_f", "produced_count")
-			eventually(t, "the ring has moved on", func() bool { return metric(c, "sensor.temp_f", "produced_count") > since+1 })
+			rig.Eventually(t, "the ring has moved on", func() bool { return metric(c, "sensor.temp_f", "produced_count") > since+1 })
 			c.Call("get_record", named("sensor.temp_f")).OK()
 			c.Call("query_schema", named("sensor.temp_f")).OK()
 		}
 		since := metric(c, "sensor.temp_f", "produced_count")
-		eventually(t, "the ring has moved on", func() bool { return metric(c, "sensor.temp_f", "produced_count") > since+2 })
+		rig.Eventually(t, "the ring has moved on", func() bool { return metric(c, "sensor.temp_f", "produced_count") > since+2 })
 		c.Call("get_buffer_metrics", `{"record_key":"sensor.temp_f"}`).Is("records.0.[dropped_count,occupancy]", "[0,[0,100]]")
 	})
 }
@@ -82,9 +84,9 @@ func TestMetricsAndProfilingWorkByKeyOrType(t *testing.T) {
 		c.Call("get_buffer_metrics", `{"record_key":"Command"}`).Is("records.#.record_key", `["cmd.inbox","cmd.seen","cmd.parked"]`)
 		c.Call("get_buffer_metrics", `{}`).Is("records.#", "13")
 		c.Call("get_buffer_metrics", `{"record_key":"work.jbos"}`).OK().Is("found", "false").Has("message", `"work.jobs"`)
-		eventually(t, "the slow tap has been timed", func() bool { return metric(c, "work.jobs", "consumed_count") > 3 })
+		rig.Eventually(t, "the slow tap has been timed", func() bool { return metric(c, "work.jobs", "consumed_count") > 3 })
 		// The source of sys.status sleeps for a second, far longer than any tap works.
-		eventually(t, "the slow source has been timed", func() bool { return metric(c, "sys.status", "produced_count") > 1 })
+		rig.Eventually(t, "the slow source has been timed", func() bool { return metric(c, "sys.status", "produced_count") > 1 })
 		c.Steps("inspect", `[{"op":"get_stage_profiling","sort":"-bottleneck.avg_time_ns","top":1}]`).OK().
 			Is("steps.0.result.records.0.[key,bottleneck.stage_type]", `["work.jobs","tap"]`).Has("steps.0.result.records.0.bottleneck.recommendation", "speed it up")
 		c.Call("get_stage_profiling", `{"record_key":"fast.ticks"}`).Is("records.0.[profiling_enabled,bottleneck]", "[true,null]")
@@ -112,15 +114,18 @@ func TestQuerySchemaWorksByKey(t *testing.T) {
 }
 
 func TestQuerySchemaMergesSamples(t *testing.T) {
-	demo := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "r", Initial: json.RawMessage(`{"a":1,"b":[]}`)}}})
-	answers := make(chan opstest.Answer)
-	c := pinned(t, demo.Endpoint())
-	go func() { answers <- c.Call("query_schema", `{"record_name":"r","samples":2}`) }()
-	eventually(t, "the first sample is out", func() bool { return demo.Stats().Subscriptions == 1 && metric(c, "r", "consumed_count") > 0 })
-	if err := demo.Produce("r", `{"a":1.5,"c":"x"}`); err != nil {
-		t.Fatal(err)
-	}
-	(<-answers).OK().Is("schema.[properties.a.type,properties.b.items,properties.c.type,required]", `["number",{},"string",["a"]]`)
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		demo := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "r", Initial: json.RawMessage(`{"a":1,"b":[]}`)}}})
+		answers := make(chan opstest.Answer)
+		c := pinned(t, demo.Endpoint())
+		go func() { answers <- c.Call("query_schema", `{"record_name":"r","samples":2}`) }()
+		rig.Eventually(t, "the first sample is out", func() bool { return demo.Stats().Subscriptions == 1 && metric(c, "r", "consumed_count") > 0 })
+		if err := demo.Produce("r", `{"a":1.5,"c":"x"}`); err != nil {
+			t.Fatal(err)
+		}
+		(<-answers).OK().Is("schema.[properties.a.type,properties.b.items,properties.c.type,required]", `["number",{},"string",["a"]]`)
+	})
 }
 
 func TestQuerySchemaRefusesAValueThatIsTooDeep(t *testing.T) {

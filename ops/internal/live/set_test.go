@@ -14,9 +14,10 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
-	"aimpipe/pipeline/rawjson"
 )
 
 func set(key, value string) string { return `{"record_name":"` + key + `","value":` + value + `}` }
@@ -113,8 +114,9 @@ func anyJSON(depth int) *rapid.Generator[string] {
 }
 
 func TestAnyValuePassesThroughGetPrevAndSetUnchanged(t *testing.T) {
-	for _, wire := range []string{"1.0", "3.0"} {
-		demo := aimxtest.Sim(t, sim.Config{Wire: wire, Records: []sim.Record{{Key: "from"}, {Key: "to", Writable: true}}})
+	onEveryVersion(t, func(t *testing.T, config sim.Config) {
+		config.Records = []sim.Record{{Key: "from"}, {Key: "to", Writable: true}}
+		demo := aimxtest.Sim(t, config)
 		c, values := pinned(t, demo.Endpoint()), anyJSON(3)
 		for seed := range 200 {
 			value := values.Example(seed)
@@ -125,12 +127,12 @@ func TestAnyValuePassesThroughGetPrevAndSetUnchanged(t *testing.T) {
 				{"op":"set_record","params":{"record_name":"to","value":"$prev"},"select":"status"},{"op":"get_record","params":{"record_name":"to"}}]}`).
 				OK().Is("steps.2.result", value)
 		}
-	}
+	})
 }
 
 func TestResets(t *testing.T) {
 	onEveryPeer(t, aimxtest.Options{}, func(t *testing.T, c *opstest.Client, _ *aimxtest.Server) {
-		eventually(t, "there is something to reset", func() bool { return metric(c, "app.settings", "produced_count") == 1 })
+		rig.Eventually(t, "there is something to reset", func() bool { return metric(c, "app.settings", "produced_count") == 1 })
 		c.Steps("mutate", `[{"op":"reset_buffer_metrics"},{"op":"reset_stage_profiling"}]`).OK().Is("steps.#.result.reset", "[true,true]")
 		if n := metric(c, "app.settings", "produced_count"); n != 0 {
 			t.Errorf("the count is %d after a reset", n)

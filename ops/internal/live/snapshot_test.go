@@ -10,6 +10,7 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops/internal/opstest"
 )
 
@@ -28,14 +29,14 @@ func TestSnapshot(t *testing.T) {
 		run(c, step("snapshot", `{"record_key":"sensor.*"}`)).Is("steps.0.result.@keys", `["sensor.temp","sensor.temp_f"]`)
 		run(c, step("get_record", `{"record_name":"sensor.*"}`)).Has("steps.0.error.hint", "snapshot")
 		if server.Sim != nil {
-			eventually(t, "nothing is left open", func() bool { s := server.Sim.Stats(); return s.Subscriptions+s.Cursors == 0 })
+			rig.Eventually(t, "nothing is left open", func() bool { s := server.Sim.Stats(); return s.Subscriptions+s.Cursors == 0 })
 		}
 	})
 }
 
 func TestSnapshotKeepsNullAndFailsWithoutTheInstance(t *testing.T) {
-	eachWire(t, func(t *testing.T, wire string) {
-		instance, c := simulate(t, sim.Config{Wire: wire, Records: []sim.Record{{Key: `a"b`, Initial: json.RawMessage("null")}}})
+	onEveryVersion(t, func(t *testing.T, version sim.Config) {
+		instance, c := simulate(t, sim.Config{Wire: version.Wire, Released: version.Released, Records: []sim.Record{{Key: `a"b`, Initial: json.RawMessage("null")}}})
 		run(c, step("snapshot", `{}`)).Is("steps.0.result", `{"a\"b":null}`)
 		instance.Close()
 		run(c, step("snapshot", `{}`)).Is("steps.0.error.code", `"unreachable"`)
@@ -55,20 +56,24 @@ func crowd(silent, live int) (records []sim.Record) {
 
 func TestSnapshotFindsTheLiveRingsAmongManySilentOnes(t *testing.T) {
 	t.Parallel()
-	// Waiting for the silent ones in turn would take longer than the call has.
-	instance, c := simulate(t, sim.Config{Records: crowd(500, 30), Uptime: time.Second})
-	answer := run(c, step("snapshot", `{}`)).OK().Has("steps.0.note", "and 494 more (quiet ring)")
-	if keys := keysOf(answer, "steps.0.result"); len(keys) != 30 {
-		t.Errorf("the keys are %q", keys)
-	}
-	if lists := instance.Stats().Lists; lists < 2 || lists > 4 {
-		t.Errorf("the instance listed its records %d times", lists)
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		// Waiting for the silent ones in turn would take longer than the call has.
+		instance, c := simulate(t, sim.Config{Records: crowd(500, 30), Uptime: time.Second})
+		answer := run(c, step("snapshot", `{}`)).OK().Has("steps.0.note", "and 494 more (quiet ring)")
+		if keys := keysOf(answer, "steps.0.result"); len(keys) != 30 {
+			t.Errorf("the keys are %q", keys)
+		}
+		if lists := instance.Stats().Lists; lists < 2 || lists > 4 {
+			t.Errorf("the instance listed its records %d times", lists)
+		}
+	})
 }
 
 func TestSnapshotWithoutCountersNamesTheRingsThatItHadNoTimeFor(t *testing.T) {
 	t.Parallel()
-	records := append(crowd(500, 0), sim.Record{Key: "plain", Initial: json.RawMessage("1")})
-	_, c := simulate(t, sim.Config{Records: records, Uptime: time.Second, NoCounters: true})
-	run(c, step("snapshot", `{}`)).OK().Is("steps.0.result", `{"plain":1}`).Has("steps.0.note", "(quiet ring)", "narrow with record_key")
+	rig.InMemory(t, func(t *testing.T) {
+		records := append(crowd(500, 0), sim.Record{Key: "plain", Initial: json.RawMessage("1")})
+		_, c := simulate(t, sim.Config{Records: records, Uptime: time.Second, NoCounters: true})
+		run(c, step("snapshot", `{}`)).OK().Is("steps.0.result", `{"plain":1}`).Has("steps.0.note", "(quiet ring)", "narrow with record_key")
+	})
 }

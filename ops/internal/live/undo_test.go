@@ -17,6 +17,7 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 	"aimpipe/pipeline"
@@ -37,12 +38,14 @@ func onEveryFleet(t *testing.T, test func(*testing.T, fleet)) {
 		}
 		t.Run(peer.Name, func(t *testing.T) {
 			t.Parallel()
-			f := fleet{audit: filepath.Join(t.TempDir(), "audit")}
-			for range 3 {
-				f.endpoints = append(f.endpoints, peer.Start(t, aimxtest.Options{}).Endpoint)
-			}
-			f.Client = opstest.Connect(t, ops.Config{AllowWrites: true, AuditFile: f.audit})
-			test(t, f)
+			peer.Run(t, func(t *testing.T) {
+				f := fleet{audit: filepath.Join(t.TempDir(), "audit")}
+				for range 3 {
+					f.endpoints = append(f.endpoints, peer.Start(t, aimxtest.Options{}).Endpoint)
+				}
+				f.Client = opstest.Connect(t, ops.Config{AllowWrites: true, AuditFile: f.audit})
+				test(t, f)
+			})
 		})
 	}
 }
@@ -93,7 +96,7 @@ func TestARolloutThatIsCancelledLeavesAllAsTheyWere(t *testing.T) {
 		defer cancel()
 		answered := make(chan pipeline.Answer)
 		go func() { answered <- f.Catalog.Run(ctx, pipeline.Request{Arguments: []byte(rollout)}) }()
-		eventually(t, "two are written", halfWay)
+		rig.Eventually(t, "two are written", halfWay)
 		cancel()
 		answer := <-answered
 		if got := gjson.Get(answer.Text, "[steps.0.errors.0.code,rolled_back.#.outcome]").Raw; got != `["cancelled",["restored","restored"]]` {
@@ -106,12 +109,12 @@ func TestARolloutThatIsCancelledLeavesAllAsTheyWere(t *testing.T) {
 			_, _ = f.GetTransport().SendRequest(t.Context(), transport.JSONRPCRequest{JSONRPC: "2.0", ID: mcp.NewRequestId("rollout"), Method: "tools/call",
 				Params: mcp.CallToolParams{Name: "mutate", Arguments: json.RawMessage(rollout)}})
 		}()
-		eventually(t, "two are written again", halfWay)
+		rig.Eventually(t, "two are written again", halfWay)
 		notice := mcp.Notification{Method: "notifications/cancelled", Params: mcp.NotificationParams{AdditionalFields: map[string]any{"requestId": "rollout"}}}
 		if err := f.GetTransport().SendNotification(t.Context(), mcp.JSONRPCNotification{JSONRPC: "2.0", Notification: notice}); err != nil {
 			t.Fatal(err)
 		}
-		eventually(t, "all are put back", func() bool { return f.settings().Get(levels).Raw == `["info","info","info"]` })
+		rig.Eventually(t, "all are put back", func() bool { return f.settings().Get(levels).Raw == `["info","info","info"]` })
 	})
 }
 
@@ -153,29 +156,33 @@ func oneRecord(t *testing.T) string {
 
 func TestRollbackLeavesWhatAnotherHasWrittenSince(t *testing.T) {
 	t.Parallel()
-	endpoint := oneRecord(t)
-	c, other := pinned(t, endpoint), pinned(t, endpoint)
-	answered := make(chan opstest.Answer)
-	go func() {
-		answered <- c.Call("mutate", withRollback(setStep("r", "2"), `{"op":"watch","record_name":"r","seconds":30,"until":"value == 3"}`, fail))
-	}()
-	eventually(t, "the write", func() bool { return other.Call("get_record", named("r")).Raw == "2" })
-	other.Call("set_record", set("r", "3")).OK()
-	(<-answered).Is("rolled_back.#.[outcome,before]", `[["changed_since",1]]`).Has("note", "1 of 1 writes were not put back")
-	c.Call("get_record", named("r")).Is("@this", "3")
+	rig.InMemory(t, func(t *testing.T) {
+		endpoint := oneRecord(t)
+		c, other := pinned(t, endpoint), pinned(t, endpoint)
+		answered := make(chan opstest.Answer)
+		go func() {
+			answered <- c.Call("mutate", withRollback(setStep("r", "2"), `{"op":"watch","record_name":"r","seconds":30,"until":"value == 3"}`, fail))
+		}()
+		rig.Eventually(t, "the write", func() bool { return other.Call("get_record", named("r")).Raw == "2" })
+		other.Call("set_record", set("r", "3")).OK()
+		(<-answered).Is("rolled_back.#.[outcome,before]", `[["changed_since",1]]`).Has("note", "1 of 1 writes were not put back")
+		c.Call("get_record", named("r")).Is("@this", "3")
+	})
 }
 
 func TestRollbackTellsAnotherFloatFromAnotherSpelling(t *testing.T) {
 	t.Parallel()
-	endpoint := oneRecord(t)
-	c, other := pinned(t, endpoint), pinned(t, endpoint)
-	answered := make(chan opstest.Answer)
-	go func() {
-		answered <- c.Call("mutate", withRollback(setStep("r", "1234567.89"), `{"op":"watch","record_name":"r","seconds":30,"until":"value == 1234567.875"}`, fail))
-	}()
-	eventually(t, "the write", func() bool { return other.Call("get_record", named("r")).Raw == "1234567.89" })
-	other.Call("set_record", set("r", "1234567.875")).OK() // the same in 32 bits
-	(<-answered).Is("rolled_back.#.outcome", `["changed_since"]`)
+	rig.InMemory(t, func(t *testing.T) {
+		endpoint := oneRecord(t)
+		c, other := pinned(t, endpoint), pinned(t, endpoint)
+		answered := make(chan opstest.Answer)
+		go func() {
+			answered <- c.Call("mutate", withRollback(setStep("r", "1234567.89"), `{"op":"watch","record_name":"r","seconds":30,"until":"value == 1234567.875"}`, fail))
+		}()
+		rig.Eventually(t, "the write", func() bool { return other.Call("get_record", named("r")).Raw == "1234567.89" })
+		other.Call("set_record", set("r", "1234567.875")).OK() // the same in 32 bits
+		(<-answered).Is("rolled_back.#.outcome", `["changed_since"]`)
+	})
 }
 
 func TestRollbackKnowsANarrowedFloatWhoseReplyWasLost(t *testing.T) {
@@ -233,20 +240,22 @@ func TestADryRunSendsNothing(t *testing.T) {
 
 func TestAnInstanceThatTimedOutIsNotWaitedForAgain(t *testing.T) {
 	t.Parallel()
-	healthy := oneRecord(t)
-	var greetings atomic.Int64
-	hung := relay(t, healthy, func(string) bool {
-		greetings.Add(1)
-		<-t.Context().Done()
-		return false
-	})
-	c := opstest.Connect(t, ops.Config{Connect: healthy, AllowWrites: true, Timeout: 2 * time.Second})
-	get := `{"op":"get_record","record_name":"r","endpoint":"` + hung + `"},`
-	c.Call("mutate", `{"continueOnError":true,"steps":[`+strings.Repeat(get, 10)+`{"op":"set_record","record_name":"r","value":2,"endpoint":"`+hung+`"},
+	rig.InMemory(t, func(t *testing.T) {
+		healthy := oneRecord(t)
+		var greetings atomic.Int64
+		hung := relay(t, healthy, func(string) bool {
+			greetings.Add(1)
+			<-t.Context().Done()
+			return false
+		})
+		c := opstest.Connect(t, ops.Config{Connect: healthy, AllowWrites: true, Timeout: 2 * time.Second})
+		get := `{"op":"get_record","record_name":"r","endpoint":"` + hung + `"},`
+		c.Call("mutate", `{"continueOnError":true,"steps":[`+strings.Repeat(get, 10)+`{"op":"set_record","record_name":"r","value":2,"endpoint":"`+hung+`"},
 		{"op":"watch","record_name":"r","seconds":0.1,"until":"value == 9"},{"op":"get_record","record_name":"r"}]}`).
-		Is("steps.10.error.[code,applied]", `["timeout","no"]`).Has("steps.9.error.message", "not asked again").
-		Is("steps.11.error.code", `"timeout"`).Is("steps.12.result", "1")
-	if n := greetings.Load(); n > 1 {
-		t.Errorf("the hung instance was dialled %d times", n)
-	}
+			Is("steps.10.error.[code,applied]", `["timeout","no"]`).Has("steps.9.error.message", "not asked again").
+			Is("steps.11.error.code", `"timeout"`).Is("steps.12.result", "1")
+		if n := greetings.Load(); n > 1 {
+			t.Errorf("the hung instance was dialled %d times", n)
+		}
+	})
 }

@@ -1,3 +1,0 @@
-package live
-
-var DrainIdle = &drainIdle
