@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline"
 )
@@ -39,7 +40,7 @@ type line struct {
 }
 
 // Record writes the entry's line, and only then calls change. The line says "unknown" until
-// change returns, which is also the truth if the program dies meanwhile. A [pipeline.Error]
+// change returns, which is also the truth if the program dies meanwhile. A [fault.Error]
 // from change counts as refused unless its Applied says otherwise.
 func (l Log) Record(entry Entry, change func() error) error {
 	if l == "" {
@@ -51,7 +52,7 @@ func (l Log) Record(entry Entry, change func() error) error {
 	}
 	end, err := l.append(text + "\n")
 	if err != nil {
-		return pipeline.Errorf(pipeline.Denied, "the change was not made, because its audit line could not be written: %v", err).
+		return fault.New(fault.CodeDenied, "the change was not made, because its audit line could not be written: %v", err).
 			WithHint("make the file of --audit writable, and check its disk")
 	}
 	err = change()
@@ -66,7 +67,7 @@ func (l Log) Record(entry Entry, change func() error) error {
 }
 
 func outcomeOf(err error) string {
-	e, worded := errors.AsType[*pipeline.Error](err)
+	e, worded := errors.AsType[*fault.Error](err)
 	switch {
 	case err == nil || worded && e.Applied == pipeline.AppliedYes:
 		return applied

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -44,17 +45,17 @@ type customAudit struct {
 func (w *customWrites) make(write aimx.Write, send func() error) error {
 	name, effect := w.call.Op()
 	if effect != pipeline.Write {
-		return pipeline.Errorf(pipeline.NotAllowed, "%s tried to change the instance, and is not declared to", name).
+		return fault.New(fault.CodeNotAllowed, "%s tried to change the instance, and is not declared to", name).
 			WithHint("define the op with Effect: pipeline.Write")
 	}
 	if w.call.DryRun() {
-		return pipeline.Errorf(pipeline.NotAllowed, "%s tried to change the instance in a dry run", name).
+		return fault.New(fault.CodeNotAllowed, "%s tried to change the instance in a dry run", name).
 			WithHint("its Preview and Verify must only read")
 	}
 	err := w.ops.change(w.call, w.client, audit.Entry{Op: name, Record: write.Key, Change: customAudit{write.Method, write.Value}}, send)
 	if err == nil {
 		w.applied.Store(true)
-	} else if cause, ok := errors.AsType[*pipeline.Error](err); ok && cause.InDoubt {
+	} else if cause, ok := errors.AsType[*fault.Error](err); ok && cause.InDoubt {
 		w.inDoubt.Store(true)
 	}
 	return err
@@ -68,8 +69,8 @@ func (w *customWrites) outcome(err error) error {
 	if err == nil || !w.inDoubt.Load() && !w.applied.Load() {
 		return err
 	}
-	worded := pipeline.Errorf(pipeline.Internal, "%v", err)
-	if cause, ok := errors.AsType[*pipeline.Error](err); ok {
+	worded := fault.New(fault.CodeInternal, "%v", err)
+	if cause, ok := errors.AsType[*fault.Error](err); ok {
 		worded = new(*cause)
 	}
 	worded.Applied = pipeline.AppliedYes

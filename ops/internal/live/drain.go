@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -108,7 +109,7 @@ func (d *drain) account(c *pipeline.Call, result *drainResult) {
 
 func (o *Ops) takeMessage(c *pipeline.Call, client aimx.Client, p drainParams, result *drainResult) error {
 	if !p.Take {
-		return pipeline.Errorf(pipeline.NotAllowed, "%q is a mailbox, and draining it would take the application's message", p.RecordName).
+		return fault.New(fault.CodeNotAllowed, "%q is a mailbox, and draining it would take the application's message", p.RecordName).
 			WithHint("get_record shows a waiting message and leaves it; to take it, pass take:true in the tool mutate")
 	}
 	return o.change(c, client, audit.Entry{Op: "drain_record", Record: p.RecordName, Change: "take the waiting message"}, func() error {

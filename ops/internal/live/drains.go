@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -74,7 +75,7 @@ func (ds *drains) find(c *pipeline.Call, id recordID, handle string) (*drain, er
 	if d != nil {
 		d.users++
 	} else if handle != "" {
-		return nil, pipeline.Errorf(pipeline.NotFound, "no drain of %.200q has that handle", id.key).
+		return nil, fault.New(fault.CodeNotFound, "no drain of %.200q has that handle", id.key).
 			WithHint("a drain closes after %.0f idle minutes; leave the handle out to start a new one", drainIdle.Minutes())
 	}
 	return d, nil
@@ -99,7 +100,7 @@ func (ds *drains) add(c *pipeline.Call, id recordID) (*drain, error) {
 func (ds *drains) checkRoom(id recordID) error {
 	const fix = "use watch, or wait until a drain has closed after 10 idle minutes"
 	if len(ds.open) >= maxDrains {
-		return pipeline.Errorf(pipeline.Limit, "%d drains are open, which is the limit", maxDrains).WithHint(fix)
+		return fault.New(fault.CodeLimit, "%d drains are open, which is the limit", maxDrains).WithHint(fix)
 	}
 	records := map[string]bool{id.key: true}
 	for key := range ds.open {
@@ -108,7 +109,7 @@ func (ds *drains) checkRoom(id recordID) error {
 		}
 	}
 	if len(records) > maxDrainedRecords {
-		return pipeline.Errorf(pipeline.Limit, "%d records of this instance are being drained, which is the limit", maxDrainedRecords).WithHint(fix)
+		return fault.New(fault.CodeLimit, "%d records of this instance are being drained, which is the limit", maxDrainedRecords).WithHint(fix)
 	}
 	return nil
 }

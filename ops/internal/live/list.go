@@ -9,10 +9,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
 	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 // metadata describes a row of list_records. The row itself is the instance's, so it may have more.
@@ -108,7 +109,7 @@ func outlined(c *pipeline.Call, client aimx.Client, records []aimx.Record) []aim
 func corrected(c *pipeline.Call, client aimx.Client, records []aimx.Record) (metadataList, error) {
 	graph, err := client.Nodes(c)
 	switch {
-	case aimx.Is(err, aimx.Unsupported):
+	case fault.Is(err, fault.CodeUnsupported):
 		c.Note("the instance has no graph, so origin and the producer and consumer counts may be wrong")
 		graph = &aimx.Graph{}
 	case instance.NoRoom(c, err, "so are the kinds of buffer, origins and consumers"):

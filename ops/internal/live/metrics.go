@@ -9,9 +9,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 type matchParams struct {
@@ -107,7 +108,7 @@ func (o *Ops) getStageProfiling() *pipeline.Definition {
 			return result, err
 		}
 		graph, err := client.Nodes(c)
-		if aimx.Is(err, aimx.Unsupported) {
+		if fault.Is(err, fault.CodeUnsupported) {
 			c.Note("the instance has no graph, so a join's period may pass for a cost")
 			graph, err = &aimx.Graph{}, nil
 		}

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 const jsonMIME = "application/json"

@@ -8,9 +8,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 type schemaParams struct {
@@ -70,7 +71,7 @@ func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result s
 	var inferred observed
 	for _, value := range values {
 		if rawjson.TooDeep([]byte(value)) {
-			return result, pipeline.Errorf(pipeline.Limit, "the value is nested deeper than the limit of %d", rawjson.MaxNesting).WithHint("read it with get_record")
+			return result, fault.New(fault.CodeLimit, "the value is nested deeper than the limit of %d", rawjson.MaxNesting).WithHint("read it with get_record")
 		}
 		inferred.add(gjson.ParseBytes(value))
 	}
@@ -85,7 +86,7 @@ func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result s
 func metadataOf(c *pipeline.Call, client aimx.Client, known aimx.Record) (metadata schemaMetadata, err error) {
 	record, err := client.Record(c, known.Key)
 	// A WebSocket's topic need not be a key.
-	if aimx.Is(err, aimx.NotFound) || instance.NoRoom(c, err, "metadata is incomplete") {
+	if fault.Is(err, fault.CodeNotFound) || instance.NoRoom(c, err, "metadata is incomplete") {
 		record, err = outlined(c, client, []aimx.Record{known})[0], nil
 	}
 	if err != nil {

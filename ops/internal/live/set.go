@@ -99,15 +99,15 @@ func plan(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams)
 	// Where the kind is unknown, a value that can be peeked at is as good.
 	peekable := record.Buffer == aimx.SingleLatest || p.Merge && record.Buffer == aimx.UnknownBuffer
 	if p.Merge && !peekable {
-		return nil, nil, pipeline.Errorf(pipeline.Invalid, "merge needs a single_latest record, and %q is a %s", record.Key, record.Buffer).WithHint(sendWhole)
+		return nil, nil, fault.Invalid("merge needs a single_latest record, and %q is a %s", record.Key, record.Buffer).WithHint(sendWhole)
 	}
 	if peekable {
 		old, err = present(c, client, record.Key)
 	}
-	unreadable := aimx.Is(err, aimx.NoValue) || aimx.Is(err, aimx.Limit) || aimx.Is(err, aimx.Unsupported)
+	unreadable := fault.Is(err, fault.CodeNoValue) || fault.Is(err, fault.CodeLimit) || fault.Is(err, fault.CodeUnsupported)
 	switch {
-	case p.Merge && aimx.Is(err, aimx.NoValue):
-		return nil, nil, pipeline.Errorf(pipeline.NoValue, "%q has no value to merge into", record.Key).WithHint(sendWhole)
+	case p.Merge && fault.Is(err, fault.CodeNoValue):
+		return nil, nil, fault.New(fault.CodeNoValue, "%q has no value to merge into", record.Key).WithHint(sendWhole)
 	case err != nil && (p.Merge || !unreadable):
 		return nil, nil, err
 	case c.Rollback() && (unreadable || record.Buffer != aimx.SingleLatest):
@@ -176,7 +176,7 @@ func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result set
 	old, sent := gjson.ParseBytes(oldText), gjson.ParseBytes(value)
 	err = o.change(c, client, audit.Entry{Op: "set_record", Record: record.Key, Change: setAudit{From: oldText, To: value}}, func() (err error) {
 		result.Value, err = client.Set(c, record.Key, value)
-		if aimx.Is(err, aimx.Invalid) {
+		if fault.Is(err, fault.CodeInvalid) {
 			return refusedShape(record.Key, old, sent)
 		}
 		return err

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/jsondiff"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/audit"
@@ -23,10 +24,10 @@ const (
 
 // rolledBack is an entry of an answer's rolled_back.
 type rolledBack struct {
-	Endpoint  string          `json:"endpoint"`
-	RecordKey string          `json:"record_key"`
-	Outcome   string          `json:"outcome"`
-	Error     *pipeline.Error `json:"error,omitempty"`
+	Endpoint  string       `json:"endpoint"`
+	RecordKey string       `json:"record_key"`
+	Outcome   string       `json:"outcome"`
+	Error     *fault.Error `json:"error,omitempty"`
 	// Before is the value that was not put back, which nothing else holds any more.
 	Before json.RawMessage `json:"before,omitempty"`
 }
@@ -48,18 +49,18 @@ func cannotBePutBack(record aimx.Record, cause error) error {
 	switch {
 	case record.Buffer == aimx.UnknownBuffer:
 		why = "its kind of buffer is not known"
-	case aimx.Is(cause, aimx.NoValue):
+	case fault.Is(cause, fault.CodeNoValue):
 		why = "it has no value yet"
 	case cause != nil:
 		why = "its value cannot be read (" + cause.Error() + ")"
 	}
-	return pipeline.Errorf(pipeline.NotAllowed, "a write to %q could not be put back, since %s", record.Key, why).
+	return fault.New(fault.CodeNotAllowed, "a write to %q could not be put back, since %s", record.Key, why).
 		WithHint("send it in a call without rollback")
 }
 
 // sent records how the write has ended. echo is nil if the instance did not read the value back.
 func (u *undo) sent(value, echo json.RawMessage, err error) {
-	failure, worded := errors.AsType[*pipeline.Error](err)
+	failure, worded := errors.AsType[*fault.Error](err)
 	switch {
 	case echo != nil:
 		u.wrote, u.readBack = echo, true
@@ -88,7 +89,7 @@ func (u *undo) run(c *pipeline.Call) (entry any, ok bool) {
 	if err != nil {
 		result.Outcome = failed
 		if !errors.As(err, &result.Error) {
-			result.Error = pipeline.Errorf(pipeline.Internal, "%v", err)
+			result.Error = fault.New(fault.CodeInternal, "%v", err)
 		}
 	}
 	if result.Outcome != restored {

@@ -9,9 +9,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/jsondiff"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 // How a value to write is merged with the present one, and compared with what the instance made of it.
@@ -25,7 +26,7 @@ func asPatch(value json.RawMessage) (gjson.Result, error) {
 		patch = gjson.Get(patch.Str, "@ugly")
 	}
 	if !patch.IsObject() {
-		return patch, pipeline.Errorf(pipeline.Invalid, "with merge the value must be an object, not %s", rawjson.Kind(patch)).
+		return patch, fault.Invalid("with merge the value must be an object, not %s", rawjson.Kind(patch)).
 			WithHint(`write "value":{"field":new value}`)
 	}
 	return patch, nil
@@ -34,7 +35,7 @@ func asPatch(value json.RawMessage) (gjson.Result, error) {
 // merge refuses an unknown field, which the instance would drop and still report success.
 func merge(old, patch gjson.Result, at string) (string, error) {
 	if !old.IsObject() {
-		return "", pipeline.Errorf(pipeline.Invalid, "%s holds %s, which has no fields to merge", at, rawjson.Kind(old)).
+		return "", fault.Invalid("%s holds %s, which has no fields to merge", at, rawjson.Kind(old)).
 			WithHint("send the whole value, without merge")
 	}
 	present := old.Map()
@@ -42,13 +43,13 @@ func merge(old, patch gjson.Result, at string) (string, error) {
 	given := map[string]bool{}
 	for key, value := range patch.All() {
 		if given[key.Str] {
-			return "", pipeline.Errorf(pipeline.Invalid, "the field %.80q of %s is given twice", key.Str, at).WithHint("give it once, with all its changes")
+			return "", fault.Invalid("the field %.80q of %s is given twice", key.Str, at).WithHint("give it once, with all its changes")
 		}
 		given[key.Str] = true
 		was, known := present[key.Str]
 		if !known {
-			return "", pipeline.Errorf(pipeline.Invalid, "%s has no field %.80q", at, key.Str).
-				WithHint("%s", pipeline.Suggest(key.Str, rawjson.Names(old), "fields"))
+			return "", fault.Invalid("%s has no field %.80q", at, key.Str).
+				WithHint("%s", fault.Suggest(key.Str, rawjson.Names(old), "fields"))
 		}
 		if was.IsObject() && value.IsObject() {
 			var err error
@@ -62,8 +63,8 @@ func merge(old, patch gjson.Result, at string) (string, error) {
 }
 
 // refusedShape works out what the instance never says: which field it could not take.
-func refusedShape(key string, old, sent gjson.Result) *pipeline.Error {
-	err := pipeline.Errorf(pipeline.Invalid, "the instance refused the value for %q", key)
+func refusedShape(key string, old, sent gjson.Result) *fault.Error {
+	err := fault.Invalid("the instance refused the value for %q", key)
 	if sent.Type == gjson.String && strings.IndexAny(sent.Str, "[{") == 0 {
 		err.Message += ": it was sent as text"
 		return err.WithHint("send the JSON itself, not in quotes")
@@ -73,11 +74,11 @@ func refusedShape(key string, old, sent gjson.Result) *pipeline.Error {
 	}
 	wrong, differing := misfits(old, sent)
 	if len(wrong) > 0 {
-		err.Message += ": " + pipeline.Join(wrong, mostNamed)
-		return err.WithHint("the present value is %s; merge:true keeps the fields that you leave out", rawjson.Preview(old.Raw))
+		err.Message += ": " + fault.Join(wrong, mostNamed)
+		return err.WithHint("the present value is %s; merge:true keeps the fields that you leave out", fault.Preview(old.Raw))
 	}
 	if len(differing) > 0 {
-		err.Message += "; it differs from the present one in " + pipeline.Join(differing, mostNamed)
+		err.Message += "; it differs from the present one in " + fault.Join(differing, mostNamed)
 	}
 	return err.WithHint("a number may be out of its type's range, or a text not among an enum's names")
 }
@@ -149,7 +150,7 @@ func checkEcho(key string, old, sent, echo gjson.Result) error {
 			words[i] = fmt.Sprintf("%s is %s, not %s", name, d.To, d.From)
 		}
 	}
-	err := pipeline.Errorf(pipeline.Conflict, "%q was written, but reads back differently: %s", key, pipeline.Join(words, mostNamed)).
+	err := fault.New(fault.CodeConflict, "%q was written, but reads back differently: %s", key, fault.Join(words, mostNamed)).
 		WithHint("check the field names and use merge:true to keep the other fields; a source may also have overwritten it")
 	if err.Applied = pipeline.AppliedYes; old.Exists() {
 		const longest = 400

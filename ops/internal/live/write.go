@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -18,7 +19,7 @@ func (o *Ops) change(c *pipeline.Call, client aimx.Client, entry audit.Entry, se
 	entry.Target = client.Endpoint().String()
 	return o.audit.Record(entry, func() error {
 		err := send()
-		cause, ok := errors.AsType[*aimx.Error](err)
+		cause, ok := errors.AsType[*fault.Error](err)
 		if !ok || !cause.InDoubt {
 			return unsent(err)
 		}
@@ -38,12 +39,12 @@ func writing[P instance.Targeted, R any](o *Ops, do func(*pipeline.Call, aimx.Cl
 
 // unsent words the end of a call's context, which aimx reports only before a write has left.
 func unsent(err error) error {
-	_, worded := errors.AsType[*pipeline.Error](err)
+	_, worded := errors.AsType[*fault.Error](err)
 	switch {
 	case !worded && errors.Is(err, context.Canceled):
-		return pipeline.Errorf(pipeline.Cancelled, "the call was cancelled before the write was sent")
+		return fault.New(fault.CodeCancelled, "the call was cancelled before the write was sent")
 	case !worded && errors.Is(err, context.DeadlineExceeded):
-		return pipeline.Errorf(pipeline.Timeout, "the call ended before the write was sent")
+		return fault.New(fault.CodeTimeout, "the call ended before the write was sent")
 	}
 	return err
 }
@@ -74,7 +75,7 @@ func (o *Ops) resetOp(name, what, feature string, reset func(aimx.Client, contex
 			absent := false
 			err := o.change(c, client, audit.Entry{Op: name, Change: "zero the " + what}, func() error {
 				err := reset(client, c)
-				if aimx.Is(err, aimx.Unsupported) {
+				if fault.Is(err, fault.CodeUnsupported) {
 					traits, unreached := client.Traits(c)
 					absent = unreached == nil && !traits.Topics
 				}
