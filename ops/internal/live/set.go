@@ -19,9 +19,14 @@ import (
 type setParams struct {
 	instance.Named
 	Value json.RawMessage `json:"value" doc:"The whole new value, or with merge the fields to change."`
-	Merge bool            `json:"merge,omitempty" doc:"Keep the fields that value leaves out. Needs a single_latest with a value; recurses into objects, replaces lists, sets null as null, and is not atomic."`
+	Merge *bool           `json:"merge,omitempty" doc:"True keeps the fields that value leaves out: it needs a single_latest with a value, recurses into objects, replaces lists, sets null as null, and is not atomic. False lets them be lost. Without it, a value that only leaves out fields is refused."`
 	instance.Target
 }
+
+func (p setParams) merges() bool { return p.Merge != nil && *p.Merge }
+
+// mayDropFields reports whether the caller has said that the fields which the value leaves out may be lost.
+func (p setParams) mayDropFields() bool { return p.Merge != nil && !*p.Merge }
 
 type setResult struct {
 	Status  string            `json:"status" doc:"success, or not_sent in a dry run."`
@@ -47,7 +52,7 @@ func (o *Ops) setRecord() *pipeline.Definition {
 		Effect:   pipeline.Write,
 		Undoable: true,
 		Check: func(p setParams) error {
-			if p.Merge && p.Value != nil {
+			if p.merges() && p.Value != nil {
 				_, err := asPatch(p.Value)
 				return cmp.Or(err, check(p))
 			}
@@ -76,54 +81,66 @@ func earlierSetsOf(c *pipeline.Call, client aimx.Client, key string) *earlierSet
 	return pipeline.Scoped(c, idOf(client, key), func() *earlierSets { return new(earlierSets) })
 }
 
-// verifySet finds a wrong key, a record that is not writable or could not be put back, and an unknown field in a merge.
+// verifySet finds what is wrong with a set before the call's first write: a wrong key, a record
+// that is not writable or could not be put back, and fields that are unknown or left out.
 func verifySet(c *pipeline.Call, client aimx.Client, p setParams) error {
 	record, err := client.CheckWrite(c, p.RecordName)
 	if err != nil {
 		return err
 	}
 	earlier := earlierSetsOf(c, client, record.Key)
-	earlier.replaced = earlier.replaced || !p.Merge
-	if record.Buffer == aimx.SingleLatest && (earlier.replaced || p.Value == nil) {
-		p.Merge = false // what there is to merge into, or with, is not known yet
+	// The fields cannot be judged yet if the value is a reference, or an earlier step replaces the present one.
+	tooEarly := record.Buffer == aimx.SingleLatest && (earlier.replaced || p.Value == nil)
+	earlier.replaced = earlier.replaced || !p.merges()
+	if tooEarly {
+		p.Merge = new(false)
 	}
-	if p.Merge || c.Rollback() {
-		_, _, err = plan(c, client, record, p)
+	if p.mayDropFields() && !c.Rollback() {
+		return nil
 	}
+	_, err = planSet(c, client, record, p)
 	return err
 }
 
-// plan returns the present value, if it can be read without waiting, and the one to send.
-func plan(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams) (old, value json.RawMessage, err error) {
-	const sendWhole = "send the whole value, without merge"
-	// Where the kind is unknown, a value that can be peeked at is as good.
-	peekable := record.Buffer == aimx.SingleLatest || p.Merge && record.Buffer == aimx.UnknownBuffer
-	if p.Merge && !peekable {
-		return nil, nil, fault.Invalid("merge needs a single_latest record, and %q is a %s", record.Key, record.Buffer).WithHint(sendWhole)
-	}
-	if peekable {
-		old, err = present(c, client, record.Key)
-	}
-	unreadable := fault.Is(err, fault.CodeNoValue) || fault.Is(err, fault.CodeLimit) || fault.Is(err, fault.CodeUnsupported)
-	switch {
-	case p.Merge && fault.Is(err, fault.CodeNoValue):
-		return nil, nil, fault.New(fault.CodeNoValue, "%q has no value to merge into", record.Key).WithHint(sendWhole)
-	case err != nil && (p.Merge || !unreadable):
-		return nil, nil, err
-	case c.Rollback() && (unreadable || record.Buffer != aimx.SingleLatest):
-		return nil, nil, cannotBePutBack(record, err)
-	case !p.Merge:
-		return old, p.Value, nil // what cannot be read can still be overwritten
-	}
-	patch, err := asPatch(p.Value)
-	if err != nil {
-		return nil, nil, err
-	}
-	merged, err := merge(gjson.ParseBytes(old), patch, record.Key)
-	return old, json.RawMessage(merged), err
+// plannedSet is a write that is ready to be sent.
+type plannedSet struct {
+	key string
+	// old is the present value, if it could be read without waiting, and value the one to send.
+	old, value json.RawMessage
+	// oldIsUnknown is set if the record may well hold a value, but the instance cannot give it.
+	oldIsUnknown  bool
+	mayDropFields bool
+	isRollback    bool
 }
 
-func present(c *pipeline.Call, client aimx.Client, key string) (json.RawMessage, error) {
+func planSet(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams) (plan plannedSet, err error) {
+	const sendWhole = "send the whole value, without merge"
+	plan = plannedSet{key: record.Key, value: p.Value, mayDropFields: p.mayDropFields()}
+	// Where the kind of buffer is unknown, a value that can be peeked at is as good as a single_latest's.
+	peekable := record.Buffer == aimx.SingleLatest || record.Buffer == aimx.UnknownBuffer && !plan.mayDropFields
+	if p.merges() && !peekable {
+		return plan, fault.Invalid("merge needs a single_latest record, and %q is a %s", record.Key, record.Buffer).WithHint(sendWhole)
+	}
+	if peekable {
+		plan.old, err = presentValue(c, client, record.Key)
+	}
+	isEmpty := fault.Is(err, fault.CodeNoValue)
+	plan.oldIsUnknown = fault.Is(err, fault.CodeLimit) || fault.Is(err, fault.CodeUnsupported)
+	switch {
+	case p.merges() && isEmpty:
+		return plan, fault.New(fault.CodeNoValue, "%q has no value to merge into", record.Key).WithHint(sendWhole)
+	case err != nil && (p.merges() || !isEmpty && !plan.oldIsUnknown): // what cannot be read can still be overwritten
+		return plan, err
+	case c.Rollback() && (err != nil || record.Buffer != aimx.SingleLatest):
+		return plan, cannotBePutBack(record, err)
+	case p.merges():
+		plan.value, err = mergeInto(plan.old, p.Value, record.Key)
+		return plan, err
+	}
+	return plan, plan.checkLeftOut()
+}
+
+func presentValue(c *pipeline.Call, client aimx.Client, key string) (json.RawMessage, error) {
 	if pretended := earlierSetsOf(c, client, key).value; pretended != nil {
 		return pretended, nil
 	}
@@ -135,20 +152,20 @@ func previewSet(c *pipeline.Call, client aimx.Client, p setParams) (setResult, e
 	if err != nil {
 		return setResult{}, err
 	}
-	oldText, value, err := plan(c, client, record, p)
+	plan, err := planSet(c, client, record, p)
 	if err != nil {
 		return setResult{}, err
 	}
-	earlierSetsOf(c, client, record.Key).value = value
-	result := setResult{Status: "not_sent", Value: value}
-	if oldText == nil {
+	earlierSetsOf(c, client, record.Key).value = plan.value
+	result := setResult{Status: "not_sent", Value: plan.value}
+	if plan.old == nil {
 		c.Note("%q has no present value to compare with", record.Key)
 		return result, nil
 	}
-	old, next := gjson.ParseBytes(oldText), gjson.ParseBytes(value)
+	old, next := gjson.ParseBytes(plan.old), gjson.ParseBytes(plan.value)
 	result.Changed = jsondiff.Between(old, next)
 	if wrong, _ := misfits(old, next); len(wrong) > 0 {
-		c.Note("the instance may refuse the value, or read it back differently: %s", fault.Join(wrong, mostNamed))
+		c.Note("the instance may refuse the value, or read it back differently: %s", fault.Join(wrong, fieldsNamed))
 	}
 	return result, nil
 }
@@ -163,34 +180,39 @@ func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result set
 		return result, err
 	}
 	defer unlock()
-	oldText, value, err := plan(c, client, record, p)
+	plan, err := planSet(c, client, record, p)
 	if err != nil {
 		return result, err
 	}
-	back := &undo{ops: o, endpoint: o.instances.Name(client.Endpoint().Place()), target: p.Target, key: record.Key, old: oldText}
+	back := &undo{ops: o, endpoint: o.instances.Name(client.Endpoint().Place()), target: p.Target, key: record.Key, old: plan.old}
 	if c.Rollback() {
-		if err := c.OnRollback(len(oldText)+len(value), back.run); err != nil {
+		if err := c.OnRollback(len(plan.old)+len(plan.value), back.run); err != nil {
 			return result, err
 		}
 	}
-	old, sent := gjson.ParseBytes(oldText), gjson.ParseBytes(value)
-	err = o.change(c, client, audit.Entry{Op: "set_record", Record: record.Key, Change: setAudit{From: oldText, To: value}}, func() (err error) {
-		result.Value, err = client.Set(c, record.Key, value)
+	result.Value, err = o.sendSet(c, client, plan)
+	back.noteOutcome(plan.value, result.Value, err)
+	result.Status = "success"
+	if plan.old != nil {
+		result.Changed = jsondiff.Written(gjson.ParseBytes(plan.old), gjson.ParseBytes(plan.value), gjson.ParseBytes(back.wrote))
+	}
+	return result, err
+}
+
+// sendSet makes the write, and checks the value that the instance has read back, if it gave one.
+func (o *Ops) sendSet(c *pipeline.Call, client aimx.Client, plan plannedSet) (echo json.RawMessage, err error) {
+	entry := audit.Entry{Op: "set_record", Record: plan.key, Change: setAudit{plan.old, plan.value, plan.isRollback}}
+	err = o.change(c, client, entry, func() (err error) {
+		echo, err = client.Set(c, plan.key, plan.value)
 		if fault.Is(err, fault.CodeInvalid) {
-			return refusedShape(record.Key, old, sent)
+			return plan.explainRefusal()
 		}
 		return err
 	})
-	back.sent(value, result.Value, err)
-	if err != nil {
-		return result, err
+	if err != nil || echo == nil {
+		return nil, err
 	}
-	now := gjson.ParseBytes(back.wrote)
-	result.Status = "success"
-	if old.Exists() {
-		result.Changed = jsondiff.Written(old, sent, now)
-	}
-	return result, checkEcho(record.Key, old, sent, now)
+	return echo, plan.checkEcho(gjson.ParseBytes(echo))
 }
 
 // recordLocks lets one set at a time work on a record, so that two merges of ours keep both changes.

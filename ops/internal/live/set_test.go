@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
@@ -46,11 +47,70 @@ func TestSetSaysWhatTheInstanceDoesNot(t *testing.T) {
 
 		const whole = `{"log_level":"info","max_connections":100,"alpha":false`
 		c.Call("set_record", set("app.settings", whole+`,"note":"initial","extra":1}`)).Is("[code,applied]", `["conflict","yes"]`).Has("message", "extra was dropped")
-		c.Call("set_record", set("app.settings", whole+`}`)).Is("code", `"conflict"`).Has("message", "note was left out").Has("hint", "initial")
+		c.Call("set_record", set("app.settings", whole+`,"other":1}`)).Is("code", `"conflict"`).Has("message", "note was left out").Has("hint", "initial")
 		c.Call("set_record", set("app.settings", whole+`}`)).OK().Is("[status,changed]", `["success",[]]`)
 		c.Call("set_record", set("data.f32", "0.1")).OK().Is("changed.#", "1")
 		c.Call("set_record", set("data.f32", "0.1")).OK().Is("changed", "[]")
 		c.Call("set_record", set("cmd.parked", `{"n":1,"op":"go"}`)).OK().Is("changed", "")
+	})
+}
+
+func replacing(key, value string) string {
+	return `{"record_name":"` + key + `","merge":false,"value":` + value + `}`
+}
+
+func TestASetThatLeavesOutAnOptionalFieldIsRefusedFirst(t *testing.T) {
+	onEveryPeer(t, aimxtest.Options{}, func(t *testing.T, c *opstest.Client, _ *aimxtest.Server) {
+		const required = `{"log_level":"debug","max_connections":100,"alpha":false`
+		for _, value := range []string{required + `}`, required + `,"noet":"x"}`} {
+			c.Call("set_record", set("app.settings", value)).Is("[code,applied]", `["invalid","no"]`).
+				Has("message", "note is missing").Has("hint", "merge:true", "merge:false")
+		}
+		c.Call("get_record", named("app.settings")).Is("[log_level,note]", `["info","initial"]`)
+		c.Call("set_record", replacing("app.settings", required+`}`)).OK().Is("changed.#.path", `["log_level","note"]`)
+	})
+}
+
+func TestWhichValuesCountAsLeavingOutFields(t *testing.T) {
+	t.Parallel()
+	const present = `{"a":1,"inner":{"x":1,"y":2},"mode":{"Auto":{"gain":2}},"none":null}`
+	demo, c := simulate(t, sim.Config{Records: []sim.Record{{Key: "r", Writable: true}}})
+	for value, wantCode := range map[string]string{
+		`{}`: `"invalid"`,
+		`{"a":1,"inner":{"x":1},"mode":{"Auto":{"gain":2}}}`:       `"invalid"`,
+		`{"a":1,"inner":{"x":1,"y":2},"mode":{"Auto":{"gain":3}}}`: "", // the field that it leaves out holds nothing
+		`{"a":1,"inner":{"x":1,"z":2},"mode":{"Manual":{}}}`:       "",
+		`7`: "",
+	} {
+		if err := demo.Produce("r", present); err != nil {
+			t.Fatal(err)
+		}
+		c.Call("set_record", set("r", value)).Is("code", wantCode)
+	}
+}
+
+func TestAFieldNamedValueOrTsIsNoStamp(t *testing.T) {
+	onEveryVersion(t, func(t *testing.T, config sim.Config) {
+		const first, second = `{"value":{"ts":1,"value":2},"ts":3}`, `{"value":{"ts":1,"value":2},"ts":4}`
+		config.Records = []sim.Record{
+			{Key: "latest", Writable: true, Initial: json.RawMessage(first), Persist: "latest"},
+			{Key: "mailbox", Writable: true, Buffer: sim.Mailbox},
+			{Key: "ring", Buffer: sim.Ring, Source: &sim.Source{Period: time.Second, Value: func(int, time.Time) json.RawMessage { return json.RawMessage(first) }}},
+		}
+		_, c := simulate(t, config)
+		c.Call("get_record", named("latest")).Is("@this", first)
+		c.Call("get_record", named("ring")).Is("@this", first)
+		c.Call("snapshot", `{}`).Is("@this", `{"latest":`+first+`,"ring":`+first+`}`)
+		c.Call("query_schema", named("latest")).Is("schema.required", `["value","ts"]`).Is("example", first)
+		c.Call("drain_record", named("ring"))
+		c.Call("set_record", merging("latest", `{"ts":4}`)).Is("value", second).Is("changed", `[{"path":"ts","from":3,"to":4}]`)
+		c.Call("mutate", withRollback(setStep("latest", first), fail)).Is("rolled_back.#.outcome", `["restored"]`)
+		c.Call("set_record", set("mailbox", first)).OK()
+		c.Call("drain_record", `{"record_name":"mailbox","take":true}`).Is("values", "["+first+"]")
+		time.Sleep(1500 * ms)
+		c.Call("drain_record", named("ring")).Is("values.0", first)
+		c.Call("get_record", named("latest")).Is("@this", second)
+		c.Call("history", `{"record_name":"latest","since":"1m","limit":1}`).Is("values", "["+second+"]")
 	})
 }
 
@@ -85,7 +145,7 @@ func TestConcurrentMergesKeepEachOthersFields(t *testing.T) {
 }
 
 func TestAKnowableFaultInALaterWriteStopsTheFirst(t *testing.T) {
-	for _, later := range []string{set("app.setings", "1"), set("sensor.temp", "1"), merging("app.settings", `{"alpah":true}`), merging("cmd.inbox", `{"n":1}`)} {
+	for _, later := range []string{set("app.setings", "1"), set("sensor.temp", "1"), merging("app.settings", `{"alpah":true}`), merging("cmd.inbox", `{"n":1}`), set("app.settings", `{"alpha":true}`)} {
 		demo := aimxtest.Sim(t, sim.Config{})
 		pinned(t, demo.Endpoint()).Steps("mutate", `[{"op":"set_record","params":`+merging("app.settings", `{"alpha":true}`)+`},{"op":"set_record","params":`+later+`}]`).
 			Is("failed", "[2]").Has("steps.0.skipped", "no write was started")
@@ -124,7 +184,7 @@ func TestAnyValuePassesThroughGetPrevAndSetUnchanged(t *testing.T) {
 				t.Fatal(err)
 			}
 			c.Call("mutate", `{"budget":20000,"steps":[{"op":"get_record","params":{"record_name":"from"}},
-				{"op":"set_record","params":{"record_name":"to","value":"$prev"},"select":"status"},{"op":"get_record","params":{"record_name":"to"}}]}`).
+				{"op":"set_record","params":{"record_name":"to","value":"$prev","merge":false},"select":"status"},{"op":"get_record","params":{"record_name":"to"}}]}`).
 				OK().Is("steps.2.result", value)
 		}
 	})

@@ -10,7 +10,6 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/jsondiff"
 	"aimpipe/internal/rawjson"
-	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -58,8 +57,8 @@ func cannotBePutBack(record aimx.Record, cause error) error {
 		WithHint("send it in a call without rollback")
 }
 
-// sent records how the write has ended. echo is nil if the instance did not read the value back.
-func (u *undo) sent(value, echo json.RawMessage, err error) {
+// noteOutcome records how the write has ended. echo is nil if the instance did not read the value back.
+func (u *undo) noteOutcome(value, echo json.RawMessage, err error) {
 	failure, worded := errors.AsType[*fault.Error](err)
 	switch {
 	case echo != nil:
@@ -116,14 +115,6 @@ func (u *undo) restore(c *pipeline.Call, client aimx.Client, _ instance.Target) 
 	if len(jsondiff.Where(gjson.ParseBytes(u.wrote), current, u.isOurs)) > 0 {
 		return changedSince, nil
 	}
-	var echo json.RawMessage
-	entry := audit.Entry{Op: "set_record", Record: key, Change: setAudit{From: text, To: u.old, Rollback: true}}
-	err = u.ops.change(c, client, entry, func() (err error) {
-		echo, err = client.Set(c, key, u.old)
-		return err
-	})
-	if err != nil || echo == nil {
-		return restored, err
-	}
-	return restored, checkEcho(key, current, old, gjson.ParseBytes(echo))
+	_, err = u.ops.sendSet(c, client, plannedSet{key: key, old: text, value: u.old, isRollback: true})
+	return restored, err
 }

@@ -138,7 +138,7 @@ func TestRollbackOfOneInstance(t *testing.T) {
 		c.Call("get_record", named("data.any")).Is("@this", "null")
 
 		// A write that reads back differently is a failure, and was applied.
-		c.Call("mutate", withRollback(setStep("app.settings", `{"log_level":"x","max_connections":1,"alpha":true}`))).
+		c.Call("mutate", withRollback(setStep("app.settings", `{"log_level":"x","max_connections":1,"alpha":true,"other":1}`))).
 			Is("steps.0.error.code", `"conflict"`).Is("rolled_back.#.outcome", `["restored"]`)
 		c.Call("mutate", withRollback(setStep("app.settings", "1"))).Is("rolled_back", "[]")
 
@@ -231,7 +231,8 @@ func TestADryRunSendsNothing(t *testing.T) {
 		dry(toDebug, toDebug, setStep("cmd.parked", `{"n":2,"op":"stop"}`), `"reset_buffer_metrics"`, `{"op":"drain_record","record_name":"cmd.parked","take":true}`).OK().
 			Is("steps.#.dry_run", "[true,true,true,true,true]").Is("steps.0.result.status", `"not_sent"`).
 			Is("steps.#.result.changed", `[[{"path":"log_level","from":"info","to":"debug"}],[]]`)
-		dry(setStep("app.settings", `{"log_level":1}`)).Has("steps.0.note", "log_level must be text", "alpha is missing")
+		dry(setStep("app.settings", `{"log_level":1}`)).Has("steps.0.error.message", "log_level must be text", "alpha is missing")
+		dry(`{"op":"set_record","params":`+replacing("app.settings", `{"log_level":1}`)+`}`).Has("steps.0.note", "log_level must be text", "alpha is missing")
 		dry(setStep("sensor.temp", "1")).Is("steps.0.error.[code,applied]", `["denied","no"]`)
 		c.Call("get_record", named("app.settings")).Is("log_level", `"info"`)
 		c.Call("get_record", named("cmd.parked")).Is("n", "1")

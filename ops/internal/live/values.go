@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -17,7 +16,8 @@ import (
 
 // How a value to write is merged with the present one, and compared with what the instance made of it.
 
-const mostNamed = 8 // fields in one message
+// fieldsNamed is how many fields a message names before it counts the rest.
+const fieldsNamed = 8
 
 // asPatch also reads text that holds an object, since text itself cannot be merged.
 func asPatch(value json.RawMessage) (gjson.Result, error) {
@@ -30,6 +30,16 @@ func asPatch(value json.RawMessage) (gjson.Result, error) {
 			WithHint(`write "value":{"field":new value}`)
 	}
 	return patch, nil
+}
+
+// mergeInto returns the record's value with the changes that the caller gave.
+func mergeInto(old, changes json.RawMessage, key string) (json.RawMessage, error) {
+	patch, err := asPatch(changes)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := merge(gjson.ParseBytes(old), patch, key)
+	return json.RawMessage(merged), err
 }
 
 // merge refuses an unknown field, which the instance would drop and still report success.
@@ -52,19 +62,59 @@ func merge(old, patch gjson.Result, at string) (string, error) {
 				WithHint("%s", fault.Suggest(key.Str, rawjson.Names(old), "fields"))
 		}
 		if was.IsObject() && value.IsObject() {
-			var err error
-			if value.Raw, err = merge(was, value, at+"."+key.Str); err != nil {
+			merged, err := merge(was, value, at+"."+key.Str)
+			if err != nil {
 				return "", err
 			}
+			value.Raw = merged
 		}
 		changes.Add(key.Str, value.Raw)
 	}
 	return rawjson.Merge(old, gjson.Parse(changes.String())), nil
 }
 
-// refusedShape works out what the instance never says: which field it could not take.
-func refusedShape(key string, old, sent gjson.Result) *fault.Error {
-	err := fault.Invalid("the instance refused the value for %q", key)
+// checkLeftOut refuses a value that looks like a part of the present one. AimDB would set an
+// optional field that is left out to null, and report success.
+func (plan plannedSet) checkLeftOut() error {
+	old, value := gjson.ParseBytes(plan.old), gjson.ParseBytes(plan.value)
+	if plan.mayDropFields || !leavesOutFields(old, value) {
+		return nil
+	}
+	wrong, _ := misfits(old, value)
+	return fault.Invalid("the value for %q was not sent, since it would replace the whole record: %s", plan.key, fault.Join(wrong, fieldsNamed)).
+		WithHint("pass merge:true to keep the fields that you leave out, or merge:false to let them be lost")
+}
+
+// leavesOutFields reports whether an object within value lacks a field that now holds something.
+// An object that has new fields instead is another variant of an enum, or another map, and so is whole.
+func leavesOutFields(old, value gjson.Result) bool {
+	if !old.IsObject() || !value.IsObject() {
+		return false
+	}
+	present, given := old.Map(), value.Map()
+	var leftOut []string
+	for name, member := range present {
+		if leavesOutFields(member, given[name]) {
+			return true
+		}
+		if !given[name].Exists() && member.Type != gjson.Null {
+			leftOut = append(leftOut, name)
+		}
+	}
+	const shortestMisspelling = 3 // any two shorter names are near each other
+	for name := range given {
+		isMisspelt := len(name) >= shortestMisspelling && len(fault.Near(name, leftOut)) > 0
+		if !present[name].Exists() && !isMisspelt {
+			return false
+		}
+	}
+	return len(leftOut) > 0
+}
+
+// explainRefusal works out what the instance never says: which field it could not take.
+func (plan plannedSet) explainRefusal() *fault.Error {
+	old, sent := gjson.ParseBytes(plan.old), gjson.ParseBytes(plan.value)
+	err := fault.Invalid("the instance refused the value for %q", plan.key)
 	if sent.Type == gjson.String && strings.IndexAny(sent.Str, "[{") == 0 {
 		err.Message += ": it was sent as text"
 		return err.WithHint("send the JSON itself, not in quotes")
@@ -74,11 +124,11 @@ func refusedShape(key string, old, sent gjson.Result) *fault.Error {
 	}
 	wrong, differing := misfits(old, sent)
 	if len(wrong) > 0 {
-		err.Message += ": " + fault.Join(wrong, mostNamed)
+		err.Message += ": " + fault.Join(wrong, fieldsNamed)
 		return err.WithHint("the present value is %s; merge:true keeps the fields that you leave out", fault.Preview(old.Raw))
 	}
 	if len(differing) > 0 {
-		err.Message += "; it differs from the present one in " + fault.Join(differing, mostNamed)
+		err.Message += "; it differs from the present one in " + fault.Join(differing, fieldsNamed)
 	}
 	return err.WithHint("a number may be out of its type's range, or a text not among an enum's names")
 }
@@ -86,9 +136,12 @@ func refusedShape(key string, old, sent gjson.Result) *fault.Error {
 // misfits words the fields in which a value has another shape than the present one, and those that only differ.
 func misfits(old, sent gjson.Result) (wrong, differing []string) {
 	for _, change := range jsondiff.Between(old, sent) {
-		name, was, is := cmp.Or(change.Path, "the value"), gjson.ParseBytes(change.From), gjson.ParseBytes(change.To)
+		name := cmp.Or(change.Path, "the value")
+		was, is := gjson.ParseBytes(change.From), gjson.ParseBytes(change.To)
+		if isElement(change.Path) && was.Exists() != is.Exists() {
+			continue // a list may have any length
+		}
 		switch {
-		case isElement(change.Path) && (!was.Exists() || !is.Exists()):
 		case !is.Exists():
 			wrong = append(wrong, name+" is missing")
 		case !was.Exists():
@@ -122,37 +175,34 @@ func fractions(old, sent gjson.Result, at string) (found []string) {
 
 // checkEcho catches what AimDB reports as success: an unknown field dropped, or an optional one
 // that was left out and so lost its value.
-func checkEcho(key string, old, sent, echo gjson.Result) error {
-	differences := jsondiff.Where(sent, echo, jsondiff.SameAsF32)
-	if len(differences) == 0 {
-		return nil
-	}
-	changed := map[string]bool{}
+func (plan plannedSet) checkEcho(echo gjson.Result) error {
+	old := gjson.ParseBytes(plan.old)
+	hadValue := map[string]bool{}
 	for _, change := range jsondiff.Between(old, echo) {
-		changed[change.Path] = len(change.From) > 0
+		hadValue[change.Path] = len(change.From) > 0
 	}
-	// Null and absent are one to an Option, so only a value that was lost counts.
-	differences = slices.DeleteFunc(differences, func(d jsondiff.Change) bool {
-		return string(d.From) == "null" && len(d.To) == 0 || len(d.From) == 0 && string(d.To) == "null" && !changed[d.Path]
-	})
-	if len(differences) == 0 {
-		return nil
-	}
-	words := make([]string, len(differences))
-	for i, d := range differences {
+	var words []string
+	for _, d := range jsondiff.Where(gjson.ParseBytes(plan.value), echo, jsondiff.SameAsF32) {
 		name := cmp.Or(d.Path, "the value")
+		wasSent, wasKept := len(d.From) > 0, len(d.To) > 0
+		// Null and absent are one to an Option, so between those two only a value that was lost counts.
+		mayHaveLostValue := string(d.To) != "null" || hadValue[d.Path] || plan.oldIsUnknown
 		switch {
-		case len(d.To) == 0:
-			words[i] = name + " was dropped"
-		case len(d.From) == 0:
-			words[i] = fmt.Sprintf("%s was left out and is now %s", name, d.To)
-		default:
-			words[i] = fmt.Sprintf("%s is %s, not %s", name, d.To, d.From)
+		case wasSent && wasKept:
+			words = append(words, fmt.Sprintf("%s is %s, not %s", name, d.To, d.From))
+		case wasSent && string(d.From) != "null":
+			words = append(words, name+" was dropped")
+		case !wasSent && mayHaveLostValue && !plan.mayDropFields:
+			words = append(words, fmt.Sprintf("%s was left out and is now %s", name, d.To))
 		}
 	}
-	err := fault.New(fault.CodeConflict, "%q was written, but reads back differently: %s", key, fault.Join(words, mostNamed)).
+	if len(words) == 0 {
+		return nil
+	}
+	err := fault.New(fault.CodeConflict, "%q was written, but reads back differently: %s", plan.key, fault.Join(words, fieldsNamed)).
 		WithHint("check the field names and use merge:true to keep the other fields; a source may also have overwritten it")
-	if err.Applied = pipeline.AppliedYes; old.Exists() {
+	err.Applied = pipeline.AppliedYes
+	if old.Exists() {
 		const longest = 400
 		err.Hint += fmt.Sprintf("; the value before was %.*s", longest, old.Raw)
 	}
