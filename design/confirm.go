@@ -35,7 +35,7 @@ type Output struct {
 // Confirm writes the text that a proposal showed, with last_modified set unless it is an undo, and
 // then the diagram and the flat Rust file. If it fails, the proposal stays.
 func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confirmed, error) {
-	proposal, err := w.stored(id)
+	proposal, err := w.readProposal(id)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 	unwritten := digest(source) == proposal.Base
 	if unwritten {
 		writes = append(writes, safefile.Write{Old: source, Text: after.Text, Delete: !after.Exists})
-	} else if !holds(source, after, proposal) {
+	} else if !isAsProposed(source, after, proposal) {
 		hint := "nothing was written; send the same steps again for a diff against the file as it is now"
 		if path != proposal.StatePath {
 			hint = "nothing was written; the proposal was made for " + proposal.StatePath + ", so give state_path to the proposing steps too"
@@ -84,7 +84,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 		return nil, err
 	}
 	if unwritten && proposal.Undo == nil {
-		if err := w.keepUndo(id, source, after.Text); err != nil {
+		if err := w.saveUndo(id, source, after.Text); err != nil {
 			return nil, err
 		}
 	}
@@ -101,7 +101,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 }
 
 // confirmed is the design that confirming a proposal leaves.
-func (w *Workspace) confirmed(path string, proposal stored) (*Design, error) {
+func (w *Workspace) confirmed(path string, proposal storedProposal) (*Design, error) {
 	if proposal.Undo != nil {
 		return w.parse(safefile.File{Path: path, Text: proposal.Text, Exists: !proposal.Undo.Deletes})
 	}
@@ -117,8 +117,8 @@ func (w *Workspace) confirmed(path string, proposal stored) (*Design, error) {
 	return d, nil
 }
 
-// holds reports whether source is the proposed file already, as after a confirm that was killed half way.
-func holds(source safefile.File, proposed *Design, proposal stored) bool {
+// isAsProposed reports whether source is the proposed file already, as after a confirm that was killed half way.
+func isAsProposed(source safefile.File, proposed *Design, proposal storedProposal) bool {
 	if proposal.Undo != nil {
 		return source.Exists == proposed.Exists && source.Text == proposed.Text
 	}

@@ -33,12 +33,12 @@ type (
 	Change = edit.Change
 	// Break is code, a live key or a part of the design that a proposal rewires or stops from working.
 	Break = breaks.Break
-	// LiveRecord is one key of a running instance.
-	LiveRecord = reconcile.Record
-	// LiveLinks is what an instance shows of a key's connectors.
-	LiveLinks = reconcile.Links
-	// LiveFlow is what an instance shows of the tasks at a key.
-	LiveFlow = reconcile.Flow
+	// ObservedKey is one key of a running instance.
+	ObservedKey = reconcile.Observed
+	// ObservedLinks is what an instance shows of a key's connectors.
+	ObservedLinks = reconcile.Links
+	// ObservedFlow is what an instance shows of the tasks at a key.
+	ObservedFlow = reconcile.Flow
 	// Comparison is how a design and an instance differ.
 	Comparison = reconcile.Comparison
 	// Conflict is one of its differences.
@@ -189,14 +189,14 @@ func (d *Design) Errors() []Finding { return check.Errors(d.Findings) }
 func (d *Design) Diagram() string { return gen.Mermaid(d.wiring()) }
 
 // Compare holds the design against the records of a running instance. Of several binaries it takes the one that fits best.
-func (d *Design) Compare(records []LiveRecord) Comparison {
+func (d *Design) Compare(records []ObservedKey) Comparison {
 	comparison, _ := d.CompareBinary("", records, nil) // only a name can fail
 	return comparison
 }
 
 // CompareBinary is like [Design.Compare] for the binary of that name, unless it is empty. If sample
 // is given, it is called with the live keys of each record, and may set the Sample of some.
-func (d *Design) CompareBinary(binary string, records []LiveRecord, sample func(byRecord [][]*LiveRecord)) (Comparison, error) {
+func (d *Design) CompareBinary(binary string, records []ObservedKey, sample func(byRecord [][]*ObservedKey)) (Comparison, error) {
 	plan := d.wiring()
 	program, err := reconcile.Pick(plan, binary, records)
 	if err != nil {
@@ -210,7 +210,7 @@ func (d *Design) CompareBinary(binary string, records []LiveRecord, sample func(
 }
 
 // Import returns the changes that add the live records which the design lacks.
-func (d *Design) Import(records []LiveRecord) Import { return reconcile.Declare(d.State, records) }
+func (d *Design) Import(records []ObservedKey) Import { return reconcile.Declare(d.State, records) }
 
 // StateSchema returns the JSON Schema of state.toml.
 func StateSchema() []byte { return schema.JSON() }

@@ -25,7 +25,7 @@ func (w *Workspace) layout(d *Design) gen.Layout {
 // keepsHub reports whether a design of several binaries also has a crate that runs every task.
 // A binary of that crate's name does not take it over unasked, since no proposal has shown what would stop.
 func (w *Workspace) keepsHub(d *Design) bool {
-	if d.State.Project == nil || !d.plan.Several() {
+	if d.State.Project == nil || !d.plan.HasSeveralBinaries() {
 		return false
 	}
 	hub := wiring.HubCrate(d.State.Project)

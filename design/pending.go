@@ -32,8 +32,8 @@ type Pending struct {
 	Changes    []Change `json:"changes"`
 }
 
-// stored is a proposal's file. Each has its own, so that processes never write the same one.
-type stored struct {
+// storedProposal is a proposal's file. Each has its own, so that processes never write the same one.
+type storedProposal struct {
 	Version int `json:"version"`
 	Pending
 	Base    string `json:"base"` // digest of the file that was edited
@@ -59,7 +59,7 @@ type undoing struct {
 	Deletes bool `json:"deletes"` // the confirm made the file
 }
 
-func (s stored) proposal() *Proposal {
+func (s storedProposal) proposal() *Proposal {
 	e := s.Effects
 	return &Proposal{s.ID, s.Blocked, e.Files, s.Diff, e.Findings, e.Breaks, e.Adds}
 }
@@ -93,8 +93,8 @@ func (w *Workspace) PendingIDs() ([]string, error) {
 	return ids, err
 }
 
-// keep stores a proposal, and drops the oldest ones past maxPending.
-func (w *Workspace) keep(ctx context.Context, proposal stored) error {
+// saveProposal stores a proposal, and drops the oldest ones past maxPending.
+func (w *Workspace) saveProposal(ctx context.Context, proposal storedProposal) error {
 	if !proposalID.MatchString(proposal.ID) {
 		return fault.Invalid("%s is no proposal id", fault.Quote(proposal.ID)).WithHint("take one from NewProposalID")
 	}
@@ -116,11 +116,11 @@ func (w *Workspace) keep(ctx context.Context, proposal stored) error {
 			return err
 		}
 	}
-	return w.keepJSON(storedPath(proposal.ID), proposal)
+	return w.saveJSON(storedPath(proposal.ID), proposal)
 }
 
-// keepJSON writes one of our own files, under the lock.
-func (w *Workspace) keepJSON(path string, content any) error {
+// saveJSON writes one of our own files, under the lock.
+func (w *Workspace) saveJSON(path string, content any) error {
 	text, err := json.Marshal(content)
 	if err != nil {
 		return fault.New(fault.CodeInternal, "cannot store %s: %v", path, err)
@@ -144,7 +144,7 @@ func (w *Workspace) requirePending(id string) error {
 	return missing.WithHint("pending, newest last: %s", strings.Join(ids[max(0, len(ids)-5):], ", "))
 }
 
-func (w *Workspace) stored(id string) (proposal stored, err error) {
+func (w *Workspace) readProposal(id string) (proposal storedProposal, err error) {
 	if err := w.requirePending(id); err != nil {
 		return proposal, err
 	}
@@ -166,7 +166,7 @@ func (w *Workspace) stored(id string) (proposal stored, err error) {
 
 // Pending describes one pending proposal.
 func (w *Workspace) Pending(id string) (Pending, error) {
-	proposal, err := w.stored(id)
+	proposal, err := w.readProposal(id)
 	return proposal.Pending, err
 }
 

@@ -62,7 +62,7 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 	if !before.Exists {
 		diff = after.Creation()
 	}
-	kept := stored{Pending: Pending{ID: id, ChangeType: changes[0].Type, Changes: changes}, Text: after.Text, Diff: diff}
+	kept := storedProposal{Pending: Pending{ID: id, ChangeType: changes[0].Type, Changes: changes}, Text: after.Text, Diff: diff}
 	for _, change := range changes {
 		if change.Type != kept.ChangeType {
 			kept.ChangeType = "multiple"
@@ -75,16 +75,16 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 }
 
 // offer completes a proposal that leads from one design to another, and keeps it.
-func (w *Workspace) offer(ctx context.Context, kept stored, before, after *Design) (*Proposal, error) {
+func (w *Workspace) offer(ctx context.Context, kept storedProposal, before, after *Design) (*Proposal, error) {
 	kept.CreatedAt, kept.StatePath, kept.Base = timestamp(), before.source.Path, digest(before.source)
 	kept.Effects = w.effectsOf(kept, before, after)
 	if w.options.DryRun {
 		return kept.proposal(), nil
 	}
-	return kept.proposal(), w.keep(ctx, kept)
+	return kept.proposal(), w.saveProposal(ctx, kept)
 }
 
-func (w *Workspace) effectsOf(kept stored, before, after *Design) *effects {
+func (w *Workspace) effectsOf(kept storedProposal, before, after *Design) *effects {
 	difference := breaks.Between(before.plan, after.plan, w.keepsHub(after))
 	e := &effects{[]string{}, after.Findings, difference.Breaks, difference.Adds}
 	if kept.Blocked == "" {
@@ -95,7 +95,7 @@ func (w *Workspace) effectsOf(kept stored, before, after *Design) *effects {
 
 // Show returns a pending proposal as it was first shown, and whether the state file has changed since.
 func (w *Workspace) Show(ctx context.Context, id string) (proposal *Proposal, outdated bool, err error) {
-	kept, err := w.stored(id)
+	kept, err := w.readProposal(id)
 	if err != nil {
 		return nil, false, err
 	}

@@ -11,31 +11,31 @@ func TestCompare(t *testing.T) {
 	d := greenhouse(t).load()
 	for _, test := range []struct {
 		want  string
-		spoil func(r []LiveRecord)
+		spoil func(r []ObservedKey)
 	}{
-		{"in sync", func([]LiveRecord) {}},
-		{"warning missing_in_instance valve.south,info missing_in_state x,unchecked", func(r []LiveRecord) { r[3].Key = "x" }},
-		{"error buffer_mismatch valve.north", func(r []LiveRecord) { r[2].Buffer = "mailbox" }},
-		{"warning capacity_mismatch soil.south", func(r []LiveRecord) { r[1].Capacity = 8 }},
-		{"warning connector_mismatch soil.north", func(r []LiveRecord) { r[0].Links.Outbound = false }},
-		{"info connector_mismatch valve.north,in sync", func(r []LiveRecord) { r[2].Links.Inbound = true }},
-		{"in sync,unchecked,unchecked", func(r []LiveRecord) { r[0].Links, r[2].Buffer = nil, "none" }},
-		{"warning task_mismatch valve.north", func(r []LiveRecord) { r[2].Flow.Inputs = []string{"soil.south"} }},
-		{"warning task_mismatch valve.north", func(r []LiveRecord) { r[2].Flow = &LiveFlow{Origin: "source"} }},
-		{"warning task_mismatch valve.north", func(r []LiveRecord) { r[2].Flow = &LiveFlow{Origin: "passive", Writable: true} }},
-		{"info task_mismatch valve.north,in sync", func(r []LiveRecord) { r[2].Flow = &LiveFlow{Origin: "passive"} }},
-		{"in sync,unchecked", func(r []LiveRecord) { r[3].Sample = nil }},
-		{"warning field_mismatch valve.south,info field_mismatch valve.south", func(r []LiveRecord) { r[3].Sample = json.RawMessage(`{"shut":true}`) }},
-		{"error field_mismatch valve.south", func(r []LiveRecord) { r[3].Sample = json.RawMessage(`{"open":1}`) }},
-		{"error field_mismatch valve.south", func(r []LiveRecord) { r[3].Sample = json.RawMessage(`true`) }},
-		{"error field_mismatch soil.north", func(r []LiveRecord) { r[0].Sample = json.RawMessage(`{"percent":1,"timestamp":-1}`) }},
+		{"in sync", func([]ObservedKey) {}},
+		{"warning missing_in_instance valve.south,info missing_in_state x,unchecked", func(r []ObservedKey) { r[3].Key = "x" }},
+		{"error buffer_mismatch valve.north", func(r []ObservedKey) { r[2].Buffer = "mailbox" }},
+		{"warning capacity_mismatch soil.south", func(r []ObservedKey) { r[1].Capacity = 8 }},
+		{"warning connector_mismatch soil.north", func(r []ObservedKey) { r[0].Links.Outbound = false }},
+		{"info connector_mismatch valve.north,in sync", func(r []ObservedKey) { r[2].Links.Inbound = true }},
+		{"in sync,unchecked,unchecked", func(r []ObservedKey) { r[0].Links, r[2].Buffer = nil, "none" }},
+		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow.Inputs = []string{"soil.south"} }},
+		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow = &ObservedFlow{Origin: "source"} }},
+		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow = &ObservedFlow{Origin: "passive", Writable: true} }},
+		{"info task_mismatch valve.north,in sync", func(r []ObservedKey) { r[2].Flow = &ObservedFlow{Origin: "passive"} }},
+		{"in sync,unchecked", func(r []ObservedKey) { r[3].Value = nil }},
+		{"warning field_mismatch valve.south,info field_mismatch valve.south", func(r []ObservedKey) { r[3].Value = json.RawMessage(`{"shut":true}`) }},
+		{"error field_mismatch valve.south", func(r []ObservedKey) { r[3].Value = json.RawMessage(`{"open":1}`) }},
+		{"error field_mismatch valve.south", func(r []ObservedKey) { r[3].Value = json.RawMessage(`true`) }},
+		{"error field_mismatch soil.north", func(r []ObservedKey) { r[0].Value = json.RawMessage(`{"percent":1,"timestamp":-1}`) }},
 	} {
-		records := []LiveRecord{
-			{Key: "soil.north", Buffer: "spmc_ring", Capacity: 64, Links: &LiveLinks{Outbound: true}, Flow: &LiveFlow{Origin: "source"},
-				Sample: json.RawMessage(`{"percent":null,"timestamp":18446744073709551615}`)},
-			{Key: "soil.south", Buffer: "spmc_ring", Capacity: 64, Links: &LiveLinks{Outbound: true}},
-			{Key: "valve.north", Buffer: "single_latest", Links: &LiveLinks{}, Flow: &LiveFlow{Origin: "transform", Inputs: []string{"soil.north"}}},
-			{Key: "valve.south", Buffer: "single_latest", Links: &LiveLinks{}, Sample: json.RawMessage(`{"open":true}`)},
+		records := []ObservedKey{
+			{Key: "soil.north", Buffer: "spmc_ring", Capacity: 64, Links: &ObservedLinks{Outbound: true}, Flow: &ObservedFlow{Origin: "source"},
+				Value: json.RawMessage(`{"percent":null,"timestamp":18446744073709551615}`)},
+			{Key: "soil.south", Buffer: "spmc_ring", Capacity: 64, Links: &ObservedLinks{Outbound: true}},
+			{Key: "valve.north", Buffer: "single_latest", Links: &ObservedLinks{}, Flow: &ObservedFlow{Origin: "transform", Inputs: []string{"soil.north"}}},
+			{Key: "valve.south", Buffer: "single_latest", Links: &ObservedLinks{}, Value: json.RawMessage(`{"open":true}`)},
 		}
 		test.spoil(records)
 		c := d.Compare(records)
@@ -56,7 +56,7 @@ func TestOnlyAGeneratedProgramMustReadByTaps(t *testing.T) {
 	p := greenhouse(t)
 	p.change(addAlert)
 	severity := func() string {
-		conflicts := p.load().Compare([]LiveRecord{{Key: "valve.north", Buffer: "single_latest", Flow: &LiveFlow{Origin: "transform", Inputs: []string{"soil.north"}}}}).Conflicts
+		conflicts := p.load().Compare([]ObservedKey{{Key: "valve.north", Buffer: "single_latest", Flow: &ObservedFlow{Origin: "transform", Inputs: []string{"soil.north"}}}}).Conflicts
 		return conflicts[slices.IndexFunc(conflicts, func(c Conflict) bool { return c.Type == "task_mismatch" })].Severity
 	}
 	wantEqual(t, severity(), `'info'`)
@@ -69,26 +69,26 @@ func TestTheBinaryIsWorkedOut(t *testing.T) {
 	p.change(`{'table':'binaries','name':'shed','drop':{'tasks':['decide']}}`, `{'table':'binaries','set':{'name':'far','tasks':['log']}}`,
 		`{'table':'binaries','set':{'name':'pump','tasks':['decide']}}`, `{'table':'tasks','set':{'name':'log','inputs':[{'record':'Moisture'}]}}`,
 		`{'table':'records.connectors','name':'Moisture','set':{'protocol':'mqtt','direction':'inbound','url':'mqtt://soil/{variant}?qos=1'}}`)
-	soil := func(links LiveLinks, topic string) (records []LiveRecord) {
+	soil := func(links ObservedLinks, topic string) (records []ObservedKey) {
 		for _, bed := range []string{"north", "south"} {
 			links.Address = "mqtt://" + topic + bed
-			records = append(records, LiveRecord{Key: "soil." + bed, Buffer: "spmc_ring", Capacity: 64, Links: new(links)})
+			records = append(records, ObservedKey{Key: "soil." + bed, Buffer: "spmc_ring", Capacity: 64, Links: new(links)})
 		}
 		return records
 	}
-	valves := []LiveRecord{{Key: "valve.north", Buffer: "single_latest"}, {Key: "valve.south", Buffer: "single_latest"}}
-	sends, gets := soil(LiveLinks{Outbound: true}, ""), soil(LiveLinks{Inbound: true}, "soil/")
+	valves := []ObservedKey{{Key: "valve.north", Buffer: "single_latest"}, {Key: "valve.south", Buffer: "single_latest"}}
+	sends, gets := soil(ObservedLinks{Outbound: true}, ""), soil(ObservedLinks{Inbound: true}, "soil/")
 	for _, test := range []struct {
 		given, binary string
-		records       []LiveRecord
+		records       []ObservedKey
 		inSync        bool
 	}{
 		{"", "shed", sends, true},
 		{"", "far", gets, true},
-		{"", "far", soil(LiveLinks{Inbound: true}, "old/"), false},
+		{"", "far", soil(ObservedLinks{Inbound: true}, "old/"), false},
 		{"", "pump", slices.Concat(gets, valves), true},
 		{"", "", slices.Concat(sends, valves), true}, // the hub, which runs every task
-		{"", "", []LiveRecord{{Key: "other"}}, false},
+		{"", "", []ObservedKey{{Key: "other"}}, false},
 		{"far", "far", sends, false},
 		{"far", "far", slices.Concat(gets, valves), false},
 	} {
@@ -102,10 +102,10 @@ func TestTheBinaryIsWorkedOut(t *testing.T) {
 
 func TestImportInfersOptionsListsAndInboundLinks(t *testing.T) {
 	p := newProject(t, meta)
-	fix := func(key, url, value string) LiveRecord {
-		return LiveRecord{Key: key, Type: "app::Fix", Buffer: "single_latest", Sample: json.RawMessage(value), Links: &LiveLinks{Inbound: true, Protocol: "mqtt", Address: url}}
+	fix := func(key, url, value string) ObservedKey {
+		return ObservedKey{Key: key, Type: "app::Fix", Buffer: "single_latest", Value: json.RawMessage(value), Links: &ObservedLinks{Inbound: true, Protocol: "mqtt", Address: url}}
 	}
-	live := []LiveRecord{
+	live := []ObservedKey{
 		fix("gps.a", "mqtt://plant/a/data", `{"alt":null,"mac":[1,2],"same":[1,2],"path":[],"d":1,"gaps":[null,0.5],"mixed":1,"rare":true}`),
 		fix("gps.b", "mqtt://plant/b/data", `{"alt":2.5,"mac":[3,4],"same":[1,2],"path":["x"],"d":-1,"gaps":[],"mixed":"x"}`),
 		fix("gps.c", "mqtt://elsewhere", ""),
@@ -129,15 +129,15 @@ func TestImportInfersOptionsListsAndInboundLinks(t *testing.T) {
 
 func TestImportGivesAValidDesignThatIsInSync(t *testing.T) {
 	p := greenhouse(t)
-	live := []LiveRecord{
+	live := []ObservedKey{
 		{Key: "valve.north", Type: "app::ValveValue", Buffer: "single_latest"},
 		{Key: "valve.east", Type: "app::ValveValue", Buffer: "single_latest"},
 		{Key: "air.in-1", Type: "app::Air", Buffer: "spmc_ring", Capacity: 8},
 		{Key: "air.out", Type: "app::Air", Buffer: "spmc_ring", Capacity: 8,
-			Sample: json.RawMessage(`{"c":1.0,"n":18446744073709551615,"d":-1,"type":"a","ok":true,"list":[],"a b":1,"self":1}`)},
+			Value: json.RawMessage(`{"c":1.0,"n":18446744073709551615,"d":-1,"type":"a","ok":true,"list":[],"a b":1,"self":1}`)},
 		{Key: "air.in_1", Type: "app::Air", Buffer: "spmc_ring", Capacity: 8},
 		{Key: "air.mean", Type: "app::Air", Buffer: "mailbox"},
-		{Key: "server::count", Type: "u64", Buffer: "mailbox", Sample: json.RawMessage("3")},
+		{Key: "server::count", Type: "u64", Buffer: "mailbox", Value: json.RawMessage("3")},
 		{Key: "room.2b", Type: "alloc::vec::Vec<app::Air>", Buffer: "mailbox"},
 		{Key: "floor.1", Type: "app::Floor", Buffer: "mailbox"},
 		{Key: "bare", Type: "app::Bare", Buffer: "none"},

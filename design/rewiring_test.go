@@ -251,7 +251,7 @@ func TestEveryRewiringIsInBreaks(t *testing.T) {
 				continue
 			}
 			// What a confirm would write, without its waits for the disk.
-			p.put(StatePath, must(p.stored(proposal.ID)).Text)
+			p.put(StatePath, must(p.readProposal(proposal.ID)).Text)
 			j := judge{Proposal: proposal, seen: seen}
 			after := p.load()
 			regenerated := readGenerated(after)

@@ -22,8 +22,8 @@ const (
 	undoType    = "undo"
 )
 
-// undoStep is what one confirm replaced. Each has a file, numbered in the order of the confirms.
-type undoStep struct {
+// undoEntry is what one confirm replaced. Each has a file, numbered in the order of the confirms.
+type undoEntry struct {
 	Version    int    `json:"version"`
 	ProposalID string `json:"proposal_id"`
 	Existed    bool   `json:"existed"`
@@ -54,14 +54,14 @@ func undoPath(state safefile.File, number int) string {
 	return fmt.Sprintf("%s%d.json", undoPrefix(state), number)
 }
 
-// keepUndo stores what a confirm is about to replace with text.
-func (w *Workspace) keepUndo(id string, state safefile.File, text string) error {
+// saveUndo stores what a confirm is about to replace with text.
+func (w *Workspace) saveUndo(id string, state safefile.File, text string) error {
 	numbers, err := w.undoNumbers(state)
 	if err != nil {
 		return err
 	}
 	next := slices.Max(append(numbers, 0)) + 1
-	if last, err := w.undoStep(state, next-1); err == nil && last.leftUndone(state) {
+	if last, err := w.readUndo(state, next-1); err == nil && last.isTakenBack(state) {
 		next-- // so that confirms which fail push out no others
 	}
 	for _, number := range numbers {
@@ -72,10 +72,10 @@ func (w *Workspace) keepUndo(id string, state safefile.File, text string) error 
 			return err
 		}
 	}
-	return w.keepJSON(undoPath(state, next), undoStep{undoVersion, id, state.Exists, state.Text, digest(safefile.File{Exists: true, Text: text})})
+	return w.saveJSON(undoPath(state, next), undoEntry{undoVersion, id, state.Exists, state.Text, digest(safefile.File{Exists: true, Text: text})})
 }
 
-func (w *Workspace) undoStep(state safefile.File, number int) (step undoStep, err error) {
+func (w *Workspace) readUndo(state safefile.File, number int) (step undoEntry, err error) {
 	file, err := w.root.Read(undoPath(state, number), maxGenerated)
 	if err != nil {
 		return step, err
@@ -90,8 +90,8 @@ func (w *Workspace) undoStep(state safefile.File, number int) (step undoStep, er
 	return step, nil
 }
 
-// leftUndone reports whether the file is as before the step's confirm, which then failed or was taken back.
-func (s undoStep) leftUndone(state safefile.File) bool {
+// isTakenBack reports whether the file is as before the step's confirm, which then failed or was taken back.
+func (s undoEntry) isTakenBack(state safefile.File) bool {
 	return s.Existed == state.Exists && s.Before == state.Text
 }
 
@@ -107,17 +107,17 @@ func (w *Workspace) dropUndo(state safefile.File, from int) error {
 }
 
 // lastUndo finds the confirm that left the state file as it is.
-func (w *Workspace) lastUndo(state safefile.File) (step undoStep, number int, err error) {
+func (w *Workspace) lastUndo(state safefile.File) (step undoEntry, number int, err error) {
 	numbers, err := w.undoNumbers(state)
 	if err != nil {
 		return step, 0, err
 	}
 	for _, number := range slices.Backward(numbers) {
-		step, err = w.undoStep(state, number)
+		step, err = w.readUndo(state, number)
 		switch {
 		case err != nil || step.After == digest(state):
 			return step, number, err
-		case !step.leftUndone(state):
+		case !step.isTakenBack(state):
 			return step, 0, fault.New(fault.CodeConflict, "%s was edited after the confirm of %s", state.Path, step.ProposalID).
 				WithHint("an undo would lose that edit: take it back first, or propose the change that you want instead")
 		}
@@ -146,7 +146,7 @@ func (w *Workspace) ProposeUndo(ctx context.Context, id, path string) (*Proposal
 		name = "/dev/null"
 	}
 	diff := strings.ReplaceAll(udiff.Unified(before.source.Path, name, before.Text, step.Before), "\r\n", "\n")
-	kept := stored{
+	kept := storedProposal{
 		Pending: Pending{ID: id, ChangeType: undoType, Changes: []Change{{Type: undoType, Reason: "undoes " + step.ProposalID}}},
 		Text:    step.Before, Diff: diff, Undo: &undoing{number, !step.Existed},
 	}

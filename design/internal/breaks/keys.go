@@ -44,29 +44,29 @@ func declared(plan *wiring.Plan) map[string]bool {
 func (d *keyDiffer) program(old, now *wiring.Program) {
 	left := make(map[string]*wiring.Key, len(now.Keys))
 	for _, k := range now.Keys {
-		left[k.Live] = k
+		left[k.Name] = k
 	}
 	oldReaders, newReaders := readers(old), readers(now)
 	for _, was := range old.Keys {
-		is := left[was.Live]
+		is := left[was.Name]
 		if is == nil {
 			d.gone(was)
 			continue
 		}
-		delete(left, was.Live)
+		delete(left, was.Name)
 		d.holder(was, is)
 		d.feeder(was, is)
-		d.change("reader", was.Live, "is no longer read by", "is now read by", oldReaders[was], newReaders[is])
-		d.change("link", was.Live, "loses its link", "gains the link", links(was), links(is))
-		d.change("feeder", was.Live, "no longer gets the values of", "now gets the values of", senders(was), senders(is))
+		d.change("reader", was.Name, "is no longer read by", "is now read by", oldReaders[was], newReaders[is])
+		d.change("link", was.Name, "loses its link", "gains the link", links(was), links(is))
+		d.change("feeder", was.Name, "no longer gets the values of", "now gets the values of", senders(was), senders(is))
 		if is.Writable() && !was.Writable() {
-			d.add("writable", was.Live, "becomes writable by any client of the socket, since nothing else writes it")
+			d.add("writable", was.Name, "becomes writable by any client of the socket, since nothing else writes it")
 		} else if was.Writable() && !is.Writable() {
-			d.add("writable", was.Live, "is no longer writable by clients")
+			d.add("writable", was.Name, "is no longer writable by clients")
 		}
 	}
 	for _, is := range now.Keys {
-		if left[is.Live] == is {
+		if left[is.Name] == is {
 			d.added(is, newReaders[is])
 		}
 	}
@@ -77,11 +77,11 @@ func (d *keyDiffer) gone(k *wiring.Key) {
 	if links := links(k); links != nil {
 		with = ", and so is its link " + fault.Join(links, 4)
 	}
-	if d.isDeclared[k.Live] {
-		d.add("live_key", k.Live, "is gone from this program, as none of its tasks uses it%s", with)
+	if d.isDeclared[k.Name] {
+		d.add("live_key", k.Name, "is gone from this program, as none of its tasks uses it%s", with)
 		return
 	}
-	d.add("live_key", k.Live, "is gone for the clients that read or write it%s", with)
+	d.add("live_key", k.Name, "is gone for the clients that read or write it%s", with)
 }
 
 // added reports a key that is new to a program. It is a break if it runs a task once more, shares an address or was elsewhere.
@@ -100,11 +100,11 @@ func (d *keyDiffer) added(k *wiring.Key, readers []string) {
 		parts = append(parts, "linked "+fault.Join(links, 4))
 	}
 	wired := strings.Join(parts, "; ")
-	touches := d.wasDeclared[k.Live] || k.Feeder != nil && d.hadTask[k.Feeder.Function.Task] ||
+	touches := d.wasDeclared[k.Name] || k.Feeder != nil && d.hadTask[k.Feeder.Function.Task] ||
 		slices.ContainsFunc(k.Taps, func(f *wiring.Function) bool { return d.hadTask[f.Task] }) ||
 		slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return d.hadAddress[l.Address] })
 	if touches {
-		d.add("live_key", k.Live, "is new here: %s", wired)
+		d.add("live_key", k.Name, "is new here: %s", wired)
 	} else {
 		d.Adds = append(d.Adds, placed(k)+": "+wired)
 	}
@@ -112,10 +112,10 @@ func (d *keyDiffer) added(k *wiring.Key, readers []string) {
 
 // holder reports a key that passes to another record. The breaks of its own record tell the rest.
 func (d *keyDiffer) holder(was, is *wiring.Key) {
-	if d.recordNow(*was.Def) != is.Def {
-		d.add("live_key", was.Live, "passes from record %s to %s, and takes its type and its buffer", fault.Quote(was.Def.Name), fault.Quote(is.Def.Name))
+	if d.recordNow(*was.Definition) != is.Definition {
+		d.add("live_key", was.Name, "passes from record %s to %s, and takes its type and its buffer", fault.Quote(was.Definition.Name), fault.Quote(is.Definition.Name))
 	} else if was.Variant != is.Variant {
-		d.add("live_key", was.Live, "is the variant %s instead of %s, also to its tasks", fault.Quote(is.Variant), fault.Quote(was.Variant))
+		d.add("live_key", was.Name, "is the variant %s instead of %s, also to its tasks", fault.Quote(is.Variant), fault.Quote(was.Variant))
 	}
 }
 
@@ -124,18 +124,18 @@ func (d *keyDiffer) feeder(was, is *wiring.Key) {
 	switch {
 	case old == nil && now == nil:
 	case now == nil:
-		d.add("feeder", was.Live, "is no longer fed by %s", wordFeeder(old))
+		d.add("feeder", was.Name, "is no longer fed by %s", wordFeeder(old))
 	case old == nil:
-		d.add("feeder", was.Live, "is now fed by %s", wordFeeder(now))
+		d.add("feeder", was.Name, "is now fed by %s", wordFeeder(now))
 	case old.Function.Name != now.Function.Name || old.Function.Task != now.Function.Task || old.Function.Kind != now.Function.Kind:
-		d.add("feeder", was.Live, "is fed by %s, instead of %s", wordFeeder(now), wordFeeder(old))
+		d.add("feeder", was.Name, "is fed by %s, instead of %s", wordFeeder(now), wordFeeder(old))
 	default:
-		before, after := wiring.Lives(old.Inputs), wiring.Lives(now.Inputs)
-		changed := d.change("feeder", was.Live, "is no longer computed from", "is now computed from", before, after)
+		before, after := wiring.KeyNames(old.Inputs), wiring.KeyNames(now.Inputs)
+		changed := d.change("feeder", was.Name, "is no longer computed from", "is now computed from", before, after)
 		if !changed && !slices.Equal(before, after) {
-			d.add("feeder", was.Live, "has its inputs in another order, which event.index() follows: %s", fault.Join(after, 8))
+			d.add("feeder", was.Name, "has its inputs in another order, which event.index() follows: %s", fault.Join(after, 8))
 		}
-		d.change("feeder", was.Live, "has a source that can no longer feed", "has a source that can now also feed", wiring.Lives(old.Others), wiring.Lives(now.Others))
+		d.change("feeder", was.Name, "has a source that can no longer feed", "has a source that can now also feed", wiring.KeyNames(old.Others), wiring.KeyNames(now.Others))
 	}
 }
 
@@ -143,7 +143,7 @@ func wordFeeder(f *wiring.Feeder) string {
 	if len(f.Inputs) == 0 {
 		return f.Function.Name
 	}
-	return f.Function.Name + " from " + fault.Join(wiring.Lives(f.Inputs), 4)
+	return f.Function.Name + " from " + fault.Join(wiring.KeyNames(f.Inputs), 4)
 }
 
 // change reports what a list of words loses and gains, and whether it does.
@@ -189,7 +189,7 @@ func readers(p *wiring.Program) map[*wiring.Key][]string {
 		if k.Feeder == nil {
 			continue
 		}
-		instance := k.Feeder.Function.Task + " for " + k.Live
+		instance := k.Feeder.Function.Task + " for " + k.Name
 		for _, input := range k.Feeder.Inputs {
 			all[input] = append(all[input], instance)
 		}
@@ -220,10 +220,10 @@ func links(k *wiring.Key) (words []string) {
 
 // placed names a key with its binary, if there are several.
 func placed(k *wiring.Key) string {
-	if k.Program.Whole {
-		return k.Live
+	if k.Program.IsHub {
+		return k.Name
 	}
-	return k.Live + " in " + k.Program.Label()
+	return k.Name + " in " + k.Program.Label()
 }
 
 // senders are the keys whose values reach k over a link.

@@ -16,7 +16,7 @@ type pair struct{ old, now *wiring.Program }
 
 // pairs matches the programs by their binaries, and else by their crates.
 func (d *differ) pairs() []pair {
-	if !d.before.Several() && !d.after.Several() {
+	if !d.before.HasSeveralBinaries() && !d.after.HasSeveralBinaries() {
 		return []pair{{d.before.Programs[0], d.after.Programs[0]}}
 	}
 	identify := func(p *wiring.Program) (string, model.Origin) { return cmp.Or(p.Binary.Name, p.Crate), p.Binary.Origin }
@@ -51,7 +51,7 @@ func (d *differ) programs(keepsHub bool) {
 		d.functions(old, now, homes)
 		keys.program(old, now)
 	}
-	if d.before.Several() || d.after.Several() {
+	if d.before.HasSeveralBinaries() || d.after.HasSeveralBinaries() {
 		d.whole(keys, keepsHub)
 	}
 	d.binary = ""
@@ -67,7 +67,7 @@ func (d *differ) whole(keys *keyDiffer, keepsHub bool) {
 	}
 	for _, p := range slices.Concat(d.before.Programs, d.after.Programs) {
 		for _, k := range p.Keys {
-			held[k.Live] = true
+			held[k.Name] = true
 		}
 	}
 	old, now := d.before.Hub(), d.after.Hub()

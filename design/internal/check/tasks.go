@@ -34,7 +34,7 @@ func (p place) unfed(task int) {
 		// An input that has no keys at all has a finding of its own.
 		if input := p.Tasks[task].Inputs[write.Unfed]; len(p.plan.Flow.Keys(input)) > 0 {
 			p.report(Warning, fmt.Sprintf(".inputs[%d]", write.Unfed), "", "does not feed the key %s, since its input %s has no variant %s: add it, or narrow the output's variants",
-				fault.Quote(p.Live(write.Key)), fault.Quote(input.Record), fault.Quote(write.Key.Variant))
+				fault.Quote(p.KeyName(write.Key)), fault.Quote(input.Record), fault.Quote(write.Key.Variant))
 			return
 		}
 	}
@@ -63,7 +63,7 @@ func (p place) ports(side string, ports []model.Port) {
 var crateName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
 func (c *checker) binaries(tasks map[string]bool) {
-	names, crateless := firsts{}, gen.Crateless(c.State)
+	names, crateless := firsts{}, gen.CrateObstacles(c.State)
 	known := func() []string { return namesOf(c.Tasks, func(t model.Task) string { return t.Name }) }
 	for i, binary := range c.Binaries {
 		p := c.at("binaries", i, "binary", binary.Name, binary.Origin)

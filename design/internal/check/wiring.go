@@ -19,7 +19,7 @@ func (c *checker) programs() {
 		keys = append(keys, p.Keys...)
 	}
 	c.echoes(keys)
-	if c.plan.Several() {
+	if c.plan.HasSeveralBinaries() {
 		c.unplaced()
 		c.unlinked()
 	}
@@ -27,7 +27,7 @@ func (c *checker) programs() {
 
 // within words the program for a message about it.
 func within(p *wiring.Program) string {
-	if p.Whole {
+	if p.IsHub {
 		return ""
 	}
 	return " in binary " + fault.Quote(p.Binary.Name)
@@ -40,7 +40,7 @@ func (c *checker) writers(p *wiring.Program) {
 			rival, fix = c.task(clash.Rival.TaskIndex).subject, ""
 		}
 		c.task(clash.Task).report(Error, fmt.Sprintf(".outputs[%d]", clash.Output), clash.Key.Variant,
-			"writes the key %s%s, and so does %s: AimDB allows a key one writer%s", fault.Quote(clash.Key.Live), within(p), rival, fix)
+			"writes the key %s%s, and so does %s: AimDB allows a key one writer%s", fault.Quote(clash.Key.Name), within(p), rival, fix)
 	}
 }
 
@@ -128,9 +128,9 @@ func eachCycle(keys []*wiring.Key, sources func(*wiring.Key) []*wiring.Key, foun
 }
 
 func wordCycle(cycle []*wiring.Key) string {
-	word := func(k *wiring.Key) string { return fault.Quote(k.Live) }
+	word := func(k *wiring.Key) string { return fault.Quote(k.Name) }
 	if spansPrograms(cycle) {
-		word = func(k *wiring.Key) string { return fault.Quote(k.Live) + within(k.Program) }
+		word = func(k *wiring.Key) string { return fault.Quote(k.Name) + within(k.Program) }
 	}
 	keys := namesOf(cycle[:min(len(cycle), 8)], word)
 	if len(keys) < len(cycle) {
@@ -183,7 +183,7 @@ func (c *checker) unlinked() {
 				reported[k.Record] = true
 				c.record(k.Record).report(Warning, ".connectors", p.Binary.Name,
 					"has no link that carries %s from binary %s to %s: give it an outbound and an inbound mqtt connector with one url",
-					fault.Quote(k.Live), fault.Quote(writer.Binary.Name), fault.Quote(p.Binary.Name))
+					fault.Quote(k.Name), fault.Quote(writer.Binary.Name), fault.Quote(p.Binary.Name))
 			}
 		}
 	}

@@ -11,13 +11,13 @@ import (
 
 type editor struct {
 	schema.Decoder
-	state *model.State
-	root  reflect.Value
-	paths map[string][2]schema.Key
-	lists map[string]*list
-	steps []*step
-	taken map[slot]any // the value that some step gives to a key
-	wired wiring       // how tasks and records were joined
+	state    *model.State
+	root     reflect.Value
+	paths    map[string][2]schema.Key
+	lists    map[string]*list
+	requests []*request
+	taken    map[slot]any // the value that some step gives to a key
+	wired    wireSet      // how tasks and records were joined
 }
 
 func newEditor(before *model.State, suggest fault.Suggester) *editor {
@@ -34,15 +34,15 @@ func newEditor(before *model.State, suggest fault.Suggester) *editor {
 // Check refuses a change that no design could take.
 func Check(change Change, suggest fault.Suggester) error {
 	e := &editor{Decoder: schema.Decoder{Suggest: suggest}, paths: paths()}
-	s, err := e.read(change)
+	r, err := e.read(change)
 	if err != nil {
 		return err
 	}
-	scratch := s.blank()
-	if s.adds {
-		return s.unfit(e.Table(scratch, s.set))
+	scratch := r.blank()
+	if r.adds {
+		return r.misfit(e.Table(scratch, r.set))
 	}
-	return e.setKeys(s, scratch)
+	return e.setKeys(r, scratch)
 }
 
 // Apply returns the design with the changes made and its references in step, and the decisions
@@ -50,11 +50,11 @@ func Check(change Change, suggest fault.Suggester) error {
 func Apply(before *model.State, changes []Change, suggest fault.Suggester) (*model.State, []model.Decision, error) {
 	e := newEditor(before, suggest)
 	for _, change := range changes {
-		s, err := e.read(change)
+		r, err := e.read(change)
 		if err != nil {
 			return nil, nil, err
 		}
-		e.steps = append(e.steps, s)
+		e.requests = append(e.requests, r)
 	}
 	for _, phase := range []func() error{e.deleteOuter, e.renameOld, e.addOuter, e.renameNew, e.editOuter, e.deleteInner, e.addInner, e.editInner, e.cascadeFields} {
 		if err := phase(); err != nil {
@@ -69,97 +69,97 @@ func Apply(before *model.State, changes []Change, suggest fault.Suggester) (*mod
 }
 
 // each runs do on the steps that match, until one fails.
-func (e *editor) each(match func(*step) bool, do func(*step) error) error {
-	for _, s := range e.steps {
-		if match(s) {
-			if err := do(s); err != nil {
-				return s.blame(err)
+func (e *editor) each(match func(*request) bool, do func(*request) error) error {
+	for _, r := range e.requests {
+		if match(r) {
+			if err := do(r); err != nil {
+				return r.attribute(err)
 			}
 		}
 	}
 	return nil
 }
 
-func (s *step) blank() reflect.Value {
-	t := s.own().Type
+func (r *request) blank() reflect.Value {
+	t := r.own().Type
 	if t.Kind() != reflect.Struct {
 		t = t.Elem()
 	}
 	return reflect.New(t).Elem()
 }
 
-func (e *editor) findOwner(s *step) (err error) {
-	if l := e.lists[s.outer.Name]; s.owner == nil && l != nil {
-		s.owner, err = l.find(s, e.Suggest)
+func (e *editor) findOwner(r *request) (err error) {
+	if l := e.lists[r.outer.Name]; r.owner == nil && l != nil {
+		r.owner, err = l.find(r, e.Suggest)
 	}
 	return err
 }
 
 func (e *editor) deleteOuter() error {
-	deletes := func(s *step) bool { return s.Delete && !s.nested() }
+	deletes := func(r *request) bool { return r.Delete && !r.nested() }
 	if err := e.each(deletes, e.findOwner); err != nil {
 		return err
 	}
-	return e.each(deletes, func(s *step) error {
-		l := e.lists[s.outer.Name]
+	return e.each(deletes, func(r *request) error {
+		l := e.lists[r.outer.Name]
 		if l == nil {
-			return deleteSingle(s, s.outer.In(e.root))
+			return deleteSingle(r, r.outer.In(e.root))
 		}
-		name := nameOf(s.owner.table)
-		l.unindex(s.owner)
-		s.owner.deleted, l.deleted[name] = true, l.deleted[name] || s.Cascade
+		name := nameOf(r.owner.table)
+		l.unindex(r.owner)
+		r.owner.deleted, l.deleted[name] = true, l.deleted[name] || r.Cascade
 		return nil
 	})
 }
 
-func deleteSingle(s *step, table reflect.Value) error {
+func deleteSingle(r *request, table reflect.Value) error {
 	if table.IsNil() {
-		return fault.New(fault.CodeNotFound, "%s: there is none to delete", s.subject()).WithHint("leave out this step")
+		return fault.New(fault.CodeNotFound, "%s: there is none to delete", r.subject()).WithHint("leave out this step")
 	}
 	table.SetZero()
 	return nil
 }
 
 // newName is the name that a step gives to a record, task or binary that is there.
-func (s *step) newName() (string, bool) {
-	name, given := s.set["name"].(string)
-	return name, given && !s.adds && !s.nested() && isList(s.outer)
+func (r *request) newName() (string, bool) {
+	name, given := r.set["name"].(string)
+	return name, given && !r.adds && !r.nested() && isList(r.outer)
 }
 
 // rename renames at once all the tables that can be found, so that two can swap names.
-func (e *editor) rename() (done []*step, err error) {
-	for _, s := range e.steps {
-		if _, renames := s.newName(); !renames || s.owner != nil || s.Name != nil && len(e.lists[s.outer.Name].named[*s.Name]) == 0 {
+func (e *editor) rename() (done []*request, err error) {
+	for _, r := range e.requests {
+		if _, renames := r.newName(); !renames || r.owner != nil || r.Name != nil && len(e.lists[r.outer.Name].named[*r.Name]) == 0 {
 			continue
 		}
-		if err := e.findOwner(s); err != nil {
-			return nil, s.blame(err)
+		if err := e.findOwner(r); err != nil {
+			return nil, r.attribute(err)
 		}
-		s.former = nameOf(s.owner.table)
-		done = append(done, s)
+		r.previous = nameOf(r.owner.table)
+		done = append(done, r)
 	}
-	for _, s := range done {
-		l := e.lists[s.outer.Name]
-		name, _ := s.newName()
+	for _, r := range done {
+		l := e.lists[r.outer.Name]
+		name, _ := r.newName()
 		// With two of a name, references stay with the one that keeps it.
-		if l.unindex(s.owner); len(l.named[s.former]) == 0 && name != s.former {
-			l.renamed[s.former] = s.owner
+		if l.unindex(r.owner); len(l.named[r.previous]) == 0 && name != r.previous {
+			l.renamed[r.previous] = r.owner
 		}
 	}
-	for _, s := range done {
-		l := e.lists[s.outer.Name]
-		name, _ := s.newName()
-		if err := e.claim(s, s.owner.table, "name"); err != nil {
-			return nil, s.blame(err)
+	for _, r := range done {
+		l := e.lists[r.outer.Name]
+		name, _ := r.newName()
+		if err := e.claim(r, r.owner.table, "name"); err != nil {
+			return nil, r.attribute(err)
 		}
-		if others := l.named[name]; name != s.former && len(others) > 0 && others[0] != s.owner {
-			return nil, s.blame(fault.New(fault.CodeConflict, "%s %s is already there", noun(s.outer), fault.Quote(name)).
+		if others := l.named[name]; name != r.previous && len(others) > 0 && others[0] != r.owner {
+			return nil, r.attribute(fault.New(fault.CodeConflict, "%s %s is already there", noun(r.outer), fault.Quote(name)).
 				WithHint("choose another name, or remove that one in the same call"))
 		}
-		key, _ := s.keys.NameKey()
-		key.In(s.owner.table).SetString(name)
-		l.unindex(s.owner)
-		l.index(s.owner)
+		key, _ := r.keys.NameKey()
+		key.In(r.owner.table).SetString(name)
+		l.unindex(r.owner)
+		l.index(r.owner)
 	}
 	return done, nil
 }
@@ -173,7 +173,7 @@ func (e *editor) renameOld() error {
 		}
 		return name
 	})
-	e.wired = wiringOf(e.state)
+	e.wired = wireSetOf(e.state)
 	return err
 }
 
@@ -188,51 +188,51 @@ func (e *editor) renameNew() error {
 
 func (e *editor) addOuter() error {
 	added := map[*entry]bool{}
-	return e.each(func(s *step) bool { return s.adds && !s.nested() }, func(s *step) error {
-		l := e.lists[s.outer.Name]
-		name, named := s.set["name"].(string)
+	return e.each(func(r *request) bool { return r.adds && !r.nested() }, func(r *request) error {
+		l := e.lists[r.outer.Name]
+		name, named := r.set["name"].(string)
 		switch same := l.named[name]; {
 		case !named || len(same) == 0:
-			s.owner = &entry{table: s.blank()}
-			defer l.add(s.owner) // once it has its name
+			r.owner = &entry{table: r.blank()}
+			defer l.add(r.owner) // once it has its name
 		case added[same[0]]:
-			return fault.New(fault.CodeConflict, "two steps add %s", s.subject()).WithHint("keep one of them")
-		case !s.Replace:
-			return fault.New(fault.CodeConflict, "%s is already there", s.subject()).WithHint("give replace:true to replace it, or change single keys with propose_edit")
+			return fault.New(fault.CodeConflict, "two steps add %s", r.subject()).WithHint("keep one of them")
+		case !r.Replace:
+			return fault.New(fault.CodeConflict, "%s is already there", r.subject()).WithHint("give replace:true to replace it, or change single keys with propose_edit")
 		case len(same) > 1:
-			return ambiguous(s.outer, name, same[0].table, same[1].table)
+			return ambiguous(r.outer, name, same[0].table, same[1].table)
 		default:
-			s.owner = same[0]
+			r.owner = same[0]
 		}
-		added[s.owner] = true
-		return s.unfit(e.Table(s.owner.table, s.set))
+		added[r.owner] = true
+		return r.misfit(e.Table(r.owner.table, r.set))
 	})
 }
 
 func (e *editor) editOuter() error {
-	return e.editAll(func(s *step) bool { return !s.nested() }, func(s *step) (reflect.Value, error) {
-		if !isList(s.outer) {
-			return s.outer.In(e.root), nil
+	return e.editAll(func(r *request) bool { return !r.nested() }, func(r *request) (reflect.Value, error) {
+		if !isList(r.outer) {
+			return r.outer.In(e.root), nil
 		}
-		if err := e.findOwner(s); err != nil {
+		if err := e.findOwner(r); err != nil {
 			return reflect.Value{}, err
 		}
-		return s.owner.table, nil
+		return r.owner.table, nil
 	})
 }
 
 func (e *editor) deleteInner() error {
-	if err := e.each((*step).nested, e.findOwner); err != nil {
+	if err := e.each((*request).nested, e.findOwner); err != nil {
 		return err
 	}
-	return e.each(func(s *step) bool { return s.nested() && s.Delete }, func(s *step) error {
-		items := s.inner.In(s.owner.table)
-		if !isList(s.inner) {
-			return deleteSingle(s, items)
+	return e.each(func(r *request) bool { return r.nested() && r.Delete }, func(r *request) error {
+		items := r.inner.In(r.owner.table)
+		if !isList(r.inner) {
+			return deleteSingle(r, items)
 		}
-		i, err := findItem(s, e.Suggest)
+		i, err := findItem(r, e.Suggest)
 		if err == nil {
-			s.former = nameOf(items.Index(i))
+			r.previous = nameOf(items.Index(i))
 			items.Set(reflect.AppendSlice(items.Slice(0, i), items.Slice(i+1, items.Len())))
 		}
 		return err
@@ -240,15 +240,15 @@ func (e *editor) deleteInner() error {
 }
 
 func (e *editor) addInner() error {
-	return e.each(func(s *step) bool { return s.nested() && s.adds }, func(s *step) error {
-		item, items := s.blank(), s.inner.In(s.owner.table)
-		if err := e.Table(item, s.set); err != nil {
-			return s.unfit(err)
+	return e.each(func(r *request) bool { return r.nested() && r.adds }, func(r *request) error {
+		item, items := r.blank(), r.inner.In(r.owner.table)
+		if err := e.Table(item, r.set); err != nil {
+			return r.misfit(err)
 		}
 		for i := range items.Len() {
 			// Fields differ by name; links and ports may share theirs.
-			if other := items.Index(i); nameOf(other) == nameOf(item) && (s.inner.Name == "fields" || sameKeys(s.keys, other, item)) {
-				return fault.New(fault.CodeConflict, "%s: %s is already there", s.subject(), fault.Quote(nameOf(item))).WithHint("to change it, pick it with item in propose_edit")
+			if other := items.Index(i); nameOf(other) == nameOf(item) && (r.inner.Name == "fields" || sameKeys(r.keys, other, item)) {
+				return fault.New(fault.CodeConflict, "%s: %s is already there", r.subject(), fault.Quote(nameOf(item))).WithHint("to change it, pick it with item in propose_edit")
 			}
 		}
 		items.Set(reflect.Append(items, item))
@@ -262,18 +262,18 @@ func sameKeys(keys schema.Table, a, b reflect.Value) bool {
 
 func (e *editor) editInner() error {
 	var signals []func()
-	err := e.editAll((*step).nested, func(s *step) (reflect.Value, error) {
-		if !isList(s.inner) {
-			return s.inner.In(s.owner.table), nil
+	err := e.editAll((*request).nested, func(r *request) (reflect.Value, error) {
+		if !isList(r.inner) {
+			return r.inner.In(r.owner.table), nil
 		}
-		i, err := findItem(s, e.Suggest)
+		i, err := findItem(r, e.Suggest)
 		if err != nil {
 			return reflect.Value{}, err
 		}
-		if r, ok := s.owner.table.Addr().Interface().(*model.Record); ok && s.inner.Name == "fields" && r.Observable != nil && r.Observable.SignalField == r.Fields[i].Name {
-			signals = append(signals, followField(r.Observable, &r.Fields[i]))
+		if record, ok := r.owner.table.Addr().Interface().(*model.Record); ok && r.inner.Name == "fields" && record.Observable != nil && record.Observable.SignalField == record.Fields[i].Name {
+			signals = append(signals, followField(record.Observable, &record.Fields[i]))
 		}
-		return s.inner.In(s.owner.table).Index(i), nil
+		return r.inner.In(r.owner.table).Index(i), nil
 	})
 	for _, follow := range signals {
 		follow()
@@ -283,9 +283,9 @@ func (e *editor) editInner() error {
 
 // followField returns a function that gives the signal the name that its field has by then.
 func followField(observable *model.Observable, field *model.Field) func() {
-	former := field.Name
+	previous := field.Name
 	return func() {
-		if observable.SignalField == former {
+		if observable.SignalField == previous {
 			observable.SignalField = field.Name
 		}
 	}

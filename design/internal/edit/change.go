@@ -50,8 +50,8 @@ type Change struct {
 	Cascade bool `json:"cascade,omitempty"`
 }
 
-// step is a change that has been read.
-type step struct {
+// request is a change that has been read.
+type request struct {
 	Change
 	outer, inner schema.Key // inner has no name for a table at the top of the file
 	keys         schema.Table
@@ -59,24 +59,24 @@ type step struct {
 	adds         bool
 	owner        *entry        // the outer table, once found
 	edited       reflect.Value // the table whose keys it changes
-	former       string        // what the edited keys held
+	previous     string        // what the edited keys held
 }
 
-// blame marks err as being about the change.
-func (c Change) blame(err error) error {
+// attribute marks err as being about the change.
+func (c Change) attribute(err error) error {
 	if e, ok := errors.AsType[*fault.Error](err); ok {
 		e.Origin = c.Origin
 	}
 	return err
 }
 
-func (s *step) nested() bool { return s.inner.Name != "" }
+func (r *request) nested() bool { return r.inner.Name != "" }
 
-func (s *step) own() schema.Key {
-	if s.nested() {
-		return s.inner
+func (r *request) own() schema.Key {
+	if r.nested() {
+		return r.inner
 	}
-	return s.outer
+	return r.outer
 }
 
 func isList(key schema.Key) bool { return key.Type.Kind() == reflect.Slice }
@@ -103,102 +103,102 @@ func paths() map[string][2]schema.Key {
 	return all
 }
 
-func (e *editor) read(change Change) (*step, error) {
+func (e *editor) read(change Change) (*request, error) {
 	path, known := e.paths[change.Table]
 	if !known {
 		return nil, fault.Invalid("state.toml has no table %s", fault.Quote(change.Table)).
 			WithHint("%s", e.Suggest(change.Table, slices.Sorted(maps.Keys(e.paths)), "tables"))
 	}
-	s := &step{Change: change, outer: path[0], inner: path[1]}
-	s.keys = schema.Of(s.own().Type)
+	r := &request{Change: change, outer: path[0], inner: path[1]}
+	r.keys = schema.Of(r.own().Type)
 	if len(change.Set) > 0 {
 		decoder := json.NewDecoder(bytes.NewReader(change.Set))
 		decoder.UseNumber()
-		if decoder.Decode(&s.set) != nil {
-			return nil, s.invalid("set must be an object").WithHint(`write it as {"key": value}`)
+		if decoder.Decode(&r.set) != nil {
+			return nil, r.invalid("set must be an object").WithHint(`write it as {"key": value}`)
 		}
 	}
-	if s.set == nil {
-		s.set = map[string]any{}
+	if r.set == nil {
+		r.set = map[string]any{}
 	}
 	for _, name := range change.Remove {
-		if s.set[name] != nil {
-			return nil, s.invalid("%s is both set and removed", fault.Quote(name)).WithHint("do one of the two")
+		if r.set[name] != nil {
+			return nil, r.invalid("%s is both set and removed", fault.Quote(name)).WithHint("do one of the two")
 		}
-		s.set[name] = nil
+		r.set[name] = nil
 	}
-	for _, name := range s.touched() {
-		key, err := e.Lookup(s.keys, name)
+	for _, name := range r.touched() {
+		key, err := e.Lookup(r.keys, name)
 		if err != nil {
-			return nil, s.unfit(err)
+			return nil, r.misfit(err)
 		}
-		if (s.Append[name] != nil || s.Drop[name] != nil) && key.Type != reflect.TypeFor[[]string]() {
-			return nil, s.invalid("append and drop act on lists of text, and %s is none", name).
+		if (r.Append[name] != nil || r.Drop[name] != nil) && key.Type != reflect.TypeFor[[]string]() {
+			return nil, r.invalid("append and drop act on lists of text, and %s is none", name).
 				WithHint("use set; to add one table to a list, name that list as the table, such as records.fields")
 		}
 	}
-	return s, s.checkAim()
+	return r, r.checkSelectors()
 }
 
 // touched lists the keys that the step changes.
-func (s *step) touched() []string {
-	names := slices.Concat(slices.Collect(maps.Keys(s.set)), slices.Collect(maps.Keys(s.Append)), slices.Collect(maps.Keys(s.Drop)))
+func (r *request) touched() []string {
+	names := slices.Concat(slices.Collect(maps.Keys(r.set)), slices.Collect(maps.Keys(r.Append)), slices.Collect(maps.Keys(r.Drop)))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// checkAim refuses selectors that would be ignored, and decides whether the step adds.
-func (s *step) checkAim() error {
-	_, named := schema.Of(s.outer.Type).NameKey()
-	named = named && isList(s.outer)
-	picked := s.Index != nil || s.Item != nil || s.Name != nil && !s.nested()
-	s.adds = isList(s.own()) && !picked
+// checkSelectors refuses selectors that would be ignored, and decides whether the step adds.
+func (r *request) checkSelectors() error {
+	_, named := schema.Of(r.outer.Type).NameKey()
+	named = named && isList(r.outer)
+	picked := r.Index != nil || r.Item != nil || r.Name != nil && !r.nested()
+	r.adds = isList(r.own()) && !picked
 	switch {
-	case s.Name != nil && !named:
-		return s.invalid("its tables have no names").WithHint("leave out name; a decision is picked by index")
-	case s.nested() && s.Name == nil:
-		return s.invalid("name is missing").WithHint("give the name of the %s", noun(s.outer))
-	case s.Item != nil && (!s.nested() || !isList(s.inner)):
-		return s.invalid("it has no items").WithHint("leave out item, or name a list such as records.fields as the table")
-	case s.Index != nil && (!isList(s.own()) || s.Item != nil || s.Name != nil && !s.nested()):
-		return s.invalid("index has nothing to pick").WithHint("pick one table of a list, either by index or by name")
-	case s.Delete && s.own().Required:
-		return s.invalid("it cannot be deleted").WithHint("every state.toml has one")
-	case s.Delete && (s.adds || len(s.touched()) > 0):
-		return s.invalid("delete takes one table and no keys").WithHint("pick it with name, item or index; to remove keys, use remove without delete")
-	case !s.Delete && len(s.touched()) == 0:
-		return s.invalid("nothing to change").WithHint("give set, remove, append, drop or delete")
-	case s.adds && len(s.Append)+len(s.Drop) > 0:
-		return s.invalid("no table is picked").WithHint("pick one with name, item or index")
+	case r.Name != nil && !named:
+		return r.invalid("its tables have no names").WithHint("leave out name; a decision is picked by index")
+	case r.nested() && r.Name == nil:
+		return r.invalid("name is missing").WithHint("give the name of the %s", noun(r.outer))
+	case r.Item != nil && (!r.nested() || !isList(r.inner)):
+		return r.invalid("it has no items").WithHint("leave out item, or name a list such as records.fields as the table")
+	case r.Index != nil && (!isList(r.own()) || r.Item != nil || r.Name != nil && !r.nested()):
+		return r.invalid("index has nothing to pick").WithHint("pick one table of a list, either by index or by name")
+	case r.Delete && r.own().Required:
+		return r.invalid("it cannot be deleted").WithHint("every state.toml has one")
+	case r.Delete && (r.adds || len(r.touched()) > 0):
+		return r.invalid("delete takes one table and no keys").WithHint("pick it with name, item or index; to remove keys, use remove without delete")
+	case !r.Delete && len(r.touched()) == 0:
+		return r.invalid("nothing to change").WithHint("give set, remove, append, drop or delete")
+	case r.adds && len(r.Append)+len(r.Drop) > 0:
+		return r.invalid("no table is picked").WithHint("pick one with name, item or index")
 	}
 	return nil
 }
 
 // subject names the step's table in a message.
-func (s *step) subject() string {
-	name, _ := s.set["name"].(string)
+func (r *request) subject() string {
+	name, _ := r.set["name"].(string)
 	switch {
-	case s.Name != nil && s.nested():
-		return fmt.Sprintf("%s of %s %s", noun(s.inner), noun(s.outer), fault.Quote(*s.Name))
-	case s.Name != nil:
-		return noun(s.outer) + " " + fault.Quote(*s.Name)
-	case s.adds && name != "":
-		return noun(s.outer) + " " + fault.Quote(name)
+	case r.Name != nil && r.nested():
+		return fmt.Sprintf("%s of %s %s", noun(r.inner), noun(r.outer), fault.Quote(*r.Name))
+	case r.Name != nil:
+		return noun(r.outer) + " " + fault.Quote(*r.Name)
+	case r.adds && name != "":
+		return noun(r.outer) + " " + fault.Quote(name)
 	}
-	return s.Table
+	return r.Table
 }
 
-func (s *step) invalid(format string, args ...any) *fault.Error {
-	return fault.Invalid("%s: %s", s.subject(), fmt.Sprintf(format, args...))
+func (r *request) invalid(format string, args ...any) *fault.Error {
+	return fault.Invalid("%s: %s", r.subject(), fmt.Sprintf(format, args...))
 }
 
-func (s *step) unfit(err *schema.Error) error {
+func (r *request) misfit(err *schema.Error) error {
 	if err == nil {
 		return nil
 	}
 	fix := err.Fix
-	if s.adds && len(err.Path) == 0 && strings.HasPrefix(err.Cause, "lacks") {
+	if r.adds && len(err.Path) == 0 && strings.HasPrefix(err.Cause, "lacks") {
 		fix = "a new one is added, and " + fix + "; to edit one that is there, pick it with name, item or index"
 	}
-	return s.invalid("%s %s", cmp.Or(err.Location(), "it"), err.Cause).WithHint("%s", fix)
+	return r.invalid("%s %s", cmp.Or(err.Location(), "it"), err.Cause).WithHint("%s", fix)
 }

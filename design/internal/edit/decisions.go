@@ -14,28 +14,28 @@ import (
 // decisions logs each change that states a reason. They have no timestamps yet.
 func (e *editor) decisions() []model.Decision {
 	var log []model.Decision
-	for _, s := range e.steps {
-		if strings.TrimSpace(s.Reason) == "" || s.Table == "decisions" {
+	for _, r := range e.requests {
+		if strings.TrimSpace(r.Reason) == "" || r.Table == "decisions" {
 			continue
 		}
-		d := model.Decision{Field: s.own().Name, Alternative: s.former, Reason: s.Reason}
-		if s.owner != nil {
-			d.Record = nameOf(s.owner.table)
+		d := model.Decision{Field: r.own().Name, Alternative: r.previous, Reason: r.Reason}
+		if r.owner != nil {
+			d.Record = nameOf(r.owner.table)
 		}
 		switch {
-		case s.Delete:
+		case r.Delete:
 			d.Chosen = "removed"
-		case s.adds && s.Table == "records":
-			d.Field, d.Chosen = "buffer", fmt.Sprint(s.set["buffer"])
-		case s.adds && s.nested():
-			key, _ := s.keys.NameKey()
-			d.Chosen = fmt.Sprint("added ", s.set[key.Name])
-		case s.adds:
+		case r.adds && r.Table == "records":
+			d.Field, d.Chosen = "buffer", fmt.Sprint(r.set["buffer"])
+		case r.adds && r.nested():
+			key, _ := r.keys.NameKey()
+			d.Chosen = fmt.Sprint("added ", r.set[key.Name])
+		case r.adds:
 			d.Chosen = "added"
-		case s.nested():
-			d.Chosen = strings.TrimSpace(nameOf(s.edited) + " " + strings.Join(s.touched(), ", ") + ": " + s.values(s.edited))
+		case r.nested():
+			d.Chosen = strings.TrimSpace(nameOf(r.edited) + " " + strings.Join(r.touched(), ", ") + ": " + r.values(r.edited))
 		default:
-			d.Field, d.Chosen = strings.Join(s.touched(), ", "), s.values(s.edited)
+			d.Field, d.Chosen = strings.Join(r.touched(), ", "), r.values(r.edited)
 		}
 		log = append(log, d)
 	}
@@ -43,10 +43,10 @@ func (e *editor) decisions() []model.Decision {
 }
 
 // values words what the keys that a step changes hold in table.
-func (s *step) values(table reflect.Value) string {
+func (r *request) values(table reflect.Value) string {
 	var values []string
-	for _, name := range s.touched() {
-		key, _ := s.keys.Key(name)
+	for _, name := range r.touched() {
+		key, _ := r.keys.Key(name)
 		values = append(values, brief(key.In(table)))
 	}
 	return strings.Join(slices.DeleteFunc(values, func(value string) bool { return value == "" }), ", ")

@@ -42,8 +42,8 @@ type wire struct {
 	writes       bool
 }
 
-// wiring holds each wire that the tasks declare, and whether the record lists it too.
-type wiring map[wire]bool
+// wireSet holds each wire that the tasks declare, and whether the record lists it too.
+type wireSet map[wire]bool
 
 func wiresOf(task model.Task) []wire {
 	var wires []wire
@@ -63,8 +63,8 @@ func listOf(record *model.Record, writes bool) *[]string {
 	return &record.Consumers
 }
 
-func wiringOf(s *model.State) wiring {
-	all, flow := wiring{}, model.NewFlow(s)
+func wireSetOf(s *model.State) wireSet {
+	all, flow := wireSet{}, model.NewFlow(s)
 	for _, task := range s.Tasks {
 		for _, w := range wiresOf(task) {
 			if _, known := flow.Record(w.record); known {
@@ -105,7 +105,7 @@ func (e *editor) follow() {
 
 // followTasks keeps producers and consumers in step with the inputs and outputs of tasks.
 func (e *editor) followTasks() {
-	now, flow := wiringOf(e.state), model.NewFlow(e.state)
+	now, flow := wireSetOf(e.state), model.NewFlow(e.state)
 	for i, record := range e.state.Records {
 		for _, writes := range []bool{false, true} {
 			names := listOf(&e.state.Records[i], writes)
@@ -131,11 +131,11 @@ func (e *editor) followTasks() {
 
 // cascadeFields removes the observable of a record whose signal field was deleted with cascade.
 func (e *editor) cascadeFields() error {
-	return e.each(func(s *step) bool { return s.Delete && s.Cascade && s.Table == "records.fields" }, func(s *step) error {
-		r := s.owner.table.Addr().Interface().(*model.Record)
-		replaced := slices.ContainsFunc(r.Fields, func(f model.Field) bool { return f.Name == s.former })
-		if r.Observable != nil && r.Observable.SignalField == s.former && !replaced {
-			r.Observable = nil
+	return e.each(func(r *request) bool { return r.Delete && r.Cascade && r.Table == "records.fields" }, func(r *request) error {
+		record := r.owner.table.Addr().Interface().(*model.Record)
+		replaced := slices.ContainsFunc(record.Fields, func(f model.Field) bool { return f.Name == r.previous })
+		if record.Observable != nil && record.Observable.SignalField == r.previous && !replaced {
+			record.Observable = nil
 		}
 		return nil
 	})

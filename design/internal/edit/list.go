@@ -71,16 +71,16 @@ func (l *list) gone(name string) (gone, cascade bool) {
 }
 
 // find returns the table that a step picks.
-func (l *list) find(s *step, suggest fault.Suggester) (*entry, error) {
-	if s.Name == nil {
-		if i := *s.Index; i >= 0 && i < len(l.entries) && !l.entries[i].deleted && schema.Origin(l.entries[i].table) > 0 {
+func (l *list) find(r *request, suggest fault.Suggester) (*entry, error) {
+	if r.Name == nil {
+		if i := *r.Index; i >= 0 && i < len(l.entries) && !l.entries[i].deleted && schema.Origin(l.entries[i].table) > 0 {
 			return l.entries[i], nil
 		}
-		return nil, noIndex(s)
+		return nil, noIndex(r)
 	}
-	name := l.current(*s.Name)
+	name := l.current(*r.Name)
 	if gone, _ := l.gone(name); gone {
-		return nil, s.invalid("another step removes it").WithHint("leave out one of the two steps")
+		return nil, r.invalid("another step removes it").WithHint("leave out one of the two steps")
 	}
 	switch found := l.named[name]; len(found) {
 	case 1:
@@ -98,8 +98,8 @@ func (l *list) find(s *step, suggest fault.Suggester) (*entry, error) {
 	}
 }
 
-func noIndex(s *step) error {
-	return fault.New(fault.CodeNotFound, "%s: nothing at index %d", s.subject(), *s.Index).
+func noIndex(r *request) error {
+	return fault.New(fault.CodeNotFound, "%s: nothing at index %d", r.subject(), *r.Index).
 		WithHint("an index counts from 0 in the file as it is, as in the location of a finding")
 }
 
@@ -120,24 +120,24 @@ func (l *list) store(tables reflect.Value) {
 }
 
 // findItem returns the position of the table that a step picks within its owner.
-func findItem(s *step, suggest fault.Suggester) (int, error) {
-	items := s.inner.In(s.owner.table)
+func findItem(r *request, suggest fault.Suggester) (int, error) {
+	items := r.inner.In(r.owner.table)
 	var names []string
 	var found []int
 	for i := range items.Len() {
 		names = append(names, nameOf(items.Index(i)))
-		if s.Item != nil && names[i] == *s.Item || s.Index != nil && *s.Index >= 0 && schema.Origin(items.Index(i)) == *s.Index+1 {
+		if r.Item != nil && names[i] == *r.Item || r.Index != nil && *r.Index >= 0 && schema.Origin(items.Index(i)) == *r.Index+1 {
 			found = append(found, i)
 		}
 	}
 	switch {
 	case len(found) == 1:
 		return found[0], nil
-	case s.Index != nil:
-		return 0, noIndex(s)
+	case r.Index != nil:
+		return 0, noIndex(r)
 	case len(found) > 1:
-		return 0, ambiguous(s.inner, *s.Item, items.Index(found[0]), items.Index(found[1]))
+		return 0, ambiguous(r.inner, *r.Item, items.Index(found[0]), items.Index(found[1]))
 	}
-	return 0, fault.New(fault.CodeNotFound, "%s %s has no %s %s", noun(s.outer), fault.Quote(*s.Name), noun(s.inner), fault.Quote(*s.Item)).
-		WithHint("%s", suggest(*s.Item, names, s.inner.Name))
+	return 0, fault.New(fault.CodeNotFound, "%s %s has no %s %s", noun(r.outer), fault.Quote(*r.Name), noun(r.inner), fault.Quote(*r.Item)).
+		WithHint("%s", suggest(*r.Item, names, r.inner.Name))
 }

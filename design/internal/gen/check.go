@@ -31,8 +31,8 @@ func checkProject(project *model.Project) []Finding {
 	return findings
 }
 
-// Crateless says, by their positions, why binaries cannot have a crate of their name. The rest of the design is generated.
-func Crateless(s *model.State) map[int]string {
+// CrateObstacles says, by their positions, why binaries cannot have a crate of their name. The rest of the design is generated.
+func CrateObstacles(s *model.State) map[int]string {
 	if len(s.Binaries) < 2 || s.Project == nil {
 		return nil
 	}

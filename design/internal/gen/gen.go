@@ -66,7 +66,7 @@ func Flat(plan *wiring.Plan, major int) (Output, error) {
 	}
 	c := newCode(plan.State, major)
 	c.Programs = []*program{{code: c, Program: plan.Hub(), Flat: true}}
-	if plan.Several() {
+	if plan.HasSeveralBinaries() {
 		taken := map[string]bool{}
 		for _, p := range plan.Programs {
 			name := underscores(p.Binary.Name)
@@ -109,7 +109,7 @@ func Project(plan *wiring.Plan, layout Layout) (Output, error) {
 	c := newCode(s, DefaultMajor)
 	c.Common, c.Edition = wiring.CommonCrate(s.Project), edition(s.Project)
 	c.addPrograms(plan, layout)
-	if layout.Workspace || plan.Several() {
+	if layout.Workspace || plan.HasSeveralBinaries() {
 		c.render(File{Path: WorkspacePath}, "workspace.toml", c)
 	}
 	c.render(File{Path: c.Common + "/Cargo.toml"}, "common.toml", c)
@@ -126,7 +126,7 @@ func Project(plan *wiring.Plan, layout Layout) (Output, error) {
 
 // addPrograms chooses the programs that get a crate, and their place in the workspace.
 func (c *code) addPrograms(plan *wiring.Plan, layout Layout) {
-	hub, crateless := wiring.HubCrate(plan.State.Project), Crateless(plan.State)
+	hub, crateless := wiring.HubCrate(plan.State.Project), CrateObstacles(plan.State)
 	goes := "its folder"
 	var all []*program
 	for _, p := range plan.Programs {
@@ -137,7 +137,7 @@ func (c *code) addPrograms(plan *wiring.Plan, layout Layout) {
 			goes = "its src/main.rs"
 		case crateless[p.Index] != "":
 			c.note(at, "binary %q is not generated: %s", p.Crate, crateless[p.Index])
-		case slices.Contains(layout.Foreign, p.Crate) && !p.Whole:
+		case slices.Contains(layout.Foreign, p.Crate) && !p.IsHub:
 			c.note(at, "binary %q is not generated: its folder has a crate of yours", p.Crate)
 		default:
 			c.Programs, c.Members = append(c.Programs, own), append(c.Members, p.Crate)
@@ -183,7 +183,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"ident":          ident,
 		"oneLine":        oneLine,
 		"underscores":    underscores,
-		"keyPath":        func(k *wiring.Key) string { return k.Def.KeyType() + "::" + model.Pascal(k.Variant) },
+		"keyPath":        func(k *wiring.Key) string { return k.Definition.KeyType() + "::" + model.Pascal(k.Variant) },
 	}).ParseFS(templateFiles, "templates/*.tmpl"))
 })
 

@@ -65,13 +65,13 @@ func Mermaid(plan *wiring.Plan) string {
 		for _, task := range p.Tasks {
 			placedTasks[task] = true
 		}
-		if p.Whole {
+		if p.IsHub {
 			d.addGroup(&group{}, keys, unplaced(len(plan.State.Records), placedRecords), p.Tasks)
 		} else {
 			d.addGroup(&group{ID: fmt.Sprint("b", p.Index), Label: p.Binary.Name}, keys, nil, p.Tasks)
 		}
 	}
-	if plan.Several() {
+	if plan.HasSeveralBinaries() {
 		d.addGroup(&group{}, map[int][]*wiring.Key{}, unplaced(len(plan.State.Records), placedRecords), unplaced(len(plan.State.Tasks), placedTasks))
 	}
 	text, err := execute("diagram.mermaid", d)

@@ -42,8 +42,8 @@ func (p *program) obstacle(l wiring.Link) string {
 	return cmp.Or(l.Obstacle, l.Unserved)
 }
 
-// Several reports whether the design has several binaries.
-func (p *program) Several() bool { return len(p.state.Binaries) > 1 }
+// HasSeveralBinaries reports whether the design has several binaries.
+func (p *program) HasSeveralBinaries() bool { return len(p.state.Binaries) > 1 }
 
 // HasLinks reports whether any link is generated.
 func (p *program) HasLinks() bool {
@@ -67,7 +67,7 @@ func (p *program) Subscriptions() int { return 32 + 2*len(p.Keys) }
 func (p *program) names() []string {
 	names := []string{}
 	for _, k := range p.Keys {
-		names = append(names, k.Def.KeyType(), model.Pascal(k.Variant))
+		names = append(names, k.Definition.KeyType(), model.Pascal(k.Variant))
 	}
 	for _, f := range p.Functions {
 		if f.Called {

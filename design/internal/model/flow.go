@@ -11,8 +11,8 @@ type Key struct {
 	Variant string
 }
 
-// Live is the name of key on a running instance.
-func (s *State) Live(key Key) string { return s.Records[key.Record].KeyPrefix + key.Variant }
+// KeyName is the name of key on a running instance.
+func (s *State) KeyName(key Key) string { return s.Records[key.Record].KeyPrefix + key.Variant }
 
 // Write is one key that a task produces.
 type Write struct {

@@ -12,16 +12,16 @@ import (
 	"aimpipe/internal/fault"
 )
 
-// Record is one key of a running instance.
-type Record struct {
+// Observed is one key of a running instance.
+type Observed struct {
 	Key      string
 	Type     string // the Rust type's path
 	Buffer   string // spmc_ring, single_latest, mailbox or none
 	Capacity uint64 // 0 if not known
 	Links    *Links // nil if the instance does not show them
 	Flow     *Flow  // likewise
-	// Sample is a value of the record, if one could be read.
-	Sample json.RawMessage
+	// Value is a value of the record, if one could be read.
+	Value json.RawMessage
 }
 
 // Links is what an instance's graph shows of a record's connectors.
@@ -96,20 +96,20 @@ func (c *Comparison) count(conflict Conflict) {
 	}
 }
 
-func byKey(records []Record) map[string]*Record {
-	live := make(map[string]*Record, len(records))
+func byKey(records []Observed) map[string]*Observed {
+	observed := make(map[string]*Observed, len(records))
 	for i, record := range records {
-		live[record.Key] = &records[i]
+		observed[record.Key] = &records[i]
 	}
-	return live
+	return observed
 }
 
 // Compare matches each key of a program against the live ones. generated says that its crate is ours.
-func Compare(plan *wiring.Plan, p *wiring.Program, records []Record, generated bool) Comparison {
+func Compare(plan *wiring.Plan, p *wiring.Program, records []Observed, generated bool) Comparison {
 	c := Comparison{Binary: p.Label(), Conflicts: []Conflict{}, Unchecked: []string{neverListed}}
 	declared := map[string]bool{}
 	for _, record := range plan.State.Records {
-		if len(record.KeyVariants) == 0 && p.Whole {
+		if len(record.KeyVariants) == 0 && p.IsHub {
 			c.Unchecked = append(c.Unchecked, fmt.Sprintf("record %s, which has no key variants", fault.Quote(record.Name)))
 		}
 		for _, key := range record.Keys() {
@@ -120,7 +120,7 @@ func Compare(plan *wiring.Plan, p *wiring.Program, records []Record, generated b
 	c.values(p, byKey(records))
 	held := map[string]bool{}
 	for _, k := range p.Keys {
-		held[k.Live] = true
+		held[k.Name] = true
 	}
 	for _, record := range records {
 		if !declared[record.Key] {
@@ -133,15 +133,15 @@ func Compare(plan *wiring.Plan, p *wiring.Program, records []Record, generated b
 	return c
 }
 
-func (c *Comparison) keys(p *wiring.Program, live map[string]*Record, generated bool) {
+func (c *Comparison) keys(p *wiring.Program, observed map[string]*Observed, generated bool) {
 	graphHidden := false
 	for _, k := range p.Keys {
-		found := live[k.Live]
+		found := observed[k.Name]
 		if found == nil {
-			c.add("warning", "missing_in_instance", k.Def.Name, k.Live, "the instance has no key %s", fault.Quote(k.Live))
+			c.add("warning", "missing_in_instance", k.Definition.Name, k.Name, "the instance has no key %s", fault.Quote(k.Name))
 			continue
 		}
-		c.buffer(*k.Def, *found)
+		c.buffer(*k.Definition, *found)
 		graphHidden = graphHidden || found.Links == nil
 		if found.Links != nil {
 			c.links(k, *found.Links)
@@ -156,21 +156,21 @@ func (c *Comparison) keys(p *wiring.Program, live map[string]*Record, generated 
 	}
 }
 
-func (c *Comparison) buffer(declared model.Record, live Record) {
-	switch buffer, known := buffers[live.Buffer]; {
+func (c *Comparison) buffer(declared model.Record, observed Observed) {
+	switch buffer, known := buffers[observed.Buffer]; {
 	case !known:
-		c.Unchecked = append(c.Unchecked, fmt.Sprintf("the buffer of %s, which the instance gives as %s", fault.Quote(live.Key), fault.Quote(live.Buffer)))
+		c.Unchecked = append(c.Unchecked, fmt.Sprintf("the buffer of %s, which the instance gives as %s", fault.Quote(observed.Key), fault.Quote(observed.Buffer)))
 	case buffer != declared.Buffer:
-		c.add("error", "buffer_mismatch", live.Key, live.Key, "record %s declares a %s, and the instance has a %s", fault.Quote(declared.Name), declared.Buffer, buffer)
+		c.add("error", "buffer_mismatch", observed.Key, observed.Key, "record %s declares a %s, and the instance has a %s", fault.Quote(declared.Name), declared.Buffer, buffer)
 	case buffer != model.SpmcRing:
-	case declared.Capacity == nil || live.Capacity == 0:
-		c.Unchecked = append(c.Unchecked, fmt.Sprintf("the capacity of %s, which one side does not give", fault.Quote(live.Key)))
-	case uint64(*declared.Capacity) != live.Capacity:
-		c.add("warning", "capacity_mismatch", live.Key, live.Key, "record %s declares a capacity of %d, and the instance has %d", fault.Quote(declared.Name), *declared.Capacity, live.Capacity)
+	case declared.Capacity == nil || observed.Capacity == 0:
+		c.Unchecked = append(c.Unchecked, fmt.Sprintf("the capacity of %s, which one side does not give", fault.Quote(observed.Key)))
+	case uint64(*declared.Capacity) != observed.Capacity:
+		c.add("warning", "capacity_mismatch", observed.Key, observed.Key, "record %s declares a capacity of %d, and the instance has %d", fault.Quote(declared.Name), *declared.Capacity, observed.Capacity)
 	}
 }
 
-func (c *Comparison) links(k *wiring.Key, live Links) {
+func (c *Comparison) links(k *wiring.Key, observed Links) {
 	var inbound []wiring.Link
 	for _, l := range k.Links {
 		if l.Inbound && k.Feeder == nil {
@@ -178,7 +178,7 @@ func (c *Comparison) links(k *wiring.Key, live Links) {
 		}
 	}
 	mismatch := func(severity, format string, args ...any) {
-		c.add(severity, "connector_mismatch", k.Live, k.Live, "record %s %s", fault.Quote(k.Def.Name), fmt.Sprintf(format, args...))
+		c.add(severity, "connector_mismatch", k.Name, k.Name, "record %s %s", fault.Quote(k.Definition.Name), fmt.Sprintf(format, args...))
 	}
 	compare := func(direction string, isDeclared, isLive bool) {
 		if isDeclared && !isLive {
@@ -187,14 +187,14 @@ func (c *Comparison) links(k *wiring.Key, live Links) {
 			mismatch("info", "declares no %s connector here, and the instance has such a link", direction)
 		}
 	}
-	compare(model.Inbound, inbound != nil, live.Inbound)
-	compare(model.Outbound, slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return !l.Inbound }), live.Outbound)
+	compare(model.Inbound, inbound != nil, observed.Inbound)
+	compare(model.Outbound, slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return !l.Inbound }), observed.Outbound)
 	switch {
 	case inbound == nil:
-	case live.Protocol != "" && !slices.ContainsFunc(inbound, func(l wiring.Link) bool { return l.Scheme == live.Protocol }):
-		mismatch("warning", "declares an inbound connector over %s, and the instance's is over %s", fault.Quote(inbound[0].Scheme), fault.Quote(live.Protocol))
-	case live.Address != "" && !slices.ContainsFunc(inbound, func(l wiring.Link) bool { return sameAddress(l.Address, live.Address) }):
-		mismatch("warning", "declares the inbound url %s, and the instance's is %s", fault.Quote(inbound[0].Address), fault.Quote(live.Address))
+	case observed.Protocol != "" && !slices.ContainsFunc(inbound, func(l wiring.Link) bool { return l.Scheme == observed.Protocol }):
+		mismatch("warning", "declares an inbound connector over %s, and the instance's is over %s", fault.Quote(inbound[0].Scheme), fault.Quote(observed.Protocol))
+	case observed.Address != "" && !slices.ContainsFunc(inbound, func(l wiring.Link) bool { return sameAddress(l.Address, observed.Address) }):
+		mismatch("warning", "declares the inbound url %s, and the instance's is %s", fault.Quote(inbound[0].Address), fault.Quote(observed.Address))
 	}
 }
 
@@ -205,35 +205,35 @@ func sameAddress(a, b string) bool {
 	return schemeA == schemeB && resourceA == resourceB
 }
 
-func (c *Comparison) feeder(k *wiring.Key, live Flow) {
+func (c *Comparison) feeder(k *wiring.Key, observed Flow) {
 	mismatch := func(severity, format string, args ...any) {
-		c.add(severity, "task_mismatch", k.Live, k.Live, format, args...)
+		c.add(severity, "task_mismatch", k.Name, k.Name, format, args...)
 	}
 	has := "a source feeds it"
-	if len(live.Inputs) > 0 {
-		has = "it is computed from " + fault.Join(live.Inputs, 4)
+	if len(observed.Inputs) > 0 {
+		has = "it is computed from " + fault.Join(observed.Inputs, 4)
 	}
 	if k.Feeder == nil {
-		if live.Origin != "passive" && live.Origin != "link" {
+		if observed.Origin != "passive" && observed.Origin != "link" {
 			mismatch("info", "no task of the design feeds this key, and on the instance %s", has)
 		}
 		return
 	}
 	task := fault.Quote(k.Feeder.Function.Task)
-	switch inputs := wiring.Lives(k.Feeder.Inputs); {
-	case live.Origin == "link":
+	switch inputs := wiring.KeyNames(k.Feeder.Inputs); {
+	case observed.Origin == "link":
 		mismatch("warning", "task %s should feed this key, and on the instance a link does", task)
-	case live.Origin == "passive" && live.Writable:
+	case observed.Origin == "passive" && observed.Writable:
 		mismatch("warning", "task %s should feed this key, and on the instance it is left for clients to write", task)
-	case live.Origin == "passive": // code can produce from outside the graph
+	case observed.Origin == "passive": // code can produce from outside the graph
 		mismatch("info", "task %s should feed this key, and the instance's graph shows no task that does", task)
-	case !slices.Equal(slices.Sorted(slices.Values(inputs)), slices.Sorted(slices.Values(live.Inputs))):
+	case !slices.Equal(slices.Sorted(slices.Values(inputs)), slices.Sorted(slices.Values(observed.Inputs))):
 		mismatch("warning", "task %s should feed this key from %s, and on the instance %s", task, cmp.Or(fault.Join(inputs, 4), "no other"), has)
 	}
 }
 
 // taps is strict only with generated crates, since other code can read a key without a tap.
-func (c *Comparison) taps(k *wiring.Key, live Flow, generated bool) {
+func (c *Comparison) taps(k *wiring.Key, observed Flow, generated bool) {
 	var readers []string
 	for _, f := range k.Taps {
 		readers = append(readers, f.Task)
@@ -245,7 +245,7 @@ func (c *Comparison) taps(k *wiring.Key, live Flow, generated bool) {
 	if generated {
 		severity = "warning"
 	}
-	if live.Taps < len(readers) {
-		c.add(severity, "task_mismatch", k.Live, k.Live, "%s should read this key, and the instance has %d taps on it", fault.Join(readers, 4), live.Taps)
+	if observed.Taps < len(readers) {
+		c.add(severity, "task_mismatch", k.Name, k.Name, "%s should read this key, and the instance has %d taps on it", fault.Join(readers, 4), observed.Taps)
 	}
 }

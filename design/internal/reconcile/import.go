@@ -37,7 +37,7 @@ type importer struct {
 	names    map[string]bool // of records, as they clash in Rust
 	records  []*imported
 	families map[family]*imported
-	samples  map[string][]gjson.Result // objects, by Rust type
+	values   map[string][]gjson.Result // objects, by Rust type
 }
 
 type imported struct {
@@ -45,16 +45,16 @@ type imported struct {
 	variants map[string]bool // in Rust
 	existing bool
 	inbound  []string // the urls of one that is there
-	samples  []gjson.Result
+	values   []gjson.Result
 }
 
 // Declare returns the changes that add the live keys which a design lacks.
-func Declare(s *model.State, records []Record) Import {
+func Declare(s *model.State, records []Observed) Import {
 	im := &importer{Import: Import{Keys: []string{}, Skipped: []string{}}, declared: map[string]bool{}, names: map[string]bool{}, families: map[family]*imported{}}
-	im.samples = map[string][]gjson.Result{}
+	im.values = map[string][]gjson.Result{}
 	for _, record := range records {
-		if value := gjson.ParseBytes(record.Sample); value.IsObject() {
-			im.samples[record.Kind()] = append(im.samples[record.Kind()], value)
+		if value := gjson.ParseBytes(record.Value); value.IsObject() {
+			im.values[record.Kind()] = append(im.values[record.Kind()], value)
 		}
 	}
 	for _, r := range s.Records {
@@ -97,21 +97,21 @@ func (im *importer) skip(format string, args ...any) {
 	im.Skipped = append(im.Skipped, fmt.Sprintf(format, args...))
 }
 
-func (im *importer) add(live Record) {
-	prefix, variant := splitKey(live.Key)
-	buffer, buffered := buffers[live.Buffer]
+func (im *importer) add(observed Observed) {
+	prefix, variant := splitKey(observed.Key)
+	buffer, buffered := buffers[observed.Buffer]
 	if variant == "" {
-		im.skip("the key %s: it does not end in a name that Rust can give an enum variant", fault.Quote(live.Key))
+		im.skip("the key %s: it does not end in a name that Rust can give an enum variant", fault.Quote(observed.Key))
 		return
 	} else if !buffered {
-		im.skip("the key %s: a design has no buffer %s", fault.Quote(live.Key), fault.Quote(live.Buffer))
+		im.skip("the key %s: a design has no buffer %s", fault.Quote(observed.Key), fault.Quote(observed.Buffer))
 		return
 	}
-	f := family{name: recordName(live.Type, variant), buffer: buffer, prefix: prefix}
+	f := family{name: recordName(observed.Type, variant), buffer: buffer, prefix: prefix}
 	if buffer == model.SpmcRing {
-		f.capacity = live.Capacity
+		f.capacity = observed.Capacity
 	}
-	url := urlOf(live.Links, variant)
+	url := urlOf(observed.Links, variant)
 	if first := im.families[f]; first == nil || !first.existing {
 		f.inbound = url
 	}
@@ -124,15 +124,15 @@ func (im *importer) add(live Record) {
 		im.families[f], im.records = r, append(im.records, r)
 	}
 	r.KeyVariants, r.variants[model.Pascal(variant)] = append(r.KeyVariants, variant), true
-	im.Keys = append(im.Keys, live.Key)
-	if r.samples == nil {
-		r.samples = im.samples[live.Kind()]
+	im.Keys = append(im.Keys, observed.Key)
+	if r.values == nil {
+		r.values = im.values[observed.Kind()]
 	}
-	im.links(r, live, url)
+	im.links(r, observed, url)
 }
 
 // Kind is the same for keys whose values are known to have one type.
-func (r Record) Kind() string {
+func (r Observed) Kind() string {
 	if r.Type == "" || r.Type == "serde_json::value::Value" {
 		return "key " + r.Key
 	}
@@ -177,7 +177,7 @@ func (im *importer) freeName(name, variant string) string {
 func (im *importer) fields(r *imported) {
 	var names, unfit, unknown []string
 	members := map[string][]gjson.Result{}
-	for _, value := range r.samples {
+	for _, value := range r.values {
 		for key, member := range value.All() {
 			if members[key.Str] == nil {
 				names = append(names, key.Str)
@@ -187,7 +187,7 @@ func (im *importer) fields(r *imported) {
 	}
 	for _, name := range names {
 		values, field := members[name], model.Field{Name: name}
-		if len(values) < len(r.samples) { // serde may leave out a None
+		if len(values) < len(r.values) { // serde may leave out a None
 			values = append(values, gjson.Result{})
 		}
 		if model.IsKeyword(name) {
@@ -229,17 +229,17 @@ func urlOf(links *Links, variant string) string {
 }
 
 // links gives a new record the inbound link of its first key, and reports the links that it leaves out.
-func (im *importer) links(r *imported, live Record, url string) {
+func (im *importer) links(r *imported, observed Observed, url string) {
 	switch {
-	case live.Links == nil || !live.Links.Inbound:
+	case observed.Links == nil || !observed.Links.Inbound:
 	case url == "":
-		im.skip("the inbound connector of %s: the instance does not give its url; add it with propose_add_connector", fault.Quote(live.Key))
+		im.skip("the inbound connector of %s: the instance does not give its url; add it with propose_add_connector", fault.Quote(observed.Key))
 	case r.existing && !slices.Contains(r.inbound, url):
-		im.skip("the inbound url %s of %s: record %s is there and lacks it", fault.Quote(live.Links.Address), fault.Quote(live.Key), r.Name)
+		im.skip("the inbound url %s of %s: record %s is there and lacks it", fault.Quote(observed.Links.Address), fault.Quote(observed.Key), r.Name)
 	case !r.existing && r.Connectors == nil:
-		r.Connectors = []model.Connector{{Protocol: live.Links.Protocol, Direction: model.Inbound, URL: url}}
+		r.Connectors = []model.Connector{{Protocol: observed.Links.Protocol, Direction: model.Inbound, URL: url}}
 	}
-	if live.Links != nil && live.Links.Outbound {
-		im.skip("the outbound connectors of %s: an instance does not list their urls; add them with propose_add_connector", fault.Quote(live.Key))
+	if observed.Links != nil && observed.Links.Outbound {
+		im.skip("the outbound connectors of %s: an instance does not list their urls; add them with propose_add_connector", fault.Quote(observed.Key))
 	}
 }

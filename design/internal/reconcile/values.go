@@ -14,40 +14,40 @@ import (
 	"aimpipe/internal/fault"
 )
 
-// declaredKeys is a record, and those of its keys that are live.
+// declaredKeys is a record, and those of its keys that are observed.
 type declaredKeys struct {
-	def  *model.Record
-	live []*Record
+	def      *model.Record
+	observed []*Observed
 }
 
-func withFields(p *wiring.Program, live map[string]*Record) (all []declaredKeys) {
+func withFields(p *wiring.Program, observed map[string]*Observed) (all []declaredKeys) {
 	for _, k := range p.Keys {
-		if live[k.Live] == nil || len(k.Def.Fields) == 0 {
+		if observed[k.Name] == nil || len(k.Definition.Fields) == 0 {
 			continue
 		}
-		if len(all) == 0 || all[len(all)-1].def != k.Def {
-			all = append(all, declaredKeys{def: k.Def})
+		if len(all) == 0 || all[len(all)-1].def != k.Definition {
+			all = append(all, declaredKeys{def: k.Definition})
 		}
 		last := &all[len(all)-1]
-		last.live = append(last.live, live[k.Live])
+		last.observed = append(last.observed, observed[k.Name])
 	}
 	return all
 }
 
 // ByRecord groups the live keys whose values would show a record's fields.
-func ByRecord(p *wiring.Program, records []Record) (groups [][]*Record) {
+func ByRecord(p *wiring.Program, records []Observed) (groups [][]*Observed) {
 	for _, record := range withFields(p, byKey(records)) {
-		groups = append(groups, record.live)
+		groups = append(groups, record.observed)
 	}
 	return groups
 }
 
 // values holds one value of each record against its fields.
-func (c *Comparison) values(p *wiring.Program, live map[string]*Record) {
+func (c *Comparison) values(p *wiring.Program, observed map[string]*Observed) {
 	var unread []string
-	for _, record := range withFields(p, live) {
-		if i := slices.IndexFunc(record.live, func(r *Record) bool { return len(r.Sample) > 0 }); i >= 0 {
-			c.fields(record.def, record.live[i])
+	for _, record := range withFields(p, observed) {
+		if i := slices.IndexFunc(record.observed, func(r *Observed) bool { return len(r.Value) > 0 }); i >= 0 {
+			c.fields(record.def, record.observed[i])
 		} else {
 			unread = append(unread, record.def.Name)
 		}
@@ -57,11 +57,11 @@ func (c *Comparison) values(p *wiring.Program, live map[string]*Record) {
 	}
 }
 
-func (c *Comparison) fields(def *model.Record, live *Record) {
+func (c *Comparison) fields(def *model.Record, observed *Observed) {
 	mismatch := func(severity, format string, args ...any) {
-		c.add(severity, "field_mismatch", live.Key, live.Key, "record %s %s", fault.Quote(def.Name), fmt.Sprintf(format, args...))
+		c.add(severity, "field_mismatch", observed.Key, observed.Key, "record %s %s", fault.Quote(def.Name), fmt.Sprintf(format, args...))
 	}
-	value := gjson.ParseBytes(live.Sample)
+	value := gjson.ParseBytes(observed.Value)
 	if !value.IsObject() {
 		mismatch("error", "declares fields, and the instance's value is %s", fault.Preview(value.Raw))
 		return

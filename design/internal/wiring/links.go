@@ -48,13 +48,13 @@ func wireLinks(programs ...*Program) {
 	for _, p := range programs {
 		for _, k := range p.Keys {
 			// The clients that write a key stand in for a task.
-			writes := k.Feeder != nil || !written[k.Key] && !hasInbound(k.Def)
-			for i, connector := range k.Def.Connectors {
-				if inbound := connector.Direction == model.Inbound; p.Whole || inbound != writes {
+			writes := k.Feeder != nil || !written[k.Key] && !hasInbound(k.Definition)
+			for i, connector := range k.Definition.Connectors {
+				if inbound := connector.Direction == model.Inbound; p.IsHub || inbound != writes {
 					k.addLink(i, inbound, published)
 				}
 			}
-			if p.Whole && k.Feeder != nil && hasInbound(k.Def) {
+			if p.IsHub && k.Feeder != nil && hasInbound(k.Definition) {
 				p.Clashes = append(p.Clashes, Clash{Key: k, Task: k.Feeder.Function.TaskIndex, Output: k.Feeder.output})
 			}
 		}
@@ -71,11 +71,11 @@ func wireLinks(programs ...*Program) {
 }
 
 func (k *Key) addLink(connector int, inbound bool, published *topics) {
-	l := Link{Connector: connector, Inbound: inbound, Address: k.Def.Connectors[connector].Address(k.Variant)}
+	l := Link{Connector: connector, Inbound: inbound, Address: k.Definition.Connectors[connector].Address(k.Variant)}
 	scheme, resource, wellFormed := model.SplitAddress(l.Address)
 	l.Scheme = scheme
 	switch {
-	case k.Def.Codec() == model.Custom:
+	case k.Definition.Codec() == model.Custom:
 		l.Obstacle = "its serialization is custom, so there is no codec to link it with"
 	case !wellFormed:
 		l.Obstacle = fmt.Sprintf("AimDB needs scheme://resource, not %q", l.Address)

@@ -51,7 +51,7 @@ func (p *Program) History() *Setting {
 
 // shortName is the binary's name, and for the hub the project's.
 func (p *Program) shortName() string {
-	if p.Whole {
+	if p.IsHub {
 		return strings.TrimSuffix(p.Crate, "-hub")
 	}
 	return p.Binary.Name

@@ -75,7 +75,7 @@ func (plan *Plan) wireTasks(p *Program) {
 			w.declare(&Function{Name: task.Name, Kind: Unwired, Task: task.Name, TaskIndex: i, Description: task.Description, Location: at})
 		}
 	}
-	if p.Whole {
+	if p.IsHub {
 		w.noteListed()
 	}
 }
@@ -149,10 +149,10 @@ func (w taskWirer) wireOutputs(index int) {
 		case f == nil:
 		case write.Unfed >= 0:
 			w.note(fmt.Sprintf("tasks[%d].inputs[%d]", index, write.Unfed), "task %q is not wired to key %q: its input %q has no variant %q",
-				task.Name, k.Live, task.Inputs[write.Unfed].Record, k.Variant)
+				task.Name, k.Name, task.Inputs[write.Unfed].Record, k.Variant)
 		case k.Feeder != nil:
 			w.Clashes = append(w.Clashes, Clash{k, index, write.Output, k.Feeder.Function})
-			w.note(f.Location, "task %q is not wired to key %q: task %q writes it, and AimDB allows a key one writer", task.Name, k.Live, k.Feeder.Function.Task)
+			w.note(f.Location, "task %q is not wired to key %q: task %q writes it, and AimDB allows a key one writer", task.Name, k.Name, k.Feeder.Function.Task)
 		default:
 			f.Called = true
 			k.Feeder = &Feeder{Function: f, Inputs: w.keysOf(write.Inputs), output: write.Output}

@@ -25,8 +25,8 @@ type Program struct {
 	Binary model.Binary
 	// Index is the binary's position in the design, or -1.
 	Index int
-	// Whole is set for the hub, which has every key and runs every task.
-	Whole bool
+	// IsHub is set for the hub, which has every key and runs every task.
+	IsHub bool
 	// Crate is the name and folder of its crate, or "" if the design has no project.
 	Crate     string
 	Tasks     []int // indexes into State.Tasks
@@ -43,12 +43,12 @@ type Program struct {
 // Key is one live key of one program.
 type Key struct {
 	model.Key
-	Def     *model.Record
-	Live    string
-	Program *Program
-	Feeder  *Feeder // nil if no task writes it here
-	Taps    []*Function
-	Links   []Link
+	Definition *model.Record
+	Name       string
+	Program    *Program
+	Feeder     *Feeder // nil if no task writes it here
+	Taps       []*Function
+	Links      []Link
 }
 
 // Feeder is the instance of a task that writes a key.
@@ -76,7 +76,7 @@ type Note struct{ Location, Message string }
 // Of wires a design, which must not change while the plan is in use.
 func Of(s *model.State) *Plan {
 	plan := &Plan{State: s, Flow: model.NewFlow(s)}
-	if !plan.Several() {
+	if !plan.HasSeveralBinaries() {
 		plan.Programs = []*Program{plan.newHub()}
 		return plan
 	}
@@ -104,12 +104,12 @@ func Of(s *model.State) *Plan {
 	return plan
 }
 
-// Several reports whether each binary is a program of its own.
-func (plan *Plan) Several() bool { return len(plan.State.Binaries) > 1 }
+// HasSeveralBinaries reports whether each binary is a program of its own.
+func (plan *Plan) HasSeveralBinaries() bool { return len(plan.State.Binaries) > 1 }
 
 // Hub is the design as one program, however many binaries it has.
 func (plan *Plan) Hub() *Program {
-	if plan.Several() {
+	if plan.HasSeveralBinaries() {
 		return plan.newHub()
 	}
 	return plan.Programs[0]
@@ -117,7 +117,7 @@ func (plan *Plan) Hub() *Program {
 
 func (plan *Plan) newHub() *Program {
 	s := plan.State
-	p := &Program{Index: -1, Whole: true}
+	p := &Program{Index: -1, IsHub: true}
 	if len(s.Binaries) == 1 {
 		p.Binary, p.Index = s.Binaries[0], 0
 	}
@@ -163,7 +163,7 @@ func (plan *Plan) touched(tasks []int) map[model.Key]bool {
 func (plan *Plan) hold(p *Program, keys map[model.Key]bool) {
 	p.byKey = make(map[model.Key]*Key, len(keys))
 	for _, key := range slices.SortedFunc(maps.Keys(keys), plan.Flow.Compare) {
-		k := &Key{Key: key, Def: &plan.State.Records[key.Record], Live: plan.State.Live(key), Program: p}
+		k := &Key{Key: key, Definition: &plan.State.Records[key.Record], Name: plan.State.KeyName(key), Program: p}
 		p.byKey[key] = k
 		p.Keys = append(p.Keys, k)
 	}
@@ -175,7 +175,7 @@ func (p *Program) note(location, format string, args ...any) {
 
 // Label is the binary's name where that tells the program from others, and "" for the hub.
 func (p *Program) Label() string {
-	if p.Whole {
+	if p.IsHub {
 		return ""
 	}
 	return p.Binary.Name
@@ -188,14 +188,14 @@ func (k *Key) Writable() bool {
 
 // Persisted reports whether the key's values are stored. Storing a mailbox's would take them from its reader.
 func (k *Key) Persisted() bool {
-	return k.Program.Binary.PersistDays != nil && k.Def.Buffer != model.Mailbox
+	return k.Program.Binary.PersistDays != nil && k.Definition.Buffer != model.Mailbox
 }
 
-// Lives lists the names of keys.
-func Lives(keys []*Key) []string {
+// KeyNames lists the names of keys.
+func KeyNames(keys []*Key) []string {
 	names := make([]string, len(keys))
 	for i, k := range keys {
-		names[i] = k.Live
+		names[i] = k.Name
 	}
 	return names
 }

@@ -114,7 +114,7 @@ func architectureView(p architectureParams, result string) string {
 	}
 	var s design.State
 	_ = json.Unmarshal([]byte(state.Raw), &s) // it was encoded from one
-	view = rawjson.With(gjson.Parse(view), "state", string(keys(outlineOf(&s))))
+	view = rawjson.With(gjson.Parse(view), "state", string(toJSON(outlineOf(&s))))
 	return rawjson.With(gjson.Parse(view), "more", `"params.name shows one in full"`)
 }
 

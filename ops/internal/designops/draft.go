@@ -18,7 +18,7 @@ const proposalPart = "proposal"
 type draft struct {
 	id, statePath string // id is empty until a step proposes, and again once the draft is stored
 	changes       []design.Change
-	imports       []design.LiveRecord
+	imports       []design.ObservedKey
 	undo          bool
 	firstStep     int
 	shown         *proposal
@@ -138,8 +138,8 @@ func proposing[P changing, R any](o *Ops, op pipeline.Op[P, R], result func(P, p
 // plain is the result of most proposing ops.
 func plain[P any](_ P, usual proposed) proposed { return usual }
 
-// keys is the JSON object that sets the keys in a struct of params.
-func keys(params any) json.RawMessage {
+// toJSON is the JSON object that sets the keys in a struct of params.
+func toJSON(params any) json.RawMessage {
 	text, _ := json.Marshal(params) // it was decoded from JSON
 	return text
 }

@@ -25,7 +25,7 @@ type editParams struct {
 func (p editParams) change() design.Change {
 	return design.Change{
 		Type: "edit", Reason: p.Description, Table: p.Table, Name: p.Name, Item: p.Item, Index: p.Index,
-		Set: keys(p.Set), Remove: p.Remove, Append: p.Append, Drop: p.Drop, Delete: p.Delete, Cascade: p.Cascade,
+		Set: toJSON(p.Set), Remove: p.Remove, Append: p.Append, Drop: p.Drop, Delete: p.Delete, Cascade: p.Cascade,
 	}
 }
 

@@ -42,13 +42,13 @@ func (o *Ops) proposeImport() *pipeline.Definition {
 		if err != nil {
 			return importResult{}, err
 		}
-		records, err := instance.Reading(o.Instances, func(c *pipeline.Call, client aimx.Client, p importParams) ([]design.LiveRecord, error) {
+		records, err := instance.Reading(o.Instances, func(c *pipeline.Call, client aimx.Client, p importParams) ([]design.ObservedKey, error) {
 			listed, err := typedRecords(c, client, p.Matching)
 			if err != nil {
 				return nil, err
 			}
-			records := liveRecords(c, client, listed)
-			sample(c, client, byKind(records, current.Import(records).Keys), valuesToImport, instance.RingWait)
+			records := observedKeys(c, client, listed)
+			readValues(c, client, byKind(records, current.Import(records).Keys), valuesToImport, instance.RingWait)
 			return records, nil
 		})(c, p)
 		if err != nil {
@@ -85,9 +85,9 @@ func typedRecords(c *pipeline.Call, client aimx.Client, m instance.Matching) ([]
 }
 
 // byKind groups the wanted records by the type of their values.
-func byKind(records []design.LiveRecord, wanted []string) [][]*design.LiveRecord {
+func byKind(records []design.ObservedKey, wanted []string) [][]*design.ObservedKey {
 	wanted = slices.Sorted(slices.Values(wanted))
-	groups := map[string][]*design.LiveRecord{}
+	groups := map[string][]*design.ObservedKey{}
 	for i, r := range records {
 		if _, is := slices.BinarySearch(wanted, r.Key); is {
 			groups[r.Kind()] = append(groups[r.Kind()], &records[i])

@@ -13,8 +13,8 @@ import (
 	"aimpipe/pipeline"
 )
 
-// liveRecords describes listed records, with their links and tasks if the instance shows its graph.
-func liveRecords(c *pipeline.Call, client aimx.Client, records []aimx.Record) []design.LiveRecord {
+// observedKeys describes listed records, with their links and tasks if the instance shows its graph.
+func observedKeys(c *pipeline.Call, client aimx.Client, records []aimx.Record) []design.ObservedKey {
 	const missing = "links and tasks are left out, since the instance's graph could not be read"
 	graph, err := client.Nodes(c)
 	if err != nil {
@@ -23,35 +23,35 @@ func liveRecords(c *pipeline.Call, client aimx.Client, records []aimx.Record) []
 			c.Note("%s: %v", missing, err)
 		}
 	}
-	live := make([]design.LiveRecord, len(records))
+	live := make([]design.ObservedKey, len(records))
 	for i, r := range records {
-		live[i] = design.LiveRecord{Key: r.Key, Type: r.Type, Buffer: r.Buffer, Capacity: r.Capacity}
+		live[i] = design.ObservedKey{Key: r.Key, Type: r.Type, Buffer: r.Buffer, Capacity: r.Capacity}
 		if node, shown := graph.Node(r.Key); shown {
-			live[i].Links = &design.LiveLinks{Inbound: node.Origin.Kind() == "link", Outbound: node.OutboundLink, Protocol: node.Origin.Field("protocol"), Address: node.Origin.Field("address")}
-			live[i].Flow = &design.LiveFlow{Origin: node.Origin.Kind(), Inputs: node.Inputs(), Taps: node.Taps}
+			live[i].Links = &design.ObservedLinks{Inbound: node.Origin.Kind() == "link", Outbound: node.OutboundLink, Protocol: node.Origin.Field("protocol"), Address: node.Origin.Field("address")}
+			live[i].Flow = &design.ObservedFlow{Origin: node.Origin.Kind(), Inputs: node.Inputs(), Taps: node.Taps}
 		}
 	}
 	return live
 }
 
-// sample reads that many values of each group of records, from its first few keys. Mailboxes are left
+// readValues reads that many values of each group of records, from its first few keys. Mailboxes are left
 // alone, since reading takes the message. The caller reports a group that yields none.
-func sample(c *pipeline.Call, client aimx.Client, groups [][]*design.LiveRecord, values int, ringWait time.Duration) {
-	const tries, patience = 3, 10 * time.Second
-	ctx, cancel := context.WithTimeout(c, patience+2*ringWait)
+func readValues(c *pipeline.Call, client aimx.Client, groups [][]*design.ObservedKey, values int, ringWait time.Duration) {
+	const tries, timeout = 3, 10 * time.Second
+	ctx, cancel := context.WithTimeout(c, timeout+2*ringWait)
 	defer cancel()
 	if traits, err := client.Traits(ctx); err != nil || traits.Board {
 		ringWait = 0 // waiting would take one of the application's few reader slots
 	}
-	sideBySide(groups, func(_ int, group []*design.LiveRecord) {
-		group = slices.DeleteFunc(group, func(r *design.LiveRecord) bool { return r.Buffer != aimx.Ring && r.Buffer != aimx.SingleLatest })
+	sideBySide(groups, func(_ int, group []*design.ObservedKey) {
+		group = slices.DeleteFunc(group, func(r *design.ObservedKey) bool { return r.Buffer != aimx.Ring && r.Buffer != aimx.SingleLatest })
 		// Rings last, since they make us wait.
-		slices.SortStableFunc(group, func(a, b *design.LiveRecord) int { return cmp.Compare(a.Capacity, b.Capacity) })
+		slices.SortStableFunc(group, func(a, b *design.ObservedKey) int { return cmp.Compare(a.Capacity, b.Capacity) })
 		wait, read := ringWait, 0
 		for _, r := range group[:min(len(group), tries)] {
 			value, err := client.Get(ctx, r.Key, wait)
 			if err == nil {
-				r.Sample = value
+				r.Value = value
 				read++
 			} else if r.Buffer == aimx.Ring {
 				wait = ringWait / tries // one silent ring makes more of them likely

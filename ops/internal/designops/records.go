@@ -82,7 +82,7 @@ func (k *RecordKeys) splitKeys() {
 
 func (p addRecordParams) change() design.Change {
 	p.splitKeys()
-	return design.Change{Type: "add_record", Reason: p.Description, Table: "records", Set: keys(p.RecordKeys), Replace: p.Replace}
+	return design.Change{Type: "add_record", Reason: p.Description, Table: "records", Set: toJSON(p.RecordKeys), Replace: p.Replace}
 }
 
 type modifyBufferParams struct {
@@ -93,7 +93,7 @@ type modifyBufferParams struct {
 }
 
 func (p modifyBufferParams) change() design.Change {
-	change := design.Change{Type: "modify_buffer", Reason: p.Description, Table: "records", Name: &p.RecordName, Set: keys(p.Buffer)}
+	change := design.Change{Type: "modify_buffer", Reason: p.Description, Table: "records", Name: &p.RecordName, Set: toJSON(p.Buffer)}
 	if p.Capacity == nil {
 		change.Remove = []string{"capacity"}
 	}
@@ -108,7 +108,7 @@ type addConnectorParams struct {
 }
 
 func (p addConnectorParams) change() design.Change {
-	return design.Change{Type: "add_connector", Reason: p.Description, Table: "records.connectors", Name: &p.RecordName, Set: keys(p.Connector)}
+	return design.Change{Type: "add_connector", Reason: p.Description, Table: "records.connectors", Name: &p.RecordName, Set: toJSON(p.Connector)}
 }
 
 // Fields is all the fields of a record.
@@ -124,7 +124,7 @@ type modifyFieldsParams struct {
 }
 
 func (p modifyFieldsParams) change() design.Change {
-	return design.Change{Type: "modify_fields", Reason: p.Description, Table: "records", Name: &p.RecordName, Set: keys(p.Fields)}
+	return design.Change{Type: "modify_fields", Reason: p.Description, Table: "records", Name: &p.RecordName, Set: toJSON(p.Fields)}
 }
 
 // Variants is all the live keys of a record.
@@ -141,7 +141,7 @@ type modifyVariantsParams struct {
 }
 
 func (p modifyVariantsParams) change() design.Change {
-	return design.Change{Type: "modify_key_variants", Reason: p.Description, Table: "records", Name: &p.RecordName, Set: keys(p.Variants)}
+	return design.Change{Type: "modify_key_variants", Reason: p.Description, Table: "records", Name: &p.RecordName, Set: toJSON(p.Variants)}
 }
 
 func (o *Ops) recordOps() []*pipeline.Definition {

@@ -60,7 +60,7 @@ type renameParams struct {
 }
 
 func (p renameParams) change() design.Change {
-	return design.Change{Type: "rename_record", Reason: p.Description, Table: "records", Name: &p.OldName, Set: keys(map[string]string{"name": p.NewName})}
+	return design.Change{Type: "rename_record", Reason: p.Description, Table: "records", Name: &p.OldName, Set: toJSON(map[string]string{"name": p.NewName})}
 }
 
 // Warned is the result of a step that may break code.

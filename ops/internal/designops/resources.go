@@ -66,7 +66,7 @@ func readState(c *pipeline.Call, w workspace) ([]pipeline.Content, error) {
 	case !d.Exists:
 		text, form = "# "+noDesign+"\n", nil
 	}
-	return []pipeline.Content{{MIME: "application/toml", Text: text}, {MIME: jsonType, Text: string(keys(form))}}, nil
+	return []pipeline.Content{{MIME: "application/toml", Text: text}, {MIME: jsonType, Text: string(toJSON(form))}}, nil
 }
 
 func (o *Ops) readConflicts(c *pipeline.Call, w workspace) ([]pipeline.Content, error) {
@@ -100,7 +100,7 @@ func (o *Ops) readConflicts(c *pipeline.Call, w workspace) ([]pipeline.Content, 
 			report.Note = "The instance was not compared: " + err.Error()
 		}
 	}
-	return []pipeline.Content{{MIME: jsonType, Text: string(keys(report))}}, nil
+	return []pipeline.Content{{MIME: jsonType, Text: string(toJSON(report))}}, nil
 }
 
 func readMemory(c *pipeline.Call, w workspace) ([]pipeline.Content, error) {

@@ -26,7 +26,7 @@ type addTaskParams struct {
 }
 
 func (p addTaskParams) change() design.Change {
-	return design.Change{Type: "add_task", Reason: p.Description, Table: "tasks", Set: keys(p.TaskKeys), Replace: p.Replace}
+	return design.Change{Type: "add_task", Reason: p.Description, Table: "tasks", Set: toJSON(p.TaskKeys), Replace: p.Replace}
 }
 
 // BinaryKeys are the keys of a new binary.
@@ -50,7 +50,7 @@ type addBinaryParams struct {
 }
 
 func (p addBinaryParams) change() design.Change {
-	return design.Change{Type: "add_binary", Reason: p.Description, Table: "binaries", Set: keys(p.BinaryKeys), Replace: p.Replace}
+	return design.Change{Type: "add_binary", Reason: p.Description, Table: "binaries", Set: toJSON(p.BinaryKeys), Replace: p.Replace}
 }
 
 func (o *Ops) taskOps() []*pipeline.Definition {

@@ -37,8 +37,8 @@ func (o *Ops) compare(c *pipeline.Call, d *design.Design, p validateParams) (des
 		if err != nil {
 			return design.Comparison{}, err
 		}
-		records := liveRecords(c, client, listed)
-		comparison, err := d.CompareBinary(p.Binary, records, func(byRecord [][]*design.LiveRecord) { sample(c, client, byRecord, 1, p.wait()) })
+		records := observedKeys(c, client, listed)
+		comparison, err := d.CompareBinary(p.Binary, records, func(byRecord [][]*design.ObservedKey) { readValues(c, client, byRecord, 1, p.wait()) })
 		if err != nil || !markWritable(c, client, records, comparison) {
 			return comparison, err
 		}
@@ -47,12 +47,12 @@ func (o *Ops) compare(c *pipeline.Call, d *design.Design, p validateParams) (des
 }
 
 // markWritable asks which keys are writable if that can settle a doubt about a task, and reports whether it did.
-func markWritable(c *pipeline.Call, client aimx.Client, records []design.LiveRecord, comparison design.Comparison) bool {
+func markWritable(c *pipeline.Call, client aimx.Client, records []design.ObservedKey, comparison design.Comparison) bool {
 	doubted := map[string]bool{}
 	for _, conflict := range comparison.Conflicts {
 		doubted[conflict.RecordKey] = doubted[conflict.RecordKey] || conflict.Type == "task_mismatch"
 	}
-	unfed := func(r design.LiveRecord) bool { return doubted[r.Key] && r.Flow.Origin == "passive" }
+	unfed := func(r design.ObservedKey) bool { return doubted[r.Key] && r.Flow.Origin == "passive" }
 	if !slices.ContainsFunc(records, unfed) {
 		return false
 	}
