@@ -113,7 +113,7 @@ func (w *Workspace) confirmed(path string, proposal storedProposal) (*Design, er
 		return nil, err
 	}
 	d := &Design{Exists: true, Text: file.Text, file: file}
-	w.validate(d, file.State)
+	d.validate(file.State)
 	return d, nil
 }
 

@@ -204,7 +204,7 @@ func TestMain(m *testing.M) {
 		name := fmt.Sprint(prefix, i)
 		id := must(w.Propose(ctx, NewProposalID(), "", changes(`{'table':'records','set':{'name':'`+name+`','buffer':'Mailbox'}}`))).ID
 		_, err := w.Confirm(ctx, id, Paths{})
-		if failure, ok := errors.AsType[*Error](err); ok && failure.Code == "conflict" {
+		if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Code == "conflict" {
 			must(0, w.Discard(context.Background(), id))
 			continue
 		}

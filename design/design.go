@@ -1,6 +1,10 @@
 // Package design keeps the design of an AimDB system in a project's .aimdb folder: it reads and
 // validates state.toml, edits it through proposals that leave the rest of the file as it was
 // written, and generates a diagram and Rust from it. It shares these files with AimDB's own tools.
+//
+// A design passes through the packages under internal in this order: statefile parses it into a
+// model, edit changes that, wiring works out what runs where, and check, breaks, gen and reconcile
+// each read the wiring. Only this package touches files.
 package design
 
 import (
@@ -9,7 +13,6 @@ import (
 	"errors"
 	"strings"
 
-	"aimpipe/design/internal/breaks"
 	"aimpipe/design/internal/check"
 	"aimpipe/design/internal/edit"
 	"aimpipe/design/internal/gen"
@@ -22,17 +25,14 @@ import (
 	"aimpipe/internal/safefile"
 )
 
+// The types of the internal packages that callers must name.
 type (
-	// Error is every failure of this package: a Code, a Message with the cause and a Hint with the fix.
-	Error = fault.Error
 	// State is the content of state.toml.
 	State = model.State
 	// Finding is an error or a warning about one place in a design.
 	Finding = check.Finding
 	// Change edits, adds or deletes one table of state.toml.
 	Change = edit.Change
-	// Break is code, a live key or a part of the design that a proposal rewires or stops from working.
-	Break = breaks.Break
 	// ObservedKey is one key of a running instance.
 	ObservedKey = reconcile.Observed
 	// ObservedLinks is what an instance shows of a key's connectors.
@@ -43,8 +43,6 @@ type (
 	Comparison = reconcile.Comparison
 	// Conflict is one of its differences.
 	Conflict = reconcile.Conflict
-	// Import is the changes that declare an instance's records, and what they leave out.
-	Import = reconcile.Import
 )
 
 // Where the files are under the root, unless a caller names others.
@@ -64,23 +62,11 @@ const (
 
 // Options are the optional helpers of a [Workspace].
 type Options struct {
-	// Suggest words the hint for a name that is not among the known ones, which are called what.
-	Suggest func(name string, known []string, what string) string
 	// Audit stands around every change to design files: it records the change, and then calls write.
 	// An error of write with the code "internal" means that some of the files were written.
 	Audit func(paths []string, change string, write func() error) error
 	// DryRun has Propose show its proposal without keeping it.
 	DryRun bool
-}
-
-func (o Options) withDefaults() Options {
-	if o.Suggest == nil {
-		o.Suggest = func(_ string, _ []string, what string) string { return "see the " + what + " in the design" }
-	}
-	if o.Audit == nil {
-		o.Audit = func(_ []string, _ string, write func() error) error { return write() }
-	}
-	return o
 }
 
 // Workspace is a project's folder. No path or symlink leads its methods outside. They are safe
@@ -96,7 +82,7 @@ func Open(dir string, options Options) (*Workspace, error) {
 	if failure, failed := errors.AsType[*fault.Error](err); failed {
 		return nil, failure.WithHint("name a folder that exists with --workspace")
 	}
-	return &Workspace{root, options.withDefaults()}, nil
+	return &Workspace{root, options}, nil
 }
 
 // Close releases the folder.
@@ -122,7 +108,7 @@ type Design struct {
 	source safefile.File
 	file   *statefile.File
 	plan   *wiring.Plan
-	// isGenerated is nil in a Design that a caller has made.
+	// isGenerated reports whether the workspace has a generated crate of that name.
 	isGenerated func(crate string) bool
 }
 
@@ -141,7 +127,8 @@ func (w *Workspace) Load(ctx context.Context, path string) (*Design, error) {
 }
 
 func statePath(path string) (string, error) {
-	if path = cmp.Or(path, StatePath); !strings.HasSuffix(path, ".toml") {
+	path = cmp.Or(path, StatePath)
+	if !strings.HasSuffix(path, ".toml") {
 		return "", fault.Invalid("the state file %s does not end in .toml", fault.Quote(path)).WithHint("leave out the path to use %s", StatePath)
 	}
 	return path, nil
@@ -153,24 +140,18 @@ func (w *Workspace) parse(source safefile.File) (d *Design, err error) {
 	if !source.Exists {
 		text = statefile.Blank(timestamp())
 	}
-	if d.file, err = statefile.Parse(source.Path, text); err == nil {
-		w.validate(d, d.file.State)
+	d.file, err = statefile.Parse(source.Path, text)
+	if err == nil {
+		d.validate(d.file.State)
 	}
 	return d, err
 }
 
 // validate wires and checks state, which is what the design's file holds.
-func (w *Workspace) validate(d *Design, state *State) {
-	d.State, d.plan = state, wiring.Of(state)
-	d.Findings = check.Validate(d.plan, d.file.Strays, w.options.Suggest)
-}
-
-// wiring also serves a Design that a caller has made from a State.
-func (d *Design) wiring() *wiring.Plan {
-	if d.plan == nil || d.plan.State != d.State {
-		return wiring.Of(d.State)
-	}
-	return d.plan
+func (d *Design) validate(state *State) {
+	d.State = state
+	d.plan = wiring.Of(state)
+	d.Findings = check.Validate(d.plan, d.file.Strays)
 }
 
 // Require fails if the design has no file.
@@ -186,31 +167,26 @@ func (d *Design) Require() error {
 func (d *Design) Errors() []Finding { return check.Errors(d.Findings) }
 
 // Diagram draws the design in Mermaid.
-func (d *Design) Diagram() string { return gen.Mermaid(d.wiring()) }
+func (d *Design) Diagram() string { return gen.Mermaid(d.plan) }
 
-// Compare holds the design against the records of a running instance. Of several binaries it takes the one that fits best.
-func (d *Design) Compare(records []ObservedKey) Comparison {
-	comparison, _ := d.CompareBinary("", records, nil) // only a name can fail
-	return comparison
-}
-
-// CompareBinary is like [Design.Compare] for the binary of that name, unless it is empty. If sample
-// is given, it is called with the live keys of each record, and may set the Sample of some.
-func (d *Design) CompareBinary(binary string, records []ObservedKey, sample func(byRecord [][]*ObservedKey)) (Comparison, error) {
-	plan := d.wiring()
-	program, err := reconcile.Pick(plan, binary, records)
+// Compare holds a binary of the design against the keys of a running instance. Without a name, it takes
+// the binary that fits best. If readValues is given, it gets the keys of each record, and may set the Value of some.
+func (d *Design) Compare(binary string, observed []ObservedKey, readValues func(byRecord [][]*ObservedKey)) (Comparison, error) {
+	program, err := reconcile.Pick(d.plan, binary, observed)
 	if err != nil {
 		return Comparison{}, err
 	}
-	if sample != nil {
-		sample(reconcile.ByRecord(program, records))
+	if readValues != nil {
+		readValues(reconcile.ByRecord(program, observed))
 	}
-	generated := program.Crate != "" && d.isGenerated != nil && d.isGenerated(program.Crate)
-	return reconcile.Compare(plan, program, records, generated), nil
+	generated := program.Crate != "" && d.isGenerated(program.Crate)
+	return reconcile.Compare(d.plan, program, observed, generated), nil
 }
 
 // Import returns the changes that add the live records which the design lacks.
-func (d *Design) Import(records []ObservedKey) Import { return reconcile.Declare(d.State, records) }
+func (d *Design) Import(observed []ObservedKey) reconcile.Import {
+	return reconcile.Declare(d.State, observed)
+}
 
 // StateSchema returns the JSON Schema of state.toml.
 func StateSchema() []byte { return schema.JSON() }
@@ -224,11 +200,15 @@ func (w *Workspace) write(change string, writes ...safefile.Write) error {
 	for i, write := range writes {
 		paths[i] = write.Old.Target()
 	}
-	return w.options.Audit(paths, change, func() error {
+	replace := func() error {
 		done, err := w.root.Replace(writes...)
 		if done > 0 && err != nil {
 			return fault.New(fault.CodeInternal, "%v, after writing %s", err, strings.Join(paths[:done], ", ")).WithHint("mend the cause, and repeat the step to write the rest")
 		}
 		return err
-	})
+	}
+	if w.options.Audit == nil {
+		return replace()
+	}
+	return w.options.Audit(paths, change, replace)
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"aimpipe/internal/fault"
 )
 
 func must[T any](value T, err error) T {
@@ -38,7 +40,6 @@ func greenhouse(t testing.TB) project {
 }
 
 func (p project) reopen(options Options) project {
-	options.Suggest = func(_ string, known []string, _ string) string { return "known: " + strings.Join(known, " ") }
 	p.Workspace = must(Open(p.dir, options))
 	p.t.Cleanup(func() { p.Close() })
 	return p
@@ -92,7 +93,7 @@ func (p project) load() *Design { return must(p.Load(p.t.Context(), "")) }
 // wantError checks an error's code, and that its message and hint hold each part.
 func wantError(t testing.TB, err error, code string, parts ...string) {
 	t.Helper()
-	got, ok := errors.AsType[*Error](err)
+	got, ok := errors.AsType[*fault.Error](err)
 	if !ok || string(got.Code) != code || got.Hint == "" {
 		t.Errorf("want a %s error with a hint and %q, got %#v", code, parts, err)
 		return

@@ -30,7 +30,8 @@ func plainText(f safefile.File) string {
 
 // Markdown reads a file of notes, such as [MemoryPath] or a prompt, with its line ends as LF.
 func (w *Workspace) Markdown(ctx context.Context, path string) (text string, exists bool, err error) {
-	if path, err = markdownPath(path); err != nil {
+	path, err = markdownPath(path)
+	if err != nil {
 		return "", false, err
 	}
 	file, err := w.root.ReadSettled(ctx, path, maxText, func(safefile.File) error { return nil })
@@ -41,7 +42,8 @@ func (w *Workspace) Markdown(ctx context.Context, path string) (text string, exi
 func (w *Workspace) List(dir string) ([]string, error) { return w.root.List(dir) }
 
 func markdownPath(path string) (string, error) {
-	if path = cmp.Or(path, MemoryPath); !strings.HasSuffix(path, ".md") {
+	path = cmp.Or(path, MemoryPath)
+	if !strings.HasSuffix(path, ".md") {
 		return "", fault.Invalid("%s does not lead to a file that ends in .md", fault.Quote(path)).WithHint("leave out the path to use %s", MemoryPath)
 	}
 	return path, nil
@@ -49,7 +51,8 @@ func markdownPath(path string) (string, error) {
 
 // SaveMemory adds a dated entry to the memory file, or makes it the whole file, and returns the file's size.
 func (w *Workspace) SaveMemory(ctx context.Context, path, entry string, overwrite bool) (size int, err error) {
-	if path, err = markdownPath(path); err != nil {
+	path, err = markdownPath(path)
+	if err != nil {
 		return 0, err
 	}
 	if strings.TrimSpace(entry) == "" {
@@ -120,7 +123,9 @@ func Sections(text string) []Section {
 	var current Section
 	var body strings.Builder
 	finish := func() {
-		if current.Text = strings.TrimSpace(body.String()); current.Text+current.Title != "" && !strings.Contains(memoryTitle, "# "+current.Title+"\n\n"+current.Text) {
+		current.Text = strings.TrimSpace(body.String())
+		isOurTitle := strings.Contains(memoryTitle, "# "+current.Title+"\n\n"+current.Text)
+		if current.Text+current.Title != "" && !isOurTitle {
 			sections = append(sections, current)
 		}
 		body.Reset()
@@ -141,8 +146,11 @@ func Sections(text string) []Section {
 		} else if trimmed == "---" && !fenced {
 			finish()
 			current = Section{}
-		} else if body.WriteString(line); current.Line == 0 && trimmed != "" {
-			current.Line = number
+		} else {
+			body.WriteString(line)
+			if current.Line == 0 && trimmed != "" {
+				current.Line = number
+			}
 		}
 	}
 	finish()

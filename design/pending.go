@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"aimpipe/design/internal/breaks"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/safefile"
 )
@@ -47,10 +48,10 @@ type storedProposal struct {
 
 // effects is what a proposal showed beside its diff.
 type effects struct {
-	Files    []string  `json:"files"`
-	Findings []Finding `json:"findings"`
-	Breaks   []Break   `json:"breaks"`
-	Adds     []string  `json:"adds"`
+	Files    []string       `json:"files"`
+	Findings []Finding      `json:"findings"`
+	Breaks   []breaks.Break `json:"breaks"`
+	Adds     []string       `json:"adds"`
 }
 
 // undoing marks a proposal whose text is written as it is.
@@ -61,7 +62,7 @@ type undoing struct {
 
 func (s storedProposal) proposal() *Proposal {
 	e := s.Effects
-	return &Proposal{s.ID, s.Blocked, e.Files, s.Diff, e.Findings, e.Breaks, e.Adds}
+	return &Proposal{ID: s.ID, Blocked: s.Blocked, Files: e.Files, Diff: s.Diff, Findings: e.Findings, Breaks: e.Breaks, Adds: e.Adds}
 }
 
 func digest(f safefile.File) string {
@@ -95,9 +96,6 @@ func (w *Workspace) PendingIDs() ([]string, error) {
 
 // saveProposal stores a proposal, and drops the oldest ones past maxPending.
 func (w *Workspace) saveProposal(ctx context.Context, proposal storedProposal) error {
-	if !proposalID.MatchString(proposal.ID) {
-		return fault.Invalid("%s is no proposal id", fault.Quote(proposal.ID)).WithHint("take one from NewProposalID")
-	}
 	proposal.Version = editVersion
 	if proposal.Undo != nil {
 		proposal.Version = storedVersion

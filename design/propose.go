@@ -3,6 +3,7 @@ package design
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"aimpipe/design/internal/breaks"
@@ -17,21 +18,19 @@ import (
 type Proposal struct {
 	ID string `json:"proposal_id"`
 	// Blocked words the errors that the changes add, if any. Those that the file has already do not block.
-	Blocked  string    `json:"blocked,omitempty" doc:"the errors that the changes add, for which confirming fails"`
-	Files    []string  `json:"files" doc:"what confirming writes"`
-	Diff     string    `json:"diff"`
-	Findings []Finding `json:"findings" doc:"of the design once changed"`
-	Breaks   []Break   `json:"breaks"`
-	Adds     []string  `json:"adds,omitempty" doc:"the wiring of new keys that touch nothing which is there"`
+	Blocked  string         `json:"blocked,omitempty" doc:"the errors that the changes add, for which confirming fails"`
+	Files    []string       `json:"files" doc:"what confirming writes"`
+	Diff     string         `json:"diff"`
+	Findings []Finding      `json:"findings" doc:"of the design once changed"`
+	Breaks   []breaks.Break `json:"breaks"`
+	Adds     []string       `json:"adds,omitempty" doc:"the wiring of new keys that touch nothing which is there"`
 }
 
 // timestamp is now, as AimDB's tools write it but for the fraction.
 func timestamp() string { return time.Now().UTC().Format("2006-01-02T15:04:05-07:00") }
 
 // Check refuses a change that no design could take. It reads no file.
-func Check(change Change, options Options) error {
-	return edit.Check(change, options.withDefaults().Suggest)
-}
+func Check(change Change) error { return edit.Check(change) }
 
 // Propose works out what the changes, in any order, make of the state file, and keeps that under
 // an id from [NewProposalID] until it is confirmed or discarded. It changes no design file.
@@ -40,7 +39,7 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 	if err != nil {
 		return nil, err
 	}
-	state, decisions, err := edit.Apply(before.State, changes, w.options.Suggest)
+	state, decisions, err := edit.Apply(before.State, changes)
 	if err != nil {
 		return nil, err
 	}
@@ -69,14 +68,16 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 		}
 	}
 	proposed := &Design{file: after}
-	w.validate(proposed, state) // not the state read back, whose tables have lost their origins
+	proposed.validate(state) // not the state read back, whose tables have lost their origins
 	kept.Blocked = summary(check.Added(before.Findings, proposed.Findings))
 	return w.offer(ctx, kept, before, proposed)
 }
 
 // offer completes a proposal that leads from one design to another, and keeps it.
 func (w *Workspace) offer(ctx context.Context, kept storedProposal, before, after *Design) (*Proposal, error) {
-	kept.CreatedAt, kept.StatePath, kept.Base = timestamp(), before.source.Path, digest(before.source)
+	kept.CreatedAt = timestamp()
+	kept.StatePath = before.source.Path
+	kept.Base = digest(before.source)
 	kept.Effects = w.effectsOf(kept, before, after)
 	if w.options.DryRun {
 		return kept.proposal(), nil
@@ -86,7 +87,7 @@ func (w *Workspace) offer(ctx context.Context, kept storedProposal, before, afte
 
 func (w *Workspace) effectsOf(kept storedProposal, before, after *Design) *effects {
 	difference := breaks.Between(before.plan, after.plan, w.keepsHub(after))
-	e := &effects{[]string{}, after.Findings, difference.Breaks, difference.Adds}
+	e := &effects{Files: []string{}, Findings: after.Findings, Breaks: difference.Breaks, Adds: difference.Adds}
 	if kept.Blocked == "" {
 		e.Files = append([]string{kept.StatePath}, w.replaceable(len(after.Errors()) == 0)...)
 	}
@@ -119,15 +120,12 @@ func (w *Workspace) Show(ctx context.Context, id string) (proposal *Proposal, ou
 // summary words errors for the message of a failure.
 func summary(errors []Finding) string {
 	const most = 3
-	text := ""
-	for i, f := range errors[:min(len(errors), most)] {
-		if i > 0 {
-			text += "; "
-		}
-		text += f.Location + ": " + f.Message
+	var parts []string
+	for _, f := range errors[:min(len(errors), most)] {
+		parts = append(parts, f.Location+": "+f.Message)
 	}
 	if len(errors) > most {
-		text += fmt.Sprintf("; and %d more", len(errors)-most)
+		parts = append(parts, fmt.Sprintf("and %d more", len(errors)-most))
 	}
-	return text
+	return strings.Join(parts, "; ")
 }

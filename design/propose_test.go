@@ -119,9 +119,9 @@ func TestNoFalseSuccess(t *testing.T) {
 		code, text string
 		changes    []string
 	}{
-		{"not_found", `no record "Valv" | known: Moisture Valve`, []string{`{'table':'records','name':'Valv','delete':true}`}},
+		{"not_found", `no record "Valv" | did you mean "Valve"`, []string{`{'table':'records','name':'Valv','delete':true}`}},
 		{"not_found", `no task "smple"`, []string{`{'table':'tasks','name':'smple','set':{'name':'x'}}`}},
-		{"not_found", `has no field "pct" | known: percent`, []string{`{'table':'records.fields','name':'Moisture','item':'pct','delete':true}`}},
+		{"not_found", `has no field "pct" | the fields are percent`, []string{`{'table':'records.fields','name':'Moisture','item':'pct','delete':true}`}},
 		{"not_found", `key_variants has no "east"`, []string{`{'table':'records','name':'Valve','drop':{'key_variants':['east']}}`}},
 		{"not_found", "nothing at index 1", []string{`{'table':'decisions','index':1,'delete':true}`}},
 		{"not_found", "nothing at index -1", []string{`{'table':'records.fields','name':'Valve','index':-1,'delete':true}`}},

@@ -7,6 +7,8 @@ import (
 	"testing"
 )
 
+func compare(d *Design, observed []ObservedKey) Comparison { return must(d.Compare("", observed, nil)) }
+
 func TestCompare(t *testing.T) {
 	d := greenhouse(t).load()
 	for _, test := range []struct {
@@ -38,7 +40,7 @@ func TestCompare(t *testing.T) {
 			{Key: "valve.south", Buffer: "single_latest", Links: &ObservedLinks{}, Value: json.RawMessage(`{"open":true}`)},
 		}
 		test.spoil(records)
-		c := d.Compare(records)
+		c := compare(d, records)
 		var got []string
 		for _, conflict := range c.Conflicts {
 			got = append(got, conflict.Severity+" "+conflict.Type+" "+conflict.RecordKey)
@@ -56,7 +58,7 @@ func TestOnlyAGeneratedProgramMustReadByTaps(t *testing.T) {
 	p := greenhouse(t)
 	p.change(addAlert)
 	severity := func() string {
-		conflicts := p.load().Compare([]ObservedKey{{Key: "valve.north", Buffer: "single_latest", Flow: &ObservedFlow{Origin: "transform", Inputs: []string{"soil.north"}}}}).Conflicts
+		conflicts := compare(p.load(), []ObservedKey{{Key: "valve.north", Buffer: "single_latest", Flow: &ObservedFlow{Origin: "transform", Inputs: []string{"soil.north"}}}}).Conflicts
 		return conflicts[slices.IndexFunc(conflicts, func(c Conflict) bool { return c.Type == "task_mismatch" })].Severity
 	}
 	wantEqual(t, severity(), `'info'`)
@@ -92,11 +94,11 @@ func TestTheBinaryIsWorkedOut(t *testing.T) {
 		{"far", "far", sends, false},
 		{"far", "far", slices.Concat(gets, valves), false},
 	} {
-		if c := must(p.load().CompareBinary(test.given, test.records, nil)); c.Binary != test.binary || c.InSync != test.inSync {
+		if c := must(p.load().Compare(test.given, test.records, nil)); c.Binary != test.binary || c.InSync != test.inSync {
 			t.Errorf("%+v gave %+v", test, c)
 		}
 	}
-	_, err := p.load().CompareBinary("pupm", nil, nil)
+	_, err := p.load().Compare("pupm", nil, nil)
 	wantError(t, err, "not_found", `did you mean "pump"`)
 }
 
@@ -122,8 +124,8 @@ func TestImportInfersOptionsListsAndInboundLinks(t *testing.T) {
 	}
 	wantEqual(t, []any{records[0].KeyVariants, records[0].Connectors, records[1].Connectors[0].URL},
 		`[['a','b'],[{'protocol':'mqtt','direction':'inbound','url':'mqtt://plant/{variant}/data'}],'mqtt://elsewhere']`)
-	if !strings.Contains(imported.Skipped[0], `"mixed" of Fix`) || !p.load().Compare(live).InSync {
-		t.Errorf("%v, %+v", imported.Skipped, p.load().Compare(live))
+	if !strings.Contains(imported.Skipped[0], `"mixed" of Fix`) || !compare(p.load(), live).InSync {
+		t.Errorf("%v, %+v", imported.Skipped, compare(p.load(), live))
 	}
 }
 
@@ -160,7 +162,7 @@ func TestImportGivesAValidDesignThatIsInSync(t *testing.T) {
 			t.Errorf("%s is not reported in\n%s", part, skipped)
 		}
 	}
-	if c := d.Compare(live); c.Errors > 0 || c.Infos != 3 || len(d.Import(live).Changes) > 0 {
+	if c := compare(d, live); c.Errors > 0 || c.Infos != 3 || len(d.Import(live).Changes) > 0 {
 		t.Errorf("%+v", c)
 	}
 }

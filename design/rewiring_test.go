@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"aimpipe/design/internal/breaks"
 	"aimpipe/design/internal/gen"
 )
 
@@ -89,8 +90,8 @@ type judge struct {
 	missed []string
 }
 
-func (j *judge) names(kind, name string) *Break {
-	i := slices.IndexFunc(j.Breaks, func(b Break) bool {
+func (j *judge) names(kind, name string) *breaks.Break {
+	i := slices.IndexFunc(j.Breaks, func(b breaks.Break) bool {
 		return b.Kind == kind && (name == "" || b.Name == name) && (b.Binary == "" || slices.Contains(j.crates, b.Binary) || kind == "function")
 	})
 	if i < 0 {

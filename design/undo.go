@@ -31,12 +31,12 @@ type undoEntry struct {
 	After      string `json:"after"`  // the digest of what was written
 }
 
-// undoPrefix starts the paths of the steps of one state file.
+// undoPrefix starts the paths of the entries of one state file.
 func undoPrefix(state safefile.File) string {
 	return fmt.Sprintf("%s/undo-%.6x-", localDir, sha256.Sum256([]byte(state.Target())))
 }
 
-// undoNumbers lists the steps that are kept for a state file, oldest first.
+// undoNumbers lists the entries that are kept for a state file, oldest first.
 func (w *Workspace) undoNumbers(state safefile.File) ([]int, error) {
 	names, err := w.root.List(localDir)
 	var numbers []int
@@ -62,7 +62,8 @@ func (w *Workspace) saveUndo(id string, state safefile.File, text string) error 
 	}
 	next := slices.Max(append(numbers, 0)) + 1
 	if last, err := w.readUndo(state, next-1); err == nil && last.isTakenBack(state) {
-		next-- // so that confirms which fail push out no others
+		// That confirm failed or was taken back. Its number is used again, so that it pushes no good entry out.
+		next--
 	}
 	for _, number := range numbers {
 		if number > next-maxUndo {
@@ -72,30 +73,32 @@ func (w *Workspace) saveUndo(id string, state safefile.File, text string) error 
 			return err
 		}
 	}
-	return w.saveJSON(undoPath(state, next), undoEntry{undoVersion, id, state.Exists, state.Text, digest(safefile.File{Exists: true, Text: text})})
+	after := digest(safefile.File{Exists: true, Text: text})
+	entry := undoEntry{Version: undoVersion, ProposalID: id, Existed: state.Exists, Before: state.Text, After: after}
+	return w.saveJSON(undoPath(state, next), entry)
 }
 
-func (w *Workspace) readUndo(state safefile.File, number int) (step undoEntry, err error) {
+func (w *Workspace) readUndo(state safefile.File, number int) (entry undoEntry, err error) {
 	file, err := w.root.Read(undoPath(state, number), maxGenerated)
 	if err != nil {
-		return step, err
+		return entry, err
 	}
-	err = json.Unmarshal([]byte(file.Text), &step)
+	err = json.Unmarshal([]byte(file.Text), &entry)
 	switch {
-	case step.Version > undoVersion:
-		return step, fault.Invalid("the last confirm was made by a newer release").WithHint("undo it with that release")
-	case err != nil || step.Version < 1:
-		return step, fault.Invalid("%s is damaged", file.Path).WithHint("delete it, and propose the change that you want instead")
+	case entry.Version > undoVersion:
+		return entry, fault.Invalid("the last confirm was made by a newer release").WithHint("undo it with that release")
+	case err != nil || entry.Version < 1:
+		return entry, fault.Invalid("%s is damaged", file.Path).WithHint("delete it, and propose the change that you want instead")
 	}
-	return step, nil
+	return entry, nil
 }
 
-// isTakenBack reports whether the file is as before the step's confirm, which then failed or was taken back.
+// isTakenBack reports whether the file is as before the entry's confirm, which then failed or was taken back.
 func (s undoEntry) isTakenBack(state safefile.File) bool {
 	return s.Existed == state.Exists && s.Before == state.Text
 }
 
-// dropUndo forgets the steps from that number on.
+// dropUndo forgets the entries from that number on.
 func (w *Workspace) dropUndo(state safefile.File, from int) error {
 	numbers, err := w.undoNumbers(state)
 	for i := 0; i < len(numbers) && err == nil; i++ {
@@ -107,22 +110,22 @@ func (w *Workspace) dropUndo(state safefile.File, from int) error {
 }
 
 // lastUndo finds the confirm that left the state file as it is.
-func (w *Workspace) lastUndo(state safefile.File) (step undoEntry, number int, err error) {
+func (w *Workspace) lastUndo(state safefile.File) (entry undoEntry, number int, err error) {
 	numbers, err := w.undoNumbers(state)
 	if err != nil {
-		return step, 0, err
+		return entry, 0, err
 	}
 	for _, number := range slices.Backward(numbers) {
-		step, err = w.readUndo(state, number)
+		entry, err = w.readUndo(state, number)
 		switch {
-		case err != nil || step.After == digest(state):
-			return step, number, err
-		case !step.isTakenBack(state):
-			return step, 0, fault.New(fault.CodeConflict, "%s was edited after the confirm of %s", state.Path, step.ProposalID).
+		case err != nil || entry.After == digest(state):
+			return entry, number, err
+		case !entry.isTakenBack(state):
+			return entry, 0, fault.New(fault.CodeConflict, "%s was edited after the confirm of %s", state.Path, entry.ProposalID).
 				WithHint("an undo would lose that edit: take it back first, or propose the change that you want instead")
 		}
 	}
-	return step, 0, fault.New(fault.CodeNotFound, "there is no confirm of %s to undo", state.Path).
+	return entry, 0, fault.New(fault.CodeNotFound, "there is no confirm of %s to undo", state.Path).
 		WithHint("this checkout keeps its last %d confirms; older ones are in version control", maxUndo)
 }
 
@@ -133,22 +136,22 @@ func (w *Workspace) ProposeUndo(ctx context.Context, id, path string) (*Proposal
 	if before.source.Path == "" {
 		return nil, loadErr
 	}
-	step, number, err := w.lastUndo(before.source) // a file that no longer parses was edited too
+	entry, number, err := w.lastUndo(before.source) // a file that no longer parses was edited too
 	if err != nil {
 		return nil, err
 	}
-	after, err := w.parse(safefile.File{Path: before.source.Path, Text: step.Before, Exists: step.Existed})
+	after, err := w.parse(safefile.File{Path: before.source.Path, Text: entry.Before, Exists: entry.Existed})
 	if err != nil || loadErr != nil {
 		return nil, cmp.Or(loadErr, err)
 	}
 	name := before.source.Path
-	if !step.Existed {
+	if !entry.Existed {
 		name = "/dev/null"
 	}
-	diff := strings.ReplaceAll(udiff.Unified(before.source.Path, name, before.Text, step.Before), "\r\n", "\n")
+	diff := strings.ReplaceAll(udiff.Unified(before.source.Path, name, before.Text, entry.Before), "\r\n", "\n")
 	kept := storedProposal{
-		Pending: Pending{ID: id, ChangeType: undoType, Changes: []Change{{Type: undoType, Reason: "undoes " + step.ProposalID}}},
-		Text:    step.Before, Diff: diff, Undo: &undoing{number, !step.Existed},
+		Pending: Pending{ID: id, ChangeType: undoType, Changes: []Change{{Type: undoType, Reason: "undoes " + entry.ProposalID}}},
+		Text:    entry.Before, Diff: diff, Undo: &undoing{number, !entry.Existed},
 	}
 	return w.offer(ctx, kept, before, after)
 }

@@ -72,7 +72,7 @@ func (r *Root) lock(ctx context.Context, path string, take func(*flock.Flock, co
 			return nil, fault.New(fault.CodeTimeout, "another program holds the lock on %s", path).WithHint("nothing was written; try again when it is done")
 		}
 		if err != nil {
-			return nil, trouble("lock", path, err)
+			return nil, systemError("lock", path, err)
 		}
 		held, _ := lock.Stat()
 		named, _ := r.root.Stat(real)

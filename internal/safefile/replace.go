@@ -32,7 +32,7 @@ func (r *Root) Replace(writes ...Write) (done int, err error) {
 	}()
 	for _, w := range writes {
 		if err := r.stage(w); err != nil {
-			return 0, trouble("write", w.Old.Path, err)
+			return 0, systemError("write", w.Old.Path, err)
 		}
 	}
 	// Last to first, so that the file that matters most is seen just before it is replaced.
@@ -44,7 +44,7 @@ func (r *Root) Replace(writes ...Write) (done int, err error) {
 	}
 	for i, w := range writes {
 		if err := r.commit(w); err != nil {
-			return i, trouble("replace", w.Old.Path, err)
+			return i, systemError("replace", w.Old.Path, err)
 		}
 		if dir, err := r.root.Open(filepath.Dir(w.Old.real)); err == nil {
 			_, _ = dir.Sync(), dir.Close() // not every system can sync a folder
@@ -96,7 +96,7 @@ func (r *Root) Create(path, text string) error {
 		return err
 	}
 	if err := r.root.MkdirAll(filepath.Dir(real), 0o777); err != nil {
-		return trouble("create", filepath.Dir(path), err)
+		return systemError("create", filepath.Dir(path), err)
 	}
 	file, err := r.root.OpenFile(real, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
@@ -107,7 +107,7 @@ func (r *Root) Create(path, text string) error {
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
-		return trouble("write in", filepath.Dir(path), err)
+		return systemError("write in", filepath.Dir(path), err)
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func Open(dir string) (*Root, error) {
 		root, err = os.OpenRoot(real)
 	}
 	if err != nil {
-		return nil, trouble("open the folder", dir, err)
+		return nil, systemError("open the folder", dir, err)
 	}
 	return &Root{dir, real, root}, nil
 }
@@ -93,7 +93,7 @@ func (r *Root) Read(path string, mebibytes int64) (File, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return f, nil
 	case err != nil:
-		return f, trouble("read", path, err)
+		return f, systemError("read", path, err)
 	case !info.Mode().IsRegular(): // opening a pipe would hang
 		return f, fault.Invalid("%s is not a plain file", fault.Quote(path)).WithHint("move it away, or name a file")
 	case info.Size() > mebibytes<<20:
@@ -101,17 +101,19 @@ func (r *Root) Read(path string, mebibytes int64) (File, error) {
 	}
 	file, err := r.root.Open(real)
 	if err != nil {
-		return f, trouble("read", path, err)
+		return f, systemError("read", path, err)
 	}
 	defer file.Close()
 	var text strings.Builder
 	text.Grow(int(info.Size()))
 	if n, err := io.Copy(&text, io.LimitReader(file, mebibytes<<20+1)); err != nil {
-		return f, trouble("read", path, err)
+		return f, systemError("read", path, err)
 	} else if n > mebibytes<<20 {
 		return f, tooLarge
 	}
-	f.Text, f.Exists, f.mode = text.String(), true, info.Mode().Perm()
+	f.Exists = true
+	f.Text = text.String()
+	f.mode = info.Mode().Perm()
 	return f, nil
 }
 
@@ -128,10 +130,13 @@ func (r *Root) ReadSettled(ctx context.Context, path string, mebibytes int64, ac
 		if err != nil {
 			return f, err
 		}
+		// The same text twice is no save in progress, so the refusal stands.
 		if try > 1 && f.Text == last.Text && f.Text != "" {
 			return f, refusal
 		}
-		if last, refusal = f, accept(f); refusal == nil || try == tries {
+		last = f
+		refusal = accept(f)
+		if refusal == nil || try == tries {
 			return f, refusal
 		}
 		time.Sleep(pause)
@@ -146,7 +151,7 @@ func (r *Root) List(dir string) ([]string, error) {
 	}
 	entries, err := fs.ReadDir(r.root.FS(), filepath.ToSlash(real))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, trouble("list", dir, err)
+		return nil, systemError("list", dir, err)
 	}
 	names := make([]string, len(entries))
 	for i, entry := range entries {
@@ -168,12 +173,12 @@ func (r *Root) Remove(path string) error {
 		return err
 	}
 	if err := r.root.Remove(filepath.Join(dir, filepath.Base(path))); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return trouble("delete", path, err)
+		return systemError("delete", path, err)
 	}
 	return nil
 }
 
-func trouble(verb, path string, err error) *fault.Error {
+func systemError(verb, path string, err error) *fault.Error {
 	for errors.Unwrap(err) != nil { // down to the system's own words
 		err = errors.Unwrap(err)
 	}

@@ -47,7 +47,7 @@ func openFolderOf(path string) (root *Root, absolute string, err error) {
 	}
 	absolute, err = filepath.Abs(path)
 	if err != nil {
-		return nil, "", trouble("find", path, err)
+		return nil, "", systemError("find", path, err)
 	}
 	root, err = Open(filepath.Dir(absolute))
 	return root, absolute, err

@@ -21,6 +21,7 @@ func (p *patcher) plan(b *body) *plan {
 
 func (p *plan) add(after *entry, a addition) { p.added[after] = append(p.added[after], a) }
 
+// carryOut turns the plan for a body into splices, and mends the commas around them.
 func (p *patcher) carryOut(b *body, plan *plan) {
 	comma := commasOf(b, plan)
 	p.addInFront(b, plan.added[nil], comma)
@@ -58,7 +59,8 @@ func commasOf(b *body, plan *plan) func() string {
 	}
 	trailing := len(b.entries) > 0 && b.entries[len(b.entries)-1].comma > 0
 	return func() string {
-		if left--; b.inline && (left > 0 || trailing) {
+		left--
+		if b.inline && (left > 0 || trailing) {
 			return ","
 		}
 		return ""
@@ -73,7 +75,8 @@ func (p *patcher) addInFront(b *body, added []addition, comma func() string) {
 	if len(b.entries) > 0 {
 		first := b.entries[0]
 		at = first.start
-		if indent, alone = p.indent(first); alone {
+		indent, alone = p.indent(first)
+		if alone {
 			at = p.lead(first.start, first.floor)
 		}
 	}

@@ -25,7 +25,8 @@ func (d *Document) beforeBlanks(offset int) int {
 
 // opener is the first byte after any blanks: '#' for a comment, '\n' at the end of a line or of the text.
 func (d *Document) opener(offset int) byte {
-	if offset = d.afterBlanks(offset); offset == len(d.text) || d.text[offset] == '\r' {
+	offset = d.afterBlanks(offset)
+	if offset == len(d.text) || d.text[offset] == '\r' {
 		return '\n'
 	}
 	return d.text[offset]

@@ -1,4 +1,7 @@
 // Package tomldoc edits a TOML document by splicing bytes, so that all else stays as it was written.
+//
+// [Parse] notes where each value stands in the text. [Document.Patch] is given the values before and
+// after an edit, and replaces only the bytes of those that differ.
 package tomldoc
 
 import (
@@ -7,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/BurntSushi/toml"
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
@@ -68,7 +72,8 @@ func Parse(text string) (*Document, error) {
 	if first, _, _ := strings.Cut(d.text, "\n"); strings.HasSuffix(first, "\r") {
 		d.newline = "\r\n"
 	}
-	if d.unended = !strings.HasSuffix(d.text, "\n"); d.unended {
+	d.unended = !strings.HasSuffix(d.text, "\n")
+	if d.unended {
 		d.text += d.newline
 	}
 	var parser unstable.Parser
@@ -91,6 +96,23 @@ func Parse(text string) (*Document, error) {
 		return nil, s.err
 	}
 	return d, parser.Error()
+}
+
+// Decode is [Parse], and also returns the values. Its error is always a [SyntaxError].
+func Decode(text string) (*Document, map[string]any, error) {
+	// Parse goes first because it bounds nesting, and the decoder does not.
+	document, err := Parse(text)
+	var tables map[string]any
+	if err == nil {
+		_, err = toml.Decode(text, &tables)
+	}
+	if invalid, failed := errors.AsType[toml.ParseError](err); failed {
+		return nil, nil, &SyntaxError{invalid.Position.Line, invalid.Message}
+	}
+	if _, located := errors.AsType[*SyntaxError](err); err != nil && !located {
+		return nil, nil, &SyntaxError{1, err.Error()}
+	}
+	return document, tables, err
 }
 
 // syntaxError names the whole character at offset, where the parser names its first byte.
@@ -159,7 +181,9 @@ func (s *scanner) header(expression *unstable.Node, floor int) *node {
 		table = table.child(part)
 		last := i == len(names)-1
 		adds := last && expression.Kind == unstable.ArrayTable
-		if table.end > 0 || last && (table.body != nil || adds && table.keys != nil || !adds && table.items != nil) {
+		// A header cannot reopen a value or a table that has its keys, nor make a table a list or a list a table.
+		changesKind := adds && table.keys != nil || !adds && table.items != nil
+		if table.end > 0 || last && (table.body != nil || changesKind) {
 			s.fail(part.start, redefined, part.key)
 		}
 		table.sections = append(table.sections, section)

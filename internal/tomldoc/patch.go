@@ -37,10 +37,12 @@ func (d *Document) Patch(name string, before, after *Value) (text, diff string, 
 		return "", "", errors.New("a table that needs a key has no header of its own")
 	}
 	edits := p.finish()
-	if text, err = udiff.Apply(d.text, edits); err != nil {
+	text, err = udiff.Apply(d.text, edits)
+	if err != nil {
 		return "", "", fmt.Errorf("splicing: %w", err)
 	}
-	if diff, err = udiff.ToUnified(name, name, d.text, edits, 2); err != nil {
+	diff, err = udiff.ToUnified(name, name, d.text, edits, 2)
+	if err != nil {
 		return "", "", fmt.Errorf("making the diff: %w", err)
 	}
 	if d.unended {
@@ -84,8 +86,10 @@ func (p *patcher) open(at int, sections string) {
 }
 
 func (p *patcher) value(n *node, path string, before, after *Value) {
+	if before.Equal(after) {
+		return
+	}
 	switch {
-	case before.Equal(after):
 	case after.Kind == Scalar:
 		p.replace(n.start, n.end, after.Literal)
 	case after.Kind == Table:
@@ -102,10 +106,12 @@ func (p *patcher) table(n *node, before, after *Value) {
 	var lastEntry *entry
 	lastSection := n.body
 	for i, key := range after.Keys {
-		old, now, child := before.Keys[i].Value, key.Value, n.keys[key.Name]
+		old, now := before.Keys[i].Value, key.Value
+		child := n.keys[key.Name]
+		// Only a table that has a header itself can be followed by the headers of its inner tables.
 		headed := now != nil && now.takesHeaders() && n.body != nil && !n.body.inline && n.dotted == ""
 		switch {
-		case old.Equal(now):
+		case old.Equal(now): // the key stays as it is written
 		case child == nil && n.body == nil: // only the headers of the tables below name it
 			p.headless = true
 		case now == nil, now.Default && now.Kind == Scalar && !p.commented(child.entries[0]):

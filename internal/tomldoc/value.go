@@ -1,8 +1,10 @@
 package tomldoc
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Kind tells values apart.
@@ -40,6 +42,24 @@ func (v *Value) Equal(other *Value) bool {
 	}
 	return v.Literal == other.Literal && slices.EqualFunc(v.Items, other.Items, (*Value).Equal) &&
 		slices.EqualFunc(v.Keys, other.Keys, func(a, b Key) bool { return a.Value.Equal(b.Value) })
+}
+
+// Quote is text as a TOML 1.0 basic string. What cannot be seen, such as a bidi control, is escaped.
+func Quote(text string) string {
+	var literal strings.Builder
+	for _, r := range text {
+		switch {
+		case r == '"' || r == '\\':
+			literal.WriteString(`\` + string(r))
+		case r == '\n':
+			literal.WriteString(`\n`)
+		case unicode.IsPrint(r):
+			literal.WriteRune(r)
+		default:
+			fmt.Fprintf(&literal, `\U%08X`, r)
+		}
+	}
+	return `"` + literal.String() + `"`
 }
 
 func (v *Value) written() bool { return v != nil && !v.Default }
@@ -108,7 +128,9 @@ func origins(before, after []*Value) []int {
 	for i, item := range after {
 		from[i] = item.Origin - 1
 		if same := unused[item.Literal]; len(same) > 0 {
-			from[i], unused[item.Literal], used[same[0]] = same[0], same[1:], true
+			from[i] = same[0]
+			used[same[0]] = true
+			unused[item.Literal] = same[1:]
 		}
 	}
 	for i, item := range after[:min(len(before), len(after))] {
@@ -120,6 +142,7 @@ func origins(before, after []*Value) []int {
 }
 
 // staying picks the most origins that are already in order, so that the fewest items move.
+// That is the longest increasing subsequence of from.
 func staying(from []int) map[int]bool {
 	var tails []int // the last origin of the best run of each length
 	previous := map[int]int{}

@@ -58,7 +58,6 @@ type checker struct {
 	*model.State
 	plan        *wiring.Plan
 	findings    []Finding
-	suggest     fault.Suggester
 	suggestions int
 }
 
@@ -87,16 +86,18 @@ func (p place) report(severity, key, detail, format string, args ...any) {
 
 // hint offers near names, for the first few findings only: each search reads every name.
 func (c *checker) hint(name string, known func() []string, what string) string {
-	if c.suggestions++; c.suggestions > 20 {
+	const mostSuggestions = 20
+	c.suggestions++
+	if c.suggestions > mostSuggestions {
 		return ""
 	}
-	return "; " + c.suggest(name, known(), what)
+	return "; " + fault.Suggest(name, known(), what)
 }
 
 // Validate returns every finding, in the order of AimDB's own tools where they have the rule too.
-func Validate(plan *wiring.Plan, strays []schema.Stray, suggest fault.Suggester) []Finding {
+func Validate(plan *wiring.Plan, strays []schema.Stray) []Finding {
 	s := plan.State
-	c := &checker{State: s, plan: plan, findings: []Finding{}, suggest: suggest}
+	c := &checker{State: s, plan: plan, findings: []Finding{}}
 	if s.Meta.AimdbVersion == "" {
 		place{c, "meta", "aimdb_version", 0}.report(Error, ".aimdb_version", "", `is empty: set it, to "0.5.0" for one`)
 	}

@@ -9,19 +9,25 @@ import (
 	"aimpipe/internal/fault"
 )
 
+// editor makes changes to a copy of a design. It reaches the tables by reflection, so that every key
+// that package model declares can be edited without code of its own.
+//
+// An outer table is one at the top of the file, such as a record. An inner one lies within it, such as a field.
 type editor struct {
-	schema.Decoder
 	state    *model.State
 	root     reflect.Value
-	paths    map[string][2]schema.Key
 	lists    map[string]*list
 	requests []*request
-	taken    map[slot]any // the value that some step gives to a key
-	wired    wireSet      // how tasks and records were joined
+	// claimed holds the value that some request gives to a key.
+	claimed map[slot]any
+	// wiresBefore is how tasks and records were joined before the changes.
+	wiresBefore wireSet
 }
 
-func newEditor(before *model.State, suggest fault.Suggester) *editor {
-	e := &editor{Decoder: schema.Decoder{Suggest: suggest}, state: schema.Clone(before), paths: paths(), lists: map[string]*list{}, taken: map[slot]any{}}
+var decoder = schema.Decoder{Suggest: fault.Suggest}
+
+func newEditor(before *model.State) *editor {
+	e := &editor{state: schema.Clone(before), lists: map[string]*list{}, claimed: map[slot]any{}}
 	e.root = reflect.ValueOf(e.state).Elem()
 	for _, key := range schema.Of(e.root.Type()) {
 		if isList(key) {
@@ -31,32 +37,38 @@ func newEditor(before *model.State, suggest fault.Suggester) *editor {
 	return e
 }
 
-// Check refuses a change that no design could take.
-func Check(change Change, suggest fault.Suggester) error {
-	e := &editor{Decoder: schema.Decoder{Suggest: suggest}, paths: paths()}
-	r, err := e.read(change)
+// Check refuses a change that no design could take, by trying it on an empty table.
+func Check(change Change) error {
+	r, err := parse(change)
 	if err != nil {
 		return err
 	}
-	scratch := r.blank()
 	if r.adds {
-		return r.misfit(e.Table(scratch, r.set))
+		return r.misfit(decoder.Table(r.blank(), r.set))
 	}
-	return e.setKeys(r, scratch)
+	r.edited = r.blank()
+	return r.setKeys()
 }
 
 // Apply returns the design with the changes made and its references in step, and the decisions
-// to log for them. It runs in phases, each of which sees the names that the earlier ones leave.
-func Apply(before *model.State, changes []Change, suggest fault.Suggester) (*model.State, []model.Decision, error) {
-	e := newEditor(before, suggest)
+// to log for them.
+//
+// The order of the changes must not matter, so they are made in phases: first all removals, then
+// all renames, and so on. Each phase sees the names that the earlier ones leave.
+func Apply(before *model.State, changes []Change) (*model.State, []model.Decision, error) {
+	e := newEditor(before)
 	for _, change := range changes {
-		r, err := e.read(change)
+		r, err := parse(change)
 		if err != nil {
 			return nil, nil, err
 		}
 		e.requests = append(e.requests, r)
 	}
-	for _, phase := range []func() error{e.deleteOuter, e.renameOld, e.addOuter, e.renameNew, e.editOuter, e.deleteInner, e.addInner, e.editInner, e.cascadeFields} {
+	phases := []func() error{
+		e.deleteOuter, e.renameOld, e.addOuter, e.renameNew, e.editOuter,
+		e.deleteInner, e.addInner, e.editInner, e.cascadeFields,
+	}
+	for _, phase := range phases {
 		if err := phase(); err != nil {
 			return nil, nil, err
 		}
@@ -68,7 +80,7 @@ func Apply(before *model.State, changes []Change, suggest fault.Suggester) (*mod
 	return e.state, e.decisions(), nil
 }
 
-// each runs do on the steps that match, until one fails.
+// each runs do on the requests that match, until one fails.
 func (e *editor) each(match func(*request) bool, do func(*request) error) error {
 	for _, r := range e.requests {
 		if match(r) {
@@ -90,7 +102,7 @@ func (r *request) blank() reflect.Value {
 
 func (e *editor) findOwner(r *request) (err error) {
 	if l := e.lists[r.outer.Name]; r.owner == nil && l != nil {
-		r.owner, err = l.find(r, e.Suggest)
+		r.owner, err = l.find(r)
 	}
 	return err
 }
@@ -107,7 +119,8 @@ func (e *editor) deleteOuter() error {
 		}
 		name := nameOf(r.owner.table)
 		l.unindex(r.owner)
-		r.owner.deleted, l.deleted[name] = true, l.deleted[name] || r.Cascade
+		r.owner.deleted = true
+		l.deleted[name] = l.deleted[name] || r.Cascade
 		return nil
 	})
 }
@@ -129,8 +142,11 @@ func (r *request) newName() (string, bool) {
 // rename renames at once all the tables that can be found, so that two can swap names.
 func (e *editor) rename() (done []*request, err error) {
 	for _, r := range e.requests {
-		if _, renames := r.newName(); !renames || r.owner != nil || r.Name != nil && len(e.lists[r.outer.Name].named[*r.Name]) == 0 {
+		if _, renames := r.newName(); !renames || r.owner != nil {
 			continue
+		}
+		if r.Name != nil && len(e.lists[r.outer.Name].named[*r.Name]) == 0 {
+			continue // a later phase may add the table, or give it that name
 		}
 		if err := e.findOwner(r); err != nil {
 			return nil, r.attribute(err)
@@ -141,8 +157,9 @@ func (e *editor) rename() (done []*request, err error) {
 	for _, r := range done {
 		l := e.lists[r.outer.Name]
 		name, _ := r.newName()
-		// With two of a name, references stay with the one that keeps it.
-		if l.unindex(r.owner); len(l.named[r.previous]) == 0 && name != r.previous {
+		l.unindex(r.owner)
+		// If two tables had the name, the references stay with the one that keeps it.
+		if len(l.named[r.previous]) == 0 && name != r.previous {
 			l.renamed[r.previous] = r.owner
 		}
 	}
@@ -173,7 +190,7 @@ func (e *editor) renameOld() error {
 		}
 		return name
 	})
-	e.wired = wireSetOf(e.state)
+	e.wiresBefore = wireSetOf(e.state)
 	return err
 }
 
@@ -205,7 +222,7 @@ func (e *editor) addOuter() error {
 			r.owner = same[0]
 		}
 		added[r.owner] = true
-		return r.misfit(e.Table(r.owner.table, r.set))
+		return r.misfit(decoder.Table(r.owner.table, r.set))
 	})
 }
 
@@ -230,7 +247,7 @@ func (e *editor) deleteInner() error {
 		if !isList(r.inner) {
 			return deleteSingle(r, items)
 		}
-		i, err := findItem(r, e.Suggest)
+		i, err := findItem(r)
 		if err == nil {
 			r.previous = nameOf(items.Index(i))
 			items.Set(reflect.AppendSlice(items.Slice(0, i), items.Slice(i+1, items.Len())))
@@ -242,7 +259,7 @@ func (e *editor) deleteInner() error {
 func (e *editor) addInner() error {
 	return e.each(func(r *request) bool { return r.nested() && r.adds }, func(r *request) error {
 		item, items := r.blank(), r.inner.In(r.owner.table)
-		if err := e.Table(item, r.set); err != nil {
+		if err := decoder.Table(item, r.set); err != nil {
 			return r.misfit(err)
 		}
 		for i := range items.Len() {
@@ -261,32 +278,36 @@ func sameKeys(keys schema.Table, a, b reflect.Value) bool {
 }
 
 func (e *editor) editInner() error {
-	var signals []func()
+	// A record's signal names one of its fields, and must follow that field if a request renames it.
+	type signal struct {
+		observable *model.Observable
+		field      *model.Field
+		name       string
+	}
+	var signals []signal
 	err := e.editAll((*request).nested, func(r *request) (reflect.Value, error) {
 		if !isList(r.inner) {
 			return r.inner.In(r.owner.table), nil
 		}
-		i, err := findItem(r, e.Suggest)
+		i, err := findItem(r)
 		if err != nil {
 			return reflect.Value{}, err
 		}
-		if record, ok := r.owner.table.Addr().Interface().(*model.Record); ok && r.inner.Name == "fields" && record.Observable != nil && record.Observable.SignalField == record.Fields[i].Name {
-			signals = append(signals, followField(record.Observable, &record.Fields[i]))
+		if r.Table == "records.fields" {
+			observable, field := r.record().Observable, &r.record().Fields[i]
+			if observable != nil && observable.SignalField == field.Name {
+				signals = append(signals, signal{observable, field, field.Name})
+			}
 		}
 		return r.inner.In(r.owner.table).Index(i), nil
 	})
-	for _, follow := range signals {
-		follow()
+	for _, s := range signals {
+		if s.observable.SignalField == s.name {
+			s.observable.SignalField = s.field.Name
+		}
 	}
 	return err
 }
 
-// followField returns a function that gives the signal the name that its field has by then.
-func followField(observable *model.Observable, field *model.Field) func() {
-	previous := field.Name
-	return func() {
-		if observable.SignalField == previous {
-			observable.SignalField = field.Name
-		}
-	}
-}
+// record is the outer table of a request about a record's inner table.
+func (r *request) record() *model.Record { return r.owner.table.Addr().Interface().(*model.Record) }

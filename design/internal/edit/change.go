@@ -24,8 +24,8 @@ type Change struct {
 	// Reason, if given, is logged in [[decisions]].
 	Reason string `json:"description,omitempty"`
 
-	// Origin is any number by which the caller knows the change. An error about it carries it too.
-	Origin int `json:"-"`
+	// Step is the number of the request that asks for the change. An error about the change carries it.
+	Step int `json:"-"`
 
 	// Table is the table's header, such as "project", "records" or "records.fields".
 	Table string `json:"table"`
@@ -65,13 +65,14 @@ type request struct {
 // attribute marks err as being about the change.
 func (c Change) attribute(err error) error {
 	if e, ok := errors.AsType[*fault.Error](err); ok {
-		e.Origin = c.Origin
+		e.Origin = c.Step
 	}
 	return err
 }
 
 func (r *request) nested() bool { return r.inner.Name != "" }
 
+// own is the key of the very table that the request is about.
 func (r *request) own() schema.Key {
 	if r.nested() {
 		return r.inner
@@ -103,18 +104,19 @@ func paths() map[string][2]schema.Key {
 	return all
 }
 
-func (e *editor) read(change Change) (*request, error) {
-	path, known := e.paths[change.Table]
+func parse(change Change) (*request, error) {
+	all := paths()
+	path, known := all[change.Table]
 	if !known {
 		return nil, fault.Invalid("state.toml has no table %s", fault.Quote(change.Table)).
-			WithHint("%s", e.Suggest(change.Table, slices.Sorted(maps.Keys(e.paths)), "tables"))
+			WithHint("%s", fault.Suggest(change.Table, slices.Sorted(maps.Keys(all)), "tables"))
 	}
 	r := &request{Change: change, outer: path[0], inner: path[1]}
 	r.keys = schema.Of(r.own().Type)
 	if len(change.Set) > 0 {
-		decoder := json.NewDecoder(bytes.NewReader(change.Set))
-		decoder.UseNumber()
-		if decoder.Decode(&r.set) != nil {
+		reader := json.NewDecoder(bytes.NewReader(change.Set))
+		reader.UseNumber()
+		if reader.Decode(&r.set) != nil {
 			return nil, r.invalid("set must be an object").WithHint(`write it as {"key": value}`)
 		}
 	}
@@ -128,7 +130,7 @@ func (e *editor) read(change Change) (*request, error) {
 		r.set[name] = nil
 	}
 	for _, name := range r.touched() {
-		key, err := e.Lookup(r.keys, name)
+		key, err := decoder.Lookup(r.keys, name)
 		if err != nil {
 			return nil, r.misfit(err)
 		}
@@ -140,14 +142,14 @@ func (e *editor) read(change Change) (*request, error) {
 	return r, r.checkSelectors()
 }
 
-// touched lists the keys that the step changes.
+// touched lists the keys that the request changes.
 func (r *request) touched() []string {
 	names := slices.Concat(slices.Collect(maps.Keys(r.set)), slices.Collect(maps.Keys(r.Append)), slices.Collect(maps.Keys(r.Drop)))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// checkSelectors refuses selectors that would be ignored, and decides whether the step adds.
+// checkSelectors refuses selectors that would be ignored, and decides whether the request adds.
 func (r *request) checkSelectors() error {
 	_, named := schema.Of(r.outer.Type).NameKey()
 	named = named && isList(r.outer)
@@ -174,7 +176,7 @@ func (r *request) checkSelectors() error {
 	return nil
 }
 
-// subject names the step's table in a message.
+// subject names the request's table in a message.
 func (r *request) subject() string {
 	name, _ := r.set["name"].(string)
 	switch {
@@ -192,6 +194,7 @@ func (r *request) invalid(format string, args ...any) *fault.Error {
 	return fault.Invalid("%s: %s", r.subject(), fmt.Sprintf(format, args...))
 }
 
+// misfit words a value that does not fit its key, if there is one.
 func (r *request) misfit(err *schema.Error) error {
 	if err == nil {
 		return nil

@@ -29,8 +29,11 @@ func (e *editor) renameReferences(rename func(l *list, name string) string) {
 		renameTasks(binary.Tasks)
 	}
 	for i, decision := range e.state.Decisions {
-		// A decision on a task names it where others name a record.
-		if e.state.Decisions[i].Record = rename(records, decision.Record); records.renamed[decision.Record] == nil && len(records.named[decision.Record]) == 0 {
+		// A decision on a task has the task's name in its key record.
+		aboutRecord := records.renamed[decision.Record] != nil || len(records.named[decision.Record]) > 0
+		if aboutRecord {
+			e.state.Decisions[i].Record = rename(records, decision.Record)
+		} else {
 			e.state.Decisions[i].Record = rename(tasks, decision.Record)
 		}
 	}
@@ -111,7 +114,7 @@ func (e *editor) followTasks() {
 			names := listOf(&e.state.Records[i], writes)
 			*names = slices.DeleteFunc(*names, func(task string) bool {
 				w := wire{record.Name, task, writes}
-				_, was := e.wired[w]
+				_, was := e.wiresBefore[w]
 				_, is := now[w]
 				gone, _ := e.lists["tasks"].gone(task)
 				return gone || was && !is
@@ -120,10 +123,12 @@ func (e *editor) followTasks() {
 	}
 	for _, task := range e.state.Tasks {
 		for _, w := range wiresOf(task) {
-			wasListed, was := e.wired[w]
+			// A wire that the record did not list before was left out on purpose, and stays so.
+			wasListed, was := e.wiresBefore[w]
 			if i, known := flow.Record(w.record); known && !now[w] && (wasListed || !was) {
 				names := listOf(&e.state.Records[i], w.writes)
-				*names, now[w] = append(*names, task.Name), true
+				*names = append(*names, task.Name)
+				now[w] = true
 			}
 		}
 	}
@@ -132,7 +137,7 @@ func (e *editor) followTasks() {
 // cascadeFields removes the observable of a record whose signal field was deleted with cascade.
 func (e *editor) cascadeFields() error {
 	return e.each(func(r *request) bool { return r.Delete && r.Cascade && r.Table == "records.fields" }, func(r *request) error {
-		record := r.owner.table.Addr().Interface().(*model.Record)
+		record := r.record()
 		replaced := slices.ContainsFunc(record.Fields, func(f model.Field) bool { return f.Name == r.previous })
 		if record.Observable != nil && record.Observable.SignalField == r.previous && !replaced {
 			record.Observable = nil

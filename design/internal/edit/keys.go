@@ -17,10 +17,10 @@ type slot struct {
 // claim refuses two values for one key, where the order of the steps would decide.
 func (e *editor) claim(r *request, table reflect.Value, key string) error {
 	at := slot{table.Addr().Interface(), key}
-	if other, taken := e.taken[at]; taken && !reflect.DeepEqual(other, r.set[key]) {
+	if other, taken := e.claimed[at]; taken && !reflect.DeepEqual(other, r.set[key]) {
 		return fault.New(fault.CodeConflict, "%s: two steps give %s different values", r.subject(), key).WithHint("keep one of them")
 	}
-	e.taken[at] = r.set[key]
+	e.claimed[at] = r.set[key]
 	return nil
 }
 
@@ -49,46 +49,47 @@ func (e *editor) editAll(match func(*request) bool, find func(*request) (reflect
 		}
 		return nil
 	})
-	for _, edit := range []func(*request, reflect.Value) error{e.setKeys, e.drop, e.append} {
+	for _, edit := range []func(*request) error{(*request).setKeys, (*request).dropTexts, (*request).appendTexts} {
 		if err == nil {
-			err = e.each(edits, func(r *request) error { return edit(r, r.edited) })
+			err = e.each(edits, edit)
 		}
 	}
+	// A table that the requests have created, such as [project], must get all its required keys from them.
 	for _, r := range created {
 		for _, key := range r.keys {
-			if err == nil && key.Required && e.taken[slot{r.edited.Addr().Interface(), key.Name}] == nil {
-				err = r.misfit(e.Set(r.edited, key, nil))
+			if err == nil && key.Required && e.claimed[slot{r.edited.Addr().Interface(), key.Name}] == nil {
+				err = r.misfit(decoder.Set(r.edited, key, nil))
 			}
 		}
 	}
 	return err
 }
 
-func (e *editor) setKeys(r *request, table reflect.Value) error {
+func (r *request) setKeys() error {
 	for _, key := range r.keys {
 		value, given := r.set[key.Name]
 		if _, renamed := r.newName(); !given || renamed && key.Name == "name" {
 			continue
 		}
-		if err := e.Set(table, key, value); err != nil {
+		if err := decoder.Set(r.edited, key, value); err != nil {
 			return r.misfit(err)
 		}
 	}
 	return nil
 }
 
-func (e *editor) drop(r *request, table reflect.Value) error {
-	return editTexts(r, table, r.Drop, func(list []string, key, text string) ([]string, error) {
+func (r *request) dropTexts() error {
+	return r.editTexts(r.Drop, func(list []string, key, text string) ([]string, error) {
 		i := slices.Index(list, text)
 		if i < 0 {
-			return nil, fault.New(fault.CodeNotFound, "%s: %s has no %s", r.subject(), key, fault.Quote(text)).WithHint("%s", e.Suggest(text, list, key))
+			return nil, fault.New(fault.CodeNotFound, "%s: %s has no %s", r.subject(), key, fault.Quote(text)).WithHint("%s", fault.Suggest(text, list, key))
 		}
 		return slices.Delete(list, i, i+1), nil
 	})
 }
 
-func (e *editor) append(r *request, table reflect.Value) error {
-	return editTexts(r, table, r.Append, func(list []string, key, text string) ([]string, error) {
+func (r *request) appendTexts() error {
+	return r.editTexts(r.Append, func(list []string, key, text string) ([]string, error) {
 		if slices.Contains(list, text) {
 			return nil, fault.New(fault.CodeConflict, "%s: %s already has %s", r.subject(), key, fault.Quote(text)).WithHint("leave it out")
 		}
@@ -96,11 +97,12 @@ func (e *editor) append(r *request, table reflect.Value) error {
 	})
 }
 
-func editTexts(r *request, table reflect.Value, texts map[string][]string, edit func(list []string, key, text string) ([]string, error)) (err error) {
+func (r *request) editTexts(texts map[string][]string, edit func(list []string, key, text string) ([]string, error)) (err error) {
 	for _, key := range r.keys {
 		for _, text := range texts[key.Name] {
-			list := key.In(table).Addr().Interface().(*[]string)
-			if *list, err = edit(*list, key.Name, text); err != nil {
+			list := key.In(r.edited).Addr().Interface().(*[]string)
+			*list, err = edit(*list, key.Name, text)
+			if err != nil {
 				return err
 			}
 		}

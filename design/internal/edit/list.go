@@ -71,7 +71,7 @@ func (l *list) gone(name string) (gone, cascade bool) {
 }
 
 // find returns the table that a step picks.
-func (l *list) find(r *request, suggest fault.Suggester) (*entry, error) {
+func (l *list) find(r *request) (*entry, error) {
 	if r.Name == nil {
 		if i := *r.Index; i >= 0 && i < len(l.entries) && !l.entries[i].deleted && schema.Origin(l.entries[i].table) > 0 {
 			return l.entries[i], nil
@@ -92,7 +92,7 @@ func (l *list) find(r *request, suggest fault.Suggester) (*entry, error) {
 				names = append(names, nameOf(e.table))
 			}
 		}
-		return nil, fault.New(fault.CodeNotFound, "no %s %s", noun(l.key), fault.Quote(name)).WithHint("%s", suggest(name, names, l.key.Name))
+		return nil, fault.New(fault.CodeNotFound, "no %s %s", noun(l.key), fault.Quote(name)).WithHint("%s", fault.Suggest(name, names, l.key.Name))
 	default:
 		return nil, ambiguous(l.key, name, found[0].table, found[1].table)
 	}
@@ -120,7 +120,7 @@ func (l *list) store(tables reflect.Value) {
 }
 
 // findItem returns the position of the table that a step picks within its owner.
-func findItem(r *request, suggest fault.Suggester) (int, error) {
+func findItem(r *request) (int, error) {
 	items := r.inner.In(r.owner.table)
 	var names []string
 	var found []int
@@ -139,5 +139,5 @@ func findItem(r *request, suggest fault.Suggester) (int, error) {
 		return 0, ambiguous(r.inner, *r.Item, items.Index(found[0]), items.Index(found[1]))
 	}
 	return 0, fault.New(fault.CodeNotFound, "%s %s has no %s %s", noun(r.outer), fault.Quote(*r.Name), noun(r.inner), fault.Quote(*r.Item)).
-		WithHint("%s", suggest(*r.Item, names, r.inner.Name))
+		WithHint("%s", fault.Suggest(*r.Item, names, r.inner.Name))
 }

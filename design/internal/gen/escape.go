@@ -2,37 +2,28 @@ package gen
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
-	"unicode"
+
+	"aimpipe/internal/tomldoc"
 )
 
 // rustString is text as a Rust string literal. Users' text enters Rust in no other way:
 // descriptions become #[doc = "…"], never comments.
-func rustString(text string) string { return quote(text, `\u{%x}`) }
-
-// TOMLString is text as a TOML 1.0 basic string.
-func TOMLString(text string) string { return quote(text, `\U%08X`) }
-
-// quote writes what cannot be seen, such as line ends and bidi controls, in the form of escape.
-func quote(text, escape string) string {
-	var literal strings.Builder
-	literal.WriteByte('"')
-	for _, r := range text {
-		switch {
-		case r == '"' || r == '\\':
-			literal.WriteByte('\\')
-			literal.WriteRune(r)
-		case r == '\n':
-			literal.WriteString(`\n`)
-		case unicode.IsPrint(r):
-			literal.WriteRune(r)
-		default:
-			fmt.Fprintf(&literal, escape, r)
+func rustString(text string) string {
+	// Rust and TOML differ only in how they spell a character by its number.
+	return tomlEscape.ReplaceAllStringFunc(tomldoc.Quote(text), func(escape string) string {
+		if escape == `\\` {
+			return escape
 		}
-	}
-	literal.WriteByte('"')
-	return literal.String()
+		number, _ := strconv.ParseUint(escape[2:], 16, 32) // the pattern has matched its digits
+		return fmt.Sprintf(`\u{%x}`, number)
+	})
 }
+
+// tomlEscape also matches an escaped backslash, so that a U after one is not taken for an escape.
+var tomlEscape = regexp.MustCompile(`\\\\|\\U[0-9A-F]{8}`)
 
 func isAlphanumeric(b byte) bool {
 	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9'

@@ -11,6 +11,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"aimpipe/internal/mermaid"
+	"aimpipe/internal/tomldoc"
 )
 
 func FuzzTextStaysText(f *testing.F) {
@@ -24,8 +25,8 @@ func FuzzTextStaysText(f *testing.F) {
 			return // TOML and JSON cannot hold it
 		}
 		var table struct{ Text string }
-		if _, err := toml.Decode("Text = "+TOMLString(text), &table); err != nil || table.Text != text {
-			t.Errorf("TOML %s reads back as %q, %v", TOMLString(text), table.Text, err)
+		if _, err := toml.Decode("Text = "+tomldoc.Quote(text), &table); err != nil || table.Text != text {
+			t.Errorf("TOML %s reads back as %q, %v", tomldoc.Quote(text), table.Text, err)
 		}
 		// But for \u{…}, a Rust literal is a Go literal.
 		asGo := rustEscape.ReplaceAllStringFunc(rustString(text), func(escape string) string {
@@ -41,7 +42,7 @@ func FuzzTextStaysText(f *testing.F) {
 		if label := entity.ReplaceAllString(mermaid.Text(text), ""); strings.ContainsAny(label, "\"#;<>&|`%$*\\[]()") {
 			t.Errorf("Mermaid syntax is left in %s", mermaid.Text(text))
 		}
-		if all := rustString(text) + TOMLString(text) + mermaid.Text(text); strings.ContainsFunc(all, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		if all := rustString(text) + tomldoc.Quote(text) + mermaid.Text(text); strings.ContainsFunc(all, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 			t.Errorf("an unseen character is left in %q", all)
 		}
 	})

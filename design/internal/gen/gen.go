@@ -16,6 +16,7 @@ import (
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/mermaid"
+	"aimpipe/internal/tomldoc"
 )
 
 // DefaultMajor is the newest major version of aimdb-core, and the one that Project targets.
@@ -178,7 +179,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"allBinaries":    func() string { return allBinaries },
 		"manifestHeader": func() string { return manifestHeader },
 		"rust":           rustString,
-		"toml":           TOMLString,
+		"toml":           tomldoc.Quote,
 		"mermaid":        mermaid.Text,
 		"ident":          ident,
 		"oneLine":        oneLine,

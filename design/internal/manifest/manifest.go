@@ -9,9 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
-	"aimpipe/design/internal/gen"
 	"aimpipe/internal/tomldoc"
 )
 
@@ -45,8 +42,7 @@ func Merge(old, wanted string, retired Retired) (merged string, changed []string
 
 // HasWorkspace reports whether a manifest is the root of a workspace.
 func HasWorkspace(text string) bool {
-	var tables table
-	_, err := toml.Decode(text, &tables)
+	_, tables, err := tomldoc.Decode(text)
 	return err == nil && tables["workspace"] != nil
 }
 
@@ -57,13 +53,8 @@ type merger struct {
 }
 
 func merge(old, wanted string, retired Retired) (string, []string, error) {
-	document, err := tomldoc.Parse(old) // first, because it bounds nesting
-	if err != nil {
-		return "", nil, err
-	}
-	var has, needs table
-	_, oldErr := toml.Decode(old, &has)
-	_, wantedErr := toml.Decode(wanted, &needs)
+	document, has, oldErr := tomldoc.Decode(old)
+	_, needs, wantedErr := tomldoc.Decode(wanted)
 	if err := errors.Join(oldErr, wantedErr); err != nil {
 		return "", nil, err
 	}
@@ -201,7 +192,7 @@ func inline(value any) string {
 	var parts []string
 	switch value := value.(type) {
 	case string:
-		return gen.TOMLString(value)
+		return tomldoc.Quote(value)
 	case []any:
 		for _, item := range value {
 			parts = append(parts, inline(item))

@@ -99,7 +99,7 @@ func itemOwner(owner string, item reflect.Value) string {
 func (s *speller) inline(v reflect.Value, owner string) string {
 	switch v.Kind() {
 	case reflect.String:
-		if plain := gen.TOMLString(v.String()); strings.ContainsAny(plain, `\'`) || s.chance(60) {
+		if plain := tomldoc.Quote(v.String()); strings.ContainsAny(plain, `\'`) || s.chance(60) {
 			return plain
 		}
 		return fmt.Sprintf(pick(s.Rand, "'%s'", "'''%s'''", "\"\"\"\n%s\"\"\""), v.String())

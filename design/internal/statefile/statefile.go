@@ -9,10 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/BurntSushi/toml"
 	"github.com/aymanbagabas/go-udiff"
 
-	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/schema"
 	"aimpipe/internal/fault"
@@ -43,20 +41,11 @@ func Parse(name, text string) (*File, error) {
 		bad := strings.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 })
 		return nil, f.errorAt(1+strings.Count(text[:bad], "\n"), "not UTF-8 text", "save the file as UTF-8")
 	}
-	// This parse goes first because it bounds nesting, and the decoder does not.
 	var err error
-	var syntax *tomldoc.SyntaxError
-	if f.document, err = tomldoc.Parse(text); errors.As(err, &syntax) {
-		return nil, f.syntaxError(syntax.Line, syntax.Message)
-	} else if err != nil {
-		return nil, f.syntaxError(1, err.Error())
-	}
 	var tables map[string]any
-	var invalid toml.ParseError
-	if _, err := toml.Decode(text, &tables); errors.As(err, &invalid) {
-		return nil, f.syntaxError(invalid.Position.Line, invalid.Message)
-	} else if err != nil {
-		return nil, f.syntaxError(1, err.Error())
+	f.document, tables, err = tomldoc.Decode(text)
+	if syntax, failed := errors.AsType[*tomldoc.SyntaxError](err); failed {
+		return nil, f.syntaxError(syntax.Line, syntax.Message)
 	}
 	if err := (schema.Decoder{FromFile: true}).Table(reflect.ValueOf(f.State).Elem(), tables); err != nil {
 		return nil, f.errorAt(f.document.Line(err.Path), cmp.Or(err.Location(), "the file")+" "+err.Cause, err.Fix)
@@ -131,7 +120,7 @@ func valueOf(v reflect.Value) *tomldoc.Value {
 		}
 		return valueOf(v.Elem())
 	case reflect.String:
-		return &tomldoc.Value{Literal: gen.TOMLString(v.String())}
+		return &tomldoc.Value{Literal: tomldoc.Quote(v.String())}
 	case reflect.Slice:
 		list := &tomldoc.Value{Kind: tomldoc.List, Items: make([]*tomldoc.Value, v.Len())}
 		for i := range list.Items {

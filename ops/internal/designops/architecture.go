@@ -10,8 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/design"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 type architectureParams struct {
@@ -54,7 +55,8 @@ func (o *Ops) getArchitecture() *pipeline.Definition {
 		}
 		result := architecture{Exists: d.Exists, Workspace: w.dir, Session: o.session.describe(c, w)}
 		if p.ProposalID != "" {
-			if result.Proposal, err = showAgain(c, w, p.ProposalID); err != nil {
+			result.Proposal, err = showAgain(c, w, p.ProposalID)
+			if err != nil {
 				return result, err
 			}
 		}
@@ -63,7 +65,7 @@ func (o *Ops) getArchitecture() *pipeline.Definition {
 			return result, nil
 		}
 		if names := namesIn(d.State); p.Name != "" && !slices.Contains(names, p.Name) {
-			return result, pipeline.Errorf(pipeline.NotFound, "no record, task or binary %.80q", p.Name).WithHint("%s", pipeline.Suggest(p.Name, names, "names"))
+			return result, fault.New(fault.CodeNotFound, "no record, task or binary %.80q", p.Name).WithHint("%s", fault.Suggest(p.Name, names, "names"))
 		}
 		errors := len(d.Errors())
 		result.Contents = &Contents{d.State, len(d.State.Records), len(d.State.Decisions), errors, len(d.Findings) - errors, d.Findings}
@@ -156,7 +158,7 @@ func outlineOf(s *design.State) outline {
 		for _, f := range r.Fields {
 			fields = append(fields, f.Name)
 		}
-		line += fmt.Sprintf("; keys %s; fields %s", cmp.Or(pipeline.Join(r.Keys(), 4), "(none)"), cmp.Or(pipeline.Join(fields, 8), "(none)"))
+		line += fmt.Sprintf("; keys %s; fields %s", cmp.Or(fault.Join(r.Keys(), 4), "(none)"), cmp.Or(fault.Join(fields, 8), "(none)"))
 		for _, link := range r.Connectors {
 			line += "; " + link.Direction + " " + link.Protocol
 		}
@@ -173,7 +175,7 @@ func outlineOf(s *design.State) outline {
 		out.Tasks = append(out.Tasks, fmt.Sprintf("%s: [%s] to [%s]", t.Name, strings.Join(inputs, ", "), strings.Join(outputs, ", ")))
 	}
 	for _, b := range s.Binaries {
-		out.Binaries = append(out.Binaries, b.Name+": "+pipeline.Join(b.Tasks, 8))
+		out.Binaries = append(out.Binaries, b.Name+": "+fault.Join(b.Tasks, 8))
 	}
 	return out
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"aimpipe/design"
+	"aimpipe/internal/fault"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -53,12 +54,12 @@ func (o *Ops) Root(c *pipeline.Call) (string, error) {
 		return candidates[0], nil
 	}
 	if _, effect := c.Op(); effect != pipeline.Read && o.Unfilled != "" {
-		return "", pipeline.Errorf(pipeline.Invalid, "the workspace is set to %q, a variable that the host did not fill in", o.Unfilled).
+		return "", fault.Invalid("the workspace is set to %q, a variable that the host did not fill in", o.Unfilled).
 			WithHint("write the folder out after --workspace, or in AIMDB_WORKSPACE")
 	}
 	dir, err := os.Getwd()
 	if err != nil || isNoProject(dir) {
-		return "", pipeline.Errorf(pipeline.Invalid, "no workspace is set, and the working directory %q is not a project's", dir).
+		return "", fault.Invalid("no workspace is set, and the working directory %q is not a project's", dir).
 			WithHint("start aimpipe with --workspace DIR, or set AIMDB_WORKSPACE")
 	}
 	return dir, nil
@@ -94,26 +95,29 @@ func inWorkspace[R any](o *Ops, c *pipeline.Call, op string, do func(workspace) 
 	if err != nil {
 		return result, err
 	}
-	w := workspace{dir: dir}
-	w.Workspace, err = design.Open(dir, design.Options{Suggest: pipeline.Suggest, DryRun: c.DryRun(), Audit: func(paths []string, change string, write func() error) error {
-		type fileChange struct {
-			Files []string `json:"files"`
-			Text  string   `json:"text"`
-		}
-		entry := audit.Entry{Op: op, Target: w.path(paths[0]), Change: fileChange{paths, change}}
+	audited := func(paths []string, change string, write func() error) error {
+		entry := audit.Entry{Op: op, Target: filepath.Join(dir, paths[0]), Change: fileChange{paths, change}}
 		return o.Audit.Record(entry, func() error {
 			err := write()
-			if failure, ok := errors.AsType[*pipeline.Error](err); ok && failure.Code == pipeline.Internal {
+			// With this code the design says that it failed after writing some of the files.
+			if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Code == fault.CodeInternal {
 				failure.Applied = pipeline.AppliedUnknown
 			}
 			return err
 		})
-	}})
+	}
+	opened, err := design.Open(dir, design.Options{DryRun: c.DryRun(), Audit: audited})
 	if err != nil {
 		return result, err
 	}
-	defer w.Close()
-	return do(w)
+	defer opened.Close()
+	return do(workspace{opened, dir})
+}
+
+// fileChange is what an audit line says of a change to files.
+type fileChange struct {
+	Files []string `json:"files"`
+	Text  string   `json:"text"`
 }
 
 // define completes an op that works in the call's project.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"aimpipe/design"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 )
 
@@ -53,14 +54,15 @@ func (o *Ops) join(c *pipeline.Call, file StateFile) (*draft, proposed, error) {
 		return nil, proposed{}, undoAlone()
 	}
 	if path != d.statePath {
-		return nil, proposed{}, pipeline.Errorf(pipeline.Invalid, "the steps of one proposal name two state files").WithHint("give each step the same state_path")
+		return nil, proposed{}, fault.Invalid("the steps of one proposal name two state files").WithHint("give each step the same state_path")
 	}
+	// The proposal is made once, from the changes of all the steps, when the call ends.
 	c.AtEnd(func(c *pipeline.Call) (any, error) {
 		if d.id == "" || !c.Intact(proposalPart) {
 			return d.shown, nil
 		}
 		shown, err := inWorkspace(o, c, "", func(w workspace) (*proposal, error) { return d.store(c, w) })
-		if failure, ok := errors.AsType[*pipeline.Error](err); ok && failure.Origin == 0 {
+		if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Origin == 0 {
 			blamed := *failure // so that no step says "proposed" of a call that has failed
 			blamed.Origin = d.firstStep
 			return nil, &blamed
@@ -116,10 +118,12 @@ func (f StateFile) file() StateFile { return f }
 
 // proposing completes an op that adds one change to the call's proposal. result makes its result from the usual one.
 func proposing[P changing, R any](o *Ops, op pipeline.Op[P, R], result func(P, proposed) R) *pipeline.Definition {
-	check := func(p P) error { return design.Check(p.change(), design.Options{Suggest: pipeline.Suggest}) }
-	op.Effect, op.Part, op.UsesRoots, op.Brief = pipeline.Edit, proposalPart, o.Workspace == "", cmp.Or(op.Brief, op.Name)
+	op.Effect = pipeline.Edit
+	op.Part = proposalPart
+	op.UsesRoots = o.Workspace == ""
+	op.Brief = cmp.Or(op.Brief, op.Name)
 	op.Run = func(c *pipeline.Call, p P) (none R, err error) {
-		if err := check(p); err != nil {
+		if err := design.Check(p.change()); err != nil {
 			return none, err
 		}
 		d, usual, err := o.join(c, p.file())
@@ -127,7 +131,7 @@ func proposing[P changing, R any](o *Ops, op pipeline.Op[P, R], result func(P, p
 			return none, err
 		}
 		change := p.change()
-		change.Origin = c.Step()
+		change.Step = c.Step()
 		d.changes = append(d.changes, change)
 		return result(p, usual), nil
 	}

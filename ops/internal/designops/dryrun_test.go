@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops"
-	"aimpipe/pipeline/rawjson"
 )
 
 func TestADryRunShowsAProposalAndTouchesNoFile(t *testing.T) {

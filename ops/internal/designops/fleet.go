@@ -1,11 +1,13 @@
 package designops
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"aimpipe/design"
+	"aimpipe/internal/fault"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -37,7 +39,7 @@ func (o *Ops) fleet() []instance.Known {
 
 // compareFleet holds each member against its binary: every binary, or the one that p names.
 func (o *Ops) compareFleet(c *pipeline.Call, d *design.Design, p validateParams) (validateResult, error) {
-	if _, err := d.CompareBinary(p.Binary, nil, nil); err != nil {
+	if _, err := d.Compare(p.Binary, nil, nil); err != nil {
 		return validateResult{}, err
 	}
 	var members []member
@@ -50,7 +52,7 @@ func (o *Ops) compareFleet(c *pipeline.Call, d *design.Design, p validateParams)
 		}
 	}
 	if members == nil {
-		return validateResult{}, pipeline.Errorf(pipeline.NotFound, "no member of the fleet is named after %s", wanted(p.Binary)).
+		return validateResult{}, fault.New(fault.CodeNotFound, "no member of the fleet is named after %s", wanted(p.Binary)).
 			WithHint("name or tag each member after its binary, or give one as the endpoint")
 	}
 	all := design.Comparison{InSync: true, Conflicts: []design.Conflict{}, Unchecked: []string{}}
@@ -64,7 +66,7 @@ func (o *Ops) compareFleet(c *pipeline.Call, d *design.Design, p validateParams)
 		}
 	}
 	if others != nil && p.Binary == "" {
-		all.Unchecked = append(all.Unchecked, fmt.Sprintf("the members %s, which are named after no binary", pipeline.Join(others, 8)))
+		all.Unchecked = append(all.Unchecked, fmt.Sprintf("the members %s, which are named after no binary", fault.Join(others, 8)))
 	}
 	return validateResult{Comparison: all, Members: members}, c.Err()
 }
@@ -78,21 +80,20 @@ func wanted(binary string) string {
 
 func (o *Ops) compareEach(c *pipeline.Call, d *design.Design, p validateParams, members []member) []design.Comparison {
 	comparisons := make([]design.Comparison, len(members))
-	sideBySide(members, func(i int, m member) {
-		comparison, err := o.compare(c, d, validateParams{Binary: m.Binary, Wait: p.Wait, Target: instance.Target{Endpoint: m.Name}})
-		if err != nil {
-			comparison = notCompared("error", "unreachable", m.Binary, withHint(err))
-		}
-		comparisons[i] = comparison
-	})
-	return comparisons
-}
-
-func withHint(err error) string {
-	if e, ok := errors.AsType[*pipeline.Error](err); ok && e.Hint != "" {
-		return e.Message + "; " + e.Hint
+	var running errgroup.Group
+	running.SetLimit(readsAtOnce)
+	for i, m := range members {
+		running.Go(func() error {
+			comparison, err := o.compare(c, d, validateParams{Binary: m.Binary, Wait: p.Wait, Target: instance.Target{Endpoint: m.Name}})
+			if err != nil {
+				comparison = notCompared("error", "unreachable", m.Binary, fault.Full(err))
+			}
+			comparisons[i] = comparison
+			return nil
+		})
 	}
-	return err.Error()
+	_ = running.Wait() // a failure is that member's conflict, and must not stop the others
+	return comparisons
 }
 
 func notCompared(severity, kind, binary, message string) design.Comparison {

@@ -7,6 +7,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/design"
+	"aimpipe/internal/fault"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -56,8 +57,8 @@ func (o *Ops) proposeImport() *pipeline.Definition {
 		}
 		imported := current.Import(records)
 		if len(imported.Keys) == 0 {
-			return importResult{}, pipeline.Errorf(pipeline.Conflict, "none of the %d live keys is left to import", len(records)).
-				WithHint("%s", cmp.Or(pipeline.Join(imported.Skipped, 3), "validate_against_instance compares those that are declared"))
+			return importResult{}, fault.New(fault.CodeConflict, "none of the %d live keys is left to import", len(records)).
+				WithHint("%s", cmp.Or(fault.Join(imported.Skipped, 3), "validate_against_instance compares those that are declared"))
 		}
 		d, usual, err := o.join(c, p.StateFile)
 		if err != nil {

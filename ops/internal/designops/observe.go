@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"aimpipe/aimx"
 	"aimpipe/design"
@@ -23,57 +24,56 @@ func observedKeys(c *pipeline.Call, client aimx.Client, records []aimx.Record) [
 			c.Note("%s: %v", missing, err)
 		}
 	}
-	live := make([]design.ObservedKey, len(records))
+	observed := make([]design.ObservedKey, len(records))
 	for i, r := range records {
-		live[i] = design.ObservedKey{Key: r.Key, Type: r.Type, Buffer: r.Buffer, Capacity: r.Capacity}
+		observed[i] = design.ObservedKey{Key: r.Key, Type: r.Type, Buffer: r.Buffer, Capacity: r.Capacity}
 		if node, shown := graph.Node(r.Key); shown {
-			live[i].Links = &design.ObservedLinks{Inbound: node.Origin.Kind() == "link", Outbound: node.OutboundLink, Protocol: node.Origin.Field("protocol"), Address: node.Origin.Field("address")}
-			live[i].Flow = &design.ObservedFlow{Origin: node.Origin.Kind(), Inputs: node.Inputs(), Taps: node.Taps}
+			observed[i].Links = &design.ObservedLinks{Inbound: node.Origin.Kind() == "link", Outbound: node.OutboundLink, Protocol: node.Origin.Field("protocol"), Address: node.Origin.Field("address")}
+			observed[i].Flow = &design.ObservedFlow{Origin: node.Origin.Kind(), Inputs: node.Inputs(), Taps: node.Taps}
 		}
 	}
-	return live
+	return observed
 }
 
-// readValues reads that many values of each group of records, from its first few keys. Mailboxes are left
-// alone, since reading takes the message. The caller reports a group that yields none.
-func readValues(c *pipeline.Call, client aimx.Client, groups [][]*design.ObservedKey, values int, ringWait time.Duration) {
-	const tries, timeout = 3, 10 * time.Second
+// readsAtOnce is how many keys, or members of the fleet, are read side by side.
+const readsAtOnce = 16
+
+// readValues reads that many values of each group of keys. The caller reports a group that yields none.
+func readValues(c *pipeline.Call, client aimx.Client, groups [][]*design.ObservedKey, wanted int, ringWait time.Duration) {
+	const timeout = 10 * time.Second
 	ctx, cancel := context.WithTimeout(c, timeout+2*ringWait)
 	defer cancel()
 	if traits, err := client.Traits(ctx); err != nil || traits.Board {
 		ringWait = 0 // waiting would take one of the application's few reader slots
 	}
-	sideBySide(groups, func(_ int, group []*design.ObservedKey) {
-		group = slices.DeleteFunc(group, func(r *design.ObservedKey) bool { return r.Buffer != aimx.Ring && r.Buffer != aimx.SingleLatest })
-		// Rings last, since they make us wait.
-		slices.SortStableFunc(group, func(a, b *design.ObservedKey) int { return cmp.Compare(a.Capacity, b.Capacity) })
-		wait, read := ringWait, 0
-		for _, r := range group[:min(len(group), tries)] {
-			value, err := client.Get(ctx, r.Key, wait)
-			if err == nil {
-				r.Value = value
-				read++
-			} else if r.Buffer == aimx.Ring {
-				wait = ringWait / tries // one silent ring makes more of them likely
-			}
-			if read == values {
-				return
-			}
-		}
-	})
-}
-
-// sideBySide calls do for a few items at a time, and returns when all are done.
-func sideBySide[T any](items []T, do func(int, T)) {
-	const together = 16
-	var running sync.WaitGroup
-	turns := make(chan struct{}, together)
-	for i, item := range items {
-		turns <- struct{}{}
-		running.Go(func() {
-			defer func() { <-turns }()
-			do(i, item)
+	var running errgroup.Group
+	running.SetLimit(readsAtOnce)
+	for _, group := range groups {
+		running.Go(func() error {
+			readGroup(ctx, client, group, wanted, ringWait)
+			return nil
 		})
 	}
-	running.Wait()
+	_ = running.Wait() // a key that cannot be read just has no value
+}
+
+// readGroup tries the first few keys of a group. It leaves mailboxes alone, since reading takes the message.
+func readGroup(ctx context.Context, client aimx.Client, group []*design.ObservedKey, wanted int, ringWait time.Duration) {
+	const tries = 3
+	group = slices.DeleteFunc(group, func(k *design.ObservedKey) bool { return k.Buffer != aimx.Ring && k.Buffer != aimx.SingleLatest })
+	// Only rings have a capacity. They go last, since they make us wait.
+	slices.SortStableFunc(group, func(a, b *design.ObservedKey) int { return cmp.Compare(a.Capacity, b.Capacity) })
+	wait, read := ringWait, 0
+	for _, k := range group[:min(len(group), tries)] {
+		value, err := client.Get(ctx, k.Key, wait)
+		if err == nil {
+			k.Value = value
+			read++
+		} else if k.Buffer == aimx.Ring {
+			wait = ringWait / tries // one silent ring makes more of them likely
+		}
+		if read == wanted {
+			return
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"aimpipe/design"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 )
 
@@ -78,10 +79,10 @@ func storeOwn(c *pipeline.Call, w workspace, p resolveParams) error {
 	case d.id == "" || d.id != p.ProposalID:
 		return nil
 	case p.Resolution == "confirm" && c.Caller().Remote:
-		return pipeline.Errorf(pipeline.NotAllowed, "a proposal cannot be confirmed in the call that makes it").
+		return fault.New(fault.CodeNotAllowed, "a proposal cannot be confirmed in the call that makes it").
 			WithHint("show the user its diff, and confirm it in the next call")
 	case !c.Intact(proposalPart):
-		return pipeline.Errorf(pipeline.Invalid, "a proposing step failed, so there is no proposal").WithHint("mend that step, and send the list again")
+		return fault.Invalid("a proposing step failed, so there is no proposal").WithHint("mend that step, and send the list again")
 	}
 	_, err := d.store(c, w)
 	return err

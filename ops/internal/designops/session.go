@@ -61,7 +61,8 @@ func (s *session) describe(c *pipeline.Call, w workspace) sessionResult {
 
 	var newest design.Pending
 	var err error
-	if result.PendingIDs, err = w.PendingIDs(); len(result.PendingIDs) > 0 {
+	result.PendingIDs, err = w.PendingIDs()
+	if len(result.PendingIDs) > 0 {
 		newest, err = w.Pending(result.PendingIDs[len(result.PendingIDs)-1])
 	}
 	if err != nil {

@@ -1,9 +1,12 @@
 package designops
 
-import "aimpipe/pipeline"
+import (
+	"aimpipe/internal/fault"
+	"aimpipe/pipeline"
+)
 
 func undoAlone() error {
-	return pipeline.Errorf(pipeline.Invalid, "an undo is a proposal by itself").WithHint("send propose_undo once, in a call with no other proposing step")
+	return fault.Invalid("an undo is a proposal by itself").WithHint("send propose_undo once, in a call with no other proposing step")
 }
 
 func (o *Ops) proposeUndo() *pipeline.Definition {

@@ -38,11 +38,11 @@ func (o *Ops) compare(c *pipeline.Call, d *design.Design, p validateParams) (des
 			return design.Comparison{}, err
 		}
 		records := observedKeys(c, client, listed)
-		comparison, err := d.CompareBinary(p.Binary, records, func(byRecord [][]*design.ObservedKey) { readValues(c, client, byRecord, 1, p.wait()) })
+		comparison, err := d.Compare(p.Binary, records, func(byRecord [][]*design.ObservedKey) { readValues(c, client, byRecord, 1, p.wait()) })
 		if err != nil || !markWritable(c, client, records, comparison) {
 			return comparison, err
 		}
-		return d.CompareBinary(p.Binary, records, nil)
+		return d.Compare(p.Binary, records, nil)
 	})(c, p)
 }
 
