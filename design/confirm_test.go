@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"aimpipe/internal/fault"
 )
 
 func TestWhatWasShownIsApplied(t *testing.T) {

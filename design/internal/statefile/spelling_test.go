@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/schema"
+	"aimpipe/internal/tomldoc"
 )
 
 // speller writes a design in a random one of TOML's spellings, with comments and unknown keys.
