@@ -21,6 +21,8 @@ type Event struct {
 	// Data is the value as JSON. It is nil if Gap is set. Whoever gets it may keep it, and must not change it.
 	Data json.RawMessage
 	Gap  *Gap
+	// Wrapper is the JSON row in which an earlier step gave Data, such as {"at":…,"value":…}. Other sources leave it empty.
+	Wrapper string
 }
 
 // A Gap is a time in which values are missing, or may be.
@@ -29,6 +31,7 @@ type Event struct {
 // advance, so it gives an open gap at once, and the same gap with its To when values come again.
 type Gap struct {
 	// To is zero while the gap lasts. It equals From if values were missed at one moment.
+	// From is zero if the gap reaches back to the open end of a query.
 	From, To time.Time
 	// Lost is how many values are missing. It is zero if the number is unknown.
 	Lost  uint64
@@ -66,13 +69,15 @@ func (g Gap) IsOpen() bool { return g.To.IsZero() }
 
 // String words the gap so that it can follow "a gap", as in "a gap from T1 to T2 (the disk was full)".
 func (g Gap) String() string {
-	from, to := g.From.UTC().Format(timespec.Layout), g.To.UTC().Format(timespec.Layout)
+	from, to := timespec.Format(g.From, nil), timespec.Format(g.To, nil)
 	var words string
 	switch {
 	case g.Lost > 0:
 		words = fmt.Sprintf("of %d values lost by %s", g.Lost, to)
 	case g.IsOpen():
 		words = "since " + from
+	case g.From.IsZero():
+		words = "before " + to
 	case g.To.Equal(g.From):
 		words = "at " + from
 	default:
@@ -88,6 +93,10 @@ func (g Gap) String() string {
 type Query struct {
 	// Keys holds keys or patterns.
 	Keys []string
+	// Optional has the keys treated like the matches of a pattern: one that the source does not have is left out without a word.
+	Optional bool
+	// Except holds keys that are left out although they match.
+	Except []string
 	// From and To are both part of the span. A zero time leaves that end open.
 	From, To time.Time
 }

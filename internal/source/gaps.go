@@ -1,0 +1,42 @@
+package source
+
+import (
+	"strings"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/sample"
+)
+
+// GapLog sums up the gaps that a read has met, for a single note. The zero value is empty.
+type GapLog struct {
+	count int
+	// last words the newest few gaps.
+	last []string
+}
+
+// Add takes an event. It passes over samples, and over unread gaps, of which the source has made its own note.
+func (l *GapLog) Add(e sample.Event) {
+	const gapsShown = 3
+	if e.Gap == nil || e.Gap.Cause == sample.Unread {
+		return
+	}
+	words := e.Gap.String()
+	if who := strings.TrimSpace(e.Instance + " " + e.Key); who != "" {
+		words += " in " + who
+	}
+	l.count++
+	l.last = append(l.last[max(0, len(l.last)+1-gapsShown):], words)
+}
+
+// Note says how many gaps there were in a place such as "the recording", and names the last few.
+func (l *GapLog) Note(notes fault.Noter, place string) {
+	words := strings.Join(l.last, ", ")
+	switch {
+	case l.count > len(l.last):
+		notes.AddNote(fault.Caveat("%d gaps in %s, the last of them %s", l.count, place, words))
+	case l.count > 1:
+		notes.AddNote(fault.Caveat("%d gaps in %s: %s", l.count, place, words))
+	case l.count == 1:
+		notes.AddNote(fault.Caveat("a gap in %s %s", place, words))
+	}
+}
