@@ -10,7 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/aimx"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/designops"
 )
@@ -48,11 +50,11 @@ func (d *demo) setUp(config *Config) error {
 	config.Connect = d.endpoint("demo")
 	simulated := []sim.Config{{Endpoint: config.Connect, Records: append(sim.Demo(), pump(demoUptime)...), Uptime: demoUptime}}
 	if config.DemoFleet {
-		config.Fleet = Fleet{Instances: []Member{
-			{Name: "gw1", Endpoint: d.endpoint("gw1"), Tags: []string{"north", "new"}},
-			{Name: "gw2", Endpoint: d.endpoint("gw2"), Tags: []string{"north", "new"}},
-			{Name: "gw3", Endpoint: config.Connect, Tags: []string{"north"}},
-			{Name: "gw4", Endpoint: d.endpoint("gw4"), Tags: []string{"south"}}, // it is down
+		config.Fleet = fleet.File{Instances: []fleet.Member{
+			{Name: "gw1", Endpoint: d.socket("gw1"), Tags: []string{"north", "new"}},
+			{Name: "gw2", Endpoint: d.socket("gw2"), Tags: []string{"north", "new"}},
+			{Name: "gw3", Endpoint: d.socket("demo"), Tags: []string{"north"}},
+			{Name: "gw4", Endpoint: d.socket("gw4"), Tags: []string{"south"}}, // it is down
 		}}
 		simulated = append(simulated,
 			sim.Config{Endpoint: d.endpoint("gw1"), Records: healthyRecords("info"), Uptime: demoUptime},
@@ -84,4 +86,10 @@ func (d *demo) stop() {
 		_ = instance.Close()
 	}
 	_ = os.RemoveAll(d.dir)
+}
+
+// socket is like endpoint, for a member of the demo's fleet.
+func (d *demo) socket(name string) aimx.Endpoint {
+	endpoint, _ := aimx.ParseEndpoint(d.endpoint(name)) // if it is not valid, the simulator fails to listen on it
+	return endpoint
 }

@@ -1,28 +1,34 @@
 package ops
 
 import (
-	"cmp"
-
-	"aimpipe/ops/internal/instance"
+	"aimpipe/aimx"
+	"aimpipe/internal/fleet"
 )
 
-// Fleet is the instances that must exist. Its Instances are trusted, as flags are, and their names work as endpoints.
-type Fleet = instance.Fleet
+// Fleet returns the instances that the catalogue's ops can reach, for a command that reads them without a step.
+func (c *Catalog) Fleet() *fleet.Fleet { return c.instances.Fleet }
 
-// Member is one instance of a [Fleet]: its Name, its Endpoint and its Tags.
-type Member = instance.Member
+// Member is a [fleet.Member] with its endpoint as text.
+type Member struct {
+	Name, Endpoint string
+	Tags           []string
+}
 
 // ReadFleet reads a fleet's file. Its errors give the line.
-func ReadFleet(path string) (Fleet, error) { return instance.ReadFleet(path) }
+func ReadFleet(path string) (fleet.File, error) { return fleet.ReadFile(path) }
 
-// Required returns the instances that the settings name: the members that have the tag, or without
-// one the pinned instance and the fleet. It dials nothing, and takes a board that
-// states no heap for a small one.
+// Required returns the members that have the tag, or without one the pinned instance and the fleet.
 func (c *Catalog) Required(tag string) ([]Member, error) {
-	known, err := c.instances.Tagged(tag)
+	tagged, err := c.instances.Tagged(tag)
 	var members []Member
-	for _, k := range known {
-		members = append(members, Member{Name: cmp.Or(k.Name, k.Endpoint.Place().String()), Endpoint: instance.WithHeap(k.Endpoint).String(), Tags: k.Tags})
+	for _, m := range tagged {
+		members = append(members, Member{Name: m.Label(), Endpoint: m.Endpoint.String(), Tags: m.Tags})
 	}
 	return members, err
+}
+
+// Client returns the client of an endpoint, on the catalogue's own connections. No allow list applies.
+func (c *Catalog) Client(endpoint string) (aimx.Client, error) {
+	parsed, err := aimx.ParseEndpoint(endpoint)
+	return c.instances.Client(parsed), err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fleet"
 	"aimpipe/ops/internal/analysis"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/designops"
@@ -30,7 +31,7 @@ type Config struct {
 	Demo bool
 	// DemoFleet, with Demo, makes that instance one of a simulated Fleet.
 	DemoFleet   bool
-	Fleet       Fleet
+	Fleet       fleet.File
 	AllowWrites bool
 	// NoEdits, if set, withholds the ops that change the project's files, and says how to get them.
 	NoEdits string
@@ -95,16 +96,16 @@ func Open(config Config) (*Catalog, error) {
 	}
 	log := audit.Log(config.AuditFile)
 	design := &designops.Ops{Workspace: config.Workspace, Unfilled: config.UnfilledWorkspace, PromptsDir: config.PromptsDir, Audit: log}
-	c.instances, err = instance.NewSet(instance.Config{
-		Recordings: config.Recordings, Workspace: design.Root,
-		Pinned: config.Connect, Fleet: config.Fleet, Token: config.Token, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
-		Dial: config.Dial, SlowHistory: config.SlowHistory,
-		Timeout: config.Timeout, Fixed: config.Public, Private: config.Public && config.HideEndpoints,
+	instances, err := fleet.New(fleet.Config{
+		Pinned: config.Connect, Token: config.Token, File: config.Fleet, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
+		Timeout: config.Timeout, Dial: config.Dial, SlowHistory: config.SlowHistory, Recordings: config.Recordings,
+		IgnoreEndpoints: config.Public, HideEndpoints: config.Public && config.HideEndpoints,
 	})
 	if err != nil {
 		c.stopDemo()
 		return nil, err
 	}
+	c.instances = &instance.Set{Fleet: instances, Workspace: design.Root}
 	design.Instances = c.instances
 	options := pipeline.Options{Tools: tools(config), Budget: config.Budget, WriteMargin: config.Timeout}
 	if config.Public {
@@ -133,6 +134,3 @@ func (c *Catalog) Close() {
 	c.instances.Close()
 	c.stopDemo()
 }
-
-// Client returns the client of an endpoint or a member, on the catalogue's own connections. No allow list applies.
-func (c *Catalog) Client(endpoint string) (aimx.Client, error) { return c.instances.Client(endpoint) }

@@ -170,6 +170,7 @@ func (c *Call) Rows(value string) (elements []string, ok bool) {
 
 // Scoped returns the value that the steps of this call share under key, and makes it on first use.
 // As with a context, key should be of a type of the op's own. create must not use c.
+// If the value has a method Close, that is called when the call ends.
 func Scoped[T any](c *Call, key any, create func() T) T {
 	r := c.run
 	r.mu.Lock()

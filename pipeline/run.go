@@ -65,8 +65,19 @@ func (r *Registry) newRun(ctx context.Context, caller Caller) *run {
 func (r *run) close() {
 	r.top.account.ReleaseAll()
 	r.undoAccount.ReleaseAll()
+	r.closeScoped()
 	if r.cancel != nil {
 		r.cancel()
+	}
+}
+
+func (r *run) closeScoped() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, value := range r.scoped {
+		if closer, ok := value.(interface{ Close() }); ok {
+			closer.Close()
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"aimpipe/design"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rig"
 	"aimpipe/internal/schema"
@@ -44,7 +45,7 @@ func generate(t *testing.T) map[string]string {
 	files := map[string]string{
 		"runbook.json":            pipeline.ListSchema(),
 		"expect.json":             ops.ExpectSchema(),
-		"fleet.json":              schema.FileSchema[ops.Fleet]("A fleet of AimDB instances (--fleet)"),
+		"fleet.json":              schema.FileSchema[fleet.FileFormat]("A fleet of AimDB instances (--fleet)"),
 		"state.json":              string(design.StateSchema()),
 		"tools/default.json":      listing(open(t, ops.Config{}), mcpserve.Composite),
 		"tools/public.json":       listing(open(t, ops.Config{Public: true}), mcpserve.Composite),

@@ -21,6 +21,8 @@ func TestImportsPointDown(t *testing.T) {
 		{"aimpipe/pipeline", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline/mcpserve", "aimpipe/design", "aimpipe/aimx", mcpGo}},
 		{"aimpipe/design", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/aimx", mcpGo, "net/http"}},
 		{"aimpipe/aimx", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", mcpGo}},
+		{"aimpipe/internal/source", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", "aimpipe/internal/fleet", mcpGo}},
+		{"aimpipe/internal/fleet", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", mcpGo}},
 		{"aimpipe/internal/rig", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design"}}, // only tests import it
 		{"aimpipe/internal", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", "aimpipe/aimx", mcpGo}},
 		{"aimpipe/cmd", nil}, {"aimpipe/schemas", nil}, {"aimpipe/examples", nil},

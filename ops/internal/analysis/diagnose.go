@@ -9,8 +9,8 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/health/expect"
+	"aimpipe/internal/source"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/ops/internal/track"
 	"aimpipe/pipeline"
 )
@@ -58,7 +58,7 @@ func (d *Diagnoser) op() *pipeline.Definition {
 			return p.Seconds.Duration()
 		},
 		Check: func(p diagnoseParams) error {
-			return cmp.Or(source.Moment{At: p.At}.Check(), instance.Check[diagnoseParams](d.Instances)(p))
+			return cmp.Or(instance.AtParams{At: p.At}.Check(), instance.Check[diagnoseParams](d.Instances)(p))
 		},
 		Run: instance.Reading(d.Instances, d.diagnose),
 	})
@@ -102,13 +102,14 @@ func (d *Diagnoser) diagnose(c *pipeline.Call, client aimx.Client, p diagnosePar
 // gather looks at an instance in the light of earlier looks, and once more if that is interrupted.
 func (d *Diagnoser) gather(g gatherer) (*look, error) {
 	if g.at != "" || g.client.Endpoint().Scheme == aimx.File {
+		g.instances = d.Instances
 		return replay(g)
 	}
 	place := g.client.Endpoint().Place().String()
 	for again := true; ; again = false {
 		g.known, g.follower = d.Known.Get(place), nil
 		l, err := g.gather()
-		if errors.Is(err, errInterrupted) && again && time.Until(source.LastMoment(g.call)) >= g.duration {
+		if errors.Is(err, errInterrupted) && again && time.Until(source.ReadDeadline(g.call)) >= g.duration {
 			g.call.Note("%v, so they were taken again", err)
 			continue
 		}

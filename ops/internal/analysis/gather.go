@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/source"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/ops/internal/track"
 	"aimpipe/pipeline"
 )
@@ -30,6 +30,8 @@ type gatherer struct {
 	call   *pipeline.Call
 	client aimx.Client
 	known  track.Instance
+	// instances is where a replay finds the recording.
+	instances *instance.Set
 	// listed is when a recording's listing was taken, and zero on a running instance.
 	listed time.Time
 
@@ -66,7 +68,7 @@ func (g *gatherer) gather() (*look, error) {
 		}
 		spent := time.Since(start)
 		if g.manner == thorough && spent >= g.duration {
-			length = min(spent+l.judge().further(), longestLook, source.LastMoment(g.call).Sub(start)-l.after.cost())
+			length = min(spent+l.judge().further(), longestLook, source.ReadDeadline(g.call).Sub(start)-l.after.cost())
 		}
 		if spent >= length {
 			return l, nil

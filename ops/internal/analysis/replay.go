@@ -10,8 +10,9 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
+	events "aimpipe/internal/sample"
+	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
-	"aimpipe/ops/internal/source"
 	"aimpipe/ops/internal/track"
 )
 
@@ -27,25 +28,31 @@ var errNotRecorded = errors.New("the recording cannot tell")
 // replayer takes the evidence for a look from a recording. Its gatherer's client is as of the last sample.
 type replayer struct {
 	gatherer
-	aimx.Recording
-	followed []string
+	*source.State
+	recording *source.Recording
+	followed  []string
 }
 
 // replay looks at the seconds up to a time, in the light of the minutes before them.
 func replay(g gatherer) (*look, error) {
 	c := g.call
-	at, err := timespec.Parse("at", cmp.Or(g.at, "now"), source.Now(c, g.client))
+	in := g.instances.Scope(c).Open(g.client.Endpoint(), c)
+	defer in.Close()
+	at, err := timespec.Parse("at", cmp.Or(g.at, "now"), in.Now(c))
 	if err != nil {
 		return nil, err
 	}
-	client, ok := g.client.At(c, at)
-	if !ok {
+	recording, err := in.Recording(c)
+	if err != nil {
+		return nil, err
+	}
+	if recording == nil {
 		return nil, fault.New(fault.CodeUnsupported, "at needs a recording, and this instance has none").
 			WithHint("start aimpipe with --recordings DIR --record '#', or give file://PATH as the endpoint; anomalies reads the instance's persistence")
 	}
-	r := &replayer{gatherer: g}
-	r.client, r.manner = client.Noting(nil), ""
-	last, err := client.Recording(c)
+	r := &replayer{gatherer: g, recording: source.NewRecording(recording.Files(), false, new(fault.NoteList))}
+	r.manner = ""
+	last, err := recording.StateAt(c, at)
 	if err != nil {
 		return nil, err
 	}
@@ -53,10 +60,10 @@ func replay(g gatherer) (*look, error) {
 	switch {
 	case at.Sub(last.At) > lag:
 		return nil, fmt.Errorf("%w: it ends at %s", errNotRecorded, timeText(last.At))
-	case len(last.Gaps) > 0 && last.Gaps[0].BetweenFiles:
-		return nil, fmt.Errorf("%w: %s", errNotRecorded, last.Gaps[0].Cause)
+	case len(last.Gaps) > 0 && last.Gaps[0].Gap.Cause == events.Unrecorded:
+		return nil, fmt.Errorf("%w: %s", errNotRecorded, last.Gaps[0].Gap.Reason)
 	case len(last.Gaps) > 0:
-		return nil, fault.New(fault.CodeUnreachable, "the recorder had no instance from %s on: %s", timeText(last.Gaps[0].From), last.Gaps[0].Cause).
+		return nil, fault.New(fault.CodeUnreachable, "the recorder had no instance from %s on: %s", timeText(last.Gaps[0].At), last.Gaps[0].Gap.Reason).
 			WithHint("give a time before that, to see what led up to it")
 	}
 	end := cmp.Or(last.Listed, last.At)
@@ -101,10 +108,13 @@ func (r *replayer) run(from, to time.Time) error {
 }
 
 func (r *replayer) moveTo(at time.Time) (err error) {
-	r.client, _ = r.client.At(r.call, at)
-	r.Recording, err = r.client.Recording(r.call)
+	r.State, err = r.recording.StateAt(r.call, at)
+	if err != nil {
+		return err
+	}
+	r.client = r.Client()
 	r.listed = cmp.Or(r.Listed, r.At)
-	return err
+	return nil
 }
 
 func (r *replayer) beginAt(at time.Time) error {
@@ -130,15 +140,13 @@ func (r *replayer) beginAt(at time.Time) error {
 	if r.followed == nil {
 		return nil
 	}
-	for page, err := range r.client.WalkHistories(r.call, r.followed, aimx.Query{To: r.listed, Limit: 1}) {
-		if err != nil {
-			return err
-		}
-		for _, held := range page.Rows {
-			l.takeCurrent(l.byKey[held.Name], aimx.Value{At: r.listed, Data: held.Data})
+	last, err := r.recording.Last(r.call, events.Query{Keys: r.followed, To: r.listed}, 1)
+	for _, held := range last {
+		if held.Gap == nil {
+			l.takeCurrent(l.byKey[held.Key], aimx.Value{At: r.listed, Data: held.Data})
 		}
 	}
-	return nil
+	return err
 }
 
 func (r *replayer) coverage() aimx.Coverage {
@@ -176,35 +184,29 @@ func (r *replayer) stepTo(at time.Time) error {
 }
 
 // events returns what a follower would have brought, the gaps first.
-func (r *replayer) events(from, to time.Time) (events []aimx.Event, err error) {
+func (r *replayer) events(from, to time.Time) (all []aimx.Event, err error) {
 	if r.followed == nil {
 		return nil, nil
 	}
 	var gaps []aimx.Event
 	var held memory.Account
 	defer held.ReleaseAll()
-	for page, err := range r.client.WalkHistories(r.call, r.followed, aimx.Query{From: from, To: to}) {
-		if err != nil {
+	for e, err := range r.recording.Read(r.call, events.Query{Keys: r.followed, From: from, To: to}) {
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		for _, row := range slices.Backward(page.Rows) {
-			events = append(events, aimx.Event{Key: row.Name, Value: row.Value})
-			if err := held.Reserve(len(row.Data) + 2*rowOverhead); err != nil {
+		case e.Gap == nil:
+			all = append(all, aimx.Event{Key: e.Key, Value: aimx.Value{At: e.At, Data: e.Data}})
+			if err := held.Reserve(len(e.Data) + 2*rowOverhead); err != nil {
 				return nil, err
 			}
-		}
-		for _, gap := range page.Gaps {
-			switch {
-			case gap.Lost > 0 || !gap.Open && gap.To.Equal(gap.From):
-				gaps = append(gaps, aimx.Event{Kind: aimx.Missed, Key: gap.Key, Lost: gap.Lost})
-			case gap.Key == "":
-				gaps = append(gaps, aimx.Event{Kind: aimx.Broken})
-			default:
-				r.look.cover(aimx.Coverage{Skipped: map[string]error{gap.Key: errors.New(gap.Cause)}}, to)
-			}
+		case e.Gap.Cause == events.Missed:
+			gaps = append(gaps, aimx.Event{Kind: aimx.Missed, Key: e.Key, Lost: e.Gap.Lost})
+		case e.Key == "":
+			gaps = append(gaps, aimx.Event{Kind: aimx.Broken})
+		default:
+			r.look.cover(aimx.Coverage{Skipped: map[string]error{e.Key: errors.New(e.Gap.Reason)}}, to)
 		}
 	}
-	events = append(events, gaps...)
-	slices.Reverse(events)
-	return events, nil
+	return append(gaps, all...), nil
 }

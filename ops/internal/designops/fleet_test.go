@@ -4,17 +4,26 @@ import (
 	"path/filepath"
 	"testing"
 
+	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fleet"
 	"aimpipe/ops"
-	"aimpipe/ops/internal/instance"
 )
+
+func endpointAt(t *testing.T, text string) aimx.Endpoint {
+	endpoint, err := aimx.ParseEndpoint(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return endpoint
+}
 
 func TestAFleetIsHeldToItsBinaries(t *testing.T) {
 	t.Parallel()
-	demo := aimxtest.Sim(t, sim.Config{}).Endpoint()
-	fleet := func(members ...instance.Member) project {
-		p := open(t, ops.Config{Fleet: ops.Fleet{Instances: members}, DiscoverDirs: []string{t.TempDir()}})
+	demo := endpointAt(t, aimxtest.Sim(t, sim.Config{}).Endpoint())
+	withFleet := func(members ...fleet.Member) project {
+		p := open(t, ops.Config{Fleet: fleet.File{Instances: members}, DiscoverDirs: []string{t.TempDir()}})
 		p.put(statePath, `meta = { aimdb_version = "0.5.0", created_at = "", last_modified = "" }
 records = [
   { name = "Status", buffer = "SingleLatest", key_prefix = "sys.", key_variants = ["status"] },
@@ -26,8 +35,8 @@ binaries = [{ name = "station", tasks = ["report"] }, { name = "pump", tasks = [
 		return p
 	}
 	const problems = `conflicts.#(severity!="info")#.[member,conflict_type]`
-	gone := instance.Member{Name: "mast-2", Endpoint: filepath.Join(t.TempDir(), "gone.sock"), Tags: []string{"station"}}
-	p := fleet(instance.Member{Name: "station", Endpoint: demo}, gone, instance.Member{Name: "printer", Endpoint: filepath.Join(t.TempDir(), "other.sock")})
+	gone := fleet.Member{Name: "mast-2", Endpoint: endpointAt(t, filepath.Join(t.TempDir(), "gone.sock")), Tags: []string{"station"}}
+	p := withFleet(fleet.Member{Name: "station", Endpoint: demo}, gone, fleet.Member{Name: "printer", Endpoint: endpointAt(t, filepath.Join(t.TempDir(), "other.sock"))})
 	p.Call("validate_against_instance", `{}`).Is("in_sync", "false").Is("members.#.in_sync", "[true,false]").Is("error_count", "1").
 		Is(problems, `[["mast-2","unreachable"],["missing_in_fleet"]]`).Has("unchecked", "printer")
 	p.Call("validate_against_instance", `{"endpoint":"station"}`).Is("in_sync", "true").Is("binary", `"station"`).Is("members", "")
@@ -35,7 +44,7 @@ binaries = [{ name = "station", tasks = ["report"] }, { name = "pump", tasks = [
 	p.Call("validate_against_instance", `{"binary":"pum"}`).Has("hint", `did you mean "pump"`)
 
 	// The name decides, though the instance fits the other binary.
-	p = fleet(instance.Member{Name: "pump", Endpoint: demo})
+	p = withFleet(fleet.Member{Name: "pump", Endpoint: demo})
 	p.Call("validate_against_instance", `{"endpoint":"pump"}`).Is("in_sync", "false").Is("binary", `"pump"`)
 	p.Call("validate_against_instance", `{"binary":"pump"}`).Is(problems, `[["pump","missing_in_instance"],["pump","missing_in_state"]]`)
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/rig"
 	"aimpipe/ops"
-	"aimpipe/ops/internal/instance"
 )
 
 var stations = []string{"alpha", "beta", "gamma"}
@@ -47,14 +47,14 @@ func TestAMeshIsDesignedBuiltAndChanged(t *testing.T) {
 		}
 	})
 	t.Run("every binary is in sync", func(t *testing.T) {
-		var fleet ops.Fleet
+		var members fleet.File
 		for _, binary := range []string{"weather-hub", "station-alpha", "station-beta", "station-gamma"} {
 			p.Call("validate_against_instance", fmt.Sprintf(`{"endpoint":%q,"wait":30}`, socket(binary))).
 				Is("binary", `"`+binary+`"`).Is("in_sync", "true").Is("conflicts", "[]").Is("unchecked.#", "1")
-			fleet.Instances = append(fleet.Instances, instance.Member{Name: binary, Endpoint: socket(binary)})
+			members.Instances = append(members.Instances, fleet.Member{Name: binary, Endpoint: endpointAt(t, socket(binary))})
 		}
 		p.Call("validate_against_instance", `{"binary":"station-alpha"}`).Is("in_sync", "false")
-		open(t, ops.Config{Workspace: p.dir, Fleet: fleet, DiscoverDirs: []string{sockets}}).Call("validate_against_instance", `{}`).
+		open(t, ops.Config{Workspace: p.dir, Fleet: members, DiscoverDirs: []string{sockets}}).Call("validate_against_instance", `{}`).
 			Is("in_sync", "true").Is("members.#.in_sync", "[true,true,true,true]")
 	})
 	t.Run("history and diagnose work on the hub", func(t *testing.T) {

@@ -5,20 +5,21 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
-	"aimpipe/internal/series"
+	"aimpipe/internal/fleet"
+	samples "aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
 type getParams struct {
 	instance.Named
-	source.Moment
+	instance.AtParams
 	instance.Target
 }
 
 func (o *Ops) getRecord() *pipeline.Definition {
-	return quickRead(o, pipeline.Op[getParams, pipeline.Raw[any]]{
+	return quickOpen(o, pipeline.Op[getParams, pipeline.Raw[any]]{
 		Name: "get_record",
 		Summary: "Gives a record's current value, or the one that it had at a time. It takes nothing from a drain or a mailbox. " +
 			"On a ring that cannot be peeked it waits up to 3 s for the next value.",
@@ -30,19 +31,19 @@ func (o *Ops) getRecord() *pipeline.Definition {
 	}, sendGet, get)
 }
 
-func get(c *pipeline.Call, client aimx.Client, p getParams) (pipeline.Raw[any], error) {
+func get(c *pipeline.Call, in *fleet.Instance, p getParams) (pipeline.Raw[any], error) {
 	if p.At == "" {
-		value, err := client.Get(c, p.RecordName, p.RingWait())
+		value, err := in.Client.Get(c, p.RecordName, p.RingWait())
 		return pipeline.Raw[any](value), err
 	}
 	if p.RecordName == "" || aimx.IsPattern(p.RecordName) {
 		return "", fault.Invalid("%s is not one record's key", fault.Quote(p.RecordName)).WithHint("snapshot with at gives the values of several")
 	}
-	values, err := p.ValuesAt(c, client.Sparing(), source.Names{All: []string{p.RecordName}})
+	values, err := p.ValuesAt(c, in, samples.Query{Keys: []string{p.RecordName}})
 	if err != nil {
 		return "", err
 	}
-	c.Note("the value is from %s", series.At(values[0].At))
+	c.Note("the value is from %s", timespec.Format(values[0].At, nil))
 	return pipeline.Raw[any](values[0].Data), nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fleet"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -60,27 +61,26 @@ func (o *Ops) discoverInstances() *pipeline.Definition {
 }
 
 func (o *Ops) discover(c *pipeline.Call, p discoverParams) ([]instanceRow, error) {
-	all, err := o.instances.Survey(c, p.Tag)
+	all, err := o.instances.Scope(c).Discover(c, p.Tag)
 	if err = cmp.Or(err, c.Err()); err != nil {
 		return nil, err
 	}
 	rows := []instanceRow{}
 	for _, f := range all {
 		if f.Failure == "" || f.Name != "" || f.Required && p.Required {
-			rows = append(rows, o.rowOf(c, f, p.Required || o.instances.HasFleet()))
+			rows = append(rows, o.rowOf(c, f, p.Required || o.instances.HasMembers()))
 		}
 	}
-	silent := o.instances.Silent(all)
 	if len(rows) == 0 && p.Required {
-		return nil, o.instances.NoneFound(silent)
+		return nil, o.instances.NoneFound(all)
 	}
-	if len(silent) > 0 {
-		c.Note("no answer from %s", instance.List(silent))
+	if failures := o.instances.Failures(all); failures != "" {
+		c.Note("no answer from %s", failures)
 	}
 	return rows, nil
 }
 
-func (o *Ops) rowOf(c *pipeline.Call, f instance.Found, asMember bool) instanceRow {
+func (o *Ops) rowOf(c *pipeline.Call, f fleet.Probe, asMember bool) instanceRow {
 	endpoint := o.instances.Name(f.Endpoint)
 	row := instanceRow{Endpoint: endpoint, SocketPath: strings.TrimPrefix(endpoint, "unix://")}
 	var reachable *bool

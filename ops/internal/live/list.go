@@ -10,6 +10,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
@@ -46,7 +47,7 @@ type listParams struct {
 type metadataList = pipeline.Raw[[]metadata]
 
 func (o *Ops) listRecords() *pipeline.Definition {
-	return quickRead(o, pipeline.Op[listParams, metadataList]{
+	return quickOpen(o, pipeline.Op[listParams, metadataList]{
 		Name:     "list_records",
 		Summary:  "Lists an instance's records with their metadata and counters. Type ids and stage timings show only with select.",
 		Brief:    "list_records(seconds?)→[{record_key,buffer_type,dropped_count,per_second…}]",
@@ -58,14 +59,14 @@ func (o *Ops) listRecords() *pipeline.Definition {
 			})
 		},
 		Waits: func(p listParams) time.Duration { return p.Seconds.Duration() },
-	}, sendList, func(c *pipeline.Call, client aimx.Client, p listParams) (metadataList, error) {
-		if client.Endpoint().Scheme == aimx.File {
-			return listRecorded(c, client, p.Seconds.Duration())
+	}, sendList, func(c *pipeline.Call, in *fleet.Instance, p listParams) (metadataList, error) {
+		if in.IsRecording() {
+			return listRecorded(c, in, p.Seconds.Duration())
 		}
 		if p.Seconds > 0 {
-			return listRates(c, client.Sparing(), p.Seconds.Duration())
+			return listRates(c, in.Client, p.Seconds.Duration())
 		}
-		return listRecords(c, client, p.Target)
+		return listRecords(c, in.Client, p.Target)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fleet"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -36,12 +37,18 @@ func (o *Ops) Add(r *pipeline.Registry) {
 // quickRead completes an op that reads an instance, and whose first request send can send ahead.
 func quickRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
 	read func(*pipeline.Call, aimx.Client, P) (R, error)) *pipeline.Definition {
+	return quickOpen(o, op, send, instance.WithClient(read))
+}
+
+// quickOpen is like quickRead, for an op that needs more of the instance than its client.
+func quickOpen[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
+	read func(*pipeline.Call, *fleet.Instance, P) (R, error)) *pipeline.Definition {
 	own, reachable := op.Check, instance.Check[P](o.instances)
 	op.Check = reachable
 	if own != nil {
 		op.Check = func(p P) error { return cmp.Or(own(p), reachable(p)) }
 	}
-	op.Send, op.Run = instance.Sending(o.instances, send, read), instance.Reading(o.instances, read)
+	op.Send, op.Run = instance.Sending(o.instances, send, read), instance.Opening(o.instances, read)
 	return pipeline.Define(op)
 }
 

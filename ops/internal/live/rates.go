@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -9,10 +8,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
+	samples "aimpipe/internal/sample"
 	"aimpipe/internal/series"
+	"aimpipe/internal/source"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
@@ -78,26 +79,27 @@ func listRates(c *pipeline.Call, client aimx.Client, wait time.Duration) (metada
 }
 
 // listRecorded adds the time of each record's last value, which a recording knows.
-func listRecorded(c *pipeline.Call, client aimx.Client, wait time.Duration) (metadataList, error) {
+func listRecorded(c *pipeline.Call, in *fleet.Instance, wait time.Duration) (metadataList, error) {
 	if wait > 0 {
 		return "", pipeline.Errorf(pipeline.Unsupported, "a recording has no next seconds to measure").
 			WithHint(`leave seconds out, or count values with stats(record_name:"#",since:"1m")`)
 	}
-	list, err := listRecords(c, client, instance.Target{})
+	list, err := listRecords(c, in.Client, instance.Target{})
 	if err != nil {
 		return "", err
 	}
-	recording, err := client.Recording(c)
-	if err != nil || len(recording.Keys) == 0 {
-		return list, err
+	past, err := in.Past(c)
+	if err != nil {
+		return "", err
+	}
+	newest, err := past.Last(c, samples.Query{Keys: []string{"#"}, Optional: true}, 1)
+	if err != nil {
+		return "", err
 	}
 	last := map[string]time.Time{}
-	for page, err := range client.WalkHistories(c, recording.Keys, aimx.Query{Limit: 1}) {
-		if err != nil {
-			return "", err
-		}
-		for _, row := range page.Rows {
-			last[row.Name] = row.At
+	for _, e := range newest {
+		if e.Gap == nil {
+			last[e.Key] = e.At
 		}
 	}
 	return metadataList(rawjson.Map(gjson.Parse(string(list)), func(row gjson.Result) string {
@@ -120,27 +122,33 @@ func produced(list metadataList) map[string]uint64 {
 
 // countArrivals starts to count once the values that records begin with have come.
 func countArrivals(c *pipeline.Call, client aimx.Client, wait time.Duration, seen map[string]activity) (start time.Time, err error) {
-	next, err := source.Follow(c, client, source.Names{All: []string{"#"}})
+	live, err := source.Follow(c, client, []string{"#"}, c)
 	if err != nil {
 		return start, err
 	}
-	defer next.Close()
+	defer live.Close()
+	live.Progress = c.Progress
 	const settling = 50 * time.Millisecond
 	if err := c.Sleep(settling); err != nil {
 		return start, err
 	}
 	start = time.Now()
-	for _, key := range next.Keys {
+	query := samples.Query{To: start.Add(wait)}
+	keys, err := live.Keys(c, query)
+	if err != nil {
+		return start, err
+	}
+	for _, key := range keys {
 		seen[key] = activity{}
 	}
-	err = next.Read(wait, func(key string, v aimx.Value) (bool, error) {
-		if v.At.After(start) {
-			seen[key] = activity{seen[key].count + 1, v.At}
+	for e, err := range live.Read(c, query) {
+		if err != nil {
+			return start, err
 		}
-		return false, nil
-	})
+		if e.Gap == nil && e.At.After(start) {
+			seen[e.Key] = activity{seen[e.Key].count + 1, e.At}
+		}
+	}
 	c.Note("the instance has no counters, so per_second counts the values that reached aimpipe, which may be fewer")
-	next.NoteLoss()
-	next.NoteCoverage()
-	return start, cmp.Or(err, next.Cut)
+	return start, live.Outcome().Cut
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -64,8 +65,8 @@ func targetAt(path string) instance.Target {
 }
 
 func (o *Ops) socketPaths(c *pipeline.Call) (paths []string) {
-	found, _ := o.instances.Discover(c)
-	for _, f := range found {
+	probes, _ := o.instances.Scope(c).Discover(c, "") // only a tag can be wrong
+	for _, f := range fleet.Answering(probes) {
 		if f.Endpoint.Scheme == aimx.Unix {
 			paths = append(paths, f.Endpoint.Address)
 		} else {

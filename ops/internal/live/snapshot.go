@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fleet"
+	samples "aimpipe/internal/sample"
+	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/rawjson"
 )
@@ -45,7 +47,7 @@ const (
 
 type snapshotParams struct {
 	instance.Matching
-	source.Moment
+	instance.AtParams
 	instance.Target
 }
 
@@ -61,7 +63,7 @@ func snapshotOp(instances *instance.Set) *pipeline.Definition {
 		Example:  `[{"op":"snapshot","params":{"record_key":"sensor"}}]`,
 		Check:    func(p snapshotParams) error { return cmp.Or(p.Check(), instance.Check[snapshotParams](instances)(p)) },
 		Waits:    func(p snapshotParams) time.Duration { return p.Wait.Duration() },
-		Run:      instance.Reading(instances, snapshot),
+		Run:      instance.Opening(instances, snapshot),
 	})
 }
 
@@ -82,13 +84,14 @@ type shot struct {
 	wait   time.Duration // for a ring
 }
 
-func snapshot(c *pipeline.Call, client aimx.Client, p snapshotParams) (snapshotResult, error) {
+func snapshot(c *pipeline.Call, in *fleet.Instance, p snapshotParams) (snapshotResult, error) {
+	client := in.Client
 	records, err := selected(c, client, p.Matching)
 	if err != nil {
 		return "", err
 	}
 	if p.At != "" {
-		return snapshotAt(c, client.Sparing(), p.Moment, records)
+		return snapshotAt(c, in, p.AtParams, records)
 	}
 	traits, err := client.Traits(c)
 	if err != nil {
@@ -126,21 +129,20 @@ func snapshot(c *pipeline.Call, client aimx.Client, p snapshotParams) (snapshotR
 	return assemble(c, readings)
 }
 
-func snapshotAt(c *pipeline.Call, client aimx.Client, moment source.Moment, records []aimx.Record) (snapshotResult, error) {
-	names := source.Names{Loose: true}
+func snapshotAt(c *pipeline.Call, in *fleet.Instance, at instance.AtParams, records []aimx.Record) (snapshotResult, error) {
+	query := samples.Query{Optional: true}
 	for _, r := range records {
-		names.All = append(names.All, r.Key)
+		query.Keys = append(query.Keys, r.Key)
 	}
-	stored, err := moment.ValuesAt(c, client, names)
+	stored, err := at.ValuesAt(c, in, query)
 	if err != nil {
 		return "", err
 	}
-	slices.SortStableFunc(stored, func(a, b aimx.Stored) int { return a.At.Compare(b.At) })
 	values := map[string]json.RawMessage{}
 	for _, s := range stored {
-		values[s.Name] = s.Data
+		values[s.Key] = s.Data
 	}
-	c.Note("the values are from %s (%s) to %s", timespec.Format(stored[0].At, nil), stored[0].Name, timespec.Format(stored[len(stored)-1].At, nil))
+	c.Note("the values are from %s (%s) to %s", timespec.Format(stored[0].At, nil), stored[0].Key, timespec.Format(stored[len(stored)-1].At, nil))
 	readings := make([]reading, len(records))
 	for i, r := range records {
 		readings[i] = reading{Record: r, value: values[r.Key], left: leftUnstored}
@@ -222,7 +224,7 @@ func (s shot) read(r *reading, wait time.Duration, ifNone string) {
 
 // awaitRings takes the next value of each ring that may have one soon.
 func (s shot) awaitRings(rings []*reading) {
-	start, last := time.Now(), source.LastMoment(s.call)
+	start, last := time.Now(), source.ReadDeadline(s.call)
 	await := func(rings []*reading, wait time.Duration) {
 		s.together(rings, ringsTogether, func(r *reading) {
 			if wait := min(wait, time.Until(last)); wait > 0 && time.Since(start) < ringTurns*s.wait {

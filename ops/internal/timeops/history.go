@@ -7,19 +7,24 @@ import (
 	"slices"
 	"time"
 
-	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
+	"aimpipe/internal/sample"
+	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
+// defaultHistoryLimit spares an instance the read of more values than a model could use.
+const defaultHistoryLimit = 1000
+
 type historyParams struct {
-	source.Records
+	recordsParam
 	Since string `json:"since" alias:"from" doc:"An age such as 90s, 1h30m or 7d, or an RFC 3339 time."`
 	To    string `json:"to,omitempty" doc:"As since; by default now."`
-	Limit int    `json:"limit,omitempty" default:"1000" min:"1" max:"1000000" doc:"Keeps the newest."`
+	Limit int    `json:"limit,omitempty" min:"1" max:"1000000" doc:"Keeps the newest. Over MCP it is 1000 by default, and a result that this cuts is partial."`
 	Timed bool   `json:"timed,omitempty" doc:"Makes each value {at, value}, with the time that it was stored."`
 	instance.Target
 }
@@ -28,7 +33,7 @@ type historyResult struct {
 	Values    []json.RawMessage `json:"values" doc:"Oldest first."`
 	Count     int               `json:"count"`
 	Truncated bool              `json:"truncated,omitempty" doc:"The span has older values than the limit allows."`
-	Partial   bool              `json:"partial,omitempty" doc:"The older part of the span was not read; a note says how to go on."`
+	Partial   bool              `json:"partial,omitempty" doc:"A part of the span was not read; a note says how to go on."`
 }
 
 func historyOp(instances *instance.Set) *pipeline.Definition {
@@ -42,75 +47,135 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 		Rows:     "values",
 		Check: func(p historyParams) error {
 			_, err := p.query(time.Now())
-			return cmp.Or(p.Check(), err, instance.Check[historyParams](instances)(p))
+			return cmp.Or(p.check(), err, instances.Check(p.Endpoint))
 		},
-		Run: instance.Reading(instances, history),
+		Run: instance.Opening(instances, history),
 	})
 }
 
 // query leaves the end open without to, since the instance's clock may be ahead.
-func (p historyParams) query(now time.Time) (q aimx.Query, err error) {
-	q.Limit = p.Limit + 1 // one more shows whether there are older values
-	q.From, err = timespec.Parse("since", p.Since, now)
-	if err != nil || p.To == "" {
-		return q, err
+func (p historyParams) query(now time.Time) (q sample.Query, err error) {
+	if _, err := timespec.Parse("since", p.Since, now); err != nil {
+		return q, err // unlike the ops on series, history refuses a blank one
 	}
-	span, err := source.Span(p.Since, p.To, now)
-	q.To = span.End.UTC()
+	q.Keys = p.RecordName.All
+	q.From, q.To, err = parseSpan(p.Since, p.To, now)
 	return q, err
 }
 
-func history(c *pipeline.Call, client aimx.Client, p historyParams) (historyResult, error) {
-	result := historyResult{Values: []json.RawMessage{}}
-	query, err := p.query(source.Now(c, client))
+func history(c *pipeline.Call, in *fleet.Instance, p historyParams) (historyResult, error) {
+	past, err := in.Past(c)
 	if err != nil {
-		return result, err
+		return historyResult{}, err
 	}
-	past, err := source.FindPast(c, client, p.RecordName, query)
+	query, err := p.query(in.Now(c))
 	if err != nil {
-		return result, err
+		return historyResult{}, err
 	}
-	var stored []aimx.Stored // under their keys
-	unread, err := past.Walk(query, func(key string, v aimx.Value) error {
-		stored = append(stored, aimx.Stored{Name: key, Value: v})
-		return c.Hold(len(v.Data) + len(key) + rowOverhead)
-	})
-	if err != nil {
-		return result, err
+	h := &historyRows{call: c, params: p, result: historyResult{Values: []json.RawMessage{}}}
+	limit := p.Limit
+	if limit == 0 && c.Caller().Remote {
+		limit = defaultHistoryLimit
 	}
-	slices.Reverse(stored)
-	slices.SortStableFunc(stored, func(a, b aimx.Stored) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Name, b.Name)) })
-	// Some records may have been read further back than others.
-	stored = slices.DeleteFunc(stored, func(s aimx.Stored) bool { return !unread.IsZero() && !s.At.After(unread) })
-	result.Truncated, result.Partial = len(stored) > p.Limit, !unread.IsZero()
-	if result.Truncated {
-		stored = stored[len(stored)-p.Limit:]
-		c.Note("only the newest %d values of %s, from %s on; raise limit for more, or ask stats for figures", p.Limit, quoted(p.RecordName), timespec.Format(stored[0].At, nil))
+	if limit == 0 {
+		err = h.readAll(past, query)
+	} else {
+		err = h.readNewest(past, query, limit)
 	}
-	if result.Partial {
-		c.Note("the history is partial: it is read slowly, so that the application goes on storing; ask again with to:%q for the rest", timespec.Format(unread, nil))
-	}
-	for _, s := range stored {
-		result.Values = append(result.Values, rowOf(s.Name, s.Value, p.Timed, p.RecordName.Several()))
-	}
-	result.Count = len(stored)
-	past.NoteEmpty()
-	return result, nil
+	h.gaps.Note(c, "the recording")
+	h.result.Count = len(h.result.Values)
+	return h.result, err
 }
 
-// quoted names the records in a message.
-func quoted(names source.Names) string { return `"` + pipeline.Join(names.All, 6) + `"` }
+// historyRows gathers the result of history.
+type historyRows struct {
+	call   *pipeline.Call
+	params historyParams
+	result historyResult
+	gaps   source.GapLog
+	// unreadTo is the end of the unread start of the span. Some records may have been read further
+	// back than others. Their older values are left out, so that asking for the rest repeats none.
+	unreadTo time.Time
+}
 
-// rowOverhead is what a kept value costs beyond its text.
-const rowOverhead = 32
+func (h *historyRows) readAll(past source.Source, query sample.Query) error {
+	for e, err := range past.Read(h.call, query) {
+		if err == nil {
+			err = h.add(e, query)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-// rowOf makes a value a row, with its key if the op reads several records.
-func rowOf(key string, v aimx.Value, timed, several bool) json.RawMessage {
+func (h *historyRows) readNewest(past source.Source, query sample.Query, limit int) error {
+	events, err := past.Last(h.call, query, limit+1) // one more shows whether there are older values
+	if err != nil {
+		return err
+	}
+	// Of several records, the limit counts all their values together.
+	first, samples := len(events), 0
+	for first > 0 && samples < limit {
+		first--
+		if events[first].Gap == nil {
+			samples++
+		}
+	}
+	h.result.Truncated = slices.ContainsFunc(events[:first], func(e sample.Event) bool { return e.Gap == nil })
+	for i, e := range events {
+		isOlder := i < first && (e.Gap == nil || !e.Gap.To.After(events[first].At))
+		if h.result.Truncated && isOlder {
+			continue
+		}
+		if err := h.add(e, query); err != nil {
+			return err
+		}
+	}
+	if h.result.Truncated {
+		h.noteLimit(limit, events[first].At)
+	}
+	return nil
+}
+
+// noteLimit makes the result partial unless the caller has asked for the limit.
+func (h *historyRows) noteLimit(limit int, oldest time.Time) {
+	note := fault.Caveat
+	if h.params.Limit == 0 {
+		note = fault.Partial
+		h.result.Partial = true
+	}
+	h.call.AddNote(note("only the newest %d values of %s, from %s on; raise limit for more, or ask stats for figures",
+		limit, h.params.RecordName.quoted(), timespec.Format(oldest, nil)))
+}
+
+func (h *historyRows) add(e sample.Event, query sample.Query) error {
+	if e.Gap != nil && e.Gap.Cause == sample.Unread {
+		h.result.Partial = true
+		if !e.Gap.From.After(query.From) && e.Gap.To.After(h.unreadTo) {
+			h.unreadTo = e.Gap.To
+		}
+	}
+	if e.Gap != nil || !e.At.After(h.unreadTo) {
+		h.gaps.Add(e)
+		return nil
+	}
+	row := formatSample(e, h.params.Timed, h.params.RecordName.Several())
+	h.result.Values = append(h.result.Values, row)
+	return h.call.Hold(len(row) + keptRowBytes)
+}
+
+// keptRowBytes is what a row of a result costs beyond its text.
+const keptRowBytes = 32
+
+// formatSample makes a sample a row of watch or history. It has its key if the op reads several records.
+func formatSample(e sample.Event, timed, several bool) json.RawMessage {
 	switch {
 	case several:
-		return fmt.Appendf(nil, `{"at":"%s","record_key":%s,"value":%s}`, timespec.Format(v.At, nil), rawjson.Quote(key), v.Data)
+		return fmt.Appendf(nil, `{"at":"%s","record_key":%s,"value":%s}`, timespec.Format(e.At, nil), rawjson.Quote(e.Key), e.Data)
 	case timed:
-		return fmt.Appendf(nil, `{"at":"%s","value":%s}`, timespec.Format(v.At, nil), v.Data)
+		return fmt.Appendf(nil, `{"at":"%s","value":%s}`, timespec.Format(e.At, nil), e.Data)
 	}
-	return v.Data
+	return e.Data
 }

@@ -9,15 +9,16 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/sample"
+	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 type watchParams struct {
-	source.Records
+	recordsParam
 	Seconds pipeline.Seconds   `json:"seconds" min:"0" max:"86400" doc:"How long to collect, at most."`
 	Count   int                `json:"count,omitempty" min:"1" doc:"Ends after that many values."`
 	Until   pipeline.Predicate `json:"until,omitzero" doc:"A condition on a value's fields. Ends at the first match and shows only that value; no match is a timeout."`
@@ -42,7 +43,7 @@ func watchOp(instances *instance.Set) *pipeline.Definition {
 		Example:  `[{"op":"watch","params":{"record_name":"sensor.temp","seconds":5,"until":"n % 5 == 0"}}]`,
 		Rows:     "values",
 		Waits:    func(p watchParams) time.Duration { return p.Seconds.Duration() },
-		Check:    func(p watchParams) error { return cmp.Or(p.Check(), instance.Check[watchParams](instances)(p)) },
+		Check:    func(p watchParams) error { return cmp.Or(p.check(), instances.Check(p.Endpoint)) },
 		Run:      instance.Reading(instances, watch),
 		View: func(p watchParams, result string) string {
 			if values := gjson.Get(result, "values").Array(); !p.Until.IsZero() && len(values) > 0 {
@@ -53,111 +54,133 @@ func watchOp(instances *instance.Set) *pipeline.Definition {
 	})
 }
 
-// watcher is one watch under way.
+// A watcher is one watch under way.
 type watcher struct {
-	watchParams
-	call *pipeline.Call
-	next *source.Next
+	params watchParams
+	call   *pipeline.Call
+	// followsOne is set if a single record is followed.
+	followsOne bool
 
 	values  []json.RawMessage
-	fits    bool  // a value has had the fields of until
-	misfit  error // why the first did not
 	matched bool
-	cut     error // why it ended early
+	// untilFits is set once a value has had the fields that until names. misfit is why the first did not.
+	untilFits bool
+	misfit    error
+	// full is set if there was no memory for another value.
+	full error
 }
 
 func watch(c *pipeline.Call, client aimx.Client, p watchParams) (watchResult, error) {
-	if p.RecordName.Several() {
-		client = client.Sparing()
-	}
-	next, err := source.Follow(c, client, p.RecordName)
+	live, err := source.Follow(c, client, p.RecordName.All, c)
 	if err != nil {
 		return watchResult{}, err
 	}
-	defer next.Close()
-	w := &watcher{watchParams: p, call: c, next: next, values: []json.RawMessage{}}
-	if err := next.Read(p.Seconds.Duration(), w.keep); err != nil {
+	defer live.Close()
+	live.Progress = c.Progress
+	query := sample.Query{To: time.Now().Add(p.Seconds.Duration())}
+	keys, err := live.Keys(c, query)
+	if err != nil {
 		return watchResult{}, err
 	}
-	if !w.fits && w.misfit != nil {
-		return watchResult{}, w.misfit
-	}
-	w.cut = cmp.Or(w.cut, next.Cut)
-	return w.result()
-}
-
-func (w *watcher) keep(key string, value aimx.Value) (done bool, err error) {
-	if !w.Until.IsZero() && !w.fits {
-		lack := w.Until.Fits(value.Data)
-		w.fits, w.misfit = lack == nil, cmp.Or(w.misfit, lack)
-		if !w.fits && len(w.next.Keys) == 1 { // of several, another may have them
-			return true, lack
+	w := &watcher{params: p, call: c, followsOne: len(keys) == 1, values: []json.RawMessage{}}
+	for e, err := range live.Read(c, query) {
+		if err == nil && e.Gap == nil {
+			err = w.add(e)
+		}
+		if err != nil {
+			return watchResult{}, err
+		}
+		if w.hasEnough() {
+			break
 		}
 	}
-	if !w.Until.IsZero() {
-		w.matched, err = w.Until.Matches(w.call, value.Data)
-		w.fits = w.fits || w.matched
+	if !w.untilFits && w.misfit != nil {
+		return watchResult{}, w.misfit
 	}
-	row := rowOf(key, value, w.Timed, w.RecordName.Several())
-	w.cut = w.call.Hold(len(row) + rowOverhead)
-	if w.cut == nil {
-		w.values = append(w.values, row)
-	}
-	return w.cut != nil || w.matched || len(w.values) == w.Count, err
+	return w.result(live.Outcome())
 }
 
-func (w *watcher) result() (watchResult, error) {
-	result := watchResult{Values: w.values, Count: len(w.values), Partial: w.cut != nil}
-	if !w.next.Inexact {
-		result.Lost = &w.next.Lost
+func (w *watcher) add(e sample.Event) error {
+	if !w.params.Until.IsZero() {
+		if err := w.testUntil(e.Data); err != nil {
+			return err
+		}
 	}
-	if w.next.Lost > 0 {
-		w.call.Note("%s lost %s", quoted(w.RecordName), w.lossText())
+	row := formatSample(e, w.params.Timed, w.params.RecordName.Several())
+	w.full = w.call.Hold(len(row) + keptRowBytes)
+	if w.full == nil {
+		w.values = append(w.values, row)
 	}
-	if len(w.values) > 0 || w.RecordName.Several() {
-		w.next.NoteCoverage()
+	return nil
+}
+
+func (w *watcher) testUntil(value json.RawMessage) (err error) {
+	if !w.untilFits {
+		misfit := w.params.Until.Fits(value)
+		// Of several records, another may have the fields.
+		if misfit != nil && w.followsOne {
+			return misfit
+		}
+		w.untilFits = misfit == nil
+		w.misfit = cmp.Or(w.misfit, misfit)
+	}
+	w.matched, err = w.params.Until.Matches(w.call, value)
+	w.untilFits = w.untilFits || w.matched
+	return err
+}
+
+func (w *watcher) hasEnough() bool {
+	return w.full != nil || w.matched || w.params.Count > 0 && len(w.values) == w.params.Count
+}
+
+func (w *watcher) result(outcome source.Outcome) (watchResult, error) {
+	p := w.params
+	cut := cmp.Or(w.full, outcome.Cut)
+	result := watchResult{Values: w.values, Count: len(w.values), Partial: cut != nil}
+	if !outcome.Uncounted {
+		result.Lost = &outcome.Lost
 	}
 	// A later step may take a result for proof of the match, so there is none without one.
-	unmatched := !w.Until.IsZero() && !w.matched
+	if !p.Until.IsZero() && !w.matched {
+		return result, w.whyUnmatched(cut)
+	}
 	switch {
-	case w.cut != nil && len(w.values) == 0:
-		return result, w.cut
-	case w.cut != nil && unmatched:
-		w.call.Note("until had not matched: %s", w.seen())
-		return result, w.cut
-	case w.cut != nil:
-		w.call.Note("the watch of %s is partial, with %d values: %v", quoted(w.RecordName), len(w.values), w.cut)
-	case unmatched && len(w.values) == w.Count && w.Count > 0:
-		return result, pipeline.Errorf(pipeline.Timeout, "count was reached before until matched: %s", w.seen()).
-			WithHint("leave out count, or check the condition")
-	case unmatched:
-		return result, pipeline.Errorf(pipeline.Timeout, "until did not match: %s", w.seen()).
-			WithHint("watch for longer, or check the condition")
+	case w.full != nil && len(w.values) == 0:
+		return result, w.full
+	case w.full != nil:
+		w.call.AddNote(fault.Partial("partial, with %d values: %v", len(w.values), w.full))
+	case len(w.values) == 0 && len(outcome.Doubts) == 0:
+		w.call.Note("%s produced nothing in %s", p.RecordName.quoted(), w.length())
 	case len(w.values) == 0:
 		w.call.Note("%s", w.seen())
-	case len(w.values) < w.Count && !w.matched:
-		w.call.Note("only %d of %d values came in %s", len(w.values), w.Count, timespec.FormatRoughLength(w.Seconds.Duration()))
+	case len(w.values) < p.Count && !w.matched && cut == nil:
+		w.call.Note("only %d of %d values came in %s", len(w.values), p.Count, w.length())
 	}
 	return result, nil
 }
 
-func (w *watcher) lossText() string {
-	if w.next.Inexact {
-		return "values during the watch"
+func (w *watcher) whyUnmatched(cut error) error {
+	if cut != nil {
+		w.call.Note("until had not matched: %s", w.seen())
+		return cut
 	}
-	return fmt.Sprintf("%d values during the watch", w.next.Lost)
+	if w.hasEnough() {
+		return fault.New(fault.CodeTimeout, "count was reached before until matched: %s", w.seen()).WithHint("leave out count, or check the condition")
+	}
+	return fault.New(fault.CodeTimeout, "until did not match: %s", w.seen()).WithHint("watch for longer, or check the condition")
 }
 
+// seen words what the watch has got so far.
 func (w *watcher) seen() string {
-	if doubt := w.next.Doubts[w.RecordName.All[0]]; len(w.values) == 0 && doubt != "" {
-		return fmt.Sprintf("no value of %s came in %s; %s", quoted(w.RecordName), timespec.FormatRoughLength(w.Seconds.Duration()), doubt)
-	}
+	const longestShown = 400
 	if len(w.values) == 0 {
-		return fmt.Sprintf("%s produced nothing in %s", quoted(w.RecordName), timespec.FormatRoughLength(w.Seconds.Duration()))
+		return fmt.Sprintf("no value of %s came in %s", w.params.RecordName.quoted(), w.length())
 	}
 	last := string(w.values[len(w.values)-1])
-	if len(last) > 400 {
-		last = rawjson.Preview(last)
+	if len(last) > longestShown {
+		last = fault.Preview(last)
 	}
 	return fmt.Sprintf("the last of %d values was %s", len(w.values), last)
 }
+
+func (w *watcher) length() string { return timespec.FormatRoughLength(w.params.Seconds.Duration()) }

@@ -1,4 +1,4 @@
-package instance
+package fleet
 
 import (
 	"testing"
@@ -43,7 +43,7 @@ func TestPatternsAdmitNoLookAlike(t *testing.T) {
 		{"ws://hub.example:*/ws", "ws://hub.example:8080/admin", false},
 		{"ws://hub.example:80/*/ws", "ws://hub.example/a/b/ws", false},
 	} {
-		p, err := parsePattern(c.pattern)
+		p, err := parseAllowed(c.pattern)
 		endpoint, endpointErr := aimx.ParseEndpoint(c.endpoint)
 		if err != nil || endpointErr != nil {
 			t.Fatal(err, endpointErr)
@@ -56,7 +56,7 @@ func TestPatternsAdmitNoLookAlike(t *testing.T) {
 
 func TestAPatternThatCouldMatchNothingIsRefused(t *testing.T) {
 	for _, text := range []string{"plant.example:7000", "tcp://plant.example", "tcp://plant.example:http", "http://*", "serial://", "serial://COM3?rate=1"} {
-		if _, err := parsePattern(text); err == nil {
+		if _, err := parseAllowed(text); err == nil {
 			t.Errorf("%s was taken", text)
 		}
 	}

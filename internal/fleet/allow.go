@@ -1,4 +1,4 @@
-package instance
+package fleet
 
 import (
 	"cmp"
@@ -10,12 +10,12 @@ import (
 	"strings"
 
 	"aimpipe/aimx"
-	"aimpipe/pipeline"
+	"aimpipe/internal/fault"
 )
 
-// pattern is one --allow-endpoint. A * alone is any host, port or device; within a name it stays
+// allowed is the pattern of one --allow-endpoint. A * alone is any host, port or device; within a name it stays
 // inside one label of a host or one segment of a path, so that a look-alike cannot match.
-type pattern struct {
+type allowed struct {
 	scheme  string         // empty for any
 	name    *regexp.Regexp // the host or the device
 	number  *regexp.Regexp // the port or the baud rate
@@ -23,15 +23,15 @@ type pattern struct {
 	numeric bool           // the host is written as an address, so a name must not match
 }
 
-func parsePattern(text string) (pattern, error) {
+func parseAllowed(text string) (allowed, error) {
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
-	p := pattern{scheme: strings.ToLower(scheme)}
+	p := allowed{scheme: strings.ToLower(scheme)}
 	var name, number string
 	switch {
 	case scheme == "*" && rest == "":
-		return pattern{name: glob("*", ""), number: glob("*", "")}, nil
+		return allowed{name: glob("*", ""), number: glob("*", "")}, nil
 	case p.scheme == aimx.Unix || p.scheme == "uds" || strings.HasPrefix(scheme, "/"):
-		return pattern{scheme: aimx.Unix}, nil // always allowed
+		return allowed{scheme: aimx.Unix}, nil // always allowed
 	case p.scheme == aimx.TCP || p.scheme == aimx.WebSocket || p.scheme == aimx.SecureWebSocket:
 		if host, path, ok := strings.Cut(rest, "/"); ok && p.scheme != aimx.TCP {
 			rest, p.path = host, glob(cmp.Or(path, "ws"), "/")
@@ -44,14 +44,14 @@ func parsePattern(text string) (pattern, error) {
 		p.name, number = glob(name, `/\\`), baudOf(query)
 	}
 	if name == "" || number == "" || strings.Trim(number, "0123456789*") != "" {
-		return p, pipeline.Errorf(pipeline.Invalid, "%q is not a pattern of endpoints", text).
+		return p, fault.Invalid("%q is not a pattern of endpoints", text).
 			WithHint("write tcp://HOST:PORT, ws://HOST:PORT or serial://DEVICE, with * for what may vary")
 	}
 	p.number = glob(number, ".")
 	return p, nil
 }
 
-// splitHost gives an empty port if there is none and the scheme has no usual one.
+// splitHost takes an address apart. The port is empty if the address has none, and the scheme has no usual one.
 func splitHost(scheme, address string) (host, port string) {
 	host, port, err := net.SplitHostPort(address)
 	switch {
@@ -63,7 +63,8 @@ func splitHost(scheme, address string) (host, port string) {
 	return strings.Trim(address, "[]"), map[string]string{aimx.WebSocket: "80", aimx.SecureWebSocket: "443"}[scheme]
 }
 
-// baudOf passes over heap and rx, which do not change what is reached. It is empty for any other setting.
+// baudOf returns the baud rate in the settings of a serial pattern, or * if they give none. It passes
+// over heap and rx, which do not change what is reached, and is empty if there is any other setting.
 func baudOf(query string) string {
 	settings, err := url.ParseQuery(query)
 	settings.Del("heap")
@@ -77,6 +78,7 @@ func baudOf(query string) string {
 	return settings.Get("baud")
 }
 
+// glob compiles a pattern in which * stands for any text without one of the separators.
 func glob(text, separators string) *regexp.Regexp {
 	if text == "*" {
 		return regexp.MustCompile("")
@@ -84,7 +86,7 @@ func glob(text, separators string) *regexp.Regexp {
 	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(text, "?")), `\*`, "[^"+separators+"]*") + "$")
 }
 
-func (p pattern) matches(e aimx.Endpoint) bool {
+func (p allowed) matches(e aimx.Endpoint) bool {
 	if p.scheme != "" && p.scheme != e.Scheme {
 		return false
 	}

@@ -1,0 +1,176 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/source"
+)
+
+// An Instance is a running AimDB or a recording of one, as one step sees it. Nothing is dialled or
+// opened before it is needed. Its Client is safe for concurrent use, and the source of its past is not.
+type Instance struct {
+	Member
+	// Client reads and changes the instance's state. That of a recording answers as of the recording's end, and refuses writes.
+	Client aimx.Client
+
+	scope    *Scope
+	ownScope bool
+	notes    fault.Noter
+	stored   *source.Stored
+
+	opening      sync.Once
+	recording    *source.Recording
+	recordingErr error
+	release      func()
+}
+
+// Open returns the instance at an endpoint that the program itself has chosen. The caller must close it.
+func (f *Fleet) Open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
+	instance := f.NewScope().Open(endpoint, notes)
+	instance.ownScope = true
+	return instance
+}
+
+// Open is like [Fleet.Open], for an instance that shares the scope's recordings.
+func (s *Scope) Open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
+	member, _ := s.fleet.memberAt(endpoint)
+	member.Endpoint = endpoint
+	in := &Instance{Member: member, scope: s, notes: notes}
+	if in.IsRecording() {
+		in.Client = aimx.NewStandInClient(endpoint, &stateAtEnd{instance: in})
+	} else {
+		in.Client = s.fleet.pool.Client(endpoint).Noting(caveats{notes})
+	}
+	return in
+}
+
+type caveats struct{ fault.Noter }
+
+func (c caveats) Note(format string, args ...any) { c.AddNote(fault.Caveat(format, args...)) }
+
+// Close lets go of the recording, and of what the source of the past holds.
+func (in *Instance) Close() {
+	if in.stored != nil {
+		in.stored.Close()
+	}
+	if in.release != nil {
+		in.release()
+	}
+	if in.ownScope {
+		in.scope.Close()
+	}
+}
+
+// IsRecording reports whether the endpoint is a recording, and no running instance.
+func (in *Instance) IsRecording() bool { return in.Endpoint.Scheme == aimx.File }
+
+// Recording returns the recording that the instance is or has, and nil if it has none.
+func (in *Instance) Recording(ctx context.Context) (*source.Recording, error) {
+	in.opening.Do(func() { in.recordingErr = in.openRecording(ctx) })
+	return in.recording, in.recordingErr
+}
+
+// Past returns the source of the instance's earlier values: its recording, its persistence, or
+// the first with the second to fill its gaps.
+func (in *Instance) Past(ctx context.Context) (source.Source, error) {
+	recording, err := in.Recording(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if in.IsRecording() {
+		return recording, nil
+	}
+	if in.stored == nil {
+		in.stored = source.NewStored(in.Client, in.notes)
+	}
+	if recording == nil {
+		return in.stored, nil
+	}
+	return source.Fallback(recording, in.stored, in.notes), nil
+}
+
+// Now returns the time from which an age counts back, to the millisecond. On a recording that is its end.
+func (in *Instance) Now(ctx context.Context) time.Time {
+	// If the recording cannot be opened, the read that follows says why.
+	if recording, _ := in.Recording(ctx); recording != nil {
+		return recording.Now()
+	}
+	return time.Now().Truncate(time.Millisecond)
+}
+
+// Explain adds to an error of the instance what the user needs: the endpoint if it is down, and the
+// nearest keys if a record is unknown. If the instance was silent, the scope will not ask it again.
+func (in *Instance) Explain(err error) error {
+	original, ok := errors.AsType[*fault.Error](err)
+	if !ok {
+		return err
+	}
+	if errors.Is(err, fault.ErrSilent) {
+		in.scope.silent.Store(in.Endpoint.Place(), true)
+	}
+	explained := *original // the client may share the error between calls
+	if fault.IsDown(err) && !in.scope.fleet.config.HideEndpoints {
+		explained.Message = in.Endpoint.String() + ": " + explained.Message
+	}
+	if explained.Code == fault.CodeNotFound && explained.Known != nil {
+		explained.Hint = hintForUnknown(explained.Key, explained.Known)
+	}
+	return &explained
+}
+
+func hintForUnknown(key string, known []string) string {
+	if aimx.IsPattern(key) && slices.ContainsFunc(known, func(other string) bool { return aimx.Matches(key, other) }) {
+		return "this op takes one key; snapshot gives the values of all that match a pattern"
+	}
+	return fault.Suggest(key, known, "records")
+}
+
+// stateAtEnd answers the client of a recording. It reads the state on first use, since the ops on series never need it.
+type stateAtEnd struct {
+	instance *Instance
+	reading  sync.Once
+	state    *source.State
+	err      error
+}
+
+func (s *stateAtEnd) read(ctx context.Context) error {
+	s.reading.Do(func() {
+		var recording *source.Recording
+		recording, s.err = s.instance.Recording(ctx)
+		if s.err == nil {
+			s.state, s.err = recording.StateAt(ctx, time.Time{})
+		}
+		if s.err != nil {
+			return
+		}
+		for _, e := range s.state.Gaps {
+			s.instance.notes.AddNote(fault.Caveat("the recording ends in a gap %s", e.Gap))
+		}
+	})
+	return s.err
+}
+
+func (s *stateAtEnd) Get(ctx context.Context, key string) (json.RawMessage, error) {
+	if err := s.read(ctx); err != nil {
+		return nil, err
+	}
+	return s.state.Get(ctx, key)
+}
+
+func (s *stateAtEnd) Reply(ctx context.Context, method string) (json.RawMessage, error) {
+	if err := s.read(ctx); err != nil {
+		return nil, err
+	}
+	return s.state.Reply(ctx, method)
+}
+
+func (s *stateAtEnd) IsBoard(ctx context.Context) bool {
+	return s.read(ctx) == nil && s.state.IsBoard(ctx)
+}

@@ -1,0 +1,223 @@
+package timeops
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
+	"aimpipe/internal/sample"
+	"aimpipe/internal/series"
+	"aimpipe/internal/source"
+	"aimpipe/internal/timespec"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/pipeline"
+)
+
+// A timeline is the events that an op's params name: the rows of an earlier step, a span of the past,
+// or the next seconds. Its fields do not change once it is open.
+type timeline struct {
+	Call   *pipeline.Call
+	Source source.Source
+	// Timed is false for rows without times, each of which counts as a second.
+	Timed bool
+	// Keyed is set if the result must tell records apart.
+	Keyed bool
+	// FromRows is set if the events are the rows of an earlier step.
+	FromRows bool
+	// Asked is the span that the params name. Where they leave an end open, that is the rows' own.
+	Asked series.Span
+
+	// query starts before Asked if there is a baseline.
+	query sample.Query
+	// instance is nil for rows, and live is nil unless the next seconds are read.
+	instance *fleet.Instance
+	live     *source.Live
+	// partialRows is set if the earlier step's result says that it is partial.
+	partialRows bool
+}
+
+// timelineOptions are the ways in which one op reads unlike another.
+type timelineOptions struct {
+	// PoolRuns treats the rows of all the runs of an each step as one series. Otherwise each run is a record.
+	PoolRuns bool
+	// IsOwnValue, if set, reports whether the result of such a run is itself a value, although it has rows.
+	IsOwnValue func(result, entry gjson.Result) bool
+	// Baseline, if set, has the read start at that time. If it is empty, the read starts as long again before since.
+	Baseline *string
+}
+
+// openTimeline finds the source that the params name. The caller must close the timeline.
+func openTimeline(c *pipeline.Call, instances *instance.Set, p sourceParams, options timelineOptions) (*timeline, error) {
+	if len(p.RecordName.All) == 0 && p.Of == nil {
+		return nil, fault.Invalid("the param of is missing, and so is record_name").WithHint(howToName)
+	}
+	if len(p.RecordName.All) == 0 {
+		return openRows(c, p, options)
+	}
+	in, err := instances.Open(c, p)
+	if err != nil {
+		return nil, err
+	}
+	t := &timeline{Call: c, Timed: true, Keyed: p.RecordName.Several(), instance: in, query: sample.Query{Keys: p.RecordName.All}}
+	if p.Seconds > 0 {
+		err = t.openNext(p.Seconds.Duration(), options)
+	} else {
+		err = t.openPast(p, options)
+	}
+	if err != nil {
+		t.Close()
+		return nil, in.Explain(err)
+	}
+	return t, nil
+}
+
+func (t *timeline) openPast(p sourceParams, options timelineOptions) (err error) {
+	t.Source, err = t.instance.Past(t.Call)
+	if err != nil {
+		return err
+	}
+	now := t.instance.Now(t.Call)
+	since, to, err := parseSpan(p.Since, p.To, now)
+	if err != nil {
+		return err
+	}
+	t.Asked = series.Span{Start: series.At(since), End: series.At(cmp.Or(to, now))}
+	if t.Asked.End < t.Asked.Start {
+		return fault.Invalid("since (%s) is in the future", timespec.Format(since, nil)).
+			WithHint("it is now %s; seconds reads what comes next", timespec.Format(now, nil))
+	}
+	// Without to, the query's end stays open, so that values from a clock that is ahead are noticed.
+	t.query.From, t.query.To = since, to
+	if options.Baseline != nil {
+		asLongAgain := (t.Asked.Start - t.Asked.Length()).UTC()
+		t.query.From, err = parseBaseline(*options.Baseline, asLongAgain, since, now)
+	}
+	return err
+}
+
+// parseBaseline returns when a baseline starts, or the given default if the param is empty.
+func parseBaseline(text string, byDefault, since, now time.Time) (time.Time, error) {
+	if text == "" {
+		return byDefault, nil
+	}
+	start, err := timespec.Parse("baseline", text, now)
+	if err == nil && !start.Before(since) {
+		err = fault.Invalid("baseline must be a time before since").WithHint("the baseline runs from then up to since, as in baseline 3h, since 1h")
+	}
+	return start, err
+}
+
+func (t *timeline) openNext(length time.Duration, options timelineOptions) (err error) {
+	if options.Baseline != nil && *options.Baseline != "" {
+		return fault.Invalid("baseline needs since").WithHint(`with seconds, the first part is the baseline; or give since:"1m" after a wait`)
+	}
+	t.live, err = source.Follow(t.Call, t.instance.Client, t.query.Keys, t.Call)
+	if err != nil {
+		return err
+	}
+	t.live.Progress = t.Call.Progress
+	t.Source = t.live
+	start := series.At(t.live.Start.Truncate(time.Millisecond))
+	t.Asked = series.Span{Start: start, End: start + series.Length(length)}
+	// Subscribing may have taken a while, and none of the wait is lost to that.
+	t.query.To = time.Now().Add(length)
+	return nil
+}
+
+// Close ends the subscriptions, and lets go of the instance.
+func (t *timeline) Close() {
+	if t.live != nil {
+		t.live.Close()
+	}
+	if t.instance != nil {
+		t.instance.Close()
+	}
+}
+
+// Keys returns the records that are read, in the order in which the params name them. It may
+// take as long as the read, so an op refuses what it can before it asks.
+func (t *timeline) Keys() ([]string, error) {
+	keys, err := t.Source.Keys(t.Call, t.query)
+	return keys, t.explain(err)
+}
+
+func (t *timeline) explain(err error) error {
+	if t.instance == nil {
+		return err
+	}
+	return t.instance.Explain(err)
+}
+
+// coverage is the part of the asked span that was read. Partial is set if something was left unread.
+type coverage struct {
+	series.Span
+	Partial bool
+}
+
+// leaveOut takes an unread gap off the end of the span that it touches.
+func (c *coverage) leaveOut(gap *sample.Gap) {
+	c.Partial = true
+	from, to := series.At(gap.From), series.At(gap.To)
+	if to >= c.End {
+		c.End = min(max(from, c.Start), c.End)
+	} else if from <= c.Start {
+		c.Start = min(max(series.At(gap.To.Add(time.Millisecond)), c.Start), c.End)
+	}
+}
+
+// Read hands take every sample and gap, oldest first across the records. It notes the gaps.
+func (t *timeline) Read(take func(sample.Event) error) (coverage, error) {
+	covered := coverage{Span: t.Asked, Partial: t.partialRows}
+	readsPast := t.instance != nil && t.live == nil
+	end := t.Asked.End.UTC()
+	var gaps source.GapLog
+	var newestLeftOut time.Time
+	count := 0
+	for e, err := range t.Source.Read(t.Call, t.query) {
+		// A live read ends in good time by itself, and its values so far are worth an answer.
+		const checkEvery = 1024
+		if err == nil && count%checkEvery == 0 && t.live == nil {
+			err = t.Call.Err()
+		}
+		if err != nil {
+			return covered, t.explain(err)
+		}
+		count++
+		if e.Gap == nil && readsPast && t.query.To.IsZero() && e.At.After(end) {
+			newestLeftOut = e.At
+			continue
+		}
+		if e.Gap != nil && e.Gap.Cause == sample.Unread {
+			covered.leaveOut(e.Gap)
+		} else if e.Gap != nil && readsPast {
+			gaps.Add(e)
+		}
+		if err := take(e); err != nil {
+			return covered, err
+		}
+	}
+	gaps.Note(t.Call, "the recording")
+	t.noteClockAhead(newestLeftOut)
+	return covered, nil
+}
+
+// noteClockAhead says if values are dated well after now, so that a span that ends now misses them.
+func (t *timeline) noteClockAhead(newest time.Time) {
+	const allowedSkew = 5 * time.Second
+	if ahead := time.Until(newest); ahead > allowedSkew {
+		t.Call.Note("left out values dated up to %s from now: the instance's clock is ahead, or was set back; give since and to as times by that clock, whose newest is %s",
+			timespec.FormatLength(ahead), timespec.Format(newest, nil))
+	}
+}
+
+// Clock words a time for a message, with no more of it than the span calls for.
+func (t *timeline) Clock(at series.Time) string {
+	if !t.Timed {
+		return fmt.Sprint("row ", int64(at/series.Second))
+	}
+	return timespec.FormatClock(at.UTC(), nil, t.Asked.Length().Duration())
+}
