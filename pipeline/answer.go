@@ -11,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
-	"aimpipe/internal/memory"
 	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/budget"
 )
@@ -121,16 +120,10 @@ func newLayout(r *Report, forModel bool) *layout {
 }
 
 func (r *Result) valueJSON(forModel bool) string {
-	level := -1
-	if forModel {
-		level = 0
-	}
-	if r.Entries == nil && r.brief == nil {
+	if r.Entries == nil {
 		return r.Value
 	}
-	size := r.valueSize()
-	memory.BeforeCopy(size)
-	return collect(size, func(write writer) { r.writeValue(write, level) })
+	return collect(r.valueSize(), func(write writer) { r.writeValue(write, forModel) })
 }
 
 // valueSize is at least the size of the value as JSON, if no label needs escapes.
@@ -142,23 +135,16 @@ func (r *Result) valueSize() int {
 	return size
 }
 
-// writeValue writes the value in full, or from level 0 on as a model is shown it.
-func (r *Result) writeValue(write writer, level int) {
-	form := func(value string, brief briefer) string {
-		if brief != nil && level >= 0 {
-			return brief(level)
-		}
-		return value
-	}
+func (r *Result) writeValue(write writer, forModel bool) {
 	if r.Entries == nil {
-		write(form(r.Value, r.brief))
+		write(r.Value)
 		return
 	}
 	write("[")
 	opening := "{"
 	for _, e := range r.Entries {
-		write(opening + e.naming(level >= 0) + `"result":`)
-		write(form(e.Value, e.brief))
+		write(opening + e.naming(forModel) + `"result":`)
+		write(e.Value)
 		write("}")
 		opening = ",{"
 	}
@@ -277,7 +263,7 @@ func (s stepLayout) write(write writer) {
 		write.member("result", s.result.Text())
 	default:
 		write.member("result", "")
-		s.writeValue(write, -1)
+		s.writeValue(write, false)
 	}
 	if s.DryRun {
 		write.member("dry_run", "true")

@@ -44,9 +44,9 @@ type Call struct {
 	attachments []Attachment // guarded by run.mu
 
 	// What the engine's own ops say of their results.
-	kind     *rows.Kind
-	recalled *budget.Page
-	brief    briefer
+	kind         *rows.Kind
+	recalled     *budget.Page
+	formForModel func(result string) string
 }
 
 // Caller returns who sent the request.

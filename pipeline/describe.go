@@ -65,7 +65,7 @@ func (r *run) describe(c *Call, target string) (any, error) {
 	}
 	names := strings.FieldsFunc(target, func(r rune) bool { return r == ',' || r == ' ' })
 	if !slices.ContainsFunc(names, func(name string) bool { return registry.ops[name] == nil }) {
-		return registry.help(c, names)
+		return r.help(c, names)
 	}
 	const most = 5
 	found := index{Ops: []indexEntry{}}
@@ -103,50 +103,51 @@ func (r *Registry) toolUnlessRead(d *Definition) string {
 	return r.toolFor(d.effect).Name
 }
 
-// help describes ops in full, and gives the call their shorter forms for a model.
-func (r *Registry) help(c *Call, names []string) (any, error) {
-	for _, name := range names {
-		if err := r.permit(Tool{}, r.ops[name], r.ops[name].effect); err != nil {
+// help describes ops in full. A model is shown less, as [shortHelp] says.
+func (r *run) help(c *Call, names []string) (any, error) {
+	helps := make([]opHelp, len(names))
+	for i, name := range names {
+		d := r.registry.ops[name]
+		if err := r.registry.permit(Tool{}, d, d.effect); err != nil {
 			return nil, err
 		}
-	}
-	all := func(one func(*Definition) opHelp) any {
-		helps := make([]opHelp, len(names))
-		for i, name := range names {
-			helps[i] = one(r.ops[name])
+		helps[i] = opHelp{
+			Op:      d.name,
+			Tool:    r.registry.toolUnlessRead(d),
+			Summary: d.summary,
+			Params:  json.RawMessage(d.params().Schema()),
+			Result:  json.RawMessage(d.result().ResultSchema()),
+			Rows:    d.kind.Rows,
+			Example: json.RawMessage(d.example),
 		}
-		if len(helps) == 1 {
-			return helps[0]
-		}
-		return helps
 	}
-	c.brief = func(level int) string {
-		text, _ := rawjson.Marshal(all(func(d *Definition) opHelp { return r.briefHelp(d, level) })) // it has been encoded in full
-		return text
+	// That many descriptions fit the default budget whole.
+	const few = 4
+	describes := slices.DeleteFunc(opsOf(r.steps), func(s *step) bool { return s.def != c.step.def })
+	paramsOnly := len(names)*len(describes) > few
+	if paramsOnly && r.budgeted {
+		c.AddNote(fault.Routine("describe up to %d ops at a time to see them in full", few))
 	}
-	return all(r.fullHelp), nil
+	c.formForModel = func(result string) string { return shortHelp(gjson.Parse(result), paramsOnly) }
+	if len(helps) == 1 {
+		return helps[0], nil
+	}
+	return helps, nil
 }
 
-func (r *Registry) fullHelp(d *Definition) opHelp {
-	return opHelp{d.name, r.toolUnlessRead(d), d.summary,
-		json.RawMessage(d.params().Schema()), json.RawMessage(d.result().ResultSchema()), d.kind.Rows, json.RawMessage(d.example)}
-}
-
-// briefHelp gives up more at each level, and the params last.
-func (r *Registry) briefHelp(d *Definition, level int) opHelp {
-	help := r.fullHelp(d)
-	help.Result = json.RawMessage(sketch(gjson.ParseBytes(help.Result)))
-	if level >= 1 {
-		help.Result, help.Rows = nil, ""
+// shortHelp shortens the help of one op, or a list of them: it has a sketch of the result in place
+// of its schema, or with paramsOnly only the first sentence of the summary and the bare params.
+func shortHelp(help gjson.Result, paramsOnly bool) string {
+	switch {
+	case help.IsArray():
+		return rawjson.Map(help, func(one gjson.Result) string { return shortHelp(one, paramsOnly) })
+	case paramsOnly:
+		var short rawjson.Object
+		short.Add("summary", rawjson.Quote(firstSentence(help.Get("summary").Str)))
+		short.Add("params", withoutDescriptions(help.Get("params")))
+		return rawjson.Merge(gjson.Parse(rawjson.Without(help, "result", "rows", "example")), gjson.Parse(short.String()))
 	}
-	if level >= 2 {
-		help.Example = nil
-	}
-	if level >= 3 {
-		help.Summary = firstSentence(help.Summary)
-		help.Params = json.RawMessage(withoutDescriptions(gjson.ParseBytes(help.Params)))
-	}
-	return help
+	return rawjson.With(help, "result", sketch(help.Get("result")))
 }
 
 // sketch turns a result's schema into a value of that form, with words in place of data.

@@ -120,7 +120,7 @@ func (o *outcome) gather(s *step, elements []*element) (done []*element) {
 	o.Entries = make([]Entry, len(done))
 	o.kind = rows.Each(&s.def.kind)
 	for i, e := range done {
-		o.Entries[i] = Entry{Item: e.item.Raw, Label: e.label, Value: e.result, chained: e.itemKind != nil && e.itemKind.Result != nil, view: e.view, brief: e.brief}
+		o.Entries[i] = Entry{Item: e.item.Raw, Label: e.label, Value: e.result, chained: e.itemKind != nil && e.itemKind.Result != nil, view: e.view}
 		if i == 0 {
 			o.kind = rows.Each(e.kind)
 		}

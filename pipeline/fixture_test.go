@@ -106,7 +106,6 @@ func newFixture(t testing.TB) *fixture {
 			Run: func(*pipeline.Call, struct{}) (bool, error) { return true, nil }}),
 		pipeline.Define(pipeline.Op[struct{}, raw]{Name: "bulk", Summary: "Counts to 2000.",
 			Run: func(*pipeline.Call, struct{}) (raw, error) { return raw(listOf(2000, strconv.Itoa)), nil }}),
-		pipeline.Define(pipeline.Op[struct{}, advice]{Name: "advise", Summary: "Gives advice.", Run: advise}),
 		pipeline.Define(pipeline.Op[keyParams, string]{Name: "draft", Summary: "Adds to a plan.", Effect: pipeline.Edit, Part: "plan", Run: draft}),
 	)
 	return f
@@ -164,16 +163,6 @@ func remark(c *pipeline.Call, p keyParams) (bool, error) {
 	}
 	c.AddNote(fault.Partial("ran out"))
 	return true, nil
-}
-
-type advice struct {
-	Advice string `json:"advice"`
-	Data   raw    `json:"data"`
-}
-
-func advise(*pipeline.Call, struct{}) (advice, error) {
-	return advice{"the tap is slower than its source, so make it faster or else add a buffer",
-		`"a record may hold a long sentence too, and its reader must be given all of it"`}, nil
 }
 
 type plan struct {

@@ -57,7 +57,10 @@ func (f *frame) performOnce(s *step, o *outcome) {
 	case e.unwanted:
 		o.Skipped, o.unwanted = "if was false", true
 	case e.err == nil:
-		o.value, o.view, o.kind, o.recalled, o.brief = e.result, e.view, e.kind, e.recalled, e.brief
+		o.value = e.result
+		o.view = e.view
+		o.kind = e.kind
+		o.recalled = e.recalled
 		o.Rows = e.kind.Rows
 		o.halted = s.effect != Read && len(e.errors) > 0
 		f.shapeOne(s, o, e.scope)
@@ -179,6 +182,9 @@ func (e *element) runOp() {
 			e.AddNote(fault.Partial("the call ended while %s ran, so its result may be incomplete", s.def.name))
 		}
 		e.result = result
+		if e.formForModel != nil && e.run.budgeted {
+			e.view = e.formForModel
+		}
 		if s.def.viewed {
 			e.view = e.call.view
 		}
@@ -193,8 +199,10 @@ func (e *element) runOp() {
 }
 
 func (e *element) callOp() (string, error) {
-	if e.finish != nil {
-		return guarded(e.finish) // it only awaits a reply, which ends with the context
+	if e.finish != nil || e.send() {
+		// Awaiting a reply ends with the context, so it needs no goroutine to watch it.
+		// One would add 8% to the time of a get.
+		return guarded(e.finish)
 	}
 	do := e.call.run
 	if e.run.dryRun && e.step.effect != Read {

@@ -99,7 +99,7 @@ func (f *frame) shapeOne(s *step, o *outcome, scope ref.Scope) {
 		f.shapingFailed(s, o, err)
 		return
 	}
-	o.value, o.recalled, o.brief = kept.JSON, nil, nil
+	o.value, o.recalled = kept.JSON, nil
 	o.notes = append(o.notes, host.notes.All()...)
 	if kept.Dropped {
 		o.view = nil
@@ -133,7 +133,7 @@ func (f *frame) shapeEach(s *step, o *outcome, elements []*element) {
 	o.Entries = make([]Entry, len(kept))
 	for i, k := range kept {
 		o.Entries[i] = all[k.Index]
-		o.Entries[i].Value, o.Entries[i].brief = k.JSON, nil
+		o.Entries[i].Value = k.JSON
 	}
 }
 
@@ -186,7 +186,6 @@ func (f *frame) show(s *step, o *outcome) {
 		o.leftover = slices.ContainsFunc(s.consumers, gaveUp)
 		o.Used = !o.leftover
 	}
-	o.shape = s.resultShape()
 	switch {
 	case o.Used:
 		o.Entries = nil

@@ -173,11 +173,3 @@ func (s *step) decode(decoder *schema.JSONDecoder, params gjson.Result) (invocat
 
 // errInExpression is the cause of a fault within an expression, which the op's signature does not help to mend.
 var errInExpression = errors.New("in an expression")
-
-// resultShape is that of the op that gives the step's result.
-func (s *step) resultShape() func() *schema.Shape {
-	if s.group != nil {
-		return s.group[len(s.group)-1].resultShape()
-	}
-	return s.def.result
-}

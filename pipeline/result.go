@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/internal/schema"
 	"aimpipe/pipeline/internal/budget"
 )
 
@@ -98,10 +97,8 @@ type Result struct {
 
 	// What the budget goes by.
 	priority int
-	leftover bool // it is shown only because the step that was to take it failed
-	shape    func() *schema.Shape
+	leftover bool         // it is shown only because the step that was to take it failed
 	recalled *budget.Page // set if the value is an unchanged page of a stored one
-	brief    briefer
 }
 
 // Entry is one element of an each, with its Value or its Err.
@@ -115,7 +112,6 @@ type Entry struct {
 
 	chained bool // the element is an entry of an earlier each
 	view    func(result string) string
-	brief   briefer
 }
 
 // GroupWrite is the result of a write inside a group.
@@ -134,11 +130,6 @@ type Attachment struct {
 	Label string
 	Data  []byte
 }
-
-// briefer gives a value as a model is shown it: shorter at each level below [briefLevels].
-type briefer func(level int) string
-
-const briefLevels = 4
 
 func (r *Result) failed() bool { return r.Err != nil || r.halted }
 

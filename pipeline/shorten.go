@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tidwall/gjson"
-
 	"aimpipe/internal/rawjson"
-	"aimpipe/internal/schema"
 	"aimpipe/pipeline/internal/budget"
 )
 
@@ -42,9 +39,6 @@ func (r *Report) fit(store *budget.Store, asked, usual int) string {
 			s.prepareResult()
 			slots = append(slots, s.result)
 		}
-		if s.errors != nil {
-			s.errors.Wordings = s.sharedErrorWordings()
-		}
 		addList(s.errors, s.priority)
 		addList(s.writes, s.priority)
 	}
@@ -72,46 +66,6 @@ func (s stepLayout) prepareResult() {
 	if s.leftover && s.priority <= 0 {
 		slot.MostTokens = leftoverTokens
 	}
-	if len(slot.Value) > 4*budget.MaxCharacters {
-		return // only its start is shown, and reading it all again would be slow
-	}
-	if s.brief != nil || len(s.Entries) > 0 && s.Entries[0].brief != nil {
-		for level := 1; level < briefLevels; level++ {
-			slot.Shorter = append(slot.Shorter, collect(0, func(write writer) { s.writeValue(write, level) }))
-		}
-	} else if len(s.Entries) > 1 {
-		slot.Wordings = budget.Wordings{}
-		for _, e := range s.Entries {
-			addWordings(slot.Wordings, s.shape(), gjson.Parse(e.Value))
-		}
-	}
-}
-
-// addWordings finds the sentences that an op wrote itself. Data, which has no shape, is never shortened.
-func addWordings(wordings budget.Wordings, s *schema.Shape, value gjson.Result) {
-	switch {
-	case s.Kind == schema.Text:
-		wordings.Add(value.Str)
-	case s.Kind == schema.List && value.IsArray():
-		for element := range value.Values() {
-			addWordings(wordings, s.Element, element)
-		}
-	case s.Kind == schema.Object && value.IsObject():
-		for key, member := range value.All() {
-			if field := s.Fields.Find(key.Str); field != nil {
-				addWordings(wordings, field.Shape, member)
-			}
-		}
-	}
-}
-
-func (r *Result) sharedErrorWordings() budget.Wordings {
-	wordings := budget.Wordings{}
-	for _, e := range r.Errors {
-		wordings.Add(e.Err.Message)
-		wordings.Add(e.Err.Hint)
-	}
-	return wordings
 }
 
 // outline shortens an answer that its errors and notes alone make too long for a host. The first

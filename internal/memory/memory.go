@@ -59,15 +59,6 @@ func Room() int { return int(float64(limit.Load()-idleProcess) / peakFactor) }
 // Used returns how many bytes all accounts hold now.
 func Used() int { return int(used.Load()) }
 
-// BeforeCopy returns the garbage to the system if a copy of that many bytes is large. Such a copy
-// cannot reuse the garbage's scattered pages, so the peak would hold both.
-func BeforeCopy(bytes int) {
-	const large = 16 << 20
-	if bytes >= large {
-		debug.FreeOSMemory()
-	}
-}
-
 // Account is what one owner holds. The zero value is empty, and it is safe for concurrent use.
 type Account struct{ held atomic.Int64 }
 

@@ -39,7 +39,6 @@ func Fit(store *Store, tokens int, slots []*Slot, render func() string) string {
 			return text
 		}
 	}
-	takeShorterForms(m, tokens, slots)
 	slots = worthCutting(m, slots)
 	floors := make([]int, len(slots))
 	for i, s := range slots {
@@ -63,26 +62,6 @@ func Fit(store *Store, tokens int, slots []*Slot, render func() string) string {
 		s.keep(store)
 	}
 	return render()
-}
-
-// takeShorterForms steps through the slots' shorter forms, all together, until they fit beside the other results.
-func takeShorterForms(m meter, tokens int, slots []*Slot) {
-	for level, changed := 0, true; changed; level++ {
-		own, others := 0, 0
-		for _, s := range slots {
-			if s.Shorter != nil {
-				own += m.cost(s.Text()) + markTokens/2
-			} else {
-				others += m.cost(s.Value[:min(len(s.Value), MaxCharacters)])
-			}
-		}
-		changed = false
-		for _, s := range slots {
-			if level < len(s.Shorter) && own+min(others, tokens/4) > tokens {
-				s.Value, s.isShorter, changed = s.Shorter[level], true, true
-			}
-		}
-	}
 }
 
 // worthCutting measures the slots, and returns those that a cut would shorten, in the order in which they get their share.

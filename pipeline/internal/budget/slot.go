@@ -30,9 +30,6 @@ type Slot struct {
 	Least int
 	// MostTokens, if set, is all that the result gets, whatever the budget has to spare.
 	MostTokens int
-	// Shorter are ever shorter forms of Value, which are shown in its place before anything is cut.
-	Shorter  []string
-	Wordings Wordings
 	// From is set if Value is a page of a stored result, which then need not be stored again.
 	From *Page
 	// Cut is set by Fit if the result was cut.
@@ -41,7 +38,6 @@ type Slot struct {
 	shortened  string // empty if the result is whole
 	cost       int
 	unstorable bool
-	isShorter  bool // Value is one of Shorter
 }
 
 // Cut tells how to get the rest of a result.
@@ -66,9 +62,8 @@ func (c *Cut) JSON() string {
 // Note says what the mark of a cut cannot, or is empty.
 func (s *Slot) Note() string {
 	switch {
-	case s.Cut == nil && s.isShorter:
-		return "shortened; ask for it alone to see more"
 	case s.Cut == nil:
+		return ""
 	case s.Cut.Handle == "":
 		return fmt.Sprintf("the rest is over the limit of %d MiB for stored results; narrow it with where, top or select", memory.CacheSize()>>20)
 	case s.Cut.row != "":
@@ -86,9 +81,6 @@ func (s *Slot) Text() string {
 }
 
 func (s *Slot) format(value string) string {
-	if len(s.Wordings) > 0 {
-		value = s.Wordings.sayOnce(value)
-	}
 	if s.Table {
 		return tabulate(gjson.Parse(value), tableDepth)
 	}
