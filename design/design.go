@@ -18,11 +18,11 @@ import (
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/reconcile"
-	"aimpipe/design/internal/schema"
 	"aimpipe/design/internal/statefile"
 	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/safefile"
+	"aimpipe/internal/schema"
 )
 
 // The types of the internal packages that callers must name.
@@ -189,7 +189,9 @@ func (d *Design) Import(observed []ObservedKey) reconcile.Import {
 }
 
 // StateSchema returns the JSON Schema of state.toml.
-func StateSchema() []byte { return schema.JSON() }
+func StateSchema() []byte {
+	return []byte(schema.OpenFileSchema[model.State]("AimDB design state (.aimdb/state.toml)"))
+}
 
 // write makes changes to design files, under the lock, if the audit lets it.
 func (w *Workspace) write(change string, writes ...safefile.Write) error {

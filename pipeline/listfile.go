@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -10,17 +9,16 @@ import (
 	"math"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/BurntSushi/toml"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
+	"aimpipe/internal/tomldoc"
 )
 
 // ReadList reads a file of steps and returns it as the Arguments of a [Request]. It is JSON if
@@ -46,56 +44,28 @@ func readList(name string, file io.Reader) ([]byte, *Error) {
 		_, err := parseJSON(text)
 		return text, err
 	}
-	if err := checkTOMLNesting(text); err != nil {
-		return nil, err
-	}
-	var document map[string]any
-	meta, err := toml.Decode(string(text), &document)
-	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
-		return nil, fault.Invalid("line %d is not TOML: %s", syntax.Position.Line, syntax.Message).
+	document, root, err := tomldoc.Decode(string(text))
+	if syntax, ok := errors.AsType[*tomldoc.SyntaxError](err); ok {
+		return nil, fault.Invalid("line %d is not TOML: %s", syntax.Line, syntax.Message).
 			WithHint(`start each step with [[steps]], followed by lines such as op = "NAME"`)
-	} else if err != nil {
-		return nil, fault.Invalid("%v", err)
 	}
-	order := keyOrder{}
-	for i, key := range slices.Backward(meta.Keys()) {
-		for n := range key {
-			order[key[:n+1].String()] = i
-		}
-	}
-	converted, fail := order.toJSON(document, nil)
+	converted, fail := tomlToJSON(document, root, nil)
 	return []byte(converted), fail
 }
 
-// checkTOMLNesting comes first because the parser recurses, and takes quadratic time over a dotted key.
-func checkTOMLNesting(text []byte) *Error {
-	stringsAndComments := regexp.MustCompile(`(?s)"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*`)
-	structure := stringsAndComments.ReplaceAll(text, nil)
-	for key := range bytes.FieldsFuncSeq(structure, func(r rune) bool { return r == ',' || r == '=' || r == '\n' }) {
-		if bytes.Count(key, []byte(".")) >= rawjson.MaxNesting {
-			return errTooDeep
-		}
-	}
-	if rawjson.TooDeep(structure) {
-		return errTooDeep
-	}
-	return nil
-}
-
-// keyOrder holds where each key first stands in a TOML file, which decoding into maps forgets.
-type keyOrder map[string]int
-
-func (order keyOrder) toJSON(value any, at toml.Key) (string, *Error) {
+// tomlToJSON converts the value at a path of the document. Decoding into maps forgets the order of
+// the keys, so they are put back in the order in which they are written.
+func tomlToJSON(document *tomldoc.Document, value any, path []any) (string, *Error) {
+	path = slices.Clip(path)
 	switch v := value.(type) {
 	case map[string]any:
-		var out rawjson.Object
-		child := func(name string) toml.Key { return append(at[:len(at):len(at)], name) }
-		position := make(map[string]int, len(v))
+		offsets := make(map[string]int, len(v))
 		for name := range v {
-			position[name] = order[child(name).String()]
+			offsets[name] = document.Offset(append(path, name))
 		}
-		for _, name := range slices.SortedFunc(maps.Keys(v), func(a, b string) int { return cmp.Or(position[a]-position[b], cmp.Compare(a, b)) }) {
-			member, err := order.toJSON(v[name], child(name))
+		var out rawjson.Object
+		for _, name := range slices.SortedFunc(maps.Keys(v), func(a, b string) int { return offsets[a] - offsets[b] }) {
+			member, err := tomlToJSON(document, v[name], append(path, name))
 			if err != nil {
 				return "", err
 			}
@@ -105,7 +75,7 @@ func (order keyOrder) toJSON(value any, at toml.Key) (string, *Error) {
 	case []map[string]any, []any:
 		var elements []string
 		for _, element := range reflect.ValueOf(v).Seq2() {
-			text, err := order.toJSON(element.Interface(), at)
+			text, err := tomlToJSON(document, element.Interface(), append(path, len(elements)))
 			if err != nil {
 				return "", err
 			}
@@ -114,7 +84,7 @@ func (order keyOrder) toJSON(value any, at toml.Key) (string, *Error) {
 		return rawjson.List(elements), nil
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return "", fault.Invalid("%s is %v, which JSON cannot carry", at, v).WithHint("write a finite number")
+			return "", fault.Invalid("line %d has %v, which JSON cannot carry", document.Line(path), v).WithHint("write a finite number")
 		}
 		text := strconv.FormatFloat(v, 'g', -1, 64)
 		if rawjson.IsInteger(text) {

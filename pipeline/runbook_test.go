@@ -83,9 +83,9 @@ func TestAListThatCannotBeReadSaysWhy(t *testing.T) {
 	for text, cause := range map[string]string{
 		"[[steps]]\nop = get\n":                    "line 2 is not TOML",
 		"[{\"op\":\"get\",}]":                      "line 1 is not JSON",
-		"[[steps]]\nvalue = inf\n":                 "steps.value is +Inf",
-		"a = " + strings.Repeat("[", 1<<20):        "limit of 128",
-		strings.Repeat("a.", 1<<19) + "a = 1":      "limit of 128",
+		"[[steps]]\nvalue = inf\n":                 "line 2 has +Inf",
+		"a = " + strings.Repeat("[", 1<<20):        "levels deep",
+		strings.Repeat("a.", 1<<19) + "a = 1":      "levels deep",
 		strings.Repeat(" ", pipeline.MaxRequest+1): "limit of 4 MiB",
 	} {
 		if _, err := pipeline.ReadList("stdin", strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), cause) {

@@ -78,9 +78,6 @@ func DidYouMean(name string, known []string) string {
 	return "did you mean " + strings.Join(near, " or ") + "?"
 }
 
-// Suggester words a hint for a name that is none of the known ones, as [Suggest] does.
-type Suggester func(name string, known []string, what string) string
-
 // Suggest offers the near names, or else lists the known ones under the plural noun what.
 func Suggest(name string, known []string, what string) string {
 	return cmp.Or(DidYouMean(name, known), Listing(known, what))

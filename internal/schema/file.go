@@ -9,7 +9,6 @@ import (
 	"os"
 	"reflect"
 
-	"github.com/BurntSushi/toml"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -45,8 +44,8 @@ func ReadFile(path string, into any) (*File, error) {
 	if len(text) > maxFileSize {
 		return nil, fault.New(fault.CodeLimit, "%s is over the limit of %d MiB", path, maxFileSize>>20).WithHint("split it")
 	}
-	document, root, syntax := ParseTOML(string(text))
-	if syntax != nil {
+	document, root, err := tomldoc.Decode(string(text))
+	if syntax, ok := errors.AsType[*tomldoc.SyntaxError](err); ok {
 		return nil, fault.Invalid("%s line %d: %.200s", path, syntax.Line, syntax.Message).
 			WithHint(`TOML is UTF-8 with one key = value on a line, and text in "straight quotes", or in 'single ones' if it has a backslash`)
 	}
@@ -59,7 +58,7 @@ func (f *File) decode(into reflect.Value) error {
 		return f.At(fault.Invalid("version cannot be %#v", stated).WithHint("this aimpipe reads version = %d", fileVersion), "version")
 	}
 	delete(f.root, "version")
-	err := TableDecoder{AnyCase: true, Suggest: fault.SuggestAndList}.Table(into, f.root)
+	err := TableDecoder{AnyCase: true}.Table(into, f.root)
 	if err == nil {
 		return nil
 	}
@@ -81,26 +80,6 @@ func subject(path []any) string {
 		return name
 	}
 	return "an entry of " + subject(path[:len(path)-1])
-}
-
-// ParseTOML returns where everything in a TOML text is written, and its values.
-func ParseTOML(text string) (*tomldoc.Document, map[string]any, *tomldoc.SyntaxError) {
-	// This parse goes first because it bounds nesting, and the decoder does not.
-	document, err := tomldoc.Parse(text)
-	var root map[string]any
-	if err == nil {
-		_, err = toml.Decode(text, &root)
-	}
-	if err == nil {
-		return document, root, nil
-	}
-	if syntax, ok := errors.AsType[*tomldoc.SyntaxError](err); ok {
-		return nil, nil, syntax
-	}
-	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
-		return nil, nil, &tomldoc.SyntaxError{Line: syntax.Position.Line, Message: syntax.Message}
-	}
-	return nil, nil, &tomldoc.SyntaxError{Line: 1, Message: err.Error()}
 }
 
 // At places an error at a path of keys and indexes, such as "instances", 2, "name".

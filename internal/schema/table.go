@@ -49,7 +49,6 @@ type TableDecoder struct {
 	FromState bool
 	// AnyCase takes the choices of an enum in any letter case. AimDB's own tools do not, in state.toml.
 	AnyCase bool
-	Suggest fault.Suggester
 }
 
 // Table sets every key of a table.
@@ -84,7 +83,7 @@ func (d TableDecoder) Table(table reflect.Value, raw any) *Error {
 func (d TableDecoder) Lookup(keys Fields, name string) (*Field, *Error) {
 	key := keys.Find(name)
 	if key == nil {
-		return nil, &Error{unknownKey: name, Cause: "has no key " + fault.Quote(name), Fix: d.Suggest(name, keys.Names(), "keys")}
+		return nil, &Error{unknownKey: name, Cause: "has no key " + fault.Quote(name), Fix: fault.Suggest(name, keys.Names(), "keys")}
 	}
 	return key, nil
 }

@@ -259,7 +259,10 @@ func (s *scanner) value(n *node, value *unstable.Node, start, depth int) {
 
 // Line is the line of the value at a path of keys (strings) and indexes (ints), or of the
 // nearest value above it that is there.
-func (d *Document) Line(path []any) int {
+func (d *Document) Line(path []any) int { return d.lineAt(d.Offset(path)) }
+
+// Offset is like [Document.Line], but gives a position in bytes.
+func (d *Document) Offset(path []any) int {
 	n := d.root
 	for _, step := range path {
 		var next *node
@@ -276,5 +279,5 @@ func (d *Document) Line(path []any) int {
 		}
 		n = next
 	}
-	return d.lineAt(n.start)
+	return n.start
 }

@@ -7,9 +7,9 @@ import (
 
 	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
-	"aimpipe/design/internal/schema"
 	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/schema"
 )
 
 // Values of Finding.Severity.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/schema"
 	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/schema"
 )
 
 func (c *checker) strays(strays []schema.Stray) {

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"aimpipe/design/internal/model"
-	"aimpipe/design/internal/schema"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/schema"
 )
 
 // editor makes changes to a copy of a design. It reaches the tables by reflection, so that every key
@@ -24,12 +24,12 @@ type editor struct {
 	wiresBefore wireSet
 }
 
-var decoder = schema.Decoder{Suggest: fault.Suggest}
+var decoder schema.TableDecoder
 
 func newEditor(before *model.State) *editor {
 	e := &editor{state: schema.Clone(before), lists: map[string]*list{}, claimed: map[slot]any{}}
 	e.root = reflect.ValueOf(e.state).Elem()
-	for _, key := range schema.Of(e.root.Type()) {
+	for _, key := range schema.FieldsOf(e.root.Type()) {
 		if isList(key) {
 			e.lists[key.Name] = newList(key, key.In(e.root))
 		}
@@ -173,7 +173,7 @@ func (e *editor) rename() (done []*request, err error) {
 			return nil, r.attribute(fault.New(fault.CodeConflict, "%s %s is already there", noun(r.outer), fault.Quote(name)).
 				WithHint("choose another name, or remove that one in the same call"))
 		}
-		key, _ := r.keys.NameKey()
+		key := r.keys.NameField()
 		key.In(r.owner.table).SetString(name)
 		l.unindex(r.owner)
 		l.index(r.owner)
@@ -273,8 +273,8 @@ func (e *editor) addInner() error {
 	})
 }
 
-func sameKeys(keys schema.Table, a, b reflect.Value) bool {
-	return !slices.ContainsFunc(keys, func(key schema.Key) bool { return !reflect.DeepEqual(key.In(a).Interface(), key.In(b).Interface()) })
+func sameKeys(keys schema.Fields, a, b reflect.Value) bool {
+	return !slices.ContainsFunc(keys, func(key *schema.Field) bool { return !reflect.DeepEqual(key.In(a).Interface(), key.In(b).Interface()) })
 }
 
 func (e *editor) editInner() error {

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"aimpipe/design/internal/model"
-	"aimpipe/design/internal/schema"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/schema"
 )
 
 // Change edits, adds or deletes one table of state.toml.
@@ -53,8 +53,8 @@ type Change struct {
 // request is a change that has been read.
 type request struct {
 	Change
-	outer, inner schema.Key // inner has no name for a table at the top of the file
-	keys         schema.Table
+	outer, inner *schema.Field // inner is nil for a table at the top of the file
+	keys         schema.Fields
 	set          map[string]any // with nil for each key to remove
 	adds         bool
 	owner        *entry        // the outer table, once found
@@ -70,20 +70,20 @@ func (c Change) attribute(err error) error {
 	return err
 }
 
-func (r *request) nested() bool { return r.inner.Name != "" }
+func (r *request) nested() bool { return r.inner != nil }
 
 // own is the key of the very table that the request is about.
-func (r *request) own() schema.Key {
+func (r *request) own() *schema.Field {
 	if r.nested() {
 		return r.inner
 	}
 	return r.outer
 }
 
-func isList(key schema.Key) bool { return key.Type.Kind() == reflect.Slice }
+func isList(key *schema.Field) bool { return key.Type.Kind() == reflect.Slice }
 
 // noun is what one table of that key is called.
-func noun(key schema.Key) string {
+func noun(key *schema.Field) string {
 	if key.Name == "binaries" {
 		return "binary"
 	}
@@ -91,13 +91,13 @@ func noun(key schema.Key) string {
 }
 
 // paths finds the keys that lead to each table, by its header.
-func paths() map[string][2]schema.Key {
-	all := map[string][2]schema.Key{}
-	for _, outer := range schema.Of(reflect.TypeFor[model.State]()) {
-		all[outer.Name] = [2]schema.Key{outer}
-		for _, inner := range schema.Of(outer.Type) {
-			if schema.Of(inner.Type) != nil {
-				all[outer.Name+"."+inner.Name] = [2]schema.Key{outer, inner}
+func paths() map[string][2]*schema.Field {
+	all := map[string][2]*schema.Field{}
+	for _, outer := range schema.FieldsOf(reflect.TypeFor[model.State]()) {
+		all[outer.Name] = [2]*schema.Field{outer}
+		for _, inner := range schema.FieldsOf(outer.Type) {
+			if schema.FieldsOf(inner.Type) != nil {
+				all[outer.Name+"."+inner.Name] = [2]*schema.Field{outer, inner}
 			}
 		}
 	}
@@ -112,7 +112,7 @@ func parse(change Change) (*request, error) {
 			WithHint("%s", fault.Suggest(change.Table, slices.Sorted(maps.Keys(all)), "tables"))
 	}
 	r := &request{Change: change, outer: path[0], inner: path[1]}
-	r.keys = schema.Of(r.own().Type)
+	r.keys = schema.FieldsOf(r.own().Type)
 	if len(change.Set) > 0 {
 		reader := json.NewDecoder(bytes.NewReader(change.Set))
 		reader.UseNumber()
@@ -151,7 +151,7 @@ func (r *request) touched() []string {
 
 // checkSelectors refuses selectors that would be ignored, and decides whether the request adds.
 func (r *request) checkSelectors() error {
-	_, named := schema.Of(r.outer.Type).NameKey()
+	named := schema.FieldsOf(r.outer.Type).NameField() != nil
 	named = named && isList(r.outer)
 	picked := r.Index != nil || r.Item != nil || r.Name != nil && !r.nested()
 	r.adds = isList(r.own()) && !picked
@@ -200,7 +200,7 @@ func (r *request) misfit(err *schema.Error) error {
 		return nil
 	}
 	fix := err.Fix
-	if r.adds && len(err.Path) == 0 && strings.HasPrefix(err.Cause, "lacks") {
+	if r.adds && len(err.Path) == 0 && err.Missing != nil {
 		fix = "a new one is added, and " + fix + "; to edit one that is there, pick it with name, item or index"
 	}
 	return r.invalid("%s %s", cmp.Or(err.Location(), "it"), err.Cause).WithHint("%s", fix)

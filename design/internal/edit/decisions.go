@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"aimpipe/design/internal/model"
-	"aimpipe/design/internal/schema"
+	"aimpipe/internal/schema"
 )
 
 // decisions logs each change that states a reason. They have no timestamps yet.
@@ -28,7 +28,7 @@ func (e *editor) decisions() []model.Decision {
 		case r.adds && r.Table == "records":
 			d.Field, d.Chosen = "buffer", fmt.Sprint(r.set["buffer"])
 		case r.adds && r.nested():
-			key, _ := r.keys.NameKey()
+			key := r.keys.NameField()
 			d.Chosen = fmt.Sprint("added ", r.set[key.Name])
 		case r.adds:
 			d.Chosen = "added"
@@ -46,7 +46,7 @@ func (e *editor) decisions() []model.Decision {
 func (r *request) values(table reflect.Value) string {
 	var values []string
 	for _, name := range r.touched() {
-		key, _ := r.keys.Key(name)
+		key := r.keys.Find(name)
 		values = append(values, brief(key.In(table)))
 	}
 	return strings.Join(slices.DeleteFunc(values, func(value string) bool { return value == "" }), ", ")
@@ -63,7 +63,7 @@ func brief(v reflect.Value) string {
 		}
 		return "[" + strings.Join(items, ", ") + "]"
 	case reflect.Struct:
-		return cmp.Or(nameOf(v), schema.Of(v.Type())[0].In(v).String())
+		return cmp.Or(nameOf(v), schema.FieldsOf(v.Type())[0].In(v).String())
 	}
 	return fmt.Sprint(v)
 }

@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"slices"
 
-	"aimpipe/design/internal/schema"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/schema"
 )
 
 // entry is a table at the top of the file while it is edited.
@@ -16,14 +16,14 @@ type entry struct {
 
 // list holds the records, tasks, binaries or decisions, indexed so that many changes stay cheap.
 type list struct {
-	key     schema.Key
+	key     *schema.Field
 	entries []*entry
 	named   map[string][]*entry
 	renamed map[string]*entry // by the name that it had
 	deleted map[string]bool   // true if with cascade
 }
 
-func newList(key schema.Key, tables reflect.Value) *list {
+func newList(key *schema.Field, tables reflect.Value) *list {
 	l := &list{key: key, named: map[string][]*entry{}, renamed: map[string]*entry{}, deleted: map[string]bool{}}
 	for i := range tables.Len() {
 		l.add(&entry{table: tables.Index(i)})
@@ -33,7 +33,7 @@ func newList(key schema.Key, tables reflect.Value) *list {
 
 // nameOf is what tells a table from the others in its list; "" for a decision.
 func nameOf(table reflect.Value) string {
-	if key, named := schema.Of(table.Type()).NameKey(); named {
+	if key := schema.FieldsOf(table.Type()).NameField(); key != nil {
 		return key.In(table).String()
 	}
 	return ""
@@ -73,7 +73,7 @@ func (l *list) gone(name string) (gone, cascade bool) {
 // find returns the table that a step picks.
 func (l *list) find(r *request) (*entry, error) {
 	if r.Name == nil {
-		if i := *r.Index; i >= 0 && i < len(l.entries) && !l.entries[i].deleted && schema.Origin(l.entries[i].table) > 0 {
+		if i := *r.Index; i >= 0 && i < len(l.entries) && !l.entries[i].deleted && schema.OriginOf(l.entries[i].table) > 0 {
 			return l.entries[i], nil
 		}
 		return nil, noIndex(r)
@@ -103,9 +103,9 @@ func noIndex(r *request) error {
 		WithHint("an index counts from 0 in the file as it is, as in the location of a finding")
 }
 
-func ambiguous(key schema.Key, name string, first, second reflect.Value) error {
+func ambiguous(key *schema.Field, name string, first, second reflect.Value) error {
 	return fault.Invalid("more than one %s is called %s", noun(key), fault.Quote(name)).
-		WithHint("pick one by its index, such as %d or %d, in propose_edit", schema.Origin(first)-1, schema.Origin(second)-1)
+		WithHint("pick one by its index, such as %d or %d, in propose_edit", schema.OriginOf(first)-1, schema.OriginOf(second)-1)
 }
 
 // store writes the tables that are left back to the design.
@@ -126,7 +126,7 @@ func findItem(r *request) (int, error) {
 	var found []int
 	for i := range items.Len() {
 		names = append(names, nameOf(items.Index(i)))
-		if r.Item != nil && names[i] == *r.Item || r.Index != nil && *r.Index >= 0 && schema.Origin(items.Index(i)) == *r.Index+1 {
+		if r.Item != nil && names[i] == *r.Item || r.Index != nil && *r.Index >= 0 && schema.OriginOf(items.Index(i)) == *r.Index+1 {
 			found = append(found, i)
 		}
 	}

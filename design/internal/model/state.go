@@ -1,6 +1,8 @@
 // Package model is the content of state.toml, and the Rust names that follow from it.
 package model
 
+import "aimpipe/internal/schema"
+
 // State is a whole design. Its JSON form has defaults filled in and AimDB's unset keys null.
 //
 // The tags are the file's format. `key` says that a key is required, that it names its table
@@ -16,7 +18,7 @@ type State struct {
 
 // Origin is the position, from 1, that a table has in its list in the file; 0 for a new table.
 // It follows the table through an edit, and so do the table's comments.
-type Origin int
+type Origin = schema.Origin
 
 // Project names the generated crates.
 type Project struct {

@@ -12,7 +12,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"aimpipe/design/internal/model"
-	"aimpipe/design/internal/schema"
+	"aimpipe/internal/schema"
 )
 
 // editor makes random changes to any part of a design.
@@ -102,7 +102,7 @@ func owners(v reflect.Value, owner string, all map[string]bool) {
 			owners(v.Index(i), itemOwner(owner, v.Index(i)), all)
 		}
 	} else {
-		for _, key := range schema.Of(v.Type()) {
+		for _, key := range schema.FieldsOf(v.Type()) {
 			owners(key.In(v), owner+"/"+key.Name, all)
 		}
 	}

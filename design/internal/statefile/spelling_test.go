@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"aimpipe/design/internal/schema"
+	"aimpipe/internal/schema"
 	"aimpipe/internal/tomldoc"
 )
 
@@ -56,7 +56,7 @@ type member struct {
 
 func (s *speller) members(table reflect.Value, owner string) []member {
 	var members []member
-	for _, key := range schema.Of(table.Type()) {
+	for _, key := range schema.FieldsOf(table.Type()) {
 		value := reflect.Indirect(key.In(table))
 		if value.IsValid() && (!key.IsDefault(table) || s.chance(50)) {
 			members = append(members, member{name: s.name(key.Name), owner: owner + "/" + key.Name, value: value})
@@ -91,7 +91,7 @@ func (s *speller) pairs(m member) []member {
 
 func itemOwner(owner string, item reflect.Value) string {
 	if item.Kind() == reflect.Struct {
-		return fmt.Sprint(owner, "/", schema.Origin(item))
+		return fmt.Sprint(owner, "/", schema.OriginOf(item))
 	}
 	return owner + "/" + item.String()
 }
@@ -153,7 +153,7 @@ func (s *speller) section(header, path string, table reflect.Value, owner string
 	}
 	var runs [][]string
 	for _, m := range s.members(table, owner) {
-		headed := m.text == "" && schema.Of(m.value.Type()) != nil && s.chance(65)
+		headed := m.text == "" && schema.FieldsOf(m.value.Type()) != nil && s.chance(65)
 		switch name := s.space() + path + m.name + s.space(); {
 		case headed && m.value.Kind() == reflect.Struct:
 			runs = append(runs, s.section("["+name+"]", path+m.name+".", m.value, m.owner))

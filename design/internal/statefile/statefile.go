@@ -12,8 +12,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"aimpipe/design/internal/model"
-	"aimpipe/design/internal/schema"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/schema"
 	"aimpipe/internal/tomldoc"
 )
 
@@ -47,10 +47,10 @@ func Parse(name, text string) (*File, error) {
 	if syntax, failed := errors.AsType[*tomldoc.SyntaxError](err); failed {
 		return nil, f.syntaxError(syntax.Line, syntax.Message)
 	}
-	if err := (schema.Decoder{FromFile: true}).Table(reflect.ValueOf(f.State).Elem(), tables); err != nil {
+	if err := (schema.TableDecoder{FromState: true}).Table(reflect.ValueOf(f.State).Elem(), tables); err != nil {
 		return nil, f.errorAt(f.document.Line(err.Path), cmp.Or(err.Location(), "the file")+" "+err.Cause, err.Fix)
 	}
-	f.Strays = schema.Strays(tables)
+	f.Strays = schema.Strays[model.State](tables)
 	return f, nil
 }
 
@@ -128,8 +128,8 @@ func valueOf(v reflect.Value) *tomldoc.Value {
 		}
 		return list
 	case reflect.Struct:
-		keys := schema.Of(v.Type())
-		table := &tomldoc.Value{Kind: tomldoc.Table, Origin: schema.Origin(v), Keys: make([]tomldoc.Key, len(keys))}
+		keys := schema.FieldsOf(v.Type())
+		table := &tomldoc.Value{Kind: tomldoc.Table, Origin: schema.OriginOf(v), Keys: make([]tomldoc.Key, len(keys))}
 		for i, key := range keys {
 			value := valueOf(key.In(v))
 			if value != nil {

@@ -3,15 +3,14 @@ package statefile
 import (
 	"errors"
 	"fmt"
+	"github.com/aymanbagabas/go-udiff"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"aimpipe/design/internal/model"
-	"aimpipe/design/internal/schema"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/schema"
 )
 
 func must[T any](value T, err error) T {
