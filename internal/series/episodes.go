@@ -1,7 +1,5 @@
 package series
 
-import "slices"
-
 // Episode runs from a value that matches to the first one that does not.
 type Episode struct {
 	Span
@@ -11,7 +9,6 @@ type Episode struct {
 
 // Episodes finds when a condition held.
 type Episodes struct {
-	Backward bool
 	// Join is the longest pause within one episode, or negative for none. Least then drops the shorter ones.
 	Join, Least Time
 	// Keep is how many episodes are listed. All count in Count and Total.
@@ -24,35 +21,18 @@ type Episodes struct {
 	current  Episode // the newest to be seen, which may still grow
 	pending  bool
 	matching bool
-	started  bool
-	previous Time
 }
 
 // Add takes a value's time, and whether it matches.
 func (e *Episodes) Add(at Time, matches bool) {
-	switch {
-	case matches && !e.matching:
-		e.begin(at)
-	case e.Backward && matches:
-		e.current.Start = at
-	case !e.Backward && e.matching:
+	if matches && !e.matching && !(e.pending && at-e.current.End <= e.Join) {
+		e.flush()
+		e.current, e.pending = Episode{Span: Span{at, at}}, true
+	}
+	if matches || e.matching {
 		e.current.End, e.current.Ongoing = at, matches
 	}
-	e.matching, e.started, e.previous = matches, true, at
-}
-
-func (e *Episodes) begin(at Time) {
-	next := Episode{Span{at, at}, !e.Backward || !e.started}
-	if !next.Ongoing {
-		next.End = e.previous
-	}
-	earlier, later := inOrder(e.Backward, e.current, next)
-	if e.pending && later.Start-earlier.End <= e.Join {
-		e.current = Episode{Span{earlier.Start, later.End}, later.Ongoing}
-		return
-	}
-	e.flush()
-	e.current, e.pending = next, true
+	e.matching = matches
 }
 
 func (e *Episodes) flush() {
@@ -69,8 +49,5 @@ func (e *Episodes) flush() {
 // Finish returns the episodes that are kept, earliest first. It is called once.
 func (e *Episodes) Finish() []Episode {
 	e.flush()
-	if e.Backward {
-		slices.Reverse(e.kept)
-	}
 	return e.kept
 }

@@ -1,7 +1,7 @@
 // Package series is the arithmetic on values over time. It knows nothing of where they come from.
 //
 // Each accumulator takes one value at a time and keeps a bounded amount. The values of a series
-// come in order of time: oldest first, or newest first if the accumulator's Backward is set.
+// come oldest first.
 package series
 
 import (
@@ -57,14 +57,6 @@ func (s Span) Length() Time { return s.End - s.Start }
 
 // Holds reports whether t is in the span or at one of its ends.
 func (s Span) Holds(t Time) bool { return s.Start <= t && t <= s.End }
-
-// inOrder returns the previous and the next of something, the earlier one first.
-func inOrder[T any](backward bool, previous, next T) (earlier, later T) {
-	if backward {
-		return next, previous
-	}
-	return previous, next
-}
 
 // reservoir keeps an even sample of all that it is given. It is seeded, so that an answer repeats.
 type reservoir[T any] struct {

@@ -2,7 +2,6 @@ package series
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -12,7 +11,6 @@ type Spacing struct {
 	// Covered runs from the earliest value to the latest.
 	Covered Span
 
-	previous  Time
 	intervals reservoir[float64]
 	longest   []Span
 	floor     Time // what a silence must pass to be among the longest
@@ -21,17 +19,16 @@ type Spacing struct {
 // MostGaps is how many gaps are kept, the longest ones.
 const MostGaps = 1000
 
-// Add takes a value's time, in either direction.
+// Add takes a value's time.
 func (s *Spacing) Add(at Time) {
 	const sampled = 1024
-	silence := Span{min(s.previous, at), max(s.previous, at)}
-	s.previous = at
 	s.Count++
 	if s.Count == 1 {
 		s.Covered = Span{at, at}
 		return
 	}
-	s.Covered = Span{min(s.Covered.Start, at), max(s.Covered.End, at)}
+	silence := Span{s.Covered.End, at}
+	s.Covered.End = at
 	if silence.Length() > 0 {
 		s.intervals.add(float64(silence.Length()), sampled)
 	}
@@ -57,7 +54,7 @@ func (s *Spacing) Patience() Time {
 	const factor, recurring, fewest = 6, 10, 3
 	sorted := slices.Sorted(slices.Values(s.intervals.kept))
 	if len(sorted) < fewest {
-		return math.MaxInt64
+		return Forever
 	}
 	patience := max(Time(factor*sorted[(len(sorted)-1)*9/10]), Second)
 	// Values that come in bursts spend most of their time between them.

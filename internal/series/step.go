@@ -10,23 +10,19 @@ type Point struct {
 type Step struct{ From, To Point }
 
 // Steps pairs each point with the one that came before it.
-type Steps struct {
-	Backward bool
-	// The ends, in the order in which they came.
-	first, previous Point
-}
+type Steps struct{ first, last Point }
 
 // Ends returns the earliest and the latest point.
-func (s *Steps) Ends() (first, last Point) { return inOrder(s.Backward, s.first, s.previous) }
+func (s *Steps) Ends() (first, last Point) { return s.first, s.last }
 
 // Next returns the step that a point adds, unless it is the first.
 func (s *Steps) Next(p Point) (step Step, ok bool) {
-	step.From, step.To = inOrder(s.Backward, s.previous, p)
-	ok = s.previous.Text != ""
+	step = Step{s.last, p}
+	ok = s.last.Text != ""
 	if !ok {
 		s.first = p
 	}
-	s.previous = p
+	s.last = p
 	return step, ok
 }
 

@@ -68,9 +68,6 @@ func (s *Summary) Trend() (trend json.Number, overshoots bool) {
 	line, length := s.byTime, s.Increase.Over.Seconds()
 	if length == 0 { // a burst within one instant still has an order
 		line, length = s.byCount, float64(s.Count-1)
-		if s.Backward {
-			length = -length
-		}
 	}
 	if line.squares == 0 {
 		return "0", false

@@ -2,7 +2,6 @@ package series
 
 import (
 	"math"
-	"slices"
 
 	"aimpipe/internal/rawjson"
 )
@@ -48,8 +47,7 @@ type Trace struct {
 	Steps
 	Course Course
 	// Slot is the time that a cell stands for, or 0 while each is one value.
-	Slot Time
-	// Cells are in the order in which they came, until Finish.
+	Slot  Time
 	Cells []Cell
 }
 
@@ -58,9 +56,8 @@ func (t *Trace) Add(p Point, most int) {
 	t.Level.Add(p.Number)
 	cell := Cell{Span: Span{p.At, p.At}, Count: 1, Mean: p.Value, Last: p.Value, Low: p.Value, High: p.Value, LowAt: p.At, HighAt: p.At}
 	if step, ok := t.Next(p); ok {
-		_, later := inOrder(t.Backward, &t.Cells[len(t.Cells)-1], &cell)
-		later.course.Add(step)
-		later.travel += math.Abs(step.To.Value - step.From.Value)
+		cell.course.Add(step)
+		cell.travel = math.Abs(step.To.Value - step.From.Value)
 		t.Course.Add(step)
 	}
 	t.push(cell)
@@ -81,9 +78,7 @@ func (t *Trace) push(cell Cell) {
 		t.Cells = append(t.Cells, cell)
 		return
 	}
-	earlier, later := inOrder(t.Backward, t.Cells[n-1], cell)
-	earlier.join(later)
-	t.Cells[n-1] = earlier
+	t.Cells[n-1].join(cell)
 }
 
 // Blurred reports whether the values vary, but by too little for floats of their size to show it.
@@ -91,11 +86,4 @@ func (t *Trace) Blurred() bool {
 	const finest = 1e-14
 	spread := t.Max.minus(t.Min.exact, 0)
 	return spread > 0 && spread < finest*math.Abs(t.Max.Value) && math.Abs(t.Max.Value) >= rawjson.WholeFloats
-}
-
-// Finish puts the cells in order of time. It is called once.
-func (t *Trace) Finish() {
-	if t.Backward {
-		slices.Reverse(t.Cells)
-	}
 }

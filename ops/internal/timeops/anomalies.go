@@ -10,12 +10,11 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
 type anomaliesParams struct {
-	source.Params
+	sourceParams
 	fieldParam
 	Baseline string `json:"baseline,omitempty" doc:"A time before since; what lies between them is normal. By default as long again as the span, or else its first quarter."`
 }
@@ -51,18 +50,19 @@ func anomaliesOp(instances *instance.Set) *pipeline.Definition {
 
 // inquiry is one search for anomalies.
 type inquiry struct {
-	*source.Source
+	*reading
 	anomaliesResult
-	since map[*source.Record]series.Time // where each record's baseline ends
+	since map[*record]series.Time // where each record's baseline ends
 }
 
-func anomalies(s *source.Source, p anomaliesParams) (anomaliesResult, error) {
-	s.Baseline = &p.Baseline
+func (p anomaliesParams) options() timelineOptions { return timelineOptions{Baseline: &p.Baseline} }
+
+func anomalies(s *reading, p anomaliesParams) (anomaliesResult, error) {
 	traces, blank, err := readTraces(s, p.Field)
 	if err != nil {
 		return anomaliesResult{}, err
 	}
-	q := &inquiry{s, anomaliesResult{Findings: []finding{}, Partial: s.Partial}, map[*source.Record]series.Time{}}
+	q := &inquiry{s, anomaliesResult{Findings: []finding{}, Partial: s.Partial}, map[*record]series.Time{}}
 	q.placeBaselines(traces, p.Baseline != "")
 	for _, c := range traces {
 		if err := s.Call.Err(); err != nil {
@@ -114,7 +114,7 @@ func (q *inquiry) placeBaselines(traces []*column[trace], chosen bool) {
 	if moved == nil {
 		return
 	}
-	first := q.Records[slices.IndexFunc(q.Records, func(r *source.Record) bool { return r.Key == moved[0] })]
+	first := q.Records[slices.IndexFunc(q.Records, func(r *record) bool { return r.Key == moved[0] })]
 	if len(q.Records) == 1 {
 		q.Call.Note("the baseline is the first quarter of the data, up to %s, which is checked only for gaps", q.Clock(q.since[first]))
 	} else {
@@ -123,7 +123,7 @@ func (q *inquiry) placeBaselines(traces []*column[trace], chosen bool) {
 }
 
 func (q *inquiry) add(at place, f series.Finding) {
-	q.Findings = append(q.Findings, finding{at.record.Key, at.field, f.Kind, moment(q.Source, f.Start), moment(q.Source, f.End), f.Ongoing, q.explain(at, f), f.Start})
+	q.Findings = append(q.Findings, finding{at.record.Key, at.field, f.Kind, moment(q.reading, f.Start), moment(q.reading, f.End), f.Ongoing, q.explain(at, f), f.Start})
 }
 
 func (q *inquiry) judge(c *column[trace]) {
@@ -143,7 +143,7 @@ func (q *inquiry) judge(c *column[trace]) {
 	}
 }
 
-func (q *inquiry) findGaps(r *source.Record) {
+func (q *inquiry) findGaps(r *record) {
 	if r.Count == 0 {
 		q.Unchecked = append(q.Unchecked, r.Key)
 	}
@@ -162,7 +162,7 @@ func (q *inquiry) findGaps(r *source.Record) {
 
 // explain words a finding in one line.
 func (q *inquiry) explain(at place, f series.Finding) string {
-	name, when, length := fault.Preview(at.field), q.Clock(f.Start), source.Words(f.Length())
+	name, when, length := fault.Preview(at.field), q.Clock(f.Start), formatLength(f.Length())
 	if !q.Timed {
 		length = fmt.Sprint(int64(f.Length()/series.Second)+1, " rows")
 	}
@@ -198,10 +198,11 @@ func (q *inquiry) explain(at place, f series.Finding) string {
 	case series.Stuck:
 		return fmt.Sprintf("%s stuck at %s from %s%s", name, orNull(series.Round(f.To, 15)), when, lasting)
 	case series.Gap:
-		message := fmt.Sprintf("no values after %s%s; they usually come every %s", when, lasting, source.Words(at.record.Period()))
-		for _, gap := range q.Unrecorded(at.record) {
-			if gap.Start < f.End && gap.End > f.Start {
-				return message + fmt.Sprintf("; nothing could be recorded from %s, for %s: %s", q.Clock(gap.Start), source.Words(gap.Length()), gap.Cause)
+		message := fmt.Sprintf("no values after %s%s; they usually come every %s", when, lasting, formatLength(at.record.Period()))
+		for _, gap := range at.record.gaps {
+			missing := series.Span{Start: series.At(gap.From), End: series.At(gap.To)}
+			if missing.Start < f.End && missing.End > f.Start {
+				return message + fmt.Sprintf("; nothing could be recorded from %s, for %s: %s", q.Clock(missing.Start), formatLength(missing.Length()), gap.Reason)
 			}
 		}
 		return message

@@ -8,12 +8,11 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
 type fieldsParams struct {
-	source.Params
+	sourceParams
 	fieldParam
 }
 
@@ -37,12 +36,12 @@ func correlateOp(instances *instance.Set) *pipeline.Definition {
 	}, correlate)
 }
 
-func correlate(s *source.Source, p fieldsParams) ([]correlation, error) {
+func correlate(s *reading, p fieldsParams) ([]correlation, error) {
 	traces, _, err := readTraces(s, p.Field)
 	if err != nil {
 		return nil, err
 	}
-	if s.Count() == 0 {
+	if s.Count == 0 {
 		return []correlation{}, nil
 	}
 	traces, err = varying(s, traces, p.Field)
@@ -90,7 +89,7 @@ func correlate(s *source.Source, p fieldsParams) ([]correlation, error) {
 }
 
 // varying returns the traces that can be correlated, and fails if they are too few or too many.
-func varying(s *source.Source, all []*column[trace], named source.Names) ([]*column[trace], error) {
+func varying(s *reading, all []*column[trace], named nameList) ([]*column[trace], error) {
 	const most = 64
 	traces, counters := withoutCounters(all, named)
 	var constant []string
@@ -114,7 +113,7 @@ func varying(s *source.Source, all []*column[trace], named source.Names) ([]*col
 	case len(traces) > most:
 		return nil, fault.New(fault.CodeLimit, "%d fields vary, over the limit of %d", len(traces), most).WithHint("name fewer records, or a field")
 	case !s.Timed && len(s.Records) > 1:
-		return nil, source.NeedsTime("pairing the rows of several results")
+		return nil, errNeedsTime("pairing the rows of several results")
 	}
 	return traces, nil
 }

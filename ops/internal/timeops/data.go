@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
@@ -21,33 +20,44 @@ func Add(r *pipeline.Registry, instances *instance.Set) {
 // mostRows is the longest list that an op on series gives.
 const mostRows = 20_000
 
-// sourced is params that embed those of a source.
-type sourced interface{ Source() source.Params }
+// seriesParams are the params of an op that reads a timeline. They embed [sourceParams].
+type seriesParams interface {
+	source() sourceParams
+	options() timelineOptions
+}
 
-// seriesOp completes an op that reads a source.
-func seriesOp[P sourced, R any](instances *instance.Set, op pipeline.Op[P, R], run func(*source.Source, P) (R, error)) *pipeline.Definition {
+// options are those of an op that has none of its own.
+func (sourceParams) options() timelineOptions { return timelineOptions{} }
+
+// seriesOp completes an op that reads a timeline.
+func seriesOp[P seriesParams, R any](instances *instance.Set, op pipeline.Op[P, R], run func(*reading, P) (R, error)) *pipeline.Definition {
 	check := op.Check
 	op.Check = func(p P) error {
-		if err := p.Source().Check(instances); err != nil || check == nil {
+		if err := p.source().check(instances); err != nil || check == nil {
 			return err
 		}
 		return check(p)
 	}
-	op.Waits = func(p P) time.Duration { return p.Source().Seconds.Duration() }
-	op.Run = func(c *pipeline.Call, p P) (R, error) {
-		return run(&source.Source{Params: p.Source(), Call: c, Instances: instances}, p)
+	op.Waits = func(p P) time.Duration { return p.source().Seconds.Duration() }
+	op.Run = func(c *pipeline.Call, p P) (result R, err error) {
+		t, err := openTimeline(c, instances, p.source(), p.options())
+		if err != nil {
+			return result, err
+		}
+		defer t.Close()
+		return run(&reading{timeline: t, byKey: map[string]*record{}}, p)
 	}
 	return pipeline.Define(op)
 }
 
 // fieldParam is the param by which an op narrows the fields that it looks at.
 type fieldParam struct {
-	Field source.Names `json:"field,omitzero" alias:"fields" doc:"A path in each value, or a list of them; KEY:PATH is one record's. Without it, every field that suits."`
+	Field nameList `json:"field,omitzero" alias:"fields" doc:"A path in each value, or a list of them; KEY:PATH is one record's. Without it, every field that suits."`
 }
 
 // place is one field of one record, and for stats one group of its rows.
 type place struct {
-	record       *source.Record
+	record       *record
 	field, group string
 }
 
@@ -97,7 +107,7 @@ func (cs *columns[T]) at(c *pipeline.Call, p place, bytes int) (of *T, isNew boo
 }
 
 // sort puts them in the order in which the params name the records and the fields.
-func (cs *columns[T]) sort(fields *source.Fields) {
+func (cs *columns[T]) sort(fields *fieldSet) {
 	slices.SortStableFunc(cs.all, func(a, b *column[T]) int {
 		return cmp.Or(a.record.Index-b.record.Index, fields.Place(a.record, a.field)-fields.Place(b.record, b.field))
 	})

@@ -10,7 +10,6 @@ import (
 	"aimpipe/internal/jsondiff"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
@@ -43,25 +42,25 @@ func diffOp() *pipeline.Definition {
 
 // keyedRows turns the rows of the param of that name into an object, in which each goes by its field.
 func keyedRows(c *pipeline.Call, param string, value gjson.Result, by string) (keyed gjson.Result, err error) {
-	list, ok := source.ListIn(c, value, rows.KindOfParam(c, param))
+	list, ok := listIn(c, value, rows.KindOfParam(c, param))
 	if !ok {
 		return keyed, fault.Invalid("with by, %s must be a list or a result with rows, not %s", param, rawjson.Kind(value)).
 			WithHint("leave out by, since the members of objects are matched by name")
 	}
-	field, seen := source.NewField(by), map[string]bool{}
+	field, seen := newField(by), map[string]bool{}
 	var object rawjson.Object
-	for i, row := range list.All() {
-		key, err := field.In(source.Row{Record: &source.Record{}, Value: row})
+	for i, element := range list.All() {
+		key, err := field.In(row{Record: &record{}, Value: element})
 		switch {
 		case err != nil:
 			return keyed, err
 		case !key.Exists():
-			return keyed, fault.Invalid("row %s of %s has no field %s", i, param, fault.Quote(by)).WithHint("%s", fault.Suggest(by, rawjson.Names(row), "fields"))
+			return keyed, fault.Invalid("row %s of %s has no field %s", i, param, fault.Quote(by)).WithHint("%s", fault.Suggest(by, rawjson.Names(element), "fields"))
 		case seen[label(key)]:
 			return keyed, fault.Invalid("several rows of %s have %s in %s", param, rows.Show(key), fault.Quote(by)).WithHint("match by a field that tells the rows apart")
 		}
 		seen[label(key)] = true
-		object.Add(label(key), row.Raw)
+		object.Add(label(key), element.Raw)
 	}
 	return gjson.Parse(object.String()), c.Hold(2 * len(list.Raw))
 }

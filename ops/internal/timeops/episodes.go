@@ -10,12 +10,11 @@ import (
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
 type episodesParams struct {
-	source.Params
+	sourceParams
 	When  pipeline.Predicate `json:"when" alias:"condition,expr" doc:"A condition on a value's fields, as for where."`
 	Field string             `json:"field,omitempty" doc:"A path in each value, which when may then call value."`
 	For   string             `json:"for,omitempty" doc:"Drops the episodes that are shorter than this, such as 30s."`
@@ -55,8 +54,8 @@ func episodesOp(instances *instance.Set) *pipeline.Definition {
 }
 
 func (p episodesParams) finder() (finder series.Episodes, err error) {
-	least, forErr := source.Length("for", p.For)
-	join, gapErr := source.Length("gap", p.Gap)
+	least, forErr := parseLength("for", p.For)
+	join, gapErr := parseLength("gap", p.Gap)
 	return series.Episodes{Least: least, Join: cmp.Or(join, -1), Keep: mostRows}, cmp.Or(forErr, gapErr)
 }
 
@@ -71,34 +70,30 @@ type condition struct {
 }
 
 // views are what a condition may be about: the value, the named field, or the row that wraps the value.
-func views(row source.Row, field *source.Field) [3]string {
-	all := [...]string{row.Value.Raw, "", row.Whole.Raw}
-	if field != nil {
-		value, _ := field.In(row) // a path that fails finds nothing, which does not match
+func views(row row, named *field) [3]string {
+	all := [...]string{row.Value.Raw, "", row.Wrapper.Raw}
+	if named != nil {
+		value, _ := named.In(row) // a path that fails finds nothing, which does not match
 		all[1] = value.Raw
 	}
 	return all
 }
 
-func episodes(s *source.Source, p episodesParams) (result episodesResult, err error) {
+func episodes(s *reading, p episodesParams) (result episodesResult, err error) {
 	finder, err := p.finder()
 	if err != nil {
 		return result, err
 	}
-	s.Begin = func() error {
-		finder.Backward = s.Backward
-		if !s.Timed && (finder.Least > 0 || finder.Join > 0) {
-			return source.NeedsTime("for or gap")
-		}
-		return nil
+	if !s.Timed && (finder.Least > 0 || finder.Join > 0) {
+		return result, errNeedsTime("for or gap")
 	}
 	var records columns[condition]
 	var misfit error
-	var field *source.Field
+	var named *field
 	if p.Field != "" {
-		field = source.NewField(p.Field)
+		named = newField(p.Field)
 	}
-	err = s.Read(func(row source.Row) error {
+	err = s.Read(func(row row) error {
 		const conditionBytes, episodeBytes = 256, 200
 		c, isNew, err := records.at(s.Call, place{record: row.Record}, conditionBytes)
 		if err != nil {
@@ -107,7 +102,7 @@ func episodes(s *source.Source, p episodesParams) (result episodesResult, err er
 		if isNew {
 			c.Episodes = finder
 		}
-		about := views(row, field)
+		about := views(row, named)
 		for i := 0; i < len(about) && !c.fits; i++ {
 			if about[i] == "" {
 				continue
@@ -127,7 +122,7 @@ func episodes(s *source.Source, p episodesParams) (result episodesResult, err er
 		}
 		matches, err := p.When.Matches(s.Call, value)
 		c.fits = c.fits || matches
-		if isNew || s.Backward {
+		if isNew {
 			c.earliest = matches
 		}
 		before := c.Count
@@ -147,7 +142,7 @@ func episodes(s *source.Source, p episodesParams) (result episodesResult, err er
 	return listEpisodes(s, records.all), nil
 }
 
-func listEpisodes(s *source.Source, records []*column[condition]) episodesResult {
+func listEpisodes(s *reading, records []*column[condition]) episodesResult {
 	result := episodesResult{Episodes: []episode{}, Partial: s.Partial}
 	var total series.Time
 	var unjudged []string
@@ -160,7 +155,7 @@ func listEpisodes(s *source.Source, records []*column[condition]) episodesResult
 			if s.Keyed {
 				e.RecordKey = c.record.Key
 			}
-			if c.of.earliest && found.Start == c.record.Covered.Start && len(s.RecordName.All) > 0 {
+			if c.of.earliest && found.Start == c.record.Covered.Start && !s.FromRows {
 				s.Call.Note("it already held at the first value, so it may have begun earlier")
 			}
 			result.Episodes = append(result.Episodes, e)
@@ -188,14 +183,14 @@ func listEpisodes(s *source.Source, records []*column[condition]) episodesResult
 }
 
 // moment writes a time, or for rows without times a position.
-func moment(s *source.Source, t series.Time) json.RawMessage {
+func moment(s *reading, t series.Time) json.RawMessage {
 	if !s.Timed {
 		return strconv.AppendInt(nil, int64(t/series.Second), 10)
 	}
 	return json.RawMessage(rawjson.Quote(t.String()))
 }
 
-func seconds(s *source.Source, length series.Time) *float64 {
+func seconds(s *reading, length series.Time) *float64 {
 	const milli = series.Second / 1000
 	if !s.Timed {
 		return nil
@@ -203,7 +198,7 @@ func seconds(s *source.Source, length series.Time) *float64 {
 	return new(float64((length+milli/2)/milli) / 1000)
 }
 
-func notePositions(s *source.Source, consequence string) {
+func notePositions(s *reading, consequence string) {
 	if !s.Timed {
 		s.Call.Note("the rows have no times, so %s; watch and history take timed:true", consequence)
 	}

@@ -13,15 +13,14 @@ import (
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
 	"aimpipe/internal/series"
-	"aimpipe/ops/internal/source"
 )
 
 // groups gathers the rows of stats with every or by.
 type groups struct {
-	*source.Source
-	fields   *source.Fields
+	*reading
+	fields   *fieldSet
 	every    series.Time
-	by       *source.Field
+	by       *field
 	counter  bool
 	lastSlot int64
 
@@ -48,17 +47,17 @@ type bucket struct {
 	increase series.Increase
 }
 
-func grouped(s *source.Source, fields *source.Fields, p statsParams, every series.Time) (statsResult, error) {
-	g := &groups{Source: s, fields: fields, every: every, counter: p.Counter}
+func grouped(s *reading, fields *fieldSet, p statsParams, every series.Time) (statsResult, error) {
+	g := &groups{reading: s, fields: fields, every: every, counter: p.Counter}
 	if p.By != "" {
-		g.by = source.NewField(p.By)
+		g.by = newField(p.By)
 	}
-	s.Begin = func() error {
-		if every > 0 && !s.Timed {
-			return source.NeedsTime("every")
-		}
-		g.lastSlot = g.slots(every) - 1
-		return g.fit(1)
+	if every > 0 && !s.Timed {
+		return "", errNeedsTime("every")
+	}
+	g.lastSlot = g.slots(every) - 1
+	if err := g.fit(1); err != nil {
+		return "", err
 	}
 	if err := s.Read(g.add); err != nil {
 		return "", err
@@ -80,7 +79,7 @@ func (g *groups) slots(every series.Time) int64 {
 	if every == 0 {
 		return 1
 	}
-	if g.To != "" || len(g.RecordName.All) > 0 {
+	if !g.query.To.IsZero() || !g.FromRows {
 		length = max(length-1, 0)
 	}
 	return length.Slot(every) + 1
@@ -96,7 +95,7 @@ func (g *groups) fit(count int) error {
 	}
 	choices := strings.Fields("10ms 100ms 1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d 1w 30d 365d")
 	enough := slices.IndexFunc(choices, func(choice string) bool {
-		every, _ := source.Length("every", choice) // they are all valid
+		every, _ := parseLength("every", choice) // they are all valid
 		return g.slots(every)*int64(count) <= mostRows
 	})
 	err := fault.New(fault.CodeLimit, "every would give %d rows, over the limit of %d", g.slots(g.every)*int64(count), mostRows)
@@ -106,7 +105,7 @@ func (g *groups) fit(count int) error {
 	return err.WithHint("every:%q would do", choices[enough])
 }
 
-func (g *groups) add(row source.Row) error {
+func (g *groups) add(row row) error {
 	at := place{record: row.Record}
 	if g.by != nil {
 		value, err := g.by.In(row)
@@ -124,7 +123,7 @@ func (g *groups) add(row source.Row) error {
 	}
 	return g.fields.Each(row, func(name string, value gjson.Result) error {
 		at.field = name
-		number, isNumber := source.NumberIn(value)
+		number, isNumber := numberIn(value)
 		if isNumber && (g.by == nil || g.fields.Named != nil) {
 			return g.count(at, row.At, number)
 		}
@@ -143,7 +142,7 @@ func (g *groups) count(at place, t series.Time, number series.Number) error {
 		return err
 	}
 	if isNew {
-		of.buckets, of.steps.Backward = map[int64]*bucket{}, g.Backward
+		of.buckets = map[int64]*bucket{}
 	}
 	if len(g.all) > 8*mostRows {
 		return g.fit(len(g.all))
@@ -188,7 +187,7 @@ func (g *groups) shown() ([]*column[group], error) {
 		}
 	}
 	g.sort(g.fields)
-	sizes, numbers, readings := map[place]int{}, map[place]bool{}, map[*source.Record]bool{}
+	sizes, numbers, readings := map[place]int{}, map[place]bool{}, map[*record]bool{}
 	for _, c := range g.all {
 		if c.field == "" {
 			sizes[c.place] = c.of.count
@@ -214,7 +213,7 @@ func (g *groups) shown() ([]*column[group], error) {
 		}
 		return false
 	})
-	noteCounters(g.Source, counters)
+	noteCounters(g.reading, counters)
 	var gappy []string
 	for _, c := range shown {
 		if g.fields.Named == nil && c.field != "" && c.of.count < sizes[place{c.record, "", c.group}] {
@@ -232,7 +231,7 @@ func (g *groups) shown() ([]*column[group], error) {
 	return shown, g.fit(len(shown))
 }
 
-func noteCounters(s *source.Source, names []string) {
+func noteCounters(s *reading, names []string) {
 	if names != nil {
 		s.Call.Note("left out as counters or clocks, unless named in field: %s", fault.Join(slices.Compact(slices.Sorted(slices.Values(names))), 8))
 	}

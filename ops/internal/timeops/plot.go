@@ -8,7 +8,6 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
@@ -38,7 +37,7 @@ func plotOp(instances *instance.Set) *pipeline.Definition {
 	}, plot)
 }
 
-func plot(s *source.Source, p fieldsParams) (plotResult, error) {
+func plot(s *reading, p fieldsParams) (plotResult, error) {
 	result := plotResult{Series: []plotted{}}
 	traces, _, err := readTraces(s, p.Field)
 	result.Partial = s.Partial
@@ -67,7 +66,7 @@ func plot(s *source.Source, p fieldsParams) (plotResult, error) {
 	return result, attach(s.Call, &picture)
 }
 
-func lineOf(s *source.Source, c *column[trace]) chart.Line {
+func lineOf(s *reading, c *column[trace]) chart.Line {
 	breaks, _, _ := s.Silences(c.record)
 	for _, hole := range c.of.listed {
 		breaks = append(breaks, series.Span{Start: hole.Start - 1, End: hole.Start})

@@ -16,12 +16,11 @@ import (
 	"aimpipe/internal/rows"
 	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
-	"aimpipe/ops/internal/source"
 	"aimpipe/pipeline"
 )
 
 type statsParams struct {
-	source.Params
+	sourceParams
 	fieldParam
 	Every   string `json:"every,omitempty" alias:"bucket,interval" doc:"A length such as 1m. Gives rows {at, count, min, max, mean}, counted from since."`
 	By      string `json:"by,omitempty" alias:"group_by" doc:"A field. Gives a row {FIELD, count} for each of its values, with min, max and mean of field."`
@@ -74,29 +73,33 @@ func statsOp(instances *instance.Set) *pipeline.Definition {
 		Keywords: "statistics average minimum maximum median percentile deviation rising falling trend outliers summarize bucket hourly resample group rate increase",
 		Example:  `[{"op":"stats","params":{"record_name":"pump.flow","since":"1h","field":"lpm"}}]`,
 		Check: func(p statsParams) error {
-			_, err := source.Length("every", p.Every)
+			_, err := parseLength("every", p.Every)
 			return err
 		},
 	}, stats)
 }
 
-func stats(s *source.Source, p statsParams) (statsResult, error) {
-	fields := source.NewFields(p.Field)
-	s.Pools = true
-	s.OwnValue = func(row source.Row) bool {
-		return slices.ContainsFunc(fields.Named, func(f *source.Field) bool {
-			value, _ := f.In(row) // reading the row reports it
-			return value.Type == gjson.Number
+// options pools the rows of all runs of an each, unless a run's result has one of the named fields itself.
+func (p statsParams) options() timelineOptions {
+	fields := newFieldSet(p.Field)
+	return timelineOptions{PoolRuns: true, IsOwnValue: func(value, wrapper gjson.Result) bool {
+		return slices.ContainsFunc(fields.Named, func(f *field) bool {
+			found, _ := f.In(row{Record: &record{}, Value: value, Wrapper: wrapper}) // Reading the row reports the error.
+			return found.Type == gjson.Number
 		})
-	}
-	every, err := source.Length("every", p.Every)
+	}}
+}
+
+func stats(s *reading, p statsParams) (statsResult, error) {
+	fields := newFieldSet(p.Field)
+	every, err := parseLength("every", p.Every)
 	if err != nil {
 		return "", err
 	}
 	if every > 0 || p.By != "" {
 		return grouped(s, fields, p, every)
 	}
-	t := &summaries{Source: s, fields: fields, counter: p.Counter, numeric: map[*source.Record]bool{}, objects: map[*source.Record]bool{}}
+	t := &summaries{reading: s, fields: fields, counter: p.Counter, numeric: map[*record]bool{}, objects: map[*record]bool{}}
 	if err := s.Read(t.add); err != nil {
 		return "", err
 	}
@@ -109,12 +112,12 @@ func stats(s *source.Source, p statsParams) (statsResult, error) {
 
 // summaries gathers the statistics of each field as a whole.
 type summaries struct {
-	*source.Source
-	fields  *source.Fields
+	*reading
+	fields  *fieldSet
 	counter bool
 	columns[gathered]
-	numeric map[*source.Record]bool
-	objects map[*source.Record]bool // some value of it is an object
+	numeric map[*record]bool
+	objects map[*record]bool // some value of it is an object
 
 	gappy, unfit, sampled, reset []string // what the notes will name
 }
@@ -129,24 +132,24 @@ type gathered struct {
 // sampled is how many numbers of all fields together the quantiles of a span rest on, and leastSampled those of one.
 const sampled, leastSampled = 1 << 18, 1 << 12
 
-func (t *summaries) add(row source.Row) error {
+func (t *summaries) add(row row) error {
 	if row.Value.IsObject() {
 		t.objects[row.Record] = true
 	}
 	return t.fields.Each(row, func(name string, value gjson.Result) error {
 		const gatheredBytes, perText, chunk = 640, 64, 64
 		g, _, err := t.at(t.Call, place{record: row.Record, field: name}, gatheredBytes)
-		number, isNumber := source.NumberIn(value)
+		number, isNumber := numberIn(value)
 		switch {
 		case err != nil:
 			return err
 		case isNumber:
 			keep := max(sampled/len(t.all), leastSampled)
-			if len(t.RecordName.All) == 0 {
+			if t.FromRows {
 				keep = math.MaxInt // the rows are held anyway
 			}
 			if g.numbers.Count == 0 {
-				g.numbers.Backward, g.texts = t.Backward, nil
+				g.texts = nil
 				t.numeric[row.Record] = true
 			}
 			if g.numbers.Count%chunk == 0 && g.numbers.Count < keep {
@@ -178,7 +181,7 @@ func (t *summaries) add(row source.Row) error {
 // result has a member for each record if there may be several, and within that one for each field unless there is just the one.
 func (t *summaries) result() (statsResult, error) {
 	t.sort(t.fields)
-	shown := map[*source.Record][]*column[gathered]{}
+	shown := map[*record][]*column[gathered]{}
 	for _, c := range t.all {
 		// Without a field, text is counted only in a record that has no numbers.
 		if c.of.numbers.Count > 0 || c.of.texts != nil && (t.fields.Named != nil || !t.numeric[c.record]) {
@@ -187,7 +190,7 @@ func (t *summaries) result() (statsResult, error) {
 			return "", t.fields.NoNumbers(c.field, c.of.other)
 		}
 	}
-	if len(shown) == 0 && t.Count() > 0 {
+	if len(shown) == 0 && t.Count > 0 {
 		return "", t.fields.NoNumbers("", gjson.Result{})
 	}
 	var all rawjson.Object
@@ -285,7 +288,7 @@ func (t *summaries) note() {
 	if len(t.all) == 1 && t.gappy != nil {
 		t.Call.Note("left out %d of %d rows, which have no number there", t.all[0].record.Count-t.all[0].of.numbers.Count, t.all[0].record.Count)
 	} else if t.gappy != nil {
-		t.Call.Note("of the %d rows, some have no number in %s", t.Count(), fault.Join(t.gappy, shown))
+		t.Call.Note("of the %d rows, some have no number in %s", t.Count, fault.Join(t.gappy, shown))
 	}
 	if t.unfit != nil {
 		t.Call.Note("a line fits %s badly, as with a step: trend is more than the range, so compare first with last", fault.Join(t.unfit, shown))

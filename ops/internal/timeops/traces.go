@@ -8,7 +8,6 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/series"
-	"aimpipe/ops/internal/source"
 )
 
 // trace is the shape of one field, in which a boolean is 0 or 1.
@@ -25,21 +24,23 @@ type trace struct {
 const mostCells, leastCells, ampleCells = 1 << 16, 1 << 9, 1 << 14
 
 // readTraces returns the fields that held a number, and the names of those that held only nulls, or numbers out of range.
-func readTraces(s *source.Source, names source.Names) (numeric []*column[trace], blank []string, err error) {
+func readTraces(s *reading, names nameList) (numeric []*column[trace], blank []string, err error) {
 	const traceBytes, mostHoles = 512, 1000
-	fields := source.NewFields(names)
+	fields := newFieldSet(names)
 	var traces columns[trace]
-	ofRecord := map[*source.Record][]*trace{}
-	err = s.Read(func(row source.Row) error {
+	ofRecord := map[*record][]*trace{}
+	err = s.Read(func(row row) error {
 		err := fields.Each(row, func(name string, value gjson.Result) error {
 			t, isNew, err := traces.at(s.Call, place{record: row.Record, field: name}, traceBytes)
 			if err != nil {
 				return err
 			}
 			if isNew {
-				t.Backward, t.holes = s.Backward, series.Episodes{Backward: s.Backward, Join: -1, Keep: mostHoles}
+				t.holes = series.Episodes{Join: -1, Keep: mostHoles}
 				ofRecord[row.Record] = append(ofRecord[row.Record], t)
-				t.lacked(row.Record, row.At)
+				if row.Record.Count > 1 { // The record's earlier values lacked the field.
+					t.holes.Add(row.Record.Covered.Start, true)
+				}
 			}
 			number, ok := numberOrBoolean(value)
 			if !ok {
@@ -74,11 +75,10 @@ func readTraces(s *source.Source, names source.Names) (numeric []*column[trace],
 		if c.of.Blurred() && (fields.Named != nil || !c.of.Course.OnlyRises()) {
 			blurred = append(blurred, c.name())
 		}
-		c.of.Finish()
 		c.of.listed = c.of.holes.Finish()
 	}
 	numeric = slices.DeleteFunc(traces.all, func(c *column[trace]) bool { return c.of.Count == 0 })
-	if len(numeric) == 0 && s.Count() > 0 {
+	if len(numeric) == 0 && s.Count > 0 {
 		return nil, nil, fields.NoNumbers("", gjson.Result{})
 	}
 	if blank != nil {
@@ -90,16 +90,6 @@ func readTraces(s *source.Source, names source.Names) (numeric []*column[trace],
 	return numeric, blank, nil
 }
 
-// lacked marks the record's values that came before the field first appeared.
-func (t *trace) lacked(r *source.Record, at series.Time) {
-	if r.Count > 1 && t.Backward {
-		t.holes.Add(r.Covered.End, true)
-		t.holes.Add(at+r.Period(), true)
-	} else if r.Count > 1 {
-		t.holes.Add(r.Covered.Start, true)
-	}
-}
-
 func numberOrBoolean(value gjson.Result) (series.Number, bool) {
 	switch value.Type {
 	case gjson.True:
@@ -107,12 +97,12 @@ func numberOrBoolean(value gjson.Result) (series.Number, bool) {
 	case gjson.False:
 		return series.NumberOf("0", 0), true
 	}
-	number, ok := source.NumberIn(value)
+	number, ok := numberIn(value)
 	return number, ok && math.Abs(number.Value) <= series.MaxValue
 }
 
 // withoutCounters leaves out the counters and clocks, unless the fields were named.
-func withoutCounters(traces []*column[trace], named source.Names) (rest []*column[trace], left []string) {
+func withoutCounters(traces []*column[trace], named nameList) (rest []*column[trace], left []string) {
 	for _, c := range traces {
 		if len(named.All) == 0 && c.of.Course.OnlyRises() {
 			left = append(left, c.field)
@@ -124,13 +114,13 @@ func withoutCounters(traces []*column[trace], named source.Names) (rest []*colum
 }
 
 // noteThinning says what it means for the op that a long span was not kept value by value.
-func noteThinning(s *source.Source, traces []*column[trace], format string) {
+func noteThinning(s *reading, traces []*column[trace], format string) {
 	var slot series.Time
 	for _, c := range traces {
 		slot = max(slot, c.of.Slot)
 	}
 	if slot > 0 && s.Timed {
-		s.Call.Note(format, source.Words(slot))
+		s.Call.Note(format, formatLength(slot))
 	} else if slot > 0 {
 		s.Call.Note(format, "few rows")
 	}

@@ -1,4 +1,4 @@
-package source
+package timeops
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 	"aimpipe/internal/series"
 )
 
-// Field is a path into each value, which may be written KEY:PATH to hold for one record.
-type Field struct {
+// field is a path into each value, which may be written KEY:PATH to hold for one record.
+type field struct {
 	Name string
 
 	path, keyed rows.Path
@@ -25,9 +25,9 @@ type Field struct {
 	found       bool
 }
 
-// NewField reads a field's name.
-func NewField(name string) *Field {
-	f := &Field{Name: name, member: gjson.Escape(name)}
+// newField reads a field's name.
+func newField(name string) *field {
+	f := &field{Name: name, member: gjson.Escape(name)}
 	f.path, f.notAPath = rows.ParseField(name)
 	if colon := strings.LastIndexByte(name, ':'); colon > 0 {
 		f.key = name[:colon]
@@ -37,7 +37,7 @@ func NewField(name string) *Field {
 }
 
 // In returns the field's value in a row, which does not exist if the row lacks it.
-func (f *Field) In(row Row) (found gjson.Result, err error) {
+func (f *field) In(row row) (found gjson.Result, err error) {
 	var failure *fault.Error
 	if row.Value.IsObject() {
 		found = row.Value.Get(f.member)
@@ -50,7 +50,7 @@ func (f *Field) In(row Row) (found gjson.Result, err error) {
 		path rows.Path
 		in   gjson.Result
 		fits bool
-	}{{f.keyed, row.Value, f.key == row.Record.Key}, {f.path, row.Value, true}, {f.path, row.Whole, row.Whole.Exists()}} {
+	}{{f.keyed, row.Value, f.key == row.Record.Key}, {f.path, row.Value, true}, {f.path, row.Wrapper, row.Wrapper.Exists()}} {
 		if !found.Exists() && failure == nil && try.path != nil && try.fits {
 			found, failure = try.path.InRow(try.in)
 		}
@@ -62,26 +62,26 @@ func (f *Field) In(row Row) (found gjson.Result, err error) {
 	return found, nil
 }
 
-// Fields are those that an op's param names, or else every field of each value.
-type Fields struct {
-	Named []*Field
+// fieldSet are those that an op's param names, or else every field of each value.
+type fieldSet struct {
+	Named []*field
 	// Single is set if the param names just one, and is no list.
 	Single bool
 
 	examples []gjson.Result // the first values of each record, for hints
 }
 
-// NewFields reads the param.
-func NewFields(names Names) *Fields {
-	f := &Fields{Single: len(names.All) == 1 && !names.Listed}
+// newFieldSet reads the param.
+func newFieldSet(names nameList) *fieldSet {
+	f := &fieldSet{Single: len(names.All) == 1 && !names.Listed}
 	for _, name := range names.All {
-		f.Named = append(f.Named, NewField(name))
+		f.Named = append(f.Named, newField(name))
 	}
 	return f
 }
 
 // Each visits a row's fields. Without names it does not enter lists, each of whose elements would be a series.
-func (f *Fields) Each(row Row, visit func(name string, value gjson.Result) error) error {
+func (f *fieldSet) Each(row row, visit func(name string, value gjson.Result) error) error {
 	const perRecord, most, longest = 20, 400, 4096
 	if row.Record.Count <= perRecord && len(f.examples) < most && (len(row.Value.Raw) < longest || f.examples == nil) {
 		f.examples = append(f.examples, row.Value)
@@ -127,12 +127,12 @@ func leaves(path string, value gjson.Result, visit func(string, gjson.Result) er
 }
 
 // Place orders fields as the param names them.
-func (f *Fields) Place(record *Record, name string) int {
-	return slices.IndexFunc(f.Named, func(field *Field) bool { return field.Name == name || field.Name == record.Key+":"+name })
+func (f *fieldSet) Place(record *record, name string) int {
+	return slices.IndexFunc(f.Named, func(field *field) bool { return field.Name == name || field.Name == record.Key+":"+name })
 }
 
 // names returns those of the examples' fields that pass the test.
-func (f *Fields) names(test func(gjson.Result) bool) (names []string) {
+func (f *fieldSet) names(test func(gjson.Result) bool) (names []string) {
 	const most = 1000
 	for _, example := range f.examples {
 		_ = leaves("", example, func(name string, value gjson.Result) error { // it does not fail
@@ -146,7 +146,7 @@ func (f *Fields) names(test func(gjson.Result) bool) (names []string) {
 }
 
 // Unseen fails if there were values, and none had one of the named fields, or of the others.
-func (f *Fields) Unseen(others ...*Field) error {
+func (f *fieldSet) Unseen(others ...*field) error {
 	for _, field := range slices.Concat(f.Named, others) {
 		switch {
 		case field == nil || field.found || f.examples == nil:
@@ -161,7 +161,7 @@ func (f *Fields) Unseen(others ...*Field) error {
 }
 
 // NoNumbers is the error for values in which the op found no number. found is what a named field held instead.
-func (f *Fields) NoNumbers(name string, found gjson.Result) error {
+func (f *fieldSet) NoNumbers(name string, found gjson.Result) error {
 	numeric := f.names(func(v gjson.Result) bool { return v.Type == gjson.Number && !math.IsInf(v.Num, 0) })
 	if f.Named != nil && numeric != nil {
 		return fault.Invalid("the field %s is %s, not a number", fault.Quote(name), rawjson.Kind(found)).WithHint("the numeric fields are %s", fault.Join(numeric, 12))
@@ -170,8 +170,8 @@ func (f *Fields) NoNumbers(name string, found gjson.Result) error {
 		WithHint("eval len($prev) counts rows; a number inside a list needs a field with its index, such as samples[0]")
 }
 
-// NumberIn returns the value if it is a finite number.
-func NumberIn(value gjson.Result) (series.Number, bool) {
+// numberIn returns the value if it is a finite number.
+func numberIn(value gjson.Result) (series.Number, bool) {
 	if value.Type != gjson.Number || math.IsInf(value.Num, 0) {
 		return series.Number{}, false
 	}
