@@ -213,7 +213,7 @@ func detrend(xs []float64) []float64 {
 	rest := make([]float64, len(xs))
 	for i, x := range xs {
 		rest[i] = x - level - line.products/line.squares*(float64(i)-line.mean)
-		if math.Abs(rest[i]) < noise*size {
+		if math.Abs(rest[i]) < roundingError*size {
 			rest[i] = 0
 		}
 	}

@@ -21,11 +21,11 @@ type Level struct {
 	mean     float64
 }
 
-// noise is the share of the range below which a result is only rounding error.
-const noise = 1e-12
+// roundingError is the share of the range below which a result is only rounding error.
+const roundingError = 1e-12
 
-// Add takes a number. It returns the factor by which the unit of offsets has shrunk them.
-func (l *Level) Add(n Number) (shrunk float64) {
+// Add takes a number. It returns the factor by which the unit of offsets has rescale them.
+func (l *Level) Add(n Number) (rescale float64) {
 	const smallest = -1074
 	if l.Count == 0 {
 		l.origin, l.exponent = n.exact, smallest
@@ -37,15 +37,15 @@ func (l *Level) Add(n Number) (shrunk float64) {
 	if l.Count == 0 || n.compare(l.Max.exact) > 0 {
 		l.Max = Number{strings.Clone(n.Text), n.exact}
 	}
-	shrunk = 1
+	rescale = 1
 	if _, exponent := math.Frexp(n.Value); exponent > l.exponent && n.Value != 0 {
-		shrunk = math.Ldexp(1, l.exponent-exponent)
+		rescale = math.Ldexp(1, l.exponent-exponent)
 		l.exponent = exponent
 	}
 	l.Count++
-	l.mean *= shrunk
+	l.mean *= rescale
 	l.mean += (l.offset(n.exact) - l.mean) / float64(l.Count)
-	return shrunk
+	return rescale
 }
 
 func (l *Level) offset(n exact) float64 { return n.minus(l.origin, l.exponent) }
@@ -57,7 +57,7 @@ func (l *Level) spread() float64 { return l.Max.minus(l.Min.exact, l.exponent) }
 
 // size converts a difference of offsets.
 func (l *Level) size(offset float64) *big.Float {
-	if math.Abs(offset) < noise*l.spread() {
+	if math.Abs(offset) < roundingError*l.spread() {
 		offset = 0
 	}
 	return wide().SetMantExp(big.NewFloat(offset), l.exponent)
@@ -65,7 +65,7 @@ func (l *Level) size(offset float64) *big.Float {
 
 func (l *Level) atOffset(offset float64) json.Number {
 	f := wide().Add(l.origin.wide(), l.size(offset))
-	if wide().Abs(f).Cmp(l.size(2*noise*l.spread())) < 0 {
+	if wide().Abs(f).Cmp(l.size(2*roundingError*l.spread())) < 0 {
 		f = wide()
 	}
 	return l.within(f)

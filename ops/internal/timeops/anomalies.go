@@ -212,3 +212,10 @@ func (q *inquiry) explain(at place, f series.Finding) string {
 	}
 	return fmt.Sprintf("%s was null, missing or no number from %s%s", name, when, lasting)
 }
+
+func orNull(n *json.Number) string {
+	if n == nil {
+		return "null"
+	}
+	return string(*n)
+}

@@ -95,10 +95,11 @@ func episodes(s *reading, p episodesParams) (result episodesResult, err error) {
 	}
 	err = s.Read(func(row row) error {
 		const conditionBytes, episodeBytes = 256, 200
-		c, isNew, err := records.at(s.Call, place{record: row.Record}, conditionBytes)
+		found, isNew, err := records.at(s.Call, place{record: row.Record}, conditionBytes)
 		if err != nil {
 			return err
 		}
+		c := &found.of
 		if isNew {
 			c.Episodes = finder
 		}

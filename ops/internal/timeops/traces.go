@@ -31,10 +31,11 @@ func readTraces(s *reading, names nameList) (numeric []*column[trace], blank []s
 	ofRecord := map[*record][]*trace{}
 	err = s.Read(func(row row) error {
 		err := fields.Each(row, func(name string, value gjson.Result) error {
-			t, isNew, err := traces.at(s.Call, place{record: row.Record, field: name}, traceBytes)
+			c, isNew, err := traces.at(s.Call, place{record: row.Record, field: name}, traceBytes)
 			if err != nil {
 				return err
 			}
+			t := &c.of
 			if isNew {
 				t.holes = series.Episodes{Join: -1, Keep: mostHoles}
 				ofRecord[row.Record] = append(ofRecord[row.Record], t)
@@ -111,6 +112,12 @@ func withoutCounters(traces []*column[trace], named nameList) (rest []*column[tr
 		}
 	}
 	return rest, left
+}
+
+func noteCounters(s *reading, names []string) {
+	if names != nil {
+		s.Call.Note("left out as counters or clocks, unless named in field: %s", fault.Join(slices.Compact(slices.Sorted(slices.Values(names))), 8))
+	}
 }
 
 // noteThinning says what it means for the op that a long span was not kept value by value.

@@ -1,0 +1,119 @@
+package series
+
+import (
+	"encoding/json"
+	"math"
+	"math/big"
+	"slices"
+)
+
+// Spread is how the numbers of a [Bucket] scatter and drift. Its results need at least one number.
+// It takes far more memory than the rest of a bucket, so only a summary of a whole span has one.
+type Spread struct {
+	// Keep is the most numbers on which the quantiles rest. Each takes [SampleBytes].
+	Keep int
+	Steps
+
+	level           *Level
+	squares         float64 // of the offsets from the mean
+	byTime, byCount fit
+	sample          reservoir[exact]
+	sorted          bool
+
+	held              float64 // each offset times how long it held
+	shortest, longest Time
+}
+
+// SampleBytes is what one kept number takes.
+const SampleBytes = 16
+
+// fit is a line through offsets over x, by Welford's method.
+type fit struct{ mean, squares, products float64 }
+
+func (f *fit) add(x, deviation, rescale float64, count int) {
+	dx := x - f.mean
+	f.mean += dx / float64(count)
+	f.squares += dx * (x - f.mean)
+	f.products = f.products*rescale + dx*deviation
+}
+
+// add takes a point that the level has just taken. If the level changed its unit for it, rescale converts older sums.
+func (s *Spread) add(p Point, level *Level, meanBefore, rescale float64) {
+	s.level = level
+	offset := level.offset(p.exact)
+	if step, ok := s.Next(p); ok {
+		interval := step.To.At - step.From.At
+		s.held = s.held*rescale + level.offset(step.From.exact)*interval.Seconds()
+		s.shortest, s.longest = min(s.shortest, interval), max(s.longest, interval)
+	} else {
+		s.shortest = Forever
+	}
+	s.squares = s.squares*rescale*rescale + (offset-meanBefore*rescale)*(offset-level.mean)
+	s.byTime.add((p.At - s.first.At).Seconds(), offset-level.mean, rescale, level.Count)
+	s.byCount.add(float64(level.Count), offset-level.mean, rescale, level.Count)
+	s.sample.add(p.exact, s.Keep)
+}
+
+// Kept returns how many numbers the quantiles and the outliers rest on.
+func (s *Spread) Kept() int { return len(s.sample.kept) }
+
+// Stddev is that of a sample, and 0 for one number.
+func (s *Spread) Stddev() json.Number {
+	variance := max(s.squares, 0) / float64(max(s.level.Count-1, 1))
+	return round(s.level.size(math.Sqrt(variance)), Digits)
+}
+
+// Trend is the change from first to last along a fitted line. It overshoots if that is more than the range.
+func (s *Spread) Trend() (trend json.Number, overshoots bool) {
+	const tolerance = 1.05
+	line, length := s.byTime, (s.last.At - s.first.At).Seconds()
+	if length == 0 { // A burst within one instant still has an order.
+		line, length = s.byCount, float64(s.level.Count-1)
+	}
+	if line.squares == 0 {
+		return "0", false
+	}
+	change := line.products / line.squares * length
+	return round(s.level.size(change), Digits), math.Abs(change) > tolerance*s.level.spread()
+}
+
+// TimeMean is the mean if each number holds until the next. It is empty for evenly spaced ones.
+func (s *Spread) TimeMean() json.Number {
+	const jitter = 0.2
+	over := (s.last.At - s.first.At).Seconds()
+	if over == 0 || (s.longest-s.shortest).Seconds() <= jitter*over/float64(s.level.Count-1) {
+		return ""
+	}
+	return s.level.atOffset(s.held / over)
+}
+
+// Quantile interpolates between the two nearest ranks. No point may be added after it.
+func (s *Spread) Quantile(q float64) json.Number { return s.level.within(s.quantile(q)) }
+
+func (s *Spread) quantile(q float64) *big.Float {
+	kept := s.sample.kept
+	if !s.sorted {
+		slices.SortFunc(kept, exact.compare)
+		s.sorted = true
+	}
+	rank, fraction := math.Modf(q * float64(len(kept)-1))
+	below, above := kept[int(rank)].wide(), kept[min(int(rank)+1, len(kept)-1)].wide()
+	step := wide().Sub(above, below)
+	return step.Add(below, step.Mul(step, big.NewFloat(fraction)))
+}
+
+// Outliers counts the numbers that lie over 1.5 interquartile ranges outside the quartiles (Tukey's fences).
+func (s *Spread) Outliers() int {
+	q1, q3 := s.quantile(0.25), s.quantile(0.75)
+	reach := wide().Sub(q3, q1)
+	reach.Mul(reach, big.NewFloat(1.5+roundingError))
+	lower, upper := wide().Sub(q1, reach), wide().Add(q3, reach)
+	kept, count := s.sample.kept, 0
+	for i := 0; kept[i].wide().Cmp(lower) < 0; i++ {
+		count++
+	}
+	for i := len(kept) - 1; kept[i].wide().Cmp(upper) > 0; i-- {
+		count++
+	}
+	return int(math.Round(float64(count) * float64(s.level.Count) / float64(len(kept))))
+}
