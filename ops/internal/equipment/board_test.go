@@ -60,10 +60,10 @@ func TestWhatDoesNotFitTheHeapIsNamed(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
 		c := connect(t, kind.Board(t, rig.BoardOptions{}).Endpoint)
 		do(c, "list_records", "").Is(`result.#(record_key=="setting").[buffer_type,writable,origin]`, `["single_latest",true,"passive"]`).
-			Is("result.0.produced_count", "").Has("note", "counters and timings are missing", "10 KiB")
+			Is("result.0.produced_count", "").Is("partial", "true").Has("note", "counters and timings are missing", "10 KiB")
 		do(c, "diagnose", "").Is("result.status", `"unknown"`).Has("result.unchecked.0", "heap")
 		do(c, "get_buffer_metrics", "").Is("error.code", `"limit"`)
-		do(c, "lineage", `"record_name":"ring.quick"`).Is("result.downstream.#.name", `["tap[0]"]`)
+		do(c, "lineage", `"record_name":"ring.quick"`).Is("result.downstream.#.name", `["tap[0]"]`).Is("partial", "true")
 		do(c, "query_schema", `"record_name":"counter"`).Is("result.schema.required", `["n"]`).Is("result.metadata.type_id", "")
 
 		crowded := kind.Board(t, rig.BoardOptions{Records: 16})

@@ -2,9 +2,11 @@ package live
 
 import (
 	"encoding/json"
+	"time"
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/sample"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -61,126 +63,125 @@ func (o *Ops) drainRecord() *pipeline.Definition {
 
 func (o *Ops) drain(c *pipeline.Call, client aimx.Client, p drainParams) (drainResult, error) {
 	result := drainResult{RecordName: p.RecordName, Values: []json.RawMessage{}}
-	id := recordID{client.Endpoint().Place(), p.RecordName}
-	// An open drain is asked first: it may hold values from an instance that has since gone.
-	d, err := o.drains.find(c, id, p.Handle)
+	key := drainKeyOf(c, idOf(client, p.RecordName), p.Handle)
+	unlock, err := o.drains.locks.lock(c, key)
 	if err != nil {
 		return result, err
 	}
-	if d == nil {
+	defer unlock()
+	// An open drain is asked first: it may hold values from an instance that has since gone.
+	d := o.drains.find(key)
+	switch {
+	case d != nil:
+		d.follower.Check(c)
+	case p.Handle != "":
+		return result, fault.New(fault.CodeNotFound, "no drain of %.200q has that handle", p.RecordName).
+			WithHint("a drain closes after %.0f idle minutes; leave the handle out to start a new one", drainIdle.Minutes())
+	default:
 		record, err := client.Lookup(c, p.RecordName)
 		if err != nil {
 			return result, err
 		}
 		// A WebSocket gives copies of a mailbox's messages.
 		if traits, _ := client.Traits(c); record.Buffer == aimx.Mailbox && !traits.Topics {
-			return result, o.takeMessage(c, client, p, &result)
+			return o.takeMessage(c, client, p, result)
 		}
-		if d, err = o.drains.add(c, id); err != nil {
+		d, err = o.startDrain(c, client, key)
+		if err != nil {
 			return result, err
 		}
+		result.Started = true
 	}
-	result.Handle = d.handle
-	if err := o.collect(c, client, d, p.Limit, &result); err != nil {
-		return result, err
+	d.usedAt = time.Now()
+	d.idle.Reset(drainIdle)
+	if err := c.Err(); err != nil {
+		return result, err // nobody would get the values
 	}
-	d.account(c, &result)
-	return result, nil
+	result.Handle = key.handle
+	return d.take(c, p.Limit, result)
 }
 
-// account counts as lost what earlier drains took for nobody, and arranges the same for this one.
-func (d *drain) account(c *pipeline.Call, result *drainResult) {
-	lost := d.unheard.Swap(0)
-	if lost > 0 {
-		c.Note("%d values of %q went to a call that was cancelled or over a limit, and are lost", lost, d.id.key)
+func (o *Ops) startDrain(c *pipeline.Call, client aimx.Client, key drainKey) (*drain, error) {
+	d, err := o.drains.add(key)
+	if err != nil {
+		return nil, err
 	}
-	if d.unheardGap.Swap(false) {
-		result.Lost = nil
-	} else if result.Lost != nil {
-		lost += *result.Lost
-		result.Lost = &lost
+	d.follower, err = client.Follow(c, key.key)
+	if err != nil {
+		o.drains.close(key, d)
+		return nil, err
 	}
-	taken, gap := lost+uint64(len(result.Values)), result.Lost == nil
-	c.IfUnheard(func() {
-		d.unheard.Add(taken)
-		d.unheardGap.CompareAndSwap(false, gap)
-	})
+	if traits, _ := client.Traits(c); traits.Board {
+		c.Note("the drain keeps its reader slot until it has been idle for %.0f minutes", drainIdle.Minutes())
+	}
+	if key.handle != "" {
+		c.Note("pass handle to the next drain")
+	}
+	return d, nil
 }
 
-func (o *Ops) takeMessage(c *pipeline.Call, client aimx.Client, p drainParams, result *drainResult) error {
+func (o *Ops) takeMessage(c *pipeline.Call, client aimx.Client, p drainParams, result drainResult) (drainResult, error) {
 	if !p.Take {
-		return fault.New(fault.CodeNotAllowed, "%q is a mailbox, and draining it would take the application's message", p.RecordName).
+		return result, fault.New(fault.CodeNotAllowed, "%q is a mailbox, and draining it would take the application's message", p.RecordName).
 			WithHint("get_record shows a waiting message and leaves it; to take it, pass take:true in the tool mutate")
 	}
-	return o.change(c, client, audit.Entry{Op: "drain_record", Record: p.RecordName, Change: "take the waiting message"}, func() error {
+	err := o.change(c, client, audit.Entry{Op: "drain_record", Record: p.RecordName, Change: "take the waiting message"}, func() error {
 		message, err := client.TakeMessage(c, p.RecordName)
 		if message != nil {
 			result.Values, result.Count = append(result.Values, message), 1
 		}
 		return err
 	})
-}
-
-// collect takes what the drain holds, and starts to follow its record if it has not yet.
-func (o *Ops) collect(c *pipeline.Call, client aimx.Client, d *drain, limit int, result *drainResult) error {
-	unlock, err := o.drains.use(c, d)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if d.follower == nil {
-		result.Started = true
-		err = d.start(c, client)
-	} else {
-		d.follower.Check(c)
-		err = c.Err() // nobody would get the values
-	}
-	if err != nil {
-		return err
-	}
-	return d.take(c, limit, result)
-}
-
-func (d *drain) start(c *pipeline.Call, client aimx.Client) (err error) {
-	d.follower, err = client.Follow(c, d.id.key)
-	if err != nil {
-		return err
-	}
-	if traits, _ := client.Traits(c); traits.Board {
-		c.Note("the drain keeps its reader slot until it has been idle for %.0f minutes", drainIdle.Minutes())
-	}
-	if d.handle != "" {
-		c.Note("pass handle to the next drain")
-	}
-	return nil
+	return result, err
 }
 
 // take moves held values into the result. It fails only if it has none and the instance is gone.
-func (d *drain) take(c *pipeline.Call, limit int, result *drainResult) error {
-	events, exact := d.follower.Take(limit)
-	d.gaps = d.gaps.NextRead()
-	for _, e := range events {
-		if e.Kind == aimx.Arrived {
-			result.Values = append(result.Values, e.Data)
-		} else {
-			d.gaps.Add(c, e)
+func (d *drain) take(c *pipeline.Call, limit int, result drainResult) (drainResult, error) {
+	key := result.RecordName
+	events, exact := d.follower.Drain(limit)
+	var lost uint64
+	var newestOutage *sample.Gap
+	for _, event := range events {
+		switch gap := event.Gap; {
+		case gap == nil:
+			result.Values = append(result.Values, event.Data)
+		case gap.Lost > 0:
+			lost += gap.Lost
+		case gap.Cause == sample.Missed || gap.Cause == sample.Restarted:
+			c.Note("%q may have lost values %s", key, gap)
+		case !gap.IsOpen(): // one that still lasts is told of below
+			newestOutage = gap
 		}
 	}
-	result.Count, result.Started = len(result.Values), result.Started || d.gaps.Resumed
-	if exact {
-		result.Lost = new(d.gaps.Lost)
+	result.Count = len(result.Values)
+	if newestOutage != nil {
+		result.Started = true
+		c.AddNote(fault.Partial("the drain of %q lost its connection, and values are missing %s", key, newestOutage))
 	}
-	if d.gaps.Lost > 0 {
-		c.Note("%q lost at least %d values since the last drain", d.id.key, d.gaps.Lost)
+	if lost > 0 {
+		c.Note("%q lost at least %d values since the last drain", key, lost)
 	}
 	now := d.follower.Coverage()
 	switch {
 	case now.Broken != nil && result.Count == 0:
-		return now.Broken
+		return result, now.Broken
 	case now.Broken != nil:
-		c.Note("the drain of %q lost its connection, and values since then are missing: %v", d.id.key, now.Broken)
-	case now.Doubts[d.id.key] != "":
-		c.Note("%q: %s", d.id.key, now.Doubts[d.id.key])
+		c.AddNote(fault.Partial("the drain of %q lost its connection, and values since then are missing: %v", key, now.Broken))
+	case now.Doubts[key] != "":
+		c.Note("%q: %s", key, now.Doubts[key])
 	}
-	return nil
+
+	undelivered := d.undelivered.Swap(0)
+	if undelivered > 0 {
+		c.Note("%d values of %q went to a call that was cancelled or over a limit, and are lost", undelivered, key)
+	}
+	lost += undelivered
+	if hadGap := d.undeliveredGap.Swap(false); exact && !hadGap {
+		result.Lost = &lost
+	}
+	c.IfUnheard(func() {
+		d.undelivered.Add(lost + uint64(result.Count))
+		d.undeliveredGap.CompareAndSwap(false, result.Lost == nil)
+	})
+	return result, nil
 }

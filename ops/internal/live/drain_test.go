@@ -64,13 +64,13 @@ func TestADrainSaysThatItLostItsConnection(t *testing.T) {
 		since := metric(c, "sensor.temp", "produced_count")
 		rig.Eventually(t, "the drain holds values", func() bool { return metric(c, "sensor.temp", "produced_count") > since+2 })
 		server.Stop()
-		if held := c.Steps("inspect", drain).OK().Is("steps.0.result.lost", "null").Has("steps.0.note", "lost its connection"); held.Get("steps.0.result.count").Int() == 0 {
+		if held := c.Steps("inspect", drain).OK().Is("steps.0.[partial,result.lost]", "[true,null]").Has("steps.0.note", "lost its connection"); held.Get("steps.0.result.count").Int() == 0 {
 			t.Errorf("the values held were not given: %s", held.Raw)
 		}
 		c.Steps("inspect", drain).Is("steps.0.error.code", `"unreachable"`)
 		server.Restart()
 		c.Call("get_record", named("app.settings")).OK()
-		c.Steps("inspect", drain).OK().Is("steps.0.result.[started,lost]", "[true,null]").Has("steps.0.note", "lost its connection")
+		c.Steps("inspect", drain).OK().Is("steps.0.result.[started,lost]", "[true,null]").Is("steps.0.partial", "true").Has("steps.0.note", "lost its connection")
 		c.Steps("inspect", drain).OK().Is("steps.0.result.started", "").Is("steps.0.note", "")
 	})
 }

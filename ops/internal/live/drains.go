@@ -1,7 +1,9 @@
 package live
 
 import (
+	"context"
 	"crypto/rand"
+	"maps"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -9,7 +11,6 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
-	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
 
@@ -21,155 +22,102 @@ const (
 	maxDrains         = 512
 )
 
-// drainKey keeps one client from taking another's values. The owner is a caller's id, or a handle.
+// drainKey keeps one client from taking another's values. A caller who has no id owns drains by a handle.
 type drainKey struct {
-	owner string
-	id    recordID
+	recordID
+	caller, handle string
 }
 
-type drain struct {
-	drainKey
-	handle string        // set if the owner is one
-	turn   chan struct{} // held while the drain is in use, and guards the two fields below
-
-	follower *aimx.Follower
-	gaps     instance.Gaps
-
-	// What went into answers that nobody got: values taken or reported lost, and a gap of unknown size.
-	unheard    atomic.Uint64
-	unheardGap atomic.Bool
-
-	// Guarded by drains.mu.
-	users int
-	idle  *time.Timer
-}
-
-// drains are the followers that stay open between calls.
-type drains struct {
-	mu   sync.Mutex
-	open map[drainKey]*drain
-}
-
-func newDrains() *drains { return &drains{open: map[drainKey]*drain{}} }
-
-// ownHandleKey scopes the handle of a caller who has no id, so that the steps of one call share their drains.
+// ownHandleKey scopes a new handle to its call, so that the steps of that call share their drains.
 type ownHandleKey struct{}
 
-func ownerOf(c *pipeline.Call) (owner, handle string) {
-	if caller := c.Caller(); caller.ID != "" || !caller.Remote {
-		return "id:" + caller.ID, ""
+func drainKeyOf(c *pipeline.Call, record recordID, handle string) drainKey {
+	caller := c.Caller()
+	if handle == "" && (caller.ID != "" || !caller.Remote) {
+		return drainKey{recordID: record, caller: caller.ID}
 	}
-	handle = pipeline.Scoped(c, ownHandleKey{}, func() string { return strings.ToLower(rand.Text()[:16]) })
-	return "handle:" + handle, handle
+	if handle == "" {
+		handle = pipeline.Scoped(c, ownHandleKey{}, func() string { return strings.ToLower(rand.Text()[:16]) })
+	}
+	return drainKey{recordID: record, handle: handle}
 }
 
-// find returns the caller's drain of a record, or nil. The caller must go on to use it.
-func (ds *drains) find(c *pipeline.Call, id recordID, handle string) (*drain, error) {
-	owner, _ := ownerOf(c)
-	if handle != "" {
-		owner = "handle:" + handle
-	}
+// drain is a follower that stays open between calls. The lock of its key guards it.
+type drain struct {
+	follower *aimx.Follower
+	usedAt   time.Time
+	idle     *time.Timer
+
+	// If a call is cancelled after it has drained, nobody gets its result. These carry what that result
+	// held over to the next one: how many values, and whether an unknown number was lost.
+	undelivered    atomic.Uint64
+	undeliveredGap atomic.Bool
+}
+
+// drains are all the open drains.
+type drains struct {
+	locks keyedLocks
+	mu    sync.Mutex
+	open  map[drainKey]*drain
+}
+
+func (ds *drains) find(key drainKey) *drain {
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
-	d := ds.open[drainKey{owner, id}]
-	if d != nil {
-		d.users++
-	} else if handle != "" {
-		return nil, fault.New(fault.CodeNotFound, "no drain of %.200q has that handle", id.key).
-			WithHint("a drain closes after %.0f idle minutes; leave the handle out to start a new one", drainIdle.Minutes())
-	}
-	return d, nil
+	return ds.open[key]
 }
 
-// add is like find, but makes the drain if there is none.
-func (ds *drains) add(c *pipeline.Call, id recordID) (*drain, error) {
-	owner, handle := ownerOf(c)
-	key := drainKey{owner, id}
-	ds.mu.Lock()
-	defer ds.mu.Unlock()
-	if ds.open[key] == nil {
-		if err := ds.checkRoom(id); err != nil {
-			return nil, err
-		}
-		ds.open[key] = &drain{drainKey: key, handle: handle, turn: make(chan struct{}, 1)}
-	}
-	ds.open[key].users++
-	return ds.open[key], nil
-}
-
-func (ds *drains) checkRoom(id recordID) error {
+// add makes a drain that has no follower yet, if there is room for one.
+func (ds *drains) add(key drainKey) (*drain, error) {
 	const fix = "use watch, or wait until a drain has closed after 10 idle minutes"
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
 	if len(ds.open) >= maxDrains {
-		return fault.New(fault.CodeLimit, "%d drains are open, which is the limit", maxDrains).WithHint(fix)
+		return nil, fault.New(fault.CodeLimit, "%d drains are open, which is the limit", maxDrains).WithHint(fix)
 	}
-	records := map[string]bool{id.key: true}
-	for key := range ds.open {
-		if key.id.endpoint == id.endpoint {
-			records[key.id.key] = true
+	records := map[recordID]bool{key.recordID: true}
+	for other := range ds.open {
+		if other.endpoint == key.endpoint {
+			records[other.recordID] = true
 		}
 	}
 	if len(records) > maxDrainedRecords {
-		return fault.New(fault.CodeLimit, "%d records of this instance are being drained, which is the limit", maxDrainedRecords).WithHint(fix)
+		return nil, fault.New(fault.CodeLimit, "%d records of this instance are being drained, which is the limit", maxDrainedRecords).WithHint(fix)
 	}
-	return nil
+	ds.open[key] = &drain{idle: time.AfterFunc(drainIdle, func() { ds.closeIfIdle(key, drainIdle) })}
+	return ds.open[key], nil
 }
 
-// use waits for the drain's turn.
-func (ds *drains) use(c *pipeline.Call, d *drain) (done func(), err error) {
-	select {
-	case d.turn <- struct{}{}:
-		return func() {
-			<-d.turn
-			ds.leave(d)
-		}, nil
-	case <-c.Done():
-		ds.leave(d)
-		return nil, c.Err()
-	}
-}
-
-// leave starts the idle time once nobody uses the drain, and forgets one that never opened.
-func (ds *drains) leave(d *drain) {
+// close needs the lock of the key.
+func (ds *drains) close(key drainKey, d *drain) {
 	ds.mu.Lock()
-	defer ds.mu.Unlock()
-	if d.users--; d.users > 0 {
-		return
-	}
-	if d.follower == nil {
-		ds.close(d)
-		return
-	}
-	if d.idle == nil {
-		d.idle = time.AfterFunc(drainIdle, func() {
-			ds.mu.Lock()
-			defer ds.mu.Unlock()
-			if d.users == 0 {
-				ds.close(d)
-			}
-		})
-	}
-	d.idle.Reset(drainIdle)
-}
-
-// close needs ds.mu, and that nobody uses d.
-func (ds *drains) close(d *drain) {
-	if ds.open[d.drainKey] == d {
-		delete(ds.open, d.drainKey)
-	}
-	if d.idle != nil {
-		d.idle.Stop()
-	}
+	delete(ds.open, key)
+	ds.mu.Unlock()
+	d.idle.Stop()
 	if d.follower != nil {
 		d.follower.Close()
 	}
 }
 
+// closeIfIdle closes a drain that nobody uses now, or has used for so long.
+func (ds *drains) closeIfIdle(key drainKey, idleFor time.Duration) {
+	noWaiting, cancel := context.WithCancel(context.Background())
+	cancel()
+	unlock, err := ds.locks.lock(noWaiting, key)
+	if err != nil {
+		return
+	}
+	defer unlock()
+	if d := ds.find(key); d != nil && time.Since(d.usedAt) >= idleFor {
+		ds.close(key, d)
+	}
+}
+
 func (ds *drains) closeAll() {
 	ds.mu.Lock()
-	defer ds.mu.Unlock()
-	for _, d := range ds.open {
-		if d.users == 0 {
-			ds.close(d)
-		}
+	open := maps.Clone(ds.open)
+	ds.mu.Unlock()
+	for key := range open {
+		ds.closeIfIdle(key, 0)
 	}
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
 
 	"aimpipe/aimx"
@@ -18,11 +19,19 @@ type greeting struct {
 	MaxSubscriptions *int     `json:"max_subscriptions"`
 	Authenticated    bool     `json:"authenticated"`
 	RecordCount      int      `json:"record_count"`
+
+	InstanceName string          `json:"instance_name,omitempty" doc:"This and the next three need AimX 3.1 or later."`
+	InstanceUID  string          `json:"instance_uid,omitempty"`
+	AimDBVersion string          `json:"aimdb_version,omitempty"`
+	Build        json.RawMessage `json:"build,omitempty" doc:"The application's name, version and revision, if it embeds them."`
 }
 
 func newGreeting(info aimx.Info, records int) *greeting {
-	return &greeting{info.Server, info.Version, append([]string{}, info.Permissions...), info.WritableRecords,
-		info.MaxSubscriptions, info.Authenticated, records}
+	return &greeting{
+		ServerVersion: info.Server, ProtocolVersion: info.Version, Permissions: append([]string{}, info.Permissions...),
+		WritableRecords: info.WritableRecords, MaxSubscriptions: info.MaxSubscriptions, Authenticated: info.Authenticated, RecordCount: records,
+		InstanceName: info.Name, InstanceUID: info.UID, AimDBVersion: info.CoreVersion, Build: info.Build,
+	}
 }
 
 type instanceRow struct {

@@ -59,7 +59,8 @@ func lineage(c *pipeline.Call, client aimx.Client, p lineageParams) (result line
 	if err != nil {
 		return result, err
 	}
-	if result.Upstream, result.Downstream = distinct(up), distinct(down); p.Mermaid {
+	result = lineageResult{Upstream: distinct(up), Downstream: distinct(down)}
+	if p.Mermaid {
 		result.Mermaid = draw(p.RecordName, up, down)
 	}
 	return result, nil
@@ -71,15 +72,17 @@ func trace(c *pipeline.Call, client aimx.Client, graph *aimx.Graph, start string
 	seen := map[string]bool{start: true}
 	for queue := []string{start}; len(queue) > 0; queue = queue[1:] {
 		record, err := client.Record(c, queue[0])
-		if instance.NoRoom(c, err, "stages go by their place, not their name, and several outbound links show as one") {
+		if isPartialForLackOfRoom(c, err, "stages go by their place, not their name, and several outbound links show as one") {
 			record, err = client.Lookup(c, queue[0])
 		}
 		if err != nil {
 			return nil, err
 		}
 		for _, r := range next(graph, record) {
-			if found = append(found, r); r.Kind == kindRecord && !seen[r.Name] {
-				seen[r.Name], queue = true, append(queue, r.Name)
+			found = append(found, r)
+			if r.Kind == kindRecord && !seen[r.Name] {
+				seen[r.Name] = true
+				queue = append(queue, r.Name)
 			}
 		}
 	}
@@ -137,11 +140,10 @@ func stageName(stages []aimx.Stage, kind string, index int) string {
 func distinct(all []relative) []relative {
 	kept, seen := []relative{}, map[string]bool{}
 	for _, r := range all {
-		if r.Kind != kindRecord {
+		if r.Kind != kindRecord || !seen[r.Name] {
 			kept = append(kept, r)
-		} else if !seen[r.Name] {
-			seen[r.Name], kept = true, append(kept, r)
 		}
+		seen[r.Name] = seen[r.Name] || r.Kind == kindRecord
 	}
 	return kept
 }
@@ -155,7 +157,8 @@ func draw(start string, up, down []relative) string {
 			return id
 		}
 		id := fmt.Sprintf("n%d", count)
-		if count++; kind == kindRecord {
+		count++
+		if kind == kindRecord {
 			ids[name] = id
 			fmt.Fprintf(&out, "%s[\"%s\"]\n", id, mermaid.Text(name))
 		} else {

@@ -12,7 +12,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
-	"aimpipe/internal/series"
+	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -79,18 +79,18 @@ func sendList(client aimx.Client, p listParams) (aimx.Client, bool) {
 
 func listRecords(c *pipeline.Call, client aimx.Client, _ instance.Target) (metadataList, error) {
 	records, err := client.Records(c)
-	if instance.NoRoom(c, err, "types, counters and timings are missing") {
+	if isPartialForLackOfRoom(c, err, "types, counters and timings are missing") {
 		records, err = client.Index(c)
-		records = outlined(c, client, records)
+		records = withKnownMetadata(c, client, records)
 	}
 	if err != nil {
 		return "", err
 	}
-	return corrected(c, client, records)
+	return metadataRows(c, client, records)
 }
 
-// outlined gives records of the index the Metadata that is known without the list.
-func outlined(c *pipeline.Call, client aimx.Client, records []aimx.Record) []aimx.Record {
+// withKnownMetadata gives records of the index the Metadata that is known without the list.
+func withKnownMetadata(c *pipeline.Call, client aimx.Client, records []aimx.Record) []aimx.Record {
 	info, _, err := client.Info(c)
 	for i, r := range records {
 		row := new(rawjson.Object).Add("record_key", rawjson.Quote(r.Key)).Add("buffer_type", rawjson.Quote(r.Buffer))
@@ -105,15 +105,15 @@ func outlined(c *pipeline.Call, client aimx.Client, records []aimx.Record) []aim
 	return records
 }
 
-// corrected takes from the graph what a running instance reports wrongly: that every record is
+// metadataRows writes the records as rows. It takes from the graph what a running instance reports wrongly: that every record is
 // passive, with no producer and no consumer.
-func corrected(c *pipeline.Call, client aimx.Client, records []aimx.Record) (metadataList, error) {
+func metadataRows(c *pipeline.Call, client aimx.Client, records []aimx.Record) (metadataList, error) {
 	graph, err := client.Nodes(c)
 	switch {
 	case fault.Is(err, fault.CodeUnsupported):
 		c.Note("the instance has no graph, so origin and the producer and consumer counts may be wrong")
 		graph = &aimx.Graph{}
-	case instance.NoRoom(c, err, "so are the kinds of buffer, origins and consumers"):
+	case isPartialForLackOfRoom(c, err, "so are the kinds of buffer, origins and consumers"):
 		graph = &aimx.Graph{}
 	case err != nil:
 		return "", err
@@ -135,9 +135,9 @@ func corrected(c *pipeline.Call, client aimx.Client, records []aimx.Record) (met
 			if name := key.Str; name != "record_key" && name != "origin" && name != "producer_count" && name != "consumer_count" {
 				row.Add(name, value.Raw)
 			}
-			if at, ok := lastUpdate(key.Str, value.Str); ok {
-				row.Add("last_at", rawjson.Quote(series.At(at).String()))
-			}
+		}
+		if !r.LastUpdate.IsZero() {
+			row.Add("last_at", rawjson.Quote(timespec.Format(r.LastUpdate, nil)))
 		}
 		rows[i] = row.Add("origin", string(node.Origin.RawMessage)).Add("producer_count", producers).
 			Add("consumer_count", strconv.Itoa(node.Taps+len(graph.Derived(r.Key)))).String()

@@ -5,6 +5,7 @@ import (
 	"cmp"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
@@ -15,13 +16,13 @@ import (
 type Ops struct {
 	instances *instance.Set
 	audit     audit.Log
-	drains    *drains
-	locks     recordLocks
+	drains    drains
+	locks     keyedLocks
 }
 
 // New returns the live ops on those instances.
 func New(instances *instance.Set, log audit.Log) *Ops {
-	return &Ops{instances: instances, audit: log, drains: newDrains()}
+	return &Ops{instances: instances, audit: log, drains: drains{open: map[drainKey]*drain{}}}
 }
 
 // Add registers the ops.
@@ -55,6 +56,16 @@ func quickOpen[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send fu
 func sendRecords[P any](client aimx.Client, _ P) (aimx.Client, bool) { return client.SendRecords() }
 
 func sendInfo(client aimx.Client, _ instance.Target) (aimx.Client, bool) { return client.SendInfo() }
+
+// isPartialForLackOfRoom reports whether err says that a listing does not fit the instance's heap
+// or its transport. If so it marks the result as partial, and says what is missing from it.
+func isPartialForLackOfRoom(c *pipeline.Call, err error, missing string) bool {
+	if !fault.Is(err, fault.CodeLimit) {
+		return false
+	}
+	c.AddNote(fault.Partial("%s: %s", missing, fault.Full(err)))
+	return true
+}
 
 // Close ends every drain.
 func (o *Ops) Close() { o.drains.closeAll() }

@@ -29,13 +29,14 @@ type matched[T any] struct {
 
 // match returns the records that p selects, and a result that lacks only their rows.
 func match[T any](c *pipeline.Call, client aimx.Client, p matchParams) (records, all []aimx.Record, result matched[T], err error) {
-	if all, err = client.Records(c); err != nil {
+	all, err = client.Records(c)
+	if err != nil {
 		return nil, nil, result, err
 	}
 	records = p.Filter(all)
-	if result.Found, result.RecordKey = len(records) > 0, p.RecordKey; !result.Found {
-		none := p.NoMatch(all)
-		result.Message = none.Message + "; " + none.Hint
+	result = matched[T]{Found: len(records) > 0, RecordKey: p.RecordKey}
+	if !result.Found {
+		result.Message = p.NoMatch(all).Full()
 	}
 	return records, all, result, nil
 }
@@ -66,7 +67,7 @@ func (o *Ops) getBufferMetrics() *pipeline.Definition {
 		if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Counters != nil }) {
 			result.Message = "the instance has no counters: " + instance.BuildWith(c, client, instance.Counters)
 		}
-		result.Records, err = corrected(c, client, records)
+		result.Records, err = metadataRows(c, client, records)
 		return result, err
 	})
 }

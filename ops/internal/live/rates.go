@@ -1,8 +1,6 @@
 package live
 
 import (
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -16,17 +14,6 @@ import (
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
-
-// lastUpdate reads the member of a record's metadata in which AimX 1.0 gives SECONDS.NANOSECONDS.
-func lastUpdate(member, text string) (at time.Time, ok bool) {
-	if member != "last_update" {
-		return at, false
-	}
-	whole, fraction, _ := strings.Cut(text, ".")
-	seconds, err := strconv.ParseInt(whole, 10, 64)
-	nanoseconds, _ := strconv.ParseInt(fraction, 10, 64)
-	return time.Unix(seconds, nanoseconds), err == nil
-}
 
 // activity is what a record got while it was measured.
 type activity struct {

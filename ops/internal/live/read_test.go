@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
@@ -40,6 +41,28 @@ func TestInfoListAndGraph(t *testing.T) {
 			{"op":"graph_topo_order","where":"value startsWith 'sensor'"}]`).OK().Is("steps.#.result",
 			`[[{"key":"work.jobs","origin":"source","buffer_type":"spmc_ring","buffer_capacity":8,"tap_count":1,"has_outbound_link":false}],`+
 				`[{"from":"sensor.temp","to":"sensor.temp_f","edge_type":"transform"}],["sensor.temp","sensor.temp_f"]]`)
+	})
+}
+
+func TestWhatAimX4AddsIsShown(t *testing.T) {
+	onEveryVersion(t, func(t *testing.T, config sim.Config) {
+		config.Name = "boiler"
+		config.Records = []sim.Record{{Key: "r", Type: "u8", Outbound: []sim.Tap{{URL: "mqtt://cloud/r"}}}}
+		_, c := simulate(t, config)
+		identity, node := "[]", "[]"
+		if config.Wire == "4.0" {
+			identity, node = `["boiler","uid-boiler","3.0.0","1.4.0"]`, `["u8",["mqtt://cloud/r"]]`
+		}
+		c.Call("get_instance_info", `{}`).OK().Is("[instance_name,instance_uid,aimdb_version,build.info.version]", identity)
+		c.Call("graph_nodes", `{}`).OK().Is("0.[schema,outbound_links]", node)
+	})
+}
+
+func TestTooFewSamplesMakeASchemaPartial(t *testing.T) {
+	onEveryVersion(t, func(t *testing.T, config sim.Config) {
+		config.Records = []sim.Record{ring("slow", 4, 2*time.Second)}
+		_, c := simulate(t, config)
+		run(c, step("query_schema", `{"record_name":"slow","samples":5}`)).Is("steps.0.partial", "true").Has("steps.0.note", "of 5 samples")
 	})
 }
 

@@ -1,8 +1,8 @@
 package live
 
 import (
+	"context"
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -61,12 +61,12 @@ func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result s
 	if err != nil {
 		return result, err
 	}
-	values, err := sample(c, client, record, p.Samples)
+	values, err := firstValues(c, client, record, p.Samples)
 	if err != nil {
 		return result, err
 	}
 	if len(values) < p.Samples {
-		c.Note("only %d of %d samples came in %s", len(values), p.Samples, instance.RingWait)
+		c.AddNote(fault.Partial("only %d of %d samples came in %s", len(values), p.Samples, instance.RingWait))
 	}
 	var inferred observed
 	for _, value := range values {
@@ -87,23 +87,24 @@ func metadataOf(c *pipeline.Call, client aimx.Client, known aimx.Record) (metada
 	record, err := client.Record(c, known.Key)
 	// A WebSocket's topic need not be a key.
 	if fault.Is(err, fault.CodeNotFound) || instance.NoRoom(c, err, "metadata is incomplete") {
-		record, err = outlined(c, client, []aimx.Record{known})[0], nil
+		record, err = withKnownMetadata(c, client, []aimx.Record{known})[0], nil
 	}
 	if err != nil {
 		return metadata, err
 	}
-	rows, err := corrected(c, client, []aimx.Record{record})
+	rows, err := metadataRows(c, client, []aimx.Record{record})
 	if err != nil {
 		return metadata, err
 	}
 	return metadata, json.Unmarshal([]byte(gjson.Get(string(rows), "0").Raw), &metadata)
 }
 
-// sample returns at least one value, and up to n.
-func sample(c *pipeline.Call, client aimx.Client, record aimx.Record, n int) (values []json.RawMessage, err error) {
+// firstValues returns at least one value, and up to n.
+func firstValues(c *pipeline.Call, client aimx.Client, record aimx.Record, n int) ([]json.RawMessage, error) {
 	wait := instance.RingWait
 	if n > 1 && (record.Buffer == aimx.Ring || record.Buffer == aimx.SingleLatest) {
-		if values, err = follow(c, client, record.Key, n); len(values) > 0 || err != nil {
+		values, err := nextValues(c, client, record.Key, n)
+		if len(values) > 0 || err != nil {
 			return values, err
 		}
 		wait = 0
@@ -112,106 +113,21 @@ func sample(c *pipeline.Call, client aimx.Client, record aimx.Record, n int) (va
 	return []json.RawMessage{value}, err
 }
 
-func follow(c *pipeline.Call, client aimx.Client, key string, n int) (values []json.RawMessage, err error) {
-	subscription, err := client.Subscribe(c, key)
+func nextValues(c *pipeline.Call, client aimx.Client, key string, n int) (values []json.RawMessage, err error) {
+	follower, err := client.Follow(c, key)
 	if err != nil {
 		return nil, err
 	}
-	defer subscription.Close()
-	for end := time.After(instance.RingWait); len(values) < n; {
-		select {
-		case <-subscription.Ready():
-		case <-end:
-			return values, nil
-		case <-c.Done():
-			return nil, c.Err()
+	defer follower.Close()
+	waiting, cancel := context.WithTimeout(c, instance.RingWait)
+	defer cancel()
+	for event := range follower.Events(waiting) {
+		if event.Gap == nil {
+			values = append(values, event.Data)
 		}
-		batch := subscription.Take(n - len(values))
-		if batch.Ended != nil {
-			return nil, batch.Ended
-		}
-		for _, value := range batch.Values {
-			if err := c.Hold(len(value.Data)); err != nil {
-				return nil, err
-			}
-			values = append(values, value.Data)
+		if err := c.Hold(len(event.Data)); err != nil || len(values) == n {
+			return values, err
 		}
 	}
-	return values, nil
-}
-
-// observed is all that was seen at one place in the values.
-type observed struct {
-	types   []string
-	seen    int // values
-	objects int
-	names   []string
-	fields  map[string]*observed
-	items   *observed
-}
-
-func (o *observed) add(value gjson.Result) {
-	kind := "null"
-	switch {
-	case value.IsObject():
-		kind = "object"
-		if o.objects++; o.fields == nil {
-			o.fields = map[string]*observed{}
-		}
-		for key, member := range value.All() {
-			if o.fields[key.Str] == nil {
-				o.names, o.fields[key.Str] = append(o.names, key.Str), &observed{}
-			}
-			o.fields[key.Str].add(member)
-		}
-	case value.IsArray():
-		if kind = "array"; o.items == nil {
-			o.items = &observed{}
-		}
-		for element := range value.Values() {
-			o.items.add(element)
-		}
-	case value.IsBool():
-		kind = "boolean"
-	case value.Type == gjson.String:
-		kind = "string"
-	case value.Type == gjson.Number && rawjson.IsInteger(value.Raw):
-		kind = "integer"
-	case value.Type == gjson.Number:
-		kind = "number"
-	}
-	if o.seen++; !slices.Contains(o.types, kind) {
-		o.types = append(o.types, kind)
-	}
-}
-
-func (o *observed) schema() string {
-	var out rawjson.Object
-	var types []string
-	for _, kind := range o.types {
-		if kind != "integer" || !slices.Contains(o.types, "number") {
-			types = append(types, rawjson.Quote(kind))
-		}
-	}
-	if len(types) == 1 {
-		out.Add("type", types[0])
-	} else if len(types) > 1 {
-		out.Add("type", rawjson.List(types))
-	}
-	if o.objects > 0 {
-		var properties rawjson.Object
-		var required []string
-		for _, name := range o.names {
-			if properties.Add(name, o.fields[name].schema()); o.fields[name].seen >= o.objects {
-				required = append(required, rawjson.Quote(name))
-			}
-		}
-		out.Add("properties", properties.String()).Add("required", rawjson.List(required))
-	}
-	if o.items != nil {
-		if out.Add("items", o.items.schema()); o.items.seen == 0 {
-			out.Add("description", `"The list was empty, so the type of its elements is unknown."`)
-		}
-	}
-	return out.String()
+	return values, c.Err()
 }

@@ -2,9 +2,7 @@ package live
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -213,24 +211,4 @@ func (o *Ops) sendSet(c *pipeline.Call, client aimx.Client, plan plannedSet) (ec
 		return nil, err
 	}
 	return echo, plan.checkEcho(gjson.ParseBytes(echo))
-}
-
-// recordLocks lets one set at a time work on a record, so that two merges of ours keep both changes.
-type recordLocks struct{ held sync.Map }
-
-func (l *recordLocks) lock(ctx context.Context, id recordID) (unlock func(), err error) {
-	for mine := make(chan struct{}); ; {
-		other, taken := l.held.LoadOrStore(id, mine)
-		if !taken {
-			return func() {
-				l.held.Delete(id)
-				close(mine)
-			}, nil
-		}
-		select {
-		case <-other.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }
