@@ -46,7 +46,7 @@ func TestALargeValueFailsAloneOverTCP(t *testing.T) {
 		const drain = `"record_name":"sensor.ring"`
 		do(c, "drain_record", drain)
 		watch(c, "data.large", 1).Is("error.code", `"limit"`)
-		do(c, "snapshot", `"record_key":"data."`).Is("result", `{"data.any":null}`).Has("note", "data.large")
+		do(c, "snapshot", `"record_key":"data."`).Is("result", `{"data.any":null}`).Is("partial", "true").Has("note", "data.large")
 		do(c, "drain_record", drain).Is("result.lost", "0")
 
 		do(c, "set_record", `"record_name":"data.large","value":"small"`).Is("result.value", `"small"`)

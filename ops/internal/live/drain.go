@@ -32,7 +32,7 @@ type drainResult struct {
 func (o *Ops) drainRecord() *pipeline.Definition {
 	read := instance.Reading(o.instances, o.drain)
 	take := writing(o, o.drain)
-	return pipeline.Define(pipeline.Op[drainParams, drainResult]{
+	return define(o, pipeline.Op[drainParams, drainResult]{
 		Name: "drain_record",
 		Summary: "Gives the values that a record has produced since the last drain. " +
 			"The first drain only starts collecting, and collecting ends after 10 idle minutes.",
@@ -47,7 +47,6 @@ func (o *Ops) drainRecord() *pipeline.Definition {
 			}
 			return pipeline.Read
 		},
-		Check: instance.Check[drainParams](o.instances),
 		Verify: verifying(o, func(c *pipeline.Call, client aimx.Client, p drainParams) error {
 			_, err := client.Lookup(c, p.RecordName)
 			return err

@@ -6,7 +6,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
-	samples "aimpipe/internal/sample"
+	"aimpipe/internal/sample"
 	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -39,7 +39,7 @@ func get(c *pipeline.Call, in *fleet.Instance, p getParams) (pipeline.Raw[any], 
 	if p.RecordName == "" || aimx.IsPattern(p.RecordName) {
 		return "", fault.Invalid("%s is not one record's key", fault.Quote(p.RecordName)).WithHint("snapshot with at gives the values of several")
 	}
-	values, err := p.ValuesAt(c, in, samples.Query{Keys: []string{p.RecordName}})
+	values, err := p.ValuesAt(c, in, sample.Query{Keys: []string{p.RecordName}})
 	if err != nil {
 		return "", err
 	}

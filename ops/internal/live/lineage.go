@@ -30,15 +30,14 @@ type lineageResult struct {
 
 const kindRecord = "record"
 
-func lineageOp(instances *instance.Set) *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[lineageParams, lineageResult]{
+func (o *Ops) lineage() *pipeline.Definition {
+	return define(o, pipeline.Op[lineageParams, lineageResult]{
 		Name:     "lineage",
 		Summary:  "Traces what feeds a record and what depends on it. It follows transforms to the end, and includes sources, taps and links.",
 		Brief:    "lineage",
 		Keywords: "upstream downstream where comes from origin depends affected impact consumers who reads uses trace",
 		Example:  `[{"op":"lineage","params":{"record_name":"sensor.temp"}}]`,
-		Check:    instance.Check[lineageParams](instances),
-		Run:      instance.Reading(instances, lineage),
+		Run:      instance.Reading(o.instances, lineage),
 	})
 }
 

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
+	"aimpipe/internal/sample"
 	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -59,15 +61,7 @@ func (o *Ops) listRecords() *pipeline.Definition {
 			})
 		},
 		Waits: func(p listParams) time.Duration { return p.Seconds.Duration() },
-	}, sendList, func(c *pipeline.Call, in *fleet.Instance, p listParams) (metadataList, error) {
-		if in.IsRecording() {
-			return listRecorded(c, in, p.Seconds.Duration())
-		}
-		if p.Seconds > 0 {
-			return listRates(c, in.Client, p.Seconds.Duration())
-		}
-		return listRecords(c, in.Client, p.Target)
-	})
+	}, sendList, list)
 }
 
 func sendList(client aimx.Client, p listParams) (aimx.Client, bool) {
@@ -77,16 +71,53 @@ func sendList(client aimx.Client, p listParams) (aimx.Client, bool) {
 	return client.SendRecords()
 }
 
-func listRecords(c *pipeline.Call, client aimx.Client, _ instance.Target) (metadataList, error) {
-	records, err := client.Records(c)
-	if isPartialForLackOfRoom(c, err, "types, counters and timings are missing") {
-		records, err = client.Index(c)
-		records = withKnownMetadata(c, client, records)
+func list(c *pipeline.Call, in *fleet.Instance, p listParams) (metadataList, error) {
+	if in.IsRecording() && p.Seconds > 0 {
+		return "", fault.New(fault.CodeUnsupported, "a recording has no next seconds to measure").
+			WithHint(`leave seconds out, or count values with stats(record_name:"#",since:"1m")`)
+	}
+	records, err := listing(c, in.Client)
+	switch {
+	case err != nil:
+		return "", err
+	case in.IsRecording():
+		err = addLastUpdates(c, in, records)
+	case p.Seconds > 0:
+		records, err = withRates(c, in.Client, records, p.Seconds.Duration())
 	}
 	if err != nil {
 		return "", err
 	}
-	return metadataRows(c, client, records)
+	return metadataRows(c, in.Client, records)
+}
+
+// listing returns the records, with less metadata if the instance has no room for its list. The caller may change them.
+func listing(c *pipeline.Call, client aimx.Client) ([]aimx.Record, error) {
+	records, err := client.Records(c)
+	if !isPartialForLackOfRoom(c, err, "types, counters and timings are missing") {
+		return slices.Clone(records), err
+	}
+	records, err = client.Index(c)
+	return withKnownMetadata(c, client, records), err
+}
+
+// addLastUpdates gives each record the time of its last value, which a recording knows.
+func addLastUpdates(c *pipeline.Call, in *fleet.Instance, records []aimx.Record) error {
+	past, err := in.Past(c)
+	if err != nil {
+		return err
+	}
+	newest, err := past.Last(c, sample.Query{Keys: []string{"#"}, Optional: true}, 1)
+	lastAt := map[string]time.Time{}
+	for _, event := range newest {
+		if event.Gap == nil {
+			lastAt[event.Key] = event.At
+		}
+	}
+	for i, r := range records {
+		records[i].LastUpdate = cmp.Or(lastAt[r.Key], r.LastUpdate)
+	}
+	return err
 }
 
 // withKnownMetadata gives records of the index the Metadata that is known without the list.
@@ -105,8 +136,8 @@ func withKnownMetadata(c *pipeline.Call, client aimx.Client, records []aimx.Reco
 	return records
 }
 
-// metadataRows writes the records as rows. It takes from the graph what a running instance reports wrongly: that every record is
-// passive, with no producer and no consumer.
+// metadataRows writes the records as rows. A running instance reports every record as passive, with
+// no producer and no consumer, so those three fields are taken from the graph.
 func metadataRows(c *pipeline.Call, client aimx.Client, records []aimx.Record) (metadataList, error) {
 	graph, err := client.Nodes(c)
 	switch {
@@ -120,6 +151,9 @@ func metadataRows(c *pipeline.Call, client aimx.Client, records []aimx.Record) (
 	}
 	rows := make([]string, len(records))
 	for i, r := range records {
+		if !r.LastUpdate.IsZero() {
+			r.Metadata = rawjson.With(gjson.Parse(r.Metadata), "last_at", rawjson.Quote(timespec.Format(r.LastUpdate, nil)))
+		}
 		node, ok := graph.Node(r.Key)
 		if !ok {
 			rows[i] = r.Metadata
@@ -135,9 +169,6 @@ func metadataRows(c *pipeline.Call, client aimx.Client, records []aimx.Record) (
 			if name := key.Str; name != "record_key" && name != "origin" && name != "producer_count" && name != "consumer_count" {
 				row.Add(name, value.Raw)
 			}
-		}
-		if !r.LastUpdate.IsZero() {
-			row.Add("last_at", rawjson.Quote(timespec.Format(r.LastUpdate, nil)))
 		}
 		rows[i] = row.Add("origin", string(node.Origin.RawMessage)).Add("producer_count", producers).
 			Add("consumer_count", strconv.Itoa(node.Taps+len(graph.Derived(r.Key)))).String()

@@ -31,11 +31,22 @@ func (o *Ops) Add(r *pipeline.Registry) {
 	r.Add(o.listRecords())
 	r.Add(o.getRecord(), o.querySchema(), o.drainRecord())
 	r.Add(o.getBufferMetrics(), o.getStageProfiling(), o.graphNodes(), o.graphEdges(), o.graphTopoOrder())
-	r.Add(snapshotOp(o.instances), lineageOp(o.instances))
+	r.Add(o.snapshot(), o.lineage())
 	r.Add(o.setRecord(), o.resetBufferMetrics(), o.resetStageProfiling())
 }
 
-// quickRead completes an op that reads an instance, and whose first request send can send ahead.
+// define adds to the op's own Check that its endpoint can be used.
+func define[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R]) *pipeline.Definition {
+	own, usable := op.Check, instance.Check[P](o.instances)
+	op.Check = usable
+	if own != nil {
+		op.Check = func(p P) error { return cmp.Or(own(p), usable(p)) }
+	}
+	return pipeline.Define(op)
+}
+
+// quickRead completes an op that reads an instance. The pipeline calls send for all of a call's
+// independent steps before it runs them, so that their first requests share one round trip.
 func quickRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
 	read func(*pipeline.Call, aimx.Client, P) (R, error)) *pipeline.Definition {
 	return quickOpen(o, op, send, instance.WithClient(read))
@@ -44,13 +55,8 @@ func quickRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send fu
 // quickOpen is like quickRead, for an op that needs more of the instance than its client.
 func quickOpen[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
 	read func(*pipeline.Call, *fleet.Instance, P) (R, error)) *pipeline.Definition {
-	own, reachable := op.Check, instance.Check[P](o.instances)
-	op.Check = reachable
-	if own != nil {
-		op.Check = func(p P) error { return cmp.Or(own(p), reachable(p)) }
-	}
 	op.Send, op.Run = instance.Sending(o.instances, send, read), instance.Opening(o.instances, read)
-	return pipeline.Define(op)
+	return define(o, op)
 }
 
 func sendRecords[P any](client aimx.Client, _ P) (aimx.Client, bool) { return client.SendRecords() }

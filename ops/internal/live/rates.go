@@ -6,136 +6,97 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
-	"aimpipe/internal/fleet"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
-	samples "aimpipe/internal/sample"
+	"aimpipe/internal/sample"
 	"aimpipe/internal/series"
 	"aimpipe/internal/source"
-	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
 
 // activity is what a record got while it was measured.
 type activity struct {
 	count  uint64
-	latest time.Time
+	latest time.Time // zero if only a counter tells of the values
 }
 
-// listRates goes by the counters, or by the values themselves on an instance that has none.
-func listRates(c *pipeline.Call, client aimx.Client, wait time.Duration) (metadataList, error) {
-	list, err := listRecords(c, client, instance.Target{})
-	if err != nil {
-		return "", err
-	}
-	start, seen := time.Now(), map[string]activity{}
-	before := produced(list)
-	if len(before) > 0 {
+// withRates measures each record's per_second by its counters, or on an instance that has none by the values themselves.
+func withRates(c *pipeline.Call, client aimx.Client, before []aimx.Record, wait time.Duration) (records []aimx.Record, err error) {
+	start := time.Now()
+	seen := map[string]activity{}
+	producedBefore := producedByKey(before)
+	if len(producedBefore) > 0 {
 		err = c.Sleep(wait)
 	} else {
-		start, err = countArrivals(c, client, wait, seen)
+		err = countArrivals(c, client, wait, seen)
 	}
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	took := time.Since(start)
-	list, err = listRecords(c, client, instance.Target{})
-	if err != nil {
-		return "", err
+	records, err = listing(c, client)
+	if len(producedBefore) > 0 {
+		wait = time.Since(start) // from one reply to the next
 	}
-	if len(before) > 0 {
-		took = time.Since(start) // from one reply to the next
-	}
-	for key, count := range produced(list) {
-		if earlier, known := before[key]; known && count >= earlier {
-			seen[key] = activity{count: count - earlier}
-		} else {
-			c.Note("a counter went back, after a reset or a restart, so some records have no per_second")
+	for i := range records {
+		r := &records[i]
+		if earlier, known := producedBefore[r.Key]; known && r.Counters != nil && r.Counters.Produced >= earlier {
+			seen[r.Key] = activity{count: r.Counters.Produced - earlier}
+		} else if r.Counters != nil {
+			c.AddNote(fault.Partial("a counter went back, after a reset or a restart, so some records have no per_second"))
+		}
+		rate := "null"
+		if got, known := seen[r.Key]; known {
+			const digits = 3
+			rate = string(*series.Round(float64(got.count)/max(wait, time.Microsecond).Seconds(), digits))
+		}
+		r.Metadata = rawjson.With(gjson.Parse(r.Metadata), "per_second", rate)
+		if latest := seen[r.Key].latest; !latest.IsZero() {
+			r.LastUpdate = latest
 		}
 	}
-	return metadataList(rawjson.Map(gjson.Parse(string(list)), func(row gjson.Result) string {
-		const digits = 3
-		a, known := seen[row.Get("record_key").Str]
-		if !known {
-			return rawjson.With(row, "per_second", "null")
-		}
-		if !a.latest.IsZero() {
-			row = gjson.Parse(rawjson.With(row, "last_at", rawjson.Quote(series.At(a.latest).String())))
-		}
-		return rawjson.With(row, "per_second", string(*series.Round(float64(a.count)/max(took, time.Microsecond).Seconds(), digits)))
-	})), nil
+	return records, err
 }
 
-// listRecorded adds the time of each record's last value, which a recording knows.
-func listRecorded(c *pipeline.Call, in *fleet.Instance, wait time.Duration) (metadataList, error) {
-	if wait > 0 {
-		return "", pipeline.Errorf(pipeline.Unsupported, "a recording has no next seconds to measure").
-			WithHint(`leave seconds out, or count values with stats(record_name:"#",since:"1m")`)
-	}
-	list, err := listRecords(c, in.Client, instance.Target{})
-	if err != nil {
-		return "", err
-	}
-	past, err := in.Past(c)
-	if err != nil {
-		return "", err
-	}
-	newest, err := past.Last(c, samples.Query{Keys: []string{"#"}, Optional: true}, 1)
-	if err != nil {
-		return "", err
-	}
-	last := map[string]time.Time{}
-	for _, e := range newest {
-		if e.Gap == nil {
-			last[e.Key] = e.At
-		}
-	}
-	return metadataList(rawjson.Map(gjson.Parse(string(list)), func(row gjson.Result) string {
-		if at, known := last[row.Get("record_key").Str]; known {
-			return rawjson.With(row, "last_at", rawjson.Quote(series.At(at).String()))
-		}
-		return row.Raw
-	})), nil
-}
-
-func produced(list metadataList) map[string]uint64 {
+// producedByKey leaves out the records that have no counters.
+func producedByKey(records []aimx.Record) map[string]uint64 {
 	counts := map[string]uint64{}
-	for row := range gjson.Parse(string(list)).Values() {
-		if count := row.Get("produced_count"); count.Exists() {
-			counts[row.Get("record_key").Str] = count.Uint()
+	for _, r := range records {
+		if r.Counters != nil {
+			counts[r.Key] = r.Counters.Produced
 		}
 	}
 	return counts
 }
 
 // countArrivals starts to count once the values that records begin with have come.
-func countArrivals(c *pipeline.Call, client aimx.Client, wait time.Duration, seen map[string]activity) (start time.Time, err error) {
+func countArrivals(c *pipeline.Call, client aimx.Client, wait time.Duration, seen map[string]activity) error {
 	live, err := source.Follow(c, client, []string{"#"}, c)
 	if err != nil {
-		return start, err
+		return err
 	}
 	defer live.Close()
 	live.Progress = c.Progress
 	const settling = 50 * time.Millisecond
 	if err := c.Sleep(settling); err != nil {
-		return start, err
+		return err
 	}
-	start = time.Now()
-	query := samples.Query{To: start.Add(wait)}
+	start := time.Now()
+	query := sample.Query{To: start.Add(wait)}
 	keys, err := live.Keys(c, query)
 	if err != nil {
-		return start, err
+		return err
 	}
 	for _, key := range keys {
 		seen[key] = activity{}
 	}
-	for e, err := range live.Read(c, query) {
+	for event, err := range live.Read(c, query) {
 		if err != nil {
-			return start, err
+			return err
 		}
-		if e.Gap == nil && e.At.After(start) {
-			seen[e.Key] = activity{seen[e.Key].count + 1, e.At}
+		if event.Gap == nil && event.At.After(start) {
+			seen[event.Key] = activity{seen[event.Key].count + 1, event.At}
 		}
 	}
 	c.Note("the instance has no counters, so per_second counts the values that reached aimpipe, which may be fewer")
-	return start, live.Outcome().Cut
+	return live.Outcome().Cut
 }

@@ -49,9 +49,9 @@ func (o *Ops) Resources() []pipeline.Resource {
 		List: o.socketPaths,
 		Read: func(c *pipeline.Call, path string) ([]pipeline.Content, error) {
 			target := targetAt(path)
-			list, err := instance.Reading(o.instances, listRecords)(c, target)
-			rows, _ := c.Rows(string(list))
-			return asJSON(recordsResource{target.Endpoint, list, len(rows)}, err)
+			records, err := instance.Opening(o.instances, list)(c, listParams{Target: target})
+			rows, _ := c.Rows(string(records))
+			return asJSON(recordsResource{target.Endpoint, records, len(rows)}, err)
 		},
 	}}
 }

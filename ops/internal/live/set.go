@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"encoding/json"
 
 	"github.com/tidwall/gjson"
@@ -40,8 +39,7 @@ type setAudit struct {
 }
 
 func (o *Ops) setRecord() *pipeline.Definition {
-	check := instance.Check[setParams](o.instances)
-	return pipeline.Define(pipeline.Op[setParams, setResult]{
+	return define(o, pipeline.Op[setParams, setResult]{
 		Name:     "set_record",
 		Summary:  "Writes a record's value, or with merge only some of its fields. The value is read back, and one that differs is a conflict.",
 		Brief:    "set_record(record_name,value,merge?)",
@@ -49,12 +47,11 @@ func (o *Ops) setRecord() *pipeline.Definition {
 		Example:  `[{"op":"set_record","params":{"record_name":"app.settings","value":{"log_level":"debug"},"merge":true}}]`,
 		Effect:   pipeline.Write,
 		Undoable: true,
-		Check: func(p setParams) error {
+		Check: func(p setParams) (err error) {
 			if p.merges() && p.Value != nil {
-				_, err := asPatch(p.Value)
-				return cmp.Or(err, check(p))
+				_, err = asPatch(p.Value)
 			}
-			return check(p)
+			return err
 		},
 		Verify:  verifying(o, verifySet),
 		Preview: writing(o, previewSet),

@@ -59,7 +59,7 @@ func TestSnapshotFindsTheLiveRingsAmongManySilentOnes(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		// Waiting for the silent ones in turn would take longer than the call has.
 		instance, c := simulate(t, sim.Config{Records: crowd(500, 30), Uptime: time.Second})
-		answer := run(c, step("snapshot", `{}`)).OK().Has("steps.0.note", "and 494 more (quiet ring)")
+		answer := run(c, step("snapshot", `{}`)).OK().Is("steps.0.partial", "").Has("steps.0.note", "and 494 more (quiet ring)")
 		if keys := keysOf(answer, "steps.0.result"); len(keys) != 30 {
 			t.Errorf("the keys are %q", keys)
 		}
@@ -74,6 +74,6 @@ func TestSnapshotWithoutCountersNamesTheRingsThatItHadNoTimeFor(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		records := append(crowd(500, 0), sim.Record{Key: "plain", Initial: json.RawMessage("1")})
 		_, c := simulate(t, sim.Config{Records: records, Uptime: time.Second, NoCounters: true})
-		run(c, step("snapshot", `{}`)).OK().Is("steps.0.result", `{"plain":1}`).Has("steps.0.note", "(quiet ring)", "narrow with record_key")
+		run(c, step("snapshot", `{}`)).OK().Is("steps.0.[partial,result]", `[true,{"plain":1}]`).Has("steps.0.note", "(quiet ring)", "narrow with record_key")
 	})
 }

@@ -21,7 +21,7 @@ func (o *Ops) change(c *pipeline.Call, client aimx.Client, entry audit.Entry, se
 		err := send()
 		cause, ok := errors.AsType[*fault.Error](err)
 		if !ok || !cause.InDoubt {
-			return unsent(err)
+			return asNotSent(err)
 		}
 		doubt := *cause // the client may share it between calls
 		doubt.Applied = pipeline.AppliedUnknown
@@ -33,12 +33,12 @@ func (o *Ops) change(c *pipeline.Call, client aimx.Client, entry audit.Entry, se
 func writing[P instance.Targeted, R any](o *Ops, do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
 	return instance.Writing(o.instances, func(c *pipeline.Call, client aimx.Client, p P) (R, error) {
 		result, err := do(c, client, p)
-		return result, unsent(err)
+		return result, asNotSent(err)
 	})
 }
 
-// unsent words the end of a call's context, which aimx reports only before a write has left.
-func unsent(err error) error {
+// asNotSent words the end of a call's context. Package aimx reports that only before a write has left, so nothing was changed.
+func asNotSent(err error) error {
 	_, worded := errors.AsType[*fault.Error](err)
 	switch {
 	case !worded && errors.Is(err, context.Canceled):
@@ -63,14 +63,13 @@ func (o *Ops) resetStageProfiling() *pipeline.Definition {
 }
 
 func (o *Ops) resetOp(name, what, feature string, reset func(aimx.Client, context.Context) error) *pipeline.Definition {
-	return pipeline.Define(pipeline.Op[instance.Target, resetResult]{
+	return define(o, pipeline.Op[instance.Target, resetResult]{
 		Name:     name,
 		Summary:  "Zeroes the " + what + " of every record, for all clients.",
 		Keywords: "clear zero restart measurement",
 		Example:  `[{"op":"` + name + `"}]`,
 		Effect:   pipeline.Write,
-		Check:    instance.Check[instance.Target](o.instances),
-		Verify:   verifying(o, answers),
+		Verify:   verifying(o, func(c *pipeline.Call, client aimx.Client, _ instance.Target) error { return client.Ping(c) }),
 		Run: instance.Writing(o.instances, func(c *pipeline.Call, client aimx.Client, p instance.Target) (resetResult, error) {
 			absent := false
 			err := o.change(c, client, audit.Entry{Op: name, Change: "zero the " + what}, func() error {
@@ -87,10 +86,6 @@ func (o *Ops) resetOp(name, what, feature string, reset func(aimx.Client, contex
 			return resetResult{true, "the " + what + " of all records are zero"}, err
 		}),
 	})
-}
-
-func answers(c *pipeline.Call, client aimx.Client, _ instance.Target) error {
-	return client.Ping(c)
 }
 
 // verifying makes a write's Verify from a function that needs the instance.
