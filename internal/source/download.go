@@ -24,6 +24,8 @@ type download struct {
 	spool     spool
 	// cut is why the download stopped early, and nil if it is whole.
 	cut error
+	// answered is set once the instance has answered a query. Before that, a cut is an error.
+	answered bool
 }
 
 // A history is what has been fetched of one record.
@@ -44,8 +46,8 @@ const longestSearch = 20 * time.Second
 var errSearchedEnough = errors.New("the search for older values found none for " + longestSearch.String())
 
 // fetch reads histories from the instance. They take turns, so that they have all been read
-// equally far back if the download is cut short. It reports whether any query was answered.
-func (d *download) fetch(ctx context.Context, client aimx.Client, histories []*history) (answered bool, err error) {
+// equally far back if the download is cut short.
+func (d *download) fetch(ctx context.Context, client aimx.Client, histories []*history) error {
 	type walk struct {
 		*history
 		nextPage func() (error, bool)
@@ -62,14 +64,14 @@ func (d *download) fetch(ctx context.Context, client aimx.Client, histories []*h
 		leastRead := slices.MaxFunc(walks, func(a, b walk) int { return a.unreadTo.Compare(b.unreadTo) })
 		pagesBefore := len(leastRead.pages)
 		err, more := leastRead.nextPage()
-		if cutsShort(err) {
+		if d.answered && cutsShort(err) {
 			d.cut = err
 			break
 		}
 		if err != nil {
-			return answered, err
+			return err
 		}
-		answered = true
+		d.answered = true
 		if leastRead.whole || !more {
 			walks = slices.DeleteFunc(walks, func(w walk) bool { return w.history == leastRead.history })
 		}
@@ -79,7 +81,7 @@ func (d *download) fetch(ctx context.Context, client aimx.Client, histories []*h
 			d.cut = errSearchedEnough
 		}
 	}
-	return answered, nil
+	return nil
 }
 
 // cutsShort reports whether an error leaves the rows that were fetched before it worth giving.

@@ -80,10 +80,17 @@ func (f *fallback) combine(ctx context.Context, q sample.Query, limit int) event
 			}))
 		}
 		if len(own.Keys) > 0 {
-			filler := &filler{fallback: f, query: own, limit: limit, lastFilled: map[string][]sample.Event{}}
-			streams = append(streams, filler.events(ctx, newQuietKeys(sample.Query{Keys: own.Keys, Optional: q.Optional})))
+			streams = append(streams, f.readFilled(ctx, own, limit))
 		}
-		return each(inTimeOrder(streams...), emit)
+		quiet := newQuietKeys(sample.Query{Keys: own.Keys, Optional: q.Optional})
+		err = each(inTimeOrder(streams...), func(e sample.Event) error {
+			quiet.see(&e)
+			return emit(e)
+		})
+		if err == nil {
+			quiet.note(f.notes)
+		}
+		return err
 	})
 }
 

@@ -17,46 +17,25 @@ import (
 // cannot tell which stored values the recording has already, and the values themselves are compared.
 const seam = time.Second
 
-// A filler reads a recording, and fills its gaps from the persistence.
-type filler struct {
-	fallback *fallback
-	// query names only records that the recording has. limit is as for readOrLast.
-	query sample.Query
-	limit int
-	// lastFilled has, for each record, the stored samples at the end of the latest gap, which the recording may repeat.
-	lastFilled map[string][]sample.Event
-	gapEnd     time.Time
-}
-
-// events yields the recording's events, with stored samples in place of its gaps.
-func (f *filler) events(ctx context.Context, quiet quietKeys) events {
+// readFilled yields the recording's events for a query of recorded keys, with stored samples in place of its gaps.
+func (f *fallback) readFilled(ctx context.Context, q sample.Query, limit int) events {
 	return stream(func(emit func(sample.Event) error) error {
 		// The gaps of single records may overlap each other, and the samples of the other records.
 		var fills queue
 		defer fills.close()
-		give := func(e sample.Event) error {
-			quiet.see(&e)
-			return emit(e)
-		}
-		err := each(readOrLast(ctx, f.fallback.recorded, f.query, f.limit), func(e sample.Event) error {
-			if err := fills.emitUpTo(&e, give); err != nil {
+		err := each(readOrLast(ctx, f.recorded, q, limit), func(e sample.Event) error {
+			if err := fills.emitUpTo(e.At, emit); err != nil {
 				return err
 			}
 			if e.Gap != nil && canBeFilled(e.Gap) {
-				return fills.add(f.fill(ctx, e))
+				return fills.add(f.newFill(q, e).events(ctx, limit))
 			}
-			if e.Gap == nil && len(f.lastFilled) > 0 && f.repeatsFilled(e) {
-				return nil
-			}
-			return give(e)
+			return emit(e)
 		})
-		if err == nil {
-			err = fills.emitAll(give)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			quiet.note(f.fallback.notes)
-		}
-		return err
+		return fills.emitAll(emit)
 	})
 }
 
@@ -65,161 +44,177 @@ func canBeFilled(gap *sample.Gap) bool {
 	return gap.To.After(gap.From) && (gap.Cause == sample.Down || gap.Cause == sample.Unrecorded || gap.Cause == sample.Unfollowed)
 }
 
-// fill yields what the persistence has of a gap, after what is left of the gap.
-func (f *filler) fill(ctx context.Context, missing sample.Event) events {
+// A fill is the reading of one gap from the persistence.
+type fill struct {
+	sources *fallback
+	gap     sample.Gap
+	// key is the gap's, and is empty if it concerns every record.
+	key string
+	// query reaches past the gap by a seam at each end, as far as the span that was asked for allows.
+	query sample.Query
+}
+
+func (f *fallback) newFill(q sample.Query, missing sample.Event) *fill {
 	gap := *missing.Gap
-	q := sample.Query{Keys: f.query.Keys, Optional: true, From: f.query.From, To: gap.To}
 	if missing.Key != "" {
 		q.Keys = []string{missing.Key}
 	}
-	if gap.From.After(q.From) {
-		// Values that were on their way when a link was cut are stored before the gap's start.
+	if !gap.From.IsZero() {
 		q.From = later(q.From, gap.From.Add(-seam))
 	}
+	if q.To.IsZero() || q.To.After(gap.To.Add(seam)) {
+		q.To = gap.To.Add(seam)
+	}
+	return &fill{sources: f, gap: gap, key: missing.Key, query: q}
+}
+
+// events yields the stored samples that the recording lacks, and what is left of the gap.
+func (f *fill) events(ctx context.Context, limit int) events {
 	return stream(func(emit func(sample.Event) error) error {
-		var storedKeys []string
-		stored := listed(nil, nil)
-		err := f.fallback.tryStored(func() (err error) {
-			storedKeys, stored, err = f.readStored(ctx, q)
+		storedKeys, stored, err := f.readStored(ctx, limit)
+		if err != nil {
 			return err
+		}
+		stored = editAround(stored, f.gap.From, func(near []sample.Event) ([]sample.Event, error) { return f.dropRecordedBefore(ctx, near) })
+		stored = editAround(stored, f.gap.To, func(near []sample.Event) ([]sample.Event, error) { return f.dropRecordedAfter(ctx, near) })
+		filled := false
+		err = each(stored, func(e sample.Event) error {
+			// The recording's own events come before and after these, so they must keep within the gap.
+			e.At = earlier(later(e.At, f.gap.From), f.gap.To)
+			if !filled && e.Gap == nil && e.At.After(f.gap.From) {
+				filled = true
+				if err := each(listed(f.remainingGaps(e.At, storedKeys), nil), emit); err != nil {
+					return err
+				}
+			}
+			return emit(e)
 		})
 		if err != nil {
 			return err
 		}
-		// The events up to the first one past the seam are held back, and judged together.
-		var first []sample.Event
-		give := f.remembering(gap, emit)
-		begun := false
-		begin := func() error {
-			begun = true
-			fresh, err := f.withoutRecorded(ctx, first, gap.From, q)
-			if err != nil {
-				return err
-			}
-			return each(listed(append(f.remainsOf(missing, q.Keys, storedKeys, fresh), fresh...), nil), give)
+		if !filled {
+			return emit(f.gap.Event(f.key))
 		}
-		err = each(stored, func(e sample.Event) error {
-			if begun {
-				return give(e)
-			}
-			first = append(first, e)
-			if e.At.After(gap.From.Add(seam)) {
-				return begin()
-			}
-			return nil
-		})
-		if err != nil || begun {
-			return err
-		}
-		return begin()
+		f.sources.notes.AddNote(fault.Caveat("what the recording lacks of that span is from the instance's persistence; where the two meet, values can be missing or repeated"))
+		return nil
 	})
 }
 
-// readStored returns the stored events of a query, and the records that have some.
-func (f *filler) readStored(ctx context.Context, q sample.Query) (keys []string, stored events, err error) {
-	if f.limit == 0 {
-		keys, err = f.fallback.stored.Keys(ctx, q)
-		if err != nil {
-			return nil, listed(nil, nil), err
+// readStored returns the stored events of the gap, and the records that have some. There are none if the persistence is unavailable.
+func (f *fill) readStored(ctx context.Context, limit int) (keys []string, stored events, err error) {
+	persistence := f.sources.stored
+	stored = listed(nil, nil)
+	err = f.sources.tryStored(func() (err error) {
+		if limit == 0 {
+			keys, err = persistence.Keys(ctx, f.query)
+			if err == nil {
+				stored = persistence.Read(ctx, f.query)
+			}
+			return err
 		}
-		return keys, f.fallback.stored.Read(ctx, q), nil
-	}
-	last, err := f.fallback.stored.Last(ctx, q, f.limit)
-	for _, e := range last {
-		keys = append(keys, e.Key)
-	}
-	return slices.Compact(keys), listed(last, nil), err
+		last, err := persistence.Last(ctx, f.query, limit)
+		for _, e := range last {
+			keys = append(keys, e.Key)
+		}
+		stored = listed(last, nil)
+		return err
+	})
+	return slices.Compact(keys), stored, err
 }
 
-// withoutRecorded drops those of the stored samples around a gap's start that the recording has too.
-func (f *filler) withoutRecorded(ctx context.Context, stored []sample.Event, start time.Time, q sample.Query) ([]sample.Event, error) {
-	if len(stored) == 0 || !start.After(f.query.From) {
-		return stored, nil
-	}
-	q.From, q.To = start.Add(-2*seam), start
-	recorded, err := f.fallback.recorded.Last(ctx, q, 1)
-	for _, last := range recorded {
-		if last.Gap != nil {
-			continue
-		}
-		twin := twinOf(last, stored)
-		var kept []sample.Event
-		for i, e := range stored {
-			isRecorded := i <= twin || twin < 0 && !e.At.After(last.At)
-			if e.Key != last.Key || e.Gap != nil || !isRecorded {
-				kept = append(kept, e)
+// editAround passes the events on, but first hands those within a seam of a time to edit, all at once.
+func editAround(all events, at time.Time, edit func(near []sample.Event) ([]sample.Event, error)) events {
+	return stream(func(emit func(sample.Event) error) error {
+		var near []sample.Event
+		flush := func() error {
+			if near == nil {
+				return nil
 			}
+			edited, err := edit(near)
+			near = nil
+			return each(listed(edited, err), emit)
 		}
-		stored = kept
+		err := each(all, func(e sample.Event) error {
+			if e.Gap == nil && e.At.Sub(at).Abs() <= seam {
+				near = append(near, e)
+				return nil
+			}
+			if err := flush(); err != nil {
+				return err
+			}
+			return emit(e)
+		})
+		if err != nil {
+			return err
+		}
+		return flush()
+	})
+}
+
+// dropRecordedBefore removes each record's stored samples up to the last one that was recorded before the gap.
+func (f *fill) dropRecordedBefore(ctx context.Context, stored []sample.Event) ([]sample.Event, error) {
+	q := sample.Query{Keys: f.query.Keys, Optional: true, From: f.gap.From.Add(-2 * seam), To: f.gap.From}
+	recorded, err := f.sources.recorded.Last(ctx, q, 1)
+	for _, last := range recorded {
+		if last.Gap == nil {
+			stored = dropUpToTwin(stored, last, func(e sample.Event) bool { return !e.At.After(last.At) })
+		}
 	}
 	return stored, err
 }
 
-// twinOf returns the index of the stored sample that is the recorded one: of those with its value, the nearest in time. It is -1 if there is none.
-func twinOf(recorded sample.Event, stored []sample.Event) int {
+// dropRecordedAfter removes each record's stored samples from the first one that was recorded after the gap on.
+func (f *fill) dropRecordedAfter(ctx context.Context, stored []sample.Event) ([]sample.Event, error) {
+	q := sample.Query{Keys: f.query.Keys, Optional: true, From: f.gap.To, To: f.gap.To.Add(2 * seam)}
+	slices.Reverse(stored)
+	resumed := map[string]bool{}
+	err := each(f.sources.recorded.Read(ctx, q), func(first sample.Event) error {
+		if first.Gap == nil && !resumed[first.Key] {
+			resumed[first.Key] = true
+			stored = dropUpToTwin(stored, first, func(e sample.Event) bool { return !e.At.Before(first.At) })
+		}
+		return nil
+	})
+	slices.Reverse(stored)
+	// A record that the recording does not take up again here has another gap, which gives its later samples.
+	return slices.DeleteFunc(stored, func(e sample.Event) bool { return !resumed[e.Key] && e.At.After(f.gap.To) }), err
+}
+
+// dropUpToTwin removes one record's samples from the start of a list, up to and with the twin of a
+// recorded one: of those that have its value, the nearest in time. If it has no twin, isRecorded decides.
+func dropUpToTwin(stored []sample.Event, recorded sample.Event, isRecorded func(sample.Event) bool) (kept []sample.Event) {
 	twin, nearest := -1, seam
 	for i, e := range stored {
 		if apart := e.At.Sub(recorded.At).Abs(); e.Key == recorded.Key && apart <= nearest && sameValue(e, recorded) {
 			twin, nearest = i, apart
 		}
 	}
-	return twin
+	for i, e := range stored {
+		drop := e.Key == recorded.Key && (i <= twin || twin < 0 && isRecorded(e))
+		if !drop {
+			kept = append(kept, e)
+		}
+	}
+	return kept
 }
 
 // sameValue allows for the order of members, and for the two ways in which AimDB prints a 32-bit float.
 func sameValue(a, b sample.Event) bool {
-	return a.Gap == nil && len(jsondiff.Where(gjson.ParseBytes(a.Data), gjson.ParseBytes(b.Data), jsondiff.SameAsF32)) == 0
+	return len(jsondiff.Where(gjson.ParseBytes(a.Data), gjson.ParseBytes(b.Data), jsondiff.SameAsF32)) == 0
 }
 
-// remainsOf returns what is still a gap, given the first stored events that the recording lacks.
-func (f *filler) remainsOf(missing sample.Event, keys, storedKeys []string, fresh []sample.Event) (gaps []sample.Event) {
-	gap := *missing.Gap
-	first := slices.IndexFunc(fresh, func(e sample.Event) bool { return e.Gap == nil && e.At.After(gap.From) })
-	if first < 0 {
-		return []sample.Event{missing}
+// remainingGaps returns what is still missing, given the time of the first stored sample within the gap.
+func (f *fill) remainingGaps(firstStored time.Time, storedKeys []string) (gaps []sample.Event) {
+	// If the instance itself was down, it began to store again only shortly before the recorder found it.
+	if firstStored.Sub(f.gap.From) > f.gap.To.Sub(firstStored) {
+		before := f.gap
+		before.To = firstStored
+		gaps = append(gaps, before.Event(f.key))
 	}
-	f.fallback.notes.AddNote(fault.Caveat("what the recording lacks of that span is from the instance's persistence; where the two meet, values can be missing or repeated"))
-	// If the instance itself was down, it stored again only shortly before the recorder found it.
-	if resumed := fresh[first].At; resumed.Sub(gap.From) > gap.To.Sub(resumed) {
-		before := gap
-		before.To = resumed
-		gaps = append(gaps, before.Event(missing.Key))
-	}
-	for _, key := range keys {
+	for _, key := range f.query.Keys {
 		if !slices.Contains(storedKeys, key) {
-			gaps = append(gaps, missing.Gap.Event(key))
+			gaps = append(gaps, f.gap.Event(key))
 		}
 	}
 	return gaps
-}
-
-// remembering passes on the events that fill a gap, and keeps the last samples for [filler.repeatsFilled].
-func (f *filler) remembering(gap sample.Gap, emit func(sample.Event) error) func(sample.Event) error {
-	return func(e sample.Event) error {
-		e.At = later(e.At, gap.From) // the recording's events up to then have been given
-		if e.Gap == nil {
-			if gap.To.Sub(e.At) > seam {
-				f.lastFilled[e.Key] = f.lastFilled[e.Key][:0]
-			}
-			f.lastFilled[e.Key] = append(f.lastFilled[e.Key], e)
-			f.gapEnd = later(f.gapEnd, gap.To)
-		}
-		return emit(e)
-	}
-}
-
-// repeatsFilled reports whether a sample that was recorded just after a gap has been given from the persistence.
-func (f *filler) repeatsFilled(e sample.Event) bool {
-	if e.At.Sub(f.gapEnd) > seam {
-		clear(f.lastFilled)
-	}
-	filled := f.lastFilled[e.Key]
-	for i := len(filled) - 1; i >= 0; i-- {
-		if sameValue(filled[i], e) {
-			f.lastFilled[e.Key] = filled[i+1:]
-			return true
-		}
-	}
-	delete(f.lastFilled, e.Key)
-	return false
 }

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/sample"
@@ -135,9 +136,9 @@ func (q *queue) emitOldest(emit func(sample.Event) error) error {
 	return err
 }
 
-// emitUpTo passes on the events that are not newer than e.
-func (q *queue) emitUpTo(e *sample.Event, emit func(sample.Event) error) error {
-	for len(q.cursors) > 0 && !q.cursors[0].event.At.After(e.At) {
+// emitUpTo passes on the events that are not newer than a time.
+func (q *queue) emitUpTo(at time.Time, emit func(sample.Event) error) error {
+	for len(q.cursors) > 0 && !q.cursors[0].event.At.After(at) {
 		if err := q.emitOldest(emit); err != nil {
 			return err
 		}

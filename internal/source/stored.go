@@ -20,8 +20,6 @@ type Stored struct {
 	client aimx.Client
 	notes  fault.Noter
 	names  storedNames
-	// answered is set once the instance has answered a query. Before that, a cut is an error.
-	answered bool
 	// ahead is the download that Keys has made, which waits for the Read of the same query.
 	ahead *download
 }
@@ -111,10 +109,12 @@ func (s *Stored) search(ctx context.Context, d *download) error {
 			return err
 		}
 	}
-	if err := s.names.listRecent(ctx); err != nil {
-		return err
+	if !s.names.hasNames {
+		if err := s.names.listRecent(ctx); err != nil {
+			return err
+		}
+		d.answered = d.answered || s.names.unlisted == nil
 	}
-	s.answered = s.answered || s.names.newest != nil
 	if err := s.fetchNew(ctx, d); err != nil {
 		return err
 	}
@@ -157,12 +157,7 @@ func (s *Stored) fetchNew(ctx context.Context, d *download) error {
 		}
 		d.histories = append(d.histories, h)
 	}
-	answered, err := d.fetch(ctx, s.client, fresh)
-	s.answered = s.answered || answered
-	if err == nil && !s.answered {
-		return d.cut
-	}
-	return err
+	return d.fetch(ctx, s.client, fresh)
 }
 
 // empty returns the histories that have been read to the end, and have no rows.

@@ -62,11 +62,8 @@ func (n *storedNames) listRecords(ctx context.Context) error {
 	return nil
 }
 
-// listRecent lists the names that were stored lately, unless it has done so before.
+// listRecent lists the names that were stored lately.
 func (n *storedNames) listRecent(ctx context.Context) error {
-	if n.hasNames {
-		return nil
-	}
 	err := n.list(ctx, time.Now().Add(-recent))
 	// The reply may be too large for the transport, or beyond the token's rights. One name can still be read.
 	if fault.Is(err, fault.CodeLimit) || fault.Is(err, fault.CodeDenied) {
@@ -78,11 +75,15 @@ func (n *storedNames) listRecent(ctx context.Context) error {
 	return nil
 }
 
-// listOlder looks for names as far back towards from as the instance's rate of storing allows.
-// It reports whether it has found more.
+// listOlder lists the names of the whole span that starts at from, if the instance stores slowly
+// enough for that to be harmless. An open span is listed as far back as is harmless. It reports whether it has found more names.
 func (n *storedNames) listOlder(ctx context.Context, from time.Time) bool {
 	if n.rowsPerSecond > 0 {
-		from = later(from, time.Now().Add(-time.Duration(harmlessRows/n.rowsPerSecond)*time.Second))
+		furthest := time.Now().Add(-time.Duration(harmlessRows/n.rowsPerSecond) * time.Second)
+		from = cmp.Or(from, furthest)
+		if from.Before(furthest) {
+			return false
+		}
 	}
 	known := len(n.newest)
 	return n.unlisted == nil && from.Before(n.since) && n.list(ctx, from) == nil && len(n.newest) > known

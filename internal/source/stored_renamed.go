@@ -4,10 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
@@ -61,13 +61,15 @@ func (n *storedNames) findRenamed(ctx context.Context, wanted []string) {
 
 func (n *storedNames) readPresentValues(ctx context.Context, candidates []*candidate) {
 	const readsAtOnce = 16
-	for some := range slices.Chunk(candidates, readsAtOnce) {
-		var reads sync.WaitGroup
-		for _, c := range some {
-			reads.Go(func() { c.readPresentValue(ctx, n.client) })
-		}
-		reads.Wait()
+	var reads errgroup.Group
+	reads.SetLimit(readsAtOnce)
+	for _, c := range candidates {
+		reads.Go(func() error {
+			c.readPresentValue(ctx, n.client)
+			return nil
+		})
 	}
+	_ = reads.Wait() // a value that cannot be read is no failure
 }
 
 func (c *candidate) readPresentValue(ctx context.Context, client aimx.Client) {

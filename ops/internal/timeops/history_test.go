@@ -69,7 +69,7 @@ func TestABadSpanIsRefusedBeforeAnyStepRuns(t *testing.T) {
 	t.Parallel()
 	c := opstest.Connect(t, ops.Config{})
 	for _, span := range []string{
-		`"since":"yesterday"`, `"since":""`, `"since":5`, `"since":"2026-01-31"`, `"since":"99999999d"`, `"since":"200000d"`,
+		`"since":"yesteryear"`, `"since":""`, `"since":5`, `"since":"2026-02-31"`, `"since":"99999999d"`, `"since":"200000d"`,
 		`"since":"--1h"`, `"since":"1h","to":"soon"`, `"since":"1h","to":"2h"`,
 	} {
 		runSteps(c, stepOf("wait", `{"seconds":0}`), stepOf("history", `{"record_name":"a",`+span+`}`)).

@@ -28,7 +28,10 @@ func onFirstProgress(do func()) func(time.Duration) {
 
 func TestWatch(t *testing.T) {
 	onEachPeer(t, aimxtest.Options{}, func(t *testing.T, server *aimxtest.Server, c *opstest.Client) {
-		lost := map[string]string{"1.0": "null", "3.0": "0"}[server.Wire]
+		lost := "0"
+		if server.Wire == "1.0" { // it has no sequence numbers
+			lost = "null"
+		}
 		answer := runSteps(c, stepOf("watch", `{"record_name":"sensor.temp","seconds":30,"count":4}`)).OK().
 			Is("steps.0.result.count", "4").Is("steps.0.result.lost", lost).Is("steps.0.result.partial", "")
 		silence := "could not tell"

@@ -1,0 +1,149 @@
+package source_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"aimpipe/aimx/sim"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/recording"
+	"aimpipe/internal/sample"
+	"aimpipe/internal/source"
+)
+
+const period = 50 * ms
+
+// plant is an instance and its recording, and the source that reads both.
+type plant struct {
+	source.Source
+	instance *sim.Instance
+	notes    *fault.NoteList
+}
+
+func startPlant(t *testing.T, files *recording.Recording, records ...sim.Record) plant {
+	p := plant{notes: new(fault.NoteList)}
+	instance, client := start(t, sim.Config{Records: records})
+	p.instance = instance
+	p.Source = source.Fallback(source.NewRecording(files, true, p.notes), stored(t, client, p.notes), p.notes)
+	return p
+}
+
+// recordCutLink records 179 values of each key, of which the 80 in the middle are missing.
+func recordCutLink(t *testing.T, zero time.Time, keys ...string) *recording.Recording {
+	return record(t, zero, keys, func(w *recording.Writer) {
+		part := func(first, last int) {
+			var lists [][]sample.Event
+			for _, key := range keys {
+				lists = append(lists, counting(key, zero, period, first, last))
+			}
+			add(w, lists...)
+		}
+		part(1, 50)
+		// The recorder notices late, so the values that were on their way are older than the gap.
+		w.Break("", zero.Add(53*period), "the connection was lost")
+		w.Resume("", zero.Add(131*period))
+		part(131, 179)
+	})
+}
+
+func TestACutLinkIsFilledWithEachValueOnce(t *testing.T) {
+	// The persistence dates a value when it stores it, and by the instance's clock.
+	for _, skew := range []time.Duration{0, ms, -ms, 40 * ms, -40 * ms, 300 * ms, -300 * ms} {
+		t.Run(fmt.Sprint(skew), func(t *testing.T) {
+			onFakeClock(t, func(t *testing.T) {
+				zero := time.Now().Add(-time.Minute)
+				p := startPlant(t, recordCutLink(t, zero, "a"), persisted(counting("a", zero.Add(skew), period, 1, 179)))
+				q := sample.Query{Keys: []string{"a"}, From: zero, To: zero.Add(179 * period)}
+				for _, all := range []timeline{readAll(t, p.Read(t.Context(), q)), last(t, p, q, 1000)} {
+					all.wantNumbers(t, "a", 1, 179)
+					all.wantGaps(t)
+				}
+				last(t, p, q, 100).wantNumbers(t, "a", 80, 179)
+				wantNote(t, p.notes, fault.NoteCaveat, "from the instance's persistence")
+			})
+		})
+	}
+}
+
+func TestAGapStaysForWhatThePersistenceLacksToo(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		zero := time.Now().Add(-time.Minute)
+		files := recordCutLink(t, zero, "a", "unstored")
+		q := sample.Query{Keys: []string{"a", "unstored"}, From: zero, To: zero.Add(179 * period)}
+
+		linkCut := startPlant(t, files, persisted(counting("a", zero, period, 1, 179)), sim.Record{Key: "unstored"})
+		readAll(t, linkCut.Read(t.Context(), q)).wantGaps(t, "down 3.9s unstored")
+
+		q.Keys = []string{"a"}
+		restarted := startPlant(t, files, persisted(append(counting("a", zero, period, 1, 50), counting("a", zero, period, 125, 179)...)))
+		all := readAll(t, restarted.Read(t.Context(), q))
+		all.wantGaps(t, "down 3.6s")
+		if count := len(all.numbers("a")); count != 50+55 {
+			t.Errorf("there are %d samples", count)
+		}
+
+		check(t, restarted.instance.Close())
+		readAll(t, restarted.Read(t.Context(), q)).wantGaps(t, "down 3.9s")
+	})
+}
+
+func TestTheGapOfOneRecordIsFilledAmongTheSamplesOfAnother(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		zero := time.Now().Add(-time.Minute)
+		files := record(t, zero, []string{"a", "b"}, func(w *recording.Writer) {
+			add(w, counting("a", zero, period, 1, 50), counting("b", zero, period, 1, 50))
+			w.Break("a", zero.Add(50*period), "it has no free reader slot")
+			add(w, counting("b", zero, period, 51, 120))
+			w.Resume("a", zero.Add(121*period))
+			add(w, counting("a", zero, period, 121, 179), counting("b", zero, period, 121, 179))
+		})
+		p := startPlant(t, files, persisted(counting("a", zero, period, 1, 179)), persisted(counting("b", zero, period, 1, 179)))
+		all := readAll(t, p.Read(t.Context(), sample.Query{Keys: []string{"#"}, From: zero, To: zero.Add(179 * period)}))
+		all.wantNumbers(t, "a", 1, 179)
+		all.wantNumbers(t, "b", 1, 179)
+		all.wantGaps(t)
+	})
+}
+
+func TestPersistenceGivesTheTimesAndTheRecordsThatWereNotRecorded(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		zero := time.Now().Add(-300 * time.Second)
+		files := record(t, zero.Add(100*time.Second), []string{"a"}, func(w *recording.Writer) { add(w, counting("a", zero, time.Second, 100, 200)) })
+		p := startPlant(t, files, persisted(counting("a", zero, time.Second, 1, 300)), persisted(counting("b", zero, time.Second, 1, 300)))
+		all := readAll(t, p.Read(t.Context(), sample.Query{Keys: []string{"#"}, From: zero}))
+		all.wantNumbers(t, "a", 1, 300)
+		all.wantNumbers(t, "b", 1, 300)
+		all.wantGaps(t)
+		for _, n := range []int{50, 150, 250} {
+			last(t, p, sample.Query{Keys: []string{"a"}, To: zero.Add(time.Duration(n)*time.Second + 500*ms)}, 1).wantNumbers(t, "a", n, n)
+		}
+	})
+}
+
+func TestAWholeRecordingCostsTheInstanceNoQuery(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		zero := time.Now().Add(-time.Minute)
+		samples := counting("a", zero, period, 1, 179)
+		p := startPlant(t, record(t, zero, []string{"a"}, func(w *recording.Writer) { add(w, samples) }), persisted(samples))
+		readAll(t, p.Read(t.Context(), sample.Query{Keys: []string{"a"}, From: zero, To: samples[178].At})).wantNumbers(t, "a", 1, 179)
+		if sent := p.instance.View().Queries; sent != 0 {
+			t.Errorf("%d queries were sent", sent)
+		}
+	})
+}
+
+func TestOnlyARecordThatIsNamedNeedsTheInstance(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		zero := time.Now().Add(-time.Minute)
+		p := startPlant(t, recordCutLink(t, zero, "a"), sim.Record{Key: "b"})
+		check(t, p.instance.Close())
+		if count := len(readAll(t, p.Read(t.Context(), sample.Query{Keys: []string{"#"}, From: zero})).numbers("a")); count != 99 {
+			t.Errorf("there are %d samples", count)
+		}
+		wantNote(t, p.notes, fault.NoteCaveat, "only the recording was read")
+		if _, err := p.Last(t.Context(), sample.Query{Keys: []string{"a", "b"}}, 1); !fault.IsDown(err) {
+			t.Errorf("the error is %v", err)
+		}
+	})
+}
