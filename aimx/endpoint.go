@@ -32,7 +32,7 @@ const (
 )
 
 // UnlimitedHeap is the [Endpoint.Heap] of an instance on a serial line that is no microcontroller.
-const UnlimitedHeap = -1
+const UnlimitedHeap = Unbounded
 
 const (
 	defaultBaud = 115200
@@ -49,9 +49,10 @@ type Endpoint struct {
 	Baud    int    // serial only
 	Path    string // WebSocket only
 
-	// The rest is what the wire does not tell of the instance. [Endpoint.Place] leaves it out.
+	// The other fields state what the wire does not tell of the instance. [Endpoint.Place] leaves them out.
 
-	// Heap is the bytes that a board has free for a reply, and RX the size of its receive buffer. 0 is not given.
+	// Heap is the bytes that a board has free for a reply, and RX the size of its receive buffer. A zero leaves
+	// the default, or what another endpoint of the board has stated.
 	Heap, RX int
 	// Latest and Rings name the single_latest records and the rings of an instance that cannot list
 	// its buffers: keys, with * for any text, joined by commas.
@@ -69,7 +70,7 @@ func ParseEndpoint(text string) (Endpoint, error) {
 		problem = "is too long or ends in a space"
 	}
 	if problem != "" {
-		return Endpoint{}, errorf(Invalid, "endpoint %.100q %s", Redact(text), problem).WithHint(endpointForms)
+		return Endpoint{}, fault.Invalid("endpoint %.100q %s", Redact(text), problem).WithHint(endpointForms)
 	}
 	return e, nil
 }
@@ -217,7 +218,7 @@ func readSize(settings url.Values, name string, least uint64, into *int) (proble
 		return ""
 	}
 	size, err := humanize.ParseBytes(settings.Get(name))
-	if err != nil || size < least || size > math.MaxInt32 {
+	if err != nil || size < least || size >= math.MaxInt32 {
 		return fmt.Sprintf("needs %s as a size from %d bytes to 2 GiB, such as 512 or 10KiB", name, least)
 	}
 	*into = int(size)
@@ -262,7 +263,7 @@ var keptInKeys = strings.NewReplacer("%2A", "*", "%2C", ",", "%2F", "/", "%3A", 
 
 func keysText(keys string) string { return keptInKeys.Replace(url.QueryEscape(keys)) }
 
-// onlyStars hides from path.Match all else that it gives a meaning to.
+// onlyStars replaces every character but the star to which path.Match gives a meaning.
 var onlyStars = strings.NewReplacer("/", "\x00", "?", "\x01", "[", "\x02", `\`, "\x03")
 
 // statedBuffer returns the kind of buffer that the endpoint gives for a key.

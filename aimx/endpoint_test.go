@@ -10,6 +10,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
+	"aimpipe/internal/fault"
 )
 
 var goodEndpoints = map[string]string{
@@ -21,6 +22,7 @@ var goodEndpoints = map[string]string{
 	"serial:///dev/ttyACM0?x=1&baud=300":                  "serial:///dev/ttyACM0?baud=300",
 	"serial://COM3?rx=1024&heap=10 kib":                   "serial://COM3?baud=115200&heap=10KiB&rx=1KiB",
 	"serial://COM3?heap=9.5kB&latest=a/b,c.*&rings=x%26y": "serial://COM3?baud=115200&heap=9500&latest=a/b,c.*&rings=x%26y",
+	"serial://COM3?heap=Unlimited":                        "serial://COM3?baud=115200&heap=unlimited",
 	"tcp://hub:7001?rings=sensor.*":                       "tcp://hub:7001?rings=sensor.*",
 	"WS://Hub:8080":                                       "ws://hub:8080/ws",
 	"wss://hub/plant/Feed?v=3.0":                          "wss://hub:443/plant/Feed",
@@ -43,7 +45,7 @@ func TestParseEndpoint(t *testing.T) {
 	}
 	for _, text := range badEndpoints {
 		_, err := aimx.ParseEndpoint(text)
-		wantError(t, err, aimx.Invalid, "tcp://HOST:PORT")
+		wantError(t, err, fault.CodeInvalid, "tcp://HOST:PORT")
 	}
 	if got := must(aimx.ParseEndpoint("a.sock"))(t); got.Address != filepath.Join(must(os.Getwd())(t), "a.sock") {
 		t.Errorf("a relative path became %v", got)
@@ -57,7 +59,7 @@ func TestNoErrorShowsAnEndpointsSecret(t *testing.T) {
 		"hub:80/ws?token=s3cret", "me:s3cret@hub", "ws:/hub?token=s3cret", "ws://hub?s3cret", "ws://hub/ws?token=s3cret\x00",
 	} {
 		_, err := aimx.ParseEndpoint(text)
-		if e := wantError(t, err, aimx.Invalid, "endpoint"); strings.Contains(e.Full(), "s3cret") {
+		if e := wantError(t, err, fault.CodeInvalid, "endpoint"); strings.Contains(e.Full(), "s3cret") {
 			t.Errorf("%q gave %q", text, e.Full())
 		}
 	}
@@ -74,7 +76,7 @@ func FuzzParseEndpoint(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		first, err := aimx.ParseEndpoint(text)
 		if err != nil {
-			wantError(t, err, aimx.Invalid, "endpoint")
+			wantError(t, err, fault.CodeInvalid, "endpoint")
 			return
 		}
 		if again, err := aimx.ParseEndpoint(first.String()); err != nil || again != first {

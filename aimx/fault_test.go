@@ -14,13 +14,15 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
 	"aimpipe/internal/terminal"
 )
 
 var faultSeed = flag.Uint64("fault-seed", 1, "picks the bytes that the faults strike")
 
-// fault is what happens to one frame.
-type fault struct {
+// damage is what happens to one frame.
+type damage struct {
 	name string
 	// harmless faults change no byte, so the call must succeed.
 	harmless bool
@@ -29,7 +31,7 @@ type fault struct {
 
 // The garbles are those of a real line. None leaves valid JSON with another digit,
 // which no client could notice: AimX has no checksum.
-var faults = []fault{
+var faults = []damage{
 	{name: "cut", strike: func(_ *trial, p passage) { p.cut() }},
 	{name: "cut-inside", strike: func(tr *trial, p passage) {
 		p.send(p.wire[:1+tr.random.IntN(len(p.wire))])
@@ -83,7 +85,7 @@ type trial struct {
 }
 
 // run plays the scenario, and returns how many frames it took and whether the fault struck.
-func run(t *testing.T, peer aimxtest.Peer, play func(*trial), f fault, at int) (frames int, struck bool) {
+func run(t *testing.T, peer aimxtest.Peer, play func(*trial), f damage, at int) (frames int, struck bool) {
 	tr := &trial{T: t, peer: peer, random: rand.New(rand.NewPCG(*faultSeed, uint64(crc32.ChecksumIEEE([]byte(t.Name()))))), resumed: make(chan struct{})}
 	tr.resume = sync.OnceFunc(func() { close(tr.resumed) })
 	defer tr.resume()
@@ -112,9 +114,9 @@ func run(t *testing.T, peer aimxtest.Peer, play func(*trial), f fault, at int) (
 // failed reports whether err is set, and checks that it blames the connection and not the record.
 func (tr *trial) failed(err error) bool {
 	tr.Helper()
-	excused := aimx.Is(err, aimx.Unreachable) || aimx.Is(err, aimx.Timeout) ||
-		aimx.Is(err, aimx.Limit) && tr.peer.Transport == "tcp" || // a garbled length
-		(aimx.Is(err, aimx.Invalid) || aimx.Is(err, aimx.Internal)) && tr.peer.Wire == "1.0" // its parse_error
+	excused := fault.Is(err, fault.CodeUnreachable) || fault.Is(err, fault.CodeTimeout) ||
+		fault.Is(err, fault.CodeLimit) && tr.peer.Transport == "tcp" || // a garbled length
+		(fault.Is(err, fault.CodeInvalid) || fault.Is(err, fault.CodeInternal)) && tr.peer.Wire == "1.0" // its parse_error
 	if err != nil && (!excused || !tr.mayFail) {
 		tr.Errorf("failed with %#v", err)
 	}
@@ -124,7 +126,7 @@ func (tr *trial) failed(err error) bool {
 // recover checks that the same client works again once the fault is over.
 func (tr *trial) recover() {
 	tr.resume()
-	eventually(tr, "the client works again", func() bool {
+	rig.Eventually(tr, "the client works again", func() bool {
 		got, err := tr.client.Get(tr.Context(), "other", 0)
 		if !tr.failed(err) && string(got) != otherValue {
 			tr.Errorf("after the fault a get gave %s", got)
@@ -134,35 +136,34 @@ func (tr *trial) recover() {
 }
 
 func TestFaultAtEveryFrame(t *testing.T) {
-	// Schedules mostly wait, so many run at once; but few enough to keep descriptors under 1024.
-	turns := make(chan struct{}, 48)
-	var wg sync.WaitGroup
-	var struck atomic.Int32
-	peers := slices.DeleteFunc(aimxtest.Peers(), func(p aimxtest.Peer) bool { return p.Real })
+	t.Parallel()
+	// Faults strike the framing, which 4.0 shares with 3.0. On a serial line it also changes how a read starts.
+	peers := slices.DeleteFunc(aimxtest.Peers(), func(p aimxtest.Peer) bool {
+		return p.Real || p.Wire == "4.0" && (p.Released || p.Transport != "serial")
+	})
+	struck := 0
 	for _, peer := range peers {
 		for _, scenario := range scenarios {
-			frames := 0
-			t.Run(peer.Name+"/"+scenario.name+"/clean", func(t *testing.T) {
-				frames, _ = run(t, peer, scenario.play, fault{harmless: true}, -1)
-			})
-			for at := range frames {
-				for _, f := range faults {
-					turns <- struct{}{}
-					wg.Go(func() {
-						defer func() { <-turns }()
-						t.Run(fmt.Sprintf("%s/%s/%s@%d", peer.Name, scenario.name, f.name, at), func(t *testing.T) {
-							if _, ok := run(t, peer, scenario.play, f, at); ok {
-								struck.Add(1)
-							}
-						})
+			try := func(f damage, at int) (frames int) {
+				t.Run(fmt.Sprintf("%s/%s/%s@%d", peer.Name, scenario.name, f.name, at), func(t *testing.T) {
+					rig.InMemory(t, func(t *testing.T) {
+						var hit bool
+						frames, hit = run(t, peer, scenario.play, f, at)
+						if hit {
+							struck++
+						}
 					})
+				})
+				return frames
+			}
+			for at := range try(damage{name: "clean", harmless: true}, -1) {
+				for _, f := range faults {
+					try(f, at)
 				}
 			}
 		}
 	}
-	wg.Wait()
-	t.Logf("%d schedules struck", struck.Load())
-	if whole := flag.Lookup("test.run").Value.String() == ""; whole && terminal.Supported && struck.Load() < 1000 {
-		t.Errorf("only %d schedules struck", struck.Load())
+	if whole := flag.Lookup("test.run").Value.String() == ""; whole && terminal.Supported && struck < 1000 {
+		t.Errorf("only %d schedules struck", struck)
 	}
 }

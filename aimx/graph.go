@@ -100,41 +100,29 @@ func (c Client) Graph(ctx context.Context) (*Graph, error) {
 
 // Nodes returns the graph without its Edges and Order.
 func (c Client) Nodes(ctx context.Context) (*Graph, error) {
-	return read(ctx, c, func(s *session) (*Graph, error) { return c.nodes(ctx, s) })
+	return readListings(ctx, c, (*listings).nodes)
 }
 
 // Edges returns that part of the graph.
 func (c Client) Edges(ctx context.Context) ([]Edge, error) {
-	return read(ctx, c, func(s *session) ([]Edge, error) {
-		return s.edges.within(ctx, s.fixed(), func() ([]Edge, error) { return askList[Edge](ctx, c, s, edgeList) })
-	})
+	return readListings(ctx, c, (*listings).edges)
 }
 
 // Order returns that part of the graph, the shortest answer that has every key.
 func (c Client) Order(ctx context.Context) ([]string, error) {
-	return read(ctx, c, func(s *session) ([]string, error) { return c.keys(ctx, s) })
+	return readListings(ctx, c, (*listings).keys)
 }
 
-func (c Client) keys(ctx context.Context, s *session) ([]string, error) {
-	return s.keys.within(ctx, s.fixed(), func() ([]string, error) { return askList[string](ctx, c, s, keyList) })
-}
-
-func (c Client) nodes(ctx context.Context, s *session) (*Graph, error) {
-	return s.nodes.within(ctx, s.fixed(), func() (*Graph, error) {
-		nodes, err := askList[Node](ctx, c, s, nodeList)
-		if err != nil {
-			return nil, err
+func graphOf(nodes []Node) (*Graph, error) {
+	g := &Graph{Nodes: nodes, index: make(map[string]int, len(nodes)), readers: map[string][]string{}}
+	for i, n := range nodes {
+		if n.Key == "" || n.Buffer == "" {
+			return nil, Malformed(string(NodeList))
 		}
-		g := &Graph{Nodes: nodes, index: make(map[string]int, len(nodes)), readers: map[string][]string{}}
-		for i, n := range nodes {
-			if n.Key == "" || n.Buffer == "" {
-				return nil, malformed(string(nodeList))
-			}
-			g.index[n.Key] = i
-			for _, input := range n.Inputs() {
-				g.readers[input] = append(g.readers[input], n.Key)
-			}
+		g.index[n.Key] = i
+		for _, input := range n.Inputs() {
+			g.readers[input] = append(g.readers[input], n.Key)
 		}
-		return g, nil
-	})
+	}
+	return g, nil
 }

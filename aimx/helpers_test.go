@@ -1,11 +1,11 @@
 package aimx_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,7 +14,9 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rig"
+	"aimpipe/internal/sample"
 )
 
 func TestMain(m *testing.M) {
@@ -22,8 +24,8 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// patience only ends a hang. No test that passes waits for it.
-const patience = 30 * time.Second
+// hangTimeout only ends a hang. No test that passes waits for it.
+const hangTimeout = 30 * time.Second
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -41,10 +43,10 @@ func must[T any](value T, err error) func(testing.TB) T {
 }
 
 // wantError checks the code, and that the message or the hint has the text.
-func wantError(t testing.TB, err error, code aimx.Code, text string) aimx.Error {
+func wantError(t testing.TB, err error, code fault.Code, text string) fault.Error {
 	t.Helper()
-	e, ok := errors.AsType[*aimx.Error](err)
-	if !ok || e.Code != code || !strings.Contains(e.Message+" "+e.Hint, text) {
+	e, ok := errors.AsType[*fault.Error](err)
+	if !ok || e.Code != code || !strings.Contains(e.Full(), text) {
 		t.Fatalf("got %#v, want %s with %q", err, code, text)
 	}
 	return *e
@@ -52,40 +54,20 @@ func wantError(t testing.TB, err error, code aimx.Code, text string) aimx.Error 
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for start := time.Now(); !holds(); time.Sleep(time.Millisecond + time.Since(start)/4) {
-		if time.Since(start) > 2*patience {
-			t.Fatalf("still waiting until %s", what)
-		}
-	}
-}
-
-// despiteLoad repeats a call whose short timeout a loaded machine may miss.
+// despiteLoad repeats a call to a real peer, whose short timeout a loaded machine may miss.
 func despiteLoad(t testing.TB, call func() error) {
 	t.Helper()
 	var err error
-	eventually(t, "the call is answered in time", func() bool {
+	rig.Eventually(t, "the call is answered in time", func() bool {
 		err = call()
-		return !aimx.Is(err, aimx.Timeout)
+		return !fault.Is(err, fault.CodeTimeout)
 	})
 	check(t, err)
 }
 
-func subscribeDespiteLoad(t testing.TB, c aimx.Client, key string) (sub *aimx.Subscription) {
-	t.Helper()
-	despiteLoad(t, func() (err error) {
-		sub, err = c.Subscribe(t.Context(), key)
-		return err
-	})
-	t.Cleanup(sub.Close)
-	return sub
-}
-
 func newPool(t testing.TB, options aimx.Options) *aimx.Pool {
-	if options.Timeout == 0 {
-		options.Timeout = patience
-	}
+	options.Timeout = cmp.Or(options.Timeout, hangTimeout)
+	options.Dial = rig.Dialer(t)
 	pool := aimx.NewPool(options)
 	t.Cleanup(pool.Close)
 	return pool
@@ -96,29 +78,28 @@ func connect(t testing.TB, endpoint string, options aimx.Options) aimx.Client {
 	return newPool(t, options).Client(must(aimx.ParseEndpoint(endpoint))(t))
 }
 
-// each is aimxtest.Each with a client. The peers run together, as most of the time is waiting.
+// each runs test with a client of every peer: the simulated ones on the fake clock, and the real ones side by side.
 func each(t *testing.T, options aimxtest.Options, test func(*testing.T, *aimxtest.Server, aimx.Client)) {
 	t.Parallel()
 	eachAlone(t, options, test)
 }
 
-// eachAlone is for a test that needs the processor, and would starve those that have deadlines.
+// eachAlone is for a test that needs the processor, and would starve the real peers of other tests.
 func eachAlone(t *testing.T, options aimxtest.Options, test func(*testing.T, *aimxtest.Server, aimx.Client)) {
-	var wg sync.WaitGroup
 	for _, peer := range aimxtest.Peers() {
-		wg.Go(func() {
-			t.Run(peer.Name, func(t *testing.T) {
+		t.Run(peer.Name, func(t *testing.T) {
+			t.Parallel()
+			peer.Run(t, func(t *testing.T) {
 				s := peer.Start(t, options)
 				test(t, s, connect(t, s.Endpoint, aimx.Options{}))
 			})
 		})
 	}
-	wg.Wait()
 }
 
 func get(t testing.TB, c aimx.Client, key string) string {
 	t.Helper()
-	return string(must(c.Get(t.Context(), key, patience))(t))
+	return string(must(c.Get(t.Context(), key, hangTimeout))(t))
 }
 
 func set(t testing.TB, c aimx.Client, key, value string) string {
@@ -126,11 +107,25 @@ func set(t testing.TB, c aimx.Client, key, value string) string {
 	return string(must(c.Set(t.Context(), key, json.RawMessage(value)))(t))
 }
 
-func subscribe(t testing.TB, c aimx.Client, key string) *aimx.Subscription {
+func follow(t testing.TB, c aimx.Client, patterns ...string) (f *aimx.Follower) {
 	t.Helper()
-	sub := must(c.Subscribe(t.Context(), key))(t)
-	t.Cleanup(sub.Close)
-	return sub
+	despiteLoad(t, func() (err error) {
+		f, err = c.Follow(t.Context(), patterns...)
+		return err
+	})
+	t.Cleanup(f.Close)
+	return f
+}
+
+// readHistory returns the rows of all pages, oldest first.
+func readHistory(t testing.TB, c aimx.Client, q aimx.Query) (rows []aimx.Stored, err error) {
+	for page, err := range c.WalkStored(t.Context(), q) {
+		if err != nil {
+			return rows, err
+		}
+		rows = slices.Concat(page.Rows, rows)
+	}
+	return rows, nil
 }
 
 func counters(t testing.TB, c aimx.Client, key string) aimx.Counters {
@@ -141,27 +136,41 @@ func counters(t testing.TB, c aimx.Client, key string) aimx.Counters {
 
 func number(value []byte) uint64 { return gjson.GetBytes(value, "n").Uint() }
 
-// tally joins batches into one.
+// tally sums up what has been drained from a follower.
 type tally struct {
-	aimx.Batch
-	inexact bool
+	Values, Gaps []sample.Event
+	Lost         uint64
+	inexact      bool
 }
 
-func (all *tally) take(sub *aimx.Subscription) {
-	b := sub.Take(0)
-	all.Values, all.Lost, all.Ended = append(all.Values, b.Values...), all.Lost+b.Lost, b.Ended
-	all.inexact = all.inexact || !b.Exact
+func (all *tally) take(f *aimx.Follower) {
+	events, exact := f.Drain(0)
+	all.inexact = all.inexact || !exact
+	for _, e := range events {
+		if e.Gap == nil {
+			all.Values = append(all.Values, e)
+			continue
+		}
+		all.Gaps = append(all.Gaps, e)
+		all.Lost += e.Gap.Lost
+	}
 }
 
-// collect takes values until there are n, or the subscription ends.
-func collect(t testing.TB, sub *aimx.Subscription, n int) (all tally) {
+// held returns what the follower has at present.
+func held(f *aimx.Follower) (all tally) {
+	all.take(f)
+	return all
+}
+
+// collect drains a follower until n values have come.
+func collect(t testing.TB, f *aimx.Follower, n int) (all tally) {
 	t.Helper()
-	for len(all.Values) < n && all.Ended == nil {
+	for len(all.Values) < n {
 		select {
-		case <-sub.Ready():
-			all.take(sub)
-		case <-time.After(patience):
-			t.Fatalf("%d of %d values came", len(all.Values), n)
+		case <-f.Ready():
+			all.take(f)
+		case <-time.After(hangTimeout):
+			t.Fatalf("%d of %d values came: %+v", len(all.Values), n, f.Coverage())
 		}
 	}
 	return all

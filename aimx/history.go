@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"aimpipe/internal/fault"
 )
 
 // AimDB answers a query by scanning its whole index, and then ranks every row of the name within
@@ -16,8 +18,6 @@ const (
 	queryBudget = 100 * time.Millisecond
 	// shortScan is that of a table too small for any span to hurt.
 	shortScan = 10 * time.Millisecond
-	// harmfulQuery is most of the time that a ring of 16 lasts at 20 values a second.
-	harmfulQuery = 500 * time.Millisecond
 	// windowRows is the most that a window should hold. After a stretch without rows, it is guessed
 	// from the highest rate seen, which counts as usualRate until there is one, and never as more than highestRate.
 	windowRows             = 200_000
@@ -34,28 +34,6 @@ type Page struct {
 	From time.Time
 	// Last is set once the span or the limit has been reached.
 	Last bool
-	// Gaps are those of a recording. Each is given once, within the span, and may reach further back than From.
-	Gaps []Gap
-}
-
-// History returns all that [Client.WalkHistory] reads, oldest first.
-func (c Client) History(ctx context.Context, q Query) ([]Stored, error) {
-	var pages [][]Stored
-	held := 0
-	for page, err := range c.WalkHistory(ctx, q) {
-		if err != nil {
-			return nil, err
-		}
-		pages = append(pages, page.Rows)
-		for _, row := range page.Rows {
-			held += row.size()
-		}
-		if held > maxFrame {
-			return nil, errorf(Limit, "the history is over the limit of 64 MiB").WithHint("ask for a shorter span, or fewer values")
-		}
-	}
-	slices.Reverse(pages)
-	return slices.Concat(pages...), nil
 }
 
 func (row Stored) size() int {
@@ -63,16 +41,9 @@ func (row Stored) size() int {
 	return len(row.Data) + len(row.Name) + namesAndTime
 }
 
-// ErrSlowHistory is the cause when a query is not sent, because an earlier one was slow enough to cost the application values.
-var ErrSlowHistory = errors.New("an earlier query was too slow")
-
-// WalkStored reads a record's history page by page, newest first.
+// WalkStored reads a record's history page by page, newest first, slowly enough for the application to go
+// on storing. It ends after an error, which is [ErrSlowHistory] once a query has been too slow.
 func (c Client) WalkStored(ctx context.Context, q Query) iter.Seq2[Page, error] {
-	return c.walkStored(ctx, q)
-}
-
-// walkStored reads from the instance's persistence.
-func (c Client) walkStored(ctx context.Context, q Query) iter.Seq2[Page, error] {
 	if q.Limit <= 0 {
 		q.Limit = math.MaxInt32 // the server has no way to say "all"
 	}
@@ -104,6 +75,7 @@ type walk struct {
 	// roundTrip is the part of a query's time that is not the instance's. Of the rest, scan is the least so far.
 	roundTrip, scan time.Duration
 
+	// window is the span of the next query, and pageRows its limit.
 	window   time.Duration
 	pageRows int
 	rate     float64 // the highest seen, in rows a second
@@ -114,20 +86,20 @@ type walk struct {
 func (c Client) startWalk(ctx context.Context, q Query) (*walk, error) {
 	return read(ctx, c, func(s *session) (*walk, error) {
 		const perRow = 60 * time.Millisecond // a little over what 20 values a second need
-		w := &walk{Query: q, client: c, pageBytes: s.pageBytes, roundTrip: math.MaxInt64, scan: math.MaxInt64,
+		w := &walk{Query: q, client: c, pageBytes: s.PageBytes, roundTrip: math.MaxInt64, scan: math.MaxInt64,
 			window:   min(max(time.Duration(q.Limit)*perRow, 2*time.Second), time.Minute),
-			pageRows: max(2, min(s.pageBytes/2048, 2000))} // rows may be large
+			pageRows: max(2, min(s.PageBytes/2048, 2000))} // rows may be large
 		if q.Sparse {
 			w.window = century
 		}
-		if heap := c.heap(s); heap > 0 {
+		if heap := s.FreeHeap(); heap != Unbounded {
 			const heapPerByte = 32
 			w.pageBytes, w.pageRows = min(w.pageBytes, heap/heapPerByte), 2
 		}
 		// One ping may wait behind another walk's query, and a long scan would then pass for none.
 		for range 2 {
 			start := time.Now()
-			if err := s.ping(ctx); err != nil {
+			if err := s.Ping(ctx); err != nil {
 				return nil, err
 			}
 			w.roundTrip = min(w.roundTrip, time.Since(start))
@@ -151,7 +123,7 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 		q.From = w.From
 	}
 	rows, took, err := w.client.query(ctx, q, w.roundTrip)
-	if Is(err, Limit) && !errors.Is(err, ErrSlowHistory) && q.Limit > 1 && !w.crowded {
+	if fault.Is(err, fault.CodeLimit) && !errors.Is(err, ErrSlowHistory) && q.Limit > 1 && !w.crowded {
 		w.pageRows = max(1, q.Limit/16) // the reply was too large
 		return w.next(ctx)
 	}
@@ -159,7 +131,7 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 		return Page{}, err
 	}
 	if len(rows) > 0 && !w.To.IsZero() && rows[len(rows)-1].At.After(w.To) {
-		return Page{}, malformed("record.query") // a backend that ignores the end would repeat its page for ever
+		return Page{}, Malformed("record.query") // a backend that ignores the end would repeat its page for ever
 	}
 
 	page, full := Page{Rows: rows, From: q.From}, len(rows) >= q.Limit
@@ -174,7 +146,8 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 		// A backend that ignores the start has given all that it has.
 		page.Last = last || len(rows) > 0 && rows[0].At.Before(q.From)
 	}
-	w.To, w.Limit = page.From.Add(-time.Millisecond), w.Limit-len(page.Rows)
+	w.To = page.From.Add(-time.Millisecond)
+	w.Limit -= len(page.Rows)
 	if !w.crowded {
 		w.resize(rows, page.From, full, took)
 	}
@@ -186,7 +159,7 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 func (w *walk) resize(rows []Stored, from time.Time, full bool, took time.Duration) {
 	// The headroom is the factor by which the next query may be larger. Only what a query takes beyond
 	// the scan grows with its window, but the first query does not show how much of its time that is.
-	headroom := float64(harmfulQuery) / float64(took+1)
+	headroom := float64(HarmfulQuery) / float64(took+1)
 	if w.scan < math.MaxInt64 {
 		headroom = float64(queryBudget) / float64(max(took-w.scan, 1))
 	}

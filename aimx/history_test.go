@@ -1,7 +1,9 @@
 package aimx_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -14,6 +16,8 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
 )
 
 type storedRow struct {
@@ -76,80 +80,145 @@ func TestAWalkGivesWhatOneQueryWould(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			table := randomTable(random)
-			c := serveTable(t, table)
-			edge := func() int64 { return table[random.IntN(len(table))].Millis + random.Int64N(3) - 1 }
-			for range 8 {
-				a, b := edge(), edge()
-				start, end, limit := min(a, b), max(a, b), 1+random.IntN(1+random.IntN(2*len(table)))
-				q := aimx.Query{Name: "a", From: time.UnixMilli(start), To: time.UnixMilli(end), Limit: limit}
-				if random.IntN(3) == 0 {
-					q.From, start = time.Time{}, 0
+			rig.InMemory(t, func(t *testing.T) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				table := randomTable(random)
+				c := serveTable(t, table)
+				edge := func() int64 { return table[random.IntN(len(table))].Millis + random.Int64N(3) - 1 }
+				for range 8 {
+					a, b := edge(), edge()
+					start, end, limit := min(a, b), max(a, b), 1+random.IntN(1+random.IntN(2*len(table)))
+					q := aimx.Query{Name: "a", From: time.UnixMilli(start), To: time.UnixMilli(end), Limit: limit}
+					if random.IntN(3) == 0 {
+						q.From, start = time.Time{}, 0
+					}
+					if random.IntN(2) == 0 {
+						q.To, end = time.Time{}, 0
+					}
+					got, want := must(readHistory(t, c, q))(t), oneQuery(table, start, end, limit)
+					same := func(a aimx.Stored, b storedRow) bool {
+						return a.At.UnixMilli() == b.Millis && string(a.Data) == string(b.Payload)
+					}
+					if !slices.EqualFunc(got, want, same) {
+						t.Fatalf("%+v gave %d rows, which differ from the %d of one query", q, len(got), len(want))
+					}
 				}
-				if random.IntN(2) == 0 {
-					q.To, end = time.Time{}, 0
-				}
-				got, want := must(c.History(t.Context(), q))(t), oneQuery(table, start, end, limit)
-				same := func(a aimx.Stored, b storedRow) bool {
-					return a.At.UnixMilli() == b.Millis && string(a.Data) == string(b.Payload)
-				}
-				if !slices.EqualFunc(got, want, same) {
-					t.Fatalf("%+v gave %d rows, which differ from the %d of one query", q, len(got), len(want))
-				}
-			}
+			})
 		})
 	}
 }
 
 func TestAMillisecondOverTheFrameEndsTheWalk(t *testing.T) {
-	t.Parallel()
-	var table []storedRow
-	for n, now := 0, time.Now().UnixMilli(); n < 10; n++ {
-		table = append(table, padded(n, 10_000, now))
-	}
-	pages := 0
-	for _, err := range serveTable(t, table).WalkHistory(t.Context(), aimx.Query{Name: "a"}) {
-		if err != nil {
-			wantError(t, err, aimx.Limit, "64 KiB")
-			return
+	rig.InMemory(t, func(t *testing.T) {
+		var table []storedRow
+		for n, now := 0, time.Now().UnixMilli(); n < 10; n++ {
+			table = append(table, padded(n, 10_000, now))
 		}
-		if pages++; pages > 50 {
-			break
+		pages := 0
+		for _, err := range serveTable(t, table).WalkStored(t.Context(), aimx.Query{Name: "a"}) {
+			if err != nil {
+				wantError(t, err, fault.CodeLimit, "64 KiB")
+				return
+			}
+			if pages++; pages > 50 {
+				break
+			}
 		}
-	}
-	t.Errorf("no error after %d pages", pages)
+		t.Errorf("no error after %d pages", pages)
+	})
 }
 
 func TestALatePingDoesNotHideALongScan(t *testing.T) {
-	t.Parallel()
-	const scan = 400 * time.Millisecond
-	var delayed atomic.Bool
-	_, r := relayedSim(t, aimx.Unix, sim.Config{}, func(p passage) {
-		switch method := gjson.Get(p.payload, "method").Str; {
-		case method == "record.query":
-			time.Sleep(scan)
-		case method == "record.get" && !delayed.Swap(true):
-			time.Sleep(2 * scan)
+	rig.InMemory(t, func(t *testing.T) {
+		const scan = 400 * time.Millisecond
+		var delayed atomic.Bool
+		_, r := relayedSim(t, aimx.Unix, sim.Config{}, func(p passage) {
+			switch method := gjson.Get(p.payload, "method").Str; {
+			case method == "record.query":
+				time.Sleep(scan)
+			case method == "record.get" && !delayed.Swap(true):
+				time.Sleep(2 * scan)
+			}
+			p.pass()
+		})
+		q, pages := aimx.Query{Name: "long.ago", From: time.Now().AddDate(0, -1, 0)}, 0
+		for page, err := range connect(t, r.endpoint, aimx.Options{}).WalkStored(t.Context(), q) {
+			if err != nil || time.Since(page.From) > time.Hour {
+				t.Fatalf("a window reaches back to %s: %v", page.From, err)
+			}
+			if pages++; pages == 2 {
+				break
+			}
 		}
-		p.pass()
 	})
-	q, pages := aimx.Query{Name: "long.ago", From: time.Now().AddDate(0, -1, 0)}, 0
-	for page, err := range connect(t, r.endpoint, aimx.Options{}).WalkHistory(t.Context(), q) {
-		if err != nil || time.Since(page.From) > time.Hour {
-			t.Fatalf("a window reaches back to %s: %v", page.From, err)
-		}
-		if pages++; pages == 2 {
-			break
-		}
-	}
 }
 
 func TestValuesThatFitAFrameOnlySinglyAreRead(t *testing.T) {
-	t.Parallel()
-	now := time.Now().UnixMilli()
-	c := serveTable(t, []storedRow{padded(0, 40_000, now-2), padded(1, 40_000, now-1), padded(2, 40_000, now)})
-	if rows := must(c.History(t.Context(), aimx.Query{Name: "a"}))(t); len(rows) != 3 {
-		t.Errorf("%d rows came", len(rows))
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		now := time.Now().UnixMilli()
+		c := serveTable(t, []storedRow{padded(0, 40_000, now-2), padded(1, 40_000, now-1), padded(2, 40_000, now)})
+		if rows := must(readHistory(t, c, aimx.Query{Name: "a"}))(t); len(rows) != 3 {
+			t.Errorf("%d rows came", len(rows))
+		}
+	})
+}
+
+// slowQueries serves a record whose every query takes that long, and counts the queries.
+func slowQueries(t *testing.T, took time.Duration) (endpoint string, queries *atomic.Int32) {
+	queries = new(atomic.Int32)
+	config := sim.Config{Uptime: time.Hour, Records: []sim.Record{{Key: "a", Buffer: sim.Ring, Persist: "a", Source: &sim.Source{Period: 10 * time.Second}}}}
+	_, r := relayedSim(t, aimx.Unix, config, func(p passage) {
+		if strings.Contains(p.payload, "record.query") {
+			queries.Add(1)
+			time.Sleep(took)
+		}
+		p.pass()
+	})
+	return r.endpoint, queries
+}
+
+func TestNoQueryFollowsAHarmfulOne(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		endpoint, queries := slowQueries(t, 600*time.Millisecond)
+		c := connect(t, endpoint, aimx.Options{})
+		q := aimx.Query{Name: "a", From: time.Now().Add(-time.Hour)}
+		for _, wantRows := range []bool{true, false} {
+			rows, err := readHistory(t, c, q)
+			wantError(t, err, fault.CodeLimit, "--slow-history")
+			if !errors.Is(err, aimx.ErrSlowHistory) || len(rows) > 0 != wantRows || queries.Load() != 1 {
+				t.Errorf("%d rows came of %d queries", len(rows), queries.Load())
+			}
+			time.Sleep(10 * time.Minute) // the connection closes meanwhile
+		}
+		if rows := must(readHistory(t, connect(t, endpoint, aimx.Options{SlowHistory: true}), q))(t); len(rows) < 360 {
+			t.Errorf("with SlowHistory, %d rows came", len(rows))
+		}
+	})
+}
+
+func TestAQueryThatItsCallerLeftStillCountsAsHarmful(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		endpoint, queries := slowQueries(t, 2*time.Second)
+		c := connect(t, endpoint, aimx.Options{})
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		for range c.WalkStored(ctx, aimx.Query{Name: "a"}) {
+			break
+		}
+		if _, err := readHistory(t, c, aimx.Query{Name: "a"}); !errors.Is(err, aimx.ErrSlowHistory) || queries.Load() != 1 {
+			t.Errorf("after %d queries: %v", queries.Load(), err)
+		}
+	})
+}
+
+func TestAnEmptyHourCostsFewQueries(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		for scan, most := range map[time.Duration]int32{time.Millisecond: 2, 30 * time.Millisecond: 3, 300 * time.Millisecond: 4} {
+			endpoint, queries := slowQueries(t, scan)
+			must(readHistory(t, connect(t, endpoint, aimx.Options{}), aimx.Query{Name: "other", From: time.Now().Add(-time.Hour)}))(t)
+			if queries.Load() > most {
+				t.Errorf("with a scan of %s it took %d", scan, queries.Load())
+			}
+		}
+	})
 }

@@ -4,47 +4,135 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+
+	"aimpipe/internal/fault"
 )
 
-// index returns the keys and their kinds of buffer, from the smallest reply that has them.
-// Where that does not fit it has the keys alone.
-func (c Client) index(ctx context.Context, s *session) (*catalog, error) {
-	maxAge := s.fixed()
-	if kept, ok := s.index.peek(maxAge); ok && kept.noBuffers != nil && kept.heap != c.heap(s) {
-		maxAge = 0 // it may fit now
+// catalog is the records as one answer has them.
+type catalog struct {
+	records []Record
+	keys    []string
+	// positions finds a key in records.
+	positions  map[string]int
+	sortedKeys func() []string
+	// noBuffers is why the instance could not list the kinds of buffer, and noKeys why not even the keys.
+	noBuffers, noKeys *fault.Error
+	// heap is the board's free heap as it was stated when they did not fit.
+	heap int
+}
+
+func newCatalog(size int) *catalog {
+	c := &catalog{records: make([]Record, 0, size), keys: make([]string, 0, size), positions: make(map[string]int, size)}
+	c.sortedKeys = sync.OnceValue(func() []string { return slices.Sorted(slices.Values(c.keys)) })
+	return c
+}
+
+func (c *catalog) add(r Record) {
+	c.positions[r.Key] = len(c.records)
+	c.records = append(c.records, r)
+	c.keys = append(c.keys, r.Key)
+}
+
+func (c *catalog) has(key string) bool {
+	_, ok := c.positions[key]
+	return ok
+}
+
+func (c *catalog) record(key string) (Record, error) {
+	if i, ok := c.positions[key]; ok {
+		return c.records[i], nil
 	}
-	return s.index.within(ctx, maxAge, func() (*catalog, error) {
-		graph, err := c.nodes(ctx, s)
-		tooLarge, _ := errors.AsType[*Error](err)
+	if c.noKeys != nil {
+		return Record{Key: key, Buffer: UnknownBuffer, unlisted: true}, nil //nolint:nilerr // without the keys, any text may be one
+	}
+	return Record{}, noRecord(key, c.keys)
+}
+
+func noRecord(key string, known []string) *fault.Error {
+	e := fault.New(fault.CodeNotFound, "no record %.200q", key)
+	e.Key, e.Known = key, known
+	return e
+}
+
+// unknownBuffer refuses a read that would harm some kind of buffer, on a record whose kind is not known.
+func (c *catalog) unknownBuffer(key, harm string) *fault.Error {
+	if c.noBuffers != nil {
+		return fault.New(fault.CodeLimit, "the kind of buffer of %q is unknown, and %s: %s", key, harm, c.noBuffers.Message).
+			WithHint("name the board's single_latest records and rings in --connect, as in &latest=counter,sensor.*&rings=adc.*, " +
+				"or set heap=SIZE there if the board has more free")
+	}
+	return fault.New(fault.CodeUnsupported, "the instance does not tell the kind of buffer of %q, and %s", key, harm).
+		WithHint("get_record shows its value; the application should declare it with buffer(), not buffer_raw()")
+}
+
+// index returns the keys and their kinds of buffer, from the smallest reply that has them.
+// Where that does not fit, it has the keys alone.
+func (l *listings) index(ctx context.Context) (*catalog, error) {
+	if kept, ok := l.cachedIndex.peek(l.cacheTTL()); ok && (kept.noBuffers == nil || kept.heap == l.freeHeap()) {
+		return kept, nil
+	}
+	return l.cachedIndex.get(ctx, 0, func() (*catalog, error) {
+		graph, err := l.nodes(ctx)
 		switch {
-		case err == nil:
-			index := newCatalog(len(graph.Nodes))
-			for _, n := range graph.Nodes {
-				r := Record{Key: n.Key, Buffer: knownKind(n.Buffer)}
-				if n.Capacity != nil {
-					r.Capacity = *n.Capacity
-				}
-				index.add(r)
-			}
-			return index, nil
-		case Is(err, Limit):
-			return c.indexOfKeys(ctx, s, tooLarge)
-		case Is(err, Unsupported):
-			return c.indexOfList(ctx, s)
+		case fault.Is(err, fault.CodeLimit):
+			return l.indexOfKeys(ctx, err)
+		case fault.Is(err, fault.CodeUnsupported):
+			return l.indexOfRecords(ctx)
+		case err != nil:
+			return nil, err
 		}
-		return nil, err
+		index := newCatalog(len(graph.Nodes))
+		for _, n := range graph.Nodes {
+			r := Record{Key: n.Key, Buffer: knownBuffer(n.Buffer)}
+			if n.Capacity != nil {
+				r.Capacity = *n.Capacity
+			}
+			index.add(r)
+		}
+		return index, nil
 	})
 }
 
-func knownKind(told string) string {
+func knownBuffer(told string) string {
 	if told == Ring || told == SingleLatest || told == Mailbox {
 		return told
 	}
 	return UnknownBuffer
 }
 
-// stated gives a record the kind that the endpoint states, if the instance has not told it.
-func (c Client) stated(r Record) Record {
+// indexOfKeys serves an instance that has no room to send its nodes.
+func (l *listings) indexOfKeys(ctx context.Context, noNodes error) (*catalog, error) {
+	keys, err := l.keys(ctx)
+	if err != nil && !fault.Is(err, fault.CodeLimit) {
+		return nil, err
+	}
+	index := newCatalog(len(keys))
+	index.noBuffers, _ = errors.AsType[*fault.Error](noNodes)
+	index.noKeys, _ = errors.AsType[*fault.Error](err)
+	index.heap = l.freeHeap()
+	for _, key := range slices.Sorted(slices.Values(keys)) { // their order changes from run to run
+		index.add(Record{Key: key, Buffer: UnknownBuffer, unlisted: true})
+	}
+	return index, nil
+}
+
+// indexOfRecords serves an instance that has no graph, as on a WebSocket.
+func (l *listings) indexOfRecords(ctx context.Context) (*catalog, error) {
+	list, err := l.records(ctx, l.cacheTTL())
+	if err != nil {
+		return nil, err
+	}
+	index := newCatalog(len(list.records))
+	for _, r := range list.records {
+		r.Buffer = knownBuffer(r.Buffer)
+		index.add(r)
+	}
+	return index, nil
+}
+
+// withStatedBuffer gives a record the kind of buffer that the endpoint states, if the instance has not told it.
+func (c Client) withStatedBuffer(r Record) Record {
 	if r.Buffer == UnknownBuffer {
 		r.Buffer = c.endpoint.statedBuffer(r.Key)
 		r.unlisted = r.unlisted && r.Buffer == UnknownBuffer
@@ -52,97 +140,47 @@ func (c Client) stated(r Record) Record {
 	return r
 }
 
-func (c Client) indexOfKeys(ctx context.Context, s *session, why *Error) (*catalog, error) {
-	keys, err := c.keys(ctx, s)
-	index := newCatalog(len(keys))
-	index.noBuffers, index.heap = why, c.heap(s)
-	if Is(err, Limit) {
-		index.noKeys, _ = errors.AsType[*Error](err)
-	} else if err != nil {
-		return nil, err
-	}
-	for _, key := range slices.Sorted(slices.Values(keys)) { // their order changes from run to run
-		index.add(Record{Key: key, Buffer: UnknownBuffer, unlisted: true})
-	}
-	return index, nil
-}
-
-func (c Client) indexOfList(ctx context.Context, s *session) (*catalog, error) {
-	list, err := c.catalog(ctx, s, s.fixed())
-	if err != nil {
-		return nil, err
-	}
-	index := newCatalog(len(list.records))
-	for _, r := range list.records {
-		r.Buffer = knownKind(r.Buffer)
-		index.add(r)
-	}
-	return index, nil
-}
-
+// lookUp finds a record, or on a WebSocket a topic. It also returns the index in which it looked.
 func (c Client) lookUp(ctx context.Context, s *session, key string) (Record, *catalog, error) {
-	index, err := c.index(ctx, s)
+	index, err := s.listings.index(ctx)
 	if err != nil {
 		return Record{}, nil, err
 	}
 	r, err := index.record(key)
-	if err != nil && s.topics {
-		r, err = c.lookUpTopic(ctx, s, key, index)
+	if err != nil && s.IsWebSocket {
+		r, err = s.lookUpTopic(ctx, key, index)
 	}
-	return c.stated(r), index, err
+	return c.withStatedBuffer(r), index, err
 }
 
 // Index lists the records far more cheaply than [Client.Records], with only their Key, Buffer and
 // Capacity. A Buffer may be [UnknownBuffer].
 func (c Client) Index(ctx context.Context) ([]Record, error) {
-	return read(ctx, c, func(s *session) ([]Record, error) {
-		index, err := c.index(ctx, s)
-		switch {
-		case err != nil:
-			return nil, err
-		case index.noKeys != nil:
-			return nil, index.noKeys
-		}
-		records := make([]Record, len(index.records))
-		for i, r := range index.records {
-			records[i] = c.stated(r)
-		}
-		return records, nil
-	})
+	index, err := readListings(ctx, c, (*listings).index)
+	if err != nil {
+		return nil, err
+	}
+	if index.noKeys != nil {
+		return nil, index.noKeys
+	}
+	records := make([]Record, len(index.records))
+	for i, r := range index.records {
+		records[i] = c.withStatedBuffer(r)
+	}
+	return records, nil
 }
 
 // Lookup returns one record of [Client.Index], mostly without asking the instance.
 func (c Client) Lookup(ctx context.Context, key string) (Record, error) {
+	if c.standIn != nil {
+		index, err := c.standIn.listings.index(ctx)
+		if err != nil {
+			return Record{}, err
+		}
+		return index.record(key)
+	}
 	return read(ctx, c, func(s *session) (Record, error) {
 		r, _, err := c.lookUp(ctx, s, key)
 		return r, err
 	})
-}
-
-// count returns how many records there are, from an answer at hand or else the smallest.
-func (c Client) count(ctx context.Context, s *session) (int, error) {
-	for _, kept := range []latest[*catalog]{s.index, s.lists} {
-		if list, ok := kept.peek(s.fixed()); ok && list.noKeys == nil {
-			return len(list.keys), nil
-		}
-	}
-	keys, err := c.keys(ctx, s)
-	if !Is(err, Unsupported) {
-		return len(keys), err
-	}
-	list, err := c.catalog(ctx, s, s.fixed())
-	if err != nil {
-		return 0, err
-	}
-	return len(list.keys), nil
-}
-
-// unknownBuffer refuses what would harm some kind of buffer.
-func (index *catalog) unknownBuffer(key, harm string) *Error {
-	if why := index.noBuffers; why != nil {
-		return errorf(Limit, "the kind of buffer of %q is unknown, and %s: %s", key, harm, why.Message).
-			WithHint("name the board's single_latest records and rings in --connect, as in &latest=counter,sensor.*&rings=adc.*, or set heap=SIZE there if the board has more free")
-	}
-	return errorf(Unsupported, "the instance does not tell the kind of buffer of %q, and %s", key, harm).
-		WithHint("get_record shows its value; the application should declare it with buffer(), not buffer_raw()")
 }

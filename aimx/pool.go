@@ -1,18 +1,15 @@
-// Package aimx is a client for AimX, the protocol of AimDB's remote access, on unix sockets,
-// TCP, WebSocket and serial lines. It finds out the wire version itself and behaves alike on all of them.
-//
-// Its reads ask for the least that answers, leave no cursor behind and never subscribe to what may
-// be a mailbox. A read is repeated if its connection is lost; a write never is.
 package aimx
 
 import (
 	"cmp"
 	"context"
-	"errors"
+	"net"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"aimpipe/internal/fault"
 )
 
 // Options configure a [Pool]. The zero value is usable.
@@ -28,34 +25,46 @@ type Options struct {
 	Dial Dialer
 	// SlowHistory goes on sending queries to an instance after one was slow enough to do harm.
 	SlowHistory bool
-	// Recordings gives the path of an instance's recording, or "". The past is read from there first. May be nil.
-	Recordings interface {
-		RecordingOf(context.Context, Endpoint) string
-	}
 }
 
-// role tells an instance's connections apart. Subscriptions have their own, because an event that
-// goes out while a long request comes in makes the server drop that request. So do the polls that
-// stand in for them, whose cursors only hanging up removes.
+// A Dialer opens the byte stream to an endpoint. Tests use one to reach a simulated instance in
+// memory. The client still speaks the framing of the endpoint's scheme on the stream, and for a
+// WebSocket it begins with the HTTP upgrade.
+type Dialer func(context.Context, Endpoint) (net.Conn, error)
+
+// role tells an instance's connections apart.
 type role int
 
 const (
 	forRequests role = iota
+	// Subscriptions have their own, because an event that goes out while a long request comes in makes the server drop that request.
 	forEvents
+	// Polls have their own, because they leave cursors, which only closing the connection removes.
 	forPolls
 )
 
-type peerKey struct{ scheme, address, path string }
+// place identifies an instance, and connectionKey one of the connections to it.
+type (
+	place         struct{ scheme, address, path string }
+	connectionKey struct {
+		place place
+		role  role
+	}
+)
 
-type linkKey struct {
-	peerKey
-	role role
+// session is a greeted connection, and what has been learnt on it about the instance's records.
+type session struct {
+	*Session
+	listings *listings
+	// lastListPrefetch is the last record.list that was sent ahead.
+	lastListPrefetch atomic.Pointer[prefetch]
 }
 
 // attempt is one try to reach an instance, shared by all who need it meanwhile.
 type attempt struct {
 	done    chan struct{} // closed once the fields below are set
-	link    *link
+	link    *Link
+	peer    *Peer
 	session *session
 	err     error
 }
@@ -63,15 +72,14 @@ type attempt struct {
 // Pool keeps one connection for each role to an instance, and one handle on each serial port.
 // It dials on first use, and is safe for concurrent use.
 type Pool struct {
-	options      Options
-	ctx          context.Context // ends with Close
-	cancel       context.CancelFunc
-	lastRecorded atomic.Pointer[session]
+	options Options
+	ctx     context.Context // ends with Close
+	cancel  context.CancelFunc
 
 	mu       sync.Mutex
-	attempts map[linkKey]*attempt
-	links    map[*link]struct{}
-	peers    map[peerKey]*peer // of the instances that have been reached
+	attempts map[connectionKey]*attempt
+	links    map[*Link]bool
+	peers    map[place]*Peer // of the instances that have been reached
 }
 
 // NewPool returns a pool that has not dialled anything.
@@ -80,7 +88,7 @@ func NewPool(options Options) *Pool {
 	options.Idle = cmp.Or(options.Idle, time.Minute)
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Pool{options: options, ctx: ctx, cancel: cancel,
-		attempts: map[linkKey]*attempt{}, links: map[*link]struct{}{}, peers: map[peerKey]*peer{}}
+		attempts: map[connectionKey]*attempt{}, links: map[*Link]bool{}, peers: map[place]*Peer{}}
 }
 
 // Close ends every subscription and connection, and releases every serial port.
@@ -88,158 +96,123 @@ func (p *Pool) Close() {
 	p.mu.Lock()
 	p.cancel()
 	links := p.links
-	p.links = map[*link]struct{}{}
+	p.links = map[*Link]bool{}
 	p.mu.Unlock()
-	var wg sync.WaitGroup
-	for l := range links {
-		wg.Go(l.shutDown)
+	var closing sync.WaitGroup
+	for link := range links {
+		closing.Go(link.ShutDown)
 	}
-	wg.Wait()
+	closing.Wait()
 }
 
-var (
-	errShutDown   = errors.New("shut down")
-	errPoolClosed = errorf(Unreachable, "aimpipe is shutting down").Because(errShutDown)
-)
-
-func keyOf(to Endpoint, use role) linkKey {
-	key := linkKey{peerKey{to.Scheme, to.Address, to.Path}, use}
-	if t := transports[to.Scheme]; t != nil && t.oneConnection {
+func keyOf(to Endpoint, use role) connectionKey {
+	key := connectionKey{place{to.Scheme, to.Address, to.Path}, use}
+	if use != forRequests && Transports[to.Scheme].OneConnection {
 		key.role = forRequests
 	}
 	if to.Scheme == Serial {
 		if device, err := filepath.EvalSymlinks(to.Address); err == nil {
-			key.address = device // a port has one owner under all its names
+			key.place.address = device // a port has one owner under all its names
 		}
 	}
 	return key
 }
 
-// ready returns the session for requests if it is there without dialling or waiting, or else nil.
-func (p *Pool) ready(to Endpoint) *session {
-	if p == nil {
-		return nil
-	}
-	key := keyOf(to, forRequests)
-	p.mu.Lock()
-	a := p.attempts[key]
-	p.mu.Unlock()
-	if a == nil || !isClosed(a.done) || a.spent() || a.link.baud != to.Baud {
-		return nil
-	}
-	a.link.peer.configure(to)
-	return a.session
-}
-
+// session returns the connection for a role, and opens it if there is none.
 func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, error) {
 	key := keyOf(to, use)
 	p.mu.Lock()
 	a := p.attempts[key]
-	if a != nil && isClosed(a.done) && a.err == nil && a.session.helloSkipped != nil && to.Heap != 0 && to.Heap != a.session.helloHeap {
-		// The greeting was left out for want of heap, and this endpoint states another figure.
-		a.link.update(func() { a.link.fail(connectionLost("the endpoint's heap changed")) })
-	}
-	if a == nil || a.spent() {
-		last := a
+	if a == nil || a.isOver() {
+		previous := a
 		a = &attempt{done: make(chan struct{})}
 		p.attempts[key] = a
-		go p.connect(a, last, key, to)
+		go p.connect(a, previous, key, to)
 	}
 	p.mu.Unlock()
-	if err := await(ctx, a.done); err != nil {
+	if err := Await(ctx, a.done); err != nil {
 		return nil, err
 	}
 	if a.err != nil {
 		return nil, a.err
 	}
-	if a.link.baud != to.Baud {
-		return nil, errorf(Conflict, "the serial port is in use at %d baud", a.link.baud).WithHint("use that rate")
+	if a.link.Baud() != to.Baud {
+		return nil, fault.New(fault.CodeConflict, "the serial port is in use at %d baud", a.link.Baud()).WithHint("use that rate")
 	}
-	a.link.peer.configure(to)
+	a.peer.Configure(to.Heap, to.RX)
+	if a.session.HasRoomForHelloNow() {
+		a.session.End("the board is greeted again, since its endpoint now states more heap")
+		return p.session(ctx, to, use)
+	}
 	return a.session, nil
 }
 
-func (a *attempt) spent() bool {
-	return isClosed(a.done) && (a.err != nil || !a.session.live.Load())
+// isOver reports whether the attempt has failed, or its session has ended.
+func (a *attempt) isOver() bool {
+	return IsClosed(a.done) && (a.err != nil || !a.session.IsLive())
 }
 
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
+func (p *Pool) connect(a, previous *attempt, key connectionKey, to Endpoint) {
+	defer p.forget(key)
+	defer close(a.done)
+	if previous != nil && previous.link != nil && previous.link.CanReuse(to.Baud) {
+		a.link, a.peer = previous.link, previous.peer
+	} else if a.err = p.openLink(a, key, to); a.err != nil {
+		return
 	}
-}
-
-// await waits until done is closed. Mostly it is already, which is cheaper to see than to select on.
-func await(ctx context.Context, done <-chan struct{}) error {
-	if isClosed(done) {
-		return nil
-	}
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (p *Pool) connect(a, last *attempt, key linkKey, to Endpoint) {
-	token := ""
-	if to.Place() == p.options.TokenFor.Place() {
-		token = p.options.Token
-	}
-	if last != nil && last.link != nil && last.link.reusable(to.Baud) {
-		a.link = last.link
-	} else {
-		a.link, a.err = p.open(key, to, token)
-	}
+	a.peer.Configure(to.Heap, to.RX)
+	var greeted *Session
+	greeted, a.err = a.link.Greet()
 	if a.err == nil {
-		a.link.peer.configure(to)
-		a.session, a.err = a.link.greet(token)
+		a.session = &session{Session: greeted, listings: listingsOf(greeted)}
 	}
-	close(a.done)
-	p.forget(key)
 }
 
-func (p *Pool) open(key linkKey, to Endpoint, token string) (*link, error) {
+// openLink dials, and sets the attempt's link and peer.
+func (p *Pool) openLink(a *attempt, key connectionKey, to Endpoint) error {
 	if p.ctx.Err() != nil {
-		return nil, errPoolClosed
+		return ErrShutDown
+	}
+	target := Target{Scheme: to.Scheme, Address: to.Address, Path: to.Path, Baud: to.Baud}
+	if to.Place() == p.options.TokenFor.Place() {
+		target.Token = p.options.Token
+	}
+	if p.options.Dial != nil {
+		target.Dial = func(ctx context.Context) (net.Conn, error) { return p.options.Dial(ctx, to) }
 	}
 	ctx, cancel := context.WithTimeout(p.ctx, p.options.Timeout)
 	defer cancel()
-	t, err := dial(ctx, p.options.Dial, to, key.role, token)
+	stream, err := OpenStream(ctx, target)
 	if err != nil {
-		return nil, err
+		return err
 	}
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ctx.Err() != nil {
-		_ = t.Close()
-		return nil, errPoolClosed
+		stream.Close()
+		return ErrShutDown
 	}
-	if p.peers[key.peerKey] == nil {
-		p.peers[key.peerKey] = newPeer(t.board)
+	if p.peers[key.place] == nil {
+		p.peers[key.place] = NewPeer(stream.Transport)
 	}
-	var l *link
-	l = newLink(t, p.peers[key.peerKey], p.options, func() {
+	a.peer = p.peers[key.place]
+	onClose := func() {
 		p.mu.Lock()
-		delete(p.links, l)
+		delete(p.links, a.link)
 		p.mu.Unlock()
 		p.forget(key)
-	})
-	p.links[l] = struct{}{}
-	return l, nil
+	}
+	a.link = NewLink(stream, a.peer, LinkOptions{Timeout: p.options.Timeout, Idle: p.options.Idle, ForEvents: key.role == forEvents, OnClose: onClose})
+	p.links[a.link] = true
+	return nil
 }
 
 // forget drops an attempt that holds nothing open, so that wrong endpoints do not pile up.
-func (p *Pool) forget(key linkKey) {
+func (p *Pool) forget(key connectionKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if a := p.attempts[key]; a != nil && a.spent() {
-		if _, open := p.links[a.link]; !open {
-			delete(p.attempts, key)
-		}
+	if a := p.attempts[key]; a != nil && a.isOver() && !p.links[a.link] {
+		delete(p.attempts, key)
 	}
 }

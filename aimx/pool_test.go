@@ -16,15 +16,17 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
 )
 
 func TestAStoppedInstance(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, _ aimx.Client) {
 		c := connect(t, s.Endpoint, aimx.Options{Timeout: time.Second})
 		s.Stop()
-		code := aimx.Unreachable
+		code := fault.CodeUnreachable
 		if s.Transport == "serial" {
-			code = aimx.Timeout
+			code = fault.CodeTimeout
 		}
 		e := wantError(t, errorOf(c.Set(t.Context(), "app.settings", []byte(settings))), code, "")
 		if e.InDoubt || e.Hint == "" || strings.Contains(e.Message+e.Hint, c.Endpoint().Address) {
@@ -35,23 +37,24 @@ func TestAStoppedInstance(t *testing.T) {
 
 // A host that reboots leaves connections that fail only when they are used.
 func TestTheFirstReadWorksOverTwoHalfOpenConnections(t *testing.T) {
-	t.Parallel()
-	var rebooted atomic.Bool
-	config := sim.Config{NoCounters: true, Records: []sim.Record{
-		{Key: "ring", Buffer: sim.Ring, Source: &sim.Source{Period: time.Millisecond}},
-	}}
-	_, r := relayedSim(t, aimx.TCP, config, func(p passage) {
-		if rebooted.Load() && p.conn < 2 && p.toServer {
-			p.cut()
+	rig.InMemory(t, func(t *testing.T) {
+		var rebooted atomic.Bool
+		config := sim.Config{NoCounters: true, Records: []sim.Record{
+			{Key: "ring", Buffer: sim.Ring, Source: &sim.Source{Period: time.Millisecond}},
+		}}
+		_, r := relayedSim(t, aimx.TCP, config, func(p passage) {
+			if rebooted.Load() && p.conn < 2 && p.toServer {
+				p.cut()
+			}
+			p.pass()
+		})
+		c := connect(t, r.endpoint, aimx.Options{})
+		get(t, c, "ring") // a lookup on one connection, and a subscription on the other
+		rebooted.Store(true)
+		if got := get(t, c, "ring"); !strings.HasPrefix(got, `{"n":`) {
+			t.Errorf("got %s", got)
 		}
-		p.pass()
 	})
-	c := connect(t, r.endpoint, aimx.Options{})
-	get(t, c, "ring") // a lookup on one connection, and a subscription on the other
-	rebooted.Store(true)
-	if got := get(t, c, "ring"); !strings.HasPrefix(got, `{"n":`) {
-		t.Errorf("got %s", got)
-	}
 }
 
 func TestAHungInstanceTimesOut(t *testing.T) {
@@ -62,11 +65,11 @@ func TestAHungInstanceTimesOut(t *testing.T) {
 				p.pass()
 			}
 		}).endpoint, aimx.Options{Timeout: time.Second})
-		sub := subscribeDespiteLoad(t, c, "alarm.never")
+		sub := follow(t, c, "alarm.never")
 		hung.Store(true)
-		wantError(t, errorOf(c.Records(t.Context())), aimx.Timeout, "no reply within 1s")
+		wantError(t, errorOf(c.Records(t.Context())), fault.CodeTimeout, "no reply within 1s")
 		sub.Check(t.Context())
-		wantError(t, sub.Take(0).Ended, aimx.Timeout, "--timeout")
+		wantError(t, sub.Coverage().Broken, fault.CodeTimeout, "no reply within 1s")
 		hung.Store(false)
 		despiteLoad(t, func() error { return errorOf(c.Get(t.Context(), "app.settings", 0)) })
 	})
@@ -80,10 +83,10 @@ func TestAHungInstanceBlocksNoOther(t *testing.T) {
 		failed := make(chan error, 1)
 		to := must(aimx.ParseEndpoint(hung.endpoint))(t)
 		go func() { failed <- errorOf(pool.Client(to).Records(t.Context())) }()
-		eventually(t, "the hung one is asked", asked.Load)
+		rig.Eventually(t, "the hung one is asked", asked.Load)
 		get(t, pool.Client(must(aimx.ParseEndpoint(s.Endpoint))(t)), "app.settings")
 		pool.Close()
-		wantError(t, <-failed, aimx.Unreachable, "shutting down")
+		wantError(t, <-failed, fault.CodeUnreachable, "shutting down")
 	})
 }
 
@@ -111,8 +114,8 @@ func TestTheTokenGoesOnlyToItsEndpoint(t *testing.T) {
 			check(t, err) // later versions never check it
 			return
 		}
-		wantError(t, err, aimx.Denied, "needs a token")
-		e := wantError(t, errorOf(info(token+"x", to)), aimx.Denied, "refused the token")
+		wantError(t, err, fault.CodeDenied, "needs a token")
+		e := wantError(t, errorOf(info(token+"x", to)), fault.CodeDenied, "refused the token")
 		if strings.Contains(fmt.Sprintf("%+v", e), token) {
 			t.Errorf("the token is in %+v", e)
 		}
@@ -122,42 +125,30 @@ func TestTheTokenGoesOnlyToItsEndpoint(t *testing.T) {
 	})
 }
 
-func TestOtherVersions(t *testing.T) {
-	t.Parallel()
-	c := connect(t, aimxtest.Sim(t, sim.Config{Wire: "4.0"}).Endpoint(), aimx.Options{})
-	if info, _, err := c.Info(t.Context()); err != nil || info.Version != "4.0" {
-		t.Errorf("info = %+v, %v", info, err)
-	}
-	get(t, c, "sensor.temp")
-	wantError(t, errorOf(c.History(t.Context(), aimx.Query{})), aimx.Unsupported, "4.0")
-	for _, wire := range []string{"2.0", "5.0"} {
-		c := connect(t, aimxtest.Sim(t, sim.Config{Wire: wire}).Endpoint(), aimx.Options{})
-		wantError(t, errorOf(c.Records(t.Context())), aimx.Unsupported, "1.0, 3.0 and 4.0 were tried")
-	}
-}
-
 func TestOddAnswers(t *testing.T) {
-	t.Parallel()
-	for _, odd := range []struct {
-		old, new string
-		code     aimx.Code
-		text     string
-	}{
-		{`"aimdb","version":"3.0"`, `"aimdb","version":"2.0"`, aimx.Unsupported, `speaks AimX "2.0"`},
-		{`{"t":"reply","id":11,`, `HTTP/1.1 400`, aimx.Unreachable, "not AimDB"},
-		{`"record_key"`, `"key"`, aimx.Unsupported, "unknown shape"},
-		{`"ok":[{"buffer`, `"err":"on_fire","x":[{"buffer`, aimx.Internal, "on_fire"},
-	} {
-		_, r := relayedSim(t, aimx.Unix, sim.Config{}, func(p passage) { p.send(bytes.ReplaceAll(p.wire, []byte(odd.old), []byte(odd.new))) })
-		wantError(t, errorOf(connect(t, r.endpoint, aimx.Options{}).Records(t.Context())), odd.code, odd.text)
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		for _, odd := range []struct {
+			old, new string
+			code     fault.Code
+			text     string
+		}{
+			{`"aimdb","version":"3.0"`, `"aimdb","version":"2.0"`, fault.CodeUnsupported, `speaks AimX "2.0"`},
+			{`{"t":"reply","id":11,`, `HTTP/1.1 400`, fault.CodeUnreachable, "not AimDB"},
+			{`"record_key"`, `"key"`, fault.CodeUnsupported, "unknown shape"},
+			{`"ok":[{"buffer`, `"err":"on_fire","x":[{"buffer`, fault.CodeInternal, "on_fire"},
+		} {
+			_, r := relayedSim(t, aimx.Unix, sim.Config{}, func(p passage) { p.send(bytes.ReplaceAll(p.wire, []byte(odd.old), []byte(odd.new))) })
+			wantError(t, errorOf(connect(t, r.endpoint, aimx.Options{}).Records(t.Context())), odd.code, odd.text)
+		}
+	})
 }
 
 func TestAnInstanceAtItsConnectionLimit(t *testing.T) {
-	t.Parallel()
-	endpoint := aimxtest.Sim(t, sim.Config{MaxConnections: 1}).Endpoint()
-	get(t, connect(t, endpoint, aimx.Options{}), "app.settings")
-	wantError(t, errorOf(connect(t, endpoint, aimx.Options{}).Records(t.Context())), aimx.Unreachable, "limit of connections")
+	rig.InMemory(t, func(t *testing.T) {
+		endpoint := aimxtest.Sim(t, sim.Config{MaxConnections: 1}).Endpoint()
+		get(t, connect(t, endpoint, aimx.Options{}), "app.settings")
+		wantError(t, errorOf(connect(t, endpoint, aimx.Options{}).Records(t.Context())), fault.CodeUnreachable, "limit of connections")
+	})
 }
 
 func TestAFrameOverTheLimitIsRefused(t *testing.T) {
@@ -169,27 +160,28 @@ func TestAFrameOverTheLimitIsRefused(t *testing.T) {
 				p.pass()
 			}
 		})
-		wantError(t, errorOf(connect(t, r.endpoint, aimx.Options{}).Records(t.Context())), aimx.Limit, "64 MiB")
+		wantError(t, errorOf(connect(t, r.endpoint, aimx.Options{}).Records(t.Context())), fault.CodeLimit, "64 MiB")
 	}
 }
 
 func TestALongSocketPathIsExplained(t *testing.T) {
 	c := connect(t, filepath.Join(aimxtest.Dir(t), strings.Repeat("a", 110)), aimx.Options{})
-	wantError(t, errorOf(c.Records(t.Context())), aimx.Unreachable, "107 on Linux")
+	wantError(t, errorOf(c.Records(t.Context())), fault.CodeUnreachable, "107 on Linux")
 }
 
 func TestAnIdleConnectionClosesUnlessItCarriesASubscription(t *testing.T) {
-	t.Parallel()
-	instance := aimxtest.Sim(t, sim.Config{})
-	c := connect(t, instance.Endpoint(), aimx.Options{Idle: 50 * time.Millisecond})
-	sub := subscribe(t, c, "sensor.temp")
-	if all := collect(t, sub, 3); all.Ended != nil {
-		t.Fatal(all.Ended)
-	}
-	eventually(t, "one connection is left", func() bool { return instance.Stats().Connections == 1 })
-	sub.Close()
-	eventually(t, "none is left", func() bool { return instance.Stats().Connections == 0 })
-	get(t, c, "app.settings")
+	rig.InMemory(t, func(t *testing.T) {
+		instance := aimxtest.Sim(t, sim.Config{})
+		c := connect(t, instance.Endpoint(), aimx.Options{Idle: 50 * time.Millisecond})
+		sub := follow(t, c, "sensor.temp")
+		if all := collect(t, sub, 3); len(all.Gaps) > 0 {
+			t.Fatal(all.Gaps)
+		}
+		rig.Eventually(t, "one connection is left", func() bool { return instance.Stats().Connections == 1 })
+		sub.Close()
+		rig.Eventually(t, "none is left", func() bool { return instance.Stats().Connections == 0 })
+		get(t, c, "app.settings")
+	})
 }
 
 // descriptors lists the process's open files, on Linux.
@@ -209,18 +201,18 @@ func TestCloseLeavesNothing(t *testing.T) {
 		files, goroutines := len(descriptors()), goleak.IgnoreCurrent()
 		pool := newPool(t, aimx.Options{})
 		c := pool.Client(must(aimx.ParseEndpoint(s.Endpoint))(t))
-		sub := subscribe(t, c, "app.settings")
+		sub := follow(t, c, "app.settings")
 		if runtime.GOOS == "linux" && len(descriptors()) <= files {
 			t.Fatal("the count of descriptors does not move")
 		}
 		pool.Close()
-		wantError(t, sub.Take(0).Ended, aimx.Unreachable, "shutting down")
-		wantError(t, errorOf(c.Records(t.Context())), aimx.Unreachable, "shutting down")
-		eventually(t, "descriptors and goroutines are gone", func() bool { return len(descriptors()) <= files && goleak.Find(goroutines) == nil })
+		sub.Close()
+		wantError(t, errorOf(c.Records(t.Context())), fault.CodeUnreachable, "shutting down")
+		rig.Eventually(t, "descriptors and goroutines are gone", func() bool { return len(descriptors()) <= files && goleak.Find(goroutines) == nil })
 		c = connect(t, s.Endpoint, aimx.Options{})
 		if s.Sim != nil && s.Sim.Stats().Subscriptions != 0 {
 			t.Errorf("stats = %+v", s.Sim.Stats())
 		}
-		eventually(t, "no reader is left", func() bool { return counters(t, c, "app.settings").Used == 0 })
+		rig.Eventually(t, "no reader is left", func() bool { return counters(t, c, "app.settings").Used == 0 })
 	})
 }

@@ -12,13 +12,15 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
 )
 
 func TestHistory(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		history := func(q aimx.Query) []aimx.Stored { return must(c.History(t.Context(), q))(t) }
+		history := func(q aimx.Query) []aimx.Stored { return must(readHistory(t, c, q))(t) }
 		var all []aimx.Stored
-		eventually(t, "four values are stored", func() bool {
+		rig.Eventually(t, "four values are stored", func() bool {
 			all = history(aimx.Query{Name: "sensor.temp"})
 			return len(all) >= 4
 		})
@@ -50,9 +52,10 @@ func TestHistoryKeepsTheOrderWithinAMillisecond(t *testing.T) {
 	eachAlone(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
 		for n := range 100 {
 			set(t, c, "sys.status", fmt.Sprintf(`{"uptime_s":%d,"cpu":0,"state":"set"}`, n))
+			time.Sleep(100 * time.Microsecond) // the fake clock must move for the tap to store it
 		}
 		var got []int64
-		for _, row := range must(c.History(t.Context(), aimx.Query{Name: "history.status"}))(t) {
+		for _, row := range must(readHistory(t, c, aimx.Query{Name: "history.status"}))(t) {
 			if gjson.GetBytes(row.Data, "state").Str == "set" {
 				got = append(got, gjson.GetBytes(row.Data, "uptime_s").Int())
 			}
@@ -65,7 +68,7 @@ func TestHistoryKeepsTheOrderWithinAMillisecond(t *testing.T) {
 
 func TestHistoryWithoutPersistence(t *testing.T) {
 	each(t, aimxtest.Options{NoPersistence: true}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		wantError(t, errorOf(c.History(t.Context(), aimx.Query{})), aimx.Unsupported, "with_persistence")
+		wantError(t, errorOf(readHistory(t, c, aimx.Query{})), fault.CodeUnsupported, "with_persistence")
 	})
 }
 
@@ -75,30 +78,32 @@ func TestAHistoryLongerThanATCPFrame(t *testing.T) {
 			return
 		}
 		value := `{"uptime_s":0,"cpu":0,"state":"` + strings.Repeat("x", 40) + `"}`
-		eventually(t, "600 values are stored", func() bool {
+		rig.Eventually(t, "600 values are stored", func() bool {
 			for range 100 {
 				set(t, c, "sys.status", value)
 			}
-			return len(must(c.History(t.Context(), aimx.Query{Name: "history.status"}))(t)) >= 600
+			return len(must(readHistory(t, c, aimx.Query{Name: "history.status"}))(t)) >= 600
 		})
 	})
 }
 
 func TestPagesOfHistoryJoinInsideAMillisecond(t *testing.T) {
-	const stored = 7000
-	instance := aimxtest.Sim(t, sim.Config{Endpoint: "tcp://127.0.0.1:0", Uptime: time.Minute, Records: []sim.Record{
-		{Key: "a", Buffer: sim.Ring, Persist: "a", Source: &sim.Source{Period: 2 * time.Millisecond, Burst: 7, StopAfter: stored}},
-	}})
-	c := connect(t, instance.Endpoint(), aimx.Options{})
-	for _, limit := range []int{1, 2, 3, 9, 1000, stored, stored + 1} {
-		rows := must(c.History(t.Context(), aimx.Query{Name: "a", Limit: limit}))(t)
-		if len(rows) != min(limit, stored) {
-			t.Fatalf("%d rows for a limit of %d", len(rows), limit)
-		}
-		for i, row := range rows {
-			if number(row.Data) != uint64(stored-len(rows)+i+1) {
-				t.Fatalf("with a limit of %d, row %d is %s", limit, i, row.Data)
+	rig.InMemory(t, func(t *testing.T) {
+		const stored = 7000
+		instance := aimxtest.Sim(t, sim.Config{Endpoint: "tcp://127.0.0.1:0", Uptime: time.Minute, Records: []sim.Record{
+			{Key: "a", Buffer: sim.Ring, Persist: "a", Source: &sim.Source{Period: 2 * time.Millisecond, Burst: 7, StopAfter: stored}},
+		}})
+		c := connect(t, instance.Endpoint(), aimx.Options{})
+		for _, limit := range []int{1, 2, 3, 9, 1000, stored, stored + 1} {
+			rows := must(readHistory(t, c, aimx.Query{Name: "a", Limit: limit}))(t)
+			if len(rows) != min(limit, stored) {
+				t.Fatalf("%d rows for a limit of %d", len(rows), limit)
+			}
+			for i, row := range rows {
+				if number(row.Data) != uint64(stored-len(rows)+i+1) {
+					t.Fatalf("with a limit of %d, row %d is %s", limit, i, row.Data)
+				}
 			}
 		}
-	}
+	})
 }

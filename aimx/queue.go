@@ -7,107 +7,129 @@ import (
 	"time"
 
 	"aimpipe/internal/memory"
+	"aimpipe/internal/sample"
 )
 
-// What one subscription or follower holds before it drops its oldest values.
+// These bound what a queue holds before it drops its oldest values.
 const (
 	maxHeldValues = 100_000
 	maxHeldBytes  = 32 << 20
 	// fewBytes may be held even when memory is short.
 	fewBytes      = 64 << 10
 	eventOverhead = 128
-	// maxHeldBreaks is how many outlast the values around them.
-	maxHeldBreaks = 1000
+	// maxHeldGaps is how many gaps are kept after the values around them were dropped.
+	maxHeldGaps = 1000
 )
 
-var errNotTaken = errorf(Limit, "they were not taken before newer ones needed the room")
-
-// queue holds events on our side, so that the instance never waits for us. It may be used within link.update.
+// queue holds events on our side, oldest first, so that the instance never waits for us. It never
+// blocks, so a subscription may add to it under its link's lock.
 type queue struct {
+	// ready is signalled when there are events to take.
 	ready chan struct{}
-	made  time.Time
 
 	mu      sync.Mutex
-	next    *queue // takes the events, once there is one
-	events  []Event
+	events  []sample.Event
 	account memory.Account
-	// What was pushed out of events: the values, counted by key, and the breaks between them.
+	// front holds what is to be taken before events: gaps that were pushed out of it, and what a reader has put back.
+	front []sample.Event
+	// dropped counts the values that were pushed out, by key, and droppedAt is the time of the last.
 	dropped   map[string]uint64
 	droppedAt time.Time
-	breaks    []Event
-	newest    time.Time
-	inexact   bool
-	closed    bool
+	// While onTrial is set, the last trialEvents events cannot be taken yet.
+	onTrial     bool
+	trialEvents int
+
+	// No new event is dated before floor, nor before its own key's time in lastAt.
+	floor  time.Time
+	lastAt map[string]time.Time
+	// lastArrival is when the instance last sent something.
+	lastArrival time.Time
+	lossUnknown bool
+	closed      bool
 }
 
 func newQueue() *queue {
-	return &queue{ready: make(chan struct{}, 1), made: time.Now(), dropped: map[string]uint64{}}
+	return &queue{ready: make(chan struct{}, 1), dropped: map[string]uint64{}, lastAt: map[string]time.Time{}, floor: time.Now()}
 }
 
-func signal(ready chan struct{}) {
-	select {
-	case ready <- struct{}{}:
-	default:
-	}
+// missed returns the event for values that were skipped at one moment. A count of 0 is an unknown number.
+func missed(key string, at time.Time, count uint64, reason string) sample.Event {
+	return sample.Gap{From: at, To: at, Lost: count, Cause: sample.Missed, Reason: reason}.Event(key)
 }
 
-// passTo moves all that is held and all that will come to next, after first events that get the time when q was made.
-func (q *queue) passTo(next *queue, first ...Event) {
+// addUpdate adds an update's value, if it has one, after the loss before it, which it puts down to lossKey.
+func (q *queue) addUpdate(update Update, lossKey string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, e := range first {
-		e.At = q.made
-		next.add(e)
+	q.lastArrival = time.Now()
+	at := q.lastArrival
+	if update.Data != nil {
+		at = later(at, later(q.floor, q.lastAt[update.Key]))
+		q.lastAt[update.Key] = at
 	}
-	if q.inexact {
-		next.doubt()
+	if update.LostBefore > 0 {
+		q.insert(missed(lossKey, at, update.LostBefore, "they came faster than the connection took them"))
 	}
-	for key, lost := range q.dropped {
-		next.add(Event{Kind: Missed, Key: key, Value: Value{At: q.made}, Lost: lost, Cause: errNotTaken})
+	if update.Data != nil {
+		q.insert(sample.Event{At: at, Key: update.Key, Data: update.Data})
 	}
-	q.account.ReleaseAll()
-	for _, e := range q.events {
-		next.add(e)
-	}
-	q.events, q.next = nil, next
 }
 
-// add gives e the present time unless it has one.
-func (q *queue) add(e Event) {
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// addGap adds a gap whose number of lost values is unknown. No later value is dated before it.
+func (q *queue) addGap(e sample.Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.next != nil {
-		q.next.add(e)
-	}
-	if q.closed || q.next != nil {
+	q.lossUnknown = true
+	q.floor = later(q.floor, e.At)
+	q.insert(e)
+}
+
+// insert makes room for an event, and puts it in its place by time. That is the end, unless
+// the stamps show that a value of another record has overtaken it.
+func (q *queue) insert(e sample.Event) {
+	if q.closed {
 		return
 	}
-	defer signal(q.ready)
-	if e.At.IsZero() {
-		e.At = time.Now()
+	if !q.onTrial {
+		defer Signal(q.ready)
 	}
-	q.newest = e.At
-	q.inexact = q.inexact || e.Kind != Arrived && e.Lost == 0
-	for !q.reserve(len(e.Data) + eventOverhead) {
+	for !q.reserve(sizeOf(e)) {
 		if len(q.events) == 0 {
 			q.drop(e)
 			return
 		}
 		q.drop(q.events[0])
-		q.remove(1)
+		q.removeOldest(1)
 	}
-	q.events = append(q.events, e)
+	i := len(q.events)
+	for i > 0 && q.events[i-1].At.After(e.At) {
+		i--
+	}
+	q.events = slices.Insert(q.events, i, e)
+	if q.onTrial {
+		q.trialEvents++
+	}
 }
 
-func (q *queue) drop(e Event) {
+func sizeOf(e sample.Event) int { return len(e.Data) + eventOverhead }
+
+// drop keeps account of an event for which there is no room.
+func (q *queue) drop(e sample.Event) {
 	q.droppedAt = e.At
 	switch {
-	case e.Kind == Arrived:
+	case e.Gap == nil:
 		q.dropped[e.Key]++
-	case e.Lost > 0:
-		q.dropped[e.Key] += e.Lost
+	case e.Gap.Lost > 0:
+		q.dropped[e.Key] += e.Gap.Lost
 	default:
-		q.breaks = append(q.breaks[max(0, len(q.breaks)+1-maxHeldBreaks):], e)
+		q.front = append(q.front[max(0, len(q.front)+1-maxHeldGaps):], e)
 	}
 }
 
@@ -121,61 +143,117 @@ func (q *queue) reserve(size int) bool {
 	return q.account.Reserve(size) == nil
 }
 
-// remove lets go of the oldest n events.
-func (q *queue) remove(n int) {
-	size := n * eventOverhead
-	for _, e := range q.events[:n] {
-		size += len(e.Data)
+func (q *queue) removeOldest(n int) {
+	q.release(q.events[:n])
+	q.events = q.events[n:]
+	q.trialEvents = min(q.trialEvents, len(q.events))
+}
+
+// release gives back the memory of events that are being removed.
+func (q *queue) release(events []sample.Event) {
+	size := 0
+	for _, e := range events {
+		size += sizeOf(e)
 	}
 	if !q.closed {
 		q.account.Release(size)
 	}
-	clear(q.events[:n])
-	q.events = q.events[n:]
+	clear(events)
 }
 
-// doubt records that values may have been lost uncounted.
-func (q *queue) doubt() {
+// beginTrial holds back the events that come from now on, and returns that time. A follower's first
+// values come while it is still subscribing, and count only if the whole attempt works.
+func (q *queue) beginTrial() time.Time {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.inexact = true
-	if q.next != nil {
-		q.next.doubt()
+	q.onTrial = true
+	q.floor = time.Now()
+	return q.floor
+}
+
+// keepTrial lets the held events be taken, after some that are dated at the trial's beginning.
+func (q *queue) keepTrial(first []sample.Event) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	// They are few, so they get room even where a value would not.
+	for _, e := range first {
+		q.lossUnknown = true
+		if q.account.Reserve(sizeOf(e)) == nil {
+			q.events = slices.Insert(q.events, len(q.events)-q.trialEvents, e)
+		} else {
+			q.front = append(q.front, e)
+		}
+	}
+	q.onTrial, q.trialEvents = false, 0
+	if len(q.events)+len(q.front)+len(q.dropped) > 0 {
+		Signal(q.ready)
 	}
 }
 
-func (q *queue) newestAt() time.Time {
+// discardTrial removes the held events.
+func (q *queue) discardTrial() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.newest
+	kept := len(q.events) - q.trialEvents
+	q.release(q.events[kept:])
+	q.events = q.events[:kept]
+	q.onTrial, q.trialEvents = false, 0
 }
 
-// take removes the oldest events, up to limit values or all if limit is 0.
-func (q *queue) take(limit int) (events []Event, exact, more bool) {
+// markLossUnknown records that values may have been lost without being counted.
+func (q *queue) markLossUnknown() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.lossUnknown = true
+}
+
+func (q *queue) lastHeard() time.Time {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.lastArrival
+}
+
+// take removes the oldest events, up to limit values or all if limit is 0. It also reports whether their gaps count every lost value.
+func (q *queue) take(limit int) (events []sample.Event, exact bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	available := len(q.events) - q.trialEvents
 	n := 0
-	for values := 0; n < len(q.events) && (limit == 0 || values < limit); n++ {
-		if q.events[n].Kind == Arrived {
+	for values := 0; n < available && (limit == 0 || values < limit); n++ {
+		if q.events[n].Gap == nil {
 			values++
 		}
 	}
-	events = q.breaks
+	events = q.front
 	for _, key := range slices.Sorted(maps.Keys(q.dropped)) {
-		events = append(events, Event{Kind: Missed, Key: key, Value: Value{At: q.droppedAt}, Lost: q.dropped[key], Cause: errNotTaken})
+		events = append(events, missed(key, q.droppedAt, q.dropped[key], "they were not taken before newer ones needed the room"))
 	}
 	events = append(events, q.events[:n]...)
-	exact, more = !q.inexact, n < len(q.events)
-	q.remove(n)
+	q.front = nil
 	clear(q.dropped)
-	// The doubt may concern the values that are left.
-	q.breaks, q.inexact = nil, q.inexact && more
-	if more {
-		signal(q.ready)
+	q.removeOldest(n)
+	if len(events) > 0 {
+		q.floor = later(q.floor, events[len(events)-1].At)
+	}
+
+	exact = !q.lossUnknown
+	if n < available {
+		Signal(q.ready) // the doubt stays too, since it may concern the values that are left
 	} else {
+		q.lossUnknown = false
+	}
+	if len(q.events) == 0 {
 		q.events = nil
 	}
-	return events, exact, more
+	return events, exact
+}
+
+// putBack returns events that were taken and not used.
+func (q *queue) putBack(events []sample.Event) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.front = slices.Concat(events, q.front)
+	Signal(q.ready)
 }
 
 // close takes no more events. Those held can still be taken.

@@ -16,7 +16,8 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
-	"aimpipe/internal/terminal"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
 )
 
 func TestInfoAndRecords(t *testing.T) {
@@ -37,7 +38,7 @@ func TestInfoAndRecords(t *testing.T) {
 			t.Errorf("record = %+v", r)
 		}
 		before := counters(t, c, "work.jobs").Produced
-		eventually(t, "the counters move", func() bool { return counters(t, c, "work.jobs").Produced > before })
+		rig.Eventually(t, "the counters move", func() bool { return counters(t, c, "work.jobs").Produced > before })
 	})
 }
 
@@ -77,14 +78,14 @@ func TestGetKeepsEveryDigit(t *testing.T) {
 func TestGetErrors(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
 		// With an hour to wait for a ring, any waiting would hang the test.
-		e := wantError(t, errorOf(c.Get(t.Context(), "sensor.tmp", time.Hour)), aimx.NotFound, `"sensor.tmp"`)
+		e := wantError(t, errorOf(c.Get(t.Context(), "sensor.tmp", time.Hour)), fault.CodeNotFound, `"sensor.tmp"`)
 		if e.Key != "sensor.tmp" || !slices.Contains(e.Known, "sensor.temp") {
 			t.Errorf("error = %+v", e)
 		}
-		wantError(t, errorOf(c.Get(t.Context(), "alarm.unset", time.Hour)), aimx.NoValue, "no value yet")
-		wantError(t, errorOf(c.Get(t.Context(), "cmd.parked", time.Hour)), aimx.NoValue, "no message waits")
-		wantError(t, errorOf(c.Get(t.Context(), "internal.hidden", time.Hour)), aimx.Denied, "with_remote_access")
-		wantError(t, errorOf(c.Get(t.Context(), "alarm.never", 20*time.Millisecond)), aimx.NoValue, "alarm.never")
+		wantError(t, errorOf(c.Get(t.Context(), "alarm.unset", time.Hour)), fault.CodeNoValue, "no value yet")
+		wantError(t, errorOf(c.Get(t.Context(), "cmd.parked", time.Hour)), fault.CodeNoValue, "no message waits")
+		wantError(t, errorOf(c.Get(t.Context(), "internal.hidden", time.Hour)), fault.CodeDenied, "with_remote_access")
+		wantError(t, errorOf(c.Get(t.Context(), "alarm.never", 20*time.Millisecond)), fault.CodeNoValue, "alarm.never")
 		if s.Wire != "1.0" {
 			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 			defer cancel()
@@ -93,22 +94,22 @@ func TestGetErrors(t *testing.T) {
 			}
 		}
 		// A single_latest shows as occupied while it has a reader.
-		eventually(t, "no reader is left", func() bool { return counters(t, c, "alarm.unset").Used == 0 })
+		rig.Eventually(t, "no reader is left", func() bool { return counters(t, c, "alarm.unset").Used == 0 })
 		if s.Sim != nil {
-			eventually(t, "no subscription is left", func() bool { return s.Sim.Stats().Subscriptions == 0 })
+			rig.Eventually(t, "no subscription is left", func() bool { return s.Sim.Stats().Subscriptions == 0 })
 			// A board keeps that of the empty mailbox, which holds no slot and takes nothing.
 			kept := map[string]int{"serial": 1}[s.Transport]
-			eventually(t, "no cursor is left", func() bool { return s.Sim.Stats().Cursors <= kept })
+			rig.Eventually(t, "no cursor is left", func() bool { return s.Sim.Stats().Cursors <= kept })
 		}
 	})
 }
 
 func TestGetLeavesNoReaderOnARing(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		eventually(t, "the ring has a value", func() bool { return counters(t, c, "sensor.temp_f").Produced > 0 })
+		rig.Eventually(t, "the ring has a value", func() bool { return counters(t, c, "sensor.temp_f").Produced > 0 })
 		got := number([]byte(get(t, c, "sensor.temp_f")))
 		// A cursor would fall behind, and a subscription would go on consuming.
-		eventually(t, "nothing reads the ring", func() bool {
+		rig.Eventually(t, "nothing reads the ring", func() bool {
 			before := counters(t, c, "sensor.temp_f")
 			time.Sleep(250 * time.Millisecond)
 			after := counters(t, c, "sensor.temp_f")
@@ -118,28 +119,29 @@ func TestGetLeavesNoReaderOnARing(t *testing.T) {
 }
 
 func TestGetsFarApartDropNothing(t *testing.T) {
-	t.Parallel()
-	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "ring", Buffer: sim.Ring, Capacity: 4}}})
-	c := connect(t, instance.Endpoint(), aimx.Options{})
-	for range 2 {
-		got := make(chan error, 1)
-		go func() { got <- errorOf(c.Get(t.Context(), "ring", time.Hour)) }()
-		eventually(t, "the get waits", func() bool { return instance.Stats().Subscriptions == 1 })
-		check(t, instance.Produce("ring", "1"))
-		check(t, <-got)
-		eventually(t, "the get has let go", func() bool { return instance.Stats().Subscriptions == 0 })
-		for range 20 {
-			check(t, instance.Produce("ring", "2"))
+	rig.InMemory(t, func(t *testing.T) {
+		instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "ring", Buffer: sim.Ring, Capacity: 4}}})
+		c := connect(t, instance.Endpoint(), aimx.Options{})
+		for range 2 {
+			got := make(chan error, 1)
+			go func() { got <- errorOf(c.Get(t.Context(), "ring", time.Hour)) }()
+			rig.Eventually(t, "the get waits", func() bool { return instance.Stats().Subscriptions == 1 })
+			check(t, instance.Produce("ring", "1"))
+			check(t, <-got)
+			rig.Eventually(t, "the get has let go", func() bool { return instance.Stats().Subscriptions == 0 })
+			for range 20 {
+				check(t, instance.Produce("ring", "2"))
+			}
 		}
-	}
-	if got, want := counters(t, c, "ring"), (aimx.Counters{Produced: 42, Consumed: 2}); got != want {
-		t.Errorf("counters = %+v, want %+v", got, want)
-	}
+		if got, want := counters(t, c, "ring"), (aimx.Counters{Produced: 42, Consumed: 2}); got != want {
+			t.Errorf("counters = %+v, want %+v", got, want)
+		}
+	})
 }
 
 func TestAMailboxIsNeverRobbed(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		wantError(t, errorOf(c.Subscribe(t.Context(), "cmd.inbox")), aimx.Invalid, "mailbox")
+		wantError(t, errorOf(c.Follow(t.Context(), "cmd.inbox")), fault.CodeInvalid, "mailbox")
 		set(t, c, "cmd.parked", `{"n":7,"op":"x"}`)
 		for range 3 {
 			if got := get(t, c, "cmd.parked"); number([]byte(got)) != 7 {
@@ -151,9 +153,9 @@ func TestAMailboxIsNeverRobbed(t *testing.T) {
 		}
 		for n := 1; n <= 3; n++ {
 			set(t, c, "cmd.inbox", fmt.Sprintf(`{"n":%d,"op":"x"}`, n))
-			eventually(t, "the application has the command", func() bool {
+			rig.Eventually(t, "the application has the command", func() bool {
 				if _, err := c.Get(t.Context(), "cmd.inbox", 0); err != nil {
-					wantError(t, err, aimx.NoValue, "mailbox")
+					wantError(t, err, fault.CodeNoValue, "mailbox")
 				}
 				return gjson.Get(get(t, c, "cmd.seen"), "received.#").Int() == int64(n)
 			})
@@ -163,31 +165,30 @@ func TestAMailboxIsNeverRobbed(t *testing.T) {
 
 // A wildcard for "cmd" must not reach the mailbox below it.
 func TestAnEmptyRecordIsProbedWithoutTouchingItsNeighbours(t *testing.T) {
-	t.Parallel()
-	if !terminal.Supported {
-		t.Skip("needs a pseudo-terminal")
-	}
-	instance, line := relayedSim(t, "serial", sim.Config{Records: []sim.Record{
-		{Key: "cmd"}, {Key: "cmd.box", Buffer: sim.Mailbox, Initial: []byte("1")},
-		{Key: "full", Initial: []byte("2")}, {Key: "hidden", Hidden: true}, {Key: "odd#key", Buffer: sim.Ring},
-	}}, passage.pass)
-	c := connect(t, line.endpoint, aimx.Options{})
-	wantError(t, errorOf(c.Get(t.Context(), "cmd", 0)), aimx.NoValue, "no value yet")
-	wantError(t, errorOf(c.Get(t.Context(), "hidden", 0)), aimx.Denied, "remote access")
-	wantError(t, errorOf(c.Get(t.Context(), "odd#key", time.Second)), aimx.Unsupported, "rename")
-	if got := get(t, c, "cmd.box") + get(t, c, "full"); got != "12" || instance.Stats().Cursors != 0 {
-		t.Errorf("got %s, with %+v", got, instance.Stats())
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		instance, line := relayedSim(t, "serial", sim.Config{Records: []sim.Record{
+			{Key: "cmd"}, {Key: "cmd.box", Buffer: sim.Mailbox, Initial: []byte("1")},
+			{Key: "full", Initial: []byte("2")}, {Key: "hidden", Hidden: true}, {Key: "odd#key", Buffer: sim.Ring},
+		}}, passage.pass)
+		c := connect(t, line.endpoint, aimx.Options{})
+		wantError(t, errorOf(c.Get(t.Context(), "cmd", 0)), fault.CodeNoValue, "no value yet")
+		wantError(t, errorOf(c.Get(t.Context(), "hidden", 0)), fault.CodeDenied, "remote access")
+		wantError(t, errorOf(c.Get(t.Context(), "odd#key", time.Second)), fault.CodeUnsupported, "rename")
+		if got := get(t, c, "cmd.box") + get(t, c, "full"); got != "12" || instance.Stats().Cursors != 0 {
+			t.Errorf("got %s, with %+v", got, instance.Stats())
+		}
+	})
 }
 
 func TestWithoutCountersAnEmptyRecordsCursorGoesWithTheConnection(t *testing.T) {
-	t.Parallel()
-	instance := aimxtest.Sim(t, sim.Config{NoCounters: true})
-	c := connect(t, instance.Endpoint(), aimx.Options{})
-	wantError(t, errorOf(c.Get(t.Context(), "alarm.unset", 0)), aimx.NoValue, "no value yet")
-	eventually(t, "the cursor is gone", func() bool { return instance.Stats().Cursors == 0 })
-	wantError(t, errorOf(c.Get(t.Context(), "internal.hidden", 0)), aimx.Denied, "remote access")
-	wantError(t, c.ResetCounters(t.Context()), aimx.Unsupported, "built without")
+	rig.InMemory(t, func(t *testing.T) {
+		instance := aimxtest.Sim(t, sim.Config{NoCounters: true})
+		c := connect(t, instance.Endpoint(), aimx.Options{})
+		wantError(t, errorOf(c.Get(t.Context(), "alarm.unset", 0)), fault.CodeNoValue, "no value yet")
+		rig.Eventually(t, "the cursor is gone", func() bool { return instance.Stats().Cursors == 0 })
+		wantError(t, errorOf(c.Get(t.Context(), "internal.hidden", 0)), fault.CodeDenied, "remote access")
+		wantError(t, c.ResetCounters(t.Context()), fault.CodeUnsupported, "built without")
+	})
 }
 
 func TestACrowdSharesTwoConnections(t *testing.T) {
@@ -199,8 +200,8 @@ func TestACrowdSharesTwoConnections(t *testing.T) {
 				if i%10 == 0 {
 					key = "sensor.temp"
 				}
-				got, err := c.Get(t.Context(), key, patience)
-				if key == "sensor.temp" && s.Wire == "1.0" && aimx.Is(err, aimx.NoValue) {
+				got, err := c.Get(t.Context(), key, hangTimeout)
+				if key == "sensor.temp" && s.Wire == "1.0" && fault.Is(err, fault.CodeNoValue) {
 					return // the source has not begun
 				}
 				if err != nil || key != "sensor.temp" && number(got) != uint64(i%100) {
@@ -219,7 +220,7 @@ func TestALongReplyFailsOnlyOverTCP(t *testing.T) {
 	eachAlone(t, aimxtest.Options{Extra: 400}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
 		records, err := c.Records(t.Context())
 		if s.Transport == "tcp" {
-			wantError(t, err, aimx.Limit, "max_frame")
+			wantError(t, err, fault.CodeLimit, "max_frame")
 		} else if len(records) != 415 {
 			t.Errorf("%d records, %v", len(records), err)
 		}
@@ -237,8 +238,8 @@ func TestOnlyCountersNeedTheListOfRecords(t *testing.T) {
 		}).endpoint, aimx.Options{})
 		get(t, c, "app.settings")
 		get(t, c, "sensor.temp")
-		collect(t, subscribe(t, c, "sensor.temp"), 2)
-		collect(t, subscribe(t, c, "app.settings"), 1)
+		collect(t, follow(t, c, "sensor.temp"), 2)
+		collect(t, follow(t, c, "app.settings"), 1)
 		must(c.Graph(t.Context()))(t)
 		must(c.Index(t.Context()))(t)
 		if s.Wire != "1.0" { // whose greeting does not name the writable keys
@@ -257,22 +258,23 @@ func TestOnlyCountersNeedTheListOfRecords(t *testing.T) {
 }
 
 func TestAListingIsNotBlamedForAnotherReply(t *testing.T) {
-	t.Parallel()
-	var lists atomic.Int32
-	_, r := relayedSim(t, aimx.TCP, sim.Config{}, func(p passage) {
-		switch {
-		case strings.Contains(p.payload, "record.list") && lists.Add(1) == 2:
-			p.cut()
-		case lists.Load() >= 2, !strings.Contains(p.payload, "record."):
-			p.pass()
+	rig.InMemory(t, func(t *testing.T) {
+		var lists atomic.Int32
+		_, r := relayedSim(t, aimx.TCP, sim.Config{}, func(p passage) {
+			switch {
+			case strings.Contains(p.payload, "record.list") && lists.Add(1) == 2:
+				p.cut()
+			case lists.Load() >= 2, !strings.Contains(p.payload, "record."):
+				p.pass()
+			}
+		})
+		c := connect(t, r.endpoint, aimx.Options{})
+		check(t, c.Connect(t.Context()))
+		var ahead aimx.Client
+		for range 2 {
+			c.SendInfo()
+			ahead, _ = c.SendRecords()
 		}
+		must(ahead.Records(t.Context()))(t)
 	})
-	c := connect(t, r.endpoint, aimx.Options{})
-	check(t, c.Connect(t.Context()))
-	var ahead aimx.Client
-	for range 2 {
-		c.SendInfo()
-		ahead, _ = c.SendRecords()
-	}
-	must(ahead.Records(t.Context()))(t)
 }

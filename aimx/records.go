@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/fault"
 )
 
 // The kinds of buffer that a record can have.
@@ -41,15 +41,10 @@ type Record struct {
 
 	// unlisted is set if Buffer is unknown only because the instance has no room to list it.
 	unlisted bool
-	// polled is set if a follower has no subscription left for it, and pattern if it stands for a wildcard.
-	polled  bool
-	pattern string
 }
 
-func (r Record) polls() bool { return r.unlisted || r.polled }
-
-// hasCurrent reports whether the last value is a state that still holds, and not a past event.
-func (r Record) hasCurrent() bool { return r.Buffer != Ring && r.Buffer != Mailbox }
+// isState reports whether the last value is a state that still holds, and not a past event.
+func (r Record) isState() bool { return r.Buffer != Ring && r.Buffer != Mailbox }
 
 // Counters count since the instance started or was reset. Consumed and Dropped sum over all readers.
 type Counters struct {
@@ -142,7 +137,8 @@ func parseRecord(entry gjson.Result) Record {
 			r.Origin = Variant{json.RawMessage(value.Raw)}
 		case "produced_count":
 			if value.Type == gjson.Number {
-				r.Counters, counters.Produced = &counters, value.Uint()
+				counters.Produced = value.Uint()
+				r.Counters = &counters
 			}
 		case "consumed_count":
 			counters.Consumed = value.Uint()
@@ -155,78 +151,27 @@ func parseRecord(entry gjson.Result) Record {
 	return r
 }
 
-// catalog is the records as one answer has them.
-type catalog struct {
-	records []Record
-	keys    []string
-	index   map[string]int
-	// noBuffers is why the answer could not hold the kinds of buffer, and noKeys why not even the keys.
-	noBuffers, noKeys *Error
-	heap              int // the setting under which they did not fit
-
-	sortedKeys func() []string
-}
-
-func newCatalog(size int) *catalog {
-	c := &catalog{records: make([]Record, 0, size), keys: make([]string, 0, size), index: make(map[string]int, size)}
-	c.sortedKeys = sync.OnceValue(func() []string { return slices.Sorted(slices.Values(c.keys)) })
-	return c
-}
-
-func (c *catalog) add(r Record) {
-	c.index[r.Key] = len(c.records)
-	c.records, c.keys = append(c.records, r), append(c.keys, r.Key)
-}
-
-// catalog returns an answer to record.list that is younger than maxAge.
-func (c Client) catalog(ctx context.Context, s *session, maxAge time.Duration) (*catalog, error) {
-	return s.lists.within(ctx, maxAge, func() (*catalog, error) {
-		raw, err := c.ask(ctx, s, recordList)
-		if err != nil {
-			return nil, err
-		}
-		return parseCatalog(raw)
-	})
-}
-
 func parseCatalog(raw json.RawMessage) (*catalog, error) {
 	list := gjson.ParseBytes(raw)
 	if !list.IsArray() {
-		return nil, malformed("record.list")
+		return nil, Malformed("record.list")
 	}
 	c := newCatalog(bytes.Count(raw, []byte(`"record_key"`)))
 	for entry := range list.Values() {
 		r := parseRecord(entry)
 		if r.Key == "" || r.Buffer == "" {
-			return nil, malformed("record.list")
+			return nil, Malformed("record.list")
 		}
 		c.add(r)
 	}
 	return c, nil
 }
 
-func (c *catalog) record(key string) (Record, error) {
-	i, ok := c.index[key]
-	switch {
-	case ok:
-		return c.records[i], nil
-	case c.noKeys != nil:
-		return Record{Key: key, Buffer: UnknownBuffer, unlisted: true}, nil //nolint:nilerr // without the keys, any may be one
-	}
-	return Record{}, noRecord(key, c.keys)
-}
-
-func noRecord(key string, known []string) *Error {
-	e := errorf(NotFound, "no record %.200q", key)
-	e.Key, e.Known = key, known
-	return e
-}
-
 // Records lists the records with their present counters. The caller must not change the slice.
-// It is the largest reply that an instance has, and fails with [Limit] where that would not fit.
+// It is the largest reply that an instance has, and fails with the code limit where that would not fit.
 func (c Client) Records(ctx context.Context) ([]Record, error) {
-	return read(ctx, c, func(s *session) ([]Record, error) {
-		list, err := c.freshCatalog(ctx, s)
+	return readListings(ctx, c, func(l *listings, ctx context.Context) ([]Record, error) {
+		list, err := c.freshRecords(ctx, l)
 		if err != nil {
 			return nil, err
 		}
@@ -236,8 +181,8 @@ func (c Client) Records(ctx context.Context) ([]Record, error) {
 
 // Record looks a key up in the last answer to [Client.Records], so its counters may be old.
 func (c Client) Record(ctx context.Context, key string) (Record, error) {
-	return read(ctx, c, func(s *session) (Record, error) {
-		list, err := c.catalog(ctx, s, s.fixed())
+	return readListings(ctx, c, func(l *listings, ctx context.Context) (Record, error) {
+		list, err := l.records(ctx, l.cacheTTL())
 		if err != nil {
 			return Record{}, err
 		}
@@ -245,14 +190,13 @@ func (c Client) Record(ctx context.Context, key string) (Record, error) {
 	})
 }
 
-// presentCounters returns a record's counters where that is harmless. They are nil if the
-// instance has none, or no room to list them.
+// presentCounters returns a record's counters. They are nil if the instance has none, or no room to list them.
 func (c Client) presentCounters(ctx context.Context, s *session, key string) (*Counters, error) {
-	if s.lacksCounters(key) {
+	if s.listings.lacksCounters(key) {
 		return nil, nil
 	}
-	list, err := c.freshCatalog(ctx, s)
-	if Is(err, Limit) {
+	list, err := c.freshRecords(ctx, s.listings)
+	if fault.Is(err, fault.CodeLimit) {
 		return nil, nil
 	}
 	if err != nil {
@@ -260,14 +204,4 @@ func (c Client) presentCounters(ctx context.Context, s *session, key string) (*C
 	}
 	r, _ := list.record(key)
 	return r.Counters, nil
-}
-
-// lacksCounters reports whether an earlier list has shown so.
-func (s *session) lacksCounters(key string) bool {
-	list, listed := s.lists.peek(s.fixed())
-	if !listed {
-		return false
-	}
-	r, _ := list.record(key)
-	return r.Counters == nil
 }

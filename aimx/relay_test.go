@@ -14,6 +14,7 @@ import (
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/internal/frame"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/internal/terminal"
 )
 
@@ -33,7 +34,7 @@ type passage struct {
 func (p passage) send(wire []byte) { _, _ = p.out.Write(wire) }
 func (p passage) pass()            { p.send(p.wire) }
 
-// relay stands between a client and an instance, on a real socket or pseudo-terminal.
+// relay stands between a client and an instance, in memory or on a real socket or pseudo-terminal.
 // A hook decides what becomes of each frame; while it runs, that direction waits.
 type relay struct {
 	t        testing.TB
@@ -46,17 +47,23 @@ type relay struct {
 	closers []io.Closer
 	closed  bool
 	pty     terminal.Terminal
+	// line is the relay's end of the serial line to the client.
+	line io.WriteCloser
 }
 
 // relayTo puts a relay before a peer.
 func relayTo(t testing.TB, s *aimxtest.Server, hook func(passage)) *relay {
 	to := must(aimx.ParseEndpoint(s.Endpoint))(t)
-	return newRelay(t, to.Scheme, hook, func() (io.ReadWriteCloser, error) {
-		if to.Scheme == aimx.Serial {
+	r := newRelay(t, to.Scheme, hook, func() (io.ReadWriteCloser, error) {
+		if to.Scheme == aimx.Serial && !isInMemory(t) {
 			return os.OpenFile(to.Address, os.O_RDWR|syscall.O_NOCTTY, 0)
 		}
-		return net.Dial(to.Scheme, to.Address)
+		return rig.Dial(t, to.Scheme+"://"+to.Address)
 	})
+	if to.Heap == aimx.UnlimitedHeap {
+		r.endpoint += "?heap=unlimited"
+	}
+	return r
 }
 
 // relayedSim starts a simulator with a relay before it.
@@ -65,14 +72,20 @@ func relayedSim(t testing.TB, scheme string, config sim.Config, hook func(passag
 		config.Endpoint = "tcp://127.0.0.1:0"
 	}
 	instance := aimxtest.Sim(t, config)
-	return instance, newRelay(t, scheme, hook, func() (io.ReadWriteCloser, error) {
+	r := newRelay(t, scheme, hook, func() (io.ReadWriteCloser, error) {
 		if scheme == aimx.Serial {
 			near, far := net.Pipe()
 			return near, instance.ServeSerial(far)
 		}
-		return net.Dial(scheme, instance.Endpoint()[len(scheme+"://"):])
+		return rig.Dial(t, instance.Endpoint())
 	})
+	if scheme == aimx.Serial && config.Board == nil {
+		r.endpoint += "?heap=unlimited"
+	}
+	return instance, r
 }
+
+func isInMemory(t testing.TB) bool { return rig.Dialer(t) != nil }
 
 func newRelay(t testing.TB, scheme string, hook func(passage), dial func() (io.ReadWriteCloser, error)) *relay {
 	r := &relay{t: t, codec: codecs[scheme], hook: hook}
@@ -82,14 +95,20 @@ func newRelay(t testing.TB, scheme string, hook func(passage), dial func() (io.R
 		r.endpoint = "serial://" + address
 		board := must(dial())(t)
 		r.own(board)
-		r.plug(address, board)
-		r.pump(board, passage{out: r, back: board, cut: func() { r.plug(address, board) }}, func() {})
+		cut := func() { r.plug(address, board) }
+		if isInMemory(t) {
+			cut = r.cutLine
+			r.acceptLines(address, board)
+		} else {
+			r.plug(address, board)
+		}
+		r.pump(board, passage{out: r, back: board, cut: cut}, func() {})
 		return r
 	}
 	if scheme == aimx.TCP {
 		address = "127.0.0.1:0"
 	}
-	listener := must(net.Listen(scheme, address))(t)
+	listener := must(rig.Listener(t)(scheme, address))(t)
 	r.own(listener)
 	r.endpoint = scheme + "://" + listener.Addr().String()
 	r.pumps.Go(func() {
@@ -129,16 +148,44 @@ func (r *relay) plug(device string, board io.Writer) {
 		r.t.Error("cannot link the device")
 	}
 	r.pty.Close()
-	r.pty = pty
+	r.pty, r.line = pty, pty.Line
 	r.pump(pty.Line, passage{toServer: true, out: board, back: r, cut: func() { r.plug(device, board) }}, func() {})
 }
 
 // Write sends bytes to the client of a serial relay.
 func (r *relay) Write(p []byte) (int, error) {
 	r.mu.Lock()
-	line := r.pty.Line
+	line := r.line
 	r.mu.Unlock()
+	if line == nil {
+		return len(p), nil
+	}
 	return line.Write(p)
+}
+
+// acceptLines stands in for a device in memory: each time that the client opens it, that is the line.
+func (r *relay) acceptLines(device string, board io.Writer) {
+	port := must(rig.Listener(r.t)(aimx.Serial, device))(r.t)
+	r.own(port)
+	r.pumps.Go(func() {
+		for {
+			line, err := port.Accept()
+			if err != nil {
+				return
+			}
+			r.own(line)
+			r.mu.Lock()
+			r.line = line
+			r.mu.Unlock()
+			r.pump(line, passage{toServer: true, out: board, back: r, cut: r.cutLine}, func() {})
+		}
+	})
+}
+
+func (r *relay) cutLine() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.line.Close()
 }
 
 func (r *relay) pump(from io.Reader, p passage, ended func()) {

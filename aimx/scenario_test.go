@@ -3,10 +3,13 @@ package aimx_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"aimpipe/aimx"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
+	"aimpipe/internal/sample"
 )
 
 // scenarios are what the fault suite interrupts.
@@ -65,9 +68,9 @@ func (tr *trial) readRing() {
 	}
 }
 
-// watch follows a ring until a value at or after the fourth has come, or the subscription ends.
+// watch follows a ring until a value at or after the fourth has come.
 func (tr *trial) watch() {
-	sub, err := tr.client.Subscribe(tr.Context(), "ring")
+	sub, err := tr.client.Follow(tr.Context(), "ring")
 	if tr.failed(err) {
 		return
 	}
@@ -81,20 +84,21 @@ func (tr *trial) watch() {
 	for range 4 {
 		produce()
 	}
-	eventually(tr, "the watch is over", func() bool {
+	rig.Eventually(tr, "the watch is over", func() bool {
 		select {
 		case <-sub.Ready():
 		case <-time.After(200 * time.Millisecond):
 			sub.Check(tr.Context())
+			tr.failed(sub.Coverage().Broken)
+			tr.resume()
 			produce()
 		}
 		if all.take(sub); len(all.Values) > 0 {
 			newest = number(all.Values[len(all.Values)-1].Data)
 		}
-		return newest >= 4 || all.Ended != nil
+		return newest >= 4
 	})
 	sub.Check(tr.Context())
-	tr.failed(all.Ended)
 	all.missing(tr) // checks the order
 	for _, v := range all.Values {
 		if string(v.Data) != ringValue(number(v.Data)) {
@@ -102,8 +106,9 @@ func (tr *trial) watch() {
 		}
 	}
 	missing := newest - uint64(len(all.Values))
+	wasDown := slices.ContainsFunc(all.Gaps, func(e sample.Event) bool { return e.Gap.Cause == sample.Down })
 	// AimX 1.0 is never exact, yet it numbers its events, so loss on the way is counted.
-	if all.Lost > missing || all.Lost < missing && (!all.inexact || tr.peer.Wire == "1.0") || missing > 0 && !tr.mayFail {
+	if all.Lost > missing || all.Lost < missing && (!all.inexact || tr.peer.Wire == "1.0" && !wasDown) || missing > 0 && !tr.mayFail {
 		tr.Errorf("%d values are missing; reported %d, inexact %v", missing, all.Lost, all.inexact)
 	}
 }
@@ -113,12 +118,12 @@ func (tr *trial) write() {
 	failed := tr.failed(err)
 	tr.recover() // whatever was held back has now been let go
 	var now []byte
-	eventually(tr, "the value can be read", func() bool {
+	rig.Eventually(tr, "the value can be read", func() bool {
 		var getErr error
 		now, getErr = tr.client.Get(tr.Context(), "latest", 0)
 		return !tr.failed(getErr)
 	})
-	e, _ := errors.AsType[*aimx.Error](err)
+	e, _ := errors.AsType[*fault.Error](err)
 	sets := tr.instance.Stats().Sets
 	switch {
 	case sets > 1:

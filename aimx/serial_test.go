@@ -19,14 +19,25 @@ import (
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/internal/frame"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
 	"aimpipe/internal/terminal"
 )
 
-// eachBoard runs test on every serial peer.
+// eachBoard runs test on every serial peer, the simulated ones on the fake clock.
 func eachBoard(t *testing.T, test func(*testing.T, *aimxtest.Server)) {
+	each(t, aimxtest.Options{Extra: 1}, func(t *testing.T, s *aimxtest.Server, _ aimx.Client) {
+		if s.Transport == "serial" {
+			test(t, s)
+		}
+	})
+}
+
+// eachPort runs a test of the device itself on a pseudo-terminal. The version of AimX plays no part in it.
+func eachPort(t *testing.T, test func(*testing.T, *aimxtest.Server)) {
 	t.Parallel()
 	for _, peer := range aimxtest.Peers() {
-		if peer.Transport == "serial" {
+		if peer.Transport == "serial" && peer.Wire == "3.0" {
 			t.Run(peer.Name, func(t *testing.T) { test(t, peer.Start(t, aimxtest.Options{Extra: 1})) })
 		}
 	}
@@ -53,22 +64,22 @@ func countOpens(t *testing.T, device string) func() int {
 }
 
 func TestAPortIsOpenedOnce(t *testing.T) {
-	eachBoard(t, func(t *testing.T, s *aimxtest.Server) {
+	eachPort(t, func(t *testing.T, s *aimxtest.Server) {
 		to := must(aimx.ParseEndpoint(s.Endpoint))(t)
 		opens := countOpens(t, to.Address)
 		pool := newPool(t, aimx.Options{Timeout: 2 * time.Second})
 		c := pool.Client(to)
-		subscribeDespiteLoad(t, c, "sensor.temp")
+		follow(t, c, "sensor.temp")
 		s.Stop()
-		wantError(t, errorOf(c.Records(t.Context())), aimx.Timeout, "no reply")
+		wantError(t, errorOf(c.Records(t.Context())), fault.CodeTimeout, "no reply")
 		s.Restart()
 		alias := filepath.Join(aimxtest.Dir(t), "by-id")
 		check(t, os.Symlink(to.Address, alias))
 		for _, c := range []aimx.Client{pool.Client(aimx.Endpoint{Scheme: aimx.Serial, Address: alias, Baud: to.Baud}), c} {
-			despiteLoad(t, func() error { return errorOf(c.Get(t.Context(), "sensor.temp", patience)) })
+			despiteLoad(t, func() error { return errorOf(c.Get(t.Context(), "sensor.temp", hangTimeout)) })
 		}
 		to.Baud = 9600
-		wantError(t, errorOf(pool.Client(to).Records(t.Context())), aimx.Conflict, "115200 baud")
+		wantError(t, errorOf(pool.Client(to).Records(t.Context())), fault.CodeConflict, "115200 baud")
 		if n := opens(); n != 1 {
 			t.Errorf("opened %d times", n)
 		}
@@ -76,19 +87,19 @@ func TestAPortIsOpenedOnce(t *testing.T) {
 }
 
 func TestAnIdlePortIsReleased(t *testing.T) {
-	eachBoard(t, func(t *testing.T, s *aimxtest.Server) {
+	eachPort(t, func(t *testing.T, s *aimxtest.Server) {
 		c := connect(t, s.Endpoint, aimx.Options{Idle: 50 * time.Millisecond})
 		handles := func() int {
 			return len(slices.DeleteFunc(descriptors(), func(target string) bool { return target != c.Endpoint().Address }))
 		}
 		before := handles()
 		for range 2 {
-			sub := subscribe(t, c, "sensor.temp")
+			sub := follow(t, c, "sensor.temp")
 			if got := handles(); got != before+1 {
 				t.Errorf("%d handles, and %d before", got, before)
 			}
 			sub.Close()
-			eventually(t, "the port is released", func() bool { return handles() == before })
+			rig.Eventually(t, "the port is released", func() bool { return handles() == before })
 		}
 	})
 }
@@ -117,7 +128,7 @@ func TestABootingBoardIsGreetedAgain(t *testing.T) {
 }
 
 func TestAKilledProgramsLeftoversAreCleared(t *testing.T) {
-	eachBoard(t, func(t *testing.T, s *aimxtest.Server) {
+	eachPort(t, func(t *testing.T, s *aimxtest.Server) {
 		to := must(aimx.ParseEndpoint(s.Endpoint))(t)
 		device := must(os.OpenFile(to.Address, os.O_RDWR|unix.O_NOCTTY, 0))(t)
 		unended := cobs(`{"t":"req","id":2,"method":"record.set","params":{"name":"data.any","value":"late"}}`)
@@ -130,7 +141,7 @@ func TestAKilledProgramsLeftoversAreCleared(t *testing.T) {
 			t.Errorf("the greeting completed an old write: %s", got)
 		}
 		// sys.status keeps one reader of its own, so its occupancy would not tell.
-		eventually(t, "only the application reads", func() bool {
+		rig.Eventually(t, "only the application reads", func() bool {
 			before := counters(t, c, "sys.status")
 			set(t, c, "sys.status", `{"uptime_s":0,"cpu":0,"state":"x"}`)
 			time.Sleep(50 * time.Millisecond)
@@ -186,20 +197,21 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 }
 
 func TestASlowLineExtendsTheDeadline(t *testing.T) {
-	t.Parallel()
-	const timeout = 2 * time.Second
-	_, r := relayedSim(t, aimx.Serial, sim.Config{}, func(p passage) {
-		if !strings.Contains(p.payload, "record_key") {
-			p.pass()
-			return
-		}
-		for part := range slices.Chunk(p.wire, len(p.wire)/10) {
-			p.send(part)
-			time.Sleep(timeout / 7)
-		}
+	rig.InMemory(t, func(t *testing.T) {
+		const timeout = 2 * time.Second
+		_, r := relayedSim(t, aimx.Serial, sim.Config{}, func(p passage) {
+			if !strings.Contains(p.payload, "record_key") {
+				p.pass()
+				return
+			}
+			for part := range slices.Chunk(p.wire, len(p.wire)/10) {
+				p.send(part)
+				time.Sleep(timeout / 7)
+			}
+		})
+		c := connect(t, r.endpoint+"&baud=2400", aimx.Options{Timeout: timeout})
+		despiteLoad(t, func() error { return errorOf(c.Records(t.Context())) })
 	})
-	c := connect(t, r.endpoint+"?baud=2400", aimx.Options{Timeout: timeout})
-	despiteLoad(t, func() error { return errorOf(c.Records(t.Context())) })
 }
 
 func TestAMissingOrWrongDevice(t *testing.T) {
@@ -207,7 +219,7 @@ func TestAMissingOrWrongDevice(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(dir, "file"), nil, 0o600))
 	for _, name := range []string{"file", "missing"} {
 		c := connect(t, "serial://"+filepath.Join(dir, name), aimx.Options{})
-		if e := wantError(t, errorOf(c.Records(t.Context())), aimx.Unreachable, "serial port"); strings.Contains(e.Message, dir) {
+		if e := wantError(t, errorOf(c.Records(t.Context())), fault.CodeUnreachable, "serial port"); strings.Contains(e.Message, dir) {
 			t.Errorf("the path is in %q", e.Message)
 		}
 	}
@@ -221,5 +233,5 @@ func TestAHighDescriptorIsAnErrorNotACrash(t *testing.T) {
 		defer must(os.Open(os.DevNull))(t).Close()
 	}
 	c := connect(t, fmt.Sprint("serial://", pty.Device.Name()), aimx.Options{})
-	wantError(t, errorOf(c.Records(t.Context())), aimx.Unreachable, "too many files")
+	wantError(t, errorOf(c.Records(t.Context())), fault.CodeUnreachable, "too many files")
 }

@@ -3,6 +3,9 @@ package aimx
 import (
 	"context"
 	"encoding/json"
+	"time"
+
+	"aimpipe/internal/fault"
 )
 
 // A StandIn answers reads in place of a running instance, as a recording does.
@@ -16,21 +19,29 @@ type StandIn interface {
 	IsBoard(ctx context.Context) bool
 }
 
-// NewStandInClient returns a client whose reads the stand-in answers. It refuses writes, and has no
-// next values to follow. It keeps the listings once it has them, so the stand-in must not change.
-func NewStandInClient(endpoint Endpoint, standIn StandIn) Client {
-	s := newSession(&link{transport: &transport{traits: transports[File]}, peer: newPeer(false)})
-	s.standIn, s.dialect = standIn, dialect{peeks: true, greetsWithKeys: true}
-	return Client{endpoint: endpoint, standIn: s}
+// standIn is a [StandIn] with the listings that it has given.
+type standIn struct {
+	StandIn
+	listings *listings
 }
 
-func errNoNextValues() *Error {
-	return errorf(Unsupported, "a recording has no next values to wait for").
+// NewStandInClient returns a client whose reads the stand-in answers. It refuses writes, and has no
+// next values to follow. It keeps the listings once it has them, so the stand-in must not change.
+func NewStandInClient(endpoint Endpoint, answers StandIn) Client {
+	return Client{endpoint: endpoint, standIn: &standIn{StandIn: answers, listings: &listings{
+		ask: func(ctx context.Context, what Listing) (json.RawMessage, error) {
+			return answers.Reply(ctx, string(what))
+		},
+		cacheTTL: func() time.Duration { return forever },
+		freeHeap: func() int { return Unbounded },
+	}}}
+}
+
+func errNoNextValues() *fault.Error {
+	return fault.New(fault.CodeUnsupported, "a recording has no next values to wait for").
 		WithHint(`use history, or since in place of seconds, as in since:"10m"; now is the recording's end`)
 }
 
-func errNoWrites() *Error {
-	return errorf(Denied, "a recording cannot be changed").WithHint("name the running instance's endpoint")
+func errNoWrites() *fault.Error {
+	return fault.New(fault.CodeDenied, "a recording cannot be changed").WithHint("name the running instance's endpoint")
 }
-
-func (c Client) isRecording() bool { return c.standIn != nil || c.endpoint.Scheme == File }

@@ -1,121 +1,246 @@
 package aimx
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
+
+	"aimpipe/internal/fault"
 )
 
-// Value is a record's value, and when it reached us or was stored.
-type Value struct {
-	At   time.Time
-	Data json.RawMessage
-}
-
-// Batch is what a [Subscription] has received since the last one.
-type Batch struct {
-	Values []Value // oldest first
-	// Lost counts the values known to be missing. It is the whole loss only if Exact, which needs
-	// a ring on AimX 3.0 or later and an unbroken connection. Values lost after the newest one
-	// received show in a later batch, or after [Subscription.Check].
-	Lost  uint64
-	Exact bool
-	// Ended is why no more will come. It is set once the last value has been taken.
-	Ended error
-}
-
-// Subscription collects one record's values until its connection ends. One of a single_latest
-// record starts with the current value. A [Follower] takes many records, and outlasts connections.
-type Subscription struct {
-	client Client
-	record Record
-	feed   *feed
-	queue  *queue // its own, or its follower's
-	// ready is signalled at a value and at the end, and onEnd, if there is one, at the end.
-	ready, onEnd chan struct{}
-	// only holds the keys that a wildcard is for.
-	only map[string]Record
-
-	got        atomic.Bool // a value has come since the last Take
-	knownEmpty atomic.Bool // a probe found no value, so silence is to be expected
-}
-
-func newSubscription(r Record) *Subscription {
-	q := newQueue()
-	return &Subscription{record: r, queue: q, ready: q.ready}
-}
-
-// Ready delivers a signal after values have arrived or the subscription has ended.
-func (s *Subscription) Ready() <-chan struct{} { return s.ready }
-
-func (s *Subscription) push(key string, data json.RawMessage, sent time.Time) {
-	s.queue.add(Event{Kind: Arrived, Key: key, Value: Value{Data: data}, Sent: sent})
-	s.got.Store(true)
-	signal(s.ready)
-}
-
-// standing is how a subscription is doing.
-type standing struct {
-	ended  error
+// subscription puts the values of one record, or of the records of one wildcard, into a queue
+// until its connection ends. A [Follower] has many, and a read that waits for a value has one.
+type subscription struct {
+	// record is the record. For a wildcard its Key is the pattern, and matched has the records that it is for.
+	record  Record
+	matched map[string]Record
+	// polled has the record polled from the start.
 	polled bool
-	// counted is set if every lost value is counted, as long as nothing goes wrong.
-	counted bool
-	// doubt, if set, says why its values are no proof that the record produced nothing else.
-	doubt string
-	// silent is how long nothing has come, and usualSilence how long that may be by its habit.
-	silent, usualSilence time.Duration
+	queue  *queue
+	// changed is signalled at each value and at the end, and onEnd, which may be nil, at the end.
+	changed, onEnd chan struct{}
+
+	// These are set by Client.connect.
+	session *session
+	handle  *Subscription
+
+	// hasValue is set once a value has come, and knownEmpty if a probe found none, so that silence is to be expected.
+	hasValue, knownEmpty atomic.Bool
 }
 
-func (s *Subscription) standing() (now standing) {
-	f, on := s.feed, s.feed.session
-	var proven, heard bool
-	on.link.update(func() {
-		now, proven = standing{ended: f.err, polled: f.pollPause > 0, silent: time.Since(f.heard), usualSilence: f.usualSilence()}, f.proven
-		heard = f.seq > 0
-	})
-	switch {
-	case on.board && now.polled:
-		now.doubt = "the board has no free reader slot for it, so it is polled, and values in between are missed"
-	case proven || now.ended != nil || s.only != nil:
-	case on.board && !s.knownEmpty.Load():
-		now.doubt = "could not tell whether it is quiet or the board has no free reader slot for it"
-	case on.topics:
-		now.doubt = "could not tell whether it is quiet or goes out under another topic"
+// subscribe opens a subscription with a queue of its own. The caller must close it.
+func (c Client) subscribe(ctx context.Context, r Record) (*subscription, error) {
+	sub := &subscription{record: r, polled: r.unlisted, queue: newQueue()}
+	if err := c.connect(ctx, sub); err != nil {
+		sub.queue.close()
+		return nil, err
 	}
-	// A WebSocket's count begins after the connector's own reader.
-	now.counted = on.tagged && !on.topics && s.record.Buffer == Ring && !now.polled && now.doubt == "" && now.ended == nil
-	if on.board && !heard {
-		now.counted = false // a renewal may have found no free slot
-	}
-	return now
+	return sub, nil
 }
 
-// Take removes and returns the oldest values held: at most limit, or all if limit is 0.
-func (s *Subscription) Take(limit int) (b Batch) {
-	now := s.standing() // first, so that no value comes after the end
-	s.got.Store(false)
-	events, exact, more := s.queue.take(limit)
-	for _, e := range events {
-		b.Lost += e.Lost
-		if e.Kind == Arrived {
-			b.Values = append(b.Values, e.Value)
+// close ends a subscription that has a queue of its own.
+func (sub *subscription) close() {
+	sub.handle.Close()
+	sub.queue.close()
+}
+
+// connect subscribes on the wire, and waits until the instance has taken the subscription.
+func (c Client) connect(ctx context.Context, sub *subscription) (err error) {
+	r, use := sub.record, forEvents
+	if sub.polled {
+		use = forPolls
+	}
+	sub.session, err = c.session(ctx, use)
+	if err != nil {
+		return err
+	}
+	if sub.session.Tagged && !sub.polled && !sub.isWildcard() && !IsPlainTopic(r.Key) {
+		return fault.New(fault.CodeUnsupported, "AimX cannot subscribe to the key %q", r.Key).
+			WithHint(`rename the record to a key without *, #, \ or quotes`)
+	}
+	topic := Topic{Name: r.Key, IsWildcard: sub.isWildcard(), Polled: sub.polled,
+		IsState: r.isState() && !sub.isWildcard(), IsSingleLatest: r.Buffer == SingleLatest}
+	sub.changed = make(chan struct{}, 1)
+	sub.handle, err = sub.session.Subscribe(ctx, topic, sub)
+	if err == nil && sub.session.IsBoard && !sub.polled {
+		c.note("held a reader slot of each record while following it; a tap of the application that starts meanwhile may find none")
+	}
+	return err
+}
+
+// start connects a follower's subscription. It polls a single_latest for which a board has no heap left.
+func (c Client) start(ctx context.Context, s *session, sub *subscription) error {
+	if !s.IsBoard || sub.record.Buffer != SingleLatest {
+		return c.connectWithCurrent(ctx, s, sub)
+	}
+	if !sub.polled {
+		if err := c.connectWithCurrent(ctx, s, sub); !fault.Is(err, fault.CodeLimit) {
+			return err
 		}
 	}
-	b.Exact = exact && now.counted
-	if !more {
-		b.Ended = now.ended
+	sub.polled = true
+	// A board may be polled only for a record that has a value.
+	if _, err := c.Get(ctx, sub.record.Key, 0); err != nil {
+		return err
 	}
-	return b
+	return c.connectWithCurrent(ctx, s, sub)
 }
 
-// Close stops collecting. Values already held can still be taken.
-func (s *Subscription) Close() {
-	s.leave()
-	s.queue.close()
+// connectWithCurrent is like connect, and sees to it that a single_latest starts with its current value.
+func (c Client) connectWithCurrent(ctx context.Context, s *session, sub *subscription) error {
+	// A TCP server would close the connection on a value that is too large, and so end the other subscriptions. A get shows that first.
+	if s.ClosesOnLargeFrame && (sub.record.Buffer == SingleLatest || sub.record.unlisted) {
+		_, err := c.sendGet(ctx, s, sub.record)
+		if errors.Is(err, errIsRing) {
+			sub.record, sub.polled = Record{Key: sub.record.Key, Buffer: Ring}, false
+		}
+		if LostInFlight(err) {
+			if _, err := c.Get(ctx, sub.record.Key, 0); fault.Is(err, fault.CodeLimit) {
+				return err
+			}
+		}
+	}
+	if err := c.connect(ctx, sub); err != nil {
+		return err
+	}
+	if sub.record.unlisted {
+		c.note("the instance has too many records to list their buffers, and one may be a mailbox, so records are polled and values can be missed; " +
+			"to get them all, name the record in --connect with ?rings=KEY or ?latest=KEY")
+	}
+	if sub.record.Buffer == SingleLatest && s.Tagged && !s.IsWebSocket && !sub.polled {
+		c.awaitCurrent(ctx, s, sub)
+	}
+	return nil
 }
 
-func (s *Subscription) leave() {
-	if f := s.feed; f != nil {
-		f.session.link.update(func() { f.leave(s) })
+// awaitCurrent waits for the value that a subscription to a single_latest starts with. If that does
+// not come although the record has one, it subscribes again, and on a board finally polls.
+func (c Client) awaitCurrent(ctx context.Context, s *session, sub *subscription) {
+	usualDelay, longestDelay := s.EventDelays()
+	if sub.await(ctx, usualDelay) {
+		return
 	}
+	var filled bool
+	if s.IsBoard {
+		probed, _ := c.probe(ctx, s, sub.record.Key) // a failure ends the subscription too
+		filled = probed == probedFilled
+		sub.knownEmpty.Store(probed == probedEmpty)
+	} else {
+		_, err := c.sendGet(ctx, s, sub.record)
+		filled = err == nil
+	}
+	if !filled || sub.await(ctx, longestDelay) {
+		return
+	}
+	sub.resubscribe(ctx)
+	if !sub.await(ctx, longestDelay) && s.IsBoard {
+		sub.handle.PollInstead()
+		sub.await(ctx, longestDelay)
+	}
+}
+
+func (sub *subscription) isWildcard() bool { return sub.matched != nil }
+
+// keys returns the keys of the records that the subscription is for.
+func (sub *subscription) keys() []string {
+	if sub.isWildcard() {
+		return slices.Sorted(maps.Keys(sub.matched))
+	}
+	return []string{sub.record.Key}
+}
+
+// OnUpdate queues a value, after the loss before it.
+func (sub *subscription) OnUpdate(update Update) {
+	r, wanted, lossKey := sub.record, true, sub.record.Key
+	if sub.isWildcard() {
+		r, wanted = sub.matched[update.Key]
+		lossKey = "" // a wildcard has one count for all its records
+	}
+	// A WebSocket also starts a ring or a mailbox with its last value, which is a past event and not news.
+	if !wanted || update.FromBefore && !r.isState() {
+		update.Data = nil
+	}
+	sub.queue.addUpdate(update, lossKey)
+	if update.Data != nil {
+		sub.hasValue.Store(true)
+		Signal(sub.changed)
+	}
+}
+
+// OnMissed queues a gap.
+func (sub *subscription) OnMissed(reason string) {
+	sub.queue.addGap(missed(sub.record.Key, time.Now(), 0, reason))
+}
+
+// OnLossUnknown makes the count of lost values inexact.
+func (sub *subscription) OnLossUnknown() {
+	sub.queue.markLossUnknown()
+}
+
+// OnEnd wakes whoever waits for the subscription.
+func (sub *subscription) OnEnd() {
+	Signal(sub.changed)
+	Signal(sub.onEnd)
+}
+
+// subscriptionStatus is how a subscription is doing, and what that means for its values.
+type subscriptionStatus struct {
+	Status
+	// countsLoss is set if every lost value is counted, as long as nothing goes wrong.
+	countsLoss bool
+	// doubt, if set, says why its values are no proof that the record produced nothing else.
+	doubt string
+}
+
+func (sub *subscription) status() subscriptionStatus {
+	status, s := subscriptionStatus{Status: sub.handle.Status()}, sub.session
+	unproven := !status.Proven && status.Ended == nil && !sub.isWildcard()
+	switch {
+	case s.IsBoard && status.Polled:
+		status.doubt = "the board has no free reader slot for it, so it is polled, and values in between are missed"
+	case unproven && s.IsBoard && !sub.knownEmpty.Load():
+		status.doubt = "could not tell whether it is quiet or the board has no free reader slot for it"
+	case unproven && s.IsWebSocket:
+		status.doubt = "could not tell whether it is quiet or goes out under another topic"
+	}
+	// A WebSocket's count begins after the connector's own reader, and on a board a renewal may have found no free slot.
+	wireCounts := s.Tagged && !s.IsWebSocket && (!s.IsBoard || status.HeardSinceRenewal)
+	status.countsLoss = wireCounts && sub.record.Buffer == Ring && !status.Polled && status.Ended == nil
+	return status
+}
+
+// takeValues empties a subscription's own queue, and returns the values that were in it.
+func (sub *subscription) takeValues() (values []json.RawMessage) {
+	sub.hasValue.Store(false)
+	events, _ := sub.queue.take(0)
+	for _, e := range events {
+		if e.Gap == nil {
+			values = append(values, e.Data)
+		}
+	}
+	return values
+}
+
+// await waits for a value, the subscription's end or that of ctx. It reports false if the time ran out first.
+func (sub *subscription) await(ctx context.Context, wait time.Duration) bool {
+	timeout := time.After(wait)
+	for !sub.hasValue.Load() && sub.handle.Status().Ended == nil {
+		select {
+		case <-sub.changed:
+		case <-ctx.Done():
+			return true
+		case <-timeout:
+			return false
+		}
+	}
+	return true
+}
+
+// resubscribe renews a subscription that has brought nothing, since the instance may have lost it.
+func (sub *subscription) resubscribe(ctx context.Context) {
+	sub.handle.Resubscribe(ctx, func() bool { return !sub.hasValue.Load() })
 }

@@ -12,11 +12,13 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
 )
 
 func TestSubscribersAndGetsShareEveryValue(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
-		first, second := subscribe(t, c, "sensor.temp"), subscribe(t, c, "sensor.temp")
+		first, second := follow(t, c, "sensor.temp"), follow(t, c, "sensor.temp")
 		collect(t, second, 1)
 		second.Close()
 		got := number([]byte(get(t, c, "sensor.temp")))
@@ -29,14 +31,14 @@ func TestSubscribersAndGetsShareEveryValue(t *testing.T) {
 		}
 		first.Close()
 		if s.Sim != nil {
-			eventually(t, "no subscription is left", func() bool { return s.Sim.Stats().Subscriptions == 0 })
+			rig.Eventually(t, "no subscription is left", func() bool { return s.Sim.Stats().Subscriptions == 0 })
 		}
 	})
 }
 
 func TestASingleLatestStartsWithItsValue(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		subs := []*aimx.Subscription{subscribe(t, c, "app.settings"), subscribe(t, c, "app.settings")}
+		subs := []*aimx.Follower{follow(t, c, "app.settings"), follow(t, c, "app.settings")}
 		for _, want := range []string{"initial", "<debug>"} {
 			for _, sub := range subs {
 				if all := collect(t, sub, 1); len(all.Values) != 1 || !strings.Contains(string(all.Values[0].Data), want) || !all.inexact {
@@ -45,30 +47,31 @@ func TestASingleLatestStartsWithItsValue(t *testing.T) {
 			}
 			set(t, c, "app.settings", settings)
 		}
-		if b := subscribe(t, c, "alarm.unset").Take(0); len(b.Values) != 0 || b.Ended != nil {
+		if b := held(follow(t, c, "alarm.unset")); len(b.Values)+len(b.Gaps) != 0 {
 			t.Errorf("an empty record gave %+v", b)
 		}
-		wantError(t, errorOf(c.Subscribe(t.Context(), "internal.hidden")), aimx.Denied, "remote access")
-		wantError(t, errorOf(c.Subscribe(t.Context(), "nope")), aimx.NotFound, "nope")
+		wantError(t, errorOf(c.Follow(t.Context(), "internal.hidden")), fault.CodeDenied, "remote access")
+		wantError(t, errorOf(c.Follow(t.Context(), "nope")), fault.CodeNotFound, "nope")
 	})
 }
 
 func TestAValueWrittenAsAimX1SubscribesIsNotMissed(t *testing.T) {
-	t.Parallel()
-	var instance atomic.Pointer[sim.Instance]
-	started, r := relayedSim(t, aimx.Unix, sim.Config{Wire: "1.0", Records: []sim.Record{{Key: "a", Initial: []byte("1")}}}, func(p passage) {
-		if strings.Contains(p.payload, "record.subscribe") {
-			time.Sleep(50 * time.Millisecond) // lets the get before it be answered
-			_ = instance.Load().Produce("a", "2")
+	rig.InMemory(t, func(t *testing.T) {
+		var instance atomic.Pointer[sim.Instance]
+		started, r := relayedSim(t, aimx.Unix, sim.Config{Wire: "1.0", Records: []sim.Record{{Key: "a", Initial: []byte("1")}}}, func(p passage) {
+			if strings.Contains(p.payload, "record.subscribe") {
+				time.Sleep(50 * time.Millisecond) // lets the get before it be answered
+				_ = instance.Load().Produce("a", "2")
+			}
+			p.pass()
+		})
+		instance.Store(started)
+		sub := follow(t, connect(t, r.endpoint, aimx.Options{}), "a")
+		for last := ""; last != "2"; {
+			values := collect(t, sub, 1).Values
+			last = string(values[len(values)-1].Data)
 		}
-		p.pass()
 	})
-	instance.Store(started)
-	sub := subscribe(t, connect(t, r.endpoint, aimx.Options{}), "a")
-	for last := ""; last != "2"; {
-		values := collect(t, sub, 1).Values
-		last = string(values[len(values)-1].Data)
-	}
 }
 
 func TestLossOnTheWayIsCounted(t *testing.T) {
@@ -79,7 +82,7 @@ func TestLossOnTheWayIsCounted(t *testing.T) {
 				p.pass()
 			}
 		}).endpoint, aimx.Options{})
-		all := collect(t, subscribe(t, c, "sensor.temp"), 4)
+		all := collect(t, follow(t, c, "sensor.temp"), 4)
 		if missing := all.missing(t); missing == 0 || all.Lost != missing {
 			t.Errorf("%d are missing and %d reported", missing, all.Lost)
 		}
@@ -87,17 +90,18 @@ func TestLossOnTheWayIsCounted(t *testing.T) {
 }
 
 func TestOverflowInTheInstanceIsCounted(t *testing.T) {
-	t.Parallel()
-	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{
-		{Key: "burst", Buffer: sim.Ring, Capacity: 4, Source: &sim.Source{Period: 20 * time.Millisecond, Burst: 10}},
-	}})
-	sub := subscribe(t, connect(t, instance.Endpoint(), aimx.Options{}), "burst")
-	start := collect(t, sub, 1)
-	all := collect(t, sub, 12)
-	all.Values = append(start.Values[len(start.Values)-1:], all.Values...)
-	if missing := all.missing(t); missing == 0 || all.Lost != missing || all.inexact {
-		t.Errorf("%d are missing and %d reported", missing, all.Lost)
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{
+			{Key: "burst", Buffer: sim.Ring, Capacity: 4, Source: &sim.Source{Period: 20 * time.Millisecond, Burst: 10}},
+		}})
+		sub := follow(t, connect(t, instance.Endpoint(), aimx.Options{}), "burst")
+		start := collect(t, sub, 1)
+		all := collect(t, sub, 12)
+		all.Values = append(start.Values[len(start.Values)-1:], all.Values...)
+		if missing := all.missing(t); missing == 0 || all.Lost != missing || all.inexact {
+			t.Errorf("%d are missing and %d reported", missing, all.Lost)
+		}
+	})
 }
 
 func TestHeldValuesAreBounded(t *testing.T) {
@@ -116,11 +120,12 @@ func TestHeldValuesAreBounded(t *testing.T) {
 				}
 				p.send(events)
 			})
-			sub := subscribe(t, connect(t, r.endpoint, aimx.Options{Timeout: 10 * patience}), "a")
+			sub := follow(t, connect(t, r.endpoint, aimx.Options{Timeout: 10 * hangTimeout}), "a")
 			sub.Check(t.Context()) // answered after the last event
-			first, rest := sub.Take(1), sub.Take(0)
-			if first.Lost != 5 || number(first.Values[0].Data) != 6 || len(rest.Values) != limit.kept-1 || rest.Lost != 0 {
-				t.Errorf("lost %d, then kept 1 and %d", first.Lost, len(rest.Values))
+			first, _ := sub.Drain(1)
+			rest := held(sub)
+			if len(first) != 2 || first[0].Gap.Lost != 5 || number(first[1].Data) != 6 || len(rest.Values) != limit.kept-1 || rest.Lost != 0 {
+				t.Errorf("got %d events, and then %d values", len(first), len(rest.Values))
 			}
 		})
 	}
@@ -128,18 +133,18 @@ func TestHeldValuesAreBounded(t *testing.T) {
 
 func TestSubscriptionsStayUnderTheInstancesLimit(t *testing.T) {
 	each(t, aimxtest.Options{Extra: 25}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
-		var last *aimx.Subscription
+		var last *aimx.Follower
 		for i := range 24 {
-			last = subscribe(t, c, fmt.Sprintf("bench.%d", i))
+			last = follow(t, c, fmt.Sprintf("bench.%d", i))
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
-		if _, err := c.Subscribe(ctx, "bench.24"); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := c.Follow(ctx, "bench.24"); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("one more did not wait: %v", err)
 		}
-		subscribe(t, c, "bench.0") // shares a slot
+		follow(t, c, "bench.0") // shares a slot
 		time.AfterFunc(20*time.Millisecond, last.Close)
-		subscribe(t, c, "bench.24")
+		follow(t, c, "bench.24")
 		if s.Sim == nil {
 			return
 		}
@@ -154,33 +159,33 @@ func TestSubscriptionsStayUnderTheInstancesLimit(t *testing.T) {
 }
 
 func TestNoFreeSlotIsALimit(t *testing.T) {
-	t.Parallel()
-	instance := aimxtest.Sim(t, sim.Config{MaxSubscriptions: 2})
-	c := connect(t, instance.Endpoint(), aimx.Options{Timeout: 4 * time.Second})
-	subscribeDespiteLoad(t, c, "sensor.temp")
-	wantError(t, errorOf(c.Subscribe(t.Context(), "work.jobs")), aimx.Limit, "watch fewer")
+	rig.InMemory(t, func(t *testing.T) {
+		instance := aimxtest.Sim(t, sim.Config{MaxSubscriptions: 2})
+		c := connect(t, instance.Endpoint(), aimx.Options{Timeout: 4 * time.Second})
+		follow(t, c, "sensor.temp")
+		wantError(t, errorOf(c.Follow(t.Context(), "work.jobs")), fault.CodeLimit, "watch fewer")
+	})
 }
 
 func TestARestartIsReported(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
 		set(t, c, "app.settings", settings)
-		sub := subscribe(t, c, "sensor.temp")
+		sub := follow(t, c, "sensor.temp")
 		collect(t, sub, 1)
 		s.Restart()
 		if got := get(t, c, "app.settings"); !strings.Contains(got, "initial") {
 			t.Errorf("the first read gave %s", got)
 		}
 		var all tally
-		eventually(t, "the break shows", func() bool {
+		rig.Eventually(t, "the break shows", func() bool {
 			sub.Check(t.Context())
 			all.take(sub)
-			return all.inexact && (all.Ended != nil || s.Transport == "serial")
+			return all.inexact && (len(all.Gaps) > 0 || s.Transport == "serial")
 		})
-		if s.Transport != "serial" {
-			wantError(t, all.Ended, aimx.Unreachable, "connection was lost")
-		} else if all := collect(t, sub, 1); all.Ended != nil {
-			t.Errorf("the subscription was not renewed: %v", all.Ended)
+		if s.Transport != "serial" && !strings.Contains(all.Gaps[0].Gap.Reason, "connection was lost") {
+			t.Errorf("the first gap is %v", all.Gaps[0].Gap)
 		}
+		collect(t, sub, 1)
 		get(t, c, "sensor.temp")
 	})
 }
@@ -196,9 +201,9 @@ func TestASubscriptionThatEndsUnannouncedIsRenewed(t *testing.T) {
 				p.pass()
 			}
 		}).endpoint, aimx.Options{})
-		sub := subscribe(t, c, "sensor.temp")
+		sub := follow(t, c, "sensor.temp")
 		var all tally
-		eventually(t, "values come", func() bool {
+		rig.Eventually(t, "values come", func() bool {
 			sub.Check(t.Context())
 			all.take(sub)
 			return len(all.Values) > 0
@@ -211,9 +216,9 @@ func TestASubscriptionThatEndsUnannouncedIsRenewed(t *testing.T) {
 
 func TestAQuietRingStaysExact(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
-		sub := subscribe(t, c, "alarm.never")
+		sub := follow(t, c, "alarm.never")
 		sub.Check(t.Context())
-		if b := sub.Take(0); b.Exact != (s.Wire != "1.0" && s.Transport != "serial") || b.Ended != nil {
+		if b := held(sub); b.inexact != (s.Wire == "1.0" || s.Transport == "serial") || len(b.Gaps) > 0 {
 			t.Errorf("batch = %+v", b)
 		}
 	})

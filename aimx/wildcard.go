@@ -2,14 +2,9 @@ package aimx
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
-
-	"aimpipe/internal/rawjson"
 )
 
 // IsPattern reports whether text has a * or a # as a whole segment between dots.
@@ -20,8 +15,9 @@ func IsPattern(text string) bool {
 // Matches applies an AimX pattern, in which * is one segment between dots and # any number.
 func Matches(pattern, key string) bool {
 	want, have := strings.Split(pattern, "."), strings.Split(key, ".")
-	// On a mismatch the last # takes one more segment.
-	w, h, hash, taken := 0, 0, -1, 0
+	// w and h walk through the two. On a mismatch the last #, at hash, takes one more segment, up to taken.
+	var w, h, taken int
+	hash := -1
 	for h < len(have) {
 		switch {
 		case w < len(want) && want[w] == "#":
@@ -57,7 +53,7 @@ func safeGroups(all []string, safe map[string]Record) []group {
 // that lacks only that dot is among them, since # also matches no segment.
 func groupsUnder(prefix string, keys []string, safe map[string]Record) (groups []group) {
 	harmless := func(keys []string) bool {
-		return len(keys) > 1 && plainTopic(prefix) && !slices.ContainsFunc(keys, func(key string) bool { return safe[key].Key == "" })
+		return len(keys) > 1 && IsPlainTopic(prefix) && !slices.ContainsFunc(keys, func(key string) bool { return safe[key].Key == "" })
 	}
 	if harmless(keys) {
 		return []group{{prefix + "#", keys}}
@@ -90,54 +86,4 @@ func groupsUnder(prefix string, keys []string, safe map[string]Record) (groups [
 		groups = append(groups, group{prefix + "*", children})
 	}
 	return groups
-}
-
-// repeats holds the current values that a wildcard began with. On AimX 3.0 each comes again as an
-// event, unless the instance drops it from the burst, which is no loss. Some servers of 4.0 do so too.
-type repeats struct {
-	snaps map[string]message
-	owed  uint64
-	// seen is set once a value has been repeated, which shows that this server does so.
-	seen bool
-}
-
-func (r *repeats) expect(m message) {
-	if r.snaps == nil {
-		r.snaps = map[string]message{}
-	}
-	r.snaps[m.topic] = m
-	r.owed++
-}
-
-// sift reports whether an event is a repeat, and returns how much of the gap before it is a loss.
-func (r *repeats) sift(m message, gap uint64) (repeat bool, lost uint64) {
-	if r.owed == 0 {
-		return false, gap
-	}
-	first, expected := r.snaps[m.topic]
-	delete(r.snaps, m.topic)
-	repeat = expected && first.stamp == m.stamp && sameValue(first.data, m.data)
-	r.seen = r.seen || repeat
-	var dropped uint64
-	if r.seen || !m.stamp.known {
-		dropped = min(gap, r.owed)
-	}
-	r.owed -= dropped
-	if expected && r.owed > 0 {
-		r.owed--
-	}
-	if r.owed == 0 {
-		r.snaps = nil
-	}
-	return repeat, gap - dropped
-}
-
-// sameValue allows for AimDB's two ways of printing: one sorts an object's members, and widens a 32-bit float.
-func sameValue(a, b json.RawMessage) bool {
-	return rawjson.EqualBy(gjson.ParseBytes(a), gjson.ParseBytes(b), func(x, y gjson.Result) bool {
-		if x.Type == gjson.Number && y.Type == gjson.Number && !rawjson.IsInteger(x.Raw) && (float64(float32(x.Num)) == y.Num || float64(float32(y.Num)) == x.Num) {
-			return true
-		}
-		return rawjson.Equal(x, y)
-	})
 }

@@ -9,6 +9,8 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
 )
 
 const settings = `{"alpha":true,"log_level":"<debug>","max_connections":5,"note":null}`
@@ -21,18 +23,18 @@ func TestSet(t *testing.T) {
 		}
 		for _, bad := range []struct {
 			key, value string
-			code       aimx.Code
+			code       fault.Code
 			text       string
 		}{
-			{"app.settings", `{"alpha":1}`, aimx.Invalid, "refused the value"},
-			{"app.settings", `{`, aimx.Invalid, "not JSON"},
-			{"app.settings", "\"\xff\"", aimx.Invalid, "UTF-8"},
+			{"app.settings", `{"alpha":1}`, fault.CodeInvalid, "refused the value"},
+			{"app.settings", `{`, fault.CodeInvalid, "not JSON"},
+			{"app.settings", "\"\xff\"", fault.CodeInvalid, "UTF-8"},
 			// Valid JSON that Rust's parser refuses.
-			{"app.settings", `1e999`, aimx.Invalid, "refused the value"},
-			{"app.settings", `"\ud800"`, aimx.Invalid, "refused the value"},
-			{"app.settings", strings.Repeat("[", 200) + strings.Repeat("]", 200), aimx.Invalid, "refused the value"},
-			{"data.wide", `{}`, aimx.Denied, "write policy"},
-			{"ghost.key", `{}`, aimx.NotFound, "ghost.key"},
+			{"app.settings", `1e999`, fault.CodeInvalid, "refused the value"},
+			{"app.settings", `"\ud800"`, fault.CodeInvalid, "refused the value"},
+			{"app.settings", strings.Repeat("[", 200) + strings.Repeat("]", 200), fault.CodeInvalid, "refused the value"},
+			{"data.wide", `{}`, fault.CodeDenied, "write policy"},
+			{"ghost.key", `{}`, fault.CodeNotFound, "ghost.key"},
 		} {
 			if wantError(t, errorOf(c.Set(t.Context(), bad.key, []byte(bad.value))), bad.code, bad.text).InDoubt {
 				t.Errorf("%.20s is in doubt", bad.value)
@@ -46,7 +48,7 @@ func TestSet(t *testing.T) {
 
 func TestALongValue(t *testing.T) {
 	eachAlone(t, aimxtest.Options{Extra: 1}, func(t *testing.T, s *aimxtest.Server, c aimx.Client) {
-		subscribe(t, c, "fast.ticks") // events must not break a long request
+		follow(t, c, "fast.ticks") // events must not break a long request
 		fits := `"` + strings.Repeat("x", 8000) + `"`
 		if set(t, c, "data.any", fits) != fits {
 			t.Error("the echo differs")
@@ -55,11 +57,11 @@ func TestALongValue(t *testing.T) {
 		echo, err := c.Set(t.Context(), "data.any", []byte(long))
 		switch s.Transport {
 		case "serial":
-			if wantError(t, err, aimx.Limit, "8192").InDoubt {
+			if wantError(t, err, fault.CodeLimit, "8192").InDoubt {
 				t.Error("a request that never left is in doubt")
 			}
 		case "tcp":
-			wantError(t, err, aimx.Unreachable, "64 KiB")
+			wantError(t, err, fault.CodeUnreachable, "64 KiB")
 		default:
 			if string(echo) != long {
 				t.Errorf("%d bytes came back, %v", len(echo), err)
@@ -70,16 +72,16 @@ func TestALongValue(t *testing.T) {
 
 func TestReadOnly(t *testing.T) {
 	each(t, aimxtest.Options{ReadOnly: true}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		wantError(t, errorOf(c.Set(t.Context(), "app.settings", []byte(settings))), aimx.Denied, "read-only")
-		wantError(t, c.ResetCounters(t.Context()), aimx.Denied, "read-only")
-		wantError(t, c.ResetTimings(t.Context()), aimx.Denied, "read-only")
+		wantError(t, errorOf(c.Set(t.Context(), "app.settings", []byte(settings))), fault.CodeDenied, "read-only")
+		wantError(t, c.ResetCounters(t.Context()), fault.CodeDenied, "read-only")
+		wantError(t, c.ResetTimings(t.Context()), fault.CodeDenied, "read-only")
 	})
 }
 
 func TestResets(t *testing.T) {
 	each(t, aimxtest.Options{Scenario: "stopped"}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
 		calls := func() uint64 { return must(c.Records(t.Context()))(t)[0].Stages()[0].Calls }
-		eventually(t, "the source has ended", func() bool { return counters(t, c, "sensor.temp").Produced == 10 && calls() >= 9 })
+		rig.Eventually(t, "the source has ended", func() bool { return counters(t, c, "sensor.temp").Produced == 10 && calls() >= 9 })
 		check(t, c.ResetCounters(t.Context()))
 		if got := counters(t, c, "sensor.temp").Produced; got != 0 || calls() == 0 {
 			t.Errorf("produced = %d, calls = %d", got, calls())
@@ -104,9 +106,9 @@ func TestTakeMessage(t *testing.T) {
 				t.Errorf("took %q, want %q", got, want)
 			}
 		}
-		wantError(t, errorOf(c.TakeMessage(t.Context(), "sensor.temp")), aimx.Invalid, "not a mailbox")
+		wantError(t, errorOf(c.TakeMessage(t.Context(), "sensor.temp")), fault.CodeInvalid, "not a mailbox")
 		if s.Sim != nil && s.Transport != "serial" {
-			eventually(t, "the cursor is gone", func() bool { return s.Sim.Stats().Cursors == 0 })
+			rig.Eventually(t, "the cursor is gone", func() bool { return s.Sim.Stats().Cursors == 0 })
 		}
 	})
 }
@@ -128,13 +130,13 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 		}).endpoint, aimx.Options{})
 
 		if s.Transport == "unix" { // elsewhere a loss after a listing is put down to its size
-			e, _ := errors.AsType[*aimx.Error](errorOf(c.Set(t.Context(), "app.settings", []byte(settings))))
+			e, _ := errors.AsType[*fault.Error](errorOf(c.Set(t.Context(), "app.settings", []byte(settings))))
 			if e == nil || e.InDoubt || sets.Load() != 0 {
 				t.Fatalf("with the lookup lost: %+v after %d sets", e, sets.Load())
 			}
 		}
 		cutList.Store(false)
-		lost := wantError(t, errorOf(c.Set(t.Context(), "app.settings", []byte(settings))), aimx.Unreachable, "lost")
+		lost := wantError(t, errorOf(c.Set(t.Context(), "app.settings", []byte(settings))), fault.CodeUnreachable, "lost")
 		if produced := counters(t, c, "app.settings").Produced; !lost.InDoubt || sets.Load() != 1 || produced != 2 {
 			t.Errorf("with the reply lost: %+v after %d sets, and %d values", lost, sets.Load(), produced)
 		}

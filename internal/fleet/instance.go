@@ -46,14 +46,10 @@ func (s *Scope) Open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
 	if in.IsRecording() {
 		in.Client = aimx.NewStandInClient(endpoint, &stateAtEnd{instance: in})
 	} else {
-		in.Client = s.fleet.pool.Client(endpoint).Noting(caveats{notes})
+		in.Client = s.fleet.pool.Client(endpoint).Noting(notes)
 	}
 	return in
 }
-
-type caveats struct{ fault.Noter }
-
-func (c caveats) Note(format string, args ...any) { c.AddNote(fault.Caveat(format, args...)) }
 
 // Close lets go of the recording, and of what the source of the past holds.
 func (in *Instance) Close() {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.bug.st/serial"
+
+	"aimpipe/internal/fault"
 )
 
 const (
@@ -27,10 +29,10 @@ type port struct {
 	inUse   sync.RWMutex
 }
 
-func openPort(to Endpoint) (*port, error) {
+func openPort(to Target) (*port, error) {
 	opened, err := serial.Open(to.Address, &serial.Mode{BaudRate: to.Baud})
 	if err != nil {
-		e := errorf(Unreachable, "cannot open the serial port: %s", osCause(err))
+		e := fault.New(fault.CodeUnreachable, "cannot open the serial port: %s", osCause(err))
 		return nil, e.WithHint("check the cable, the device name and your right to use it, and close any other program that holds it")
 	}
 	_ = opened.SetReadTimeout(portPoll) // fails only for a negative time

@@ -22,7 +22,7 @@ const (
 	reply                       // the answer to the request with that id
 	greeting                    // AimX 1.0's answer to hello, which has no id
 	event                       // a value of a subscription
-	snap                        // the current value of a record, sent to a wildcard subscription
+	snap                        // the current value of a record, sent as a subscription starts
 )
 
 // message is a frame from the instance, in terms common to every wire version.
@@ -34,35 +34,35 @@ type message struct {
 	seq     uint64
 	data    json.RawMessage
 	sent    time.Time // only an event of AimX 1.0 has it
-	stamp   stamp
+	stamp   Stamp
 	refusal *refusal
 }
 
-// stamp is the time of a write on AimX 4.0, counted from the instance's start.
-type stamp struct {
-	sinceStart time.Duration
-	known      bool
+// Stamp is the time of a write on AimX 4.0, counted from the instance's start.
+type Stamp struct {
+	SinceStart time.Duration
+	Known      bool
 }
 
-func stampOf(ts gjson.Result) stamp {
-	return stamp{time.Duration(ts.Int()), ts.Type == gjson.Number}
+func stampOf(ts gjson.Result) Stamp {
+	return Stamp{SinceStart: time.Duration(ts.Int()), Known: ts.Type == gjson.Number}
 }
 
-// unwrap takes the value out of a reply to record.get, or an entry of one to record.drain. It goes
-// by the version alone, since a record's own fields may be called value and ts.
-func (d dialect) unwrap(reply json.RawMessage) (json.RawMessage, stamp, error) {
+// Unwrap takes the value out of a reply to record.get, or out of one entry of a reply to record.drain.
+// It goes by the version and never by the shape, since a record's own fields may be called value and ts.
+func (d Dialect) Unwrap(reply json.RawMessage) (json.RawMessage, Stamp, error) {
 	if !d.stamped {
-		return reply, stamp{}, nil
+		return reply, Stamp{}, nil
 	}
 	wrapper := gjson.ParseBytes(reply)
-	value, written := wrapper.Get("value"), stampOf(wrapper.Get("ts"))
-	if !value.Exists() || !written.known {
-		return nil, written, malformed("a read")
+	value, stamp := wrapper.Get("value"), stampOf(wrapper.Get("ts"))
+	if !value.Exists() || !stamp.Known {
+		return nil, stamp, Malformed("a read")
 	}
-	return json.RawMessage(value.Raw), written, nil
+	return json.RawMessage(value.Raw), stamp, nil
 }
 
-// envelope has the top-level members of both wires. Null is a valid result, so presence counts.
+// envelope has the top-level members of a frame of any version. Null is a valid result, so what counts is whether a member is present.
 type envelope struct {
 	t, id, ok, err, result, fault, event, sub, topic, seq, ts, data, version, text gjson.Result
 }
@@ -111,7 +111,7 @@ func decode(payload []byte) (message, bool) {
 	return e.untagged(payload)
 }
 
-// isJSON leaves a text that could be deeply nested to the slower check, which bounds the depth.
+// isJSON checks a frame. The quick check recurses without a bound, so text that could be deeply nested gets the slower one.
 func isJSON(payload []byte) bool {
 	const deepest = 10_000
 	if bytes.Count(payload, []byte("["))+bytes.Count(payload, []byte("{")) <= deepest {
@@ -183,14 +183,16 @@ func writeFrame(topic string, value []byte) []byte {
 	return slices.Concat([]byte(`{"t":"write","topic":"`+topic+`","payload":`), value, []byte("}"))
 }
 
-// plainTopic reports whether key can be subscribed to on a tagged wire. The server drops a
+// IsPlainTopic reports whether a key can be subscribed to from AimX 3.0 on. The server drops a
 // topic that needs an escape, and a wildcard could reach a mailbox and take its messages.
-func plainTopic(key string) bool {
+func IsPlainTopic(key string) bool {
 	return !strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"\*#`, r) })
 }
 
-// object starts a params object with one text member; the caller adds others and closes it.
-func object(name, value string) []byte {
-	b := make([]byte, 0, len(name)+len(value)+8)
-	return gjson.AppendJSONString(append(append(append(b, `{"`...), name...), `":`...), value)
+// Params returns the params of a request: one member with a text, and then any further members, written as JSON after a comma.
+func Params(name, text, further string) []byte {
+	b := make([]byte, 0, len(name)+len(text)+len(further)+8)
+	b = append(append(append(b, `{"`...), name...), `":`...)
+	b = gjson.AppendJSONString(b, text)
+	return append(append(b, further...), '}')
 }

@@ -12,62 +12,64 @@ import (
 	"github.com/coder/websocket"
 
 	"aimpipe/aimx/internal/frame"
+	"aimpipe/internal/fault"
 )
 
-// webSocket is a stream of frames with a length before each, as on TCP. Each is one message.
+// webSocket makes a WebSocket look like a TCP connection: each message is a frame with its length before it.
 type webSocket struct {
 	conn     *websocket.Conn
-	version  string
 	received bytes.Buffer
 }
 
-func dialWebSocket(ctx context.Context, dialer Dialer, to Endpoint, token string) (*webSocket, error) {
+// dialWebSocket also returns the version of AimX that the server has accepted.
+func dialWebSocket(ctx context.Context, to Target) (*webSocket, string, error) {
 	// The client takes no proxy and follows no redirect: either would reach past the allow list, with the token.
 	client := &http.Client{
 		Transport: &http.Transport{
 			DisableKeepAlives: true,
-			DialContext:       func(context.Context, string, string) (net.Conn, error) { return dialer(ctx, to) },
+			DialContext:       func(context.Context, string, string) (net.Conn, error) { return to.dial(ctx) },
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	options := &websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{}}
-	if token != "" {
-		options.HTTPHeader.Set("Authorization", "Bearer "+token)
+	if to.Token != "" {
+		options.HTTPHeader.Set("Authorization", "Bearer "+to.Token)
 	}
 	// The URL must name a version of AimX, and the server refuses any other than its own.
+	url := to.Scheme + "://" + to.Address + to.Path + "?v="
 	version := "3.0"
-	conn, response, err := websocket.Dial(ctx, to.Place().String()+"?v="+version, options) //nolint:bodyclose // the library does
+	conn, response, err := websocket.Dial(ctx, url+version, options) //nolint:bodyclose // the library does
 	if response != nil && response.StatusCode == http.StatusUpgradeRequired {
 		version = "4.0"
-		conn, response, err = websocket.Dial(ctx, to.Place().String()+"?v="+version, options) //nolint:bodyclose // as above
+		conn, response, err = websocket.Dial(ctx, url+version, options) //nolint:bodyclose // as above
 	}
 	if err == nil {
 		conn.SetReadLimit(maxFrame)
-		return &webSocket{conn: conn, version: version}, nil
+		return &webSocket{conn: conn}, version, nil
 	}
 	if response != nil {
-		return nil, refusedUpgrade(response.StatusCode, token)
+		return nil, "", refusedUpgrade(response.StatusCode, to.Token)
 	}
 	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, errorf(Unreachable, "cannot connect: %v", cause.Err).
+		return nil, "", fault.New(fault.CodeUnreachable, "cannot connect: %v", cause.Err).
 			WithHint("use the name that the certificate has; for a private authority, put its certificate in the system's store or in SSL_CERT_FILE")
 	}
-	return nil, dialError(to, err)
+	return nil, "", dialError(to, err)
 }
 
-func refusedUpgrade(status int, token string) *Error {
+func refusedUpgrade(status int, token string) *fault.Error {
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
 	switch {
 	case denied && token == "":
-		return errorf(Denied, "the instance needs a token").WithHint("set AIMDB_TOKEN, and pin the instance with --connect")
+		return fault.New(fault.CodeDenied, "the instance needs a token").WithHint("set AIMDB_TOKEN, and pin the instance with --connect")
 	case denied:
-		return errorf(Denied, "the instance refused the token").WithHint("set AIMDB_TOKEN to a bearer token that the application accepts")
+		return fault.New(fault.CodeDenied, "the instance refused the token").WithHint("set AIMDB_TOKEN to a bearer token that the application accepts")
 	case status == http.StatusUpgradeRequired:
-		return errorf(Unsupported, "the instance's WebSocket speaks neither AimX 3.0 nor 4.0").WithHint("use an instance built on aimdb-core 2 or 3")
+		return fault.New(fault.CodeUnsupported, "the instance's WebSocket speaks neither AimX 3.0 nor 4.0").WithHint("use an instance built on aimdb-core 2 or 3")
 	case status == http.StatusServiceUnavailable:
-		return errorf(Limit, "the instance is at its limit of WebSocket clients").WithHint("close another of its clients, or raise with_max_clients")
+		return fault.New(fault.CodeLimit, "the instance is at its limit of WebSocket clients").WithHint("close another of its clients, or raise with_max_clients")
 	}
-	return errorf(Unreachable, "cannot connect: the server answered with HTTP status %d", status).WithHint("check the path, which is /ws by default")
+	return fault.New(fault.CodeUnreachable, "cannot connect: the server answered with HTTP status %d", status).WithHint("check the path, which is /ws by default")
 }
 
 func (w *webSocket) Read(p []byte) (int, error) {

@@ -1,0 +1,61 @@
+package aimx
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"aimpipe/internal/fault"
+)
+
+// HarmfulQuery is the time from which a query costs the application values. AimDB stores nothing during
+// a query, and a tap that falls behind skips values. A ring of 16 at 20 values a second lasts 0.8 s.
+const HarmfulQuery = 500 * time.Millisecond
+
+// ErrAfterSlowQuery is the cause when a query is not sent, because an earlier one was slow enough to do harm.
+var ErrAfterSlowQuery = errors.New("an earlier query was too slow")
+
+// QueryOptions say how a query is sent.
+type QueryOptions struct {
+	// RoundTrip is the part of a query's time that is not the instance's.
+	RoundTrip time.Duration
+	// EvenIfSlow sends the query although an earlier one has done harm.
+	EvenIfSlow bool
+}
+
+// RunQuery sends record.query, and returns its reply and how long the instance worked on it. An instance
+// gets one query at a time, and after each as much time again for storing.
+func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOptions) (json.RawMessage, time.Duration, error) {
+	peer := s.link.peer
+	select {
+	case peer.queryTurn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, 0, ctx.Err()
+	}
+	endTurn := func() { <-peer.queryTurn }
+	if slow := time.Duration(peer.slowQuery.Load()); slow > 0 && !options.EvenIfSlow {
+		endTurn()
+		return nil, 0, fault.New(fault.CodeLimit, "no more history is asked of the instance, since a query took %s, and it stores no values meanwhile", slow.Round(100*time.Millisecond)).
+			WithHint("read the past from a recording, shorten the application's retention, or accept that loss with --slow-history").Because(ErrAfterSlowQuery)
+	}
+	var worked time.Duration
+	// This runs even if the caller has stopped waiting, so that a slow query is never overlooked.
+	measure := func(r *request) {
+		worked = max(0, r.took-options.RoundTrip-s.link.lineTime(int64(len(params)+len(r.result))))
+		if worked > HarmfulQuery && (r.err == nil || fault.Is(r.err, fault.CodeTimeout)) {
+			peer.slowQuery.Store(int64(worked))
+		}
+		if r.took < time.Millisecond {
+			endTurn() // a timer would take longer than the rest
+		} else {
+			time.AfterFunc(r.took, endTurn)
+		}
+	}
+	var r *request
+	s.link.update(func() { r = s.queue("record.query", params, measure) })
+	if err := Await(ctx, r.done); err != nil {
+		return nil, 0, err
+	}
+	return r.result, worked, r.err
+}
