@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"aimpipe/aimx/internal/wire"
 )
 
 // cached keeps the newest result of a fetch, so that many callers at once cause few fetches. The zero value is empty.
@@ -51,7 +53,7 @@ func (c *cached[T]) get(ctx context.Context, maxAge time.Duration, fetch func() 
 			return c.runFetch(fetch)
 		}
 		c.mu.Unlock()
-		if err := Await(ctx, running); err != nil {
+		if err := wire.Await(ctx, running); err != nil {
 			return value, err
 		}
 	}

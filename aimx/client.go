@@ -16,6 +16,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -121,9 +122,9 @@ func retry[T any](ctx context.Context, c Client, mayRepeatSent bool, do func(*se
 		if err == nil {
 			return value, nil
 		}
-		wasSent := LostInFlight(err)
-		if !errors.Is(err, ErrConnectionLost) || wasSent && !mayRepeatSent {
-			return value, WordRefusal(err)
+		wasSent := wire.LostInFlight(err)
+		if !errors.Is(err, wire.ErrConnectionLost) || wasSent && !mayRepeatSent {
+			return value, wire.WordRefusal(err)
 		}
 		if s.ClosesOnLargeFrame && !wasSent && waits < maxWaits {
 			waits++
@@ -147,12 +148,12 @@ func (c Client) session(ctx context.Context, use role) (*session, error) {
 		return nil, errNoNextValues()
 	}
 	s, err := c.pool.session(ctx, c.endpoint, use)
-	if use == forRequests || !errors.Is(err, ErrTurnedAway) || c.Ping(ctx) != nil {
+	if use == forRequests || !errors.Is(err, wire.ErrTurnedAway) || c.Ping(ctx) != nil {
 		return s, err
 	}
 	// The instance answers on its first connection. Being turned away once may be chance.
 	s, err = c.pool.session(ctx, c.endpoint, use)
-	if errors.Is(err, ErrTurnedAway) {
+	if errors.Is(err, wire.ErrTurnedAway) {
 		return nil, fault.New(fault.CodeLimit, "the instance is at its limit of connections, and following a record takes a second one").
 			WithHint("close another of its clients, or raise max_connections in its AimxConfig (16 by default)")
 	}

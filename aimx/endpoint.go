@@ -17,6 +17,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -32,7 +33,7 @@ const (
 )
 
 // UnlimitedHeap is the [Endpoint.Heap] of an instance on a serial line that is no microcontroller.
-const UnlimitedHeap = Unbounded
+const UnlimitedHeap = wire.Unbounded
 
 const (
 	defaultBaud = 115200

@@ -16,6 +16,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/aimx/sim"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rig"
@@ -156,8 +157,8 @@ func TestMatchesAgreesWithTheServer(t *testing.T) {
 			records = append(records, sim.Record{Key: key, Initial: []byte("1")})
 		}
 		to := must(aimx.ParseEndpoint(aimxtest.Sim(t, sim.Config{Records: records}).Endpoint()))(t)
-		stream := must(aimx.OpenStream(t.Context(), aimx.Target{Scheme: to.Scheme, Dial: func(ctx context.Context) (net.Conn, error) { return rig.Dialer(t)(ctx, to) }}))(t)
-		link := aimx.NewLink(stream, aimx.NewPeer(stream.Transport), aimx.LinkOptions{Timeout: hangTimeout, Idle: hangTimeout, OnClose: func() {}})
+		stream := must(wire.OpenStream(t.Context(), wire.Target{Scheme: to.Scheme, Dial: func(ctx context.Context) (net.Conn, error) { return rig.Dialer(t)(ctx, to) }}))(t)
+		link := wire.NewLink(stream, wire.NewPeer(stream.Transport), wire.LinkOptions{Timeout: hangTimeout, Idle: hangTimeout, OnClose: func() {}})
 		defer link.ShutDown()
 		session := must(link.Greet())(t)
 		patterns := strings.Fields("a b * #")

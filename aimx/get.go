@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -45,7 +46,7 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 		case r.unlisted && !s.IsBoard && ringWait > 0:
 			return c.nextValue(ctx, r, ringWait)
 		case s.HidesAsEmpty && r.Buffer != UnknownBuffer && c.isHidden(ctx, r):
-			return nil, RemoteAccessOff(key)
+			return nil, wire.RemoteAccessOff(key)
 		}
 		return nil, err
 	})
@@ -64,23 +65,23 @@ func (c Client) sendGet(ctx context.Context, s *session, r Record) (json.RawMess
 	if err == nil {
 		return value, nil
 	}
-	notFound := Refused(err, "not_found")
+	notFound := wire.Refused(err, "not_found")
 	if notFound && s.IsBoard && r.Buffer != Mailbox {
 		c.note("%q had no value, so unless it is a mailbox the board keeps one of its reader slots taken until it is reset", r.Key)
 	}
 	switch {
-	case Refused(err, "unsupported"):
+	case wire.Refused(err, "unsupported"):
 		return nil, fault.New(fault.CodeNoValue, "%q is a ring, whose past values cannot be peeked", r.Key).
 			WithHint("use watch to wait for a value").Because(errIsRing)
 	case notFound && r.unlisted:
 		return nil, fault.New(fault.CodeNoValue, "%q has no value to peek at", r.Key).WithHint("it is empty, or a ring; use watch to wait for a value")
-	case Refused(err) && r.Buffer == UnknownBuffer && !r.unlisted:
+	case wire.Refused(err) && r.Buffer == UnknownBuffer && !r.unlisted:
 		return nil, fault.New(fault.CodeNoValue, "%q has no buffer, or one of a kind that the instance does not tell and no value in it", r.Key).
 			WithHint("the application should declare it with buffer() and with_remote_access()")
 	case notFound:
 		return nil, neverWritten(r.Key)
-	case Refused(err, "internal"):
-		return nil, RemoteAccessOff(r.Key)
+	case wire.Refused(err, "internal"):
+		return nil, wire.RemoteAccessOff(r.Key)
 	}
 	return nil, err
 }
@@ -114,7 +115,7 @@ func (c Client) peekMailbox(ctx context.Context, s *session, r Record) (value js
 		return value, err
 	}
 	if s.PeeksRings && counters != nil {
-		return nil, RemoteAccessOff(r.Key) // AimX 1.0 would show even a message that was taken since
+		return nil, wire.RemoteAccessOff(r.Key) // AimX 1.0 would show even a message that was taken since
 	}
 	return nil, empty
 }

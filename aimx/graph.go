@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 
 	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx/internal/wire"
 )
 
 // Graph is how an instance's records feed each other. It is shared: callers must not change it.
@@ -117,7 +119,7 @@ func graphOf(nodes []Node) (*Graph, error) {
 	g := &Graph{Nodes: nodes, index: make(map[string]int, len(nodes)), readers: map[string][]string{}}
 	for i, n := range nodes {
 		if n.Key == "" || n.Buffer == "" {
-			return nil, Malformed(string(NodeList))
+			return nil, wire.Malformed(string(wire.NodeList))
 		}
 		g.index[n.Key] = i
 		for _, input := range n.Inputs() {

@@ -3,13 +3,15 @@ package aimx
 import (
 	"bytes"
 	"context"
+
+	"aimpipe/aimx/internal/wire"
 )
 
 // These are the bytes of heap that a board must have free for a request. The file heap.go of the
 // package wire says how they were measured.
 var (
-	nodesCost   = Cost{Base: 800, PerRecord: 960, PerKeyByte: 6}
-	recordsCost = Cost{Base: 1000, PerRecord: 4600, PerKeyByte: 8}
+	nodesCost   = wire.Cost{Base: 800, PerRecord: 960, PerKeyByte: 6}
+	recordsCost = wire.Cost{Base: 1000, PerRecord: 4600, PerKeyByte: 8}
 )
 
 const (
@@ -21,19 +23,19 @@ const (
 func valueCost(value []byte) int {
 	const perByte, perObject, perList, perMember = 16, 1300, 150, 150
 	count := func(mark string) int { return bytes.Count(value, []byte(mark)) }
-	return RequestCost + perByte*len(value) + perObject*count("{") + perList*count("[") + perMember*count(",")
+	return wire.RequestCost + perByte*len(value) + perObject*count("{") + perList*count("[") + perMember*count(",")
 }
 
 // queryCost is that of reading a query, whose name is the caller's own text.
 func queryCost(params []byte) int {
 	const perByte = 8
-	return RequestCost + perByte*len(params)
+	return wire.RequestCost + perByte*len(params)
 }
 
 // checkHeapFor refuses a listing that may not fit a board. It works up from the smaller listings:
 // the keys show the size of the nodes, and the nodes show how many edges and stages there are.
-func (l *listings) checkHeapFor(ctx context.Context, s *Session, what Listing) error {
-	if what == KeyList || s.FreeHeap() == Unbounded {
+func (l *listings) checkHeapFor(ctx context.Context, s *wire.Session, what wire.Listing) error {
+	if what == wire.KeyList || s.FreeHeap() == wire.Unbounded {
 		return nil
 	}
 	keys, err := l.keys(ctx)
@@ -41,10 +43,10 @@ func (l *listings) checkHeapFor(ctx context.Context, s *Session, what Listing) e
 		return err
 	}
 	need := nodesCost.Of(keys)
-	if what == RecordList {
+	if what == wire.RecordList {
 		need = recordsCost.Of(keys)
 	}
-	if err := s.CheckHeap(string(what), need); err != nil || what == NodeList {
+	if err := s.CheckHeap(string(what), need); err != nil || what == wire.NodeList {
 		return err
 	}
 	graph, err := l.nodes(ctx)
@@ -55,7 +57,7 @@ func (l *listings) checkHeapFor(ctx context.Context, s *Session, what Listing) e
 	for _, n := range graph.Nodes {
 		flows += n.flows()
 	}
-	if what == EdgeList {
+	if what == wire.EdgeList {
 		return s.CheckHeap(string(what), nodesCost.Base+flows*edgeCost)
 	}
 	return s.CheckHeap(string(what), need+flows*stageCost)

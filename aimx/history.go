@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -92,7 +93,7 @@ func (c Client) startWalk(ctx context.Context, q Query) (*walk, error) {
 		if q.Sparse {
 			w.window = century
 		}
-		if heap := s.FreeHeap(); heap != Unbounded {
+		if heap := s.FreeHeap(); heap != wire.Unbounded {
 			const heapPerByte = 32
 			w.pageBytes, w.pageRows = min(w.pageBytes, heap/heapPerByte), 2
 		}
@@ -131,7 +132,7 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 		return Page{}, err
 	}
 	if len(rows) > 0 && !w.To.IsZero() && rows[len(rows)-1].At.After(w.To) {
-		return Page{}, Malformed("record.query") // a backend that ignores the end would repeat its page for ever
+		return Page{}, wire.Malformed("record.query") // a backend that ignores the end would repeat its page for ever
 	}
 
 	page, full := Page{Rows: rows, From: q.From}, len(rows) >= q.Limit
@@ -159,7 +160,7 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 func (w *walk) resize(rows []Stored, from time.Time, full bool, took time.Duration) {
 	// The headroom is the factor by which the next query may be larger. Only what a query takes beyond
 	// the scan grows with its window, but the first query does not show how much of its time that is.
-	headroom := float64(HarmfulQuery) / float64(took+1)
+	headroom := float64(wire.HarmfulQuery) / float64(took+1)
 	if w.scan < math.MaxInt64 {
 		headroom = float64(queryBudget) / float64(max(took-w.scan, 1))
 	}

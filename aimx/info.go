@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -68,7 +69,7 @@ func (s *session) greeting(ctx context.Context) (info Info, err error) {
 		return info, s.HelloSkipped
 	}
 	if json.Unmarshal(s.Hello, &info) != nil {
-		return info, Malformed("hello")
+		return info, wire.Malformed("hello")
 	}
 	// A WebSocket has no greeting, and that of AimX 1.0 names types, so there the keys come from the list of
 	// records. Otherwise the list would mislead: it also marks what only another listener allows.
@@ -93,7 +94,7 @@ func (s *session) greeting(ctx context.Context) (info Info, err error) {
 // addIdentity fills in what instance.info tells, if the instance has that method.
 func (s *session) addIdentity(ctx context.Context, info *Info) error {
 	reply, err := s.Call(ctx, "instance.info", nil)
-	if Refused(err) {
+	if wire.Refused(err) {
 		return nil
 	}
 	identity := gjson.ParseBytes(reply)

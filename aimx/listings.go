@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"math"
 	"time"
+
+	"aimpipe/aimx/internal/wire"
 )
 
 const forever = time.Duration(math.MaxInt64)
@@ -12,7 +14,7 @@ const forever = time.Duration(math.MaxInt64)
 // listings asks an instance about its records and its graph, and keeps the answers.
 type listings struct {
 	// ask sends one listing. It fails with the code limit if that does not fit.
-	ask func(context.Context, Listing) (json.RawMessage, error)
+	ask func(context.Context, wire.Listing) (json.RawMessage, error)
 	// cacheTTL is how long the records and the graph may be taken as unchanged.
 	cacheTTL func() time.Duration
 	freeHeap func() int
@@ -25,9 +27,9 @@ type listings struct {
 }
 
 // listingsOf returns the listings of a running instance.
-func listingsOf(s *Session) *listings {
+func listingsOf(s *wire.Session) *listings {
 	l := &listings{freeHeap: s.FreeHeap}
-	l.ask = func(ctx context.Context, what Listing) (json.RawMessage, error) {
+	l.ask = func(ctx context.Context, what wire.Listing) (json.RawMessage, error) {
 		if err := l.checkHeapFor(ctx, s, what); err != nil {
 			return nil, err
 		}
@@ -56,28 +58,28 @@ func readListings[T any](ctx context.Context, c Client, do func(*listings, conte
 	return read(ctx, c, func(s *session) (T, error) { return do(s.listings, ctx) })
 }
 
-func askForList[T any](ctx context.Context, l *listings, what Listing) (list []T, err error) {
+func askForList[T any](ctx context.Context, l *listings, what wire.Listing) (list []T, err error) {
 	reply, err := l.ask(ctx, what)
 	if err != nil {
 		return nil, err
 	}
 	if json.Unmarshal(reply, &list) != nil {
-		return nil, Malformed(string(what))
+		return nil, wire.Malformed(string(what))
 	}
 	return list, nil
 }
 
 func (l *listings) keys(ctx context.Context) ([]string, error) {
-	return l.cachedKeys.get(ctx, l.cacheTTL(), func() ([]string, error) { return askForList[string](ctx, l, KeyList) })
+	return l.cachedKeys.get(ctx, l.cacheTTL(), func() ([]string, error) { return askForList[string](ctx, l, wire.KeyList) })
 }
 
 func (l *listings) edges(ctx context.Context) ([]Edge, error) {
-	return l.cachedEdges.get(ctx, l.cacheTTL(), func() ([]Edge, error) { return askForList[Edge](ctx, l, EdgeList) })
+	return l.cachedEdges.get(ctx, l.cacheTTL(), func() ([]Edge, error) { return askForList[Edge](ctx, l, wire.EdgeList) })
 }
 
 func (l *listings) nodes(ctx context.Context) (*Graph, error) {
 	return l.cachedNodes.get(ctx, l.cacheTTL(), func() (*Graph, error) {
-		nodes, err := askForList[Node](ctx, l, NodeList)
+		nodes, err := askForList[Node](ctx, l, wire.NodeList)
 		if err != nil {
 			return nil, err
 		}
@@ -88,7 +90,7 @@ func (l *listings) nodes(ctx context.Context) (*Graph, error) {
 // records returns an answer to record.list that is younger than maxAge.
 func (l *listings) records(ctx context.Context, maxAge time.Duration) (*catalog, error) {
 	return l.cachedRecords.get(ctx, maxAge, func() (*catalog, error) {
-		reply, err := l.ask(ctx, RecordList)
+		reply, err := l.ask(ctx, wire.RecordList)
 		if err != nil {
 			return nil, err
 		}

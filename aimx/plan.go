@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -206,11 +207,11 @@ func (p *followPlan) skipUnfitForWildcards(ctx context.Context) error {
 	failures := tryEach(records, func(r Record) (err error) {
 		if r.Buffer == SingleLatest {
 			_, err = c.Get(ctx, r.Key, 0)
-		} else if IsPlainTopic(r.Key) {
+		} else if wire.IsPlainTopic(r.Key) {
 			_, err = read(ctx, c, func(s *session) (any, error) {
 				values, err := s.CurrentValues(ctx, r.Key)
-				if Refused(err, "internal") {
-					err = RemoteAccessOff(r.Key)
+				if wire.Refused(err, "internal") {
+					err = wire.RemoteAccessOff(r.Key)
 				}
 				return values, err
 			})
@@ -247,7 +248,7 @@ func (p *followPlan) start(ctx context.Context, subs []*subscription) (subscript
 			lost = failures[i]
 		}
 		for _, key := range sub.keys() {
-			set.skipped[key] = WordRefusal(failures[i])
+			set.skipped[key] = wire.WordRefusal(failures[i])
 		}
 	}
 	if lost == nil && len(set.subs) == 0 {

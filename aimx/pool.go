@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -54,7 +55,7 @@ type (
 
 // session is a greeted connection, and what has been learnt on it about the instance's records.
 type session struct {
-	*Session
+	*wire.Session
 	listings *listings
 	// lastListPrefetch is the last record.list that was sent ahead.
 	lastListPrefetch atomic.Pointer[prefetch]
@@ -63,8 +64,8 @@ type session struct {
 // attempt is one try to reach an instance, shared by all who need it meanwhile.
 type attempt struct {
 	done    chan struct{} // closed once the fields below are set
-	link    *Link
-	peer    *Peer
+	link    *wire.Link
+	peer    *wire.Peer
 	session *session
 	err     error
 }
@@ -78,8 +79,8 @@ type Pool struct {
 
 	mu       sync.Mutex
 	attempts map[connectionKey]*attempt
-	links    map[*Link]bool
-	peers    map[place]*Peer // of the instances that have been reached
+	links    map[*wire.Link]bool
+	peers    map[place]*wire.Peer // of the instances that have been reached
 }
 
 // NewPool returns a pool that has not dialled anything.
@@ -88,7 +89,7 @@ func NewPool(options Options) *Pool {
 	options.Idle = cmp.Or(options.Idle, time.Minute)
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Pool{options: options, ctx: ctx, cancel: cancel,
-		attempts: map[connectionKey]*attempt{}, links: map[*Link]bool{}, peers: map[place]*Peer{}}
+		attempts: map[connectionKey]*attempt{}, links: map[*wire.Link]bool{}, peers: map[place]*wire.Peer{}}
 }
 
 // Close ends every subscription and connection, and releases every serial port.
@@ -96,7 +97,7 @@ func (p *Pool) Close() {
 	p.mu.Lock()
 	p.cancel()
 	links := p.links
-	p.links = map[*Link]bool{}
+	p.links = map[*wire.Link]bool{}
 	p.mu.Unlock()
 	var closing sync.WaitGroup
 	for link := range links {
@@ -107,7 +108,7 @@ func (p *Pool) Close() {
 
 func keyOf(to Endpoint, use role) connectionKey {
 	key := connectionKey{place{to.Scheme, to.Address, to.Path}, use}
-	if use != forRequests && Transports[to.Scheme].OneConnection {
+	if use != forRequests && wire.Transports[to.Scheme].OneConnection {
 		key.role = forRequests
 	}
 	if to.Scheme == Serial {
@@ -130,7 +131,7 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 		go p.connect(a, previous, key, to)
 	}
 	p.mu.Unlock()
-	if err := Await(ctx, a.done); err != nil {
+	if err := wire.Await(ctx, a.done); err != nil {
 		return nil, err
 	}
 	if a.err != nil {
@@ -149,7 +150,7 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 
 // isOver reports whether the attempt has failed, or its session has ended.
 func (a *attempt) isOver() bool {
-	return IsClosed(a.done) && (a.err != nil || !a.session.IsLive())
+	return wire.IsClosed(a.done) && (a.err != nil || !a.session.IsLive())
 }
 
 func (p *Pool) connect(a, previous *attempt, key connectionKey, to Endpoint) {
@@ -161,7 +162,7 @@ func (p *Pool) connect(a, previous *attempt, key connectionKey, to Endpoint) {
 		return
 	}
 	a.peer.Configure(to.Heap, to.RX)
-	var greeted *Session
+	var greeted *wire.Session
 	greeted, a.err = a.link.Greet()
 	if a.err == nil {
 		a.session = &session{Session: greeted, listings: listingsOf(greeted)}
@@ -171,9 +172,9 @@ func (p *Pool) connect(a, previous *attempt, key connectionKey, to Endpoint) {
 // openLink dials, and sets the attempt's link and peer.
 func (p *Pool) openLink(a *attempt, key connectionKey, to Endpoint) error {
 	if p.ctx.Err() != nil {
-		return ErrShutDown
+		return wire.ErrShutDown
 	}
-	target := Target{Scheme: to.Scheme, Address: to.Address, Path: to.Path, Baud: to.Baud}
+	target := wire.Target{Scheme: to.Scheme, Address: to.Address, Path: to.Path, Baud: to.Baud}
 	if to.Place() == p.options.TokenFor.Place() {
 		target.Token = p.options.Token
 	}
@@ -182,7 +183,7 @@ func (p *Pool) openLink(a *attempt, key connectionKey, to Endpoint) error {
 	}
 	ctx, cancel := context.WithTimeout(p.ctx, p.options.Timeout)
 	defer cancel()
-	stream, err := OpenStream(ctx, target)
+	stream, err := wire.OpenStream(ctx, target)
 	if err != nil {
 		return err
 	}
@@ -191,10 +192,10 @@ func (p *Pool) openLink(a *attempt, key connectionKey, to Endpoint) error {
 	defer p.mu.Unlock()
 	if p.ctx.Err() != nil {
 		stream.Close()
-		return ErrShutDown
+		return wire.ErrShutDown
 	}
 	if p.peers[key.place] == nil {
-		p.peers[key.place] = NewPeer(stream.Transport)
+		p.peers[key.place] = wire.NewPeer(stream.Transport)
 	}
 	a.peer = p.peers[key.place]
 	onClose := func() {
@@ -203,7 +204,7 @@ func (p *Pool) openLink(a *attempt, key connectionKey, to Endpoint) error {
 		p.mu.Unlock()
 		p.forget(key)
 	}
-	a.link = NewLink(stream, a.peer, LinkOptions{Timeout: p.options.Timeout, Idle: p.options.Idle, ForEvents: key.role == forEvents, OnClose: onClose})
+	a.link = wire.NewLink(stream, a.peer, wire.LinkOptions{Timeout: p.options.Timeout, Idle: p.options.Idle, ForEvents: key.role == forEvents, OnClose: onClose})
 	p.links[a.link] = true
 	return nil
 }

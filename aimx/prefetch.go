@@ -3,6 +3,8 @@ package aimx
 import (
 	"context"
 	"sync"
+
+	"aimpipe/aimx/internal/wire"
 )
 
 // Reads can share a round trip by sending their requests ahead, which takes about a tenth less time
@@ -13,7 +15,7 @@ import (
 // prefetch is a request that was sent ahead.
 type prefetch struct {
 	session *session
-	pending *Pending
+	pending *wire.Pending
 	// key is that of a get. It is empty for a ping, which is a get of no key, and for the list of records.
 	key string
 	// list is set for the list of records, and parses the reply once it has come.
@@ -52,7 +54,7 @@ func (c Client) SendRecords() (Client, bool) {
 		return c, false
 	}
 	last := s.lastListPrefetch.Load()
-	var previous *Pending
+	var previous *wire.Pending
 	if last != nil {
 		previous = last.pending
 	}
@@ -93,7 +95,7 @@ func (c Client) openSession() *session {
 	c.pool.mu.Lock()
 	a := c.pool.attempts[key]
 	c.pool.mu.Unlock()
-	if a == nil || !IsClosed(a.done) || a.isOver() || a.link.Baud() != c.endpoint.Baud {
+	if a == nil || !wire.IsClosed(a.done) || a.isOver() || a.link.Baud() != c.endpoint.Baud {
 		return nil
 	}
 	a.peer.Configure(c.endpoint.Heap, c.endpoint.RX)
@@ -101,7 +103,7 @@ func (c Client) openSession() *session {
 }
 
 // prefetchedGet returns the get of a key that was sent ahead on s, or nil. After a lost connection the read starts afresh.
-func (c Client) prefetchedGet(s *session, key string) *Pending {
+func (c Client) prefetchedGet(s *session, key string) *wire.Pending {
 	if p := c.prefetch; p != nil && p.session == s && p.key == key && p.list == nil {
 		return p.pending
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -79,13 +80,13 @@ func (c Client) probe(ctx context.Context, s *session, key string) (probeResult,
 		return notProbed, err
 	}
 	pattern, ok := index.patternFor(key)
-	if !ok || s.CheckHeap("a wildcard", MetadataCost.Of(index.keys)) != nil {
+	if !ok || s.CheckHeap("a wildcard", wire.MetadataCost.Of(index.keys)) != nil {
 		return notProbed, nil //nolint:nilerr // the caller goes on without a probe
 	}
 	c.note("held a reader slot of the board for a moment, to see that the record has a value")
 	values, err := s.CurrentValues(ctx, pattern)
 	switch {
-	case Refused(err):
+	case wire.Refused(err):
 		return notProbed, nil
 	case err != nil:
 		return notProbed, err
@@ -98,7 +99,7 @@ func (c Client) probe(ctx context.Context, s *session, key string) (probeResult,
 
 // patternFor finds a wildcard that matches key and no other record.
 func (c *catalog) patternFor(key string) (string, bool) {
-	if !IsPlainTopic(key) || c.noKeys != nil {
+	if !wire.IsPlainTopic(key) || c.noKeys != nil {
 		return "", false
 	}
 	sorted := c.sortedKeys()

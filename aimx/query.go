@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -64,7 +65,7 @@ func unixMillis(t time.Time) *int64 {
 
 // ErrSlowHistory is the cause when a query is not sent, because an earlier one to that instance was
 // slow enough to cost the application values. [Options.SlowHistory] sends it all the same.
-var ErrSlowHistory = ErrAfterSlowQuery
+var ErrSlowHistory = wire.ErrAfterSlowQuery
 
 // query sends one record.query, and returns its rows, oldest first. It also returns how long the
 // instance worked on it, which leaves out the round trip.
@@ -74,19 +75,19 @@ func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (ro
 		if err := s.CheckHeap("the query", queryCost(params)); err != nil {
 			return nil, err
 		}
-		reply, worked, err := s.RunQuery(ctx, params, QueryOptions{RoundTrip: roundTrip, EvenIfSlow: c.pool.options.SlowHistory})
+		reply, worked, err := s.RunQuery(ctx, params, wire.QueryOptions{RoundTrip: roundTrip, EvenIfSlow: c.pool.options.SlowHistory})
 		switch {
-		case Refused(err, "denied"):
+		case wire.Refused(err, "denied"):
 			return nil, fault.New(fault.CodeDenied, "the instance refused the query").WithHint("the token's permissions must include that name")
-		case Refused(err, "not_configured", "internal", "not_found", "method_not_found"):
+		case wire.Refused(err, "not_configured", "internal", "not_found", "method_not_found"):
 			return nil, fault.New(fault.CodeUnsupported, "the instance has no working persistence").
 				WithHint("the application must call with_persistence() and persist(); watch shows new values without it")
 		case err != nil:
 			return nil, err
 		}
 		took = worked
-		if took > HarmfulQuery {
-			c.note("the instance needed over %s for a query, and stores nothing meanwhile, so a ring that fills in that time loses values", HarmfulQuery)
+		if took > wire.HarmfulQuery {
+			c.note("the instance needed over %s for a query, and stores nothing meanwhile, so a ring that fills in that time loses values", wire.HarmfulQuery)
 		}
 		return parseStored(reply, q.Name)
 	})
@@ -96,7 +97,7 @@ func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (ro
 func parseStored(raw json.RawMessage, name string) (rows []Stored, err error) {
 	var result queryResult
 	if json.Unmarshal(raw, &result) != nil || result.Values == nil && result.Records == nil {
-		return nil, Malformed("record.query")
+		return nil, wire.Malformed("record.query")
 	}
 	rows = slices.Grow(rows, len(result.Values)+len(result.Records))
 	for _, v := range slices.Backward(result.Values) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/sample"
 )
@@ -58,7 +59,7 @@ func missed(key string, at time.Time, count uint64, reason string) sample.Event 
 }
 
 // addUpdate adds an update's value, if it has one, after the loss before it, which it puts down to lossKey.
-func (q *queue) addUpdate(update Update, lossKey string) {
+func (q *queue) addUpdate(update wire.Update, lossKey string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.lastArrival = time.Now()
@@ -98,7 +99,7 @@ func (q *queue) insert(e sample.Event) {
 		return
 	}
 	if !q.onTrial {
-		defer Signal(q.ready)
+		defer wire.Signal(q.ready)
 	}
 	for !q.reserve(sizeOf(e)) {
 		if len(q.events) == 0 {
@@ -186,7 +187,7 @@ func (q *queue) keepTrial(first []sample.Event) {
 	}
 	q.onTrial, q.trialEvents = false, 0
 	if len(q.events)+len(q.front)+len(q.dropped) > 0 {
-		Signal(q.ready)
+		wire.Signal(q.ready)
 	}
 }
 
@@ -238,7 +239,7 @@ func (q *queue) take(limit int) (events []sample.Event, exact bool) {
 
 	exact = !q.lossUnknown
 	if n < available {
-		Signal(q.ready) // the doubt stays too, since it may concern the values that are left
+		wire.Signal(q.ready) // the doubt stays too, since it may concern the values that are left
 	} else {
 		q.lossUnknown = false
 	}
@@ -253,7 +254,7 @@ func (q *queue) putBack(events []sample.Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.front = slices.Concat(events, q.front)
-	Signal(q.ready)
+	wire.Signal(q.ready)
 }
 
 // close takes no more events. Those held can still be taken.

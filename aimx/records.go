@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -154,13 +155,13 @@ func parseRecord(entry gjson.Result) Record {
 func parseCatalog(raw json.RawMessage) (*catalog, error) {
 	list := gjson.ParseBytes(raw)
 	if !list.IsArray() {
-		return nil, Malformed("record.list")
+		return nil, wire.Malformed("record.list")
 	}
 	c := newCatalog(bytes.Count(raw, []byte(`"record_key"`)))
 	for entry := range list.Values() {
 		r := parseRecord(entry)
 		if r.Key == "" || r.Buffer == "" {
-			return nil, Malformed("record.list")
+			return nil, wire.Malformed("record.list")
 		}
 		c.add(r)
 	}

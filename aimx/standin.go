@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -29,11 +30,11 @@ type standIn struct {
 // next values to follow. It keeps the listings once it has them, so the stand-in must not change.
 func NewStandInClient(endpoint Endpoint, answers StandIn) Client {
 	return Client{endpoint: endpoint, standIn: &standIn{StandIn: answers, listings: &listings{
-		ask: func(ctx context.Context, what Listing) (json.RawMessage, error) {
+		ask: func(ctx context.Context, what wire.Listing) (json.RawMessage, error) {
 			return answers.Reply(ctx, string(what))
 		},
 		cacheTTL: func() time.Duration { return forever },
-		freeHeap: func() int { return Unbounded },
+		freeHeap: func() int { return wire.Unbounded },
 	}}}
 }
 

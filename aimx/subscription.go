@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -26,7 +27,7 @@ type subscription struct {
 
 	// These are set by Client.connect.
 	session *session
-	handle  *Subscription
+	handle  *wire.Subscription
 
 	// hasValue is set once a value has come, and knownEmpty if a probe found none, so that silence is to be expected.
 	hasValue, knownEmpty atomic.Bool
@@ -58,11 +59,11 @@ func (c Client) connect(ctx context.Context, sub *subscription) (err error) {
 	if err != nil {
 		return err
 	}
-	if sub.session.Tagged && !sub.polled && !sub.isWildcard() && !IsPlainTopic(r.Key) {
+	if sub.session.Tagged && !sub.polled && !sub.isWildcard() && !wire.IsPlainTopic(r.Key) {
 		return fault.New(fault.CodeUnsupported, "AimX cannot subscribe to the key %q", r.Key).
 			WithHint(`rename the record to a key without *, #, \ or quotes`)
 	}
-	topic := Topic{Name: r.Key, IsWildcard: sub.isWildcard(), Polled: sub.polled,
+	topic := wire.Topic{Name: r.Key, IsWildcard: sub.isWildcard(), Polled: sub.polled,
 		IsState: r.isState() && !sub.isWildcard(), IsSingleLatest: r.Buffer == SingleLatest}
 	sub.changed = make(chan struct{}, 1)
 	sub.handle, err = sub.session.Subscribe(ctx, topic, sub)
@@ -98,7 +99,7 @@ func (c Client) connectWithCurrent(ctx context.Context, s *session, sub *subscri
 		if errors.Is(err, errIsRing) {
 			sub.record, sub.polled = Record{Key: sub.record.Key, Buffer: Ring}, false
 		}
-		if LostInFlight(err) {
+		if wire.LostInFlight(err) {
 			if _, err := c.Get(ctx, sub.record.Key, 0); fault.Is(err, fault.CodeLimit) {
 				return err
 			}
@@ -154,7 +155,7 @@ func (sub *subscription) keys() []string {
 }
 
 // OnUpdate queues a value, after the loss before it.
-func (sub *subscription) OnUpdate(update Update) {
+func (sub *subscription) OnUpdate(update wire.Update) {
 	r, wanted, lossKey := sub.record, true, sub.record.Key
 	if sub.isWildcard() {
 		r, wanted = sub.matched[update.Key]
@@ -167,7 +168,7 @@ func (sub *subscription) OnUpdate(update Update) {
 	sub.queue.addUpdate(update, lossKey)
 	if update.Data != nil {
 		sub.hasValue.Store(true)
-		Signal(sub.changed)
+		wire.Signal(sub.changed)
 	}
 }
 
@@ -183,13 +184,13 @@ func (sub *subscription) OnLossUnknown() {
 
 // OnEnd wakes whoever waits for the subscription.
 func (sub *subscription) OnEnd() {
-	Signal(sub.changed)
-	Signal(sub.onEnd)
+	wire.Signal(sub.changed)
+	wire.Signal(sub.onEnd)
 }
 
 // subscriptionStatus is how a subscription is doing, and what that means for its values.
 type subscriptionStatus struct {
-	Status
+	wire.Status
 	// countsLoss is set if every lost value is counted, as long as nothing goes wrong.
 	countsLoss bool
 	// doubt, if set, says why its values are no proof that the record produced nothing else.

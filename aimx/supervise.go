@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/sample"
 )
@@ -69,7 +70,7 @@ func (f *Follower) checkOrReconnect(ctx context.Context, force bool) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if IsClosed(f.stopped) {
+	if wire.IsClosed(f.stopped) {
 		return nil
 	}
 	reconnect := f.broken != nil
@@ -77,7 +78,7 @@ func (f *Follower) checkOrReconnect(ctx context.Context, force bool) error {
 		f.checkSubscriptions(ctx, force)
 		f.dropEndedSubscriptions()
 		// An instance that closed the connection may be back already. A hung one has just been waited for in vain.
-		reconnect = force && errors.Is(f.broken, ErrConnectionLost)
+		reconnect = force && errors.Is(f.broken, wire.ErrConnectionLost)
 	}
 	if reconnect {
 		if err := f.subscribeToAll(ctx, skipIfUnknown); err != nil && ctx.Err() == nil {
@@ -176,8 +177,8 @@ func (f *Follower) loseConnection(cause error, s *session) {
 	if fault.Is(cause, fault.CodeTimeout) {
 		since = f.lastAlive() // a hung instance is found out only after some time
 	}
-	if s.ClosesOnLargeFrame && errors.Is(cause, ErrConnectionLost) {
-		cause = ConnectionLost("the instance hung up, as it does when it stops or when any followed value is over 64 KiB")
+	if s.ClosesOnLargeFrame && errors.Is(cause, wire.ErrConnectionLost) {
+		cause = wire.ConnectionLost("the instance hung up, as it does when it stops or when any followed value is over 64 KiB")
 	}
 	f.closeSubscriptions()
 	clear(f.lastChecked)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -21,7 +22,7 @@ const readBackWait = time.Second
 func checkLinkedOut(r Record) error {
 	if r.Metadata != "" && r.OutboundLinks == 0 {
 		return fault.New(fault.CodeUnsupported, "%q has no outbound link, and AimDB's WebSocket connector has no record.get", r.Key).
-			WithHint(`the application must call link_to("ws://…") on it; or ` + OtherTransport)
+			WithHint(`the application must call link_to("ws://…") on it; or ` + wire.OtherTransport)
 	}
 	return nil
 }
@@ -46,12 +47,12 @@ func sortedUnion(lists ...[]string) []string {
 
 // lookUpTopic takes a name that is no key for a topic, if that has a value.
 func (s *session) lookUpTopic(ctx context.Context, name string, index *catalog) (Record, error) {
-	if IsPlainTopic(name) {
+	if wire.IsPlainTopic(name) {
 		values, err := s.CurrentValues(ctx, name)
 		if values[name] != nil {
 			return Record{Key: name, Buffer: UnknownBuffer}, nil
 		}
-		if err != nil && !Refused(err) {
+		if err != nil && !wire.Refused(err) {
 			return Record{}, err
 		}
 	}
@@ -63,10 +64,10 @@ func (c Client) getTopic(ctx context.Context, s *session, r Record, wait time.Du
 	if err := checkLinkedOut(r); err != nil {
 		return nil, err
 	}
-	if IsPlainTopic(r.Key) {
+	if wire.IsPlainTopic(r.Key) {
 		values, err := s.CurrentValues(ctx, r.Key)
-		if Refused(err, "denied") {
-			return nil, TopicDenied(r.Key)
+		if wire.Refused(err, "denied") {
+			return nil, wire.TopicDenied(r.Key)
 		}
 		if values[r.Key] != nil || err != nil {
 			return values[r.Key], err
@@ -102,12 +103,12 @@ func (c Client) publish(ctx context.Context, s *session, r Record, value json.Ra
 		echoes.await(readBack, readBackWait)
 		listening = readBack.Err() == nil && echoes.status().Ended == nil
 		for _, echo := range echoes.takeValues() {
-			if SameValue(echo, value) {
+			if wire.SameValue(echo, value) {
 				return echo, nil
 			}
 		}
 	}
 	unconfirmed := fault.New(fault.CodeTimeout, "the value was sent to the topic %q, but a WebSocket does not answer a write, and it did not come back under the topic %q", topic, r.Key)
 	unconfirmed.InDoubt = true
-	return nil, unconfirmed.WithHint("a value of the wrong shape is dropped in silence; for a confirmed write, %s", OtherTransport)
+	return nil, unconfirmed.WithHint("a value of the wrong shape is dropped in silence; for a confirmed write, %s", wire.OtherTransport)
 }

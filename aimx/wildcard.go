@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"aimpipe/aimx/internal/wire"
 )
 
 // IsPattern reports whether text has a * or a # as a whole segment between dots.
@@ -53,7 +55,7 @@ func safeGroups(all []string, safe map[string]Record) []group {
 // that lacks only that dot is among them, since # also matches no segment.
 func groupsUnder(prefix string, keys []string, safe map[string]Record) (groups []group) {
 	harmless := func(keys []string) bool {
-		return len(keys) > 1 && IsPlainTopic(prefix) && !slices.ContainsFunc(keys, func(key string) bool { return safe[key].Key == "" })
+		return len(keys) > 1 && wire.IsPlainTopic(prefix) && !slices.ContainsFunc(keys, func(key string) bool { return safe[key].Key == "" })
 	}
 	if harmless(keys) {
 		return []group{{prefix + "#", keys}}

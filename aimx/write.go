@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/fault"
 )
 
@@ -39,11 +40,11 @@ func (c Client) checkWrite(ctx context.Context, s *session, key string) (Record,
 	switch {
 	case err != nil:
 		return r, err
-	case slices.Contains(info.WritableRecords, key) && (!s.IsWebSocket || IsPlainTopic(topic)):
+	case slices.Contains(info.WritableRecords, key) && (!s.IsWebSocket || wire.IsPlainTopic(topic)):
 		return r, nil
 	case s.IsWebSocket:
 		return r, fault.New(fault.CodeUnsupported, "%q has no inbound WebSocket link, and AimDB's WebSocket connector has no record.set", key).
-			WithHint(`the application must call link_from("ws://…") on it; or ` + OtherTransport)
+			WithHint(`the application must call link_from("ws://…") on it; or ` + wire.OtherTransport)
 	case !info.mayWrite():
 		return r, readOnly()
 	}
@@ -63,7 +64,7 @@ func (c Client) Set(ctx context.Context, key string, value json.RawMessage) (jso
 	return c.write(ctx, Write{"record.set", key, compact.Bytes()}, func(s *session) (json.RawMessage, error) {
 		r, err := c.checkWrite(ctx, s, key)
 		if err != nil {
-			return nil, SetInDoubt(err, false) // only a lookup has left
+			return nil, wire.SetInDoubt(err, false) // only a lookup has left
 		}
 		if s.IsWebSocket {
 			return c.publish(ctx, s, r, compact.Bytes())
@@ -76,19 +77,19 @@ func (s *session) set(ctx context.Context, r Record, value []byte) (json.RawMess
 	if err := s.CheckHeap("the value", valueCost(value)); err != nil {
 		return nil, err
 	}
-	params := Params("name", r.Key, `,"value":`+string(value))
+	params := wire.Params("name", r.Key, `,"value":`+string(value))
 	result, err := s.Change(ctx, "record.set", params)
 	e, failed := errors.AsType[*fault.Error](err)
 	switch {
-	case Refused(err, "denied", "permission_denied") && s.HelloSkipped != nil:
+	case wire.Refused(err, "denied", "permission_denied") && s.HelloSkipped != nil:
 		return nil, notWritable(r.Key)
-	case Refused(err, "denied", "permission_denied"):
+	case wire.Refused(err, "denied", "permission_denied"):
 		return nil, fault.New(fault.CodeDenied, "%q is fed by the application, which refuses other values", r.Key).
 			WithHint("set a record that has no source or transform")
-	case Refused(err, "internal", "internal_error", "validation_error", "parse_error"):
+	case wire.Refused(err, "internal", "internal_error", "validation_error", "parse_error"):
 		return nil, fault.Invalid("the instance refused the value for %q", r.Key).
 			WithHint("it must fit the record's type, and the record must have remote access")
-	case failed && e.InDoubt && s.ClosesOnLargeFrame && len(params) > TCPMaxFrame-100:
+	case failed && e.InDoubt && s.ClosesOnLargeFrame && len(params) > wire.TCPMaxFrame-100:
 		return nil, e.WithHint("AimDB's TCP server hangs up on a request over 64 KiB, unless its max_frame is raised")
 	case err != nil:
 		return nil, err
@@ -106,14 +107,14 @@ func (c Client) TakeMessage(ctx context.Context, key string) (json.RawMessage, e
 	return c.write(ctx, Write{Method: "record.drain", Key: key}, func(s *session) (json.RawMessage, error) {
 		r, _, err := c.lookUp(ctx, s, key)
 		if err != nil {
-			return nil, SetInDoubt(err, false)
+			return nil, wire.SetInDoubt(err, false)
 		}
 		if r.Buffer != Mailbox {
 			return nil, fault.Invalid("%q is not a mailbox", key)
 		}
-		result, err := s.Change(ctx, "record.drain", Params("name", key, `,"limit":1`))
-		if Refused(err, "internal", "remote_access_not_enabled") {
-			return nil, RemoteAccessOff(key)
+		result, err := s.Change(ctx, "record.drain", wire.Params("name", key, `,"limit":1`))
+		if wire.Refused(err, "internal", "remote_access_not_enabled") {
+			return nil, wire.RemoteAccessOff(key)
 		}
 		if err != nil {
 			return nil, err
@@ -138,9 +139,9 @@ func (c Client) reset(ctx context.Context, method string) error {
 	_, err := c.write(ctx, Write{Method: method}, func(s *session) (json.RawMessage, error) {
 		result, err := s.Change(ctx, method, nil)
 		switch {
-		case Refused(err, "denied", "permission_denied"):
+		case wire.Refused(err, "denied", "permission_denied"):
 			return nil, readOnly()
-		case Refused(err, "not_found", "method_not_found"):
+		case wire.Refused(err, "not_found", "method_not_found"):
 			return nil, fault.New(fault.CodeUnsupported, "the instance was built without %s", method)
 		}
 		return result, err

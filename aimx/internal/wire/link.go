@@ -1,4 +1,11 @@
-package aimx
+// Package wire is the lower layer of the AimX client: frames, connections, the greeting, and
+// subscriptions as the instance sees them. It knows nothing of records and their buffers.
+//
+// A [Stream] is an open socket or serial port. A [Link] queues requests on it and watches their
+// deadlines. A [Session] is a link whose instance has greeted us; on a serial line one link can carry
+// several sessions in turn. All that changes about a link, its session and its subscriptions
+// changes within Link.update, which no other package can call.
+package wire
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package aimx
+package wire
 
 import (
 	"bufio"
