@@ -40,6 +40,7 @@ type queue struct {
 	onTrial     bool
 	trialEvents int
 
+	clock instanceClock
 	// No new event is dated before floor, nor before its own key's time in lastAt.
 	floor  time.Time
 	lastAt map[string]time.Time
@@ -63,10 +64,15 @@ func (q *queue) addUpdate(update wire.Update, lossKey string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.lastArrival = time.Now()
-	at := q.lastArrival
+	at, restarted := q.lastArrival, false
 	if update.Data != nil {
+		at, restarted = q.clock.date(update, q.lastArrival)
 		at = later(at, later(q.floor, q.lastAt[update.Key]))
 		q.lastAt[update.Key] = at
+	}
+	if restarted {
+		q.lossUnknown = true
+		q.insert(sample.Gap{From: at, To: at, Cause: sample.Restarted, Reason: "the instance has restarted, as its stamps show"}.Event(""))
 	}
 	if update.LostBefore > 0 {
 		q.insert(missed(lossKey, at, update.LostBefore, "they came faster than the connection took them"))
@@ -169,6 +175,7 @@ func (q *queue) beginTrial() time.Time {
 	defer q.mu.Unlock()
 	q.onTrial = true
 	q.floor = time.Now()
+	q.clock.reset()
 	return q.floor
 }
 
@@ -206,6 +213,12 @@ func (q *queue) markLossUnknown() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.lossUnknown = true
+}
+
+func (q *queue) resetClock() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.clock.reset()
 }
 
 func (q *queue) lastHeard() time.Time {

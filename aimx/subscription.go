@@ -177,9 +177,10 @@ func (sub *subscription) OnMissed(reason string) {
 	sub.queue.addGap(missed(sub.record.Key, time.Now(), 0, reason))
 }
 
-// OnLossUnknown makes the count of lost values inexact.
+// OnLossUnknown makes the count of lost values inexact. The cause may be a board's restart, which resets its clock.
 func (sub *subscription) OnLossUnknown() {
 	sub.queue.markLossUnknown()
+	sub.queue.resetClock()
 }
 
 // OnEnd wakes whoever waits for the subscription.

@@ -1,0 +1,66 @@
+package aimx
+
+import (
+	"time"
+
+	"aimpipe/aimx/internal/wire"
+)
+
+const (
+	// clockPeriod is how often the estimate of an instance's start is renewed, so that it follows a clock that drifts.
+	clockPeriod = 10 * time.Second
+	// stampRace is how far a record's stamps may go back without a restart. Two threads that write
+	// one record at once can store their values in another order than that of their stamps.
+	stampRace = 20 * time.Millisecond
+	// maxSendDelay is the longest that a value of AimX 1.0 is believed to have been on its way.
+	maxSendDelay = 5 * time.Second
+)
+
+// instanceClock works out when values were written. Their times of arrival would bunch up the values
+// of a burst or a backlog, so it uses the times that the instance gives, where it does.
+//
+// A stamp of AimX 4.0 counts from the instance's start, and the wire does not say when that was. Each
+// value's arrival less its stamp is that start plus the value's delay, so the earliest is the best estimate.
+type instanceClock struct {
+	// start and previousStart are the best estimates of this period and of the one before. The earlier
+	// period is kept however old it is, since after a stall all that arrives is late.
+	start, previousStart time.Time
+	periodBegan          time.Time
+	// lastStamps has each record's last stamp. It outlasts connections, to show a restart between two.
+	lastStamps map[string]time.Duration
+}
+
+// date returns the time of a value that has just arrived, and whether its stamp shows that the instance has restarted.
+func (c *instanceClock) date(update wire.Update, arrival time.Time) (at time.Time, restarted bool) {
+	if !update.Stamp.Known {
+		if delay := arrival.Sub(update.Sent); delay > 0 && delay < maxSendDelay {
+			return arrival.Add(-delay), false
+		}
+		return arrival, false
+	}
+	stamp := update.Stamp.SinceStart
+	restarted = stamp < c.lastStamps[update.Key]-stampRace
+	if restarted || c.lastStamps == nil {
+		*c = instanceClock{lastStamps: map[string]time.Duration{}}
+	}
+	c.lastStamps[update.Key] = stamp
+	// A current value may be days old. It is dated when following began, like those of the other versions.
+	if update.FromBefore {
+		return arrival, restarted
+	}
+	estimate := arrival.Add(-stamp)
+	if c.start.IsZero() || arrival.Sub(c.periodBegan) > clockPeriod {
+		c.previousStart, c.start = c.start, estimate
+		c.periodBegan = arrival
+	}
+	if estimate.Before(c.start) {
+		c.start = estimate
+	}
+	if !c.previousStart.IsZero() && c.previousStart.Before(c.start) {
+		return c.previousStart.Add(stamp), restarted
+	}
+	return c.start.Add(stamp), restarted
+}
+
+// reset forgets when the instance started, since it may have restarted unnoticed.
+func (c *instanceClock) reset() { *c = instanceClock{lastStamps: c.lastStamps} }
