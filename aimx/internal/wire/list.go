@@ -29,7 +29,7 @@ func (s *Session) List(ctx context.Context, what Listing) (json.RawMessage, erro
 	if s.IsWebSocket && what != RecordList {
 		return nil, notOnWebSocket(string(what))
 	}
-	if s.link.peer.isTooLarge(what) {
+	if s.ClosesOnLargeFrame && s.link.peer.isTooLarge(what) {
 		return nil, fault.New(fault.CodeLimit, "the reply to %s is too large for the instance's TCP server, which hangs up over 64 KiB", what).
 			WithHint("raise max_frame on the application's TcpServer, or use another transport")
 	}
@@ -71,8 +71,18 @@ func (s *Session) queueBoardListing(what Listing) *request {
 	r := s.queue(string(what), nil, func(r *request) {
 		e, failed := errors.AsType[*fault.Error](r.err)
 		fellSilent := failed && e.InDoubt && before.err == nil && l.session != s && !l.replyBegan()
+		if r.err == nil {
+			l.peer.noteAnswered(what)
+		}
 		if !fellSilent || errors.Is(e, errShuttingDown) {
 			return
+		}
+		// A board that halts can take its USB port with it, but so does a pulled cable.
+		if errors.Is(e, ErrConnectionLost) {
+			l.peer.noteClosedOn(what)
+			if !l.peer.isTooLarge(what) {
+				return
+			}
 		}
 		l.peer.noteSilentAfter(what)
 		l.overdue, l.overdueID = what, r.id
