@@ -16,12 +16,18 @@ import (
 const (
 	// Unbounded is the free heap of an instance that is no microcontroller.
 	Unbounded = math.MaxInt
-	// defaultHeap is what a board is taken to have free unless its endpoint says otherwise. AimDB's serial demo has that much.
-	defaultHeap = 10 << 10
 	// RequestCost is that of a get, and subscriptionCost is held for as long as a subscription is open.
 	RequestCost      = 2200
 	subscriptionCost = 500
 )
+
+// defaultHeap returns what a board with so many records is taken to have free, unless its endpoint says
+// otherwise. It is what AimDB's serial demo has, whose records take their share of a heap of 32 KiB.
+func defaultHeap(records int) int {
+	const most, withoutRecords, perRecord = 10 << 10, 18 << 10, 690
+	const least = 4 << 10 // this still allows a get, a small set and a few subscriptions
+	return max(least, min(most, withoutRecords-records*perRecord))
+}
 
 // Cost is the heap that a board needs for a reply with an entry for each record.
 type Cost struct{ Base, PerRecord, PerKeyByte int }
@@ -55,6 +61,6 @@ func (s *Session) checkHeap(what string, need int) *fault.Error {
 		return nil
 	}
 	return fault.New(fault.CodeLimit, "%s may need %s of the board's heap, which has %s free", what, humanize.IBytes(uint64(need)), humanize.IBytes(uint64(free))).
-		WithHint("if the board has more free, set heap=SIZE in the endpoint (the default is 10KiB, and too high a figure can halt the board); " +
+		WithHint("if the board has more free, set heap=SIZE in the endpoint (the default is at most 10KiB, and too high a figure can halt the board); " +
 			"heap=unlimited is for an instance that is no microcontroller")
 }

@@ -70,7 +70,7 @@ func (s *Session) findVersion() *fault.Error {
 		_, err := s.askWhileGreeting("hello", nil)
 		return err
 	}
-	if s.helloHeap = s.link.peer.FreeHeap(); s.helloHeap != Unbounded {
+	if s.FreeHeap() != Unbounded {
 		// A hello costs a board heap for each record, so the records are counted first.
 		r, err := s.askWhileGreeting(string(KeyList), nil)
 		if err != nil {
@@ -79,6 +79,8 @@ func (s *Session) findVersion() *fault.Error {
 		var keys []string
 		if json.Unmarshal(r.result, &keys) == nil {
 			s.Keys = keys
+			s.link.peer.assumedHeap.Store(int64(defaultHeap(len(keys))))
+			s.helloHeap = s.FreeHeap()
 			s.HelloSkipped = s.checkHeap("the greeting", MetadataCost.Of(s.Keys))
 		}
 		if s.HelloSkipped != nil {
@@ -190,7 +192,7 @@ func (s *Session) noGreeting(cause *fault.Error) *fault.Error {
 	e := fault.New(cause.Code, "no AimX greeting came back: %s", cause.Message).Because(cause)
 	if s.IsBoard {
 		return e.WithHint("reset the board, which is silent after a panic or an error on its line; check the cable, the baud rate, " +
-			"that the firmware runs AimDB's serial server, and that heap= in the endpoint (10KiB by default) is no more than it has free")
+			"that the firmware runs AimDB's serial server, and that heap= in the endpoint is no more than it has free")
 	}
 	return e.WithHint("%s", cmp.Or(cause.Hint, "check that this is AimDB"))
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,8 @@ const (
 type Peer struct {
 	// heap and rx are as an endpoint last stated them, so that one which leaves them out is no danger.
 	heap, rx atomic.Int64
+	// assumedHeap applies while no endpoint has stated a heap.
+	assumedHeap atomic.Int64
 	// noPipeliningUntil is in Unix nanoseconds.
 	noPipeliningUntil atomic.Int64
 	// queryTurn is held during a query, and for the rest that follows it.
@@ -41,9 +44,10 @@ type closes struct {
 // NewPeer returns the memory of an instance that has just been reached.
 func NewPeer(transport Transport) *Peer {
 	p := &Peer{queryTurn: make(chan struct{}, 1), closes: map[Listing]closes{}, fatal: map[Listing]int{}}
-	p.Configure(Unbounded, defaultReceiveBuffer)
+	p.rx.Store(defaultReceiveBuffer)
+	p.assumedHeap.Store(Unbounded)
 	if transport.IsBoard {
-		p.heap.Store(defaultHeap)
+		p.assumedHeap.Store(int64(defaultHeap(0)))
 	}
 	return p
 }
@@ -59,7 +63,7 @@ func (p *Peer) Configure(heap, receiveBuffer int) {
 }
 
 // FreeHeap returns the bytes that the instance has free when idle, or [Unbounded].
-func (p *Peer) FreeHeap() int { return int(p.heap.Load()) }
+func (p *Peer) FreeHeap() int { return int(cmp.Or(p.heap.Load(), p.assumedHeap.Load())) }
 
 func (p *Peer) receiveBuffer() int { return int(p.rx.Load()) }
 
