@@ -41,8 +41,9 @@ type sharedSubscription struct {
 	// seq is the number of the last event, and lastHeard when that or the last poll's answer came.
 	seq       uint64
 	lastHeard time.Time
-	// proven is set once a value has come, which shows that the instance had a reader for us.
-	proven bool
+	// proven is set once a value has come. That shows that the instance had a reader for us, unless
+	// onlySnaps is set: AimX 4.0 sends the current value as a snap even if no reader slot is free.
+	proven, onlySnaps bool
 	// last is the last value delivered, and mayRepeat is set if the next event may be that one again.
 	last      Update
 	mayRepeat bool
@@ -156,6 +157,9 @@ func (shared *sharedSubscription) receive(m message) {
 	}
 	shared.seq = m.seq
 	shared.lastHeard = time.Now()
+	// If a renewal's snap has a newer value, and no event has ever come, the board has no reader for us.
+	isDead := shared.onlySnaps && m.kind == snap && m.stamp.SinceStart > shared.last.Stamp.SinceStart
+	shared.onlySnaps = m.kind == snap && (shared.onlySnaps || !shared.proven)
 	shared.proven = true
 	shared.misses = 0
 
@@ -169,6 +173,10 @@ func (shared *sharedSubscription) receive(m message) {
 	}
 	if shared.session.IsBoard && shared.topic.IsSingleLatest {
 		shared.session.MarkFilled(shared.topic.Name)
+		if isDead && !bytes.Equal(m.data, shared.last.Data) {
+			shared.markMissed("the board had no free reader slot for it")
+			shared.startPolling()
+		}
 	}
 	if shared.mayRepeat && shared.isLast(update) {
 		shared.tell(Update{LostBefore: update.LostBefore})

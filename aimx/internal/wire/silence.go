@@ -31,7 +31,7 @@ func (sub *Subscription) Verify(ctx context.Context, count CountProduced) {
 	var quiet bool
 	s.link.update(func() {
 		seq = shared.seq
-		quiet = time.Since(shared.lastHeard) > longSilence && !shared.isPolled()
+		quiet = (time.Since(shared.lastHeard) > longSilence || shared.onlySnaps) && !shared.isPolled()
 	})
 	if !quiet || !s.Tagged || s.IsWebSocket || shared.topic.IsWildcard {
 		return
