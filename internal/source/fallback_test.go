@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -104,6 +105,44 @@ func TestTheGapOfOneRecordIsFilledAmongTheSamplesOfAnother(t *testing.T) {
 		all.wantNumbers(t, "b", 1, 179)
 		all.wantGaps(t)
 	})
+}
+
+// The gaps touch, overlap and follow each other closely, as on a link that comes and goes.
+func TestAnyGapsAreFilledWithEachValueOnce(t *testing.T) {
+	for seed := range uint64(12) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			onFakeClock(t, func(t *testing.T) {
+				const count = 400
+				random := rand.New(rand.NewPCG(seed, 1))
+				zero := time.Now().Add(-time.Minute)
+				files := record(t, zero, []string{"a", "b"}, func(w *recording.Writer) {
+					broken := map[string]bool{}
+					for n := 1; n <= count; n++ {
+						at := zero.Add(time.Duration(n) * period)
+						for _, key := range []string{"", "a"} {
+							if changes := random.IntN(25) == 0 || n == count; changes && broken[key] {
+								w.Resume(key, at)
+								broken[key] = false
+							} else if changes && n < count {
+								w.Break(key, at, "it was cut")
+								broken[key] = true
+							}
+						}
+						for _, key := range []string{"a", "b"} {
+							if !broken[""] && !broken[key] {
+								add(w, counting(key, zero, period, n, n))
+							}
+						}
+					}
+				})
+				stored := zero.Add(time.Duration(random.IntN(20)) * ms)
+				p := startPlant(t, files, persisted(counting("a", stored, period, 1, count)), persisted(counting("b", stored, period, 1, count)))
+				all := readAll(t, p.Read(t.Context(), sample.Query{Keys: []string{"a", "b"}, From: zero, To: zero.Add(count * period)}))
+				all.wantNumbers(t, "a", 1, count)
+				all.wantNumbers(t, "b", 1, count)
+			})
+		})
+	}
 }
 
 func TestPersistenceGivesTheTimesAndTheRecordsThatWereNotRecorded(t *testing.T) {

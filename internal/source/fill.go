@@ -23,12 +23,13 @@ func (f *fallback) readFilled(ctx context.Context, q sample.Query, limit int) ev
 		// The gaps of single records may overlap each other, and the samples of the other records.
 		var fills queue
 		defer fills.close()
+		given := map[string]givenSample{}
 		err := each(readOrLast(ctx, f.recorded, q, limit), func(e sample.Event) error {
 			if err := fills.emitUpTo(e.At, emit); err != nil {
 				return err
 			}
 			if e.Gap != nil && canBeFilled(e.Gap) {
-				return fills.add(f.newFill(q, e).events(ctx, limit))
+				return fills.add(f.newFill(q, e, given).events(ctx, limit))
 			}
 			return emit(e)
 		})
@@ -52,9 +53,26 @@ type fill struct {
 	key string
 	// query reaches past the gap by a seam at each end, as far as the span that was asked for allows.
 	query sample.Query
+	// given has the newest stored sample of each record that any fill of the read has given.
+	// Gaps may touch or overlap, and two fills then read the same samples.
+	given map[string]givenSample
 }
 
-func (f *fallback) newFill(q sample.Query, missing sample.Event) *fill {
+type givenSample struct {
+	storedAt time.Time
+	by       *fill
+}
+
+// claim reports whether a stored sample is this fill's to give, since no other has given it.
+func (f *fill) claim(key string, storedAt time.Time) bool {
+	if newest, found := f.given[key]; found && newest.by != f && !storedAt.After(newest.storedAt) {
+		return false
+	}
+	f.given[key] = givenSample{storedAt, f}
+	return true
+}
+
+func (f *fallback) newFill(q sample.Query, missing sample.Event, given map[string]givenSample) *fill {
 	gap := *missing.Gap
 	if missing.Key != "" {
 		q.Keys = []string{missing.Key}
@@ -65,7 +83,7 @@ func (f *fallback) newFill(q sample.Query, missing sample.Event) *fill {
 	if q.To.IsZero() || q.To.After(gap.To.Add(seam)) {
 		q.To = gap.To.Add(seam)
 	}
-	return &fill{sources: f, gap: gap, key: missing.Key, query: q}
+	return &fill{sources: f, gap: gap, key: missing.Key, query: q, given: given}
 }
 
 // events yields the stored samples that the recording lacks, and what is left of the gap.
@@ -79,6 +97,7 @@ func (f *fill) events(ctx context.Context, limit int) events {
 		stored = editAround(stored, f.gap.To, func(near []sample.Event) ([]sample.Event, error) { return f.dropRecordedAfter(ctx, near) })
 		filled := false
 		err = each(stored, func(e sample.Event) error {
+			isRepeat := e.Gap == nil && !f.claim(e.Key, e.At)
 			// The recording's own events come before and after these, so they must keep within the gap.
 			e.At = earlier(later(e.At, f.gap.From), f.gap.To)
 			if !filled && e.Gap == nil && e.At.After(f.gap.From) {
@@ -86,6 +105,9 @@ func (f *fill) events(ctx context.Context, limit int) events {
 				if err := each(listed(f.remainingGaps(e.At, storedKeys), nil), emit); err != nil {
 					return err
 				}
+			}
+			if isRepeat {
+				return nil
 			}
 			return emit(e)
 		})
@@ -167,16 +189,19 @@ func (f *fill) dropRecordedBefore(ctx context.Context, stored []sample.Event) ([
 func (f *fill) dropRecordedAfter(ctx context.Context, stored []sample.Event) ([]sample.Event, error) {
 	q := sample.Query{Keys: f.query.Keys, Optional: true, From: f.gap.To, To: f.gap.To.Add(2 * seam)}
 	slices.Reverse(stored)
-	resumed := map[string]bool{}
-	err := each(f.sources.recorded.Read(ctx, q), func(first sample.Event) error {
-		if first.Gap == nil && !resumed[first.Key] {
-			resumed[first.Key] = true
-			stored = dropUpToTwin(stored, first, func(e sample.Event) bool { return !e.At.Before(first.At) })
+	resumed, interrupted := map[string]bool{}, map[string]bool{}
+	err := each(f.sources.recorded.Read(ctx, q), func(e sample.Event) error {
+		if e.Gap != nil && canBeFilled(e.Gap) {
+			interrupted[e.Key] = true
+		}
+		if e.Gap == nil && !resumed[e.Key] && !interrupted[e.Key] && !interrupted[""] {
+			resumed[e.Key] = true
+			stored = dropUpToTwin(stored, e, func(other sample.Event) bool { return !other.At.Before(e.At) })
 		}
 		return nil
 	})
 	slices.Reverse(stored)
-	// A record that the recording does not take up again here has another gap, which gives its later samples.
+	// If another gap comes before the record's next sample, the later stored samples are that gap's to give.
 	return slices.DeleteFunc(stored, func(e sample.Event) bool { return !resumed[e.Key] && e.At.After(f.gap.To) }), err
 }
 

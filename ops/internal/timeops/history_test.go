@@ -31,9 +31,7 @@ func TestHistory(t *testing.T) {
 		span := history(fmt.Sprintf(`{"record_name":"sensor.temp","since":%q,"to":%q,"timed":true}`, at, at))
 		span.Is("steps.0.result.values", all.Get(`steps.0.result.values.#(at=="`+at+`")#`).Raw)
 
-		if server.Transport != "serial" { // a board of unknown heap is not asked for its graph
-			history(`{"record_name":"sys.status","since":"1h"}`).Has("steps.0.note", "sys.status is persisted as history.status").Is("steps.0.result.values.0.state", `"ok"`)
-		}
+		history(`{"record_name":"sys.status","since":"1h"}`).Has("steps.0.note", "sys.status is persisted as history.status").Is("steps.0.result.values.0.state", `"ok"`)
 		history(`{"record_name":"app.settings","since":"1h"}`).Is("steps.0.result", `{"values":[],"count":0}`).Has("steps.0.note", "nothing is persisted as", "sensor.temp")
 		history(`{"record_name":"sensor.temp","since":"2h","to":"1h"}`).Has("steps.0.note", "no values in that span")
 	})
@@ -41,22 +39,38 @@ func TestHistory(t *testing.T) {
 
 func TestHistoryOverTCPIsWholeBeyondOneFrame(t *testing.T) {
 	t.Parallel()
-	for _, burst := range []int{1, 7} { // several values in one millisecond straddle the pages
-		record := sim.Record{Key: "a", Buffer: sim.Ring, Capacity: 16, Source: &sim.Source{Period: 10 * time.Millisecond, Burst: burst, StopAfter: 3500}}
-		record.Persist = "a"
-		_, c := startSimulator(t, sim.Config{Endpoint: "tcp://127.0.0.1:0", Records: []sim.Record{record}, Uptime: time.Minute})
-		for limit, first := range map[int]int64{5000: 1, 3500: 1, 3499: 2, 1000: 2501, 1: 3500} {
-			answer := c.Call("history", fmt.Sprintf(`{"record_name":"a","since":"1h","limit":%d}`, limit)).OK()
-			for i, n := range answer.Get("values.#.n").Array() {
-				if n.Int() != first+int64(i) {
-					t.Fatalf("with limit %d, value %d is %s", limit, i, n.Raw)
+	rig.InMemory(t, func(t *testing.T) {
+		for _, burst := range []int{1, 7} { // several values in one millisecond straddle the pages
+			record := sim.Record{Key: "a", Buffer: sim.Ring, Capacity: 16, Source: &sim.Source{Period: 10 * time.Millisecond, Burst: burst, StopAfter: 3500}}
+			record.Persist = "a"
+			_, c := startSimulator(t, sim.Config{Endpoint: "tcp://127.0.0.1:0", Records: []sim.Record{record}, Uptime: time.Minute})
+			for limit, first := range map[int]int64{5000: 1, 3500: 1, 3499: 2, 1000: 2501, 1: 3500} {
+				answer := c.Call("history", fmt.Sprintf(`{"record_name":"a","since":"1h","limit":%d}`, limit)).OK()
+				for i, n := range answer.Get("values.#.n").Array() {
+					if n.Int() != first+int64(i) {
+						t.Fatalf("with limit %d, value %d is %s", limit, i, n.Raw)
+					}
+				}
+				if answer.Is("count", fmt.Sprint(3501-first)).Get("truncated").Bool() != (first > 1) {
+					t.Errorf("with limit %d, truncated is wrong", limit)
 				}
 			}
-			if answer.Is("count", fmt.Sprint(3501-first)).Get("truncated").Bool() != (first > 1) {
-				t.Errorf("with limit %d, truncated is wrong", limit)
-			}
 		}
-	}
+	})
+}
+
+func TestOnlyALimitThatTheCallerDidNotGiveIsPartial(t *testing.T) {
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		_, c := startSimulator(t, sim.Config{Records: []sim.Record{{Key: "x"}}, Archive: sim.Archive{Names: []string{"a"}, Rows: 7021, Span: time.Hour}})
+		fewerThan2000 := stepOf("assert", `{"expr":"$prev.count < 2000"}`)
+		whole := stepOf("history", `{"record_name":"a","since":"2h"}`)
+		runSteps(c, whole, fewerThan2000).Is("steps.0.partial", "true").Is("steps.1.error.code", `"assertion"`)
+		runSteps(c, stepOf("history", `{"record_name":"a","since":"2h","limit":1000}`), fewerThan2000).OK().Is("steps.0.partial", "")
+		// The command line has no default limit.
+		runDirectly(t.Context(), c, func(time.Duration) {}, whole, stepOf("eval", `{"expr":"$prev.count"}`)).
+			OK().Is("steps.0.partial", "").Is("steps.1.result", "7021")
+	})
 }
 
 func TestHistoryWithoutPersistence(t *testing.T) {

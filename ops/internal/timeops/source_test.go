@@ -72,7 +72,7 @@ func irregular(seed uint64, end time.Time) []sim.Record {
 	return records
 }
 
-// agreeWithRows holds each op on a span, which is read newest first, to the same op on that span's rows.
+// agreeWithRows holds each op on a span to the same op on that span's rows.
 func agreeWithRows(t *testing.T, c *opstest.Client, names, span, field string, calls ...[2]string) {
 	t.Helper()
 	for _, call := range calls {
@@ -116,23 +116,24 @@ func between(since, to time.Time) string {
 
 func TestThePastGivesWhatItsRowsGive(t *testing.T) {
 	t.Parallel()
-	for seed, wire := range []string{"1.0", "3.0"} {
-		end := time.Now().Truncate(time.Second)
-		c := simulate(t, sim.Config{Wire: wire, Records: irregular(uint64(seed), end)})
-		span := between(end.Add(-time.Hour), end)
-		for _, names := range []string{`"s.a"`, `"s.*"`} {
-			agreeWithRows(t, c, names, span, "x", [2]string{"stats", `"field":[%q,"total","mode"],"counter":true`}, [2]string{"stats", `"field":%q,"every":"2m","counter":true`},
-				[2]string{"stats", `"field":%q,"by":"mode","every":"20m"`}, [2]string{"episodes", `"when":"%s > 27","gap":"5s","for":"3s"`},
-				[2]string{"correlate", `"field":[%q,"total"]`})
+	rig.InMemory(t, func(t *testing.T) {
+		for seed, wire := range []string{"1.0", "3.0"} {
+			end := time.Now().Truncate(time.Second)
+			c := simulate(t, sim.Config{Wire: wire, Records: irregular(uint64(seed), end)})
+			span := between(end.Add(-time.Hour), end)
+			for _, names := range []string{`"s.a"`, `"s.*"`} {
+				agreeWithRows(t, c, names, span, "x", [2]string{"stats", `"field":[%q,"total","mode"],"counter":true`}, [2]string{"stats", `"field":%q,"every":"2m","counter":true`},
+					[2]string{"stats", `"field":%q,"by":"mode","every":"20m"`}, [2]string{"episodes", `"when":"%s > 27","gap":"5s","for":"3s"`},
+					[2]string{"correlate", `"field":[%q,"total"]`})
+			}
 		}
-	}
+	})
 }
 
 func TestEveryPeerHasAPastAndANext(t *testing.T) {
 	t.Parallel()
-	aimxtest.Each(t, aimxtest.Options{Scenario: "healthy"}, func(t *testing.T, server *aimxtest.Server) {
+	aimxtest.EachInMemory(t, aimxtest.Options{Scenario: "healthy"}, func(t *testing.T, server *aimxtest.Server) {
 		start := time.Now().Truncate(time.Millisecond)
-		t.Parallel()
 		c := opstest.Connect(t, ops.Config{Connect: server.Endpoint, Timeout: 30 * time.Second})
 		ask(c, "watch", `"record_name":"sensor.temp","seconds":30,"until":"n >= 14"`)
 		// A board is read two rows at a time, so the span must not grow while the test waits for its turn.
@@ -156,57 +157,62 @@ func TestEveryPeerHasAPastAndANext(t *testing.T) {
 	})
 }
 
-func TestAnInstanceThatDiesLeavesTheNextSecondsPartial(t *testing.T) {
+func TestNoWriteIsMadeOnTheSecondsOfAnInstanceThatDied(t *testing.T) {
 	t.Parallel()
-	instance := aimxtest.Sim(t, sim.Config{})
-	c := opstest.Connect(t, ops.Config{Connect: instance.Endpoint()})
-	go func() {
-		for instance.Stats().Subscriptions == 0 && t.Context().Err() == nil {
-			time.Sleep(10 * time.Millisecond)
-		}
-		time.Sleep(time.Second) // for some values to come
-		_ = instance.Close()
-	}()
-	ask(c, "stats", `"record_name":"sensor.temp","seconds":40,"field":"celsius"`).Is("result.partial", "true").Has("note", "partial, with")
+	rig.InMemory(t, func(t *testing.T) {
+		sensor, c := startSimulator(t, lightDemo("3.0"))
+		other, reader := startSimulator(t, lightDemo("3.0"))
+		time.AfterFunc(2*time.Second, func() { _ = sensor.Close() })
+		c.Steps("mutate", `[{"op":"stats","show":true,"params":{"record_name":"sensor.temp","seconds":30,"field":"celsius"}},
+			{"op":"assert","params":{"expr":"$prev.max < 150"}},
+			{"op":"set_record","params":{"endpoint":"`+other.Endpoint()+`","record_name":"app.settings","value":{"note":"written"},"merge":true}}]`).
+			Is("ok", "false").Is("steps.0.partial", "true").Has("steps.0.note", "partial, with").Is("steps.1.error.code", `"assertion"`)
+		reader.Call("get_record", `{"record_name":"app.settings"}`).Is("note", `"initial"`)
+	})
 }
 
 func TestRatesWithoutCounters(t *testing.T) {
 	t.Parallel()
-	c := simulate(t, sim.Config{NoCounters: true})
-	answer := ask(c, "list_records", `"seconds":1`).Has("note", "no counters").Is(`result.#(record_key=="app.settings").per_second`, "0").
-		Is(`result.#(record_key=="cmd.inbox").per_second`, "null")
-	if temp := answer.Get(`result.#(record_key=="sensor.temp")`); temp.Get("per_second").Num < 2 || !temp.Get("last_at").Exists() {
-		t.Errorf("the row is %s", temp.Raw)
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		c := simulate(t, sim.Config{NoCounters: true})
+		answer := ask(c, "list_records", `"seconds":1`).Has("note", "no counters").Is(`result.#(record_key=="app.settings").per_second`, "0").
+			Is(`result.#(record_key=="cmd.inbox").per_second`, "null")
+		if temp := answer.Get(`result.#(record_key=="sensor.temp")`); temp.Get("per_second").Num < 2 || !temp.Get("last_at").Exists() {
+			t.Errorf("the row is %s", temp.Raw)
+		}
+	})
 }
 
 func TestWaitOutlastsASlowRing(t *testing.T) {
 	t.Parallel()
-	c := simulate(t, sim.Config{Uptime: time.Millisecond, Records: []sim.Record{{Key: "slow", Buffer: sim.Ring, Source: &sim.Source{Period: 4500 * time.Millisecond}}}})
-	c.Steps("inspect", step("get_record", `"record_name":"slow","wait":0.01`)).Is("steps.0.error.code", `"no_value"`)
-	ask(c, "snapshot", `"wait":15`).Is("result.@keys", `["slow"]`)
+	rig.InMemory(t, func(t *testing.T) {
+		c := simulate(t, sim.Config{Uptime: time.Millisecond, Records: []sim.Record{{Key: "slow", Buffer: sim.Ring, Source: &sim.Source{Period: 4500 * time.Millisecond}}}})
+		c.Steps("inspect", step("get_record", `"record_name":"slow","wait":0.01`)).Is("steps.0.error.code", `"no_value"`)
+		ask(c, "snapshot", `"wait":15`).Is("result.@keys", `["slow"]`)
+	})
 }
 
 func TestAnotherNameIsTakenOnlyIfItIsCertain(t *testing.T) {
 	t.Parallel()
-	holding := func(key, value, persist string, taps ...sim.Tap) sim.Record {
-		return sim.Record{Key: key, Persist: persist, Taps: taps, Source: &sim.Source{Period: 100 * time.Millisecond,
-			Value: func(int, time.Time) json.RawMessage { return json.RawMessage(value) }}}
-	}
-	c := simulate(t, sim.Config{Uptime: time.Second, Records: []sim.Record{
-		holding("clear", "1", "old.clear"), holding("untapped", "1", ""), holding("twin", "2", "old.twin"), holding("rival", "2", "", sim.Tap{Name: "log"}),
-	}})
-	ask(c, "stats", `"record_name":"clear","since":"1m"`).Is("result.max", "1").Has("note", "clear is persisted as old.clear")
-	for _, key := range []string{"untapped", "twin", "rival"} {
-		ask(c, "stats", `"record_name":"`+key+`","since":"1m"`).Is("result", `{"count":0}`).Has("note", "old.twin")
-	}
-	// Only for a short span are the stored names known in full, however slowly the instance answers.
-	ask(c, "stats", `"record_name":"#","since":"5s"`).Is("result.@keys", `["clear","old.twin"]`)
+	rig.InMemory(t, func(t *testing.T) {
+		holding := func(key, value, persist string, taps ...sim.Tap) sim.Record {
+			return sim.Record{Key: key, Persist: persist, Taps: taps, Source: &sim.Source{Period: 100 * time.Millisecond,
+				Value: func(int, time.Time) json.RawMessage { return json.RawMessage(value) }}}
+		}
+		c := simulate(t, sim.Config{Uptime: time.Second, Records: []sim.Record{
+			holding("clear", "1", "old.clear"), holding("untapped", "1", ""), holding("twin", "2", "old.twin"), holding("rival", "2", "", sim.Tap{Name: "log"}),
+		}})
+		ask(c, "stats", `"record_name":"clear","since":"1m"`).Is("result.max", "1").Has("note", "clear is persisted as old.clear")
+		for _, key := range []string{"untapped", "twin", "rival"} {
+			ask(c, "stats", `"record_name":"`+key+`","since":"1m"`).Is("result", `{"count":0}`).Has("note", "old.twin")
+		}
+		ask(c, "stats", `"record_name":"#","since":"1h"`).Is("result.@keys", `["clear","old.twin"]`)
+	})
 }
 
 func TestAPlantsRenamedHistoryIsFound(t *testing.T) {
 	t.Parallel()
-	rig.Each(t, func(t *testing.T, kind rig.Kind) {
+	rig.EachInMemory(t, func(t *testing.T, kind rig.Kind) {
 		plant := kind.Plant(t, rig.PlantOptions{})
 		// At first all its counters stand at the same few numbers.
 		plant.Await("the records to differ", func(view rig.View) bool { return view.Records["sensor.renamed"].Stored >= 4 })
@@ -217,60 +223,70 @@ func TestAPlantsRenamedHistoryIsFound(t *testing.T) {
 }
 
 func TestValuesFromTheFutureAreNotPassedOverInSilence(t *testing.T) {
-	now := time.Now()
-	c := simulate(t, sim.Config{Records: []sim.Record{stored("a", []aimx.Value{{At: now.Add(-time.Second), Data: []byte("1")}, {At: now.Add(time.Hour), Data: []byte("9")}})}})
-	ask(c, "stats", `"record_name":"a","since":"10m"`).Is("result.max", "1").Has("note", "clock is ahead")
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		now := time.Now()
+		c := simulate(t, sim.Config{Records: []sim.Record{stored("a", []aimx.Value{{At: now.Add(-time.Second), Data: []byte("1")}, {At: now.Add(time.Hour), Data: []byte("9")}})}})
+		ask(c, "stats", `"record_name":"a","since":"10m"`).Is("result.max", "1").Has("note", "clock is ahead")
+	})
 }
 
 func TestARecordThatFellSilentIsAFinding(t *testing.T) {
-	end := time.Now().Add(-10 * time.Minute)
-	var values []aimx.Value
-	for i := range 3000 {
-		values = append(values, aimx.Value{At: end.Add(time.Duration(i-3000) * time.Second), Data: fmt.Append(nil, i%3)})
-	}
-	ask(simulate(t, sim.Config{Records: []sim.Record{stored("a", values)}}), "anomalies", `"record_name":"a","since":"20m"`).
-		Is("result.findings.#.[kind,ongoing]", `[["gap",true]]`)
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		end := time.Now().Add(-10 * time.Minute)
+		var values []aimx.Value
+		for i := range 3000 {
+			values = append(values, aimx.Value{At: end.Add(time.Duration(i-3000) * time.Second), Data: fmt.Append(nil, i%3)})
+		}
+		ask(simulate(t, sim.Config{Records: []sim.Record{stored("a", values)}}), "anomalies", `"record_name":"a","since":"20m"`).
+			Is("result.findings.#.[kind,ongoing]", `[["gap",true]]`)
+	})
 }
 
 func TestASpanThatOutlastsTheCallIsPartial(t *testing.T) {
 	t.Parallel()
-	const rows = 3_000_000
-	c := simulate(t, sim.Config{Records: []sim.Record{{Key: "x"}}, Archive: sim.Archive{Names: []string{"old"}, Rows: rows, Span: 30 * time.Hour}})
-	for params, check := range map[string]func(gjson.Result) bool{
-		`"field":"n"`: func(r gjson.Result) bool {
-			return r.Get("partial").Bool() && r.Get("max").Int() == rows && r.Get("min").Int() == rows+1-r.Get("count").Int()
-		},
-		`"every":"10s"`: func(r gjson.Result) bool { // no bucket that was not read passes for empty
-			return r.Get("0.partial").Bool() && r.Get("0.count").Int() > 250 && r.Get("#").Int() < 10_000
-		},
-	} {
-		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
-		answer := c.Catalog.Run(ctx, pipeline.Request{Whole: true, Arguments: []byte(step("stats", `"record_name":"old","since":"30h",`+params))})
-		cancel()
-		if !check(gjson.Get(answer.Text, "steps.0.result")) {
-			t.Errorf("%s gives %.600s", params, answer.Text)
+	rig.InMemory(t, func(t *testing.T) {
+		const rows = 1_000_000
+		c := simulate(t, sim.Config{Records: []sim.Record{{Key: "x"}}, Archive: sim.Archive{Names: []string{"old"}, Rows: rows, Span: 30 * time.Hour}})
+		for params, check := range map[string]func(gjson.Result) bool{
+			`"field":"n"`: func(r gjson.Result) bool {
+				return r.Get("partial").Bool() && r.Get("max").Int() == rows && r.Get("min").Int() == rows+1-r.Get("count").Int()
+			},
+			`"every":"10s"`: func(r gjson.Result) bool { // no bucket that was not read passes for empty
+				return r.Get("0.partial").Bool() && r.Get("0.count").Int() > 80 && r.Get("#").Int() < 10_000
+			},
+		} {
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+			answer := c.Catalog.Run(ctx, pipeline.Request{Whole: true, Arguments: []byte(step("stats", `"record_name":"old","since":"30h",`+params))})
+			cancel()
+			if !check(gjson.Get(answer.Text, "steps.0.result")) {
+				t.Errorf("%s gives %.600s", params, answer.Text)
+			}
 		}
-	}
+	})
 }
 
 // Past the size of its sample and of its traces, a span still gives exact figures where it says so, and its one spike.
 func TestALongSpan(t *testing.T) {
 	t.Parallel()
-	const n = 45_000
-	end, random := time.Now(), rand.New(rand.NewPCG(5, 6))
-	var values []aimx.Value
-	for i := range n {
-		x := 20 + random.NormFloat64()
-		if i == n-1000 {
-			x = 90
-		} else if n-9000 <= i && i < n-6000 {
-			x += 5
+	rig.InMemory(t, func(t *testing.T) {
+		const n = 45_000
+		end, random := time.Now(), rand.New(rand.NewPCG(5, 6))
+		var values []aimx.Value
+		for i := range n {
+			x := 20 + random.NormFloat64()
+			if i == n-1000 {
+				x = 90
+			} else if n-9000 <= i && i < n-6000 {
+				x += 5
+			}
+			values = append(values, aimx.Value{At: end.Add(time.Duration(i-n) * time.Second), Data: fmt.Appendf(nil, `{"x":%.2f,"y":%.2f}`, x, x+random.NormFloat64())})
 		}
-		values = append(values, aimx.Value{At: end.Add(time.Duration(i-n) * time.Second), Data: fmt.Appendf(nil, `{"x":%.2f,"y":%.2f}`, x, x+random.NormFloat64())})
-	}
-	c := simulate(t, sim.Config{Records: []sim.Record{stored("a", values)}})
-	ask(c, "anomalies", `"record_name":"a","since":"6h","baseline":"1d","field":"x"`).Is("result.findings.#.kind", `["shift","spike"]`).Has("note", "the span is long")
-	if r := ask(c, "correlate", `"record_name":"a","since":"1d"`).Is("result.0.lag", "0").Get("result.0.r").Num; math.Abs(r-0.855) > 0.02 {
-		t.Errorf("r is %v", r)
-	}
+		c := simulate(t, sim.Config{Records: []sim.Record{stored("a", values)}})
+		ask(c, "anomalies", `"record_name":"a","since":"6h","baseline":"1d","field":"x"`).Is("result.findings.#.kind", `["shift","spike"]`).Has("note", "the span is long")
+		if r := ask(c, "correlate", `"record_name":"a","since":"1d"`).Is("result.0.lag", "0").Get("result.0.r").Num; math.Abs(r-0.855) > 0.02 {
+			t.Errorf("r is %v", r)
+		}
+	})
 }

@@ -91,29 +91,36 @@ func TestWatchFailsWhenTheInstanceGoesAndItHasNothing(t *testing.T) {
 
 func TestWatchOfASilentBoardIsNoQuietRecord(t *testing.T) {
 	t.Parallel()
-	server := aimxtest.Peer{Name: "board", Wire: "3.0", Transport: "serial"}.Start(t, aimxtest.Options{})
-	// The watch is too short for a check on the way, so only the one at its end can tell.
-	runDirectly(t.Context(), connectTo(t, server.Endpoint), onFirstProgress(server.Stop), stepOf("watch", `{"record_name":"alarm.never","seconds":1.4}`)).
-		Is("steps.0.error.code", `"timeout"`)
+	rig.InMemory(t, func(t *testing.T) {
+		server := aimxtest.Peer{Name: "board", Wire: "3.0", Transport: "serial"}.Start(t, aimxtest.Options{})
+		// The watch is too short for a check on the way, so only the one at its end can tell.
+		runDirectly(t.Context(), connectTo(t, server.Endpoint), onFirstProgress(server.Stop), stepOf("watch", `{"record_name":"alarm.never","seconds":1.4}`)).
+			Is("steps.0.error.code", `"timeout"`)
+	})
 }
 
 func TestWatchGoesOnAfterABoardRestarts(t *testing.T) {
 	t.Parallel()
-	server := aimxtest.Peer{Name: "board", Wire: "3.0", Transport: "serial"}.Start(t, aimxtest.Options{})
-	c := connectTo(t, server.Endpoint)
-	c.Call("set_record", `{"record_name":"app.settings","value":{"note":"before"},"merge":true}`).OK()
-	runDirectly(t.Context(), c, onFirstProgress(server.Restart), stepOf("watch", `{"record_name":"app.settings","seconds":30,"count":2}`)).OK().
-		Is("steps.0.result.values.#.note", `["before","initial"]`).Is("steps.0.result.lost", "null")
+	rig.InMemory(t, func(t *testing.T) {
+		server := aimxtest.Peer{Name: "board", Wire: "3.0", Transport: "serial"}.Start(t, aimxtest.Options{})
+		c := connectTo(t, server.Endpoint)
+		c.Call("set_record", `{"record_name":"app.settings","value":{"note":"before"},"merge":true}`).OK()
+		runDirectly(t.Context(), c, onFirstProgress(server.Restart), stepOf("watch", `{"record_name":"app.settings","seconds":30,"count":2}`)).OK().
+			Is("steps.0.result.values.#.note", `["before","initial"]`).Is("steps.0.result.lost", "null")
+	})
 }
 
 func TestWatchEndsInTimeForTheStepsAfterIt(t *testing.T) {
-	_, c := startSimulator(t, lightDemo("3.0"))
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
-	defer cancel()
-	runDirectly(ctx, c, func(time.Duration) {}, stepOf("eval", `{"expr":"600"}`), stepOf("watch", `{"record_name":"app.settings","seconds":"$prev"}`),
-		stepOf("eval", `{"expr":"$prev.partial"}`)).
-		OK().Is("steps.1.used", "true").Has("steps.1.note", "time ran out").Is("steps.2.result", "true")
-	runSteps(c, stepOf("watch", `{"record_name":"sensor.temp","seconds":600}`)).Is("error.code", `"limit"`)
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		_, c := startSimulator(t, lightDemo("3.0"))
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		defer cancel()
+		runDirectly(ctx, c, func(time.Duration) {}, stepOf("eval", `{"expr":"600"}`), stepOf("watch", `{"record_name":"app.settings","seconds":"$prev"}`),
+			stepOf("eval", `{"expr":"$prev.partial"}`)).
+			OK().Is("steps.1.used", "true").Has("steps.1.note", "time ran out").Is("steps.2.result", "true")
+		runSteps(c, stepOf("watch", `{"record_name":"sensor.temp","seconds":600}`)).Is("error.code", `"limit"`)
+	})
 }
 
 func TestCancelledWatchLeavesNoSubscription(t *testing.T) {
@@ -132,20 +139,24 @@ func TestCancelledWatchLeavesNoSubscription(t *testing.T) {
 
 func TestWatchCountsAndNotesWhatARingLoses(t *testing.T) {
 	t.Parallel()
-	record := sim.Record{Key: "a", Buffer: sim.Ring, Capacity: 4, Source: &sim.Source{Period: 50 * time.Millisecond, Burst: 10}}
-	record.Source.Value = func(n int, _ time.Time) json.RawMessage { text, _ := json.Marshal(n); return text }
-	_, c := startSimulator(t, sim.Config{Records: []sim.Record{record}})
-	answer := c.Call("inspect", `{"budget":20000,"steps":[`+stepOf("watch", `{"record_name":"a","seconds":0.5}`)+`]}`).OK().Has("steps.0.note", "lost")
-	// The first burst loses its 6 before the first value.
-	if lost, gaps := answer.Get("steps.0.result.lost").Int(), countMissing(answer.Get("steps.0.result.values").Array()); gaps == 0 || lost < gaps+6 || (lost-gaps-6)%10 != 0 {
-		t.Errorf("lost is %d, with %d missing between the values", lost, gaps)
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		record := sim.Record{Key: "a", Buffer: sim.Ring, Capacity: 4, Source: &sim.Source{Period: 50 * time.Millisecond, Burst: 10}}
+		record.Source.Value = func(n int, _ time.Time) json.RawMessage { text, _ := json.Marshal(n); return text }
+		_, c := startSimulator(t, sim.Config{Records: []sim.Record{record}})
+		answer := c.Call("inspect", `{"budget":20000,"steps":[`+stepOf("watch", `{"record_name":"a","seconds":0.5}`)+`]}`).OK().Has("steps.0.note", "lost")
+		// The first burst loses its 6 before the first value.
+		if lost, gaps := answer.Get("steps.0.result.lost").Int(), countMissing(answer.Get("steps.0.result.values").Array()); gaps == 0 || lost < gaps+6 || (lost-gaps-6)%10 != 0 {
+			t.Errorf("lost is %d, with %d missing between the values", lost, gaps)
+		}
+	})
 }
 
 func TestWatchBlamesTheCountThatEndsIt(t *testing.T) {
 	t.Parallel()
-	_, c := startSimulator(t, sim.Config{Records: []sim.Record{{Key: "a", Buffer: sim.Ring, Source: &sim.Source{Period: 10 * time.Millisecond}}}})
-	c.Call("watch", `{"record_name":"a","seconds":30,"count":2,"until":"n < 0"}`).Is("code", `"timeout"`).Has("hint", "leave out count")
+	rig.InMemory(t, func(t *testing.T) {
+		_, c := startSimulator(t, sim.Config{Records: []sim.Record{{Key: "a", Buffer: sim.Ring, Source: &sim.Source{Period: 10 * time.Millisecond}}}})
+		c.Call("watch", `{"record_name":"a","seconds":30,"count":2,"until":"n < 0"}`).Is("code", `"timeout"`).Has("hint", "leave out count")
+	})
 }
 
 // BenchmarkWatch follows 10,000 values a second. Lost counts the gaps in their numbers, so it is exact on both wires.
