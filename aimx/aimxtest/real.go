@@ -31,7 +31,8 @@ func (s *Server) startReal() error {
 	case "unix":
 		flag = "--socket"
 	case "serial":
-		if address, a.unplug, err = s.cable.PlugDevice(); err != nil {
+		address, a.unplug, err = s.cable.PlugDevice()
+		if err != nil {
 			return err
 		}
 	}
@@ -63,7 +64,8 @@ func (o Options) flags() []string {
 
 // start returns the endpoint that the application names in its ready line.
 func (a *app) start(program string, flags []string) (endpoint string, err error) {
-	if a.Process, err = rig.StartProcess(program, flags...); err != nil {
+	a.Process, err = rig.StartProcess(program, flags...)
+	if err != nil {
 		return "", err
 	}
 	line, err := a.ReadLine()

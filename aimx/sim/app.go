@@ -40,7 +40,8 @@ func (in *Instance) startApp() {
 }
 
 func (in *Instance) startSource(r *record) {
-	source, timing := *r.Source, &stage{}
+	source := *r.Source
+	timing := &stage{} // an inbound link is not listed as a stage
 	if r.Inbound == "" {
 		timing = r.addStage("source", source.Name)
 	}
@@ -53,7 +54,8 @@ func (in *Instance) startSource(r *record) {
 		// AimDB times a source from one value to the next, sleep included.
 		gap := source.Period
 		for range max(source.Burst, 1) {
-			if n++; n > 1 {
+			n++
+			if n > 1 {
 				timing.sample(gap)
 			}
 			gap = quickCost
@@ -69,8 +71,9 @@ func (in *Instance) startSource(r *record) {
 }
 
 func (in *Instance) startTransform(r *record) {
-	transform, timing := *r.Transform, &stage{}
-	if !in.legacy() {
+	transform := *r.Transform
+	timing := &stage{} // AimX 1.0 does not list it
+	if !in.isLegacy() {
 		timing = r.addStage("transform", transform.Name)
 	}
 	// AimDB times a join as it does a source, from one output to the next.

@@ -91,7 +91,7 @@ type reader struct {
 // hands a new reader the value that it holds.
 func (in *Instance) newReader(r *record, wake func()) *reader {
 	reader := &reader{record: r, position: r.written, wake: wake}
-	if r.Buffer == Latest && !in.legacy() {
+	if r.Buffer == Latest && !in.isLegacy() {
 		reader.position = 0
 	}
 	reader.dead = r.Slots > 0 && r.Buffer != Mailbox && len(r.readers) >= r.Slots

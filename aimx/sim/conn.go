@@ -36,7 +36,7 @@ type conn struct {
 	writing mutex
 	// webSocket, if set, does the framing in place of the fields above.
 	webSocket *websocket.Conn
-	// forgotten is the offset up to which input was lost to an event.
+	// forgotten is the offset in the input before which a half-read request counts as lost; see forgetPartialLine.
 	forgotten atomic.Int64
 }
 

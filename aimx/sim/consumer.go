@@ -21,7 +21,9 @@ type consumer struct {
 }
 
 func (in *Instance) startTap(r *record, c *consumer) {
-	c.in, c.Cost, c.tally = in, max(c.Cost, quickCost), cmp.Or(c.tally, &Tally{})
+	c.in = in
+	c.Cost = max(c.Cost, quickCost)
+	c.tally = cmp.Or(c.tally, &Tally{})
 	if c.gauge != nil {
 		c.signal = &gauge{gaugeSpec: *c.gauge}
 		r.gauges = append(r.gauges, c.signal)

@@ -93,7 +93,7 @@ func (in *Instance) occupyStorage(pattern string, start, end uint64) time.Durati
 	return took
 }
 
-func (s *session) query(params object) (any, *fault) {
+func (s *session) query(params object) (any, *refusal) {
 	in := s.in
 	if in.config.NoPersistence && in.isLatestForm() {
 		return nil, noMethod("record.query")
@@ -107,7 +107,7 @@ func (s *session) query(params object) (any, *fault) {
 	end, _ := params.number("end", math.MaxUint64)
 	s.replyAt = time.Now().Add(in.occupyStorage(pattern, start, end))
 	matches, rows := topicMatches, in.taggedRows
-	if in.legacy() {
+	if in.isLegacy() {
 		matches, rows = globMatches, legacyRows
 	}
 	var found []storedValue

@@ -88,7 +88,7 @@ func Start(config Config) (*Instance, error) {
 	return in, nil
 }
 
-func (in *Instance) legacy() bool { return in.config.Wire == "1.0" }
+func (in *Instance) isLegacy() bool { return in.config.Wire == "1.0" }
 
 // hasStamps reports whether each value comes with the time of its write, as it does since AimX 4.0.
 func (in *Instance) hasStamps() bool { return in.config.Wire >= "4" }
@@ -139,7 +139,8 @@ func (in *Instance) add(spec Record) (err error) {
 	}
 	r := newRecord(spec, in.onBoard())
 	if r.Initial != nil {
-		if r.Initial, err = r.check(r.Initial); err != nil {
+		r.Initial, err = r.check(r.Initial)
+		if err != nil {
 			return err
 		}
 	}
@@ -149,7 +150,8 @@ func (in *Instance) add(spec Record) (err error) {
 	if r.Writable {
 		in.writable[r.Key] = true
 	}
-	in.records, in.byKey[r.Key] = append(in.records, r), r
+	in.records = append(in.records, r)
+	in.byKey[r.Key] = r
 	return nil
 }
 
@@ -159,13 +161,14 @@ func (r *record) check(value json.RawMessage) (json.RawMessage, error) {
 	if err := json.Compact(&compact, value); err != nil {
 		return nil, fmt.Errorf("the value is not JSON: %w", err)
 	}
-	if value = r.accept(compact.Bytes()); value == nil {
+	value = r.accept(compact.Bytes())
+	if value == nil {
 		return nil, fmt.Errorf("the value does not fit %s", r.Type)
 	}
 	return value, nil
 }
 
-// drive keeps the application running while no request moves its clock.
+// drive runs the application's tasks as they fall due. A request runs them too, through lock.
 func (in *Instance) drive() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()

@@ -14,9 +14,9 @@ type legacy struct {
 }
 
 type legacyReply struct {
-	ID     uint64 `json:"id"`
-	Result any    `json:"result,omitempty"`
-	Error  *fault `json:"error,omitempty"`
+	ID     uint64   `json:"id"`
+	Result any      `json:"result,omitempty"`
+	Error  *refusal `json:"error,omitempty"`
 }
 
 type legacyEvent struct {
@@ -41,11 +41,11 @@ func (l *legacy) answer(payload []byte) ([]any, bool) {
 	if !hasID || !hasMethod {
 		return []any{legacyReply{Error: refuse("parse_error", "", "Invalid JSON: not a request")}}, false
 	}
-	result, refusal := l.dispatch(method, parseObject(request["params"]))
-	if refusal != nil {
+	result, refused := l.dispatch(method, parseObject(request["params"]))
+	if refused != nil {
 		result = nil
 	}
-	return []any{legacyReply{ID: id, Result: result, Error: refusal}}, false
+	return []any{legacyReply{ID: id, Result: result, Error: refused}}, false
 }
 
 func (l *legacy) greet(hello object) ([]any, bool) {
@@ -68,7 +68,7 @@ func (l *legacy) greet(hello object) ([]any, bool) {
 	return []any{l.welcome()}, err != nil
 }
 
-func (l *legacy) dispatch(method string, params object) (any, *fault) {
+func (l *legacy) dispatch(method string, params object) (any, *refusal) {
 	switch method {
 	case "record.get":
 		return l.get(params)
@@ -80,7 +80,7 @@ func (l *legacy) dispatch(method string, params object) (any, *fault) {
 	return l.call(method, params)
 }
 
-func (l *legacy) get(params object) (any, *fault) {
+func (l *legacy) get(params object) (any, *refusal) {
 	key, ok := params.text("record")
 	if !ok {
 		return nil, badParam("record")
@@ -91,7 +91,7 @@ func (l *legacy) get(params object) (any, *fault) {
 	return nil, noValue(key)
 }
 
-func (l *legacy) openSubscription(params object) (any, *fault) {
+func (l *legacy) openSubscription(params object) (any, *refusal) {
 	key, ok := params.text("name")
 	r, limit := l.in.byKey[key], l.maxSubscriptions()
 	switch {
@@ -110,7 +110,7 @@ func (l *legacy) openSubscription(params object) (any, *fault) {
 	return map[string]any{"queue_size": limit, "subscription_id": sub.id}, nil
 }
 
-func (l *legacy) closeSubscription(params object) (any, *fault) {
+func (l *legacy) closeSubscription(params object) (any, *refusal) {
 	id, ok := params.text("subscription_id")
 	if !ok {
 		return nil, badParam("subscription_id")

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-var errLegacyTransport = errors.New("AimX 1.0 exists only on unix sockets")
+var errLegacyTransport = errors.New("simulator: AimX 1.0 exists only on unix sockets")
 
 // listener is one way in, with a policy and a connection limit of its own.
 type listener struct {
@@ -21,20 +21,17 @@ type listener struct {
 // that it got. As in AimDB, a read-only one still lists records as writable.
 func (in *Instance) Listen(endpoint string, readOnly bool) (string, error) {
 	scheme, address, _ := strings.Cut(endpoint, "://")
-	network, line, path := scheme, unixLine, ""
-	switch scheme {
-	case "unix":
-	case "tcp":
-		line = tcpLine
-	case "ws":
-		network = "tcp"
-		address, path, _ = strings.Cut(address, "/")
-		path = "/" + path
-	default:
+	line, known := map[string]transport{"unix": unixLine, "tcp": tcpLine, "ws": {}}[scheme]
+	if !known {
 		return "", fmt.Errorf("simulator: the endpoint %q must be unix://PATH, tcp://HOST:PORT or ws://HOST:PORT/PATH", endpoint)
 	}
-	if in.legacy() && scheme != "unix" {
-		return "", fmt.Errorf("simulator: %w", errLegacyTransport)
+	if in.isLegacy() && scheme != "unix" {
+		return "", errLegacyTransport
+	}
+	network, path := scheme, ""
+	if scheme == "ws" {
+		address, path, _ = strings.Cut(address, "/")
+		network, path = "tcp", "/"+path
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -68,13 +65,13 @@ func (in *Instance) accept(socket net.Listener, line transport, l *listener) {
 
 // full needs mu held.
 func (in *Instance) full(l *listener) bool {
-	return !in.legacy() && l.connections >= cmp.Or(in.config.MaxConnections, 16)
+	return !in.isLegacy() && l.connections >= cmp.Or(in.config.MaxConnections, 16)
 }
 
 // ServeSerial serves one lasting session on port, in the background. The session ends
 // when port fails or the instance closes, and closes port, which must unblock its calls.
 func (in *Instance) ServeSerial(port io.ReadWriteCloser) error {
-	if in.legacy() {
+	if in.isLegacy() {
 		return errLegacyTransport
 	}
 	s := in.newSession(&listener{readOnly: in.config.ReadOnly})

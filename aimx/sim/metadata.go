@@ -54,7 +54,7 @@ func (in *Instance) describe(id int, r *record) metadata {
 	if r.Raw {
 		row.Buffer = "none"
 	}
-	if in.legacy() {
+	if in.isLegacy() {
 		row.CreatedAt = secondsText(in.clock.start)
 		if r.written > 0 {
 			row.Updated = secondsText(in.clock.start.Add(r.last.Stamp))
@@ -65,12 +65,14 @@ func (in *Instance) describe(id int, r *record) metadata {
 	if in.config.NoCounters {
 		return row
 	}
-	row.Produced, row.Consumed, row.Dropped = new(r.produced), new(r.consumed), new(r.dropped)
+	row.Produced = new(r.produced)
+	row.Consumed = new(r.consumed)
+	row.Dropped = new(r.dropped)
 	row.Occupancy = []int{r.occupancy(in.onBoard()), r.Capacity}
 	for _, s := range r.stages {
 		row.Stages = append(row.Stages, *s)
 	}
-	if !in.legacy() {
+	if !in.isLegacy() {
 		for _, g := range r.gauges {
 			row.Signals = append(row.Signals, *g)
 		}

@@ -6,35 +6,35 @@ import (
 	"math"
 )
 
-// fault is a refusal in both dialects. Only AimX 1.0 sends the message.
-type fault struct {
+// refusal is an error reply, with its code in both dialects. Only AimX 1.0 sends the message.
+type refusal struct {
 	Code       string `json:"code"`
 	Message    string `json:"message"`
 	taggedCode string
 }
 
-func refuse(legacyCode, taggedCode, format string, args ...any) *fault {
-	return &fault{Code: legacyCode, taggedCode: taggedCode, Message: fmt.Sprintf(format, args...)}
+func refuse(legacyCode, taggedCode, format string, args ...any) *refusal {
+	return &refusal{Code: legacyCode, taggedCode: taggedCode, Message: fmt.Sprintf(format, args...)}
 }
 
-func noRecord(key string) *fault {
+func noRecord(key string) *refusal {
 	return refuse("not_found", "not_found", "Record '%s' not found", key)
 }
 
-func noValue(key string) *fault {
+func noValue(key string) *refusal {
 	return refuse("not_found", "not_found", "No value available for record: %s", key)
 }
 
-func noAccess(legacyCode string, r *record) *fault {
+func noAccess(legacyCode string, r *record) *refusal {
 	return refuse(legacyCode, "internal", "Record '%s' not configured with .with_remote_access()", r.Key)
 }
 
-func badParam(name string) *fault {
+func badParam(name string) *refusal {
 	return refuse("invalid_params", "internal", "Missing or invalid '%s' parameter", name)
 }
 
 // call runs the methods that both dialects have.
-func (s *session) call(method string, params object) (any, *fault) {
+func (s *session) call(method string, params object) (any, *refusal) {
 	in := s.in
 	switch method {
 	case "record.list":
@@ -65,7 +65,7 @@ func (s *session) call(method string, params object) (any, *fault) {
 	return nil, noMethod(method)
 }
 
-func noMethod(method string) *fault {
+func noMethod(method string) *refusal {
 	return refuse("method_not_found", "not_found", "Unknown method: %s", method)
 }
 
@@ -75,7 +75,7 @@ func (in *Instance) peek(r *record, how style) stamped {
 	if r == nil || r.Hidden || r.written == 0 {
 		return stamped{}
 	}
-	if in.legacy() || r.Buffer == Latest || r.Buffer == Mailbox && r.waiting {
+	if in.isLegacy() || r.Buffer == Latest || r.Buffer == Mailbox && r.waiting {
 		return r.show(r.last, how)
 	}
 	return stamped{}
@@ -99,7 +99,7 @@ func (in *Instance) identity() json.RawMessage {
 	return fmt.Appendf(nil, form, encode(in.config.Name), encode("uid-"+in.config.Name), build)
 }
 
-func (s *session) set(params object) (any, *fault) {
+func (s *session) set(params object) (any, *refusal) {
 	key, ok := params.text("name")
 	if !ok {
 		return nil, badParam("name")
@@ -107,8 +107,8 @@ func (s *session) set(params object) (any, *fault) {
 	if params["value"] == nil {
 		return nil, badParam("value")
 	}
-	if refusal := s.write(key, params["value"]); refusal != nil {
-		return nil, refusal
+	if refused := s.write(key, params["value"]); refused != nil {
+		return nil, refused
 	}
 	result := map[string]any{"status": "success"}
 	if echo := s.in.peek(s.in.byKey[key], viaTree); echo.Value != nil {
@@ -120,7 +120,7 @@ func (s *session) set(params object) (any, *fault) {
 	return result, nil
 }
 
-func (s *session) write(key string, value json.RawMessage) *fault {
+func (s *session) write(key string, value json.RawMessage) *refusal {
 	in := s.in
 	r := in.byKey[key]
 	switch {
@@ -133,25 +133,26 @@ func (s *session) write(key string, value json.RawMessage) *fault {
 	case r.Hidden:
 		return noAccess("internal_error", r)
 	}
-	if value = r.accept(value); value == nil {
+	value = r.accept(value)
+	if value == nil {
 		return refuse("internal_error", "internal", "Failed to deserialize JSON to type '%s'.", r.Type)
 	}
 	r.push(value, in.clock.now)
 	return nil
 }
 
-func (s *session) drain(params object) (any, *fault) {
+func (s *session) drain(params object) (any, *refusal) {
 	key, ok := params.text("name")
 	if !ok {
 		return nil, badParam("name")
 	}
 	limit, _ := params.number("limit", math.MaxUint64)
-	values, refusal := s.readCursor(key, limit)
-	return map[string]any{"count": len(values), "record_name": key, "values": values}, refusal
+	values, refused := s.readCursor(key, limit)
+	return map[string]any{"count": len(values), "record_name": key, "values": values}, refused
 }
 
 // readCursor opens the record's cursor at first use. Only the session's end closes it.
-func (s *session) readCursor(key string, limit uint64) ([]any, *fault) {
+func (s *session) readCursor(key string, limit uint64) ([]any, *refusal) {
 	r := s.in.byKey[key]
 	switch {
 	case r == nil:
@@ -173,7 +174,7 @@ func (s *session) readCursor(key string, limit uint64) ([]any, *fault) {
 	return values, nil
 }
 
-func (s *session) reset(method string, reset func(*record)) (any, *fault) {
+func (s *session) reset(method string, reset func(*record)) (any, *refusal) {
 	if s.in.config.NoCounters {
 		return nil, noMethod(method)
 	}

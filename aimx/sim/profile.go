@@ -58,7 +58,8 @@ func (g *gauge) sample(value json.RawMessage) {
 	if json.Unmarshal(parseObject(value)[g.Signal], &g.Last) != nil {
 		return
 	}
-	if g.Count++; g.Count == 1 {
+	g.Count++
+	if g.Count == 1 {
 		g.Min, g.Max = g.Last, g.Last
 	}
 	g.Min, g.Max = min(g.Min, g.Last), max(g.Max, g.Last)

@@ -14,7 +14,7 @@ type session struct {
 	greeted  bool
 	cursors  map[string]*reader
 	subs     map[string]*subscription
-	// leaving are the readers that a board has yet to drop.
+	// leaving are the readers of ended subscriptions. A board frees their slots only when it is next idle.
 	leaving []*reader
 	// replyAt is when storage has the answer to the last query.
 	replyAt time.Time
@@ -43,7 +43,7 @@ func (in *Instance) newSession(l *listener) *session {
 		cursors: map[string]*reader{}, subs: map[string]*subscription{},
 	}
 	s.dialect = &tagged{session: s}
-	if in.legacy() {
+	if in.isLegacy() {
 		s.dialect = &legacy{session: s}
 	}
 	return s
@@ -149,7 +149,7 @@ func (s *session) closeReaders() {
 
 func (s *session) maxSubscriptions() int {
 	switch {
-	case s.in.legacy():
+	case s.in.isLegacy():
 		return cmp.Or(s.in.config.MaxSubscriptions, 100)
 	case s.conn.webSocket != nil:
 		return cmp.Or(s.in.config.MaxSubscriptions, 1024)
@@ -163,7 +163,7 @@ func (s *session) subscribe(sub *subscription, records []*record, wake func()) {
 			sub.readers = append(sub.readers, reader)
 		}
 	}
-	// One with nothing to read ends at once, and in silence.
+	// AimDB ends a subscription that got no reader at once, and does not tell the client.
 	if len(sub.readers) == 0 && s.conn.webSocket == nil {
 		return
 	}
@@ -218,14 +218,14 @@ type welcome struct {
 func (s *session) welcome() welcome {
 	w := welcome{
 		Version: s.in.config.Wire, Server: "aimdb", Permissions: s.permissions(), Writable: []string{},
-		MaxSubscriptions: s.maxSubscriptions(), Authenticated: s.in.legacy() && s.in.config.Token != "",
+		MaxSubscriptions: s.maxSubscriptions(), Authenticated: s.in.isLegacy() && s.in.config.Token != "",
 	}
 	if s.in.hasStamps() {
 		w.Name = s.in.config.Name
 	}
 	for _, r := range s.in.records {
 		name := r.Key
-		if s.in.legacy() {
+		if s.in.isLegacy() {
 			name = r.Type
 		}
 		if s.in.writable[r.Key] && !s.listener.readOnly {

@@ -113,7 +113,8 @@ func reshapeList(itemType string, fields []Field, value json.RawMessage, how sty
 		return nil
 	}
 	for i, item := range items {
-		if items[i] = reshape(itemType, fields, item, how); items[i] == nil {
+		items[i] = reshape(itemType, fields, item, how)
+		if items[i] == nil {
 			return nil
 		}
 	}

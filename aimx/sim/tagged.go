@@ -17,7 +17,7 @@ type tagged struct{ *session }
 
 // service is what differs between the AimX server and the WebSocket connector, which share their frames.
 type service interface {
-	dispatch(method string, params object) (any, *fault)
+	dispatch(method string, params object) (any, *refusal)
 	openSubscription(id uint64, topic string) []any
 	// takeWrite is never answered, even when it refuses.
 	takeWrite(topic string, payload json.RawMessage)
@@ -40,9 +40,9 @@ type taggedEvent struct {
 	Data  json.RawMessage `json:"data"`
 }
 
-func reply(id uint64, result any, refusal *fault) []any {
-	if refusal != nil {
-		return []any{taggedReply{Kind: "reply", ID: id, Err: refusal.taggedCode}}
+func reply(id uint64, result any, refused *refusal) []any {
+	if refused != nil {
+		return []any{taggedReply{Kind: "reply", ID: id, Err: refused.taggedCode}}
 	}
 	return []any{taggedReply{Kind: "reply", ID: id, OK: result}}
 }
@@ -63,11 +63,11 @@ func (t *tagged) route(payload []byte, to service) []any {
 	topic, hasTopic := request.text("topic")
 	switch kind, _ := request.text("t"); {
 	case kind == "req" && hasID && hasMethod:
-		result, refusal := to.dispatch(method, parseObject(request["params"]))
-		return reply(id, result, refusal)
+		result, refused := to.dispatch(method, parseObject(request["params"]))
+		return reply(id, result, refused)
 	case kind == "sub" && hasID && hasTopic:
 		if len(t.subs) >= t.maxSubscriptions() {
-			return reply(id, nil, &fault{taggedCode: "denied"})
+			return reply(id, nil, &refusal{taggedCode: "denied"})
 		}
 		return to.openSubscription(id, topic)
 	case kind == "unsub":
@@ -81,7 +81,7 @@ func (t *tagged) route(payload []byte, to service) []any {
 	return nil
 }
 
-func (t *tagged) dispatch(method string, params object) (any, *fault) {
+func (t *tagged) dispatch(method string, params object) (any, *refusal) {
 	switch method {
 	case "hello":
 		// A serial line never closes between clients, so AimX 4.0 takes a second hello for a new client.
@@ -90,7 +90,7 @@ func (t *tagged) dispatch(method string, params object) (any, *fault) {
 		}
 		t.greeted = true
 		if version, _ := params.text("version"); major(version) != major(t.in.config.Wire) {
-			return nil, &fault{taggedCode: "version_mismatch"}
+			return nil, &refusal{taggedCode: "version_mismatch"}
 		}
 		return parseObject(encode(t.welcome())), nil // which sorts its keys
 	case "record.get":
@@ -112,20 +112,20 @@ func major(version string) string {
 }
 
 // get falls back on the session's cursor and empties it, except in the latest form of AimX 4.0.
-func (t *tagged) get(params object) (any, *fault) {
+func (t *tagged) get(params object) (any, *refusal) {
 	key, _ := params.text("name")
 	r := t.in.byKey[key]
 	switch value := t.in.peek(r, direct); {
 	case value.Value != nil:
 		return t.in.onWire(value), nil
 	case t.in.isLatestForm() && r != nil && r.Buffer == Ring && !r.Raw:
-		return nil, &fault{taggedCode: "unsupported"}
+		return nil, &refusal{taggedCode: "unsupported"}
 	case t.in.isLatestForm():
 		return nil, noValue(key)
 	}
-	values, refusal := t.readCursor(key, math.MaxUint64)
-	if refusal != nil {
-		return nil, refusal
+	values, refused := t.readCursor(key, math.MaxUint64)
+	if refused != nil {
+		return nil, refused
 	}
 	if len(values) == 0 {
 		return nil, noValue(key)

@@ -66,7 +66,7 @@ type connector struct{ tagged }
 
 func (c *connector) answer(payload []byte) ([]any, bool) { return c.route(payload, c), false }
 
-func (c *connector) dispatch(method string, params object) (any, *fault) {
+func (c *connector) dispatch(method string, params object) (any, *refusal) {
 	if method == "record.list" || method == "instance.info" || method == "record.query" && !c.in.config.NoPersistence {
 		return c.call(method, params)
 	}

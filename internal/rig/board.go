@@ -58,7 +58,8 @@ func (k Kind) Board(t testing.TB, options BoardOptions) *Board {
 	options.Records = cmp.Or(options.Records, 8)
 	options.ReceiveBuffer = cmp.Or(options.ReceiveBuffer, 256)
 	b := &Board{kind: k, options: options, cable: NewCable(t), stop: func() {}}
-	b.t, b.steady, b.Endpoint = t, []string{options.key("jobs")}, b.cable.Endpoint
+	b.viewer = viewer{t: t, promptKeys: []string{options.key("jobs")}}
+	b.Endpoint = b.cable.Endpoint
 	t.Cleanup(func() { b.stop() })
 	b.Reset()
 	b.FreeHeap = b.View().HeapFree
@@ -108,7 +109,7 @@ func (b *Board) bootReal() error {
 		qemu.kill()
 		unplug()
 	}
-	b.look = qemu.view
+	b.fetchView = qemu.view
 	b.startLateTap = func() { _, _ = io.WriteString(qemu.stdin, "l") }
 	line, err := qemu.ReadLine()
 	if err == nil && line != "ready" {

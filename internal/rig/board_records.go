@@ -22,7 +22,7 @@ func (b *Board) bootSim() error {
 		return err
 	}
 	b.stop = func() { instance.Close() }
-	b.look = func() (View, error) { return instance.View(), nil }
+	b.fetchView = func() (View, error) { return instance.View(), nil }
 	b.startLateTap = instance.StartLateTaps
 	return instance.ServeSerial(b.cable.Plug())
 }

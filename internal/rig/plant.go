@@ -69,9 +69,9 @@ func (k Kind) Plant(t testing.TB, options PlantOptions) *Plant {
 		TCP: "tcp://127.0.0.1:0", ReadOnlyTCP: "tcp://127.0.0.1:0", WebSocket: "ws://127.0.0.1:0/ws",
 	}
 	p.Unix = "unix://" + p.socket()
-	p.t, p.look, p.steady = t, p.view, []string{"jobs.mailbox", "raw.mailbox"}
+	p.viewer = viewer{t: t, fetchView: p.view, promptKeys: []string{"jobs.mailbox", "raw.mailbox"}}
 	if !options.NoPersistence {
-		p.steady = append(p.steady, "steady.ring")
+		p.promptKeys = append(p.promptKeys, "steady.ring")
 	}
 	if k == Real {
 		p.broker = newMosquitto(t)

@@ -99,16 +99,16 @@ type View = sim.View
 
 // viewer is the part that a board and a plant share.
 type viewer struct {
-	t    testing.TB
-	look func() (View, error)
-	// steady are the records whose every value the application takes or stores within moments.
-	steady []string
+	t         testing.TB
+	fetchView func() (View, error)
+	// promptKeys are the records whose every value the application takes or stores within moments.
+	promptKeys []string
 }
 
 // View returns what the application has seen so far.
 func (v *viewer) View() View {
 	v.t.Helper()
-	view, err := v.look()
+	view, err := v.fetchView()
 	if err != nil {
 		v.t.Fatalf("asking for the application's view: %v", err)
 	}
@@ -132,7 +132,7 @@ func (v *viewer) Settled() View {
 	v.t.Helper()
 	before := v.View()
 	return v.Await("the application to catch up", func(now View) bool {
-		for _, key := range v.steady {
+		for _, key := range v.promptKeys {
 			r := now.Records[key]
 			if max(r.Received+r.Missed, r.Stored+r.Holes) < before.Records[key].Produced {
 				return now.Panicked

@@ -15,8 +15,8 @@ import (
 	"aimpipe/pipeline"
 )
 
-// truest is the real rig if this build has it.
-var truest = map[bool]rig.Kind{false: rig.Sim, true: rig.Real}[rig.WithReal]
+// closestToReal is the real rig if this build has it.
+var closestToReal = map[bool]rig.Kind{false: rig.Sim, true: rig.Real}[rig.WithReal]
 
 // inMemory runs a test whose outcome depends on how long a query takes. The simulator reckons
 // that time, and on the fake clock nothing else adds to it.
@@ -101,7 +101,9 @@ func TestHistorySendsFewQueries(t *testing.T) {
 			most   int
 		}{
 			{`"record_name":"steady.ring","since":"1h","limit":1`, 1},
-			{`"record_name":"sensor.ring","since":"1h"`, 3}, // it is not stored
+			// Neither is stored. But a record that has a tap may be stored under another name, which is looked for.
+			{`"record_name":"sensor.unlinked","since":"1h"`, 3},
+			{`"record_name":"sensor.ring","since":"1h"`, 5},
 		} {
 			before := plant.View().Queries
 			do(c, "history", "%s", ask.params).Is("error", "")
@@ -147,7 +149,7 @@ func TestAHistoryThatRunsOutOfTimeSaysHowToGoOn(t *testing.T) {
 
 // The other entrant is the one query that the span would take, sent bare.
 func BenchmarkNewestThousandOfALongHistory(b *testing.B) {
-	plant := truest.Plant(b, rig.PlantOptions{Rows: 300_000})
+	plant := closestToReal.Plant(b, rig.PlantOptions{Rows: 300_000})
 	c := connect(b, plant.Unix)
 	var windowed, whole time.Duration
 	for b.Loop() {

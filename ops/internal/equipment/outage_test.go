@@ -188,7 +188,7 @@ func TestDiagnoseOverAWebSocket(t *testing.T) {
 func BenchmarkFalseAlarms(b *testing.B) {
 	for _, counters := range []bool{true, false} {
 		b.Run(fmt.Sprint("counters=", counters), func(b *testing.B) {
-			plant := truest.Plant(b, rig.PlantOptions{NoCounters: !counters, NoPersistence: !counters})
+			plant := closestToReal.Plant(b, rig.PlantOptions{NoCounters: !counters, NoPersistence: !counters})
 			draft, err := connect(b, plant.Unix).Catalog.Learn(b.Context(), []string{plant.Unix}, 20*time.Second)
 			if err != nil {
 				b.Fatal(err)

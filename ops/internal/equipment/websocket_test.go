@@ -88,7 +88,7 @@ func TestAWebSocketBehindTLS(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("SSL_CERT_FILE is not read here")
 	}
-	plant, err := url.Parse(truest.Plant(t, rig.PlantOptions{}).WebSocket)
+	plant, err := url.Parse(closestToReal.Plant(t, rig.PlantOptions{}).WebSocket)
 	if err != nil {
 		t.Fatal(err)
 	}

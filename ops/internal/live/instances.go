@@ -71,8 +71,8 @@ func (o *Ops) discoverInstances() *pipeline.Definition {
 
 func (o *Ops) discover(c *pipeline.Call, p discoverParams) ([]instanceRow, error) {
 	all, err := o.instances.Scope(c).Discover(c, p.Tag)
-	if err = cmp.Or(err, c.Err()); err != nil {
-		return nil, err
+	if err != nil || c.Err() != nil {
+		return nil, cmp.Or(err, c.Err())
 	}
 	rows := []instanceRow{}
 	for _, f := range all {
