@@ -83,7 +83,9 @@ func TestNoOpHarmsABoardWhoseHeapIsGiven(t *testing.T) {
 				var keys []string
 				for _, key := range client.Call("graph_topo_order", `{}`).Array() {
 					// The drain of ring.late would hold the slot that its tap is to find free.
-					if !strings.HasSuffix(key.Str, "ring.late") && !strings.Contains(key.Str, "sensor.") {
+					// Each read of ring.slow takes seconds of a real board's time, and it has a test of its own.
+					isSlow := kind == rig.Real && strings.HasSuffix(key.Str, "ring.slow")
+					if !strings.HasSuffix(key.Str, "ring.late") && !strings.Contains(key.Str, "sensor.") && !isSlow {
 						keys = append(keys, key.Str)
 					}
 				}

@@ -16,7 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	rig.Overlap(6)
+	rig.Overlap(10)
 	os.Exit(m.Run())
 }
 

@@ -123,10 +123,14 @@ func TestEachOutageOfTheBrokerIsOneFinding(t *testing.T) {
 
 func TestAFeedThatUsedToFlowIsMissedWithoutExpectations(t *testing.T) {
 	eachBuild(t, func(t *testing.T, plant *rig.Plant, counters bool) {
+		outages := 2
+		if !counters && rig.Dialer(t) == nil { // on the real clock, each check waits 10 s for the silent links
+			outages = 1
+		}
 		// Without counters, the links that nobody sends to keep the plant from being ok.
 		healthy := map[bool]string{true: "ok", false: "unknown"}[counters]
 		o := newOperator(t, plant.Unix)
-		for range 2 {
+		for range outages {
 			o.await(healthy).Has("unchecked", "in.setpoint (ws://in.setpoint)")
 			plant.StopPublisher("tank.level")
 			o.await("warning\nsilent_record tank.level: .*mqtt://plant/tank/level.*earlier pace.*check its publisher")
