@@ -79,34 +79,34 @@ func errorJSON(err error) string {
 	return text
 }
 
-// layout is a report on its way to JSON. Its slots are the parts that a budget may shorten.
-type layout struct {
-	*Report
-	steps      []stepLayout
+// answerLayout is a report on its way to JSON. Its slots are the parts that a budget may shorten.
+type answerLayout struct {
+	report     *Report
+	steps      []entryLayout
 	parts      []*budget.Slot
 	rolledBack *budget.Slot
 	cut        *budget.Cut // set if some steps show only their status
 }
 
-type stepLayout struct {
-	*Result
+type entryLayout struct {
+	of                     *Result
 	result, errors, writes *budget.Slot // nil if not shown; result also if it is written as it stands
 	notes                  *budget.Slot // nil if all are shown, whatever the budget
 	status                 string       // if set, all that is shown
 }
 
-func newLayout(r *Report, forModel bool) *layout {
-	l := &layout{Report: r, steps: make([]stepLayout, len(r.Steps))}
+func newLayout(r *Report, forModel bool) *answerLayout {
+	l := &answerLayout{report: r, steps: make([]entryLayout, len(r.Steps))}
 	for i := range r.Steps {
-		s := stepLayout{Result: &r.Steps[i]}
-		if s.hasValue() && (forModel || r.table) {
-			s.result = &budget.Slot{Value: s.valueJSON(forModel), Rows: s.Rows, Table: r.table, Partial: s.Partial || s.lacksElements}
+		s := entryLayout{of: &r.Steps[i]}
+		if s.of.hasValue() && (forModel || r.table) {
+			s.result = &budget.Slot{Value: s.of.valueJSON(forModel), Rows: s.of.Rows, Table: r.table, Partial: s.of.Partial || s.of.lacksElements}
 		}
-		if len(s.Errors) > 0 {
-			s.errors = &budget.Slot{Value: s.errorsJSON(forModel)}
+		if len(s.of.Errors) > 0 {
+			s.errors = &budget.Slot{Value: s.of.errorsJSON(forModel)}
 		}
-		if len(s.Writes) > 0 {
-			s.writes = &budget.Slot{Value: s.writesJSON(r.dryRun)}
+		if len(s.of.Writes) > 0 {
+			s.writes = &budget.Slot{Value: s.of.writesJSON(r.dryRun)}
 		}
 		l.steps[i] = s
 	}
@@ -143,7 +143,7 @@ func (r *Result) writeValue(write writer, forModel bool) {
 	write("[")
 	opening := "{"
 	for _, e := range r.Entries {
-		write(opening + e.naming(forModel) + `"result":`)
+		write(opening + e.identity(forModel) + `"result":`)
 		write(e.Value)
 		write("}")
 		opening = ",{"
@@ -158,7 +158,7 @@ func (r *Result) errorsJSON(forModel bool) string {
 		if len(e.Item) > longest && !forModel {
 			e.Item = rawjson.Quote(fault.Preview(e.Item))
 		}
-		listed[i] = "{" + e.naming(forModel) + errorJSON(e.Err)[1:]
+		listed[i] = "{" + e.identity(forModel) + errorJSON(e.Err)[1:]
 	}
 	return rawjson.List(listed)
 }
@@ -179,13 +179,13 @@ func (r *Result) writesJSON(dryRun bool) string {
 	return rawjson.List(listed)
 }
 
-func (l *layout) json() string {
+func (l *answerLayout) json() string {
 	const perStep = 64
 	size := perStep
 	for _, s := range l.steps {
 		size += perStep
 		if s.result == nil {
-			size += s.valueSize()
+			size += s.of.valueSize()
 		} else if s.result.Cut == nil {
 			size += len(s.result.Value)
 		}
@@ -194,29 +194,29 @@ func (l *layout) json() string {
 }
 
 // write puts the outcome first, so that a reader need not go through the steps to learn it.
-func (l *layout) write(write writer) {
+func (l *answerLayout) write(write writer) {
 	write(`{"ok":`)
-	write(strconv.FormatBool(l.OK()))
-	if l.Partial() {
+	write(strconv.FormatBool(l.report.OK()))
+	if l.report.Partial() {
 		write.member("partial", "true")
 	}
 	var failed []string
 	for i, s := range l.steps {
-		if s.failed() {
+		if s.of.failed() {
 			failed = append(failed, strconv.Itoa(i+1))
 		}
 	}
 	if failed != nil {
 		write.member("failed", rawjson.List(failed))
 	}
-	if l.Err != nil {
-		write.member("error", errorJSON(l.Err))
+	if l.report.Err != nil {
+		write.member("error", errorJSON(l.report.Err))
 	}
 	if l.rolledBack != nil {
 		write.member("rolled_back", l.rolledBack.Text())
 	}
-	write.notes(slices.Concat(l.Notes, restOf(l.rolledBack, "entries of rolled_back")))
-	if !l.Refused {
+	write.notes(slices.Concat(l.report.Notes, cutNote(l.rolledBack, "entries of rolled_back")))
+	if !l.report.Refused {
 		write(`,"steps":[`)
 		for i, s := range l.steps {
 			if i > 0 {
@@ -234,7 +234,7 @@ func (l *layout) write(write writer) {
 		if note := slot.Note(); note != "" {
 			text = rawjson.With(gjson.Parse(text), "note", rawjson.Quote(note))
 		}
-		write("," + rawjson.Quote(l.Parts[i].Name) + ":" + text)
+		write("," + rawjson.Quote(l.report.Parts[i].Name) + ":" + text)
 	}
 	if l.cut != nil {
 		write.member("cut", l.cut.JSON())
@@ -242,30 +242,30 @@ func (l *layout) write(write writer) {
 	write("}")
 }
 
-func (s stepLayout) write(write writer) {
+func (s entryLayout) write(write writer) {
 	if s.status != "" {
 		write(s.status)
 		return
 	}
 	write(`{"op":`)
-	write(rawjson.Quote(s.Op))
-	if s.Partial {
+	write(rawjson.Quote(s.of.Op))
+	if s.of.Partial {
 		write.member("partial", "true")
 	}
 	switch {
-	case s.Err != nil:
-		write.member("error", errorJSON(s.Err))
-	case s.Skipped != "":
-		write.member("skipped", rawjson.Quote(s.Skipped))
-	case s.Used:
+	case s.of.Err != nil:
+		write.member("error", errorJSON(s.of.Err))
+	case s.of.Skipped != "":
+		write.member("skipped", rawjson.Quote(s.of.Skipped))
+	case s.of.Used:
 		write.member("used", "true")
 	case s.result != nil:
 		write.member("result", s.result.Text())
 	default:
 		write.member("result", "")
-		s.writeValue(write, false)
+		s.of.writeValue(write, false)
 	}
-	if s.DryRun {
+	if s.of.DryRun {
 		write.member("dry_run", "true")
 	}
 	if s.errors != nil {
@@ -274,10 +274,10 @@ func (s stepLayout) write(write writer) {
 	if s.writes != nil {
 		write.member("writes", s.writes.Text())
 	}
-	notes := slices.Concat(s.shownNotes(), restOf(s.errors, "errors"), restOf(s.writes, "writes"))
+	notes := slices.Concat(s.shownNotes(), cutNote(s.errors, "errors"), cutNote(s.writes, "writes"))
 	isCut := s.result != nil && s.result.Cut != nil
-	if isCut && s.writesMade > 0 {
-		notes = append(notes, s.countOfWrites())
+	if isCut && s.of.writesMade > 0 {
+		notes = append(notes, s.of.countOfWrites())
 	}
 	if s.result != nil && s.result.Note() != "" {
 		notes = append(notes, s.result.Note())
@@ -290,11 +290,11 @@ func (s stepLayout) write(write writer) {
 }
 
 // shownNotes returns the step's own notes, and how to get those that the budget had no room for.
-func (s stepLayout) shownNotes() []string {
+func (s entryLayout) shownNotes() []string {
 	if s.notes == nil || s.notes.Cut == nil {
-		return s.Notes
+		return s.of.Notes
 	}
-	return slices.Concat(s.Notes[:s.notes.Cut.Shown], restOf(s.notes, "notes"))
+	return slices.Concat(s.of.Notes[:s.notes.Cut.Shown], cutNote(s.notes, "notes"))
 }
 
 func (write writer) notes(notes []string) {
@@ -310,8 +310,8 @@ func (r *Result) countOfWrites() string {
 	return fmt.Sprintf("%d writes were made", r.writesMade+len(r.Writes))
 }
 
-// restOf returns the note for a list that was cut, if it was.
-func restOf(list *budget.Slot, what string) []string {
+// cutNote returns the note for a list that was cut, if it was.
+func cutNote(list *budget.Slot, what string) []string {
 	if list == nil || list.Cut == nil {
 		return nil
 	}

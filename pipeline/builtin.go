@@ -65,7 +65,7 @@ func assertOp() *Definition {
 			return false, failure
 		},
 	})
-	d.transparent, d.guard = true, true
+	d.keepsPrev, d.guard = true, true
 	return d
 }
 
@@ -82,7 +82,7 @@ func waitOp() *Definition {
 		Waits:    func(p waitParams) time.Duration { return p.Seconds.Duration() },
 		Run:      func(c *Call, p waitParams) (bool, error) { return true, c.Sleep(p.Seconds.Duration()) },
 	})
-	d.transparent = true
+	d.keepsPrev = true
 	return d
 }
 
@@ -110,7 +110,7 @@ func recallOp() *Definition {
 			if page.Partial {
 				c.AddNote(fault.Partial("the result that was stored under this handle is incomplete"))
 			}
-			c.recalled, c.kind = &page, &rows.Kind{Rows: page.Rows}
+			c.recalled, c.layout = &page, &rows.Kind{Rows: page.Rows}
 			return Raw[any](page.Value), nil
 		},
 	})

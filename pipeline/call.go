@@ -44,7 +44,7 @@ type Call struct {
 	attachments []Attachment // guarded by run.mu
 
 	// What the engine's own ops say of their results.
-	kind         *rows.Kind
+	layout       *rows.Kind
 	recalled     *budget.Page
 	formForModel func(result string) string
 }

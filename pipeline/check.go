@@ -21,7 +21,7 @@ import (
 // checker makes the plan. It reads the steps from first to last, so that nothing runs if anything
 // is known to be wrong.
 type checker struct {
-	*run
+	run     *run
 	tool    Tool
 	literal bool // no string in params is a reference
 
@@ -50,7 +50,7 @@ func (c *checker) checkList(sources []gjson.Result) ([]*step, *Error) {
 		s := &step{number: i + 1, parent: c.list.group}
 		err := c.checkStep(s, source)
 		if err != nil && err.Step == 0 {
-			err = s.place(err)
+			err = s.locate(err)
 			err.Step = s.outermost().number
 		}
 		if err != nil {
@@ -66,7 +66,7 @@ func (c *checker) checkStep(s *step, source gjson.Result) *Error {
 	if c.count > maxSteps {
 		return errTooManySteps
 	}
-	w, err := c.registry.decodeStep(source)
+	w, err := c.run.registry.decodeStep(source)
 	s.def, s.show, s.priority = w.def, w.Show, w.Priority
 	if err != nil {
 		return err
@@ -91,14 +91,14 @@ func (c *checker) checkStep(s *step, source gjson.Result) *Error {
 	if err != nil {
 		return err
 	}
-	if err := c.compileShaping(s, &w); err != nil {
+	if err := c.compileClauses(s, &w); err != nil {
 		return err
 	}
 	return c.name(s, strings.TrimPrefix(w.ID, "$"))
 }
 
 func (c *checker) checkOp(s *step, params gjson.Result) *Error {
-	if err := c.registry.permit(c.tool, s.def, s.def.effect); err != nil {
+	if err := c.run.registry.permit(c.tool, s.def, s.def.effect); err != nil {
 		return err
 	}
 	if err := c.compileParams(s, params); err != nil {
@@ -117,9 +117,9 @@ func (c *checker) checkOp(s *step, params gjson.Result) *Error {
 
 func (c *checker) checkChange(s *step, params gjson.Result) *Error {
 	switch {
-	case c.dryRun && !s.def.previews:
+	case c.run.dryRun && !s.def.previews:
 		return Errorf(NotAllowed, "%s cannot be tried without making its change", s.def.name).WithHint("leave it out of a dry run")
-	case c.rollback && !s.def.undoable && s.def.part == "":
+	case c.run.rollback && !s.def.undoable && s.def.part == "":
 		return Errorf(NotAllowed, "what %s changes cannot be put back", s.def.name).WithHint("send it in a call without rollback")
 	case c.literal:
 		return nil
@@ -129,21 +129,21 @@ func (c *checker) checkChange(s *step, params gjson.Result) *Error {
 
 // checkTime refuses waits that the call has no time for, and a write that they would leave too near its end.
 func (c *checker) checkTime(s *step) *Error {
-	deadline, ok := c.ctx.Deadline()
+	deadline, ok := c.run.ctx.Deadline()
 	if !ok {
 		return nil
 	}
 	if s.literal != nil {
 		c.waits += s.literal.waits()
 	}
-	if s.def.transparent && s.condition == nil && s.each == nil && c.list.items != nil {
+	if s.def.keepsPrev && s.condition == nil && s.each == nil && c.list.items != nil {
 		c.pauses += s.literal.waits()
 	}
 	left := time.Until(deadline)
 	if c.waits > 0 && c.waits > left {
 		return tooLong(c.waits, left)
 	}
-	left -= c.registry.options.WriteMargin
+	left -= c.run.registry.options.WriteMargin
 	if s.effect != Read && s.group == nil && c.pauses > max(left, 0) {
 		return Errorf(Limit, "the waits before this write take %s, over the limit of %s that leaves time for its answer", c.pauses, max(left, 0).Round(time.Second)).
 			WithHint("wait less, or send the write in a call of its own")
@@ -163,7 +163,7 @@ func (c *checker) name(s *step, id string) *Error {
 	default:
 		named[id] = s
 	}
-	if !s.def.transparent {
+	if !s.def.keepsPrev {
 		named[prevName] = s
 	}
 	return nil
@@ -218,8 +218,8 @@ func (s *step) addNeed(n need) {
 		return
 	}
 	s.needs = append(s.needs, n)
-	if s.parent == n.parent {
-		n.consumers = append(n.consumers, s)
+	if s.parent == n.step.parent {
+		n.step.consumers = append(n.step.consumers, s)
 	} else {
 		s.parent.addNeed(n)
 	}
@@ -282,7 +282,7 @@ func (c *checker) compileParams(s *step, params gjson.Result) (err *Error) {
 		return err
 	}
 	s.complete, s.effect = !decoder.Incomplete, s.literal.effect()
-	return c.registry.permit(c.tool, s.def, s.effect)
+	return c.run.registry.permit(c.tool, s.def, s.effect)
 }
 
 func (c *checker) bindExpression(s *step, f *schema.Field, source string) (any, *Error) {
@@ -301,7 +301,7 @@ func (c *checker) bindExpression(s *step, f *schema.Field, source string) (any, 
 	return s.expressions[f], nil
 }
 
-func (c *checker) compileShaping(s *step, fields *written) (err *Error) {
+func (c *checker) compileClauses(s *step, fields *parsedStep) (err *Error) {
 	if fields.Where == "" && fields.Sort == nil && fields.Top == 0 && fields.Select == nil {
 		return nil
 	}
@@ -333,7 +333,7 @@ func (c *checker) knownItems(s *step) ([]gjson.Result, *Error) {
 	case s.each == nil:
 		return c.list.items, nil
 	}
-	items, _, err := c.top.items(s)
+	items, _, err := c.run.top.items(s)
 	return items, err
 }
 
@@ -349,7 +349,7 @@ func (c *checker) bindEarly(s *step) *Error {
 	}
 	if s.params == nil || !refersOnlyTo(s.params, inputName, itemName) {
 		if s.complete {
-			s.known = []invocation{s.literal}
+			s.knownRuns = []invocation{s.literal}
 		}
 		return nil
 	}
@@ -357,14 +357,14 @@ func (c *checker) bindEarly(s *step) *Error {
 		items = items[:1]
 	}
 	for _, item := range items {
-		call, _, err := s.bind(c.top.scope(s, &item), &c.top.account)
+		call, _, err := s.bind(c.run.top.scope(s, &item), &c.run.top.account)
 		if err != nil {
 			return err
 		}
-		s.known = append(s.known, call)
+		s.knownRuns = append(s.knownRuns, call)
 	}
 	if !usesItem {
-		s.literal, s.params = s.known[0], nil
+		s.literal, s.params = s.knownRuns[0], nil
 	}
 	return nil
 }

@@ -33,11 +33,11 @@ func (r *Registry) RunOp(ctx context.Context, caller Caller, name string, params
 }
 
 func (c *checker) checkClassic(name string, text []byte) *Error {
-	d, err := c.registry.lookUp(name)
+	d, err := c.run.registry.lookUp(name)
 	if err != nil {
 		return err
 	}
-	if err := c.registry.permit(c.tool, d, d.effect); err != nil {
+	if err := c.run.registry.permit(c.tool, d, d.effect); err != nil {
 		return err
 	}
 	params := gjson.Parse("{}")
@@ -48,6 +48,6 @@ func (c *checker) checkClassic(name string, text []byte) *Error {
 		}
 	}
 	s := &step{number: 1, def: d}
-	c.plan, c.literal = plan{steps: []*step{s}, input: gjson.Parse("{}")}, true
+	c.run.plan, c.literal = plan{steps: []*step{s}, input: gjson.Parse("{}")}, true
 	return c.compileParams(s, withoutHostFields(params, d))
 }

@@ -117,7 +117,7 @@ func (r *run) help(c *Call, names []string) (any, error) {
 			Summary: d.summary,
 			Params:  json.RawMessage(d.params().Schema()),
 			Result:  json.RawMessage(d.result().ResultSchema()),
-			Rows:    d.kind.Rows,
+			Rows:    d.layout.Rows,
 			Example: json.RawMessage(d.example),
 		}
 	}

@@ -24,7 +24,7 @@ const (
 	maxSteps      = 200
 	maxElements   = 20_000
 	maxGroupDepth = 3
-	maxWords      = 3000 // bytes of one message, hint or note
+	maxMessage    = 3000 // bytes of one message, hint or note
 
 	defaultBudget      = 2500
 	defaultWriteMargin = 5 * time.Second

@@ -31,7 +31,7 @@ func (f *frame) items(s *step) ([]gjson.Result, *rows.Kind, *Error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	kind := s.each.Kinds(f.kinds(s, f.itemKind))[""]
+	kind := s.each.Kinds(f.layouts(s, f.itemLayout))[""]
 	list, _ := kind.List(value, f.run.registry.rowNames)
 	switch {
 	case !list.IsArray() && value.IsObject():
@@ -74,7 +74,7 @@ func (f *frame) performEach(s *step, o *outcome) {
 	done := o.gather(s, tried)
 	o.notes = f.run.labelledNotes(tried)
 	if s.effect != Read && len(o.Errors) > 0 {
-		o.halted = true
+		o.stoppedMidway = true
 		stopped := fault.Caveat("stopped at element %d of %d: %d done, %d not tried", len(tried), len(items), len(done), len(items)-len(tried))
 		o.notes = slices.Insert(o.notes, 0, stopped)
 	}
@@ -90,7 +90,7 @@ func (f *frame) performEach(s *step, o *outcome) {
 	case len(items) == 0 && s.isGuard():
 		o.addNote("each had no elements, so nothing was tested")
 	}
-	f.shapeEach(s, o, done)
+	f.applyClausesToRuns(s, o, done)
 	if len(s.consumers) > 0 && o.Entries != nil {
 		o.joinEntries()
 	}
@@ -99,30 +99,30 @@ func (f *frame) performEach(s *step, o *outcome) {
 // gather takes what the elements have left, and returns those that gave a result.
 func (o *outcome) gather(s *step, elements []*element) (done []*element) {
 	for _, e := range elements {
-		o.noWrites = cmp.Or(o.noWrites, e.noWrites)
+		o.writesBlockedBy = cmp.Or(o.writesBlockedBy, e.writesBlockedBy)
 		if e.err != nil {
 			o.Errors = append(o.Errors, Entry{Item: s.shownItem(e.item), Label: e.label, Err: e.err})
-		} else if !e.unwanted {
+		} else if !e.conditionFalse {
 			done = append(done, e)
 		}
 		for _, failure := range e.errors {
-			o.Errors = append(o.Errors, Entry{Item: s.shownItem(e.item), Label: within(e.label, failure.Label), Err: failure.Err})
+			o.Errors = append(o.Errors, Entry{Item: s.shownItem(e.item), Label: joinLabels(e.label, failure.Label), Err: failure.Err})
 		}
 		for _, write := range e.writes {
-			write.Label = within(e.label, write.Label)
+			write.Label = joinLabels(e.label, write.Label)
 			o.Writes = append(o.Writes, write)
 		}
 		for _, attachment := range e.files {
-			attachment.Label = within(e.label, attachment.Label)
+			attachment.Label = joinLabels(e.label, attachment.Label)
 			o.Attachments = append(o.Attachments, attachment)
 		}
 	}
 	o.Entries = make([]Entry, len(done))
-	o.kind = rows.Each(&s.def.kind)
+	o.layout = rows.Each(&s.def.layout)
 	for i, e := range done {
-		o.Entries[i] = Entry{Item: e.item.Raw, Label: e.label, Value: e.result, chained: e.itemKind != nil && e.itemKind.Result != nil, view: e.view}
+		o.Entries[i] = Entry{Item: e.item.Raw, Label: e.label, Value: e.result, chained: e.itemLayout != nil && e.itemLayout.Result != nil, view: e.view}
 		if i == 0 {
-			o.kind = rows.Each(e.kind)
+			o.layout = rows.Each(e.call.layout)
 		}
 	}
 	if s.effect != Read && s.def.part == "" && s.group == nil {
@@ -136,7 +136,7 @@ func (f *frame) readTogether(count int, begin func(context.Context, int) *elemen
 	ctx, cancel := context.WithCancelCause(f.ctx)
 	defer cancel(nil)
 	end := func(e *element) {
-		e.end()
+		e.complete()
 		if e.err != nil && errors.Is(e.err, memory.ErrFull) {
 			cancel(e.err)
 		}
@@ -150,7 +150,7 @@ func (f *frame) readTogether(count int, begin func(context.Context, int) *elemen
 		e.width = max(4, f.width/count)
 		elements = append(elements, e)
 		switch {
-		case e.size > heavyParams || !e.isToRun():
+		case e.size > heavyParams || !e.shouldRun():
 			end(e)
 		case e.send():
 			sent = append(sent, e)
@@ -182,7 +182,7 @@ func (f *frame) readTogether(count int, begin func(context.Context, int) *elemen
 func (f *frame) writeInOrder(count int, begin func(context.Context, int) *element) (elements []*element) {
 	for i := range count {
 		e := begin(f.ctx, i)
-		e.end()
+		e.complete()
 		elements = append(elements, e)
 		if e.err != nil || len(e.errors) > 0 {
 			break

@@ -58,7 +58,7 @@ func Join(names []string, most int) string { return fault.Join(names, most) }
 func asError(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		e = new(*e)
-		e.Message, e.Hint = fault.Clip(e.Message, maxWords), fault.Clip(e.Hint, maxWords)
+		e.Message, e.Hint = fault.Clip(e.Message, maxMessage), fault.Clip(e.Hint, maxMessage)
 		e.Step = cmp.Or(e.Step, e.Origin)
 		e.Key, e.Known = "", nil // they are not shown, and may be large
 		return e
@@ -69,5 +69,5 @@ func asError(err error) *Error {
 	case errors.Is(err, context.Canceled):
 		return Errorf(Cancelled, "the call was cancelled")
 	}
-	return Errorf(Internal, "%s", fault.Clip(err.Error(), maxWords))
+	return Errorf(Internal, "%s", fault.Clip(err.Error(), maxMessage))
 }

@@ -41,21 +41,21 @@ func (c *checker) checkGroup(s *step, sources []gjson.Result) *Error {
 
 // runGroup runs the group's steps for one element. Of their results, only the last one and those of writes stay.
 func (e *element) runGroup() {
-	steps := e.step.group
-	f := &frame{run: e.run, ctx: e.Context, outer: e.frame, group: e.step, item: e.item, itemKind: e.itemKind, width: e.width}
+	steps := e.call.step.group
+	f := &frame{run: e.call.run, ctx: e.call.Context, outer: e.call.frame, group: e.call.step, item: e.item, itemLayout: e.itemLayout, width: e.width}
 	defer f.account.ReleaseAll()
 	f.runSteps(steps)
-	e.noWrites = f.noWrites
+	e.writesBlockedBy = f.writesBlockedBy
 	last := &f.outcomes[len(steps)-1]
 	for i, s := range steps {
 		o := &f.outcomes[i]
-		e.takeRemarks(s, o)
+		e.takeNotesAndErrors(s, o)
 		if s.effect != Read && s.def.part == "" {
 			e.takeWrites(s, o, o == last && f.isOK())
 		}
 	}
 	switch {
-	case last.hasValue() && (f.isOK() || e.step.effect == Read):
+	case last.hasValue() && (f.isOK() || e.call.step.effect == Read):
 		e.takeResult(f, steps[len(steps)-1], last)
 	case len(e.errors) > 0:
 		first := e.errors[0]
@@ -75,22 +75,22 @@ func (f *frame) isOK() bool {
 	return !slices.ContainsFunc(f.outcomes, func(o outcome) bool { return !o.ok() })
 }
 
-func (e *element) takeRemarks(s *step, o *outcome) {
+func (e *element) takeNotesAndErrors(s *step, o *outcome) {
 	for _, note := range o.notes {
-		e.AddNote(note)
+		e.call.AddNote(note)
 	}
-	isLast := s.number == len(e.step.group)
+	isLast := s.number == len(e.call.step.group)
 	switch {
 	case o.Skipped != "" && len(e.errors) > 0: // the failure explains it
 	case o.Skipped != "" && isLast:
-		e.Note("the group's last step was skipped: %s", o.Skipped)
-	case o.Skipped != "" && !o.unwanted && s.effect != Read:
-		e.Note("step %s was skipped: %s", s.position(), o.Skipped)
+		e.call.Note("the group's last step was skipped: %s", o.Skipped)
+	case o.Skipped != "" && !o.conditionFalse && s.effect != Read:
+		e.call.Note("step %s was skipped: %s", s.position(), o.Skipped)
 	case s.show != nil && *s.show && !isLast:
-		e.Note("step %s is not shown, since a group gives only its last result", s.position())
+		e.call.Note("step %s is not shown, since a group gives only its last result", s.position())
 	}
 	e.files = append(e.files, o.Attachments...)
-	place := s.place
+	place := s.locate
 	if s.group != nil {
 		place = func(err *Error) *Error { return err } // it names its step already
 	}
@@ -132,9 +132,9 @@ func (e *element) takeResult(f *frame, s *step, last *outcome) {
 		last.joinEntries()
 	}
 	value := last.value
-	e.result, e.kind = value, last.kind
+	e.result, e.call.layout = value, last.layout
 	f.show(s, last)
-	shown := last.valueJSON(e.run.budgeted)
+	shown := last.valueJSON(e.call.run.budgeted)
 	if shown == value {
 		return
 	}

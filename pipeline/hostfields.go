@@ -27,9 +27,9 @@ func withoutHostFields(object gjson.Result, op *Definition) gjson.Result {
 // unknownFields are the members of a call that mean nothing to us.
 type unknownFields []string
 
-// judge returns the answer's note, or if strict refuses any field that no host is known to add.
+// check returns the answer's note, or if strict refuses any field that no host is known to add.
 // A list that changes something is strict: the field may be a misspelt dry_run.
-func (u unknownFields) judge(strict bool) (notes []string, err *Error) {
+func (u unknownFields) check(strict bool) (notes []string, err *Error) {
 	if len(u) == 0 {
 		return nil, nil
 	}

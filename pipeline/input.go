@@ -31,7 +31,7 @@ func mergeInputs(inputs ...[]byte) (gjson.Result, *Error) {
 // readEndpoint takes the call's endpoint, which may refer to the input.
 func (c *checker) readEndpoint(text string) *Error {
 	reference, err := ref.Parse(text, func(name string) bool { return name == inputName })
-	c.endpoint = text
+	c.run.endpoint = text
 	if reference == nil {
 		return err
 	}
@@ -43,16 +43,16 @@ func (c *checker) readEndpoint(text string) *Error {
 	if err != nil {
 		return err
 	}
-	c.endpoint = value.Str
-	if c.endpoint == "" {
+	c.run.endpoint = value.Str
+	if c.run.endpoint == "" {
 		return emptyShared("endpoint", value)
 	}
 	return nil
 }
 
 func (c *checker) resolveInput(reference ref.Ref) (gjson.Result, *Error) {
-	value, err := reference.Resolve(func(string) gjson.Result { return c.input })
-	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(c.input, name).Exists() {
+	value, err := reference.Resolve(func(string) gjson.Result { return c.run.input })
+	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(c.run.input, name).Exists() {
 		err = err.WithHint(`give it as "input":{%s:...} on the call, or with --set at a shell`, fault.Quote(name))
 	}
 	return value, err

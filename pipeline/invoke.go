@@ -42,50 +42,50 @@ func (f *frame) perform(s *step, o *outcome) {
 }
 
 func (f *frame) performOnce(s *step, o *outcome) {
-	e := o.begun
+	e := o.sentAhead
 	if e == nil {
-		e = f.begin(f.ctx, s, f.item, f.itemKind)
+		e = f.begin(f.ctx, s, f.item, f.itemLayout)
 	}
-	e.end()
+	e.complete()
 	o.Err = e.err
 	o.Errors = e.errors
 	o.Writes = e.writes
-	o.notes = e.notes.All()
+	o.notes = e.call.notes.All()
 	o.Attachments = e.files
-	o.noWrites = e.noWrites
+	o.writesBlockedBy = e.writesBlockedBy
 	switch {
-	case e.unwanted:
-		o.Skipped, o.unwanted = "if was false", true
+	case e.conditionFalse:
+		o.Skipped, o.conditionFalse = "if was false", true
 	case e.err == nil:
 		o.value = e.result
 		o.view = e.view
-		o.kind = e.kind
-		o.recalled = e.recalled
-		o.Rows = e.kind.Rows
-		o.halted = s.effect != Read && len(e.errors) > 0
-		f.shapeOne(s, o, e.scope)
+		o.layout = e.call.layout
+		o.recalled = e.call.recalled
+		o.Rows = e.call.layout.Rows
+		o.stoppedMidway = s.effect != Read && len(e.errors) > 0
+		f.applyClauses(s, o, e.call.scope)
 	}
 }
 
 // element is one run of an op or of a group.
 type element struct {
-	Call
-	item     gjson.Result
-	itemKind *rows.Kind
-	label    string // under each
-	call     invocation
-	size     int                    // of the params that were filled in
-	finish   func() (string, error) // set if the request was sent ahead
-	width    int                    // for the steps of a group
+	call       Call
+	item       gjson.Result
+	itemLayout *rows.Kind
+	label      string // under each
+	op         invocation
+	size       int                    // of the params that were filled in
+	awaitReply func() (string, error) // set if the request was sent ahead
+	width      int                    // for the steps of a group
 
-	unwanted bool // the step's condition was false
-	result   string
-	view     func(result string) string // may be nil
-	err      *Error
-	errors   []Entry // of a group, besides err
-	writes   []GroupWrite
-	files    []Attachment
-	noWrites string // of a group: why no write may follow it
+	conditionFalse  bool // the step's condition was false
+	result          string
+	view            func(result string) string // may be nil
+	err             *Error
+	errors          []Entry // of a group, besides err
+	writes          []GroupWrite
+	files           []Attachment
+	writesBlockedBy string // of a group: why no write may follow it
 }
 
 // elementCost is about what an element takes besides its result, in bytes.
@@ -94,12 +94,12 @@ const elementCost = 640
 // begin does all that comes before the op itself.
 func (f *frame) begin(ctx context.Context, s *step, item gjson.Result, kind *rows.Kind) *element {
 	if s.params != nil {
-		ctx = rows.WithKinds(ctx, s.params.Kinds(f.kinds(s, kind)))
+		ctx = rows.WithKinds(ctx, s.params.Kinds(f.layouts(s, kind)))
 	}
-	e := &element{Call: Call{Context: ctx, run: f.run, frame: f, step: s, kind: &s.def.kind}, item: item, itemKind: kind, width: f.width}
-	e.scope = f.scope(s, &e.item)
+	e := &element{call: Call{Context: ctx, run: f.run, frame: f, step: s, layout: &s.def.layout}, item: item, itemLayout: kind, width: f.width}
+	e.call.scope = f.scope(s, &e.item)
 	if s.expressions != nil {
-		e.Context = ref.WithScope(ctx, e.scope)
+		e.call.Context = ref.WithScope(ctx, e.call.scope)
 	}
 	if _, err := guarded(func() (any, error) { return nil, e.prepare() }); err != nil {
 		e.err = s.withApplied(asError(err))
@@ -108,7 +108,7 @@ func (f *frame) begin(ctx context.Context, s *step, item gjson.Result, kind *row
 }
 
 func (e *element) prepare() error {
-	c, s := &e.Call, e.step
+	c, s := &e.call, e.call.step
 	if err := c.Err(); err != nil {
 		return err
 	}
@@ -118,12 +118,12 @@ func (e *element) prepare() error {
 			return fault.Within(asError(err), "if")
 		}
 		if !holds {
-			e.unwanted = true
+			e.conditionFalse = true
 			return nil
 		}
 	}
 	var err *Error
-	e.call, e.size, err = s.bind(c.scope, &c.account)
+	e.op, e.size, err = s.bind(c.scope, &c.account)
 	if err != nil {
 		return err
 	}
@@ -133,34 +133,34 @@ func (e *element) prepare() error {
 	return nil
 }
 
-func (e *element) isToRun() bool { return !e.unwanted && e.err == nil }
+func (e *element) shouldRun() bool { return !e.conditionFalse && e.err == nil }
 
 // send reports whether the op's request is on its way.
 func (e *element) send() bool {
-	if e.isToRun() && e.step.def.ahead && e.step.effect == Read {
+	if e.shouldRun() && e.call.step.def.sendsAhead && e.call.step.effect == Read {
 		// After a panic Run is tried, and reports its own.
-		e.finish, _ = guarded(func() (func() (string, error), error) { return e.call.send(&e.Call), nil })
+		e.awaitReply, _ = guarded(func() (func() (string, error), error) { return e.op.send(&e.call), nil })
 	}
-	return e.finish != nil
+	return e.awaitReply != nil
 }
 
-// end runs the element, unless begin has found that it is not to run, and counts what it leaves.
-func (e *element) end() {
+// complete runs the element, unless begin has found that it is not to run, and counts what it leaves.
+func (e *element) complete() {
 	switch {
-	case !e.isToRun():
-	case e.step.group != nil:
+	case !e.shouldRun():
+	case e.call.step.group != nil:
 		e.runGroup()
 	default:
 		e.runOp()
 	}
-	e.call, e.finish = nil, nil // they hold the params and the reply
-	e.account.ReleaseAll()
-	left := outcome{value: e.result, notes: e.notes.All(), Result: &Result{Err: e.err, Errors: e.errors, Writes: e.writes, Attachments: e.files}}
+	e.op, e.awaitReply = nil, nil // they hold the params and the reply
+	e.call.account.ReleaseAll()
+	left := outcome{value: e.result, notes: e.call.notes.All(), Result: &Result{Err: e.err, Errors: e.errors, Writes: e.writes, Attachments: e.files}}
 	size := left.size()
-	err := e.frame.account.Reserve(elementCost + size)
+	err := e.call.frame.account.Reserve(elementCost + size)
 	switch {
 	case err == nil:
-	case e.step.effect == Read:
+	case e.call.step.effect == Read:
 		e.result, e.errors, e.files, e.err = "", nil, nil, asError(err)
 	case size > elementCost:
 		// The writes are made, so they must not pass for a failure.
@@ -168,47 +168,47 @@ func (e *element) end() {
 		for i := range e.writes {
 			e.writes[i].Value = "null"
 		}
-		e.Note("the results are left out: %v", err)
+		e.call.Note("the results are left out: %v", err)
 	}
 }
 
 func (e *element) runOp() {
-	s := e.step
+	s := e.call.step
 	result, err := e.callOp()
-	e.files = copyOf(e.run, &e.attachments)
+	e.files = copyOf(e.call.run, &e.call.attachments)
 	if err == nil {
-		if s.effect == Read && e.Err() != nil && !fault.IsPartial(e.notes.All()) {
+		if s.effect == Read && e.call.Err() != nil && !fault.IsPartial(e.call.notes.All()) {
 			// The op may have been interrupted, and has not said how far it got.
-			e.AddNote(fault.Partial("the call ended while %s ran, so its result may be incomplete", s.def.name))
+			e.call.AddNote(fault.Partial("the call ended while %s ran, so its result may be incomplete", s.def.name))
 		}
 		e.result = result
-		if e.formForModel != nil && e.run.budgeted {
-			e.view = e.formForModel
+		if e.call.formForModel != nil && e.call.run.budgeted {
+			e.view = e.call.formForModel
 		}
-		if s.def.viewed {
-			e.view = e.call.view
+		if s.def.hasView {
+			e.view = e.op.view
 		}
 		return
 	}
 	_, worded := errors.AsType[*Error](err)
 	e.err = asError(err)
-	if s.effect != Read && !e.run.dryRun && (!worded || e.err.InDoubt) {
+	if s.effect != Read && !e.call.run.dryRun && (!worded || e.err.InDoubt) {
 		e.err.Applied = AppliedUnknown
 	}
 	e.err = s.withApplied(e.err)
 }
 
 func (e *element) callOp() (string, error) {
-	if e.finish != nil || e.send() {
+	if e.awaitReply != nil || e.send() {
 		// Awaiting a reply ends with the context, so it needs no goroutine to watch it.
 		// One would add 8% to the time of a get.
-		return guarded(e.finish)
+		return guarded(e.awaitReply)
 	}
-	do := e.call.run
-	if e.run.dryRun && e.step.effect != Read {
-		do = e.call.preview
+	do := e.op.run
+	if e.call.run.dryRun && e.call.step.effect != Read {
+		do = e.op.preview
 	}
-	return supervised(&e.Call, func() (string, error) { return do(&e.Call) })
+	return supervised(&e.call, func() (string, error) { return do(&e.call) })
 }
 
 func (s *step) withApplied(err *Error) *Error {
@@ -223,26 +223,26 @@ func (s *step) withApplied(err *Error) *Error {
 // already on their way.
 func (f *frame) sendAhead(steps []*step) {
 	first := steps[0]
-	if f.outcomeOf(first).begun != nil || len(steps) < 2 || !steps[1].canGoWith(first) {
+	if f.outcomeOf(first).sentAhead != nil || len(steps) < 2 || !steps[1].canShareRoundTrip(first) {
 		return
 	}
 	for _, s := range steps {
-		if !s.canGoWith(first) || f.isBlocked(s) {
+		if !s.canShareRoundTrip(first) || f.isBlocked(s) {
 			return
 		}
-		e := f.begin(f.ctx, s, f.item, f.itemKind)
-		f.outcomeOf(s).begun = e
+		e := f.begin(f.ctx, s, f.item, f.itemLayout)
+		f.outcomeOf(s).sentAhead = e
 		if !e.send() {
 			return
 		}
 	}
 }
 
-func (s *step) canGoWith(first *step) bool {
+func (s *step) canShareRoundTrip(first *step) bool {
 	for _, earlier := range s.needs {
-		if earlier.parent == first.parent && earlier.number >= first.number {
+		if earlier.step.parent == first.parent && earlier.step.number >= first.number {
 			return false
 		}
 	}
-	return s.def.ahead && s.effect == Read && s.condition == nil && s.each == nil
+	return s.def.sendsAhead && s.effect == Read && s.condition == nil && s.each == nil
 }

@@ -29,7 +29,7 @@ func labelsOf(items []gjson.Result) []string {
 			return names
 		}
 		for i, name := range names {
-			joined[i] = within(joined[i], name)
+			joined[i] = joinLabels(joined[i], name)
 		}
 	}
 	if len(items) > 1 && areDistinct(joined) {
@@ -63,8 +63,8 @@ func areDistinct(names []string) bool {
 	return len(slices.Compact(slices.Sorted(slices.Values(names)))) == len(names)
 }
 
-// within joins the label of a group's element with that of something inside it. Either may be empty.
-func within(outer, inner string) string {
+// joinLabels joins the label of a group's element with that of something inside it. Either may be empty.
+func joinLabels(outer, inner string) string {
 	if outer == "" || inner == "" {
 		return outer + inner
 	}
@@ -92,9 +92,9 @@ func (s *step) shownItem(item gjson.Result) string {
 	return shown.String()
 }
 
-// naming returns the members that start an entry in an answer. A model gets the label in place of
+// identity returns the members that start an entry in an answer. A model gets the label in place of
 // a large item. Beside a small one it stands only in an error or a chain, and only if it adds something.
-func (e Entry) naming(forModel bool) string {
+func (e Entry) identity(forModel bool) string {
 	label := rawjson.Quote(e.Label)
 	switch {
 	case e.Item == "" && e.Label == "":

@@ -57,7 +57,7 @@ func (r *Registry) Ops() []OpInfo {
 func (r *Registry) info(d *Definition) OpInfo {
 	return OpInfo{Name: d.name, Summary: d.summary, Signature: d.signature(), Effect: d.effect, Tool: r.toolFor(d.effect).Name,
 		ReadOnly: d.effect == Read && (!d.effectVaries || r.toolFor(Write).Off != ""),
-		Rows:     d.kind.Rows, Params: d.params().Schema(), Result: d.result().ResultSchema(), Example: d.example}
+		Rows:     d.layout.Rows, Params: d.params().Schema(), Result: d.result().ResultSchema(), Example: d.example}
 }
 
 func (r *Registry) description(t Tool) string {

@@ -9,7 +9,7 @@ func (c *Call) Note(format string, args ...any) { c.AddNote(fault.Caveat(format,
 // A note of the kind [fault.NotePartial] makes the result partial.
 func (c *Call) AddNote(note fault.Note) {
 	if c.run.caller.Remote {
-		note.Text = fault.Clip(note.Text, maxWords)
+		note.Text = fault.Clip(note.Text, maxMessage)
 	}
 	c.notes.AddNote(note)
 }
@@ -24,7 +24,7 @@ func (r *run) labelledNotes(elements []*element) []fault.Note {
 	var notes []fault.Note
 	labels := map[fault.Note][]string{}
 	for _, e := range elements {
-		for _, note := range e.notes.All() {
+		for _, note := range e.call.notes.All() {
 			if labels[note] == nil {
 				notes = append(notes, note)
 			}

@@ -78,15 +78,15 @@ type Op[P, R any] struct {
 // Definition is an op with its types erased, ready for [Registry.Add].
 type Definition struct {
 	name, summary, brief, keywords, example, part, total string
-	kind                                                 rows.Kind
+	layout                                               rows.Kind
 
-	effect             Effect
-	effectVaries       bool
-	usesRoots, ahead   bool
-	viewed             bool
-	previews, undoable bool
-	transparent        bool // $prev passes over it
-	guard              bool // unless it passes, no write may follow
+	effect                Effect
+	effectVaries          bool
+	usesRoots, sendsAhead bool
+	hasView               bool
+	previews, undoable    bool
+	keepsPrev             bool // $prev passes over it
+	guard                 bool // unless it passes, no write may follow
 
 	// Reflection waits for first use, which keeps start-up short.
 	params, result func() *schema.Shape
@@ -100,8 +100,8 @@ func Define[P, R any](op Op[P, R]) *Definition {
 	}
 	d := &Definition{
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
-		kind: rows.Kind{Rows: op.Rows}, total: op.Total, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
-		usesRoots: op.UsesRoots, ahead: op.Send != nil, viewed: op.View != nil,
+		layout: rows.Kind{Rows: op.Rows}, total: op.Total, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
+		usesRoots: op.UsesRoots, sendsAhead: op.Send != nil, hasView: op.View != nil,
 		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable,
 		params: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[P]()) }),
 		result: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[R]()) }),

@@ -17,9 +17,9 @@ import (
 type outcome struct {
 	*Result
 	// value is what references see. Under each it is made only if there are any.
-	value string
-	kind  *rows.Kind
-	view  func(result string) string
+	value  string
+	layout *rows.Kind
+	view   func(result string) string
 	// wholeItems is set if where or sort has named the entries' own fields.
 	wholeItems bool
 
@@ -28,11 +28,11 @@ type outcome struct {
 	// partialOrigin is the step, perhaps this one, whose op could not read all that was asked.
 	partialOrigin *step
 
-	begun    *element // set early for a step that is sent ahead
-	unwanted bool     // skipped by its own condition
-	blocked  bool     // skipped because of a failure
-	taint    *step    // the partly failed each that the result stems from
-	noWrites string   // of a group: why no write may follow it
+	sentAhead        *element // set early for a step that is sent ahead
+	conditionFalse   bool     // skipped by its own condition
+	skippedByFailure bool     // skipped because of a failure
+	failedEach       *step    // the partly failed each that the result stems from
+	writesBlockedBy  string   // of a group: why no write may follow it
 }
 
 // empty lets go of all but the op's name and an error, which may be nil.
@@ -48,9 +48,9 @@ func (o *outcome) size() int {
 	for _, e := range o.Entries {
 		size += len(e.Item) + len(e.Label) + len(e.Value)
 	}
-	size = max(size, len(o.value)) + entryCost*(len(o.Entries)+len(o.Writes)) + wordsSize(o.Err, o.notes)
+	size = max(size, len(o.value)) + entryCost*(len(o.Entries)+len(o.Writes)) + messagesSize(o.Err, o.notes)
 	for _, e := range o.Errors {
-		size += 2*entryCost + len(e.Item) + wordsSize(e.Err, nil)
+		size += 2*entryCost + len(e.Item) + messagesSize(e.Err, nil)
 	}
 	for _, write := range o.Writes {
 		size += len(write.Value)
@@ -61,7 +61,7 @@ func (o *outcome) size() int {
 	return size
 }
 
-func wordsSize(err *Error, notes []fault.Note) (size int) {
+func messagesSize(err *Error, notes []fault.Note) (size int) {
 	if err != nil {
 		size = len(err.Message) + len(err.Hint)
 	}
@@ -80,8 +80,8 @@ func (o *outcome) joinEntries() {
 	}
 }
 
-// shapingHost is the Call in which clauses are applied. What an op has saved from a cancelled call is still shaped.
-func (f *frame) shapingHost(s *step) *Call {
+// clausesHost is the Call in which clauses are applied. What an op has saved from a cancelled call is still shaped.
+func (f *frame) clausesHost(s *step) *Call {
 	host := &Call{Context: f.ctx, run: f.run, frame: f, step: s}
 	if f.ctx.Err() != nil {
 		host.Context = context.WithoutCancel(f.ctx)
@@ -89,14 +89,14 @@ func (f *frame) shapingHost(s *step) *Call {
 	return host
 }
 
-func (f *frame) shapeOne(s *step, o *outcome, scope ref.Scope) {
+func (f *frame) applyClauses(s *step, o *outcome, scope ref.Scope) {
 	if s.clauses == nil {
 		return
 	}
-	host := f.shapingHost(s)
+	host := f.clausesHost(s)
 	kept, err := s.clauses.One(host, clauses.Result{JSON: o.value, Rows: o.Rows, Total: s.def.total, Scope: scope})
 	if err != nil {
-		f.shapingFailed(s, o, err)
+		f.clausesFailed(s, o, err)
 		return
 	}
 	o.value, o.recalled = kept.JSON, nil
@@ -106,23 +106,23 @@ func (f *frame) shapeOne(s *step, o *outcome, scope ref.Scope) {
 	}
 }
 
-// shapeEach applies the clauses to the entries, which are those of the elements.
-func (f *frame) shapeEach(s *step, o *outcome, elements []*element) {
+// applyClausesToRuns applies the clauses to the entries, which are those of the elements.
+func (f *frame) applyClausesToRuns(s *step, o *outcome, elements []*element) {
 	if s.clauses == nil {
 		return
 	}
 	runs := make([]clauses.Result, len(elements))
 	for i, e := range elements {
-		runs[i] = clauses.Result{JSON: e.result, Rows: e.kind.Rows, Total: s.def.total, Scope: e.scope}
+		runs[i] = clauses.Result{JSON: e.result, Rows: e.call.layout.Rows, Total: s.def.total, Scope: e.call.scope}
 	}
 	if s.effect == Read && s.clauses.NamesEntries(runs) {
-		f.shapeEntries(s, o)
+		f.applyClausesToEntries(s, o)
 		return
 	}
-	host := f.shapingHost(s)
+	host := f.clausesHost(s)
 	kept, err := s.clauses.Each(host, runs)
 	if err != nil {
-		f.shapingFailed(s, o, err)
+		f.clausesFailed(s, o, err)
 		return
 	}
 	if s.effect != Read && len(kept) < len(elements) {
@@ -137,11 +137,11 @@ func (f *frame) shapeEach(s *step, o *outcome, elements []*element) {
 	}
 }
 
-// shapeEntries takes the entries themselves for the rows.
-func (f *frame) shapeEntries(s *step, o *outcome) {
+// applyClausesToEntries takes the entries themselves for the rows.
+func (f *frame) applyClausesToEntries(s *step, o *outcome) {
 	o.joinEntries()
 	o.Entries = nil
-	f.shapeOne(s, o, f.scope(s, &f.item))
+	f.applyClauses(s, o, f.scope(s, &f.item))
 	if o.Err != nil || s.clauses.Selects() {
 		return
 	}
@@ -152,15 +152,15 @@ func (f *frame) shapeEntries(s *step, o *outcome) {
 	}
 }
 
-// shapingFailed handles a where, sort or select that does not fit the result. The op has run, so
+// clausesFailed handles a where, sort or select that does not fit the result. The op has run, so
 // a write still counts as made, and values that cannot be read again are kept.
-func (f *frame) shapingFailed(s *step, o *outcome, err error) {
+func (f *frame) clausesFailed(s *step, o *outcome, err error) {
 	cause := asError(err)
 	if s.effect != Read {
 		o.addNote("select was not applied: %s", cause.Message)
 		return
 	}
-	if !s.def.ahead && s.def.kind.Rows != "" && f.run.caller.Remote {
+	if !s.def.sendsAhead && s.def.layout.Rows != "" && f.run.caller.Remote {
 		if o.value == "" {
 			o.joinEntries()
 		}
@@ -183,8 +183,8 @@ func (f *frame) show(s *step, o *outcome) {
 	case s.show != nil:
 		o.Used = !*s.show
 	case len(s.consumers) > 0:
-		o.leftover = slices.ContainsFunc(s.consumers, gaveUp)
-		o.Used = !o.leftover
+		o.isLeftOver = slices.ContainsFunc(s.consumers, gaveUp)
+		o.Used = !o.isLeftOver
 	}
 	switch {
 	case o.Used:

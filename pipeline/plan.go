@@ -43,9 +43,9 @@ type step struct {
 	expressions map[*schema.Field]any
 	// literal has the params that are known before any step runs, and complete is set if that is
 	// all but the raw ones.
-	literal  invocation
-	complete bool
-	known    []invocation // of a write: one for each element whose params are known
+	literal   invocation
+	complete  bool
+	knownRuns []invocation // of a write: one for each element whose params are known
 
 	condition *expr.Expression
 	each      *ref.Template
@@ -61,7 +61,7 @@ type step struct {
 // need is an earlier step, and the name by which a reference calls it.
 type need struct {
 	name string
-	*step
+	step *step
 }
 
 func (s *step) needed(name string) *step {
@@ -102,8 +102,8 @@ func opsOf(steps []*step) []*step {
 // isGuard reports whether no write may follow the step unless it passes.
 func (s *step) isGuard() bool { return s.def.guard || slices.ContainsFunc(s.group, (*step).isGuard) }
 
-// place names the step in an error.
-func (s *step) place(err *Error) *Error {
+// locate names the step in an error.
+func (s *step) locate(err *Error) *Error {
 	where := "step " + s.position()
 	if s.def != nil {
 		where += " (" + s.def.name + ")"

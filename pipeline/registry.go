@@ -71,8 +71,8 @@ func (r *Registry) Add(ops ...*Definition) {
 		}
 		d.params() // reads the tags
 		r.ops[d.name] = d
-		if d.kind.Rows != "" && !slices.Contains(r.rowNames, d.kind.Rows) {
-			r.rowNames = append(r.rowNames, d.kind.Rows)
+		if d.layout.Rows != "" && !slices.Contains(r.rowNames, d.layout.Rows) {
+			r.rowNames = append(r.rowNames, d.layout.Rows)
 		}
 	}
 	r.lines = slices.Insert(r.lines, max(0, len(r.lines)-1), ops)

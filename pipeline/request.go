@@ -199,18 +199,18 @@ func (c *checker) checkRequest(request Request) *Error {
 	if err := c.takeOptions(request, list, runbook); err != nil {
 		return err
 	}
-	c.steps, err = c.checkList(sources)
+	c.run.steps, err = c.checkList(sources)
 	if err != nil {
 		return err
 	}
-	ignoreFilledShow(c.steps)
-	c.notes, err = list.unknown.judge(c.makesChanges() || request.Strict)
+	ignoreFilledShow(c.run.steps)
+	c.run.notes, err = list.unknown.check(c.run.makesChanges() || request.Strict)
 	return cmp.Or(err, c.checkInputIsUsed(list.Input, request.Input))
 }
 
 func (c *checker) chooseTool(name string) *Error {
 	var ok bool
-	c.tool, ok = c.registry.tool(name)
+	c.tool, ok = c.run.registry.tool(name)
 	switch {
 	case name != "" && !ok:
 		return fault.Invalid("there is no tool %s", fault.Quote(name))
@@ -228,27 +228,27 @@ func (c *checker) sources(list listFields) (runbook listFields, sources []gjson.
 	case list.Runbook != "" && len(sources) > 0:
 		err = fault.Invalid("the call has both steps and a runbook").WithHint("give one of them")
 	case list.Runbook != "":
-		runbook, sources, err = c.loadRunbook(list.Runbook)
+		runbook, sources, err = c.run.loadRunbook(list.Runbook)
 	case list.loneStep:
-		sources[0] = withoutHostFields(sources[0], c.registry.ops[rawjson.Member(sources[0], "op").Str])
+		sources[0] = withoutHostFields(sources[0], c.run.registry.ops[rawjson.Member(sources[0], "op").Str])
 	}
 	if err == nil && len(sources) == 0 {
-		_, misspelt := list.unknown.judge(true)
+		_, misspelt := list.unknown.check(true)
 		err = cmp.Or(misspelt, fault.Invalid("the call has no steps").WithHint(listForm))
 	}
 	return runbook, sources, err
 }
 
 func (c *checker) takeOptions(request Request, list, runbook listFields) (err *Error) {
-	c.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
-	c.dryRun = request.DryRun || list.DryRun || runbook.DryRun
-	c.rollback = request.Rollback || list.Rollback || runbook.Rollback
-	c.budget = cmp.Or(list.Budget, runbook.Budget)
-	c.table = cmp.Or(list.Format, runbook.Format) == "table"
-	if c.rollback {
-		c.keepTimeForRollback()
+	c.run.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
+	c.run.dryRun = request.DryRun || list.DryRun || runbook.DryRun
+	c.run.rollback = request.Rollback || list.Rollback || runbook.Rollback
+	c.run.budget = cmp.Or(list.Budget, runbook.Budget)
+	c.run.table = cmp.Or(list.Format, runbook.Format) == "table"
+	if c.run.rollback {
+		c.run.keepTimeForRollback()
 	}
-	c.input, err = mergeInputs(runbook.Input, list.Input, request.Input)
+	c.run.input, err = mergeInputs(runbook.Input, list.Input, request.Input)
 	if err != nil {
 		return err
 	}

@@ -91,14 +91,14 @@ type Result struct {
 	Notes       []string
 	Attachments []Attachment
 
-	halted        bool // a write failed after others of the step were made
+	stoppedMidway bool // a write failed after others of the step were made
 	lacksElements bool // it stems from an each of which some elements failed
 	writesMade    int  // of an each or a group, besides Writes
 
 	// What the budget goes by.
-	priority int
-	leftover bool         // it is shown only because the step that was to take it failed
-	recalled *budget.Page // set if the value is an unchanged page of a stored one
+	priority   int
+	isLeftOver bool         // it is shown only because the step that was to take it failed
+	recalled   *budget.Page // set if the value is an unchanged page of a stored one
 }
 
 // Entry is one element of an each, with its Value or its Err.
@@ -131,7 +131,7 @@ type Attachment struct {
 	Data  []byte
 }
 
-func (r *Result) failed() bool { return r.Err != nil || r.halted }
+func (r *Result) failed() bool { return r.Err != nil || r.stoppedMidway }
 
 func (r *Result) ok() bool { return !r.failed() && len(r.Errors) == 0 }
 

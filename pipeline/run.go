@@ -39,20 +39,20 @@ type run struct {
 
 // frame is one run of a list: the call's own, or a group's for one element.
 type frame struct {
-	run      *run
-	ctx      context.Context
-	outer    *frame
-	group    *step
-	item     gjson.Result
-	itemKind *rows.Kind
-	width    int // how many elements of a step may run at once
+	run        *run
+	ctx        context.Context
+	outer      *frame
+	group      *step
+	item       gjson.Result
+	itemLayout *rows.Kind
+	width      int // how many elements of a step may run at once
 
-	outcomes []outcome
-	results  []Result // of the outcomes
-	account  memory.Account
-	stopped  string // why no more steps run
-	noWrites string // why no more writes run
-	verified bool
+	outcomes        []outcome
+	results         []Result // of the outcomes
+	account         memory.Account
+	stoppedBy       string // why no more steps run
+	writesBlockedBy string // why no more writes run
+	verified        bool
 }
 
 // newRun returns a run, which must be closed.
@@ -170,17 +170,17 @@ func (f *frame) runSteps(steps []*step) {
 			f.verifyWrites(steps[i:])
 		}
 		if o.Err == nil { // else verifyWrites has found that it would fail
-			o.Skipped, o.blocked = f.reasonToSkip(s)
+			o.Skipped, o.skippedByFailure = f.reasonToSkip(s)
 		}
 		if o.Err == nil && o.Skipped == "" {
 			f.sendAhead(steps[i:])
 			f.perform(s, o)
 		}
-		if o.begun != nil {
-			o.begun.account.ReleaseAll()
-			o.begun = nil
+		if o.sentAhead != nil {
+			o.sentAhead.call.account.ReleaseAll()
+			o.sentAhead = nil
 		}
-		f.settle(s, o)
+		f.recordEffects(s, o)
 	}
 }
 
@@ -199,22 +199,22 @@ func (f *frame) isBlocked(s *step) bool {
 
 // reasonToSkip says why a step must not run, and whether a failure is the cause, not a condition.
 func (f *frame) reasonToSkip(s *step) (reason string, byFailure bool) {
-	if f.stopped != "" {
-		return f.stopped, true
+	if f.stoppedBy != "" {
+		return f.stoppedBy, true
 	}
-	if s.effect != Read && f.noWrites != "" {
-		return f.noWrites, true
+	if s.effect != Read && f.writesBlockedBy != "" {
+		return f.writesBlockedBy, true
 	}
 	for _, n := range s.needs {
 		earlier := f.outcomeOf(n.step)
 		switch {
 		case earlier.failed():
-			return fmt.Sprintf("step %s failed", n.position()), true
+			return fmt.Sprintf("step %s failed", n.step.position()), true
 		case earlier.Skipped != "":
-			reason = fmt.Sprintf("step %s was skipped", n.position())
-			byFailure = byFailure || earlier.blocked
-		case earlier.taint != nil && s.effect != Read:
-			return partlyFailed(earlier.taint), true
+			reason = fmt.Sprintf("step %s was skipped", n.step.position())
+			byFailure = byFailure || earlier.skippedByFailure
+		case earlier.failedEach != nil && s.effect != Read:
+			return partlyFailed(earlier.failedEach), true
 		}
 	}
 	return reason, byFailure
@@ -223,7 +223,7 @@ func (f *frame) reasonToSkip(s *step) (reason string, byFailure bool) {
 // partlyFailedInput returns the each with failed elements that s refers to, directly or through other steps, or nil.
 func (f *frame) partlyFailedInput(s *step) *step {
 	for _, n := range s.needs {
-		if origin := f.outcomeOf(n.step).taint; origin != nil {
+		if origin := f.outcomeOf(n.step).failedEach; origin != nil {
 			return origin
 		}
 	}
@@ -241,11 +241,11 @@ func (f *frame) verifyWrites(rest []*step) {
 	}
 	f.verified = true
 	writes := slices.DeleteFunc(opsOf(rest), func(s *step) bool { return s.effect == Read })
-	if len(writes) == 1 && len(writes[0].known) < 2 {
+	if len(writes) == 1 && len(writes[0].knownRuns) < 2 {
 		return // a lone write is its own check
 	}
 	for _, s := range writes {
-		for _, call := range s.known {
+		for _, call := range s.knownRuns {
 			c := &Call{Context: f.ctx, run: f.run, frame: f, step: s}
 			_, err := supervised(c, func() (any, error) { return nil, call.verify(c) })
 			if err == nil {
@@ -254,37 +254,37 @@ func (f *frame) verifyWrites(rest []*step) {
 			o := f.outcomeOf(s.outermost())
 			o.Err, o.notes = s.withApplied(asError(err)), c.notes.All()
 			if s.parent != nil {
-				o.Err = s.place(o.Err)
+				o.Err = s.locate(o.Err)
 			}
-			f.stopped = fmt.Sprintf("step %s would fail, so no write was started", s.position())
+			f.stoppedBy = fmt.Sprintf("step %s would fail, so no write was started", s.position())
 			return
 		}
 	}
 }
 
-// settle records what follows from an outcome for the rest of the list.
-func (f *frame) settle(s *step, o *outcome) {
+// recordEffects records what follows from an outcome for the rest of the list.
+func (f *frame) recordEffects(s *step, o *outcome) {
 	s.markPartial(o)
-	o.taint = f.partlyFailedInput(s)
-	if o.taint == nil && len(o.Errors) > 0 {
-		o.taint = s
+	o.failedEach = f.partlyFailedInput(s)
+	if o.failedEach == nil && len(o.Errors) > 0 {
+		o.failedEach = s
 	}
-	o.lacksElements = o.taint != nil
-	if o.failed() && f.stopped == "" && (!f.run.continueOnError || f.ctx.Err() != nil) {
-		f.stopped = fmt.Sprintf("step %s failed", s.position())
+	o.lacksElements = o.failedEach != nil
+	if o.failed() && f.stoppedBy == "" && (!f.run.continueOnError || f.ctx.Err() != nil) {
+		f.stoppedBy = fmt.Sprintf("step %s failed", s.position())
 	}
-	if s.effect != Read && (!o.ok() || o.blocked) {
+	if s.effect != Read && (!o.ok() || o.skippedByFailure) {
 		f.run.breakParts(s)
 	}
 	// A guard that could not look at everything has not passed.
 	switch {
-	case f.noWrites != "" || o.unwanted || !s.isGuard():
+	case f.writesBlockedBy != "" || o.conditionFalse || !s.isGuard():
 	case !o.ok() || o.Skipped != "":
-		f.noWrites = fmt.Sprintf("the assert of step %s did not pass", s.position())
-	case o.taint != nil:
-		f.noWrites = partlyFailed(o.taint)
+		f.writesBlockedBy = fmt.Sprintf("the assert of step %s did not pass", s.position())
+	case o.failedEach != nil:
+		f.writesBlockedBy = partlyFailed(o.failedEach)
 	default:
-		f.noWrites = o.noWrites
+		f.writesBlockedBy = o.writesBlockedBy
 	}
 }
 
@@ -301,8 +301,8 @@ func (f *frame) scope(s *step, item *gjson.Result) ref.Scope {
 	}
 }
 
-// kinds is to the kinds of the step's references what scope is to their values.
-func (f *frame) kinds(s *step, item *rows.Kind) func(name string) *rows.Kind {
+// layouts is to the layouts of the step's references what scope is to their values.
+func (f *frame) layouts(s *step, item *rows.Kind) func(name string) *rows.Kind {
 	return func(name string) *rows.Kind {
 		switch name {
 		case itemName:
@@ -310,6 +310,6 @@ func (f *frame) kinds(s *step, item *rows.Kind) func(name string) *rows.Kind {
 		case inputName:
 			return nil
 		}
-		return f.outcomeOf(s.needed(name)).kind
+		return f.outcomeOf(s.needed(name)).layout
 	}
 }

@@ -69,7 +69,7 @@ func (f runbookFile) read() (list listFields, steps []gjson.Result, err *Error) 
 		list, err = decodeList(text)
 	}
 	if err == nil {
-		_, err = list.unknown.judge(true)
+		_, err = list.unknown.check(true)
 	}
 	if err == nil && list.Runbook != "" {
 		err = fault.Invalid("a runbook cannot name another").WithHint("copy its steps")

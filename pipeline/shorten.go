@@ -30,17 +30,17 @@ func (r *Report) fit(store *budget.Store, asked, usual int) string {
 	}
 	for i := range l.steps {
 		s := &l.steps[i]
-		if len(s.Notes) > keptNotes {
-			list, _ := rawjson.Marshal(s.Notes) // only text
-			s.notes = &budget.Slot{Value: list, Priority: s.priority, Least: keptNotes}
+		if len(s.of.Notes) > keptNotes {
+			list, _ := rawjson.Marshal(s.of.Notes) // only text
+			s.notes = &budget.Slot{Value: list, Priority: s.of.priority, Least: keptNotes}
 			slots = append(slots, s.notes)
 		}
 		if s.result != nil {
 			s.prepareResult()
 			slots = append(slots, s.result)
 		}
-		addList(s.errors, s.priority)
-		addList(s.writes, s.priority)
+		addList(s.errors, s.of.priority)
+		addList(s.writes, s.of.priority)
 	}
 	addList(l.rolledBack, math.MaxInt)
 	tokens := cmp.Or(asked, usual)
@@ -60,23 +60,23 @@ func (r *Report) fit(store *budget.Store, asked, usual int) string {
 	return text
 }
 
-func (s stepLayout) prepareResult() {
+func (s entryLayout) prepareResult() {
 	slot := s.result
-	slot.Priority, slot.From = s.priority, s.recalled
-	if s.leftover && s.priority <= 0 {
+	slot.Priority, slot.From = s.of.priority, s.of.recalled
+	if s.of.isLeftOver && s.of.priority <= 0 {
 		slot.MostTokens = leftoverTokens
 	}
 }
 
 // outline shortens an answer that its errors and notes alone make too long for a host. The first
 // entries stay whole, the others keep their status, and recall gives them all.
-func (l *layout) outline(store *budget.Store) {
+func (l *answerLayout) outline(store *budget.Store) {
 	whole := make([]string, len(l.steps))
 	for i := range l.steps {
 		whole[i] = collect(0, l.steps[i].write)
 		l.steps[i].status = l.steps[i].statusJSON()
 	}
-	l.cut = &budget.Cut{Total: len(whole), Shown: len(whole), Handle: store.Put(budget.Stored{Value: rawjson.List(whole), Partial: l.Partial()})}
+	l.cut = &budget.Cut{Total: len(whole), Shown: len(whole), Handle: store.Put(budget.Stored{Value: rawjson.List(whole), Partial: l.report.Partial()})}
 	room := budget.MaxCharacters - len(l.json())
 	l.cut.Shown = 0
 	for i, entry := range whole {
@@ -90,17 +90,17 @@ func (l *layout) outline(store *budget.Store) {
 }
 
 // statusJSON is the shortest entry that tells how a step ended.
-func (s stepLayout) statusJSON() string {
+func (s entryLayout) statusJSON() string {
 	const leftOut = "…"
-	short := Result{Op: s.Op, Partial: s.Partial, Value: rawjson.Quote(leftOut), Used: s.Used, Skipped: s.Skipped, DryRun: s.DryRun}
-	if s.Err != nil {
-		short.Err = &Error{Code: s.Err.Code, Message: leftOut, Applied: s.Err.Applied}
+	short := Result{Op: s.of.Op, Partial: s.of.Partial, Value: rawjson.Quote(leftOut), Used: s.of.Used, Skipped: s.of.Skipped, DryRun: s.of.DryRun}
+	if s.of.Err != nil {
+		short.Err = &Error{Code: s.of.Err.Code, Message: leftOut, Applied: s.of.Err.Applied}
 	}
-	if s.writesMade > 0 || len(s.Writes) > 0 {
-		short.Notes = append(short.Notes, s.countOfWrites())
+	if s.of.writesMade > 0 || len(s.of.Writes) > 0 {
+		short.Notes = append(short.Notes, s.of.countOfWrites())
 	}
-	if len(s.Errors) > 0 {
-		short.Notes = append(short.Notes, fmt.Sprintf("%d elements failed", len(s.Errors)))
+	if len(s.of.Errors) > 0 {
+		short.Notes = append(short.Notes, fmt.Sprintf("%d elements failed", len(s.of.Errors)))
 	}
-	return collect(0, stepLayout{Result: &short}.write)
+	return collect(0, entryLayout{of: &short}.write)
 }

@@ -39,8 +39,8 @@ type stepFields struct {
 
 var stepShape = sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[stepFields]()) })
 
-// written is a step whose shape has been straightened.
-type written struct {
+// parsedStep is a step whose shape has been straightened.
+type parsedStep struct {
 	def    *Definition
 	params gjson.Result
 	group  []gjson.Result
@@ -49,7 +49,7 @@ type written struct {
 
 // decodeStep accepts the bent shapes that have one meaning: an op's name alone, params beside
 // op, and a step's fields inside params.
-func (r *Registry) decodeStep(source gjson.Result) (w written, err *Error) {
+func (r *Registry) decodeStep(source gjson.Result) (w parsedStep, err *Error) {
 	source, err = unwrap(source)
 	if err != nil {
 		return w, err
@@ -103,7 +103,7 @@ func (r *Registry) decodeStep(source gjson.Result) (w written, err *Error) {
 	return w, err
 }
 
-func decodeGroup(source gjson.Result) (w written, err *Error) {
+func decodeGroup(source gjson.Result) (w parsedStep, err *Error) {
 	w.group, err = decodeSteps(rawjson.Member(source, "steps"))
 	if len(w.group) == 0 {
 		return w, cmp.Or(err, namesNoOp(source))

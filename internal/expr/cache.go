@@ -50,8 +50,8 @@ func worthCaching(n ast.Node) bool {
 
 // cached computes a part once for as long as those $names keep their values.
 func (c *compiler) cached(compute node, names []string) node {
-	slot := c.slots
-	c.slots++
+	slot := c.out.slots
+	c.out.slots++
 	fits := func(entry *cacheEntry, e *evaluation) bool {
 		return entry != nil && slices.EqualFunc(names, entry.sources, func(name, source string) bool { return e.scope(name).Raw == source })
 	}

@@ -17,8 +17,8 @@ import (
 const maxNodes = 10_000
 
 type compiler struct {
-	*Expression
-	lifted  map[string]lifted
+	out     *Expression
+	masked  map[string]maskedPart
 	err     *fault.Error
 	nodes   int
 	lenient bool // inside the left side of ??, where a row may lack the field
@@ -174,7 +174,7 @@ func (c *compiler) backquoted(n ast.Node) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	l := c.lifted[name.Value]
+	l := c.masked[name.Value]
 	return l.field, strings.HasPrefix(l.source, "`")
 }
 
@@ -197,7 +197,7 @@ func (c *compiler) pointer(name string) node {
 }
 
 func (c *compiler) identifier(name string) node {
-	switch l := c.lifted[name]; {
+	switch l := c.masked[name]; {
 	case l.number:
 		return constant(gjson.Parse(l.source))
 	case l.ref != nil:
@@ -227,7 +227,7 @@ func (c *compiler) path(n ast.Node) (base ast.Node, path rows.Path) {
 		if name, ok := c.backquoted(n); ok {
 			return nil, path.Member(name, c.lenient)
 		}
-		if c.overRows && n.Value != "null" && n.Value[0] != '$' {
+		if c.out.overRows && n.Value != "null" && n.Value[0] != '$' {
 			return nil, path.Member(n.Value, c.lenient)
 		}
 	case *ast.ChainNode:
@@ -237,7 +237,7 @@ func (c *compiler) path(n ast.Node) (base ast.Node, path rows.Path) {
 		switch property := n.Property.(type) {
 		case *ast.StringNode:
 			name = property.Value
-			if l, ok := c.lifted[name]; ok {
+			if l, ok := c.masked[name]; ok {
 				name = l.field
 			}
 		case *ast.IntegerNode:
@@ -246,7 +246,7 @@ func (c *compiler) path(n ast.Node) (base ast.Node, path rows.Path) {
 			return n, nil
 		}
 		base, path = c.path(n.Node)
-		return base, path.Member(name, c.lenient && c.overRows || isOptional(n))
+		return base, path.Member(name, c.lenient && c.out.overRows || isOptional(n))
 	}
 	return n, nil
 }
@@ -258,8 +258,8 @@ func isOptional(n *ast.MemberNode) bool {
 
 func (c *compiler) rowField(path rows.Path) node {
 	c.rowReads++
-	index := len(c.Fields)
-	c.Fields = append(c.Fields, path)
+	index := len(c.out.Fields)
+	c.out.Fields = append(c.out.Fields, path)
 	return func(e *evaluation) value {
 		if e.fields != nil {
 			e.spend(1)
@@ -275,16 +275,16 @@ func (c *compiler) rowField(path rows.Path) node {
 // those values may lack them, but not all.
 func (c *compiler) innerField(base ast.Node, path rows.Path) node {
 	const examples = 100
-	i := len(c.innerFields)
-	c.innerFields = append(c.innerFields, path)
+	i := len(c.out.innerFields)
+	c.out.innerFields = append(c.out.innerFields, path)
 	return apply(func(e *evaluation, args []value) value {
 		from := args[0]
 		e.spend(len(from.Raw) / (4 * scannedPerUnit))
 		found, _ := path.InRow(from)
-		switch search := &e.searches[i]; {
+		switch search := &e.innerSearches[i]; {
 		case found.Exists():
 			search.found = true
-		case !e.overRows:
+		case !e.program.overRows:
 			_, err := path.Resolve(from, rows.Show(from))
 			return e.fail(err)
 		case from.Type != gjson.Null && from.Raw != "[]" && len(search.lacking) < examples:
@@ -335,6 +335,6 @@ func (c *compiler) noteTextField(side, other ast.Node) {
 	_, isText := other.(*ast.StringNode)
 	_, isBackquoted := c.backquoted(other)
 	if base, path := c.path(side); base == nil && (isText || isBackquoted) {
-		c.TextFields = append(c.TextFields, path)
+		c.out.TextFields = append(c.out.TextFields, path)
 	}
 }

@@ -43,23 +43,23 @@ func Compile(source string, overRows bool) (*Expression, *fault.Error) {
 		return nil, fault.New(fault.CodeLimit, "the expression is over the limit of %d characters", fault.MaxSource).
 			WithHint("split it over several steps")
 	}
-	c := compiler{Expression: &Expression{Source: source, overRows: overRows}, lifted: map[string]lifted{}}
-	plain, fail := c.lift(source)
+	c := compiler{out: &Expression{Source: source, overRows: overRows}, masked: map[string]maskedPart{}}
+	plain, fail := c.mask(source)
 	if fail != nil {
 		return nil, fail
 	}
 	tree, err := parser.Parse(plain)
 	if err != nil {
-		return nil, c.place(c.syntaxError(err))
+		return nil, c.out.locate(c.syntaxError(err))
 	}
-	c.root = c.compile(tree.Node)
+	c.out.root = c.compile(tree.Node)
 	if c.err != nil {
-		return nil, c.place(c.err)
+		return nil, c.out.locate(c.err)
 	}
-	return c.Expression, nil
+	return c.out, nil
 }
 
-func (x *Expression) place(err *fault.Error) *fault.Error {
+func (x *Expression) locate(err *fault.Error) *fault.Error {
 	return fault.Within(err, "in "+fault.Quote(x.Source))
 }
 
@@ -77,7 +77,7 @@ func (x *Expression) Holds(ctx context.Context, notes fault.Noter, scope ref.Sco
 	e := x.start(ctx)
 	e.notes = notes
 	defer e.account.ReleaseAll()
-	e.guard = true
+	e.explains = true
 	holds = e.truth(e.run(scope, absent)).Type == gjson.True
 	var compared []string
 	for i := 0; !holds && i < len(e.compared); i++ {
@@ -90,7 +90,7 @@ func (x *Expression) Holds(ctx context.Context, notes fault.Noter, scope ref.Sco
 func (x *Expression) Fits(all iter.Seq[gjson.Result]) *fault.Error {
 	for _, field := range x.Fields {
 		if err := field.InSomeRow(all); err != nil {
-			return x.place(err)
+			return x.locate(err)
 		}
 	}
 	return nil
@@ -116,12 +116,12 @@ func (f *Filter) test(scope ref.Scope, row gjson.Result) value { return f.e.trut
 
 // Unseen returns an error if a field was looked for inside the rows, and never found.
 func (f *Filter) Unseen() *fault.Error {
-	for i, search := range f.e.searches {
+	for i, search := range f.e.innerSearches {
 		if !search.found && search.lacking != nil {
-			path := f.e.innerFields[i]
+			path := f.e.program.innerFields[i]
 			err := path.InSomeRow(slices.Values(search.lacking))
 			err.Message = "no element has the field " + fault.Quote(path.Field())
-			return f.e.place(err)
+			return f.e.program.locate(err)
 		}
 	}
 	return nil
@@ -148,10 +148,10 @@ type node func(*evaluation) value
 
 // evaluation is the state of an expression at work.
 type evaluation struct {
-	*Expression
-	ctx   context.Context
-	notes fault.Noter // nil in an expression over rows, which has none to give
-	scope ref.Scope
+	program *Expression
+	ctx     context.Context
+	notes   fault.Noter // nil in an expression over rows, which has none to give
+	scope   ref.Scope
 
 	row      value
 	fields   []value // if not nil, the values of Fields, which are then not looked for in row
@@ -165,10 +165,10 @@ type evaluation struct {
 	built, cached    int // bytes in the values under way, and in the cache
 	cache            []*cacheEntry
 
-	searches    []search // for each of innerFields
-	everyBranch bool
-	guard       bool
-	compared    []comparing // of a guard: the latest comparisons
+	innerSearches []search // for each of innerFields
+	everyBranch   bool
+	explains      bool
+	compared      []comparedValues // of a guard: the latest comparisons
 }
 
 // search is how looking for one of innerFields has gone.
@@ -178,13 +178,13 @@ type search struct {
 }
 
 func (x *Expression) start(ctx context.Context) *evaluation {
-	return &evaluation{Expression: x, ctx: ctx, cache: make([]*cacheEntry, x.slots), searches: make([]search, len(x.innerFields))}
+	return &evaluation{program: x, ctx: ctx, cache: make([]*cacheEntry, x.slots), innerSearches: make([]search, len(x.innerFields))}
 }
 
 func (e *evaluation) run(scope ref.Scope, row value) value {
 	e.scope, e.row = scope, row
 	e.err, e.work, e.built = nil, 0, 0
-	return e.root(e)
+	return e.program.root(e)
 }
 
 func (e *evaluation) fail(err error) value {
@@ -196,7 +196,7 @@ func (e *evaluation) fail(err error) value {
 
 func (e *evaluation) failure() error {
 	if f, ok := errors.AsType[*fault.Error](e.err); ok {
-		return e.place(f)
+		return e.program.locate(f)
 	}
 	return e.err
 }
@@ -214,7 +214,7 @@ func (e *evaluation) truth(v value) value {
 
 // unknown reports whether nothing can be computed from v. In a row, null is as good as missing.
 func (e *evaluation) unknown(v value) bool {
-	return v.Type == gjson.Null && (e.overRows || v.Raw == "")
+	return v.Type == gjson.Null && (e.program.overRows || v.Raw == "")
 }
 
 // A unit of work is one operation, or that many bytes built or scanned. maxWork bounds one evaluation.

@@ -48,7 +48,7 @@ func (c *compiler) function(name string, args []ast.Node) node {
 	case slices.Contains(loops, name):
 		return c.loop(name, args)
 	case !known:
-		return c.refuse(fault.Invalid("there is no function %s", fault.Quote(c.restore(name))).
+		return c.refuse(fault.Invalid("there is no function %s", fault.Quote(c.unmask(name))).
 			WithHint("%s", strings.TrimSpace(fault.DidYouMean(name, Functions)+" the functions are "+strings.Join(Functions, ", "))))
 	case name == "sum" && len(args) == 2:
 		operands = []node{c.loop("map", args)}
@@ -75,7 +75,7 @@ func (e *evaluation) wrongType(name string, got value, want string) value {
 
 // noElement is what a function gives for an empty list. A row with one lacks the value, as it may lack a field.
 func (e *evaluation) noElement(name string) value {
-	if e.overRows {
+	if e.program.overRows {
 		return absent
 	}
 	return e.fail(fault.Invalid("%s was given an empty list", name).WithHint("test len(list) > 0 first"))

@@ -39,14 +39,14 @@ func (c *compiler) loop(name string, args []ast.Node) node {
 	if c.err != nil {
 		return nil
 	}
-	source := fault.Preview(c.restore(args[0].String()))
+	source := fault.Preview(c.unmask(args[0].String()))
 	return func(e *evaluation) value {
 		over := list(e)
 		if !e.isList(name, over) {
 			return absent
 		}
 		// Silence must not pass for a check that went well.
-		if !e.overRows && (e.guard || name == "all" || name == "none") && over.Get("0").Raw == "" {
+		if !e.program.overRows && (e.explains || name == "all" || name == "none") && over.Get("0").Raw == "" {
 			e.notes.AddNote(fault.Caveat("there were no values in %s for %s to test", source, name))
 		}
 		element, position := e.element, e.position

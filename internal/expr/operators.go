@@ -85,21 +85,23 @@ func comparison(operator string, holds test) operation {
 		if err != nil {
 			return e.fail(err)
 		}
-		if e.guard {
-			e.compared = append(e.compared[max(0, len(e.compared)-explained+1):], comparing{a, operator, b})
+		if e.explains {
+			e.compared = append(e.compared[max(0, len(e.compared)-explained+1):], comparedValues{a, operator, b})
 		}
 		return boolean(result)
 	}
 }
 
-// comparing is a comparison that a guard has made.
-type comparing struct {
+// comparedValues is a comparison that a guard has made.
+type comparedValues struct {
 	a        value
 	operator string
 	b        value
 }
 
-func (c comparing) String() string { return rows.Show(c.a) + " " + c.operator + " " + rows.Show(c.b) }
+func (c comparedValues) String() string {
+	return rows.Show(c.a) + " " + c.operator + " " + rows.Show(c.b)
+}
 
 func (e *evaluation) equal(a, b value) (bool, *fault.Error) {
 	if a.Type == b.Type && !e.spend((len(a.Raw)+len(b.Raw))/builtPerUnit) {
@@ -197,7 +199,7 @@ func member(optional bool) operation {
 			found = e.elementAt(whole, e.index(key))
 		}
 		switch {
-		case found.Exists() || e.overRows && !optional:
+		case found.Exists() || e.program.overRows && !optional:
 			return found
 		case optional:
 			return null

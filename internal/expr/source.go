@@ -15,8 +15,8 @@ import (
 	"aimpipe/internal/rows"
 )
 
-// lifted is a part of the source that expr cannot parse, and that it sees as a name such as $0.
-type lifted struct {
+// maskedPart is a part of the source that expr cannot parse, and that it sees as a name such as $0.
+type maskedPart struct {
 	source string
 	ref    *ref.Ref
 	number bool   // an integer past 64 bits
@@ -26,13 +26,13 @@ type lifted struct {
 const digits = "0123456789"
 
 var (
-	standIn     = regexp.MustCompile(`\$\d+`)
+	maskName    = regexp.MustCompile(`\$\d+`)
 	objectStart = regexp.MustCompile(`^\{\s*(\}|([\pL\d_]+|'[^']*'|"[^"]*")\s*:)`)
 	oddName     = regexp.MustCompile(`(?:^|[(!]|&&|\|\||\band\b|\bor\b)\s*([^\s=!<>&|'"(][^=!<>&|'"]*?)\s*(?:[=!]=|[<>])`)
 )
 
-// lift rewrites the source into what expr can parse.
-func (c *compiler) lift(source string) (string, *fault.Error) {
+// mask rewrites the source into what expr can parse.
+func (c *compiler) mask(source string) (string, *fault.Error) {
 	var out strings.Builder
 	var closers []string // for the braces that are open
 	afterOperand := false
@@ -41,23 +41,23 @@ func (c *compiler) lift(source string) (string, *fault.Error) {
 		token := source[:n]
 		switch operator, isTextTest := textTest(token); {
 		case token == "$" && rows.NameLen(source[1:]) == 0:
-			return "", c.place(fault.Invalid("a $ has no name after it").WithHint("write $prev, $item, $input or a step's $id"))
+			return "", c.out.locate(fault.Invalid("a $ has no name after it").WithHint("write $prev, $item, $input or a step's $id"))
 		case token == "$":
 			r, rest, err := ref.Scan(source)
 			if err != nil {
 				return "", err
 			}
-			c.Refs = append(c.Refs, r)
+			c.out.Refs = append(c.out.Refs, r)
 			n = len(source) - len(rest)
-			token = c.standIn(lifted{source: source[:n], field: source[:n], ref: &r})
+			token = c.addMask(maskedPart{source: source[:n], field: source[:n], ref: &r})
 		case token == "." && afterOperand && strings.IndexAny(source[1:], digits) == 0: // PM2.5, list.0
 			n = rows.NameLen("_" + source[1:])
-			token = "." + c.standIn(lifted{source: source[1:n], field: source[1:n]})
-		case token[0] == '`' && n > 1 && (c.overRows || strings.HasSuffix(out.String(), ".")):
+			token = "." + c.addMask(maskedPart{source: source[1:n], field: source[1:n]})
+		case token[0] == '`' && n > 1 && (c.out.overRows || strings.HasSuffix(out.String(), ".")):
 			name, _ := rows.CutBackquoted(token)
-			token = c.standIn(lifted{source: token, field: name})
+			token = c.addMask(maskedPart{source: token, field: name})
 		case isLongInteger(token) && !strings.HasSuffix(out.String(), ".") && strings.IndexAny(source[n:], ".eE") != 0:
-			token = c.standIn(lifted{source: token, number: true})
+			token = c.addMask(maskedPart{source: token, number: true})
 		case token == "{" && objectStart.MatchString(source): // expr takes a bare one for the braces of a condition
 			token, closers = "({", append(closers, "})")
 		case token == "{":
@@ -78,18 +78,18 @@ func isLongInteger(token string) bool {
 	return len(token) >= len("9223372036854775808") && token[0] != '0' && strings.Trim(token, digits) == ""
 }
 
-func (c *compiler) standIn(l lifted) string {
-	name := "$" + strconv.Itoa(len(c.lifted))
-	for strings.Contains(c.Source, name) || c.lifted[name].source != "" {
+func (c *compiler) addMask(l maskedPart) string {
+	name := "$" + strconv.Itoa(len(c.masked))
+	for strings.Contains(c.out.Source, name) || c.masked[name].source != "" {
 		name += "0"
 	}
-	c.lifted[name] = l
+	c.masked[name] = l
 	return " " + name + " "
 }
 
-// restore puts what was lifted back into text about the tree.
-func (c *compiler) restore(text string) string {
-	return standIn.ReplaceAllStringFunc(text, func(name string) string { return cmp.Or(c.lifted[name].source, name) })
+// unmask puts what was masked back into text about the tree.
+func (c *compiler) unmask(text string) string {
+	return maskName.ReplaceAllStringFunc(text, func(name string) string { return cmp.Or(c.masked[name].source, name) })
 }
 
 func (c *compiler) syntaxError(err error) *fault.Error {
@@ -98,9 +98,9 @@ func (c *compiler) syntaxError(err error) *fault.Error {
 		message = located.Message
 	}
 	hint := `write it like a > 1 && (b == 'text' || !c); describe "steps" lists the operators`
-	if c.overRows {
+	if c.out.overRows {
 		example := "`flow rate`"
-		for _, match := range oddName.FindAllStringSubmatch(c.Source, -1) {
+		for _, match := range oddName.FindAllStringSubmatch(c.out.Source, -1) {
 			if spelt := rows.Spell(match[1]); spelt != match[1] && !strings.ContainsAny(match[1], "`$") {
 				example = fault.Preview(spelt)
 				break
@@ -108,7 +108,7 @@ func (c *compiler) syntaxError(err error) *fault.Error {
 		}
 		hint += "; a field with an odd name stands in backquotes, as in " + example
 	}
-	return fault.Invalid("%s", c.restore(strings.ReplaceAll(fault.Preview(message), "EOF", "at the end"))).WithHint("%s", hint)
+	return fault.Invalid("%s", c.unmask(strings.ReplaceAll(fault.Preview(message), "EOF", "at the end"))).WithHint("%s", hint)
 }
 
 // Models write a startsWith 'x' as their other languages do: starts_with(a, 'x') or a.startsWith('x').
@@ -144,7 +144,7 @@ func endsInOperand(source string) bool {
 	return last != "and" && last != "or" && !strings.ContainsAny(last[len(last)-1:], "(,!&|.?:{[=")
 }
 
-// asTextTest turns a call that lift has marked into its operator.
+// asTextTest turns a call that mask has marked into its operator.
 func asTextTest(call *ast.CallNode) (*ast.BinaryNode, bool) {
 	name, operands := call.Callee.String(), call.Arguments
 	if method, ok := call.Callee.(*ast.MemberNode); ok {

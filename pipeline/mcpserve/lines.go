@@ -53,9 +53,9 @@ func lastBytes(data []byte) []byte { return data[max(0, len(data)-tailSize):] }
 
 // lineWriter writes whole lines, one at a time, and gives up on a client that takes none.
 type lineWriter struct {
-	out      io.Writer
-	patience time.Duration
-	fail     func(error)
+	out     io.Writer
+	timeout time.Duration
+	fail    func(error)
 
 	mu      sync.Mutex
 	stalled *time.Timer
@@ -63,7 +63,7 @@ type lineWriter struct {
 }
 
 func newLineWriter(out io.Writer, patience time.Duration, fail func(error)) *lineWriter {
-	w := &lineWriter{out: out, patience: patience, fail: fail}
+	w := &lineWriter{out: out, timeout: patience, fail: fail}
 	w.stalled = time.AfterFunc(patience, func() { fail(fmt.Errorf("the client has read nothing for %s", patience)) })
 	w.stalled.Stop()
 	return w
@@ -75,7 +75,7 @@ func (w *lineWriter) send(line string) {
 	if w.closed.Load() {
 		return
 	}
-	w.stalled.Reset(w.patience)
+	w.stalled.Reset(w.timeout)
 	defer w.stalled.Stop()
 	if _, err := io.WriteString(w.out, line); err != nil {
 		w.closed.Store(true)

@@ -29,8 +29,8 @@ func trim(data []byte) []byte {
 	return bytes.TrimSpace(bytes.TrimPrefix(bytes.TrimSpace(data), []byte("\ufeff")))
 }
 
-// skim finds the members of a message without recursion, even in one that is broken or cut short.
-func skim(data []byte) message {
+// scanMessage finds the members of a message without recursion, even in one that is broken or cut short.
+func scanMessage(data []byte) message {
 	m := message{envelope: string(data)}
 	if !strings.HasPrefix(m.envelope, "{") {
 		return m
@@ -54,7 +54,7 @@ func skim(data []byte) message {
 
 // parseMessage reads a trimmed message. Beside an error it returns what could be made out.
 func parseMessage(data []byte) (message, *rpcError) {
-	m := skim(data)
+	m := scanMessage(data)
 	// gjson is faster, but recurses without a bound. Arguments that are too deep are the registry's to refuse.
 	deep := rawjson.TooDeep(m.envelope)
 	if valid := !deep && gjson.Valid(m.envelope) || json.Valid(data); !valid {

@@ -141,7 +141,7 @@ func FuzzParseMessage(f *testing.F) {
 			equal(t, "the envelope", m.envelope, string(data))
 			return
 		}
-		at := skim([]byte(m.envelope)).params.Get("arguments").Index
+		at := scanMessage([]byte(m.envelope)).params.Get("arguments").Index
 		equal(t, "the message put together", m.envelope[:at]+m.arguments+m.envelope[at+len("null"):], string(data))
 	})
 }

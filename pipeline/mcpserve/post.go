@@ -64,21 +64,21 @@ func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, err := io.CopyN(&body, r.Body, largeSize+1)
 	if large := err == nil; large && r.ContentLength <= pipeline.MaxRequest {
 		if status, err := p.large.take(from); err != nil {
-			refuse(w, status, skim(trim(body.Bytes())), err)
+			refuse(w, status, scanMessage(trim(body.Bytes())), err)
 			return
 		}
 		defer p.large.release(from)
 		var held memory.Account
 		defer held.ReleaseAll()
 		if err := reserveRequest(&held, int(r.ContentLength)); err != nil {
-			refuse(w, http.StatusServiceUnavailable, skim(trim(body.Bytes())), err)
+			refuse(w, http.StatusServiceUnavailable, scanMessage(trim(body.Bytes())), err)
 			return
 		}
 		_, err = io.CopyN(&body, r.Body, pipeline.MaxRequest-largeSize)
 	}
 	data := trim(body.Bytes())
 	if err == nil {
-		refuseLongBody(w, r, skim(data))
+		refuseLongBody(w, r, scanMessage(data))
 		return
 	}
 	if !errors.Is(err, io.EOF) {

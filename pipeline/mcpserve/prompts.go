@@ -14,7 +14,7 @@ import (
 func (s *Server) offerPrompts(hooks *server.Hooks) {
 	server.WithPromptCapabilities(false)(s.protocol)
 	s.protocol.AddPrompt(mcp.NewPrompt(relay), s.getPrompt)
-	hooks.AddBeforeGetPrompt(func(ctx context.Context, _ any, r *mcp.GetPromptRequest) { divert(ctx, &r.Params.Name) })
+	hooks.AddBeforeGetPrompt(func(ctx context.Context, _ any, r *mcp.GetPromptRequest) { sendToRelay(ctx, &r.Params.Name) })
 	hooks.AddAfterListPrompts(func(ctx context.Context, _ any, _ *mcp.ListPromptsRequest, result *mcp.ListPromptsResult) {
 		prompts, _ := s.prompts(ctx) // a hook cannot fail
 		result.Prompts = []mcp.Prompt{}
@@ -26,7 +26,7 @@ func (s *Server) offerPrompts(hooks *server.Hooks) {
 
 func (s *Server) prompts(handled context.Context) (prompts []pipeline.Prompt, err error) {
 	var failure error
-	err = s.work(handled, func(ctx context.Context, caller pipeline.Caller) { prompts, failure = s.registry.Prompts(ctx, caller) })
+	err = s.runCall(handled, func(ctx context.Context, caller pipeline.Caller) { prompts, failure = s.registry.Prompts(ctx, caller) })
 	if cause, ok := errors.AsType[*fault.Error](failure); ok {
 		return nil, handlerError(mcp.INTERNAL_ERROR, cause)
 	}

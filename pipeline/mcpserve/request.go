@@ -39,8 +39,8 @@ func (r *request) attachTo(ctx context.Context) context.Context {
 
 func requestOf(ctx context.Context) *request { return ctx.Value(requestKey{}).(*request) }
 
-// divert sends a request for any name to the relay.
-func divert(ctx context.Context, name *string) { requestOf(ctx).target, *name = *name, relay }
+// sendToRelay sends a request for any name to the relay.
+func sendToRelay(ctx context.Context, name *string) { requestOf(ctx).target, *name = *name, relay }
 
 // needsRegistry reports whether a method runs the registry's code, and so may take time.
 func needsRegistry(method mcp.MCPMethod) bool {
@@ -75,9 +75,9 @@ func reserveRequest(held *memory.Account, size int) *rpcError {
 	return nil
 }
 
-// work runs do as one call: in its turn, for a limited time, and with the client as its caller.
+// runCall runs do as one call: in its turn, for a limited time, and with the client as its caller.
 // handled is the context that mcp-go gave to the handler.
-func (s *Server) work(handled context.Context, do func(context.Context, pipeline.Caller)) (err error) {
+func (s *Server) runCall(handled context.Context, do func(context.Context, pipeline.Caller)) (err error) {
 	r := requestOf(handled)
 	ctx, cancel := context.WithTimeout(r.ctx, s.times.call)
 	defer cancel()

@@ -14,7 +14,7 @@ import (
 func (s *Server) offerResources(hooks *server.Hooks) {
 	server.WithResourceCapabilities(false, false)(s.protocol)
 	s.protocol.AddResource(mcp.NewResource(relay, relay), s.readResource)
-	hooks.AddBeforeReadResource(func(ctx context.Context, _ any, r *mcp.ReadResourceRequest) { divert(ctx, &r.Params.URI) })
+	hooks.AddBeforeReadResource(func(ctx context.Context, _ any, r *mcp.ReadResourceRequest) { sendToRelay(ctx, &r.Params.URI) })
 	hooks.AddAfterReadResource(func(ctx context.Context, _ any, _ *mcp.ReadResourceRequest, result *mcp.ReadResourceResult) {
 		if requestOf(ctx).needsRoots {
 			*result = *askForRoots().ResourceResult()
@@ -36,7 +36,7 @@ func (s *Server) offerResources(hooks *server.Hooks) {
 func (s *Server) listResources(handled context.Context) []mcp.Resource {
 	resources := slices.DeleteFunc(s.registry.Resources(), pipeline.Resource.IsTemplate)
 	// A hook cannot fail, and the fixed resources are worth listing alone.
-	_ = s.work(handled, func(ctx context.Context, caller pipeline.Caller) {
+	_ = s.runCall(handled, func(ctx context.Context, caller pipeline.Caller) {
 		resources = append(resources, s.registry.FindResources(ctx, caller)...)
 	})
 	listed := []mcp.Resource{}
@@ -50,7 +50,7 @@ func (s *Server) readResource(handled context.Context, _ mcp.ReadResourceRequest
 	r := requestOf(handled)
 	var parts []pipeline.Content
 	var failure error
-	err := s.work(handled, func(ctx context.Context, caller pipeline.Caller) {
+	err := s.runCall(handled, func(ctx context.Context, caller pipeline.Caller) {
 		parts, failure = s.registry.ReadResource(ctx, caller, r.target)
 	})
 	if err != nil || r.needsRoots {

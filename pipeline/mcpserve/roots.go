@@ -73,8 +73,8 @@ func rootPaths(result gjson.Result) []string {
 // not every client tells of a change, but has one question open at a time: a client that never
 // answers costs one wait and no more.
 type rootsAsker struct {
-	send     func(line string)
-	patience time.Duration
+	send    func(line string)
+	timeout time.Duration
 
 	mu       sync.Mutex
 	declared bool
@@ -114,14 +114,14 @@ func (a *rootsAsker) ask() *question {
 	defer a.mu.Unlock()
 	if a.declared && a.open == nil {
 		a.asked++
-		a.open = &question{id: strconv.Itoa(a.asked), deadline: time.Now().Add(a.patience), answered: make(chan struct{})}
+		a.open = &question{id: strconv.Itoa(a.asked), deadline: time.Now().Add(a.timeout), answered: make(chan struct{})}
 		go a.send(`{"jsonrpc":"2.0","id":` + a.open.id + `,"method":"` + string(mcp.MethodListRoots) + "\"}\n")
 	}
 	return a.open
 }
 
-// hear takes a client's response.
-func (a *rootsAsker) hear(m message) {
+// takeResponse takes a client's response.
+func (a *rootsAsker) takeResponse(m message) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.open == nil || m.id.String() != a.open.id {

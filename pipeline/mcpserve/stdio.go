@@ -37,8 +37,8 @@ type stdio struct {
 	calls map[*request]context.CancelCauseFunc
 }
 
-// errWithdrawn ends a call that the client has cancelled, and that gets no answer.
-var errWithdrawn = errors.New("cancelled by the client")
+// errCancelledByClient ends a call that the client has cancelled, and that gets no answer.
+var errCancelledByClient = errors.New("cancelled by the client")
 
 // ServeStdio serves one client, a line for each message, and runs its calls concurrently.
 //
@@ -58,7 +58,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		accepted: make(chan struct{}, maxAccepted), large: make(chan struct{}, maxLarge),
 		working: make(chan struct{}, maxRunning), calls: map[*request]context.CancelCauseFunc{},
 	}
-	c.roots.send, c.roots.patience = c.out.send, s.times.roots
+	c.roots.send, c.roots.timeout = c.out.send, s.times.roots
 	defer c.out.close()
 	go c.serve()
 
@@ -130,7 +130,7 @@ var trailingID = sync.OnceValue(func() *regexp.Regexp {
 
 // refuseLong answers a line that is over the limit, and skips what is left of it.
 func (c *stdio) refuseLong(start []byte, cut bool) (err error) {
-	id := skim(start[:largeSize]).replyID()
+	id := scanMessage(start[:largeSize]).replyID()
 	if id != "" {
 		c.out.send(errTooLarge.reply(id))
 	}
@@ -154,12 +154,12 @@ func (c *stdio) receive(line []byte) *request {
 	switch {
 	case m.isNotification() && (err == nil || err.Code != mcp.PARSE_ERROR):
 		if err == nil && m.method == mcp.MethodNotificationCancelled {
-			c.withdraw(m.params.Get("requestId"))
+			c.cancelCall(m.params.Get("requestId"))
 		}
 	case err != nil:
 		c.out.send(err.reply(m.replyID()))
 	case m.isResponse():
-		c.roots.hear(m)
+		c.roots.takeResponse(m)
 	case !needsRegistry(m.method):
 		if m.method == mcp.MethodInitialize {
 			c.roots.declare(m.params.Get("capabilities.roots").IsObject())
@@ -192,7 +192,7 @@ func (c *stdio) accept(r *request) bool {
 }
 
 func (c *stdio) run(r *request) {
-	if line := c.answer(r); !errors.Is(context.Cause(r.ctx), errWithdrawn) {
+	if line := c.answer(r); !errors.Is(context.Cause(r.ctx), errCancelledByClient) {
 		c.out.send(line)
 	}
 	c.mu.Lock()
@@ -206,12 +206,12 @@ func (c *stdio) run(r *request) {
 	<-c.accepted
 }
 
-func (c *stdio) withdraw(id gjson.Result) {
+func (c *stdio) cancelCall(id gjson.Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for r, cancel := range c.calls {
 		if isToken(id) && rawjson.Equal(r.id, id) {
-			cancel(errWithdrawn)
+			cancel(errCancelledByClient)
 		}
 	}
 }

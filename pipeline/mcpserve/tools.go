@@ -71,7 +71,7 @@ func (s *Server) ToolsJSON() string { return marshal(s.tools()) }
 
 func (s *Server) offerTools(hooks *server.Hooks) {
 	s.protocol.AddTool(mcp.NewTool(relay), s.callTool)
-	hooks.AddBeforeCallTool(func(ctx context.Context, _ any, r *mcp.CallToolRequest) { divert(ctx, &r.Params.Name) })
+	hooks.AddBeforeCallTool(func(ctx context.Context, _ any, r *mcp.CallToolRequest) { sendToRelay(ctx, &r.Params.Name) })
 	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, result *mcp.ListToolsResult) {
 		result.Tools = []mcp.Tool{}
 		for _, t := range s.tools() {
@@ -92,7 +92,7 @@ func (s *Server) callTool(handled context.Context, _ mcp.CallToolRequest) (*mcp.
 		return nil, unknown("tool", r.target, names)
 	}
 	var answer pipeline.Answer
-	err := s.work(handled, func(ctx context.Context, caller pipeline.Caller) {
+	err := s.runCall(handled, func(ctx context.Context, caller pipeline.Caller) {
 		if isTool {
 			answer = s.registry.Run(ctx, pipeline.Request{Tool: r.target, Arguments: []byte(r.arguments), Caller: caller})
 		} else {

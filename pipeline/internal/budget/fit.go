@@ -13,8 +13,8 @@ import (
 const (
 	// MaxCharacters is the size of the largest answer, whatever its budget. Hosts cut at 50,000.
 	MaxCharacters = 48_000
-	// hopeless is the size past which a result cannot fit even as a table, so it is not measured.
-	hopeless = 16 * MaxCharacters
+	// tooLargeToMeasure is the size past which a result cannot fit even as a table, so it is not measured.
+	tooLargeToMeasure = 16 * MaxCharacters
 	// markTokens is about what the mark of a cut costs; a smaller result is not worth cutting.
 	markTokens = 40
 )
@@ -33,7 +33,7 @@ func Fit(store *Store, tokens int, slots []*Slot, render func() string) string {
 		size += len(s.Value)
 	}
 	mayBeOverItsOwn := func(s *Slot) bool { return s.MostTokens > 0 && len(s.Value) > s.MostTokens }
-	if size < hopeless && !slices.ContainsFunc(slots, mayBeOverItsOwn) {
+	if size < tooLargeToMeasure && !slices.ContainsFunc(slots, mayBeOverItsOwn) {
 		// No token is shorter than a byte, which spares most answers the count.
 		if text := render(); len(text) <= tokens || m.cost(text) <= tokens {
 			return text
@@ -67,8 +67,8 @@ func Fit(store *Store, tokens int, slots []*Slot, render func() string) string {
 // worthCutting measures the slots, and returns those that a cut would shorten, in the order in which they get their share.
 func worthCutting(m meter, all []*Slot) (slots []*Slot) {
 	for _, s := range all {
-		s.cost = hopeless
-		if len(s.Value) < hopeless {
+		s.cost = tooLargeToMeasure
+		if len(s.Value) < tooLargeToMeasure {
 			s.cost = m.cost(s.Text())
 		}
 		if s.cost > markTokens && (s.Least == 0 || int(gjson.Get(s.Value, "#").Int()) > s.Least) {

@@ -91,34 +91,34 @@ func (s *Slot) isStored() bool { return s.From != nil && s.From.path != nil }
 
 // allowance is what one slot may take.
 type allowance struct {
-	meter
+	meter  meter
 	slot   *Slot
 	tokens int
 }
 
-// reach is the size past which text cannot fit, even as a table.
-func (a allowance) reach() int { return min(hopeless, 64*max(a.tokens, markTokens)) }
+// maxBytes is the size past which text cannot fit, even as a table.
+func (a allowance) maxBytes() int { return min(tooLargeToMeasure, 64*max(a.tokens, markTokens)) }
 
 func (a allowance) fits(text string) bool {
-	return len(text) < a.reach() && a.cost(a.slot.format(text)) <= a.tokens
+	return len(text) < a.maxBytes() && a.meter.cost(a.slot.format(text)) <= a.tokens
 }
 
 // leavesRoom reports whether what surrounds a unit's value takes at most half of the allowance.
-func (a allowance) leavesRoom(s *spine, u unit) bool {
+func (a allowance) leavesRoom(s *pagedPart, u unit) bool {
 	before, after := s.whole[:u.value], s.whole[u.end:]
-	return len(before)+len(after) < a.reach() && 2*a.cost(before+after) <= max(a.tokens, 2*markTokens)
+	return len(before)+len(after) < a.maxBytes() && 2*a.meter.cost(before+after) <= max(a.tokens, 2*markTokens)
 }
 
 func (s *Slot) shorten(m meter, tokens int) {
 	a := allowance{m, s, tokens}
-	var part *spine
+	var part *pagedPart
 	switch {
 	case s.isStored():
-		part = spineAt(s.Value, s.From.path)
+		part = partAt(s.Value, s.From.path)
 	case s.Least > 0:
-		part = newSpine(s.Value)
+		part = wholeAsPart(s.Value)
 	default:
-		part = a.findSpine(s.Value, s.Rows)
+		part = a.findPagedPart(s.Value, s.Rows)
 	}
 	s.Cut = &Cut{Total: part.len(), path: part.path}
 	if path := strings.Join(part.names, "."); path != s.Rows {
@@ -136,9 +136,9 @@ func (s *Slot) shorten(m meter, tokens int) {
 }
 
 // abbreviateNext adds the start of the next row if that would fit no page, since paging must move on past it.
-func (s *Slot) abbreviateNext(a allowance, part *spine) {
+func (s *Slot) abbreviateNext(a allowance, part *pagedPart) {
 	next, _ := part.unit(s.Cut.Shown)
-	if next.end-next.start < a.reach() && a.fits(part.upTo(part.start+1, part.whole[next.start:next.end])) {
+	if next.end-next.start < a.maxBytes() && a.fits(part.upTo(part.start+1, part.whole[next.start:next.end])) {
 		return
 	}
 	a.tokens -= markTokens
@@ -148,8 +148,8 @@ func (s *Slot) abbreviateNext(a allowance, part *spine) {
 	row := part.whole[next.value:next.end]
 	withRow := func(row string) string { return part.upTo(next.value, row) }
 	forRow := a
-	forRow.tokens -= a.cost(s.format(withRow("0")))
-	start, _ := forRow.firstUnits(a.findSpine(row, ""), 0)
+	forRow.tokens -= a.meter.cost(s.format(withRow("0")))
+	start, _ := forRow.firstUnits(a.findPagedPart(row, ""), 0)
 	for _, text := range []string{start, `"…"`} {
 		if a.fits(withRow(text)) {
 			s.shortened = withRow(text)
@@ -160,9 +160,9 @@ func (s *Slot) abbreviateNext(a allowance, part *spine) {
 	}
 }
 
-// findSpine descends to the part that makes the value large, while what surrounds it stays small.
-func (a allowance) findSpine(value, rows string) *spine {
-	s := newSpine(value)
+// findPagedPart descends to the part that makes the value large, while what surrounds it stays small.
+func (a allowance) findPagedPart(value, rows string) *pagedPart {
+	s := wholeAsPart(value)
 	if i, u, ok := s.member(rows); ok && a.leavesRoom(s, u) {
 		s.descend(i, u)
 	}
@@ -176,11 +176,11 @@ func (a allowance) findSpine(value, rows string) *spine {
 	return s
 }
 
-// firstUnits returns the value with as many units of the spine as fit, or else the least number, and that number.
-func (a allowance) firstUnits(s *spine, least int) (text string, shown int) {
+// firstUnits returns the value with as many units of the part as fit, or else the least number, and that number.
+func (a allowance) firstUnits(s *pagedPart, least int) (text string, shown int) {
 	ends := []int{s.start + 1}
 	for i, u := range s.units() {
-		if u.end > a.reach() && i >= least {
+		if u.end > a.maxBytes() && i >= least {
 			break
 		}
 		ends = append(ends, u.end)

@@ -61,11 +61,11 @@ func (s *Store) Recall(handle string, offset int) (page Page, total int, ok bool
 	}
 	if page.path == nil {
 		page.path = []int{}
-		if i, _, ok := newSpine(page.Value).member(page.Rows); ok {
+		if i, _, ok := wholeAsPart(page.Value).member(page.Rows); ok {
 			page.path = []int{i}
 		}
 	}
-	part := spineAt(page.Value, page.path)
+	part := partAt(page.Value, page.path)
 	all := part.len()
 	total = max(0, all-start)
 	page.offset = all - total + min(offset, total)

@@ -62,16 +62,16 @@ type Result struct {
 
 // Kept is what is left of a result.
 type Kept struct {
-	Index   int // among the runs
-	JSON    string
-	Dropped bool // the result was one row, which where has removed
-	empty   bool // where has left no row, or select no field
-	leader  gjson.Result
+	Index    int // among the runs
+	JSON     string
+	Dropped  bool // the result was one row, which where has removed
+	empty    bool // where has left no row, or select no field
+	firstRow gjson.Result
 }
 
-// job is the state of shaping one step's results.
-type job struct {
-	*Clauses
+// application is the state of applying the clauses to one step's results.
+type application struct {
+	clauses *Clauses
 	host    Host
 	filter  *expr.Filter
 	account memory.Account
@@ -94,13 +94,13 @@ func (c *Clauses) Each(host Host, runs []Result) ([]Kept, error) {
 		return nil, err
 	}
 	// Lists have been ranked within themselves. Results that are each one row are ranked here.
-	if slices.ContainsFunc(runs, func(r Result) bool { return rowsOf(r).lone }) {
-		kept = slices.DeleteFunc(kept, func(k Kept) bool { return c.where != nil && !k.leader.Exists() })
+	if slices.ContainsFunc(runs, func(r Result) bool { return rowsOf(r).isOneRow }) {
+		kept = slices.DeleteFunc(kept, func(k Kept) bool { return c.where != nil && !k.firstRow.Exists() })
 		order := make([]uint32, len(kept))
 		for i := range order {
 			order[i] = uint32(i)
 		}
-		order, err = c.rank(host, order, func(i uint32) gjson.Result { return kept[i].leader })
+		order, err = c.rank(host, order, func(i uint32) gjson.Result { return kept[i].firstRow })
 		ranked := make([]Kept, len(order))
 		for to, from := range order {
 			ranked[to] = kept[from]
@@ -147,7 +147,7 @@ func (c *Clauses) apply(host Host, runs []Result) ([]Kept, error) {
 	if err := c.fits(all); err != nil {
 		return nil, err
 	}
-	j := &job{Clauses: c, host: host}
+	j := &application{clauses: c, host: host}
 	defer j.account.ReleaseAll()
 	if c.where != nil {
 		j.filter = c.where.Filter(host)
@@ -156,7 +156,7 @@ func (c *Clauses) apply(host Host, runs []Result) ([]Kept, error) {
 	kept := make([]Kept, len(runs))
 	for i, run := range runs {
 		var err error
-		kept[i], err = j.shape(run)
+		kept[i], err = j.applyTo(run)
 		if err != nil {
 			return nil, err
 		}
@@ -193,7 +193,7 @@ func (c *Clauses) fits(all iter.Seq[gjson.Result]) *fault.Error {
 }
 
 // innerFieldsFit fails if where reads a field of elements, none of which has it.
-func (j *job) innerFieldsFit(runs []Result) *fault.Error {
+func (j *application) innerFieldsFit(runs []Result) *fault.Error {
 	for _, run := range runs {
 		if j.filter.Unseen() == nil {
 			return nil

@@ -13,29 +13,29 @@ import (
 	"aimpipe/internal/rows"
 )
 
-// source is one result, seen as rows.
-type source struct {
-	whole gjson.Result
-	list  gjson.Result
-	lone  bool // whole is itself the one row
+// resultRows is one result, seen as rows.
+type resultRows struct {
+	whole    gjson.Result
+	list     gjson.Result
+	isOneRow bool // whole is itself the one row
 }
 
-func rowsOf(r Result) source {
+func rowsOf(r Result) resultRows {
 	whole := gjson.Parse(r.JSON)
 	list, ok := (&rows.Kind{Rows: r.Rows}).List(whole, nil)
-	return source{whole, gjson.Parse(list.Raw), !ok}
+	return resultRows{whole, gjson.Parse(list.Raw), !ok}
 }
 
 // all gives the rows, each with its offset as its Index.
-func (s source) all() iter.Seq[gjson.Result] {
-	if s.lone {
+func (s resultRows) all() iter.Seq[gjson.Result] {
+	if s.isOneRow {
 		return slices.Values([]gjson.Result{s.whole})
 	}
 	return s.list.Values()
 }
 
-func (s source) at(offset uint32) gjson.Result {
-	if s.lone {
+func (s resultRows) at(offset uint32) gjson.Result {
+	if s.isOneRow {
 		return s.whole
 	}
 	row, _ := rawjson.Next(s.list.Raw[offset:])
@@ -54,13 +54,13 @@ func allRows(runs []Result) iter.Seq[gjson.Result] {
 	}
 }
 
-func (j *job) shape(run Result) (Kept, error) {
+func (j *application) applyTo(run Result) (Kept, error) {
 	s, count := rowsOf(run), 1
-	if !s.lone {
+	if !s.isOneRow {
 		count = rawjson.Len(s.list)
 	}
 	scratch := 4 * count
-	if j.sort != nil {
+	if j.clauses.sort != nil {
 		scratch *= 2
 	}
 	if err := j.account.Reserve(scratch); err != nil {
@@ -81,29 +81,29 @@ func (j *job) shape(run Result) (Kept, error) {
 		offsets = append(offsets, uint32(row.Index))
 	}
 	j.matched += len(offsets)
-	if !s.lone {
+	if !s.isOneRow {
 		var err error
-		offsets, err = j.rank(j.host, offsets, s.at)
+		offsets, err = j.clauses.rank(j.host, offsets, s.at)
 		if err != nil {
 			return Kept{}, err
 		}
 	}
 	kept, err := j.write(run, s, offsets)
 	if len(offsets) > 0 {
-		kept.leader = s.at(offsets[0])
+		kept.firstRow = s.at(offsets[0])
 	}
 	return kept, err
 }
 
 // write makes the result that has those rows. It measures them first, so that the text is allocated once.
-func (j *job) write(run Result, s source, offsets []uint32) (Kept, error) {
-	kept := Kept{Dropped: s.lone && len(offsets) == 0, empty: j.where != nil && len(offsets) == 0}
+func (j *application) write(run Result, s resultRows, offsets []uint32) (Kept, error) {
+	kept := Kept{Dropped: s.isOneRow && len(offsets) == 0, empty: j.clauses.where != nil && len(offsets) == 0}
 	before, after := "[", "]"
 	switch {
 	case kept.Dropped:
-	case !j.projects() && (s.lone || !j.Filters()):
+	case !j.clauses.projects() && (s.isOneRow || !j.clauses.Filters()):
 		return Kept{JSON: run.JSON}, nil
-	case s.lone:
+	case s.isOneRow:
 		before, after = "", ""
 	case s.whole.IsObject():
 		before, after = around(s.withTotal(run.Total, offsets), run.Rows, len(offsets))
@@ -126,7 +126,7 @@ func (j *job) write(run Result, s source, offsets []uint32) (Kept, error) {
 }
 
 // emit gives the text of the rows piece by piece. found is false if select has left none a field.
-func (j *job) emit(s source, offsets []uint32, write func(piece string)) (found bool, err error) {
+func (j *application) emit(s resultRows, offsets []uint32, write func(piece string)) (found bool, err error) {
 	for i, offset := range offsets {
 		if i%batch == 0 && j.host.Err() != nil {
 			return false, j.host.Err()
@@ -135,14 +135,14 @@ func (j *job) emit(s source, offsets []uint32, write func(piece string)) (found 
 			write(",")
 		}
 		row := s.at(offset)
-		if !j.projects() {
+		if !j.clauses.projects() {
 			write(row.Raw)
 			found = true
 			continue
 		}
 		write("{")
 		separator := ""
-		for _, f := range j.selected {
+		for _, f := range j.clauses.selected {
 			value, err := f.path.InRow(row)
 			if err != nil {
 				return false, fault.Within(err, "select")
@@ -162,7 +162,7 @@ func (j *job) emit(s source, offsets []uint32, write func(piece string)) (found 
 func (c *Clauses) projects() bool { return c.selected != nil && !c.selectAll }
 
 // withTotal returns the result with that member summed anew over those rows, if it is a number.
-func (s source) withTotal(member string, offsets []uint32) gjson.Result {
+func (s resultRows) withTotal(member string, offsets []uint32) gjson.Result {
 	if member == "" || rawjson.Member(s.whole, member).Type != gjson.Number {
 		return s.whole
 	}

@@ -25,8 +25,8 @@ func (c *Clauses) rank(host Host, ids []uint32, rowOf func(uint32) gjson.Result)
 	}
 	// Keys are large beside small rows, so batches are sorted one at a time and then merged.
 	size := min(batch/len(s.fields), len(ids))
-	keys, records := make([]rows.Key, size*len(s.fields)), make([]record, size)
-	var heads []record
+	keys, records := make([]rows.Key, size*len(s.fields)), make([]sortRow, size)
+	var heads []sortRow
 	for part := range slices.Chunk(ids, max(size, 1)) {
 		for i, id := range part {
 			records[i] = s.read(id, keys[i*len(s.fields):][:len(s.fields)])
@@ -55,8 +55,8 @@ type sorter struct {
 	rowOf  func(uint32) gjson.Result
 }
 
-// record is a row's keys and, in a merge, the rest of its batch.
-type record struct {
+// sortRow is a row's keys and, in a merge, the rest of its batch.
+type sortRow struct {
 	id   uint32
 	keys []rows.Key
 	rest []uint32
@@ -90,28 +90,28 @@ func (s *sorter) classify(host Host, ids []uint32) error {
 	return nil
 }
 
-func (s *sorter) read(id uint32, keys []rows.Key) record {
+func (s *sorter) read(id uint32, keys []rows.Key) sortRow {
 	row := s.rowOf(id)
 	for i, f := range s.fields {
 		value, _ := f.path.InRow(row) // classify has seen any error
 		keys[i] = rows.KeyOf(value)
 	}
-	return record{id: id, keys: keys}
+	return sortRow{id: id, keys: keys}
 }
 
 // insert adds the first row of a sorted batch to heads, which are in reverse order.
-func (s *sorter) insert(heads []record, part []uint32, keys []rows.Key) []record {
+func (s *sorter) insert(heads []sortRow, part []uint32, keys []rows.Key) []sortRow {
 	if len(part) == 0 {
 		return heads
 	}
 	head := s.read(part[0], keys)
 	head.rest = part[1:]
-	at, _ := slices.BinarySearchFunc(heads, head, func(a, b record) int { return s.compare(b, a) })
+	at, _ := slices.BinarySearchFunc(heads, head, func(a, b sortRow) int { return s.compare(b, a) })
 	return slices.Insert(heads, at, head)
 }
 
 // compare puts rows of another class after the usual ones, and those without the field last, in either direction.
-func (s *sorter) compare(a, b record) int {
+func (s *sorter) compare(a, b sortRow) int {
 	for i := range a.keys {
 		x, y := &a.keys[i], &b.keys[i]
 		order, _ := x.Compare(y)

@@ -9,10 +9,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// spine is the part of a value that is paged: a list's elements, an object's members or a
+// pagedPart is the part of a value that is paged: a list's elements, an object's members or a
 // text's characters. What surrounds it is shown on every page. It holds only positions, since
 // the value may have a million rows.
-type spine struct {
+type pagedPart struct {
 	whole      string
 	start, end int // of the part in whole, with its brackets or quotes
 	path       []int
@@ -25,14 +25,14 @@ type unit struct {
 	name              string
 }
 
-func newSpine(value string) *spine {
-	s := &spine{whole: strings.TrimSpace(value), path: []int{}}
+func wholeAsPart(value string) *pagedPart {
+	s := &pagedPart{whole: strings.TrimSpace(value), path: []int{}}
 	s.enter(0, len(s.whole))
 	return s
 }
 
-func spineAt(value string, path []int) *spine {
-	s := newSpine(value)
+func partAt(value string, path []int) *pagedPart {
+	s := wholeAsPart(value)
 	for _, i := range path {
 		u, _ := s.unit(i)
 		s.descend(i, u)
@@ -40,7 +40,7 @@ func spineAt(value string, path []int) *spine {
 	return s
 }
 
-func (s *spine) enter(start, end int) {
+func (s *pagedPart) enter(start, end int) {
 	const longestNumber = 400
 	s.start, s.end = start, end
 	if !s.hasUnits() && end-start > longestNumber {
@@ -50,7 +50,7 @@ func (s *spine) enter(start, end int) {
 	}
 }
 
-func (s *spine) descend(i int, u unit) {
+func (s *pagedPart) descend(i int, u unit) {
 	if s.opening() == '[' {
 		u.name = strconv.Itoa(i)
 	}
@@ -59,13 +59,13 @@ func (s *spine) descend(i int, u unit) {
 	s.enter(u.value, u.end)
 }
 
-func (s *spine) opening() byte { return s.whole[s.start] }
+func (s *pagedPart) opening() byte { return s.whole[s.start] }
 
-func (s *spine) hasUnits() bool { return opensUnits(s.opening()) }
+func (s *pagedPart) hasUnits() bool { return opensUnits(s.opening()) }
 
 func opensUnits(c byte) bool { return c == '[' || c == '{' || c == '"' }
 
-func (s *spine) units() iter.Seq2[int, unit] {
+func (s *pagedPart) units() iter.Seq2[int, unit] {
 	return func(yield func(int, unit) bool) {
 		i := 0
 		switch s.opening() {
@@ -110,7 +110,7 @@ func characterLen(text string) int {
 	return escape
 }
 
-func (s *spine) unit(index int) (unit, bool) {
+func (s *pagedPart) unit(index int) (unit, bool) {
 	for i, u := range s.units() {
 		if i == index {
 			return u, true
@@ -119,7 +119,7 @@ func (s *spine) unit(index int) (unit, bool) {
 	return unit{}, false
 }
 
-func (s *spine) len() (n int) {
+func (s *pagedPart) len() (n int) {
 	for range s.units() {
 		n++
 	}
@@ -127,7 +127,7 @@ func (s *spine) len() (n int) {
 }
 
 // upTo returns the whole value, with more in place of what the part has from that position on.
-func (s *spine) upTo(end int, more string) string {
+func (s *pagedPart) upTo(end int, more string) string {
 	if !s.hasUnits() {
 		return s.whole
 	}
@@ -135,7 +135,7 @@ func (s *spine) upTo(end int, more string) string {
 }
 
 // from returns the whole value without the units before that one.
-func (s *spine) from(index int) string {
+func (s *pagedPart) from(index int) string {
 	if index == 0 {
 		return s.whole
 	}
@@ -147,7 +147,7 @@ func (s *spine) from(index int) string {
 }
 
 // member finds the list that an object has under that name.
-func (s *spine) member(name string) (int, unit, bool) {
+func (s *pagedPart) member(name string) (int, unit, bool) {
 	if name == "" || s.opening() != '{' {
 		return 0, unit{}, false
 	}
@@ -160,7 +160,7 @@ func (s *spine) member(name string) (int, unit, bool) {
 }
 
 // bulk returns the unit to descend into: an only element, or an object's largest member.
-func (s *spine) bulk() (index int, largest unit, ok bool) {
+func (s *pagedPart) bulk() (index int, largest unit, ok bool) {
 	if s.opening() == '"' {
 		return 0, largest, false
 	}
