@@ -1,16 +1,12 @@
 package pipeline
 
 import (
-	"context"
 	"slices"
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
-	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/internal/clauses"
 )
 
 // outcome is a step's result while its list runs. Until show, the entries are as references see them.
@@ -78,99 +74,6 @@ func (o *outcome) joinEntries() {
 		joined, _ := rows.AsEntry(row)
 		o.Entries[i.Int()].Item, o.Entries[i.Int()].Value = joined.Item, joined.Result
 	}
-}
-
-// clausesHost is the Call in which clauses are applied. What an op has saved from a cancelled call is still shaped.
-func (f *frame) clausesHost(s *step) *Call {
-	host := &Call{Context: f.ctx, run: f.run, frame: f, step: s}
-	if f.ctx.Err() != nil {
-		host.Context = context.WithoutCancel(f.ctx)
-	}
-	return host
-}
-
-func (f *frame) applyClauses(s *step, o *outcome, scope ref.Scope) {
-	if s.clauses == nil {
-		return
-	}
-	host := f.clausesHost(s)
-	kept, err := s.clauses.One(host, clauses.Result{JSON: o.value, Rows: o.Rows, Total: s.def.total, Scope: scope})
-	if err != nil {
-		f.clausesFailed(s, o, err)
-		return
-	}
-	o.value, o.recalled = kept.JSON, nil
-	o.notes = append(o.notes, host.notes.All()...)
-	if kept.Dropped {
-		o.view = nil
-	}
-}
-
-// applyClausesToRuns applies the clauses to the entries, which are those of the elements.
-func (f *frame) applyClausesToRuns(s *step, o *outcome, elements []*element) {
-	if s.clauses == nil {
-		return
-	}
-	runs := make([]clauses.Result, len(elements))
-	for i, e := range elements {
-		runs[i] = clauses.Result{JSON: e.result, Rows: e.call.layout.Rows, Total: s.def.total, Scope: e.call.scope}
-	}
-	if s.effect == Read && s.clauses.NamesEntries(runs) {
-		f.applyClausesToEntries(s, o)
-		return
-	}
-	host := f.clausesHost(s)
-	kept, err := s.clauses.Each(host, runs)
-	if err != nil {
-		f.clausesFailed(s, o, err)
-		return
-	}
-	if s.effect != Read && len(kept) < len(elements) {
-		return // a write is always shown
-	}
-	o.notes = append(o.notes, host.notes.All()...)
-	all := o.Entries
-	o.Entries = make([]Entry, len(kept))
-	for i, k := range kept {
-		o.Entries[i] = all[k.Index]
-		o.Entries[i].Value = k.JSON
-	}
-}
-
-// applyClausesToEntries takes the entries themselves for the rows.
-func (f *frame) applyClausesToEntries(s *step, o *outcome) {
-	o.joinEntries()
-	o.Entries = nil
-	f.applyClauses(s, o, f.scope(s, &f.item))
-	if o.Err != nil || s.clauses.Selects() {
-		return
-	}
-	o.Entries, o.wholeItems = []Entry{}, true
-	for row := range gjson.Parse(o.value).Values() {
-		e, _ := rows.AsEntry(row)
-		o.Entries = append(o.Entries, Entry{Item: e.Item, Label: e.Label, Value: e.Result})
-	}
-}
-
-// clausesFailed handles a where, sort or select that does not fit the result. The op has run, so
-// a write still counts as made, and values that cannot be read again are kept.
-func (f *frame) clausesFailed(s *step, o *outcome, err error) {
-	cause := asError(err)
-	if s.effect != Read {
-		o.addNote("select was not applied: %s", cause.Message)
-		return
-	}
-	if !s.def.sendsAhead && s.def.layout.Rows != "" && f.run.caller.Remote {
-		if o.value == "" {
-			o.joinEntries()
-		}
-		s.markPartial(o)
-		kept := budget.Stored{Value: o.value, Rows: o.Rows, Partial: o.Partial || len(o.Errors) > 0 || f.partlyFailedInput(s) != nil}
-		if handle := f.run.registry.store.Put(kept); handle != "" {
-			o.addNote("the op's result is kept: recall handle %q", handle)
-		}
-	}
-	o.Err, o.value, o.Entries = cause, "", nil
 }
 
 // show decides between the result and "used", and puts the result into the form that is shown.

@@ -1,6 +1,10 @@
 package pipeline
 
-import "aimpipe/internal/fault"
+import (
+	"fmt"
+
+	"aimpipe/internal/fault"
+)
 
 // A result is partial if its op could not read all that was asked. Whatever is computed from it is
 // partial too, whichever rows where and select have kept: the missing rows might have been among them.
@@ -37,4 +41,18 @@ func (s *step) markPartial(o *outcome) {
 		o.partialOrigin = s
 	}
 	o.Partial = o.partialOrigin != nil
+}
+
+// partlyFailedInput returns the each with failed elements that s refers to, directly or through other steps, or nil.
+func (f *frame) partlyFailedInput(s *step) *step {
+	for _, n := range s.needs {
+		if origin := f.outcomeOf(n.step).failedEach; origin != nil {
+			return origin
+		}
+	}
+	return nil
+}
+
+func partlyFailed(s *step) string {
+	return fmt.Sprintf("step %s failed for some elements", s.position())
 }

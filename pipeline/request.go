@@ -2,11 +2,9 @@ package pipeline
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -177,90 +175,4 @@ func decodeSteps(value gjson.Result) ([]gjson.Result, *Error) {
 		return nil, errTooManySteps
 	}
 	return steps, nil
-}
-
-// checkRequest makes the run's plan.
-func (c *checker) checkRequest(request Request) *Error {
-	c.literal = request.Literal
-	if err := c.chooseTool(request.Tool); err != nil {
-		return err
-	}
-	if len(bytes.TrimSpace(request.Arguments)) == 0 {
-		request.Arguments = []byte("{}")
-	}
-	list, err := decodeList(request.Arguments)
-	if err != nil {
-		return err
-	}
-	runbook, sources, err := c.sources(list)
-	if err != nil {
-		return err
-	}
-	if err := c.takeOptions(request, list, runbook); err != nil {
-		return err
-	}
-	c.run.steps, err = c.checkList(sources)
-	if err != nil {
-		return err
-	}
-	ignoreFilledShow(c.run.steps)
-	c.run.notes, err = list.unknown.check(c.run.makesChanges() || request.Strict)
-	return cmp.Or(err, c.checkInputIsUsed(list.Input, request.Input))
-}
-
-func (c *checker) chooseTool(name string) *Error {
-	var ok bool
-	c.tool, ok = c.run.registry.tool(name)
-	switch {
-	case name != "" && !ok:
-		return fault.Invalid("there is no tool %s", fault.Quote(name))
-	case c.tool.Off != "":
-		return Errorf(NotAllowed, "the tool %s is not offered here", name).WithHint("%s", c.tool.Off)
-	}
-	return nil
-}
-
-// sources returns the call's steps, or else its runbook with the steps of that.
-func (c *checker) sources(list listFields) (runbook listFields, sources []gjson.Result, err *Error) {
-	sources, err = decodeSteps(list.steps)
-	switch {
-	case err != nil:
-	case list.Runbook != "" && len(sources) > 0:
-		err = fault.Invalid("the call has both steps and a runbook").WithHint("give one of them")
-	case list.Runbook != "":
-		runbook, sources, err = c.run.loadRunbook(list.Runbook)
-	case list.loneStep:
-		sources[0] = withoutHostFields(sources[0], c.run.registry.ops[rawjson.Member(sources[0], "op").Str])
-	}
-	if err == nil && len(sources) == 0 {
-		_, misspelt := list.unknown.check(true)
-		err = cmp.Or(misspelt, fault.Invalid("the call has no steps").WithHint(listForm))
-	}
-	return runbook, sources, err
-}
-
-func (c *checker) takeOptions(request Request, list, runbook listFields) (err *Error) {
-	c.run.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
-	c.run.dryRun = request.DryRun || list.DryRun || runbook.DryRun
-	c.run.rollback = request.Rollback || list.Rollback || runbook.Rollback
-	c.run.budget = cmp.Or(list.Budget, runbook.Budget)
-	c.run.table = cmp.Or(list.Format, runbook.Format) == "table"
-	if c.run.rollback {
-		c.run.keepTimeForRollback()
-	}
-	c.run.input, err = mergeInputs(runbook.Input, list.Input, request.Input)
-	if err != nil {
-		return err
-	}
-	return c.readEndpoint(cmp.Or(list.Endpoint, runbook.Endpoint))
-}
-
-// ignoreFilledShow takes "show":false on every step for what a strict schema has made a model fill in.
-func ignoreFilledShow(steps []*step) {
-	if slices.ContainsFunc(steps, func(s *step) bool { return s.show == nil || *s.show }) {
-		return
-	}
-	for _, s := range steps {
-		s.show = nil
-	}
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/mark3labs/mcp-go/server"
 
 	"aimpipe/internal/memory"
 	"aimpipe/pipeline"
@@ -24,33 +23,6 @@ type poster struct {
 	accepted, large slots
 	running         *shares
 	working         chan struct{}
-}
-
-// slots bound the requests that are held at once, in all and for each client.
-type slots struct {
-	all    chan struct{}
-	shares *shares
-}
-
-func newSlots(most int, open bool) slots {
-	return slots{make(chan struct{}, most), newShares(most, open)}
-}
-
-// take returns the refusal and its status if there is no slot for the client.
-func (s slots) take(c sender) (status int, err *rpcError) {
-	if taken, _ := s.shares.tryTake(c); !taken {
-		return http.StatusTooManyRequests, errOverShare
-	}
-	if !tryAcquire(s.all) {
-		s.shares.release(c)
-		return http.StatusServiceUnavailable, errCrowded
-	}
-	return http.StatusOK, nil
-}
-
-func (s slots) release(c sender) {
-	<-s.all
-	s.shares.release(c)
 }
 
 var errCrowded = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Limit,
@@ -99,39 +71,6 @@ func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer p.accepted.release(from)
 	}
 	p.pass(w, r, m, from)
-}
-
-// httpClient is the sender of one request over HTTP.
-type httpClient struct {
-	sender
-	running    *shares         // counts its calls
-	connection context.Context // ends when it hangs up
-	// dropResponse keeps mcp-go from sending the response.
-	dropResponse func()
-}
-
-// follow ties a call to what the client does while it runs, and returns the function that ends the tie.
-// handled is the context that mcp-go gave to the handler.
-func (c *httpClient) follow(handled context.Context, caller *pipeline.Caller, cancel func()) (stop func()) {
-	caller.ID = server.ClientSessionFromContext(handled).SessionID()
-	if server.IsModernRequest(handled) || requestOf(handled).method != mcp.MethodToolsCall {
-		// From 2026-07-28 on, hanging up is how a client cancels.
-		untie := context.AfterFunc(c.connection, cancel)
-		return func() { untie() }
-	}
-	// Before that it is only an accident of the network, and a list must not stop between two writes for it.
-	caller.Connection = c.connection
-	if caller.ID == "" {
-		// Without a session nobody can tell whose request a cancellation names, so anyone could cancel anyone's.
-		return func() {}
-	}
-	untie := context.AfterFunc(handled, cancel) // mcp-go ends it on notifications/cancelled
-	return func() {
-		untie()
-		if handled.Err() != nil {
-			c.dropResponse()
-		}
-	}
 }
 
 func (p *poster) pass(w http.ResponseWriter, r *http.Request, m message, from sender) {

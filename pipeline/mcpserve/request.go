@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"runtime/debug"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -112,38 +111,4 @@ func (s *Server) runCall(handled context.Context, do func(context.Context, pipel
 	}
 	do(ctx, caller)
 	return nil
-}
-
-// acquire takes a slot, and waits for one unless ctx ends.
-func acquire(ctx context.Context, slots chan<- struct{}) bool {
-	if tryAcquire(slots) {
-		return true
-	}
-	select {
-	case slots <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// awaitFree waits until no slot is held, by taking them all for a moment.
-func awaitFree(ctx context.Context, slots chan struct{}, most time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, most)
-	defer cancel()
-	for range cap(slots) {
-		if !acquire(ctx, slots) {
-			return
-		}
-		defer func() { <-slots }()
-	}
-}
-
-func tryAcquire(slots chan<- struct{}) bool {
-	select {
-	case slots <- struct{}{}:
-		return true
-	default:
-		return false
-	}
 }

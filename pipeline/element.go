@@ -12,61 +12,6 @@ import (
 	"aimpipe/internal/rows"
 )
 
-// perform runs a step that nothing blocks.
-func (f *frame) perform(s *step, o *outcome) {
-	o.partialOrigin = f.partialInput(s)
-	if o.partialOrigin != nil {
-		o.Err = s.refusePartial(o.partialOrigin)
-	}
-	if o.Err != nil {
-		return
-	}
-	before := f.account.Held()
-	if s.each != nil {
-		f.performEach(s, o)
-	} else {
-		f.performOnce(s, o)
-	}
-	if f.outer == nil {
-		o.dropWritesInResult()
-	}
-	o.DryRun = f.run.dryRun && s.effect != Read && o.hasValue()
-	// Of all that the step has held, only its outcome stays.
-	growth := o.size() - (f.account.Held() - before)
-	if growth <= 0 {
-		f.account.Release(-growth)
-	} else if err := f.account.Reserve(growth); err != nil && s.effect == Read {
-		o.empty(asError(err))
-		f.account.Release(f.account.Held() - before)
-	}
-}
-
-func (f *frame) performOnce(s *step, o *outcome) {
-	e := o.sentAhead
-	if e == nil {
-		e = f.begin(f.ctx, s, f.item, f.itemLayout)
-	}
-	e.complete()
-	o.Err = e.err
-	o.Errors = e.errors
-	o.Writes = e.writes
-	o.notes = e.call.notes.All()
-	o.Attachments = e.files
-	o.writesBlockedBy = e.writesBlockedBy
-	switch {
-	case e.conditionFalse:
-		o.Skipped, o.conditionFalse = "if was false", true
-	case e.err == nil:
-		o.value = e.result
-		o.view = e.view
-		o.layout = e.call.layout
-		o.recalled = e.call.recalled
-		o.Rows = e.call.layout.Rows
-		o.stoppedMidway = s.effect != Read && len(e.errors) > 0
-		f.applyClauses(s, o, e.call.scope)
-	}
-}
-
 // element is one run of an op or of a group.
 type element struct {
 	call       Call
@@ -134,15 +79,6 @@ func (e *element) prepare() error {
 }
 
 func (e *element) shouldRun() bool { return !e.conditionFalse && e.err == nil }
-
-// send reports whether the op's request is on its way.
-func (e *element) send() bool {
-	if e.shouldRun() && e.call.step.def.sendsAhead && e.call.step.effect == Read {
-		// After a panic Run is tried, and reports its own.
-		e.awaitReply, _ = guarded(func() (func() (string, error), error) { return e.op.send(&e.call), nil })
-	}
-	return e.awaitReply != nil
-}
 
 // complete runs the element, unless begin has found that it is not to run, and counts what it leaves.
 func (e *element) complete() {
@@ -216,33 +152,4 @@ func (s *step) withApplied(err *Error) *Error {
 		err.Applied = cmp.Or(err.Applied, AppliedNo)
 	}
 	return err
-}
-
-// sendAhead sends the requests of the first step and of the plain reads that follow it, up to one
-// that needs a result from among them. The steps still run one by one, on replies that are
-// already on their way.
-func (f *frame) sendAhead(steps []*step) {
-	first := steps[0]
-	if f.outcomeOf(first).sentAhead != nil || len(steps) < 2 || !steps[1].canShareRoundTrip(first) {
-		return
-	}
-	for _, s := range steps {
-		if !s.canShareRoundTrip(first) || f.isBlocked(s) {
-			return
-		}
-		e := f.begin(f.ctx, s, f.item, f.itemLayout)
-		f.outcomeOf(s).sentAhead = e
-		if !e.send() {
-			return
-		}
-	}
-}
-
-func (s *step) canShareRoundTrip(first *step) bool {
-	for _, earlier := range s.needs {
-		if earlier.step.parent == first.parent && earlier.step.number >= first.number {
-			return false
-		}
-	}
-	return s.def.sendsAhead && s.effect == Read && s.condition == nil && s.each == nil
 }

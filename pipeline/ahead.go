@@ -1,0 +1,39 @@
+package pipeline
+
+// sendAhead sends the requests of the first step and of the plain reads that follow it, up to one
+// that needs a result from among them. The steps still run one by one, on replies that are
+// already on their way.
+func (f *frame) sendAhead(steps []*step) {
+	first := steps[0]
+	if f.outcomeOf(first).sentAhead != nil || len(steps) < 2 || !steps[1].canShareRoundTrip(first) {
+		return
+	}
+	for _, s := range steps {
+		if !s.canShareRoundTrip(first) || f.isBlocked(s) {
+			return
+		}
+		e := f.begin(f.ctx, s, f.item, f.itemLayout)
+		f.outcomeOf(s).sentAhead = e
+		if !e.send() {
+			return
+		}
+	}
+}
+
+func (s *step) canShareRoundTrip(first *step) bool {
+	for _, earlier := range s.needs {
+		if earlier.step.parent == first.parent && earlier.step.number >= first.number {
+			return false
+		}
+	}
+	return s.def.sendsAhead && s.effect == Read && s.condition == nil && s.each == nil
+}
+
+// send reports whether the op's request is on its way.
+func (e *element) send() bool {
+	if e.shouldRun() && e.call.step.def.sendsAhead && e.call.step.effect == Read {
+		// After a panic Run is tried, and reports its own.
+		e.awaitReply, _ = guarded(func() (func() (string, error), error) { return e.op.send(&e.call), nil })
+	}
+	return e.awaitReply != nil
+}

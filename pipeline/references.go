@@ -1,0 +1,135 @@
+package pipeline
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/expr/ref"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rows"
+)
+
+func (c *checker) name(s *step, id string) *Error {
+	named := c.list.named
+	switch {
+	case id == "":
+	case id == prevName || id == itemName || id == inputName || rows.NameLen(id) < len(id):
+		return fault.Invalid("the id cannot be %s", fault.Quote(id)).
+			WithHint("use letters, digits and _, start with a letter, and avoid prev, item and input")
+	case named[id] != nil:
+		return fault.Invalid("step %s has the id %s too", named[id].position(), fault.Quote(id)).WithHint("give each step its own")
+	default:
+		named[id] = s
+	}
+	if !s.def.keepsPrev {
+		named[prevName] = s
+	}
+	return nil
+}
+
+func (c *checker) isKnown(name string) bool {
+	return name == prevName || name == itemName || name == inputName || c.list.named[name] != nil
+}
+
+// itemOwner returns the step whose each gives $item to s: itself, or a group around it.
+func (s *step) itemOwner() *step {
+	for s != nil && s.each == nil {
+		s = s.parent
+	}
+	return s
+}
+
+// link ties the step to what its references name.
+func (c *checker) link(s *step, references []ref.Ref) *Error {
+	for _, reference := range references {
+		name := reference.Name
+		earlier, owner := c.list.named[name], s.itemOwner()
+		switch {
+		case name == inputName:
+			c.inputRefs = append(c.inputRefs, reference)
+			if _, err := c.resolveInput(reference); err != nil && !s.isConditional() {
+				return err
+			}
+		case name == itemName && owner == nil:
+			return fault.Invalid("there is no $item here").WithHint(`it is an element of the step's "each", such as "each":"$prev"`)
+		case name == itemName:
+			owner.itemRefs = append(owner.itemRefs, reference)
+		case name == prevName && earlier == nil:
+			return fault.Invalid("there is no result before this step for $prev to name").WithHint("put the step that makes it first")
+		case earlier == nil:
+			return fault.Invalid("no earlier step has the id %s", fault.Quote(name)).
+				WithHint("%s; write $$%s for text", fault.Suggest(name, slices.Sorted(maps.Keys(c.list.named)), "names"), fault.Preview(name))
+		default:
+			s.addNeed(need{name, earlier})
+		}
+	}
+	return nil
+}
+
+func (s *step) isConditional() bool {
+	return s != nil && (s.condition != nil || s.parent.isConditional())
+}
+
+// addNeed also has the groups around s need a step that is outside them.
+func (s *step) addNeed(n need) {
+	if s.needed(n.name) != nil {
+		return
+	}
+	s.needs = append(s.needs, n)
+	if s.parent == n.step.parent {
+		n.step.consumers = append(n.step.consumers, s)
+	} else {
+		s.parent.addNeed(n)
+	}
+}
+
+// refersOnlyTo reports whether the template, which may be nil, has no reference to another name.
+func refersOnlyTo(t *ref.Template, names ...string) bool {
+	return t == nil || !slices.ContainsFunc(t.Refs, func(r ref.Ref) bool { return !slices.Contains(names, r.Name) })
+}
+
+// knownItems returns $item for each run of the step, or nil if that depends on an if or on a result.
+func (c *checker) knownItems(s *step) ([]gjson.Result, *Error) {
+	switch {
+	case s.condition != nil || c.list.items == nil || !refersOnlyTo(s.each, inputName):
+		return nil, nil
+	case s.each == nil:
+		return c.list.items, nil
+	}
+	items, _, err := c.run.top.items(s)
+	return items, err
+}
+
+// bindEarly decodes the params that depend on no result, so that their faults are found now.
+func (c *checker) bindEarly(s *step) *Error {
+	usesItem := !refersOnlyTo(s.params, inputName)
+	if s.effect == Read && (s.each != nil || usesItem) {
+		return nil
+	}
+	items, err := c.knownItems(s)
+	if len(items) == 0 {
+		return err
+	}
+	if s.params == nil || !refersOnlyTo(s.params, inputName, itemName) {
+		if s.complete {
+			s.knownRuns = []invocation{s.literal}
+		}
+		return nil
+	}
+	if !usesItem {
+		items = items[:1]
+	}
+	for _, item := range items {
+		call, _, err := s.bind(c.run.top.scope(s, &item), &c.run.top.account)
+		if err != nil {
+			return err
+		}
+		s.knownRuns = append(s.knownRuns, call)
+	}
+	if !usesItem {
+		s.literal, s.params = s.knownRuns[0], nil
+	}
+	return nil
+}
