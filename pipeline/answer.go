@@ -33,12 +33,6 @@ type Answer struct {
 	Attachments []Attachment
 }
 
-// Refusal is the answer to a request that was found wrong before any step ran.
-func Refusal(err error) Answer {
-	report := &Report{Err: asError(err), Refused: true}
-	return report.answer(report.json())
-}
-
 func (r *Report) answer(text string) Answer {
 	a := Answer{Text: text, OK: r.OK(), Partial: r.Partial(), Failed: r.Failed(), Refused: r.Refused}
 	for i := range r.Steps {

@@ -58,7 +58,7 @@ func assertOp() *Definition {
 			if holds || err != nil {
 				return holds, err
 			}
-			failure := Errorf(Assertion, "%s", cmp.Or(p.Message, fault.Quote(p.Expr.compiled.Source)+" is false"))
+			failure := fault.New(fault.CodeAssertion, "%s", cmp.Or(p.Message, fault.Quote(p.Expr.compiled.Source)+" is false"))
 			if compared != "" {
 				failure.Message += " (compared " + compared + ")"
 			}
@@ -100,7 +100,7 @@ func recallOp() *Definition {
 		Run: func(c *Call, p recallParams) (Raw[any], error) {
 			page, total, ok := c.run.registry.store.Recall(p.Handle, p.Offset)
 			if !ok {
-				return "", Errorf(NotFound, "no result is stored under the handle %s", fault.Quote(p.Handle)).
+				return "", fault.New(fault.CodeNotFound, "no result is stored under the handle %s", fault.Quote(p.Handle)).
 					WithHint("a result is kept for %.0f minutes, or until newer ones fill %d MiB; run its steps again",
 						memory.Lifetime.Minutes(), memory.CacheSize()>>20)
 			}

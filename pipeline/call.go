@@ -106,8 +106,8 @@ func (c *Call) Sleep(d time.Duration) error {
 	}
 }
 
-func tooLong(wait, left time.Duration) *Error {
-	return Errorf(Limit, "waiting takes %s, over the limit of %s that the call has left", wait, left.Round(time.Second)).
+func tooLong(wait, left time.Duration) *fault.Error {
+	return fault.New(fault.CodeLimit, "waiting takes %s, over the limit of %s that the call has left", wait, left.Round(time.Second)).
 		WithHint("wait less, or split the work over several calls")
 }
 
@@ -132,7 +132,7 @@ func (c *Call) MayWrite() error {
 	}
 	margin := c.run.registry.options.WriteMargin
 	if deadline, ok := c.Deadline(); ok && time.Until(deadline) < margin {
-		return Errorf(Timeout, "the call ends in less than %s, too soon to await a write's answer", margin).
+		return fault.New(fault.CodeTimeout, "the call ends in less than %s, too soon to await a write's answer", margin).
 			WithHint("send the write in a call of its own, and keep --timeout well under the call's time")
 	}
 	return nil
@@ -158,7 +158,7 @@ func (f *frame) hasDropped(s *step) bool {
 		return true
 	}
 	err := f.outcomeOf(s).Err
-	return err != nil && err.Code == Limit || f.outer.hasDropped(f.group)
+	return err != nil && err.Code == fault.CodeLimit || f.outer.hasDropped(f.group)
 }
 
 // Rows returns the elements of a JSON list, or the rows of an op's result.

@@ -41,7 +41,7 @@ func (r *run) newChecker() *checker {
 	return &checker{run: r, list: listScope{named: map[string]*step{}, items: []gjson.Result{{}}}}
 }
 
-func (c *checker) checkList(sources []gjson.Result) ([]*step, *Error) {
+func (c *checker) checkList(sources []gjson.Result) ([]*step, *fault.Error) {
 	steps := make([]*step, len(sources))
 	for i, source := range sources {
 		s := &step{number: i + 1, parent: c.list.group}
@@ -58,7 +58,7 @@ func (c *checker) checkList(sources []gjson.Result) ([]*step, *Error) {
 	return steps, nil
 }
 
-func (c *checker) checkStep(s *step, source gjson.Result) *Error {
+func (c *checker) checkStep(s *step, source gjson.Result) *fault.Error {
 	c.count++
 	if c.count > maxSteps {
 		return errTooManySteps
@@ -94,7 +94,7 @@ func (c *checker) checkStep(s *step, source gjson.Result) *Error {
 	return c.name(s, strings.TrimPrefix(w.ID, "$"))
 }
 
-func (c *checker) checkOp(s *step, params gjson.Result) *Error {
+func (c *checker) checkOp(s *step, params gjson.Result) *fault.Error {
 	if err := c.run.registry.permit(c.tool, s.def, s.def.effect); err != nil {
 		return err
 	}
@@ -112,12 +112,12 @@ func (c *checker) checkOp(s *step, params gjson.Result) *Error {
 	return c.checkTime(s)
 }
 
-func (c *checker) checkChange(s *step, params gjson.Result) *Error {
+func (c *checker) checkChange(s *step, params gjson.Result) *fault.Error {
 	switch {
 	case c.run.dryRun && !s.def.previews:
-		return Errorf(NotAllowed, "%s cannot be tried without making its change", s.def.name).WithHint("leave it out of a dry run")
+		return fault.New(fault.CodeNotAllowed, "%s cannot be tried without making its change", s.def.name).WithHint("leave it out of a dry run")
 	case c.run.rollback && !s.def.undoable && s.def.part == "":
-		return Errorf(NotAllowed, "what %s changes cannot be put back", s.def.name).WithHint("send it in a call without rollback")
+		return fault.New(fault.CodeNotAllowed, "what %s changes cannot be put back", s.def.name).WithHint("send it in a call without rollback")
 	case c.literal:
 		return nil
 	}
@@ -125,7 +125,7 @@ func (c *checker) checkChange(s *step, params gjson.Result) *Error {
 }
 
 // checkTime refuses waits that the call has no time for, and a write that they would leave too near its end.
-func (c *checker) checkTime(s *step) *Error {
+func (c *checker) checkTime(s *step) *fault.Error {
 	deadline, ok := c.run.ctx.Deadline()
 	if !ok {
 		return nil
@@ -142,13 +142,13 @@ func (c *checker) checkTime(s *step) *Error {
 	}
 	left -= c.run.registry.options.WriteMargin
 	if s.effect != Read && s.group == nil && c.pauses > max(left, 0) {
-		return Errorf(Limit, "the waits before this write take %s, over the limit of %s that leaves time for its answer", c.pauses, max(left, 0).Round(time.Second)).
+		return fault.New(fault.CodeLimit, "the waits before this write take %s, over the limit of %s that leaves time for its answer", c.pauses, max(left, 0).Round(time.Second)).
 			WithHint("wait less, or send the write in a call of its own")
 	}
 	return nil
 }
 
-func (c *checker) expression(s *step, source string, overRows bool) (*expr.Expression, *Error) {
+func (c *checker) expression(s *step, source string, overRows bool) (*expr.Expression, *fault.Error) {
 	x, err := expr.Compile(source, overRows)
 	if err != nil {
 		return nil, err.Because(errInExpression)
@@ -156,7 +156,7 @@ func (c *checker) expression(s *step, source string, overRows bool) (*expr.Expre
 	return x, c.link(s, x.Refs)
 }
 
-func (c *checker) compileEach(s *step, each gjson.Result) *Error {
+func (c *checker) compileEach(s *step, each gjson.Result) *fault.Error {
 	each, err := unwrap(each)
 	if err != nil || isBlank(each) {
 		return err
@@ -175,9 +175,9 @@ func (c *checker) compileEach(s *step, each gjson.Result) *Error {
 	return err
 }
 
-func (c *checker) compileParams(s *step, params gjson.Result) (err *Error) {
+func (c *checker) compileParams(s *step, params gjson.Result) (err *fault.Error) {
 	s.source = params.Raw
-	decoder := &schema.JSONDecoder{Bind: func(f *schema.Field, source string) (any, *Error) { return c.bindExpression(s, f, source) }}
+	decoder := &schema.JSONDecoder{Bind: func(f *schema.Field, source string) (any, *fault.Error) { return c.bindExpression(s, f, source) }}
 	if !c.literal && ref.MayHoldOne(params.Raw) {
 		isExpression := func(name string) bool {
 			f := s.def.params().Fields.Find(name)
@@ -208,7 +208,7 @@ func (c *checker) compileParams(s *step, params gjson.Result) (err *Error) {
 	return c.run.registry.permit(c.tool, s.def, s.effect)
 }
 
-func (c *checker) bindExpression(s *step, f *schema.Field, source string) (any, *Error) {
+func (c *checker) bindExpression(s *step, f *schema.Field, source string) (any, *fault.Error) {
 	overRows := f.Type == reflect.TypeFor[Predicate]()
 	x, err := c.expression(s, source, overRows)
 	if err != nil {
@@ -224,7 +224,7 @@ func (c *checker) bindExpression(s *step, f *schema.Field, source string) (any, 
 	return s.expressions[f], nil
 }
 
-func (c *checker) compileClauses(s *step, fields *parsedStep) (err *Error) {
+func (c *checker) compileClauses(s *step, fields *parsedStep) (err *fault.Error) {
 	if fields.Where == "" && fields.Sort == nil && fields.Top == 0 && fields.Select == nil {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 )
 
@@ -32,7 +33,7 @@ func (r *Registry) RunOp(ctx context.Context, caller Caller, name string, params
 	return Answer{Text: o.value, OK: true, Partial: o.Partial, Notes: o.Notes, Attachments: o.Attachments}
 }
 
-func (c *checker) checkClassic(name string, text []byte) *Error {
+func (c *checker) checkClassic(name string, text []byte) *fault.Error {
 	d, err := c.run.registry.lookUp(name)
 	if err != nil {
 		return err

@@ -22,11 +22,11 @@ const eachWidth = 128
 // heavyParams is the size, in bytes, from which each run has a copy so large that it runs alone.
 const heavyParams = 256 << 10
 
-var errTooManyElements = Errorf(Limit, "each has more elements than the limit of %d", maxElements).
+var errTooManyElements = fault.New(fault.CodeLimit, "each has more elements than the limit of %d", maxElements).
 	WithHint("narrow the list with where or top")
 
 // items returns the elements of the step's each, and their kind.
-func (f *frame) items(s *step) ([]gjson.Result, *rows.Kind, *Error) {
+func (f *frame) items(s *step) ([]gjson.Result, *rows.Kind, *fault.Error) {
 	value, err := s.each.Fill(f.scope(s, &f.item), memory.Room())
 	if err != nil {
 		return nil, nil, err
@@ -132,7 +132,7 @@ func (o *outcome) gather(s *step, elements []*element) (done []*element) {
 }
 
 // readTogether keeps many reads under way, so that their requests share round trips.
-func (f *frame) readTogether(count int, begin func(context.Context, int) *element) ([]*element, *Error) {
+func (f *frame) readTogether(count int, begin func(context.Context, int) *element) ([]*element, *fault.Error) {
 	ctx, cancel := context.WithCancelCause(f.ctx)
 	defer cancel(nil)
 	end := func(e *element) {

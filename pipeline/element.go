@@ -26,7 +26,7 @@ type element struct {
 	conditionFalse  bool // the step's condition was false
 	result          string
 	view            func(result string) string // may be nil
-	err             *Error
+	err             *fault.Error
 	errors          []Entry // of a group, besides err
 	writes          []GroupWrite
 	files           []Attachment
@@ -67,7 +67,7 @@ func (e *element) prepare() error {
 			return nil
 		}
 	}
-	var err *Error
+	var err *fault.Error
 	e.op, e.size, err = s.bind(c.scope, &c.account)
 	if err != nil {
 		return err
@@ -126,7 +126,7 @@ func (e *element) runOp() {
 		}
 		return
 	}
-	_, worded := errors.AsType[*Error](err)
+	_, worded := errors.AsType[*fault.Error](err)
 	e.err = asError(err)
 	if s.effect != Read && !e.call.run.dryRun && (!worded || e.err.InDoubt) {
 		e.err.Applied = AppliedUnknown
@@ -147,7 +147,7 @@ func (e *element) callOp() (string, error) {
 	return supervised(&e.call, func() (string, error) { return do(&e.call) })
 }
 
-func (s *step) withApplied(err *Error) *Error {
+func (s *step) withApplied(err *fault.Error) *fault.Error {
 	if s.effect != Read {
 		err.Applied = cmp.Or(err.Applied, AppliedNo)
 	}

@@ -8,6 +8,9 @@ import (
 	"aimpipe/internal/fault"
 )
 
+// These names are for a program with ops of its own, which cannot import package fault.
+// Code inside this module uses fault itself.
+
 // Error is a failure as the caller sees it: a Code, a Message that names the cause, a Hint that
 // gives the fix (set by the method WithHint) and, for a write, whether it was Applied.
 // Any other error that an op returns is shown as [Internal].
@@ -55,8 +58,8 @@ func Suggest(name string, known []string, what string) string {
 func Join(names []string, most int) string { return fault.Join(names, most) }
 
 // asError returns a copy of err as an [Error], so that the caller may change it.
-func asError(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
+func asError(err error) *fault.Error {
+	if e, ok := errors.AsType[*fault.Error](err); ok {
 		e = new(*e)
 		e.Message, e.Hint = fault.Clip(e.Message, maxMessage), fault.Clip(e.Hint, maxMessage)
 		e.Step = cmp.Or(e.Step, e.Origin)
@@ -65,9 +68,9 @@ func asError(err error) *Error {
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return Errorf(Timeout, "the call ran out of time").WithHint("split the work over several calls")
+		return fault.New(fault.CodeTimeout, "the call ran out of time").WithHint("split the work over several calls")
 	case errors.Is(err, context.Canceled):
-		return Errorf(Cancelled, "the call was cancelled")
+		return fault.New(fault.CodeCancelled, "the call was cancelled")
 	}
-	return Errorf(Internal, "%s", fault.Clip(err.Error(), maxMessage))
+	return fault.New(fault.CodeInternal, "%s", fault.Clip(err.Error(), maxMessage))
 }

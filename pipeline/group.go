@@ -14,9 +14,9 @@ import (
 // groupOp stands for the op of a step that has steps of its own.
 var groupOp = &Definition{name: "group"}
 
-func (c *checker) checkGroup(s *step, sources []gjson.Result) *Error {
+func (c *checker) checkGroup(s *step, sources []gjson.Result) *fault.Error {
 	if strings.Count(s.position(), ".") >= maxGroupDepth {
-		return Errorf(Limit, "groups are nested deeper than the limit of %d", maxGroupDepth).WithHint("flatten them")
+		return fault.New(fault.CodeLimit, "groups are nested deeper than the limit of %d", maxGroupDepth).WithHint("flatten them")
 	}
 	items, err := c.knownItems(s)
 	if err != nil {
@@ -92,7 +92,7 @@ func (e *element) takeNotesAndErrors(s *step, o *outcome) {
 	e.files = append(e.files, o.Attachments...)
 	place := s.locate
 	if s.group != nil {
-		place = func(err *Error) *Error { return err } // it names its step already
+		place = func(err *fault.Error) *fault.Error { return err } // it names its step already
 	}
 	if o.Err != nil && (s.each == nil || len(o.Errors) == 0) {
 		e.errors = append(e.errors, Entry{Err: place(o.Err)})

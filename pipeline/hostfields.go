@@ -29,7 +29,7 @@ type unknownFields []string
 
 // check returns the answer's note, or if strict refuses any field that no host is known to add.
 // A list that changes something is strict: the field may be a misspelt dry_run.
-func (u unknownFields) check(strict bool) (notes []string, err *Error) {
+func (u unknownFields) check(strict bool) (notes []string, err *fault.Error) {
 	if len(u) == 0 {
 		return nil, nil
 	}

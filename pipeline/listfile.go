@@ -31,7 +31,7 @@ func ReadList(name string, file io.Reader) ([]byte, error) {
 	return text, nil
 }
 
-func readList(name string, file io.Reader) ([]byte, *Error) {
+func readList(name string, file io.Reader) ([]byte, *fault.Error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxRequest+1))
 	if err != nil {
 		return nil, fault.Invalid("%v", err).WithHint("name a file that holds a list of steps")
@@ -55,7 +55,7 @@ func readList(name string, file io.Reader) ([]byte, *Error) {
 
 // tomlToJSON converts the value at a path of the document. Decoding into maps forgets the order of
 // the keys, so they are put back in the order in which they are written.
-func tomlToJSON(document *tomldoc.Document, value any, path []any) (string, *Error) {
+func tomlToJSON(document *tomldoc.Document, value any, path []any) (string, *fault.Error) {
 	path = slices.Clip(path)
 	switch v := value.(type) {
 	case map[string]any:

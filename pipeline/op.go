@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/expr"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
 	"aimpipe/internal/schema"
 )
@@ -89,7 +90,7 @@ type Definition struct {
 
 	// Reflection waits for first use, which keeps start-up short.
 	params, result func() *schema.Shape
-	bind           func(*schema.JSONDecoder, gjson.Result) (invocation, *Error)
+	bind           func(*schema.JSONDecoder, gjson.Result) (invocation, *fault.Error)
 }
 
 // Define erases an op's types. It panics if the op lacks what is required.
@@ -105,7 +106,7 @@ func Define[P, R any](op Op[P, R]) *Definition {
 		params: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[P]()) }),
 		result: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[R]()) }),
 	}
-	d.bind = func(decoder *schema.JSONDecoder, params gjson.Result) (invocation, *Error) {
+	d.bind = func(decoder *schema.JSONDecoder, params gjson.Result) (invocation, *fault.Error) {
 		b := &bound[P, R]{op: &op}
 		return b, decoder.Decode(d.params(), params, reflect.ValueOf(&b.params).Elem())
 	}

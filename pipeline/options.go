@@ -13,7 +13,7 @@ import (
 )
 
 // checkRequest makes the run's plan.
-func (c *checker) checkRequest(request Request) *Error {
+func (c *checker) checkRequest(request Request) *fault.Error {
 	c.literal = request.Literal
 	if err := c.chooseTool(request.Tool); err != nil {
 		return err
@@ -41,20 +41,20 @@ func (c *checker) checkRequest(request Request) *Error {
 	return cmp.Or(err, c.checkInputIsUsed(list.Input, request.Input))
 }
 
-func (c *checker) chooseTool(name string) *Error {
+func (c *checker) chooseTool(name string) *fault.Error {
 	var ok bool
 	c.tool, ok = c.run.registry.tool(name)
 	switch {
 	case name != "" && !ok:
 		return fault.Invalid("there is no tool %s", fault.Quote(name))
 	case c.tool.Off != "":
-		return Errorf(NotAllowed, "the tool %s is not offered here", name).WithHint("%s", c.tool.Off)
+		return fault.New(fault.CodeNotAllowed, "the tool %s is not offered here", name).WithHint("%s", c.tool.Off)
 	}
 	return nil
 }
 
 // sources returns the call's steps, or else its runbook with the steps of that.
-func (c *checker) sources(list listFields) (runbook listFields, sources []gjson.Result, err *Error) {
+func (c *checker) sources(list listFields) (runbook listFields, sources []gjson.Result, err *fault.Error) {
 	sources, err = decodeSteps(list.steps)
 	switch {
 	case err != nil:
@@ -72,7 +72,7 @@ func (c *checker) sources(list listFields) (runbook listFields, sources []gjson.
 	return runbook, sources, err
 }
 
-func (c *checker) takeOptions(request Request, list, runbook listFields) (err *Error) {
+func (c *checker) takeOptions(request Request, list, runbook listFields) (err *fault.Error) {
 	c.run.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
 	c.run.dryRun = request.DryRun || list.DryRun || runbook.DryRun
 	c.run.rollback = request.Rollback || list.Rollback || runbook.Rollback
@@ -99,7 +99,7 @@ func ignoreFilledShow(steps []*step) {
 }
 
 // mergeInputs lets the members of each object replace those of the ones before.
-func mergeInputs(inputs ...[]byte) (gjson.Result, *Error) {
+func mergeInputs(inputs ...[]byte) (gjson.Result, *fault.Error) {
 	merged := gjson.Parse("{}")
 	for _, text := range inputs {
 		input, err := unwrap(gjson.ParseBytes(text))
@@ -117,7 +117,7 @@ func mergeInputs(inputs ...[]byte) (gjson.Result, *Error) {
 }
 
 // readEndpoint takes the call's endpoint, which may refer to the input.
-func (c *checker) readEndpoint(text string) *Error {
+func (c *checker) readEndpoint(text string) *fault.Error {
 	reference, err := ref.Parse(text, func(name string) bool { return name == inputName })
 	c.run.endpoint = text
 	if reference == nil {
@@ -138,7 +138,7 @@ func (c *checker) readEndpoint(text string) *Error {
 	return nil
 }
 
-func (c *checker) resolveInput(reference ref.Ref) (gjson.Result, *Error) {
+func (c *checker) resolveInput(reference ref.Ref) (gjson.Result, *fault.Error) {
 	value, err := reference.Resolve(func(string) gjson.Result { return c.run.input })
 	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(c.run.input, name).Exists() {
 		err = err.WithHint(`give it as "input":{%s:...} on the call, or with --set at a shell`, fault.Quote(name))
@@ -147,7 +147,7 @@ func (c *checker) resolveInput(reference ref.Ref) (gjson.Result, *Error) {
 }
 
 // checkInputIsUsed keeps a misspelt input from silently leaving a default in force.
-func (c *checker) checkInputIsUsed(given ...[]byte) *Error {
+func (c *checker) checkInputIsUsed(given ...[]byte) *fault.Error {
 	var used []string
 	for _, reference := range c.inputRefs {
 		name, ok := reference.Path.First()

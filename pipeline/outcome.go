@@ -32,7 +32,7 @@ type outcome struct {
 }
 
 // empty lets go of all but the op's name and an error, which may be nil.
-func (o *outcome) empty(err *Error) {
+func (o *outcome) empty(err *fault.Error) {
 	*o.Result = Result{Op: o.Op, Err: err}
 	*o = outcome{Result: o.Result}
 }
@@ -57,7 +57,7 @@ func (o *outcome) size() int {
 	return size
 }
 
-func messagesSize(err *Error, notes []fault.Note) (size int) {
+func messagesSize(err *fault.Error, notes []fault.Note) (size int) {
 	if err != nil {
 		size = len(err.Message) + len(err.Hint)
 	}

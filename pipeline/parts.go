@@ -1,6 +1,10 @@
 package pipeline
 
-import "slices"
+import (
+	"slices"
+
+	"aimpipe/internal/fault"
+)
 
 // part is a member of the answer that several steps build together.
 type part struct {
@@ -38,7 +42,7 @@ func (r *run) breakParts(s *step) {
 }
 
 // finishParts also returns any error that is no one step's.
-func (r *run) finishParts() (parts []Part, _ *Error) {
+func (r *run) finishParts() (parts []Part, _ *fault.Error) {
 	for _, p := range copyOf(r, &r.parts) {
 		text, err := r.afterSteps(p.finish)
 		if err == nil && text != "null" {

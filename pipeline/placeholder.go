@@ -40,7 +40,7 @@ var placeholders = sync.OnceValue(func() placeholderPatterns {
 const mostPlaceholders = 10_000
 
 // findPlaceholder refuses text that is meant to stand for a value in the step's scope, and would be written as it is.
-func (c *checker) findPlaceholder(s *step, value gjson.Result) *Error {
+func (c *checker) findPlaceholder(s *step, value gjson.Result) *fault.Error {
 	if value.Type == gjson.JSON {
 		for key, member := range value.All() {
 			if err := cmp.Or(c.findPlaceholder(s, key), c.findPlaceholder(s, member)); err != nil {

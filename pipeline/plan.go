@@ -103,7 +103,7 @@ func opsOf(steps []*step) []*step {
 func (s *step) isGuard() bool { return s.def.guard || slices.ContainsFunc(s.group, (*step).isGuard) }
 
 // locate names the step in an error.
-func (s *step) locate(err *Error) *Error {
+func (s *step) locate(err *fault.Error) *fault.Error {
 	where := "step " + s.position()
 	if s.def != nil {
 		where += " (" + s.def.name + ")"
@@ -113,7 +113,7 @@ func (s *step) locate(err *Error) *Error {
 
 // bind fills in the references and decodes the params. size is what that has copied, in bytes,
 // and stays counted in held.
-func (s *step) bind(scope ref.Scope, held *memory.Account) (call invocation, size int, err *Error) {
+func (s *step) bind(scope ref.Scope, held *memory.Account) (call invocation, size int, err *fault.Error) {
 	if s.params == nil {
 		return s.literal, 0, nil
 	}
@@ -141,24 +141,24 @@ func (s *step) bind(scope ref.Scope, held *memory.Account) (call invocation, siz
 	return call, len(params.Raw), err
 }
 
-func emptyShared(name string, value gjson.Result) *Error {
+func emptyShared(name string, value gjson.Result) *fault.Error {
 	return fault.Invalid("the reference gives %s as the %s", fault.Preview(value.Raw), name).
 		WithHint("refer to a real one, or leave the %s out to use the default", name)
 }
 
 // compiled finds the expression that the check compiled. Data is never taken for one.
-func (s *step) compiled(f *schema.Field, _ string) (any, *Error) {
+func (s *step) compiled(f *schema.Field, _ string) (any, *fault.Error) {
 	if x, ok := s.expressions[f]; ok {
 		return x, nil
 	}
 	return nil, fault.Invalid("%s cannot come from a reference", f.Name).WithHint("write the expression out; it may hold references")
 }
 
-func (s *step) decode(decoder *schema.JSONDecoder, params gjson.Result) (invocation, *Error) {
+func (s *step) decode(decoder *schema.JSONDecoder, params gjson.Result) (invocation, *fault.Error) {
 	decoder.Noun = "param"
 	call, err := s.def.bind(decoder, params)
 	if err != nil {
-		if err.Code == Invalid && !errors.Is(err, errInExpression) {
+		if err.Code == fault.CodeInvalid && !errors.Is(err, errInExpression) {
 			err.Hint = strings.TrimSpace(err.Hint + " " + s.def.signature())
 		}
 		return nil, err

@@ -11,7 +11,7 @@ import (
 	"aimpipe/internal/rows"
 )
 
-func (c *checker) name(s *step, id string) *Error {
+func (c *checker) name(s *step, id string) *fault.Error {
 	named := c.list.named
 	switch {
 	case id == "":
@@ -42,7 +42,7 @@ func (s *step) itemOwner() *step {
 }
 
 // link ties the step to what its references name.
-func (c *checker) link(s *step, references []ref.Ref) *Error {
+func (c *checker) link(s *step, references []ref.Ref) *fault.Error {
 	for _, reference := range references {
 		name := reference.Name
 		earlier, owner := c.list.named[name], s.itemOwner()
@@ -91,7 +91,7 @@ func refersOnlyTo(t *ref.Template, names ...string) bool {
 }
 
 // knownItems returns $item for each run of the step, or nil if that depends on an if or on a result.
-func (c *checker) knownItems(s *step) ([]gjson.Result, *Error) {
+func (c *checker) knownItems(s *step) ([]gjson.Result, *fault.Error) {
 	switch {
 	case s.condition != nil || c.list.items == nil || !refersOnlyTo(s.each, inputName):
 		return nil, nil
@@ -103,7 +103,7 @@ func (c *checker) knownItems(s *step) ([]gjson.Result, *Error) {
 }
 
 // bindEarly decodes the params that depend on no result, so that their faults are found now.
-func (c *checker) bindEarly(s *step) *Error {
+func (c *checker) bindEarly(s *step) *fault.Error {
 	usesItem := !refersOnlyTo(s.params, inputName)
 	if s.effect == Read && (s.each != nil || usesItem) {
 		return nil

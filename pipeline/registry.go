@@ -99,9 +99,9 @@ func (r *Registry) findTool(match func(Tool) bool) (Tool, bool) {
 }
 
 // permit fails unless the tool may run the op with that effect. No tool has the rights of all on offer.
-func (r *Registry) permit(tool Tool, d *Definition, effect Effect) *Error {
+func (r *Registry) permit(tool Tool, d *Definition, effect Effect) *fault.Error {
 	if r.options.Only != nil && !slices.Contains(r.options.Only, d.name) {
-		return Errorf(NotAllowed, "%s is not offered here", d.name).WithHint("%s", r.options.OnlyHint)
+		return fault.New(fault.CodeNotAllowed, "%s is not offered here", d.name).WithHint("%s", r.options.OnlyHint)
 	}
 	if effect == Read {
 		return nil
@@ -113,9 +113,9 @@ func (r *Registry) permit(tool Tool, d *Definition, effect Effect) *Error {
 	needed := r.toolFor(effect)
 	switch {
 	case needed.Off != "":
-		return Errorf(NotAllowed, "%s makes a change, which this server does not allow", what).WithHint("%s", needed.Off)
+		return fault.New(fault.CodeNotAllowed, "%s makes a change, which this server does not allow", what).WithHint("%s", needed.Off)
 	case tool.Name != "" && tool.Effect != effect:
-		return Errorf(NotAllowed, "%s makes a change, which the tool %s does not allow", what, tool.Name).
+		return fault.New(fault.CodeNotAllowed, "%s makes a change, which the tool %s does not allow", what, tool.Name).
 			WithHint("send the list to the tool %s", needed.Name)
 	}
 	return nil
@@ -134,7 +134,7 @@ func (r *Registry) offeredNames() []string {
 	return names
 }
 
-func (r *Registry) lookUp(name string) (*Definition, *Error) {
+func (r *Registry) lookUp(name string) (*Definition, *fault.Error) {
 	if d := r.ops[name]; d != nil {
 		return d, nil
 	}

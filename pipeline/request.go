@@ -64,7 +64,7 @@ var listShape = sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.T
 const listForm = `write {"steps":[{"op":"NAME","params":{...}}]}`
 
 // parseJSON applies the limits on a request before anything else reads it.
-func parseJSON(text []byte) (gjson.Result, *Error) {
+func parseJSON(text []byte) (gjson.Result, *fault.Error) {
 	if len(text) > MaxRequest {
 		return gjson.Result{}, errTooLarge
 	}
@@ -81,15 +81,15 @@ func parseJSON(text []byte) (gjson.Result, *Error) {
 }
 
 var (
-	errTooLarge = Errorf(Limit, "the request is over the limit of %d MiB", MaxRequest>>20).WithHint("split it")
+	errTooLarge = fault.New(fault.CodeLimit, "the request is over the limit of %d MiB", MaxRequest>>20).WithHint("split it")
 	errTooDeep  = tooDeep("the request")
 )
 
-func tooDeep(what string) *Error {
-	return Errorf(Limit, "%s is nested deeper than the limit of %d", what, rawjson.MaxNesting).WithHint("flatten it")
+func tooDeep(what string) *fault.Error {
+	return fault.New(fault.CodeLimit, "%s is nested deeper than the limit of %d", what, rawjson.MaxNesting).WithHint("flatten it")
 }
 
-func syntaxError(text []byte) *Error {
+func syntaxError(text []byte) *fault.Error {
 	err, line := json.Unmarshal(text, new(json.RawMessage)), 1
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line += bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
@@ -99,7 +99,7 @@ func syntaxError(text []byte) *Error {
 }
 
 // unwrap reads a string that holds a list or an object, as hosts often send them.
-func unwrap(value gjson.Result) (gjson.Result, *Error) {
+func unwrap(value gjson.Result) (gjson.Result, *fault.Error) {
 	if text := strings.TrimSpace(value.Str); text != "" && (text[0] == '[' || text[0] == '{') {
 		return parseJSON([]byte(text))
 	}
@@ -110,7 +110,7 @@ func unwrap(value gjson.Result) (gjson.Result, *Error) {
 func isBlank(value gjson.Result) bool { return value.Type == gjson.Null || value.Raw == `""` }
 
 // decodeList also takes a bare list of steps, or one step alone: an op, or a group with its each.
-func decodeList(text []byte) (list listFields, err *Error) {
+func decodeList(text []byte) (list listFields, err *fault.Error) {
 	value, err := parseJSON(text)
 	if err == nil {
 		value, err = unwrap(value)
@@ -150,16 +150,16 @@ func decodeList(text []byte) (list listFields, err *Error) {
 		return list, err
 	}
 	if list.Budget > MaxBudget {
-		return list, Errorf(Limit, "the budget is over the limit of %d tokens", MaxBudget).WithHint("lower it, and page with recall")
+		return list, fault.New(fault.CodeLimit, "the budget is over the limit of %d tokens", MaxBudget).WithHint("lower it, and page with recall")
 	}
 	return list, nil
 }
 
-var errTooManySteps = Errorf(Limit, "the list has more steps than the limit of %d", maxSteps).
+var errTooManySteps = fault.New(fault.CodeLimit, "the list has more steps than the limit of %d", maxSteps).
 	WithHint("repeat an op with each, or split the list")
 
 // decodeSteps returns the steps of a list or a group, each still as it was written.
-func decodeSteps(value gjson.Result) ([]gjson.Result, *Error) {
+func decodeSteps(value gjson.Result) ([]gjson.Result, *fault.Error) {
 	value, err := unwrap(value)
 	if err != nil {
 		return nil, fault.Within(err, "steps")

@@ -74,7 +74,7 @@ func (r *Registry) FindResources(ctx context.Context, caller Caller) []Resource 
 func (r *Registry) ReadResource(ctx context.Context, caller Caller, uri string) ([]Content, error) {
 	resource, value, ok := r.matchResource(uri)
 	if !ok {
-		return nil, Errorf(NotFound, "there is no resource %s", fault.Quote(uri))
+		return nil, fault.New(fault.CodeNotFound, "there is no resource %s", fault.Quote(uri))
 	}
 	c := r.newRun(ctx, caller).call()
 	contents, err := supervised(c, func() ([]Content, error) { return resource.Read(c, value) })

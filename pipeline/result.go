@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline/internal/budget"
 )
 
@@ -13,7 +14,7 @@ type Report struct {
 	// Steps has one result for each step, unless the request was refused.
 	Steps []Result
 	// Err is a failure that is no one step's.
-	Err *Error
+	Err *fault.Error
 	// Refused is set if the request was found wrong before any step ran.
 	Refused bool
 	// Notes are remarks on the call as a whole.
@@ -76,7 +77,7 @@ type Result struct {
 	Used bool
 	// Skipped says why the step did not run.
 	Skipped string
-	Err     *Error
+	Err     *fault.Error
 
 	// Partial is set if the op could not read all that was asked, or if the step refers to such a result.
 	// An assert or a write that does has failed for that reason.
@@ -108,7 +109,7 @@ type Entry struct {
 	// Label is the shortest text that names the element.
 	Label string
 	Value string
-	Err   *Error
+	Err   *fault.Error
 
 	chained bool // the element is an entry of an earlier each
 	view    func(result string) string

@@ -50,9 +50,9 @@ func (r *run) withRunbooks(use func(map[string]runbookFile)) {
 	use(files)
 }
 
-func (f runbookFile) read() (list listFields, steps []gjson.Result, err *Error) {
+func (f runbookFile) read() (list listFields, steps []gjson.Result, err *fault.Error) {
 	if f.twin {
-		return list, nil, Errorf(Conflict, "it is stored both as .json and as .toml").WithHint("remove one of the two files")
+		return list, nil, fault.New(fault.CodeConflict, "it is stored both as .json and as .toml").WithHint("remove one of the two files")
 	}
 	unreadable := fault.Invalid("it cannot be read").WithHint("it must be a readable, regular file inside the workspace")
 	// Opening a pipe would block.
@@ -80,14 +80,14 @@ func (f runbookFile) read() (list listFields, steps []gjson.Result, err *Error) 
 	return list, steps, err
 }
 
-func (r *run) loadRunbook(name string) (list listFields, steps []gjson.Result, err *Error) {
+func (r *run) loadRunbook(name string) (list listFields, steps []gjson.Result, err *fault.Error) {
 	if r.registry.options.Runbooks == nil {
-		return list, nil, Errorf(NotAllowed, "runbooks are not offered here").WithHint("send steps instead")
+		return list, nil, fault.New(fault.CodeNotAllowed, "runbooks are not offered here").WithHint("send steps instead")
 	}
 	r.withRunbooks(func(files map[string]runbookFile) {
 		file, ok := files[name]
 		if !ok {
-			err = Errorf(NotFound, "there is no runbook %s", fault.Quote(name)).
+			err = fault.New(fault.CodeNotFound, "there is no runbook %s", fault.Quote(name)).
 				WithHint("%s", fault.SuggestAndList(name, slices.Sorted(maps.Keys(files)), "runbooks"))
 			return
 		}

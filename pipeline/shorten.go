@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/budget"
 )
@@ -94,7 +95,7 @@ func (s entryLayout) statusJSON() string {
 	const leftOut = "…"
 	short := Result{Op: s.of.Op, Partial: s.of.Partial, Value: rawjson.Quote(leftOut), Used: s.of.Used, Skipped: s.of.Skipped, DryRun: s.of.DryRun}
 	if s.of.Err != nil {
-		short.Err = &Error{Code: s.of.Err.Code, Message: leftOut, Applied: s.of.Err.Applied}
+		short.Err = &fault.Error{Code: s.of.Err.Code, Message: leftOut, Applied: s.of.Err.Applied}
 	}
 	if s.of.writesMade > 0 || len(s.of.Writes) > 0 {
 		short.Notes = append(short.Notes, s.of.countOfWrites())

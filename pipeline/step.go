@@ -49,7 +49,7 @@ type parsedStep struct {
 
 // decodeStep accepts the bent shapes that have one meaning: an op's name alone, params beside
 // op, and a step's fields inside params.
-func (r *Registry) decodeStep(source gjson.Result) (w parsedStep, err *Error) {
+func (r *Registry) decodeStep(source gjson.Result) (w parsedStep, err *fault.Error) {
 	source, err = unwrap(source)
 	if err != nil {
 		return w, err
@@ -103,7 +103,7 @@ func (r *Registry) decodeStep(source gjson.Result) (w parsedStep, err *Error) {
 	return w, err
 }
 
-func decodeGroup(source gjson.Result) (w parsedStep, err *Error) {
+func decodeGroup(source gjson.Result) (w parsedStep, err *fault.Error) {
 	w.group, err = decodeSteps(rawjson.Member(source, "steps"))
 	if len(w.group) == 0 {
 		return w, cmp.Or(err, namesNoOp(source))
@@ -116,7 +116,7 @@ func decodeGroup(source gjson.Result) (w parsedStep, err *Error) {
 	return w, err
 }
 
-func namesNoOp(source gjson.Result) *Error {
+func namesNoOp(source gjson.Result) *fault.Error {
 	return fault.Invalid("%s names no op", fault.Preview(source.Raw)).WithHint(`write {"op":"NAME","params":{...}}`)
 }
 
@@ -125,7 +125,7 @@ func isEmpty(value gjson.Result) bool {
 	return isBlank(value) || value.String() == "[]" || value.String() == "{}"
 }
 
-func decodeFields(object string) (fields stepFields, err *Error) {
+func decodeFields(object string) (fields stepFields, err *fault.Error) {
 	decoder := schema.JSONDecoder{Noun: "field"}
 	err = decoder.Decode(stepShape(), gjson.Parse(object), reflect.ValueOf(&fields).Elem())
 	return fields, err

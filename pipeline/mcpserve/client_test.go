@@ -82,7 +82,6 @@ func inEveryRevision(t *testing.T, test func(t *testing.T, c *connected)) {
 func TestToolsInEveryRevision(t *testing.T) {
 	inEveryRevision(t, func(t *testing.T, c *connected) {
 		equal(t, "the server", c.hello.ServerInfo.Name+" "+c.hello.ServerInfo.Version, "toy 1.2.3")
-		equal(t, "the instructions", c.hello.Instructions, "Play.")
 		equal(t, "the capabilities", marshal(c.hello.Capabilities), `{"prompts":{},"resources":{},"tools":{}}`)
 		tools := must(c.ListTools(t.Context(), mcp.ListToolsRequest{})).Tools
 		equal(t, "the tools", gjson.Get(marshal(tools), "#.name").Raw, `["look","change"]`)

@@ -14,7 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"golang.org/x/time/rate"
 
-	"aimpipe/pipeline"
+	"aimpipe/internal/fault"
 )
 
 // Requests a second from one address. As many again may come in a burst, and a request that is
@@ -53,19 +53,19 @@ func digest(token string) []byte {
 // guard checks Origin, the rate and the token. mcp-go checks Host, where the address is loopback.
 func (g *gate) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		deny := func(status int, cause *pipeline.Error) {
+		deny := func(status int, cause *fault.Error) {
 			refuse(w, status, message{}, newRPCError(mcp.INVALID_REQUEST, cause))
 		}
 		switch {
 		case !trustedOrigin(r):
-			deny(http.StatusForbidden, pipeline.Errorf(pipeline.NotAllowed, "a web page may not call this server").
+			deny(http.StatusForbidden, fault.New(fault.CodeNotAllowed, "a web page may not call this server").
 				WithHint("send no Origin header"))
 		case !g.inTime(r):
-			deny(http.StatusTooManyRequests, pipeline.Errorf(pipeline.Limit,
+			deny(http.StatusTooManyRequests, fault.New(fault.CodeLimit,
 				"this address is over the limit of %.0f requests a second", g.limiter(r).Limit()).WithHint("slow down"))
 		case !g.authorized(r):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			deny(http.StatusUnauthorized, pipeline.Errorf(pipeline.Denied, "the bearer token is missing or wrong").
+			deny(http.StatusUnauthorized, fault.New(fault.CodeDenied, "the bearer token is missing or wrong").
 				WithHint("send the header Authorization: Bearer TOKEN"))
 		default:
 			next.ServeHTTP(w, r)

@@ -9,8 +9,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
-	"aimpipe/pipeline"
 )
 
 // message is one JSON-RPC message from a client.
@@ -62,7 +62,7 @@ func parseMessage(data []byte) (message, *rpcError) {
 			return m, errTooDeep
 		}
 		cause := json.Unmarshal(data, new(json.RawMessage))
-		return m, newRPCError(mcp.PARSE_ERROR, pipeline.Errorf(pipeline.Invalid, "the message is not JSON: %v", cause))
+		return m, newRPCError(mcp.PARSE_ERROR, fault.Invalid("the message is not JSON: %v", cause))
 	}
 	if data[0] != '{' {
 		return m, errNotOne
@@ -93,7 +93,7 @@ func (m message) checkParams() *rpcError {
 		if want == "" || value.Type == gjson.Null || rawjson.Kind(value) == want {
 			return nil
 		}
-		return newRPCError(mcp.INVALID_PARAMS, pipeline.Errorf(pipeline.Invalid, "%s must be %s, not %s", name, want, rawjson.Kind(value)))
+		return newRPCError(mcp.INVALID_PARAMS, fault.Invalid("%s must be %s, not %s", name, want, rawjson.Kind(value)))
 	}
 	if !m.params.IsObject() {
 		return check("params", m.params, "an object")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/pipeline"
 )
@@ -25,7 +26,7 @@ type poster struct {
 	working         chan struct{}
 }
 
-var errCrowded = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Limit,
+var errCrowded = newRPCError(mcp.INTERNAL_ERROR, fault.New(fault.CodeLimit,
 	"the server is at its limit of %d requests at once, or of %d over %d KiB", maxAccepted, maxLarge, largeSize>>10).
 	WithHint("nothing was run; try again shortly"))
 
@@ -55,7 +56,7 @@ func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if !errors.Is(err, io.EOF) {
 		refuse(w, http.StatusBadRequest, message{}, newRPCError(mcp.PARSE_ERROR,
-			pipeline.Errorf(pipeline.Invalid, "the request's body did not arrive whole")))
+			fault.Invalid("the request's body did not arrive whole")))
 		return
 	}
 	m, invalid := parseMessage(data)

@@ -8,6 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/pipeline"
 )
@@ -54,11 +55,11 @@ func needsRegistry(method mcp.MCPMethod) bool {
 const stdioCaller = "stdio"
 
 var (
-	errBusy = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Limit,
+	errBusy = newRPCError(mcp.INTERNAL_ERROR, fault.New(fault.CodeLimit,
 		"the server is at its limit of %d calls at once", maxRunning).WithHint("nothing was run; try again shortly"))
-	errOverShare = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Limit,
+	errOverShare = newRPCError(mcp.INTERNAL_ERROR, fault.New(fault.CodeLimit,
 		"this caller is at its share of the server's calls").WithHint("nothing was run; wait for your other calls to end"))
-	errPanic = newRPCError(mcp.INTERNAL_ERROR, pipeline.Errorf(pipeline.Internal,
+	errPanic = newRPCError(mcp.INTERNAL_ERROR, fault.New(fault.CodeInternal,
 		"the request failed on a bug in the server; its log has the details"))
 )
 

@@ -8,6 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 )
 
@@ -56,7 +57,7 @@ func (s *Server) readResource(handled context.Context, _ mcp.ReadResourceRequest
 	if err != nil || r.needsRoots {
 		return nil, err
 	}
-	if cause, ok := errors.AsType[*pipeline.Error](failure); ok {
+	if cause, ok := errors.AsType[*fault.Error](failure); ok {
 		return nil, handlerError(resourceErrorCode(handled, cause.Code), cause)
 	}
 	var contents []mcp.ResourceContents
@@ -66,11 +67,11 @@ func (s *Server) readResource(handled context.Context, _ mcp.ReadResourceRequest
 	return contents, failure
 }
 
-func resourceErrorCode(handled context.Context, code pipeline.Code) int {
+func resourceErrorCode(handled context.Context, code fault.Code) int {
 	switch {
-	case code == pipeline.NotFound && !server.IsModernRequest(handled):
+	case code == fault.CodeNotFound && !server.IsModernRequest(handled):
 		return mcp.RESOURCE_NOT_FOUND
-	case code == pipeline.NotFound, code == pipeline.Invalid, code == pipeline.NotAllowed:
+	case code == fault.CodeNotFound, code == fault.CodeInvalid, code == fault.CodeNotAllowed:
 		return mcp.INVALID_PARAMS
 	}
 	return mcp.INTERNAL_ERROR

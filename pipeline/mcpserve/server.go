@@ -29,9 +29,9 @@ const (
 
 // Options configure a [Server].
 type Options struct {
-	// Name, Version and Instructions are what a client learns of the server as it connects.
-	Name, Version, Instructions string
-	Listing                     Listing
+	// Name and Version are what a client learns of the server as it connects.
+	Name, Version string
+	Listing       Listing
 }
 
 const (
@@ -76,11 +76,10 @@ func New(registry *pipeline.Registry, options Options) *Server {
 	hooks := &server.Hooks{}
 	s := &Server{
 		registry: registry,
-		protocol: server.NewMCPServer(options.Name, options.Version, server.WithInstructions(options.Instructions),
-			server.WithToolCapabilities(false), server.WithHooks(hooks)),
-		tools:   sync.OnceValue(func() []tool { return listTools(registry, options.Listing) }),
-		running: make(chan struct{}, maxRunning),
-		times:   defaultTimes,
+		protocol: server.NewMCPServer(options.Name, options.Version, server.WithToolCapabilities(false), server.WithHooks(hooks)),
+		tools:    sync.OnceValue(func() []tool { return listTools(registry, options.Listing) }),
+		running:  make(chan struct{}, maxRunning),
+		times:    defaultTimes,
 	}
 	hooks.AddBeforeInitialize(func(_ context.Context, _ any, r *mcp.InitializeRequest) {
 		// An HTTP session would keep these, however large, and nothing reads them there.
