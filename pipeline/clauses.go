@@ -11,27 +11,27 @@ import (
 	"aimpipe/pipeline/internal/clauses"
 )
 
-// clausesHost is the Call in which clauses are applied. What an op has saved from a cancelled call is still shaped.
-func (f *frame) clausesHost(s *step) *Call {
-	host := &Call{Context: f.ctx, run: f.run, frame: f, step: s}
-	if f.ctx.Err() != nil {
-		host.Context = context.WithoutCancel(f.ctx)
+// clausesContext is the context in which a step's clauses are applied. An op may return what it has
+// gathered after the call has ended, and the clauses then get a little time of their own.
+func (f *frame) clausesContext() (context.Context, context.CancelFunc) {
+	if f.ctx.Err() == nil {
+		return f.ctx, func() {}
 	}
-	return host
+	return context.WithTimeout(context.WithoutCancel(f.ctx), stopGrace)
 }
 
 func (f *frame) applyClauses(s *step, o *outcome, scope ref.Scope) {
 	if s.clauses == nil {
 		return
 	}
-	host := f.clausesHost(s)
-	kept, err := s.clauses.One(host, clauses.Result{JSON: o.value, Rows: o.Rows, Total: s.def.total, Scope: scope})
+	ctx, cancel := f.clausesContext()
+	defer cancel()
+	kept, err := s.clauses.One(ctx, o, clauses.Result{JSON: o.value, Rows: o.Rows, Total: s.def.total, Scope: scope})
 	if err != nil {
 		f.clausesFailed(s, o, err)
 		return
 	}
 	o.value, o.recalled = kept.JSON, nil
-	o.notes = append(o.notes, host.notes.All()...)
 	if kept.Dropped {
 		o.view = nil
 	}
@@ -50,8 +50,9 @@ func (f *frame) applyClausesToRuns(s *step, o *outcome, elements []*element) {
 		f.applyClausesToEntries(s, o)
 		return
 	}
-	host := f.clausesHost(s)
-	kept, err := s.clauses.Each(host, runs)
+	ctx, cancel := f.clausesContext()
+	defer cancel()
+	kept, err := s.clauses.Each(ctx, o, runs)
 	if err != nil {
 		f.clausesFailed(s, o, err)
 		return
@@ -59,7 +60,6 @@ func (f *frame) applyClausesToRuns(s *step, o *outcome, elements []*element) {
 	if s.effect != Read && len(kept) < len(elements) {
 		return // a write is always shown
 	}
-	o.notes = append(o.notes, host.notes.All()...)
 	all := o.Entries
 	o.Entries = make([]Entry, len(kept))
 	for i, k := range kept {
@@ -88,7 +88,7 @@ func (f *frame) applyClausesToEntries(s *step, o *outcome) {
 func (f *frame) clausesFailed(s *step, o *outcome, err error) {
 	cause := asError(err)
 	if s.effect != Read {
-		o.addNote("select was not applied: %s", cause.Message)
+		o.addCaveat("select was not applied: %s", cause.Message)
 		return
 	}
 	if !s.def.sendsAhead && s.def.layout.Rows != "" && f.run.caller.Remote {
@@ -98,7 +98,7 @@ func (f *frame) clausesFailed(s *step, o *outcome, err error) {
 		s.markPartial(o)
 		kept := budget.Stored{Value: o.value, Rows: o.Rows, Partial: o.Partial || len(o.Errors) > 0 || f.partlyFailedInput(s) != nil}
 		if handle := f.run.registry.store.Put(kept); handle != "" {
-			o.addNote("the op's result is kept: recall handle %q", handle)
+			o.addCaveat("the op's result is kept: recall handle %q", handle)
 		}
 	}
 	o.Err, o.value, o.Entries = cause, "", nil

@@ -86,9 +86,9 @@ func (f *frame) performEach(s *step, o *outcome) {
 		}
 		return
 	case len(done) == 0 && len(items) > 0:
-		o.addNote("if was false for all %d elements", len(items))
+		o.addCaveat("if was false for all %d elements", len(items))
 	case len(items) == 0 && s.isGuard():
-		o.addNote("each had no elements, so nothing was tested")
+		o.addCaveat("each had no elements, so nothing was tested")
 	}
 	f.applyClausesToRuns(s, o, done)
 	if len(s.consumers) > 0 && o.Entries != nil {

@@ -14,9 +14,10 @@ func (c *Call) AddNote(note fault.Note) {
 	c.notes.AddNote(note)
 }
 
-func (o *outcome) addNote(format string, args ...any) {
-	o.notes = append(o.notes, fault.Caveat(format, args...))
-}
+// AddNote takes a note that the engine makes after the op has run.
+func (o *outcome) AddNote(note fault.Note) { o.notes = append(o.notes, note) }
+
+func (o *outcome) addCaveat(format string, args ...any) { o.AddNote(fault.Caveat(format, args...)) }
 
 // labelledNotes gathers the notes of the elements of an each. A note that only some of them have
 // made starts with their labels.

@@ -61,7 +61,7 @@ func (r *run) finishParts() (parts []Part, _ *fault.Error) {
 			r.breakParts(s)
 		}
 		if first := r.top.outcomeOf(p.first); first.hasValue() && !r.call().Intact(p.name) {
-			first.addNote("no %s was kept, since one of its steps failed or did not run", p.name)
+			first.addCaveat("no %s was kept, since one of its steps failed or did not run", p.name)
 		}
 	}
 	return parts, nil

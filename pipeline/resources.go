@@ -53,7 +53,9 @@ func (r *Registry) HasPrompts() bool { return len(r.prompts) > 0 }
 
 // FindResources returns one resource for each value that the templates' variables have now.
 func (r *Registry) FindResources(ctx context.Context, caller Caller) []Resource {
-	c := r.newRun(ctx, caller).call()
+	run := r.newRun(ctx, caller)
+	defer run.close()
+	c := run.call()
 	var found []Resource
 	for _, template := range r.resources {
 		if template.List == nil {
@@ -76,7 +78,9 @@ func (r *Registry) ReadResource(ctx context.Context, caller Caller, uri string) 
 	if !ok {
 		return nil, fault.New(fault.CodeNotFound, "there is no resource %s", fault.Quote(uri))
 	}
-	c := r.newRun(ctx, caller).call()
+	run := r.newRun(ctx, caller)
+	defer run.close()
+	c := run.call()
 	contents, err := supervised(c, func() ([]Content, error) { return resource.Read(c, value) })
 	if err != nil {
 		return nil, asError(err)
@@ -101,7 +105,9 @@ func (r *Registry) matchResource(uri string) (resource Resource, value string, o
 
 // Prompts returns the prompts that there are now. Its error is an [Error].
 func (r *Registry) Prompts(ctx context.Context, caller Caller) ([]Prompt, error) {
-	c := r.newRun(ctx, caller).call()
+	run := r.newRun(ctx, caller)
+	defer run.close()
+	c := run.call()
 	var prompts []Prompt
 	for _, source := range r.prompts {
 		found, err := supervised(c, func() ([]Prompt, error) { return source(c), nil })

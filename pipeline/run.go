@@ -50,8 +50,10 @@ func (r *run) close() {
 
 func (r *run) closeScoped() {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, value := range r.scoped {
+	scoped := r.scoped
+	r.scoped = nil
+	r.mu.Unlock()
+	for _, value := range scoped {
 		if closer, ok := value.(interface{ Close() }); ok {
 			closer.Close()
 		}

@@ -72,15 +72,16 @@ type Kept struct {
 // application is the state of applying the clauses to one step's results.
 type application struct {
 	clauses *Clauses
-	host    Host
+	ctx     context.Context
+	notes   fault.Noter
 	filter  *expr.Filter
 	account memory.Account
 	matched int
 }
 
 // One shapes the result of a step without each.
-func (c *Clauses) One(host Host, result Result) (Kept, error) {
-	kept, err := c.apply(host, []Result{result})
+func (c *Clauses) One(ctx context.Context, notes fault.Noter, result Result) (Kept, error) {
+	kept, err := c.apply(ctx, notes, []Result{result})
 	if err != nil {
 		return Kept{}, err
 	}
@@ -88,8 +89,8 @@ func (c *Clauses) One(host Host, result Result) (Kept, error) {
 }
 
 // Each shapes the results of an each, and returns those that have something left, in their new order.
-func (c *Clauses) Each(host Host, runs []Result) ([]Kept, error) {
-	kept, err := c.apply(host, runs)
+func (c *Clauses) Each(ctx context.Context, notes fault.Noter, runs []Result) ([]Kept, error) {
+	kept, err := c.apply(ctx, notes, runs)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +101,7 @@ func (c *Clauses) Each(host Host, runs []Result) ([]Kept, error) {
 		for i := range order {
 			order[i] = uint32(i)
 		}
-		order, err = c.rank(host, order, func(i uint32) gjson.Result { return kept[i].firstRow })
+		order, err = c.rank(ctx, notes, order, func(i uint32) gjson.Result { return kept[i].firstRow })
 		ranked := make([]Kept, len(order))
 		for to, from := range order {
 			ranked[to] = kept[from]
@@ -142,21 +143,21 @@ func isEmpty(all iter.Seq[gjson.Result]) bool {
 	return true
 }
 
-func (c *Clauses) apply(host Host, runs []Result) ([]Kept, error) {
+func (c *Clauses) apply(ctx context.Context, notes fault.Noter, runs []Result) ([]Kept, error) {
 	all := allRows(runs)
 	if err := c.fits(all); err != nil {
 		return nil, err
 	}
-	j := &application{clauses: c, host: host}
-	defer j.account.ReleaseAll()
+	a := &application{clauses: c, ctx: ctx, notes: notes}
+	defer a.account.ReleaseAll()
 	if c.where != nil {
-		j.filter = c.where.Filter(host)
-		defer j.filter.Close()
+		a.filter = c.where.Filter(ctx)
+		defer a.filter.Close()
 	}
 	kept := make([]Kept, len(runs))
 	for i, run := range runs {
 		var err error
-		kept[i], err = j.applyTo(run)
+		kept[i], err = a.applyTo(run)
 		if err != nil {
 			return nil, err
 		}
@@ -165,11 +166,11 @@ func (c *Clauses) apply(host Host, runs []Result) ([]Kept, error) {
 	if c.where == nil {
 		return kept, nil
 	}
-	if err := j.innerFieldsFit(runs); err != nil {
+	if err := a.innerFieldsFit(runs); err != nil {
 		return nil, fault.Within(err, "where")
 	}
-	if j.matched == 0 && !isEmpty(all) {
-		host.Note("%s", c.explainNoMatch(all))
+	if a.matched == 0 && !isEmpty(all) {
+		notes.AddNote(fault.Caveat("%s", c.explainNoMatch(all)))
 	}
 	return kept, nil
 }
@@ -193,14 +194,14 @@ func (c *Clauses) fits(all iter.Seq[gjson.Result]) *fault.Error {
 }
 
 // innerFieldsFit fails if where reads a field of elements, none of which has it.
-func (j *application) innerFieldsFit(runs []Result) *fault.Error {
+func (a *application) innerFieldsFit(runs []Result) *fault.Error {
 	for _, run := range runs {
-		if j.filter.Unseen() == nil {
+		if a.filter.Unseen() == nil {
 			return nil
 		}
-		j.filter.Search(run.Scope, rowsOf(run).all())
+		a.filter.Search(run.Scope, rowsOf(run).all())
 	}
-	return j.filter.Unseen()
+	return a.filter.Unseen()
 }
 
 // explainNoMatch shows what a compared text field held, so that a misspelling does not pass for an empty answer.
@@ -228,10 +229,4 @@ func (c *Clauses) explainNoMatch(all iter.Seq[gjson.Result]) string {
 		}
 	}
 	return strings.Join(parts, "; ")
-}
-
-// Host is the step whose result is shaped.
-type Host interface {
-	context.Context
-	Note(format string, args ...any)
 }

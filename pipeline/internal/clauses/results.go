@@ -54,23 +54,23 @@ func allRows(runs []Result) iter.Seq[gjson.Result] {
 	}
 }
 
-func (j *application) applyTo(run Result) (Kept, error) {
+func (a *application) applyTo(run Result) (Kept, error) {
 	s, count := rowsOf(run), 1
 	if !s.isOneRow {
 		count = rawjson.Len(s.list)
 	}
 	scratch := 4 * count
-	if j.clauses.sort != nil {
+	if a.clauses.sort != nil {
 		scratch *= 2
 	}
-	if err := j.account.Reserve(scratch); err != nil {
+	if err := a.account.Reserve(scratch); err != nil {
 		return Kept{}, err
 	}
-	defer j.account.Release(scratch)
+	defer a.account.Release(scratch)
 	offsets := make([]uint32, 0, count)
 	for row := range s.all() {
-		if j.filter != nil {
-			matches, err := j.filter.Matches(run.Scope, row)
+		if a.filter != nil {
+			matches, err := a.filter.Matches(run.Scope, row)
 			if err != nil {
 				return Kept{}, err
 			}
@@ -80,15 +80,15 @@ func (j *application) applyTo(run Result) (Kept, error) {
 		}
 		offsets = append(offsets, uint32(row.Index))
 	}
-	j.matched += len(offsets)
+	a.matched += len(offsets)
 	if !s.isOneRow {
 		var err error
-		offsets, err = j.clauses.rank(j.host, offsets, s.at)
+		offsets, err = a.clauses.rank(a.ctx, a.notes, offsets, s.at)
 		if err != nil {
 			return Kept{}, err
 		}
 	}
-	kept, err := j.write(run, s, offsets)
+	kept, err := a.write(run, s, offsets)
 	if len(offsets) > 0 {
 		kept.firstRow = s.at(offsets[0])
 	}
@@ -96,12 +96,12 @@ func (j *application) applyTo(run Result) (Kept, error) {
 }
 
 // write makes the result that has those rows. It measures them first, so that the text is allocated once.
-func (j *application) write(run Result, s resultRows, offsets []uint32) (Kept, error) {
-	kept := Kept{Dropped: s.isOneRow && len(offsets) == 0, empty: j.clauses.where != nil && len(offsets) == 0}
+func (a *application) write(run Result, s resultRows, offsets []uint32) (Kept, error) {
+	kept := Kept{Dropped: s.isOneRow && len(offsets) == 0, empty: a.clauses.where != nil && len(offsets) == 0}
 	before, after := "[", "]"
 	switch {
 	case kept.Dropped:
-	case !j.clauses.projects() && (s.isOneRow || !j.clauses.Filters()):
+	case !a.clauses.projects() && (s.isOneRow || !a.clauses.Filters()):
 		return Kept{JSON: run.JSON}, nil
 	case s.isOneRow:
 		before, after = "", ""
@@ -109,40 +109,40 @@ func (j *application) write(run Result, s resultRows, offsets []uint32) (Kept, e
 		before, after = around(s.withTotal(run.Total, offsets), run.Rows, len(offsets))
 	}
 	size := len(before) + len(after)
-	found, err := j.emit(s, offsets, func(piece string) { size += len(piece) })
+	found, err := a.emit(s, offsets, func(piece string) { size += len(piece) })
 	if err != nil {
 		return kept, err
 	}
-	if err := j.account.Reserve(size); err != nil {
+	if err := a.account.Reserve(size); err != nil {
 		return kept, err
 	}
 	var out strings.Builder
 	out.Grow(size)
 	out.WriteString(before)
-	_, err = j.emit(s, offsets, func(piece string) { out.WriteString(piece) })
+	_, err = a.emit(s, offsets, func(piece string) { out.WriteString(piece) })
 	out.WriteString(after)
 	kept.JSON, kept.empty = out.String(), kept.empty || len(offsets) > 0 && !found
 	return kept, err
 }
 
 // emit gives the text of the rows piece by piece. found is false if select has left none a field.
-func (j *application) emit(s resultRows, offsets []uint32, write func(piece string)) (found bool, err error) {
+func (a *application) emit(s resultRows, offsets []uint32, write func(piece string)) (found bool, err error) {
 	for i, offset := range offsets {
-		if i%batch == 0 && j.host.Err() != nil {
-			return false, j.host.Err()
+		if i%batch == 0 && a.ctx.Err() != nil {
+			return false, a.ctx.Err()
 		}
 		if i > 0 {
 			write(",")
 		}
 		row := s.at(offset)
-		if !j.clauses.projects() {
+		if !a.clauses.projects() {
 			write(row.Raw)
 			found = true
 			continue
 		}
 		write("{")
 		separator := ""
-		for _, f := range j.clauses.selected {
+		for _, f := range a.clauses.selected {
 			value, err := f.path.InRow(row)
 			if err != nil {
 				return false, fault.Within(err, "select")

@@ -2,6 +2,7 @@ package clauses
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -14,13 +15,13 @@ import (
 const batch = 8192
 
 // rank sorts the rows that the ids stand for, and keeps the top ones. Equal rows keep the order of their ids.
-func (c *Clauses) rank(host Host, ids []uint32, rowOf func(uint32) gjson.Result) ([]uint32, error) {
+func (c *Clauses) rank(ctx context.Context, notes fault.Noter, ids []uint32, rowOf func(uint32) gjson.Result) ([]uint32, error) {
 	keep := min(cmp.Or(c.top, len(ids)), len(ids))
 	if c.sort == nil {
 		return ids[:keep], nil
 	}
 	s := sorter{fields: c.sort, rowOf: rowOf}
-	if err := s.classify(host, ids); err != nil {
+	if err := s.classify(ctx, notes, ids); err != nil {
 		return nil, err
 	}
 	// Keys are large beside small rows, so batches are sorted one at a time and then merged.
@@ -36,7 +37,7 @@ func (c *Clauses) rank(host Host, ids []uint32, rowOf func(uint32) gjson.Result)
 			part[i] = records[i].id
 		}
 		heads = s.insert(heads, part, make([]rows.Key, len(s.fields)))
-		if err := host.Err(); err != nil {
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +64,7 @@ type sortRow struct {
 }
 
 // classify finds the class that each field is sorted as.
-func (s *sorter) classify(host Host, ids []uint32) error {
+func (s *sorter) classify(ctx context.Context, notes fault.Noter, ids []uint32) error {
 	for _, f := range s.fields {
 		var counts [rows.Null + 1]int
 		for _, id := range ids {
@@ -80,10 +81,10 @@ func (s *sorter) classify(host Host, ids []uint32) error {
 		}
 		usual := rows.Class(slices.Index(counts[:], most))
 		if most+counts[rows.Null] < len(ids) {
-			host.Note("sort puts rows last whose %s is not %s", fault.Preview(f.path.Field()), usual)
+			notes.AddNote(fault.Caveat("sort puts rows last whose %s is not %s", fault.Preview(f.path.Field()), usual))
 		}
 		s.usual = append(s.usual, usual)
-		if err := host.Err(); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 	}
