@@ -1,5 +1,9 @@
 package pipeline
 
+// Independent reads share a round trip: their requests are all sent before the first reply is awaited.
+// Running each on a goroutine would do the same with less code, but makes 20 gets take a tenth longer
+// (BenchmarkTwentyGets), and could not tell a plain read from one that takes a reader slot or must wait.
+
 // sendAhead sends the requests of the first step and of the plain reads that follow it, up to one
 // that needs a result from among them. The steps still run one by one, on replies that are
 // already on their way.
@@ -20,6 +24,7 @@ func (f *frame) sendAhead(steps []*step) {
 	}
 }
 
+// canShareRoundTrip reports whether s is a plain read that needs no result of first, or of a step after it.
 func (s *step) canShareRoundTrip(first *step) bool {
 	for _, earlier := range s.needs {
 		if earlier.step.parent == first.parent && earlier.step.number >= first.number {
@@ -32,7 +37,7 @@ func (s *step) canShareRoundTrip(first *step) bool {
 // send reports whether the op's request is on its way.
 func (e *element) send() bool {
 	if e.shouldRun() && e.call.step.def.sendsAhead && e.call.step.effect == Read {
-		// After a panic Run is tried, and reports its own.
+		// If Send panics, the op runs in the ordinary way, and fails there if it must.
 		e.awaitReply, _ = guarded(func() (func() (string, error), error) { return e.op.send(&e.call), nil })
 	}
 	return e.awaitReply != nil

@@ -73,7 +73,8 @@ func errorJSON(err error) string {
 	return text
 }
 
-// answerLayout is a report on its way to JSON. Its slots are the parts that a budget may shorten.
+// answerLayout is a report on its way to JSON. Each part that a budget may shorten is in a slot.
+// The answer is written by hand, since its values are JSON text that must not be decoded or copied more than once.
 type answerLayout struct {
 	report     *Report
 	steps      []entryLayout

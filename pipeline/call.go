@@ -93,7 +93,9 @@ func (c *Call) Sleep(d time.Duration) error {
 	if deadline, ok := c.Deadline(); ok && time.Until(deadline) < d {
 		return tooLong(d, time.Until(deadline))
 	}
-	start, end, tick := time.Now(), time.After(d), time.Tick(500*time.Millisecond)
+	start := time.Now()
+	end := time.After(d)
+	tick := time.Tick(500 * time.Millisecond)
 	for {
 		select {
 		case <-end:

@@ -77,8 +77,10 @@ func properties(s *schema.Shape, order, declared []string, special map[string]st
 	var out rawjson.Object
 	names := slices.Concat(order, declared)
 	for i, name := range names {
+		if !slices.Contains(declared, name) || slices.Index(names, name) < i {
+			continue // the tool does not declare it, or it has been written
+		}
 		switch {
-		case !slices.Contains(declared, name) || slices.Index(names, name) < i:
 		case special[name] != "":
 			out.Add(name, special[name])
 		case s.Fields.Find(name) != nil:

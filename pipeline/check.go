@@ -23,9 +23,10 @@ type checker struct {
 	literal bool // no string in params is a reference
 
 	list      listScope
-	count     int // of the steps so far
+	count     int // how many steps have been read, those in groups included
 	inputRefs []ref.Ref
-	// pauses are those of the waits that cannot end early or be skipped.
+	// waits is how long the steps so far may wait on purpose. pauses is the part of that which is sure
+	// to pass, since it comes from wait steps that nothing can skip or end early.
 	waits, pauses time.Duration
 }
 
@@ -64,7 +65,9 @@ func (c *checker) checkStep(s *step, source gjson.Result) *fault.Error {
 		return errTooManySteps
 	}
 	w, err := c.run.registry.decodeStep(source)
-	s.def, s.show, s.priority = w.def, w.Show, w.Priority
+	s.def = w.def // even after an error, which can then name the op
+	s.show = w.Show
+	s.priority = w.Priority
 	if err != nil {
 		return err
 	}
@@ -175,6 +178,8 @@ func (c *checker) compileEach(s *step, each gjson.Result) *fault.Error {
 	return err
 }
 
+// compileParams decodes the params as far as they are written out. Those that are references are
+// left pending, and are decoded for each run by [step.bind].
 func (c *checker) compileParams(s *step, params gjson.Result) (err *fault.Error) {
 	s.source = params.Raw
 	decoder := &schema.JSONDecoder{Bind: func(f *schema.Field, source string) (any, *fault.Error) { return c.bindExpression(s, f, source) }}

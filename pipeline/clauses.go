@@ -91,6 +91,7 @@ func (f *frame) clausesFailed(s *step, o *outcome, err error) {
 		o.addCaveat("select was not applied: %s", cause.Message)
 		return
 	}
+	// A watch or a drain cannot be repeated, so a model gets a handle with which to try other clauses.
 	if !s.def.sendsAhead && s.def.layout.Rows != "" && f.run.caller.Remote {
 		if o.value == "" {
 			o.joinEntries()
@@ -101,5 +102,7 @@ func (f *frame) clausesFailed(s *step, o *outcome, err error) {
 			o.addCaveat("the op's result is kept: recall handle %q", handle)
 		}
 	}
-	o.Err, o.value, o.Entries = cause, "", nil
+	o.Err = cause
+	o.value = ""
+	o.Entries = nil
 }

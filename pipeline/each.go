@@ -131,7 +131,8 @@ func (o *outcome) gather(s *step, elements []*element) (done []*element) {
 	return done
 }
 
-// readTogether keeps many reads under way, so that their requests share round trips.
+// readTogether runs the elements of a read side by side, so that their requests share round trips.
+// A plain read is sent ahead, and any other gets a goroutine. If the memory runs out, the whole step fails.
 func (f *frame) readTogether(count int, begin func(context.Context, int) *element) ([]*element, *fault.Error) {
 	ctx, cancel := context.WithCancelCause(f.ctx)
 	defer cancel(nil)
@@ -161,7 +162,8 @@ func (f *frame) readTogether(count int, begin func(context.Context, int) *elemen
 				<-slots
 			})
 		}
-		// Half of them at a time, so that the instance always has requests and they leave in few writes.
+		// The older half of the replies is collected at once. So the instance always has requests to
+		// work on, and the next ones leave together in few writes.
 		if len(sent) == 2*f.width {
 			for _, e := range sent[:f.width] {
 				end(e)
@@ -179,6 +181,7 @@ func (f *frame) readTogether(count int, begin func(context.Context, int) *elemen
 	return elements, nil
 }
 
+// writeInOrder runs the elements of a write one after another, and stops at the first that fails.
 func (f *frame) writeInOrder(count int, begin func(context.Context, int) *element) (elements []*element) {
 	for i := range count {
 		e := begin(f.ctx, i)

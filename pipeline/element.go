@@ -23,7 +23,8 @@ type element struct {
 	awaitReply func() (string, error) // set if the request was sent ahead
 	width      int                    // for the steps of a group
 
-	conditionFalse  bool // the step's condition was false
+	// How the element has ended.
+	conditionFalse  bool
 	result          string
 	view            func(result string) string // may be nil
 	err             *fault.Error
@@ -36,12 +37,12 @@ type element struct {
 // elementCost is about what an element takes besides its result, in bytes.
 const elementCost = 640
 
-// begin does all that comes before the op itself.
-func (f *frame) begin(ctx context.Context, s *step, item gjson.Result, kind *rows.Kind) *element {
+// begin makes an element ready to run: it tests the step's if, and fills in and checks its params.
+func (f *frame) begin(ctx context.Context, s *step, item gjson.Result, itemLayout *rows.Kind) *element {
 	if s.params != nil {
-		ctx = rows.WithKinds(ctx, s.params.Kinds(f.layouts(s, kind)))
+		ctx = rows.WithKinds(ctx, s.params.Kinds(f.layouts(s, itemLayout)))
 	}
-	e := &element{call: Call{Context: ctx, run: f.run, frame: f, step: s, layout: &s.def.layout}, item: item, itemLayout: kind, width: f.width}
+	e := &element{call: Call{Context: ctx, run: f.run, frame: f, step: s, layout: &s.def.layout}, item: item, itemLayout: itemLayout, width: f.width}
 	e.call.scope = f.scope(s, &e.item)
 	if s.expressions != nil {
 		e.call.Context = ref.WithScope(ctx, e.call.scope)
@@ -82,24 +83,35 @@ func (e *element) shouldRun() bool { return !e.conditionFalse && e.err == nil }
 
 // complete runs the element, unless begin has found that it is not to run, and counts what it leaves.
 func (e *element) complete() {
-	switch {
-	case !e.shouldRun():
-	case e.call.step.group != nil:
+	if e.shouldRun() && e.call.step.group != nil {
 		e.runGroup()
-	default:
+	} else if e.shouldRun() {
 		e.runOp()
 	}
 	e.op, e.awaitReply = nil, nil // they hold the params and the reply
 	e.call.account.ReleaseAll()
-	left := outcome{value: e.result, notes: e.call.notes.All(), Result: &Result{Err: e.err, Errors: e.errors, Writes: e.writes, Attachments: e.files}}
+	e.reserveResult()
+}
+
+// reserveResult counts the memory that the element keeps until its step ends. If there is no room,
+// a read fails. A write has been made and must not pass for a failure, so it only loses its result.
+func (e *element) reserveResult() {
+	left := outcome{
+		Result: &Result{Err: e.err, Errors: e.errors, Writes: e.writes, Attachments: e.files},
+		value:  e.result,
+		notes:  e.call.notes.All(),
+	}
 	size := left.size()
 	err := e.call.frame.account.Reserve(elementCost + size)
-	switch {
-	case err == nil:
-	case e.call.step.effect == Read:
-		e.result, e.errors, e.files, e.err = "", nil, nil, asError(err)
-	case size > elementCost:
-		// The writes are made, so they must not pass for a failure.
+	if err == nil {
+		return
+	}
+	if e.call.step.effect == Read {
+		e.err = asError(err)
+		e.result = ""
+		e.errors = nil
+		e.files = nil
+	} else if size > elementCost {
 		e.result, e.view = "null", nil
 		for i := range e.writes {
 			e.writes[i].Value = "null"
@@ -109,29 +121,29 @@ func (e *element) complete() {
 }
 
 func (e *element) runOp() {
-	s := e.call.step
+	c, s := &e.call, e.call.step
 	result, err := e.callOp()
-	e.files = copyOf(e.call.run, &e.call.attachments)
-	if err == nil {
-		if s.effect == Read && e.call.Err() != nil && !fault.IsPartial(e.call.notes.All()) {
-			// The op may have been interrupted, and has not said how far it got.
-			e.call.AddNote(fault.Partial("the call ended while %s ran, so its result may be incomplete", s.def.name))
+	e.files = copyOf(c.run, &c.attachments)
+	if err != nil {
+		e.err = asError(err)
+		// After a panic, or any error that the op did not word itself, nobody knows how far a write got.
+		_, worded := errors.AsType[*fault.Error](err)
+		if s.effect != Read && !c.run.dryRun && (!worded || e.err.InDoubt) {
+			e.err.Applied = AppliedUnknown
 		}
-		e.result = result
-		if e.call.formForModel != nil && e.call.run.budgeted {
-			e.view = e.call.formForModel
-		}
-		if s.def.hasView {
-			e.view = e.op.view
-		}
+		e.err = s.withApplied(e.err)
 		return
 	}
-	_, worded := errors.AsType[*fault.Error](err)
-	e.err = asError(err)
-	if s.effect != Read && !e.call.run.dryRun && (!worded || e.err.InDoubt) {
-		e.err.Applied = AppliedUnknown
+	if s.effect == Read && c.Err() != nil && !fault.IsPartial(c.notes.All()) {
+		// The op may have been interrupted, and has not said how far it got.
+		c.AddNote(fault.Partial("the call ended while %s ran, so its result may be incomplete", s.def.name))
 	}
-	e.err = s.withApplied(e.err)
+	e.result = result
+	if s.def.hasView {
+		e.view = e.op.view
+	} else if c.run.budgeted {
+		e.view = c.formForModel
+	}
 }
 
 func (e *element) callOp() (string, error) {
@@ -147,6 +159,7 @@ func (e *element) callOp() (string, error) {
 	return supervised(&e.call, func() (string, error) { return do(&e.call) })
 }
 
+// withApplied says in a write's error that nothing was changed, unless the error knows better.
 func (s *step) withApplied(err *fault.Error) *fault.Error {
 	if s.effect != Read {
 		err.Applied = cmp.Or(err.Applied, AppliedNo)

@@ -12,13 +12,13 @@ import (
 	"aimpipe/internal/rows"
 )
 
-// frame is one run of a list: the call's own, or a group's for one element.
+// A frame is one run of a list of steps. The call's own list has one, and a group has one for each of its elements.
 type frame struct {
 	run        *run
 	ctx        context.Context
-	outer      *frame
+	outer      *frame // of the list that holds the group; nil for the call's own
 	group      *step
-	item       gjson.Result
+	item       gjson.Result // what $item is in a group under each
 	itemLayout *rows.Kind
 	width      int // how many elements of a step may run at once
 
@@ -30,6 +30,7 @@ type frame struct {
 	verified        bool
 }
 
+// runSteps runs a list from first to last. Every step gets an outcome, also one that is skipped.
 func (f *frame) runSteps(steps []*step) {
 	f.outcomes, f.results = make([]outcome, len(steps)), make([]Result, len(steps))
 	for i, s := range steps {
@@ -137,9 +138,11 @@ func (f *frame) recordEffects(s *step, o *outcome) {
 	if s.effect != Read && (!o.ok() || o.skippedByFailure) {
 		f.run.breakParts(s)
 	}
-	// A guard that could not look at everything has not passed.
+	if f.writesBlockedBy != "" || o.conditionFalse || !s.isGuard() {
+		return
+	}
+	// An assert that was skipped, or that saw only some elements of an each, has not passed either.
 	switch {
-	case f.writesBlockedBy != "" || o.conditionFalse || !s.isGuard():
 	case !o.ok() || o.Skipped != "":
 		f.writesBlockedBy = fmt.Sprintf("the assert of step %s did not pass", s.position())
 	case o.failedEach != nil:
@@ -194,7 +197,8 @@ func (f *frame) perform(s *step, o *outcome) {
 		o.dropWritesInResult()
 	}
 	o.DryRun = f.run.dryRun && s.effect != Read && o.hasValue()
-	// Of all that the step has held, only its outcome stays.
+	// The elements have counted their results against the frame. Clauses may have dropped some since,
+	// or joined them, so the account is now set to what the outcome really holds.
 	growth := o.size() - (f.account.Held() - before)
 	if growth <= 0 {
 		f.account.Release(-growth)

@@ -67,7 +67,7 @@ func (e *element) runGroup() {
 		e.result = "null"
 	}
 	for i := range f.outcomes {
-		f.outcomes[i].empty(f.results[i].Err) // all that IfUnheard asks for
+		f.outcomes[i].empty(f.results[i].Err) // OnResultDropped keeps the frame alive, but needs only the errors
 	}
 }
 
@@ -80,11 +80,11 @@ func (e *element) takeNotesAndErrors(s *step, o *outcome) {
 		e.call.AddNote(note)
 	}
 	isLast := s.number == len(e.call.step.group)
+	isUnexplainedSkip := o.Skipped != "" && len(e.errors) == 0 // an earlier failure would explain it
 	switch {
-	case o.Skipped != "" && len(e.errors) > 0: // the failure explains it
-	case o.Skipped != "" && isLast:
+	case isUnexplainedSkip && isLast:
 		e.call.Note("the group's last step was skipped: %s", o.Skipped)
-	case o.Skipped != "" && !o.conditionFalse && s.effect != Read:
+	case isUnexplainedSkip && !o.conditionFalse && s.effect != Read:
 		e.call.Note("step %s was skipped: %s", s.position(), o.Skipped)
 	case s.show != nil && *s.show && !isLast:
 		e.call.Note("step %s is not shown, since a group gives only its last result", s.position())

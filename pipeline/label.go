@@ -92,8 +92,9 @@ func (s *step) shownItem(item gjson.Result) string {
 	return shown.String()
 }
 
-// identity returns the members that start an entry in an answer. A model gets the label in place of
-// a large item. Beside a small one it stands only in an error or a chain, and only if it adds something.
+// identity returns the members that say which element an entry is about: item, label or both.
+// A script always gets both. A model gets the label in place of a large item, and beside a small one
+// only where it adds something: in an error, or for an entry of an earlier each.
 func (e Entry) identity(forModel bool) string {
 	label := rawjson.Quote(e.Label)
 	switch {

@@ -85,7 +85,7 @@ type Definition struct {
 	usesRoots, sendsAhead bool
 	hasView               bool
 	previews, undoable    bool
-	keepsPrev             bool // $prev passes over it
+	keepsPrev             bool // $prev after it is still the result before it
 	guard                 bool // unless it passes, no write may follow
 
 	// Reflection waits for first use, which keeps start-up short.

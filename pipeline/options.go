@@ -56,8 +56,10 @@ func (c *checker) chooseTool(name string) *fault.Error {
 // sources returns the call's steps, or else its runbook with the steps of that.
 func (c *checker) sources(list listFields) (runbook listFields, sources []gjson.Result, err *fault.Error) {
 	sources, err = decodeSteps(list.steps)
+	if err != nil {
+		return runbook, nil, err
+	}
 	switch {
-	case err != nil:
 	case list.Runbook != "" && len(sources) > 0:
 		err = fault.Invalid("the call has both steps and a runbook").WithHint("give one of them")
 	case list.Runbook != "":
@@ -88,7 +90,8 @@ func (c *checker) takeOptions(request Request, list, runbook listFields) (err *f
 	return c.readEndpoint(cmp.Or(list.Endpoint, runbook.Endpoint))
 }
 
-// ignoreFilledShow takes "show":false on every step for what a strict schema has made a model fill in.
+// ignoreFilledShow undoes "show":false if every step has it. A strict schema makes a model fill in
+// every field, and nobody means to hide all the results.
 func ignoreFilledShow(steps []*step) {
 	if slices.ContainsFunc(steps, func(s *step) bool { return s.show == nil || *s.show }) {
 		return

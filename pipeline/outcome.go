@@ -81,11 +81,11 @@ func (f *frame) show(s *step, o *outcome) {
 	gaveUp := func(consumer *step) bool {
 		return f.outcomeOf(consumer).failed() || f.outcomeOf(consumer).Skipped != ""
 	}
-	switch {
-	case s.effect != Read || s.parent != nil:
-	case s.show != nil:
+	mayBeHidden := s.effect == Read && s.parent == nil // a write is always shown, and a group decides for its steps
+	if mayBeHidden && s.show != nil {
 		o.Used = !*s.show
-	case len(s.consumers) > 0:
+	} else if mayBeHidden && len(s.consumers) > 0 {
+		// A result is hidden once later steps have taken it. If one could not, the reader needs to see why.
 		o.isLeftOver = slices.ContainsFunc(s.consumers, gaveUp)
 		o.Used = !o.isLeftOver
 	}

@@ -12,6 +12,10 @@ import (
 	"aimpipe/internal/rows"
 )
 
+// Models often write "{{prev.level}}" or "level is $item", as other tools would have it. Only a whole
+// string is a reference here, so such text would reach live equipment as it stands. A write is
+// therefore refused if its text looks like a placeholder and names something that is in scope.
+
 type placeholderPatterns struct {
 	// whole matches how other languages put a value into text. Any word in it may name the value.
 	whole, word, path *regexp.Regexp

@@ -41,8 +41,8 @@ type step struct {
 	source      string        // the params as written
 	params      *ref.Template // nil if they hold no reference
 	expressions map[*schema.Field]any
-	// literal has the params that are known before any step runs, and complete is set if that is
-	// all but the raw ones.
+	// literal is the op with the params that are known before any step runs. complete is set if no
+	// typed param is a reference, so that the op's Check and Verify can already judge them.
 	literal   invocation
 	complete  bool
 	knownRuns []invocation // of a write: one for each element whose params are known
@@ -55,7 +55,7 @@ type step struct {
 
 	needs     []need
 	itemRefs  []ref.Ref
-	consumers []*step // in the same list
+	consumers []*step // the later steps of the same list that refer to this one
 }
 
 // need is an earlier step, and the name by which a reference calls it.

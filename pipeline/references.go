@@ -11,16 +11,17 @@ import (
 	"aimpipe/internal/rows"
 )
 
+// name lets later steps refer to s: by its id if it has one, and as $prev.
 func (c *checker) name(s *step, id string) *fault.Error {
 	named := c.list.named
-	switch {
-	case id == "":
-	case id == prevName || id == itemName || id == inputName || rows.NameLen(id) < len(id):
+	if id == prevName || id == itemName || id == inputName || rows.NameLen(id) < len(id) {
 		return fault.Invalid("the id cannot be %s", fault.Quote(id)).
 			WithHint("use letters, digits and _, start with a letter, and avoid prev, item and input")
-	case named[id] != nil:
+	}
+	if named[id] != nil {
 		return fault.Invalid("step %s has the id %s too", named[id].position(), fault.Quote(id)).WithHint("give each step its own")
-	default:
+	}
+	if id != "" {
 		named[id] = s
 	}
 	if !s.def.keepsPrev {
@@ -41,7 +42,7 @@ func (s *step) itemOwner() *step {
 	return s
 }
 
-// link ties the step to what its references name.
+// link records which earlier steps s needs, and refuses a reference to a name that is not in scope.
 func (c *checker) link(s *step, references []ref.Ref) *fault.Error {
 	for _, reference := range references {
 		name := reference.Name
@@ -72,7 +73,8 @@ func (s *step) isConditional() bool {
 	return s != nil && (s.condition != nil || s.parent.isConditional())
 }
 
-// addNeed also has the groups around s need a step that is outside them.
+// addNeed records that s refers to an earlier step. If that step is outside a group around s, the group
+// needs it too, so that the whole group is skipped or refused along with it.
 func (s *step) addNeed(n need) {
 	if s.needed(n.name) != nil {
 		return
@@ -102,7 +104,8 @@ func (c *checker) knownItems(s *step) ([]gjson.Result, *fault.Error) {
 	return items, err
 }
 
-// bindEarly decodes the params that depend on no result, so that their faults are found now.
+// bindEarly decodes the params that depend on no step's result, so that a mistake in them refuses the
+// whole list. For a write it does so for every element, which lets verifyWrites check them all before the first is made.
 func (c *checker) bindEarly(s *step) *fault.Error {
 	usesItem := !refersOnlyTo(s.params, inputName)
 	if s.effect == Read && (s.each != nil || usesItem) {

@@ -31,7 +31,8 @@ func (c *Call) OnRollback(size int, undo Undo) error {
 	return nil
 }
 
-// keepTimeForRollback ends the steps early enough for a slow read and a slow write.
+// keepTimeForRollback moves the steps' deadline forward, so that a slow read and a slow write of the
+// rollback still fit before the host gives up on the call.
 func (r *run) keepTimeForRollback() {
 	if deadline, ok := r.ctx.Deadline(); ok {
 		kept := min(2*r.registry.options.WriteMargin, time.Until(deadline)/3)

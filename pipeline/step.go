@@ -39,7 +39,7 @@ type stepFields struct {
 
 var stepShape = sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[stepFields]()) })
 
-// parsedStep is a step whose shape has been straightened.
+// parsedStep is a step with every field in its proper place.
 type parsedStep struct {
 	def    *Definition
 	params gjson.Result
@@ -47,8 +47,8 @@ type parsedStep struct {
 	stepFields
 }
 
-// decodeStep accepts the bent shapes that have one meaning: an op's name alone, params beside
-// op, and a step's fields inside params.
+// decodeStep reads one step. It accepts the common mistakes whose meaning is clear: an op's name
+// alone, params beside op, and a step's fields inside params.
 func (r *Registry) decodeStep(source gjson.Result) (w parsedStep, err *fault.Error) {
 	source, err = unwrap(source)
 	if err != nil {
@@ -71,8 +71,10 @@ func (r *Registry) decodeStep(source gjson.Result) (w parsedStep, err *fault.Err
 	var step, params rawjson.Object
 	for key, value := range source.All() {
 		f := stepShape().Fields.Find(key.Str)
+		if key.Str == "op" && value.Raw == name.Raw || key.Str == "steps" && isEmpty(value) {
+			continue // the op has been read, and a strict schema makes a model write empty steps beside it
+		}
 		switch {
-		case key.Str == "op" && value.Raw == name.Raw, key.Str == "steps" && isEmpty(value):
 		case (f == nil || f.Name == "steps") && w.def.params().Fields.Find(key.Str) != nil:
 			params.Add(key.Str, value.Raw)
 		case f == nil || f.Name != "params":
@@ -131,6 +133,8 @@ func decodeFields(object string) (fields stepFields, err *fault.Error) {
 	return fields, err
 }
 
+// sortMembers splits what was written as params into the op's params and misplaced fields of the step.
+// A name that is both goes to the op.
 func sortMembers(given gjson.Result, d *Definition, step, params *rawjson.Object) {
 	for key, value := range given.All() {
 		into := params

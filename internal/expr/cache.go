@@ -55,7 +55,9 @@ func (c *compiler) cached(compute node, names []string) node {
 	fits := func(entry *cacheEntry, e *evaluation) bool {
 		return entry != nil && slices.EqualFunc(names, entry.sources, func(name, source string) bool { return e.scope(name).Raw == source })
 	}
-	// The elements of an each share the latest entry. It is weak, since the expression outlives its step.
+	// Under each, every element has an evaluation of its own. They share the latest entry, or else
+	// 20,000 lookups of $object[$item] would each read the whole object. The pointer is weak since the
+	// expression lives as long as the call, and the entry's memory is counted only while it is in use.
 	var mu sync.Mutex
 	var shared weak.Pointer[cacheEntry]
 	sharable := !slices.Contains(names, ref.Item)

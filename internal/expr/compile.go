@@ -57,7 +57,9 @@ func (c *compiler) compile(n ast.Node) node {
 	if c.nodes > maxNodes {
 		return c.refuse(fault.New(fault.CodeLimit, "the expression is over the limit of %d parts", maxNodes).WithHint("split it over several steps"))
 	}
-	rowReads, elementReads, names := c.rowReads, c.elementReads, len(c.names)
+	// A part that reads neither the row nor a loop's element is the same for all of them, and can be cached.
+	rowReads, elementReads := c.rowReads, c.elementReads
+	names := len(c.names)
 	compiled := c.translate(n)
 	if c.rowReads == rowReads && c.elementReads == elementReads && worthCaching(n) {
 		return c.cached(compiled, slices.Clone(c.names[names:]))

@@ -183,7 +183,8 @@ func (x *Expression) start(ctx context.Context) *evaluation {
 
 func (e *evaluation) run(scope ref.Scope, row value) value {
 	e.scope, e.row = scope, row
-	e.err, e.work, e.built = nil, 0, 0
+	e.err = nil
+	e.work, e.built = 0, 0
 	return e.program.root(e)
 }
 

@@ -15,7 +15,8 @@ import (
 	"aimpipe/internal/rows"
 )
 
-// logic makes && and ||, for which false and true decide. If neither side does, an absent one makes the whole absent.
+// logic makes && and ||. decisive is the value that settles the answer alone: false for &&, true for ||.
+// A side that is absent, because the row lacks a field, makes the whole absent unless the other side is decisive.
 func logic(decisive value, left, right node) node {
 	return func(e *evaluation) value {
 		first := e.truth(left(e))
@@ -27,7 +28,9 @@ func logic(decisive value, left, right node) node {
 			return second
 		}
 		if decisive.Type == gjson.False && fault.Is(e.err, fault.CodeInvalid) {
-			e.err = nil // the left side of && is there to keep such rows from the right
+			// In kind == 'x' && size > 1, the left side is there to keep other rows from the right side.
+			// A row that lacks kind must then not fail on what it has in size.
+			e.err = nil
 		}
 		return absent
 	}
@@ -280,11 +283,12 @@ func (b *builder) add(pieces ...string) {
 	}
 	b.started = true
 	for _, piece := range pieces {
-		switch {
-		case !b.e.build(len(piece) + 1):
-		case len(b.text)+len(piece) < large:
+		if !b.e.build(len(piece) + 1) {
+			return
+		}
+		if len(b.text)+len(piece) < large {
 			b.text = append(b.text, piece...)
-		default:
+		} else {
 			b.done = append(b.done, string(b.text), piece)
 			b.text = b.text[:0]
 		}

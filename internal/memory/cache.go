@@ -43,7 +43,10 @@ func (c *Cache[T]) Put(key string, value T, size int) bool {
 	if size > CacheSize() {
 		return false
 	}
-	for c.account.Held()+size > CacheSize() && c.dropOldest() {
+	for c.account.Held()+size > CacheSize() {
+		if !c.dropOldest() {
+			break
+		}
 	}
 	if c.account.Reserve(size) != nil {
 		return false
@@ -88,7 +91,7 @@ func (c *Cache[T]) dropOldest() bool {
 	return true
 }
 
-// drop needs c.mu.
+// drop gives up the oldest value. The caller holds c.mu.
 func (c *Cache[T]) drop() {
 	c.account.Release(c.oldest[0].size)
 	delete(c.byKey, c.oldest[0].key)
@@ -98,7 +101,7 @@ func (c *Cache[T]) drop() {
 	}
 }
 
-// expire needs c.mu.
+// expire drops the values whose time is up, and sets a timer for the next. The caller holds c.mu.
 func (c *Cache[T]) expire() {
 	for len(c.oldest) > 0 && !time.Now().Before(c.oldest[0].expires) {
 		c.drop()

@@ -6,20 +6,17 @@ const MaxNesting = 128
 // TooDeep reports whether text, which need not be valid, is nested deeper than [MaxNesting].
 func TooDeep[T string | []byte](text T) bool {
 	depth, quoted := 0, false
-	for i := 0; i < len(text); i++ {
+	for i := 0; i < len(text) && depth <= MaxNesting; i++ {
 		switch c := text[i]; {
 		case c == '"':
 			quoted = !quoted
 		case quoted && c == '\\':
 			i++
-		case quoted:
-		case c == ']' || c == '}':
+		case !quoted && (c == ']' || c == '}'):
 			depth--
-		case c == '[' || c == '{':
-			if depth++; depth > MaxNesting {
-				return true
-			}
+		case !quoted && (c == '[' || c == '{'):
+			depth++
 		}
 	}
-	return false
+	return depth > MaxNesting
 }

@@ -117,9 +117,11 @@ func Order(a, b gjson.Result) (int, *fault.Error) {
 	return 0, err.WithHint("compare numbers with numbers and text with text; give what may be null a default with ??")
 }
 
-// complete takes the start of a time, such as a date, for its first instant in UTC, if the other value is a time.
+// complete lets a time be compared with the start of one, such as 2026-03 or 2026-03-01T09. If the other
+// value is a time, k becomes the first instant in UTC that starts with its text.
 func (k *Key) complete(other *Key) {
 	const earliest = "0000-01-01T00:00:00"
+	// The year has four digits, and each further part a separator and two.
 	endsAPart := len(k.text) >= len("2006") && (len(k.text)%3 == 1 || len(k.text) > len(earliest))
 	if k.Class != Text || other.Class != Instant || !endsAPart {
 		return

@@ -159,6 +159,7 @@ func (p Path) step(value gjson.Result) (next gjson.Result, used int, m *miss) {
 	case s.kind == member:
 		next, used = p.member(value)
 	case !value.IsArray():
+		return next, 0, &miss{in: value, segment: s, left: len(p)}
 	case s.kind == every && len(p) == 1 && strings.HasSuffix(s.text, "#"):
 		next, used = gjson.Parse(strconv.Itoa(rawjson.Len(value))), 1
 	default:
@@ -213,7 +214,8 @@ func (p Path) loop(list gjson.Result) (next gjson.Result, used int, m *miss) {
 // mostParts bounds the search for a key with dots in it.
 const mostParts = 8
 
-// member also takes a.b for the key "a.b", since record keys hold dots.
+// member follows a name or an index, and returns how many segments it has used. Record keys hold dots,
+// so a.b may also be the one key "a.b". The shortest key is taken under which the rest of the path goes on.
 func (p Path) member(value gjson.Result) (gjson.Result, int) {
 	name := p[0].name
 	if value.IsArray() {

@@ -177,10 +177,9 @@ func (p *parser) segment() (s segment, ok bool, err *fault.Error) {
 		}
 	case strings.HasPrefix(p.rest, "["):
 		return p.bracket(s)
-	case p.take("."):
 	case !p.inExpression && p.take("|"):
 		s.piped = true
-	default:
+	case !p.take("."):
 		return s, false, nil
 	}
 	switch {

@@ -24,7 +24,8 @@ func (p *parser) query() (q query, err *fault.Error) {
 		return q, p.refuse("a query with no end", useWhere)
 	}
 	if field := strings.TrimSpace(p.rest[:end]); field != "" {
-		if q.field, err = ParseField(field); err != nil {
+		q.field, err = ParseField(field)
+		if err != nil {
 			return q, err
 		}
 	}

@@ -36,6 +36,7 @@ func (k *Kind) At(p Path) *Kind {
 	case k == nil || len(p) == 0:
 		return k
 	case slices.ContainsFunc(p, func(s segment) bool { return s.piped }):
+		return nil
 	case p[0].kind == every || p[0].kind == allMatches:
 		return &Kind{Element: k.Element.At(p[1:])}
 	case p[0].kind == firstMatch || isIndex(p[0].name):

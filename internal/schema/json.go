@@ -227,8 +227,10 @@ func (d *JSONDecoder) decodeObject(s *Shape, value gjson.Result, dst reflect.Val
 		}
 	}
 	for _, f := range s.Fields {
+		if slices.Contains(given, f) {
+			continue
+		}
 		switch {
-		case slices.Contains(given, f):
 		case f.Required:
 			return fault.Invalid("the %s %s is missing", noun, prefix+f.Name)
 		case f.fallback != "":

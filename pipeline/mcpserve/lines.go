@@ -31,7 +31,8 @@ func (r lineReader) next() (line []byte, cut bool, err error) {
 			}
 			return append(line, part...), false, err
 		}
-		if line = append(line, part...); len(line) > pipeline.MaxRequest+tailSize {
+		line = append(line, part...)
+		if len(line) > pipeline.MaxRequest+tailSize {
 			return line, true, nil
 		}
 	}

@@ -74,6 +74,7 @@ func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.pass(w, r, m, from)
 }
 
+// pass hands a message to mcp-go, without its arguments, which travel in the context.
 func (p *poster) pass(w http.ResponseWriter, r *http.Request, m message, from sender) {
 	// Whether a dropped connection ends a call depends on the revision, which only the handler learns.
 	// So the call, and mcp-go's handling of it, are cut loose from the connection here.

@@ -18,8 +18,9 @@ import (
 
 // stdio is the state of one client on a pair of streams.
 //
-// The goroutine that reads a call runs it too, after passing the reading on. So no call waits for
-// another thread to wake, and a goroutine keeps the stack that it has grown.
+// The goroutine that reads a call runs it too, after passing the reading on to a spare one. Starting
+// a goroutine for each call would be plainer, but the call would then wait for another thread to wake,
+// which makes one get take a tenth longer (BenchmarkOneGet).
 type stdio struct {
 	server *Server
 	ctx    context.Context // ends every call
@@ -109,7 +110,8 @@ func (c *stdio) serve() {
 func (c *stdio) nextCall() (*request, error) {
 	for c.ctx.Err() == nil {
 		line, cut, err := c.in.next()
-		if line = trim(line); cut || len(line) > pipeline.MaxRequest {
+		line = trim(line)
+		if cut || len(line) > pipeline.MaxRequest {
 			err = errors.Join(err, c.refuseLong(line, cut))
 		} else if len(line) > 0 {
 			if r := c.receive(line); r != nil {

@@ -62,11 +62,10 @@ type builder struct {
 }
 
 func (b *builder) add(value gjson.Result, verbatim func(string) bool) *fault.Error {
-	switch value.Type {
-	case gjson.String:
+	if value.Type == gjson.String {
 		return b.addString(value)
-	case gjson.JSON:
-	default:
+	}
+	if value.Type != gjson.JSON {
 		b.pending.WriteString(value.Raw)
 		return nil
 	}

@@ -9,7 +9,8 @@ func Estimate(text string) int {
 	tokens := 0
 	for i := 0; i < len(text); {
 		start, kind := i, classOf(text[i])
-		for i++; i < len(text) && classOf(text[i]) == kind; i++ {
+		for i < len(text) && classOf(text[i]) == kind {
+			i++
 		}
 		switch n := i - start; kind {
 		case letter:
@@ -30,7 +31,7 @@ func Estimate(text string) int {
 			tokens += (2*n + 2) / 3
 		}
 	}
-	return tokens + (tokens+19)/20
+	return tokens + (tokens+19)/20 // a margin of 5%
 }
 
 type class byte
@@ -57,12 +58,13 @@ func classOf(c byte) class {
 	return punctuation
 }
 
-// wordTokens charges extra for what words lack and base64 or an id has: changes of case, and
-// consonants in a row.
+// wordTokens estimates a run of letters. A real word takes a token for about five letters. An id or
+// base64 takes many more, and shows itself by capitals in the middle and by consonants in a row.
 func wordTokens(word string) int {
 	fifths, consonants := len(word), 0
 	for i := range len(word) {
-		if consonants++; strings.IndexByte("aeiou", word[i]|0x20) >= 0 {
+		consonants++
+		if strings.IndexByte("aeiou", word[i]|0x20) >= 0 {
 			consonants = 0
 		}
 		if consonants > 2 {

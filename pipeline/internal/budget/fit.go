@@ -45,7 +45,8 @@ func Fit(store *Store, tokens int, slots []*Slot, render func() string) string {
 		s.shorten(m, 0)
 		floors[i] = m.cost(s.Text())
 	}
-	// The marks' cost is only estimated, so measure the whole and give back any excess.
+	// With every slot cut to its floor, what is left of the budget is shared out. The cost of a cut's
+	// mark is only estimated, so the answer is measured again, and shared anew with less if it is over.
 	spare := tokens - m.cost(render())
 	for tries := range 4 {
 		share(m, slots, floors, spare)

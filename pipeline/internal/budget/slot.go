@@ -96,7 +96,7 @@ type allowance struct {
 	tokens int
 }
 
-// maxBytes is the size past which text cannot fit, even as a table.
+// maxBytes is the size past which text cannot fit, even as a table, and so need not be measured.
 func (a allowance) maxBytes() int { return min(tooLargeToMeasure, 64*max(a.tokens, markTokens)) }
 
 func (a allowance) fits(text string) bool {
@@ -135,7 +135,8 @@ func (s *Slot) shorten(m meter, tokens int) {
 	}
 }
 
-// abbreviateNext adds the start of the next row if that would fit no page, since paging must move on past it.
+// abbreviateNext handles a row that is too large for any page. Paging would be stuck before it for
+// ever, so its start is shown, it counts as shown, and it gets a handle of its own.
 func (s *Slot) abbreviateNext(a allowance, part *pagedPart) {
 	next, _ := part.unit(s.Cut.Shown)
 	if next.end-next.start < a.maxBytes() && a.fits(part.upTo(part.start+1, part.whole[next.start:next.end])) {

@@ -111,8 +111,9 @@ func (c *Clauses) Each(ctx context.Context, notes fault.Noter, runs []Result) ([
 	return slices.DeleteFunc(kept, func(k Kept) bool { return k.empty }), err
 }
 
-// NamesEntries reports whether the clauses are about the entries of an each, which is what a
-// caller who writes result.x must mean unless the rows have a field of that name.
+// NamesEntries reports whether the clauses are about the entries of an each, and not about the rows
+// of each result. A caller who has seen [{item, result}] often writes result.x. That is taken to mean
+// the entries, unless the rows have a field of that name themselves.
 func (c *Clauses) NamesEntries(runs []Result) bool {
 	var paths []rows.Path
 	for _, f := range slices.Concat(c.sort, c.selected) {

@@ -99,8 +99,11 @@ func (a *application) applyTo(run Result) (Kept, error) {
 func (a *application) write(run Result, s resultRows, offsets []uint32) (Kept, error) {
 	kept := Kept{Dropped: s.isOneRow && len(offsets) == 0, empty: a.clauses.where != nil && len(offsets) == 0}
 	before, after := "[", "]"
+	if kept.Dropped {
+		kept.JSON = "[]"
+		return kept, nil
+	}
 	switch {
-	case kept.Dropped:
 	case !a.clauses.projects() && (s.isOneRow || !a.clauses.Filters()):
 		return Kept{JSON: run.JSON}, nil
 	case s.isOneRow:

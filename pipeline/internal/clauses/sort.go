@@ -122,6 +122,7 @@ func (s *sorter) compare(a, b sortRow) int {
 		case x.Class == y.Class && s.fields[i].descending:
 			return -order
 		case x.Class == y.Class:
+			return order
 		case x.Class == s.usual[i]:
 			return -1
 		case y.Class == s.usual[i]:
