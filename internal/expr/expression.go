@@ -166,7 +166,7 @@ type evaluation struct {
 	cache            []*cacheEntry
 
 	innerSearches []search // for each of innerFields
-	everyBranch   bool
+	everyBranch   bool     // set by Search: both sides of &&, || and ?: are evaluated
 	explains      bool
 	compared      []comparedValues // of a guard: the latest comparisons
 }

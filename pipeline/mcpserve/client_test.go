@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/mark3labs/mcp-go/client"
 	"github.com/mark3labs/mcp-go/client/transport"
@@ -55,25 +56,27 @@ func inEveryRevision(t *testing.T, test func(t *testing.T, c *connected)) {
 		for _, way := range []string{"stdio", "http"} {
 			t.Run(revision+"/"+way, func(t *testing.T) {
 				t.Parallel()
-				c := &connected{toy: newToy(""), stdio: way == "stdio", root: filepath.Join(t.TempDir(), "my project")}
-				var link transport.Interface
-				if c.stdio {
-					p := pipe(t, c.toy.Server)
-					link = transport.NewIO(p.out, p.in, nil)
-				} else {
-					w := listen(t, c.toy.Server, HTTPOptions{Token: "secret"})
-					link = must(transport.NewStreamableHTTP(w.url+"/mcp", transport.WithHTTPBasicClient(w.client),
-						transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer secret"})))
-				}
-				c.Client = client.NewClient(link, client.WithProtocolVersion(revision), client.WithRootsHandler(c), client.WithDiscoverTimeout(patience))
-				defer c.Close()
-				if err := c.Start(t.Context()); err != nil {
-					t.Fatal(err)
-				}
-				c.hello = must(c.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{
-					ProtocolVersion: revision, ClientInfo: mcp.Implementation{Name: "test", Version: "1"}}}))
-				equal(t, "the revision", c.hello.ProtocolVersion, revision)
-				test(t, c)
+				synctest.Test(t, func(t *testing.T) {
+					c := &connected{toy: newToy(""), stdio: way == "stdio", root: filepath.Join(t.TempDir(), "my project")}
+					var link transport.Interface
+					if c.stdio {
+						p := pipe(t, c.toy.Server)
+						link = transport.NewIO(p.out, p.in, nil)
+					} else {
+						w := listen(t, c.toy.Server, HTTPOptions{Token: "secret"})
+						link = must(transport.NewStreamableHTTP(w.url+"/mcp", transport.WithHTTPBasicClient(w.client),
+							transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer secret"})))
+					}
+					c.Client = client.NewClient(link, client.WithProtocolVersion(revision), client.WithRootsHandler(c), client.WithDiscoverTimeout(longestWait))
+					defer c.Close()
+					if err := c.Start(t.Context()); err != nil {
+						t.Fatal(err)
+					}
+					c.hello = must(c.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{
+						ProtocolVersion: revision, ClientInfo: mcp.Implementation{Name: "test", Version: "1"}}}))
+					equal(t, "the revision", c.hello.ProtocolVersion, revision)
+					test(t, c)
+				})
 			})
 		}
 	}
@@ -105,9 +108,7 @@ func TestToolsInEveryRevision(t *testing.T) {
 		equal(t, "the caller", gjson.Get(text, "id").Str, want)
 		equal(t, "being anonymous", want == "", !c.stdio && mcp.IsModernProtocol(c.hello.ProtocolVersion))
 		equal(t, "remote", gjson.Get(text, "remote").Bool(), true)
-		if left := gjson.Get(text, "left").Num; left > 49 || left < 20 {
-			t.Errorf("the call had %v s", left)
-		}
+		equal(t, "the seconds that the call had", gjson.Get(text, "left").Num, 49)
 	})
 }
 

@@ -31,7 +31,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 		return fmt.Errorf("other machines can reach %s, so it needs a bearer token", address)
 	}
 	streamable := server.NewStreamableHTTPServer(s.protocol, server.WithSessionIdManager(&sessions{open: map[string]bool{}}),
-		server.WithSessionIdleTTL(s.times.session), server.WithDisableStreaming(true),
+		server.WithSessionIdleTTL(sessionTime), server.WithDisableStreaming(true),
 		// Its log would hold session ids, and each client that hangs up.
 		server.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler)))
 	defer streamable.Shutdown(context.Background()) //nolint:errcheck // it only ends the sessions
@@ -53,8 +53,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 	web := &http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       s.times.stall,
-		WriteTimeout:      s.times.call + s.times.stall,
+		ReadTimeout:       stallTime,
+		WriteTimeout:      callTime + stallTime,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    largeSize,
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
@@ -67,12 +67,12 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 		return err
 	case <-ctx.Done():
 	}
-	defer time.AfterFunc(s.times.grace, cancel).Stop()
+	defer time.AfterFunc(finishTime, cancel).Stop()
 	ending, stop := context.WithCancel(context.Background())
 	defer stop()
 	context.AfterFunc(calls, func() {
-		awaitFree(ending, post.working, s.times.undo)
-		time.AfterFunc(s.times.lastWord, stop)
+		awaitFree(ending, post.working, rollbackTime)
+		time.AfterFunc(answerTime, stop)
 	})
 	if err := web.Shutdown(ending); !errors.Is(err, context.Canceled) {
 		return err

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -71,24 +72,25 @@ func TestOriginAndHost(t *testing.T) {
 
 func TestRateLimit(t *testing.T) {
 	t.Parallel()
-	w := listenOn(t, newToy("").Server, newPort(publicAddress), HTTPOptions{Open: true})
-	for range remoteRate + 20 {
-		equal(t, "a request that awaited the last", w.post(ping).status, http.StatusOK)
-	}
-	refused := false
-	eventually(t, "a flood to be refused", func() bool {
+	synctest.Test(t, func(t *testing.T) {
+		w := listenOn(t, newToy("").Server, newPort(publicAddress), HTTPOptions{Open: true})
+		for range remoteRate + 20 {
+			equal(t, "a request that awaited the last", w.post(ping).status, http.StatusOK)
+		}
+		time.Sleep(time.Minute)
 		var flood []<-chan posted
 		for range 3 * remoteRate {
 			flood = append(flood, w.postAside(ping))
 		}
+		refused := 0
 		for _, response := range flood {
 			if got := within(t, response); got.status != http.StatusOK {
-				refused = true
+				refused++
 				equal(t, "the status", got.status, http.StatusTooManyRequests)
 				equal(t, "the advice", got.header.Get("Retry-After")+got.Get("error.data.code").Str, "1limit")
 			}
 		}
-		return refused
+		equal(t, "the requests refused, past one burst and one second's worth", refused, remoteRate)
 	})
 }
 
@@ -152,54 +154,63 @@ func TestSessions(t *testing.T) {
 
 func TestAnIdleSessionEnds(t *testing.T) {
 	t.Parallel()
-	y := newToy("")
-	y.times.session = time.Nanosecond
-	w := listen(t, y.Server, HTTPOptions{})
-	id := w.session()
-	eventually(t, "the session's end", func() bool { return w.post(ping, sessionHeader, id).status == http.StatusNotFound })
+	synctest.Test(t, func(t *testing.T) {
+		y := newToy("")
+		w := listen(t, y.Server, HTTPOptions{})
+		id := w.session()
+		time.Sleep(59 * time.Minute)
+		equal(t, "within the hour", w.post(ping, sessionHeader, id).status, http.StatusOK)
+		time.Sleep(2 * time.Hour)
+		equal(t, "after an idle hour", w.post(ping, sessionHeader, id).status, http.StatusNotFound)
+	})
 }
 
 func TestOnlyItsOwnClientCancelsACall(t *testing.T) {
 	t.Parallel()
-	y := newToy("")
-	w := listen(t, y.Server, HTTPOptions{})
-	hold, session := call(1, "hold", "{}"), w.session()
-	anonymous, inSession := w.postAside(hold), w.postAside(hold, sessionHeader, session)
-	leaving, leave := context.WithCancel(t.Context())
-	go w.do(leaving, http.MethodPost, "/mcp", strings.NewReader(call(2, "hold", "{}")))
-	y.awaitHolding(t, 3)
+	synctest.Test(t, func(t *testing.T) {
+		y := newToy("")
+		w := listen(t, y.Server, HTTPOptions{})
+		hold, session := call(1, "hold", "{}"), w.session()
+		anonymous, inSession := w.postAside(hold), w.postAside(hold, sessionHeader, session)
+		leaving, leave := context.WithCancel(t.Context())
+		go w.do(leaving, http.MethodPost, "/mcp", strings.NewReader(call(2, "hold", "{}")))
+		y.awaitHolding(t, 3)
 
-	equal(t, "a stranger's notification", w.post(cancellation(1)).status, http.StatusAccepted)
-	w.post(cancellation(1), sessionHeader, w.session())
-	leave()
-	y.awaitHolding(t, 2)
-	w.post(cancellation(1), sessionHeader, session)
-	cancelled := within(t, inSession)
-	equal(t, "the response to the cancelled call", cancelled.body, "")
-	equal(t, "its type", cancelled.header.Get("Content-Type"), "text/event-stream")
-	close(y.release)
-	equal(t, "the other call", textOf(within(t, anonymous).Result), "true")
+		equal(t, "a stranger's notification", w.post(cancellation(1)).status, http.StatusAccepted)
+		w.post(cancellation(1), sessionHeader, w.session())
+		leave()
+		y.awaitHolding(t, 2)
+		w.post(cancellation(1), sessionHeader, session)
+		cancelled := within(t, inSession)
+		equal(t, "the response to the cancelled call", cancelled.body, "")
+		equal(t, "its type", cancelled.header.Get("Content-Type"), "text/event-stream")
+		close(y.release)
+		equal(t, "the other call", textOf(within(t, anonymous).Result), "true")
+	})
 }
 
 func TestShutdown(t *testing.T) {
 	t.Parallel()
-	for name, grace := range map[string]time.Duration{"finishes calls": patience, "cancels late ones": time.Millisecond} {
+	for name, c := range map[string]struct {
+		needs time.Duration
+		ok    bool
+	}{"finishes calls": {7 * time.Second, true}, "cancels late ones": {9 * time.Second, false}} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			y := newToy("")
-			y.times.grace, y.times.lastWord = grace, patience
-			w := listen(t, y.Server, HTTPOptions{})
-			response := w.postAside(call(1, "look", `{"steps":[{"op":"noted"},{"op":"hold"}]}`), sessionHeader, w.session())
-			y.awaitHolding(t, 1)
-			w.stop()
-			eventually(t, "the port to close", func() bool { return w.post(ping).status == 0 })
-			if grace == patience {
+			synctest.Test(t, func(t *testing.T) {
+				y := newToy("")
+				w := listen(t, y.Server, HTTPOptions{})
+				response := w.postAside(call(1, "look", `{"steps":[{"op":"noted"},{"op":"hold"}]}`), sessionHeader, w.session())
+				synctest.Wait()
+				w.stop()
+				synctest.Wait()
+				equal(t, "the status of a new request", w.post(ping).status, 0)
+				time.Sleep(c.needs)
 				close(y.release)
-			}
-			answer := gjson.Parse(textOf(within(t, response).Result))
-			equal(t, "what it had", answer.Get("steps.0.result").Raw, "7")
-			equal(t, "ok", answer.Get("ok").Bool(), grace == patience)
-			equal(t, "Serve's result", within(t, w.done), nil)
+				answer := gjson.Parse(textOf(within(t, response).Result))
+				equal(t, "what it had", answer.Get("steps.0.result").Raw, "7")
+				equal(t, "ok", answer.Get("ok").Bool(), c.ok)
+				equal(t, "Serve's result", within(t, w.done), nil)
+			})
 		})
 	}
 }

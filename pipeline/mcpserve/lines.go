@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -54,29 +53,28 @@ func lastBytes(data []byte) []byte { return data[max(0, len(data)-tailSize):] }
 
 // lineWriter writes whole lines, one at a time, and gives up on a client that takes none.
 type lineWriter struct {
-	out     io.Writer
-	timeout time.Duration
-	fail    func(error)
+	out  io.Writer
+	fail func(error)
 
-	mu      sync.Mutex
+	writing chan struct{} // is full while a line is written
 	stalled *time.Timer
 	closed  atomic.Bool
 }
 
-func newLineWriter(out io.Writer, patience time.Duration, fail func(error)) *lineWriter {
-	w := &lineWriter{out: out, timeout: patience, fail: fail}
-	w.stalled = time.AfterFunc(patience, func() { fail(fmt.Errorf("the client has read nothing for %s", patience)) })
+func newLineWriter(out io.Writer, fail func(error)) *lineWriter {
+	w := &lineWriter{out: out, fail: fail, writing: make(chan struct{}, 1)}
+	w.stalled = time.AfterFunc(stallTime, func() { fail(fmt.Errorf("the client has read nothing for %s", stallTime)) })
 	w.stalled.Stop()
 	return w
 }
 
 func (w *lineWriter) send(line string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.writing <- struct{}{}
+	defer func() { <-w.writing }()
 	if w.closed.Load() {
 		return
 	}
-	w.stalled.Reset(w.timeout)
+	w.stalled.Reset(stallTime)
 	defer w.stalled.Stop()
 	if _, err := io.WriteString(w.out, line); err != nil {
 		w.closed.Store(true)
@@ -87,9 +85,7 @@ func (w *lineWriter) send(line string) {
 // close lets no further write start, and breaks off one that is stuck.
 func (w *lineWriter) close() {
 	w.closed.Store(true)
-	if w.mu.TryLock() {
-		w.mu.Unlock()
-	} else {
+	if len(w.writing) > 0 {
 		interrupt(w.out)
 	}
 }

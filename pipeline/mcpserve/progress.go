@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -21,27 +20,27 @@ type progress struct {
 	send  func(params map[string]any)
 	start time.Time
 
-	sending sync.Mutex // held until a notification is out, and for good once the call has ended
+	sending chan struct{} // is full until a notification is out, and for good once the call has ended
 	last    time.Duration
 }
 
 func newProgress(token gjson.Result, send func(map[string]any)) *progress {
-	return &progress{token: json.RawMessage(token.Raw), send: send, start: time.Now()}
+	return &progress{token: json.RawMessage(token.Raw), send: send, start: time.Now(), sending: make(chan struct{}, 1)}
 }
 
 // report never waits, so a client that is slow to read does not hold up the op.
 func (p *progress) report(op string, done, total time.Duration) {
-	if !p.sending.TryLock() {
+	if !tryAcquire(p.sending) {
 		return
 	}
 	elapsed := time.Since(p.start)
 	if elapsed-p.last < progressGap {
-		p.sending.Unlock()
+		<-p.sending
 		return
 	}
 	p.last = elapsed
 	go func() {
-		defer p.sending.Unlock()
+		defer func() { <-p.sending }()
 		p.send(map[string]any{
 			"progressToken": p.token,
 			"progress":      elapsed.Milliseconds(),
@@ -52,7 +51,7 @@ func (p *progress) report(op string, done, total time.Duration) {
 }
 
 // stop returns once no notification can follow the result.
-func (p *progress) stop() { p.sending.Lock() }
+func (p *progress) stop() { p.sending <- struct{}{} }
 
 func (s *Server) notifyProgress(handled context.Context, params map[string]any) {
 	const method = string(mcp.MethodNotificationProgress)

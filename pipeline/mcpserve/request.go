@@ -79,7 +79,7 @@ func reserveRequest(held *memory.Account, size int) *rpcError {
 // handled is the context that mcp-go gave to the handler.
 func (s *Server) runCall(handled context.Context, do func(context.Context, pipeline.Caller)) (err error) {
 	r := requestOf(handled)
-	ctx, cancel := context.WithTimeout(r.ctx, s.times.call)
+	ctx, cancel := context.WithTimeout(r.ctx, callTime)
 	defer cancel()
 	caller := pipeline.Caller{Remote: true, ID: stdioCaller}
 	if r.http != nil {

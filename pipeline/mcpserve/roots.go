@@ -73,8 +73,7 @@ func rootPaths(result gjson.Result) []string {
 // not every client tells of a change, but has one question open at a time: a client that never
 // answers costs one wait and no more.
 type rootsAsker struct {
-	send    func(line string)
-	timeout time.Duration
+	send func(line string)
 
 	mu       sync.Mutex
 	declared bool
@@ -114,7 +113,7 @@ func (a *rootsAsker) ask() *question {
 	defer a.mu.Unlock()
 	if a.declared && a.open == nil {
 		a.asked++
-		a.open = &question{id: strconv.Itoa(a.asked), deadline: time.Now().Add(a.timeout), answered: make(chan struct{})}
+		a.open = &question{id: strconv.Itoa(a.asked), deadline: time.Now().Add(rootsTime), answered: make(chan struct{})}
 		go a.send(`{"jsonrpc":"2.0","id":` + a.open.id + `,"method":"` + string(mcp.MethodListRoots) + "\"}\n")
 	}
 	return a.open

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -30,7 +31,6 @@ func TestAClientWithoutRootsIsNotAsked(t *testing.T) {
 func TestRootsBecomeLocalPaths(t *testing.T) {
 	t.Parallel()
 	y, a, b := newToy(""), filepath.Join(t.TempDir(), "ü #1"), t.TempDir()
-	y.times.roots = patience
 	p := pipe(t, y.Server)
 	p.ask(initialize(`{"roots":{}}`))
 	asked := p.ask(call(1, "roots", "{}"))
@@ -49,12 +49,15 @@ func TestRootsBecomeLocalPaths(t *testing.T) {
 
 func TestASilentClientIsAskedForRootsOnce(t *testing.T) {
 	t.Parallel()
-	y := newToy("")
-	y.times.roots = 20 * time.Millisecond
-	p := pipe(t, y.Server)
-	p.ask(initialize(`{"roots":{}}`))
-	first, second := p.ask(call(1, "roots", "{}")), p.next()
-	equal(t, "the question", first.Get("method").Str+second.Get("method").Str, "roots/list")
-	equal(t, "the answer", textOf(first)+textOf(second), `""`)
-	equal(t, "the next answer", textOf(p.ask(call(2, "roots", "{}"))), `""`)
+	synctest.Test(t, func(t *testing.T) {
+		y := newToy("")
+		start := time.Now()
+		p := pipe(t, y.Server)
+		p.ask(initialize(`{"roots":{}}`))
+		first, second := p.ask(call(1, "roots", "{}")), p.next()
+		equal(t, "the question", first.Get("method").Str+second.Get("method").Str, "roots/list")
+		equal(t, "the answer", textOf(first)+textOf(second), `""`)
+		equal(t, "the next answer", textOf(p.ask(call(2, "roots", "{}"))), `""`)
+		equal(t, "the time of both calls", time.Since(start), 3*time.Second)
+	})
 }

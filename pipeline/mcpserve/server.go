@@ -44,19 +44,15 @@ const (
 	largeSize   = 64 << 10
 )
 
-// times are the durations that a server keeps to.
-type times struct {
-	call     time.Duration // of one call; hosts give up at 60 s
-	roots    time.Duration // for a client to name its roots
-	grace    time.Duration // for accepted calls to finish when no more can come
-	undo     time.Duration // for cancelled calls to roll their writes back
-	lastWord time.Duration // for cancelled calls to answer
-	stall    time.Duration // for a client to take one message
-	session  time.Duration // until an idle HTTP session ends
-}
-
-var defaultTimes = times{call: 49 * time.Second, roots: 3 * time.Second, grace: 8 * time.Second,
-	undo: 30 * time.Second, lastWord: time.Second, stall: time.Minute, session: time.Hour}
+const (
+	callTime     = 49 * time.Second // of one call; hosts give up at 60 s
+	rootsTime    = 3 * time.Second  // for a client to name its roots
+	finishTime   = 8 * time.Second  // for accepted calls to finish when no more can come
+	rollbackTime = 30 * time.Second // for cancelled calls to put their writes back
+	answerTime   = time.Second      // for cancelled calls to send their answers
+	stallTime    = time.Minute      // for a client to take one message
+	sessionTime  = time.Hour        // until an idle HTTP session ends
+)
 
 // Server serves one registry, to any number of clients at once.
 type Server struct {
@@ -64,7 +60,6 @@ type Server struct {
 	protocol *server.MCPServer
 	tools    func() []tool
 	running  chan struct{}
-	times    times
 }
 
 // relay is the only tool, resource and prompt that mcp-go knows. It would refuse a name that it
@@ -79,7 +74,6 @@ func New(registry *pipeline.Registry, options Options) *Server {
 		protocol: server.NewMCPServer(options.Name, options.Version, server.WithToolCapabilities(false), server.WithHooks(hooks)),
 		tools:    sync.OnceValue(func() []tool { return listTools(registry, options.Listing) }),
 		running:  make(chan struct{}, maxRunning),
-		times:    defaultTimes,
 	}
 	hooks.AddBeforeInitialize(func(_ context.Context, _ any, r *mcp.InitializeRequest) {
 		// An HTTP session would keep these, however large, and nothing reads them there.

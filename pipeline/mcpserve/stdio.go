@@ -54,25 +54,25 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	defer fail(nil)
 	c := &stdio{
 		server: s, ctx: calls, in: lineReader{bufio.NewReaderSize(in, largeSize)},
-		out:  newLineWriter(out, s.times.stall, func(err error) { fail(err); cancel() }),
+		out:  newLineWriter(out, func(err error) { fail(err); cancel() }),
 		turn: make(chan struct{}), spare: make(chan struct{}, 1), ended: make(chan error, 1),
 		accepted: make(chan struct{}, maxAccepted), large: make(chan struct{}, maxLarge),
 		working: make(chan struct{}, maxRunning), calls: map[*request]context.CancelCauseFunc{},
 	}
-	c.roots.send, c.roots.timeout = c.out.send, s.times.roots
+	c.roots.send = c.out.send
 	defer c.out.close()
 	go c.serve()
 
 	var err error
 	select {
 	case err = <-c.ended:
-		awaitFree(calls, c.accepted, s.times.grace)
+		awaitFree(calls, c.accepted, finishTime)
 	case <-calls.Done():
 		interrupt(in)
 	}
 	cancel()
-	awaitFree(context.Background(), c.working, s.times.undo)
-	awaitFree(context.Background(), c.accepted, s.times.lastWord)
+	awaitFree(context.Background(), c.working, rollbackTime)
+	awaitFree(context.Background(), c.accepted, answerTime)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("reading from the client: %w", err)
 	}

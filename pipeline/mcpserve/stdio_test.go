@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -43,93 +44,99 @@ func TestOnlyRequestsAreAnswered(t *testing.T) {
 
 func TestEveryPipedCallIsAnswered(t *testing.T) {
 	t.Parallel()
-	y := newToy("")
-	y.times.grace = patience
-	var input strings.Builder
-	const calls = 4 * maxAccepted
-	for id := range calls {
-		input.WriteString(call(id, "look", `{"steps":[{"op":"wait","params":{"seconds":0.02}},{"op":"echo","params":{"value":`+marshal(id)+`}}]}`) + "\n")
-	}
-	answered := map[string]bool{}
-	for _, line := range script(t, y.Server, input.String()) {
-		id := gjson.Get(line, "id").Raw
-		equal(t, "the result", gjson.Get(textOf(gjson.Parse(line)), "steps.1.result").Raw, id)
-		answered[id] = true
-	}
-	equal(t, "the calls answered", len(answered), calls)
+	synctest.Test(t, func(t *testing.T) {
+		y := newToy("")
+		var input strings.Builder
+		const calls = 4 * maxAccepted
+		for id := range calls {
+			input.WriteString(call(id, "look", `{"steps":[{"op":"wait","params":{"seconds":0.02}},{"op":"echo","params":{"value":`+marshal(id)+`}}]}`) + "\n")
+		}
+		answered := map[string]bool{}
+		for _, line := range script(t, y.Server, input.String()) {
+			id := gjson.Get(line, "id").Raw
+			equal(t, "the result", gjson.Get(textOf(gjson.Parse(line)), "steps.1.result").Raw, id)
+			answered[id] = true
+		}
+		equal(t, "the calls answered", len(answered), calls)
+	})
 }
 
 func TestCallsRunTogetherUpToTheBound(t *testing.T) {
 	t.Parallel()
-	y := newToy("")
-	p := pipe(t, y.Server)
-	for id := range maxRunning + 2 {
-		p.send(call(id, "hold", "{}"))
-		y.awaitHolding(t, int32(min(id+1, maxRunning)))
-	}
-	equal(t, "a ping meanwhile", p.ask(rpc(`"p"`, "ping", "{}")).Get("id").Str, "p")
-	equal(t, "the calls running", y.holding.Load(), maxRunning)
-	close(y.release)
-	for range maxRunning + 2 {
-		equal(t, "a result", textOf(p.next()), "true")
-	}
+	synctest.Test(t, func(t *testing.T) {
+		y := newToy("")
+		p := pipe(t, y.Server)
+		for id := range maxRunning + 2 {
+			p.send(call(id, "hold", "{}"))
+			y.awaitHolding(t, int32(min(id+1, maxRunning)))
+		}
+		equal(t, "a ping meanwhile", p.ask(rpc(`"p"`, "ping", "{}")).Get("id").Str, "p")
+		equal(t, "the calls running", y.holding.Load(), maxRunning)
+		close(y.release)
+		for range maxRunning + 2 {
+			equal(t, "a result", textOf(p.next()), "true")
+		}
+	})
 }
 
 func TestACancelledCallEndsUnanswered(t *testing.T) {
 	t.Parallel()
-	y := newToy("")
-	p := pipe(t, y.Server)
-	p.send(call(int64(9007199254740993), "change", `{"steps":[{"op":"hold"},{"op":"bump"}],"continueOnError":true}`))
-	p.send(call(int64(9007199254740992), "hold", "{}"))
-	p.send(call(`"9007199254740993"`, "hold", "{}"))
-	y.awaitHolding(t, 3)
-	p.send(cancellation(int64(9007199254740993)))
-	y.awaitHolding(t, 2)
-	close(y.release)
-	p.in.Close()
-	equal(t, "the other results", textOf(p.next())+textOf(p.next()), "truetrue")
-	equal(t, "what follows", p.next().Raw, "")
-	equal(t, "the writes", y.writes.Load(), 0)
+	synctest.Test(t, func(t *testing.T) {
+		y := newToy("")
+		p := pipe(t, y.Server)
+		p.send(call(int64(9007199254740993), "change", `{"steps":[{"op":"hold"},{"op":"bump"}],"continueOnError":true}`))
+		p.send(call(int64(9007199254740992), "hold", "{}"))
+		p.send(call(`"9007199254740993"`, "hold", "{}"))
+		y.awaitHolding(t, 3)
+		p.send(cancellation(int64(9007199254740993)))
+		y.awaitHolding(t, 2)
+		close(y.release)
+		p.in.Close()
+		equal(t, "the other results", textOf(p.next())+textOf(p.next()), "truetrue")
+		equal(t, "what follows", p.next().Raw, "")
+		equal(t, "the writes", y.writes.Load(), 0)
+	})
 }
 
 func TestACallThatIsCutShortAnswersWithWhatItHas(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		times func(*times)
-		then  func(*piped)
+		then func(*piped)
+		took time.Duration
 	}{
-		"its time is up":   {func(t *times) { t.call = time.Second }, func(*piped) {}},
-		"the input ends":   {func(t *times) { t.grace = time.Millisecond }, func(p *piped) { p.in.Close() }},
-		"the server stops": {func(t *times) { t.grace = time.Hour }, func(p *piped) { p.stop() }},
+		"its time is up":   {func(*piped) {}, 49 * time.Second},
+		"the input ends":   {func(p *piped) { p.in.Close() }, 8 * time.Second},
+		"the server stops": {func(p *piped) { p.stop() }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			y := newToy("")
-			y.times.lastWord = patience
-			c.times(&y.times)
-			p := pipe(t, y.Server)
-			p.send(call(1, "look", `{"steps":[{"op":"noted"},{"op":"hold"}]}`))
-			y.awaitHolding(t, 1)
-			c.then(p)
-			answer := gjson.Parse(textOf(p.next()))
-			equal(t, "what it had", answer.Get("steps.0.result").Raw, "7")
-			equal(t, "what failed", answer.Get("failed").Raw, "[2]")
+			synctest.Test(t, func(t *testing.T) {
+				p, start := pipe(t, newToy("").Server), time.Now()
+				p.send(call(1, "look", `{"steps":[{"op":"noted"},{"op":"hold"}]}`))
+				synctest.Wait()
+				c.then(p)
+				answer := gjson.Parse(textOf(p.next()))
+				equal(t, "the time to the answer", time.Since(start), c.took)
+				equal(t, "what it had", answer.Get("steps.0.result").Raw, "7")
+				equal(t, "what failed", answer.Get("failed").Raw, "[2]")
+			})
 		})
 	}
 }
 
 func TestNoProgressFollowsTheResult(t *testing.T) {
 	t.Parallel()
-	y := newToy("")
-	p := pipe(t, y.Server)
-	equal(t, "the token", p.ask(holdWithProgress(1)).Get("params.progressToken").Raw, "9007199254740993")
-	close(y.release)
-	p.in.Close()
-	var last gjson.Result
-	for m := p.next(); m.Exists(); m = p.next() {
-		last = m
-	}
-	equal(t, "the last message", textOf(last), "true")
+	synctest.Test(t, func(t *testing.T) {
+		y := newToy("")
+		p := pipe(t, y.Server)
+		equal(t, "the token", p.ask(holdWithProgress(1)).Get("params.progressToken").Raw, "9007199254740993")
+		close(y.release)
+		p.in.Close()
+		var last gjson.Result
+		for m := p.next(); m.Exists(); m = p.next() {
+			last = m
+		}
+		equal(t, "the last message", textOf(last), "true")
+	})
 }
 
 func TestALongLineIsRefusedBeforeItEnds(t *testing.T) {
@@ -153,27 +160,30 @@ func TestALongLineIsRefusedBeforeItEnds(t *testing.T) {
 
 func TestAClientThatStopsReadingLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
-	y := newToy("")
-	y.times.stall, y.times.lastWord = 50*time.Millisecond, time.Millisecond
-	p := pipe(t, y.Server)
-	p.write(call(1, "hold", "{}") + "\n")
-	y.awaitHolding(t, 1)
-	p.write(holdWithProgress(2) + "\n" + call(3, "big", "{}") + "\n" + rpc(4, "ping", "{}") + "\n")
-	contains(t, within(t, p.done).Error(), "the client has read nothing")
-	y.awaitHolding(t, 0)
+	synctest.Test(t, func(t *testing.T) {
+		y := newToy("")
+		p := pipe(t, y.Server)
+		p.write(call(1, "hold", "{}") + "\n")
+		y.awaitHolding(t, 1)
+		p.write(holdWithProgress(2) + "\n" + call(3, "big", "{}") + "\n" + rpc(4, "ping", "{}") + "\n")
+		contains(t, within(t, p.done).Error(), "the client has read nothing")
+		y.awaitHolding(t, 0)
+	})
 }
 
 func TestABrokenStreamEndsTheServer(t *testing.T) {
 	t.Parallel()
-	y := newToy("")
-	p := pipe(t, y.Server)
-	p.out.Close()
-	p.write(call(1, "hold", "{}") + "\n" + rpc(2, "ping", "{}") + "\n")
-	equal(t, "the write's error", errors.Is(within(t, p.done), io.ErrClosedPipe), true)
-	y.awaitHolding(t, 0)
+	synctest.Test(t, func(t *testing.T) {
+		y := newToy("")
+		p := pipe(t, y.Server)
+		p.out.Close()
+		p.write(call(1, "hold", "{}") + "\n" + rpc(2, "ping", "{}") + "\n")
+		equal(t, "the write's error", errors.Is(within(t, p.done), io.ErrClosedPipe), true)
+		y.awaitHolding(t, 0)
 
-	err := y.ServeStdio(t.Context(), iotest.ErrReader(io.ErrNoProgress), io.Discard)
-	equal(t, "the read's error", errors.Is(err, io.ErrNoProgress), true)
+		err := y.ServeStdio(t.Context(), iotest.ErrReader(io.ErrNoProgress), io.Discard)
+		equal(t, "the read's error", errors.Is(err, io.ErrNoProgress), true)
+	})
 }
 
 func TestRequestsWithoutAHandshake(t *testing.T) {

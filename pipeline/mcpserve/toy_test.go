@@ -121,8 +121,8 @@ func newToy(listing Listing) *toy {
 	return y
 }
 
-// patience is how long a test waits for what must happen.
-const patience = 30 * time.Second
+// longestWait is how long a test waits for what must happen. It is longer than any of the server's own times.
+const longestWait = 2 * time.Minute
 
 func (y *toy) awaitHolding(t *testing.T, want int32) {
 	t.Helper()
@@ -131,7 +131,7 @@ func (y *toy) awaitHolding(t *testing.T, want int32) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for end := time.Now().Add(longestWait); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
@@ -143,7 +143,7 @@ func within[T any](t *testing.T, from <-chan T) T {
 	select {
 	case value := <-from:
 		return value
-	case <-time.After(patience):
+	case <-time.After(longestWait):
 		t.Fatal("nothing came")
 		panic("unreachable")
 	}
