@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/expr/ref"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 )
@@ -44,4 +45,25 @@ func (u unknownFields) check(strict bool) (notes []string, err *fault.Error) {
 		}
 	}
 	return []string{note}, nil
+}
+
+// refuseMisplaced fails if a field was probably meant to choose what is read: a misspelt endpoint or
+// input, or an input that stands outside "input". Ignoring it would give a sound answer about the wrong thing.
+func (u unknownFields) refuseMisplaced(inputs []ref.Ref) *fault.Error {
+	for _, name := range u {
+		isThatInput := func(input ref.Ref) bool {
+			first, _ := input.Path.First()
+			return first == name
+		}
+		if slices.Contains(hostFields, name) {
+			continue
+		}
+		if slices.ContainsFunc(inputs, isThatInput) {
+			return fault.Invalid("there is no field %s", fault.Quote(name)).WithHint(`it is an input, so write "input":{%s:...}`, fault.Quote(name))
+		}
+		if near := fault.DidYouMean(name, []string{"endpoint", "socket_path", "input"}); near != "" {
+			return fault.Invalid("there is no field %s", fault.Quote(name)).WithHint("%s", near)
+		}
+	}
+	return nil
 }

@@ -53,3 +53,12 @@ func TestABadTagIsRefusedWhenTheOpIsAdded(t *testing.T) {
 	pipeline.NewRegistry(pipeline.Options{}).Add(pipeline.Define(pipeline.Op[params, int]{Name: "count", Summary: "Counts.",
 		Run: func(*pipeline.Call, params) (int, error) { return 0, nil }}))
 }
+
+func TestAFieldThatWouldChooseWhatIsReadIsNeverIgnored(t *testing.T) {
+	play(t, []scenario{
+		{"a misspelt endpoint", `{"endpont":"/b.sock","steps":["staff"]}`, want("error.hint", `~did you mean "endpoint"`)},
+		{"a misspelt input", `{"runbook":"greet","inputs":{"who":"ann"}}`, want("error.hint", `~did you mean "input"`)},
+		{"an input beside the runbook", `{"runbook":"greet","who":"ann"}`, want("error.hint", `~"input":{"who":...}`)},
+		{"any other", `{"runbook":"greet","mood":"good","chatInput":"hi"}`, want("ok", "true", "note", "~mood")},
+	})
+}

@@ -38,7 +38,7 @@ func (c *checker) checkRequest(request Request) *fault.Error {
 	}
 	ignoreFilledShow(c.run.steps)
 	c.run.notes, err = list.unknown.check(c.run.makesChanges() || request.Strict)
-	return cmp.Or(err, c.checkInputIsUsed(list.Input, request.Input))
+	return cmp.Or(list.unknown.refuseMisplaced(c.inputRefs), err, c.checkInputIsUsed(list.Input, request.Input))
 }
 
 func (c *checker) chooseTool(name string) *fault.Error {
