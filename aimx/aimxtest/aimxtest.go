@@ -1,7 +1,8 @@
 // Package aimxtest starts AimDB instances for tests, in the manner of net/http/httptest.
 //
 // The peers are the simulator and, under the build tag aimdb, the real application
-// in examples/aimdb-app. All have the records of sim.Demo and start fresh.
+// in examples/aimdb-app. All have the records of sim.Demo and start fresh. A test that waits for
+// anything should use [Peer.Run], [EachInMemory] or [EachVersion], which put the simulator on a fake clock.
 package aimxtest
 
 import (

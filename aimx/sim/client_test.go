@@ -21,7 +21,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	rig.Overlap(2)
+	rig.Overlap(4)
 	goleak.VerifyTestMain(m)
 }
 

@@ -2,7 +2,7 @@
 // quirks included, on a unix socket, TCP, WebSocket or a serial line.
 //
 // It shares only framing with the client, so that each checks the other. One
-// test suite runs against both it and the real servers.
+// test suite runs against both it and the real servers of AimX 1.0 and 3.0.
 package sim
 
 import (

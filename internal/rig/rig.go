@@ -1,6 +1,6 @@
 // Package rig starts equipment for tests: the microcontroller of examples/board and the gateway of
 // examples/aimdb-app/plant. Each comes simulated and, under the build tag aimdb, real, and tells
-// what its own application saw.
+// what its own application saw. [InMemory] runs a test of the simulated ones on a fake clock.
 package rig
 
 import (
