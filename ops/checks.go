@@ -1,30 +1,22 @@
 package ops
 
 import (
-	"context"
-	"time"
-
+	"aimpipe/internal/health/check"
 	"aimpipe/internal/health/expect"
-	"aimpipe/ops/internal/analysis"
-	"aimpipe/ops/internal/track"
 )
 
-func openDiagnoser(config Config) (*analysis.Diagnoser, error) {
+// openChecker reads the files that a check needs, so that a wrong one stops the program before anything is dialled.
+func openChecker(config Config) (*check.Checker, error) {
 	expectations, err := expect.Open(config.ExpectFile)
 	if err != nil {
 		return nil, err
 	}
-	known, err := track.Open(config.StateFile)
-	return &analysis.Diagnoser{Expectations: expectations, Known: known}, err
+	store, err := check.OpenStore(config.StateFile)
+	return &check.Checker{DiscoverDirs: config.DiscoverDirs, Expectations: expectations, Store: store}, err
 }
 
-// SaveState writes what diagnose has seen to the StateFile, if there is one.
-func (c *Catalog) SaveState() error { return c.diagnoser.Known.Save() }
-
-// Learn watches instances for that long, and returns an expect.toml that they all pass.
-func (c *Catalog) Learn(ctx context.Context, endpoints []string, window time.Duration) (string, error) {
-	return c.diagnoser.Learn(ctx, endpoints, window)
-}
+// Checker returns what diagnose judges with, for a command that judges without a step.
+func (c *Catalog) Checker() *check.Checker { return c.checker }
 
 // ExpectSchema returns the JSON Schema of expect.toml.
 func ExpectSchema() string { return expect.Schema() }

@@ -10,9 +10,10 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fleet"
-	"aimpipe/ops/internal/analysis"
+	"aimpipe/internal/health/check"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/designops"
+	"aimpipe/ops/internal/healthops"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/ops/internal/live"
 	"aimpipe/ops/internal/timeops"
@@ -49,7 +50,7 @@ type Config struct {
 	AuditFile  string
 	PromptsDir string
 	// ExpectFile stands in for the workspace's .aimdb/expect.toml. StateFile keeps what diagnose has
-	// seen between runs; see [Catalog.SaveState].
+	// seen between runs.
 	ExpectFile, StateFile string
 	// Recordings is the folder that an instance's past is read from before its persistence.
 	Recordings string
@@ -69,7 +70,7 @@ type Catalog struct {
 	*pipeline.Registry
 	instances *instance.Set
 	live      *live.Ops
-	diagnoser *analysis.Diagnoser
+	checker   *check.Checker
 	stopDemo  func()
 }
 
@@ -85,7 +86,7 @@ func Open(config Config) (*Catalog, error) {
 			WithHint("leave out --public, or --recordings and file://")
 	}
 	var err error
-	c.diagnoser, err = openDiagnoser(config)
+	c.checker, err = openChecker(config)
 	if err != nil {
 		return nil, err
 	}
@@ -116,8 +117,9 @@ func Open(config Config) (*Catalog, error) {
 	}
 	c.Registry, c.live = pipeline.NewRegistry(options), live.New(c.instances, log)
 	c.live.Add(c.Registry)
-	c.diagnoser.Instances, c.diagnoser.Workspace = c.instances, design.Root
-	analysis.Add(c.Registry, c.instances, c.diagnoser)
+	c.checker.Fleet = instances
+	judging := &healthops.Ops{Instances: c.instances, Checker: c.checker}
+	judging.Add(c.Registry)
 	timeops.Add(c.Registry, c.instances)
 	design.Add(c.Registry)
 	if !config.Public {
@@ -130,7 +132,7 @@ func Open(config Config) (*Catalog, error) {
 // Close ends the drains and the connections, releases serial ports, and removes the demo.
 func (c *Catalog) Close() {
 	c.live.Close()
-	c.diagnoser.Known.Close()
+	c.checker.Store.Close()
 	c.instances.Close()
 	c.stopDemo()
 }

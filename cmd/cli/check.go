@@ -4,12 +4,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"time"
 
-	"aimpipe/cmd/cli/internal/monitor"
+	"aimpipe/cmd/cli/internal/render"
+	"aimpipe/internal/health"
+	"aimpipe/internal/health/check"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 )
+
+// longestCheck bounds the observation of a check without --seconds. With the waits for an instance's
+// replies, it ends within the 30 s after which some monitoring systems stop a plugin.
+const longestCheck = 20 * time.Second
 
 var checkCommand = command{
 	name: "check", arguments: "[RUNBOOK|FILE]", summary: "judge the instances, or a list, as a monitoring plugin",
@@ -21,16 +27,15 @@ var checkCommand = command{
 
 func (p process) refuseCheck(s *settings, err error) int {
 	if s.flags.Changed("learn") {
-		return p.fail(monitor.Unknown.ExitCode(), err)
+		return p.fail(health.Unknown.ExitCode(), err)
 	}
-	return p.printCheck(s, monitor.Refusal(err))
+	return p.printCheck(s, check.Verdict{}.WithProblem(err))
 }
 
 func (p process) check(s *settings) int {
 	if err := s.validateCheck(); err != nil {
 		return p.refuse(s, err)
 	}
-	s.guardBoard()
 	if s.learn > 0 {
 		return p.learn(s)
 	}
@@ -40,16 +45,16 @@ func (p process) check(s *settings) int {
 	if len(s.args) == 1 {
 		return p.checkList(s)
 	}
-	look := monitor.Look{Seconds: s.seconds, Counters: s.format == "prometheus"}
+	plan := check.Plan{Request: check.Request{Length: time.Duration(s.seconds * float64(time.Second))}}
 	if s.seconds == 0 {
-		look.Look = "thorough"
+		plan.Request = check.Request{Mode: check.Thorough, Length: time.Second, Until: time.Now().Add(longestCheck)}
 	}
 	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int {
-		report := s.diagnoseAll(ctx, catalog, look)
-		if report.Status == monitor.OK && s.ExpectFile == "" {
-			report.Summary += "; no expectations were given" // as when cron starts in another folder
+		verdict := s.checkInstances(ctx, catalog, plan)
+		if verdict.Status == health.OK && s.ExpectFile == "" {
+			verdict.Summary += "; no expectations were given" // as when cron starts in another folder
 		}
-		return p.finishCheck(s, catalog, report)
+		return p.finishCheck(s, catalog, verdict)
 	})
 }
 
@@ -80,58 +85,40 @@ func (p process) checkList(s *settings) int {
 	if err != nil {
 		return p.refuse(s, err)
 	}
-	list, err := p.readList(s.args[0])
+	steps, err := p.readList(s.args[0])
 	if err != nil {
 		return p.refuse(s, err)
 	}
 	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int {
-		report := p.execute(ctx, s, catalog, pipeline.Request{Arguments: list, Input: []byte(input), Strict: true})
-		return p.finishCheck(s, catalog, monitor.OfList(report))
+		list := p.execute(ctx, s, catalog, pipeline.Request{Arguments: steps, Input: []byte(input), Strict: true})
+		return p.finishCheck(s, catalog, verdictOfList(list))
 	})
 }
 
-// diagnoseAll judges the instances that the settings name, or else those that are discovered.
-func (s *settings) diagnoseAll(ctx context.Context, catalog *ops.Catalog, look monitor.Look) monitor.Report {
-	instances, err := s.instances(ctx, catalog)
-	report := monitor.Diagnose(ctx, catalog.Registry, instances, look)
+// checkInstances judges the instances that the settings name, or else those that are discovered.
+func (s *settings) checkInstances(ctx context.Context, catalog *ops.Catalog, plan check.Plan) check.Verdict {
+	members, err := s.members(ctx, catalog)
+	verdict := catalog.Checker().CheckAll(ctx, members, plan)
 	if err != nil {
-		return report.With(err)
+		return verdict.WithProblem(err)
 	}
-	return report
-}
-
-// instances may return some of them beside an error.
-func (s *settings) instances(ctx context.Context, catalog *ops.Catalog) ([]ops.Member, error) {
-	named, err := catalog.Required(s.tag)
-	// A server's default instance, or the environment's, must not hide the rest of the fleet.
-	i := slices.IndexFunc(named, func(m ops.Member) bool { return m.Name == s.Connect })
-	if i >= 0 && s.fleetFile != "" && s.http == "" && s.flags.Changed("connect") {
-		return named[i : i+1], nil
-	}
-	if err != nil || named != nil {
-		return named, err
-	}
-	return monitor.Discover(ctx, catalog.Registry)
+	return verdict
 }
 
 // finishCheck saves the state first, since the next check would be blind without it.
-func (p process) finishCheck(s *settings, catalog *ops.Catalog, report monitor.Report) int {
-	if err := catalog.SaveState(); err != nil {
-		report = report.With(err)
+func (p process) finishCheck(s *settings, catalog *ops.Catalog, verdict check.Verdict) int {
+	if err := catalog.Checker().Store.Save(); err != nil {
+		verdict = verdict.WithProblem(err)
 	}
-	return p.printCheck(s, report)
+	return p.printCheck(s, verdict)
 }
 
-func (p process) printCheck(s *settings, report monitor.Report) int {
-	format := monitor.Formats[s.format]
-	if format == nil {
-		format = monitor.Formats["text"]
+func (p process) printCheck(s *settings, verdict check.Verdict) int {
+	if _, err := fmt.Fprint(p.stdout, render.Verdict(verdict, s.format)); err != nil {
+		return p.fail(cmp.Or(verdict.Status.ExitCode(), health.Unknown.ExitCode()), fmt.Errorf("the report could not be printed: %w", err))
 	}
-	if _, err := fmt.Fprint(p.stdout, format(report)); err != nil {
-		return p.fail(cmp.Or(report.Status.ExitCode(), monitor.Unknown.ExitCode()), fmt.Errorf("the report could not be printed: %w", err))
+	if verdict.Problem != nil && s.format == "prometheus" {
+		p.fail(0, verdict.Problem) // the metrics have no place for its words
 	}
-	if report.Problem != nil && s.format == "prometheus" {
-		p.fail(0, report.Problem) // the metrics have no place for its words
-	}
-	return report.Status.ExitCode()
+	return verdict.Status.ExitCode()
 }

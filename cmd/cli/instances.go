@@ -1,7 +1,11 @@
 package cli
 
 import (
+	"context"
+	"slices"
+
 	"aimpipe/aimx"
+	"aimpipe/internal/fleet"
 	"aimpipe/ops"
 )
 
@@ -14,7 +18,7 @@ func (s *settings) readFleet() (err error) {
 	if s.fleetFile, err = absolute(s.fleetFile); err != nil {
 		return err
 	}
-	s.Fleet, err = ops.ReadFleet(s.fleetFile)
+	s.Fleet, err = fleet.ReadFile(s.fleetFile)
 	return err
 }
 
@@ -28,4 +32,28 @@ func (s *settings) guardBoard() bool {
 	endpoint.Heap = 10 << 10
 	s.Connect = endpoint.String()
 	return true
+}
+
+// members returns the instances that the settings name, or else those that are discovered. It may return some of them beside an error.
+func (s *settings) members(ctx context.Context, catalog *ops.Catalog) ([]fleet.Member, error) {
+	named, err := catalog.Fleet().Tagged(s.tag)
+	// --connect NAME picks one member. A server's default instance, or the environment's, must not hide the rest of the fleet.
+	if s.fleetFile != "" && s.http == "" && s.flags.Changed("connect") {
+		if i := slices.IndexFunc(named, func(m fleet.Member) bool { return m.Label() == s.Connect }); i >= 0 {
+			return named[i : i+1], nil
+		}
+	}
+	if err != nil || len(named) > 0 {
+		return named, err
+	}
+	return catalog.Checker().Discover(ctx)
+}
+
+// instances is members for a caller that wants the endpoints as text.
+func (s *settings) instances(ctx context.Context, catalog *ops.Catalog) (instances []ops.Member, err error) {
+	members, err := s.members(ctx, catalog)
+	for _, m := range members {
+		instances = append(instances, ops.Member{Name: m.Label(), Endpoint: m.Endpoint.String(), Tags: m.Tags})
+	}
+	return instances, err
 }

@@ -7,7 +7,6 @@ import (
 	"net"
 	"sync"
 
-	"aimpipe/cmd/cli/internal/monitor"
 	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/internal/fault"
 	"aimpipe/ops"
@@ -70,9 +69,7 @@ func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *sett
 	}
 	options := mcpserve.HTTPOptions{Token: s.httpToken, Open: s.Public}
 	if !s.Public {
-		options.Metrics = monitor.Metrics(ctx, func(ctx context.Context) monitor.Report {
-			return s.diagnoseAll(ctx, catalog, monitor.Look{Look: "quick", Counters: true})
-		})
+		options.Metrics = s.newScrapeHandler(ctx, catalog)
 	}
 	if err := server.Serve(ctx, listener, options); err != nil {
 		return p.fail(exitFailed, err)

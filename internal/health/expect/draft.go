@@ -25,17 +25,20 @@ const (
 
 // Run is what one instance did while it was watched.
 type Run struct {
+	// Name is the fleet's member, or else the instance's endpoint.
+	Name    string
 	Records []*Summary
 	// Remarks are what the reader should know of it, such as its faults.
 	Remarks []string
 }
 
-// Draft returns an expect.toml that all the runs, each of that length, pass with room to spare.
-func Draft(runs []Run, length time.Duration) (string, error) {
+// Draft returns an expect.toml that all the runs, each of that length, pass with room to spare. A record that
+// every run has gets one entry, for the tag by which the runs were chosen. Any other gets one for each member that has it.
+func Draft(runs []Run, tag string, length time.Duration) (string, error) {
 	var head, body strings.Builder
 	fmt.Fprintf(&head, "# Drafted from a run of %s. The limits are guesses with wide margins: tighten them to what you know.\n", length)
 	var keys []string
-	byKey := map[string][]*Summary{}
+	byKey, holders := map[string][]*Summary{}, map[string][]string{}
 	for _, run := range runs {
 		for _, remark := range run.Remarks {
 			head.WriteString(comment(remark))
@@ -45,17 +48,27 @@ func Draft(runs []Run, length time.Duration) (string, error) {
 				keys = append(keys, s.Key)
 			}
 			byKey[s.Key] = append(byKey[s.Key], s)
+			holders[s.Key] = append(holders[s.Key], run.Name)
 		}
 	}
-	for _, key := range keys {
-		lines := draftRecord(byKey[key], length)
+	addEntry := func(key, tag string, summaries ...*Summary) {
+		lines := draftRecord(summaries, length)
 		if lines == "" {
-			continue
+			return
 		}
-		if len(byKey[key]) < len(runs) {
-			lines += "optional = true\n"
+		if tag != "" {
+			lines = "tag = " + quote(tag) + "\n" + lines
 		}
 		fmt.Fprintf(&body, "\n[[expect]]\nrecord = %s\n%s", quote(key), lines)
+	}
+	for _, key := range keys {
+		if len(byKey[key]) == len(runs) {
+			addEntry(key, tag, byKey[key]...)
+			continue
+		}
+		for i, name := range holders[key] {
+			addEntry(key, name, byKey[key][i])
+		}
 	}
 	if body.Len() == 0 {
 		return "", fault.New(fault.CodeNoValue, "no record was seen to give a value in %s", length).

@@ -36,7 +36,7 @@ func (o *operator) check() (verdict string, result opstest.Answer) {
 	c := opstest.Connect(o, o.config)
 	defer c.Catalog.Close() // the plant has few connections
 	result = c.Call("diagnose", `{"look":"thorough"}`).OK()
-	if err := c.Catalog.SaveState(); err != nil {
+	if err := c.Catalog.Checker().Store.Save(); err != nil {
 		o.Fatal(err)
 	}
 	verdict = result.Get("status").Str
@@ -60,6 +60,12 @@ func (o *operator) await(pattern string) opstest.Answer {
 	}
 }
 
+func learn(t testing.TB, endpoint string, length time.Duration) (string, error) {
+	catalog := connect(t, endpoint).Catalog
+	pinned, _ := catalog.Fleet().Tagged("")
+	return catalog.Checker().Learn(t.Context(), pinned, "", length)
+}
+
 func eachBuild(t *testing.T, test func(t *testing.T, plant *rig.Plant, counters bool)) {
 	t.Parallel()
 	for name, counters := range map[string]bool{"with counters": true, "with the defaults": false} {
@@ -74,7 +80,7 @@ func eachBuild(t *testing.T, test func(t *testing.T, plant *rig.Plant, counters 
 func TestLearntExpectationsGiveOneFindingForEachFault(t *testing.T) {
 	eachBuild(t, func(t *testing.T, plant *rig.Plant, _ bool) {
 		before := plant.Settled()
-		draft, err := connect(t, plant.Unix).Catalog.Learn(t.Context(), []string{plant.Unix}, 4*time.Second)
+		draft, err := learn(t, plant.Unix, 4*time.Second)
 		if err != nil || !strings.Contains(draft, "record = \"boiler.alarm\"\nquiet = true") || strings.Contains(draft, "n >=") {
 			t.Fatalf("%v in the draft\n%s", err, draft)
 		}
@@ -193,7 +199,7 @@ func BenchmarkFalseAlarms(b *testing.B) {
 	for _, counters := range []bool{true, false} {
 		b.Run(fmt.Sprint("counters=", counters), func(b *testing.B) {
 			plant := closestToReal.Plant(b, rig.PlantOptions{NoCounters: !counters, NoPersistence: !counters})
-			draft, err := connect(b, plant.Unix).Catalog.Learn(b.Context(), []string{plant.Unix}, 20*time.Second)
+			draft, err := learn(b, plant.Unix, 20*time.Second)
 			if err != nil {
 				b.Fatal(err)
 			}

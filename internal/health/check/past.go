@@ -1,0 +1,253 @@
+package check
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/health"
+	"aimpipe/internal/sample"
+	"aimpipe/internal/source"
+)
+
+// listener takes an instance's past in the order in which a monitor would have seen it.
+type listener interface {
+	Begin(health.Layout, health.Listing)
+	SetCoverage(aimx.Coverage, time.Time)
+	AddHeldValue(key string, value []byte, at time.Time)
+	AddListing(health.Listing)
+	AddEvent(sample.Event)
+}
+
+// pastReader merges the values of a source with the listings of a recording, for a listener.
+type pastReader struct {
+	listener listener
+	values   source.Source
+	// recording has the listings. Without one, client describes the instance as it is now.
+	recording *source.Recording
+	client    aimx.Client
+	// available has the records whose values the source has, and keys those of them that are read.
+	available, keys []string
+
+	hasListings bool
+	// describeFrom is set while the instance must be described anew, since it may have changed in a gap. It is the end of that.
+	describeFrom time.Time
+}
+
+// read plays a span. pick is called once the listener has begun, and chooses among the records that have values.
+func (p *pastReader) read(ctx context.Context, from, to time.Time, pick func(available []string) []string) (err error) {
+	p.available, err = p.values.Keys(ctx, sample.Query{Keys: []string{"#"}, Optional: true, From: from, To: to})
+	if err != nil {
+		return err
+	}
+	from, err = p.describe(ctx, from)
+	if err != nil {
+		return err
+	}
+	p.keys = pick(p.available)
+	p.tellCoverage(ctx, from)
+	if err := p.tellHeldValues(ctx, from); err != nil {
+		return err
+	}
+	// What lies exactly at from has been given as the first listing and the held values.
+	span := sample.Query{Keys: p.keys, Optional: true, From: from.Add(time.Nanosecond), To: to}
+	nextListing, stop := iter.Pull2(p.listings(ctx, span))
+	defer stop()
+	listing, listingErr, hasListing := nextListing()
+	tellListingsBefore := func(at time.Time) error {
+		for hasListing && listingErr == nil && listing.At.Before(at) {
+			if err := p.tellListing(ctx, listing); err != nil {
+				return err
+			}
+			listing, listingErr, hasListing = nextListing()
+		}
+		return listingErr
+	}
+	for event, err := range p.events(ctx, span) {
+		if err != nil {
+			return err
+		}
+		if event.Gap != nil && event.Gap.Cause == sample.Unread && event.Key == "" && !event.Gap.To.Before(to) {
+			p.listener.AddEvent(event)
+			return nil // the time has run out, so the listings are not read either
+		}
+		if err := tellListingsBefore(event.At); err != nil {
+			return err
+		}
+		if err := p.tellEvent(ctx, event); err != nil {
+			return err
+		}
+	}
+	return tellListingsBefore(to.Add(time.Nanosecond))
+}
+
+func (p *pastReader) listings(ctx context.Context, span sample.Query) iter.Seq2[sample.Event, error] {
+	if p.recording == nil {
+		return func(func(sample.Event, error) bool) {}
+	}
+	return p.recording.Files().Listings(ctx, span.From, span.To)
+}
+
+// events gives the samples and the gaps. A source gives nothing for no records, but a recording still has its gaps.
+func (p *pastReader) events(ctx context.Context, span sample.Query) iter.Seq2[sample.Event, error] {
+	if len(span.Keys) > 0 {
+		return p.values.Read(ctx, span)
+	}
+	return func(yield func(sample.Event, error) bool) {
+		if p.recording == nil {
+			return
+		}
+		span.Keys = []string{""}
+		gaps, err := p.recording.Files().Gaps(ctx, span)
+		for _, gap := range gaps {
+			if gap.Key == "" && !yield(gap, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(sample.Event{}, err)
+		}
+	}
+}
+
+// describe makes the listener begin with the instance as it was at a time. It returns the time of
+// the first listing, which in a recording is that of the last one by then.
+func (p *pastReader) describe(ctx context.Context, at time.Time) (time.Time, error) {
+	// A recorder lists the counters at least once a minute, and describes the instance a moment after its first values.
+	const oldestListing, describedWithin = 2 * time.Minute, time.Second
+	client, listed := p.client, time.Time{}
+	if p.recording != nil {
+		state, err := p.stateAt(ctx, at)
+		if err == nil && state.Listed.IsZero() {
+			state, err = p.stateAt(ctx, at.Add(describedWithin))
+		}
+		if err != nil {
+			return at, err
+		}
+		client, listed = state.Client(), state.Listed
+	}
+	layout, first, err := Describe(ctx, client)
+	if err != nil && ctx.Err() != nil {
+		return at, err
+	}
+	// Without a description the values can still be judged, which is all that the file of a dead instance allows.
+	layout.Traits.Recorded = true
+	p.hasListings = !listed.IsZero()
+	p.describeFrom = time.Time{}
+	if p.hasListings && !listed.After(at) && at.Sub(listed) <= oldestListing {
+		at = listed
+	} else {
+		first.Records = withoutCounters(first.Records)
+	}
+	first = p.listingOf(first.Records, at)
+	if first.Records == nil {
+		p.describeFrom = at // the instance had not answered yet
+		return at, nil
+	}
+	p.listener.Begin(layout, first)
+	return at, nil
+}
+
+func (p *pastReader) stateAt(ctx context.Context, at time.Time) (*source.State, error) {
+	if start := p.recording.Files().Start(); at.Before(start) {
+		at = start
+	}
+	return p.recording.StateAt(ctx, at)
+}
+
+// withoutCounters keeps of each entry what is true at any time.
+func withoutCounters(records []aimx.Record) (bare []aimx.Record) {
+	for _, r := range records {
+		bare = append(bare, aimx.Record{Key: r.Key, Type: r.Type, Buffer: r.Buffer, Capacity: r.Capacity, Writable: r.Writable, Origin: r.Origin})
+	}
+	return bare
+}
+
+// listingOf adds the records that have values and are not listed, such as a history that is stored under another name.
+func (p *pastReader) listingOf(records []aimx.Record, at time.Time) health.Listing {
+	isListed := make(map[string]bool, len(records))
+	for _, r := range records {
+		isListed[r.Key] = true
+	}
+	records = slices.Clip(records) // the client shares the list
+	for _, key := range p.available {
+		if !isListed[key] {
+			records = append(records, aimx.Record{Key: key, Buffer: aimx.UnknownBuffer})
+		}
+	}
+	return health.Listing{Records: records, Asked: at, Got: at}
+}
+
+func (p *pastReader) tellCoverage(ctx context.Context, at time.Time) {
+	coverage := aimx.Coverage{Keys: p.keys}
+	if p.recording != nil {
+		if state, err := p.stateAt(ctx, at); err == nil { // describe has reported a failure
+			isUnread := func(key string) bool { return !slices.Contains(p.keys, key) }
+			coverage.Polled = slices.DeleteFunc(slices.Clone(state.Polled), isUnread)
+			coverage.Skipped = state.Skipped
+			for _, key := range p.keys {
+				delete(coverage.Skipped, key)
+			}
+		}
+	}
+	p.listener.SetCoverage(coverage, at)
+}
+
+// tellHeldValues gives the values that were in force at the start.
+func (p *pastReader) tellHeldValues(ctx context.Context, at time.Time) error {
+	if len(p.keys) == 0 {
+		return nil
+	}
+	last, err := p.values.Last(ctx, sample.Query{Keys: p.keys, Optional: true, To: at}, 1)
+	if fault.Is(err, fault.CodeNoValue) {
+		return nil
+	}
+	for _, held := range last {
+		if held.Gap == nil {
+			p.listener.AddHeldValue(held.Key, held.Data, at)
+		}
+	}
+	return err
+}
+
+func (p *pastReader) mustDescribe(at time.Time) bool {
+	return !p.describeFrom.IsZero() && !at.Before(p.describeFrom)
+}
+
+func (p *pastReader) describeAgain(ctx context.Context, at time.Time) error {
+	at, err := p.describe(ctx, at)
+	p.tellCoverage(ctx, at)
+	return err
+}
+
+func (p *pastReader) tellListing(ctx context.Context, listing sample.Event) error {
+	if p.mustDescribe(listing.At) {
+		return p.describeAgain(ctx, listing.At)
+	}
+	records, err := aimx.ParseRecords(listing.Data)
+	if err == nil {
+		p.listener.AddListing(p.listingOf(records, listing.At))
+	}
+	return err
+}
+
+func (p *pastReader) tellEvent(ctx context.Context, event sample.Event) error {
+	if event.Gap == nil && !p.hasListings && p.mustDescribe(event.At) {
+		if err := p.describeAgain(ctx, event.At); err != nil {
+			return err
+		}
+	}
+	p.listener.AddEvent(event)
+	if isOutage(event) && p.recording != nil {
+		p.describeFrom = event.Gap.To
+	}
+	return nil
+}
+
+// isOutage reports whether an event is a gap after which the instance may be another run of it.
+func isOutage(event sample.Event) bool {
+	return event.Gap != nil && event.Key == "" && event.Gap.Cause != sample.Missed
+}

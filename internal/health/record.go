@@ -1,0 +1,189 @@
+package health
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"aimpipe/aimx"
+	"aimpipe/internal/health/expect"
+)
+
+// record is the evidence about one record.
+type record struct {
+	key string
+	// entry is its entry in the latest listing.
+	entry aimx.Record
+	node  aimx.Node
+	// origin is the kind of its producer: source, link, transform, transform_join or passive. It is empty if that is unknown.
+	origin    string
+	inputKeys []string
+	rules     expect.Rules
+	// isWanted is whether the record is asked about. isRelevant also holds upstream of those.
+	isWanted, isRelevant bool
+
+	state *RecordState
+	// lastObserved is when an earlier observation last saw it, and changedSinceEarlier whether values have come since.
+	lastObserved        time.Time
+	changedSinceEarlier bool
+
+	// newValues counts the values of this observation, and longestPause is the longest that it certainly went without one.
+	newValues    uint64
+	longestPause time.Duration
+
+	isFollowed bool
+	// whyUnfollowed says why its values cannot be read. doubt says why getting none of them proves nothing.
+	whyUnfollowed, doubt string
+	// awaitsHeldValue is set until a single_latest has given the value that it held before it was followed.
+	awaitsHeldValue bool
+	// arrived counts the values that were followed since the latest listing, and lost those that were missed.
+	arrived, lost uint64
+	// value is the last that was read, held or new, at the time valueAt. lastValueAt is the time of the last new one.
+	value                json.RawMessage
+	valueAt, lastValueAt time.Time
+	// hasKnownValue is unset from the start of a gap, in which value may have been replaced, until the next is read.
+	hasKnownValue bool
+	// gapEnd is the end of the last time in which values may have come unseen. No silence is counted before it.
+	gapEnd time.Time
+	// hadGap is set if it could not be followed for a part of the observation.
+	hadGap bool
+
+	// conditions has one entry for each holds that is reported on this record.
+	conditions []*condition
+	// valuesJudged counts the values and gauges that were held to its expectations.
+	valuesJudged uint64
+	// fieldChanged has the fields of varies that were seen in this observation, and whether they changed in it.
+	fieldChanged map[string]bool
+	// fieldMissing says of a field of varies why no value had it. It is nil for a field that one had.
+	fieldMissing map[string]error
+
+	// summary is kept only for learning.
+	summary *expect.Summary
+	// rhythm and isAwaited are kept only under a Timeline. isAwaited is set if the next value may end an open fault.
+	rhythm    rhythm
+	isAwaited bool
+}
+
+// describe takes the record's entry in a first listing, and its place in the graph.
+func (r *record) describe(entry aimx.Record, graph *aimx.Graph) {
+	r.entry = entry
+	node, isInGraph := graph.Node(r.key)
+	if !isInGraph {
+		node = nodeFromEntry(entry)
+	}
+	r.node = node
+	r.origin = node.Origin.Kind()
+	r.inputKeys = node.Inputs()
+}
+
+// nodeFromEntry stands in for the graph with what a listing shows: an inbound link, and the stages that are timed.
+func nodeFromEntry(entry aimx.Record) aimx.Node {
+	var node aimx.Node
+	if entry.Origin.Kind() == "link" {
+		node.Origin = entry.Origin
+	}
+	for _, stage := range entry.Stages() {
+		switch stage.Type {
+		case "tap":
+			node.Taps++
+		case "source":
+			node.Origin.RawMessage = json.RawMessage(`"source"`)
+		}
+	}
+	return node
+}
+
+// keepAcrossRestart takes over what an earlier run of the instance still says about this one. Its
+// counts do not connect, but the record has the same pace, and a bad or frozen value has not been mended.
+func (r *record) keepAcrossRestart(was *RecordState, clockWentBack bool) {
+	if was == nil {
+		return
+	}
+	r.state.Pace = was.Pace
+	if !clockWentBack {
+		r.state.Digest = was.Digest
+		r.state.Fields = was.Fields
+		r.state.Conditions = was.Conditions
+	}
+}
+
+// resumeAt takes the end of a time in which the record was not followed.
+func (r *record) resumeAt(at time.Time) {
+	r.gapEnd = later(r.gapEnd, at)
+	r.awaitsHeldValue = r.entry.Buffer != aimx.Ring
+}
+
+func (r *record) hasCounters() bool { return r.entry.Counters != nil }
+
+// hasLastUpdate reports whether a listing has the time of its last value, as on AimX 1.0.
+func (r *record) hasLastUpdate() bool { return !r.entry.Created.IsZero() }
+
+// seesEveryValue reports whether each of its values arrives as an event, so that a pause between events is its own.
+func (r *record) seesEveryValue() bool { return r.isFollowed && r.doubt == "" }
+
+// canDetectSilence reports whether the evidence can show that the record gave nothing.
+func (r *record) canDetectSilence() bool {
+	return r.hasCounters() || r.hasLastUpdate() || r.seesEveryValue()
+}
+
+// silentSince is the time from which the record is known to have given nothing.
+func (r *record) silentSince() time.Time {
+	since := r.state.SilentSince
+	if r.seesEveryValue() && !r.lastValueAt.IsZero() {
+		since = r.lastValueAt
+	}
+	return later(since, r.gapEnd)
+}
+
+// silence is how long the record is known to have given nothing. Counters tell that only up to the latest listing.
+func (r *record) silence(now time.Time) time.Duration {
+	if !r.seesEveryValue() {
+		now = r.state.Seen
+	}
+	return max(now.Sub(r.silentSince()), 0)
+}
+
+func (r *record) longestSilence(now time.Time) time.Duration {
+	return max(r.longestPause, r.silence(now))
+}
+
+// listedValues returns how many values came at least since rememberCounts, if a listing tells.
+func (r *record) listedValues() (values uint64, isListed bool) {
+	switch {
+	case r.hasCounters():
+		return r.entry.Counters.Produced - r.state.Produced, true
+	case !r.hasLastUpdate():
+		return 0, false
+	case r.entry.LastUpdate.Sub(r.state.LastUpdate).Abs() <= time.Microsecond: // a state file may have it rounded
+		return 0, true
+	}
+	return 1, true
+}
+
+func (r *record) rememberCounts() {
+	if r.hasCounters() {
+		r.state.Produced = r.entry.Counters.Produced
+	}
+	r.state.LastUpdate = r.entry.LastUpdate
+}
+
+// isEntryPoint reports whether values enter the instance here.
+func (r *record) isEntryPoint() bool { return r.origin == "source" || r.origin == "link" }
+
+// isWrittenByApplication reports whether only the application's own code can be giving it values.
+func (r *record) isWrittenByApplication() bool { return r.origin == "passive" && !r.entry.Writable }
+
+// address and protocol are those of its inbound link.
+func (r *record) address() string  { return r.node.Origin.Field("address") }
+func (r *record) protocol() string { return r.node.Origin.Field("protocol") }
+
+func (r *record) isQuiet() bool {
+	return slices.ContainsFunc(r.rules, func(rule *expect.Rule) bool { return rule.Quiet })
+}
+
+func (r *record) hasEvery() bool {
+	return slices.ContainsFunc(r.rules, func(rule *expect.Rule) bool { return rule.Every > 0 })
+}
+
+// needsValues reports whether an expectation is about what its values hold, and not only when they come.
+func (r *record) needsValues() bool { return r.rules.NeedValues() }

@@ -1,0 +1,121 @@
+package health
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"time"
+
+	"aimpipe/internal/health/expect"
+)
+
+// setRules picks the expectations that are about the record. A holds that it had before keeps its evidence.
+func (r *record) setRules(all expect.Rules) {
+	r.rules = all.Covering(r.key)
+	var conditions []*condition
+	for _, rule := range r.rules {
+		if !rule.Holds.IsZero() {
+			c := cmp.Or(r.conditionOf(rule), &condition{})
+			c.rule = rule
+			conditions = append(conditions, c)
+		}
+	}
+	r.conditions = conditions
+}
+
+// setRules replaces the expectations at a time, and holds the values that are in force to them.
+func (j *Judge) setRules(rules expect.Rules, at time.Time) {
+	j.evaluateJoints()
+	j.options.Rules = rules
+	for _, r := range j.records {
+		r.setRules(rules)
+		r.forgetOtherConditions()
+	}
+	j.arrangeJoints()
+	for _, r := range j.records {
+		if r.hasKnownValue {
+			j.applyRules(r, at, false)
+		}
+	}
+}
+
+// forgetOtherConditions drops the state of the expectations that the record no longer has.
+func (r *record) forgetOtherConditions() {
+	maps.DeleteFunc(r.state.Conditions, func(id string, _ ConditionState) bool {
+		return r.conditionOf(&expect.Rule{ID: id}) == nil
+	})
+}
+
+// inspect holds a value to its record's expectations. A value that an earlier observation saw too is not new.
+func (j *Judge) inspect(r *record, value json.RawMessage, at time.Time, isNew bool) {
+	r.value = value
+	r.valueAt = at
+	r.hasKnownValue = true
+	j.applyRules(r, at, isNew)
+}
+
+func (j *Judge) applyRules(r *record, at time.Time, isNew bool) {
+	if !r.needsValues() {
+		return
+	}
+	r.valuesJudged++
+	for _, c := range r.conditions {
+		j.testCondition(r, c, r.value, at)
+	}
+	j.setInJoints(r, at)
+	j.trackFields(r, at, isNew)
+}
+
+// checkValues returns the fault in a record's values, or nil. A bad value is often frozen too, so
+// it comes first, at the severity of the worse of the two.
+func (a *assessment) checkValues(r *record) *finding {
+	var bad, frozen *finding
+	for _, c := range r.conditions {
+		bad = a.worse(bad, a.checkCondition(r, c))
+	}
+	for _, rule := range r.rules {
+		for _, path := range rule.Varies {
+			frozen = a.worse(frozen, a.checkVaries(r, rule, path.Field()))
+		}
+	}
+	if r.needsValues() && (r.lost > 0 || a.judge.lostAny) {
+		a.addUnchecked(r, "some values of %s, which came too fast to be read")
+	}
+	if r.needsValues() && r.hadGap && r.isFollowed && !a.judge.continuous {
+		a.addUnknown(r, "some values of %s: "+r.whyUnfollowed)
+	}
+	a.remarkOnGauges(r)
+	if bad != nil && frozen != nil {
+		bad.raise(frozen.Severity)
+	}
+	return cmp.Or(bad, frozen)
+}
+
+// worse returns the more severe of two findings, or else the first. Either may be nil.
+func (a *assessment) worse(first, second *finding) *finding {
+	if second == nil {
+		return first
+	}
+	a.atFault[second.subject()] = true
+	if first == nil || second.Severity > first.Severity {
+		return second
+	}
+	return first
+}
+
+// awaitValues notes that a question takes that many values, which have not come.
+func (a *assessment) awaitValues(r *record, format string, values int) {
+	if !r.isFollowed {
+		a.addUnknown(r, format+": "+a.judge.whyUnseen(r))
+		return
+	}
+	if r.isQuiet() && r.doubt == "" {
+		return // it has given no value, and need not
+	}
+	length := shortWait
+	for _, rule := range r.rules {
+		length = max(length, time.Duration(values)*rule.Every)
+	}
+	why := cmp.Or(r.doubt, "too few values came; look for longer, or set quiet if that is normal")
+	a.addUnknown(r, format+": "+why).extraWait = a.remainingOf(length)
+}
