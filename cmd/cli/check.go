@@ -49,6 +49,7 @@ func (p process) check(s *settings) int {
 	if s.seconds == 0 {
 		plan.Request = check.Request{Mode: check.Thorough, Length: time.Second, Until: time.Now().Add(longestCheck)}
 	}
+	plan.SinceLastRun = s.Recordings != "" && s.StateFile != ""
 	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int {
 		verdict := s.checkInstances(ctx, catalog, plan)
 		if verdict.Status == health.OK && s.ExpectFile == "" {

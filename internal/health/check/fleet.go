@@ -58,6 +58,11 @@ func (c *Checker) isSearched(dir string) bool {
 // Plan says how to check each instance of a fleet.
 type Plan struct {
 	Request Request
+	// Since, if set, gives the start of a span of the past, which is judged in place of the present.
+	// It is given the instance's now, which for a recording is its end.
+	Since func(now time.Time) (time.Time, error)
+	// SinceLastRun also judges what was recorded since the run that saved the state.
+	SinceLastRun bool
 	// Zone is that of the times in messages. If it is nil, they are in UTC.
 	Zone *time.Location
 }
@@ -80,7 +85,11 @@ func (c *Checker) checkMember(ctx context.Context, member fleet.Member, plan Pla
 	defer in.Close()
 	subject := NewSubject(member.Label())
 	subject.Endpoint = member.Endpoint.String()
-	c.checkPresent(ctx, in, plan, &subject, notes)
+	if plan.Since != nil {
+		c.checkSince(ctx, in, plan, &subject, notes)
+	} else {
+		c.checkPresent(ctx, in, plan, &subject, notes)
+	}
 	for _, note := range notes.All() {
 		subject.Notes = append(subject.Notes, note.Text)
 	}
@@ -113,4 +122,25 @@ func (c *Checker) checkPresent(ctx context.Context, in *fleet.Instance, plan Pla
 	default:
 		subject.AddUnknown(fault.Full(in.Explain(err)))
 	}
+	if plan.SinceLastRun && !in.IsRecording() {
+		c.addRecordedPast(ctx, in, &subject.Report, cmp.Or(known.PastJudgedTo, known.Seen), plan.Zone)
+	}
+}
+
+func (c *Checker) checkSince(ctx context.Context, in *fleet.Instance, plan Plan, subject *Subject, notes fault.Noter) {
+	now := in.Now(ctx)
+	from, err := plan.Since(now)
+	if err == nil && !from.Before(now) {
+		err = fault.Invalid("--since is not before %s, where the past ends", timespec.Format(now, plan.Zone)).WithHint("give an earlier time, or an age such as 8h")
+	}
+	var report health.Report
+	if err == nil {
+		report, _, err = c.checkPast(ctx, in, Span{From: from, To: now}, plan.Zone)
+	}
+	if err != nil {
+		subject.AddUnknown(fault.Full(in.Explain(err)))
+		return
+	}
+	subject.Report = report
+	notes.AddNote(fault.Routine("judged from %s to %s", timespec.Format(from, plan.Zone), timespec.Format(now, plan.Zone)))
 }

@@ -1,0 +1,151 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"aimpipe/internal/health/expect"
+	"aimpipe/internal/sample"
+	"aimpipe/internal/series"
+)
+
+// Backtest is a Timeline over a span of the past. It gives each fault once, with its end, and keeps
+// within bounded memory by counting what happens very often.
+type Backtest struct {
+	*Timeline
+	from time.Time
+	// maxRows says how many like events of a record are listed. More than that become one row.
+	maxRows func(key string) int
+	groups  map[rowKind]*rowGroup
+	order   []*rowGroup
+}
+
+// rowKind is what like events have in common.
+type rowKind struct{ kind, finding, key string }
+
+type rowGroup struct {
+	// rows is emptied once there are too many, and summary then stands for them.
+	rows    []Event
+	summary Event
+}
+
+// NewBacktest starts a backtest of the span that begins at from. Evidence from before then may be
+// given, so that a fault which had begun is known; events that were over by then are left out.
+func NewBacktest(name string, rules expect.Rules, from time.Time, maxRows func(key string) int) *Backtest {
+	timeline := NewTimeline(name, rules, Saved{})
+	timeline.withHindsight = true
+	return &Backtest{Timeline: timeline, from: TimeOf(from).Time, maxRows: maxRows, groups: map[rowKind]*rowGroup{}}
+}
+
+// AddHeldValue takes the value that was in force when the evidence begins.
+func (b *Backtest) AddHeldValue(key string, value []byte, at time.Time) {
+	b.judge.AddHeldValue(key, value, at)
+}
+
+// AddEvent is like [Timeline.AddEvent], for a source of the past, whose gaps come with their ends.
+func (b *Backtest) AddEvent(event sample.Event) {
+	b.Timeline.AddEvent(event)
+	if gap := event.Gap; gap != nil && event.Key != "" && gap.Cause != sample.Missed {
+		b.add(Event{At: TimeOf(gap.From), End: TimeOf(gap.To), Kind: KindUnrecorded, Instance: b.name, RecordKey: event.Key, Message: nothingKnown + gap.Reason})
+	}
+	b.collect()
+}
+
+func (b *Backtest) collect() {
+	for _, event := range b.takeEvents() {
+		switch event.Kind {
+		case KindResolved:
+			row := *event.ended
+			row.End = event.At
+			b.add(row)
+		case KindChanged, KindRestart:
+			b.add(event)
+		}
+	}
+}
+
+func (b *Backtest) add(row Event) {
+	isMoment := row.Kind == KindChanged || row.Kind == KindRestart
+	if isMoment && row.At.Before(b.from) || !row.End.IsZero() && !row.End.After(b.from) {
+		return
+	}
+	if row.Kind == KindUnrecorded && row.At.Before(b.from) {
+		row.At = Time{b.from} // how much earlier it began depends only on where the evidence starts
+	}
+	kind := rowKind{row.Kind, row.Finding, row.RecordKey}
+	group := b.groups[kind]
+	if group == nil {
+		group = &rowGroup{summary: row}
+		b.groups[kind] = group
+		b.order = append(b.order, group)
+	}
+	summary := &group.summary
+	summary.Count++
+	summary.Severity = max(summary.Severity, row.Severity)
+	summary.Message = row.Message
+	summary.End = row.End
+	if isMoment {
+		summary.End = row.At
+	}
+	summary.To = row.To
+	if row.Field != summary.Field {
+		summary.Field = ""
+	}
+	group.rows = append(group.rows, row)
+	if summary.Count > b.maxRows(row.RecordKey) {
+		group.rows = nil
+	}
+}
+
+// Finish judges up to the end of the evidence. It returns the events in order of time, and a
+// report without findings, which says what could not be judged at all.
+func (b *Backtest) Finish(end time.Time) ([]Event, Report) {
+	b.advanceBefore(end)
+	b.judgeIfChanged()
+	b.collect()
+	for _, fault := range b.faults {
+		row := fault.Event
+		row.End = TimeOf(fault.clearedAt())
+		b.add(row)
+	}
+	for _, gap := range b.gaps {
+		row := gap.Event
+		row.End = TimeOf(gap.until)
+		b.add(row)
+	}
+	var rows []Event
+	for _, group := range b.order {
+		rows = append(rows, b.rowsOf(group)...)
+	}
+	SortEvents(rows)
+	unjudged := NewReport()
+	if b.hasBegun {
+		b.judge.assess(b.now).addUnjudged(&unjudged)
+	}
+	return rows, unjudged
+}
+
+func (b *Backtest) rowsOf(group *rowGroup) []Event {
+	summary := group.summary
+	r := b.judge.byKey[summary.RecordKey]
+	if summary.Kind == KindChanged && !summary.Fixed && r != nil && r.rhythm.reporting == series.Steady {
+		return nil // these were the first readings of a sensor
+	}
+	if group.rows != nil {
+		return group.rows
+	}
+	summary.Message = fmt.Sprintf("%d times; the last: %s", summary.Count, summary.Message)
+	if summary.Field == "" {
+		summary.From, summary.To = nil, nil
+	}
+	return []Event{summary}
+}
+
+// SortEvents puts events in order of time.
+func SortEvents(events []Event) {
+	slices.SortStableFunc(events, func(a, b Event) int {
+		return cmp.Or(a.At.Compare(b.At.Time), cmp.Compare(a.Instance, b.Instance))
+	})
+}

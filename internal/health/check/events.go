@@ -1,0 +1,170 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
+	"aimpipe/internal/health"
+	"aimpipe/internal/health/expect"
+	"aimpipe/internal/sample"
+	"aimpipe/internal/source"
+	"aimpipe/internal/timespec"
+)
+
+// Span is a part of an instance's past that is to be judged.
+type Span struct {
+	From, To time.Time
+	// MaxRows says how many like events of a record are listed. More than that become one row with a count.
+	MaxRows func(key string) int
+	// OnlyRecorded keeps the instance's persistence from being asked for what its recording lacks.
+	OnlyRecorded bool
+}
+
+// Past is what happened in a span.
+type Past struct {
+	Events []health.Event
+	// Unjudged says what could not be judged at all, such as an expectation of a record that has no past.
+	Unjudged health.Report
+	// End is the time up to which there was evidence. A recording that is being written lags by some seconds.
+	End time.Time
+}
+
+// JudgePast works out an instance's events from its past, whatever the source of that is.
+func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span Span) (Past, error) {
+	recording, err := in.Recording(ctx)
+	if err != nil {
+		return Past{}, err
+	}
+	var values source.Source = recording
+	if recording == nil || !span.OnlyRecorded {
+		if values, err = in.Past(ctx); err != nil {
+			return Past{}, err
+		}
+	}
+	backtest := health.NewBacktest(in.Name, rules, span.From, span.MaxRows)
+	reader := &pastReader{listener: backtest, values: values, recording: recording, client: in.Client}
+	from, end := span.From.Add(-leadIn(rules)), span.To
+	stored := &storedPast{Backtest: backtest, from: from}
+	if recording == nil {
+		reader.listener = stored
+	} else {
+		files := recording.Files()
+		if from.Before(files.Start()) && !span.From.Before(files.Start().Truncate(time.Millisecond)) {
+			from = files.Start().Add(-time.Nanosecond) // the lead-in alone is not worth a gap, or a query of the persistence
+		}
+		if files.End().Before(end) {
+			end = files.End()
+		}
+	}
+	everyRecord := func(available []string) []string { return available }
+	if err := reader.read(ctx, from, span.To, everyRecord); err != nil {
+		return Past{}, err
+	}
+	if recording == nil {
+		stored.beginAt(span.To)
+	}
+	events, unjudged := backtest.Finish(end)
+	return Past{Events: events, Unjudged: unjudged, End: end}, nil
+}
+
+// storedPast is a Backtest of an instance's persistence, which marks no gaps. It takes the time
+// before the oldest value for one that was not recorded, since old values are deleted in time.
+type storedPast struct {
+	*health.Backtest
+	from     time.Time
+	hasBegun bool
+}
+
+func (s *storedPast) AddHeldValue(key string, value []byte, at time.Time) {
+	s.hasBegun = true
+	s.Backtest.AddHeldValue(key, value, at)
+}
+
+func (s *storedPast) AddEvent(event sample.Event) {
+	s.beginAt(event.At)
+	s.Backtest.AddEvent(event)
+}
+
+func (s *storedPast) beginAt(at time.Time) {
+	if !s.hasBegun && at.Sub(s.from) > time.Millisecond {
+		s.Backtest.AddEvent(sample.Gap{From: s.from, To: at, Cause: sample.Unrecorded, Reason: "no value that old is stored"}.Event(""))
+	}
+	s.hasBegun = true
+}
+
+// maxListedFaults is how many like faults of a record a check lists before it counts them.
+const maxListedFaults = 20
+
+// checkPast judges a span of the past. The verdict is that of the worst fault in it.
+func (c *Checker) checkPast(ctx context.Context, in *fleet.Instance, span Span, zone *time.Location) (health.Report, time.Time, error) {
+	rules, err := c.RulesFor(in.Member, "")
+	if err != nil {
+		return health.Report{}, span.From, err
+	}
+	span.MaxRows = func(string) int { return maxListedFaults }
+	past, err := JudgePast(ctx, in, rules, span)
+	if err != nil {
+		return health.Report{}, span.From, err
+	}
+	report := health.NewReport()
+	for _, event := range past.Events {
+		event = event.InZone(zone)
+		event.Message = whenOf(event) + ": " + event.Message
+		switch {
+		case event.Severity > health.Info:
+			report.AddFinding(event.AsFinding())
+		case event.Kind == health.KindUnrecorded && event.RecordKey == "":
+			report.AddUnknown(event.Message)
+		case event.Kind == health.KindUnrecorded && rules.Covering(event.RecordKey) != nil:
+			report.AddUnknown(event.RecordKey + " " + event.Message)
+		}
+	}
+	sortFindings(report.Findings)
+	report.Unchecked = append(report.Unchecked, past.Unjudged.Unchecked...)
+	report.Status = max(report.Status, past.Unjudged.Status)
+	return report, past.End, nil
+}
+
+func whenOf(event health.Event) string {
+	switch {
+	case !event.End.IsZero():
+		return fmt.Sprintf("from %s for %s", event.At, timespec.FormatLength(event.End.Sub(event.At.Time)))
+	case event.Kind == health.KindRestart || event.Kind == health.KindChanged:
+		return "at " + event.At.String()
+	}
+	return "since " + event.At.String()
+}
+
+// addRecordedPast adds to a report what the instance's recording shows since the last run that did so.
+func (c *Checker) addRecordedPast(ctx context.Context, in *fleet.Instance, report *health.Report, lastRun time.Time, zone *time.Location) {
+	recording, err := in.Recording(ctx)
+	if err == nil && recording == nil {
+		err = fault.New(fault.CodeNoValue, "the folder of --recordings has no recording of this instance").WithHint("start aimpipe record or monitor, with --to that folder")
+	}
+	now := in.Now(ctx)
+	past, judgedTo := health.NewReport(), now
+	if err == nil && !lastRun.IsZero() && lastRun.Before(now) {
+		past, judgedTo, err = c.checkPast(ctx, in, Span{From: lastRun, To: now, OnlyRecorded: true}, zone)
+	}
+	if err != nil {
+		report.AddUnknown("what happened since the last run: " + fault.Full(err))
+		return
+	}
+	present := report.Findings
+	for _, finding := range past.Findings {
+		if !hasAsBad(present, finding) {
+			report.AddFinding(finding)
+		}
+	}
+	sortFindings(report.Findings)
+	if past.Status == health.Unknown {
+		report.AddUnknown(past.Unchecked[0])
+	}
+	if !recording.Files().Growing() {
+		judgedTo = now // what the recording lacks has been told, and will never be there
+	}
+	c.Store.update(in.Endpoint.Place().String(), func(e *entry) { e.PastJudgedTo = judgedTo })
+}

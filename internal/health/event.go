@@ -1,0 +1,83 @@
+package health
+
+import (
+	"encoding/json"
+	"time"
+
+	"aimpipe/internal/timespec"
+)
+
+// The kinds of [Event].
+const (
+	// KindFault is the beginning of a finding, or a finding that has become more severe.
+	KindFault = "fault"
+	// KindResolved is the end of a fault, or of a time in which the instance was down or unrecorded.
+	KindResolved   = "resolved"
+	KindDown       = "down"
+	KindRestart    = "restart"
+	KindChanged    = "changed"
+	KindWrite      = "write"
+	KindAnomaly    = "anomaly"
+	KindUnrecorded = "unrecorded"
+)
+
+// Event is a row of an instance's timeline.
+type Event struct {
+	At        Time     `json:"at"`
+	Kind      string   `json:"kind" enum:"fault,down,restart,changed,write,anomaly,unrecorded"`
+	Instance  string   `json:"instance,omitempty" doc:"The fleet's member."`
+	RecordKey string   `json:"record_key,omitempty"`
+	Severity  Severity `json:"severity,omitzero" enum:"warning,critical"`
+	Finding   string   `json:"finding,omitempty" doc:"Of a fault, its kind, as diagnose gives it."`
+	Message   string   `json:"message"`
+	End       Time     `json:"end,omitzero" doc:"Left out if it lasts to the end of the span."`
+	// Began is the At of the earlier event that this one ends, or makes more severe.
+	Began Time     `json:"began,omitzero" doc:"Only from aimpipe monitor."`
+	Also  []string `json:"also,omitempty" doc:"Other records on which the same fault was found."`
+
+	Field string          `json:"field,omitempty"`
+	From  json.RawMessage `json:"from,omitempty"`
+	To    json.RawMessage `json:"to,omitempty"`
+	Fixed bool            `json:"fixed,omitempty" doc:"An expectation says that the record should not change."`
+	Count int             `json:"count,omitempty" doc:"How many like events, from at to end, the row stands for; record_name lists them."`
+
+	User   string `json:"user,omitempty"`
+	Client string `json:"client,omitempty"`
+	Reason string `json:"reason,omitempty"`
+
+	// ended is the event that a resolved one ends.
+	ended *Event
+}
+
+// Notifies reports whether somebody should be told of the event at once.
+func (e Event) Notifies() bool {
+	switch e.Kind {
+	case KindFault, KindDown, KindRestart:
+		return true
+	case KindResolved:
+		return e.Finding != KindUnrecorded
+	}
+	return e.Fixed
+}
+
+// InZone returns the event with its times in that zone.
+func (e Event) InZone(zone *time.Location) Event {
+	e.At.Time = e.At.In(zone)
+	e.End.Time = e.End.In(zone)
+	e.Began.Time = e.Began.In(zone)
+	return e
+}
+
+// Time is a time that is written as results give it, to the millisecond.
+type Time struct{ time.Time }
+
+// TimeOf returns a time in UTC, to the millisecond.
+func TimeOf(t time.Time) Time { return Time{t.UTC().Truncate(time.Millisecond)} }
+
+func (t Time) String() string { return timespec.Format(t.Time, t.Location()) }
+
+// MarshalText writes RFC 3339 with three decimals, so that times in one zone sort as text.
+func (t Time) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// MarshalJSON writes the text in quotes.
+func (t Time) MarshalJSON() ([]byte, error) { return json.Marshal(t.String()) }

@@ -1,0 +1,237 @@
+package health
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"aimpipe/internal/health/expect"
+)
+
+const (
+	// settleTime is how long a fault must be gone to be resolved. It also allows for the records
+	// that one cause reaches a moment apart.
+	settleTime = time.Second
+	// consumersSettleTime is longer, since a ring that overflows in bursts looks well in many a window.
+	consumersSettleTime = time.Minute
+	// commonSilence is how long after a first silent record others are put down to the same cause, if nothing at all has come since.
+	commonSilence = time.Minute
+)
+
+// openFault is a fault that has been told and not resolved. Its cause may show on more records as
+// time goes on, and it stays one fault.
+type openFault struct {
+	Event Event `json:"event"`
+	// Raised is when it was found, which is later than it began.
+	Raised   time.Time     `json:"raised"`
+	Subjects []openSubject `json:"subjects"`
+	// Downstream has the records that are derived from the one at fault.
+	Downstream []string `json:"downstream,omitempty"`
+}
+
+// openSubject is one of the respects in which an open fault shows.
+type openSubject struct {
+	Subject subject `json:"subject"`
+	// RuleID is the expectation that it breaks, if it breaks one.
+	RuleID string `json:"expectation,omitempty"`
+	// valuesSeen is the record's count of values when it was last found at fault.
+	valuesSeen uint64
+	// clearedAt is when the evidence showed that it is over, or zero.
+	clearedAt time.Time
+}
+
+func (f *openFault) clone() *openFault {
+	copied := *f
+	copied.Subjects = nil
+	for _, s := range f.Subjects {
+		copied.Subjects = append(copied.Subjects, openSubject{Subject: s.Subject, RuleID: s.RuleID})
+	}
+	return &copied
+}
+
+func (f *openFault) hasSubject(matches func(subject) bool) bool {
+	return slices.ContainsFunc(f.Subjects, func(s openSubject) bool { return matches(s.Subject) })
+}
+
+func (f *openFault) addSubject(part *finding) {
+	added := openSubject{Subject: part.subject()}
+	if part.rule != nil {
+		added.RuleID = part.rule.ID
+	}
+	f.Subjects = append(f.Subjects, added)
+	if part.RecordKey != f.Event.RecordKey && !slices.Contains(f.Event.Also, part.RecordKey) {
+		f.Event.Also = append(slices.Clip(f.Event.Also), part.RecordKey) // an event that was given out shares the old list
+	}
+}
+
+// resolvesAt returns when a subject that has cleared will have stayed so for long enough, or zero.
+func (s openSubject) resolvesAt() time.Time {
+	switch {
+	case s.clearedAt.IsZero():
+		return time.Time{}
+	case s.Subject.Aspect == consumersAspect:
+		return s.clearedAt.Add(consumersSettleTime)
+	}
+	return s.clearedAt.Add(settleTime)
+}
+
+// trackFinding tells of a finding unless an open fault stands for it, and tells again if that has become more severe.
+func (t *Timeline) trackFinding(shown *finding, now time.Time) {
+	parts := append([]*finding{shown}, shown.merged...)
+	var told, opened *openFault
+	for _, part := range parts {
+		fault := t.findFault(func(f *openFault) bool { return f.hasSubject(part.subject().equals) })
+		if fault == nil {
+			fault = t.faultWithSameCause(part, parts, now)
+			if fault == nil {
+				fault = &openFault{Raised: now, Event: Event{At: TimeOf(part.since), Kind: KindFault, Instance: t.name, RecordKey: part.RecordKey}}
+				fault.Downstream = slices.DeleteFunc(slices.Clone(part.affected), func(key string) bool { return key == part.RecordKey })
+				t.faults = append(t.faults, fault)
+				opened = fault
+			}
+			fault.addSubject(part)
+		}
+		if told == nil || fault.Event.Severity > told.Event.Severity {
+			told = fault
+		}
+	}
+	if opened != nil {
+		opened.describe(shown)
+		t.emit(opened.Event)
+		return
+	}
+	hasWorsened := shown.Severity > told.Event.Severity
+	told.describe(shown)
+	if hasWorsened {
+		again := told.Event
+		again.Began = told.Event.At
+		again.At = TimeOf(now)
+		t.emit(again)
+	}
+}
+
+// describe gives the fault the latest evidence. It keeps the worst severity that it has had, so that it cannot flap between two.
+func (f *openFault) describe(shown *finding) {
+	if shown.Severity >= f.Event.Severity {
+		f.Event.Severity = shown.Severity
+		f.Event.Finding = shown.Kind
+		f.Event.Message = shown.worded().Message
+	}
+}
+
+func (s subject) equals(other subject) bool { return s == other }
+
+func (t *Timeline) findFault(matches func(*openFault) bool) *openFault {
+	if i := slices.IndexFunc(t.faults, matches); i >= 0 {
+		return t.faults[i]
+	}
+	return nil
+}
+
+// faultWithSameCause returns the open fault of which a new finding is only a further sign, or nil.
+// parts are the findings that the Judge has merged with it, itself included.
+func (t *Timeline) faultWithSameCause(part *finding, parts []*finding, now time.Time) *openFault {
+	aspect := part.subject().Aspect
+	// explains reports whether a fault in one aspect of a record can show in another aspect downstream.
+	explains := func(cause, effect string) bool {
+		return cause == effect && cause != consumersAspect || cause == consumersAspect && effect == silenceAspect
+	}
+	return t.findFault(func(f *openFault) bool {
+		if slices.Contains(f.Downstream, part.RecordKey) && f.hasSubject(func(s subject) bool { return explains(s.Aspect, aspect) }) {
+			return true // the fault is upstream, and has ended there a moment sooner
+		}
+		// What began only after the fault was found has a cause of its own. When a consumer began to stall is not known.
+		if aspect != consumersAspect && part.since.After(f.Raised.Add(settleTime)) {
+			return false
+		}
+		nothingCameSince := !t.lastValueAt.IsZero() && !t.lastValueAt.After(f.Raised) && now.Sub(f.Raised) <= commonSilence
+		return f.hasSubject(func(s subject) bool {
+			isMergedWithIt := slices.ContainsFunc(parts, func(other *finding) bool { return other.subject() == s })
+			isDownstream := slices.Contains(part.affected, s.Key) && explains(aspect, s.Aspect)
+			return isMergedWithIt || isDownstream || nothingCameSince && aspect == silenceAspect && s.Aspect == silenceAspect
+		})
+	})
+}
+
+// resolveFaults ends the faults of which every subject has been clear for long enough.
+func (t *Timeline) resolveFaults(a *assessment) {
+	for _, r := range t.judge.records {
+		r.isAwaited = false
+	}
+	t.faults = slices.DeleteFunc(t.faults, func(fault *openFault) bool {
+		for i := range fault.Subjects {
+			t.updateSubject(&fault.Subjects[i], a)
+		}
+		end := fault.clearedAt()
+		fault.Subjects = slices.DeleteFunc(fault.Subjects, func(s openSubject) bool {
+			return !s.clearedAt.IsZero() && !s.resolvesAt().After(a.now)
+		})
+		if len(fault.Subjects) > 0 {
+			return false
+		}
+		t.resolve(fault, end)
+		return true
+	})
+}
+
+func (t *Timeline) resolve(fault *openFault, end time.Time) {
+	event := fault.Event
+	t.emitResolved(event, event.Finding, end, strings.ReplaceAll(event.Finding, "_", " ")+" on "+event.RecordKey+" is over")
+}
+
+// clearedAt returns when the last of its subjects cleared, or zero if one has not.
+func (f *openFault) clearedAt() (last time.Time) {
+	for _, s := range f.Subjects {
+		if s.clearedAt.IsZero() {
+			return time.Time{}
+		}
+		last = later(last, s.clearedAt)
+	}
+	return last
+}
+
+func (t *Timeline) updateSubject(s *openSubject, a *assessment) {
+	r := t.judge.byKey[s.Subject.Key]
+	if a.atFault[s.Subject] {
+		s.clearedAt = time.Time{}
+		if r != nil { // a missing record has none
+			s.valuesSeen = r.newValues
+		}
+	}
+	if s.clearedAt.IsZero() && t.isCleared(*s, r, a) {
+		s.clearedAt = a.now
+	}
+	if r != nil && s.clearedAt.IsZero() && (s.Subject.Aspect == silenceAspect || r.valuesJudged == 0) {
+		r.isAwaited = true
+	}
+}
+
+// isCleared reports whether there is evidence that a subject is well. That it is no longer found at
+// fault is not enough, since after a gap nothing is.
+func (t *Timeline) isCleared(s openSubject, r *record, a *assessment) bool {
+	if s.Subject.Aspect == BadValue && r != nil && r.valuesJudged > 0 {
+		// The assessment also has a fault that began and ended since the last one, so the record's state decides.
+		return !slices.ContainsFunc(r.conditions, func(c *condition) bool {
+			_, isFault := c.faultStart(r, a.now)
+			return isFault || r.state.Conditions[c.rule.ID].IsFault
+		})
+	}
+	if a.atFault[s.Subject] {
+		return false
+	}
+	ruleIsGone := s.RuleID != "" && !slices.ContainsFunc(t.judge.options.Rules, func(rule *expect.Rule) bool { return rule.ID == s.RuleID })
+	if r == nil || ruleIsGone {
+		return true
+	}
+	switch s.Subject.Aspect {
+	case silenceAspect:
+		return r.newValues > s.valuesSeen || r.isQuiet()
+	case consumersAspect:
+		f := a.window.byKey[r.key]
+		inDoubt := slices.ContainsFunc(a.questions, func(q *question) bool { return q.record == r && q.format == whetherConsumerStalled })
+		return f != nil && f.consumed > 0 && !inDoubt
+	case FrozenValue:
+		return r.valuesJudged > 0 && r.countFrozen() == 0
+	}
+	return s.Subject.Aspect == MissingRecord
+}
