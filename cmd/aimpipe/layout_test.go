@@ -23,6 +23,10 @@ func TestImportsPointDown(t *testing.T) {
 		{"aimpipe/aimx", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", mcpGo}},
 		{"aimpipe/internal/source", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", "aimpipe/internal/fleet", mcpGo}},
 		{"aimpipe/internal/fleet", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", mcpGo}},
+		{"aimpipe/internal/health/check", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", mcpGo}},
+		{"aimpipe/internal/health/expect", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", "aimpipe/internal/fleet", mcpGo}},
+		{"aimpipe/internal/health", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", mcpGo,
+			"aimpipe/internal/fleet", "aimpipe/internal/source", "aimpipe/internal/recording", "os", "net"}}, // the judge does no I/O
 		{"aimpipe/internal/rig", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design"}}, // only tests import it
 		{"aimpipe/internal", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", "aimpipe/aimx", mcpGo}},
 		{"aimpipe/cmd", nil}, {"aimpipe/schemas", nil}, {"aimpipe/examples", nil},
