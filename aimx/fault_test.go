@@ -16,7 +16,6 @@ import (
 	"aimpipe/aimx/sim"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rig"
-	"aimpipe/internal/terminal"
 )
 
 var faultSeed = flag.Uint64("fault-seed", 1, "picks the bytes that the faults strike")
@@ -137,33 +136,37 @@ func (tr *trial) recover() {
 
 func TestFaultAtEveryFrame(t *testing.T) {
 	t.Parallel()
-	// Faults strike the framing, which 4.0 shares with 3.0. On a serial line it also changes how a read starts.
-	peers := slices.DeleteFunc(aimxtest.Peers(), func(p aimxtest.Peer) bool {
-		return p.Real || p.Wire == "4.0" && (p.Released || p.Transport != "serial")
-	})
-	struck := 0
-	for _, peer := range peers {
+	for _, peer := range aimxtest.Peers() {
+		// Faults strike the framing, which 4.0 shares with 3.0. Only on a serial line does 4.0 change how a read starts.
+		if peer.Real || peer.Wire == "4.0" && (peer.Released || peer.Transport != "serial") {
+			continue
+		}
 		for _, scenario := range scenarios {
-			try := func(f damage, at int) (frames int) {
-				t.Run(fmt.Sprintf("%s/%s/%s@%d", peer.Name, scenario.name, f.name, at), func(t *testing.T) {
-					rig.InMemory(t, func(t *testing.T) {
-						var hit bool
-						frames, hit = run(t, peer, scenario.play, f, at)
-						if hit {
-							struck++
-						}
-					})
-				})
-				return frames
-			}
-			for at := range try(damage{name: "clean", harmless: true}, -1) {
-				for _, f := range faults {
-					try(f, at)
-				}
-			}
+			t.Run(peer.Name+"/"+scenario.name, func(t *testing.T) {
+				t.Parallel()
+				strikeEveryFrame(t, peer, scenario.play)
+			})
 		}
 	}
-	if whole := flag.Lookup("test.run").Value.String() == ""; whole && terminal.Supported && struck < 1000 {
-		t.Errorf("only %d schedules struck", struck)
+}
+
+func strikeEveryFrame(t *testing.T, peer aimxtest.Peer, play func(*trial)) {
+	var frames, tried, struck int
+	rig.InMemory(t, func(t *testing.T) { frames, _ = run(t, peer, play, damage{harmless: true}, -1) })
+	for at := range frames {
+		for _, f := range faults {
+			t.Run(fmt.Sprintf("%s@%d", f.name, at), func(t *testing.T) {
+				rig.InMemory(t, func(t *testing.T) {
+					tried++
+					if _, hit := run(t, peer, play, f, at); hit {
+						struck++
+					}
+				})
+			})
+		}
+	}
+	// The number of frames varies a little from run to run, so a fault at the last ones may find none.
+	if frames < 4 || struck < tried*9/10 {
+		t.Errorf("the scenario has %d frames, and %d of %d faults struck", frames, struck, tried)
 	}
 }

@@ -81,6 +81,7 @@ func TestAHistoryLongerThanATCPFrame(t *testing.T) {
 		rig.Eventually(t, "600 values are stored", func() bool {
 			for range 100 {
 				set(t, c, "sys.status", value)
+				time.Sleep(100 * time.Microsecond)
 			}
 			return len(must(readHistory(t, c, aimx.Query{Name: "history.status"}))(t)) >= 600
 		})
