@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"aimpipe/aimx"
 )
 
 // resolvePaths does what a shell would have, since a host starts us without one.
@@ -17,11 +19,16 @@ func (s *settings) resolvePaths() (err error) {
 			return err
 		}
 	}
-	// Other text without a scheme is left to the parser of endpoints: it may be a member's name, or a mistyped URL.
 	scheme, socket, hasScheme := strings.Cut(s.Connect, "://")
-	if path := strings.TrimSpace(s.Connect); strings.HasPrefix(path, "~") {
-		s.Connect, err = absolute(path)
-	} else if hasScheme && (scheme == "unix" || scheme == "uds" || scheme == "file") {
+	if s.fleetFile != "" && !strings.ContainsAny(s.Connect, `/\~`) {
+		return nil // it may be a member's name
+	}
+	if _, invalid := aimx.ParseEndpoint(s.Connect); invalid != nil {
+		return nil //nolint:nilerr // it is refused later; made absolute, a mistyped URL would pass for a path and show its secret
+	}
+	if !hasScheme {
+		s.Connect, err = absolute(strings.TrimSpace(s.Connect))
+	} else if scheme == "unix" || scheme == "uds" || scheme == "file" {
 		socket, err = absolute(socket)
 		s.Connect = scheme + "://" + socket
 	}
