@@ -64,14 +64,16 @@ func TestABoardThatDiesOfItsGreetingIsToldOfHeap(t *testing.T) {
 	})
 }
 
-func TestASlotLeftTakenOnABoardIsNoted(t *testing.T) {
+func TestABufferOfUnknownKindKeepsItsReaderSlots(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
-		config := sim.Config{Board: &sim.Board{Heap: 1 << 20, ReceiveBuffer: 256}, Records: []sim.Record{{Key: "a", Buffer: sim.Ring, Raw: true}}}
+		config := sim.Config{Board: &sim.Board{Heap: 1 << 20, ReceiveBuffer: 256}, Records: []sim.Record{
+			{Key: "ring", Buffer: sim.Ring, Raw: true}, {Key: "state", Initial: []byte("1"), Raw: true},
+		}}
 		instance, r := relayedSim(t, aimx.Serial, config, passage.pass)
-		var heard fault.NoteList
-		wantError(t, errorOf(connect(t, r.endpoint, aimx.Options{}).Noting(&heard).Get(t.Context(), "a", 0)), fault.CodeNoValue, "buffer")
-		if instance.Stats().Cursors > 0 != strings.Contains(fmt.Sprint(heard.All()), "until it is reset") {
-			t.Errorf("%d cursors are left, and the notes are %v", instance.Stats().Cursors, heard.All())
+		c := connect(t, r.endpoint+"?latest=state", aimx.Options{})
+		wantError(t, errorOf(c.Get(t.Context(), "ring", 0)), fault.CodeUnsupported, "rings=KEY")
+		if got := get(t, c, "state"); got != "1" || instance.Stats().Cursors > 0 {
+			t.Errorf("got %s, and %d cursors are left", got, instance.Stats().Cursors)
 		}
 	})
 }

@@ -33,7 +33,7 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 			return c.nextValue(ctx, r, ringWait)
 		case s.IsBoard && r.Buffer == SingleLatest && !s.isKnownFilled(key):
 			return c.firstGetOnBoard(ctx, s, r)
-		case s.IsBoard && r.unlisted && !s.isKnownFilled(key):
+		case s.IsBoard && r.Buffer == UnknownBuffer && !s.isKnownFilled(key):
 			return nil, index.unknownBuffer(key, "asking a ring would take one of its reader slots until the board is reset")
 		}
 		value, err := c.sendGet(ctx, s, r)
@@ -111,6 +111,9 @@ func (c Client) peekMailbox(ctx context.Context, s *session, r Record) (value js
 		return nil, empty
 	}
 	value, err = c.sendGet(ctx, s, r)
+	if err == nil && s.PeeksRings && counters == nil {
+		c.note("the application may have taken this message already, which AimX 1.0 tells only if it is built with counters")
+	}
 	if !fault.Is(err, fault.CodeNoValue) {
 		return value, err
 	}

@@ -63,7 +63,7 @@ func (c *catalog) unknownBuffer(key, harm string) *fault.Error {
 				"or set heap=SIZE there if the board has more free")
 	}
 	return fault.New(fault.CodeUnsupported, "the instance does not tell the kind of buffer of %q, and %s", key, harm).
-		WithHint("get_record shows its value; the application should declare it with buffer(), not buffer_raw()")
+		WithHint("the application should declare it with buffer(), not buffer_raw(); on TCP or a serial line, latest=KEY or rings=KEY in --connect states the kind")
 }
 
 // index returns the keys and their kinds of buffer, from the smallest reply that has them.
