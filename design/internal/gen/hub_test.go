@@ -16,6 +16,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/design/internal/model"
+	"aimpipe/internal/fault"
 )
 
 const patience = time.Minute
@@ -116,7 +117,7 @@ func testValuesFlow(t *testing.T) {
 			return string(got) == want
 		})
 	}
-	if got, err := client.Get(t.Context(), "target.boiler-01", 0); !aimx.Is(err, aimx.NoValue) {
+	if got, err := client.Get(t.Context(), "target.boiler-01", 0); !fault.Is(err, fault.CodeNoValue) {
 		t.Errorf("another variant's setpoint reached target.boiler-01: %s, %v", got, err)
 	}
 }
