@@ -5,18 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"math"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"aimpipe/aimx"
-	"aimpipe/cmd/cli/internal/recorder"
 	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/recording"
+	"aimpipe/internal/watch"
 	"aimpipe/ops"
 )
 
@@ -56,12 +58,12 @@ func (s *settings) validateSeconds() error {
 }
 
 // followed returns the instances that the settings name, or else the only one that is discovered.
-func (s *settings) followed(ctx context.Context, catalog *ops.Catalog) ([]recorder.Instance, error) {
+func (s *settings) followed(ctx context.Context, catalog *ops.Catalog) ([]watch.Instance, error) {
 	members, err := s.instances(ctx, catalog)
 	if len(members) == 0 {
 		return nil, err
 	}
-	var instances []recorder.Instance
+	var instances []watch.Instance
 	var unnamed []string
 	for _, m := range members {
 		client, err := catalog.Client(m.Endpoint)
@@ -74,7 +76,7 @@ func (s *settings) followed(ctx context.Context, catalog *ops.Catalog) ([]record
 		if strings.Contains(m.Name, "://") {
 			m.Name, unnamed = "", append(unnamed, m.Name)
 		}
-		instances = append(instances, recorder.Instance{Name: m.Name, Client: client.Sparing()})
+		instances = append(instances, watch.Instance{Name: m.Name, Tags: m.Tags, Client: client})
 	}
 	if len(unnamed) > 1 {
 		return nil, usageError("there are several instances: %s", fault.Join(unnamed, 8)).WithHint("name one with --connect, or all in a --fleet file")
@@ -96,34 +98,63 @@ func (p process) record(s *settings) int {
 		}
 		folder, err := recording.Lock(s.to, s.keepBytes)
 		if err != nil {
-			return p.fail(exitInvalid, err)
+			return p.fail(exitOfLock(err), err)
 		}
 		progress := render.NewProgress(p.stderr)
-		r := &recorder.Recorder{Folder: folder, Patterns: s.args, Strict: len(instances) == 1, Say: func(message string) {
-			progress.Print("aimpipe: " + render.Text(message))
-		}}
-		if len(s.args) == 0 {
-			r.Patterns = []string{"#"}
-		}
+		r := &watch.Recorder{Folder: folder, Say: func(message string) { progress.Print("aimpipe: " + render.Text(message)) }}
+		service := recordingService(r, instances, s.args)
+		service.Strict = len(instances) == 1
+
 		ctx, cancel := s.forSeconds(ctx)
 		defer cancel()
 		start, ended := time.Now(), make(chan error, 1)
-		go func() { ended <- r.Run(ctx, instances) }()
+		go func() { ended <- service.Run(ctx) }()
 		err = p.showRecording(r, progress, ended)
 		folder.Close()
-		if errors.Is(err, recorder.ErrRefused) {
-			return p.fail(exitInvalid, err)
+		if !errors.Is(err, watch.ErrRefused) {
+			p.say(fmt.Sprintf("recorded %s in %s", tally(r, start), s.to))
 		}
-		fmt.Fprintf(p.stderr, "aimpipe: recorded %s in %s\n", tally(r, start), render.Text(s.to))
-		if err != nil {
-			return p.fail(exitFailed, err)
-		}
-		return exitOK
+		return p.exitOfWatch(err)
 	})
 }
 
+// recordingService follows the records that match the patterns, or with no pattern all, for a recorder.
+func recordingService(r *watch.Recorder, instances []watch.Instance, patterns []string) watch.Service {
+	return watch.Service{Instances: instances, Patterns: orEveryRecord(patterns), Sinks: []func(watch.Instance) watch.Sink{r.Sink}, Describe: true, Say: r.Say}
+}
+
+func orEveryRecord(patterns []string) []string {
+	if len(patterns) == 0 {
+		return []string{"#"}
+	}
+	return patterns
+}
+
+// exitOfLock tells a wrong --to from a failure that may pass, such as a folder that is busy or a disk
+// that is full. A service manager may be set to give up on the first, and must restart after the second.
+func exitOfLock(err error) int {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+		return exitInvalid
+	}
+	return exitFailed
+}
+
+// exitOfWatch reports how a service has ended.
+func (p process) exitOfWatch(err error) int {
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, watch.ErrRefused):
+		return p.fail(exitInvalid, err)
+	}
+	return p.fail(exitFailed, err)
+}
+
+// say tells the user what the output has no place for.
+func (p process) say(message string) { fmt.Fprintln(p.stderr, "aimpipe:", render.Text(message)) }
+
 // showRecording keeps a line of progress on a terminal, until the recorder has ended.
-func (p process) showRecording(r *recorder.Recorder, progress *render.Progress, ended <-chan error) error {
+func (p process) showRecording(r *watch.Recorder, progress *render.Progress, ended <-chan error) error {
 	defer progress.Clear()
 	var tick <-chan time.Time
 	if render.IsTerminal(p.stderr) {
@@ -143,7 +174,7 @@ func (p process) showRecording(r *recorder.Recorder, progress *render.Progress, 
 	}
 }
 
-func tally(r *recorder.Recorder, start time.Time) string {
+func tally(r *watch.Recorder, start time.Time) string {
 	return fmt.Sprintf("%s values in %s (%d lost, %d gaps); %s", humanize.Comma(int64(r.Values.Load())), time.Since(start).Round(time.Second),
 		r.Lost.Load(), r.Gaps.Load(), humanize.IBytes(uint64(r.Folder.Size())))
 }
@@ -180,6 +211,6 @@ func (s *settings) recordIfFree(ctx context.Context, catalog *ops.Catalog) error
 	if err != nil {
 		return err
 	}
-	r := &recorder.Recorder{Folder: folder, Patterns: s.recorded, Say: func(message string) { slog.Warn("recorder: " + message) }}
-	return r.Run(ctx, instances)
+	r := &watch.Recorder{Folder: folder, Say: func(message string) { slog.Warn("recorder: " + message) }}
+	return recordingService(r, instances, s.recorded).Run(ctx)
 }

@@ -95,7 +95,7 @@ func TestOnlyItsOwnOldestFilesAreRemoved(t *testing.T) {
 func TestAFileCanBeReadAlone(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	record(t, dir, 1<<20, func(w *Writer) {
+	record(t, dir, 4<<20, func(w *Writer) {
 		w.Describe(night, Instance{Recorded: []string{"a", "setting"}, Counted: true})
 		w.Count(night, []byte(`[{"record_key":"a"}]`))
 		w.Add("setting", night, []byte(`{"limit":7}`))

@@ -1,0 +1,209 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/sample"
+)
+
+const (
+	// gatherTime lets values collect before they are handed on, which costs far less than one at a time.
+	gatherTime = 50 * time.Millisecond
+	// lastLook bounds what is asked of the instance at the end.
+	lastLook = time.Second
+)
+
+// member follows one instance, on one goroutine.
+type member struct {
+	service  *Service
+	instance Instance
+	pulse    *pulse
+	sinks    []Sink
+	follower *aimx.Follower
+	coverage aimx.Coverage
+
+	// description is nil until the instance has been described since it last came back.
+	description *Description
+	// listings brings the answer to the one listing that may be under way, and nextListing is when another is due.
+	listings    chan *Listing
+	nextListing time.Time
+	// heldUpUntil is the end of the last hold-up that the sinks have been told of.
+	heldUpUntil    time.Time
+	saidShortfalls bool
+}
+
+func (m *member) run(ctx context.Context) error {
+	for _, newSink := range m.service.Sinks {
+		m.sinks = append(m.sinks, newSink(m.instance))
+	}
+	m.follower = m.instance.Client.KeepFollowing(ctx, m.service.Patterns...)
+	m.coverage = m.follower.Coverage()
+	refusal := m.refusal(ctx)
+	var failures []error
+	if refusal == nil {
+		failures = append(failures, m.follow(ctx))
+	} else {
+		m.follower.Close()
+	}
+	for _, sink := range m.sinks {
+		failures = append(failures, sink.Close())
+	}
+	if refusal != nil {
+		return refusal
+	}
+	return errors.Join(failures...)
+}
+
+// refusal returns an error if the service is strict, and the instance answered but lacks what was asked for.
+func (m *member) refusal(ctx context.Context) error {
+	if !m.service.Strict || ctx.Err() != nil || fault.IsDown(m.coverage.Broken) {
+		return nil
+	}
+	cause := m.coverage.Broken
+	for _, pattern := range m.service.Patterns {
+		if skipped := m.coverage.Skipped[pattern]; fault.Is(skipped, fault.CodeNotFound) {
+			cause = skipped
+		}
+	}
+	e, ok := errors.AsType[*fault.Error](cause)
+	if !ok {
+		return cause
+	}
+	refusal := *e
+	if e.Code == fault.CodeNotFound {
+		return refusal.WithHint("%s", fault.Suggest(e.Key, e.Known, "records")).Because(ErrRefused)
+	}
+	return refusal.Because(ErrRefused)
+}
+
+func (m *member) follow(ctx context.Context) error {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	next := Update{Tick: true}
+	for ctx.Err() == nil {
+		if err := m.handOn(ctx, next); err != nil {
+			m.follower.Close()
+			return err
+		}
+		m.listIfDue(ctx)
+		next = Update{}
+		select {
+		case <-ctx.Done():
+		case <-tick.C:
+			next.Tick = true
+		case next.Listing = <-m.listings:
+			m.listed(next.Listing)
+		case <-m.follower.Ready():
+			time.Sleep(gatherTime)
+		}
+	}
+	return m.finish(ctx)
+}
+
+// finish asks once more, so that values which were lost at the very end are counted, and hands on the rest.
+func (m *member) finish(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
+	defer cancel()
+	last := Update{Tick: true}
+	if m.follower.Coverage().Broken == nil {
+		m.follower.Check(ctx)
+		if m.description != nil && m.description.HasCounters {
+			last.Listing, _ = list(ctx, m.instance.Client) // The one before it has to do.
+		}
+	}
+	defer m.follower.Close()
+	return m.handOn(ctx, last)
+}
+
+// handOn gives the sinks the events that have come, with what else the update has.
+func (m *member) handOn(ctx context.Context, update Update) error {
+	events, _ := m.follower.Drain(0)
+	events = m.withHoldUp(events)
+	if update.Tick || slices.ContainsFunc(events, func(e sample.Event) bool { return e.Gap != nil }) {
+		m.coverage = m.follower.Coverage()
+	}
+	m.sayShortfalls()
+
+	// An instance that has come back may be another program. The values since then wait for its description.
+	back := 0
+	for i, e := range events {
+		if e.Gap != nil && (e.Gap.Cause == sample.Down || e.Gap.Cause == sample.Restarted) {
+			back = i + 1
+		}
+	}
+	if back > 0 {
+		m.description, m.listings, update.Listing = nil, nil, nil
+		if err := m.give(Update{Events: events[:back]}); err != nil {
+			return err
+		}
+	}
+	update.Events = events[back:]
+	if m.service.Describe && m.description == nil && m.coverage.Broken == nil && (update.Tick || back > 0) {
+		m.description, update.Listing = describe(ctx, m.instance.Client)
+		update.Description = m.description
+		m.nextListing = time.Now().Add(secondListing)
+	}
+	return m.give(update)
+}
+
+func (m *member) give(update Update) error {
+	update.Coverage = m.coverage
+	for i := range update.Events {
+		update.Events[i].Instance = m.instance.Name
+	}
+	for _, sink := range m.sinks {
+		if err := sink.Take(update); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withHoldUp adds the gap of a hold-up that the sinks have not been told of, after the events from before it.
+func (m *member) withHoldUp(events []sample.Event) []sample.Event {
+	gap := m.pulse.beat()
+	if !gap.To.After(m.heldUpUntil) {
+		return events
+	}
+	m.heldUpUntil = gap.To
+	// The process may have run for one more beat after the last that it noted.
+	stoppedBy := gap.From.Add(pulseEvery)
+	before := 0
+	for ; before < len(events) && events[before].At.Before(stoppedBy); before++ {
+		if events[before].At.After(gap.From) {
+			gap.From = events[before].At
+		}
+	}
+	return slices.Insert(events, before, gap.Event(""))
+}
+
+// sayShortfalls tells the user, once the instance has answered, what is left out or may be missed.
+func (m *member) sayShortfalls() {
+	if m.saidShortfalls || m.coverage.Broken != nil {
+		return
+	}
+	m.saidShortfalls = true
+	const mostLines, mostKeys = 8, 8
+	say := func(format string, args ...any) { m.service.Say(m.instance.prefix() + fmt.Sprintf(format, args...)) }
+	skipped := slices.Sorted(maps.Keys(m.coverage.Skipped))
+	for _, key := range skipped[:min(len(skipped), mostLines)] {
+		if cause := m.coverage.Skipped[key]; fault.Is(cause, fault.CodeNotFound) {
+			say("no record matches %q", key)
+		} else {
+			say("%s is left out: %v", key, cause)
+		}
+	}
+	if len(skipped) > mostLines {
+		say("so are %s", fault.Join(skipped[mostLines:], mostKeys))
+	}
+	if len(m.coverage.Polled) > 0 {
+		say("these are polled, so values that follow each other closely can be missed: %s", fault.Join(m.coverage.Polled, mostKeys))
+	}
+}
