@@ -11,7 +11,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -21,10 +23,11 @@ import (
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/internal/recording"
 	"aimpipe/internal/rig"
+	"aimpipe/internal/sample"
 	"aimpipe/internal/timespec"
 )
 
-// docs/recording.md gives these figures.
+// docs/performance.md gives these figures.
 
 func startApplication(b *testing.B, flags ...string) (socket string) {
 	program, err := rig.Application("aimdb-app-v2")
@@ -96,19 +99,20 @@ func countRecorded(b *testing.B, dir string) (values, missing, lines float64) {
 	}
 	defer r.Close()
 	first, last := map[string]float64{}, map[string]float64{}
-	for page, err := range r.Walk(context.Background(), nil, time.Time{}, time.Time{}) {
+	for e, err := range r.Read(context.Background(), sample.Query{}) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		for _, v := range page.Values {
-			n := gjson.GetBytes(v.Data, "n").Float()
-			if first[v.Key] == 0 || n < first[v.Key] {
-				first[v.Key] = n
-			}
-			last[v.Key] = max(last[v.Key], n)
-			values++
-			lines += float64(len(jsonLine(v.Key, v.At, v.Data)))
+		if e.Gap != nil {
+			continue
 		}
+		n := gjson.GetBytes(e.Data, "n").Float()
+		if first[e.Key] == 0 {
+			first[e.Key] = n
+		}
+		last[e.Key] = n
+		values++
+		lines += float64(len(jsonLine(e.Key, e.At, e.Data)))
 	}
 	for key := range first {
 		missing += last[key] - first[key] + 1
@@ -117,7 +121,38 @@ func countRecorded(b *testing.B, dir string) (values, missing, lines float64) {
 }
 
 func jsonLine(key string, at time.Time, data []byte) string {
-	return fmt.Sprintf(`{"at":"%s","record_key":"%s","value":%s}`+"\n", at.UTC().Format(timespec.Layout), key, data)
+	return fmt.Sprintf(`{"at":"%s","record_key":"%s","value":%s}`+"\n", timespec.Format(at, nil), key, data)
+}
+
+// killOften kills recorders at random moments, some of them side by side, and checks every file
+// after each kill. It returns the longest time before a kill that is not on the disk.
+func killOften(t testing.TB, endpoint string, recorders, kills int) (worst time.Duration) {
+	var mu sync.Mutex
+	var all sync.WaitGroup
+	exact := exactWideValue(t, endpoint)
+	for seed := range recorders {
+		dir, random, checked := t.TempDir(), rand.New(rand.NewPCG(uint64(seed), 9)), map[string]bool{}
+		all.Go(func() {
+			for range kills {
+				recorder := background(t, command(t, "record", "--connect", endpoint, "--to", dir, "--keep", "1MiB", "bench.fast", "data.wide"))
+				started := time.Now()
+				time.Sleep(time.Duration(random.Int64N(int64(3500 * time.Millisecond))))
+				killed := time.Now()
+				recorder.stop(syscall.SIGKILL)
+				last := started
+				for _, path := range recordedFiles(t, dir) {
+					if !checked[path] {
+						checked[path], last = true, slices.MaxFunc([]time.Time{last, checkKilled(t, path, exact)}, time.Time.Compare)
+					}
+				}
+				mu.Lock()
+				worst = max(worst, killed.Sub(last))
+				mu.Unlock()
+			}
+		})
+	}
+	all.Wait()
+	return worst
 }
 
 func BenchmarkKillingTheRecorder200Times(b *testing.B) {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -24,30 +25,63 @@ func mcapPeer(t *testing.T, action, path string) string {
 	return got.stdout
 }
 
-func TestPythonsMCAPReadsOurFiles(t *testing.T) {
+// nodePeer reads a closed file with the indexed reader of @mcap/core, which .ci/run installs.
+func nodePeer(t *testing.T, path string) string {
+	c := exec.CommandContext(t.Context(), "node", "testdata/recording/peer.cjs", path)
+	packages, _ := filepath.Abs(root + "/.ci/node/node_modules")
+	c.Env = append(os.Environ(), "NODE_PATH="+packages)
+	got := finish(t, c, "")
+	if got.code != 0 {
+		t.Fatalf("@mcap/core cannot read %s: %s", path, got.stderr)
+	}
+	return got.stdout
+}
+
+var comparedKeys = []string{"sensor.temp", "data.wide", "bench.fast"}
+
+// ourLines gives a record's values in the form in which the peers print them.
+func ourLines(t *testing.T, dir, key string) string {
+	var lines strings.Builder
+	for row := range ask(t, dir, "history", key, "since=1h", "timed=true", "limit=1000000").Get("result.values").Values() {
+		fmt.Fprintln(&lines, key, row.Get("at").Time().UnixMilli(), row.Get("value").Raw)
+	}
+	return lines.String()
+}
+
+func wantLines(t *testing.T, reader, dir, theirs string) {
+	t.Helper()
+	for _, key := range comparedKeys {
+		var got strings.Builder
+		for line := range strings.Lines(theirs) {
+			if strings.HasPrefix(line, key+" ") {
+				got.WriteString(line)
+			}
+		}
+		if want := ourLines(t, dir, key); got.String() != want || want == "" {
+			t.Errorf("%s has %.300s, and we have %.300s", reader, &got, want)
+		}
+	}
+}
+
+func TestOtherToolsReadAndRewriteOurFiles(t *testing.T) {
 	t.Parallel()
 	instance := aimxtest.Peer{Name: "real", Wire: "3.0", Transport: "unix", Real: true}.Start(t, aimxtest.Options{FastRate: 5000})
-	for action, signal := range map[string]syscall.Signal{"read": syscall.SIGTERM, "read-open": syscall.SIGKILL} {
-		dir := t.TempDir()
+	recordUntil := func(signal syscall.Signal) (dir, file string) {
+		dir = t.TempDir()
 		recorder := background(t, command(t, "record", "--connect", instance.Endpoint, "--to", dir))
 		awaitRecorded(t, dir, "sensor.temp", 20)
 		recorder.stop(signal)
-		theirs := mcapPeer(t, action, recordedFiles(t, dir)[0])
-		for _, key := range []string{"sensor.temp", "data.wide", "bench.fast"} {
-			var want, got strings.Builder
-			for row := range ask(t, dir, "history", key, "since=1h", "timed=true", "limit=1000000").Get("result.values").Values() {
-				fmt.Fprintln(&want, key, row.Get("at").Time().UnixMilli(), row.Get("value").Raw)
-			}
-			for line := range strings.Lines(theirs) {
-				if strings.HasPrefix(line, key+" ") {
-					got.WriteString(line)
-				}
-			}
-			if got.String() != want.String() || want.Len() == 0 {
-				t.Errorf("%s: Python has %.300s, and we have %.300s", action, &got, &want)
-			}
-		}
+		return dir, recordedFiles(t, dir)[0]
 	}
+	dir, open := recordUntil(syscall.SIGKILL)
+	wantLines(t, "Python, in an open file,", dir, mcapPeer(t, "read-open", open))
+
+	dir, closed := recordUntil(syscall.SIGTERM)
+	original := mcapPeer(t, "read", closed)
+	wantLines(t, "Python", dir, original)
+	wantLines(t, "@mcap/core", dir, nodePeer(t, closed))
+	mcapPeer(t, "rewrite", closed)
+	wantLines(t, "the file before Python rewrote it", dir, original)
 }
 
 func TestWeReadAFileOfPythonsMCAP(t *testing.T) {

@@ -1,4 +1,4 @@
-"""MCAP's own Python package as a reader and a writer, for the Go tests: read FILE, read-open FILE or write FILE."""
+"""MCAP's own Python package as a reader and a writer, for the Go tests: read, read-open, write or rewrite a FILE."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from typing import BinaryIO
 from mcap.exceptions import EndOfFile
 from mcap.reader import NonSeekingReader, make_reader
 from mcap.records import Channel, Message
-from mcap.writer import Writer
+from mcap.writer import CompressionType, Writer
 
 NIGHT_NS = 1_772_334_000_000_000_000
 
@@ -45,7 +45,29 @@ def write(file: BinaryIO) -> None:
     writer.finish()
 
 
+def rewrite(path: str) -> None:
+    """Writes a file anew without compression, with all of its channels, messages and metadata."""
+    with open(path, "rb") as file:
+        messages = list(closed(file))
+        file.seek(0)
+        metadata = list(make_reader(file).iter_metadata())
+    with open(path, "wb") as file:
+        writer = Writer(file, chunk_size=4096, compression=CompressionType.NONE)
+        writer.start()
+        for record in metadata:
+            writer.add_metadata(record.name, record.metadata)
+        ids: dict[int, int] = {}
+        for channel, message in messages:
+            if channel.id not in ids:
+                ids[channel.id] = writer.register_channel(channel.topic, "json", 0, channel.metadata)
+            writer.add_message(ids[channel.id], message.log_time, message.data, message.publish_time)
+        writer.finish()
+
+
 def main(action: str, path: str) -> None:
+    if action == "rewrite":
+        rewrite(path)
+        return
     with open(path, "wb" if action == "write" else "rb") as file:
         if action == "write":
             write(file)

@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package cli
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ import (
 )
 
 // sampleV1 was recorded of a real instance, through its restart. A second run was then killed.
-const sampleV1 = "testdata/recording/v1"
+const sampleV1 = "../aimpipe/testdata/recording/v1"
 
 func copyOfSample(t *testing.T, to string) string {
 	if err := os.CopyFS(to, os.DirFS(sampleV1)); err != nil {
@@ -31,7 +31,6 @@ func copyOfSample(t *testing.T, to string) string {
 }
 
 func TestEveryOpAnswersFromARecordingOfVersion1(t *testing.T) {
-	t.Parallel()
 	dir := copyOfSample(t, t.TempDir())
 	const future, write = "use history, or since in place of seconds", "a recording cannot be changed"
 	// Each case is a path into the step, and a part of what stands there.
@@ -76,8 +75,7 @@ func TestEveryOpAnswersFromARecordingOfVersion1(t *testing.T) {
 		"reset_buffer_metrics":                                {"error.message", write},
 	} {
 		t.Run(call, func(t *testing.T) {
-			t.Parallel()
-			if got := ask(t, dir, append(strings.Fields(call), "--allow-writes")...); !strings.Contains(got.Get(c[0]).Raw, c[1]) {
+			if got := askRecording(t, dir, append(strings.Fields(call), "--allow-writes")...); !strings.Contains(got.Get(c[0]).Raw, c[1]) {
 				t.Errorf("%s is %s, want %s, in %.1000s", c[0], got.Get(c[0]).Raw, c[1], got.Raw)
 			}
 		})
@@ -85,27 +83,25 @@ func TestEveryOpAnswersFromARecordingOfVersion1(t *testing.T) {
 }
 
 func TestExpectationsAreLearntFromARecordingAndHeldToIt(t *testing.T) {
-	t.Parallel()
 	endpoint, file := "file://"+copyOfSample(t, t.TempDir()), filepath.Join(t.TempDir(), "expect.toml")
-	learnt := finish(t, command(t, "check", "--connect", endpoint, "--learn", "2"), "").stdout
+	learnt := runProgram(t, "", "check", "--connect", endpoint, "--learn", "2").stdout
 	if strings.Contains(learnt, "stopped_source") || !strings.Contains(learnt, "celsius") {
 		t.Errorf("the draft is %s", learnt)
 	}
 	if err := os.WriteFile(file, []byte("[[expect]]\nrecord = 'sensor.temp'\nholds = 'celsius < 20'\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := finish(t, command(t, "check", "--connect", endpoint, "--expect", file), ""); !strings.Contains(got.stdout, "bad_value sensor.temp") {
+	if got := runProgram(t, "", "check", "--connect", endpoint, "--expect", file); !strings.Contains(got.stdout, "bad_value sensor.temp") {
 		t.Errorf("the check gives %v", got)
 	}
 }
 
 func TestACallerMayNameOnlyTheRecordingsOfTheWorkspaceAndTheFlag(t *testing.T) {
-	t.Parallel()
 	top := t.TempDir()
 	for _, dir := range []string{"workspace/night", "recordings/gw1", "recordings-other", "workspace/links/real"} {
 		copyOfSample(t, filepath.Join(top, dir))
 	}
-	outside := recordedFiles(t, top+"/recordings-other")[0]
+	outside := recordedFiles(top + "/recordings-other")[0]
 	for link, target := range map[string]string{"workspace/out": top + "/recordings-other", "workspace/links/" + filepath.Base(outside): outside} {
 		if err := os.Symlink(target, filepath.Join(top, link)); err != nil {
 			t.Fatal(err)
@@ -122,13 +118,13 @@ func TestACallerMayNameOnlyTheRecordingsOfTheWorkspaceAndTheFlag(t *testing.T) {
 		"workspace/out/none":            "not_allowed",
 	} {
 		request := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"inspect","arguments":{"endpoint":"file://%s/%s","steps":[{"op":"get_record","params":{"record_name":"sensor.temp"}}]}}}`, top, path)
-		got := finish(t, command(t, "--workspace", top+"/workspace", "--recordings", top+"/recordings"), request+"\n").stdout
+		got := runProgram(t, request+"\n", "--workspace", top+"/workspace", "--recordings", top+"/recordings").stdout
 		step := gjson.Get(gjson.Get(got, "result.content.0.text").Str, "steps.0")
 		if step.Get("error.code").Str != code || step.Get("result").Exists() != (code == "") {
 			t.Errorf("%s gives %s, want the code %q", path, got, code)
 		}
 	}
-	if got := finish(t, command(t, "call", "get_record", "sensor.temp", "endpoint=file://"+outside), ""); got.code != 0 {
+	if got := runProgram(t, "", "call", "get_record", "sensor.temp", "endpoint=file://"+outside); got.code != 0 {
 		t.Errorf("the command line gets %v", got)
 	}
 }
