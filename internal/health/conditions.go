@@ -127,6 +127,20 @@ func (j *Judge) noteFaultIfDue(r *record, c *condition, now time.Time) {
 	}
 }
 
+// forgetEndedFaults leaves only the faults that last at that time. It reports whether there were
+// others, which began and ended since the last call.
+func (j *Judge) forgetEndedFaults(now time.Time) (hadAny bool) {
+	for _, r := range j.records {
+		for _, c := range r.conditions {
+			j.noteFaultIfDue(r, c, now)
+			_, lasts := c.faultStart(r, now)
+			hadAny = hadAny || !lasts && !c.faultSince.IsZero()
+			c.faultSince = time.Time{}
+		}
+	}
+	return hadAny
+}
+
 // forgetPendingFault is for the start of a gap. Unknown time does not count towards a "for", and ends no fault.
 func (j *Judge) forgetPendingFault(r *record, c *condition, gapStart time.Time) {
 	j.noteFaultIfDue(r, c, gapStart)

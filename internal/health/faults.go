@@ -156,7 +156,7 @@ func (t *Timeline) faultWithSameCause(part *finding, parts []*finding, now time.
 // resolveFaults ends the faults of which every subject has been clear for long enough.
 func (t *Timeline) resolveFaults(a *assessment) {
 	for _, r := range t.judge.records {
-		r.isAwaited = false
+		r.isAwaited = a.atFault[subject{silenceAspect, r.key}]
 	}
 	t.faults = slices.DeleteFunc(t.faults, func(fault *openFault) bool {
 		for i := range fault.Subjects {
@@ -209,13 +209,6 @@ func (t *Timeline) updateSubject(s *openSubject, a *assessment) {
 // isCleared reports whether there is evidence that a subject is well. That it is no longer found at
 // fault is not enough, since after a gap nothing is.
 func (t *Timeline) isCleared(s openSubject, r *record, a *assessment) bool {
-	if s.Subject.Aspect == BadValue && r != nil && r.valuesJudged > 0 {
-		// The assessment also has a fault that began and ended since the last one, so the record's state decides.
-		return !slices.ContainsFunc(r.conditions, func(c *condition) bool {
-			_, isFault := c.faultStart(r, a.now)
-			return isFault || r.state.Conditions[c.rule.ID].IsFault
-		})
-	}
 	if a.atFault[s.Subject] {
 		return false
 	}
@@ -230,6 +223,9 @@ func (t *Timeline) isCleared(s openSubject, r *record, a *assessment) bool {
 		f := a.window.byKey[r.key]
 		inDoubt := slices.ContainsFunc(a.questions, func(q *question) bool { return q.record == r && q.format == whetherConsumerStalled })
 		return f != nil && f.consumed > 0 && !inDoubt
+	case BadValue:
+		isFault := func(c *condition) bool { return r.state.Conditions[c.rule.ID].IsFault }
+		return r.valuesJudged > 0 && !slices.ContainsFunc(r.conditions, isFault)
 	case FrozenValue:
 		return r.valuesJudged > 0 && r.countFrozen() == 0
 	}

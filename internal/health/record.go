@@ -128,11 +128,11 @@ func (r *record) canDetectSilence() bool {
 
 // silentSince is the time from which the record is known to have given nothing.
 func (r *record) silentSince() time.Time {
-	since := r.state.SilentSince
-	if r.seesEveryValue() && !r.lastValueAt.IsZero() {
-		since = r.lastValueAt
+	byEvents := later(r.lastValueAt, r.gapEnd)
+	if r.seesEveryValue() && !byEvents.IsZero() {
+		return byEvents
 	}
-	return later(since, r.gapEnd)
+	return later(r.state.SilentSince, r.gapEnd)
 }
 
 // silence is how long the record is known to have given nothing. Counters tell that only up to the latest listing.

@@ -202,6 +202,7 @@ func (a *assessment) addSilence(late *record, o *outage) {
 			break
 		}
 		root = input
+		a.atFault[subject{silenceAspect, root.key}] = true
 	}
 	if earlier := a.causes[root.key]; earlier != nil {
 		a.causes[late.key] = earlier
@@ -232,12 +233,18 @@ func (a *assessment) addSilence(late *record, o *outage) {
 
 // silentInput returns an input that explains a transform's outage, or nil.
 func (a *assessment) silentInput(transform *record, o *outage) *record {
+	// An input explains it if it has been silent for half as long. Under a Timeline that would come true
+	// at some moment of a long outage, so there it must have been true when the outage became one.
+	enough := o.length / 2
+	if a.judge.continuous && o.rule != nil {
+		enough = o.length - o.rule.Every/2
+	}
 	silent := slices.DeleteFunc(a.judge.inputsOf(transform), func(input *record) bool {
 		silence := input.silence(a.now)
 		if o.isOver {
 			silence = input.longestPause
 		}
-		return !input.canDetectSilence() || silence < o.length/2
+		return !input.canDetectSilence() || silence < enough
 	})
 	if len(silent) == 0 {
 		return nil

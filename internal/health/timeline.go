@@ -277,19 +277,22 @@ func (t *Timeline) judgeIfChanged() {
 }
 
 func (t *Timeline) judgeAt(now time.Time) {
+	assessed := t.trackFindings(now)
+	if t.judge.forgetEndedFaults(now) {
+		assessed = t.trackFindings(now) // they have been told, and may have hidden others
+	}
+	t.resolveFaults(assessed)
+	t.judge.verdictChanged = false
+	t.judgedAt = now
+	t.due = t.nextDeadline()
+}
+
+func (t *Timeline) trackFindings(now time.Time) *assessment {
 	assessed := t.judge.assess(now)
 	for _, shown := range assessed.shownFaults() {
 		t.trackFinding(shown, now)
 	}
-	t.resolveFaults(assessed)
-	for _, r := range t.judge.records {
-		for _, c := range r.conditions {
-			c.faultSince = time.Time{}
-		}
-	}
-	t.judge.verdictChanged = false
-	t.judgedAt = now
-	t.due = t.nextDeadline()
+	return assessed
 }
 
 func (t *Timeline) nextDeadline() (next time.Time) {
