@@ -40,7 +40,7 @@ const (
 	// smallestRX holds the shortest request.
 	smallestRX     = 64
 	maxEndpointLen = 1024
-	endpointForms  = "write unix://PATH (or just the path), tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N&heap=10KiB or file://PATH"
+	endpointForms  = "write unix://PATH (or just the path), tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N or file://PATH"
 )
 
 // Endpoint is where an instance listens, in a normal form that can be compared with ==.

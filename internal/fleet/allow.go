@@ -44,7 +44,7 @@ func parseAllowed(text string) (allowed, error) {
 		p.name, number = glob(name, `/\\`), baudOf(query)
 	}
 	if name == "" || number == "" || strings.Trim(number, "0123456789*") != "" {
-		return p, fault.Invalid("%q is not a pattern of endpoints", text).
+		return p, fault.Invalid("%q is not a pattern of endpoints", aimx.Redact(text)).
 			WithHint("write tcp://HOST:PORT, ws://HOST:PORT or serial://DEVICE, with * for what may vary")
 	}
 	p.number = glob(number, ".")
