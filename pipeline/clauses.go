@@ -26,7 +26,7 @@ func (f *frame) applyClauses(s *step, o *outcome, scope ref.Scope) {
 	}
 	ctx, cancel := f.clausesContext()
 	defer cancel()
-	kept, err := s.clauses.One(ctx, o, clauses.Result{JSON: o.value, Rows: o.Rows, Total: s.def.total, Scope: scope})
+	kept, err := s.clauses.One(ctx, o, clauses.Result{JSON: o.value, Rows: o.Rows, Recount: s.def.recount, Scope: scope})
 	if err != nil {
 		f.clausesFailed(s, o, err)
 		return
@@ -44,7 +44,7 @@ func (f *frame) applyClausesToRuns(s *step, o *outcome, elements []*element) {
 	}
 	runs := make([]clauses.Result, len(elements))
 	for i, e := range elements {
-		runs[i] = clauses.Result{JSON: e.result, Rows: e.call.layout.Rows, Total: s.def.total, Scope: e.call.scope}
+		runs[i] = clauses.Result{JSON: e.result, Rows: e.call.layout.Rows, Recount: s.def.recount, Scope: e.call.scope}
 	}
 	if s.effect == Read && s.clauses.NamesEntries(runs) {
 		f.applyClausesToEntries(s, o)

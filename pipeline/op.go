@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"iter"
 	"reflect"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
 	"aimpipe/internal/schema"
+	"aimpipe/pipeline/internal/clauses"
 )
 
 // Effect is what an op may change, which decides the tools that take it.
@@ -46,8 +48,9 @@ type Op[P, R any] struct {
 	EffectOf func(P) Effect
 	// Rows names the list in the result on which where, sort, top and select act.
 	Rows string
-	// Total names a member of the result that sums the rows' field of that name. Like count, it follows the rows that are left.
-	Total string
+	// Recount is for a result with totals of its rows. It works them out anew when where has dropped
+	// some, and top leaves them alone. Without it, a member called count follows the rows that are left.
+	Recount func(result gjson.Result, kept iter.Seq[gjson.Result]) string
 	// View shortens the result, given as JSON, for display when the step has no select.
 	View func(params P, result string) string
 	// Part names the member of the answer that the op's steps build together; see [Call.AtEnd].
@@ -77,8 +80,9 @@ type Op[P, R any] struct {
 
 // Definition is an op with its types erased, ready for [Registry.Add].
 type Definition struct {
-	name, summary, brief, keywords, example, part, total string
-	layout                                               rows.Kind
+	name, summary, brief, keywords, example, part string
+	recount                                       clauses.Recount
+	layout                                        rows.Kind
 
 	effect                Effect
 	effectVaries          bool
@@ -100,7 +104,7 @@ func Define[P, R any](op Op[P, R]) *Definition {
 	}
 	d := &Definition{
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
-		layout: rows.Kind{Rows: op.Rows}, total: op.Total, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
+		layout: rows.Kind{Rows: op.Rows}, recount: op.Recount, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
 		usesRoots: op.UsesRoots, sendsAhead: op.Send != nil, hasView: op.View != nil,
 		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable,
 		params: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[P]()) }),

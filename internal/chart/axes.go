@@ -79,8 +79,8 @@ func (c *Chart) axis(most int) (ticks []tick, caption string) {
 	case step < day:
 		layout = "Jan 2 15:04"
 	}
-	for at := series.Time((c.Span.Start-1).Slot(step)+1) * step; at <= c.Span.End; at += step {
-		label := at.UTC().Format(layout)
+	for _, at := range c.roundTimes(step) {
+		label := at.UTC().In(c.Zone).Format(layout)
 		if !c.Timed {
 			label = strconv.FormatInt(int64(at/series.Second), 10)
 		}
@@ -89,12 +89,39 @@ func (c *Chart) axis(most int) (ticks []tick, caption string) {
 	if !c.Timed {
 		return ticks, "row"
 	}
-	return ticks, c.Span.Start.UTC().Format(time.DateTime) + " to " + c.Span.End.UTC().Format(time.DateTime) + " UTC"
+	start, end := c.Span.Start.UTC().In(c.Zone), c.Span.End.UTC().In(c.Zone)
+	startZone, endZone := start.Format(" MST"), end.Format(" MST")
+	if startZone == endZone {
+		startZone = ""
+	}
+	return ticks, start.Format(time.DateTime) + startZone + " to " + end.Format(time.DateTime) + endZone
 }
 
-// caption is a line's name in at most that many bytes, with nothing in it that could steer a terminal.
-func (l Line) caption(most int) string {
-	name := []rune(fault.Clip(l.Name, most))
+// roundTimes returns the times in the span at which the zone's clocks show a multiple of step.
+func (c *Chart) roundTimes(step series.Time) (times []series.Time) {
+	for at := c.Span.Start; at <= c.Span.End; {
+		local := at.UTC().In(c.Zone)
+		_, offset := local.Zone()
+		if !c.Timed {
+			offset = 0
+		}
+		reading := at + series.Time(offset)*series.Second
+		past := reading - series.Time(reading.Slot(step))*step
+		if past == 0 {
+			times = append(times, at)
+		}
+		at += step - past
+		// If the clocks change before then, the next round time must be worked out from there.
+		if _, change := local.ZoneBounds(); !change.IsZero() {
+			at = min(at, series.At(change))
+		}
+	}
+	return times
+}
+
+// printable returns a name in at most that many bytes, with nothing in it that could steer a terminal.
+func printable(text string, most int) string {
+	name := []rune(fault.Clip(text, most))
 	for i, r := range name {
 		if !unicode.IsPrint(r) {
 			name[i] = unicode.ReplacementChar

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"aimpipe/internal/series"
 )
@@ -14,26 +15,31 @@ type Line struct {
 	Name string
 	// Cells must not be empty.
 	Cells []series.Cell
-	// Breaks are the times, in order, after which the line does not go on to its next value.
-	Breaks []series.Time
+	// Steps draws each value as holding until the next.
+	Steps bool
+	// Panel, if set, is the title of the panel that the line shares with all others of that title.
+	Panel string
 }
 
 // Chart is some panels over one axis of time, or of positions.
 type Chart struct {
-	Span   series.Span
-	Timed  bool
+	Span  series.Span
+	Timed bool
+	// Zone is that of the times on the axis.
+	Zone   *time.Location
 	panels []*panel
 }
 
 // panel holds the lines that share a scale.
 type panel struct {
+	title     string
 	lines     []Line
 	low, high float64
 	narrowest float64 // the least range of a line
 }
 
 // What a picture of this size can show.
-const mostPanels, linesPerPanel = 6, 3
+const mostPanels, linesPerPanel, linesPerTitle = 6, 3, 7
 
 // Add puts a line into a panel in which no line would look flat, or else into a new one. It fails if there is no room.
 func (c *Chart) Add(line Line) bool {
@@ -43,6 +49,9 @@ func (c *Chart) Add(line Line) bool {
 		low, high = min(low, cell.Low), max(high, cell.High)
 	}
 	i := slices.IndexFunc(c.panels, func(p *panel) bool {
+		if line.Panel != "" || p.title != "" {
+			return p.title == line.Panel && len(p.lines) < linesPerTitle
+		}
 		overlaps := low <= p.high && p.low <= high
 		return len(p.lines) < linesPerPanel && overlaps && min(p.narrowest, high-low) >= leastShare*(max(p.high, high)-min(p.low, low))
 	})
@@ -51,7 +60,7 @@ func (c *Chart) Add(line Line) bool {
 	}
 	if i < 0 {
 		i = len(c.panels)
-		c.panels = append(c.panels, &panel{low: low, high: high, narrowest: high - low})
+		c.panels = append(c.panels, &panel{title: line.Panel, low: low, high: high, narrowest: high - low})
 	}
 	p := c.panels[i]
 	p.lines = append(p.lines, line)
@@ -69,36 +78,17 @@ func (c *Chart) share(t series.Time) float64 {
 	return max(0, min(1, float64(t-c.Span.Start)/float64(c.Span.Length())))
 }
 
-// strokes returns the unbroken pieces of a line. Of each column they keep the first, lowest, highest and last value, so no peak is lost.
+// strokes returns the unbroken pieces of a line, thinned to that many columns.
 func (c *Chart) strokes(line Line, columns int) (strokes [][]point) {
-	var stroke, column []point
-	endColumn := func() {
-		byValue := func(a, b point) int { return cmp.Compare(a.y, b.y) }
-		if len(column) > 4 {
-			low, high := slices.MinFunc(column, byValue), slices.MaxFunc(column, byValue)
-			if high.x < low.x {
-				low, high = high, low
-			}
-			column = append(column[:1], low, high, column[len(column)-1])
-		}
-		stroke, column = append(stroke, column...), column[:0]
-	}
-	breaks := line.Breaks
+	var stroke []point
 	add := func(at series.Time, y float64) {
-		p := point{c.share(at), y}
-		broken := len(breaks) > 0 && breaks[0] < at
-		for len(breaks) > 0 && breaks[0] < at {
-			breaks = breaks[1:]
+		x := c.share(at)
+		if line.Steps && stroke != nil {
+			stroke = append(stroke, point{x, stroke[len(stroke)-1].y})
 		}
-		if broken || len(column) > 0 && int(p.x*float64(columns)) != int(column[0].x*float64(columns)) {
-			endColumn()
-		}
-		if broken && stroke != nil {
-			strokes, stroke = append(strokes, stroke), nil
-		}
-		column = append(column, p)
+		stroke = append(stroke, point{x, y})
 	}
-	for _, cell := range line.Cells {
+	for i, cell := range line.Cells {
 		if cell.Count > 1 && cell.LowAt <= cell.HighAt {
 			add(cell.LowAt, cell.Low)
 			add(cell.HighAt, cell.High)
@@ -107,7 +97,33 @@ func (c *Chart) strokes(line Line, columns int) (strokes [][]point) {
 			add(cell.LowAt, cell.Low)
 		}
 		add(cell.End, cell.Last)
+		if cell.Broken || i == len(line.Cells)-1 {
+			strokes, stroke = append(strokes, thin(stroke, columns)), nil
+		}
 	}
-	endColumn()
-	return append(strokes, stroke)
+	return strokes
+}
+
+// thin keeps the first, lowest, highest and last point of each column, so that no peak is lost.
+func thin(points []point, columns int) (kept []point) {
+	byValue := func(a, b point) int { return cmp.Compare(a.y, b.y) }
+	columnOf := func(p point) int { return int(p.x * float64(columns)) }
+	for len(points) > 0 {
+		count := 1
+		for count < len(points) && columnOf(points[count]) == columnOf(points[0]) {
+			count++
+		}
+		column := points[:count]
+		points = points[count:]
+		if count <= 4 {
+			kept = append(kept, column...)
+			continue
+		}
+		low, high := slices.MinFunc(column, byValue), slices.MaxFunc(column, byValue)
+		if high.x < low.x {
+			low, high = high, low
+		}
+		kept = append(kept, column[0], low, high, column[count-1])
+	}
+	return kept
 }

@@ -22,9 +22,12 @@ const (
 
 var (
 	// These stay apart for the colour-blind too.
-	colours = [linesPerPanel]drawing.Color{drawing.ColorFromHex("0072b2"), drawing.ColorFromHex("d55e00"), drawing.ColorFromHex("009e73")}
-	ink     = drawing.ColorFromHex("333333")
-	faint   = chartdraw.Style{StrokeColor: drawing.ColorFromHex("e4e4e4"), StrokeWidth: 1}
+	colours = [linesPerTitle]drawing.Color{
+		drawing.ColorFromHex("0072b2"), drawing.ColorFromHex("d55e00"), drawing.ColorFromHex("009e73"), drawing.ColorFromHex("cc79a7"),
+		drawing.ColorFromHex("e69f00"), drawing.ColorFromHex("56b4e9"), drawing.ColorFromHex("000000"),
+	}
+	ink   = drawing.ColorFromHex("333333")
+	faint = chartdraw.Style{StrokeColor: drawing.ColorFromHex("e4e4e4"), StrokeWidth: 1}
 )
 
 // PNG draws the chart, which must have a line.
@@ -76,11 +79,21 @@ func (c *Chart) draw(format chartdraw.RendererProvider) ([]byte, error) {
 
 func (c *Chart) drawLines(r chartdraw.Renderer, p *panel, box chartdraw.Box, x, y chartdraw.Range, text chartdraw.Style) {
 	const legendLetters, spacing = 90, 18
-	legendAt := box.Left
+	legendAt, letters := box.Left, legendLetters
+	addToLegend := func(name string, colour drawing.Color) {
+		text.FontColor = colour
+		chartdraw.Draw.Text(r, name, legendAt, box.Top-4, text)
+		legendAt += chartdraw.Draw.MeasureText(r, name, text).Width() + spacing
+	}
+	if p.title != "" {
+		title := printable(p.title, legendLetters/3)
+		addToLegend(title, ink)
+		letters -= len(title)
+	}
 	for i, line := range p.lines {
 		for _, stroke := range c.strokes(line, box.Width()) {
 			style := chartdraw.Style{StrokeColor: colours[i], StrokeWidth: 1.2}
-			if len(line.Cells) <= pointsWorthOfDots || stroke[0].x == stroke[len(stroke)-1].x {
+			if len(line.Cells) <= pointsWorthOfDots && !line.Steps || stroke[0].x == stroke[len(stroke)-1].x {
 				style.DotColor, style.DotWidth = colours[i], 1.5
 			}
 			var values chartdraw.ContinuousSeries
@@ -89,10 +102,7 @@ func (c *Chart) drawLines(r chartdraw.Renderer, p *panel, box chartdraw.Box, x, 
 			}
 			chartdraw.Draw.LineSeries(r, box, x, y, style, values)
 		}
-		name := line.caption(legendLetters / len(p.lines))
-		text.FontColor = colours[i]
-		chartdraw.Draw.Text(r, name, legendAt, box.Top-4, text)
-		legendAt += chartdraw.Draw.MeasureText(r, name, text).Width() + spacing
+		addToLegend(printable(line.Name, letters/len(p.lines)), colours[i])
 	}
 }
 

@@ -19,7 +19,7 @@ func (c *Chart) Text() string {
 			var own Chart
 			own.Add(line)
 			low, high := own.panels[0].low, own.panels[0].high
-			fmt.Fprintf(&out, "%*s %s\n", labelWidth+1, "", line.caption(textColumns))
+			fmt.Fprintf(&out, "%*s %s\n", labelWidth+1, "", printable(strings.TrimSpace(line.Name+" "+line.Panel), textColumns))
 			labels := map[int]string{0: string(*series.Round(high, series.Digits)), textRows - 1: string(*series.Round(low, series.Digits))}
 			for i, row := range c.dots(line, low, high) {
 				fmt.Fprintf(&out, "%*s │%s\n", labelWidth, labels[i], strings.TrimRight(string(row[:]), " "))

@@ -14,6 +14,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/timespec"
 )
 
 // Config says which instances may be reached.
@@ -32,6 +33,8 @@ type Config struct {
 	SlowHistory bool
 	// Recordings is the folder that the past is read from before an instance's persistence.
 	Recordings string
+	// Timezone is the IANA zone of a step that names none. If it is empty, that is the machine's.
+	Timezone string
 	// IgnoreEndpoints has the server choose the instance, whatever a caller names.
 	IgnoreEndpoints bool
 	// HideEndpoints keeps the endpoints out of every answer.
@@ -59,6 +62,11 @@ type Fleet struct {
 	// members has the pinned instance first, unless it is one of the file's.
 	members []Member
 	allowed []allowed
+}
+
+// Calendar returns the calendar of one step, whose own zone may be empty.
+func (f *Fleet) Calendar(zone string) (*timespec.Calendar, error) {
+	return timespec.NewCalendar(zone, f.config.Timezone)
 }
 
 // New checks the settings. It dials nothing. The caller must close the fleet.

@@ -11,6 +11,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/source"
+	"aimpipe/internal/timespec"
 )
 
 // An Instance is a running AimDB or a recording of one, as one step sees it. Nothing is dialled or
@@ -90,6 +91,11 @@ func (in *Instance) Past(ctx context.Context) (source.Source, error) {
 		return in.stored, nil
 	}
 	return source.Fallback(recording, in.stored, in.notes), nil
+}
+
+// Calendar is [Fleet.Calendar] of the instance's fleet.
+func (in *Instance) Calendar(zone string) (*timespec.Calendar, error) {
+	return in.scope.fleet.Calendar(zone)
 }
 
 // Now returns the time from which an age counts back, to the millisecond. On a recording that is its end.

@@ -9,22 +9,73 @@ import (
 type Signal struct {
 	times  []Time
 	values []float64
+	// period is the usual time between two values.
 	period Time
-	// reach is how far from a time the nearest value may be, to count as the value then.
-	reach Time
+	// steps is nil unless each value holds until the next. It then has the trace's cells.
+	steps []Cell
 }
 
 // SignalOf takes one real value from each cell, since means would hide noise and so raise r.
-func SignalOf(t *Trace) *Signal {
-	s := &Signal{values: each(t.Cells, func(c Cell) float64 { return c.Last })}
-	var spacing Spacing
+// With held set, each of them is in force until the next.
+func SignalOf(t *Trace, held bool) *Signal {
+	var times []Time
 	for _, c := range t.Cells {
-		s.times = append(s.times, c.End)
-		spacing.Add(c.End)
+		times = append(times, c.End)
 	}
-	s.period = max(spacing.Period(), 1)
-	s.reach = 2 * s.period
+	s := newSignal(times, each(t.Cells, func(c Cell) float64 { return c.Last }))
+	if held {
+		s.steps = t.Cells
+	}
 	return s
+}
+
+func newSignal(times []Time, values []float64) *Signal {
+	var spacing Spacing
+	for _, at := range times {
+		spacing.Add(at)
+	}
+	return &Signal{times: times, values: values, period: max(spacing.Period(), 1)}
+}
+
+// at returns what a signal of steps was at those times, without the times at which it was unknown.
+func (s *Signal) at(times []Time) *Signal {
+	var known []Time
+	var values []float64
+	next := 0
+	for _, at := range times {
+		for next < len(s.steps) && s.steps[next].End <= at {
+			next++
+		}
+		if next > 0 && (!s.steps[next-1].Broken || s.steps[next-1].End == at) {
+			known, values = append(known, at), append(values, s.steps[next-1].Last)
+		}
+	}
+	return newSignal(known, values)
+}
+
+// withoutSteps reads a signal of steps at the times of the other one. If both have steps, it reads
+// them at even intervals, so that each state counts for as long as it lasted.
+func withoutSteps(a, b *Signal) (*Signal, *Signal) {
+	const intervals = 4096
+	switch {
+	case a.steps == nil && b.steps == nil || slices.Equal(a.times, b.times):
+		return a, b
+	case a.steps == nil:
+		return a, b.at(a.times)
+	case b.steps == nil:
+		return a.at(b.times), b
+	}
+	common := commonSpan(a, b)
+	interval := max(common.Length()/intervals, 1)
+	var times []Time
+	for at := common.Start + interval/2; at < common.End; at += interval {
+		times = append(times, at)
+	}
+	return a.at(times), b.at(times)
+}
+
+func commonSpan(a, b *Signal) Span {
+	return Span{max(a.times[0], b.times[0]), min(a.times[len(a.times)-1], b.times[len(b.times)-1])}
 }
 
 // Correlation says how two signals move together.
@@ -33,35 +84,49 @@ type Correlation struct {
 	R   float64
 	N   int
 	Lag Time
-	// TrendOnly is set if R is strong though the signals' changes are unrelated. Changes is the r of those.
+	// TrendOnly is set if R is strong though the signals' changes are unrelated.
 	TrendOnly bool
-	Changes   float64
 }
 
-// fewestPairs is the least for which r says anything.
-const fewestPairs = 3
-
 // Correlate fails if the signals have too few times in common, or one does not vary in them.
-func Correlate(a, b *Signal) (c Correlation, ok bool) {
+// If the signals lack some values of their series, all has the pairs of every value, at no lag. Otherwise it is empty.
+func Correlate(a, b *Signal, all Pairs) (c Correlation, ok bool) {
+	mostPairs := len(a.times) + len(b.times) // Reading steps more often adds no evidence.
+	a, b = withoutSteps(a, b)
+	if len(a.times) == 0 || len(b.times) == 0 {
+		return c, false
+	}
 	c.Lag = bestLag(a, b)
 	xs, ys := pair(a, b, c.Lag, 1)
-	c.R, c.N = pearson(xs, ys), len(xs)
+	c.R, c.N = pearson(xs, ys), min(len(xs), mostPairs)
 	if math.IsNaN(c.R) {
 		return c, false
 	}
-	// Changes from block to block lose a shared trend, and most of the noise.
-	const blocks, strong, unrelated = 64, 0.5, 0.4
-	size := max(1, c.N/blocks)
-	c.Changes = pearson(differences(blockMeans(xs, size), 1), differences(blockMeans(ys, size), 1))
-	if math.IsNaN(c.Changes) { // one rises at a constant rate
-		c.Changes = 0
+	c.TrendOnly = isTrendOnly(xs, ys, c.R)
+	if r := all.r(); !math.IsNaN(r) && (c.Lag == 0 || math.Abs(r) >= math.Abs(c.R)) {
+		c = Correlation{R: r, N: all.count, TrendOnly: c.TrendOnly}
 	}
-	c.TrendOnly = c.N > fewestPairs && math.Abs(c.R) >= strong && math.Copysign(1, c.R)*c.Changes < unrelated*math.Abs(c.R)+0.05 &&
-		min(persistence(blockMeans(xs, size)), persistence(blockMeans(ys, size))) > strong
 	return c, true
 }
 
-// pair gives each stride-th value of the sparser signal the other's nearest value in time.
+// isTrendOnly reports whether r is strong only because both sides drift. It compares their changes
+// from block to block, which have lost a shared trend and most of the noise.
+func isTrendOnly(xs, ys []float64, r float64) bool {
+	const blocks, strong, unrelated = 64, 0.5, 0.4
+	if len(xs) <= fewestPairs || math.Abs(r) < strong {
+		return false
+	}
+	size := max(1, len(xs)/blocks)
+	xs, ys = blockMeans(xs, size), blockMeans(ys, size)
+	changes := pearson(differences(xs, 1), differences(ys, 1))
+	if math.IsNaN(changes) { // One side rises at a constant rate.
+		changes = 0
+	}
+	bothDrift := min(persistence(xs), persistence(ys)) > strong
+	return bothDrift && math.Copysign(1, r)*changes < unrelated*math.Abs(r)+0.05
+}
+
+// pair gives each stride-th value of the sparser signal the other's nearest value in time, unless that is over two of its periods away.
 func pair(a, b *Signal, lag Time, stride int) (xs, ys []float64) {
 	if lag == 0 && stride == 1 && slices.Equal(a.times, b.times) {
 		return a.values, b.values // even where several share an instant
@@ -77,35 +142,11 @@ func pair(a, b *Signal, lag Time, stride int) (xs, ys []float64) {
 			j++
 		}
 		outside := at < b.times[0]-b.period/2 || at > b.times[len(b.times)-1]+b.period/2
-		if !outside && max(b.times[j]-at, at-b.times[j]) <= b.reach {
+		if !outside && max(b.times[j]-at, at-b.times[j]) <= 2*b.period {
 			xs, ys = append(xs, a.values[i]), append(ys, b.values[j])
 		}
 	}
 	return xs, ys
-}
-
-// pearson skips the pairs that hold a NaN. It is NaN if too few are left, or one side is constant.
-func pearson(xs, ys []float64) float64 {
-	var n, x0, y0, sx, sy, xx, yy, xy float64
-	for i, x := range xs {
-		y := ys[i]
-		if math.IsNaN(x + y) {
-			continue
-		}
-		if n == 0 {
-			x0, y0 = x, y
-		}
-		x, y = x-x0, y-y0
-		n++
-		sx, sy = sx+x, sy+y
-		xx, yy, xy = xx+x*x, yy+y*y, xy+x*y
-	}
-	spreadX, spreadY := math.Sqrt(xx-sx*sx/n), math.Sqrt(yy-sy*sy/n)
-	const rounding = 1e-11
-	if n < fewestPairs || spreadX <= rounding*math.Abs(x0) || spreadY <= rounding*math.Abs(y0) {
-		return math.NaN()
-	}
-	return max(-1, min(1, (xy-sx*sy/n)/spreadX/spreadY))
 }
 
 // persistence is how much each value resembles the next.
@@ -119,7 +160,7 @@ func blockMeans(xs []float64, size int) []float64 {
 // It gives 0 unless a lag fits better than chance would make it.
 func bestLag(a, b *Signal) Time {
 	const coarseBins, finePairs, fineLags, fewest = 1024, 4096, 32, 12
-	common := Span{max(a.times[0], b.times[0]), min(a.times[len(a.times)-1], b.times[len(b.times)-1])}
+	common := commonSpan(a, b)
 	bin := max(a.period, b.period, common.Length()/coarseBins)
 	if common.Length() < fewest*bin {
 		return 0

@@ -1,53 +1,146 @@
 package series
 
-// Episode runs from a value that matches to the first one that does not.
+import "sort"
+
+// An Episode is a time in which a condition held.
 type Episode struct {
 	Span
-	// Ongoing is set if the latest value matches. End is then that value's time.
+	// Ongoing is set if the condition still held at the end.
 	Ongoing bool
+	// Within is the known time of the episode that lies in the span that was asked for.
+	Within Time
 }
 
-// Episodes finds when a condition held.
-type Episodes struct {
+// Truth is what is known of a condition from some time on.
+type Truth int
+
+const (
+	// Interrupted means that there is no value to judge. If the condition holds on both sides, that is one episode.
+	Interrupted Truth = iota
+	// Undefined means that there is a value, with null in a field that decides. That ends an episode.
+	Undefined
+	False
+	True
+)
+
+// EpisodeTotals sum up the episodes of a bucket or a span.
+type EpisodeTotals struct {
+	Count int
+	// Known is the time in which the condition was true or false, and Held the part of it that is in episodes.
+	Held, Known Time
+}
+
+// Add takes the totals of another bucket or record.
+func (t *EpisodeTotals) Add(other EpisodeTotals) {
+	t.Count += other.Count
+	t.Held += other.Held
+	t.Known += other.Known
+}
+
+// An EpisodeFinder finds when a condition held. It may be told of times before the span, so that an
+// episode which reaches into the span has its true start and length.
+//
+// Unknown time counts towards nothing. So the finder measures with a clock that runs only while the
+// condition is known, and notes that clock's reading at each edge of a bucket and each end of an episode.
+type EpisodeFinder struct {
 	// Join is the longest pause within one episode, or negative for none. Least then drops the shorter ones.
 	Join, Least Time
-	// Keep is how many episodes are listed. All count in Count and Total.
-	Keep int
+	// Edges are the start of the span, the edges between its buckets, and its end.
+	Edges []Time
+	// Found is called with each episode that reaches into the span, earliest first.
+	Found func(Episode)
 
-	Count int
-	Total Time
+	// Buckets count the episodes that start in them. Whole also counts the one that was under way at the start.
+	Buckets []EpisodeTotals
+	Whole   EpisodeTotals
 
-	kept     []Episode
-	current  Episode // the newest to be seen, which may still grow
-	pending  bool
-	matching bool
+	truth       Truth
+	since       Time // of the latest call
+	clock       Time
+	clockAtEdge []Time // for the edges that have been passed
+
+	// current is the latest episode, which may still grow, and clockSpan its start and end by the clock.
+	current   *Episode
+	clockSpan Span
 }
 
-// Add takes a value's time, and whether it matches.
-func (e *Episodes) Add(at Time, matches bool) {
-	if matches && !e.matching && !(e.pending && at-e.current.End <= e.Join) {
-		e.flush()
-		e.current, e.pending = Episode{Span: Span{at, at}}, true
+// Set says what is known of the condition from a time on.
+func (f *EpisodeFinder) Set(at Time, truth Truth) {
+	f.advance(at)
+	if _, continues := f.StartUnderWay(at); truth == True && !continues {
+		f.flush()
+		f.current, f.clockSpan.Start = &Episode{Span: Span{Start: at}}, f.clock
 	}
-	if matches || e.matching {
-		e.current.End, e.current.Ongoing = at, matches
+	if truth == True || f.truth == True {
+		f.current.End, f.clockSpan.End = at, f.clock
 	}
-	e.matching = matches
+	if f.current != nil && truth != Interrupted {
+		f.current.Ongoing = truth == True
+	}
+	f.truth = truth
 }
 
-func (e *Episodes) flush() {
-	if e.pending && e.current.Length() >= e.Least {
-		e.Count++
-		e.Total += e.current.Length()
-		if len(e.kept) < e.Keep {
-			e.kept = append(e.kept, e.current)
+// StartUnderWay returns the start of the latest episode, if that would go on should the condition hold at a time.
+func (f *EpisodeFinder) StartUnderWay(at Time) (start Time, ok bool) {
+	if f.current == nil {
+		return 0, false
+	}
+	return f.current.Start, f.current.Ongoing || at-f.current.End <= f.Join
+}
+
+func (f *EpisodeFinder) advance(to Time) {
+	if f.Buckets == nil {
+		f.Buckets = make([]EpisodeTotals, len(f.Edges)-1)
+	}
+	for next := len(f.clockAtEdge); next < len(f.Edges) && f.Edges[next] <= to; next++ {
+		f.runClock(f.Edges[next])
+		f.clockAtEdge = append(f.clockAtEdge, f.clock)
+	}
+	f.runClock(to)
+}
+
+func (f *EpisodeFinder) runClock(to Time) {
+	if f.truth == True || f.truth == False {
+		f.clock += to - f.since
+	}
+	f.since = to
+}
+
+// flush books the latest episode, unless it is too short or was over before the span.
+func (f *EpisodeFinder) flush() {
+	if f.current == nil || f.clockSpan.Length() < f.Least {
+		return
+	}
+	first := sort.Search(len(f.Buckets), func(i int) bool { return f.Edges[i] > f.current.Start }) - 1
+	for i := max(first, 0); i < len(f.Buckets) && f.Edges[i] < f.current.End; i++ {
+		end := f.clockSpan.End
+		if i+1 < len(f.clockAtEdge) {
+			end = min(end, f.clockAtEdge[i+1])
 		}
+		held := end - max(f.clockSpan.Start, f.clockAtEdge[i])
+		f.Buckets[i].Held += held
+		f.current.Within += held
 	}
-	e.pending = false
+	if first >= 0 {
+		f.Buckets[first].Count++
+	}
+	if first >= 0 || f.current.Within > 0 {
+		f.Whole.Add(EpisodeTotals{Count: 1, Held: f.current.Within})
+		f.Found(*f.current)
+	}
 }
 
-// Finish returns the episodes that are kept, earliest first. It is called once.
-func (e *Episodes) Finish() []Episode {
-	e.flush()
-	return e.kept
+// Finish completes the totals. The latest truth holds until end, which may be before the end of the span.
+func (f *EpisodeFinder) Finish(end Time) {
+	if f.current != nil {
+		f.current.Ongoing = f.truth == True
+	}
+	end = max(end, f.since)
+	f.Set(end, Interrupted)
+	f.advance(max(end, f.Edges[len(f.Edges)-1]))
+	f.flush()
+	for i := range f.Buckets {
+		f.Buckets[i].Known = f.clockAtEdge[i+1] - f.clockAtEdge[i]
+		f.Whole.Known += f.Buckets[i].Known
+	}
 }

@@ -9,66 +9,89 @@ import (
 	"aimpipe/internal/rawjson"
 )
 
-// Level is the count, range and mean of numbers that come in any order. The zero value is empty.
+// Level is the count, range and weighted mean of some numbers. The zero value is empty.
 type Level struct {
-	Count    int
-	Min, Max Number
+	Count int
+	// Weight is that of all the numbers together.
+	Weight float64
+	// Min and Max are the first points that had those values.
+	Min, Max Point
 
-	// Sums are of offsets from the first number, in units of 2^exponent. So they neither overflow
-	// nor lose the small differences between large numbers.
+	// A plain sum would overflow on huge numbers, and lose the small differences between large ones
+	// such as timestamps. So the mean is kept as an offset from the first number, in a unit of
+	// 2^exponent that grows with the largest number. scale is one over that unit.
 	origin   exact
 	exponent int
+	scale    float64
 	mean     float64
 }
 
-// roundingError is the share of the range below which a result is only rounding error.
+// roundingError is the share of the range below which a result means nothing.
 const roundingError = 1e-12
 
-// Add takes a number. It returns the factor by which the unit of offsets has rescale them.
-func (l *Level) Add(n Number) (rescale float64) {
-	const smallest = -1074
+// Add takes a point with a weight above zero. If the unit of offsets had to grow, it returns the factor that converts older ones, and else 1.
+func (l *Level) Add(p Point, weight float64) (rescale float64) {
+	const smallestExponent = -1000
 	if l.Count == 0 {
-		l.origin, l.exponent = n.exact, smallest
+		l.origin = p.exact
+		l.setExponent(smallestExponent)
 	}
-	// The text is copied, so that it does not keep its whole row alive.
-	if l.Count == 0 || n.compare(l.Min.exact) < 0 {
-		l.Min = Number{strings.Clone(n.Text), n.exact}
+	if l.Count == 0 || p.compare(l.Min.exact) < 0 {
+		l.Min = p.detached()
 	}
-	if l.Count == 0 || n.compare(l.Max.exact) > 0 {
-		l.Max = Number{strings.Clone(n.Text), n.exact}
+	if l.Count == 0 || p.compare(l.Max.exact) > 0 {
+		l.Max = p.detached()
 	}
 	rescale = 1
-	if _, exponent := math.Frexp(n.Value); exponent > l.exponent && n.Value != 0 {
+	if math.Abs(p.Value)*l.scale >= 1 {
+		_, exponent := math.Frexp(p.Value)
 		rescale = math.Ldexp(1, l.exponent-exponent)
-		l.exponent = exponent
+		l.setExponent(exponent)
+		l.mean *= rescale
 	}
 	l.Count++
-	l.mean *= rescale
-	l.mean += (l.offset(n.exact) - l.mean) / float64(l.Count)
+	l.Weight += weight
+	l.mean += (l.offset(p.exact) - l.mean) * (weight / l.Weight)
 	return rescale
 }
 
-func (l *Level) offset(n exact) float64 { return n.minus(l.origin, l.exponent) }
+// detached copies the point's text, so that keeping the point does not keep its whole row alive.
+func (p Point) detached() Point {
+	p.Text = strings.Clone(p.Text)
+	return p
+}
+
+func (l *Level) setExponent(exponent int) {
+	l.exponent, l.scale = exponent, math.Ldexp(1, -exponent)
+}
+
+func (l *Level) offset(n exact) float64 { return n.minus(l.origin, l.scale) }
 
 // Mean needs at least one number.
-func (l *Level) Mean() json.Number { return l.atOffset(l.mean) }
+func (l *Level) Mean() json.Number { return l.within(l.exactMean()) }
 
-func (l *Level) spread() float64 { return l.Max.minus(l.Min.exact, l.exponent) }
+// Total returns the sum of each number times its weight, divided by per. It needs at least one number.
+func (l *Level) Total(per float64) json.Number {
+	return round(wide().Mul(l.exactMean(), big.NewFloat(l.Weight/per)), Digits)
+}
 
-// size converts a difference of offsets.
+func (l *Level) exactMean() *big.Float {
+	mean := wide().Add(l.origin.wide(), l.size(l.mean))
+	if wide().Abs(mean).Cmp(l.size(2*roundingError*l.spread())) < 0 {
+		return wide()
+	}
+	return mean
+}
+
+// spread is the range, as an offset.
+func (l *Level) spread() float64 { return l.Max.minus(l.Min.exact, l.scale) }
+
+// size converts a difference of offsets back.
 func (l *Level) size(offset float64) *big.Float {
 	if math.Abs(offset) < roundingError*l.spread() {
 		offset = 0
 	}
 	return wide().SetMantExp(big.NewFloat(offset), l.exponent)
-}
-
-func (l *Level) atOffset(offset float64) json.Number {
-	f := wide().Add(l.origin.wide(), l.size(offset))
-	if wide().Abs(f).Cmp(l.size(2*roundingError*l.spread())) < 0 {
-		f = wide()
-	}
-	return l.within(f)
 }
 
 // within rounds a number that lies in the range, and keeps it there.

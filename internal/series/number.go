@@ -37,9 +37,9 @@ func (a exact) compare(b exact) int {
 	return cmp.Compare(a.rest, b.rest)
 }
 
-// minus gives the difference in units of 2^exponent, in which it cannot overflow.
-func (a exact) minus(b exact, exponent int) float64 {
-	return math.Ldexp(a.Value, -exponent) - math.Ldexp(b.Value, -exponent) + math.Ldexp(a.rest-b.rest, -exponent)
+// minus gives the difference times scale. A scale that suits the numbers keeps it from overflowing.
+func (a exact) minus(b exact, scale float64) float64 {
+	return a.Value*scale - b.Value*scale + (a.rest-b.rest)*scale
 }
 
 // wide has room for any 64-bit integer, and does not overflow.

@@ -19,9 +19,6 @@ type Spread struct {
 	byTime, byCount fit
 	sample          reservoir[exact]
 	sorted          bool
-
-	held              float64 // each offset times how long it held
-	shortest, longest Time
 }
 
 // SampleBytes is what one kept number takes.
@@ -41,13 +38,7 @@ func (f *fit) add(x, deviation, rescale float64, count int) {
 func (s *Spread) add(p Point, level *Level, meanBefore, rescale float64) {
 	s.level = level
 	offset := level.offset(p.exact)
-	if step, ok := s.Next(p); ok {
-		interval := step.To.At - step.From.At
-		s.held = s.held*rescale + level.offset(step.From.exact)*interval.Seconds()
-		s.shortest, s.longest = min(s.shortest, interval), max(s.longest, interval)
-	} else {
-		s.shortest = Forever
-	}
+	s.Next(p)
 	s.squares = s.squares*rescale*rescale + (offset-meanBefore*rescale)*(offset-level.mean)
 	s.byTime.add((p.At - s.first.At).Seconds(), offset-level.mean, rescale, level.Count)
 	s.byCount.add(float64(level.Count), offset-level.mean, rescale, level.Count)
@@ -77,14 +68,28 @@ func (s *Spread) Trend() (trend json.Number, overshoots bool) {
 	return round(s.level.size(change), Digits), math.Abs(change) > tolerance*s.level.spread()
 }
 
-// TimeMean is the mean if each number holds until the next. It is empty for evenly spaced ones.
-func (s *Spread) TimeMean() json.Number {
-	const jitter = 0.2
-	over := (s.last.At - s.first.At).Seconds()
-	if over == 0 || (s.longest-s.shortest).Seconds() <= jitter*over/float64(s.level.Count-1) {
-		return ""
+// Reaches returns when the fitted line gets to a value, or else why that cannot be said.
+func (s *Spread) Reaches(value float64) (at Time, whyNot string) {
+	// The line must explain this share of the variance. For a single step it explains three quarters at most.
+	const leastExplained, fewest, century = 0.8, 3, 100 * 365 * 24 * 3600
+	line := s.byTime
+	if s.level == nil || s.level.Count < fewest || line.squares == 0 {
+		return 0, "a trend needs three values at different times"
 	}
-	return s.level.atOffset(s.held / over)
+	if s.level.spread() == 0 {
+		return 0, "it does not change"
+	}
+	if line.products*line.products < leastExplained*line.squares*s.squares {
+		return 0, "a line fits it badly; ask about a span in which it moves steadily"
+	}
+	seconds := line.mean + (s.level.offset(exact{Value: value})-s.level.mean)*line.squares/line.products
+	if seconds < (s.last.At - s.first.At).Seconds() {
+		return 0, "its trend leads away from that value, or has passed it"
+	}
+	if seconds > century || math.IsNaN(seconds) {
+		return 0, "its trend would take over a hundred years"
+	}
+	return s.first.At + Time(math.Round(seconds*1000))*(Second/1000), ""
 }
 
 // Quantile interpolates between the two nearest ranks. No point may be added after it.

@@ -26,24 +26,6 @@ func (s *Steps) Next(p Point) (step Step, ok bool) {
 	return step, ok
 }
 
-// Increase is what a counter has gained over some steps. It takes any fall for a reset to zero.
-type Increase struct {
-	Total  float64
-	Over   Time
-	Resets int
-}
-
-// Add takes a step.
-func (i *Increase) Add(s Step) {
-	gain := s.To.minus(s.From.exact, 0)
-	if gain < 0 {
-		gain = s.To.Value
-		i.Resets++
-	}
-	i.Total += gain
-	i.Over += s.To.At - s.From.At
-}
-
 // Course counts the directions of steps.
 type Course struct{ rises, falls, resets, repeats int32 }
 
@@ -77,3 +59,6 @@ func (c Course) OnlyRises() bool {
 	steady := c.rises >= several || c.rises >= 2 && c.repeats == 0
 	return steady && c.falls <= c.rises/risesPerSetback && c.resets <= c.rises/risesPerReset
 }
+
+// Zigzags reports whether the series falls too often to be the readings of one meter.
+func (c Course) Zigzags() bool { return 4*(c.falls+c.resets) > c.rises }

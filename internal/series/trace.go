@@ -14,6 +14,8 @@ type Cell struct {
 	Mean, Last    float64
 	Low, High     float64
 	LowAt, HighAt Time
+	// Broken is set if the value is unknown from End until the next cell.
+	Broken bool
 
 	// Of the steps that lead to its values.
 	course Course
@@ -21,7 +23,7 @@ type Cell struct {
 }
 
 // CellBytes is what a cell takes.
-const CellBytes = 96
+const CellBytes = 104
 
 // MaxValue is the largest size that a trace takes, so that squares stay finite.
 const MaxValue = 1e100
@@ -31,6 +33,7 @@ func (c *Cell) join(later Cell) {
 	c.Count += later.Count
 	c.Mean += (later.Mean - c.Mean) * float64(later.Count) / float64(c.Count)
 	c.End, c.Last = later.End, later.Last
+	c.Broken = later.Broken
 	if later.Low < c.Low {
 		c.Low, c.LowAt = later.Low, later.LowAt
 	}
@@ -53,7 +56,7 @@ type Trace struct {
 
 // Add takes a point, and keeps at most that many cells.
 func (t *Trace) Add(p Point, most int) {
-	t.Level.Add(p.Number)
+	t.Level.Add(p, 1)
 	cell := Cell{Span: Span{p.At, p.At}, Count: 1, Mean: p.Value, Last: p.Value, Low: p.Value, High: p.Value, LowAt: p.At, HighAt: p.At}
 	if step, ok := t.Next(p); ok {
 		cell.course.Add(step)
@@ -72,6 +75,13 @@ func (t *Trace) Add(p Point, most int) {
 	}
 }
 
+// Break says that the value is unknown from the latest point until the next.
+func (t *Trace) Break() {
+	if len(t.Cells) > 0 {
+		t.Cells[len(t.Cells)-1].Broken = true
+	}
+}
+
 func (t *Trace) push(cell Cell) {
 	n := len(t.Cells)
 	if t.Slot == 0 || n == 0 || t.Cells[n-1].Start.Slot(t.Slot) != cell.Start.Slot(t.Slot) {
@@ -84,6 +94,6 @@ func (t *Trace) push(cell Cell) {
 // Blurred reports whether the values vary, but by too little for floats of their size to show it.
 func (t *Trace) Blurred() bool {
 	const finest = 1e-14
-	spread := t.Max.minus(t.Min.exact, 0)
+	spread := t.Max.minus(t.Min.exact, 1)
 	return spread > 0 && spread < finest*math.Abs(t.Max.Value) && math.Abs(t.Max.Value) >= rawjson.WholeFloats
 }

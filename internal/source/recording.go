@@ -142,10 +142,20 @@ func (r *Recording) Last(ctx context.Context, q sample.Query, n int) ([]sample.E
 
 func (r *Recording) lastSamples(ctx context.Context, q sample.Query, n int) (samples []sample.Event, err error) {
 	if n > 1 {
-		return r.files.LastN(ctx, q, n)
+		samples, err = r.files.LastN(ctx, q, n)
+		if err != nil {
+			return nil, err
+		}
+	}
+	quiet := newQuietKeys(sample.Query{Keys: q.Keys})
+	for i := range samples {
+		quiet.see(&samples[i])
 	}
 	// This also finds a value that is older than the oldest file, since each file repeats the last ones.
 	for _, key := range q.Keys {
+		if !quiet[key] {
+			continue
+		}
 		value, found, err := r.files.Last(ctx, key, q.To)
 		if err != nil {
 			return nil, err

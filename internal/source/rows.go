@@ -13,9 +13,9 @@ import (
 
 // A Row is one row of an earlier step's result, taken apart.
 type Row struct {
-	// Key is empty if the row names no record, and At is zero if it has no time.
-	Key string
-	At  time.Time
+	// Instance and Key are empty if the row does not name them, and At is zero if it has no time.
+	Instance, Key string
+	At            time.Time
 	// Value and Wrapper are JSON, as in [sample.Event].
 	Value, Wrapper string
 }
@@ -114,7 +114,7 @@ func (r *Rows) Read(_ context.Context, q sample.Query) iter.Seq2[sample.Event, e
 				continue
 			}
 			given++
-			if err := emit(sample.Event{At: row.At, Key: row.Key, Data: []byte(row.Value), Wrapper: row.Wrapper}); err != nil {
+			if err := emit(sample.Event{At: row.At, Instance: row.Instance, Key: row.Key, Data: []byte(row.Value), Wrapper: row.Wrapper}); err != nil {
 				return err
 			}
 		}

@@ -9,7 +9,6 @@ import (
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health"
 	"aimpipe/internal/health/check"
-	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -27,8 +26,9 @@ type diagnoseParams struct {
 	instance.Matching
 	Seconds  pipeline.Seconds `json:"seconds,omitempty" default:"1" min:"0.1" max:"3600" doc:"How long to look. A slow source needs three of its periods."`
 	Look     check.Mode       `json:"look,omitempty" enum:"thorough,quick" doc:"thorough goes on past seconds until the expectations are judged. quick takes one listing, and compares it with that of the last quick look."`
-	At       string           `json:"at,omitempty" doc:"An age such as 8h, or an RFC 3339 time: judges the seconds up to then, from a recording."`
+	At       string           `json:"at,omitempty" doc:"An age such as 8h, a local time such as yesterday 22:00, or RFC 3339: judges the seconds up to then, from a recording."`
 	Counters bool             `json:"counters,omitempty" doc:"Adds records."`
+	instance.Zone
 	instance.Target
 }
 
@@ -56,7 +56,7 @@ func (o *Ops) diagnoseOp() *pipeline.Definition {
 			return p.Seconds.Duration()
 		},
 		Check: func(p diagnoseParams) error {
-			return cmp.Or(instance.AtParams{At: p.At}.Check(), o.Instances.Check(p.Endpoint))
+			return cmp.Or(instance.AtParams{At: p.At, Zone: p.Zone}.Check(o.Instances), o.Instances.Check(p.Endpoint))
 		},
 		Run: instance.Opening(o.Instances, o.diagnose),
 	})
@@ -69,7 +69,9 @@ func (o *Ops) diagnose(call *pipeline.Call, in *fleet.Instance, p diagnoseParams
 		request.Filter = p.Matching
 	}
 	if p.At != "" {
-		request.At, err = timespec.Parse("at", p.At, in.Now(call))
+		calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone.
+		defer instance.NoteZone(call, calendar)
+		request.At, err = calendar.Parse("at", p.At, in.Now(call))
 		if err != nil {
 			return result, err
 		}

@@ -26,7 +26,7 @@ func (o *Ops) getRecord() *pipeline.Definition {
 		Brief:    "get_record(record_name,at?)",
 		Keywords: "read latest now reading fetch show was ago",
 		Example:  `[{"op":"get_record","params":{"record_name":"app.settings"}}]`,
-		Check:    getParams.Check,
+		Check:    func(p getParams) error { return p.Check(o.instances) },
 		Waits:    func(p getParams) time.Duration { return p.Wait.Duration() },
 	}, sendGet, get)
 }
@@ -43,7 +43,7 @@ func get(c *pipeline.Call, in *fleet.Instance, p getParams) (pipeline.Raw[any], 
 	if err != nil {
 		return "", err
 	}
-	c.Note("the value is from %s", timespec.Format(values[0].At, nil))
+	c.Note("the value is from %s", timespec.Format(values[0].At, values[0].At.Location()))
 	return pipeline.Raw[any](values[0].Data), nil
 }
 

@@ -55,7 +55,7 @@ func (o *Ops) snapshot() *pipeline.Definition {
 		Brief:    "snapshot(key?,at?)",
 		Keywords: "all every values dump whole state overview at once",
 		Example:  `[{"op":"snapshot","params":{"record_key":"sensor"}}]`,
-		Check:    snapshotParams.Check,
+		Check:    func(p snapshotParams) error { return p.Check(o.instances) },
 		Waits:    func(p snapshotParams) time.Duration { return p.Wait.Duration() },
 		Run:      instance.Opening(o.instances, snapshot),
 	})
@@ -132,7 +132,8 @@ func snapshotAt(c *pipeline.Call, in *fleet.Instance, at instance.AtParams, reco
 	for _, s := range stored {
 		values[s.Key] = s.Data
 	}
-	c.Note("the values are from %s (%s) to %s", timespec.Format(stored[0].At, nil), stored[0].Key, timespec.Format(stored[len(stored)-1].At, nil))
+	zone := stored[0].At.Location()
+	c.Note("the values are from %s (%s) to %s", timespec.Format(stored[0].At, zone), stored[0].Key, timespec.Format(stored[len(stored)-1].At, zone))
 	entries := make([]*snapshotEntry, len(records))
 	for i, r := range records {
 		entries[i] = &snapshotEntry{record: r, value: values[r.Key], whyLeft: leftUnstored}

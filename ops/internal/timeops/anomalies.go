@@ -132,7 +132,7 @@ func (q *inquiry) judge(c *column[trace]) {
 	if !ok && c.record.Covered.End >= since {
 		q.Unchecked = append(q.Unchecked, c.name())
 	}
-	for _, hole := range series.Unusual(c.of.listed, since) {
+	for _, hole := range series.Unusual(c.of.holes, since) {
 		if !hole.Ongoing { // it ends with the last value that lacks a number, not the first that has one
 			hole.End = max(hole.Start, hole.End-c.record.Period())
 		}

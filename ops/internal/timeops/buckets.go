@@ -5,51 +5,64 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/series"
+	"aimpipe/internal/timespec"
 )
 
 // buckets are the parts into which the param every cuts a span. Without it the span is one bucket.
 type buckets struct {
-	span  series.Span
-	every series.Time
-	// endStartsBucket is set if the span ends with the last of some rows, which may then start a bucket of its own.
-	endStartsBucket bool
+	// edges are the start of the span, the edges between the buckets, and the end of the span.
+	edges []series.Time
+	// firstAt is where the first bucket starts on the calendar, which may be before the span.
+	firstAt series.Time
+	isCut   bool
 }
 
-func newBuckets(r *reading, every string) (buckets, error) {
-	length, err := parseLength("every", every)
-	if err != nil {
-		return buckets{}, err
+func newBuckets(r *reading, everyParam string) (buckets, error) {
+	b := buckets{edges: []series.Time{r.Asked.Start, r.Asked.End}}
+	every, err := timespec.ParseEvery(everyParam)
+	if err != nil || every.Length == 0 {
+		return b, err
 	}
-	if length > 0 && !r.Timed {
-		return buckets{}, errNeedsTime("every")
+	if !r.Timed {
+		return b, errNeedsTime("every")
 	}
-	b := buckets{span: r.Asked, every: length, endStartsBucket: r.FromRows && r.query.To.IsZero()}
-	return b, b.checkRows(1)
+	b.edges, b.isCut = nil, true
+	for edge := range r.Calendar.Edges(every, r.Asked.Start.UTC()) {
+		at := series.At(edge)
+		if b.edges == nil {
+			b.firstAt = at
+		} else if at > r.Asked.End || at == r.Asked.End && !r.EndsWithRows {
+			break // The last instant of a span belongs to its last bucket, but the last of some rows may start one.
+		}
+		b.edges = append(b.edges, max(at, r.Asked.Start))
+		if len(b.edges) > mostRows {
+			return b, errTooManyRows(r.Asked, int64(r.Asked.Length()/series.Length(every.Length)), 1)
+		}
+	}
+	b.edges = append(b.edges, r.Asked.End)
+	if b.firstAt < r.Asked.Start {
+		r.Call.Note("the first row covers only the time from %s on; during asks for whole days", r.Clock(r.Asked.Start))
+	}
+	return b, nil
 }
 
-func (b buckets) isCut() bool { return b.every > 0 }
+func (b buckets) count() int { return len(b.edges) - 1 }
 
-func (b buckets) count() int {
-	if !b.isCut() {
-		return 1
-	}
-	if b.endStartsBucket {
-		return int(b.span.Length()/b.every) + 1
-	}
-	return int(max(b.span.Length()-1, 0)/b.every) + 1
+func (b buckets) span(index int) series.Span {
+	return series.Span{Start: b.edges[index], End: b.edges[index+1]}
 }
 
-// indexOf returns the bucket of a time. The span's last instant belongs to the last one.
-func (b buckets) indexOf(t series.Time) int {
-	if !b.isCut() {
-		return 0
+// at returns the time by which a bucket goes in a result.
+func (b buckets) at(index int) series.Time {
+	if index == 0 {
+		return b.firstAt
 	}
-	return min(int((t-b.span.Start)/b.every), b.count()-1)
+	return b.edges[index]
 }
 
-func (b buckets) spanOf(index int) series.Span {
-	start := b.span.Start + series.Time(index)*b.every
-	return series.Span{Start: start, End: min(start+b.every, b.span.End)}
+// wasRead reports whether a bucket may be shown. One of which only a part was read would pass for a whole one.
+func (b buckets) wasRead(index int, covered series.Span) bool {
+	return !b.isCut || covered.Start <= b.edges[index] && b.edges[index+1] <= covered.End
 }
 
 // checkRows refuses an answer that would be too long with that many rows for each bucket.
@@ -57,15 +70,41 @@ func (b buckets) checkRows(perBucket int) error {
 	if b.count()*perBucket <= mostRows {
 		return nil
 	}
+	return errTooManyRows(series.Span{Start: b.edges[0], End: b.edges[b.count()]}, int64(b.count()), int64(perBucket))
+}
+
+func errTooManyRows(span series.Span, buckets, perBucket int64) error {
 	if perBucket > mostRows/2 {
 		return fault.New(fault.CodeLimit, "the answer would have more than %d rows", mostRows).WithHint("group by a field with fewer values, or name a field")
 	}
-	err := fault.New(fault.CodeLimit, "every would give %d rows, over the limit of %d", b.count()*perBucket, mostRows)
+	err := fault.New(fault.CodeLimit, "every would give %d rows, over the limit of %d", buckets*perBucket, mostRows)
 	for choice := range strings.FieldsSeq("10ms 100ms 1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d 1w 30d 365d") {
-		b.every, _ = parseLength("every", choice) // They are all valid.
-		if b.count()*perBucket <= mostRows {
+		length, _ := parseLength("every", choice) // They are all valid.
+		if (int64(span.Length()/length)+1)*perBucket <= mostRows {
 			return err.WithHint("every:%q would do", choice)
 		}
 	}
 	return err.WithHint("ask for a shorter span")
+}
+
+// knownShare returns what a result says of known time: its share of the whole, or nothing if all was known.
+func knownShare(known, whole float64) *float64 {
+	if share := shareOf(known, whole); share != nil && *share < 1 {
+		return share
+	}
+	return nil
+}
+
+// shareOf returns a part of a whole to six decimals, or nil if the whole is empty.
+func shareOf(part, whole float64) *float64 {
+	if whole <= 0 {
+		return nil
+	}
+	return new(float64(int64(part/whole*1e6+0.5)) / 1e6)
+}
+
+// inSeconds converts a length for a result, to the millisecond.
+func inSeconds(length series.Time) float64 {
+	const millisecond = series.Second / 1000
+	return float64((length+millisecond/2)/millisecond) / 1000
 }

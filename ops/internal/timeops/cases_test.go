@@ -78,7 +78,9 @@ func TestCases(t *testing.T) {
 	for _, file := range files {
 		for _, test := range readCases(t, file) {
 			t.Run(filepath.Base(file)+"/"+test.name, func(t *testing.T) {
-				test.check(t, onRows(opstest.Connect(t, ops.Config{Demo: true}), test.rows, test.with, test.steps...))
+				steps := strings.Join(test.steps, "")
+				needsDemo := strings.Contains(steps, "record_name") || strings.Contains(steps, "snapshot")
+				test.check(t, onRows(opstest.Connect(t, ops.Config{Demo: needsDemo}), test.rows, test.with, test.steps...))
 			})
 		}
 	}

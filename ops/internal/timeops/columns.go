@@ -3,6 +3,7 @@ package timeops
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"aimpipe/pipeline"
 )
@@ -16,9 +17,9 @@ type place struct {
 // name returns KEY:FIELD, as correlate and the notes call a place.
 func (p place) name() string {
 	if p.record.Key == "" {
-		return p.field
+		return strings.TrimSpace(p.record.Instance + " " + p.field)
 	}
-	return p.record.Key + ":" + p.field
+	return p.record.String() + ":" + p.field
 }
 
 // A column is what an op gathers of one place.

@@ -12,7 +12,7 @@ import (
 )
 
 type fieldsParams struct {
-	sourceParams
+	heldParams
 	fieldParam
 }
 
@@ -36,36 +36,41 @@ func correlateOp(instances *instance.Set) *pipeline.Definition {
 	}, correlate)
 }
 
-func correlate(s *reading, p fieldsParams) ([]correlation, error) {
-	traces, _, err := readTraces(s, p.Field)
+func correlate(r *reading, p fieldsParams) ([]correlation, error) {
+	if err := r.Call.Hold(series.PairingBytes); err != nil {
+		return nil, err
+	}
+	tracer := newTracer(r, p.Field)
+	tracer.pairing = &series.Pairing{}
+	traces, err := tracer.readHeld()
 	if err != nil {
 		return nil, err
 	}
-	if s.Count == 0 {
+	if r.Count == 0 && traces == nil {
 		return []correlation{}, nil
 	}
-	traces, err = varying(s, traces, p.Field)
+	traces, err = varying(r, traces, p.Field)
 	if err != nil {
 		return nil, err
 	}
 	signals := make([]*series.Signal, len(traces))
 	for i, c := range traces {
-		signals[i] = series.SignalOf(&c.of.Trace)
+		signals[i] = series.SignalOf(&c.of.Trace, r.reportsOnChange(c.record))
 	}
 	found := []correlation{}
 	var unpaired []string
 	for i, a := range traces {
 		for j := i + 1; j < len(traces); j++ {
-			if err := s.Call.Err(); err != nil {
+			if err := r.Call.Err(); err != nil {
 				return nil, err
 			}
 			b := traces[j]
-			c, ok := series.Correlate(signals[i], signals[j])
+			c, ok := series.Correlate(signals[i], signals[j], tracer.allPairs(a, b))
 			if !ok {
 				unpaired = append(unpaired, a.name()+" with "+b.name())
 				continue
 			}
-			row := correlation{a.name(), b.name(), math.Round(c.R*1000)/1000 + 0, math.Round(math.Abs(c.Lag.Seconds())*1000) / 1000, c.N, c.TrendOnly, s.Partial}
+			row := correlation{a.name(), b.name(), math.Round(c.R*1000)/1000 + 0, math.Round(math.Abs(c.Lag.Seconds())*1000) / 1000, c.N, c.TrendOnly, r.Partial}
 			if c.Lag < 0 {
 				row.A, row.B = row.B, row.A
 			}
@@ -74,22 +79,33 @@ func correlate(s *reading, p fieldsParams) ([]correlation, error) {
 	}
 	slices.SortStableFunc(found, func(a, b correlation) int { return cmp.Compare(math.Abs(b.R), math.Abs(a.R)) })
 	if slices.ContainsFunc(found, func(c correlation) bool { return c.TrendOnly }) {
-		s.Call.Note("trend_only: both have a trend, which alone makes r strong; their changes do not move together, so this is no sign that they are related")
+		r.Call.Note("trend_only: both have a trend, which alone makes r strong; their changes do not move together, so this is no sign that they are related")
 	}
-	if slices.ContainsFunc(found, func(c correlation) bool { return c.Lag > 0 }) && s.Timed {
-		s.Call.Note("b follows a by lag seconds")
+	if slices.ContainsFunc(found, func(c correlation) bool { return c.Lag > 0 }) && r.Timed {
+		r.Call.Note("b follows a by lag seconds")
 	}
 	if unpaired != nil {
-		s.Call.Note("no r for %s: they have fewer than 3 times in common, or one is constant in those", fault.Join(unpaired, 3))
+		r.Call.Note("no r for %s: they have fewer than 3 times in common, or one is constant in those", fault.Join(unpaired, 3))
 	}
-	s.NoteSilences()
-	noteThinning(s, traces, "the span is long, so r rests on one value for every %s, and a shorter lag cannot be seen")
-	notePositions(s, "b follows a by lag rows")
+	r.NoteSilences()
+	noteThinning(r, traces, "the span is long, so a lag is sought among one value for every %s, and a shorter one cannot be seen")
+	notePositions(r, "b follows a by lag rows")
 	return found, nil
 }
 
+// allPairs returns the pairs of every value of two fields, if their traces lack some. A field that holds its values needs none.
+func (t *tracer) allPairs(a, b *column[trace]) series.Pairs {
+	if a.of.Slot == 0 && b.of.Slot == 0 || t.reportsOnChange(a.record) || t.reportsOnChange(b.record) {
+		return series.Pairs{}
+	}
+	if a.record.Period() < b.record.Period() {
+		a, b = b, a
+	}
+	return t.pairing.Of(a.of.index, b.of.index)
+}
+
 // varying returns the traces that can be correlated, and fails if they are too few or too many.
-func varying(s *reading, all []*column[trace], named nameList) ([]*column[trace], error) {
+func varying(r *reading, all []*column[trace], named nameList) ([]*column[trace], error) {
 	const most = 64
 	traces, counters := withoutCounters(all, named)
 	var constant []string
@@ -102,9 +118,9 @@ func varying(s *reading, all []*column[trace], named nameList) ([]*column[trace]
 		}
 		return c.of.Min.Value == c.of.Max.Value
 	})
-	noteCounters(s, counters)
+	noteCounters(r, counters)
 	if constant != nil {
-		s.Call.Note("left out as constant: %s", fault.Join(constant, 6))
+		r.Call.Note("left out as constant: %s", fault.Join(constant, 6))
 	}
 	switch {
 	case len(traces) < 2:
@@ -112,7 +128,7 @@ func varying(s *reading, all []*column[trace], named nameList) ([]*column[trace]
 			WithHint("name more records or a longer span; a counter counts if field names it")
 	case len(traces) > most:
 		return nil, fault.New(fault.CodeLimit, "%d fields vary, over the limit of %d", len(traces), most).WithHint("name fewer records, or a field")
-	case !s.Timed && len(s.Records) > 1:
+	case !r.Timed && len(r.Records) > 1:
 		return nil, errNeedsTime("pairing the rows of several results")
 	}
 	return traces, nil

@@ -43,6 +43,7 @@ func degenerateRows(random *rand.Rand) string {
 
 var seriesCalls = [][2]string{
 	{"stats", ``}, {"stats", `,"counter":true`}, {"stats", `,"every":"1h","counter":true`}, {"stats", `,"by":"y","field":"x"`},
+	{"stats", `,"per":"1m","reaches":5`}, {"stats", `,"by":"hour","when":"x == y","per":"1h","hold":"5s"`}, {"episodes", `,"when":"x != y","every":"day"`},
 	{"episodes", `,"when":"x == y"`}, {"correlate", ``}, {"anomalies", ``}, {"plot", ``},
 }
 

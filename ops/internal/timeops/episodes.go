@@ -2,205 +2,200 @@ package timeops
 
 import (
 	"cmp"
-	"encoding/json"
-	"slices"
-	"strconv"
 
-	"aimpipe/internal/fault"
-	"aimpipe/internal/rawjson"
+	"aimpipe/internal/joint"
+	"aimpipe/internal/sample"
 	"aimpipe/internal/series"
+	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
 
 type episodesParams struct {
-	sourceParams
-	When  pipeline.Predicate `json:"when" alias:"condition,expr" doc:"A condition on a value's fields, as for where."`
+	heldParams
+	When  pipeline.Predicate `json:"when" alias:"condition,expr" doc:"A condition on a value's fields, as for where. It may use those of all the records; KEY.FIELD names one record's."`
 	Field string             `json:"field,omitempty" doc:"A path in each value, which when may then call value."`
 	For   string             `json:"for,omitempty" doc:"Drops the episodes that are shorter than this, such as 30s."`
 	Gap   string             `json:"gap,omitempty" doc:"First joins those that are at most this far apart."`
-}
-
-type episodesResult struct {
-	Count    int       `json:"count"`
-	Seconds  *float64  `json:"seconds" doc:"Of all together; null for rows without times."`
-	Episodes []episode `json:"episodes" doc:"Earliest first."`
-	Partial  bool      `json:"partial,omitempty" doc:"Not all of the span was read; a note says why."`
-}
-
-type episode struct {
-	RecordKey string          `json:"record_key,omitempty" doc:"If there may be several."`
-	Start     json.RawMessage `json:"start" doc:"The time of the first value that matches; for rows without times, its position."`
-	End       json.RawMessage `json:"end" doc:"That of the first value that does not; null if it is still going."`
-	Seconds   *float64        `json:"seconds" doc:"Up to the last value, if it is still going."`
-
-	start series.Time
+	Every string             `json:"every,omitempty" alias:"bucket,interval" doc:"As for stats. Gives rows {at, count, seconds, share}, where count is the episodes that start in it."`
 }
 
 func episodesOp(instances *instance.Set) *pipeline.Definition {
-	return seriesOp(instances, pipeline.Op[episodesParams, episodesResult]{
+	return seriesOp(instances, pipeline.Op[episodesParams, pipeline.Raw[episodesResult]]{
 		Name:     "episodes",
-		Summary:  "Gives how often a condition held, when, and for how long.",
+		Summary:  "Gives how often a condition held, when, for how long, and for what share of the time.",
 		Brief:    `episodes(when:"temp>28") how often/long`,
-		Keywords: "how often how long above below threshold exceeded duration periods times when last outage downtime uptime",
+		Keywords: "how often how long above below threshold exceeded duration periods times when last outage downtime uptime runtime starts share",
 		Example:  `[{"op":"episodes","params":{"record_name":"pump.motor","since":"1h","when":"celsius > 65","gap":"10s"}}]`,
-		Total:    "seconds",
 		Rows:     "episodes",
+		Recount:  recountEpisodes,
 		Check: func(p episodesParams) error {
+			_, everyErr := timespec.ParseEvery(p.Every)
 			_, err := p.finder()
-			return err
+			return cmp.Or(everyErr, err)
 		},
 	}, episodes)
 }
 
-func (p episodesParams) finder() (finder series.Episodes, err error) {
+func (p episodesParams) finder() (series.EpisodeFinder, error) {
 	least, forErr := parseLength("for", p.For)
 	join, gapErr := parseLength("gap", p.Gap)
-	return series.Episodes{Least: least, Join: cmp.Or(join, -1), Keep: mostRows}, cmp.Or(forErr, gapErr)
+	return series.EpisodeFinder{Least: least, Join: cmp.Or(join, -1)}, cmp.Or(forErr, gapErr)
 }
 
-// condition is when, as it applies to one record.
-type condition struct {
-	series.Episodes
-	fits     bool // some row has had its fields
-	view     int  // in which of the row's views
-	earliest bool // the earliest value matches
-	// empty are its fields that no row has had a value for.
-	empty []string
+// An episodeSearch finds the episodes of each subject of the condition.
+type episodeSearch struct {
+	*reading
+	params  episodesParams
+	buckets buckets
+	when    *conditions
+	// template is the finder that each subject starts with.
+	template series.EpisodeFinder
+	subjects map[*joint.Record]*subjectEpisodes
+	// unchargedBytes is the memory that the lists have taken since the call was last charged.
+	unchargedBytes int
 }
 
-// views are what a condition may be about: the value, the named field, or the row that wraps the value.
-func views(row row, named *field) [3]string {
-	all := [...]string{row.Value.Raw, "", row.Wrapper.Raw}
-	if named != nil {
-		value, _ := named.In(row) // a path that fails finds nothing, which does not match
-		all[1] = value.Raw
+// subjectEpisodes are the episodes of one record, or of the records that the condition combines.
+type subjectEpisodes struct {
+	record  *record
+	subject *joint.Record
+	finder  series.EpisodeFinder
+	listed  []series.Episode
+	// knownFrom is when the condition was first known. An episode that starts then may have begun earlier.
+	knownFrom series.Time
+}
+
+func episodes(r *reading, p episodesParams) (pipeline.Raw[episodesResult], error) {
+	template, _ := p.finder() // The op's Check has refused bad params.
+	if !r.Timed && (template.Least > 0 || template.Join > 0) {
+		return "", errNeedsTime("for or gap")
 	}
-	return all
-}
-
-func episodes(s *reading, p episodesParams) (result episodesResult, err error) {
-	finder, err := p.finder()
+	buckets, err := newBuckets(r, p.Every)
 	if err != nil {
-		return result, err
+		return "", err
 	}
-	if !s.Timed && (finder.Least > 0 || finder.Join > 0) {
-		return result, errNeedsTime("for or gap")
+	template.Edges = buckets.edges
+	search := (&episodeSearch{params: p, buckets: buckets, template: template}).on(r)
+	earlier, err := search.lookBackToStarts()
+	if err != nil {
+		return "", err
 	}
-	var records columns[condition]
-	var misfit error
+	if err := r.Follow(earlier, search.takeMoment); err != nil {
+		return "", err
+	}
+	if err := search.when.misspelt(); err != nil {
+		return "", err
+	}
+	r.NoteSilences()
+	result, err := search.result()
+	return pipeline.Raw[episodesResult](result), err
+}
+
+// on returns a fresh search with the same params for a reading.
+func (s *episodeSearch) on(r *reading) *episodeSearch {
 	var named *field
-	if p.Field != "" {
-		named = newField(p.Field)
+	if s.params.Field != "" {
+		named = newField(s.params.Field)
 	}
-	err = s.Read(func(row row) error {
-		const conditionBytes, episodeBytes = 256, 200
-		found, isNew, err := records.at(s.Call, place{record: row.Record}, conditionBytes)
-		if err != nil {
-			return err
-		}
-		c := &found.of
-		if isNew {
-			c.Episodes = finder
-		}
-		about := views(row, named)
-		for i := 0; i < len(about) && !c.fits; i++ {
-			if about[i] == "" {
-				continue
-			}
-			lack := p.When.Fits([]byte(about[i]))
-			if lack == nil {
-				c.fits, c.view = true, i
-			}
-			misfit = cmp.Or(misfit, lack)
-		}
-		value := []byte(cmp.Or(about[c.view], "null"))
-		if isNew {
-			c.empty = p.When.Empty(value)
-		} else if len(c.empty) > 0 {
-			still := p.When.Empty(value)
-			c.empty = slices.DeleteFunc(c.empty, func(field string) bool { return !slices.Contains(still, field) })
-		}
-		matches, err := p.When.Matches(s.Call, value)
-		c.fits = c.fits || matches
-		if isNew {
-			c.earliest = matches
-		}
-		before := c.Count
-		c.Add(row.At, matches)
-		if c.Count > before && c.Count <= mostRows {
-			err = cmp.Or(err, s.Call.Hold(episodeBytes))
-		}
-		return err
-	})
-	if err == nil && !slices.ContainsFunc(records.all, func(c *column[condition]) bool { return c.of.fits }) {
-		err = misfit
-	}
-	if err != nil {
-		return result, err
-	}
-	s.NoteSilences()
-	return listEpisodes(s, records.all), nil
+	return &episodeSearch{reading: r, params: s.params, buckets: s.buckets, template: s.template,
+		when: newConditions(r.Call, s.params.When, named), subjects: map[*joint.Record]*subjectEpisodes{}}
 }
 
-func listEpisodes(s *reading, records []*column[condition]) episodesResult {
-	result := episodesResult{Episodes: []episode{}, Partial: s.Partial}
-	var total series.Time
-	var unjudged []string
-	for _, c := range records {
-		for _, found := range c.of.Finish() {
-			e := episode{Start: moment(s, found.Start), End: json.RawMessage("null"), Seconds: seconds(s, found.Length()), start: found.Start}
-			if !found.Ongoing {
-				e.End = moment(s, found.End)
-			}
-			if s.Keyed {
-				e.RecordKey = c.record.Key
-			}
-			if c.of.earliest && found.Start == c.record.Covered.Start && !s.FromRows {
-				s.Call.Note("it already held at the first value, so it may have begun earlier")
-			}
-			result.Episodes = append(result.Episodes, e)
+// lookBackToStarts returns the events before the span, from far enough back to hold the start of each episode that is under way.
+func (s *episodeSearch) lookBackToStarts() ([]sample.Event, error) {
+	const growth = 16
+	for n := enoughForPace; ; n *= growth {
+		earlier, err := s.LookBack(n)
+		if err != nil || len(earlier) > s.LookBackLimit()/growth {
+			return earlier, err
 		}
-		if c.of.fits && c.of.Count == 0 && len(c.of.empty) > 0 {
-			field := c.of.empty[0]
-			if s.Keyed {
-				field = place{record: c.record, field: field}.name()
-			}
-			unjudged = append(unjudged, field)
+		cut, isCut := cutOf(earlier, n)
+		if !isCut {
+			return earlier, nil
 		}
-		result.Count += c.of.Count
-		total += c.of.Total
+		if needsMore, err := s.startsAtCut(earlier, cut); err != nil || !needsMore {
+			return earlier, err
+		}
 	}
-	slices.SortStableFunc(result.Episodes, func(a, b episode) int { return cmp.Compare(a.start, b.start) })
-	result.Episodes, result.Seconds = result.Episodes[:min(len(result.Episodes), mostRows)], seconds(s, total)
-	if len(result.Episodes) < result.Count {
-		s.Call.Note("only %d episodes are listed, though count and seconds are of all; gap joins them, and for drops the short ones", len(result.Episodes))
-	}
-	if len(unjudged) > 0 {
-		s.Call.Note("no value has anything but null in %s, so finding no episode says nothing of that", fault.Join(unjudged, 6))
-	}
-	notePositions(s, "start and end are positions")
-	return result
 }
 
-// moment writes a time, or for rows without times a position.
-func moment(s *reading, t series.Time) json.RawMessage {
-	if !s.Timed {
-		return strconv.AppendInt(nil, int64(t/series.Second), 10)
+// cutOf returns the time from which the last n samples of each record are all of their samples, unless none has that many.
+func cutOf(earlier []sample.Event, n int) (cut series.Time, isCut bool) {
+	counts := map[recordID]int{}
+	for i := len(earlier) - 1; i >= 0; i-- {
+		if e := earlier[i]; e.Gap == nil {
+			id := recordID{e.Instance, e.Key}
+			counts[id]++
+			if counts[id] == n {
+				return series.At(e.At), true
+			}
+		}
 	}
-	return json.RawMessage(rawjson.Quote(t.String()))
+	return 0, false
 }
 
-func seconds(s *reading, length series.Time) *float64 {
-	const milli = series.Second / 1000
-	if !s.Timed {
+// startsAtCut tries the earlier events alone, and reports whether an episode that reaches the span seems to start where they do.
+func (s *episodeSearch) startsAtCut(earlier []sample.Event, cut series.Time) (bool, error) {
+	trial := s.on(newReading(s.timeline, s.hold))
+	follower, err := trial.startFollowing(earlier, trial.takeMoment)
+	if err == nil {
+		err = follower.finish(s.Asked.Start)
+	}
+	for _, found := range trial.subjects {
+		if start, ok := found.finder.StartUnderWay(s.Asked.Start); ok && start <= cut+max(s.template.Join, 0) {
+			return true, err
+		}
+	}
+	return false, err
+}
+
+func (s *episodeSearch) takeMoment(at series.Time, changes []change) error {
+	if s.ExcludesEnd && at >= s.Asked.End {
 		return nil
 	}
-	return new(float64((length+milli/2)/milli) / 1000)
+	at = min(at, s.Asked.End) // A live read goes on a little past its span.
+	err := s.when.update(changes, func(instance string, subject *joint.Record) error {
+		found := s.episodesOf(instance, subject)
+		if subject.Known {
+			found.knownFrom = min(found.knownFrom, at)
+		}
+		found.finder.Set(at, truthOf(subject.Verdict))
+		return nil
+	})
+	if err != nil || s.unchargedBytes == 0 {
+		return err
+	}
+	err = s.Call.Hold(s.unchargedBytes)
+	s.unchargedBytes = 0
+	return err
 }
 
-func notePositions(s *reading, consequence string) {
-	if !s.Timed {
-		s.Call.Note("the rows have no times, so %s; watch and history take timed:true", consequence)
+func (s *episodeSearch) episodesOf(instance string, subject *joint.Record) *subjectEpisodes {
+	const subjectBytes, bucketBytes, episodeBytes = 512, 32, 200
+	if found := s.subjects[subject]; found != nil {
+		return found
 	}
+	found := &subjectEpisodes{record: s.record(recordID{instance, subject.Key}), subject: subject, finder: s.template, knownFrom: series.Forever}
+	found.finder.Found = func(e series.Episode) {
+		if len(found.listed) < mostRows && !s.buckets.isCut {
+			found.listed = append(found.listed, e)
+			s.unchargedBytes += episodeBytes
+		}
+	}
+	s.subjects[subject] = found
+	s.unchargedBytes += subjectBytes + s.buckets.count()*bucketBytes
+	return found
+}
+
+func truthOf(verdict joint.Verdict) series.Truth {
+	switch {
+	case verdict.Holds:
+		return series.True
+	case verdict.Known:
+		return series.False
+	case verdict.Interrupted:
+		return series.Interrupted
+	}
+	return series.Undefined
 }

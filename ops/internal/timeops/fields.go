@@ -36,33 +36,46 @@ func newField(name string) *field {
 	return f
 }
 
-// In returns the field's value in a row, which does not exist if the row lacks it.
-func (f *field) In(row row) (found gjson.Result, err error) {
-	var failure *fault.Error
+// valueIn returns the field's value in a row, which does not exist if the row lacks it.
+func (f *field) valueIn(row *row) (found gjson.Result, err error) {
 	if row.Value.IsObject() {
 		found = row.Value.Get(f.member)
 	}
-	if found.Exists() {
-		f.found = true
-		return found, nil
+	if !found.Exists() {
+		found, err = f.search(row)
+	}
+	f.found = f.found || found.Exists()
+	return found, err
+}
+
+// search tries the other things that the field's name can mean, if it is not the name of a member.
+func (f *field) search(row *row) (gjson.Result, error) {
+	afterKey := f.keyed
+	if f.key != row.Record.Key {
+		afterKey = nil
+	}
+	if rest, ok := strings.CutPrefix(f.Name, row.Record.Key+"."); ok { // This is how a condition names one record's field.
+		afterKey, _ = rows.ParseField(rest)
 	}
 	for _, try := range []struct {
 		path rows.Path
 		in   gjson.Result
-		fits bool
-	}{{f.keyed, row.Value, f.key == row.Record.Key}, {f.path, row.Value, true}, {f.path, row.Wrapper, row.Wrapper.Exists()}} {
-		if !found.Exists() && failure == nil && try.path != nil && try.fits {
-			found, failure = try.path.InRow(try.in)
+	}{{afterKey, row.Value}, {f.path, row.Value}, {f.path, gjson.Parse(row.Wrapper)}} {
+		if try.path == nil || !try.in.Exists() {
+			continue
+		}
+		found, err := try.path.InRow(try.in)
+		if err != nil {
+			return found, err
+		}
+		if found.Exists() {
+			return found, nil
 		}
 	}
-	if failure != nil {
-		return found, failure
-	}
-	f.found = f.found || found.Exists()
-	return found, nil
+	return gjson.Result{}, nil
 }
 
-// fieldSet are those that an op's param names, or else every field of each value.
+// A fieldSet is the fields that an op's param names, or else every field of each value.
 type fieldSet struct {
 	Named []*field
 	// Single is set if the param names just one, and is no list.
@@ -80,8 +93,16 @@ func newFieldSet(names nameList) *fieldSet {
 	return f
 }
 
+// only returns the one field that the param names, or nil.
+func (f *fieldSet) only() *field {
+	if len(f.Named) != 1 {
+		return nil
+	}
+	return f.Named[0]
+}
+
 // Each visits a row's fields. Without names it does not enter lists, each of whose elements would be a series.
-func (f *fieldSet) Each(row row, visit func(name string, value gjson.Result) error) error {
+func (f *fieldSet) Each(row *row, visit func(name string, value gjson.Result) error) error {
 	const perRecord, most, longest = 20, 400, 4096
 	if row.Record.Count <= perRecord && len(f.examples) < most && (len(row.Value.Raw) < longest || f.examples == nil) {
 		f.examples = append(f.examples, row.Value)
@@ -90,7 +111,7 @@ func (f *fieldSet) Each(row row, visit func(name string, value gjson.Result) err
 		return leaves("", row.Value, visit)
 	}
 	for _, field := range f.Named {
-		value, err := field.In(row)
+		value, err := field.valueIn(row)
 		if err != nil {
 			return err
 		}

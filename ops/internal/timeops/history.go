@@ -22,10 +22,9 @@ const defaultHistoryLimit = 1000
 
 type historyParams struct {
 	recordsParam
-	Since string `json:"since" alias:"from" doc:"An age such as 90s, 1h30m or 7d, or an RFC 3339 time."`
-	To    string `json:"to,omitempty" doc:"As since; by default now."`
-	Limit int    `json:"limit,omitempty" min:"1" max:"1000000" doc:"Keeps the newest. Over MCP it is 1000 by default, and a result that this cuts is partial."`
-	Timed bool   `json:"timed,omitempty" doc:"Makes each value {at, value}, with the time that it was stored."`
+	spanParams
+	Limit int  `json:"limit,omitempty" min:"1" max:"1000000" doc:"Keeps the newest. Over MCP it is 1000 by default, and a result that this cuts is partial."`
+	Timed bool `json:"timed,omitempty" doc:"Makes each value {at, value}, with the time that it was stored."`
 	instance.Target
 }
 
@@ -46,33 +45,40 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 		Example:  `[{"op":"history","params":{"record_name":"sensor.temp","since":"1h","limit":3,"timed":true}}]`,
 		Rows:     "values",
 		Check: func(p historyParams) error {
-			_, err := p.query(time.Now())
-			return cmp.Or(p.check(), err, instances.Check(p.Endpoint))
+			if p.Since == "" && p.During == "" {
+				return fault.Invalid("the param since is missing").WithHint(`give since:"1h", or during:"yesterday"`)
+			}
+			return cmp.Or(p.recordsParam.check(), p.spanParams.check(instances), instances.Check(p.Endpoint))
 		},
 		Run: instance.Opening(instances, history),
 	})
 }
 
 // query leaves the end open without to, since the instance's clock may be ahead.
-func (p historyParams) query(now time.Time) (q sample.Query, err error) {
-	if _, err := timespec.Parse("since", p.Since, now); err != nil {
-		return q, err // unlike the ops on series, history refuses a blank one
-	}
+func (p historyParams) query(calendar *timespec.Calendar, now time.Time) (q sample.Query, err error) {
 	q.Keys = p.RecordName.All
-	q.From, q.To, err = parseSpan(p.Since, p.To, now)
+	q.From, q.To, err = p.parse(calendar, now)
+	if p.During != "" {
+		q.To = q.To.Add(-time.Microsecond) // The last instant belongs to the next period.
+	}
+	if p.During != "" && q.To.After(time.Now()) {
+		q.To = time.Time{}
+	}
 	return q, err
 }
 
 func history(c *pipeline.Call, in *fleet.Instance, p historyParams) (historyResult, error) {
+	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone.
+	defer instance.NoteZone(c, calendar)
 	past, err := in.Past(c)
 	if err != nil {
 		return historyResult{}, err
 	}
-	query, err := p.query(in.Now(c))
+	query, err := p.query(calendar, in.Now(c))
 	if err != nil {
 		return historyResult{}, err
 	}
-	h := &historyRows{call: c, params: p, result: historyResult{Values: []json.RawMessage{}}}
+	h := &historyRows{call: c, zone: calendar.ResultZone(), params: p, result: historyResult{Values: []json.RawMessage{}}}
 	limit := p.Limit
 	if limit == 0 && c.Caller().Remote {
 		limit = defaultHistoryLimit
@@ -90,6 +96,7 @@ func history(c *pipeline.Call, in *fleet.Instance, p historyParams) (historyResu
 // historyRows gathers the result of history.
 type historyRows struct {
 	call   *pipeline.Call
+	zone   *time.Location
 	params historyParams
 	result historyResult
 	gaps   source.GapLog
@@ -147,7 +154,7 @@ func (h *historyRows) noteLimit(limit int, oldest time.Time) {
 		h.result.Partial = true
 	}
 	h.call.AddNote(note("only the newest %d values of %s, from %s on; raise limit for more, or ask stats for figures",
-		limit, h.params.RecordName.quoted(), timespec.Format(oldest, nil)))
+		limit, h.params.RecordName.quoted(), timespec.Format(oldest, h.zone)))
 }
 
 func (h *historyRows) add(e sample.Event, query sample.Query) error {
@@ -161,7 +168,7 @@ func (h *historyRows) add(e sample.Event, query sample.Query) error {
 		h.gaps.Add(e)
 		return nil
 	}
-	row := formatSample(e, h.params.Timed, h.params.RecordName.Several())
+	row := formatSample(e, h.zone, h.params.Timed, h.params.RecordName.Several())
 	h.result.Values = append(h.result.Values, row)
 	return h.call.Hold(len(row) + keptRowBytes)
 }
@@ -170,12 +177,12 @@ func (h *historyRows) add(e sample.Event, query sample.Query) error {
 const keptRowBytes = 32
 
 // formatSample makes a sample a row of watch or history. It has its key if the op reads several records.
-func formatSample(e sample.Event, timed, several bool) json.RawMessage {
+func formatSample(e sample.Event, zone *time.Location, timed, several bool) json.RawMessage {
 	switch {
 	case several:
-		return fmt.Appendf(nil, `{"at":"%s","record_key":%s,"value":%s}`, timespec.Format(e.At, nil), rawjson.Quote(e.Key), e.Data)
+		return fmt.Appendf(nil, `{"at":"%s","record_key":%s,"value":%s}`, timespec.Format(e.At, zone), rawjson.Quote(e.Key), e.Data)
 	case timed:
-		return fmt.Appendf(nil, `{"at":"%s","value":%s}`, timespec.Format(e.At, nil), e.Data)
+		return fmt.Appendf(nil, `{"at":"%s","value":%s}`, timespec.Format(e.At, zone), e.Data)
 	}
 	return e.Data
 }

@@ -2,11 +2,9 @@ package timeops
 
 import (
 	"encoding/json"
-	"slices"
 
 	"aimpipe/internal/chart"
 	"aimpipe/internal/fault"
-	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -17,13 +15,13 @@ type plotResult struct {
 }
 
 type plotted struct {
-	RecordKey string      `json:"record_key,omitempty"`
-	Field     string      `json:"field"`
-	Count     int         `json:"count"`
-	Min       json.Number `json:"min"`
-	Max       json.Number `json:"max"`
-	First     json.Number `json:"first"`
-	Last      json.Number `json:"last"`
+	subjectName
+	Field string      `json:"field"`
+	Count int         `json:"count"`
+	Min   json.Number `json:"min"`
+	Max   json.Number `json:"max"`
+	First json.Number `json:"first"`
+	Last  json.Number `json:"last"`
 }
 
 func plotOp(instances *instance.Set) *pipeline.Definition {
@@ -37,45 +35,40 @@ func plotOp(instances *instance.Set) *pipeline.Definition {
 	}, plot)
 }
 
-func plot(s *reading, p fieldsParams) (plotResult, error) {
+func plot(r *reading, p fieldsParams) (plotResult, error) {
 	result := plotResult{Series: []plotted{}}
-	traces, _, err := readTraces(s, p.Field)
-	result.Partial = s.Partial
+	traces, err := newTracer(r, p.Field).readHeld()
+	result.Partial = r.Partial
 	if err != nil || len(traces) == 0 {
 		return result, err
 	}
 	if readings, counters := withoutCounters(traces, p.Field); readings != nil {
 		traces = readings
-		noteCounters(s, counters)
+		noteCounters(r, counters)
 	}
-	picture := chart.Chart{Span: s.Covered, Timed: s.Timed}
+	picture := chart.Chart{Span: r.Covered, Timed: r.Timed, Zone: r.Calendar.ResultZone()}
 	var left []string
 	for _, c := range traces {
-		if !picture.Add(lineOf(s, c)) {
+		if !picture.Add(lineOf(r, c)) {
 			left = append(left, c.name())
 			continue
 		}
 		first, last := c.of.Ends()
-		result.Series = append(result.Series, plotted{c.record.Key, c.field, c.of.Count,
+		result.Series = append(result.Series, plotted{subjectName{c.record.Instance, c.record.Key}, c.field, c.of.samples,
 			json.Number(c.of.Min.Text), json.Number(c.of.Max.Text), json.Number(first.Text), json.Number(last.Text)})
 	}
 	if left != nil {
-		s.Call.Note("the picture has no room for %s; name fewer records, or a field", fault.Join(left, 6))
+		r.Call.Note("the picture has no room for %s; name fewer records, or a field", fault.Join(left, 6))
 	}
-	s.NoteSilences()
-	return result, attach(s.Call, &picture)
+	r.NoteSilences()
+	return result, attach(r.Call, &picture)
 }
 
-func lineOf(s *reading, c *column[trace]) chart.Line {
-	breaks, _, _ := s.Silences(c.record)
-	for _, hole := range c.of.listed {
-		breaks = append(breaks, series.Span{Start: hole.Start - 1, End: hole.Start})
+func lineOf(r *reading, c *column[trace]) chart.Line {
+	line := chart.Line{Name: c.name(), Cells: c.of.Cells, Steps: c.of.isBoolean || r.reportsOnChange(c.record)}
+	if r.HasInstances { // The same field of all sites shares a panel, so that they can be compared.
+		line.Name, line.Panel = c.record.Instance, place{&record{recordID: recordID{Key: c.record.Key}}, c.field}.name()
 	}
-	line := chart.Line{Name: c.name(), Cells: c.of.Cells}
-	for _, b := range breaks {
-		line.Breaks = append(line.Breaks, b.Start)
-	}
-	slices.Sort(line.Breaks)
 	return line
 }
 

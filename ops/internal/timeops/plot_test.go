@@ -113,3 +113,19 @@ func TestNamesStayTextInEveryFormOfAPlot(t *testing.T) {
 		t.Errorf("the terminal gets %q", text)
 	}
 }
+
+// svgTexts returns the labels of the plot with those params.
+func svgTexts(t *testing.T, c *opstest.Client, params string) []string {
+	t.Helper()
+	answer := c.Catalog.Run(t.Context(), pipeline.Request{Arguments: []byte(`[{"op":"plot","params":` + params + `}]`)})
+	var svg struct {
+		Texts []string `xml:"text"`
+	}
+	for _, attachment := range answer.Attachments {
+		if attachment.MIME == "image/svg+xml" && xml.Unmarshal(attachment.Data, &svg) == nil {
+			return svg.Texts
+		}
+	}
+	t.Fatalf("there is no SVG beside %.600s", answer.Text)
+	return nil
+}

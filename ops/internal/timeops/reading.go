@@ -1,6 +1,9 @@
 package timeops
 
 import (
+	"strings"
+	"time"
+
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/sample"
@@ -10,12 +13,29 @@ import (
 
 // A record is one of the things whose values an op reads. The plain rows of an earlier step are one record with no key.
 type record struct {
-	Key string
+	recordID
 	// Index is its place among the records, in the order in which the params name them.
 	Index int
-	series.Spacing
+	// Count is how many of its samples have been handed over, without those that were carried into the span.
+	Count int
+	// Pace has also seen the carried samples, and may be ahead of those that have been handed over.
+	series.Pace
+
+	held heldValue
 	// gaps are the first of the source's gaps that concern it.
 	gaps []sample.Gap
+}
+
+// A recordID tells records apart. Instance is empty unless several instances are read.
+type recordID struct{ Instance, Key string }
+
+// String names a record in a message or a picture.
+func (id recordID) String() string { return strings.TrimSpace(id.Instance + " " + id.Key) }
+
+func (r *record) keepGap(gap sample.Gap) {
+	if gap.To.After(gap.From) && gap.Cause != sample.Unread && len(r.gaps) < series.MostGaps {
+		r.gaps = append(r.gaps, gap)
+	}
 }
 
 // A row is one sample, parsed.
@@ -25,76 +45,165 @@ type row struct {
 	At    series.Time
 	Value gjson.Result
 	// Wrapper is the row of an earlier step that held Value, if one did. A field may be named from there too.
-	Wrapper gjson.Result
+	Wrapper string
 }
 
 // A reading is one pass of an op over a timeline.
 type reading struct {
 	*timeline
+	// hold is the param of that name, or 0 to go by each record's pace.
+	hold series.Time
 
-	// These are complete after Read.
+	// These are complete after the pass.
 	Records []*record
 	Count   int
+	// HasInstances is set if the events name their instances, so that the result must too.
+	HasInstances bool
 	// Covered is the part of the span that was read. Partial is set if that is not all of it.
 	Covered series.Span
 	Partial bool
+	// HeldUntil is where the last values stop holding: the end of the span, or now if that is earlier.
+	HeldUntil series.Time
 
-	byKey map[string]*record
+	byID   map[recordID]*record
+	latest *record // the one that was looked up last
 }
 
-func (r *reading) record(key string) *record {
-	found := r.byKey[key]
-	if found == nil {
-		found = &record{Key: key, Index: len(r.Records)}
-		r.byKey[key] = found
-		r.Records = append(r.Records, found)
+func newReading(t *timeline, hold series.Time) *reading {
+	return &reading{timeline: t, hold: hold, byID: map[recordID]*record{}}
+}
+
+func (r *reading) record(id recordID) *record {
+	if r.latest != nil && r.latest.recordID == id {
+		return r.latest
 	}
-	return found
+	r.latest = r.byID[id]
+	if r.latest == nil {
+		r.latest = &record{recordID: id, Index: len(r.Records)}
+		r.byID[id] = r.latest
+		r.Records = append(r.Records, r.latest)
+		r.HasInstances = r.HasInstances || id.Instance != ""
+	}
+	return r.latest
 }
 
-// Read hands every sample to take, oldest first.
-func (r *reading) Read(take func(row) error) error {
-	keys, err := r.Keys()
+// Read hands every sample to take, oldest first. It is for an op that does not care how long a value holds.
+func (r *reading) Read(take func(*row) error) error {
+	return r.Follow(nil, func(_ series.Time, changes []change) error {
+		for i := range changes {
+			if changes[i].kind != sampled {
+				continue
+			}
+			if err := take(&changes[i].row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Follow hands over the changes of the records' values, a moment at a time: first those of the
+// earlier events, which LookBack gives, and then those of the span.
+func (r *reading) Follow(earlier []sample.Event, visit func(at series.Time, changes []change) error) error {
+	if err := r.addRecords(); err != nil {
+		return err
+	}
+	f, err := r.startFollowing(earlier, visit)
 	if err != nil {
 		return err
 	}
-	for _, key := range keys {
-		r.record(key)
-	}
+	r.HeldUntil = r.Now
 	covered, err := r.timeline.Read(func(e sample.Event) error {
-		if e.Gap != nil {
-			r.keepGap(e)
-			return nil
+		if e.Gap == nil { // An instance's clock may be ahead of now.
+			r.HeldUntil = max(r.HeldUntil, series.At(e.At))
 		}
-		next := row{Record: r.record(e.Key), At: series.At(e.At), Value: gjson.ParseBytes(e.Data), Wrapper: gjson.Parse(e.Wrapper)}
-		if err := r.count(next); err != nil {
-			return err
-		}
-		return take(next)
+		return f.add(&e, sampled)
 	})
-	r.Covered, r.Partial = covered.Span, covered.Partial
+	if err != nil {
+		return err
+	}
+	r.Covered, r.Partial = covered.Span, r.Partial || covered.Partial
+	r.HeldUntil = max(min(r.HeldUntil, r.Covered.End), r.Asked.Start)
+	return f.finish(r.HeldUntil)
+}
+
+// addRecords makes the records that the params name, so that they keep that order, and one without values is there too.
+func (r *reading) addRecords() error {
+	if r.FromRows {
+		return nil // Rows name their records, and their instances, as they come.
+	}
+	keys, err := r.Keys()
+	for _, key := range keys {
+		r.record(recordID{Key: key})
+	}
 	return err
 }
 
-// count adds a sample to its record's spacing, which grows until it has seen enough intervals.
-func (r *reading) count(next row) error {
+func (r *reading) startFollowing(earlier []sample.Event, visit func(series.Time, []change) error) (*follower, error) {
+	f := newFollower(r, visit)
+	for i, e := range earlier {
+		r.Partial = r.Partial || e.Gap != nil && e.Gap.Cause == sample.Unread
+		if err := f.add(&earlier[i], carried); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// enoughForPace is how many of a record's earlier samples show whether it reports at a steady pace.
+const enoughForPace = 16
+
+// LookBack returns each record's last n samples before the span, however old they are, and the gaps among them.
+func (r *reading) LookBack(n int) ([]sample.Event, error) {
+	if r.query.From.IsZero() {
+		return nil, nil
+	}
+	// The span itself is fetched first, since an instance may stop answering queries after a slow one.
+	if err := r.addRecords(); err != nil {
+		return nil, err
+	}
+	before := sample.Query{Keys: r.query.Keys, Optional: true, To: r.query.From.Add(-time.Microsecond)}
+	events, err := r.Source.Last(r.Call, before, n)
+	return events, r.explain(err)
+}
+
+// FollowHeld is Follow with the values that were in force at the start of the span.
+func (r *reading) FollowHeld(visit func(at series.Time, changes []change) error) error {
+	earlier, err := r.LookBack(enoughForPace)
+	if err != nil {
+		return err
+	}
+	return r.Follow(earlier, visit)
+}
+
+// learn adds a sample to its record's pace, whose memory grows until it has seen enough intervals.
+func (r *reading) learn(rec *record, at series.Time, value string) error {
 	const bytesPerSample, growsUpTo, batch = 48, 2048, 16
-	r.Count++
-	next.Record.Add(next.At)
-	if n := next.Record.Count; n < growsUpTo && n%batch == 1 {
+	rec.Pace.Add(at, value)
+	if n := rec.Pace.Count; n < growsUpTo && n%batch == 1 {
 		return r.Call.Hold(batch * bytesPerSample)
 	}
 	return nil
 }
 
-func (r *reading) keepGap(e sample.Event) {
-	for _, rec := range r.Records {
-		concerned := e.Key == "" || e.Key == rec.Key
-		if concerned && e.Gap.To.After(e.Gap.From) && e.Gap.Cause != sample.Unread && len(rec.gaps) < series.MostGaps {
-			rec.gaps = append(rec.gaps, *e.Gap)
-		}
+// holdOf returns for how long a record's value stays in force if no other follows.
+func (r *reading) holdOf(rec *record) series.Time {
+	if !r.Timed {
+		return series.Forever
 	}
+	if r.hold > 0 {
+		return r.hold
+	}
+	return rec.Hold()
 }
+
+// reportsOnChange reports whether a record's values are steps, and not readings of something that varies in between.
+func (r *reading) reportsOnChange(rec *record) bool {
+	return r.Timed && (r.hold == series.Forever || rec.Reporting() != series.Steady)
+}
+
+// formatTime writes a time for a result.
+func (r *reading) formatTime(t series.Time) string { return r.Calendar.Format(t.UTC()) }
 
 func formatLength(length series.Time) string { return timespec.FormatLength(length.Duration()) }
 

@@ -11,7 +11,7 @@ import (
 
 // Silences returns a record's unusual pauses, earliest first, and those at the two ends of the span, which are empty if it has values there.
 func (r *reading) Silences(rec *record) (pauses []series.Span, before, after series.Span) {
-	if !r.Timed || rec.Count == 0 {
+	if !r.Timed || rec.Pace.Count == 0 {
 		return nil, before, after
 	}
 	maxSilence := rec.Patience()
@@ -27,12 +27,14 @@ func (r *reading) Silences(rec *record) (pauses []series.Span, before, after ser
 	return rec.Gaps(), before, after
 }
 
-// NoteSilences says where the records' values cover less than was asked, or have gaps.
+// NoteSilences says where the records' values cover less than was asked or have gaps, and what was made of that.
 func (r *reading) NoteSilences() {
 	const shown = 3
 	var remarks []string
 	for _, rec := range r.Records {
-		remarks = append(remarks, r.describeSilences(rec)...)
+		if remark := r.describeSilences(rec); remark != "" {
+			remarks = append(remarks, remark)
+		}
 	}
 	if len(remarks) > shown {
 		remarks[shown-1] += fmt.Sprintf("; %d more such remarks are left out", len(remarks)-shown)
@@ -43,22 +45,41 @@ func (r *reading) NoteSilences() {
 	}
 }
 
-func (r *reading) describeSilences(rec *record) (remarks []string) {
+func (r *reading) describeSilences(rec *record) string {
 	pauses, before, after := r.Silences(rec)
+	isHeld := r.holdOf(rec) == series.Forever
+	if isHeld && (r.hold > 0 || rec.Reporting() == series.Undecided) {
+		pauses, after = nil, series.Span{} // The caller has said that they are normal, or nothing shows otherwise.
+	}
+	pauses = slices.DeleteFunc(pauses, func(pause series.Span) bool { return pause.End <= r.Covered.Start })
+	var parts []string
+	if before.Length() > 0 {
+		parts = append(parts, fmt.Sprintf("covers only %s to %s", r.Clock(rec.Covered.Start), r.Clock(rec.Covered.End)))
+	} else if after.Length() > 0 {
+		parts = append(parts, "has no value after "+r.Clock(after.Start))
+	}
+	if len(pauses) > 0 {
+		parts = append(parts, r.describePauses(pauses))
+	}
+	if parts == nil {
+		return ""
+	}
 	who := "the data"
-	if r.Keyed {
-		who = cmp.Or(fault.Preview(rec.Key), "the data without a record_key")
+	if r.Keyed || r.HasInstances {
+		who = cmp.Or(fault.Preview(rec.String()), "the data without a record_key")
 	}
-	if before.Length() > 0 || after.Length() > 0 {
-		remarks = append(remarks, fmt.Sprintf("%s covers only %s to %s", who, r.Clock(rec.Covered.Start), r.Clock(rec.Covered.End)))
+	remark := who + " " + fault.Join(parts, len(parts))
+	if isHeld && (len(pauses) > 0 || after.Length() > 0) {
+		remark += "; it seems to report on change, so its value holds meanwhile, unless hold gives a limit"
 	}
-	if len(pauses) == 0 {
-		return remarks
-	}
+	return remark
+}
+
+func (r *reading) describePauses(pauses []series.Span) string {
 	longest := slices.MaxFunc(pauses, func(a, b series.Span) int { return cmp.Compare(a.Length(), b.Length()) })
 	count := "a gap of"
 	if len(pauses) > 1 {
 		count = fmt.Sprintf("%d gaps, the longest", len(pauses))
 	}
-	return append(remarks, fmt.Sprintf("%s has %s %s from %s", who, count, formatLength(longest.Length()), r.Clock(longest.Start)))
+	return fmt.Sprintf("has %s %s from %s", count, formatLength(longest.Length()), r.Clock(longest.Start))
 }

@@ -20,8 +20,9 @@ import (
 // A timeline is the events that an op's params name: the rows of an earlier step, a span of the past,
 // or the next seconds. Its fields do not change once it is open.
 type timeline struct {
-	Call   *pipeline.Call
-	Source source.Source
+	Call     *pipeline.Call
+	Source   source.Source
+	Calendar *timespec.Calendar
 	// Timed is false for rows without times, each of which counts as a second.
 	Timed bool
 	// Keyed is set if the result must tell records apart.
@@ -30,6 +31,13 @@ type timeline struct {
 	FromRows bool
 	// Asked is the span that the params name. Where they leave an end open, that is the rows' own.
 	Asked series.Span
+	// ExcludesEnd is set for a period of the calendar, whose last instant belongs to the next one.
+	// The samples of that instant are still read, since a meter's reading then closes the period.
+	ExcludesEnd bool
+	// EndsWithRows is set if the span ends with the last row, for want of a param that says otherwise.
+	EndsWithRows bool
+	// Now is the time past which no value is known to hold. On a recording that is its end.
+	Now series.Time
 
 	// query starts before Asked if there is a baseline.
 	query sample.Query
@@ -55,14 +63,22 @@ func openTimeline(c *pipeline.Call, instances *instance.Set, p sourceParams, opt
 	if len(p.RecordName.All) == 0 && p.Of == nil {
 		return nil, fault.Invalid("the param of is missing, and so is record_name").WithHint(howToName)
 	}
+	calendar, err := instances.Calendar(p.Tz)
+	if err != nil {
+		return nil, err
+	}
 	if len(p.RecordName.All) == 0 {
-		return openRows(c, p, options)
+		t, err := openRows(c, p, options)
+		if err == nil {
+			t.Calendar, t.Now, t.EndsWithRows = calendar, series.At(time.Now()), p.To == ""
+		}
+		return t, err
 	}
 	in, err := instances.Open(c, p)
 	if err != nil {
 		return nil, err
 	}
-	t := &timeline{Call: c, Timed: true, Keyed: p.RecordName.Several(), instance: in, query: sample.Query{Keys: p.RecordName.All}}
+	t := &timeline{Call: c, Calendar: calendar, Now: series.Forever, Timed: true, Keyed: p.RecordName.Several(), instance: in, query: sample.Query{Keys: p.RecordName.All}}
 	if p.Seconds > 0 {
 		err = t.openNext(p.Seconds.Duration(), options)
 	} else {
@@ -81,30 +97,49 @@ func (t *timeline) openPast(p sourceParams, options timelineOptions) (err error)
 		return err
 	}
 	now := t.instance.Now(t.Call)
-	since, to, err := parseSpan(p.Since, p.To, now)
+	since, to, err := t.parseSpan(p.spanParams, now)
 	if err != nil {
 		return err
 	}
+	t.Now = series.At(now)
 	t.Asked = series.Span{Start: series.At(since), End: series.At(cmp.Or(to, now))}
 	if t.Asked.End < t.Asked.Start {
-		return fault.Invalid("since (%s) is in the future", timespec.Format(since, nil)).
-			WithHint("it is now %s; seconds reads what comes next", timespec.Format(now, nil))
+		return fault.Invalid("the start of the span (%s) is in the future", t.Calendar.Format(since)).
+			WithHint("it is now %s; seconds reads what comes next", t.Calendar.Format(now))
 	}
 	// Without to, the query's end stays open, so that values from a clock that is ahead are noticed.
 	t.query.From, t.query.To = since, to
 	if options.Baseline != nil {
 		asLongAgain := (t.Asked.Start - t.Asked.Length()).UTC()
-		t.query.From, err = parseBaseline(*options.Baseline, asLongAgain, since, now)
+		t.query.From, err = t.parseBaseline(*options.Baseline, asLongAgain, since, now)
 	}
 	return err
 }
 
+// parseSpan reads the span's params. A period that is not over yet, such as today, has an open end.
+func (t *timeline) parseSpan(p spanParams, now time.Time) (since, to time.Time, err error) {
+	since, to, err = p.parse(t.Calendar, now)
+	if p.During != "" && to.After(time.Now()) && to.After(now) {
+		return since, time.Time{}, err
+	}
+	t.ExcludesEnd = p.During != ""
+	return since, to, err
+}
+
+// LookBackLimit is the most events before the span that an op should ask for. Each query pauses an instance's persistence, and a file minds no read.
+func (t *timeline) LookBackLimit() int {
+	if _, isQueried := t.Source.(*source.Stored); isQueried {
+		return 1 << 14
+	}
+	return 1 << 18
+}
+
 // parseBaseline returns when a baseline starts, or the given default if the param is empty.
-func parseBaseline(text string, byDefault, since, now time.Time) (time.Time, error) {
+func (t *timeline) parseBaseline(text string, byDefault, since, now time.Time) (time.Time, error) {
 	if text == "" {
 		return byDefault, nil
 	}
-	start, err := timespec.Parse("baseline", text, now)
+	start, err := t.Calendar.Parse("baseline", text, now)
 	if err == nil && !start.Before(since) {
 		err = fault.Invalid("baseline must be a time before since").WithHint("the baseline runs from then up to since, as in baseline 3h, since 1h")
 	}
@@ -210,7 +245,7 @@ func (t *timeline) noteClockAhead(newest time.Time) {
 	const allowedSkew = 5 * time.Second
 	if ahead := time.Until(newest); ahead > allowedSkew {
 		t.Call.Note("left out values dated up to %s from now: the instance's clock is ahead, or was set back; give since and to as times by that clock, whose newest is %s",
-			timespec.FormatLength(ahead), timespec.Format(newest, nil))
+			timespec.FormatLength(ahead), t.Calendar.Format(newest))
 	}
 }
 
@@ -219,5 +254,5 @@ func (t *timeline) Clock(at series.Time) string {
 	if !t.Timed {
 		return fmt.Sprint("row ", int64(at/series.Second))
 	}
-	return timespec.FormatClock(at.UTC(), nil, t.Asked.Length().Duration())
+	return timespec.FormatClock(at.UTC(), t.Calendar.ResultZone(), t.Asked.Length().Duration())
 }

@@ -1,14 +1,13 @@
 package timeops
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
-	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -73,56 +72,36 @@ func (p recordsParam) check() error {
 
 // sourceParams name what an op on series reads. The op's own params embed them.
 type sourceParams struct {
-	RecordName nameList         `json:"record_name,omitzero" alias:"record_key,key,name,record,records,record_names" doc:"A key, a list of keys, or a pattern such as sensor.* or #; with since or seconds."`
-	Of         json.RawMessage  `json:"of,omitempty" alias:"values" doc:"A list, or a result with rows, such as $prev; in place of record_name."`
-	Since      string           `json:"since,omitempty" alias:"from" doc:"Reads the past from then on: an age such as 90s, 1h30m or 7d, or an RFC 3339 time."`
-	To         string           `json:"to,omitempty" doc:"As since; by default now."`
-	Seconds    pipeline.Seconds `json:"seconds,omitempty" min:"0" max:"86400" doc:"Reads the next seconds."`
+	RecordName nameList        `json:"record_name,omitzero" alias:"record_key,key,name,record,records,record_names" doc:"A key, a list of keys, or a pattern such as sensor.* or #; with since, during or seconds."`
+	Of         json.RawMessage `json:"of,omitempty" alias:"values" doc:"A list, or a result with rows, such as $prev; in place of record_name."`
+	spanParams
+	Seconds pipeline.Seconds `json:"seconds,omitempty" min:"0" max:"86400" doc:"Reads the next seconds."`
 	instance.Target
 }
 
 // source returns p, so that the params which embed it can be handled alike.
 func (p sourceParams) source() sourceParams { return p }
 
-const howToName = `give record_name with since:"1h" for the past or seconds:5 for what comes next, or of:"$prev" for an earlier step's rows`
+const howToName = `give record_name with since:"1h" or during:"yesterday" for the past or seconds:5 for what comes next, or of:"$prev" for an earlier step's rows`
 
 // check refuses params that cannot be read. It runs before the first step, when an of that is a reference is still missing.
 func (p sourceParams) check(instances *instance.Set) error {
 	switch {
-	case p.Seconds > 0 && (p.Since != "" || p.To != ""):
-		return fault.Invalid("seconds reads what comes next, so it cannot go with since or to").WithHint(howToName)
+	case p.Seconds > 0 && p.isGiven():
+		return fault.Invalid("seconds reads what comes next, so it cannot go with since, to or during").WithHint(howToName)
 	case len(p.RecordName.All) > 0 && p.hasRows():
 		return fault.Invalid("both of and record_name are given").WithHint(howToName)
 	case p.Seconds > 0 && p.hasRows():
 		return fault.Invalid("seconds cannot go with of").WithHint(howToName)
-	case len(p.RecordName.All) > 0 && p.Seconds == 0 && p.Since == "":
+	case len(p.RecordName.All) > 0 && p.Seconds == 0 && p.Since == "" && p.During == "":
 		return fault.Invalid("record_name needs since or seconds").WithHint(howToName)
 	}
-	if _, _, err := parseSpan(p.Since, p.To, time.Now()); err != nil {
-		return err
-	}
-	return instances.Check(p.Endpoint)
+	return cmp.Or(p.spanParams.check(instances), instances.Check(p.Endpoint))
 }
 
 // hasRows reports whether of is given. A strict schema makes a model fill in an empty one, which does not count.
 func (p sourceParams) hasRows() bool {
 	return !slices.Contains([]string{"", `""`, "null", "{}"}, string(p.Of))
-}
-
-// parseSpan reads the params since and to. One that is not given is the zero time.
-func parseSpan(sinceText, toText string, now time.Time) (since, to time.Time, err error) {
-	if sinceText != "" {
-		since, err = timespec.Parse("since", sinceText, now)
-	}
-	if err != nil || toText == "" {
-		return since, to, err
-	}
-	to, err = timespec.Parse("to", toText, now)
-	if err == nil && to.Before(since) {
-		err = fault.Invalid("to (%s) is before since (%s)", timespec.Format(to, nil), timespec.Format(since, nil)).
-			WithHint("since is the older end, as in since 2h, to 1h")
-	}
-	return since, to, err
 }
 
 // errNeedsTime is the error for a param that rows without times cannot serve.

@@ -1,20 +1,28 @@
 package timeops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/series"
+	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
 
 type statsParams struct {
-	sourceParams
+	heldParams
 	fieldParam
-	Every   string `json:"every,omitempty" alias:"bucket,interval" doc:"A length such as 1m. Gives rows {at, count, min, max, mean}, counted from since."`
-	By      string `json:"by,omitempty" alias:"group_by" doc:"A field. Gives a row {FIELD, count} for each of its values, with min, max and mean of field."`
-	Counter bool   `json:"counter,omitempty" doc:"Adds increase and per_second. A fall is taken for a reset to zero."`
+	Every   string             `json:"every,omitempty" alias:"bucket,interval" doc:"hour, day, week or month, or a length such as 5m that counts from since. Gives rows {at, count, min, max, mean}."`
+	By      string             `json:"by,omitempty" alias:"group_by" doc:"A field, or hour or weekday. Gives a row {FIELD, count} for each of its values, with min, max and mean of field."`
+	When    pipeline.Predicate `json:"when,omitzero" alias:"while,condition" doc:"Counts only the time and the values for which this holds. It may use the fields of all the records."`
+	Per     string             `json:"per,omitempty" doc:"The value is a rate per this length, such as 1m for litres a minute or 1h for kW. Adds total."`
+	Counter bool               `json:"counter,omitempty" doc:"The value is a meter's reading. Adds increase and per_second."`
+	Reaches *float64           `json:"reaches,omitempty" doc:"Adds reaches_at, when the trend gets to this value."`
 }
 
 type statsResult = pipeline.Raw[numberFigures]
@@ -22,16 +30,41 @@ type statsResult = pipeline.Raw[numberFigures]
 func statsOp(instances *instance.Set) *pipeline.Definition {
 	return seriesOp(instances, pipeline.Op[statsParams, statsResult]{
 		Name: "stats",
-		Summary: "Gives the range, mean, spread and trend of a series, as a whole, for every minute or so, or by a field. " +
-			"Of text it gives {count, distinct, values}. Several records or fields each go by their name. An empty series gives only count.",
-		Brief:    `Over time, given record_name (key, list, "a.*") and since:"1h",to? or seconds, or of:$prev; field?: stats(every:"1m",by,counter)`,
-		Keywords: "statistics average minimum maximum median percentile deviation rising falling trend outliers summarize bucket hourly resample group rate increase",
-		Example:  `[{"op":"stats","params":{"record_name":"pump.flow","since":"1h","field":"lpm"}}]`,
-		Check: func(p statsParams) error {
-			_, err := parseLength("every", p.Every)
-			return err
-		},
+		Summary: "Gives the range, mean, total, spread and trend of a series, as a whole, for every day or so, or by a field. " +
+			"Of texts and booleans it gives {count, distinct, values, seconds, changes}. Several records or fields each go by their name. An empty series gives only count.",
+		Brief: `Over time, given record_name (key, list, "a.*") and since:"1h",to? or seconds, or of:$prev; field?: stats(every:"1m",by,counter)`,
+		Keywords: "statistics average minimum maximum median percentile deviation rising falling trend outliers summarize bucket hourly daily resample group " +
+			"rate increase total consumption energy peak forecast",
+		Example: `[{"op":"stats","params":{"record_name":"pump.flow","since":"1h","field":"lpm"}}]`,
+		Check:   statsParams.check,
+		View:    statsParams.view,
 	}, stats)
+}
+
+func (p statsParams) check() error {
+	every, everyErr := timespec.ParseEvery(p.Every)
+	_, perErr := p.perLength()
+	if p.Reaches != nil && (every.Length > 0 || p.By != "") {
+		return fault.Invalid("reaches cannot go with every or by").WithHint("it follows the trend of the whole span; ask for it in a step of its own")
+	}
+	return cmp.Or(everyErr, perErr)
+}
+
+// perLength reads the param per, which may also be a bare unit such as minute.
+func (p statsParams) perLength() (series.Time, error) {
+	if unit, ok := timespec.Span("1 " + p.Per); ok && unit.Milliseconds() > 0 {
+		return series.Length(unit), nil
+	}
+	return parseLength("per", p.Per)
+}
+
+// view leaves the times of the extremes out of a list of buckets or groups, where they would double its tokens. select shows them.
+func (p statsParams) view(result string) string {
+	list := gjson.Parse(result)
+	if p.Every == "" && p.By == "" || !list.IsArray() || rawjson.Len(list) < 2 {
+		return result
+	}
+	return rawjson.Map(list, func(row gjson.Result) string { return rawjson.Without(row, "min_at", "max_at") })
 }
 
 // options pools the rows of all runs of an each, unless a run's result has one of the named fields itself.
@@ -39,7 +72,7 @@ func (p statsParams) options() timelineOptions {
 	fields := newFieldSet(p.Field)
 	return timelineOptions{PoolRuns: true, IsOwnValue: func(value, wrapper gjson.Result) bool {
 		return slices.ContainsFunc(fields.Named, func(f *field) bool {
-			found, _ := f.In(row{Record: &record{}, Value: value, Wrapper: wrapper}) // Reading the row reports the error.
+			found, _ := f.valueIn(&row{Record: &record{}, Value: value, Wrapper: wrapper.Raw}) // Reading the row reports the error.
 			return found.Type == gjson.Number
 		})
 	}}
@@ -50,13 +83,16 @@ func stats(r *reading, p statsParams) (statsResult, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := r.Read(table.add); err != nil {
+	if err := r.FollowHeld(table.takeMoment); err != nil {
 		return "", err
 	}
-	if err := table.fields.Unseen(table.by); err != nil {
+	if err := table.finish(); err != nil {
 		return "", err
 	}
 	r.NoteSilences()
+	if p.Counter && !r.Timed {
+		r.Call.Note("the rows have no times, so there is no per_second; give watch or history timed:true")
+	}
 	if table.isGrouped() {
 		return table.rows()
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,14 +15,28 @@ import (
 
 // numberFigures are what stats says of the numbers in a bucket.
 type numberFigures struct {
-	Count    int          `json:"count"`
-	Min      *json.Number `json:"min"`
+	Count    int          `json:"count" doc:"Of the values that came in the span."`
+	Min      *json.Number `json:"min" doc:"With the value carried into the span, unless the record reports at a steady pace."`
 	Max      *json.Number `json:"max"`
-	Mean     *json.Number `json:"mean"`
-	TimeMean json.Number  `json:"time_mean,omitempty" doc:"Of unevenly spaced values: the mean if each holds until the next."`
+	Mean     *json.Number `json:"mean" doc:"Of the values that came, however long each held."`
+	TimeMean json.Number  `json:"time_mean,omitempty" doc:"The mean over the known time. It may be left out if it equals mean."`
+	*totalFigure
+	MinAt string `json:"min_at,omitempty" doc:"In a list of buckets or groups, a model sees it only through select."`
+	MaxAt string `json:"max_at,omitempty"`
 	*spreadFigures
 	*counterFigures
-	Partial bool `json:"partial,omitempty" doc:"Not all of the span was read; a note says why."`
+	*reachFigure
+	completeness
+}
+
+// completeness says how much of its time a result rests on.
+type completeness struct {
+	Known   *float64 `json:"known,omitempty" doc:"The share of the time in which the value was known, if under 1."`
+	Partial bool     `json:"partial,omitempty" doc:"Not all of the span was read; a note says why."`
+}
+
+type totalFigure struct {
+	Total *json.Number `json:"total" doc:"With per: the rate, summed over the known time."`
 }
 
 // spreadFigures are what a summary of the whole span adds.
@@ -38,8 +51,13 @@ type spreadFigures struct {
 }
 
 type counterFigures struct {
-	Increase  *json.Number `json:"increase"`
+	Increase  *json.Number `json:"increase" doc:"With counter: the reading at the end less that at the start, across resets."`
 	PerSecond *json.Number `json:"per_second"`
+	Resets    *int         `json:"resets,omitempty" doc:"A row has it only if there were any."`
+}
+
+type reachFigure struct {
+	ReachesAt *string `json:"reaches_at" doc:"With reaches; null if the trend does not get there, and a note says why."`
 }
 
 // textFigures are what stats says of texts and booleans, or of rows alone.
@@ -47,27 +65,96 @@ type textFigures struct {
 	Count    int             `json:"count"`
 	Distinct int             `json:"distinct,omitempty"`
 	Values   json.RawMessage `json:"values,omitempty"`
-	Partial  bool            `json:"partial,omitempty"`
+	// Seconds has the time of each text. For rows alone it is one number.
+	Seconds json.RawMessage `json:"seconds,omitempty"`
+	Changes *int            `json:"changes,omitempty"`
+	completeness
 }
 
-func (t *statsTable) numberFigures(b *series.Bucket) numberFigures {
-	figures := numberFigures{Count: b.Count, Partial: t.Partial}
-	if t.params.Counter {
-		figures.counterFigures = &counterFigures{}
+// bucketOf returns one bucket of a group, which is empty if nothing came or held in it.
+func bucketOf(g *group, index int) *series.Bucket {
+	if g == nil || g.buckets[index] == nil {
+		return &series.Bucket{}
 	}
-	if b.Count == 0 {
-		return figures
+	return g.buckets[index]
+}
+
+// figures returns what the result says of one bucket of a group, as a JSON object.
+// heldSeconds is for how long the track had a value there, in all of its groups together.
+func (t *statsTable) figures(g *group, index int, heldSeconds float64) (string, error) {
+	c, bucket := g.track, bucketOf(g, index)
+	complete := completeness{Partial: t.Partial}
+	if t.Timed {
+		in := t.partOf(g, index)
+		complete.Known = knownShare(heldSeconds+t.state(c.record).excluded[in].Seconds(), t.lengths[in].Seconds())
 	}
-	figures.Min, figures.Max = new(json.Number(b.Min.Text)), new(json.Number(b.Max.Text))
-	figures.Mean = new(b.Mean())
-	if t.params.Counter {
-		figures.counterFigures = t.counterFigures(b.Increase)
+	if t.showsTexts(c) {
+		return t.textFigures(c, bucket, complete)
 	}
-	if b.Spread != nil {
+	if c.field != "" {
+		return rawjson.Marshal(t.numberFigures(g, index, complete))
+	}
+	if t.fields.Named != nil || c.of.numbers == 0 && t.by == nil {
+		return rawjson.Marshal(numberFigures{completeness: complete})
+	}
+	rowsAlone := textFigures{Count: bucket.Samples.Count, completeness: complete}
+	if t.Timed && t.by != nil {
+		rowsAlone.Seconds = secondsText(series.Time(bucket.Held.Weight * float64(series.Second)))
+	}
+	return rawjson.Marshal(rowsAlone)
+}
+
+func (t *statsTable) partOf(g *group, index int) part {
+	if t.byClock != nil {
+		return part{index, g.label}
+	}
+	return part{bucket: index}
+}
+
+// heldSeconds returns for how long a bucket had a value of the type that the result shows.
+func (t *statsTable) heldSeconds(g *group, index int) float64 {
+	if t.showsTexts(g.track) {
+		return bucketOf(g, index).StateSeconds()
+	}
+	return bucketOf(g, index).Held.Weight
+}
+
+func secondsText(length series.Time) json.RawMessage {
+	return strconv.AppendFloat(nil, inSeconds(length), 'f', -1, 64)
+}
+
+func (t *statsTable) numberFigures(g *group, index int, complete completeness) numberFigures {
+	b := bucketOf(g, index)
+	figures := numberFigures{Count: b.Samples.Count, completeness: complete}
+	if low, high, ok := b.Extremes(t.reportsOnChange(g.track.record)); ok {
+		figures.Min, figures.Max = new(json.Number(low.Text)), new(json.Number(high.Text))
+		if t.Timed {
+			figures.MinAt, figures.MaxAt = t.formatTime(low.At), t.formatTime(high.At)
+		}
+	}
+	if b.Samples.Count > 0 {
+		figures.Mean = new(b.Samples.Mean())
+	}
+	if b.Held.Count > 0 {
+		timeMean := b.Held.Mean()
+		differs := figures.Mean == nil || rawjson.CompareNumbers(string(timeMean), string(*figures.Mean)) != 0
+		if differs || !t.isGrouped() && t.reportsOnChange(g.track.record) {
+			figures.TimeMean = timeMean
+		}
+	}
+	if b.Spread != nil && b.Samples.Count > 0 {
 		figures.spreadFigures = spreadFiguresOf(b.Spread)
 	}
-	if b.Spread != nil && t.Timed {
-		figures.TimeMean = b.Spread.TimeMean()
+	// Where when has ruled out all of the known time, nothing flowed. Where no time is known, nobody can tell.
+	isKnown := b.Held.Count > 0 || t.Timed && (complete.Known == nil || *complete.Known > 0)
+	if t.per > 0 {
+		figures.totalFigure = t.totalFigure(b, isKnown)
+	}
+	if t.params.Counter {
+		figures.counterFigures = t.counterFigures(g, index, isKnown)
+	}
+	if t.params.Reaches != nil {
+		figures.reachFigure = t.reachFigure(g.track, b)
 	}
 	return figures
 }
@@ -82,11 +169,28 @@ func spreadFiguresOf(s *series.Spread) *spreadFigures {
 	}
 }
 
-func (t *statsTable) counterFigures(increase series.Increase) *counterFigures {
-	const digits = 12 // All of a counter's digits are meant.
-	figures := &counterFigures{Increase: series.Round(increase.Total, digits)}
-	if increase.Total == math.Trunc(increase.Total) && math.Abs(increase.Total) < rawjson.WholeFloats {
-		figures.Increase = new(json.Number(strconv.FormatInt(int64(increase.Total), 10)))
+func (t *statsTable) totalFigure(b *series.Bucket, isKnown bool) *totalFigure {
+	if b.Held.Count > 0 {
+		return &totalFigure{new(b.Held.Total(t.per.Seconds()))}
+	}
+	if isKnown {
+		return &totalFigure{new(json.Number("0"))}
+	}
+	return &totalFigure{}
+}
+
+func (t *statsTable) counterFigures(g *group, index int, isKnown bool) *counterFigures {
+	bucket := bucketOf(g, index)
+	increase := bucket.Increase
+	if t.by != nil && g.track.of.course.Zigzags() { // The record has several meters, which by tells apart.
+		increase = *cmp.Or(g.increases[index], &series.Increase{})
+	}
+	if !isKnown && increase.Steps == 0 && bucket.Samples.Count == 0 {
+		return &counterFigures{}
+	}
+	figures := &counterFigures{Increase: increase.Number()}
+	if increase.Resets > 0 || !t.isGrouped() {
+		figures.Resets = &increase.Resets
 	}
 	if t.Timed {
 		figures.PerSecond = series.Round(increase.Total/increase.Over.Seconds(), series.Digits)
@@ -94,19 +198,63 @@ func (t *statsTable) counterFigures(increase series.Increase) *counterFigures {
 	return figures
 }
 
-// textFigures lists the commonest first.
-func (t *statsTable) textFigures(field string, b *series.Bucket) (textFigures, error) {
-	figures := textFigures{Distinct: len(b.States), Partial: t.Partial}
+func (t *statsTable) reachFigure(c *column[track], b *series.Bucket) *reachFigure {
+	at, whyNot := cmp.Or(b.Spread, &series.Spread{}).Reaches(*t.params.Reaches)
+	if whyNot != "" {
+		t.Call.Note("%s has no reaches_at: %s", t.nameOf(c.place), whyNot)
+		return &reachFigure{}
+	}
+	return &reachFigure{new(t.formatTime(at))}
+}
+
+// textFigures lists the commonest first. Only a summary of the whole span has how often each text came.
+func (t *statsTable) textFigures(c *column[track], b *series.Bucket, complete completeness) (string, error) {
 	if len(b.States) > mostRows {
-		return figures, fault.New(fault.CodeLimit, "the field %s has more than %d different values", fault.Quote(field), mostRows).
+		return "", fault.New(fault.CodeLimit, "the field %s has more than %d different values", fault.Quote(c.field), mostRows).
 			WithHint("name another field, or a shorter span")
 	}
+	figures := textFigures{completeness: complete}
 	commonestFirst := func(x, y string) int { return cmp.Or(b.States[y].Count-b.States[x].Count, strings.Compare(x, y)) }
-	var values rawjson.Object
+	var values, seconds rawjson.Object
+	distinct := 0
 	for _, text := range slices.SortedFunc(maps.Keys(b.States), commonestFirst) {
-		figures.Count += b.States[text].Count
-		values.Add(text, strconv.Itoa(b.States[text].Count))
+		state := b.States[text]
+		if state.Count > 0 {
+			figures.Count += state.Count
+			distinct++
+			values.Add(text, strconv.Itoa(state.Count))
+		}
+		if state.Held > 0 {
+			seconds.Add(text, string(secondsText(state.Held)))
+		}
 	}
-	figures.Values = json.RawMessage(values.String())
-	return figures, nil
+	if !t.isGrouped() || !t.Timed {
+		figures.Distinct, figures.Values = distinct, json.RawMessage(values.String())
+	}
+	if t.Timed {
+		figures.Seconds, figures.Changes = json.RawMessage(seconds.String()), &b.Changes
+	}
+	return rawjson.Marshal(figures)
+}
+
+// nameOf is how a note calls a field.
+func (t *statsTable) nameOf(p place) string {
+	if t.Keyed || t.HasInstances {
+		return p.name()
+	}
+	return p.field
+}
+
+// noteTracks names the numeric fields that pass a test, if there are any.
+func (t *statsTable) noteTracks(format string, applies func(*column[track]) bool) {
+	const shown = 8
+	var names []string
+	for _, c := range t.tracks.all {
+		if c.field != "" && c.of.hasNumbers && applies(c) {
+			names = append(names, t.nameOf(c.place))
+		}
+	}
+	if names != nil {
+		t.Call.Note(format, fault.Join(names, shown))
+	}
 }

@@ -6,144 +6,183 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
-	"aimpipe/internal/series"
 )
 
-// rows is the result of stats with every or by. It leaves out the buckets of which only a part was read.
+// rows is the result of stats with every or by.
 func (t *statsTable) rows() (statsResult, error) {
-	groups, err := t.shownGroups()
-	if err != nil {
+	t.addSilentRecords()
+	t.tracks.sort(t.fields)
+	if err := t.noteOthers(); err != nil {
 		return "", err
 	}
+	t.noteTracks("after a gap in %s, all that it gained meanwhile is in the row of its next reading", func(c *column[track]) bool { return c.of.roseUnseen })
+	var groups []*group
+	var allCounters []string
+	for _, r := range t.Records {
+		tracks, counters := t.shownTracks(t.state(r))
+		groups = append(groups, t.shownGroups(tracks)...)
+		allCounters = append(allCounters, counters...)
+	}
+	noteCounters(t.reading, allCounters)
+	return t.rowsOf(groups)
+}
+
+func (t *statsTable) rowsOf(groups []*group) (statsResult, error) {
 	if err := t.buckets.checkRows(len(groups)); err != nil {
 		return "", err
 	}
+	hasObjects := slices.ContainsFunc(t.states, func(s *recordState) bool { return s.hasObjects })
 	var list []string
 	for index := range t.buckets.count() {
-		span := t.buckets.spanOf(index)
-		if t.buckets.isCut() && (span.Start < t.Covered.Start || span.End > t.Covered.End) {
+		if !t.buckets.wasRead(index, t.Covered) {
 			continue
 		}
+		// The groups of a field in by share the time of a bucket, and its known share is that of all of them.
+		heldInAll := map[*column[track]]float64{}
 		for _, g := range groups {
-			figures, err := t.rowFigures(g, cmp.Or(g.buckets[index], &series.Bucket{}))
-			if err != nil {
+			heldInAll[g.track] += t.heldSeconds(g, index)
+		}
+		for _, g := range groups {
+			held := heldInAll[g.track]
+			if t.byClock != nil {
+				held = t.heldSeconds(g, index)
+				if t.lengths[t.partOf(g, index)] == 0 && g.buckets[index] == nil {
+					continue // The bucket has no such hour or day.
+				}
+			}
+			figures, err := t.figures(g, index, held)
+			if err = cmp.Or(err, t.Call.Err()); err != nil {
 				return "", err
 			}
-			list = append(list, rawjson.Merge(gjson.Parse(t.rowHead(g, span.Start)), gjson.Parse(figures)))
+			list = append(list, rawjson.Merge(gjson.Parse(t.rowHead(g, index, hasObjects)), gjson.Parse(figures)))
 		}
 	}
 	return statsResult(rawjson.List(list)), nil
 }
 
-// A recordGroup names the rows of one record that have one value of by.
-type recordGroup struct {
-	record *record
-	label  string
+// addSilentRecords gives a record that has no values a track, so that it shows as empty buckets.
+func (t *statsTable) addSilentRecords() {
+	for _, r := range t.Records {
+		if r.Pace.Count == 0 && t.params.By == "" {
+			c, _ := t.track(t.state(r), "") // The call's memory is checked again when the result is kept.
+			addGroup(c, "")
+		}
+	}
 }
 
-// shownGroups picks the groups that give rows: those with numbers, or where a record has none its count of rows.
-func (t *statsTable) shownGroups() ([]*group, error) {
-	if t.by == nil {
-		for _, r := range t.Records { // A record that was silent throughout shows as empty buckets.
-			if c, isNew, _ := t.tracks.at(t.Call, place{record: r}, 0); isNew {
-				c.of.newGroup(c, "")
-			}
-		}
-	}
-	t.tracks.sort(t.fields)
-	var groups []*group
-	rowCounts, hasNumbers, hasReadings := map[recordGroup]int{}, map[recordGroup]bool{}, map[*record]bool{}
-	for _, c := range t.tracks.all {
-		for label, g := range c.of.groups {
-			groups = append(groups, g)
-			if c.field == "" {
-				rowCounts[recordGroup{c.record, label}] = g.count
-				continue
-			}
-			hasNumbers[recordGroup{c.record, label}] = true
-			hasReadings[c.record] = hasReadings[c.record] || !g.course.OnlyRises()
-		}
-	}
-	if err := t.noteOthers(len(hasNumbers) > 0); err != nil {
-		return nil, err
-	}
-	var counters, incomplete []string
-	groups = slices.DeleteFunc(groups, func(g *group) bool {
-		c := g.track
+// shownGroups picks the groups of a record that give rows, in their order: those of its fields, and where it has none its count of rows.
+func (t *statsTable) shownGroups(tracks []*column[track]) (shown []*group) {
+	var rowCounts map[string]*group
+	labels := map[string]bool{}
+	for _, c := range tracks {
 		if c.field == "" {
-			lacksNamedField := t.Keyed && t.fields.Named != nil && t.by == nil && g.count > 0
-			return hasNumbers[recordGroup{c.record, g.label}] || lacksNamedField
+			rowCounts = c.of.groups
+			continue
 		}
-		if t.fields.Named == nil && !t.params.Counter && hasReadings[c.record] && g.course.OnlyRises() {
-			counters = append(counters, c.field)
-			return true
+		if c.of.groups == nil && t.params.By == "" {
+			addGroup(c, "") // Nothing came or held, and the empty buckets show that.
 		}
-		if t.fields.Named == nil && g.count < c.record.Count {
-			incomplete = append(incomplete, c.name())
+		for label, g := range c.of.groups {
+			shown = append(shown, g)
+			labels[label] = true
 		}
-		return false
-	})
-	noteCounters(t.reading, counters)
-	if incomplete != nil {
-		t.Call.Note("some rows have no number in %s", fault.Join(incomplete, 8))
 	}
-	slices.SortStableFunc(groups, func(a, b *group) int {
-		x, y := rows.KeyOf(gjson.Parse(a.label)), rows.KeyOf(gjson.Parse(b.label))
-		byLabel, _ := x.Compare(&y)
-		commonestFirst := rowCounts[recordGroup{b.track.record, b.label}] - rowCounts[recordGroup{a.track.record, a.label}]
-		return cmp.Or(a.track.record.Index-b.track.record.Index, commonestFirst, byLabel)
+	sizes, keys := map[string]int{}, map[string]*rows.Key{}
+	for label, g := range rowCounts {
+		for _, bucket := range g.buckets {
+			sizes[label] += bucket.Samples.Count
+		}
+		keys[label] = new(rows.KeyOf(gjson.Parse(label)))
+		if !labels[label] && (t.by != nil || len(labels) == 0) {
+			shown = append(shown, g)
+		}
+	}
+	slices.SortStableFunc(shown, func(a, b *group) int {
+		if t.byClock != nil {
+			return t.byClock.rank[a.label] - t.byClock.rank[b.label]
+		}
+		if t.by == nil {
+			return 0
+		}
+		byLabel, _ := keys[a.label].Compare(keys[b.label])
+		return cmp.Or(sizes[b.label]-sizes[a.label], byLabel, cmp.Compare(a.label, b.label))
 	})
-	return groups, nil
+	return shown
 }
 
-// noteOthers tells of the values of named fields that are no numbers, and fails if there is nothing else.
-func (t *statsTable) noteOthers(hasNumbers bool) error {
+// shownTracks returns the tracks of a record that have numbers or texts to show. Unless the fields are
+// named, it leaves out the counters and clocks of a record that has other numbers too.
+func (t *statsTable) shownTracks(state *recordState) (tracks []*column[track], counters []string) {
+	tracks = slices.DeleteFunc(slices.Clone(state.tracks), func(c *column[track]) bool {
+		return c.field != "" && !c.of.hasNumbers && !t.showsTexts(c)
+	})
+	slices.SortStableFunc(tracks, func(a, b *column[track]) int {
+		return t.fields.Place(a.record, a.field) - t.fields.Place(b.record, b.field)
+	})
+	isReading := func(c *column[track]) bool { return c.field != "" && !c.of.course.OnlyRises() }
+	if t.fields.Named != nil || t.params.Counter || !slices.ContainsFunc(tracks, isReading) {
+		return tracks, nil
+	}
+	tracks = slices.DeleteFunc(tracks, func(c *column[track]) bool {
+		isCounter := c.field != "" && c.of.course.OnlyRises()
+		if isCounter {
+			counters = append(counters, c.field)
+		}
+		return isCounter
+	})
+	return tracks, counters
+}
+
+// noteOthers tells of the values that are left out for being no numbers, and fails if the named fields have nothing else.
+func (t *statsTable) noteOthers() error {
+	if t.fields.Named == nil {
+		t.noteTracks("some rows have no number in %s", func(c *column[track]) bool { return c.of.numbers < c.record.Count })
+		return nil
+	}
+	hasSeries := slices.ContainsFunc(t.tracks.all, func(c *column[track]) bool { return c.field != "" && (c.of.hasNumbers || c.of.hasTexts) })
 	others := 0
 	for _, c := range t.tracks.all {
-		if c.of.others > 0 && t.fields.Named != nil && !hasNumbers {
+		if c.of.others > 0 && !hasSeries {
 			return t.fields.NoNumbers(c.field, c.of.firstOther)
 		}
-		others += c.of.others
+		if !t.showsTexts(c) {
+			others += c.of.others
+		}
 	}
-	if others > 0 && t.fields.Named != nil {
+	if others > 0 {
 		t.Call.Note("left out %d values that are no number", others)
 	}
 	return nil
 }
 
 // rowHead returns the members that say what a row is about.
-func (t *statsTable) rowHead(g *group, start series.Time) string {
+func (t *statsTable) rowHead(g *group, index int, hasObjects bool) string {
 	var head rawjson.Object
-	if t.buckets.isCut() {
-		head.Add("at", rawjson.Quote(start.String()))
+	if t.buckets.isCut {
+		head.Add("at", rawjson.Quote(t.formatTime(t.buckets.at(index))))
 	}
-	if t.Keyed && t.params.By != "record_key" {
+	if t.HasInstances {
+		head.Add("instance", rawjson.Quote(g.track.record.Instance))
+	}
+	if t.Keyed && (t.by == nil || t.by.Name != "record_key") {
 		head.Add("record_key", rawjson.Quote(g.track.record.Key))
 	}
-	if name := t.params.By; name != "" {
-		if slices.Contains(figureNames, name) || name == "at" && t.buckets.isCut() {
+	if name := t.params.By; g.label != "" {
+		if slices.Contains(figureNames, name) || name == "at" && t.buckets.isCut {
 			name = "by_" + name
 		}
 		head.Add(name, g.label)
 	}
-	if g.track.field != "" && !t.fields.Single && slices.ContainsFunc(t.states, func(s recordState) bool { return s.hasObjects }) {
+	if g.track.field != "" && !t.fields.Single && hasObjects {
 		head.Add("field", rawjson.Quote(g.track.field))
 	}
 	return head.String()
 }
 
 // figureNames are the members of a row that the field in by must not hide.
-var figureNames = []string{"count", "min", "max", "mean", "field", "increase", "per_second", "partial"}
-
-func (t *statsTable) rowFigures(g *group, b *series.Bucket) (string, error) {
-	if g.track.field != "" {
-		return rawjson.Marshal(t.numberFigures(b))
-	}
-	if t.fields.Named != nil || g.count == 0 {
-		return rawjson.Marshal(numberFigures{Partial: t.Partial})
-	}
-	return rawjson.Marshal(textFigures{Count: b.Count, Partial: t.Partial})
+var figureNames = []string{
+	"count", "min", "max", "mean", "field", "increase", "per_second", "partial",
+	"time_mean", "total", "min_at", "max_at", "resets", "known", "seconds", "changes", "distinct", "values",
 }

@@ -1,39 +1,77 @@
 package timeops
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/joint"
 	"aimpipe/internal/series"
 )
 
 // A statsTable gathers what stats needs. It has a track for each field of each record, a group in
 // each track for each value of by, and a bucket in each group for each part of the span. A summary
 // of the whole span is the case of one group with one bucket. All of the op's memory is charged here.
+//
+// stats_samples.go puts the samples into the table, and stats_time.go the time for which they held.
 type statsTable struct {
 	*reading
-	params  statsParams
-	fields  *fieldSet
+	params statsParams
+	fields *fieldSet
+	per    series.Time
+	// by is nil without that param. If it turns out to name a part of the local time, byClock takes its place.
 	by      *field
+	byClock *clockGrouping
+	when    *conditions // nil without that param
+
 	buckets buckets
-	tracks  columns[track]
-	states  []recordState // by the record's index
-	// groupCount is that of all tracks together.
-	groupCount int
+	cursor  cursor
+	// lengths has how much of the span is in each part.
+	lengths map[part]series.Time
+
+	states     []*recordState // by the record's index
+	tracks     columns[track]
+	groupCount int // of all tracks together
 }
 
 // A recordState is what the table knows of a record as a whole.
 type recordState struct {
+	record                 *record
+	tracks                 []*column[track]
 	hasNumbers, hasObjects bool
+
+	// inForce, label and verdict have been as they are since bookedUntil.
+	inForce     bool
+	label       string // the value of the field in by, as JSON
+	verdict     joint.Verdict
+	bookedUntil series.Time
+	// excluded has the time in which when was known not to hold.
+	excluded map[part]series.Time
 }
 
 // A track is one field of one record. The track with no field's name counts the record's rows.
 type track struct {
-	groups          map[string]*group
-	numbers, others int          // how many of its samples were numbers, and how many were not
-	firstOther      gjson.Result // for the error if it has no number
+	groups map[string]*group
+	// current is the bucket that the track is filling, or nil if that must be looked up again.
+	current *series.Bucket
+
+	// The value in force. It is neither a number nor a text if the field is null or missing.
+	isNumber, isText bool
+	number           series.Number
+	text             string
+
+	hasNumbers, hasTexts bool
+	numbers, others      int          // how many samples of the span were numbers, and how many were not
+	firstOther           gjson.Result // for the error if it has no number
+	steps                series.Steps
+	course               series.Course
+
+	counter series.Counter
+	// leadingUp is the bucket of the time just before the cursor, or nil if that time did not count.
+	// What a counter has gained by some instant belongs to that time, even if the instant starts another bucket.
+	leadingUp *series.Bucket
+	// roseUnseen is set if the counter had moved when its value became known again.
+	roseUnseen bool
 }
 
 // A group is the part of a track that has one value of by.
@@ -41,163 +79,123 @@ type group struct {
 	track   *column[track]
 	label   string // the value of by, as JSON
 	buckets map[int]*series.Bucket
-	count   int // of the samples in all of its buckets
-	steps   series.Steps
-	course  series.Course
+
+	// One record may carry the readings of several meters in turn, which by tells apart. So each group follows its own readings too.
+	counter   series.Counter
+	increases map[int]*series.Increase
 }
 
 func newStatsTable(r *reading, p statsParams) (*statsTable, error) {
-	t := &statsTable{reading: r, params: p, fields: newFieldSet(p.Field)}
+	t := &statsTable{reading: r, params: p, fields: newFieldSet(p.Field), lengths: map[part]series.Time{}}
+	t.per, _ = p.perLength() // The op's Check has refused a bad one.
+	if !r.Timed && (t.per > 0 || p.Reaches != nil) {
+		return nil, errNeedsTime("per or reaches")
+	}
 	if p.By != "" {
 		t.by = newField(p.By)
 	}
+	if !p.When.IsZero() {
+		t.when = newConditions(r.Call, p.When, t.fields.only())
+	}
 	var err error
 	t.buckets, err = newBuckets(r, p.Every)
+	t.cursor = cursor{part: part{bucket: beforeSpan}, end: r.Asked.Start}
 	return t, err
 }
 
-func (t *statsTable) isGrouped() bool { return t.buckets.isCut() || t.by != nil }
+func (t *statsTable) isGrouped() bool { return t.buckets.isCut || t.params.By != "" }
 
 func (t *statsTable) state(r *record) *recordState {
 	for len(t.states) <= r.Index {
-		t.states = append(t.states, recordState{})
+		always := t.when == nil
+		t.states = append(t.states, &recordState{record: t.Records[len(t.states)], bookedUntil: -series.Forever,
+			verdict: joint.Verdict{Holds: always, Known: always}})
 	}
-	return &t.states[r.Index]
+	return t.states[r.Index]
 }
 
-func (t *statsTable) add(sample row) error {
-	state := t.state(sample.Record)
-	state.hasObjects = state.hasObjects || sample.Value.IsObject()
-	label, err := t.groupLabel(sample)
+func (t *statsTable) track(state *recordState, field string) (*column[track], error) {
+	const trackBytes = 768
+	c, isNew, err := t.tracks.at(t.Call, place{state.record, field}, trackBytes)
+	if isNew {
+		state.tracks = append(state.tracks, c)
+	}
+	return c, err
+}
+
+// group returns the group of a track that the cursor and the record's latest value are in.
+func (t *statsTable) group(state *recordState, c *column[track]) (*group, error) {
+	const groupBytes = 384
+	label := state.label + t.cursor.clock // At most one of them is set.
+	if g := c.of.groups[label]; g != nil {
+		return g, nil
+	}
+	t.groupCount++
+	if t.groupCount > 8*mostRows { // Not every group gives a row, so the exact limit is checked at the end.
+		return nil, t.buckets.checkRows(t.groupCount)
+	}
+	return addGroup(c, label), t.Call.Hold(groupBytes + len(label))
+}
+
+func addGroup(c *column[track], label string) *group {
+	if c.of.groups == nil {
+		c.of.groups = map[string]*group{}
+	}
+	c.of.groups[label] = &group{track: c, label: label, buckets: map[int]*series.Bucket{}}
+	return c.of.groups[label]
+}
+
+// bucket returns the bucket that a track is filling. The cursor must be within the span.
+func (t *statsTable) bucket(state *recordState, c *column[track]) (*series.Bucket, error) {
+	if c.of.current != nil {
+		return c.of.current, nil
+	}
+	g, err := t.group(state, c)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if t.isGrouped() {
-		if err := t.addValue(sample, "", label, gjson.Parse("0")); err != nil {
-			return err
-		}
+	c.of.current = g.buckets[t.cursor.bucket]
+	if c.of.current != nil {
+		return c.of.current, nil
 	}
-	return t.fields.Each(sample, func(name string, value gjson.Result) error {
-		if t.by != nil && t.fields.Named == nil {
-			return nil // by alone only counts the rows.
-		}
-		return t.addValue(sample, name, label, value)
-	})
+	c.of.current = &series.Bucket{}
+	if !t.isGrouped() {
+		c.of.current.Spread = &series.Spread{}
+	}
+	g.buckets[t.cursor.bucket] = c.of.current
+	return c.of.current, t.Call.Hold(series.BucketBytes)
 }
 
-// groupLabel returns the value of by in a row, as JSON with one spelling for each number.
-func (t *statsTable) groupLabel(sample row) (string, error) {
-	if t.by == nil {
-		return "", nil
+// textState returns a bucket's entry for a text. Past the limit of different texts it is one that the bucket does not keep.
+func (t *statsTable) textState(bucket *series.Bucket, text string) (*series.State, error) {
+	if len(bucket.States) > mostRows {
+		return &series.State{}, nil
 	}
-	value, err := t.by.In(sample)
-	if value.Type == gjson.Number {
-		return label(value), err
+	state, isNew := bucket.State(text)
+	if isNew {
+		return state, t.Call.Hold(series.StateBytes + len(text))
 	}
-	return cmp.Or(value.Raw, "null"), err
+	return state, nil
 }
 
-func (t *statsTable) addValue(sample row, name, groupLabel string, value gjson.Result) error {
-	const trackBytes = 320
-	c, _, err := t.tracks.at(t.Call, place{sample.Record, name}, trackBytes)
-	if err != nil {
-		return err
-	}
-	number, isNumber := numberIn(value)
-	if !isNumber {
-		return t.addOther(c, value)
-	}
-	c.of.numbers++
-	if name != "" {
-		t.state(sample.Record).hasNumbers = true
-	}
-	g, bucket, err := t.bucket(c, groupLabel, t.buckets.indexOf(sample.At))
-	if err != nil {
-		return err
-	}
-	point := series.Point{At: sample.At, Number: number}
-	g.count++
-	if step, ok := g.steps.Next(point); ok {
-		bucket.Increase.Add(step)
-		g.course.Add(step)
-	}
-	return t.addNumber(bucket, point)
-}
-
-// The quantiles of a span rest on mostKept numbers of all fields together, and on at least leastKept of each.
-const mostKept, leastKept = 1 << 18, 1 << 12
-
-func (t *statsTable) addNumber(bucket *series.Bucket, point series.Point) error {
-	const batch = 64
-	if bucket.Count == 0 && !t.isGrouped() {
-		bucket.Spread = &series.Spread{}
-	}
-	if bucket.Spread != nil {
-		bucket.Spread.Keep = max(mostKept/len(t.tracks.all), leastKept)
-		if t.FromRows {
-			bucket.Spread.Keep = math.MaxInt // The rows are in memory anyway.
-		}
-		if bucket.Count%batch == 0 && bucket.Count < bucket.Spread.Keep {
-			if err := t.Call.Hold(batch * series.SampleBytes); err != nil {
-				return err
-			}
-		}
-	}
-	bucket.Add(point)
-	return nil
-}
-
-func (t *statsTable) addOther(c *column[track], value gjson.Result) error {
-	c.of.others++
-	if c.of.firstOther.Type == gjson.Null {
-		c.of.firstOther = value
-	}
-	if value.Type != gjson.String && !value.IsBool() || !t.showsTexts(c) {
+// makeRoom decides, every few numbers, how many of them a spread keeps for its quantiles.
+func (t *statsTable) makeRoom(bucket *series.Bucket) error {
+	// The quantiles rest on mostKept numbers of all fields together, and on at least leastKept of each.
+	const mostKept, leastKept, batch = 1 << 18, 1 << 12, 64
+	if bucket.Spread == nil || bucket.Samples.Count%batch != 0 {
 		return nil
 	}
-	_, bucket, err := t.bucket(c, "", 0)
-	if err != nil || len(bucket.States) > mostRows {
-		return err
+	bucket.Spread.Keep = max(mostKept/len(t.tracks.all), leastKept)
+	if t.FromRows {
+		bucket.Spread.Keep = math.MaxInt // The rows are in memory anyway.
 	}
-	text := label(value)
-	state, isNew := bucket.State(text)
-	state.Count++
-	if isNew {
-		return t.Call.Hold(series.StateBytes + len(text))
+	if bucket.Samples.Count >= bucket.Spread.Keep {
+		return nil
 	}
-	return nil
+	return t.Call.Hold(batch * series.SampleBytes)
 }
 
 // showsTexts reports whether the result has the texts of a track. Unless its field is named, that is only in a record with no numbers.
 func (t *statsTable) showsTexts(c *column[track]) bool {
-	return !t.isGrouped() && c.of.numbers == 0 && (t.fields.Named != nil || !t.state(c.record).hasNumbers)
-}
-
-// bucket returns a track's group and bucket, and makes them if they are new.
-func (t *statsTable) bucket(c *column[track], groupLabel string, index int) (*group, *series.Bucket, error) {
-	const groupBytes = 320
-	g := c.of.groups[groupLabel]
-	if g == nil {
-		g = c.of.newGroup(c, groupLabel)
-		t.groupCount++
-		if t.groupCount > 8*mostRows { // Not every group gives a row, so the exact limit is checked at the end.
-			return nil, nil, t.buckets.checkRows(t.groupCount)
-		}
-		if err := t.Call.Hold(groupBytes + len(groupLabel)); err != nil {
-			return nil, nil, err
-		}
-	}
-	if bucket := g.buckets[index]; bucket != nil {
-		return g, bucket, nil
-	}
-	g.buckets[index] = &series.Bucket{}
-	return g, g.buckets[index], t.Call.Hold(series.BucketBytes)
-}
-
-func (tr *track) newGroup(c *column[track], label string) *group {
-	if tr.groups == nil {
-		tr.groups = map[string]*group{}
-	}
-	tr.groups[label] = &group{track: c, label: label, buckets: map[int]*series.Bucket{}}
-	return tr.groups[label]
+	return c.of.hasTexts && !c.of.hasNumbers && (t.fields.Named != nil || !t.state(c.record).hasNumbers)
 }

@@ -2,8 +2,10 @@
 package timeops
 
 import (
+	"cmp"
 	"time"
 
+	"aimpipe/internal/series"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -22,16 +24,19 @@ const mostRows = 20_000
 type seriesParams interface {
 	source() sourceParams
 	options() timelineOptions
+	holdLength() (series.Time, error)
 }
 
-// options are those of an op that has none of its own.
-func (sourceParams) options() timelineOptions { return timelineOptions{} }
+// An op that has no options of its own, or no param hold, gets these.
+func (sourceParams) options() timelineOptions         { return timelineOptions{} }
+func (sourceParams) holdLength() (series.Time, error) { return 0, nil }
 
 // seriesOp completes an op that reads a timeline.
 func seriesOp[P seriesParams, R any](instances *instance.Set, op pipeline.Op[P, R], run func(*reading, P) (R, error)) *pipeline.Definition {
 	check := op.Check
 	op.Check = func(p P) error {
-		if err := p.source().check(instances); err != nil || check == nil {
+		_, holdErr := p.holdLength()
+		if err := cmp.Or(p.source().check(instances), holdErr); err != nil || check == nil {
 			return err
 		}
 		return check(p)
@@ -43,7 +48,9 @@ func seriesOp[P seriesParams, R any](instances *instance.Set, op pipeline.Op[P, 
 			return result, err
 		}
 		defer t.Close()
-		return run(&reading{timeline: t, byKey: map[string]*record{}}, p)
+		defer instance.NoteZone(c, t.Calendar)
+		hold, _ := p.holdLength() // Check has refused a bad one.
+		return run(newReading(t, hold), p)
 	}
 	return pipeline.Define(op)
 }

@@ -10,83 +10,205 @@ import (
 	"aimpipe/internal/series"
 )
 
-// trace is the shape of one field, in which a boolean is 0 or 1.
+// A trace is the shape of one field over time, in which a boolean is 0 or 1.
 type trace struct {
 	series.Trace
-	// holes are the stretches in which the record had values, but no number in this field.
-	holes  series.Episodes
-	listed []series.Episode
-	row    int          // the record's count at the field's last number
-	other  gjson.Result // the first value that is no number
+	// index is its place among the traces, in order of appearance.
+	index int
+	// samples is how many numbers came in the span.
+	samples   int
+	isBoolean bool
+	// holes are the first stretches in which the record had values, but no number in this field.
+	holes []series.Episode
+	other gjson.Result // the latest value that is no number
+
+	// number is the field's latest value if hasNumber is set. It is in force since since, unless that is [series.Forever].
+	number    series.Number
+	hasNumber bool
+	since     series.Time
+	// isDrawn is set if the trace has a cell for the value in force.
+	isDrawn bool
 }
 
-// All traces together have mostCells, and each from leastCells to ampleCells.
-const mostCells, leastCells, ampleCells = 1 << 16, 1 << 9, 1 << 14
+// A tracer reads the traces of some fields.
+type tracer struct {
+	*reading
+	fields   *fieldSet
+	traces   columns[trace]
+	ofRecord map[*record][]*trace
+	// holds has the traces of records that report on change take the start and the end of each
+	// stretch in which a value was in force, even where no sample came then.
+	holds bool
+	// pairing is nil unless the op correlates.
+	pairing *series.Pairing
+}
 
-// readTraces returns the fields that held a number, and the names of those that held only nulls, or numbers out of range.
-func readTraces(s *reading, names nameList) (numeric []*column[trace], blank []string, err error) {
-	const traceBytes, mostHoles = 512, 1000
-	fields := newFieldSet(names)
-	var traces columns[trace]
-	ofRecord := map[*record][]*trace{}
-	err = s.Read(func(row row) error {
-		err := fields.Each(row, func(name string, value gjson.Result) error {
-			c, isNew, err := traces.at(s.Call, place{record: row.Record, field: name}, traceBytes)
-			if err != nil {
+func newTracer(r *reading, names nameList) *tracer {
+	return &tracer{reading: r, fields: newFieldSet(names), ofRecord: map[*record][]*trace{}}
+}
+
+// readTraces returns the samples of the fields that held a number, and the names of those that held only nulls, or numbers out of range.
+func readTraces(r *reading, names nameList) (numeric []*column[trace], blank []string, err error) {
+	t := newTracer(r, names)
+	if err := r.Follow(nil, t.takeMoment); err != nil {
+		return nil, nil, err
+	}
+	return t.results()
+}
+
+// readHeld is like readTraces, for an op that takes a value to hold until the next.
+func (t *tracer) readHeld() ([]*column[trace], error) {
+	t.holds = true
+	if err := t.FollowHeld(t.takeMoment); err != nil {
+		return nil, err
+	}
+	for _, c := range t.traces.all {
+		t.endHold(c.record, &c.of, t.HeldUntil)
+	}
+	numeric, _, err := t.results()
+	return numeric, err
+}
+
+func (t *tracer) takeMoment(at series.Time, changes []change) error {
+	if t.ExcludesEnd && at >= t.Asked.End {
+		return nil
+	}
+	for i := range changes {
+		next := &changes[i]
+		if next.kind == sampled || next.kind == carried {
+			if err := t.takeSample(next); err != nil {
 				return err
 			}
-			t := &c.of
-			if isNew {
-				t.holes = series.Episodes{Join: -1, Keep: mostHoles}
-				ofRecord[row.Record] = append(ofRecord[row.Record], t)
-				if row.Record.Count > 1 { // The record's earlier values lacked the field.
-					t.holes.Add(row.Record.Covered.Start, true)
-				}
-			}
-			number, ok := numberOrBoolean(value)
-			if !ok {
-				t.other = value
-				return nil
-			}
-			room := cap(t.Cells)
-			t.Add(series.Point{At: row.At, Number: number}, min(max(mostCells/len(traces.all), leastCells), ampleCells))
-			t.row = row.Record.Count
-			return s.Call.Hold((cap(t.Cells) - room) * series.CellBytes)
-		})
-		for _, t := range ofRecord[row.Record] {
-			t.holes.Add(row.At, t.row != row.Record.Count)
+			continue
 		}
-		return err
-	})
+		for _, tr := range t.ofRecord[next.Record] {
+			if next.kind == lapsed {
+				t.endHold(next.Record, tr, at)
+			} else if tr.hasNumber {
+				tr.since, tr.isDrawn = at, false
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tracer) takeSample(next *change) error {
+	for _, tr := range t.ofRecord[next.Record] {
+		tr.hasNumber = false // The new value may lack the field.
+	}
+	err := t.fields.Each(&next.row, func(name string, value gjson.Result) error { return t.takeValue(next, name, value) })
+	for _, tr := range t.ofRecord[next.Record] {
+		if !tr.hasNumber {
+			t.endHold(next.Record, tr, next.At)
+		}
+		tr.markHole(next.At, !tr.hasNumber)
+	}
+	return err
+}
+
+func (t *tracer) takeValue(next *change, name string, value gjson.Result) error {
+	const traceBytes = 768
+	c, isNew, err := t.traces.at(t.Call, place{next.Record, name}, traceBytes)
 	if err != nil {
+		return err
+	}
+	tr := &c.of
+	if isNew {
+		tr.index, tr.since = len(t.traces.all)-1, series.Forever
+		t.ofRecord[next.Record] = append(t.ofRecord[next.Record], tr)
+		tr.markHole(next.Record.Covered.Start, next.Record.Count > 1) // The record's earlier values lacked the field.
+	}
+	number, ok := numberOrBoolean(value)
+	if !ok {
+		tr.other = value
+		return nil
+	}
+	room := cap(tr.Cells)
+	t.drawHeld(next.Record, tr, next.At)
+	tr.number, tr.hasNumber, tr.isBoolean = number, true, value.IsBool()
+	tr.since, tr.isDrawn = next.At, next.kind == sampled
+	if next.kind == carried {
+		return nil
+	}
+	tr.samples++
+	tr.Add(series.Point{At: next.At, Number: number}, t.cellsPerTrace())
+	if t.pairing != nil {
+		t.pairing.Add(tr.index, next.At, number.Value)
+	}
+	return t.Call.Hold((cap(tr.Cells) - room) * series.CellBytes)
+}
+
+func (t *tracer) cellsPerTrace() int {
+	const inAll, least, most = 1 << 16, 1 << 9, 1 << 14
+	return min(max(inAll/len(t.traces.all), least), most)
+}
+
+// drawHeld gives the value in force its cell if it has none: it was carried into the span, or outlasted a gap.
+func (t *tracer) drawHeld(r *record, tr *trace, until series.Time) {
+	from := max(tr.since, t.Asked.Start)
+	if t.holds && !tr.isDrawn && from < until && t.reportsOnChange(r) {
+		tr.Add(series.Point{At: from, Number: tr.number}, t.cellsPerTrace())
+		tr.isDrawn = true
+	}
+}
+
+// endHold says that a trace's value is unknown from a time on.
+func (t *tracer) endHold(r *record, tr *trace, at series.Time) {
+	if tr.since == series.Forever {
+		return
+	}
+	t.drawHeld(r, tr, at)
+	if t.holds && tr.isDrawn && at > tr.since && t.reportsOnChange(r) {
+		tr.Add(series.Point{At: at, Number: tr.number}, t.cellsPerTrace())
+	}
+	tr.Break()
+	tr.since = series.Forever
+	if t.pairing != nil {
+		t.pairing.Interrupt(tr.index)
+	}
+}
+
+// markHole takes the time of one of the record's values, and whether that lacks a number in this field.
+func (tr *trace) markHole(at series.Time, lacks bool) {
+	const mostHoles = 1000
+	if last := len(tr.holes) - 1; last >= 0 && tr.holes[last].Ongoing {
+		tr.holes[last].End, tr.holes[last].Ongoing = at, lacks
+	} else if lacks && len(tr.holes) < mostHoles {
+		tr.holes = append(tr.holes, series.Episode{Span: series.Span{Start: at, End: at}, Ongoing: true})
+	}
+}
+
+func (t *tracer) results() (numeric []*column[trace], blank []string, err error) {
+	if err := t.fields.Unseen(); err != nil {
 		return nil, nil, err
 	}
-	if err := fields.Unseen(); err != nil {
-		return nil, nil, err
-	}
-	traces.sort(fields)
+	t.traces.sort(t.fields)
 	var blurred []string
-	for _, c := range traces.all {
-		if c.of.Count == 0 && fields.Named != nil && (!s.Keyed || c.of.other.Type != gjson.Null) {
-			return nil, nil, fields.NoNumbers(c.field, c.of.other)
+	for _, c := range t.traces.all {
+		if c.of.Count > 0 {
+			numeric = append(numeric, c)
 		}
-		if c.of.Count == 0 && (c.of.other.Type == gjson.Null || c.of.other.Type == gjson.Number) {
-			blank = append(blank, c.name())
-		}
-		if c.of.Blurred() && (fields.Named != nil || !c.of.Course.OnlyRises()) {
+		if c.of.Blurred() && (t.fields.Named != nil || !c.of.Course.OnlyRises()) {
 			blurred = append(blurred, c.name())
 		}
-		c.of.listed = c.of.holes.Finish()
+		if c.of.Count > 0 || c.record.Count == 0 {
+			continue
+		}
+		if t.fields.Named != nil && (!t.Keyed || c.of.other.Type != gjson.Null) {
+			return nil, nil, t.fields.NoNumbers(c.field, c.of.other)
+		}
+		if c.of.other.Type == gjson.Null || c.of.other.Type == gjson.Number {
+			blank = append(blank, c.name())
+		}
 	}
-	numeric = slices.DeleteFunc(traces.all, func(c *column[trace]) bool { return c.of.Count == 0 })
-	if len(numeric) == 0 && s.Count > 0 {
-		return nil, nil, fields.NoNumbers("", gjson.Result{})
+	if len(numeric) == 0 && len(t.fields.examples) > 0 && t.Count > 0 {
+		return nil, nil, t.fields.NoNumbers("", gjson.Result{})
 	}
 	if blank != nil {
-		s.Call.Note("left out as always null, or over %g in size: %s", series.MaxValue, fault.Join(blank, 6))
+		t.Call.Note("left out as always null, or over %g in size: %s", series.MaxValue, fault.Join(blank, 6))
 	}
 	if blurred != nil {
-		s.Call.Note("%s varies only past its 14th digit, which this op cannot see; stats is exact", fault.Join(blurred, 6))
+		t.Call.Note("%s varies only past its 14th digit, which this op cannot see; stats is exact", fault.Join(blurred, 6))
 	}
 	return numeric, blank, nil
 }
@@ -114,21 +236,21 @@ func withoutCounters(traces []*column[trace], named nameList) (rest []*column[tr
 	return rest, left
 }
 
-func noteCounters(s *reading, names []string) {
+func noteCounters(r *reading, names []string) {
 	if names != nil {
-		s.Call.Note("left out as counters or clocks, unless named in field: %s", fault.Join(slices.Compact(slices.Sorted(slices.Values(names))), 8))
+		r.Call.Note("left out as counters or clocks, unless named in field: %s", fault.Join(slices.Compact(slices.Sorted(slices.Values(names))), 8))
 	}
 }
 
 // noteThinning says what it means for the op that a long span was not kept value by value.
-func noteThinning(s *reading, traces []*column[trace], format string) {
+func noteThinning(r *reading, traces []*column[trace], format string) {
 	var slot series.Time
 	for _, c := range traces {
 		slot = max(slot, c.of.Slot)
 	}
-	if slot > 0 && s.Timed {
-		s.Call.Note(format, formatLength(slot))
+	if slot > 0 && r.Timed {
+		r.Call.Note(format, formatLength(slot))
 	} else if slot > 0 {
-		s.Call.Note(format, "few rows")
+		r.Call.Note(format, "few rows")
 	}
 }

@@ -106,7 +106,7 @@ func (w *watcher) add(e sample.Event) error {
 			return err
 		}
 	}
-	row := formatSample(e, w.params.Timed, w.params.RecordName.Several())
+	row := formatSample(e, time.UTC, w.params.Timed, w.params.RecordName.Several())
 	w.full = w.call.Hold(len(row) + keptRowBytes)
 	if w.full == nil {
 		w.values = append(w.values, row)

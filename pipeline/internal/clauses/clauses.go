@@ -54,11 +54,14 @@ func (c *Clauses) Selects() bool { return c != nil && (c.selectAll || c.selected
 
 // Result is what one run of an op gave.
 type Result struct {
-	JSON  string
-	Rows  string // the member that the op declares as its rows
-	Total string // the member that sums a field of theirs
-	Scope ref.Scope
+	JSON    string
+	Rows    string  // the member that the op declares as its rows
+	Recount Recount // may be nil
+	Scope   ref.Scope
 }
+
+// Recount returns a result with its totals worked out anew from the rows that where has kept.
+type Recount = func(result gjson.Result, kept iter.Seq[gjson.Result]) string
 
 // Kept is what is left of a result.
 type Kept struct {

@@ -42,6 +42,16 @@ func (s resultRows) at(offset uint32) gjson.Result {
 	return row
 }
 
+func (s resultRows) rowsAt(offsets []uint32) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		for _, offset := range offsets {
+			if !yield(s.at(offset)) {
+				return
+			}
+		}
+	}
+}
+
 func allRows(runs []Result) iter.Seq[gjson.Result] {
 	return func(yield func(gjson.Result) bool) {
 		for _, run := range runs {
@@ -81,6 +91,9 @@ func (a *application) applyTo(run Result) (Kept, error) {
 		offsets = append(offsets, uint32(row.Index))
 	}
 	a.matched += len(offsets)
+	if run.Recount != nil && !s.isOneRow && s.whole.IsObject() && len(offsets) < count {
+		s.whole = gjson.Parse(run.Recount(s.whole, s.rowsAt(offsets)))
+	}
 	if !s.isOneRow {
 		var err error
 		offsets, err = a.clauses.rank(a.ctx, a.notes, offsets, s.at)
@@ -109,7 +122,10 @@ func (a *application) write(run Result, s resultRows, offsets []uint32) (Kept, e
 	case s.isOneRow:
 		before, after = "", ""
 	case s.whole.IsObject():
-		before, after = around(s.withTotal(run.Total, offsets), run.Rows, len(offsets))
+		if run.Recount == nil && rawjson.Member(s.whole, "count").Exists() {
+			s.whole = gjson.Parse(rawjson.With(s.whole, "count", strconv.Itoa(len(offsets))))
+		}
+		before, after = around(s.whole, run.Rows)
 	}
 	size := len(before) + len(after)
 	found, err := a.emit(s, offsets, func(piece string) { size += len(piece) })
@@ -164,25 +180,9 @@ func (a *application) emit(s resultRows, offsets []uint32, write func(piece stri
 
 func (c *Clauses) projects() bool { return c.selected != nil && !c.selectAll }
 
-// withTotal returns the result with that member summed anew over those rows, if it is a number.
-func (s resultRows) withTotal(member string, offsets []uint32) gjson.Result {
-	if member == "" || rawjson.Member(s.whole, member).Type != gjson.Number {
-		return s.whole
-	}
-	sum := 0.0
-	for _, offset := range offsets {
-		sum += rawjson.Member(s.at(offset), member).Num
-	}
-	const digits = 12 // the rest is rounding error
-	return gjson.Parse(rawjson.With(s.whole, member, strconv.FormatFloat(sum, 'g', digits, 64)))
-}
-
-// around returns the text on either side of the rows in an op's result, with its count put right.
-func around(whole gjson.Result, member string, count int) (before, after string) {
+// around returns the text on either side of the rows in an op's result.
+func around(whole gjson.Result, member string) (before, after string) {
 	whole = gjson.Parse(rawjson.With(whole, member, "[]"))
-	if rawjson.Member(whole, "count").Exists() {
-		whole = gjson.Parse(rawjson.With(whole, "count", strconv.Itoa(count)))
-	}
 	inside := rawjson.Member(whole, member).Index + 1
 	return whole.Raw[:inside], whole.Raw[inside:]
 }

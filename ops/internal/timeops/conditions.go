@@ -1,0 +1,73 @@
+package timeops
+
+import (
+	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/joint"
+	"aimpipe/pipeline"
+)
+
+// conditions follow the param when for each instance that is read. The records of different instances are never combined.
+type conditions struct {
+	call *pipeline.Call
+	when pipeline.Predicate
+	// named is the op's one field, which the condition may call value. It is nil if there is none, or several.
+	named      *field
+	byInstance map[string]*joint.Condition
+}
+
+func newConditions(call *pipeline.Call, when pipeline.Predicate, named *field) *conditions {
+	return &conditions{call: call, when: when, named: named, byInstance: map[string]*joint.Condition{}}
+}
+
+// update takes the changes of one moment, and calls judged with each subject whose verdict they may have changed.
+func (c *conditions) update(changes []change, judged func(instance string, subject *joint.Record) error) error {
+	for i := range changes {
+		c.set(&changes[i])
+	}
+	for i := range changes {
+		instance := changes[i].Record.Instance
+		subjects, err := c.byInstance[instance].Evaluate(c.call) // A second call for one instance finds nothing to do.
+		if err != nil {
+			return err
+		}
+		for _, subject := range subjects {
+			if err := judged(instance, subject); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *conditions) set(next *change) {
+	condition := c.byInstance[next.Record.Instance]
+	if condition == nil {
+		condition = joint.New(c.when)
+		c.byInstance[next.Record.Instance] = condition
+	}
+	if next.kind == lapsed {
+		condition.Set(next.Record.Key)
+		return
+	}
+	places := append(make([]gjson.Result, 0, 3), next.Value)
+	if c.named != nil {
+		if value, _ := c.named.valueIn(&next.row); value.Exists() { // A path that fails finds nothing.
+			places = append(places, value)
+		}
+	}
+	if next.Wrapper != "" {
+		places = append(places, gjson.Parse(next.Wrapper))
+	}
+	condition.Set(next.Record.Key, places...)
+}
+
+// misspelt fails if the condition names a field that no instance has.
+func (c *conditions) misspelt() (err error) {
+	for _, condition := range c.byInstance {
+		if err = condition.Misspelt(); err == nil {
+			return nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,266 @@
+package timeops_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/internal/recording"
+	"aimpipe/ops"
+	"aimpipe/ops/internal/opstest"
+)
+
+func TestAValueHoldsUntilTheNext(t *testing.T) {
+	plant{
+		"pump":    changes(`-9h=false 7h=true 8h20m=false 9h=true 9h30m=false`),
+		"heater":  changes(`0h=1000 1h20m=0 3h=1000 6h=0`),
+		"setting": changes(`-500h=4 72h=7`),
+	}.onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		ask(c, "episodes", `"record_name":"pump","when":"value",`+from("7h10m", "8h10m")).
+			Is("result", `{"count":1,"seconds":3600,"share":1,"episodes":[{"start":"2026-03-02T07:00:00.000Z","end":null,"seconds":3600}]}`)
+		ask(c, "episodes", `"record_name":"pump","when":"value",`+from("6h", "8h")).Is("result.[seconds,share]", "[3600,0.5]")
+		ask(c, "episodes", `"record_name":"pump","when":"value","for":"1h",`+from("8h", "10h")).Is("result.[count,seconds]", "[1,1200]")
+		ask(c, "episodes", `"record_name":"pump","when":"value","every":"hour","tz":"UTC",`+from("7h30m", "11h")).
+			Is("result.#.[count,seconds]", "[[0,1800],[0,1200],[1,1800],[0,0]]")
+		ask(c, "stats", `"record_name":"pump",`+from("0h", "12h")).
+			Is("result", `{"count":4,"distinct":2,"values":{"false":2,"true":2},"seconds":{"false":36600,"true":6600},"changes":4}`)
+		ask(c, "stats", `"record_name":"pump","every":"4h",`+from("0h", "12h")).Is("result.#.[seconds.true,changes]", "[[0],[3600,1],[3000,3]]")
+
+		ask(c, "stats", `"record_name":"heater","per":"1h",`+from("0h", "5h")).Is("result.[time_mean,total]", "[666.667,3333.33]")
+		ask(c, "stats", `"record_name":"heater","every":"1h","per":"hour",`+from("0h", "5h")).Is("result.#.total", "[1000,333.333,0,1000,1000]")
+		ask(c, "stats", `"record_name":"heater",`+from("-1h", "4h")).Is("result.known", "0.8")
+
+		ask(c, "stats", `"record_name":"setting","during":"2026-03-02..2026-03-08","tz":"UTC"`).
+			Is("result.[count,min,max,min_at,max_at]", `[1,4,7,"2026-03-02T00:00:00.000Z","2026-03-05T00:00:00.000Z"]`)
+		ask(c, "stats", `"record_name":["setting"],`+from("1h", "2h")).Is("result.setting.[count,min,time_mean]", "[0,4,4]")
+		ask(c, "stats", `"record_name":"#",`+from("1h", "2h")).Is("result.setting.time_mean", "4")
+		ask(c, "get_record", `"record_name":"setting","at":"2026-03-05 00:30","tz":"Europe/Berlin"`).Is("result", "4").Has("note", "+01:00")
+	})
+}
+
+func TestASteadyRecordIsUnknownOnceItFallsSilent(t *testing.T) {
+	plant{"flow": steady(clock("-1h"), time.Minute, 300, func(i int) any {
+		if 120 <= i && i < 180 { // From 01:00 to 02:00 nothing comes.
+			return nil
+		}
+		return 10 + i/60
+	})}.onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		const hourly = `"record_name":"flow","every":"1h","per":"1m",`
+		ask(c, "stats", hourly+from("0h", "3h")).Is("result.#.[min,total,known]", "[[11,660],[null,22,0.033333],[13,780]]").Has("note", "a gap of 1h1m0s")
+		ask(c, "stats", hourly+`"hold":"forever",`+from("0h", "3h")).Is("result.#.[min,total,known]", "[[11,660],[11,660],[13,780]]")
+		ask(c, "stats", `"record_name":"flow",`+from("30h", "31h")).Is("result", `{"count":0}`)
+		ask(c, "episodes", `"record_name":"flow","when":"value > 0",`+from("3h", "5h")).
+			Is("result.[count,seconds,share,known]", "[1,3720,1,0.516667]").
+			Is("result.episodes.0.[start,end]", `["2026-03-01T23:00:00.000Z","2026-03-02T04:02:00.000Z"]`)
+	})
+}
+
+func TestAGapOfTheRecordingIsUnknownTime(t *testing.T) {
+	c := opstest.Connect(t, ops.Config{Connect: record(t, []string{"pump"}, clock("0h"), func(w *recording.Writer) {
+		w.Add("pump", clock("0h"), []byte("true"))
+		w.Break("", clock("1h"), "the instance is down")
+		w.Resume("", clock("2h"))
+		w.Add("pump", clock("3h"), []byte("false"))
+		w.Add("pump", clock("4h"), []byte("true"))
+	})})
+	ask(c, "episodes", `"record_name":"pump","when":"value",`+from("0h", "3h30m")).Is("result.[count,seconds,share,known]", "[1,7200,0.8,0.714286]")
+	// The last value holds only to the end of the recording.
+	ask(c, "stats", `"record_name":"pump",`+from("0h", "8h")).Is("result.[seconds.false,known]", "[3600,0.375]")
+}
+
+func TestAMeterIsResetOnlyByALargeFallThatLasts(t *testing.T) {
+	c := opstest.Connect(t, ops.Config{})
+	for readings, want := range map[string]string{
+		"5000,5001,0,5002,5003":         "[3,0]",
+		"812.4,812.5,812.4,812.5,812.6": "[0.2,0]",
+		"5000,5001,0,0,5002":            "[2,0]",
+		"5000,99999,5001,5002":          "[2,0]",
+		"5000,5001,2,3,4":               "[5,1]",
+		"123456.7,123456.8,123456.9":    "[0.2,0]",
+	} {
+		ask(c, "stats", `"counter":true,"of":[`+readings+`]`).Is("result.[increase,resets]", want)
+	}
+}
+
+func TestALocalDayHasAsManyHoursAsItsClocksSay(t *testing.T) {
+	plant{"meter": steady(time.Date(2026, 10, 20, 0, 0, 0, 0, time.UTC), time.Hour, 240, func(i int) any { return 1000 + 2*i })}.
+		onEachSource(t, func(t *testing.T, c *opstest.Client) {
+			const meter = `"record_name":"meter","tz":"Europe/Berlin",`
+			ask(c, "stats", meter+`"during":"2026-10-24..2026-10-26","every":"day","counter":true`).
+				Is("result.#.[count,increase]", "[[24,48],[25,50],[24,48]]").
+				Is("result.#.at", `["2026-10-24T00:00:00.000+02:00","2026-10-25T00:00:00.000+02:00","2026-10-26T00:00:00.000+01:00"]`)
+			ask(c, "stats", meter+`"during":"2026-10-25","counter":true`).Is("result.[count,increase]", "[25,50]")
+			ask(c, "stats", meter+`"during":"2026-10-25","counter":true,"by":"hour"`).Is("result.#", "24").Is("result.2.[hour,count,increase]", "[2,2,4]")
+			ask(c, "stats", meter+`"during":"2026-10-24..2026-10-26","counter":true,"by":"weekday"`).
+				Is("result.#.[weekday,increase]", `[["Monday",48],["Saturday",48],["Sunday",50]]`)
+			ask(c, "history", meter+`"during":"2026-10-25","timed":true`).Is("result.count", "25").Is("result.values.24.at", `"2026-10-25T23:00:00.000+01:00"`)
+			ask(c, "stats", meter+`"during":"2026-10-25","reaches":2000`).Is("result.reaches_at", `"2026-11-09T21:00:00.000+01:00"`)
+			ask(c, "stats", meter+`"during":"2026-10-25","reaches":0`).Is("result.reaches_at", "null").Has("note", "leads away")
+		})
+}
+
+// pumpPlant has a pump that runs from 06:00 to 08:00 and from 18:00 to 20:00, and says so only when that changes.
+// Its flow comes every minute. On the second morning it runs dry from 07:00 to 07:27.
+func pumpPlant(days int) plant {
+	random := rand.New(rand.NewPCG(3, 9))
+	var state []aimx.Value
+	for i := range 2 * days {
+		start := clock("6h").Add(time.Duration(i) * 12 * time.Hour)
+		state = append(state, aimx.Value{At: start, Data: []byte(`{"running":true}`)}, aimx.Value{At: start.Add(2 * time.Hour), Data: []byte(`{"running":false}`)})
+	}
+	return plant{"pump.state": state, "pump.flow": steady(plantDay, time.Minute, days*1440, func(i int) any {
+		if minute := i % 720; minute < 360 || minute >= 480 || 1860 <= i && i < 1887 {
+			return `{"lpm":0}`
+		}
+		return fmt.Sprintf(`{"lpm":%d}`, 29+random.IntN(3))
+	})}
+}
+
+func TestAConditionMayUseSeveralRecords(t *testing.T) {
+	p := pumpPlant(3)
+	p["spare.state"] = changes(`0h={"running":false}`)
+	p.onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		const days = `"during":"2026-03-02..2026-03-04","tz":"UTC",`
+		ask(c, "episodes", days+`"record_name":"pump.*","when":"running && lpm < 1"`).
+			Is("result.episodes", `[{"start":"2026-03-03T07:00:00.000Z","end":"2026-03-03T07:27:00.000Z","seconds":1620}]`)
+		ask(c, "episodes", days+`"record_name":"#","when":"pump.state.running && lpm < 1"`).Is("result.[count,seconds]", "[1,1620]")
+		ask(c, "episodes", days+`"record_name":"*.state","when":"running"`).Is(`result.totals.#(record_key=="pump.state").[count,seconds]`, "[6,43200]")
+		whileRunning := ask(c, "stats", `"during":"2026-03-04","tz":"UTC","record_name":"pump.*","when":"running","field":"lpm"`).Get(`result.pump\.flow`)
+		if whileRunning.Get("count").Int() != 240 || whileRunning.Get("min").Int() != 29 || whileRunning.Get("known").Exists() {
+			t.Errorf("the flow while the pump ran is %s", whileRunning.Raw)
+		}
+		c.Steps("inspect", step("stats", days+`"record_name":"#","when":"running","field":"lpm"`)).Has("steps.0.error", "fits several records", ".state.running")
+		c.Steps("inspect", step("stats", days+`"record_name":"pump.*","when":"runing"`)).Has("steps.0.error.hint", `did you mean "running"`)
+	})
+}
+
+func TestAStateIsCorrelatedAsAStep(t *testing.T) {
+	t.Parallel()
+	got := ask(pumpPlant(30).recorded(t), "correlate", `"record_name":"pump.*",`+from("0h", "720h")).Get("result.0")
+	if got.Get("r").Num < 0.99 || got.Get("lag").Num != 0 {
+		t.Errorf("the state and the flow give %s", got.Raw)
+	}
+}
+
+func TestALongSpanStillPairsValuesOfTheSameMoment(t *testing.T) {
+	t.Parallel()
+	const n = 30 * 3600
+	random := rand.New(rand.NewPCG(1, 1))
+	noise := steady(plantDay, time.Second, n, func(int) any { return random.IntN(1000) })
+	tenth := steady(plantDay, 10*time.Second, n/10, func(i int) any { return string(noise[10*i].Data) })
+	ask(plant{"s.all": noise, "s.tenth": tenth}.recorded(t), "correlate", `"record_name":"s.*",`+from("0h", "30h")).Is("result.0.[r,lag]", "[1,0]")
+}
+
+func TestALongListOfEpisodesIsCutBeforeItsTotals(t *testing.T) {
+	c := plant{"door": steady(plantDay, time.Minute, 2001, func(i int) any { return i%2 == 0 })}.recorded(t)
+	c.Steps("inspect", step("episodes", `"record_name":"door","when":"value",`+from("0h", "2000m"))).OK().
+		Is("steps.0.result.[count,seconds,share]", "[1001,60000,0.5]").Is("steps.0.cut.total", "1001")
+}
+
+// randomPlant has three days of a steady flow with outages and nulls, a meter with glitches and resets, and a mode that reports on change.
+func randomPlant(seed uint64, start time.Time) plant {
+	random := rand.New(rand.NewPCG(seed, 19))
+	outage, reading := 0, 5000
+	p := plant{
+		"p.flow": steady(start, 5*time.Minute, 3*288, func(int) any {
+			if outage--; outage > 0 {
+				return nil
+			}
+			if random.IntN(200) == 0 {
+				outage = 30
+			}
+			if random.IntN(40) == 0 {
+				return `{"lpm":null}`
+			}
+			return fmt.Sprintf(`{"lpm":%.1f}`, 40*random.Float64())
+		}),
+		"p.meter": steady(start, 15*time.Minute, 3*96, func(i int) any {
+			reading += 1 + random.IntN(20)
+			if i == 150 {
+				reading = 3
+			}
+			if i%70 == 69 {
+				return `{"kwh":0}`
+			}
+			return fmt.Sprintf(`{"kwh":%d}`, reading)
+		}),
+	}
+	for at := start; at.Before(start.Add(72 * time.Hour)); at = at.Add(time.Duration(1+random.ExpFloat64()*7200) * time.Second) {
+		p["p.mode"] = append(p["p.mode"], aimx.Value{At: at, Data: fmt.Appendf(nil, `{"mode":"m%d"}`, random.IntN(3))})
+	}
+	return p
+}
+
+func TestBucketsAddUpToTheWholeAndAllSourcesAgree(t *testing.T) {
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			p := randomPlant(seed, clock("-7h"))
+			ofRows := opstest.Connect(t, ops.Config{})
+			span := `"tz":"Asia/Kolkata",` + from(fmt.Sprintf("%dm", 37*seed), "60h")
+			questions := []struct{ op, params, whole, part string }{
+				{"stats", `"field":"lpm","per":"1m"`, `p\.flow.total`, "total"},
+				{"stats", `"field":"lpm","per":"1m","when":"mode == 'm1'"`, `p\.flow.total`, "total"},
+				{"stats", `"field":"lpm"`, `p\.flow.count`, "count"},
+				{"stats", `"field":"kwh","counter":true`, `p\.meter.increase`, "increase"},
+				{"stats", `"field":"mode"`, `p\.mode.seconds.m1`, "seconds.m1"},
+				{"stats", `"field":"mode"`, `p\.mode.changes`, "changes"},
+				{"episodes", `"when":"mode != 'm1' && lpm > 10","gap":"6m","for":"20m"`, "seconds", "seconds"},
+			}
+			var wholes []gjson.Result
+			for _, q := range questions {
+				wholes = append(wholes, ask(ofRows, q.op, `"of":`+p.rows()+`,`+span+`,`+q.params).Get("result."+q.whole))
+			}
+			p.onEachSource(t, func(t *testing.T, c *opstest.Client) {
+				for i, q := range questions {
+					params := `"record_name":"p.*",` + span + `,` + q.params
+					ask(c, q.op, params).Is("result."+q.whole, wholes[i].Raw)
+					cuts := []string{`"every":"day"`, `"every":"47m"`, `"by":"hour"`, `"by":"weekday","every":"day"`}
+					if q.op == "episodes" {
+						cuts = cuts[:2]
+					}
+					for _, cut := range cuts {
+						sum := 0.0
+						for part := range ask(c, q.op, params+`,`+cut).Get("result.#." + q.part).Values() {
+							sum += part.Num
+						}
+						if want := wholes[i].Num; want == 0 || math.Abs(sum-want) > 1e-5*want {
+							t.Errorf("%s %s with %s adds up to %v, and the whole is %v", q.op, q.params, cut, sum, want)
+						}
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestADoorIsDrawnAsStepsOverLocalTimes(t *testing.T) {
+	c := plant{"door": changes(`-5h=0 2h=1 6h=0`)}.recorded(t)
+	params := `{"record_name":"door","tz":"Asia/Kathmandu",` + from("0h", "8h") + `}`
+	tops := lineTops(picture(t, c, params))
+	at := func(share float64) int { return tops[int(share*float64(len(tops)))] }
+	shut, open := at(0.02), at(0.27)
+	if got := []int{at(0.23), at(0.73), at(0.77), at(0.98)}; shut-open < 100 || !slices.Equal(got, []int{shut, open, shut, shut}) {
+		t.Errorf("the line starts at row %d, rises to %d, and goes on %v", shut, open, got)
+	}
+	// The span runs from 05:45 to 13:45 there.
+	if texts := svgTexts(t, c, params); !slices.Contains(texts, "06:00") || !slices.Contains(texts, "12:00") {
+		t.Errorf("the picture has the texts %q", texts)
+	}
+}
+
+func TestSitesShareAPanel(t *testing.T) {
+	rows := listOf(10, func(i int) string {
+		return fmt.Sprintf(`{"at":%q,"instance":"site%d","value":{"kw":%d}}`, second(i/5), i%5, (1+i/5)<<(4*(i%5)))
+	})
+	c := opstest.Connect(t, ops.Config{})
+	texts := svgTexts(t, c, `{"of":`+rows+`}`)
+	if title := slices.Index(texts, "kw"); title < 0 || !slices.Equal(texts[title+1:][:5], []string{"site0", "site1", "site2", "site3", "site4"}) {
+		t.Errorf("the picture has the texts %q", texts)
+	}
+}

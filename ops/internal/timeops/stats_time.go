@@ -1,0 +1,196 @@
+package timeops
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"aimpipe/internal/joint"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/series"
+	"aimpipe/internal/timespec"
+)
+
+// A part is the time of one bucket, or with by hour or weekday the time of one of those within it.
+type part struct {
+	bucket int
+	// clock is the hour or the weekday as JSON, or empty.
+	clock string
+}
+
+// beforeSpan is the bucket of the time in which the carried values came.
+const beforeSpan = -1
+
+// A cursor is the stretch of time that the table has reached. No edge of a bucket, an hour or a weekday lies within it.
+type cursor struct {
+	part
+	start, end series.Time
+}
+
+func (c *cursor) isInSpan(b buckets) bool { return beforeSpan < c.bucket && c.bucket < b.count() }
+
+// A clockGrouping groups by the hour of the day or the day of the week, on the plant's clocks.
+type clockGrouping struct {
+	calendar *timespec.Calendar
+	unit     timespec.Every
+	label    func(time.Time) string
+	// rank orders the labels: the hours from midnight, and the days from Monday.
+	rank map[string]int
+}
+
+// newClockGrouping returns nil unless the name is hour or weekday.
+func newClockGrouping(calendar *timespec.Calendar, name string) *clockGrouping {
+	g := &clockGrouping{calendar: calendar, rank: map[string]int{}}
+	switch name {
+	case "hour":
+		g.unit, _ = timespec.ParseEvery("hour")
+		g.label = func(t time.Time) string { return strconv.Itoa(t.Hour()) }
+	case "weekday":
+		g.unit, _ = timespec.ParseEvery("day")
+		g.label = func(t time.Time) string { return rawjson.Quote(t.Weekday().String()) }
+	default:
+		return nil
+	}
+	aMonday := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
+	for i := range 7 * 24 {
+		label := g.label(aMonday.Add(time.Duration(i) * time.Hour))
+		g.rank[label] = cmp.Or(g.rank[label], i+1)
+	}
+	return g
+}
+
+// at returns the label of a time, and when the next hour or day starts.
+func (g *clockGrouping) at(t series.Time) (label string, end series.Time) {
+	for edge := range g.calendar.Edges(g.unit, t.UTC()) {
+		if end = series.At(edge); end > t {
+			break
+		}
+	}
+	return g.label(t.UTC().In(g.calendar.LocalZone())), end
+}
+
+// moveTo takes the cursor to the stretch that holds a time. A time on an edge is in the later stretch.
+// Only the last instant of the span stays in the last bucket, unless it belongs to the next period.
+func (t *statsTable) moveTo(at series.Time) error {
+	for t.cursor.end <= at {
+		leavesSpan := t.cursor.bucket == t.buckets.count()-1 && t.cursor.end == t.Asked.End
+		if leavesSpan && !t.ExcludesEnd {
+			return nil
+		}
+		if err := t.crossEdge(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// crossEdge books every record's time up to the end of the cursor's stretch, and moves on to the next.
+func (t *statsTable) crossEdge() error {
+	edge := t.cursor.end
+	for _, state := range t.states {
+		if err := t.book(state, edge); err != nil {
+			return err
+		}
+		for _, c := range state.tracks {
+			c.of.current = nil
+			if t.cursor.bucket == beforeSpan {
+				t.carryCounter(state, &c.of)
+			}
+		}
+	}
+	if t.cursor.bucket != beforeSpan {
+		t.lengths[t.cursor.part] += edge - t.cursor.start
+	}
+	if edge == t.buckets.edges[t.cursor.bucket+1] {
+		t.cursor.bucket++
+	}
+	t.cursor.start, t.cursor.end = edge, series.Forever
+	if !t.cursor.isInSpan(t.buckets) {
+		return nil
+	}
+	t.cursor.end = t.buckets.edges[t.cursor.bucket+1]
+	if t.byClock != nil {
+		label, end := t.byClock.at(edge)
+		t.cursor.clock, t.cursor.end = label, min(t.cursor.end, end)
+	}
+	return t.Call.Err()
+}
+
+// carryCounter decides what a counter's reading at the start of the span is.
+func (t *statsTable) carryCounter(state *recordState, track *track) {
+	if !state.inForce {
+		track.counter = series.Counter{} // It is unknown, so the increase counts from the first reading in the span.
+	} else if t.reportsOnChange(state.record) {
+		track.counter.CountTimeFrom(t.Asked.Start)
+	}
+}
+
+// book gives the time since a record was last booked to the values that it had then. That time lies within the cursor's stretch.
+func (t *statsTable) book(state *recordState, until series.Time) error {
+	span := series.Span{Start: max(state.bookedUntil, t.cursor.start), End: min(until, t.cursor.end)}
+	if !t.cursor.isInSpan(t.buckets) || span.Length() <= 0 {
+		return nil
+	}
+	state.bookedUntil = span.End
+	if state.verdict.Known && !state.verdict.Holds {
+		if state.excluded == nil {
+			state.excluded = map[part]series.Time{}
+		}
+		state.excluded[t.cursor.part] += span.Length()
+	}
+	for _, c := range state.tracks {
+		c.of.leadingUp = nil
+		if !state.verdict.Holds {
+			continue
+		}
+		if err := t.bookTrack(state, c, span); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *statsTable) bookTrack(state *recordState, c *column[track], span series.Span) error {
+	isHeld := t.Timed && state.inForce && (c.of.isNumber || c.of.isText)
+	if !isHeld && !c.of.counter.Started() {
+		return nil
+	}
+	bucket, err := t.bucket(state, c)
+	c.of.leadingUp = bucket
+	if err != nil || !isHeld {
+		return err
+	}
+	if c.of.isNumber {
+		bucket.Hold(c.of.number, span)
+		return nil
+	}
+	entry, err := t.textState(bucket, c.of.text)
+	entry.Held += span.Length()
+	return err
+}
+
+// finish books the time up to the end of the span, and fails if the params name something that the values do not have.
+func (t *statsTable) finish() error {
+	if err := t.moveTo(t.HeldUntil); err != nil {
+		return err
+	}
+	for _, state := range t.states {
+		if err := t.setVerdict(state, t.HeldUntil, joint.Verdict{}); err != nil {
+			return err
+		}
+	}
+	for t.cursor.bucket < t.buckets.count() {
+		if err := t.crossEdge(); err != nil {
+			return err
+		}
+	}
+	if err := t.fields.Unseen(t.by); err != nil || t.when == nil {
+		return err
+	}
+	for _, c := range t.tracks.all {
+		if _, err := t.when.byInstance[c.record.Instance].For(c.record.Key); err != nil {
+			return err
+		}
+	}
+	return t.when.misspelt()
+}
