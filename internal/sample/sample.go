@@ -38,6 +38,8 @@ type Gap struct {
 	Cause Cause
 	// Reason says what happened, for people. Code goes by Cause.
 	Reason string
+	// BeforeStart marks the part of a span that is older than a recording. Nothing went wrong in it.
+	BeforeStart bool
 }
 
 // Cause sorts gaps by what became of the values.

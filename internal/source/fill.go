@@ -5,10 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"aimpipe/internal/fault"
-	"aimpipe/internal/jsondiff"
 	"aimpipe/internal/sample"
 )
 
@@ -210,7 +207,7 @@ func (f *fill) dropRecordedAfter(ctx context.Context, stored []sample.Event) ([]
 func dropUpToTwin(stored []sample.Event, recorded sample.Event, isRecorded func(sample.Event) bool) (kept []sample.Event) {
 	twin, nearest := -1, seam
 	for i, e := range stored {
-		if apart := e.At.Sub(recorded.At).Abs(); e.Key == recorded.Key && apart <= nearest && sameValue(e, recorded) {
+		if apart := e.At.Sub(recorded.At).Abs(); e.Key == recorded.Key && apart <= nearest && sameValue(e.Data, recorded.Data) {
 			twin, nearest = i, apart
 		}
 	}
@@ -221,11 +218,6 @@ func dropUpToTwin(stored []sample.Event, recorded sample.Event, isRecorded func(
 		}
 	}
 	return kept
-}
-
-// sameValue allows for the order of members, and for the two ways in which AimDB prints a 32-bit float.
-func sameValue(a, b sample.Event) bool {
-	return len(jsondiff.Where(gjson.ParseBytes(a.Data), gjson.ParseBytes(b.Data), jsondiff.SameAsF32)) == 0
 }
 
 // remainingGaps returns what is still missing, given the time of the first stored sample within the gap.

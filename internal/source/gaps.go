@@ -12,12 +12,18 @@ type GapLog struct {
 	count int
 	// last words the newest few gaps.
 	last []string
+	// startsEarly is set if the span starts before the recording, which does not count as a gap.
+	startsEarly bool
 }
 
 // Add takes an event. It passes over samples, and over unread gaps, of which the source has made its own note.
 func (l *GapLog) Add(e sample.Event) {
 	const gapsShown = 3
 	if e.Gap == nil || e.Gap.Cause == sample.Unread {
+		return
+	}
+	if e.Gap.BeforeStart {
+		l.startsEarly = true
 		return
 	}
 	words := e.Gap.String()
@@ -30,6 +36,9 @@ func (l *GapLog) Add(e sample.Event) {
 
 // Note says how many gaps there were in a place such as "the recording", and names the last few.
 func (l *GapLog) Note(notes fault.Noter, place string) {
+	if l.startsEarly {
+		notes.AddNote(fault.Caveat("the span starts before %s", place))
+	}
 	words := strings.Join(l.last, ", ")
 	switch {
 	case l.count > len(l.last):

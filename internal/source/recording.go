@@ -215,7 +215,7 @@ func (r *Recording) gapBeforeStart(q sample.Query) []sample.Event {
 	if !q.From.Before(start.Truncate(time.Millisecond)) {
 		return nil
 	}
-	gap := sample.Gap{From: q.From, To: earlier(start, r.endOf(q)), Cause: sample.Unrecorded, Reason: "the span starts before the recording"}
+	gap := sample.Gap{From: q.From, To: earlier(start, r.endOf(q)), Cause: sample.Unrecorded, Reason: "the recording had not begun", BeforeStart: true}
 	return []sample.Event{gap.Event("")}
 }
 

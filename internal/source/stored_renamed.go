@@ -20,12 +20,21 @@ import (
 // A candidate is a record that may be persisted under another name.
 type candidate struct {
 	key string
-	// value is the record's present value, and does not exist if that cannot be read.
-	value gjson.Result
+	// value is the record's present value, and nil if that cannot be read.
+	value []byte
 	// storesNothing is set if the record cannot be behind any name.
 	storesNothing bool
 	// names are the stored names that hold its value.
 	names []string
+}
+
+func (c *candidate) holds(stored aimx.Value) bool {
+	return c.value != nil && sameValue(c.value, stored.Data)
+}
+
+// sameValue allows for the order of members, and for the two ways in which AimDB prints a 32-bit float.
+func sameValue(a, b []byte) bool {
+	return len(jsondiff.Where(gjson.ParseBytes(a), gjson.ParseBytes(b), jsondiff.SameAsF32)) == 0
 }
 
 // findRenamed looks for other names if one of the wanted keys may have one.
@@ -45,8 +54,15 @@ func (n *storedNames) findRenamed(ctx context.Context, wanted []string) {
 	if len(names) == n.compared || len(names) > mostNames || len(candidates) > mostCandidates {
 		return
 	}
-	n.compared = len(names)
 	n.readPresentValues(ctx, candidates)
+	// A name whose listed value is that of a record which is not wanted can go to no wanted one, and needs no query.
+	mayBeWanted := func(name string) bool {
+		return !slices.ContainsFunc(candidates, func(c *candidate) bool { return !slices.Contains(wanted, c.key) && c.holds(n.newest[name]) })
+	}
+	if !slices.ContainsFunc(names, mayBeWanted) {
+		return
+	}
+	n.compared = len(names)
 	if !n.compare(ctx, candidates, names) {
 		return
 	}
@@ -80,7 +96,7 @@ func (c *candidate) readPresentValue(ctx context.Context, client aimx.Client) {
 		return
 	}
 	value, err := client.Get(ctx, c.key, ringWait)
-	c.value = gjson.ParseBytes(value)
+	c.value = value
 	c.storesNothing = fault.Is(err, fault.CodeNoValue) && record.Buffer != aimx.Ring
 }
 
@@ -99,10 +115,7 @@ func (n *storedNames) compare(ctx context.Context, candidates []*candidate, name
 			return false
 		}
 		for _, c := range candidates {
-			holdsValue := func(row aimx.Stored) bool {
-				return len(jsondiff.Where(c.value, gjson.ParseBytes(row.Data), jsondiff.SameAsF32)) == 0
-			}
-			if c.value.Exists() && slices.ContainsFunc(rows, holdsValue) {
+			if slices.ContainsFunc(rows, func(row aimx.Stored) bool { return c.holds(row.Value) }) {
 				c.names = append(c.names, name)
 			}
 		}
@@ -113,7 +126,7 @@ func (n *storedNames) compare(ctx context.Context, candidates []*candidate, name
 // couldBeBehind reports whether the other record could be the one behind the name that holds c's value.
 // A record whose value cannot be read could be, if it is of c's type.
 func (n *storedNames) couldBeBehind(ctx context.Context, other, c *candidate) bool {
-	if other.value.Exists() || other.storesNothing {
+	if other.value != nil || other.storesNothing {
 		return slices.Contains(other.names, c.names[0])
 	}
 	own, err := n.client.Record(ctx, c.key)

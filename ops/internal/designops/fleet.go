@@ -8,6 +8,7 @@ import (
 
 	"aimpipe/design"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -20,7 +21,7 @@ type member struct {
 }
 
 // binaryOf is the binary that a member is named after, or else tagged with; "" if there is none.
-func binaryOf(d *design.Design, known instance.Known) string {
+func binaryOf(d *design.Design, known fleet.Member) string {
 	for _, word := range append([]string{known.Name}, known.Tags...) {
 		for _, binary := range d.State.Binaries {
 			if binary.Name == word {
@@ -32,9 +33,9 @@ func binaryOf(d *design.Design, known instance.Known) string {
 }
 
 // fleet lists the members, without the pinned instance unless it is one.
-func (o *Ops) fleet() []instance.Known {
+func (o *Ops) fleet() []fleet.Member {
 	known, _ := o.Instances.Tagged("") // only a tag can be wrong
-	return slices.DeleteFunc(slices.Clone(known), func(k instance.Known) bool { return k.Name == "" })
+	return slices.DeleteFunc(known, func(k fleet.Member) bool { return k.Name == "" })
 }
 
 // compareFleet holds each member against its binary: every binary, or the one that p names.

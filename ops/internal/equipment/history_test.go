@@ -96,14 +96,19 @@ func TestHistorySendsFewQueries(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
 		plant := kind.Plant(t, rig.PlantOptions{Rows: 1000})
 		c := connect(t, plant.TCP)
+		tappedButNotStored := 3
+		if kind == rig.Real {
+			// If sensor.renamed changes just after the names are listed, one more query tells whose history.renamed is.
+			tappedButNotStored++
+		}
 		for _, ask := range []struct {
 			params string
 			most   int
 		}{
 			{`"record_name":"steady.ring","since":"1h","limit":1`, 1},
 			// Neither is stored. But a record that has a tap may be stored under another name, which is looked for.
-			{`"record_name":"sensor.unlinked","since":"1h"`, 3},
-			{`"record_name":"sensor.ring","since":"1h"`, 5},
+			{`"record_name":"sensor.unlinked","since":"1h"`, 2},
+			{`"record_name":"sensor.ring","since":"1h"`, tappedButNotStored},
 		} {
 			before := plant.View().Queries
 			do(c, "history", "%s", ask.params).Is("error", "")

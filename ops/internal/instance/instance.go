@@ -120,8 +120,5 @@ func use[P, R any](c *pipeline.Call, in *fleet.Instance, p P, do func(*pipeline.
 	return result, in.Explain(err)
 }
 
-// Known is a member.
-type Known = fleet.Member
-
 // HasFleet reports whether there are members.
 func (s *Set) HasFleet() bool { return s.HasMembers() }
