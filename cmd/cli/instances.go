@@ -48,12 +48,3 @@ func (s *settings) members(ctx context.Context, catalog *ops.Catalog) ([]fleet.M
 	}
 	return catalog.Checker().Discover(ctx)
 }
-
-// instances is members for a caller that wants the endpoints as text.
-func (s *settings) instances(ctx context.Context, catalog *ops.Catalog) (instances []ops.Member, err error) {
-	members, err := s.members(ctx, catalog)
-	for _, m := range members {
-		instances = append(instances, ops.Member{Name: m.Label(), Endpoint: m.Endpoint.String(), Tags: m.Tags})
-	}
-	return instances, err
-}

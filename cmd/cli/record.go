@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"math"
-	"strings"
 	"syscall"
 	"time"
 
@@ -59,24 +58,20 @@ func (s *settings) validateSeconds() error {
 
 // followed returns the instances that the settings name, or else the only one that is discovered.
 func (s *settings) followed(ctx context.Context, catalog *ops.Catalog) ([]watch.Instance, error) {
-	members, err := s.instances(ctx, catalog)
+	members, err := s.members(ctx, catalog)
 	if len(members) == 0 {
 		return nil, err
 	}
 	var instances []watch.Instance
 	var unnamed []string
 	for _, m := range members {
-		client, err := catalog.Client(m.Endpoint)
-		if err != nil {
-			return nil, err
-		}
-		if client.Endpoint().Scheme == aimx.File {
+		if m.Endpoint.Scheme == aimx.File {
 			return nil, usageError("%s is a recording, which has no next values", m.Endpoint).WithHint("read it with aimpipe call history KEY since=10m")
 		}
-		if strings.Contains(m.Name, "://") {
-			m.Name, unnamed = "", append(unnamed, m.Name)
+		if m.Name == "" {
+			unnamed = append(unnamed, m.Label())
 		}
-		instances = append(instances, watch.Instance{Name: m.Name, Tags: m.Tags, Client: client})
+		instances = append(instances, watch.Instance{Name: m.Name, Tags: m.Tags, Client: catalog.Fleet().Client(m.Endpoint)})
 	}
 	if len(unnamed) > 1 {
 		return nil, usageError("there are several instances: %s", fault.Join(unnamed, 8)).WithHint("name one with --connect, or all in a --fleet file")
@@ -102,7 +97,7 @@ func (p process) record(s *settings) int {
 		}
 		progress := render.NewProgress(p.stderr)
 		r := &watch.Recorder{Folder: folder, Say: func(message string) { progress.Print("aimpipe: " + render.Text(message)) }}
-		service := recordingService(r, instances, s.args)
+		service := s.recordingService(r, instances, s.args)
 		service.Strict = len(instances) == 1
 
 		ctx, cancel := s.forSeconds(ctx)
@@ -119,9 +114,13 @@ func (p process) record(s *settings) int {
 }
 
 // recordingService follows the records that match the patterns, or with no pattern all, for a recorder.
-func recordingService(r *watch.Recorder, instances []watch.Instance, patterns []string) watch.Service {
-	return watch.Service{Instances: instances, Patterns: orEveryRecord(patterns), Sinks: []func(watch.Instance) watch.Sink{r.Sink}, Describe: true, Say: r.Say}
+func (s *settings) recordingService(r *watch.Recorder, instances []watch.Instance, patterns []string) watch.Service {
+	return watch.Service{Instances: instances, Patterns: orEveryRecord(patterns), Sinks: []func(watch.Instance) watch.Sink{r.Sink}, Describe: true, Say: r.Say, HangAfter: s.hangAfter()}
 }
+
+// hangAfter is how long an instance may not answer before it counts as down: 3 s, or longer for a user
+// who has raised --timeout for a slow link. Waiting for the timeout itself would miss a short hang.
+func (s *settings) hangAfter() time.Duration { return max(3*time.Second, s.Timeout*3/5) }
 
 func orEveryRecord(patterns []string) []string {
 	if len(patterns) == 0 {
@@ -212,5 +211,5 @@ func (s *settings) recordIfFree(ctx context.Context, catalog *ops.Catalog) error
 		return err
 	}
 	r := &watch.Recorder{Folder: folder, Say: func(message string) { slog.Warn("recorder: " + message) }}
-	return recordingService(r, instances, s.recorded).Run(ctx)
+	return s.recordingService(r, instances, s.recorded).Run(ctx)
 }

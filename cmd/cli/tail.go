@@ -132,14 +132,15 @@ func (s *tailSink) Close() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.filter.warn()
-	if s.answered || o.alone {
+	hasFailedAlready := o.alone && s.away != nil
+	if s.answered || hasFailedAlready {
 		return nil
 	}
 	return s.neverAnswered()
 }
 
 func (s *tailSink) neverAnswered() error {
-	if !errors.As(s.away, new(*fault.Error)) {
+	if s.away == nil {
 		return fmt.Errorf("%s: it had not answered by the end", s.instance.Client.Endpoint())
 	}
 	return fmt.Errorf("%s: %w", s.instance.Client.Endpoint(), s.away)

@@ -29,6 +29,9 @@ type Description struct {
 	Order []string
 	// HasCounters is set if the listing changes over time, and so is asked for again and again.
 	HasCounters bool
+	// If the instance cannot send a listing, WhyUnlisted says why, and Index has what is known of its records without one.
+	WhyUnlisted string
+	Index       *Listing
 }
 
 // Listing is an answer to record.list, which was made between Asked and Got.
@@ -65,8 +68,13 @@ func describe(ctx context.Context, client aimx.Client) (*Description, *Listing) 
 		d.Order = order
 	}
 	listing, err := list(ctx, client)
-	if !answered(err) && ctx.Err() != nil {
-		return nil, nil
+	if !answered(err) {
+		d.WhyUnlisted = "the counters cannot be listed: " + fault.Full(err)
+		records, err := client.Index(ctx)
+		if !answered(err) && ctx.Err() != nil {
+			return nil, nil
+		}
+		d.Index = &Listing{records, time.Now(), time.Now()}
 	}
 	d.HasCounters = listing != nil && slices.ContainsFunc(listing.Records, changesOverTime)
 	return d, listing

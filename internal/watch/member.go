@@ -35,7 +35,9 @@ type member struct {
 	listings    chan *Listing
 	nextListing time.Time
 	// heldUpUntil is the end of the last hold-up that the sinks have been told of.
-	heldUpUntil    time.Time
+	heldUpUntil time.Time
+	// hang is the open gap of an instance that is late with an answer, and that the follower has not given up on.
+	hang           *sample.Gap
 	saidShortfalls bool
 }
 
@@ -47,7 +49,7 @@ func (m *member) run(ctx context.Context) error {
 	m.coverage = m.follower.Coverage()
 	refusal := m.refusal(ctx)
 	var failures []error
-	if refusal == nil {
+	if refusal == nil && ctx.Err() == nil {
 		failures = append(failures, m.follow(ctx))
 	} else {
 		m.follower.Close()
@@ -124,11 +126,15 @@ func (m *member) finish(ctx context.Context) error {
 
 // handOn gives the sinks the events that have come, with what else the update has.
 func (m *member) handOn(ctx context.Context, update Update) error {
-	events, _ := m.follower.Drain(0)
-	events = m.withHoldUp(events)
-	if update.Tick || slices.ContainsFunc(events, func(e sample.Event) bool { return e.Gap != nil }) {
+	// The coverage is taken first, so that every value up to its last sign of life is among the events.
+	if update.Tick {
 		m.coverage = m.follower.Coverage()
 	}
+	events, _ := m.follower.Drain(0)
+	if slices.ContainsFunc(events, func(e sample.Event) bool { return e.Gap != nil && e.Gap.Cause != sample.Missed }) {
+		m.coverage = m.follower.Coverage()
+	}
+	events = m.withHang(m.withHoldUp(events), update.Tick)
 	m.sayShortfalls()
 
 	// An instance that has come back may be another program. The values since then wait for its description.
@@ -145,7 +151,7 @@ func (m *member) handOn(ctx context.Context, update Update) error {
 		}
 	}
 	update.Events = events[back:]
-	if m.service.Describe && m.description == nil && m.coverage.Broken == nil && (update.Tick || back > 0) {
+	if m.service.Describe && m.description == nil && m.coverage.Broken == nil && m.hang == nil && (update.Tick || back > 0) {
 		m.description, update.Listing = describe(ctx, m.instance.Client)
 		update.Description = m.description
 		m.nextListing = time.Now().Add(secondListing)
@@ -183,6 +189,35 @@ func (m *member) withHoldUp(events []sample.Event) []sample.Event {
 	}
 	return slices.Insert(events, before, gap.Event(""))
 }
+
+// withHang adds the start or the end of a hang. A board is exempt, since one reply may take seconds on its line.
+func (m *member) withHang(events []sample.Event, isTick bool) []sample.Event {
+	if slices.ContainsFunc(events, func(e sample.Event) bool { return e.Gap != nil && e.Gap.Cause == sample.Down }) {
+		m.hang = nil // The follower has given up, and the end of its gap will end the hang too.
+		return events
+	}
+	alive := m.coverage.Alive
+	if m.hang != nil {
+		if i := slices.IndexFunc(events, func(e sample.Event) bool { return e.Gap == nil }); i >= 0 {
+			alive = latest(events[i].At, m.hang.From.Add(time.Millisecond))
+		}
+		if !alive.After(m.hang.From) {
+			return events
+		}
+		ended := *m.hang
+		ended.To = alive
+		m.hang = nil
+		return slices.Insert(events, 0, sample.Event{At: alive, Gap: &ended})
+	}
+	isWatched := m.service.HangAfter > 0 && m.description != nil && !m.description.Traits.Board && m.coverage.Broken == nil
+	if !isTick || !isWatched || len(events) > 0 || time.Since(latest(alive, m.heldUpUntil)) <= m.service.HangAfter {
+		return events
+	}
+	m.hang = &sample.Gap{From: alive, Cause: sample.Down, Reason: "nothing has come for " + m.service.HangAfter.String()}
+	return []sample.Event{m.hang.Event("")}
+}
+
+func latest(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // sayShortfalls tells the user, once the instance has answered, what is left out or may be missed.
 func (m *member) sayShortfalls() {

@@ -28,6 +28,8 @@ type Recorder struct {
 	Values, Lost, Gaps atomic.Uint64
 	// Records is how many are followed now, and Paused how many instances cannot be written.
 	Records, Paused atomic.Int64
+	// WhyPaused is the reason for the latest pause. It is set before Paused rises.
+	WhyPaused atomic.Pointer[string]
 }
 
 // Sink returns the sink of one instance. Closing it fails if the instance was never recorded, or is
@@ -56,7 +58,7 @@ func (s *recorderSink) Take(update Update) error {
 	s.coverage = update.Coverage
 	if s.coverage.Broken == nil {
 		s.neverAnswered = nil
-	} else if s.neverAnswered != nil && errors.As(s.coverage.Broken, new(*fault.Error)) {
+	} else if s.neverAnswered != nil {
 		s.neverAnswered = s.coverage.Broken
 	}
 	if update.Description != nil {
@@ -190,6 +192,7 @@ func (s *recorderSink) flush() {
 	}
 	err := s.writer.Flush()
 	if err != nil && s.paused == nil {
+		s.recorder.WhyPaused.Store(new(err.Error()))
 		s.recorder.Paused.Add(1)
 		s.recorder.Gaps.Add(1)
 		s.say("the recording is paused: %v; values are lost until a file can be written again, which is tried every second", err)

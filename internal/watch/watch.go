@@ -60,6 +60,9 @@ type Service struct {
 	Sinks []func(Instance) Sink
 	// Describe asks the instances for descriptions and listings, which some sinks need.
 	Describe bool
+	// HangAfter, if set, is how long a described instance may give no sign of life before a gap says that
+	// it is down. Otherwise that takes the client's timeout.
+	HangAfter time.Duration
 	// Strict refuses to start if an instance answers at once, and lacks what a pattern names.
 	Strict bool
 	// Say tells the user which records are left out. It is called from any goroutine.
