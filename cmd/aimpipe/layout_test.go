@@ -27,6 +27,8 @@ func TestImportsPointDown(t *testing.T) {
 		{"aimpipe/internal/health/expect", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", "aimpipe/internal/fleet", mcpGo}},
 		{"aimpipe/internal/health", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", mcpGo,
 			"aimpipe/internal/fleet", "aimpipe/internal/source", "aimpipe/internal/recording", "os", "net"}}, // the judge does no I/O
+		{"aimpipe/internal/monitor", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", mcpGo}},
+		{"aimpipe/internal/watch", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", "aimpipe/internal/health", "aimpipe/internal/monitor", mcpGo}},
 		{"aimpipe/internal/rig", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design"}}, // only tests import it
 		{"aimpipe/internal", []string{"aimpipe/cmd", "aimpipe/ops", "aimpipe/pipeline", "aimpipe/design", "aimpipe/aimx", mcpGo}},
 		{"aimpipe/cmd", nil}, {"aimpipe/schemas", nil}, {"aimpipe/examples", nil},

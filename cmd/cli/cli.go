@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -58,6 +59,8 @@ type process struct {
 	untilSignal func() (context.Context, context.CancelFunc)
 	// dial, if set, stands in for the network, so that a test can run a command on a fake clock.
 	dial aimx.Dialer
+	// listen, if set, does the same for the sockets of the demo.
+	listen func(network, address string) (net.Listener, error)
 }
 
 func (p process) main(args []string) int {
@@ -113,7 +116,7 @@ func untilSignal() (context.Context, context.CancelFunc) {
 // openCatalog opens the ops. The demo and a fleet stand alone, so they do not bring in the machine's instances.
 func (p process) openCatalog(s *settings) (*ops.Catalog, error) {
 	config := s.Config
-	config.Dial = p.dial
+	config.Dial, config.Listen = p.dial, p.listen
 	if config.DiscoverDirs == nil && !config.Demo && s.fleetFile == "" {
 		config.DiscoverDirs = []string{"/tmp", "/var/run/aimdb"}
 	}

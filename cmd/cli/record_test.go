@@ -44,6 +44,7 @@ func startProgramWith(t *testing.T, env map[string]string, args ...string) *runn
 		getenv:      func(name string) string { return env[name] },
 		untilSignal: func() (context.Context, context.CancelFunc) { return context.WithCancel(ctx) },
 		dial:        rig.Dialer(t),
+		listen:      rig.Listener(t),
 	}
 	args = append([]string{"--discover-dir", t.TempDir()}, args...)
 	go func() {

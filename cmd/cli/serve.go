@@ -50,18 +50,27 @@ func (p process) serveCatalog(ctx context.Context, s *settings, catalog *ops.Cat
 	return exitOK
 }
 
-func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *settings, catalog *ops.Catalog) int {
+// listenHTTP opens the port of --http. If it cannot, it reports why, and returns nil and the exit code.
+func (p process) listenHTTP(s *settings) (net.Listener, int) {
 	address, err := net.ResolveTCPAddr("tcp", s.http)
 	if err != nil {
-		return p.fail(exitInvalid, usageError("--http cannot be %q: %v", s.http, err).WithHint("write HOST:PORT, such as 127.0.0.1:8080"))
+		return nil, p.fail(exitInvalid, usageError("--http cannot be %q: %v", s.http, err).WithHint("write HOST:PORT, such as 127.0.0.1:8080"))
 	}
 	if !address.IP.IsLoopback() && s.httpToken == "" && !s.Public {
-		return p.fail(exitInvalid, usageError("--http %s would let anyone on the network in", s.http).
-			WithHint("set AIMPIPE_HTTP_TOKEN, add --public, or listen on 127.0.0.1"))
+		return nil, p.fail(exitInvalid, usageError("--http %s would let anyone on the network in", s.http).
+			WithHint("set AIMPIPE_HTTP_TOKEN, or listen on 127.0.0.1; a server for anonymous callers takes --public"))
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
-		return p.fail(exitFailed, usageError("%v", err).WithHint("choose another port, or stop the program that holds it"))
+		return nil, p.fail(exitFailed, usageError("%v", err).WithHint("choose another port, or stop the program that holds it"))
+	}
+	return listener, exitOK
+}
+
+func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *settings, catalog *ops.Catalog) int {
+	listener, code := p.listenHTTP(s)
+	if listener == nil {
+		return code
 	}
 	fmt.Fprintf(p.stderr, "aimpipe serves MCP at http://%s/mcp\n", listener.Addr())
 	if s.NoEdits != "" {

@@ -33,7 +33,10 @@ type settings struct {
 	output           string
 	recorded         []string
 	to, keep, where  string
-	help, version    bool
+	notifyCommand    string
+	// The URLs of webhooks are secret. They may be repeated, so that none is logged as overridden.
+	notify, heartbeats []string
+	help, version      bool
 
 	flags       *pflag.FlagSet
 	command     command
@@ -58,7 +61,7 @@ const (
 var hostVariable = regexp.MustCompile(`\$\{[^}]*\}`)
 
 // safeguards are the settings that cannot be ignored, since they are there to protect.
-var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--fleet", "--tag", "--expect", "--state"}
+var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--fleet", "--tag", "--expect", "--state", "--notify", "--notify-command", "--heartbeat"}
 
 // cannotBeEmpty are the settings without which a check would judge something else, as after "$UNSET" in a script.
 var cannotBeEmpty = []string{"--fleet", "--tag", "--expect", "--state", "--learn"}

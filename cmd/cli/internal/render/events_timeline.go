@@ -1,0 +1,24 @@
+package render
+
+import (
+	"aimpipe/internal/health"
+	"aimpipe/internal/notify"
+	"aimpipe/internal/rawjson"
+)
+
+// TimelineEvent returns the line that a monitor prints for an event: words on a terminal, and JSON
+// anywhere else or if that is the format.
+func TimelineEvent(event health.Event, format string, onTerminal, colour bool) string {
+	if !onTerminal || format == "json" {
+		line, _ := rawjson.Marshal(event) // Its raw parts came as JSON.
+		if onTerminal {
+			return JSON(line)
+		}
+		return line
+	}
+	words := Text(notify.Headline(event))
+	if event.Severity != health.OK && event.Kind != health.KindResolved {
+		words = Warning(colour, words)
+	}
+	return Faint(colour, event.At.String()) + "  " + words
+}

@@ -1,0 +1,106 @@
+package monitor
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"aimpipe/internal/health"
+	"aimpipe/internal/health/expect"
+	"aimpipe/internal/watch"
+)
+
+// member is the sink that judges one instance. Its lock is never held while anything is waited for.
+type member struct {
+	monitor  *Monitor
+	instance watch.Instance
+
+	mu       sync.Mutex
+	timeline *health.Timeline
+	rules    expect.Rules
+	// aliveAt is when the instance is last known to have answered, and updatedAt when the last update came.
+	aliveAt, updatedAt time.Time
+	isUp               bool
+}
+
+// labelOf names an instance in the state file and in metrics.
+func labelOf(instance watch.Instance) string {
+	return cmp.Or(instance.Name, instance.Client.Endpoint().Place().String())
+}
+
+func (m *Monitor) sinkOf(instance watch.Instance) watch.Sink {
+	return m.members[slices.IndexFunc(m.members, func(known *member) bool { return labelOf(known.instance) == labelOf(instance) })]
+}
+
+func (s *member) Take(update watch.Update) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.updatedAt = time.Now()
+	s.isUp = update.Coverage.Broken == nil
+	for _, event := range update.Events {
+		s.timeline.AddEvent(event)
+		if event.Gap == nil {
+			s.noteAlive(event.At)
+		}
+	}
+	if s.isUp {
+		s.noteAlive(update.Coverage.Alive)
+	}
+	if s.isUp && (update.Tick || update.Description != nil) {
+		s.timeline.SetCoverage(update.Coverage, s.aliveAt)
+	}
+	if d := update.Description; d != nil {
+		layout := health.Layout{Traits: d.Traits, Graph: d.Nodes, NoCounters: d.WhyUnlisted}
+		s.timeline.Begin(layout, listingOf(cmp.Or(update.Listing, d.Index)))
+	} else if update.Listing != nil {
+		s.timeline.AddListing(listingOf(update.Listing))
+	}
+	// The events are queued under the lock, so that no saved state has a fault whose message is not yet saved or sent.
+	for _, event := range s.timeline.Advance(s.aliveAt) {
+		s.monitor.tell(event, event.Notifies())
+	}
+	return nil
+}
+
+func (s *member) Close() error { return nil }
+
+func (s *member) noteAlive(at time.Time) {
+	if at.After(s.aliveAt) {
+		s.aliveAt = at
+	}
+}
+
+func listingOf(listing *watch.Listing) health.Listing {
+	return health.Listing{Records: listing.Records, Asked: listing.Asked, Got: listing.Got}
+}
+
+func (s *member) lastUpdate() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.updatedAt
+}
+
+// setRules reports whether they differ from the present ones.
+func (s *member) setRules(rules expect.Rules) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slices.Equal(s.rules, rules) {
+		return false
+	}
+	s.rules = rules
+	s.timeline.SetExpectations(rules)
+	return true
+}
+
+func (s *member) open() []health.Event {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.timeline.Open()
+}
+
+func (s *member) saved() health.Saved {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.timeline.Save()
+}

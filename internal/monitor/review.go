@@ -1,0 +1,142 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/health"
+	"aimpipe/internal/health/expect"
+	"aimpipe/internal/notify"
+	"aimpipe/internal/timespec"
+)
+
+// The findings of the monitor about itself.
+const (
+	badExpectations = "bad_expectations"
+	recordingPaused = "recording_paused"
+	stateNotSaved   = "state_not_saved"
+)
+
+func (m *Monitor) keepReviewing(ctx context.Context) {
+	for tick := time.Tick(reviewEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		m.reloadRules()
+		m.reviewRecorder()
+		m.remind()
+	}
+}
+
+// rulesRead is the expectations of each instance, or why there are none.
+type rulesRead struct {
+	rules []expect.Rules
+	err   error
+}
+
+func (m *Monitor) readRules() (read rulesRead) {
+	for _, instance := range m.config.Instances {
+		rules, err := m.config.Rules(instance)
+		if err != nil {
+			return rulesRead{err: err}
+		}
+		read.rules = append(read.rules, rules)
+	}
+	return read
+}
+
+// reloadRules acts only on what two reviews in a row have found. An editor may empty the file before it
+// writes it, and rules that vanished for that moment would resolve every fault and raise it again.
+func (m *Monitor) reloadRules() {
+	before, now := m.lastRead, m.readRules()
+	m.lastRead = now
+	if fmt.Sprint(before.err) != fmt.Sprint(now.err) || !slices.EqualFunc(before.rules, now.rules, slices.Equal) {
+		return
+	}
+	if now.err != nil {
+		m.raise(badExpectations, health.Warning, "the expectations cannot be read, so the old ones still hold: "+fault.Full(now.err))
+		return
+	}
+	m.resolve(badExpectations, "the expectations can be read again")
+	hasChanged := false
+	for i, member := range m.members {
+		if member.setRules(now.rules[i]) {
+			hasChanged = true
+		}
+	}
+	if hasChanged {
+		m.config.Say("the expectations have changed, and the new ones hold")
+	}
+}
+
+func (m *Monitor) reviewRecorder() {
+	if r := m.config.Recorder; r != nil && r.Paused.Load() > 0 {
+		m.raise(recordingPaused, health.Critical, "the recording is paused, and values are lost: "+*r.WhyPaused.Load())
+		return
+	}
+	m.resolve(recordingPaused, "the recording goes on")
+}
+
+// raise tells of a fault of the monitor itself, unless it is open already.
+func (m *Monitor) raise(finding string, severity health.Severity, message string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, isOpen := m.ownFaults[finding]; !isOpen {
+		m.ownFaults[finding] = health.Event{At: health.TimeOf(time.Now()), Kind: health.KindFault, Finding: finding, Severity: severity, Message: message}
+		m.tell(m.ownFaults[finding], true)
+	}
+}
+
+func (m *Monitor) resolve(finding, message string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if began, isOpen := m.ownFaults[finding]; isOpen {
+		delete(m.ownFaults, finding)
+		m.tell(health.Event{At: health.TimeOf(time.Now()), Kind: health.KindResolved, Finding: finding, Severity: began.Severity, Began: began.At, Message: message}, true)
+	}
+}
+
+// remind tells again of each open event that has passed a multiple of remindEvery since the last look.
+func (m *Monitor) remind() {
+	now := time.Now()
+	m.mu.Lock()
+	since := m.remindedUpTo
+	if now.Sub(since).Abs() < time.Minute {
+		m.mu.Unlock()
+		return
+	}
+	m.remindedUpTo = now
+	open := slices.Collect(maps.Values(m.ownFaults))
+	m.mu.Unlock()
+
+	for _, member := range m.members {
+		open = append(open, member.open()...)
+	}
+	for _, event := range open {
+		if now.Sub(event.At.Time)/remindEvery > max(0, since.Sub(event.At.Time))/remindEvery {
+			m.send(notify.NewReminder(m.inZone(event)))
+		}
+	}
+}
+
+// tellOfPause tells of the time since the last run. If that was killed, somebody should know.
+func (m *Monitor) tellOfPause() {
+	from, to := health.TimeOf(m.earlier.SavedAt), health.TimeOf(time.Now())
+	if m.earlier.SavedAt.IsZero() || to.Before(from.Time) {
+		return
+	}
+	event := health.Event{At: from, End: to, Kind: health.KindUnrecorded}
+	length := timespec.FormatLength(to.Sub(from.Time))
+	event.Message = "no monitor ran for " + length
+	if m.earlier.Running {
+		event.Severity = health.Warning
+		event.Message = "the monitor was killed or lost power, and saw nothing for up to " + length
+	}
+	m.tell(event, m.earlier.Running)
+}

@@ -1,0 +1,174 @@
+package monitor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/health"
+	"aimpipe/internal/notify"
+	"aimpipe/internal/safefile"
+)
+
+const (
+	stateFormat  = "aimpipe monitor state"
+	stateVersion = 1
+	maxStateMiB  = 64
+	// The state is saved after each message and each delivery, but with a pause between two saves. In
+	// quiet times it is saved now and then, since the counters in it show a restart of the instance.
+	savePause, saveEvery = 100 * time.Millisecond, time.Minute
+)
+
+// ErrBusy is the cause when another monitor uses the state file.
+var ErrBusy = errors.New("another monitor uses the state file")
+
+// state is the stored format.
+type state struct {
+	Format  string    `json:"format"`
+	Version int       `json:"version"`
+	SavedAt time.Time `json:"saved_at"`
+	// Running is false only in the state that a monitor saves as it ends.
+	Running      bool                      `json:"running"`
+	RemindedUpTo time.Time                 `json:"reminded_up_to"`
+	Instances    map[string]health.Saved   `json:"instances"`
+	OwnFaults    map[string]health.Event   `json:"own_faults,omitempty"`
+	Backlogs     map[string]notify.Backlog `json:"backlogs,omitempty"`
+}
+
+// restore sets the monitor up from the earlier state, which may be empty.
+func (m *Monitor) restore() {
+	for i, instance := range m.config.Instances {
+		rules := m.lastRead.rules[i]
+		timeline := health.NewTimeline(instance.Name, rules, m.earlier.Instances[labelOf(instance)])
+		m.members = append(m.members, &member{monitor: m, instance: instance, timeline: timeline, rules: rules, updatedAt: time.Now()})
+	}
+	for name, receiver := range m.config.Receivers {
+		m.queues[name] = notify.NewQueue(receiver, m.earlier.Backlogs[name], m.config.Say, m.noteChange)
+	}
+	for name, backlog := range m.earlier.Backlogs {
+		if m.queues[name] == nil && len(backlog.Waiting) > 0 {
+			m.config.Say(fmt.Sprintf("%d notifications wait for the receiver %q, which this run does not have", len(backlog.Waiting), name))
+		}
+	}
+	m.ownFaults = map[string]health.Event{}
+	maps.Copy(m.ownFaults, m.earlier.OwnFaults)
+	if !m.earlier.RemindedUpTo.IsZero() {
+		m.remindedUpTo = m.earlier.RemindedUpTo
+	}
+}
+
+func (m *Monitor) keepSaving(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.changed:
+		case <-time.After(saveEvery):
+		}
+		if err := m.save(true); err != nil {
+			m.raise(stateNotSaved, health.Warning, err.Error())
+		} else {
+			m.resolve(stateNotSaved, "the state is saved again")
+		}
+		time.Sleep(savePause)
+	}
+}
+
+// save keeps what the earlier state has of instances and receivers that this run lacks, as with --tag.
+func (m *Monitor) save(isRunning bool) error {
+	if m.store == nil {
+		return nil
+	}
+	now := state{Format: stateFormat, Version: stateVersion, SavedAt: time.Now(), Running: isRunning,
+		Instances: map[string]health.Saved{}, Backlogs: map[string]notify.Backlog{}}
+	maps.Copy(now.Instances, m.earlier.Instances)
+	maps.Copy(now.Backlogs, m.earlier.Backlogs)
+	// The faults are taken before the backlogs. A fault that comes in between is then told twice after a kill, and never lost.
+	for _, member := range m.members {
+		now.Instances[labelOf(member.instance)] = member.saved()
+	}
+	m.mu.Lock()
+	now.OwnFaults = maps.Clone(m.ownFaults)
+	now.RemindedUpTo = m.remindedUpTo
+	m.mu.Unlock()
+	for name, queue := range m.queues {
+		now.Backlogs[name] = queue.Backlog()
+	}
+	return m.store.write(now)
+}
+
+// store is the state file, which one monitor has to itself.
+type store struct {
+	path  string
+	owner *flock.Flock
+}
+
+func openStore(path string) (*store, state, error) {
+	s := &store{path: path, owner: flock.New(path + ".owner")}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, state{}, fault.Invalid("the state file %s is not a plain file", path).WithHint("give --state the path of a file")
+	}
+	locked, err := s.owner.TryLock()
+	if err != nil {
+		return nil, state{}, s.cannotKeep(err)
+	}
+	if !locked {
+		return nil, state{}, fault.New(fault.CodeConflict, "another monitor uses the state file %s", path).WithHint("stop it, or give --state another path").Because(ErrBusy)
+	}
+	// The state holds the plant's values. Saving keeps the mode that the file is made with here.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = file.Close() // It is empty.
+	}
+	stored, err := s.read()
+	if err != nil {
+		s.close()
+		return nil, state{}, err
+	}
+	return s, stored, nil
+}
+
+func (s *store) close() { _ = s.owner.Unlock() } // The end of the process would do it too.
+
+// read refuses any file that is not a monitor's, since saving would destroy it.
+func (s *store) read() (stored state, err error) {
+	file, err := safefile.ReadFile(s.path, maxStateMiB)
+	if err != nil {
+		return stored, s.cannotKeep(err)
+	}
+	const hint = "give --state a path of its own; without the file, open faults are told again and unsent messages are lost"
+	err = json.NewDecoder(strings.NewReader(file.Text)).Decode(&stored)
+	switch {
+	case errors.Is(err, io.EOF): // The file is missing, or empty as mktemp leaves it.
+		return stored, nil
+	case stored.Format == stateFormat && stored.Version != stateVersion:
+		return stored, fault.Invalid("the state file %s has version %d, and this aimpipe reads version %d", s.path, stored.Version, stateVersion).WithHint(hint)
+	case err != nil || stored.Format != stateFormat:
+		return stored, fault.Invalid("%s is damaged, or is no state file of aimpipe monitor", s.path).WithHint(hint)
+	}
+	return stored, nil
+}
+
+func (s *store) write(now state) error {
+	// The context is not the run's, since the state must be saved after a signal too.
+	err := safefile.Update(context.Background(), s.path, maxStateMiB, func(safefile.File) (string, error) {
+		text, err := json.Marshal(now)
+		return string(text) + "\n", err
+	})
+	if err != nil {
+		return s.cannotKeep(err)
+	}
+	return nil
+}
+
+func (s *store) cannotKeep(err error) error {
+	return fault.Invalid("the state file %s cannot be kept: %v", s.path, err).WithHint("give --state a path in a folder that you can write to").Because(err)
+}
