@@ -16,8 +16,8 @@ import (
 	"github.com/tiktoken-go/tokenizer/codec"
 
 	"aimpipe/internal/memory"
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline/internal/budget"
-	"aimpipe/pipeline/rawjson"
 )
 
 var o200k = sync.OnceValue(codec.NewO200kBase)

@@ -110,7 +110,7 @@ func recallOp() *Definition {
 			if page.Partial {
 				c.AddNote(fault.Partial("the result that was stored under this handle is incomplete"))
 			}
-			c.recalled, c.layout = &page, &rows.Kind{Rows: page.Rows}
+			c.recalled, c.layout = &page, &rows.Layout{Rows: page.Rows}
 			return Raw[any](page.Value), nil
 		},
 	})

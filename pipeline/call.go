@@ -44,7 +44,7 @@ type Call struct {
 	attachments []Attachment // guarded by run.mu
 
 	// What the engine's own ops say of their results.
-	layout       *rows.Kind
+	layout       *rows.Layout
 	recalled     *budget.Page
 	formForModel func(result string) string
 }
@@ -140,9 +140,10 @@ func (c *Call) MayWrite() error {
 	return nil
 }
 
-// IfUnheard has report called after the last step if the op's result will reach nobody, because
-// the call was cancelled, the step passed a limit or its group failed. It is for an op that takes what it returns.
-func (c *Call) IfUnheard(report func()) {
+// OnResultDropped has report called after the last step if the op's result will reach nobody: the
+// caller has gone, the step passed a limit, or its group failed. It is for an op whose reading consumes
+// what it returns, such as a drain, so that it can tell its next caller of the loss.
+func (c *Call) OnResultDropped(report func()) {
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
 	c.run.atEnd = append(c.run.atEnd, func() {
@@ -165,8 +166,8 @@ func (f *frame) hasDropped(s *step) bool {
 
 // Rows returns the elements of a JSON list, or the rows of an op's result.
 func (c *Call) Rows(value string) (elements []string, ok bool) {
-	var unknownKind *rows.Kind
-	list, ok := unknownKind.List(gjson.Parse(value), c.run.registry.rowNames)
+	var unknown *rows.Layout
+	list, ok := unknown.List(gjson.Parse(value), c.run.registry.rowNames)
 	return rawjson.Elements(list), ok
 }
 

@@ -11,6 +11,7 @@ import (
 	"aimpipe/internal/expr"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
+	"aimpipe/internal/search"
 )
 
 type describeParams struct {
@@ -208,7 +209,7 @@ func (r *Registry) search(words string) []*Definition {
 		// The name and the keywords were chosen to be found by, so they count twice.
 		texts[i] = strings.Join([]string{d.name, d.name, d.keywords, d.keywords, d.summary}, " ")
 	}
-	for _, match := range Rank(words, texts) {
+	for _, match := range search.Rank(words, texts) {
 		if d := offered[match.Index]; !slices.Contains(found, d) {
 			found = append(found, d)
 		}

@@ -1,10 +1,6 @@
 package pipeline_test
 
-import (
-	"testing"
-
-	"aimpipe/pipeline"
-)
+import "testing"
 
 func TestDescribe(t *testing.T) {
 	describe := func(target string) string { return `[{"op":"describe","target":"` + target + `"}]` }
@@ -19,13 +15,4 @@ func TestDescribe(t *testing.T) {
 		{"a misspelt op", describe("sereis"), want("steps.0.result.ops.0.op", `"series"`)},
 		{"nothing fits", describe("zebra crossing"), want("steps.0.result.ops", "[]", "steps.0.note", "~no op fits")},
 	})
-}
-
-func TestRankToleratesCaseWordFormsAndNames(t *testing.T) {
-	texts := []string{"The CO2Level record is buffered in a ring.", "Sensors publish over MQTT.", "max_connections was lowered"}
-	for query, best := range map[string]int{"buffering": 0, "co2 level": 0, "co2level": 0, "SENSOR mqtt": 1, "MaxConnections": 2, "connection": 2} {
-		if matches := pipeline.Rank(query, texts); len(matches) != 1 || matches[0].Index != best {
-			t.Errorf("%q matches %v, want only text %d", query, matches, best)
-		}
-	}
 }

@@ -25,14 +25,14 @@ const heavyParams = 256 << 10
 var errTooManyElements = fault.New(fault.CodeLimit, "each has more elements than the limit of %d", maxElements).
 	WithHint("narrow the list with where or top")
 
-// items returns the elements of the step's each, and their kind.
-func (f *frame) items(s *step) ([]gjson.Result, *rows.Kind, *fault.Error) {
+// items returns the elements of the step's each, and their layout.
+func (f *frame) items(s *step) ([]gjson.Result, *rows.Layout, *fault.Error) {
 	value, err := s.each.Fill(f.scope(s, &f.item), memory.Room())
 	if err != nil {
 		return nil, nil, err
 	}
-	kind := s.each.Kinds(f.layouts(s, f.itemLayout))[""]
-	list, _ := kind.List(value, f.run.registry.rowNames)
+	layout := s.each.Layouts(f.layouts(s, f.itemLayout))[""]
+	list, _ := layout.List(value, f.run.registry.rowNames)
 	switch {
 	case !list.IsArray() && value.IsObject():
 		return nil, nil, fault.Invalid("the reference gives an object without rows").
@@ -47,18 +47,18 @@ func (f *frame) items(s *step) ([]gjson.Result, *rows.Kind, *fault.Error) {
 	if err := f.account.Reserve(len(value.Raw)); err != nil {
 		return nil, nil, asError(err)
 	}
-	return items, kind.Item(), nil
+	return items, layout.Item(), nil
 }
 
 func (f *frame) performEach(s *step, o *outcome) {
-	items, kind, err := f.items(s)
+	items, layout, err := f.items(s)
 	if err != nil {
 		o.Err = s.withApplied(fault.Within(err, "each"))
 		return
 	}
 	labels := labelsOf(items)
 	begin := func(ctx context.Context, i int) *element {
-		e := f.begin(ctx, s, items[i], kind)
+		e := f.begin(ctx, s, items[i], layout)
 		e.label = labels[i]
 		return e
 	}

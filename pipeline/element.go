@@ -16,7 +16,7 @@ import (
 type element struct {
 	call       Call
 	item       gjson.Result
-	itemLayout *rows.Kind
+	itemLayout *rows.Layout
 	label      string // under each
 	op         invocation
 	size       int                    // of the params that were filled in
@@ -38,9 +38,9 @@ type element struct {
 const elementCost = 640
 
 // begin makes an element ready to run: it tests the step's if, and fills in and checks its params.
-func (f *frame) begin(ctx context.Context, s *step, item gjson.Result, itemLayout *rows.Kind) *element {
+func (f *frame) begin(ctx context.Context, s *step, item gjson.Result, itemLayout *rows.Layout) *element {
 	if s.params != nil {
-		ctx = rows.WithKinds(ctx, s.params.Kinds(f.layouts(s, itemLayout)))
+		ctx = rows.WithLayouts(ctx, s.params.Layouts(f.layouts(s, itemLayout)))
 	}
 	e := &element{call: Call{Context: ctx, run: f.run, frame: f, step: s, layout: &s.def.layout}, item: item, itemLayout: itemLayout, width: f.width}
 	e.call.scope = f.scope(s, &e.item)

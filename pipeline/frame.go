@@ -19,7 +19,7 @@ type frame struct {
 	outer      *frame // of the list that holds the group; nil for the call's own
 	group      *step
 	item       gjson.Result // what $item is in a group under each
-	itemLayout *rows.Kind
+	itemLayout *rows.Layout
 	width      int // how many elements of a step may run at once
 
 	outcomes        []outcome
@@ -166,8 +166,8 @@ func (f *frame) scope(s *step, item *gjson.Result) ref.Scope {
 }
 
 // layouts is to the layouts of the step's references what scope is to their values.
-func (f *frame) layouts(s *step, item *rows.Kind) func(name string) *rows.Kind {
-	return func(name string) *rows.Kind {
+func (f *frame) layouts(s *step, item *rows.Layout) func(name string) *rows.Layout {
+	return func(name string) *rows.Layout {
 		switch name {
 		case itemName:
 			return item

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline"
-	"aimpipe/pipeline/rawjson"
 )
 
 // sound fails on an answer that is malformed, or that shows a bug rather than a refusal.

@@ -82,7 +82,7 @@ type Op[P, R any] struct {
 type Definition struct {
 	name, summary, brief, keywords, example, part string
 	recount                                       clauses.Recount
-	layout                                        rows.Kind
+	layout                                        rows.Layout
 
 	effect                Effect
 	effectVaries          bool
@@ -104,7 +104,7 @@ func Define[P, R any](op Op[P, R]) *Definition {
 	}
 	d := &Definition{
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
-		layout: rows.Kind{Rows: op.Rows}, recount: op.Recount, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
+		layout: rows.Layout{Rows: op.Rows}, recount: op.Recount, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
 		usesRoots: op.UsesRoots, sendsAhead: op.Send != nil, hasView: op.View != nil,
 		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable,
 		params: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[P]()) }),

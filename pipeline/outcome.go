@@ -14,7 +14,7 @@ type outcome struct {
 	*Result
 	// value is what references see. Under each it is made only if there are any.
 	value  string
-	layout *rows.Kind
+	layout *rows.Layout
 	view   func(result string) string
 	// wholeItems is set if where or sort has named the entries' own fields.
 	wholeItems bool

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"aimpipe/pipeline/rawjson"
+	"aimpipe/internal/rawjson"
 )
 
 const document = `{"rows":[{"k":"a","v":1,"big":9007199254740993},{"k":"b","v":2,"big":9007199254740992,"o":1}],` +

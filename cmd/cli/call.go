@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"aimpipe/cmd/cli/internal/render"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
@@ -76,7 +77,7 @@ func (p process) callHelp(s *settings) int {
 		for _, op := range catalog.Ops() {
 			names = append(names, op.Name)
 		}
-		return p.refuse(s, usageError("there is no op %q", s.args[0]).WithHint("%s", pipeline.Suggest(s.args[0], names, "ops")))
+		return p.refuse(s, usageError("there is no op %q", s.args[0]).WithHint("%s", fault.Suggest(s.args[0], names, "ops")))
 	}
 	fmt.Fprint(p.stdout, render.OpHelp(info))
 	return exitOK

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline"
 )
 
 // command is one use of the program. Each has a file of its own.
@@ -56,7 +55,7 @@ func (s *settings) chooseCommand() error {
 	if s.help || s.version {
 		return nil
 	}
-	return usageError("there is no command %q", name).WithHint("%s", pipeline.Suggest(name, names, "commands"))
+	return usageError("there is no command %q", name).WithHint("%s", fault.Suggest(name, names, "commands"))
 }
 
 // guessCommand finds the command among flags that cannot be read, since it decides the exit code.

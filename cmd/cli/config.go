@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"aimpipe/pipeline"
+	"aimpipe/internal/fault"
 )
 
 var configCommand = command{
@@ -47,7 +47,7 @@ func (p process) config(s *settings) int {
 	h, known := hosts[name]
 	if !known {
 		return p.fail(exitInvalid, usageError("config needs the name of one host").
-			WithHint("%s", pipeline.Suggest(name, slices.Sorted(maps.Keys(hosts)), "hosts")))
+			WithHint("%s", fault.Suggest(name, slices.Sorted(maps.Keys(hosts)), "hosts")))
 	}
 	catalog, err := p.openCatalog(s) // wrong settings are easier to mend here than in the host's log
 	if err != nil {

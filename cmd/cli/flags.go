@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 	"aimpipe/pipeline/mcpserve"
 )
@@ -61,7 +62,7 @@ func (s *settings) flagError(err error) error {
 	case *pflag.NotExistError:
 		var names []string
 		s.flags.VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-		return usageError("%v", e).WithHint("%s", pipeline.Suggest("--"+e.GetSpecifiedName(), names, "flags"))
+		return usageError("%v", e).WithHint("%s", fault.Suggest("--"+e.GetSpecifiedName(), names, "flags"))
 	case *pflag.InvalidValueError:
 		want := map[string]string{"duration": "a time with its unit, such as 5s or 500ms", "int": "a whole number", "float64": "a number", "bool": "true or false"}
 		return usageError("--%s cannot be %q", e.GetFlag().Name, e.GetValue()).WithHint("write %s", want[e.GetFlag().Value.Type()])

@@ -85,11 +85,6 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 	return e
 }
 
-// Fix sets the hint and returns e.
-//
-// Deprecated: use [Error.WithHint].
-func (e *Error) Fix(format string, args ...any) *Error { return e.WithHint(format, args...) }
-
 // Because returns a copy of e in which [errors.Is] finds the cause. The caller is not shown it.
 func (e *Error) Because(cause error) *Error {
 	caused := *e

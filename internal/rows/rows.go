@@ -11,50 +11,50 @@ import (
 	"aimpipe/internal/rawjson"
 )
 
-// Kind says where the rows of a value are. It comes from what made the value, never from its data.
-// A nil Kind is that of a value which no step gave as its result, such as a literal.
-type Kind struct {
-	Rows    string // the member that the op declares as its rows
-	Element *Kind  // of a list's elements
-	Result  *Kind  // of an entry's result
+// Layout says where the rows of a value are. It comes from what made the value, never from its data.
+// A nil Layout is that of a value which no step gave as its result, such as a literal.
+type Layout struct {
+	Rows    string  // the member that the op declares as its rows
+	Element *Layout // of a list's elements
+	Result  *Layout // of an entry's result
 }
 
-// Each returns the kind of an each whose runs give results of that kind.
-func Each(run *Kind) *Kind { return &Kind{Element: &Kind{Result: run}} }
+// Each returns the layout of an each whose runs give results of that layout.
+func Each(run *Layout) *Layout { return &Layout{Element: &Layout{Result: run}} }
 
-// Item returns the kind of the elements.
-func (k *Kind) Item() *Kind {
-	if k == nil {
+// Item returns the layout of the elements.
+func (l *Layout) Item() *Layout {
+	if l == nil {
 		return nil
 	}
-	return k.Element
+	return l.Element
 }
 
-// At returns the kind of what the path leads to.
-func (k *Kind) At(p Path) *Kind {
+// At returns the layout of what the path leads to.
+func (l *Layout) At(p Path) *Layout {
 	switch {
-	case k == nil || len(p) == 0:
-		return k
+	case l == nil || len(p) == 0:
+		return l
 	case slices.ContainsFunc(p, func(s segment) bool { return s.piped }):
 		return nil
 	case p[0].kind == every || p[0].kind == allMatches:
-		return &Kind{Element: k.Element.At(p[1:])}
+		return &Layout{Element: l.Element.At(p[1:])}
 	case p[0].kind == firstMatch || isIndex(p[0].name):
-		return k.Element.At(p[1:])
+		return l.Element.At(p[1:])
 	case p[0].name == "result":
-		return k.Result.At(p[1:])
+		return l.Result.At(p[1:])
 	}
 	return nil
 }
 
 // List returns the rows of a value as a list, unless the value is itself one row. A value of no
-// kind may be a copy of a result, so known has the names under which the ops keep their rows.
-func (k *Kind) List(value gjson.Result, known []string) (list gjson.Result, ok bool) {
+// layout may be a copy of a result, so known has the names under which the ops keep their rows.
+func (l *Layout) List(value gjson.Result, known []string) (list gjson.Result, ok bool) {
 	if value.IsArray() {
 		return value, true
 	}
-	if k != nil {
-		known = []string{k.Rows}
+	if l != nil {
+		known = []string{l.Rows}
 	}
 	for _, name := range known {
 		if list := rawjson.Member(value, name); name != "" && list.IsArray() {
@@ -64,19 +64,19 @@ func (k *Kind) List(value gjson.Result, known []string) (list gjson.Result, ok b
 	return gjson.Result{}, false
 }
 
-type kindsKey struct{}
+type layoutsKey struct{}
 
-// WithKinds tells an op the kinds of its params, by the names under which they were written.
-func WithKinds(ctx context.Context, kinds map[string]*Kind) context.Context {
-	return context.WithValue(ctx, kindsKey{}, kinds)
+// WithLayouts tells an op the layouts of its params, by the names under which they were written.
+func WithLayouts(ctx context.Context, layouts map[string]*Layout) context.Context {
+	return context.WithValue(ctx, layoutsKey{}, layouts)
 }
 
-// KindOfParam returns the kind of the param that has one of those names.
-func KindOfParam(ctx context.Context, names ...string) *Kind {
-	kinds, _ := ctx.Value(kindsKey{}).(map[string]*Kind)
+// LayoutOfParam returns the layout of the param that has one of those names.
+func LayoutOfParam(ctx context.Context, names ...string) *Layout {
+	layouts, _ := ctx.Value(layoutsKey{}).(map[string]*Layout)
 	for _, name := range names {
-		if kinds[name] != nil {
-			return kinds[name]
+		if layouts[name] != nil {
+			return layouts[name]
 		}
 	}
 	return nil

@@ -45,14 +45,14 @@ func NewTemplate(value gjson.Result, known, verbatim func(name string) bool) (*T
 	return &b.template, nil
 }
 
-// Kinds returns the kind of each top-level member that is a reference; if the whole template is
-// one, its kind is under "". of gives the kind of a $name.
-func (t *Template) Kinds(of func(name string) *rows.Kind) map[string]*rows.Kind {
-	kinds := make(map[string]*rows.Kind, len(t.whole))
+// Layouts returns the layout of each top-level member that is a reference; if the whole template is
+// one, its layout is under "". of gives the layout of a $name.
+func (t *Template) Layouts(of func(name string) *rows.Layout) map[string]*rows.Layout {
+	layouts := make(map[string]*rows.Layout, len(t.whole))
 	for member, r := range t.whole {
-		kinds[member] = of(r.Name).At(r.Path)
+		layouts[member] = of(r.Name).At(r.Path)
 	}
-	return kinds
+	return layouts
 }
 
 type builder struct {

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"aimpipe/design"
+	"aimpipe/internal/search"
 	"aimpipe/pipeline"
 )
 
@@ -76,7 +77,7 @@ func (o *Ops) searchMemory() *pipeline.Definition {
 		for i, found := range all {
 			texts[i] = found.Title + "\n" + found.Title + "\n" + found.Text // a title counts twice
 		}
-		matches, results := pipeline.Rank(p.Query, texts), []passage{}
+		matches, results := search.Rank(p.Query, texts), []passage{}
 		for _, match := range matches[:min(len(matches), p.Limit)] {
 			all[match.Index].Score = math.Round(match.Score*100) / 100
 			results = append(results, all[match.Index])

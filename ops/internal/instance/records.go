@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/pipeline"
 )
 
@@ -27,7 +28,7 @@ func (m Matching) NoMatch(records []aimx.Record) *pipeline.Error {
 		keys[i] = r.Key
 	}
 	return pipeline.Errorf(pipeline.NotFound, "no record's key or type contains %.200q", m.RecordKey).
-		WithHint("%s", pipeline.Suggest(m.RecordKey, keys, "records"))
+		WithHint("%s", fault.Suggest(m.RecordKey, keys, "records"))
 }
 
 // NoRoom reports whether err says that a listing does not fit the instance, and if so notes what the op goes without.

@@ -178,7 +178,7 @@ func (d *drain) take(c *pipeline.Call, limit int, result drainResult) (drainResu
 	if hadGap := d.undeliveredGap.Swap(false); exact && !hadGap {
 		result.Lost = &lost
 	}
-	c.IfUnheard(func() {
+	c.OnResultDropped(func() {
 		d.undelivered.Add(lost + uint64(result.Count))
 		d.undeliveredGap.CompareAndSwap(false, result.Lost == nil)
 	})

@@ -42,7 +42,7 @@ func diffOp() *pipeline.Definition {
 
 // keyedRows turns the rows of the param of that name into an object, in which each goes by its field.
 func keyedRows(c *pipeline.Call, param string, value gjson.Result, by string) (keyed gjson.Result, err error) {
-	list, ok := listIn(c, value, rows.KindOfParam(c, param))
+	list, ok := listIn(c, value, rows.LayoutOfParam(c, param))
 	if !ok {
 		return keyed, fault.Invalid("with by, %s must be a list or a result with rows, not %s", param, rawjson.Kind(value)).
 			WithHint("leave out by, since the members of objects are matched by name")

@@ -18,7 +18,7 @@ import (
 
 // openRows makes a timeline of the param of.
 func openRows(c *pipeline.Call, p sourceParams, options timelineOptions) (*timeline, error) {
-	of, kind := gjson.ParseBytes(p.Of), rows.KindOfParam(c, "of", "values")
+	of, kind := gjson.ParseBytes(p.Of), rows.LayoutOfParam(c, "of", "values")
 	list, ok := listIn(c, of, kind)
 	if !ok {
 		return nil, fault.Invalid("of must be a list or a result with rows, not %s (%s)", rawjson.Kind(of), fault.Preview(of.Raw)).
@@ -68,7 +68,7 @@ func (t *timeline) narrowRows(all *source.Rows, p sourceParams, options timeline
 }
 
 // listIn returns the rows of a param's value, which is of that kind.
-func listIn(c *pipeline.Call, value gjson.Result, kind *rows.Kind) (gjson.Result, bool) {
+func listIn(c *pipeline.Call, value gjson.Result, kind *rows.Layout) (gjson.Result, bool) {
 	if kind != nil || value.IsArray() {
 		return kind.List(value, nil)
 	}
@@ -87,7 +87,7 @@ type rowWalker struct {
 var resultPath = rows.Path{}.Member("result", false)
 
 // walk yields the rows of a list, as those of the record with that key. It reports whether to go on.
-func (w *rowWalker) walk(list gjson.Result, kind *rows.Kind, key string, yield func(source.Row) bool) bool {
+func (w *rowWalker) walk(list gjson.Result, kind *rows.Layout, key string, yield func(source.Row) bool) bool {
 	for position, row := range list.All() {
 		if !w.walkRow(position, row, kind, key, yield) {
 			return false
@@ -96,7 +96,7 @@ func (w *rowWalker) walk(list gjson.Result, kind *rows.Kind, key string, yield f
 	return true
 }
 
-func (w *rowWalker) walkRow(position, row gjson.Result, kind *rows.Kind, key string, yield func(source.Row) bool) bool {
+func (w *rowWalker) walkRow(position, row gjson.Result, kind *rows.Layout, key string, yield func(source.Row) bool) bool {
 	entry, isRun := rows.AsEntry(row)
 	if !isRun {
 		return yield(unwrapRow(row, key))

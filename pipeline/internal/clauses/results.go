@@ -22,7 +22,7 @@ type resultRows struct {
 
 func rowsOf(r Result) resultRows {
 	whole := gjson.Parse(r.JSON)
-	list, ok := (&rows.Kind{Rows: r.Rows}).List(whole, nil)
+	list, ok := (&rows.Layout{Rows: r.Rows}).List(whole, nil)
 	return resultRows{whole, gjson.Parse(list.Raw), !ok}
 }
 

@@ -44,7 +44,7 @@ func WriteCSV(w io.Writer, step pipeline.Result) error {
 
 func eachRow(step pipeline.Result, visit func([]NamedCell)) {
 	visitRows := func(label []NamedCell, value string) {
-		list, isList := (&rows.Kind{Rows: step.Rows}).List(gjson.Parse(value), nil)
+		list, isList := (&rows.Layout{Rows: step.Rows}).List(gjson.Parse(value), nil)
 		if !isList {
 			list = gjson.Parse("[" + value + "]")
 		}

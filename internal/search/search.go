@@ -1,4 +1,5 @@
-package pipeline
+// Package search ranks texts by how well they fit a few words.
+package search
 
 import (
 	"cmp"
@@ -11,8 +12,6 @@ import (
 )
 
 // Match is a text that fits a query.
-//
-// Deprecated: this is aimpipe's own plumbing, kept for the programs that use it.
 type Match struct {
 	Index int
 	Score float64
@@ -20,8 +19,6 @@ type Match struct {
 
 // Rank returns the texts that share a word with the query, best first, by BM25. It ignores case
 // and English word forms, and takes CamelCase and snake_case names both whole and word by word.
-//
-// Deprecated: this is aimpipe's own plumbing, kept for the programs that use it.
 func Rank(query string, texts []string) []Match {
 	const saturation, lengthWeight = 1.2, 0.75
 	stems := stemmer{}
@@ -38,7 +35,8 @@ func Rank(query string, texts []string) []Match {
 		for _, term := range stems.terms(text) {
 			lengths[i]++
 			if t, ok := wanted[term]; ok {
-				if counts[i][t]++; counts[i][t] == 1 {
+				counts[i][t]++
+				if counts[i][t] == 1 {
 					textsWith[t]++
 				}
 			}
