@@ -46,17 +46,6 @@ const (
 // Errorf makes an error with a formatted message.
 func Errorf(code Code, format string, args ...any) *Error { return fault.New(code, format, args...) }
 
-// Suggest words a hint for a name that is not among the known ones: the near names, or else a
-// list under the plural noun what, as in "the records are a, b".
-func Suggest(name string, known []string, what string) string {
-	return fault.Suggest(name, known, what)
-}
-
-// Join lists at most that many names for a message, and counts the rest.
-//
-// Deprecated: this is aimpipe's own plumbing, kept for the programs that use it.
-func Join(names []string, most int) string { return fault.Join(names, most) }
-
 // asError returns a copy of err as an [Error], so that the caller may change it.
 func asError(err error) *fault.Error {
 	if e, ok := errors.AsType[*fault.Error](err); ok {
