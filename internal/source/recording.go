@@ -31,7 +31,7 @@ func NewRecording(files *recording.Recording, ofRunning bool, notes fault.Noter)
 // Files gives access to what is not a value, such as the listings.
 func (r *Recording) Files() *recording.Recording { return r.files }
 
-// Keys implements [Source]. It refuses a query for a single record that was not recorded.
+// Keys implements [Source]. It refuses a query that names a record which was not recorded.
 func (r *Recording) Keys(ctx context.Context, q sample.Query) ([]string, error) {
 	wanted, from := q.Keys, q.From
 	if hasPattern(q) {
@@ -50,20 +50,15 @@ func (r *Recording) Keys(ctx context.Context, q sample.Query) ([]string, error) 
 	if q.Optional {
 		return slices.DeleteFunc(keys, func(key string) bool { return !recorded[key] }), nil
 	}
-	for _, key := range keys {
-		if recorded[key] {
-			continue
-		}
-		instance, err := r.files.Instance(ctx, q.To)
-		if err != nil {
-			return nil, err
-		}
-		if len(keys) == 1 {
-			return nil, whyNotRecorded(instance, key)
-		}
-		r.notes.AddNote(fault.Caveat("%v", whyNotRecorded(instance, key)))
+	missing := slices.IndexFunc(keys, func(key string) bool { return !recorded[key] })
+	if missing < 0 {
+		return keys, nil
 	}
-	return keys, nil
+	instance, err := r.files.Instance(ctx, q.To)
+	if err != nil {
+		return nil, err
+	}
+	return nil, whyNotRecorded(instance, keys[missing])
 }
 
 // Read implements [Source].

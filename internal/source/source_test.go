@@ -24,6 +24,11 @@ func TestTheTimeAroundARecordingIsAGap(t *testing.T) {
 		readAll(t, source.NewRecording(files, false, &notes).Read(t.Context(), q)).wantGaps(t, "unrecorded 1m0s")
 		readAll(t, source.NewRecording(files, true, &notes).Read(t.Context(), q)).wantGaps(t, "unrecorded 1m0s", "unrecorded 59m0s")
 		wantNote(t, &notes, fault.NoteCaveat, "no value of quiet was recorded")
+
+		q.Keys = []string{"a", "misspelt"}
+		if _, err := source.NewRecording(files, false, &notes).Keys(t.Context(), q); !fault.Is(err, fault.CodeNotFound) {
+			t.Errorf("for a key that was not recorded the error is %v", err)
+		}
 	})
 }
 
