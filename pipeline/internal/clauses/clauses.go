@@ -1,7 +1,7 @@
 // Package clauses applies a step's where, sort, top and select to its results.
 //
-// Rows stay where they are in the result's text, and are known by their offsets, so that shaping
-// costs a few bytes for each.
+// Rows stay where they are in the result's text, and are known by their offsets, so that the clauses
+// cost a few bytes for each.
 package clauses
 
 import (
