@@ -105,8 +105,13 @@ func (p *patcher) table(n *node, before, after *Value) {
 	// What is new goes after the known key before it.
 	var lastEntry *entry
 	lastSection := n.body
-	for i, key := range after.Keys {
-		old, now := before.Keys[i].Value, key.Value
+	for _, key := range before.Keys {
+		if !slices.ContainsFunc(after.Keys, func(k Key) bool { return k.Name == key.Name }) {
+			p.remove(n.keys[key.Name])
+		}
+	}
+	for _, key := range after.Keys {
+		old, now := before.member(key.Name), key.Value
 		child := n.keys[key.Name]
 		// Only a table that has a header itself can be followed by the headers of its inner tables.
 		headed := now != nil && now.takesHeaders() && n.body != nil && !n.body.inline && n.dotted == ""
@@ -121,8 +126,11 @@ func (p *patcher) table(n *node, before, after *Value) {
 		case headed && now.Kind == List && len(child.items) == 0 && !p.commented(child.entries[0]):
 			p.remove(child) // `tasks = []` would forbid [[tasks]]
 			p.open(p.afterSection(lastSection), now.sections(n.path+key.Name, p.newline))
+		case child != nil && child.dotted != "" && len(now.Keys) == 0: // dotted keys cannot spell an empty table
+			p.remove(child)
+			fallthrough
 		case child == nil:
-			p.plan(n.body).add(lastEntry, addition{text: n.dotted + key.Name + " = " + now.inline()})
+			p.plan(n.body).add(lastEntry, addition{text: n.dotted + key.assignment()})
 		default:
 			p.value(child, n.path+key.Name, old, now)
 		}

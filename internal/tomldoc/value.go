@@ -2,6 +2,7 @@ package tomldoc
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -22,17 +23,37 @@ type Value struct {
 	Kind    Kind
 	Literal string   // a Scalar, as TOML 1.0
 	Items   []*Value // of a List
-	Keys    []Key    // of a Table; the same keys in the same order before and after an edit
+	Keys    []Key    // of a Table
 	// Origin is the position, from 1, that a Table in a List had before the edit. It is 0 for a new one.
 	Origin int
 	// Default marks a value that means the same when its key is left out.
 	Default bool
+	// Inline has a new Table written in braces, and not under a header.
+	Inline bool
 }
 
-// Key is a member of a table. Its name needs no quotes.
+// Key is a member of a table.
 type Key struct {
 	Name  string
 	Value *Value
+}
+
+var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+// assignment spells the key with its value on one line.
+func (k Key) assignment() string {
+	if bareKey.MatchString(k.Name) {
+		return k.Name + " = " + k.Value.inline()
+	}
+	return Quote(k.Name) + " = " + k.Value.inline()
+}
+
+// member is the value of a table's key, or nil.
+func (v *Value) member(name string) *Value {
+	if i := slices.IndexFunc(v.Keys, func(k Key) bool { return k.Name == name }); i >= 0 {
+		return v.Keys[i].Value
+	}
+	return nil
 }
 
 // Equal reports whether v and other hold the same, whatever their origins.
@@ -41,7 +62,7 @@ func (v *Value) Equal(other *Value) bool {
 		return v == other
 	}
 	return v.Literal == other.Literal && slices.EqualFunc(v.Items, other.Items, (*Value).Equal) &&
-		slices.EqualFunc(v.Keys, other.Keys, func(a, b Key) bool { return a.Value.Equal(b.Value) })
+		slices.EqualFunc(v.Keys, other.Keys, func(a, b Key) bool { return a.Name == b.Name && a.Value.Equal(b.Value) })
 }
 
 // Quote is text as a TOML 1.0 basic string. What cannot be seen, such as a bidi control, is escaped.
@@ -66,7 +87,7 @@ func (v *Value) written() bool { return v != nil && !v.Default }
 
 // takesHeaders reports whether v is a table or a list of them.
 func (v *Value) takesHeaders() bool {
-	return v.Kind == Table || len(v.Items) > 0 && v.Items[0].Kind == Table
+	return v.Kind == Table && !v.Inline || len(v.Items) > 0 && v.Items[0].Kind == Table
 }
 
 func (v *Value) inline() string {
@@ -76,7 +97,7 @@ func (v *Value) inline() string {
 	}
 	for _, key := range v.Keys {
 		if key.Value.written() {
-			parts = append(parts, key.Name+" = "+key.Value.inline())
+			parts = append(parts, key.assignment())
 		}
 	}
 	switch v.Kind {
@@ -105,7 +126,7 @@ func (v *Value) writeSections(text *strings.Builder, header, path, newline strin
 	text.WriteString(newline + header + newline)
 	for _, key := range v.Keys {
 		if key.Value.written() && !key.Value.takesHeaders() {
-			text.WriteString(key.Name + " = " + key.Value.inline() + newline)
+			text.WriteString(key.assignment() + newline)
 		}
 	}
 	for _, key := range v.Keys {
