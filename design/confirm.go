@@ -79,7 +79,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 	if !unwritten {
 		done.Notes = append(done.Notes, path+" was as proposed already, and stays as it is")
 	}
-	outputs, err := w.outputs(done, source, paths, after)
+	u, err := w.planOutputs(done, source, paths, after)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 			return nil, err
 		}
 	}
-	if err := w.write(proposal.Diff, append(writes, outputs...)...); err != nil {
+	if err := u.commit(proposal.Diff, writes...); err != nil {
 		return nil, err
 	}
 	if proposal.Undo != nil {
@@ -112,7 +112,7 @@ func (w *Workspace) confirmed(path string, proposal storedProposal) (*Design, er
 	if err != nil {
 		return nil, err
 	}
-	d := &Design{Exists: true, Text: file.Text, file: file}
+	d := &Design{Exists: true, Text: file.Text, source: safefile.File{Path: path}, file: file}
 	d.validate(file.State)
 	return d, nil
 }
@@ -154,63 +154,60 @@ func (k outputKind) fits(old safefile.File) error {
 	return nil
 }
 
-// outputs renders the generated files of a confirm, and returns the writes that they need.
-func (w *Workspace) outputs(done *Confirmed, state safefile.File, paths Paths, d *Design) ([]safefile.Write, error) {
-	var writes []safefile.Write
-	seen := []safefile.File{state}
-	render := func(into *Output, named string, kind outputKind, text func(old string) (string, error)) error {
+// planOutputs works out the generated files of a confirm. It fills in what done says of them.
+func (w *Workspace) planOutputs(done *Confirmed, state safefile.File, paths Paths, d *Design) (*update, error) {
+	u := newUpdate(w)
+	taken := []safefile.File{state}
+	plan := func(into *Output, named string, kind outputKind, render func(old string) (string, error)) error {
 		old, err := w.root.Read(cmp.Or(named, kind.usual), maxGenerated)
-		for _, other := range seen {
-			if err == nil && old.Same(other) {
-				return fault.Invalid("%s and %s are one file", fault.Quote(other.Path), fault.Quote(old.Path)).WithHint("give each its own path")
-			}
+		if err != nil && named == "" { // a file that nobody asked for must not keep the design from being saved
+			u.note("%v", err)
+			return nil
 		}
-		if err == nil && named != "" {
-			err = kind.fits(old)
-		}
-		seen = append(seen, old)
-		switch {
-		case err != nil && named != "":
+		if err != nil {
 			return err
-		case err != nil:
-			done.Notes = append(done.Notes, err.Error())
-			return nil
-		case isUsers(old):
-			done.Notes = append(done.Notes, keptNote(old.Path))
-			return nil
 		}
-		content, err := text(old.Text)
-		*into = Output{old.Path, strings.Count(content, "\n")}
-		if !sameText(old, content) {
-			writes = append(writes, safefile.Write{Old: old, Text: content})
+		if i := slices.IndexFunc(taken, old.Same); i >= 0 {
+			return fault.Invalid("%s and %s are one file", fault.Quote(taken[i].Path), fault.Quote(old.Path)).WithHint("give each its own path")
+		}
+		taken = append(taken, old)
+		if err := kind.fits(old); err != nil && named != "" {
+			return err
+		}
+		content, err := render(old.Text)
+		u.add(old, gen.File{Content: content})
+		if !isUsers(old) {
+			*into = Output{old.Path, strings.Count(content, "\n")}
 		}
 		return err
 	}
-	err := render(&done.Mermaid, paths.Mermaid, diagramFile, func(string) (string, error) { return d.Diagram(), nil })
-	if err != nil {
-		return nil, err
-	}
+	err := plan(&done.Mermaid, paths.Mermaid, diagramFile, func(string) (string, error) { return d.Diagram(), nil })
 	if errors := d.Errors(); len(errors) > 0 {
-		done.Notes = append(done.Notes, "no Rust is generated while the design has errors: "+summary(errors))
-		return writes, nil
+		u.note("no Rust is generated while the design has errors: %s", summary(errors))
+	} else if err == nil && (paths.Rust != "" || w.keepsFlatFile(d)) {
+		err = plan(&done.Rust, paths.Rust, flatFile, func(old string) (string, error) {
+			output, err := gen.Flat(d.plan, majorOf(old))
+			if err != nil {
+				return "", fault.Invalid("%v", err)
+			}
+			return output.Files[0].Content, nil
+		})
 	}
-	err = render(&done.Rust, paths.Rust, flatFile, func(old string) (string, error) {
-		out, err := gen.Flat(d.plan, majorOf(old))
-		if err != nil {
-			return "", fault.Invalid("%v", err)
-		}
-		return out.Files[0].Content, nil
-	})
-	return writes, err
+	done.Notes = append(done.Notes, u.result.Notes...)
+	return u, err
 }
 
-// replaceable lists the usual generated files that a confirm may write.
-func (w *Workspace) replaceable(rust bool) []string {
-	var paths []string
-	for _, path := range []string{gen.MermaidPath, gen.FlatPath} {
-		if old, err := w.root.Read(path, maxGenerated); err == nil && !isUsers(old) && (rust || path != gen.FlatPath) {
-			paths = append(paths, path)
-		}
+// keepsFlatFile reports whether a confirm writes the flat file. A workspace that has crates in its place gets none.
+func (w *Workspace) keepsFlatFile(d *Design) bool { return w.has(gen.FlatPath) || !w.hasCrates(d) }
+
+// outputPaths lists the usual generated files that confirming a design writes.
+func (w *Workspace) outputPaths(d *Design) []string {
+	paths := []string{gen.MermaidPath}
+	if len(d.Errors()) == 0 && w.keepsFlatFile(d) {
+		paths = append(paths, gen.FlatPath)
 	}
-	return paths
+	return slices.DeleteFunc(paths, func(path string) bool {
+		old, err := w.root.Read(path, maxGenerated)
+		return err != nil || isUsers(old)
+	})
 }

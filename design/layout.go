@@ -1,6 +1,7 @@
 package design
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -11,15 +12,28 @@ import (
 // layout keeps what is there: the hub, the workspace, and the user's own crates.
 func (w *Workspace) layout(d *Design) gen.Layout {
 	layout := gen.Layout{Hub: w.keepsHub(d), Workspace: gen.IsOurs(w.text(gen.WorkspacePath))}
-	for _, pattern := range []string{"*/Cargo.toml", "*/*/Cargo.toml", "*/*/*/Cargo.toml"} {
-		for _, manifest := range w.root.Glob(pattern) {
-			folder, _, _ := strings.Cut(manifest, "/")
-			if folder != wiring.CommonCrate(d.State.Project) && !slices.Contains(layout.Foreign, folder) && !w.isOurCrate(folder) {
-				layout.Foreign = append(layout.Foreign, folder)
-			}
+	for _, manifest := range w.filesUnder(".", "Cargo.toml") {
+		folder, _, isNested := strings.Cut(manifest, "/")
+		if isNested && folder != wiring.CommonCrate(d.State.Project) && !slices.Contains(layout.Foreign, folder) && !w.isOurCrate(folder) {
+			layout.Foreign = append(layout.Foreign, folder)
+		}
+	}
+	for _, crate := range w.ourCrates() {
+		main, library := w.text(crate+"/src/main.rs"), w.text(crate+"/src/lib.rs")
+		hasOwnLibrary := library != "" && !gen.IsGenerated(library)
+		if gen.HasWiring(main) && (!gen.IsGenerated(main) || hasOwnLibrary) {
+			layout.WiredByUser = append(layout.WiredByUser, crate)
 		}
 	}
 	return layout
+}
+
+// filesUnder lists the files that match a pattern in a folder, or up to three folders below it.
+func (w *Workspace) filesUnder(folder, pattern string) (paths []string) {
+	for _, between := range []string{"", "*", "*/*", "*/*/*"} {
+		paths = append(paths, w.root.Glob(path.Join(folder, between, pattern))...)
+	}
+	return paths
 }
 
 // keepsHub reports whether a design of several binaries also has a crate that runs every task.
@@ -30,27 +44,60 @@ func (w *Workspace) keepsHub(d *Design) bool {
 	}
 	hub := wiring.HubCrate(d.State.Project)
 	if slices.ContainsFunc(d.plan.Programs, func(p *wiring.Program) bool { return p.Crate == hub }) {
-		return gen.RunsAllBinaries(w.text(hub + "/src/main.rs"))
+		return gen.RunsAllBinaries(w.text(hub+"/src/lib.rs")) || gen.RunsAllBinaries(w.text(hub+"/src/main.rs"))
 	}
 	return w.has(w.tasksPath(gen.TasksPath(hub)))
 }
 
-// hasCrates reports whether the workspace has generated crates, also under the names of an earlier design.
+// hasCrates reports whether the workspace has generated crates of the design, also under names that it had
+// earlier. For a state file beside the usual one, crates of another name are taken to be the usual one's.
 func (w *Workspace) hasCrates(d *Design) bool {
 	if d.State.Project == nil {
 		return false
 	}
-	folders, _ := w.root.List(".") // with none, the check of the flat file reports the cause
-	return slices.ContainsFunc(folders, func(folder string) bool {
-		return folder == wiring.CommonCrate(d.State.Project) || gen.IsOurs(w.text(folder+"/Cargo.toml"))
-	})
+	return len(w.filesUnder(wiring.CommonCrate(d.State.Project), "*")) > 0 || d.source.Path == StatePath && len(w.ourCrates()) > 0
+}
+
+// ourCrates lists the folders that hold a generated crate, or the user's copy of one.
+func (w *Workspace) ourCrates() []string {
+	folders, _ := w.root.List(".") // with none, reading the diagram reports the cause
+	return slices.DeleteFunc(folders, func(folder string) bool { return !w.isOurCrate(folder) })
 }
 
 // isOurCrate goes by the marks, since firmware often has a tasks.rs too.
 func (w *Workspace) isOurCrate(folder string) bool {
-	return slices.ContainsFunc([]string{"/Cargo.toml", "/src/main.rs", "/src/serving.rs"}, func(file string) bool {
+	return slices.ContainsFunc([]string{"/Cargo.toml", "/src/lib.rs", "/src/main.rs", "/src/serving.rs"}, func(file string) bool {
 		return gen.IsGenerated(w.text(folder + file))
 	})
+}
+
+// wasGeneratedIn tells a crate that was generated in a folder from a copy that the user has made there.
+func (w *Workspace) wasGeneratedIn(folder string) bool {
+	for _, file := range []string{folder + "/src/lib.rs", folder + "/src/main.rs", folder + "/src/schema.rs"} {
+		if intact, _ := gen.Verify(file, w.text(file)); intact {
+			return true
+		}
+	}
+	// Earlier releases wrote no checksum, but their main.rs names a socket after the crate.
+	main := w.text(folder + "/src/main.rs")
+	namesSocket := func(name string) bool { return strings.Contains(main, `"/tmp/`+name+`.sock"`) }
+	return gen.IsGenerated(main) && (namesSocket(folder) || namesSocket(strings.TrimSuffix(folder, "-hub")))
+}
+
+// usesFlatFile reports whether the root is a crate, or a crate below it mentions the flat file.
+func (w *Workspace) usesFlatFile() bool {
+	if w.has(gen.WorkspacePath) && !gen.IsOurs(w.text(gen.WorkspacePath)) || len(w.filesUnder("src", "*")) > 1 {
+		return true
+	}
+	for _, manifest := range w.filesUnder("*", "Cargo.toml") {
+		crate := path.Dir(manifest)
+		for _, file := range append(w.filesUnder(crate+"/src", "*.rs"), manifest, crate+"/build.rs") {
+			if strings.Contains(w.text(file), strings.TrimSuffix(path.Base(gen.FlatPath), ".rs")) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // tasksPath follows a tasks.rs that has grown into tasks/mod.rs. Rust refuses a crate that has both.
@@ -59,6 +106,16 @@ func (w *Workspace) tasksPath(usual string) string {
 		return grown
 	}
 	return usual
+}
+
+// taskModules returns the texts of the files into which the user has split a crate's tasks.rs.
+func (w *Workspace) taskModules(crate string) (texts []string) {
+	for _, file := range w.filesUnder(crate+"/src/tasks", "*.rs") {
+		if file != crate+"/src/tasks/mod.rs" {
+			texts = append(texts, w.text(file))
+		}
+	}
+	return texts
 }
 
 func (w *Workspace) has(path string) bool {

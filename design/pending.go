@@ -50,6 +50,7 @@ type storedProposal struct {
 type effects struct {
 	Files    []string       `json:"files"`
 	Findings []Finding      `json:"findings"`
+	Accepted int            `json:"accepted_warnings,omitempty"`
 	Breaks   []breaks.Break `json:"breaks"`
 	Adds     []string       `json:"adds"`
 }
@@ -62,7 +63,7 @@ type undoing struct {
 
 func (s storedProposal) proposal() *Proposal {
 	e := s.Effects
-	return &Proposal{ID: s.ID, Blocked: s.Blocked, Files: e.Files, Diff: s.Diff, Findings: e.Findings, Breaks: e.Breaks, Adds: e.Adds}
+	return &Proposal{ID: s.ID, Blocked: s.Blocked, Files: e.Files, Diff: s.Diff, Findings: e.Findings, Accepted: e.Accepted, Breaks: e.Breaks, Adds: e.Adds}
 }
 
 func digest(f safefile.File) string {
@@ -117,15 +118,19 @@ func (w *Workspace) saveProposal(ctx context.Context, proposal storedProposal) e
 	return w.saveJSON(storedPath(proposal.ID), proposal)
 }
 
-// saveJSON writes one of our own files, under the lock.
 func (w *Workspace) saveJSON(path string, content any) error {
 	text, err := json.Marshal(content)
 	if err != nil {
 		return fault.New(fault.CodeInternal, "cannot store %s: %v", path, err)
 	}
+	return w.saveLocal(path, string(text))
+}
+
+// saveLocal writes a file in localDir, under the lock. The audit does not cover those.
+func (w *Workspace) saveLocal(path, text string) error {
 	file, err := w.root.Read(path, maxGenerated)
 	if err == nil {
-		_, err = w.root.Replace(safefile.Write{Old: file, Text: string(text)})
+		_, err = w.root.Replace(safefile.Write{Old: file, Text: text})
 	}
 	return err
 }

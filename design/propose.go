@@ -3,6 +3,7 @@ package design
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,10 +19,12 @@ import (
 type Proposal struct {
 	ID string `json:"proposal_id"`
 	// Blocked words the errors that the changes add, if any. Those that the file has already do not block.
-	Blocked  string         `json:"blocked,omitempty" doc:"the errors that the changes add, for which confirming fails"`
-	Files    []string       `json:"files" doc:"what confirming writes"`
-	Diff     string         `json:"diff"`
-	Findings []Finding      `json:"findings" doc:"of the design once changed"`
+	Blocked  string    `json:"blocked,omitempty" doc:"the errors that the changes add, for which confirming fails"`
+	Files    []string  `json:"files" doc:"what confirming writes"`
+	Diff     string    `json:"diff"`
+	Findings []Finding `json:"findings" doc:"of the design once changed, but for the accepted warnings"`
+	// Accepted counts the warnings that the design had when it was last confirmed, and still has.
+	Accepted int            `json:"accepted_warnings,omitempty" doc:"how many it had already at the last confirm; get_architecture lists them"`
 	Breaks   []breaks.Break `json:"breaks"`
 	Adds     []string       `json:"adds,omitempty" doc:"the wiring of new keys that touch nothing which is there"`
 }
@@ -67,9 +70,9 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 			kept.ChangeType = "multiple"
 		}
 	}
-	proposed := &Design{file: after}
+	proposed := &Design{source: before.source, file: after}
 	proposed.validate(state) // not the state read back, whose tables have lost their origins
-	kept.Blocked = summary(check.Added(before.Findings, proposed.Findings))
+	kept.Blocked = summary(check.Errors(check.Added(before.Findings, proposed.Findings)))
 	return w.offer(ctx, kept, before, proposed)
 }
 
@@ -88,8 +91,14 @@ func (w *Workspace) offer(ctx context.Context, kept storedProposal, before, afte
 func (w *Workspace) effectsOf(kept storedProposal, before, after *Design) *effects {
 	difference := breaks.Between(before.plan, after.plan, w.keepsHub(after))
 	e := &effects{Files: []string{}, Findings: after.Findings, Breaks: difference.Breaks, Adds: difference.Adds}
+	// If the file is as a confirm left it, the user has been shown its warnings. After an edit by hand they have not.
+	if _, _, err := w.lastUndo(before.source); err == nil {
+		added := check.Added(before.Findings, after.Findings)
+		e.Findings = slices.DeleteFunc(slices.Clone(after.Findings), func(f Finding) bool { return f.Severity != check.Error && !slices.Contains(added, f) })
+		e.Accepted = len(after.Findings) - len(e.Findings)
+	}
 	if kept.Blocked == "" {
-		e.Files = append([]string{kept.StatePath}, w.replaceable(len(after.Errors()) == 0)...)
+		e.Files = append([]string{kept.StatePath}, w.outputPaths(after)...)
 	}
 	return e
 }

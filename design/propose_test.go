@@ -38,7 +38,7 @@ func TestTheOrderOfChangesDoesNotMatter(t *testing.T) {
 				`['Soil',128,['north','south','east'],['probe'],['decide','log'],'share']`)
 			wantEqual(t, []any{pump.Producers, pump.Consumers, s.Tasks[1].Outputs, s.Tasks[2].Inputs[0].Record, s.Binaries[0].Tasks, s.Decisions[0].Record},
 				`[['decide'],['log'],[{'record':'Pump','variants':[]}],'Soil',['probe','decide','log'],'Soil']`)
-			wantEqual(t, p.load().Findings, "[]")
+			wantEqual(t, len(p.load().Findings), "1") // the tap and the link both read the mailbox
 		} else if text != first {
 			t.Fatalf("%v gave\n%s\nand not\n%s", texts, text, first)
 		}

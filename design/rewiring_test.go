@@ -26,7 +26,7 @@ var (
 	keyPattern     = regexp.MustCompile(`\b\w+Key::\w+`)
 	typePattern    = regexp.MustCompile(`\b\w+Value\b`)
 	blockPattern   = regexp.MustCompile(`(?s)builder\.configure::<(\w+)>\(([^,]+), \|reg\| \{\n(.*?)\n    \}\);`)
-	settingPattern = regexp.MustCompile(`(?m)^\s*(.*?)((?:setting|url)\(".*|from_secs\(.*)$`)
+	settingPattern = regexp.MustCompile(`(?m)^\s*(.*?)(setting\(".*?)(?:, &\[.*|, \d+\)\?;?)?$`)
 )
 
 // partOf says which part of a key's wiring a line starts, or "" if it goes on with the one before.
@@ -56,14 +56,14 @@ func readGenerated(d *Design) map[string]built {
 	}
 	programs := map[string]built{}
 	for name, text := range texts {
-		if path.Base(name) != "main.rs" {
+		if path.Base(name) != "lib.rs" || !gen.HasWiring(text) {
 			continue
 		}
 		crate := path.Dir(path.Dir(name))
 		b := built{map[string]map[string]string{}, map[string]string{"counters": fmt.Sprint(strings.Contains(texts[crate+"/Cargo.toml"], "observability"))}}
 		text = keyPattern.ReplaceAllStringFunc(text, func(key string) string { return lives[key] })
 		for _, block := range blockPattern.FindAllStringSubmatch(text, -1) {
-			parts := map[string]string{"type": block[1], "writable": fmt.Sprint(strings.Contains(text, `allow_write_key("`+block[2]+`")`))}
+			parts := map[string]string{"type": block[1], "writable": fmt.Sprint(strings.Contains(text, `allow_writes("`+block[2]+`")`))}
 			part, body := "", strings.NewReplacer(".reading(", "\n.reading(", ".feeding(", "\n.feeding(", ";", "").Replace(block[3])
 			for line := range strings.Lines(typePattern.ReplaceAllString(body, "T")) {
 				line = strings.TrimSpace(line)
@@ -75,7 +75,7 @@ func readGenerated(d *Design) map[string]built {
 			b.keys[block[2]] = parts
 		}
 		for _, setting := range settingPattern.FindAllStringSubmatch(text, -1) {
-			b.settings[setting[1]+fmt.Sprint(strings.Contains(setting[2], "AIMDB_SOCKET"))] = setting[2]
+			b.settings[setting[1]] = setting[2]
 		}
 		programs[crate] = b
 	}

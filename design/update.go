@@ -1,149 +1,161 @@
 package design
 
 import (
-	"errors"
+	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"aimpipe/design/internal/gen"
-	"aimpipe/design/internal/manifest"
+	"aimpipe/design/internal/rustcode"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/safefile"
 )
 
-// update holds generated files against those in the workspace.
-type update struct {
-	*Workspace
-	Generated
-	files  []gen.File
-	writes []safefile.Write
-}
-
-func (u *update) note(format string, args ...any) {
-	u.Notes = append(u.Notes, fmt.Sprintf(format, args...))
-}
-
-func (u *update) noteAll(findings []gen.Finding) {
-	for _, f := range findings {
-		u.note("%s: %s", f.Location, f.Message)
-	}
-}
-
-func (u *update) replace(old safefile.File, text string) {
-	u.Written = append(u.Written, old.Path)
-	u.writes = append(u.writes, safefile.Write{Old: old, Text: text})
-}
-
-// keepStale lists a file that is the user's and does not fit the design.
-func (u *update) keepStale(name, format string, args ...any) {
-	u.Kept, u.Stale = append(u.Kept, name), append(u.Stale, name)
-	u.note("%s %s", name, fmt.Sprintf(format, args...))
-}
-
-func (u *update) add(file gen.File) error {
-	main := path.Dir(file.Path) + "/main.rs"
-	if file.Tasks != nil {
-		file.Path = u.tasksPath(file.Path)
-	}
-	old, err := u.root.Read(file.Path, maxGenerated)
-	switch {
-	case err != nil:
-		return err
-	case !old.Exists:
-		u.replace(old, file.Content)
-	case file.Tasks != nil && slices.Contains(u.Kept, main): // which may call anything
-		u.Kept = append(u.Kept, file.Path)
-	case file.Tasks != nil:
-		return u.addStubs(old, file.Tasks)
-	case sameText(old, file.Content):
-		u.Unchanged = append(u.Unchanged, file.Path)
-	case gen.IsAimDBCommon(old.Text):
-		u.keepStale(file.Path, "is from `aimdb generate --common-crate`, and is left alone: "+takeOver)
-	case file.IsManifest() && (isUsers(old) || gen.IsOurs(old.Text)):
-		u.addToManifest(old, file.Content)
-	case isUsers(old):
-		u.keep(old, file)
-	default:
-		u.replace(old, file.Content)
-	}
-	return nil
-}
+// replacedDir has a copy of each file that was replaced or deleted and may have held text of the user's.
+const replacedDir = localDir + "/replaced"
 
 const takeOver = "to have aimpipe take it over, move it away with any code of your own, and generate again"
 
-func (u *update) addStubs(old safefile.File, tasks *gen.Tasks) error {
-	text, notes, err := tasks.Complete(old.Path, old.Text)
-	if errors.Is(err, gen.ErrBroken) {
-		u.Kept, u.Unchecked = append(u.Kept, old.Path), append(u.Unchecked, old.Path)
-		u.note("%s gets no stubs, since %v: mend it, and generate again", old.Path, err)
-		return nil
-	}
-	if err != nil {
-		return fault.Invalid("%v", err)
-	}
-	u.noteAll(notes)
-	if text == old.Text {
-		u.Kept = append(u.Kept, old.Path)
-	} else {
-		u.replace(old, text)
-	}
-	return nil
+// update holds generated files against those in the workspace, and collects the writes that bring them up to date.
+type update struct {
+	workspace *Workspace
+	result    Generated
+	writes    []safefile.Write
+	// copies go to replacedDir before the writes are made.
+	copies []safefile.File
+	// unverified lists those of the copies that have a generator's mark, but no checksum to show an edit.
+	unverified []string
 }
 
-func (u *update) addToManifest(old safefile.File, wanted string) {
-	if old.Path == gen.WorkspacePath && isUsers(old) && !manifest.HasWorkspace(old.Text) {
-		u.Kept = append(u.Kept, old.Path)
-		u.note("%s is left alone and has no [workspace], so each crate builds by itself", old.Path)
+func newUpdate(w *Workspace) *update {
+	result := Generated{AimDB: gen.DefaultMajor}
+	for _, list := range []*[]string{&result.Written, &result.Unchanged, &result.Kept, &result.Stale, &result.Unchecked, &result.Notes} {
+		*list = []string{}
+	}
+	return &update{workspace: w, result: result}
+}
+
+func (u *update) note(format string, args ...any) {
+	u.result.Notes = append(u.result.Notes, fmt.Sprintf(format, args...))
+}
+
+// stale lists a file that only the user can make fit the design. Its note starts with its path.
+func (u *update) stale(path, format string, args ...any) {
+	if !slices.Contains(u.result.Stale, path) {
+		u.result.Stale = append(u.result.Stale, path)
+	}
+	u.note("%s %s", path, fmt.Sprintf(format, args...))
+}
+
+func (u *update) unchecked(path, reason string) {
+	u.result.Unchecked = append(u.result.Unchecked, path)
+	u.note("%s %s", path, reason)
+}
+
+// add decides what becomes of one generated file, other than a Cargo.toml or a tasks.rs.
+func (u *update) add(old safefile.File, file gen.File) {
+	switch {
+	case file.Obsolete:
+		if gen.IsGenerated(old.Text) {
+			u.remove(old)
+		}
+	case sameText(old, file.Content):
+		u.result.Unchanged = append(u.result.Unchanged, old.Path)
+	case file.Path == gen.IgnorePath:
+		u.addIgnored(old, file.Content)
+	case isUsers(old) || old.Exists && file.Content == "":
+		u.keep(old, file)
+	default:
+		u.write(old, gen.WithChecksum(old.Target(), file.Content))
+	}
+}
+
+func (u *update) write(old safefile.File, text string) {
+	if !strings.HasPrefix(text, old.Text) {
+		u.copyIfEdited(old)
+	}
+	u.result.Written = append(u.result.Written, old.Path)
+	u.writes = append(u.writes, safefile.Write{Old: old, Text: text})
+}
+
+func (u *update) remove(old safefile.File) {
+	u.copyIfEdited(old)
+	u.result.Removed = append(u.result.Removed, old.Path)
+	u.writes = append(u.writes, safefile.Write{Old: old, Delete: true})
+}
+
+// copyIfEdited keeps a copy of a file unless its checksum shows that all of it is generated. That includes
+// a tasks.rs or a Cargo.toml from which something of ours is removed, since a comment may go with it.
+func (u *update) copyIfEdited(old safefile.File) {
+	intact, known := gen.Verify(old.Target(), old.Text)
+	if intact {
 		return
 	}
-	ours := gen.IsOurs(old.Text)
-	text, changed, err := manifest.Merge(gen.RenewHeader(old.Text), wanted, func(list, item string) bool { return ours && u.isRetired(list, item) })
-	switch {
-	case err != nil:
-		u.keepStale(old.Path, "is left alone, since %v: mend it, or delete it to have it generated", err)
-	case !ours && changed != nil:
-		u.keepStale(old.Path, "is left alone, since it does not start with a generator's mark, and needs more in %s: add that, or %s", strings.Join(changed, ", "), takeOver)
-	case !ours:
-		u.Kept = append(u.Kept, old.Path)
-	case changed == nil: // an old header alone is no reason to write
-		u.Unchanged = append(u.Unchanged, old.Path)
-	default:
-		u.replace(old, text)
-		for _, key := range changed {
-			if strings.HasPrefix(key, "package.") {
-				u.note("the %s of %s is replaced, since it follows the design: change it there", key, old.Path)
-			}
-		}
+	u.copies = append(u.copies, old)
+	if known {
+		u.note("%s was edited after it was generated: that text goes to %s; code of your own belongs in tasks.rs", old.Path, copyPath(old))
+	} else if gen.IsGenerated(old.Text) && path.Ext(old.Path) == ".rs" {
+		u.unverified = append(u.unverified, old.Path)
 	}
 }
 
-// isRetired finds the counters of a binary that has turned them off, and the members that are no longer generated.
-func (u *update) isRetired(list, item string) bool {
-	if list != "workspace.members" {
-		return list == "dependencies.aimdb-tokio-adapter.features" && item == "observability"
+// copyPath has a digest of the text in it, so that no copy takes the place of another.
+func copyPath(file safefile.File) string {
+	return fmt.Sprintf("%s/%s.%.4x", replacedDir, file.Target(), sha256.Sum256([]byte(file.Text)))
+}
+
+// commit makes the writes, under the lock. first are further writes, to be made before them.
+func (u *update) commit(change string, first ...safefile.Write) error {
+	for _, file := range u.copies {
+		if err := u.workspace.saveLocal(copyPath(file), file.Text); err != nil {
+			return err
+		}
 	}
-	if slices.ContainsFunc(u.files, func(f gen.File) bool { return f.Path == item+"/Cargo.toml" }) {
-		return false
+	return u.workspace.write(change, append(first, u.writes...)...)
+}
+
+// addIgnored appends the lines that a .gitignore lacks.
+func (u *update) addIgnored(old safefile.File, wanted string) {
+	has := map[string]bool{}
+	for _, line := range strings.Fields(plainText(old)) {
+		has[strings.Trim(line, "/!")] = true
 	}
-	member, err := u.root.Read(item+"/Cargo.toml", maxText)
-	if err == nil && gen.IsOurs(member.Text) {
-		u.note("%s is no longer generated, and leaves the workspace: delete the folder once its code has moved", item)
-		return true
+	added := ""
+	for _, line := range strings.Fields(wanted) {
+		if !has[strings.Trim(line, "/")] {
+			added += line + "\n"
+		}
 	}
-	return err == nil && !member.Exists && !strings.ContainsAny(item, "*?[")
+	if added == "" {
+		u.result.Unchanged = append(u.result.Unchanged, old.Path)
+		return
+	}
+	u.write(old, gen.Appended(old.Text, added))
 }
 
 // keep leaves a file that has no generator's mark, and says how far it is known to fit the design.
 func (u *update) keep(old safefile.File, file gen.File) {
-	if missing := gen.Lacks(old.Text, file.Names); missing != nil {
-		u.keepStale(old.Path, "lacks %s, and is left alone, since it does not start with a generator's mark: %s", fault.Join(missing, 6), takeOver)
-		return
+	u.result.Kept = append(u.result.Kept, old.Path)
+	missing := rustcode.Lacks(old.Text, file.Names)
+	switch {
+	case gen.IsAimDBCommon(old.Text):
+		u.stale(old.Path, "is from `aimdb generate --common-crate`, and is left alone: "+takeOver)
+	case missing != nil:
+		u.stale(old.Path, "lacks %s, and %s", fault.Join(missing, 6), leftAlone)
+	case len(file.Names) > 0 && !sameText(old, gen.Unmarked(file.Content)):
+		u.unchecked(old.Path, leftAlone)
+	default:
+		u.note("%s %s", old.Path, leftAlone)
 	}
-	u.Kept = append(u.Kept, old.Path)
-	u.note("%s", keptNote(old.Path))
-	if file.Names != nil && !sameText(old, gen.Unmarked(file.Content)) {
-		u.Unchecked = append(u.Unchecked, old.Path)
-	}
+}
+
+const leftAlone = "is left alone, since it does not start with a generator's mark: " + takeOver
+
+func isUsers(old safefile.File) bool { return old.Exists && !gen.IsGenerated(old.Text) }
+
+// sameText overlooks the checksum, and the BOM and CRLF that an editor or a checkout on Windows gives generated files.
+func sameText(old safefile.File, content string) bool {
+	return old.Exists && gen.WithoutChecksum(plainText(old)) == content
 }

@@ -9,6 +9,21 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
+// clashingFunctions are two records that would each have the function a_b_c_address.
+const clashingFunctions = `[[records]]
+name = "AB"
+buffer = "SingleLatest"
+key_variants = ["x"]
+fields = [{ name = "n", type = "u8" }]
+connectors = [{ protocol = "p", direction = "outbound", url = "ws://a" }, { protocol = "c", direction = "outbound", url = "ws://b" }]
+[[records]]
+name = "A"
+buffer = "SingleLatest"
+key_variants = ["y"]
+fields = [{ name = "n", type = "u8" }]
+connectors = [{ protocol = "p", direction = "outbound", url = "ws://c" }, { protocol = "b_c", direction = "outbound", url = "ws://d" }]
+`
+
 func TestFindings(t *testing.T) {
 	t.Parallel()
 	// Each case replaces text of a design that has no findings.
@@ -16,6 +31,11 @@ func TestFindings(t *testing.T) {
 		{"", "", ""},
 		{`aimdb_version = "0.5.0"`, `aimdb_version = ""`, "error meta.aimdb_version"},
 		{`"greenhouse"`, `"../up"`, "error project.name"},
+		{`"greenhouse"`, `"2nd"`, "error project.name"},
+		{`"greenhouse"`, `"küche"`, "error project.name"},
+		{`"greenhouse"`, `"` + strings.Repeat("a", 91) + `"`, "error project.name"},
+		{`"greenhouse"`, "'_a-b_2'\nedition = '2015'", "error project.edition"},
+		{"[[binaries]]", clashingFunctions + "[[binaries]]", "error records[3].connectors[1].protocol"},
 		{`"Valve"`, `""`, "error records[1]"},
 		{`"Valve"`, `"valve"`, "warning records[1].name"},
 		{`"Valve"`, `"Val ve"`, "error records[1].name"},
@@ -24,7 +44,7 @@ func TestFindings(t *testing.T) {
 		{"capacity = 64", "", "error records[0].capacity"},
 		{"capacity = 64", "capacity = 0", "error records[0].capacity"},
 		{"capacity = 64", "capacity = 9000000000", "error records[0].capacity"},
-		{`buffer = "SpmcRing"`, `buffer = "Mailbox"`, "warning records[0].capacity"},
+		{`buffer = "SpmcRing"`, `buffer = "Mailbox"`, "warning records[0].capacity, warning records[0].buffer"},
 		{`"south"]`, `"north", "north"]`, "error records[0].key_variants, error records[0].key_variants, error records[1].key_variants, error records[1].key_variants"},
 		{`"south"]`, `"floor.1"]`, "error records[0].key_variants, error records[1].key_variants"},
 		{`"south"]`, `"1"]`, "error records[0].key_variants, error records[1].key_variants"},

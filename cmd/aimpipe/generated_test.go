@@ -27,9 +27,9 @@ func TestCheckGenerated(t *testing.T) {
 		{"op":"resolve_proposal","params":{"proposal_id":"$prev.proposal_id","resolution":"confirm"}},{"op":"generate","params":{"mode":"project"}}]`).mustBe(t, 0, ``)
 	run("check generated", "").mustBe(t, 0, `^AIMDB OK`)
 	edit(".aimdb/state.toml", `"tank"`, `"well"`)
-	run("check generated", "").mustBe(t, 2, `(?s)^AIMDB CRITICAL.*src/generated_schema.rs.*farm-common/src/schema.rs.*farm-hub/src/main.rs`)
-	run("call generate mode=present", "").mustBe(t, 0, ``)
+	run("check generated", "").mustBe(t, 2, `(?s)^AIMDB CRITICAL.*farm-common/src/schema.rs.*farm-hub/src/lib.rs`)
+	run("call generate", "").mustBe(t, 0, ``)
 	run("check generated", "").mustBe(t, 0, `^AIMDB OK`)
-	edit("farm-hub/src/main.rs", "@generated", "mine, once")
-	run("check generated", "").mustBe(t, 3, `(?s)^AIMDB UNKNOWN.*farm-hub/src/main.rs`)
+	edit("farm-hub/src/lib.rs", "@generated", "mine, once")
+	run("check generated", "").mustBe(t, 3, `(?s)^AIMDB UNKNOWN.*farm-hub/src/lib.rs`)
 }

@@ -1,14 +1,42 @@
 package rig
 
-import "testing"
+import (
+	"os"
+	"strings"
+	"testing"
+)
 
-// Mosquitto starts a real broker that lasts until the test ends, and returns its host and port.
-func Mosquitto(t testing.TB) string {
+// Broker is a real MQTT broker on 127.0.0.1, which lasts until the test ends.
+type Broker struct {
+	// Address is its host and port.
+	Address string
+
+	t         testing.TB
+	mosquitto *mosquitto
+}
+
+// Mosquitto starts a broker. Any settings are added to its configuration, one to a line.
+func Mosquitto(t testing.TB, settings ...string) *Broker {
 	t.Helper()
 	m := newMosquitto(t)
-	t.Cleanup(m.stop)
-	if err := m.start(); err != nil {
+	usual, err := os.ReadFile(m.config)
+	if err == nil {
+		err = os.WriteFile(m.config, append(usual, strings.Join(settings, "\n")+"\n"...), 0o600)
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
-	return m.address()
+	t.Cleanup(m.stop)
+	broker := &Broker{Address: m.address(), t: t, mosquitto: m}
+	broker.Restart()
+	return broker
+}
+
+// Restart kills the broker and starts it again, with no session and no retained message.
+func (b *Broker) Restart() {
+	b.t.Helper()
+	b.mosquitto.stop()
+	if err := b.mosquitto.start(); err != nil {
+		b.t.Fatal(err)
+	}
 }

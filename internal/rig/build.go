@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"testing"
 )
 
 // packageDir is where the test began: it may change folder before it starts a rig.
@@ -31,13 +32,35 @@ var (
 	})
 )
 
+// cargoTarget is the folder in which all tests build their Rust, so that a dependency is compiled once.
+func cargoTarget() (string, error) {
+	root, err := moduleRoot()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(cmp.Or(os.Getenv("CARGO_TARGET_DIR"), filepath.Join(root, ".cache", "cargo")))
+}
+
+// Cargo prepares a cargo command for a generated project in dir, and returns the folder of the programs that it builds.
+func Cargo(t testing.TB, dir string, args ...string) (cargo *exec.Cmd, programs string) {
+	t.Helper()
+	target, err := cargoTarget()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cargo = exec.CommandContext(t.Context(), "cargo", append(args, "--quiet", "--ignore-rust-version", "--target-dir", target)...)
+	cargo.Dir = dir
+	cargo.Env = append(os.Environ(), "CARGO_PROFILE_DEV_DEBUG=false", "CARGO_INCREMENTAL=0")
+	return cargo, filepath.Join(target, "debug")
+}
+
 // cargoBuild builds examples/aimdb-app and returns the folder of its programs.
 func cargoBuild(flags ...string) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
 	}
-	target, err := filepath.Abs(cmp.Or(os.Getenv("CARGO_TARGET_DIR"), filepath.Join(root, ".cache", "cargo")))
+	target, err := cargoTarget()
 	if err != nil {
 		return "", err
 	}

@@ -1,6 +1,7 @@
 package breaks
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ type keyDiffer struct {
 }
 
 func newKeyDiffer(d *differ) *keyDiffer {
-	k := &keyDiffer{d, declared(d.before), declared(d.after), map[string]bool{}, map[string]bool{}}
+	k := &keyDiffer{differ: d, wasDeclared: declared(d.before), isDeclared: declared(d.after), hadTask: map[string]bool{}, hadAddress: map[string]bool{}}
 	for _, task := range d.before.State.Tasks {
 		k.hadTask[task.Name] = true
 	}
@@ -59,17 +60,35 @@ func (d *keyDiffer) program(old, now *wiring.Program) {
 		d.change("reader", was.Name, "is no longer read by", "is now read by", oldReaders[was], newReaders[is])
 		d.change("link", was.Name, "loses its link", "gains the link", links(was), links(is))
 		d.change("feeder", was.Name, "no longer gets the values of", "now gets the values of", senders(was), senders(is))
-		if is.Writable() && !was.Writable() {
-			d.add("writable", was.Name, "becomes writable by any client of the socket, since nothing else writes it")
-		} else if was.Writable() && !is.Writable() {
-			d.add("writable", was.Name, "is no longer writable by clients")
-		}
+		d.rights(was, is)
 	}
 	for _, is := range now.Keys {
 		if left[is.Name] == is {
 			d.added(is, newReaders[is])
 		}
 	}
+}
+
+// rights reports each change of who may read or write a key.
+func (d *keyDiffer) rights(was, is *wiring.Key) {
+	report := func(kind string, had, has bool, gained, lost string) {
+		if has && !had {
+			d.add(kind, was.Name, "%s", gained)
+		} else if had && !has {
+			d.add(kind, was.Name, "%s", lost)
+		}
+	}
+	report("writable", was.Writable(), is.Writable(),
+		"becomes writable by any client of the socket, since nothing else writes it", "is no longer writable by clients")
+	report("writable", was.WritableOverWebSocket(), is.WritableOverWebSocket(),
+		"becomes writable by any client of the WebSocket", "is no longer writable over the WebSocket")
+	report("writable", isWrittenFromOutside(was), isWrittenFromOutside(is),
+		"becomes writable by whoever can send to its inbound link", "is no longer writable over a broker or bus")
+	report("live_key", was.Served(), is.Served(), "is now served to clients", "is now hidden from clients, and from the history")
+}
+
+func isWrittenFromOutside(k *wiring.Key) bool {
+	return slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return l.Inbound && l.Wired() && l.Scheme != wiring.WS })
 }
 
 func (d *keyDiffer) gone(k *wiring.Key) {
@@ -92,6 +111,14 @@ func (d *keyDiffer) added(k *wiring.Key, readers []string) {
 	}
 	if k.Writable() {
 		parts = append(parts, "writable")
+	}
+	if k.WritableOverWebSocket() {
+		parts = append(parts, "writable over the WebSocket")
+	}
+	if !k.Served() {
+		parts = append(parts, "hidden")
+	} else if slices.Contains(k.Definition.ReadOnly, k.Variant) {
+		parts = append(parts, "read-only")
 	}
 	if readers != nil {
 		parts = append(parts, "read by "+fault.Join(slices.Compact(slices.Clone(readers)), 4))
@@ -121,8 +148,10 @@ func (d *keyDiffer) holder(was, is *wiring.Key) {
 
 func (d *keyDiffer) feeder(was, is *wiring.Key) {
 	old, now := was.Feeder, is.Feeder
+	if old == nil && now == nil {
+		return
+	}
 	switch {
-	case old == nil && now == nil:
 	case now == nil:
 		d.add("feeder", was.Name, "is no longer fed by %s", wordFeeder(old))
 	case old == nil:
@@ -209,6 +238,12 @@ func links(k *wiring.Key) (words []string) {
 		word := "to " + l.Address
 		if l.Inbound {
 			word = "from " + l.Address
+		}
+		if l.Retain {
+			word += " (retained)"
+		}
+		if l.QoS != nil {
+			word += fmt.Sprintf(" (QoS %d)", *l.QoS)
 		}
 		if !l.Wired() {
 			word += " (not generated)"

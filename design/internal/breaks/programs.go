@@ -48,18 +48,19 @@ func (d *differ) programs(keepsHub bool) {
 		} else if both.now != nil && both.old != nil {
 			d.settings(old, now)
 		}
+		d.listeners(old, now)
 		d.functions(old, now, homes)
 		keys.program(old, now)
 	}
 	if d.before.HasSeveralBinaries() || d.after.HasSeveralBinaries() {
-		d.whole(keys, keepsHub)
+		d.asOneProgram(keys, keepsHub)
 	}
 	d.binary = ""
 }
 
-// whole adds what no binary shows of the design as one program: all of it for a hub that is kept,
+// asOneProgram adds what no binary shows of the design as one program: all of it for a hub that is kept,
 // and else the keys that are in no binary and their links, which the flat file has.
-func (d *differ) whole(keys *keyDiffer, keepsHub bool) {
+func (d *differ) asOneProgram(keys *keyDiffer, keepsHub bool) {
 	shown := d.Difference
 	named, held := map[[2]string]bool{}, map[string]bool{}
 	for _, b := range shown.Breaks {
@@ -75,6 +76,7 @@ func (d *differ) whole(keys *keyDiffer, keepsHub bool) {
 	if keepsHub {
 		d.binary = now.Crate
 		d.settings(old, now)
+		d.listeners(old, now)
 		d.functions(old, now, d.homes([]*wiring.Program{now}))
 	}
 	keys.program(old, now)
@@ -122,14 +124,41 @@ func (d *differ) settings(old, now *wiring.Program) {
 	for _, scheme := range wiring.Schemes {
 		compare(scheme+" address", old.Connector(scheme), now.Connector(scheme))
 	}
+	if was, is := wordDevices(old), wordDevices(now); was != is {
+		d.add("binary", name, "runs its tasks for %s, instead of %s", is, was)
+	}
 	if was, is := wordHistory(old), wordHistory(now); was != is {
 		d.add("binary", name, "stores %s, instead of %s", is, was)
 	}
-	if old.Counts() && !now.Counts() {
+	if old.HasCounters() && !now.HasCounters() {
 		d.add("binary", name, "loses the counters that diagnose reads")
-	} else if !old.Counts() && now.Counts() {
+	} else if !old.HasCounters() && now.HasCounters() {
 		d.add("binary", name, "gains counters")
 	}
+}
+
+// listeners reports the ports that a program opens or closes. Unlike a setting, that matters in a new program too.
+func (d *differ) listeners(old, now *wiring.Program) {
+	name := cmp.Or(now.Binary.Name, old.Binary.Name, now.Crate, nameOf(old))
+	was, is := old.Connector(wiring.WS), now.Connector(wiring.WS)
+	if was == nil && is != nil {
+		d.add("binary", name, "now listens for WebSocket clients on %s; any address but loopback needs $WS_TOKEN", wordSetting(is))
+	} else if was != nil && is == nil {
+		d.add("binary", name, "no longer listens for WebSocket clients")
+	}
+	was, is = old.Connector(wiring.KNX), now.Connector(wiring.KNX)
+	if was == nil && is != nil {
+		d.add("binary", name, "now listens on a UDP port of every interface, for the KNX gateway at %s", wordSetting(is))
+	} else if was != nil && is == nil {
+		d.add("binary", name, "no longer listens for a KNX gateway")
+	}
+}
+
+func wordDevices(p *wiring.Program) string {
+	if p.Variants == nil {
+		return "every variant"
+	}
+	return "the variant in $" + p.Binary.VariantEnv
 }
 
 func wordSetting(s *wiring.Setting) string {
@@ -165,7 +194,7 @@ func (d *differ) functions(old, now *wiring.Program, homes map[string][]string) 
 		case byTask[task.Name] == nil:
 			d.add("function", f.Task, "%s is no longer called here: move it to the tasks.rs of %s", f.Name, fault.Join(homes[task.Name], 4))
 		default:
-			d.add("function", f.Task, "%s is no longer called: the task is now %s in tasks.rs, and a stub unless you rename yours first", f.Name, fault.Join(byTask[task.Name], 4))
+			d.add("function", f.Task, "%s is no longer called: the task is now %s in tasks.rs, so rename yours", f.Name, fault.Join(byTask[task.Name], 4))
 		}
 	}
 }

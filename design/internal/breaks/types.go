@@ -2,6 +2,7 @@ package breaks
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"aimpipe/design/internal/model"
@@ -22,6 +23,7 @@ func (d *differ) types() {
 		}
 		d.schema(old, *now)
 		d.fields(old, *now)
+		d.encoding(old, *now)
 		d.traits(old, *now)
 		d.addresses(old, *now)
 		d.record(old, *now)
@@ -66,10 +68,33 @@ func (d *differ) fields(old, now model.Record) {
 		}
 		d.add("type", now.ValueType()+"."+field.Name, "is new: %s must supply it", who)
 	}
-	reordered := len(old.Fields) == len(now.Fields) && len(types) == 0 &&
-		!slices.EqualFunc(old.Fields, now.Fields, func(a, b model.Field) bool { return a.Name == b.Name })
-	if old.Codec() != now.Codec() || reordered && now.Codec() == model.Postcard {
+}
+
+// encoding reports a change in the bytes of a value that no name in them would show. Postcard writes no
+// names, only one field after another, so a peer that is not rebuilt reads one field's bytes as another's.
+func (d *differ) encoding(old, now model.Record) {
+	if old.Codec() != now.Codec() {
 		d.add("link", old.ValueType(), "is encoded differently, so peers on its links must follow")
+		return
+	}
+	if now.Codec() != model.Postcard {
+		return
+	}
+	position := map[string]int{}
+	for i, field := range old.Fields {
+		position[field.Name] = i
+	}
+	var moved []string
+	for i, field := range now.Fields {
+		if was, had := position[field.Name]; had && was != i {
+			moved = append(moved, fmt.Sprintf("%s from %d to %d", field.Name, was+1, i+1))
+		}
+	}
+	sameTypes := slices.EqualFunc(old.Fields, now.Fields, func(a, b model.Field) bool { return a.RustType() == b.RustType() })
+	if moved != nil {
+		d.add("link", old.ValueType(), "is encoded by position, and fields move (%s), so peers on its links must follow", fault.Join(moved, 8))
+	} else if !sameTypes {
+		d.add("link", old.ValueType(), "is encoded by position, and the number or the types of its fields change, so peers on its links must follow")
 	}
 }
 
@@ -77,8 +102,11 @@ func (d *differ) traits(old, now model.Record) {
 	if was := settable(old); len(was) > 0 && !slices.Equal(was, settable(now)) {
 		d.add("type", old.ValueType()+"::set", "takes other values, as the settable fields change")
 	}
-	switch was, is := old.Observable, now.Observable; {
-	case was == nil:
+	was, is := old.Observable, now.Observable
+	if was == nil {
+		return
+	}
+	switch {
 	case is == nil:
 		d.add("type", old.ValueType()+"::signal", "is gone")
 	case was.SignalField != is.SignalField || was.Unit != is.Unit:
@@ -126,6 +154,9 @@ func (d *differ) record(old, now model.Record) {
 		d.add("buffer", old.Name, "changes from %s to %s, and with it which values its readers get", old.Buffer, now.Buffer)
 	} else if was, is := old.RingCapacity(), now.RingCapacity(); was != is {
 		d.add("buffer", old.Name, "holds %d values instead of %d, which is how far a reader may lag", is, was)
+	}
+	if was, is := old.InitialJSON(), now.InitialJSON(); was != is {
+		d.add("buffer", old.Name, "starts with %s instead of %s", fault.Preview(cmp.Or(is, "no value")), fault.Preview(cmp.Or(was, "no value")))
 	}
 	for _, link := range old.Connectors {
 		if !slices.ContainsFunc(now.Connectors, func(c model.Connector) bool { return c.URL == link.URL && c.Direction == link.Direction }) {

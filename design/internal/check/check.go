@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
@@ -24,7 +23,7 @@ type Finding struct {
 	Location string `json:"location"`
 	Message  string `json:"message"`
 
-	// What it is about, in terms that hold while other tables come, go and are renamed.
+	// identity is what it is about, in terms that hold while other tables come, go and are renamed.
 	identity identity
 }
 
@@ -34,15 +33,16 @@ type identity struct {
 	detail string
 }
 
-// Added returns the errors of after that before does not have.
+// Added returns the findings of after that before does not have.
 func Added(before, after []Finding) []Finding {
 	had := map[identity]int{}
 	for _, f := range before {
 		had[f.identity]++
 	}
 	var added []Finding
-	for _, f := range Errors(after) {
-		if had[f.identity]--; had[f.identity] < 0 {
+	for _, f := range after {
+		had[f.identity]--
+		if had[f.identity] < 0 {
 			added = append(added, f)
 		}
 	}
@@ -114,9 +114,8 @@ func Validate(plan *wiring.Plan, strays []schema.Stray) []Finding {
 	c.binaries(tasks)
 	c.programs()
 	c.strays(strays)
-	for _, f := range gen.Check(s) {
-		c.findings = append(c.findings, Finding{Error, f.Location, f.Message, identity{rule: f.Message}})
-	}
+	c.project()
+	c.addressFunctions()
 	return c.findings
 }
 
@@ -125,7 +124,8 @@ type firsts map[string]string
 
 // taken claims name for owner, or returns who has it.
 func (f firsts) taken(name, owner string) (first string, taken bool) {
-	if first, taken = f[name]; !taken {
+	first, taken = f[name]
+	if !taken {
 		f[name] = owner
 	}
 	return first, taken

@@ -2,9 +2,12 @@ package check
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 
 	"aimpipe/design/internal/model"
 	"aimpipe/internal/fault"
@@ -37,17 +40,19 @@ func (c *checker) records() {
 		p.fields(r)
 		p.connectors(r)
 		p.observable(r)
+		p.initial(r)
+		p.withheld("read_only", r.ReadOnly, i)
+		p.withheld("hidden", r.Hidden, i)
 	}
 }
 
 func (p place) buffer(r model.Record) {
-	switch {
-	case r.Buffer != model.SpmcRing && r.Capacity != nil:
+	switch isRing := r.Buffer == model.SpmcRing; {
+	case !isRing && r.Capacity != nil:
 		p.report(Warning, ".capacity", "", "has a capacity, which a %s ignores", r.Buffer)
-	case r.Buffer != model.SpmcRing:
-	case r.Capacity == nil || *r.Capacity == 0:
+	case isRing && r.RingCapacity() == 0:
 		p.report(Error, ".capacity", "", "is an SpmcRing and needs a capacity of 1 or more")
-	case *r.Capacity > maxCapacity:
+	case r.RingCapacity() > maxCapacity:
 		p.report(Error, ".capacity", "", "has a capacity that could not be allocated: the most is %d", maxCapacity)
 	}
 }
@@ -107,29 +112,6 @@ func (p place) fields(r model.Record) {
 	}
 }
 
-func (p place) connectors(r model.Record) {
-	seen := map[model.Connector]bool{}
-	for j, connector := range r.Connectors {
-		at := fmt.Sprintf(".connectors[%d]", j)
-		if connector.URL == "" {
-			p.report(Error, at+".url", "", "has a connector with an empty url")
-		} else if scheme, _, ok := model.SplitAddress(connector.URL); !ok {
-			p.report(Error, at+".url", connector.URL, "has the url %s, and AimDB starts only with scheme://resource", fault.Quote(connector.URL))
-		} else {
-			p.scheme(at+".url", scheme)
-		}
-		p.urlPlaceholders(at+".url", connector.URL)
-		if connector.Protocol == "" {
-			p.report(Error, at+".protocol", "", "has a connector with an empty protocol")
-		}
-		connector.Origin = 0
-		if seen[connector] {
-			p.report(Warning, at, connector.URL, "has the %s connector %s twice, so each value passes twice", connector.Direction, fault.Quote(connector.URL))
-		}
-		seen[connector] = true
-	}
-}
-
 func (p place) observable(r model.Record) {
 	if r.Observable == nil {
 		return
@@ -141,6 +123,48 @@ func (p place) observable(r model.Record) {
 		p.report(Error, at, signal, "has no field %s for its signal%s", fault.Quote(signal), p.hint(signal, func() []string { return names }, "fields"))
 	} else if !model.IsNumber(r.Fields[i].Type) {
 		p.report(Warning, at, "", "has the signal %s, which is not a number", fault.Quote(signal))
+	}
+}
+
+// initial holds the value at the start against the fields, so that the program cannot fail on it.
+func (p place) initial(r model.Record) {
+	if r.Initial == nil {
+		return
+	}
+	if len(r.Fields) == 0 {
+		p.report(Error, ".initial", "", "has an initial value but no fields: add them, or remove initial")
+		return
+	}
+	names := namesOf(r.Fields, model.Field.JSONName)
+	for _, name := range slices.Sorted(maps.Keys(r.Initial)) {
+		if !slices.Contains(names, name) {
+			p.report(Error, ".initial", name, "has no field %s for its initial value%s", fault.Quote(name), p.hint(name, func() []string { return names }, "fields"))
+		}
+	}
+	for _, f := range r.Fields {
+		t, err := model.ParseType(f.Type)
+		if err != nil {
+			continue // the type has a finding of its own
+		}
+		value := r.InitialOf(f)
+		switch {
+		case value == "" && t.Name != model.Option:
+			p.report(Error, ".initial", f.Name, "lacks the field %s in its initial value: give it a %s", fault.Quote(f.JSONName()), t)
+		case value != "" && !gjson.Valid(value):
+			p.report(Error, ".initial", f.Name, "gives the field %s an initial value that is no %s: it cannot hold a table, a date, a null or a number that is not finite", fault.Quote(f.JSONName()), t)
+		case value != "" && !t.Fits(gjson.Parse(value)):
+			p.report(Error, ".initial", f.Name, "gives the field %s the initial value %s, which is no %s", fault.Quote(f.JSONName()), fault.Preview(value), t)
+		}
+	}
+}
+
+// withheld refuses a name that is no variant, since the key that was meant would be open to clients.
+func (p place) withheld(key string, variants []string, record int) {
+	for _, variant := range variants {
+		if !p.plan.Flow.Has(model.Key{Record: record, Variant: variant}) {
+			known := func() []string { return p.Records[record].KeyVariants }
+			p.report(Error, "."+key, key+variant, "lists %s in %s, and has no such variant%s", fault.Quote(variant), key, p.hint(variant, known, "variants"))
+		}
 	}
 }
 

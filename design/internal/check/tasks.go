@@ -2,11 +2,11 @@ package check
 
 import (
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 
-	"aimpipe/design/internal/gen"
 	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
 )
 
@@ -16,7 +16,10 @@ func (c *checker) tasks() {
 		p := c.task(i)
 		p.ports("inputs", task.Inputs)
 		p.ports("outputs", task.Outputs)
-		p.unfed(i)
+		writes := c.plan.Flow.Writes(i)
+		if !p.unfed(task, writes) { // which is the graver, and often has the same cause
+			p.unread(task, writes)
+		}
 		if !model.IsIdent(task.Name) {
 			p.report(Error, ".name", task.Name, "cannot name a Rust function: "+identifiers)
 		} else if _, twice := names.taken(model.CanonicalIdent(task.Name), ""); twice {
@@ -25,17 +28,41 @@ func (c *checker) tasks() {
 	}
 }
 
-// unfed reports the first output key that the task is not wired to, for want of an input.
-func (p place) unfed(task int) {
-	for _, write := range p.plan.Flow.Writes(task) {
+// unfed reports the first output key that the task is not wired to, for want of an input, and whether there is one.
+func (p place) unfed(task model.Task, writes []model.Write) bool {
+	for _, write := range writes {
 		if write.Unfed < 0 {
 			continue
 		}
 		// An input that has no keys at all has a finding of its own.
-		if input := p.Tasks[task].Inputs[write.Unfed]; len(p.plan.Flow.Keys(input)) > 0 {
-			p.report(Warning, fmt.Sprintf(".inputs[%d]", write.Unfed), "", "does not feed the key %s, since its input %s has no variant %s: add it, or narrow the output's variants",
+		if input := task.Inputs[write.Unfed]; len(p.plan.Flow.Keys(input)) > 0 {
+			p.report(Warning, fmt.Sprintf(".inputs[%d]", write.Unfed), write.Key.Variant, "does not feed the key %s, since its input %s has no variant %s: add it, or narrow the output's variants",
 				fault.Quote(p.KeyName(write.Key)), fault.Quote(input.Record), fault.Quote(write.Key.Variant))
-			return
+			return true
+		}
+	}
+	return false
+}
+
+// unread reports the first key of an input that feeds none of the task's outputs, since they lack its variant.
+// A task that names its outputs' variants leaves the others out on purpose.
+func (p place) unread(task model.Task, writes []model.Write) {
+	read := map[model.Key]bool{}
+	for _, write := range writes {
+		for _, key := range write.Inputs {
+			read[key] = true
+		}
+	}
+	for j, input := range task.Inputs {
+		for _, key := range p.plan.Flow.Keys(input) {
+			hasVariant := func(w model.Write) bool {
+				return p.plan.Flow.Has(model.Key{Record: w.Key.Record, Variant: key.Variant})
+			}
+			if len(writes) > 0 && !read[key] && !slices.ContainsFunc(writes, hasVariant) {
+				p.report(Warning, fmt.Sprintf(".inputs[%d]", j), key.Variant, "does not read the key %s, since its output %s has no variant %s: add it, or narrow the input's variants",
+					fault.Quote(p.KeyName(key)), fault.Quote(task.Outputs[0].Record), fault.Quote(key.Variant))
+				return
+			}
 		}
 	}
 }
@@ -60,10 +87,8 @@ func (p place) ports(side string, ports []model.Port) {
 	}
 }
 
-var crateName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
-
 func (c *checker) binaries(tasks map[string]bool) {
-	names, crateless := firsts{}, gen.CrateObstacles(c.State)
+	names, obstacles := firsts{}, wiring.CrateObstacles(c.State)
 	known := func() []string { return namesOf(c.Tasks, func(t model.Task) string { return t.Name }) }
 	for i, binary := range c.Binaries {
 		p := c.at("binaries", i, "binary", binary.Name, binary.Origin)
@@ -76,13 +101,19 @@ func (c *checker) binaries(tasks map[string]bool) {
 			at := fmt.Sprintf(".external_connectors[%d]", j)
 			p.scheme(at+".protocol", strings.ToLower(external.Protocol))
 			p.literal(at+".default", external.Default)
+			if strings.Contains(external.Default, "@") {
+				p.report(Warning, at+".default", "", "has a login in a default, which goes into the source and the program: use MQTT_USERNAME and MQTT_PASSWORD")
+			}
 		}
-		if !crateName.MatchString(binary.Name) {
+		if strings.ContainsAny(binary.VariantEnv, "=\x00") {
+			p.report(Error, ".variant_env", "", "has a variant_env that no environment variable can be called: give the name alone")
+		}
+		if !wiring.IsCrateName(binary.Name) {
 			p.report(Error, ".name", binary.Name, "cannot name a crate: use ASCII letters, digits, - and _, starting with a letter")
 		} else if _, twice := names.taken(binary.Name, ""); twice {
 			p.report(Error, ".name", binary.Name, "is declared twice: rename or remove one")
-		} else if crateless[i] != "" {
-			p.report(Warning, ".name", binary.Name, "gets no crate: %s", crateless[i])
+		} else if obstacles[i] != "" {
+			p.report(Warning, ".name", binary.Name, "gets no crate: %s", obstacles[i])
 		}
 	}
 }

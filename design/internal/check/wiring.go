@@ -16,9 +16,12 @@ func (c *checker) programs() {
 	for _, p := range c.plan.Programs {
 		c.writers(p)
 		c.cycles(p)
+		c.devices(p)
+		c.mailboxes(p)
 		keys = append(keys, p.Keys...)
 	}
 	c.echoes(keys)
+	c.links(keys)
 	if c.plan.HasSeveralBinaries() {
 		c.unplaced()
 		c.unlinked()
@@ -41,6 +44,44 @@ func (c *checker) writers(p *wiring.Program) {
 		}
 		c.task(clash.Task).report(Error, fmt.Sprintf(".outputs[%d]", clash.Output), clash.Key.Variant,
 			"writes the key %s%s, and so does %s: AimDB allows a key one writer%s", fault.Quote(clash.Key.Name), within(p), rival, fix)
+	}
+}
+
+// devices reports the first key that is computed from one which its device does not have. AimDB would not start.
+func (c *checker) devices(p *wiring.Program) {
+	for _, k := range p.Keys {
+		for _, input := range inputs(k) {
+			if input.PerDevice && (!k.PerDevice || input.Variant != k.Variant) {
+				c.task(k.Feeder.Function.TaskIndex).report(Error, ".inputs", k.Name,
+					"computes %s from %s, but with variant_env each device of binary %s has only its own variant: move the task to another binary",
+					fault.Quote(k.Name), fault.Quote(input.Name), fault.Quote(p.Binary.Name))
+				return
+			}
+		}
+	}
+}
+
+// mailboxes reports the records whose messages several readers would take from each other.
+func (c *checker) mailboxes(p *wiring.Program) {
+	readers := map[*wiring.Key]int{}
+	for _, k := range p.Keys {
+		readers[k] += len(k.Taps)
+		for _, input := range inputs(k) {
+			readers[input]++
+		}
+		for _, l := range k.Links {
+			if !l.Inbound && l.Wired() {
+				readers[k]++
+			}
+		}
+	}
+	reported := map[int]bool{}
+	for _, k := range p.Keys {
+		if k.Definition.Buffer == model.Mailbox && readers[k] > 1 && !reported[k.Record] {
+			reported[k.Record] = true
+			c.record(k.Record).report(Warning, ".buffer", p.Binary.Name, "is a Mailbox, and %d tasks and outbound links read %s%s, so each message reaches only one of them: use an SpmcRing",
+				readers[k], fault.Quote(k.Name), within(p))
+		}
 	}
 }
 
@@ -158,7 +199,7 @@ func (c *checker) unplaced() {
 	for i, record := range c.Records {
 		left := slices.DeleteFunc(slices.Clone(record.KeyVariants), func(variant string) bool { return held[model.Key{Record: i, Variant: variant}] })
 		if len(left) > 0 {
-			c.record(i).report(Warning, ".key_variants", "", "has keys that are in no binary (%s): a binary has those that its tasks read or write", fault.Join(left, 4))
+			c.record(i).report(Warning, ".key_variants", strings.Join(left, " "), "has keys that are in no binary (%s): a binary has those that its tasks read or write", fault.Join(left, 4))
 		}
 	}
 }

@@ -278,13 +278,8 @@ func sameKeys(keys schema.Fields, a, b reflect.Value) bool {
 }
 
 func (e *editor) editInner() error {
-	// A record's signal names one of its fields, and must follow that field if a request renames it.
-	type signal struct {
-		observable *model.Observable
-		field      *model.Field
-		name       string
-	}
-	var signals []signal
+	// A record's signal and its initial value name its fields, and must follow those that a request renames.
+	var edited []editedField
 	err := e.editAll((*request).nested, func(r *request) (reflect.Value, error) {
 		if !isList(r.inner) {
 			return r.inner.In(r.owner.table), nil
@@ -294,18 +289,11 @@ func (e *editor) editInner() error {
 			return reflect.Value{}, err
 		}
 		if r.Table == "records.fields" {
-			observable, field := r.record().Observable, &r.record().Fields[i]
-			if observable != nil && observable.SignalField == field.Name {
-				signals = append(signals, signal{observable, field, field.Name})
-			}
+			edited = append(edited, newEditedField(r.record(), i))
 		}
 		return r.inner.In(r.owner.table).Index(i), nil
 	})
-	for _, s := range signals {
-		if s.observable.SignalField == s.name {
-			s.observable.SignalField = s.field.Name
-		}
-	}
+	followFields(edited)
 	return err
 }
 

@@ -62,6 +62,8 @@ func brief(v reflect.Value) string {
 			items[i] = brief(v.Index(i))
 		}
 		return "[" + strings.Join(items, ", ") + "]"
+	case reflect.Map:
+		return strings.TrimPrefix(fmt.Sprint(v), "map")
 	case reflect.Struct:
 		return cmp.Or(nameOf(v), schema.FieldsOf(v.Type())[0].In(v).String())
 	}

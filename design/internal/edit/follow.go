@@ -1,12 +1,13 @@
 package edit
 
 import (
+	"maps"
 	"slices"
 
 	"aimpipe/design/internal/model"
 )
 
-// renameReferences passes every mention of a record or a task through rename.
+// renameReferences passes every mention of a record, a task or a binary through rename.
 func (e *editor) renameReferences(rename func(l *list, name string) string) {
 	records, tasks := e.lists["records"], e.lists["tasks"]
 	renameTasks := func(names []string) {
@@ -17,6 +18,11 @@ func (e *editor) renameReferences(rename func(l *list, name string) string) {
 	for _, record := range e.state.Records {
 		renameTasks(record.Producers)
 		renameTasks(record.Consumers)
+		for i, connector := range record.Connectors {
+			if connector.Binary != "" {
+				record.Connectors[i].Binary = rename(e.lists["binaries"], connector.Binary)
+			}
+		}
 	}
 	for _, task := range e.state.Tasks {
 		for _, ports := range [][]model.Port{task.Inputs, task.Outputs} {
@@ -103,6 +109,9 @@ func (e *editor) follow() {
 	for i, binary := range e.state.Binaries {
 		e.state.Binaries[i].Tasks = slices.DeleteFunc(binary.Tasks, func(task string) bool { return cascades("tasks", task) })
 	}
+	for i, record := range e.state.Records {
+		e.state.Records[i].Connectors = slices.DeleteFunc(record.Connectors, func(c model.Connector) bool { return c.Binary != "" && cascades("binaries", c.Binary) })
+	}
 	e.followTasks()
 }
 
@@ -134,14 +143,51 @@ func (e *editor) followTasks() {
 	}
 }
 
-// cascadeFields removes the observable of a record whose signal field was deleted with cascade.
+// editedField is a field that a request may rename, and what referred to it before.
+type editedField struct {
+	record   *model.Record
+	index    int
+	before   model.Field
+	isSignal bool
+	initial  any
+}
+
+func newEditedField(record *model.Record, index int) editedField {
+	field := record.Fields[index]
+	isSignal := record.Observable != nil && record.Observable.SignalField == field.Name
+	return editedField{record: record, index: index, before: field, isSignal: isSignal, initial: record.Initial[field.JSONName()]}
+}
+
+// followFields gives the signals and the initial values the names that their fields have now.
+func followFields(edited []editedField) {
+	// All the old names go first, since two fields may have swapped theirs.
+	for _, e := range edited {
+		e.record.Initial = maps.Clone(e.record.Initial) // the design before the changes shares the map
+		delete(e.record.Initial, e.before.JSONName())
+	}
+	for _, e := range edited {
+		now := e.record.Fields[e.index]
+		if e.isSignal && e.record.Observable.SignalField == e.before.Name {
+			e.record.Observable.SignalField = now.Name
+		}
+		if e.initial != nil {
+			e.record.Initial[now.JSONName()] = e.initial
+		}
+	}
+}
+
+// cascadeFields removes what names a field that was deleted with cascade: the observable, and its initial value.
 func (e *editor) cascadeFields() error {
 	return e.each(func(r *request) bool { return r.Delete && r.Cascade && r.Table == "records.fields" }, func(r *request) error {
 		record := r.record()
-		replaced := slices.ContainsFunc(record.Fields, func(f model.Field) bool { return f.Name == r.previous })
-		if record.Observable != nil && record.Observable.SignalField == r.previous && !replaced {
+		if slices.ContainsFunc(record.Fields, func(f model.Field) bool { return f.Name == r.previous }) {
+			return nil // another field has taken its place
+		}
+		if record.Observable != nil && record.Observable.SignalField == r.previous {
 			record.Observable = nil
 		}
+		record.Initial = maps.Clone(record.Initial)
+		delete(record.Initial, model.Field{Name: r.previous}.JSONName())
 		return nil
 	})
 }

@@ -3,16 +3,17 @@
 package gen
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"aimpipe/design/internal/wiring"
+	"aimpipe/internal/rig"
 )
 
 // workspace is a cargo workspace of generated crates, so that they share one build.
@@ -24,22 +25,22 @@ type workspace struct {
 
 func newWorkspace(t *testing.T) workspace {
 	w := workspace{t: t, root: t.TempDir()}
-	w.write("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\nresolver = \"2\"\n\n[profile.dev]\ndebug = false\nincremental = false\n")
+	w.write("Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\nresolver = \"2\"\n")
 	return w
 }
 
-func (w workspace) write(path, content string) {
-	path = filepath.Join(w.root, path)
-	must(0, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(0, os.WriteFile(path, []byte(content), 0o644))
+func (w workspace) write(name, content string) {
+	name = filepath.Join(w.root, name)
+	must(0, os.MkdirAll(filepath.Dir(name), 0o755))
+	must(0, os.WriteFile(name, []byte(content), 0o644))
 }
 
 func (w workspace) addProject(out Output) {
 	for _, file := range out.Files {
-		if file.Path == WorkspacePath {
+		if !strings.Contains(file.Path, "/") || file.Obsolete {
 			continue
 		}
-		if strings.HasSuffix(file.Path, "/lib.rs") || strings.HasSuffix(file.Path, "/main.rs") {
+		if slices.Contains([]string{"lib.rs", "main.rs", "wiring.rs"}, path.Base(file.Path)) {
 			file.Content = lints + file.Content
 		}
 		w.write("crates/"+file.Path, file.Content)
@@ -76,14 +77,10 @@ func (w workspace) addDevice(projects ...string) {
 	w.addLibrary("device", "2021", dependencies, lib)
 }
 
-func targetDir() string {
-	return must(filepath.Abs(cmp.Or(os.Getenv("CARGO_TARGET_DIR"), filepath.Join(moduleRoot(), ".cache", "cargo"))))
-}
-
 func (w workspace) cargo(args ...string) {
 	w.t.Helper()
-	cargo := exec.Command("cargo", append(args, "--quiet", "--keep-going", "--ignore-rust-version", "--target-dir", targetDir())...)
-	cargo.Dir, cargo.Env = w.root, append(os.Environ(), w.env...)
+	cargo, _ := rig.Cargo(w.t, w.root, args...)
+	cargo.Env = append(cargo.Env, w.env...)
 	if out, err := cargo.CombinedOutput(); err != nil {
 		w.t.Fatalf("cargo %s: %v\n%s", strings.Join(args, " "), err, out)
 	}
@@ -102,16 +99,19 @@ func TestRustfmtChangesNothing(t *testing.T) {
 		s, w := fixture(name), workspace{t: t, root: t.TempDir()}
 		var ours, all []string
 		for _, file := range slices.Concat(must(project(s)).Files, must(Flat(wiring.Of(s), DefaultMajor)).Files) {
+			if file.Obsolete {
+				continue
+			}
 			w.write(file.Path, file.Content)
 			if strings.HasSuffix(file.Path, ".rs") {
 				all = append(all, file.Path)
 			}
-			if strings.HasSuffix(file.Path, ".rs") && file.Tasks == nil && !strings.HasSuffix(file.Path, "main.rs") { // main.rs brings in tasks.rs
+			if strings.HasSuffix(file.Path, ".rs") && file.Tasks == nil && !HasWiring(file.Content) && !strings.Contains(file.Path, "-runtime/") { // the wiring brings in tasks.rs
 				ours = append(ours, file.Path)
 			}
 		}
 		for _, args := range [][]string{all, append(ours, "--config=hard_tabs=true,max_width=70")} {
-			rustfmt := exec.Command("rustfmt", append(args, "--check", "--edition", edition(s.Project))...)
+			rustfmt := exec.Command("rustfmt", append(args, "--check", "--edition", s.Project.RustEdition())...)
 			rustfmt.Dir = w.root
 			if out, err := rustfmt.CombinedOutput(); err != nil {
 				t.Errorf("%s: %v\n%s", name, err, out)
@@ -130,7 +130,7 @@ func TestFlatFilesCompile(t *testing.T) {
 			if name == "plant" {
 				lib += "pub mod contract {\n" + testdata("contract.rs") + "}\n"
 			}
-			w.addFlat(fmt.Sprint("flat-", name, major), edition(s.Project), must(Flat(wiring.Of(s), major)), lib)
+			w.addFlat(fmt.Sprint("flat-", name, major), s.Project.RustEdition(), must(Flat(wiring.Of(s), major)), lib)
 		}
 	}
 	w.cargo("check")
@@ -151,12 +151,13 @@ func TestProjects(t *testing.T) {
 	w.write("crates/worked-hub/src/tasks.rs", testdata("tasks.rs"))
 
 	w.checkForBoard("device")
-	w.cargo("build", "--workspace", "--exclude", "device")
+	w.cargo("test", "--workspace", "--exclude", "device", "--test", "wiring") // which builds the programs too
 
 	for _, name := range []string{"plant", "hostile", "empty"} {
 		t.Run(name+" serves its design on stubs", func(t *testing.T) { testHubServes(t, fixture(name)) })
 	}
 	t.Run("values flow through the user's tasks", testValuesFlow)
 	t.Run("connectors use their settings", testConnectors)
+	t.Run("the WebSocket is closed to strangers", testWebSocket)
 	t.Run("a path in use is left alone", testPathInUse)
 }

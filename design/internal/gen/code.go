@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/wiring"
 )
 
 // code is what the templates of the types are filled from, and collects the output.
@@ -15,12 +16,15 @@ type code struct {
 	Records           []*record
 	Uses              struct{ JSON, Postcard, Observable, Settable bool }
 	Programs          []*program
-	Common, Edition   string   // of a project
+	Common, Runtime   string // the shared crates of a project
+	Edition           string
 	Members, Excluded []string // the workspace's folders, but for the common crate
 
-	Output
-	state *model.State
-	err   error // the first
+	output Output
+	// byValue and byKeys find a record by the name of its struct and of its enum.
+	byValue, byKeys map[string]*record
+	state           *model.State
+	err             error // the first
 }
 
 type record struct {
@@ -37,6 +41,7 @@ type record struct {
 	Signal           *signal
 	SetType          string // Settable::Value; empty if no field is settable
 	SetsTime         bool
+	Initial          string // as JSON; empty if it has none
 }
 
 type field struct {
@@ -58,15 +63,19 @@ type key struct {
 }
 
 func newCode(s *model.State, major int) *code {
-	c := &code{Major: major, state: s}
+	c := &code{Major: major, state: s, byValue: map[string]*record{}, byKeys: map[string]*record{}}
+	c.output.code = c
 	for i := range s.Records {
-		c.Records = append(c.Records, c.newRecord(i))
+		r := c.newRecord(i)
+		c.Records = append(c.Records, r)
+		c.byValue[model.CanonicalIdent(r.Value)] = r
+		c.byKeys[model.CanonicalIdent(r.KeyType)] = r
 	}
 	return c
 }
 
 func (c *code) note(location, format string, args ...any) {
-	c.Notes = append(c.Notes, finding(location, format, args...))
+	c.output.Notes = append(c.output.Notes, wiring.Note{Location: location, Message: fmt.Sprintf(format, args...)})
 }
 
 // ident lets a name into Rust unquoted. Validation refuses bad names first; should one
@@ -117,6 +126,7 @@ func (c *code) newRecord(index int) *record {
 		Major: c.Major, Name: oneLine(def.Name), SchemaName: model.Snake(def.Name),
 		Value: c.ident(def.ValueType()), KeyType: c.ident(def.KeyType()),
 		Version: def.Version(), Prefix: def.KeyPrefix, Codec: def.Codec(), Buffer: c.ident(def.Buffer),
+		Initial: def.InitialJSON(),
 	}
 	if def.Buffer == model.SpmcRing && def.Capacity != nil {
 		r.Buffer += fmt.Sprintf(" { capacity: %d }", *def.Capacity)
@@ -195,3 +205,15 @@ func (c *code) ContractFeatures() []string {
 	}
 	return features
 }
+
+// Features lists the optional modules of the runtime crate that some program needs.
+func (c *code) Features() (features []string) {
+	for _, p := range c.Programs {
+		features = append(features, p.Features()...)
+	}
+	slices.Sort(features)
+	return slices.Compact(features)
+}
+
+// Has reports whether some program needs that feature of the runtime crate.
+func (c *code) Has(feature string) bool { return slices.Contains(c.Features(), feature) }

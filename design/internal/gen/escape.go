@@ -25,9 +25,14 @@ func rustString(text string) string {
 // tomlEscape also matches an escaped backslash, so that a U after one is not taken for an escape.
 var tomlEscape = regexp.MustCompile(`\\\\|\\U[0-9A-F]{8}`)
 
-func isAlphanumeric(b byte) bool {
-	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9'
-}
-
 // oneLine folds white space, so that rustdoc finds no code block in a description to run as a test.
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// rustList is texts as the items of a Rust array.
+func rustList(texts []string) string {
+	literals := make([]string, len(texts))
+	for i, text := range texts {
+		literals[i] = rustString(text)
+	}
+	return strings.Join(literals, ", ")
+}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"text/template"
@@ -30,6 +29,7 @@ const (
 	MermaidPath   = ".aimdb/architecture.mermaid"
 	FlatPath      = "src/generated_schema.rs"
 	WorkspacePath = "Cargo.toml"
+	IgnorePath    = ".gitignore"
 )
 
 // TasksPath is where the user's code of a crate is.
@@ -43,34 +43,29 @@ type File struct {
 	Tasks *Tasks
 	// Names are the design's names that the file holds. It is nil if the design has no say in the file.
 	Names []string
+	// Obsolete marks a file that an earlier run may have generated, and that nothing needs now.
+	Obsolete bool
 }
 
 // IsManifest reports whether the file is a Cargo.toml, which the user may add to.
 func (f File) IsManifest() bool { return path.Base(f.Path) == WorkspacePath }
 
-// Finding is a remark on one place in the design, such as records[0].connectors[1].
-type Finding = wiring.Note
-
 // Output is generated code, with notes on what the design declares and the code leaves out.
 type Output struct {
 	Files []File
-	Notes []Finding
+	Notes []wiring.Note
+
+	code *code
 }
 
 // Flat generates one file with every record's types and configure_schema, and a function like it for each of several binaries.
 func Flat(plan *wiring.Plan, major int) (Output, error) {
-	if !slices.Contains(Majors(), major) {
-		return Output{}, fmt.Errorf("cannot generate for aimdb-core %d: choose one of %v", major, Majors())
-	}
-	if err := refuse(checkNames(plan.State)); err != nil {
-		return Output{}, err
-	}
 	c := newCode(plan.State, major)
 	c.Programs = []*program{{code: c, Program: plan.Hub(), Flat: true}}
 	if plan.HasSeveralBinaries() {
 		taken := map[string]bool{}
 		for _, p := range plan.Programs {
-			name := underscores(p.Binary.Name)
+			name := wiring.InRust(p.Binary.Name)
 			if taken[name] {
 				c.note(fmt.Sprintf("binaries[%d]", p.Index), "binary %q gets no function: configure_schema_%s is another's; rename it", p.Binary.Name, name)
 				continue
@@ -83,98 +78,38 @@ func Flat(plan *wiring.Plan, major int) (Output, error) {
 	for i, task := range plan.State.Tasks {
 		c.note(fmt.Sprintf("tasks[%d]", i), "task %q is not wired: a flat file wires no tasks; register it after configure_schema, or generate the project", task.Name)
 	}
+	c.noteUnwiredSettings()
 	c.render(File{Path: FlatPath, Names: c.typeNames()}, "flat.rs", c)
-	return c.Output, c.err
+	return c.output, c.err
 }
 
-// Layout is what a project has from earlier runs, and keeps.
-type Layout struct {
-	// Hub asks for the crate that runs every task, beside those of several binaries. It takes the place of a binary
-	// of its name. It stays out of a new workspace, so that its lock file, profiles and target folder still hold.
-	Hub bool
-	// Workspace asks for the cargo workspace, which several binaries get in any case.
-	Workspace bool
-	// Foreign are the folders that hold a crate of the user's own, such as firmware. A binary of that name is not generated.
-	Foreign []string
-}
-
-// Project generates the common crate and one for each program, for DefaultMajor.
-func Project(plan *wiring.Plan, layout Layout) (Output, error) {
-	s := plan.State
-	if s.Project == nil {
-		return Output{}, fmt.Errorf("the design has no [project] table: give it one with a name, which the crates are named after")
-	}
-	if err := refuse(Check(s)); err != nil {
-		return Output{}, err
-	}
-	c := newCode(s, DefaultMajor)
-	c.Common, c.Edition = wiring.CommonCrate(s.Project), edition(s.Project)
-	c.addPrograms(plan, layout)
-	if layout.Workspace || plan.HasSeveralBinaries() {
-		c.render(File{Path: WorkspacePath}, "workspace.toml", c)
-	}
-	c.render(File{Path: c.Common + "/Cargo.toml"}, "common.toml", c)
-	c.render(File{Path: c.Common + "/src/lib.rs"}, "lib.rs", c)
-	c.render(File{Path: c.Common + "/src/schema.rs", Names: c.typeNames()}, "schema.rs", c)
-	for _, p := range c.Programs {
-		c.render(File{Path: p.Crate + "/Cargo.toml"}, "program.toml", p)
-		c.render(File{Path: p.Crate + "/src/main.rs", Names: p.names()}, "main.rs", p)
-		c.render(File{Path: p.Crate + "/src/serving.rs"}, "serving.rs", p)
-		c.render(File{Path: TasksPath(p.Crate), Tasks: &Tasks{p}}, "tasks.rs", p)
-	}
-	return c.Output, c.err
-}
-
-// addPrograms chooses the programs that get a crate, and their place in the workspace.
-func (c *code) addPrograms(plan *wiring.Plan, layout Layout) {
-	hub, crateless := wiring.HubCrate(plan.State.Project), CrateObstacles(plan.State)
-	goes := "its folder"
-	var all []*program
-	for _, p := range plan.Programs {
-		own, at := &program{code: c, Program: p}, fmt.Sprintf("binaries[%d]", p.Index)
-		all = append(all, own)
-		switch {
-		case layout.Hub && p.Crate == hub:
-			goes = "its src/main.rs"
-		case crateless[p.Index] != "":
-			c.note(at, "binary %q is not generated: %s", p.Crate, crateless[p.Index])
-		case slices.Contains(layout.Foreign, p.Crate) && !p.IsHub:
-			c.note(at, "binary %q is not generated: its folder has a crate of yours", p.Crate)
-		default:
-			c.Programs, c.Members = append(c.Programs, own), append(c.Members, p.Crate)
-			c.Notes = append(c.Notes, p.Notes...)
+// noteUnwiredSettings reports the keys of the design that only a generated program can honour.
+func (c *code) noteUnwiredSettings() {
+	for i, record := range c.state.Records {
+		if record.Initial != nil {
+			c.note(fmt.Sprintf("records[%d].initial", i), "record %q gets no initial value from a flat file: produce it yourself, or generate the project", record.Name)
+		}
+		for j, link := range record.Connectors {
+			if link.Direction == model.Inbound && link.QoS != nil {
+				c.note(fmt.Sprintf("records[%d].connectors[%d].qos", i, j), "AimDB's own MQTT connector subscribes with QoS 1 in any case: generate the project to have another")
+			}
 		}
 	}
-	c.noteLinks(all)
-	c.Excluded = layout.Foreign
-	if !layout.Hub {
-		return
-	}
-	whole := plan.Hub()
-	c.Programs = append(c.Programs, &program{code: c, Program: whole})
-	if !slices.Contains(c.Excluded, hub) {
-		c.Excluded = append(slices.Clip(c.Excluded), hub)
-	}
-	c.note("binaries", "%s still runs every task in one program: once the other binaries' crates have their functions, delete %s and generate again", hub, goes)
-	for _, n := range whole.Notes {
-		if !slices.Contains(c.Notes, n) {
-			c.note(n.Location, "in %s, %s", hub, n.Message)
-		}
-	}
-}
-
-func refuse(findings []Finding) error {
-	if len(findings) == 0 {
-		return nil
-	}
-	return fmt.Errorf("%s: %s", findings[0].Location, findings[0].Message)
 }
 
 //go:embed templates
 var templateFiles embed.FS
 
+// templates are parsed on first use, since most runs of aimpipe generate nothing.
 var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{
+	all := template.New("")
+	// indented is the action {{template}}, one level further in.
+	indented := func(name string, data any) (string, error) {
+		var text strings.Builder
+		err := all.ExecuteTemplate(&text, name, data)
+		return lineStart.ReplaceAllString(text.String(), "\n    $1"), err
+	}
+	return template.Must(all.Funcs(template.FuncMap{
 		"mark":           func() string { return mark },
 		"allBinaries":    func() string { return allBinaries },
 		"manifestHeader": func() string { return manifestHeader },
@@ -183,10 +118,17 @@ var templates = sync.OnceValue(func() *template.Template {
 		"mermaid":        mermaid.Text,
 		"ident":          ident,
 		"oneLine":        oneLine,
-		"underscores":    underscores,
+		"underscores":    wiring.InRust,
+		"header":         func() string { return header },
+		"rustList":       rustList,
+		"keyNames":       wiring.KeyNames,
+		"indented":       indented,
+		"historyTask":    func() string { return wiring.HistoryTask },
 		"keyPath":        func(k *wiring.Key) string { return k.Definition.KeyType() + "::" + model.Pascal(k.Variant) },
-	}).ParseFS(templateFiles, "templates/*.tmpl"))
+	}).ParseFS(templateFiles, "templates/*.tmpl", "templates/*/*.tmpl"))
 })
+
+var lineStart = regexp.MustCompile(`\n( )`)
 
 func execute(name string, data any) (string, error) {
 	var text bytes.Buffer
@@ -203,10 +145,11 @@ func (c *code) render(file File, template string, data any) {
 		return
 	}
 	file.Content, c.err = execute(template, data)
-	if path.Ext(file.Path) == ".rs" && file.Tasks == nil {
+	inRuntime := strings.HasPrefix(file.Path, c.Runtime+"/") // its rustfmt.toml keeps rustfmt away
+	if path.Ext(file.Path) == ".rs" && file.Tasks == nil && !inRuntime {
 		file.Content = keepLayout(file.Content)
 	}
-	c.Files = append(c.Files, file)
+	c.output.Files = append(c.output.Files, file)
 }
 
 var itemStart = regexp.MustCompile(`^(pub )?(async fn|fn|struct|enum|impl|static|type|use)\b`)
@@ -224,6 +167,3 @@ func keepLayout(rust string) string {
 	}
 	return text.String()
 }
-
-// underscores is a crate's name as Rust code spells it.
-func underscores(crate string) string { return strings.ReplaceAll(crate, "-", "_") }

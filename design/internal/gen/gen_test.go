@@ -46,7 +46,10 @@ func listing(out Output) string {
 		fmt.Fprintf(&text, "%s: %s\n", note.Location, note.Message)
 	}
 	for _, file := range out.Files {
-		fmt.Fprintf(&text, "-- %s --\n%s", file.Path, file.Content)
+		// The runtime crate's Rust is the same for every design, and is as its templates show it.
+		if !file.Obsolete && !strings.Contains(file.Path, "-runtime/src/") {
+			fmt.Fprintf(&text, "-- %s --\n%s", file.Path, file.Content)
+		}
 	}
 	return text.String()
 }
@@ -82,6 +85,9 @@ func TestOurFilesAreRecognised(t *testing.T) {
 			files = append(files, flat)
 		}
 		for _, file := range files {
+			if file.Obsolete || file.Path == IgnorePath {
+				continue
+			}
 			owned := strings.HasSuffix(file.Path, "/tasks.rs")
 			windows := "\ufeff" + strings.ReplaceAll(file.Content, "\n", "\r\n")
 			if (file.Tasks != nil) != owned || IsGenerated(file.Content) == owned || IsGenerated(windows) == owned {
@@ -116,37 +122,7 @@ func TestOtherFilesAreRecognised(t *testing.T) {
 	}
 }
 
-func TestCheck(t *testing.T) {
-	const clash = `records = [
-		{name = "AB", key_variants = ["x"], connectors = [{protocol = "p"}, {protocol = "c"}]},
-		{name = "A", key_variants = ["y"], connectors = [{protocol = "p"}, {protocol = "b_c"}]}]`
-	for text, want := range map[string]string{
-		`project = {name = "_a-b_2", edition = "2021"}`:        "",
-		`project = {name = ""}`:                                "project.name",
-		`project = {name = "../up"}`:                           "project.name",
-		`project = {name = "2nd"}`:                             "project.name",
-		`project = {name = "küche"}`:                           "project.name",
-		`project = {name = "` + strings.Repeat("a", 91) + `"}`: "project.name",
-		`project = {name = "a", edition = "2015"}`:             "project.edition",
-		"project = {name = \"a\"}\n" + clash:                   "records[1].connectors[1].protocol",
-	} {
-		got := ""
-		for _, finding := range Check(parse(text)) {
-			got += finding.Location
-		}
-		if _, err := project(parse(text)); got != want || (err == nil) != (want == "") {
-			t.Errorf("%s: findings at %q, want %q; Project gave %v", text, got, want, err)
-		}
-	}
-}
-
 func TestRefusals(t *testing.T) {
-	if _, err := Flat(wiring.Of(fixture("empty")), 3); err == nil || !strings.Contains(err.Error(), "[1 2]") {
-		t.Errorf("major 3: %v", err)
-	}
-	if _, err := project(&model.State{}); err == nil || !strings.Contains(err.Error(), "[project]") {
-		t.Errorf("no project: %v", err)
-	}
 	const code = "x: u8 } fn evil() {"
 	for _, spoil := range []func(*model.Record){
 		func(r *model.Record) { r.Name = code },
@@ -168,56 +144,6 @@ func TestSecondWriterIsReported(t *testing.T) {
 	got := listing(must(project(s)))
 	if !strings.Contains(got, `task "rival" is not wired to key "valve.tank"`) || strings.Count(got, "(tasks::rival)") != 1 {
 		t.Errorf("rival should write only valve.boiler-01:\n%s", got)
-	}
-}
-
-func TestStubsAreAppendedForWhatTasksLacks(t *testing.T) {
-	files := must(project(fixture("plant"))).Files
-	tasks, users := files[len(files)-1], testdata("tasks.rs")
-	const from, to = "pub fn convert_transform", "pub fn other"
-	lacking := strings.Replace(users, from, to, 1)
-	for text, wantStub := range map[string]bool{
-		tasks.Content: false,
-		users:         false,
-		lacking:       true,
-		lacking + "// fn convert_transform\n/* {\nfn convert_transform */":                                     true,
-		lacking + "impl A { fn convert_transform() {} }\nfn b() { a.convert_transform(); }\n":                  true,
-		lacking + `const A: [&str; 2] = ["fn convert_transform", r#""fn convert_transform"#];`:                 true,
-		"\ufeff" + strings.ReplaceAll(lacking, "\n", "\r\n"):                                                   true,
-		"fn a<'a>(_: &'a str) { let _ = ('{', \"}{\\\"{\"); }\n" + users:                                       false,
-		lacking + "pub use crate::more::{a, b as convert_transform};\n":                                        false,
-		lacking + "/* /* old */ } pub fn convert_transform() { */\n":                                           true,
-		"/* /* */ { */ const A: &str = r###\"{\"##\"###;\n" + users:                                            false,
-		lacking + "use drivers::convert_transform;\npub use convert_transform::{a, convert_transform as b};\n": true,
-		lacking + "pub fn f(a: &u8) -> impl Sized + use<> { *a }\n":                                            true,
-		lacking + "define! { convert_transform }\n":                                                            false,
-		lacking + "mod more;\npub use more::*;\n":                                                              false,
-		lacking + "include!(\"more.rs\");\n":                                                                   false,
-	} {
-		completed, notes, err := tasks.Tasks.Complete("tasks.rs", text)
-		added, kept := strings.CutPrefix(completed, text)
-		if err != nil || !kept || (added != "") != wantStub || wantStub && strings.Count(added, "fn ") != 1 {
-			t.Errorf("%v: added %q to\n%s", err, added, text)
-		}
-		if wantStub && (strings.Contains(added, "\r\n") != strings.Contains(text, "\r\n") || !strings.Contains(fmt.Sprint(notes), "has other")) {
-			t.Errorf("added %q, with the notes %v", added, notes)
-		}
-		if again, _, _ := tasks.Tasks.Complete("tasks.rs", completed); again != completed {
-			t.Errorf("a second run added more to\n%s", completed)
-		}
-	}
-}
-
-func TestAStubNamesTypesAsTheTopLevelMust(t *testing.T) {
-	files := must(project(fixture("plant"))).Files
-	for text, inFull := range map[string]bool{
-		"use plant_common::*;\n": false, "use {a::b, plant_common :: *};\n": false,
-		"// use plant_common::*;\n": true, "mod tests { use plant_common::*; }\n": true, "use other_plant_common::*;\n": true,
-	} {
-		completed, _, err := files[len(files)-1].Tasks.Complete("tasks.rs", text)
-		if err != nil || strings.Contains(completed, "<plant_common::") != inFull {
-			t.Errorf("%v:\n%s", err, completed)
-		}
 	}
 }
 
@@ -249,15 +175,4 @@ func BenchmarkGenerate(b *testing.B) {
 			}
 		})
 	}
-}
-
-func FuzzStubsKeepTheUsersBytes(f *testing.F) {
-	files := must(project(fixture("plant"))).Files
-	f.Add(testdata("tasks.rs"))
-	f.Add("}) include!( /* \"")
-	f.Fuzz(func(t *testing.T, text string) {
-		if completed, _, err := files[len(files)-1].Tasks.Complete("tasks.rs", text); err != nil && completed != text || !strings.HasPrefix(completed, text) {
-			t.Errorf("%q became %q, with %v", text, completed, err)
-		}
-	})
 }

@@ -1,13 +1,13 @@
 package gen
 
 import (
-	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/rustcode"
 	"aimpipe/design/internal/wiring"
 )
 
@@ -30,7 +30,7 @@ func (p *program) Stubs() []stub {
 // rustfmtWidth is the longest line that rustfmt leaves whole.
 const rustfmtWidth = 100
 
-// Signature declares the function as main.rs calls it, in the layout of rustfmt.
+// Signature declares the function as lib.rs calls it, in the layout of rustfmt.
 func (s stub) Signature() (string, error) {
 	for _, typ := range append(slices.Clip(s.Inputs), s.Output) {
 		if _, err := ident(typ); typ != "" && err != nil {
@@ -53,67 +53,27 @@ func (s stub) signature(before, between, after string) string {
 	return fmt.Sprintf("pub async fn %s(%s)", name, parameters)
 }
 
-// Tasks is what a program needs of its tasks.rs.
-type Tasks struct{ program *program }
+// stubBody matches the body of a stub, without its white space. It has every line that stub.rs.tmpl
+// has written in any release, so a line that leaves the template must stay here.
+var stubBody = regexp.MustCompile(`^\{(` + strings.Join([]string{
+	`//TODO:callproducer\.produce\(value\)foreachnewvalue(\.|,orleavethisasitis//if[^/]+feedsthisrecordtoo\.)`,
+	`//crate::serving::producer::<[^/]+>\(\)letsitfeedthatrecordtoo\.`,
+	`let_=(\(ctx,producer\)|input|ctx|&producer|event\.as_input::<[^/;]+>\(\));`,
+	`//TODO:returnSome\(value\)toproduceit\.let_=input;None`,
+	`whileletOk\(event\)=events\.recv\(\)\.await\{//TODO:combinetheinputsandcallproducer\.produce\(value\)\.`,
+	`letmutreader=consumer\.subscribe\(\);loop\{matchreader\.recv\(\)\.await\{//TODO:actonthevalue\.`,
+	`Ok\(value\)=>tracing::info!\(key=crate::serving::key\(\),\?value\),`,
+	`Err\(aimdb_core::DbError::BufferLagged\{\.\.\}\)=>continue,Err\(_\)=>break,`,
+	`//Nothingcallsthisuntilthedesigngivesthetaskinputsoroutputs\.`,
+	`\}`,
+}, "|") + `){2,}$`)
 
-// ErrBroken says that a tasks.rs may have functions that cannot be seen, which a stub would repeat.
-var ErrBroken = errors.New("it is not UTF-8, or a bracket, comment or string in it does not close")
+// stubHead matches what stands before the body of a stub: no comment, and no attribute of the user's.
+var stubHead = regexp.MustCompile(`^(#\[doc="(\\.|[^"\\])*"\])?(#\[allow\(dead_code\)\])?pub(async)?fn[^{/]+`)
 
-// Complete returns the user's tasks.rs with a stub appended for each function that it lacks, and notes on that.
-func (t *Tasks) Complete(path, text string) (completed string, notes []Finding, err error) {
-	p, has := t.program, scanRust(text)
-	if has.broken {
-		return text, nil, ErrBroken
-	}
-	prefix := underscores(p.Common) + "::"
-	if slices.Contains(has.globs, underscores(p.Common)) {
-		prefix = ""
-	}
-	var added strings.Builder
-	for _, f := range p.Functions {
-		if !f.Called || has.names[model.CanonicalIdent(f.Name)] {
-			continue
-		}
-		s := stub{f, prefix}
-		if has.hidden {
-			notes = append(notes, finding(f.Location,
-				"%s takes functions from other files, so it gets no stub: see that it has `%s`", path, s.signature("", ", ", "")))
-			continue
-		}
-		rust, err := execute("stub.rs", s)
-		if err != nil {
-			return "", nil, err
-		}
-		added.WriteString(rust)
-		notes = append(notes, finding(f.Location, "%s gets a stub of `%s` at its end", path, s.signature("", ", ", "")))
-	}
-	if idle := t.uncalled(has); idle != nil {
-		notes = append(notes, finding("tasks",
-			"%s has %s, which its main.rs does not call: if the task was renamed or moved, a stub runs until you move the code", path, strings.Join(idle, ", ")))
-	}
-	if added.Len() == 0 {
-		return text, notes, nil
-	}
-	addition := added.String()
-	if !strings.HasSuffix(text, "\n") {
-		addition = "\n" + addition
-	}
-	if strings.Contains(text, "\r\n") {
-		addition = strings.ReplaceAll(addition, "\n", "\r\n")
-	}
-	return text + addition, notes, nil
-}
-
-// uncalled lists the public functions of tasks.rs that are not the design's.
-func (t *Tasks) uncalled(has rustItems) (idle []string) {
-	declared := map[string]bool{}
-	for _, f := range t.program.Functions {
-		declared[model.CanonicalIdent(f.Name)] = true
-	}
-	for _, name := range has.public {
-		if !declared[name] {
-			idle = append(idle, name)
-		}
-	}
-	return idle
+// isUntouchedStub reports whether aimpipe wrote a function and nobody has changed it, but for its layout.
+func isUntouchedStub(item rustcode.Item) bool {
+	text := strings.Join(strings.Fields(item.Text), "")
+	head := stubHead.FindString(text)
+	return head != "" && stubBody.MatchString(text[len(head):]) && strings.Contains(text[len(head):], "//")
 }

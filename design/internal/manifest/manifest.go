@@ -19,12 +19,13 @@ type table = map[string]any
 var maintained = map[string][]string{
 	"package":      {"name", "edition"},
 	"workspace":    {"members"},
-	"features":     {"std", "alloc"},
+	"lib":          {"name"},
+	"features":     {"*"},
 	"dependencies": {"*"},
 }
 
 // Retired reports whether an item of a list, which the wanted manifest lacks, was ours and must go.
-// The list is named by its path, such as workspace.members.
+// The list is named by its path, such as workspace.members. The items of dependencies are their names.
 type Retired func(list, item string) bool
 
 // Merge returns old with what wanted has and it lacks: dependencies, their features and workspace
@@ -38,6 +39,12 @@ func Merge(old, wanted string, retired Retired) (merged string, changed []string
 		return old, changed, errors.New("it cannot be edited as it is spelt")
 	}
 	return merged, changed, nil
+}
+
+// Members lists the members that the root of a workspace names.
+func Members(text string) []string {
+	_, tables, _ := tomldoc.Decode(text) // what does not parse has none
+	return texts(child(tables, "workspace")["members"])
 }
 
 // HasWorkspace reports whether a manifest is the root of a workspace.
@@ -123,6 +130,12 @@ func (m *merger) value(at string, has, needs any) (before, after *tomldoc.Value)
 	case top && has == nil:
 		_, after = m.table(at, nil, needsTable, keys)
 		return nil, after
+	case at == "dependencies" && hasTable != nil:
+		before, after = m.table(at, hasTable, needsTable, keys)
+		m.dropRetired(before, after, hasTable, needsTable)
+		return before, after
+	case at == "features.default" && has != nil: // the user may choose other defaults
+		return nil, nil
 	case top && hasTable != nil:
 		return m.table(at, hasTable, needsTable, keys)
 	case has == nil && len(texts(needs)) == 0 && strings.HasSuffix(at, ".features"):
@@ -148,6 +161,17 @@ func (m *merger) value(at string, has, needs any) (before, after *tomldoc.Value)
 		return nil, nil
 	}
 	return m.list(at, texts(has), texts(needs))
+}
+
+// dropRetired adds to the edit of the dependencies the removal of those that were ours and must go.
+func (m *merger) dropRetired(before, after *tomldoc.Value, has, needs table) {
+	for _, name := range slices.Sorted(maps.Keys(has)) {
+		if needs[name] == nil && m.retired("dependencies", name) {
+			m.changed = append(m.changed, "dependencies."+name)
+			before.Keys = append(before.Keys, tomldoc.Key{Name: name, Value: scalar(has[name])})
+			after.Keys = append(after.Keys, tomldoc.Key{Name: name})
+		}
+	}
 }
 
 func (m *merger) list(at string, has, needs []string) (before, after *tomldoc.Value) {
@@ -199,7 +223,7 @@ func inline(value any) string {
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
 	case table:
-		for _, key := range []string{"path", "version", "default-features", "features"} {
+		for _, key := range []string{"path", "version", "default-features", "features", "optional"} {
 			if value[key] != nil {
 				parts = append(parts, key+" = "+inline(value[key]))
 			}

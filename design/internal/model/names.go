@@ -79,6 +79,17 @@ func CanonicalIdent(name string) string {
 	return norm.NFC.String(strings.TrimPrefix(name, "r#"))
 }
 
+// RustEdition is the project's edition, with the default filled in.
+func (p Project) RustEdition() string {
+	if p.Edition == nil {
+		return "2024"
+	}
+	return *p.Edition
+}
+
+// JSONName is the field's name in a value: serde leaves out the r# of a raw identifier.
+func (f Field) JSONName() string { return strings.TrimPrefix(f.Name, "r#") }
+
 // ValueType names the record's struct.
 func (r Record) ValueType() string { return r.Name + "Value" }
 

@@ -42,19 +42,22 @@ const (
 
 // Record is one value type and the live keys that hold it.
 type Record struct {
-	Origin        Origin      `json:"-"`
-	Name          string      `json:"name" key:"required,names"`
-	Buffer        string      `json:"buffer" key:"required" enum:"SpmcRing,SingleLatest,Mailbox"`
-	Capacity      *int64      `json:"capacity" min:"0" doc:"values that an SpmcRing holds"`
-	KeyPrefix     string      `json:"key_prefix"`
-	KeyVariants   []string    `json:"key_variants" doc:"each live key is key_prefix + variant"`
-	Producers     []string    `json:"producers" doc:"task names"`
-	Consumers     []string    `json:"consumers" doc:"task names"`
-	SchemaVersion *int64      `json:"schema_version" min:"0" max:"4294967295" doc:"1 if unset"`
-	Serialization *string     `json:"serialization" enum:"json,postcard,custom" doc:"json if unset"`
-	Observable    *Observable `json:"observable"`
-	Fields        []Field     `json:"fields"`
-	Connectors    []Connector `json:"connectors"`
+	Origin        Origin         `json:"-"`
+	Name          string         `json:"name" key:"required,names"`
+	Buffer        string         `json:"buffer" key:"required" enum:"SpmcRing,SingleLatest,Mailbox"`
+	Capacity      *int64         `json:"capacity" min:"0" doc:"values that an SpmcRing holds"`
+	KeyPrefix     string         `json:"key_prefix"`
+	KeyVariants   []string       `json:"key_variants" doc:"each live key is key_prefix + variant"`
+	ReadOnly      []string       `json:"read_only,omitempty" key:"kept" doc:"the variants that clients may not write; aimpipe's own key"`
+	Hidden        []string       `json:"hidden,omitempty" key:"kept" doc:"the variants that clients may neither read nor write; aimpipe's own key"`
+	Producers     []string       `json:"producers" doc:"task names"`
+	Consumers     []string       `json:"consumers" doc:"task names"`
+	SchemaVersion *int64         `json:"schema_version" min:"0" max:"4294967295" doc:"1 if unset"`
+	Serialization *string        `json:"serialization" enum:"json,postcard,custom" doc:"json if unset"`
+	Initial       map[string]any `json:"initial,omitzero" doc:"its value at the start, by field; aimpipe's own key"`
+	Observable    *Observable    `json:"observable"`
+	Fields        []Field        `json:"fields"`
+	Connectors    []Connector    `json:"connectors"`
 }
 
 // Observable names the field that stands for a record's signal.
@@ -85,6 +88,9 @@ type Connector struct {
 	Protocol  string `json:"protocol" key:"required"`
 	Direction string `json:"direction" key:"required" enum:"outbound,inbound"`
 	URL       string `json:"url" key:"required,names" doc:"scheme://resource; {variant} stands for each key variant"`
+	Retain    bool   `json:"retain,omitempty" doc:"the MQTT broker keeps the last value for those who subscribe later; aimpipe's own key"`
+	QoS       *int64 `json:"qos,omitempty" min:"0" max:"2" doc:"as in MQTT; 1 if unset; aimpipe's own key"`
+	Binary    string `json:"binary,omitempty" doc:"only that binary has the link; aimpipe's own key"`
 }
 
 // Task reads and writes records.
@@ -111,6 +117,7 @@ type Binary struct {
 	Tasks              []string            `json:"tasks"`
 	PersistDays        *int64              `json:"persist_days,omitempty" min:"1" max:"36500" doc:"keeps that many days of every key but mailboxes in SQLite; aimpipe's own key"`
 	Counters           *bool               `json:"counters,omitempty" doc:"buffer counters and stage timings; true if unset; aimpipe's own key"`
+	VariantEnv         string              `json:"variant_env,omitempty" doc:"its tasks run only for the variant in this environment variable; aimpipe's own key"`
 	ExternalConnectors []ExternalConnector `json:"external_connectors"`
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // Values of Type.Name for a type that holds another.
@@ -79,6 +81,33 @@ func (t Type) String() string {
 		return fmt.Sprintf("[%s; %d]", t.Of, t.Length)
 	}
 	return fmt.Sprintf("%s<%s>", t.Name, t.Of)
+}
+
+// Fits reports whether serde_json could have written a value for the type.
+func (t Type) Fits(value gjson.Result) bool {
+	switch t.Name {
+	case Option:
+		return value.Type == gjson.Null || t.Of.Fits(value)
+	case Vec, Array:
+		items := value.Array()
+		isMisfit := func(item gjson.Result) bool { return !t.Of.Fits(item) }
+		return value.IsArray() && (t.Name == Vec || len(items) == t.Length) && !slices.ContainsFunc(items, isMisfit)
+	case "bool":
+		return value.IsBool()
+	case "String":
+		return value.Type == gjson.String
+	}
+	bits, _ := strconv.Atoi(t.Name[1:]) // the rest are numbers, such as u16
+	var err error
+	switch {
+	case t.Name[0] == 'u':
+		_, err = strconv.ParseUint(value.Raw, 10, bits)
+	case t.Name[0] == 'i':
+		_, err = strconv.ParseInt(value.Raw, 10, bits)
+	case value.Type != gjson.Null: // NaN is written as null
+		_, err = strconv.ParseFloat(value.Raw, bits)
+	}
+	return err == nil
 }
 
 // IsNumber reports whether a field's type is an integer or a float.

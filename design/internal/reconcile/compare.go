@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/wiring"
@@ -20,6 +21,10 @@ type Observed struct {
 	Capacity uint64 // 0 if not known
 	Links    *Links // nil if the instance does not show them
 	Flow     *Flow  // likewise
+	// Tasks are the names that the instance gives the tasks at the key. It is nil if it does not show them.
+	Tasks []string
+	// ReadOnly and Hidden say what the instance withholds from clients. They matter only to an import.
+	ReadOnly, Hidden bool
 	// Value is a value of the record, if one could be read.
 	Value json.RawMessage
 }
@@ -117,6 +122,9 @@ func Compare(plan *wiring.Plan, p *wiring.Program, records []Observed, generated
 		}
 	}
 	c.keys(p, byKey(records), generated)
+	if generated && len(p.Tasks) > 0 && !slices.ContainsFunc(records, func(r Observed) bool { return r.Tasks != nil }) {
+		c.Unchecked = append(c.Unchecked, "the names of the tasks, which an instance lists only with its counters")
+	}
 	c.values(p, byKey(records))
 	held := map[string]bool{}
 	for _, k := range p.Keys {
@@ -150,6 +158,10 @@ func (c *Comparison) keys(p *wiring.Program, observed map[string]*Observed, gene
 			c.feeder(k, *found.Flow)
 			c.taps(k, *found.Flow, generated)
 		}
+		// The workspace may have the design alone. The key's type then still shows that it was generated.
+		if generated || strings.HasSuffix(found.Type, "_common::schema::"+k.Definition.ValueType()) {
+			c.taskNames(k, found.Tasks)
+		}
 	}
 	if graphHidden {
 		c.Unchecked = append(c.Unchecked, "connectors and tasks, since the instance's graph could not be read")
@@ -162,10 +174,9 @@ func (c *Comparison) buffer(declared model.Record, observed Observed) {
 		c.Unchecked = append(c.Unchecked, fmt.Sprintf("the buffer of %s, which the instance gives as %s", fault.Quote(observed.Key), fault.Quote(observed.Buffer)))
 	case buffer != declared.Buffer:
 		c.add("error", "buffer_mismatch", observed.Key, observed.Key, "record %s declares a %s, and the instance has a %s", fault.Quote(declared.Name), declared.Buffer, buffer)
-	case buffer != model.SpmcRing:
-	case declared.Capacity == nil || observed.Capacity == 0:
+	case buffer == model.SpmcRing && (declared.Capacity == nil || observed.Capacity == 0):
 		c.Unchecked = append(c.Unchecked, fmt.Sprintf("the capacity of %s, which one side does not give", fault.Quote(observed.Key)))
-	case uint64(*declared.Capacity) != observed.Capacity:
+	case buffer == model.SpmcRing && uint64(*declared.Capacity) != observed.Capacity:
 		c.add("warning", "capacity_mismatch", observed.Key, observed.Key, "record %s declares a capacity of %d, and the instance has %d", fault.Quote(declared.Name), *declared.Capacity, observed.Capacity)
 	}
 }
@@ -189,8 +200,10 @@ func (c *Comparison) links(k *wiring.Key, observed Links) {
 	}
 	compare(model.Inbound, inbound != nil, observed.Inbound)
 	compare(model.Outbound, slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return !l.Inbound }), observed.Outbound)
+	if inbound == nil {
+		return
+	}
 	switch {
-	case inbound == nil:
 	case observed.Protocol != "" && !slices.ContainsFunc(inbound, func(l wiring.Link) bool { return l.Scheme == observed.Protocol }):
 		mismatch("warning", "declares an inbound connector over %s, and the instance's is over %s", fault.Quote(inbound[0].Scheme), fault.Quote(observed.Protocol))
 	case observed.Address != "" && !slices.ContainsFunc(inbound, func(l wiring.Link) bool { return sameAddress(l.Address, observed.Address) }):
@@ -247,5 +260,27 @@ func (c *Comparison) taps(k *wiring.Key, observed Flow, generated bool) {
 	}
 	if observed.Taps < len(readers) {
 		c.add(severity, "task_mismatch", k.Name, k.Name, "%s should read this key, and the instance has %d taps on it", fault.Join(readers, 4), observed.Taps)
+	}
+}
+
+// taskNames compares by name, which only a generated program is sure to give its tasks as the design does.
+func (c *Comparison) taskNames(k *wiring.Key, listed []string) {
+	if listed == nil {
+		return
+	}
+	var declared []string
+	if k.Feeder != nil {
+		declared = append(declared, k.Feeder.Function.Task)
+	}
+	for _, f := range k.Taps {
+		declared = append(declared, f.Task)
+	}
+	others := slices.DeleteFunc(slices.Clone(listed), func(name string) bool { return slices.Contains(declared, name) || name == wiring.HistoryTask })
+	missing := slices.DeleteFunc(declared, func(name string) bool { return slices.Contains(listed, name) })
+	if len(missing) > 0 {
+		c.add("warning", "task_mismatch", k.Name, k.Name, "the design has the task %s at this key, and the instance has %s",
+			fault.Join(missing, 4), cmp.Or(fault.Join(others, 4), "none in its place"))
+	} else if len(others) > 0 { // the user's configure_builder may have added them
+		c.add("info", "task_mismatch", k.Name, k.Name, "the instance has the task %s at this key, and the design does not", fault.Join(others, 4))
 	}
 }

@@ -83,7 +83,8 @@ func Declare(s *model.State, records []Observed) Import {
 		case len(r.KeyVariants) == 0:
 			continue
 		case r.existing:
-			change.Name, change.Append = &r.Name, map[string][]string{"key_variants": r.KeyVariants}
+			change.Name = &r.Name
+			change.Append = map[string][]string{"key_variants": r.KeyVariants, "read_only": r.ReadOnly, "hidden": r.Hidden}
 		default:
 			im.fields(r)
 			change.Set, _ = json.Marshal(r.Record) // plain data
@@ -123,7 +124,14 @@ func (im *importer) add(observed Observed) {
 		}
 		im.families[f], im.records = r, append(im.records, r)
 	}
-	r.KeyVariants, r.variants[model.Pascal(variant)] = append(r.KeyVariants, variant), true
+	r.KeyVariants = append(r.KeyVariants, variant)
+	r.variants[model.Pascal(variant)] = true
+	// A generated program serves every key, and lets clients write those that nothing else writes.
+	if observed.Hidden {
+		r.Hidden = append(r.Hidden, variant)
+	} else if observed.ReadOnly {
+		r.ReadOnly = append(r.ReadOnly, variant)
+	}
 	im.Keys = append(im.Keys, observed.Key)
 	if r.values == nil {
 		r.values = im.values[observed.Kind()]

@@ -27,7 +27,7 @@ func infer(values []gjson.Result, depth int) (t model.Type, ok bool) {
 		}
 	default:
 		i := slices.IndexFunc(widest, func(name string) bool {
-			return !slices.ContainsFunc(values, func(v gjson.Result) bool { return !fits(model.Type{Name: name}, v) })
+			return !slices.ContainsFunc(values, func(v gjson.Result) bool { return !model.Type{Name: name}.Fits(v) })
 		})
 		return model.Type{Name: widest[max(i, 0)]}, i >= 0
 	}

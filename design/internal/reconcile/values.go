@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -68,41 +66,16 @@ func (c *Comparison) fields(def *model.Record, observed *Observed) {
 	}
 	members := value.Map()
 	for _, field := range def.Fields {
-		name := strings.TrimPrefix(field.Name, "r#")
+		name := field.JSONName()
 		member, has := members[name]
 		delete(members, name)
 		if typ, err := model.ParseType(field.Type); !has {
 			mismatch("warning", "declares the field %s, which the instance's value lacks", fault.Quote(name))
-		} else if err == nil && !fits(typ, member) {
+		} else if err == nil && !typ.Fits(member) {
 			mismatch("error", "declares the field %s as %s, and the instance has %s there", fault.Quote(name), typ, fault.Preview(member.Raw))
 		}
 	}
 	if len(members) > 0 {
 		mismatch("info", "does not declare %s, which the instance's value has", fault.Join(slices.Sorted(maps.Keys(members)), 8))
 	}
-}
-
-// fits reports whether serde_json could have written value for that type.
-func fits(t model.Type, value gjson.Result) bool {
-	switch t.Name {
-	case model.Option:
-		return value.Type == gjson.Null || fits(*t.Of, value)
-	case model.Vec, model.Array:
-		items := value.Array()
-		unfit := func(item gjson.Result) bool { return !fits(*t.Of, item) }
-		return value.IsArray() && (t.Name == model.Vec || len(items) == t.Length) && !slices.ContainsFunc(items, unfit)
-	case "bool":
-		return value.IsBool()
-	case "String":
-		return value.Type == gjson.String
-	case "f32", "f64":
-		return value.Type == gjson.Number || value.Type == gjson.Null // NaN is written as null
-	}
-	bits, err := strconv.Atoi(t.Name[1:])
-	if err == nil && t.Name[0] == 'u' {
-		_, err = strconv.ParseUint(value.Raw, 10, bits)
-	} else if err == nil {
-		_, err = strconv.ParseInt(value.Raw, 10, bits)
-	}
-	return err == nil
 }

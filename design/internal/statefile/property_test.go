@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -65,7 +66,16 @@ func (e *editor) edit(v reflect.Value, field reflect.StructField) {
 		}
 	case reflect.Int64:
 		if change {
-			v.SetInt(e.Int64N(1000))
+			most, err := strconv.ParseInt(field.Tag.Get("max"), 10, 64)
+			if err != nil {
+				most = 1000
+			}
+			v.SetInt(1 + e.Int64N(most))
+		}
+	case reflect.Map:
+		if change {
+			v.Set(reflect.ValueOf(pick(e.Rand, nil, map[string]any{}, map[string]any{"a": int64(1), "größe": 2.5},
+				map[string]any{"a": []any{true, false}, "b": e.text(field)})))
 		}
 	case reflect.Bool:
 		v.SetBool(v.Bool() != (change && e.IntN(2) == 0))

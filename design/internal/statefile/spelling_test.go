@@ -2,11 +2,13 @@ package statefile
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
 
+	"aimpipe/design/internal/model"
 	"aimpipe/internal/schema"
 	"aimpipe/internal/tomldoc"
 )
@@ -56,8 +58,17 @@ type member struct {
 
 func (s *speller) members(table reflect.Value, owner string) []member {
 	var members []member
+	if fields, isFree := table.Interface().(map[string]any); isFree {
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			members = append(members, member{name: tomldoc.Quote(name), text: model.Literal(fields[name], tomldoc.Quote), owner: owner + "/" + name})
+		}
+		return members
+	}
 	for _, key := range schema.FieldsOf(table.Type()) {
 		value := reflect.Indirect(key.In(table))
+		if value.Kind() == reflect.Map && value.IsNil() {
+			continue
+		}
 		if value.IsValid() && (!key.IsDefault(table) || s.chance(50)) {
 			members = append(members, member{name: s.name(key.Name), owner: owner + "/" + key.Name, value: value})
 		}
@@ -74,7 +85,7 @@ func (s *speller) members(table reflect.Value, owner string) []member {
 
 // pairs spells a member as one `key = value`, or as several with dotted keys.
 func (s *speller) pairs(m member) []member {
-	if m.value.Kind() == reflect.Struct && s.chance(50) {
+	if (m.value.Kind() == reflect.Struct || m.value.Kind() == reflect.Map && m.value.Len() > 0) && s.chance(50) {
 		var pairs []member
 		for _, inner := range s.members(m.value, m.owner) {
 			inner.name = m.name + pick(s.Rand, ".", " . ") + inner.name
@@ -105,7 +116,7 @@ func (s *speller) inline(v reflect.Value, owner string) string {
 		return fmt.Sprintf(pick(s.Rand, "'%s'", "'''%s'''", "\"\"\"\n%s\"\"\""), v.String())
 	case reflect.Int64:
 		return fmt.Sprintf(pick(s.Rand, "%d", "%d", "+%d", "0x%x"), v.Int())
-	case reflect.Struct:
+	case reflect.Struct, reflect.Map:
 		var parts []string
 		for _, m := range s.members(v, owner) {
 			for _, pair := range s.pairs(m) {
@@ -153,9 +164,9 @@ func (s *speller) section(header, path string, table reflect.Value, owner string
 	}
 	var runs [][]string
 	for _, m := range s.members(table, owner) {
-		headed := m.text == "" && schema.FieldsOf(m.value.Type()) != nil && s.chance(65)
+		headed := m.text == "" && (m.value.Kind() == reflect.Map || schema.FieldsOf(m.value.Type()) != nil) && s.chance(65)
 		switch name := s.space() + path + m.name + s.space(); {
-		case headed && m.value.Kind() == reflect.Struct:
+		case headed && m.value.Kind() != reflect.Slice:
 			runs = append(runs, s.section("["+name+"]", path+m.name+".", m.value, m.owner))
 		case headed && m.value.Len() > 0:
 			var run []string
@@ -169,7 +180,7 @@ func (s *speller) section(header, path string, table reflect.Value, owner string
 			}
 		}
 	}
-	if s.chance(10) {
+	if table.Kind() == reflect.Struct && s.chance(10) {
 		runs = append(runs, []string{"[" + path + s.mark(owner) + "]\nname = 1\n"})
 	}
 	return append([]string{text}, s.interleave(runs)...)

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -127,6 +129,8 @@ func valueOf(v reflect.Value) *tomldoc.Value {
 			list.Items[i] = valueOf(v.Index(i))
 		}
 		return list
+	case reflect.Map:
+		return initialValueOf(v.Interface().(map[string]any))
 	case reflect.Struct:
 		keys := schema.FieldsOf(v.Type())
 		table := &tomldoc.Value{Kind: tomldoc.Table, Origin: schema.OriginOf(v), Keys: make([]tomldoc.Key, len(keys))}
@@ -140,4 +144,18 @@ func valueOf(v reflect.Value) *tomldoc.Value {
 		return table
 	}
 	return &tomldoc.Value{Literal: fmt.Sprint(v)}
+}
+
+// initialValueOf is the one table of a design whose keys the user chooses.
+func initialValueOf(fields map[string]any) *tomldoc.Value {
+	if fields == nil {
+		return nil
+	}
+	table := &tomldoc.Value{Kind: tomldoc.Table, Inline: true}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if fields[name] != nil { // TOML says null by leaving the key out
+			table.Keys = append(table.Keys, tomldoc.Key{Name: name, Value: &tomldoc.Value{Literal: model.Literal(fields[name], tomldoc.Quote)}})
+		}
+	}
+	return table
 }

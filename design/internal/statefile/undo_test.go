@@ -20,7 +20,9 @@ func TestUndoGivesBackTheBytesOfEverySpelling(t *testing.T) {
 	samples, _ := filepath.Glob("../../../ops/internal/designops/testdata/*/*.toml")
 	for _, sample := range samples {
 		text, _ := os.ReadFile(sample)
-		texts = append(texts, string(text))
+		if filepath.Base(sample) != "Cargo.toml" {
+			texts = append(texts, string(text))
+		}
 	}
 	if len(samples) == 0 {
 		t.Error("the samples are missing")

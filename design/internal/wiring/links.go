@@ -25,6 +25,9 @@ type Link struct {
 	Address   string
 	// Scheme is the address's. AimDB picks the connector by it, whatever the protocol is called.
 	Scheme string
+	// Retain and QoS are set only for MQTT, and Retain only for an outbound link.
+	Retain bool
+	QoS    *int64
 	// Obstacle says why no generated code can have the link.
 	Obstacle string
 	// Unserved says why a generated program cannot, though the user of a flat file may.
@@ -47,14 +50,10 @@ func wireLinks(programs ...*Program) {
 	published := &topics{}
 	for _, p := range programs {
 		for _, k := range p.Keys {
-			// The clients that write a key stand in for a task.
-			writes := k.Feeder != nil || !written[k.Key] && !hasInbound(k.Definition)
-			for i, connector := range k.Definition.Connectors {
-				if inbound := connector.Direction == model.Inbound; p.IsHub || inbound != writes {
-					k.addLink(i, inbound, published)
-				}
+			for _, i := range k.connectors(written[k.Key]) {
+				k.addLink(i, published)
 			}
-			if p.IsHub && k.Feeder != nil && hasInbound(k.Definition) {
+			if k.Feeder != nil && slices.ContainsFunc(k.Links, func(l Link) bool { return l.Inbound }) {
 				p.Clashes = append(p.Clashes, Clash{Key: k, Task: k.Feeder.Function.TaskIndex, Output: k.Feeder.output})
 			}
 		}
@@ -70,10 +69,44 @@ func wireLinks(programs ...*Program) {
 	}
 }
 
-func (k *Key) addLink(connector int, inbound bool, published *topics) {
-	l := Link{Connector: connector, Inbound: inbound, Address: k.Definition.Connectors[connector].Address(k.Variant)}
+// isNamedBy reports whether a connector is for this binary alone.
+func (p *Program) isNamedBy(c model.Connector) bool {
+	return c.Binary != "" && c.Binary == p.Binary.Name
+}
+
+// connectors picks those of its record's connectors that a key has in its program.
+//
+// The hub has them all. Of several binaries, one that writes the key has the outbound ones, and one that
+// only reads it the inbound ones. A connector that names a binary is that binary's, whatever its direction.
+func (k *Key) connectors(writtenByATask bool) (indexes []int) {
+	all, p := k.Definition.Connectors, k.Program
+	// A binary that is told to publish on a topic does not also listen to it, unless it is told that too.
+	listens := func(in model.Connector) bool {
+		publishes := func(out model.Connector) bool {
+			return out.Direction == model.Outbound && p.isNamedBy(out) && out.URL == in.URL
+		}
+		return in.Direction == model.Inbound && (p.isNamedBy(in) || in.Binary == "" && !slices.ContainsFunc(all, publishes))
+	}
+	// If no task writes the key and no link brings it here, this binary's clients are its writers.
+	writes := k.Feeder != nil || !writtenByATask && !slices.ContainsFunc(all, listens)
+	for i, c := range all {
+		byDirection := c.Direction == model.Outbound && writes || listens(c) && !writes
+		if p.IsHub || p.isNamedBy(c) || c.Binary == "" && byDirection {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+func (k *Key) addLink(index int, published *topics) {
+	connector := k.Definition.Connectors[index]
+	inbound := connector.Direction == model.Inbound
+	l := Link{Connector: index, Inbound: inbound, Address: connector.Address(k.Variant)}
 	scheme, resource, wellFormed := model.SplitAddress(l.Address)
 	l.Scheme = scheme
+	if scheme == MQTT {
+		l.Retain, l.QoS = connector.Retain && !inbound, connector.QoS
+	}
 	switch {
 	case k.Definition.Codec() == model.Custom:
 		l.Obstacle = "its serialization is custom, so there is no codec to link it with"

@@ -9,12 +9,16 @@ import (
 )
 
 // Setting is where a program finds an address when it starts: in Variable, else in Fallback if it has one, else Default.
-type Setting struct{ Variable, Fallback, Default string }
+type Setting struct {
+	Variable, Fallback, Default string
+	// PerDevice is set if {variant} in Default stands for the variant that the program runs for.
+	PerDevice bool
+}
 
 var usualSettings = map[string]Setting{
 	MQTT: {Variable: "MQTT_BROKER", Default: "localhost"},
 	KNX:  {Variable: "KNX_GATEWAY", Default: "224.0.23.12:3671"},
-	WS:   {Variable: "WS_BIND", Default: "0.0.0.0:8080"},
+	WS:   {Variable: "WS_BIND", Default: "127.0.0.1:8080"},
 }
 
 // Connector is the setting of the program's connector for a scheme, or nil if no link needs one.
@@ -38,7 +42,7 @@ func (p *Program) Connector(scheme string) *Setting {
 
 // Socket is the setting of the program's AimX socket.
 func (p *Program) Socket() *Setting {
-	return &Setting{Variable: "AIMDB_SOCKET", Default: "/tmp/" + p.shortName() + ".sock"}
+	return &Setting{Variable: "AIMDB_SOCKET", Default: "/tmp/" + p.fileName() + ".sock", PerDevice: p.Variants != nil}
 }
 
 // History is the setting of the program's SQLite file, or nil if it stores nothing.
@@ -46,16 +50,20 @@ func (p *Program) History() *Setting {
 	if p.Binary.PersistDays == nil {
 		return nil
 	}
-	return &Setting{Variable: "AIMDB_HISTORY", Default: p.shortName() + ".db"}
+	return &Setting{Variable: "AIMDB_HISTORY", Default: p.fileName() + ".db", PerDevice: p.Variants != nil}
 }
 
-// shortName is the binary's name, and for the hub the project's.
-func (p *Program) shortName() string {
+// fileName is the binary's name, and for the hub the project's. Each device has its own, so that several can share a machine.
+func (p *Program) fileName() string {
+	name := p.Binary.Name
 	if p.IsHub {
-		return strings.TrimSuffix(p.Crate, "-hub")
+		name = strings.TrimSuffix(p.Crate, "-hub")
 	}
-	return p.Binary.Name
+	if p.Variants != nil {
+		name += "-{variant}"
+	}
+	return name
 }
 
-// Counts reports whether the program is built with buffer counters and stage timings.
-func (p *Program) Counts() bool { return p.Binary.Counters == nil || *p.Binary.Counters }
+// HasCounters reports whether the program is built with buffer counters and stage timings.
+func (p *Program) HasCounters() bool { return p.Binary.Counters == nil || *p.Binary.Counters }

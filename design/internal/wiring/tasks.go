@@ -16,6 +16,12 @@ const (
 	Unwired   = "unwired"
 )
 
+// BuilderHook is the function of tasks.rs, if the user writes it, that may add to the builder.
+const BuilderHook = "configure_builder"
+
+// HistoryTask is the name that a program gives the tap which stores a key.
+const HistoryTask = "history"
+
 // Function is one function that the user writes in a program's tasks.rs.
 type Function struct {
 	Name, Kind string
@@ -53,13 +59,13 @@ func (f *Function) Parameters(prefix string) []string {
 
 // taskWirer joins the tasks of one program to its keys.
 type taskWirer struct {
-	*Plan
-	*Program
-	owners map[string]string // by function name
+	plan    *Plan
+	program *Program
+	owners  map[string]string // by function name
 }
 
 func (plan *Plan) wireTasks(p *Program) {
-	w := taskWirer{plan, p, map[string]string{}}
+	w := taskWirer{plan, p, map[string]string{BuilderHook: "the function that configures the builder"}}
 	for _, name := range []string{"Some", "None", "Ok", "Err"} {
 		w.owners[name] = "Rust's prelude"
 	}
@@ -71,7 +77,7 @@ func (plan *Plan) wireTasks(p *Program) {
 			w.wireTaps(i)
 		default:
 			at := fmt.Sprintf("tasks[%d]", i)
-			w.note(at, "task %q is not wired: it has no inputs and no outputs", task.Name)
+			w.program.note(at, "task %q is not wired: it has no inputs and no outputs", task.Name)
 			w.declare(&Function{Name: task.Name, Kind: Unwired, Task: task.Name, TaskIndex: i, Description: task.Description, Location: at})
 		}
 	}
@@ -90,25 +96,26 @@ func (w taskWirer) declare(f *Function) (obstacle string) {
 		return fmt.Sprintf("the function name %s belongs to %s; rename the task", name, owner)
 	}
 	w.owners[name] = fmt.Sprintf("task %q", f.Task)
-	w.Functions = append(w.Functions, f)
+	w.program.Functions = append(w.program.Functions, f)
 	return ""
 }
 
 // functions declares one function for each record among a task's ports, since a function has
 // one value type. The result has an entry for each port, nil where there is none to call.
 func (w taskWirer) functions(index int, side string, ports []model.Port, like Function, suffix string) []*Function {
-	task := w.State.Tasks[index]
+	task := w.plan.State.Tasks[index]
 	byRecord := map[string]*Function{}
 	byPort := make([]*Function, len(ports))
 	for i, port := range ports {
 		location := fmt.Sprintf("tasks[%d].%s[%d]", index, side, i)
-		if len(w.Flow.Keys(port)) == 0 {
-			w.note(location, "task %q is not wired to record %q, which has no key for it", task.Name, port.Record)
+		if len(w.plan.Flow.Keys(port)) == 0 {
+			w.program.note(location, "task %q is not wired to record %q, which has no key for it", task.Name, port.Record)
 		}
 		if _, seen := byRecord[port.Record]; !seen {
 			f := like
 			f.Name, f.Location = task.Name+suffix, location
-			f.Task, f.TaskIndex, f.Description = task.Name, index, task.Description
+			f.Task, f.TaskIndex = task.Name, index
+			f.Description = task.Description
 			if len(byRecord) > 0 {
 				f.Name = task.Name + "_" + model.Snake(model.CanonicalIdent(port.Record)) + suffix
 			}
@@ -119,7 +126,7 @@ func (w taskWirer) functions(index int, side string, ports []model.Port, like Fu
 			}
 			byRecord[port.Record] = &f
 			if obstacle := w.declare(&f); obstacle != "" {
-				w.note(location, "task %q is not wired to record %q: %s", task.Name, port.Record, obstacle)
+				w.program.note(location, "task %q is not wired to record %q: %s", task.Name, port.Record, obstacle)
 				byRecord[port.Record] = nil
 			}
 		}
@@ -131,7 +138,7 @@ func (w taskWirer) functions(index int, side string, ports []model.Port, like Fu
 func valueType(port model.Port) string { return model.Record{Name: port.Record}.ValueType() }
 
 func (w taskWirer) wireOutputs(index int) {
-	task := w.State.Tasks[index]
+	task := w.plan.State.Tasks[index]
 	like, suffix := Function{Kind: Source}, ""
 	if len(task.Inputs) == 1 {
 		like.Kind, suffix = Transform, "_transform"
@@ -143,16 +150,18 @@ func (w taskWirer) wireOutputs(index int) {
 	}
 	functions := w.functions(index, "outputs", task.Outputs, like, suffix)
 	var fed []*Key
-	for _, write := range w.Flow.Writes(index) {
-		f, k := functions[write.Output], w.byKey[write.Key]
+	for _, write := range w.plan.Flow.Writes(index) {
+		f, k := functions[write.Output], w.program.byKey[write.Key]
+		if f == nil {
+			continue // a note has said why the task has no function for this record
+		}
 		switch {
-		case f == nil:
 		case write.Unfed >= 0:
-			w.note(fmt.Sprintf("tasks[%d].inputs[%d]", index, write.Unfed), "task %q is not wired to key %q: its input %q has no variant %q",
+			w.program.note(fmt.Sprintf("tasks[%d].inputs[%d]", index, write.Unfed), "task %q is not wired to key %q: its input %q has no variant %q",
 				task.Name, k.Name, task.Inputs[write.Unfed].Record, k.Variant)
 		case k.Feeder != nil:
-			w.Clashes = append(w.Clashes, Clash{k, index, write.Output, k.Feeder.Function})
-			w.note(f.Location, "task %q is not wired to key %q: task %q writes it, and AimDB allows a key one writer", task.Name, k.Name, k.Feeder.Function.Task)
+			w.program.Clashes = append(w.program.Clashes, Clash{k, index, write.Output, k.Feeder.Function})
+			w.program.note(f.Location, "task %q is not wired to key %q: task %q writes it, and AimDB allows a key one writer", task.Name, k.Name, k.Feeder.Function.Task)
 		default:
 			f.Called = true
 			k.Feeder = &Feeder{Function: f, Inputs: w.keysOf(write.Inputs), output: write.Output}
@@ -167,7 +176,7 @@ func (w taskWirer) wireOutputs(index int) {
 func (w taskWirer) keysOf(keys []model.Key) []*Key {
 	held := make([]*Key, len(keys))
 	for i, key := range keys {
-		held[i] = w.byKey[key]
+		held[i] = w.program.byKey[key]
 	}
 	return held
 }
@@ -203,13 +212,13 @@ func shareSource(first *Function, fed []*Key) {
 }
 
 func (w taskWirer) wireTaps(index int) {
-	inputs := w.State.Tasks[index].Inputs
+	inputs := w.plan.State.Tasks[index].Inputs
 	tapped := map[model.Key]bool{}
 	for i, f := range w.functions(index, "inputs", inputs, Function{Kind: Tap}, "") {
-		for _, key := range w.Flow.Keys(inputs[i]) {
+		for _, key := range w.plan.Flow.Keys(inputs[i]) {
 			if f != nil && !tapped[key] {
 				f.Called, tapped[key] = true, true
-				w.byKey[key].Taps = append(w.byKey[key].Taps, f)
+				w.program.byKey[key].Taps = append(w.program.byKey[key].Taps, f)
 			}
 		}
 	}
@@ -219,7 +228,7 @@ func (w taskWirer) wireTaps(index int) {
 // empty function. The producer of a record with an inbound link is the far end, so it gets none.
 func (w taskWirer) noteListed() {
 	seen := map[string]bool{}
-	for _, task := range w.State.Tasks {
+	for _, task := range w.plan.State.Tasks {
 		seen[task.Name] = true
 	}
 	list := func(record int, role string, names []string, external bool) {
@@ -230,14 +239,14 @@ func (w taskWirer) noteListed() {
 			seen[name] = true
 			location := fmt.Sprintf("records[%d].%ss", record, role)
 			if external {
-				w.note(location, "%s %q is not wired: it is taken to be the far end of the record's inbound link", role, name)
+				w.program.note(location, "%s %q is not wired: it is taken to be the far end of the record's inbound link", role, name)
 				continue
 			}
-			w.note(location, "%s %q is not wired: add a task of that name with its inputs and outputs", role, name)
+			w.program.note(location, "%s %q is not wired: add a task of that name with its inputs and outputs", role, name)
 			w.declare(&Function{Name: name, Kind: Unwired, Task: name, TaskIndex: -1, Location: location})
 		}
 	}
-	for i, def := range w.State.Records {
+	for i, def := range w.plan.State.Records {
 		list(i, "producer", def.Producers, hasInbound(&def))
 		list(i, "consumer", def.Consumers, false)
 	}

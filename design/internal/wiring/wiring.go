@@ -28,7 +28,9 @@ type Program struct {
 	// IsHub is set for the hub, which has every key and runs every task.
 	IsHub bool
 	// Crate is the name and folder of its crate, or "" if the design has no project.
-	Crate     string
+	Crate string
+	// Variants are the devices that a binary with variant_env can run for. It is nil for any other.
+	Variants  []string
 	Tasks     []int // indexes into State.Tasks
 	Keys      []*Key
 	Functions []*Function
@@ -49,6 +51,8 @@ type Key struct {
 	Feeder     *Feeder // nil if no task writes it here
 	Taps       []*Function
 	Links      []Link
+	// PerDevice is set if the program has the key only when it runs for the key's variant.
+	PerDevice bool
 }
 
 // Feeder is the instance of a task that writes a key.
@@ -96,8 +100,9 @@ func Of(s *model.State) *Plan {
 		}
 		slices.Sort(p.Tasks)
 		p.Tasks = slices.Compact(p.Tasks)
-		plan.hold(p, plan.touched(p.Tasks))
+		plan.addKeys(p, plan.keysOf(p))
 		plan.wireTasks(p)
+		p.splitByDevice()
 		plan.Programs = append(plan.Programs, p)
 	}
 	wireLinks(plan.Programs...)
@@ -133,34 +138,37 @@ func (plan *Plan) newHub() *Program {
 			all[model.Key{Record: i, Variant: variant}] = true
 		}
 	}
-	plan.hold(p, all)
+	plan.addKeys(p, all)
 	plan.wireTasks(p)
+	p.splitByDevice()
 	wireLinks(p)
 	return p
 }
 
-// HubCrate names the crate that runs a design as one program.
-func HubCrate(project *model.Project) string { return project.Name + "-hub" }
-
-// CommonCrate names the crate of the types.
-func CommonCrate(project *model.Project) string { return project.Name + "-common" }
-
-// touched is the keys that those tasks read or write.
-func (plan *Plan) touched(tasks []int) map[model.Key]bool {
-	keys := map[model.Key]bool{}
-	for _, i := range tasks {
+// keysOf is the keys that a binary's tasks read or write. If a connector names the binary and no
+// task of it uses that record, it has all the record's keys for the sake of the link.
+func (plan *Plan) keysOf(p *Program) map[model.Key]bool {
+	keys, used := map[model.Key]bool{}, map[int]bool{}
+	for _, i := range p.Tasks {
 		task := plan.State.Tasks[i]
 		for _, port := range slices.Concat(task.Inputs, task.Outputs) {
 			for _, key := range plan.Flow.Keys(port) {
-				keys[key] = true
+				keys[key], used[key.Record] = true, true
+			}
+		}
+	}
+	for i, record := range plan.State.Records {
+		if !used[i] && slices.ContainsFunc(record.Connectors, p.isNamedBy) {
+			for _, variant := range record.KeyVariants {
+				keys[model.Key{Record: i, Variant: variant}] = true
 			}
 		}
 	}
 	return keys
 }
 
-// hold gives a program its keys, in the order of the design.
-func (plan *Plan) hold(p *Program, keys map[model.Key]bool) {
+// addKeys gives a program its keys, in the order of the design.
+func (plan *Plan) addKeys(p *Program, keys map[model.Key]bool) {
 	p.byKey = make(map[model.Key]*Key, len(keys))
 	for _, key := range slices.SortedFunc(maps.Keys(keys), plan.Flow.Compare) {
 		k := &Key{Key: key, Definition: &plan.State.Records[key.Record], Name: plan.State.KeyName(key), Program: p}
@@ -181,14 +189,31 @@ func (p *Program) Label() string {
 	return p.Binary.Name
 }
 
-// Writable reports whether clients may write the key, which is so if nothing else does.
+// Served reports whether clients may read the key.
+func (k *Key) Served() bool { return !slices.Contains(k.Definition.Hidden, k.Variant) }
+
+// Writable reports whether clients may write the key. They may if nothing else does, unless the design forbids it.
 func (k *Key) Writable() bool {
-	return k.Feeder == nil && !slices.ContainsFunc(k.Links, func(l Link) bool { return l.Inbound && l.Wired() })
+	linked := slices.ContainsFunc(k.Links, func(l Link) bool { return l.Inbound && l.Wired() })
+	return k.Feeder == nil && !linked && k.Served() && !slices.Contains(k.Definition.ReadOnly, k.Variant)
 }
 
-// Persisted reports whether the key's values are stored. Storing a mailbox's would take them from its reader.
+// WritableOverWebSocket reports whether the clients of the program's WebSocket may write the key.
+func (k *Key) WritableOverWebSocket() bool {
+	return slices.ContainsFunc(k.Links, func(l Link) bool { return l.Inbound && l.Wired() && l.Scheme == WS })
+}
+
+// Persisted reports whether the key's values are stored. Storing a mailbox's would take them from
+// its reader, and AimDB serves the history of every stored key, even of a hidden one.
 func (k *Key) Persisted() bool {
-	return k.Program.Binary.PersistDays != nil && k.Definition.Buffer != model.Mailbox
+	return k.Program.Binary.PersistDays != nil && k.Definition.Buffer != model.Mailbox && k.Served()
+}
+
+// Restored reports whether the key starts from its last stored value. A ring may carry commands, which
+// must not be obeyed twice, so it counts as a setting only if the design gives it an initial value.
+func (k *Key) Restored() bool {
+	isSetting := k.Definition.Buffer == model.SingleLatest || k.Definition.Initial != nil
+	return k.Persisted() && isSetting && (k.Writable() || k.WritableOverWebSocket())
 }
 
 // KeyNames lists the names of keys.

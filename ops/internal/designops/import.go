@@ -2,8 +2,12 @@ package designops
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"aimpipe/aimx"
 	"aimpipe/design"
@@ -32,7 +36,7 @@ func (o *Ops) proposeImport() *pipeline.Definition {
 	return define(o, pipeline.Op[importParams, importResult]{
 		Name: "propose_import",
 		Summary: "Proposes records for the live keys that the design lacks. " +
-			"Fields are inferred from a few values, as the widest type that fits; tasks and outbound connectors are not imported.",
+			"Fields are inferred from a few values, and clients keep the rights that they have; tasks and outbound connectors are not imported.",
 		Keywords: "design reverse engineer adopt existing running instance",
 		Example:  `[{"op":"propose_import","params":{"record_key":"data.wide"}}]`,
 		Effect:   pipeline.Edit,
@@ -49,7 +53,9 @@ func (o *Ops) proposeImport() *pipeline.Definition {
 				return nil, err
 			}
 			records := observedKeys(c, client, listed)
-			readValues(c, client, byKind(records, current.Import(records).Keys), valuesToImport, instance.RingWait)
+			lacking := current.Import(records).Keys
+			readValues(c, client, byKind(records, lacking), valuesToImport, instance.RingWait)
+			readRights(c, client, slices.Concat(byKind(records, lacking)...))
 			return records, nil
 		})(c, p)
 		if err != nil {
@@ -69,9 +75,54 @@ func (o *Ops) proposeImport() *pipeline.Definition {
 	})
 }
 
+// readRights finds out which keys the instance lets clients write and read. A program that is generated
+// from the import must grant no more than that, so a right that cannot be confirmed is withheld.
+func readRights(c *pipeline.Call, client aimx.Client, keys []*design.ObservedKey) {
+	info, _, err := client.Info(c)
+	if err != nil {
+		c.Note("every key is imported as read_only, since the writable ones could not be read: %v", err)
+	}
+	traits, err := client.Traits(c)
+	mayWaitForRing := err == nil && !traits.Board // on a board that would take one of the few reader slots
+	unknown := make([]string, len(keys))
+	var running errgroup.Group
+	running.SetLimit(readsAtOnce)
+	for i, k := range keys {
+		k.ReadOnly = !slices.Contains(info.WritableRecords, k.Key)
+		if k.Value != nil {
+			continue
+		}
+		running.Go(func() error {
+			served, known := isServed(c, client, k, mayWaitForRing)
+			if !known && k.ReadOnly {
+				unknown[i] = k.Key
+			}
+			// An application does not make a key writable and then hide it.
+			k.Hidden = known && !served || !known && k.ReadOnly
+			return nil
+		})
+	}
+	_ = running.Wait() // a failure leaves the right unknown
+	unknown = slices.DeleteFunc(unknown, func(key string) bool { return key == "" })
+	if len(unknown) > 0 {
+		c.Note("%s are imported as hidden, since it cannot be told without harm whether the instance serves them: drop them from hidden if it does", fault.Join(unknown, 8))
+	}
+}
+
+// isServed tries to read a key, if that leaves the application undisturbed. Only a refusal matters, and not the value.
+func isServed(ctx context.Context, client aimx.Client, k *design.ObservedKey, mayWaitForRing bool) (served, known bool) {
+	const refusalWait = 100 * time.Millisecond
+	if k.Buffer != aimx.SingleLatest && (k.Buffer != aimx.Ring || !mayWaitForRing) {
+		return false, false
+	}
+	_, err := client.Get(ctx, k.Key, refusalWait)
+	served = err == nil || fault.Is(err, fault.CodeNoValue)
+	return served, served || fault.Is(err, fault.CodeDenied)
+}
+
 // typedRecords lists the records that m selects. Only the full list has the Rust types, which name the design's records.
 func typedRecords(c *pipeline.Call, client aimx.Client, m instance.Matching) ([]aimx.Record, error) {
-	all, err := client.Sparing().Records(c)
+	all, err := client.Records(c)
 	if instance.NoRoom(c, err, "each key becomes a record named after it, since the Rust types could not be listed") {
 		all, err = client.Index(c)
 	}

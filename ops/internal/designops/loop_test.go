@@ -3,12 +3,12 @@
 package designops_test
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,25 +16,56 @@ import (
 	"aimpipe/ops"
 )
 
-// cargo runs in a folder of the project, against AimDB's published crates.
-func (p project) cargo(t *testing.T, dir string, args ...string) ([]byte, error) {
-	cargo := exec.CommandContext(t.Context(), "cargo", append(args, "--quiet", "--ignore-rust-version", "--target-dir", targetDir())...)
-	cargo.Dir, cargo.Stderr = filepath.Join(p.dir, dir), t.Output()
-	cargo.Env = append(os.Environ(), "CARGO_PROFILE_DEV_DEBUG=false", "CARGO_INCREMENTAL=0")
-	return cargo.Output()
+// cargo runs in a folder of the project, against AimDB's published crates. A warning fails the test.
+func (p project) cargo(t *testing.T, dir string, args ...string) {
+	t.Helper()
+	cargo, _ := rig.Cargo(t, filepath.Join(p.dir, dir), args...)
+	if out, err := cargo.CombinedOutput(); err != nil || strings.Contains(string(out), "warning") {
+		t.Fatalf("%s gave %v:\n%s", cargo, err, out)
+	}
 }
 
-func targetDir() string {
-	return must(filepath.Abs(cmp.Or(os.Getenv("CARGO_TARGET_DIR"), "../../../.cache/cargo")))
+// program is a generated program that runs.
+type program struct {
+	command *exec.Cmd
+	logPath string
 }
 
-// start runs a program that cargo has built, until the test ends.
-func (p project) start(t *testing.T, name, socket string, env ...string) {
-	program := exec.CommandContext(t.Context(), filepath.Join(targetDir(), "debug", name))
-	program.Dir, program.Env, program.Stderr = p.dir, append(env, "AIMDB_SOCKET="+socket, "RUST_LOG=warn"), t.Output()
-	must(0, program.Start())
-	t.Cleanup(func() { _ = program.Wait() }) // the end of the test has killed it
+func (p project) command(t *testing.T, name string, env ...string) *exec.Cmd {
+	_, programs := rig.Cargo(t, p.dir)
+	command := exec.CommandContext(t.Context(), filepath.Join(programs, name))
+	command.Dir, command.Env = p.dir, env
+	return command
+}
+
+// start runs a program that cargo has built, until it is killed or the test ends.
+func (p project) start(t *testing.T, name, socket string, env ...string) program {
+	t.Helper()
+	running := program{p.command(t, name, append(env, "AIMDB_SOCKET="+socket)...), filepath.Join(t.TempDir(), "log")}
+	log := must(os.Create(running.logPath))
+	defer log.Close()
+	running.command.Stderr = log
+	must(0, running.command.Start())
+	t.Cleanup(func() {
+		running.kill()
+		if t.Failed() {
+			t.Logf("%s logged:\n%s", name, running.log())
+		}
+	})
 	p.eventually(t, "get_instance_info", fmt.Sprintf(`{"endpoint":%q}`, socket), "protocol_version", `"3.0"`)
+	return running
+}
+
+func (p program) kill() {
+	_ = p.command.Process.Kill() // it may have been killed before
+	_ = p.command.Wait()
+}
+
+func (p program) log() string { return string(must(os.ReadFile(p.logPath))) }
+
+func (p program) awaitLog(t *testing.T, text string) {
+	t.Helper()
+	rig.Eventually(t, "the log has "+text, func() bool { return strings.Contains(p.log(), text) })
 }
 
 // eventually repeats a call until its answer has that value.
@@ -66,9 +97,9 @@ func TestFromDesignToInstanceAndBack(t *testing.T) {
 	socket := filepath.Join(rig.Dir(t), "hub.sock")
 	p := open(t, ops.Config{Connect: socket, AllowWrites: true})
 	p.confirm(p.Call("design", example()).Is("proposal.findings", "[]")).OK()
-	p.Call("generate", `{"mode":"project"}`).OK().Is("written.#", "7")
-	must(p.cargo(t, "garden-hub", "build"))
-	p.start(t, "garden-hub", socket, "MQTT_BROKER="+rig.Mosquitto(t))
+	p.Call("generate", `{"mode":"project"}`).OK().Is("stale", "[]")
+	p.cargo(t, "garden-hub", "build")
+	p.start(t, "garden-hub", socket, "MQTT_BROKER="+rig.Mosquitto(t).Address)
 	p.Call("validate_against_instance", `{"wait":0}`).OK().Is("in_sync", "true").Is("conflicts", "[]").Has("unchecked.1", "Moisture, Target, Rain, Watering")
 
 	p.Call("set_record", `{"record_name":"target.south","value":{"percent":32.5}}`).OK()

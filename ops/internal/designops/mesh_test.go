@@ -21,7 +21,7 @@ import (
 var stations = []string{"alpha", "beta", "gamma"}
 
 func TestAMeshIsDesignedBuiltAndChanged(t *testing.T) {
-	sockets, broker := rig.Dir(t), rig.Mosquitto(t)
+	sockets, broker := rig.Dir(t), rig.Mosquitto(t).Address
 	socket := func(binary string) string { return filepath.Join(sockets, binary+".sock") }
 	p := open(t, ops.Config{Connect: socket("weather-hub"), DiscoverDirs: []string{sockets}})
 	p.confirm(p.Call("design", string(must(os.ReadFile("../../../examples/design-a-mesh.json")))).Is("proposal.findings", "[]").Is("proposal.cut", "")).OK()
@@ -32,7 +32,7 @@ func TestAMeshIsDesignedBuiltAndChanged(t *testing.T) {
 	for _, station := range stations {
 		p.put("station-"+station+"/src/tasks.rs", strings.ReplaceAll(testdata("station.rs"), "STATION", station))
 	}
-	must(p.cargo(t, ".", "build"))
+	p.cargo(t, ".", "build")
 	p.start(t, "weather-hub", socket("weather-hub"), "WEATHER_BROKER="+broker)
 	for _, station := range stations {
 		p.start(t, "station-"+station, socket("station-"+station), "MQTT_BROKER="+broker)
@@ -75,10 +75,12 @@ func (p project) testChangedMesh(t *testing.T) {
 	proposed := p.Steps("design", `[{"op":"propose_edit","params":{"table":"records.fields","name":"Temperature","set":{"name":"probe","type":"Option<[u8; 6]>"}}},
 		{"op":"propose_edit","params":{"table":"tasks","name":"watch_frost","set":{"name":"warn_of_frost"}}}]`)
 	p.confirm(proposed).OK()
-	p.Call("generate", `{"mode":"project"}`).Has("notes", "watch_frost_transform")
+	p.Call("generate", `{"mode":"project"}`).Has("notes", "watch_frost_transform", "probe").
+		Is("stale", `["station-alpha/src/tasks.rs","station-beta/src/tasks.rs","station-gamma/src/tasks.rs","weather-hub/src/tasks.rs"]`)
 	named := strings.FieldsFunc(proposed.Get(`proposal.breaks.#(kind=="type")#.name`).Raw+proposed.Get(`proposal.breaks.#(kind=="function")#.message`).Raw,
 		func(r rune) bool { return strings.ContainsRune(`[]",. `, r) })
-	out, err := p.cargo(t, ".", "build", "--keep-going", "--message-format=json")
+	cargo, _ := rig.Cargo(t, p.dir, "build", "--keep-going", "--message-format=json")
+	out, err := cargo.Output()
 	var reported []string
 	for line := range strings.Lines(string(out)) {
 		message := gjson.Get(line, "message")
@@ -86,13 +88,13 @@ func (p project) testChangedMesh(t *testing.T) {
 			continue
 		}
 		names := quotedInRust.FindAllStringSubmatch(message.Get("message").Str, -1)
-		if len(names) == 0 || slices.ContainsFunc(names, func(name []string) bool { return !slices.Contains(named, name[1]) }) {
+		if len(names) == 0 || slices.ContainsFunc(names, func(name []string) bool { return !slices.Contains(named, name[1]) && name[1] != "tasks" }) {
 			t.Errorf("breaks names %v, and not: %s", named, message.Get("rendered").Str)
 		}
 		reported = append(reported, message.Get("code.code").Str)
 	}
-	// Each station lacks the field, and the hub's old function is idle beside its stub.
-	if slices.Sort(reported); err == nil || strings.Join(reported, " ") != "E0063 E0063 E0063 dead_code" {
+	// Each station lacks the field, and the hub lacks the renamed function.
+	if slices.Sort(reported); err == nil || strings.Join(reported, " ") != "E0063 E0063 E0063 E0425" {
 		t.Errorf("cargo gave %v and %v", err, reported)
 	}
 }
@@ -105,14 +107,31 @@ func TestAReleasedProjectRegeneratesAndBuilds(t *testing.T) {
 	must(0, os.CopyFS(p.dir, os.DirFS("testdata/released")))
 	p.put(statePath, p.get("state.toml"))
 	p.Call("generate", `{"mode":"project"}`).OK().Is("stale", "[]").Has("kept", tasks).Has("notes", "still runs every task")
-	if p.get(tasks) != testdata("released/"+tasks) || p.get(manifest) != testdata("released/"+manifest) {
+	if p.get(tasks) != testdata("released/"+tasks) || !strings.Contains(p.get(manifest), `itoa = "1"`) {
 		t.Error("the user's files changed")
 	}
-	must(p.cargo(t, "greenhouse-hub", "build"))
+	p.cargo(t, "greenhouse-hub", "build")
 	if p.get("greenhouse-hub/Cargo.lock") == "" {
 		t.Error("the hub no longer builds by itself")
 	}
-	p.start(t, "greenhouse-hub", socket, "MQTT_BROKER="+rig.Mosquitto(t))
+	p.start(t, "greenhouse-hub", socket, "MQTT_BROKER="+rig.Mosquitto(t).Address)
 	p.eventually(t, "get_record", `{"record_name":"valve.south"}`, "open", "true")
 	p.Call("validate_against_instance", `{}`).Is("in_sync", "true").Is("binary", "")
+}
+
+// testdata/released-workspace is as 69a2f0a generated it, with a task of the user's that asks crate::serving.
+func TestAReleasedWorkspaceRegeneratesAndBuilds(t *testing.T) {
+	const tasks = "tank-probe/src/tasks.rs"
+	sockets, broker := rig.Dir(t), "MQTT_BROKER="+rig.Mosquitto(t).Address
+	p := open(t, ops.Config{Connect: filepath.Join(sockets, "panel")})
+	must(0, os.CopyFS(p.dir, os.DirFS("testdata/released-workspace")))
+	p.put(statePath, p.get("state.toml"))
+	p.put("tank-panel.db", "")
+	p.Call("generate", `{}`).OK().Is("stale", "[]").Is("unchecked", "[]").Is("kept", `["`+tasks+`","tank-panel/src/tasks.rs"]`)
+	p.Call("generate", `{"check":true}`).Is("stale", "[]").Is("unchecked", "[]")
+	p.cargo(t, ".", "build")
+	p.start(t, "tank-probe", filepath.Join(sockets, "probe"), broker)
+	p.start(t, "tank-panel", filepath.Join(sockets, "panel"), broker)
+	p.eventually(t, "get_record", `{"record_name":"level.north"}`, "name", `"\"level.north\""`)
+	p.wantPrivate(t, "tank-panel.db")
 }

@@ -35,6 +35,26 @@ func observedKeys(c *pipeline.Call, client aimx.Client, records []aimx.Record) [
 	return observed
 }
 
+// addTaskNames fills in the names of the tasks at each key. Only the full listing has them, and only with counters.
+// Where it cannot be read, the comparison says that the names are unchecked.
+func addTaskNames(ctx context.Context, client aimx.Client, observed []design.ObservedKey) {
+	listing, _ := client.Records(ctx)
+	names := map[string][]string{}
+	for _, record := range listing {
+		for _, stage := range record.Stages() {
+			if stage.Name != "" && stage.Type != "link" {
+				names[record.Key] = append(names[record.Key], stage.Name)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	for i, k := range observed {
+		observed[i].Tasks = append([]string{}, names[k.Key]...)
+	}
+}
+
 // readsAtOnce is how many keys, or members of the fleet, are read side by side.
 const readsAtOnce = 16
 

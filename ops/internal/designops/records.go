@@ -1,6 +1,7 @@
 package designops
 
 import (
+	"encoding/json"
 	"strings"
 
 	"aimpipe/design"
@@ -19,6 +20,9 @@ type Connector struct {
 	Protocol  string `json:"protocol" doc:"Such as mqtt, knx or ws."`
 	Direction string `json:"direction" enum:"outbound,inbound"`
 	URL       string `json:"url" doc:"scheme://resource; {variant} stands for each key variant."`
+	Retain    bool   `json:"retain,omitempty" doc:"For outbound MQTT: the broker keeps the last value for those who subscribe later."`
+	QoS       *int64 `json:"qos,omitempty" min:"0" max:"2" doc:"For MQTT; 1 if left out."`
+	Binary    string `json:"binary,omitempty" doc:"Only this binary has the link."`
 }
 
 // Buffer is a record's buffer, as params give it.
@@ -41,14 +45,17 @@ type Replacing struct {
 type RecordKeys struct {
 	Name string `json:"name" doc:"In PascalCase."`
 	Buffer
-	KeyPrefix     string      `json:"key_prefix,omitempty" doc:"With its separator, such as \"temp.\"."`
-	KeyVariants   []string    `json:"key_variants,omitempty" doc:"Each live key is key_prefix + variant. Without key_prefix, whole keys that differ only after their last dot."`
-	Fields        []field     `json:"fields,omitempty"`
-	Connectors    []Connector `json:"connectors,omitempty"`
-	Producers     []string    `json:"producers,omitempty" doc:"Tasks that have the record as an output are added by themselves."`
-	Consumers     []string    `json:"consumers,omitempty" doc:"Likewise for inputs."`
-	SchemaVersion *int64      `json:"schema_version,omitempty" min:"0"`
-	Serialization string      `json:"serialization,omitempty" enum:"json,postcard,custom"`
+	KeyPrefix     string                     `json:"key_prefix,omitempty" doc:"With its separator, such as \"temp.\"."`
+	KeyVariants   []string                   `json:"key_variants,omitempty" doc:"Each live key is key_prefix + variant. Without key_prefix, whole keys that differ only after their last dot."`
+	Fields        []field                    `json:"fields,omitempty"`
+	Initial       map[string]json.RawMessage `json:"initial,omitzero" doc:"Its value at the start, by field."`
+	ReadOnly      []string                   `json:"read_only,omitempty" doc:"The variants that clients may not write."`
+	Hidden        []string                   `json:"hidden,omitempty" doc:"The variants that clients may neither read nor write."`
+	Connectors    []Connector                `json:"connectors,omitempty"`
+	Producers     []string                   `json:"producers,omitempty" doc:"Tasks that have the record as an output are added by themselves."`
+	Consumers     []string                   `json:"consumers,omitempty" doc:"Likewise for inputs."`
+	SchemaVersion *int64                     `json:"schema_version,omitempty" min:"0"`
+	Serialization string                     `json:"serialization,omitempty" enum:"json,postcard,custom"`
 	Observable    *struct {
 		SignalField string `json:"signal_field"`
 		Icon        string `json:"icon"`

@@ -39,12 +39,13 @@ type OfBinary struct {
 
 type removeBinaryParams struct {
 	OfBinary
+	Cascade bool `json:"cascade,omitempty" doc:"Also remove the connectors that are for it alone."`
 	OptionalReason
 	StateFile
 }
 
 func (p removeBinaryParams) change() design.Change {
-	return design.Change{Type: "remove_binary", Reason: p.Description, Table: "binaries", Name: &p.BinaryName, Delete: true}
+	return design.Change{Type: "remove_binary", Reason: p.Description, Table: "binaries", Name: &p.BinaryName, Delete: true, Cascade: p.Cascade}
 }
 
 // Names are a record's names before and after.
@@ -107,7 +108,7 @@ func (o *Ops) removingOps() []*pipeline.Definition {
 			Keywords: "design delete drop",
 			Example:  `[{"op":"remove_task","params":{"task_name":"temp_logger","cascade":true}}]`,
 		}, func(p removeTaskParams, usual proposed) removedTask {
-			return removedTask{usual.warn("its function stays in tasks.rs, uncalled"), p.OfTask}
+			return removedTask{usual.warn("a function that you wrote for it stays in tasks.rs, uncalled"), p.OfTask}
 		}),
 		proposing(o, pipeline.Op[removeBinaryParams, removedBinary]{
 			Name:     "remove_binary",

@@ -32,7 +32,7 @@ type Applied struct {
 	RecordCount int    `json:"record_count"`
 	Generated   struct {
 		MermaidPath  string `json:"mermaid_path" doc:"Empty if it was not generated; notes says why."`
-		RustPath     string `json:"rust_path" doc:"Likewise."`
+		RustPath     string `json:"rust_path" doc:"Likewise, or if the workspace has crates in its place."`
 		MermaidLines int    `json:"mermaid_lines"`
 		RustLines    int    `json:"rust_lines"`
 	} `json:"generated"`
@@ -126,7 +126,7 @@ func (o *Ops) resetSession() *pipeline.Definition {
 }
 
 type generateParams struct {
-	Mode  string `json:"mode,omitempty" enum:"flat,project,present" default:"flat" doc:"flat: src/generated_schema.rs. project: the crate NAME-common, and NAME-hub or one for each of several binaries. present: those of the two that are there."`
+	Mode  string `json:"mode,omitempty" enum:"flat,project,present" default:"present" doc:"flat: src/generated_schema.rs. project: the crates NAME-common and NAME-runtime, and NAME-hub or one for each of several binaries. present: those of the two that are there, else flat."`
 	AimDB int    `json:"aimdb,omitempty" min:"1" doc:"The major version of aimdb-core; by default that of the flat file there is, else the newest."`
 	Check bool   `json:"check,omitempty" doc:"Write nothing; list what is stale."`
 	StateFile
@@ -140,7 +140,7 @@ type generateResult struct {
 func (o *Ops) generate() *pipeline.Definition {
 	return define(o, pipeline.Op[generateParams, generateResult]{
 		Name:     "generate",
-		Summary:  "Writes the diagram and Rust from the design. It only adds to tasks.rs and Cargo.toml, and never replaces a file that no generator made.",
+		Summary:  "Writes the diagram and Rust from the design. It loses nothing that the user wrote; stale lists the files that they must mend, and notes says how.",
 		Keywords: "design code codegen crate hub mermaid build cargo stale",
 		Example:  `[{"op":"generate","params":{"mode":"project"}}]`,
 		Effect:   pipeline.Edit,
@@ -148,7 +148,7 @@ func (o *Ops) generate() *pipeline.Definition {
 		if draftOf(c).id != "" {
 			c.Note("this call's proposal is not confirmed, so the code does not have it")
 		}
-		generated, err := w.Generate(c, design.Target{StatePath: p.StatePath, Project: p.Mode == "project", Present: p.Mode == "present", AimDB: p.AimDB, Check: p.Check})
+		generated, err := w.Generate(c, design.Target{StatePath: p.StatePath, Mode: p.Mode, AimDB: p.AimDB, Check: p.Check})
 		if err != nil {
 			return generateResult{}, err
 		}

@@ -35,6 +35,7 @@ type BinaryKeys struct {
 	Tasks              []string `json:"tasks,omitempty"`
 	PersistDays        *int64   `json:"persist_days,omitempty" min:"1" doc:"Keep that many days of its values in SQLite, for history."`
 	Counters           *bool    `json:"counters,omitempty" doc:"False builds it without the counters that diagnose reads."`
+	VariantEnv         string   `json:"variant_env,omitempty" doc:"One program for many devices: its tasks run only for the variant in this environment variable."`
 	ExternalConnectors []struct {
 		Protocol string `json:"protocol"`
 		EnvVar   string `json:"env_var" doc:"The variable that holds the broker's address."`

@@ -38,6 +38,9 @@ func (o *Ops) compare(c *pipeline.Call, d *design.Design, p validateParams) (des
 			return design.Comparison{}, err
 		}
 		records := observedKeys(c, client, listed)
+		if d.State.Project != nil { // without one, no program was generated that would name its tasks
+			addTaskNames(c, client, records)
+		}
 		comparison, err := d.Compare(p.Binary, records, func(byRecord [][]*design.ObservedKey) { readValues(c, client, byRecord, 1, p.wait()) })
 		if err != nil || !markWritable(c, client, records, comparison) {
 			return comparison, err
@@ -80,7 +83,7 @@ func (o *Ops) validateAgainstInstance() *pipeline.Definition {
 		Check:    instance.Check[validateParams](o.Instances),
 	}, func(c *pipeline.Call, w workspace, p validateParams) (validateResult, error) {
 		d, err := w.Load(c, p.StatePath)
-		if err = cmp.Or(err, d.Require()); err != nil {
+		if err := cmp.Or(err, d.Require()); err != nil {
 			return validateResult{}, err
 		}
 		var result validateResult

@@ -1,0 +1,164 @@
+package gen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/rustcode"
+	"aimpipe/design/internal/wiring"
+	"aimpipe/internal/fault"
+)
+
+// references checks the design's names in the Rust of one crate. Without a compiler it must go by
+// their spelling, so it passes over every name that the code itself or another crate may supply.
+type references struct {
+	code     *code
+	common   string // the crate of the types, as Rust spells it
+	manifest string
+	tokens   []string
+	// supplied holds the names that the code defines, or imports from other crates.
+	supplied map[string]bool
+	modules  map[string]bool
+	// importsUnknown is set if the code imports all the names of another crate.
+	importsUnknown bool
+	problems       []string
+}
+
+// OutdatedReferences says where the texts of a crate use a type, key, field or crate that the design no longer has.
+func (out Output) OutdatedReferences(manifest string, texts []string) []string {
+	r := &references{code: out.code, common: wiring.InRust(out.code.Common), manifest: wiring.InRust(manifest), supplied: map[string]bool{}, modules: map[string]bool{}}
+	for _, text := range texts {
+		r.tokens = append(r.tokens, rustcode.Tokens(text)...)
+	}
+	for i := range r.tokens {
+		r.learn(i)
+	}
+	for i := range r.tokens {
+		r.check(i)
+	}
+	return r.problems
+}
+
+// at is the token at i, or "" outside the text.
+func (r *references) at(i int) string {
+	if i < 0 || i >= len(r.tokens) {
+		return ""
+	}
+	return r.tokens[i]
+}
+
+func (r *references) problem(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(r.problems, text) {
+		r.problems = append(r.problems, text)
+	}
+}
+
+// learn notes the names that the statement at i supplies.
+func (r *references) learn(i int) {
+	switch r.tokens[i] {
+	case "mod":
+		r.modules[r.at(i+1)] = true
+	case "struct", "type", "trait", "union", "as":
+		r.supplied[r.at(i+1)] = true
+	case "enum":
+		for _, token := range r.through(i, "}") {
+			r.supplied[token] = true
+		}
+	case "use":
+		statement := r.through(i, ";")
+		isOurs := slices.Contains([]string{r.common, "crate", "super", "self", "tasks", "runtime"}, r.at(i+1))
+		for _, token := range statement {
+			r.supplied[token] = r.supplied[token] || !isOurs
+			r.importsUnknown = r.importsUnknown || token == "*" && !isOurs
+		}
+	case ":":
+		r.supplied[r.at(i-1)] = true // a generic type with a bound
+	}
+}
+
+// through returns the tokens from i to the next closing one that lies outside all brackets.
+func (r *references) through(i int, closing string) []string {
+	depth := 0
+	for j, token := range r.tokens[i:] {
+		depth += rustcode.Nesting(token)
+		if depth <= 0 && token == closing {
+			return r.tokens[i : i+j+1]
+		}
+	}
+	return r.tokens[i:]
+}
+
+func (r *references) check(i int) {
+	name, inPath := r.tokens[i], r.at(i-1) == "::"
+	ofCommon := inPath && r.at(i-2) == r.common
+	if inPath && !ofCommon {
+		return
+	}
+	if name != r.common && strings.HasSuffix(name, "_common") && r.at(i+1) == "::" && !strings.Contains(r.manifest, name) && !r.modules[name] {
+		r.problem("names the crate `%s`: write `%s`", name, r.common)
+	}
+	if r.supplied[name] && !ofCommon {
+		return
+	}
+	value, keys := r.code.byValue[name], r.code.byKeys[name]
+	switch {
+	case value != nil && r.at(i+1) == "{" && !r.startsBlock(i):
+		r.checkFields(value, r.through(i+1, "}"))
+	case keys != nil && r.at(i+1) == "::":
+		r.checkVariant(keys, r.at(i+2))
+	case value == nil && keys == nil && looksGenerated(name) && (ofCommon || !r.importsUnknown):
+		r.problem("names `%s`, which the design does not have", name)
+	}
+}
+
+func looksGenerated(name string) bool {
+	stem := strings.TrimSuffix(strings.TrimSuffix(name, "Value"), "Key")
+	return stem != name && stem != "" && rustcode.IsWord(name)
+}
+
+// startsBlock reports whether the type at i is followed by a function's or an impl's block, and not by its fields.
+func (r *references) startsBlock(i int) bool {
+	if r.at(i-1) == "::" {
+		i -= 2
+	}
+	// The last three end a reference: &T, &mut T and &'a T. A value may follow them too, and goes unchecked.
+	return r.at(i-2)+r.at(i-1) == "->" || slices.Contains([]string{"impl", "for", "&", "mut"}, r.at(i-1)) || r.at(i-2) == "'"
+}
+
+func (r *references) checkVariant(record *record, variant string) {
+	isKey := func(k *key) bool { return model.CanonicalIdent(k.Name) == variant }
+	// A method starts in lower case, and a constant has none.
+	isPascal := variant == model.Pascal(variant) && variant != strings.ToUpper(variant)
+	if isPascal && !slices.ContainsFunc(record.Keys, isKey) {
+		r.problem("names `%s::%s`, which the design does not have", record.KeyType, variant)
+	}
+}
+
+// checkFields holds the braces of a value or a pattern against the record's fields.
+func (r *references) checkFields(record *record, braces []string) {
+	var missing []string
+	for _, f := range record.Fields {
+		missing = append(missing, model.CanonicalIdent(f.Name))
+	}
+	declared, depth := append(slices.Clone(missing), "_placeholder"), 0
+	for i, token := range braces[:len(braces)-1] {
+		startsField := depth == 1 && slices.Contains([]string{"{", ",", "]", "ref", "mut"}, braces[i-1])
+		depth += rustcode.Nesting(token)
+		if startsField && token == "." && braces[i+1] == "." {
+			missing = nil // `..` stands for the others
+		}
+		isName := rustcode.IsWord(token) && slices.Contains([]string{":", ",", "}"}, braces[i+1])
+		if !startsField || !isName {
+			continue
+		}
+		missing = slices.DeleteFunc(missing, func(name string) bool { return name == token })
+		if !slices.Contains(declared, token) && token == strings.ToLower(token) {
+			r.problem("gives `%s` the field `%s`, which the design does not have", record.Value, token)
+		}
+	}
+	if len(missing) > 0 {
+		r.problem("must give `%s` the fields %s", record.Value, fault.Join(missing, 8))
+	}
+}

@@ -1,0 +1,228 @@
+package gen
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"aimpipe/design/internal/model"
+	"aimpipe/design/internal/rustcode"
+	"aimpipe/design/internal/wiring"
+)
+
+// Tasks is what a program needs of its tasks.rs.
+type Tasks struct{ program *program }
+
+// UpdatedTasks is a user's tasks.rs, brought as far up to date as aimpipe may.
+type UpdatedTasks struct {
+	Text string
+	// Changes say which stubs came and went.
+	Changes []string
+	// Problems say what the user must change for the crate to compile and to run their functions.
+	Problems []string
+	// Doubts say what could not be checked.
+	Doubts []string
+}
+
+// tasksFile is a tasks.rs while it is updated.
+type tasksFile struct {
+	UpdatedTasks
+	program *program
+	items   []rustcode.Item
+	// modules are the items of the files under tasks/.
+	modules []rustcode.Item
+	// prefix stands before the design's types in a stub, unless the file imports them all.
+	prefix string
+}
+
+// Update drops the untouched stubs that the design no longer asks for, and appends one for each function
+// that is missing. It changes nothing that the user wrote. modules are the texts of the files under tasks/.
+func (t *Tasks) Update(text string, modules []string) (UpdatedTasks, error) {
+	common := wiring.InRust(t.program.Common)
+	text = commonImport.ReplaceAllString(text, "${1}"+common+"::*;")
+	items, tail, err := rustcode.Items(text)
+	if err != nil {
+		return UpdatedTasks{}, err
+	}
+	file := &tasksFile{program: t.program, items: items, prefix: common + "::"}
+	if slices.ContainsFunc(items, func(item rustcode.Item) bool { return item.ImportsAllOf(common) }) {
+		file.prefix = ""
+	}
+	for _, module := range modules {
+		items, _, err := rustcode.Items(module)
+		if err != nil {
+			return UpdatedTasks{}, fmt.Errorf("of a file under tasks/, %w", err)
+		}
+		file.modules = append(file.modules, items...)
+	}
+
+	file.items = slices.DeleteFunc(slices.Clone(items), file.dropsStub)
+	var kept strings.Builder
+	for _, item := range file.items {
+		kept.WriteString(item.Text)
+	}
+	stubs := file.checkFunctions()
+	file.Text = Appended(kept.String()+tail, stubs)
+	return file.UpdatedTasks, nil
+}
+
+// Appended is a user's text with lines added at its end, in its own line ends.
+func Appended(text, lines string) string {
+	if lines != "" && text != "" && !strings.HasSuffix(text, "\n") {
+		lines = "\n" + lines
+	}
+	if strings.Contains(text, "\r\n") {
+		lines = strings.ReplaceAll(lines, "\n", "\r\n")
+	}
+	return text + lines
+}
+
+// commonImport is the import that a new tasks.rs starts with. It is ours, so it follows the project's name.
+var commonImport = regexp.MustCompile(`(?m)^(#\[allow\(unused_imports\)\]\r?\nuse )\w+_common::\*;`)
+
+func (file *tasksFile) function(name string) *wiring.Function {
+	functions := file.program.Functions
+	if i := slices.IndexFunc(functions, func(f *wiring.Function) bool { return model.CanonicalIdent(f.Name) == name }); i >= 0 {
+		return functions[i]
+	}
+	return nil
+}
+
+func (file *tasksFile) render(f *wiring.Function) string {
+	rust, _ := execute("stub.rs", stub{f, file.prefix}) // the same stub has been rendered for a new tasks.rs
+	return rust
+}
+
+// dropsStub reports whether an item is an untouched stub that is no longer as the design would have it,
+// or that repeats the name of a function which the user has written.
+func (file *tasksFile) dropsStub(item rustcode.Item) bool {
+	if item.Kind != "fn" || !isUntouchedStub(item) {
+		return false
+	}
+	rival := func(other rustcode.Item) bool { return other.Provides(item.Name) && !isUntouchedStub(other) }
+	f := file.function(item.Name)
+	if f != nil && !slices.ContainsFunc(file.items, rival) && slices.Equal(words(item.Tokens), words(rustcode.Tokens(file.render(f)))) {
+		return false
+	}
+	file.Changes = append(file.Changes, fmt.Sprintf("loses the untouched stub `%s`", item.Name))
+	return true
+}
+
+// words leaves out what rustfmt or a new description would change.
+func words(tokens []string) []string {
+	return slices.DeleteFunc(slices.Clone(tokens), func(token string) bool { return !rustcode.IsWord(token) || token == "doc" })
+}
+
+// checkFunctions holds the user's functions against those that lib.rs calls, and returns the stubs to append.
+func (file *tasksFile) checkFunctions() string {
+	var added strings.Builder
+	idle := file.idleFunctions()
+	for _, f := range file.program.Functions {
+		if !f.Called {
+			continue
+		}
+		name, signature := model.CanonicalIdent(f.Name), stub{f, file.prefix}.signature("", ", ", "")
+		isNamesake := func(item rustcode.Item) bool { return item.Kind == "fn" && item.Name == name }
+		own := slices.Concat(file.items, file.modules)
+		defined := slices.IndexFunc(own, isNamesake)
+		provided := slices.ContainsFunc(file.items, func(item rustcode.Item) bool { return item.Provides(name) })
+		mayBeProvided := slices.ContainsFunc(file.items, rustcode.Item.MayProvideAny)
+		renamed := slices.IndexFunc(idle, func(item rustcode.Item) bool { return file.fits(item, f) && !isNamesake(item) })
+		switch {
+		case provided || mayBeProvided && defined >= 0:
+			if defined >= 0 && !file.fits(own[defined], f) {
+				file.problem("must declare `%s`", signature)
+			}
+		case renamed >= 0:
+			// With a stub, the program would build, and run without the user's logic.
+			file.problem("lacks `%s`, and nothing calls `%s`: rename that, or delete it to get a stub", f.Name, idle[renamed].Name)
+			idle = slices.Delete(idle, renamed, renamed+1)
+		case defined >= 0:
+			file.problem("must bring `%s` in from its module with `pub use`", f.Name)
+		case mayBeProvided:
+			file.Doubts = append(file.Doubts, fmt.Sprintf("takes functions from elsewhere, so it gets no stub: see that it has `%s`", signature))
+		default:
+			added.WriteString(file.render(f))
+			file.Changes = append(file.Changes, fmt.Sprintf("gets a stub of `%s` at its end", signature))
+		}
+	}
+	for _, item := range idle {
+		file.problem("has `%s`, which nothing calls: rename it after its task, move it to that task's binary, or delete it", item.Name)
+	}
+	if slices.ContainsFunc(file.items, func(item rustcode.Item) bool {
+		return item.Kind == "fn" && item.Name == wiring.BuilderHook && !item.Public
+	}) {
+		file.problem("must make `%s` pub, or it is not called", wiring.BuilderHook)
+	}
+	return added.String()
+}
+
+func (file *tasksFile) problem(format string, args ...any) {
+	file.Problems = append(file.Problems, fmt.Sprintf(format, args...))
+}
+
+// handles are the types by which a function is known for a task's, in the order in which they tell its kind.
+var handles = []struct{ name, kind string }{{"JoinEventRx", wiring.Join}, {"Consumer", wiring.Tap}, {"Producer", wiring.Source}}
+
+// kindOf tells from its signature what sort of task a function is written for, or returns "".
+func kindOf(item rustcode.Item) string {
+	for _, handle := range handles {
+		if slices.Contains(item.Signature(), handle.name) {
+			return handle.kind
+		}
+	}
+	if strings.HasSuffix(item.Name, "_transform") {
+		return wiring.Transform
+	}
+	return ""
+}
+
+// fits reports whether lib.rs could call the item as f. An alias or a generic type gets the benefit of the doubt.
+func (file *tasksFile) fits(item rustcode.Item, f *wiring.Function) bool {
+	designTypes := func(tokens []string) []string {
+		return slices.DeleteFunc(slices.Clone(tokens), func(token string) bool { return file.program.byValue[token] == nil })
+	}
+	given := designTypes(item.Signature())
+	wanted := designTypes(rustcode.Tokens(stub{Function: f}.signature("", ", ", "")))
+	sameTypes := len(given) < len(wanted) || slices.Equal(given[:len(wanted)], wanted)
+	return item.Public && sameTypes && (kindOf(item) == "" || kindOf(item) == f.Kind)
+}
+
+// idleFunctions lists the functions that the user wrote for a task, and that neither lib.rs nor their own code calls.
+func (file *tasksFile) idleFunctions() (idle []rustcode.Item) {
+	all := slices.DeleteFunc(slices.Concat(file.items, file.modules), rustcode.Item.IsTest)
+	used := map[string]bool{}
+	for _, item := range all {
+		if item.Kind == "use" && !slices.Contains(item.Tokens, "as") {
+			continue // to import a function is not yet to call it
+		}
+		for i, token := range item.Tokens {
+			// After a dot or before a colon, the word is a method, a field or a parameter.
+			isMember := i > 0 && item.Tokens[i-1] == "." || i+1 < len(item.Tokens) && item.Tokens[i+1] == ":"
+			used[token] = used[token] || token != item.Name && !isMember
+		}
+	}
+	for _, item := range all {
+		if item.Kind != "fn" || used[item.Name] || isUntouchedStub(item) {
+			continue
+		}
+		if f := file.function(item.Name); f != nil && !f.Called || f == nil && kindOf(item) != "" {
+			idle = append(idle, item)
+		}
+	}
+	return idle
+}
+
+// UsersFunctions names the functions for tasks that the user has written in the texts of a crate.
+func UsersFunctions(texts []string) (names []string) {
+	for _, text := range texts {
+		items, _, _ := rustcode.Items(text) // what is half edited has none to be found
+		for _, item := range items {
+			if item.Kind == "fn" && kindOf(item) != "" && !isUntouchedStub(item) {
+				names = append(names, item.Name)
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,207 @@
+package designops_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"aimpipe/ops"
+	"aimpipe/ops/internal/opstest"
+)
+
+const gatewayTasks = "gateway/src/tasks.rs"
+
+// designedColdChain is a project that has confirmed the cold chain.
+func designedColdChain(t *testing.T) project {
+	p := open(t, ops.Config{})
+	p.confirm(p.Call("design", testdata("faults/cold-chain.json"))).OK()
+	return p
+}
+
+// generatedColdChain also has its crates, and the user's logic in the gateway.
+func generatedColdChain(t *testing.T) project {
+	p := designedColdChain(t)
+	p.Call("generate", `{"mode":"project"}`).OK()
+	p.put(gatewayTasks, testdata("coldchain/gateway.rs"))
+	p.Call("generate", `{}`).OK().Is("stale", "[]")
+	return p
+}
+
+// edit is a step of propose_edit.
+func edit(params string) string { return `{"op":"propose_edit","params":` + params + `}` }
+
+func (p project) propose(steps ...string) opstest.Answer {
+	return p.Steps("design", "["+strings.Join(steps, ",")+"]")
+}
+
+func (p project) check() opstest.Answer { return p.Call("generate", `{"check":true}`).OK() }
+
+func (p project) replace(t *testing.T, name, old, now string) {
+	t.Helper()
+	if !strings.Contains(p.get(name), old) {
+		t.Fatalf("%s lacks %q", name, old)
+	}
+	p.put(name, strings.ReplaceAll(p.get(name), old, now))
+}
+
+func TestOneGenerateClearsTheCheck(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	p.confirm(p.propose(edit(`{"table":"records","name":"Temperature","set":{"capacity":128}}`)).Is("proposal.files.#", "2")).OK()
+	p.check().Is("stale", `["node-fridge/src/lib.rs","node-freezer/src/lib.rs","gateway/src/lib.rs","cloud/src/lib.rs"]`)
+	p.Call("generate", `{}`).OK().Is("notes", "[]")
+	p.check().Is("stale", "[]").Is("unchecked", "[]")
+}
+
+func TestNothingIsGeneratedThatNoCrateUses(t *testing.T) {
+	t.Parallel()
+	const flat = "src/generated_schema.rs"
+	p := designedColdChain(t)
+	p.put(".gitignore", "/target\r\n.env")
+	p.Call("generate", `{"mode":"project"}`).Is("removed", `["`+flat+`"]`).Is(`written.#(%"*-runtime/src/*")#|#`, "5")
+	p.confirm(p.propose(edit(`{"table":"binaries","name":"gateway","remove":["persist_days"]}`))).Is("steps.0.result.generated.rust_path", `""`)
+	p.Call("generate", `{}`).Is("removed", `["coldchain-runtime/src/history.rs"]`)
+	if p.get(".gitignore") != "/target\r\n.env\r\ngateway.db*\r\n" || strings.Contains(p.get("gateway/Cargo.toml"), "history") {
+		t.Error(p.get(".gitignore"), p.get("gateway/Cargo.toml"))
+	}
+	p.Call("generate", `{"mode":"flat"}`).Is("written", `["`+flat+`"]`)
+	p.Call("generate", `{"mode":"project"}`).Is("removed", "")
+
+	p = designedColdChain(t)
+	p.put("firmware/Cargo.toml", "[package]\n")
+	p.put("firmware/src/main.rs", `include!("../../src/generated_schema.rs");`)
+	p.Call("generate", `{"mode":"project"}`).Is("removed", "")
+}
+
+func TestARenamedTaskGetsNoStubInPlaceOfItsLogic(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	p.replace(t, statePath, `"detect"`, `"judge"`)
+	p.replace(t, statePath, `"audit"`, `"log"`)
+	p.Call("generate", `{}`).Is("stale", `["`+gatewayTasks+`"]`)
+	p.check().Is("stale", `["`+gatewayTasks+`"]`).Has("notes.0", gatewayTasks+" lacks `judge_handler`, and nothing calls `detect_handler`")
+	if cloud := p.get("cloud/src/tasks.rs"); strings.Contains(p.get(gatewayTasks), "judge") || strings.Contains(cloud, "fn audit") || !strings.Contains(cloud, "fn log") {
+		t.Error(p.get(gatewayTasks), cloud)
+	}
+	p.replace(t, gatewayTasks, "detect_handler", "judge_handler")
+	p.check().Is("stale", "[]")
+
+	p.confirm(p.propose(edit(`{"table":"binaries","name":"gateway","drop":{"tasks":["judge"]}}`), edit(`{"table":"binaries","name":"cloud","append":{"tasks":["judge"]}}`))).OK()
+	p.Call("generate", `{}`).Is("stale", `["`+gatewayTasks+`"]`).Has("notes", "move it to that task's binary")
+}
+
+func TestRenamesCompileOrTheCheckSaysWhatToChange(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	stubs := p.get("node-fridge/src/tasks.rs")
+	p.confirm(p.propose(`{"op":"rename_record","params":{"old_name":"Door","new_name":"Lid"}}`)).OK()
+	p.Call("generate", `{}`).Is("stale", `["`+gatewayTasks+`"]`).Has("notes", "names `DoorValue`, which the design does not have")
+	p.confirm(p.propose(`{"op":"propose_undo"}`)).OK()
+	p.Call("generate", `{}`).Is("stale", "[]")
+	if p.get("node-fridge/src/tasks.rs") != stubs {
+		t.Errorf("the stubs did not come back as they were:\n%s", p.get("node-fridge/src/tasks.rs"))
+	}
+
+	p.put("cloud/src/tasks.rs", p.get("cloud/src/tasks.rs")+"fn mine(_: coldchain_common::DoorValue) {}\n")
+	p.confirm(p.propose(edit(`{"table":"project","set":{"name":"frost"}}`))).OK()
+	p.Call("generate", `{}`).Is("stale", `["cloud/src/tasks.rs"]`).Has("notes", "names the crate `coldchain_common`: write `frost_common`", "coldchain-runtime is no longer generated")
+	for _, file := range []string{"Cargo.toml", "gateway/Cargo.toml", gatewayTasks} {
+		if strings.Contains(p.get(file), "coldchain") {
+			t.Errorf("%s still names the old project:\n%s", file, p.get(file))
+		}
+	}
+
+	p.confirm(p.propose(edit(`{"table":"binaries","name":"gateway","set":{"name":"edge"}}`))).OK()
+	p.Call("generate", `{}`).Has("stale", gatewayTasks).Has("notes", "has detect_handler, but its crate is no longer generated")
+}
+
+func TestTheUsersMembersStay(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	must(0, os.Mkdir(filepath.Join(p.dir, "firmware"), 0o755))
+	must(0, os.CopyFS(filepath.Join(p.dir, "node-truck"), os.DirFS(filepath.Join(p.dir, "node-fridge"))))
+	p.replace(t, "node-truck/Cargo.toml", "node-fridge", "node-truck")
+	p.replace(t, "Cargo.toml", `"cloud",`, `"cloud", "firmware", "node-truck",`)
+	mine := p.get("Cargo.toml")
+	p.Call("generate", `{}`).Is("stale", `["Cargo.toml"]`).Has("notes", "cargo finds no Cargo.toml")
+	p.put("firmware/Cargo.toml", "[package]\n")
+	p.check().Is("stale", "[]")
+	p.confirm(p.propose(`{"op":"rename_record","params":{"old_name":"Door","new_name":"Lid"}}`)).OK()
+	p.Call("generate", `{}`).Has("stale", "node-truck")
+	if p.get("Cargo.toml") != mine {
+		t.Error(p.get("Cargo.toml"))
+	}
+}
+
+// copies returns the texts that generating has put aside.
+func (p project) copies(file string) (texts []string) {
+	for _, path := range must(filepath.Glob(filepath.Join(p.dir, ".aimdb/local/replaced", file+".*"))) {
+		texts = append(texts, string(must(os.ReadFile(path))))
+	}
+	return texts
+}
+
+func TestNoEditOfAGeneratedFileIsLost(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	for _, file := range []string{"gateway/src/main.rs", "gateway/src/lib.rs", "gateway/tests/wiring.rs", "coldchain-runtime/src/mqtt.rs", "coldchain-common/src/schema.rs"} {
+		generated := p.get(file)
+		for _, edited := range []string{generated + "// mine\n", strings.Replace(generated, "\n", " and mine\n", 1)} {
+			p.put(file, edited)
+			p.check().Is("stale", `["`+file+`"]`)
+			p.Call("generate", `{}`).Has("notes", ".aimdb/local/replaced")
+			if p.get(file) != generated || !slices.Contains(p.copies(file), edited) {
+				t.Errorf("%s is\n%s\nand its copies are %q", file, p.get(file), p.copies(file))
+			}
+		}
+	}
+
+	// A confirm replaces the diagram too. Other line ends are no edit.
+	const diagram = ".aimdb/architecture.mermaid"
+	p.put(diagram, p.get(diagram)+"  r0 --> mine\n")
+	p.replace(t, "cloud/src/lib.rs", "\n", "\r\n")
+	p.confirm(p.propose(edit(`{"table":"records","name":"Temperature","set":{"capacity":8}}`))).Has("steps.0.result.notes", diagram+" was edited")
+	p.Call("generate", `{}`).Is("notes", "[]")
+	if !strings.Contains(fmt.Sprint(p.copies(diagram)), "r0 --> mine") || p.copies("cloud/src/lib.rs") != nil {
+		t.Error(p.copies(diagram), p.copies("cloud/src/lib.rs"))
+	}
+}
+
+func TestAReleasedMainThatIsTheUsersKeepsItsCrateAsItIs(t *testing.T) {
+	t.Parallel()
+	const main = "tank-probe/src/main.rs"
+	p := open(t, ops.Config{})
+	must(0, os.CopyFS(p.dir, os.DirFS("testdata/released-workspace")))
+	p.put(statePath, p.get("state.toml"))
+	p.replace(t, main, "@generated", "Mine, once")
+	p.replace(t, "tank-panel/src/main.rs", `"info"`, `"warn"`)
+	edited := p.get("tank-panel/src/main.rs")
+	p.Call("generate", `{}`).Is(`written.#(%"tank-probe*")#`, "[]").Is(`removed.#(%"tank-probe*")#`, "[]").Is("unchecked", `["`+main+`"]`).Has("notes", "configure_builder")
+	if !slices.Contains(p.copies("tank-panel/src/main.rs"), edited) {
+		t.Error("an edit of a released main.rs is lost")
+	}
+}
+
+func TestAnImportKeepsTheInstancesRights(t *testing.T) {
+	t.Parallel()
+	p := open(t, ops.Config{Demo: true})
+	p.confirm(p.propose(`{"op":"propose_import"}`, edit(`{"table":"project","set":{"name":"copy"}}`), `{"op":"propose_add_binary","params":{"name":"all","description":"","persist_days":1}}`)).OK()
+	p.Call("generate", `{"mode":"project"}`).OK()
+	wiring := p.get("copy-hub/src/lib.rs")
+	writable := p.Call("get_instance_info", `{}`).Get("writable_records").Array()
+	for _, key := range writable {
+		if !strings.Contains(wiring, "allow_writes("+key.Raw+")") {
+			t.Errorf("%s is no longer writable", key)
+		}
+	}
+	_, hidden, _ := strings.Cut(wiring, "configure::<HiddenValue>")
+	hidden, _, _ = strings.Cut(hidden, "});")
+	if strings.Count(wiring, "allow_writes(") != len(writable) || len(writable) != 4 || hidden == "" || strings.Contains(hidden, "remote_access") || strings.Contains(hidden, "persist") {
+		t.Errorf("the instance lets clients write %v and hides internal.hidden, and the program is\n%s", writable, wiring)
+	}
+	p.Call("get_architecture", `{}`).Is("state.records.#(hidden)#.name", `["Hidden"]`)
+	p.propose(edit(`{"table":"records","name":"Hidden","remove":["hidden"]}`)).Has("proposal.breaks", "is now served to clients", "becomes writable")
+}
