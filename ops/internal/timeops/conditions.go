@@ -52,7 +52,7 @@ func (c *conditions) set(next *change) {
 	}
 	places := append(make([]gjson.Result, 0, 3), next.Value)
 	if c.named != nil {
-		if value, _ := c.named.valueIn(&next.row); value.Exists() { // A path that fails finds nothing.
+		if value, _ := c.named.valueIn(next.row); value.Exists() { // A path that fails finds nothing.
 			places = append(places, value)
 		}
 	}

@@ -2,6 +2,7 @@ package timeops
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -15,7 +16,8 @@ import (
 
 // A change is what happens to one record's value at a moment.
 type change struct {
-	row
+	// row is the record's latest sample. It is overwritten after the moment.
+	*row
 	kind changeKind
 }
 
@@ -63,7 +65,8 @@ type follower struct {
 	// much as its earlier ones. So events wait here, while each record's pace already learns from them.
 	waiting      []waitingEvent
 	waitingBytes int
-	heldBytes    int // the most that has waited, which the call is charged for
+	texts        strings.Builder // the latest block of their values
+	heldBytes    int             // the most that has waited, which the call is charged for
 
 	now     series.Time
 	changes []change    // of the moment at now
@@ -84,12 +87,12 @@ func newFollower(r *reading, visit func(series.Time, []change) error) *follower 
 
 // add takes the next event. kind is what it becomes if it is a sample.
 func (f *follower) add(e *sample.Event, kind changeKind) error {
-	const eventBytes, mostBytes, bytesPerCharge = 64, 2 << 20, 16 << 10
+	const eventBytes, mostBytes, bytesPerCharge = 64, 1 << 20, 16 << 10
 	next := waitingEvent{at: series.At(e.At), kind: kind}
 	if e.Gap != nil {
 		next.gap = new(*e)
 	} else {
-		next.record, next.value, next.wrapper = f.record(recordID{e.Instance, e.Key}), string(e.Data), e.Wrapper
+		next.record, next.value, next.wrapper = f.record(recordID{e.Instance, e.Key}), f.copyText(e.Data), e.Wrapper
 		if err := f.learn(next.record, next.at, next.value); err != nil {
 			return err
 		}
@@ -106,6 +109,18 @@ func (f *follower) add(e *sample.Event, kind changeKind) error {
 		return nil
 	}
 	return f.release()
+}
+
+// copyText copies a value, since it may be part of a large buffer that it should not keep alive.
+// Many values share one small block, which saves an allocation for each.
+func (f *follower) copyText(data []byte) string {
+	const blockBytes = 4096
+	if f.texts.Cap()-f.texts.Len() < len(data) {
+		f.texts.Reset()
+		f.texts.Grow(max(len(data), blockBytes))
+	}
+	f.texts.Write(data)
+	return f.texts.String()[f.texts.Len()-len(data):]
 }
 
 // release goes through the events that wait.
@@ -175,10 +190,11 @@ func (f *follower) takeSample(e *waitingEvent) error {
 		f.Count++
 		e.record.Count++
 	}
-	held.latest = row{Record: e.record, At: f.now, Value: gjson.Parse(e.value), Wrapper: e.wrapper}
+	held.latest.Record, held.latest.At = e.record, f.now
+	held.latest.Value, held.latest.Wrapper = gjson.Parse(e.value), e.wrapper
 	held.expires, held.gapEnd = f.now+f.holdOf(e.record), -series.Forever
 	held.inForce, held.changing = true, true
-	f.changes = append(f.changes, change{held.latest, e.kind})
+	f.changes = append(f.changes, change{&held.latest, e.kind})
 	f.due = min(f.due, held.expires)
 	return nil
 }
@@ -218,11 +234,10 @@ func (f *follower) updateAll() {
 			continue
 		}
 		if inForce := held.gapEnd <= f.now && f.now < held.expires; inForce != held.inForce {
-			next := change{held.latest, lapsed}
+			next := change{&held.latest, lapsed}
 			if inForce {
 				next.kind = resumed
 			}
-			next.At = f.now
 			held.inForce, held.changing = inForce, true
 			f.changes = append(f.changes, next)
 		}

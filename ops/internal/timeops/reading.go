@@ -94,7 +94,7 @@ func (r *reading) Read(take func(*row) error) error {
 			if changes[i].kind != sampled {
 				continue
 			}
-			if err := take(&changes[i].row); err != nil {
+			if err := take(changes[i].row); err != nil {
 				return err
 			}
 		}

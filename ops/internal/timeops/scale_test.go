@@ -3,56 +3,67 @@
 package timeops_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"aimpipe/aimx/aimxtest"
-	"aimpipe/aimx/sim"
+	"aimpipe/internal/recording"
 )
 
-// BenchmarkSeries has the built program read 100,000 and 1,000,000 values of two fields from a simulator's
-// persistence. It reports by what factor its time grows, and its peak memory.
-func BenchmarkSeries(b *testing.B) {
-	const period = 100 * time.Millisecond
-	program, end := build(b), time.Now()
-	endpoint := aimxtest.Sim(b, sim.Config{Records: []sim.Record{{Key: "a", Persist: "a", Past: func(yield func(time.Time, json.RawMessage) bool) {
-		random := rand.New(rand.NewPCG(1, 1))
-		for i := -1_000_000; i < 0; i++ {
-			x := 20 + math.Sin(float64(i)/300) + random.NormFloat64()/10
-			yield(end.Add(time.Duration(i)*period), fmt.Appendf(nil, `{"x":%.2f,"y":%.2f}`, x, x+random.NormFloat64()))
+// recordFlows records a flow each second for each of some records, from plantDay on, and calls each with every value.
+func recordFlows(b *testing.B, records, seconds int, each func(at time.Time, data []byte)) (endpoint string) {
+	keys := make([]string, records)
+	for i := range keys {
+		keys[i] = fmt.Sprint("flow.", i)
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	return record(b, keys, plantDay, func(w *recording.Writer) {
+		for i := range seconds {
+			at := plantDay.Add(time.Duration(i) * time.Second)
+			for _, key := range keys {
+				lpm := 20 + 5*math.Sin(float64(i)/3000) + random.NormFloat64()
+				data := fmt.Appendf(nil, `{"n":%d,"lpm":%.2f,"bar":%.2f,"status":"ok"}`, i, lpm, lpm/10+random.NormFloat64()/10)
+				w.Add(key, at, data)
+				each(at, data)
+			}
 		}
-	}}}}).Endpoint()
-	for _, call := range []string{"stats", "stats every=10m", "episodes when=x>20.5 gap=10s", "correlate", "anomalies", "plot"} {
+	})
+}
+
+// callProgram prepares one call of the built program on a recording's flows.
+func callProgram(b *testing.B, program, endpoint, call string) *exec.Cmd {
+	args := []string{"call", "--discover-dir", b.TempDir(), "--connect", endpoint}
+	return exec.Command(program, slices.Concat(args, strings.Fields(call), []string{"record_name=flow.*", "tz=Europe/Berlin"})...)
+}
+
+// BenchmarkTenTimesTheWork has the built program read a recording of 100,000 values, one of ten times the span, and one of
+// ten times the records. It reports by what factors its processor time and its peak memory grow.
+func BenchmarkTenTimesTheWork(b *testing.B) {
+	const seconds = 100_000
+	program, ignore := build(b), func(time.Time, []byte) {}
+	endpoints := []string{recordFlows(b, 1, seconds, ignore), recordFlows(b, 1, 10*seconds, ignore), recordFlows(b, 10, seconds, ignore)}
+	for _, call := range []string{"stats", "stats field=lpm every=day per=1m", "stats field=lpm when=bar>2", "episodes when=lpm>25 gap=10s", "correlate", "plot"} {
 		b.Run(call, func(b *testing.B) {
-			var took, used [2]float64
-			peak := 0.0
+			var used, peak [3]float64
 			for b.Loop() {
-				for i, n := range []time.Duration{100_000, 1_000_000} {
-					from := end.Add(-n * period)
-					args := append([]string{"call", "--discover-dir", b.TempDir(), "--connect", endpoint}, strings.Fields(call)...)
-					if call == "anomalies" {
-						args = append(args, "baseline="+from.Format(time.RFC3339))
-						from = end.Add(-n * period / 2)
-					}
-					c := exec.Command(program, append(args, "record_name=a", "since="+from.Format(time.RFC3339), "to="+end.Format(time.RFC3339))...)
-					start := time.Now()
-					peak = max(peak, peakMB(b, c))
-					took[i] += time.Since(start).Seconds()
+				for i, endpoint := range endpoints {
+					c := callProgram(b, program, endpoint, call+" since="+plantDay.Format(time.RFC3339))
+					peak[i] = max(peak[i], peakMB(b, c))
 					used[i] += (c.ProcessState.UserTime() + c.ProcessState.SystemTime()).Seconds()
 				}
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(used[1]/float64(b.N), "large-cpu-s")
-			b.ReportMetric(took[1]/took[0], "x-time")
-			b.ReportMetric(used[1]/used[0], "x-cpu")
-			b.ReportMetric(peak, "peak-MB")
+			b.ReportMetric(used[1]/float64(b.N), "cpu-s-a-million")
+			b.ReportMetric(used[1]/used[0], "x-cpu-span")
+			b.ReportMetric(used[2]/used[0], "x-cpu-records")
+			b.ReportMetric(peak[0], "MB")
+			b.ReportMetric(peak[1], "MB-span")
 		})
 	}
 }

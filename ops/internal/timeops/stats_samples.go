@@ -12,7 +12,7 @@ import (
 // takeMoment books the time up to a moment, and then takes the changes that it brings.
 func (t *statsTable) takeMoment(at series.Time, changes []change) error {
 	if len(t.states) == 0 {
-		t.chooseGrouping(&changes[0].row)
+		t.chooseGrouping(changes[0].row)
 	}
 	if err := t.moveTo(at); err != nil {
 		return err
@@ -75,7 +75,7 @@ var rowMarker = gjson.Parse("0")
 
 func (t *statsTable) takeSample(state *recordState, next *change) error {
 	state.hasObjects = state.hasObjects || next.Value.IsObject()
-	label, err := t.groupLabel(&next.row)
+	label, err := t.groupLabel(next.row)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (t *statsTable) takeSample(state *recordState, next *change) error {
 			return err
 		}
 	}
-	return t.fields.Each(&next.row, func(name string, value gjson.Result) error {
+	return t.fields.Each(next.row, func(name string, value gjson.Result) error {
 		if t.by != nil && t.fields.Named == nil {
 			return nil // by alone only counts the rows.
 		}
@@ -133,7 +133,7 @@ func (t *statsTable) takeValue(state *recordState, next *change, name string, va
 		return err
 	}
 	// A sample at the very end of a period is the start of the next one. Only a counter needs it.
-	inSpan := t.cursor.isInSpan(t.buckets)
+	inSpan := t.cursor.isInSpan
 	counts := inSpan && state.verdict.Holds
 	if number, isNumber := numberIn(value); isNumber {
 		if next.kind == sampled {
@@ -157,8 +157,10 @@ func (t *statsTable) takeNumber(state *recordState, c *column[track], point seri
 	track := &c.of
 	track.number, track.isNumber, track.hasNumbers = point.Number, true, true
 	state.hasNumbers = state.hasNumbers || c.field != ""
-	if step, ok := track.steps.Next(point); ok {
-		track.course.Add(step)
+	if t.fields.Named == nil || t.by != nil { // Only then does it matter whether the field looks like a counter.
+		if step, ok := track.steps.Next(point); ok {
+			track.course.Add(step)
+		}
 	}
 	var bucket *series.Bucket
 	if counts {

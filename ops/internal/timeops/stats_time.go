@@ -25,9 +25,8 @@ const beforeSpan = -1
 type cursor struct {
 	part
 	start, end series.Time
+	isInSpan   bool
 }
-
-func (c *cursor) isInSpan(b buckets) bool { return beforeSpan < c.bucket && c.bucket < b.count() }
 
 // A clockGrouping groups by the hour of the day or the day of the week, on the plant's clocks.
 type clockGrouping struct {
@@ -105,7 +104,8 @@ func (t *statsTable) crossEdge() error {
 		t.cursor.bucket++
 	}
 	t.cursor.start, t.cursor.end = edge, series.Forever
-	if !t.cursor.isInSpan(t.buckets) {
+	t.cursor.isInSpan = t.cursor.bucket < t.buckets.count()
+	if !t.cursor.isInSpan {
 		return nil
 	}
 	t.cursor.end = t.buckets.edges[t.cursor.bucket+1]
@@ -128,7 +128,7 @@ func (t *statsTable) carryCounter(state *recordState, track *track) {
 // book gives the time since a record was last booked to the values that it had then. That time lies within the cursor's stretch.
 func (t *statsTable) book(state *recordState, until series.Time) error {
 	span := series.Span{Start: max(state.bookedUntil, t.cursor.start), End: min(until, t.cursor.end)}
-	if !t.cursor.isInSpan(t.buckets) || span.Length() <= 0 {
+	if !t.cursor.isInSpan || span.Length() <= 0 {
 		return nil
 	}
 	state.bookedUntil = span.End

@@ -96,7 +96,7 @@ func (t *tracer) takeSample(next *change) error {
 	for _, tr := range t.ofRecord[next.Record] {
 		tr.hasNumber = false // The new value may lack the field.
 	}
-	err := t.fields.Each(&next.row, func(name string, value gjson.Result) error { return t.takeValue(next, name, value) })
+	err := t.fields.Each(next.row, func(name string, value gjson.Result) error { return t.takeValue(next, name, value) })
 	for _, tr := range t.ofRecord[next.Record] {
 		if !tr.hasNumber {
 			t.endHold(next.Record, tr, next.At)
