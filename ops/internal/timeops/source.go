@@ -68,11 +68,7 @@ func openTimeline(c *pipeline.Call, instances *instance.Set, p sourceParams, opt
 		return nil, err
 	}
 	if len(p.RecordName.All) == 0 {
-		t, err := openRows(c, p, options)
-		if err == nil {
-			t.Calendar, t.Now, t.EndsWithRows = calendar, series.At(time.Now()), p.To == ""
-		}
-		return t, err
+		return openRows(c, calendar, p, options)
 	}
 	in, err := instances.Open(c, p)
 	if err != nil {

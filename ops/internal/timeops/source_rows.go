@@ -17,7 +17,7 @@ import (
 )
 
 // openRows makes a timeline of the param of.
-func openRows(c *pipeline.Call, p sourceParams, options timelineOptions) (*timeline, error) {
+func openRows(c *pipeline.Call, calendar *timespec.Calendar, p sourceParams, options timelineOptions) (*timeline, error) {
 	of, kind := gjson.ParseBytes(p.Of), rows.LayoutOfParam(c, "of", "values")
 	list, ok := listIn(c, of, kind)
 	if !ok {
@@ -35,24 +35,25 @@ func openRows(c *pipeline.Call, p sourceParams, options timelineOptions) (*timel
 	if rawjson.Member(of, "truncated").Type == gjson.True {
 		c.Note("these are only the newest %d values; record_name with since, in place of of, reads the whole span", all.Count)
 	}
-	t := &timeline{Call: c, Source: all, Timed: all.Timed, Keyed: all.Keyed, FromRows: true,
+	t := &timeline{Call: c, Calendar: calendar, Source: all, Timed: all.Timed, Keyed: all.Keyed, FromRows: true,
 		partialRows: rawjson.Member(of, "partial").Type == gjson.True}
 	return t, t.narrowRows(all, p, options)
 }
 
 // narrowRows applies since, to and the baseline to the rows.
 func (t *timeline) narrowRows(all *source.Rows, p sourceParams, options timelineOptions) error {
-	if !all.Timed && (p.Since != "" || p.To != "") {
-		return errNeedsTime("since or to")
+	if !all.Timed && p.isGiven() {
+		return errNeedsTime("since, to or during")
 	}
 	now := time.Now()
-	since, to, err := parseSpan(p.Since, p.To, now)
+	since, to, err := t.parseSpan(p.spanParams, now)
 	if err != nil {
 		return err
 	}
+	t.Now, t.EndsWithRows = max(series.At(now), series.At(all.Latest)), to.IsZero()
 	t.query = sample.Query{From: since, To: to}
 	if options.Baseline != nil {
-		t.query.From, err = parseBaseline(*options.Baseline, time.Time{}, since, now)
+		t.query.From, err = t.parseBaseline(*options.Baseline, time.Time{}, since, now)
 	}
 	t.Asked = series.Span{Start: series.At(cmp.Or(since, all.Earliest)), End: series.At(cmp.Or(to, all.Latest))}
 	if t.Asked.Length() >= 0 {
@@ -121,13 +122,13 @@ func nestedKey(outer, key string) string {
 	return outer + "/" + key
 }
 
-// unwrapRow takes {at, record_key, value} apart. Any other row is its own value, and is timed if it has an at.
+// unwrapRow takes {at, instance, record_key, value} apart. Any other row is its own value, and is timed if it has an at.
 func unwrapRow(row gjson.Result, key string) source.Row {
 	plain := source.Row{Key: key, Value: row.Raw}
 	if !row.IsObject() {
 		return plain
 	}
-	var value, ownKey string
+	var value, ownKey, instance string
 	hasOthers := false
 	for name, member := range row.All() {
 		switch {
@@ -139,6 +140,8 @@ func unwrapRow(row gjson.Result, key string) source.Row {
 			value = member.Raw
 		case name.Str == "record_key" && member.Type == gjson.String:
 			ownKey = member.Str
+		case name.Str == "instance" && member.Type == gjson.String:
+			instance = member.Str
 		default:
 			hasOthers = true
 		}
@@ -146,5 +149,5 @@ func unwrapRow(row gjson.Result, key string) source.Row {
 	if plain.At.IsZero() || value == "" || hasOthers {
 		return plain
 	}
-	return source.Row{Key: nestedKey(key, ownKey), At: plain.At, Value: value, Wrapper: row.Raw}
+	return source.Row{Instance: instance, Key: nestedKey(key, ownKey), At: plain.At, Value: value, Wrapper: row.Raw}
 }
