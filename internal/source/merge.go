@@ -2,7 +2,6 @@ package source
 
 import (
 	"cmp"
-	"container/heap"
 	"context"
 	"iter"
 	"maps"
@@ -95,7 +94,8 @@ func inTimeOrder(streams ...events) events {
 
 // A queue holds the next event of each of several streams, and gives the oldest first.
 type queue struct {
-	cursors cursors
+	// cursors has the one with the oldest event last, where it is cheapest to take.
+	cursors []*cursor
 	added   int
 }
 
@@ -109,37 +109,37 @@ type cursor struct {
 
 // add starts a stream, and reads its first event.
 func (q *queue) add(s events) error {
-	next, stop := iter.Pull2(s)
-	first, err, ok := next()
-	if err != nil || !ok {
-		stop()
-		return err
-	}
 	q.added++
-	heap.Push(&q.cursors, &cursor{event: first, order: q.added, next: next, stop: stop})
-	return nil
+	next, stop := iter.Pull2(s)
+	return q.advance(&cursor{order: q.added, next: next, stop: stop})
 }
 
-// emitOldest passes on the oldest event, and reads the next one of its stream. The queue must not be empty.
-func (q *queue) emitOldest(emit func(sample.Event) error) error {
-	oldest := q.cursors[0]
-	if err := emit(oldest.event); err != nil {
+// advance reads a stream's next event, and puts the stream in its place in the queue unless it has ended.
+func (q *queue) advance(c *cursor) error {
+	event, err, ok := c.next()
+	if err != nil || !ok {
+		c.stop()
 		return err
 	}
-	following, err, ok := oldest.next()
-	if !ok {
-		heap.Pop(&q.cursors)
-		return nil
-	}
-	oldest.event = following
-	heap.Fix(&q.cursors, 0)
-	return err
+	c.event = event
+	place, _ := slices.BinarySearchFunc(q.cursors, c, func(a, b *cursor) int { return cmp.Or(b.event.At.Compare(a.event.At), b.order-a.order) })
+	q.cursors = slices.Insert(q.cursors, place, c)
+	return nil
 }
 
 // emitUpTo passes on the events that are not newer than a time.
 func (q *queue) emitUpTo(at time.Time, emit func(sample.Event) error) error {
-	for len(q.cursors) > 0 && !q.cursors[0].event.At.After(at) {
-		if err := q.emitOldest(emit); err != nil {
+	for len(q.cursors) > 0 {
+		last := len(q.cursors) - 1
+		oldest := q.cursors[last]
+		if oldest.event.At.After(at) {
+			return nil
+		}
+		if err := emit(oldest.event); err != nil {
+			return err
+		}
+		q.cursors = q.cursors[:last]
+		if err := q.advance(oldest); err != nil {
 			return err
 		}
 	}
@@ -147,12 +147,8 @@ func (q *queue) emitUpTo(at time.Time, emit func(sample.Event) error) error {
 }
 
 func (q *queue) emitAll(emit func(sample.Event) error) error {
-	for len(q.cursors) > 0 {
-		if err := q.emitOldest(emit); err != nil {
-			return err
-		}
-	}
-	return nil
+	endOfTime := time.Unix(1<<62, 0)
+	return q.emitUpTo(endOfTime, emit)
 }
 
 // close ends the streams that have not been read to their end.
@@ -160,21 +156,4 @@ func (q *queue) close() {
 	for _, c := range q.cursors {
 		c.stop()
 	}
-}
-
-// cursors implements [heap.Interface].
-type cursors []*cursor
-
-func (c cursors) Len() int      { return len(c) }
-func (c cursors) Swap(i, j int) { c[i], c[j] = c[j], c[i] }
-func (c *cursors) Push(x any)   { *c = append(*c, x.(*cursor)) }
-
-func (c cursors) Less(i, j int) bool {
-	return cmp.Or(c[i].event.At.Compare(c[j].event.At), c[i].order-c[j].order) < 0
-}
-
-func (c *cursors) Pop() any {
-	last := (*c)[len(*c)-1]
-	*c = (*c)[:len(*c)-1]
-	return last
 }

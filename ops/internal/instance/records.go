@@ -2,7 +2,6 @@ package instance
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -22,22 +21,21 @@ func (m Matching) Filter(records []aimx.Record) []aimx.Record {
 }
 
 // NoMatch is the error for when Filter has left none of the records.
-func (m Matching) NoMatch(records []aimx.Record) *pipeline.Error {
+func (m Matching) NoMatch(records []aimx.Record) *fault.Error {
 	keys := make([]string, len(records))
 	for i, r := range records {
 		keys[i] = r.Key
 	}
-	return pipeline.Errorf(pipeline.NotFound, "no record's key or type contains %.200q", m.RecordKey).
+	return fault.New(fault.CodeNotFound, "no record's key or type contains %.200q", m.RecordKey).
 		WithHint("%s", fault.Suggest(m.RecordKey, keys, "records"))
 }
 
 // NoRoom reports whether err says that a listing does not fit the instance, and if so notes what the op goes without.
 func NoRoom(c *pipeline.Call, err error, missing string) bool {
-	e, ok := errors.AsType[*aimx.Error](err)
-	if !ok || e.Code != aimx.Limit {
+	if !fault.Is(err, fault.CodeLimit) {
 		return false
 	}
-	c.Note("%s: %s; %s", missing, e.Message, e.Hint)
+	c.Note("%s: %s", missing, fault.Full(err))
 	return true
 }
 
