@@ -215,6 +215,9 @@ func (t *Timeline) endOpenGaps(at time.Time) {
 }
 
 func (t *Timeline) closeGapsUpTo(now time.Time) {
+	if len(t.gaps) == 0 {
+		return
+	}
 	t.gaps = slices.DeleteFunc(t.gaps, func(gap *openGap) bool {
 		if gap.until.IsZero() || gap.until.After(now) {
 			return false
@@ -225,12 +228,14 @@ func (t *Timeline) closeGapsUpTo(now time.Time) {
 		}
 		t.emitResolved(gap.Event, gap.Event.Kind, gap.until, message)
 		t.returnedAt = later(t.returnedAt, gap.until)
-		t.due = t.returnedAt
 		for _, r := range t.judge.records {
 			r.resumeAt(gap.until)
 		}
 		return true
 	})
+	if t.canJudge() {
+		t.judgeAt(later(t.now, t.returnedAt))
+	}
 }
 
 // Advance judges up to a time, and returns the events since the last call. That must be a time at
@@ -272,7 +277,7 @@ func (t *Timeline) canJudge() bool { return t.hasBegun && len(t.gaps) == 0 }
 func (t *Timeline) judgeIfChanged() {
 	t.judge.evaluateJoints()
 	if t.judge.verdictChanged && t.canJudge() {
-		t.judgeAt(t.now)
+		t.judgeAt(later(t.now, t.judgedAt))
 	}
 }
 
