@@ -121,6 +121,8 @@ func Open(config Config) (*Catalog, error) {
 	judging := &healthops.Ops{Instances: c.instances, Checker: c.checker}
 	judging.Add(c.Registry)
 	timeops.Add(c.Registry, c.instances)
+	events := &timeops.Events{Instances: c.instances, Checker: c.checker, Audit: log}
+	events.Add(c.Registry)
 	design.Add(c.Registry)
 	if !config.Public {
 		c.AddResources(c.live.Resources()...)

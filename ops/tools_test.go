@@ -126,7 +126,7 @@ func TestPublic(t *testing.T) {
 func TestDescribeRanksTheOpThatFits(t *testing.T) {
 	c := opstest.Connect(t, ops.Config{AllowWrites: true})
 	for words, op := range map[string]string{
-		"why is it slow": "diagnose", "change one field": "set_record", "is anything wrong": "diagnose", "what happened last hour": "history",
+		"why is it slow": "diagnose", "change one field": "set_record", "is anything wrong": "diagnose", "what happened last hour": "events",
 		"wait until a value is reached": "watch", "what depends on this record": "lineage", "average": "stats", "which instances are running": "discover_instances",
 		"what fields does it have": "query_schema", "compare two values": "diff", "does the instance match the design": "validate_against_instance",
 		"rename": "rename_record", "get the rest of a cut result": "recall", "read a value": "get_record",

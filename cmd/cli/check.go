@@ -19,7 +19,7 @@ const longestCheck = 20 * time.Second
 
 var checkCommand = command{
 	name: "check", arguments: "[RUNBOOK|FILE]", summary: "judge the instances, or a list, as a monitoring plugin",
-	flags:   []string{"seconds", "tag", "state", "learn", "set", "format"},
+	flags:   []string{"seconds", "since", "tag", "state", "learn", "set", "format"},
 	formats: []string{"text", "json", "junit", "prometheus"},
 	run:     process.check,
 	refuse:  process.refuseCheck,
@@ -45,18 +45,35 @@ func (p process) check(s *settings) int {
 	if len(s.args) == 1 {
 		return p.checkList(s)
 	}
-	plan := check.Plan{Request: check.Request{Length: time.Duration(s.seconds * float64(time.Second))}}
-	if s.seconds == 0 {
-		plan.Request = check.Request{Mode: check.Thorough, Length: time.Second, Until: time.Now().Add(longestCheck)}
-	}
-	plan.SinceLastRun = s.Recordings != "" && s.StateFile != ""
 	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int {
+		plan, err := s.planCheck(catalog)
+		if err != nil {
+			return p.refuse(s, err)
+		}
 		verdict := s.checkInstances(ctx, catalog, plan)
 		if verdict.Status == health.OK && s.ExpectFile == "" {
 			verdict.Summary += "; no expectations were given" // as when cron starts in another folder
 		}
 		return p.finishCheck(s, catalog, verdict)
 	})
+}
+
+func (s *settings) planCheck(catalog *ops.Catalog) (check.Plan, error) {
+	plan := check.Plan{SinceLastRun: s.Recordings != "" && s.StateFile != ""}
+	plan.Request.Length = time.Duration(s.seconds * float64(time.Second))
+	if s.seconds == 0 {
+		plan.Request = check.Request{Mode: check.Thorough, Length: time.Second, Until: time.Now().Add(longestCheck)}
+	}
+	calendar, err := catalog.Fleet().Calendar("")
+	if err != nil {
+		return plan, err
+	}
+	if s.since != "" {
+		_, err = calendar.Parse("--since", s.since, time.Now())
+		plan.Since = s.since
+	}
+	plan.Zone = calendar.ResultZone()
+	return plan, err
 }
 
 func (s *settings) validateCheck() error {
@@ -73,6 +90,9 @@ func (s *settings) validateCheck() error {
 		return usageError("check takes one runbook or file at most")
 	case s.learn > 0 && (len(s.args) > 0 || s.seconds > 0 || s.format != "" || s.ExpectFile != "" || s.StateFile != ""):
 		return usageError("--learn judges nothing, so it takes no list, --seconds, --format, --expect or --state")
+	case s.since != "" && (len(s.args) > 0 || s.seconds > 0 || s.learn > 0 || s.StateFile != ""):
+		return usageError("--since judges the past, so it takes no list, --seconds, --learn or --state").
+			WithHint("with --recordings and --state, a check judges everything since its last run")
 	case len(s.args) == 1 && (s.seconds > 0 || s.tag != ""):
 		return usageError("--seconds and --tag are not for a list").WithHint("give its input with --set")
 	case len(s.args) == 0 && s.inputs != nil:

@@ -43,6 +43,7 @@ func (s *settings) declare() *pflag.FlagSet {
 	f.BoolVar(&s.rollback, "rollback", false, "for run and call: if a step fails, put back the records that were set")
 	f.StringVar(&s.output, "output", "", "for run and call: write the picture of a plot to `FILE`, which ends in .png or .svg")
 	f.StringVar(&s.StateFile, "state", "", "for check: keep what was seen in `FILE`, so that the next check need not wait for a slow feed")
+	f.StringVar(&s.since, "since", "", "for check: judge the past from `TIME` on, an age such as 7d or a time")
 	f.Float64Var(&s.learn, "learn", 0, "for check: watch for `SECONDS`, and print an expect.toml to start from")
 	f.StringVar(&s.format, "format", "", "the `FORMAT` of the output: for run, call and tail json or csv; for check text, json, junit or prometheus")
 	f.Float64Var(&s.seconds, "seconds", 0, "for check, tail and record: go on for `N` seconds")

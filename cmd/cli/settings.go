@@ -27,6 +27,7 @@ type settings struct {
 	level, maxMemory string
 	format           string
 	fleetFile, tag   string
+	since            string
 	seconds, learn   float64
 	json             bool
 	dryRun, rollback bool
@@ -61,10 +62,10 @@ const (
 var hostVariable = regexp.MustCompile(`\$\{[^}]*\}`)
 
 // safeguards are the settings that cannot be ignored, since they are there to protect.
-var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--fleet", "--tag", "--expect", "--state", "--notify", "--notify-command", "--heartbeat"}
+var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--fleet", "--tag", "--expect", "--state", "--since", "--notify", "--notify-command", "--heartbeat"}
 
 // cannotBeEmpty are the settings without which a check would judge something else, as after "$UNSET" in a script.
-var cannotBeEmpty = []string{"--fleet", "--tag", "--expect", "--state", "--learn"}
+var cannotBeEmpty = []string{"--fleet", "--tag", "--expect", "--state", "--learn", "--since"}
 
 // parseSettings returns the settings that it has read so far with any error.
 func parseSettings(args []string, getenv func(string) string) (*settings, error) {

@@ -1,12 +1,8 @@
 package health
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"time"
 
-	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/series"
 )
@@ -17,24 +13,25 @@ type Backtest struct {
 	*Timeline
 	from time.Time
 	// maxRows says how many like events of a record are listed. More than that become one row.
-	maxRows func(key string) int
+	maxRows int
 	groups  map[rowKind]*rowGroup
 	order   []*rowGroup
 }
 
 // rowKind is what like events have in common.
-type rowKind struct{ kind, finding, key string }
+type rowKind struct{ kind, finding, instance, key string }
 
 type rowGroup struct {
-	// rows is emptied once there are too many, and summary then stands for them.
+	// rows is emptied once there are too many, and the tally then stands for them.
 	rows    []Event
-	summary Event
+	tally tally
 }
 
 // NewBacktest starts a backtest of the span that begins at from. Evidence from before then may be
 // given, so that a fault which had begun is known; events that were over by then are left out.
-func NewBacktest(name string, rules expect.Rules, from time.Time, maxRows func(key string) int) *Backtest {
-	timeline := NewTimeline(name, rules, Saved{})
+func NewBacktest(name string, options Options, from time.Time, maxRows int) *Backtest {
+	timeline := NewTimeline(name, nil, Saved{})
+	timeline.judge.options = options
 	timeline.withHindsight = true
 	return &Backtest{Timeline: timeline, from: TimeOf(from).Time, maxRows: maxRows, groups: map[rowKind]*rowGroup{}}
 }
@@ -67,34 +64,22 @@ func (b *Backtest) collect() {
 }
 
 func (b *Backtest) add(row Event) {
-	isMoment := row.Kind == KindChanged || row.Kind == KindRestart
-	if isMoment && row.At.Before(b.from) || !row.End.IsZero() && !row.End.After(b.from) {
+	if row.isMoment() && row.At.Before(b.from) || !row.End.IsZero() && !row.End.After(b.from) {
 		return
 	}
 	if row.Kind == KindUnrecorded && row.At.Before(b.from) {
 		row.At = Time{b.from} // how much earlier it began depends only on where the evidence starts
 	}
-	kind := rowKind{row.Kind, row.Finding, row.RecordKey}
+	kind := rowKind{kind: row.Kind, finding: row.Finding, key: row.RecordKey}
 	group := b.groups[kind]
 	if group == nil {
-		group = &rowGroup{summary: row}
+		group = &rowGroup{}
 		b.groups[kind] = group
 		b.order = append(b.order, group)
 	}
-	summary := &group.summary
-	summary.Count++
-	summary.Severity = max(summary.Severity, row.Severity)
-	summary.Message = row.Message
-	summary.End = row.End
-	if isMoment {
-		summary.End = row.At
-	}
-	summary.To = row.To
-	if row.Field != summary.Field {
-		summary.Field = ""
-	}
+	group.tally.add(row)
 	group.rows = append(group.rows, row)
-	if summary.Count > b.maxRows(row.RecordKey) {
+	if group.tally.count > b.maxRows {
 		group.rows = nil
 	}
 }
@@ -128,24 +113,16 @@ func (b *Backtest) Finish(end time.Time) ([]Event, Report) {
 }
 
 func (b *Backtest) rowsOf(group *rowGroup) []Event {
-	summary := group.summary
-	r := b.judge.byKey[summary.RecordKey]
-	if summary.Kind == KindChanged && !summary.Fixed && r != nil && r.rhythm.reporting == series.Steady {
+	first := group.tally.first
+	r := b.judge.byKey[first.RecordKey]
+	if r != nil && !r.isWanted && first.Kind != KindFault {
+		return nil // it was read only for the sake of another record's expectation
+	}
+	if first.Kind == KindChanged && !first.Fixed && r != nil && r.rhythm.reporting == series.Steady {
 		return nil // these were the first readings of a sensor
 	}
 	if group.rows != nil {
 		return group.rows
 	}
-	summary.Message = fmt.Sprintf("%d times; the last: %s", summary.Count, summary.Message)
-	if summary.Field == "" {
-		summary.From, summary.To = nil, nil
-	}
-	return []Event{summary}
-}
-
-// SortEvents puts events in order of time.
-func SortEvents(events []Event) {
-	slices.SortStableFunc(events, func(a, b Event) int {
-		return cmp.Or(a.At.Compare(b.At.Time), cmp.Compare(a.Instance, b.Instance))
-	})
+	return []Event{group.tally.row()}
 }

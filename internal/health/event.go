@@ -28,7 +28,7 @@ type Event struct {
 	Instance  string   `json:"instance,omitempty" doc:"The fleet's member."`
 	RecordKey string   `json:"record_key,omitempty"`
 	Severity  Severity `json:"severity,omitzero" enum:"warning,critical"`
-	Finding   string   `json:"finding,omitempty" doc:"Of a fault, its kind, as diagnose gives it."`
+	Finding   string   `json:"finding,omitempty" doc:"Of a fault or an anomaly, its kind, as diagnose or anomalies gives it."`
 	Message   string   `json:"message"`
 	End       Time     `json:"end,omitzero" doc:"Left out if it lasts to the end of the span."`
 	// Began is the At of the earlier event that this one ends, or makes more severe.
@@ -47,6 +47,8 @@ type Event struct {
 
 	// ended is the event that a resolved one ends.
 	ended *Event
+	// lastMessage is that of the last event which a row with a count stands for.
+	lastMessage string
 }
 
 // Notifies reports whether somebody should be told of the event at once.

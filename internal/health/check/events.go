@@ -3,8 +3,10 @@ package check
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health"
@@ -18,9 +20,31 @@ import (
 type Span struct {
 	From, To time.Time
 	// MaxRows says how many like events of a record are listed. More than that become one row with a count.
-	MaxRows func(key string) int
+	MaxRows int
+	// Names, if set, are the keys and patterns of the only records that are asked about.
+	Names []string
 	// OnlyRecorded keeps the instance's persistence from being asked for what its recording lacks.
 	OnlyRecorded bool
+}
+
+func (s Span) asksFor(key string) bool {
+	return len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(name string) bool { return expect.NameCovers(name, key) })
+}
+
+func (s Span) filter(records []aimx.Record) []aimx.Record {
+	return slices.DeleteFunc(slices.Clone(records), func(r aimx.Record) bool { return !s.asksFor(r.Key) })
+}
+
+// keysToRead returns the records that are asked about, and those that share a holds with one of them.
+func (s Span) keysToRead(available []string, rules expect.Rules) []string {
+	var shared expect.Rules
+	for _, rule := range rules {
+		isAskedAbout := func(key string) bool { return s.asksFor(key) && rule.Covers(key) }
+		if rule.IsJoint() && slices.ContainsFunc(available, isAskedAbout) {
+			shared = append(shared, rule)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(available), func(key string) bool { return !s.asksFor(key) && shared.Covering(key) == nil })
 }
 
 // Past is what happened in a span.
@@ -44,7 +68,7 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 			return Past{}, err
 		}
 	}
-	backtest := health.NewBacktest(in.Name, rules, span.From, span.MaxRows)
+	backtest := health.NewBacktest(in.Name, health.Options{Rules: rules, Filter: span.filter}, span.From, span.MaxRows)
 	reader := &pastReader{listener: backtest, values: values, recording: recording, client: in.Client}
 	from, end := span.From.Add(-leadIn(rules)), span.To
 	stored := &storedPast{Backtest: backtest, from: from}
@@ -59,9 +83,15 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 			end = files.End()
 		}
 	}
-	everyRecord := func(available []string) []string { return available }
-	if err := reader.read(ctx, from, span.To, everyRecord); err != nil {
+	pick := func(available []string) []string { return span.keysToRead(available, rules) }
+	if err := reader.read(ctx, from, span.To, pick); err != nil {
 		return Past{}, err
+	}
+	for _, name := range span.Names {
+		if !slices.ContainsFunc(reader.available, func(key string) bool { return expect.NameCovers(name, key) }) {
+			return Past{}, fault.New(fault.CodeNotFound, "no record with a past matches %s", fault.Quote(name)).
+				WithHint("%s", fault.Suggest(name, reader.available, "records with a past"))
+		}
 	}
 	if recording == nil {
 		stored.beginAt(span.To)
@@ -104,7 +134,7 @@ func (c *Checker) checkPast(ctx context.Context, in *fleet.Instance, span Span, 
 	if err != nil {
 		return health.Report{}, span.From, err
 	}
-	span.MaxRows = func(string) int { return maxListedFaults }
+	span.MaxRows = maxListedFaults
 	past, err := JudgePast(ctx, in, rules, span)
 	if err != nil {
 		return health.Report{}, span.From, err

@@ -58,9 +58,9 @@ func (c *Checker) isSearched(dir string) bool {
 // Plan says how to check each instance of a fleet.
 type Plan struct {
 	Request Request
-	// Since, if set, gives the start of a span of the past, which is judged in place of the present.
-	// It is given the instance's now, which for a recording is its end.
-	Since func(now time.Time) (time.Time, error)
+	// Since, if set, is the time from which the past is judged, in place of the present. An age
+	// counts back from each instance's own now, which for a recording is its end.
+	Since string
 	// SinceLastRun also judges what was recorded since the run that saved the state.
 	SinceLastRun bool
 	// Zone is that of the times in messages. If it is nil, they are in UTC.
@@ -85,7 +85,7 @@ func (c *Checker) checkMember(ctx context.Context, member fleet.Member, plan Pla
 	defer in.Close()
 	subject := NewSubject(member.Label())
 	subject.Endpoint = member.Endpoint.String()
-	if plan.Since != nil {
+	if plan.Since != "" {
 		c.checkSince(ctx, in, plan, &subject, notes)
 	} else {
 		c.checkPresent(ctx, in, plan, &subject, notes)
@@ -129,7 +129,8 @@ func (c *Checker) checkPresent(ctx context.Context, in *fleet.Instance, plan Pla
 
 func (c *Checker) checkSince(ctx context.Context, in *fleet.Instance, plan Plan, subject *Subject, notes fault.Noter) {
 	now := in.Now(ctx)
-	from, err := plan.Since(now)
+	calendar, _ := in.Calendar("") // the fleet has refused an unknown zone
+	from, err := calendar.Parse("--since", plan.Since, now)
 	if err == nil && !from.Before(now) {
 		err = fault.Invalid("--since is not before %s, where the past ends", timespec.Format(now, plan.Zone)).WithHint("give an earlier time, or an age such as 8h")
 	}

@@ -136,6 +136,9 @@ func (p *pastReader) describe(ctx context.Context, at time.Time) (time.Time, err
 	// Without a description the values can still be judged, which is all that the file of a dead instance allows.
 	layout.Traits.Recorded = true
 	p.hasListings = !listed.IsZero()
+	if p.recording == nil {
+		layout.NoCounters = "the consumers, since only a recording keeps the counters"
+	}
 	p.describeFrom = time.Time{}
 	if p.hasListings && !listed.After(at) && at.Sub(listed) <= oldestListing {
 		at = listed

@@ -42,6 +42,11 @@ func NameCovers(name, key string) bool {
 	return name == key || aimx.IsPattern(name) && aimx.Matches(name, key)
 }
 
+// Covers reports whether the rule is about the record with that key.
+func (r *Rule) Covers(key string) bool {
+	return slices.ContainsFunc(r.Records, func(name string) bool { return NameCovers(name, key) })
+}
+
 // IsJoint reports whether the rule's holds may use the fields of several records.
 func (r *Rule) IsJoint() bool { return len(r.Records) > 1 && !r.Holds.IsZero() }
 
@@ -82,9 +87,7 @@ func (rules Rules) CheckTags(known []string) error {
 
 // Covering returns the rules that are about the record with that key.
 func (rules Rules) Covering(key string) Rules {
-	return rules.filter(func(rule *Rule) bool {
-		return slices.ContainsFunc(rule.Records, func(name string) bool { return NameCovers(name, key) })
-	})
+	return rules.filter(func(rule *Rule) bool { return rule.Covers(key) })
 }
 
 // NeedValues reports whether counting the values is not enough for one of the rules.

@@ -155,7 +155,7 @@ func TestPlainQuestionsFindTheirOp(t *testing.T) {
 	for question, op := range map[string]string{
 		"why is it slow": "diagnose", "is everything healthy": "diagnose", "find the bottleneck": "diagnose",
 		"what is wrong": "diagnose", "why are values being dropped": "diagnose", "wait until the temperature exceeds 30": "watch",
-		"monitor a sensor for ten seconds": "watch", "what happened last night": "history", "values from an hour ago": "history",
+		"monitor a sensor for ten seconds": "watch", "what happened last night": "events", "values from an hour ago": "history",
 		"dump all current values": "snapshot", "where does this value come from": "lineage", "what depends on this record": "lineage",
 		"average temperature": "stats", "is it rising or falling": "stats", "compare two instances": "diff",
 	} {
@@ -166,7 +166,7 @@ func TestPlainQuestionsFindTheirOp(t *testing.T) {
 func TestExamplesRunOnTheDemo(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		c := opstest.Connect(t, ops.Config{Demo: true, Timeout: 30 * time.Second})
-		for op := range strings.FieldsSeq("diagnose watch history snapshot lineage stats diff") {
+		for op := range strings.FieldsSeq("diagnose events watch history snapshot lineage stats diff") {
 			c.Steps("inspect", run(c, step("describe", `{"target":"`+op+`"}`)).Get("steps.0.result.example").Raw).OK()
 		}
 	})

@@ -42,17 +42,20 @@ func seriesOp[P seriesParams, R any](instances *instance.Set, op pipeline.Op[P, 
 		return check(p)
 	}
 	op.Waits = func(p P) time.Duration { return p.source().Seconds.Duration() }
-	op.Run = func(c *pipeline.Call, p P) (result R, err error) {
-		t, err := openTimeline(c, instances, p.source(), p.options())
-		if err != nil {
-			return result, err
-		}
-		defer t.Close()
-		defer instance.NoteZone(c, t.Calendar)
-		hold, _ := p.holdLength() // Check has refused a bad one.
-		return run(newReading(t, hold), p)
-	}
+	op.Run = func(c *pipeline.Call, p P) (R, error) { return readTimeline(c, instances, p, run) }
 	return pipeline.Define(op)
+}
+
+// readTimeline opens what the params name, for run to read.
+func readTimeline[P seriesParams, R any](c *pipeline.Call, instances *instance.Set, p P, run func(*reading, P) (R, error)) (result R, err error) {
+	t, err := openTimeline(c, instances, p.source(), p.options())
+	if err != nil {
+		return result, err
+	}
+	defer t.Close()
+	defer instance.NoteZone(c, t.Calendar)
+	hold, _ := p.holdLength() // Check has refused a bad one.
+	return run(newReading(t, hold), p)
 }
 
 // fieldParam is the param by which an op narrows the fields that it looks at.

@@ -1,0 +1,125 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"aimpipe/internal/fault"
+)
+
+// SortEvents puts events in order of time. At one instant, a restart or a write comes before what it has changed.
+func SortEvents(events []Event) {
+	rank := func(e Event) int {
+		if e.Kind == KindRestart || e.Kind == KindWrite {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(events, func(a, b Event) int {
+		return cmp.Or(a.At.Compare(b.At.Time), cmp.Compare(a.Instance, b.Instance), rank(a)-rank(b))
+	})
+}
+
+// isMoment reports whether the event has no length, so that the lack of an end does not mean that it lasts.
+func (e Event) isMoment() bool {
+	return e.Count == 0 && (e.Kind == KindChanged || e.Kind == KindRestart || e.Kind == KindWrite)
+}
+
+// tally sums up like events, oldest first, as one row.
+type tally struct {
+	first, last Event
+	count       int
+	severity    Severity
+	// These list what the events were about, as far as a message would name them.
+	instances, keys, fields []string
+}
+
+func (t *tally) add(event Event) {
+	if t.count == 0 {
+		t.first = event
+	}
+	t.last = event
+	t.count += max(event.Count, 1)
+	t.severity = max(t.severity, event.Severity)
+	addName := func(names *[]string, name string) {
+		if len(*names) <= keysShown && !slices.Contains(*names, name) {
+			*names = append(*names, name)
+		}
+	}
+	addName(&t.instances, event.Instance)
+	addName(&t.keys, event.RecordKey)
+	addName(&t.fields, event.Field)
+}
+
+// row keeps of the events what they have in common.
+func (t *tally) row() Event {
+	row := Event{At: t.first.At, Kind: t.first.Kind, Finding: t.first.Finding, Fixed: t.first.Fixed, Severity: t.severity, End: t.last.End, Count: t.count}
+	if t.last.isMoment() {
+		row.End = t.last.At
+	}
+	row.lastMessage = cmp.Or(t.last.lastMessage, t.last.Message)
+	row.Message = fmt.Sprintf("%d times; the last: %s", t.count, row.lastMessage)
+	if len(t.instances) == 1 {
+		row.Instance = t.first.Instance
+	}
+	if len(t.keys) == 1 {
+		row.RecordKey = t.first.RecordKey
+	}
+	switch {
+	case len(t.instances) > 1:
+		row.Message = fmt.Sprintf("%d times, on several members", t.count)
+	case len(t.keys) > 1:
+		row.Message = fmt.Sprintf("%d times, on several records, among them %s", t.count, fault.Join(t.keys[:min(len(t.keys), keysShown)], keysShown))
+	case len(t.fields) == 1:
+		row.Field, row.From, row.To = t.first.Field, t.first.From, t.last.To
+	}
+	return row
+}
+
+// Condense sums up like events until there are at most that many rows, or no more can be summed up.
+// It starts with what matters least, and never merges the faults of different records or members.
+func Condense(events []Event, maxRows int) []Event {
+	ofRecord := func(e Event) rowKind { return rowKind{e.Kind, e.Finding, e.Instance, e.RecordKey} }
+	ofInstance := func(e Event) rowKind { return rowKind{kind: e.Kind, instance: e.Instance} }
+	ofKeyInFleet := func(e Event) rowKind { return rowKind{kind: e.Kind, key: e.RecordKey} }
+	ofFleet := func(e Event) rowKind { return rowKind{kind: e.Kind} }
+	for _, step := range []struct {
+		kinds []string
+		alike func(Event) rowKind
+	}{
+		{[]string{KindChanged, KindAnomaly}, ofRecord},
+		{[]string{KindChanged}, ofKeyInFleet},
+		{[]string{KindFault, KindDown, KindRestart, KindUnrecorded, KindWrite}, ofRecord},
+		{[]string{KindAnomaly}, ofInstance},
+		{[]string{KindChanged}, ofFleet},
+	} {
+		if len(events) <= maxRows {
+			break
+		}
+		events = mergeAlike(events, step.kinds, step.alike)
+	}
+	return events
+}
+
+// mergeAlike leaves the changes of fixed records as they are.
+func mergeAlike(events []Event, kinds []string, alike func(Event) rowKind) (merged []Event) {
+	tallies, positions := map[rowKind]*tally{}, map[rowKind]int{}
+	for _, event := range events {
+		if !slices.Contains(kinds, event.Kind) || event.Fixed {
+			merged = append(merged, event)
+			continue
+		}
+		kind := alike(event)
+		if tallies[kind] == nil {
+			tallies[kind] = &tally{}
+			tallies[kind].add(event)
+			positions[kind] = len(merged)
+			merged = append(merged, event)
+			continue
+		}
+		tallies[kind].add(event)
+		merged[positions[kind]] = tallies[kind].row()
+	}
+	return merged
+}

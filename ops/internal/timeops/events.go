@@ -1,0 +1,207 @@
+package timeops
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
+	"aimpipe/internal/health"
+	"aimpipe/internal/health/check"
+	"aimpipe/internal/health/expect"
+	"aimpipe/ops/internal/audit"
+	"aimpipe/ops/internal/instance"
+	"aimpipe/pipeline"
+)
+
+const (
+	// likeEventsListed is how many like events of a record are listed before they become one row, unless record_name asks for it.
+	likeEventsListed = 5
+	// overviewRows is about what the default budget holds.
+	overviewRows = 25
+	// membersAtOnce bounds the memory that the reads of a fleet's members take together.
+	membersAtOnce = 4
+)
+
+type eventsParams struct {
+	RecordName nameList `json:"record_name,omitzero" alias:"record_key,key,name,record,records,record_names" doc:"Only these records, with every change: a key, a list of keys, or a pattern."`
+	spanParams
+	Tag string `json:"tag,omitempty" doc:"Reads the fleet's members that have this tag or name; * is all."`
+	instance.Target
+}
+
+// asksFor reports whether the record is among those of record_name.
+func (p eventsParams) asksFor(key string) bool {
+	return slices.ContainsFunc(p.RecordName.All, func(name string) bool { return expect.NameCovers(name, key) })
+}
+
+type eventsResult struct {
+	Events    []health.Event `json:"events" doc:"In order of time."`
+	Unchecked []string       `json:"unchecked,omitempty" doc:"The expectations that could not be judged."`
+}
+
+// Events is the op that works out what happened in a span of the past.
+type Events struct {
+	Instances *instance.Set
+	Checker   *check.Checker
+	Audit     audit.Log
+}
+
+// Add registers the op.
+func (e *Events) Add(registry *pipeline.Registry) {
+	registry.Add(pipeline.Define(pipeline.Op[eventsParams, eventsResult]{
+		Name: "events",
+		Summary: "Gives what happened in a span of the past, across records and members: faults by today's expectations, " +
+			"outages, restarts, changed settings, who wrote what, and anomalies.",
+		Brief:     "events(since,tag?): what happened",
+		Keywords:  "happened last night overnight yesterday timeline incident who changed wrote audit log alarms faults restart outage",
+		Example:   `[{"op":"events","params":{"since":"15m"}}]`,
+		Rows:      "events",
+		UsesRoots: true,
+		Check:     e.check,
+		Run:       e.run,
+	}))
+}
+
+func (e *Events) check(p eventsParams) error {
+	if p.Since == "" && p.During == "" {
+		return fault.Invalid("events needs a span").WithHint(`give since:"12h", or during:"yesterday"`)
+	}
+	if p.Tag != "" && p.Endpoint != "" {
+		return fault.Invalid("tag cannot go with endpoint").WithHint("give the member's name as the tag")
+	}
+	_, err := e.Instances.Tagged(p.Tag)
+	return cmp.Or(err, p.check(e.Instances), e.Instances.Check(p.Endpoint))
+}
+
+func (e *Events) run(c *pipeline.Call, p eventsParams) (eventsResult, error) {
+	calendar, _ := e.Instances.Calendar(p.Tz) // Check has refused an unknown zone
+	defer instance.NoteZone(c, calendar)
+	// The calendar goes by whether it was used to read a local time.
+	if _, _, err := p.parse(calendar, time.Now()); err != nil {
+		return eventsResult{}, err
+	}
+	read := e.ofInstance
+	if p.Tag != "" {
+		read = e.ofMembers
+	}
+	result, err := read(c, p)
+	if err != nil {
+		return eventsResult{}, err
+	}
+	health.SortEvents(result.Events)
+	if len(p.RecordName.All) == 0 {
+		result.Events = health.Condense(result.Events, overviewRows)
+	}
+	rows := make([]health.Event, len(result.Events))
+	for i, event := range result.Events {
+		rows[i] = event.InZone(cmp.Or(calendar.ResultZone(), time.UTC))
+	}
+	result.Events = rows
+	return result, nil
+}
+
+// ofMembers reads each member as an instance of its own. One that fails makes the result partial.
+func (e *Events) ofMembers(c *pipeline.Call, p eventsParams) (all eventsResult, err error) {
+	members, _ := e.Instances.Tagged(p.Tag) // Check has refused an unknown tag
+	results, failures := make([]eventsResult, len(members)), make([]error, len(members))
+	var reads errgroup.Group
+	reads.SetLimit(membersAtOnce)
+	for i, member := range members {
+		reads.Go(func() error {
+			own := p
+			own.Endpoint = member.Name
+			notes := c.Aside(func(c *pipeline.Call) { results[i], failures[i] = e.ofInstance(c, own) })
+			for _, note := range notes {
+				if note.Kind != fault.NoteRoutine {
+					c.AddNote(fault.Note{Kind: note.Kind, Text: member.Name + ": " + note.Text})
+				}
+			}
+			return nil
+		})
+	}
+	_ = reads.Wait() // the failures are kept apart
+	if !slices.Contains(failures, nil) {
+		return all, failures[0]
+	}
+	for i, member := range members {
+		if failures[i] != nil {
+			c.AddNote(fault.Partial("%s was not read: %s", member.Name, fault.Full(failures[i])))
+		}
+		all.Events = append(all.Events, results[i].Events...)
+		for _, what := range results[i].Unchecked {
+			all.Unchecked = append(all.Unchecked, member.Name+": "+what)
+		}
+	}
+	return all, nil
+}
+
+func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, error) {
+	in, err := e.Instances.Open(c, p)
+	if err != nil {
+		return eventsResult{}, err
+	}
+	defer in.Close()
+	workspace, _ := e.Instances.Workspace(c) // outside a project there are no expectations
+	rules, err := e.Checker.RulesFor(in.Member, workspace)
+	if err != nil {
+		return eventsResult{}, err
+	}
+	span, err := spanOf(c, in, p)
+	if err != nil {
+		return eventsResult{}, err
+	}
+	// The search for anomalies reads the values for itself. A recording can be read twice at once,
+	// but a query pauses an instance's persistence, so that waits its turn.
+	var anomalies []health.Event
+	var searching errgroup.Group
+	search := func() error {
+		anomalies = e.findAnomalies(c, in, p, span)
+		return nil
+	}
+	if in.IsRecording() {
+		searching.Go(search)
+	}
+	past, err := check.JudgePast(c, in, rules, span)
+	if err == nil && !in.IsRecording() {
+		searching.Go(search)
+	}
+	_ = searching.Wait() // it makes a note of a failure
+	if err != nil {
+		return eventsResult{}, in.Explain(err)
+	}
+	anomalies = slices.DeleteFunc(anomalies, func(anomaly health.Event) bool { return isToldBy(anomaly, past.Events) })
+	result := eventsResult{Events: slices.Concat(e.findWrites(c, in, p, span), past.Events, anomalies)}
+	if rules != nil && past.Unjudged.Status != health.OK {
+		result.Unchecked = past.Unjudged.Unchecked
+	}
+	return result, nil
+}
+
+func spanOf(c *pipeline.Call, in *fleet.Instance, p eventsParams) (span check.Span, err error) {
+	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone
+	now := in.Now(c)
+	span.From, span.To, err = p.parse(calendar, now)
+	if err != nil {
+		return span, err
+	}
+	if p.During != "" {
+		span.To = span.To.Add(-time.Nanosecond) // that instant belongs to the next period
+	}
+	// What has not happened yet is not unrecorded.
+	if span.To.IsZero() || span.To.After(now) && span.To.After(time.Now()) {
+		span.To = now
+	}
+	if span.To.Before(span.From) {
+		return span, fault.Invalid("the span starts at %s, after the past ends", calendar.Format(span.From)).
+			WithHint("give a time before %s", calendar.Format(now))
+	}
+	span.Names, span.MaxRows = p.RecordName.All, likeEventsListed
+	if len(span.Names) > 0 {
+		span.MaxRows = mostRows
+	}
+	return span, nil
+}

@@ -1,0 +1,137 @@
+package timeops
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
+	"aimpipe/internal/health"
+	"aimpipe/internal/health/check"
+	"aimpipe/internal/rawjson"
+	"aimpipe/internal/series"
+	"aimpipe/ops/internal/audit"
+	"aimpipe/pipeline"
+)
+
+// This file has the rows of events that do not come from judging the values.
+
+// findAnomalies gives the findings of anomalies as events. Of that op's notes, it keeps only those that make it partial.
+func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsParams, span check.Span) (events []health.Event) {
+	var params anomaliesParams
+	params.RecordName = nameList{All: p.RecordName.All, Listed: true}
+	if len(p.RecordName.All) == 0 {
+		params.RecordName.All = []string{"#"}
+	}
+	params.spanParams, params.Target = p.spanParams, p.Target
+	var found anomaliesResult
+	var err error
+	notes := c.Aside(func(c *pipeline.Call) { found, err = readTimeline(c, e.Instances, params, anomalies) })
+	for _, note := range notes {
+		if note.Kind == fault.NotePartial {
+			c.AddNote(fault.Partial("in the search for anomalies: %s", note.Text))
+		}
+	}
+	// Records without a number or without a value have no anomalies. Any other failure leaves the question open.
+	hasNothingToSearch := fault.Is(err, fault.CodeNoValue) || fault.Is(err, fault.CodeNotFound) || fault.Is(err, fault.CodeInvalid)
+	if err != nil && !hasNothingToSearch {
+		c.AddNote(fault.Partial("anomalies could not be searched for: %s", fault.Full(err)))
+	}
+	for _, f := range found.Findings {
+		event := health.Event{Kind: health.KindAnomaly, Instance: in.Name, RecordKey: f.RecordKey, Field: f.Field, Finding: string(f.Kind), Message: f.Message}
+		// They are times, since the values came from a source of the past.
+		_ = json.Unmarshal(f.Start, &event.At)
+		if !f.Ongoing {
+			_ = json.Unmarshal(f.End, &event.End)
+		}
+		if f.Ongoing || !event.End.Before(span.From) {
+			events = append(events, event)
+		}
+	}
+	return events
+}
+
+// isToldBy reports whether one of the events says what an anomaly says, and more exactly.
+func isToldBy(anomaly health.Event, events []health.Event) bool {
+	// The two may date the same thing a few values apart.
+	const slack = 5 * time.Second
+	return slices.ContainsFunc(events, func(e health.Event) bool {
+		end := e.End
+		if e.Kind == health.KindChanged && e.Count == 0 {
+			end = e.At
+		}
+		startsAfter := !anomaly.End.IsZero() && e.At.After(anomaly.End.Add(slack))
+		endsBefore := !end.IsZero() && end.Add(slack).Before(anomaly.At.Time)
+		if startsAfter || endsBefore {
+			return false
+		}
+		if e.RecordKey == anomaly.RecordKey || slices.Contains(e.Also, anomaly.RecordKey) {
+			return true
+		}
+		isOutage := e.Kind == health.KindDown || e.Kind == health.KindUnrecorded && e.RecordKey == ""
+		isSilence := e.Finding == health.SilentRecord || e.Finding == health.StoppedSource
+		return anomaly.Finding == string(series.Gap) && (isOutage || isSilence)
+	})
+}
+
+// findWrites gives the audit file's lines about an instance as events.
+func (e *Events) findWrites(c *pipeline.Call, in *fleet.Instance, p eventsParams, span check.Span) (events []health.Event) {
+	writes, err := e.Audit.Writes(c, span.From, span.To)
+	if err != nil {
+		c.AddNote(fault.Partial("the writes are missing, since the audit file cannot be read: %v", err))
+	}
+	places := []string{in.Endpoint.Place().String()}
+	if recording, _ := in.Recording(c); recording != nil && in.IsRecording() { // a failure has been reported
+		for _, origin := range recording.Files().Origins() {
+			places = append(places, origin.Endpoint)
+		}
+	}
+	for _, write := range writes {
+		target, err := aimx.ParseEndpoint(write.Target)
+		isWanted := len(p.RecordName.All) == 0 || p.asksFor(write.Record)
+		if err == nil && isWanted && slices.Contains(places, target.Place().String()) {
+			events = append(events, eventOfWrite(write, in.Name))
+		}
+	}
+	return events
+}
+
+func eventOfWrite(write audit.Write, member string) health.Event {
+	event := health.Event{At: health.TimeOf(write.Time), Kind: health.KindWrite, Instance: member, RecordKey: write.Record,
+		User: write.User, Client: write.Client, Reason: write.Reason}
+	change := gjson.ParseBytes(write.Change)
+	what := write.Op
+	if from, to := change.Get("from"), change.Get("to"); to.Exists() {
+		event.From, event.To = json.RawMessage(from.Raw), json.RawMessage(to.Raw)
+		what += " of " + cmp.Or(changedFields(from, to), "the value")
+	} else if change.Type == gjson.String {
+		what += ": " + change.Str
+	}
+	if change.Get("rollback").Bool() {
+		what += ", as a rollback"
+	}
+	if write.InDoubt() {
+		what += ", which may not have been applied"
+	}
+	event.Message = what
+	return event
+}
+
+func changedFields(from, to gjson.Result) string {
+	const fieldsShown = 6
+	if !from.IsObject() || !to.IsObject() {
+		return ""
+	}
+	var fields []string
+	for name, value := range to.All() {
+		if !rawjson.Equal(from.Get(gjson.Escape(name.Str)), value) {
+			fields = append(fields, name.Str)
+		}
+	}
+	return fault.Join(fields, fieldsShown)
+}
