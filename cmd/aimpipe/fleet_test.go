@@ -1,9 +1,11 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -131,4 +133,34 @@ func TestOddOnesAndARollout(t *testing.T) {
 		run(rollout).mustBe(t, 1, `nothing was changed`)
 		oddOnes(`[{"label":"gw1","path":"log_level","value":"info","agree":0},{"label":"gw2","path":"log_level","value":"debug","agree":0}]`)
 	})
+}
+
+// steady is an instance in which diagnose finds nothing, however loaded the machine is.
+func steady(t testing.TB, level string) *sim.Instance {
+	return aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "settings", Writable: true, Initial: json.RawMessage(`{"level":"` + level + `"}`)}}})
+}
+
+func writeFile(t testing.TB, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// fleetOf writes a fleet whose members are gw1, gw2, ..., tagged odd and even.
+func fleetOf(t testing.TB, endpoints ...string) string {
+	var text strings.Builder
+	for i, endpoint := range endpoints {
+		fmt.Fprintf(&text, "[[instances]]\nname = 'gw%d'\nendpoint = '%s'\ntags = ['%s']\n", i+1, endpoint, []string{"odd", "even"}[i%2])
+	}
+	return writeFile(t, "fleet.toml", text.String())
+}
+
+func (got outcome) mustBe(t *testing.T, code int, pattern string) {
+	t.Helper()
+	if got.code != code || !regexp.MustCompile(pattern).MatchString(got.stdout+got.stderr) {
+		t.Errorf("exit %d with\n%.2000s%.1000s\nwant exit %d and %s", got.code, got.stdout, got.stderr, code, pattern)
+	}
 }

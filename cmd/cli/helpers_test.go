@@ -31,7 +31,7 @@ type outcome struct {
 }
 
 // run lets the program search only an empty folder for instances.
-func (tp testProcess) run(t *testing.T, args ...string) outcome {
+func (tp testProcess) run(t testing.TB, args ...string) outcome {
 	t.Helper()
 	defer slog.SetDefault(slog.Default())
 	if tp.signal == nil {
@@ -51,7 +51,7 @@ func (tp testProcess) run(t *testing.T, args ...string) outcome {
 	return outcome{code, stdout.String(), stderr.String()}
 }
 
-func runProgram(t *testing.T, stdin string, args ...string) outcome {
+func runProgram(t testing.TB, stdin string, args ...string) outcome {
 	t.Helper()
 	return testProcess{stdin: stdin}.run(t, args...)
 }
