@@ -6,7 +6,7 @@ import (
 	"aimpipe/pipeline"
 )
 
-// What a model reads of the tools is sent with every turn. A test holds it to 900 tokens.
+// What a model reads of the tools is sent with every turn. A test holds it to 950 tokens.
 
 var publicOps = []string{"discover_instances", "list_records", "get_record", "describe", "recall"}
 

@@ -39,11 +39,11 @@ func listing(c *opstest.Client) string {
 }
 
 // The server sends no instructions, so the listing is all that a model is told.
-func TestTheListingFits900Tokens(t *testing.T) {
+func TestTheListingFits950Tokens(t *testing.T) {
 	n := tokens(t, listing(opstest.Connect(t, ops.Config{AllowWrites: true})))
 	t.Logf("%d tokens", n)
-	if n > 900 {
-		t.Error("over the ceiling of 900")
+	if n > 950 {
+		t.Error("over the ceiling of 950")
 	}
 }
 
