@@ -23,7 +23,7 @@ type rowKind struct{ kind, finding, instance, key string }
 
 type rowGroup struct {
 	// rows is emptied once there are too many, and the tally then stands for them.
-	rows    []Event
+	rows  []Event
 	tally tally
 }
 

@@ -227,7 +227,7 @@ func (t *Timeline) isCleared(s openSubject, r *record, a *assessment) bool {
 		isFault := func(c *condition) bool { return r.state.Conditions[c.rule.ID].IsFault }
 		return r.valuesJudged > 0 && !slices.ContainsFunc(r.conditions, isFault)
 	case FrozenValue:
-		return r.valuesJudged > 0 && r.countFrozen() == 0
+		return r.valuesJudged > 0 && !r.hasFrozenField()
 	}
 	return s.Subject.Aspect == MissingRecord
 }

@@ -14,43 +14,56 @@ import (
 
 const whetherFrozen = "whether a field of %s is frozen"
 
-// trackFields takes a value's fields that must not freeze.
-func (j *Judge) trackFields(r *record, at time.Time, isNew bool) {
-	frozenBefore := r.countFrozen()
-	var tracked []string
-	for _, rule := range r.rules {
+// variesField is a field that must not freeze, and the expectations that say so.
+type variesField struct {
+	name  string
+	path  rows.Path
+	rules expect.Rules
+	// wasFound is set once a value has had the field. Until then, whyMissing says why the first did not.
+	wasFound   bool
+	whyMissing error
+}
+
+// variesFieldsOf returns each field of the rules once.
+func variesFieldsOf(rules expect.Rules) (fields []*variesField) {
+	for _, rule := range rules {
 		for _, path := range rule.Varies {
-			if !slices.Contains(tracked, path.Field()) {
-				tracked = append(tracked, path.Field())
-				r.trackField(path, gjson.ParseBytes(r.value), at, isNew)
+			name := path.Field()
+			if i := slices.IndexFunc(fields, func(f *variesField) bool { return f.name == name }); i >= 0 {
+				fields[i].rules = append(fields[i].rules, rule)
+			} else {
+				fields = append(fields, &variesField{name: name, path: path, rules: expect.Rules{rule}})
 			}
 		}
 	}
-	if r.countFrozen() != frozenBefore {
-		j.verdictChanged = true
-	}
+	return fields
 }
 
-func (r *record) trackField(path rows.Path, value gjson.Result, at time.Time, isNew bool) {
-	name := path.Field()
-	if r.fieldMissing == nil {
-		r.fieldMissing = map[string]error{}
-	}
-	field, _ := path.InRow(value) // a failure leaves no field
+// trackField takes a field of the record's latest value.
+func (j *Judge) trackField(r *record, f *variesField, at time.Time, isNew bool) {
+	value := gjson.ParseBytes(r.value)
+	field, _ := f.path.InRow(value) // a failure leaves no field
 	if !field.Exists() {
-		if _, wasLookedFor := r.fieldMissing[name]; !wasLookedFor {
-			r.fieldMissing[name] = cmp.Or(path.InSomeRow(slices.Values([]gjson.Result{value})), fault.Invalid("no value has it"))
+		if !f.wasFound && f.whyMissing == nil {
+			f.whyMissing = cmp.Or(f.path.InSomeRow(slices.Values([]gjson.Result{value})), fault.Invalid("no value has it"))
 		}
 		return
 	}
-	r.fieldMissing[name] = nil
-	if isNew || r.state.Fields[name].Digest != digest(field.Raw) {
-		r.addFieldValues(name, field.Raw, at, 1)
+	f.wasFound = true
+	before := r.state.Fields[f.name]
+	if !isNew && before.Digest == digest(field.Raw) {
+		return
+	}
+	after := r.addFieldValues(f.name, field.Raw, at, 1)
+	for _, rule := range f.rules {
+		if before.isFrozen(rule) != after.isFrozen(rule) {
+			j.verdictChanged = true
+		}
 	}
 }
 
-// addFieldValues takes that many equal values of a field in a row.
-func (r *record) addFieldValues(name, text string, at time.Time, count int) {
+// addFieldValues takes that many equal values of a field in a row, and returns its new state.
+func (r *record) addFieldValues(name, text string, at time.Time, count int) FieldState {
 	if r.state.Fields == nil {
 		r.state.Fields = map[string]FieldState{}
 	}
@@ -63,29 +76,26 @@ func (r *record) addFieldValues(name, text string, at time.Time, count int) {
 	r.state.Fields[name] = field
 	// The first value of an observation may differ from one that was seen long ago, which does not show that it varies now.
 	changedBefore, wasSeen := r.fieldChanged[name]
-	r.fieldChanged[name] = changedBefore || changed && wasSeen
+	if !changedBefore {
+		r.fieldChanged[name] = changed && wasSeen
+	}
+	return field
 }
 
 func (f FieldState) isFrozen(rule *expect.Rule) bool {
 	return f.Same >= expect.FrozenValues && f.Last.Sub(f.First) >= rule.FrozenAfter
 }
 
-func (r *record) countFrozen() (count int) {
-	for _, rule := range r.rules {
-		for _, path := range rule.Varies {
-			if r.state.Fields[path.Field()].isFrozen(rule) {
-				count++
-			}
-		}
-	}
-	return count
+func (r *record) hasFrozenField() bool {
+	return slices.ContainsFunc(r.varies, func(f *variesField) bool { return slices.ContainsFunc(f.rules, r.state.Fields[f.name].isFrozen) })
 }
 
-func (a *assessment) checkVaries(r *record, rule *expect.Rule, name string) *finding {
-	if r.fieldMissing[name] != nil {
-		a.addUnknown(r, "whether %s meets "+rule.Place+": "+fault.Full(r.fieldMissing[name]))
+func (a *assessment) checkVaries(r *record, rule *expect.Rule, f *variesField) *finding {
+	if !f.wasFound && f.whyMissing != nil {
+		a.addUnknown(r, "whether %s meets "+rule.Place+": "+fault.Full(f.whyMissing))
 		return nil
 	}
+	name := f.name
 	tracked := name
 	if _, hasGauge := r.state.Gauges[name]; hasGauge && !r.isFollowed {
 		tracked = gaugeField(name)

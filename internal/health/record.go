@@ -50,12 +50,11 @@ type record struct {
 
 	// conditions has one entry for each holds that is reported on this record.
 	conditions []*condition
+	varies     []*variesField
 	// valuesJudged counts the values and gauges that were held to its expectations.
 	valuesJudged uint64
 	// fieldChanged has the fields of varies that were seen in this observation, and whether they changed in it.
 	fieldChanged map[string]bool
-	// fieldMissing says of a field of varies why no value had it. It is nil for a field that one had.
-	fieldMissing map[string]error
 
 	// summary is kept only for learning.
 	summary *expect.Summary
@@ -186,4 +185,4 @@ func (r *record) hasEvery() bool {
 }
 
 // needsValues reports whether an expectation is about what its values hold, and not only when they come.
-func (r *record) needsValues() bool { return r.rules.NeedValues() }
+func (r *record) needsValues() bool { return r.conditions != nil || r.varies != nil }

@@ -21,6 +21,7 @@ func (r *record) setRules(all expect.Rules) {
 		}
 	}
 	r.conditions = conditions
+	r.varies = variesFieldsOf(r.rules)
 }
 
 // setRules replaces the expectations at a time, and holds the values that are in force to them.
@@ -63,7 +64,9 @@ func (j *Judge) applyRules(r *record, at time.Time, isNew bool) {
 		j.testCondition(r, c, r.value, at)
 	}
 	j.setInJoints(r, at)
-	j.trackFields(r, at, isNew)
+	for _, f := range r.varies {
+		j.trackField(r, f, at, isNew)
+	}
 }
 
 // checkValues returns the fault in a record's values, or nil. A bad value is often frozen too, so
@@ -73,9 +76,9 @@ func (a *assessment) checkValues(r *record) *finding {
 	for _, c := range r.conditions {
 		bad = a.worse(bad, a.checkCondition(r, c))
 	}
-	for _, rule := range r.rules {
-		for _, path := range rule.Varies {
-			frozen = a.worse(frozen, a.checkVaries(r, rule, path.Field()))
+	for _, f := range r.varies {
+		for _, rule := range f.rules {
+			frozen = a.worse(frozen, a.checkVaries(r, rule, f))
 		}
 	}
 	if r.needsValues() && (r.lost > 0 || a.judge.lostAny) {
