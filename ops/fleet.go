@@ -4,6 +4,3 @@ import "aimpipe/internal/fleet"
 
 // Fleet returns the instances that the catalogue's ops can reach, for a command that reads them without a step.
 func (c *Catalog) Fleet() *fleet.Fleet { return c.instances.Fleet }
-
-// ReadFleet reads a fleet's file. Its errors give the line.
-func ReadFleet(path string) (fleet.File, error) { return fleet.ReadFile(path) }

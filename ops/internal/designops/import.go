@@ -123,7 +123,7 @@ func isServed(ctx context.Context, client aimx.Client, k *design.ObservedKey, ma
 // typedRecords lists the records that m selects. Only the full list has the Rust types, which name the design's records.
 func typedRecords(c *pipeline.Call, client aimx.Client, m instance.Matching) ([]aimx.Record, error) {
 	all, err := client.Records(c)
-	if instance.NoRoom(c, err, "each key becomes a record named after it, since the Rust types could not be listed") {
+	if instance.IsListingTooLarge(c, err, "each key becomes a record named after it, since the Rust types could not be listed") {
 		all, err = client.Index(c)
 	}
 	if err != nil {

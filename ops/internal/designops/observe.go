@@ -20,7 +20,7 @@ func observedKeys(c *pipeline.Call, client aimx.Client, records []aimx.Record) [
 	graph, err := client.Nodes(c)
 	if err != nil {
 		graph = &aimx.Graph{}
-		if !instance.NoRoom(c, err, missing) {
+		if !instance.IsListingTooLarge(c, err, missing) {
 			c.Note("%s: %v", missing, err)
 		}
 	}

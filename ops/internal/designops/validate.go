@@ -87,7 +87,7 @@ func (o *Ops) validateAgainstInstance() *pipeline.Definition {
 			return validateResult{}, err
 		}
 		var result validateResult
-		if _, pinned := o.Instances.Pinned(); !pinned && o.Instances.HasFleet() && cmp.Or(p.Endpoint, c.Endpoint()) == "" {
+		if _, pinned := o.Instances.Pinned(); !pinned && o.Instances.HasMembers() && cmp.Or(p.Endpoint, c.Endpoint()) == "" {
 			result, err = o.compareFleet(c, d, p)
 		} else {
 			result.Comparison, err = o.compare(c, d, p)

@@ -119,6 +119,3 @@ func use[P, R any](c *pipeline.Call, in *fleet.Instance, p P, do func(*pipeline.
 	result, err := do(c, in, p)
 	return result, in.Explain(err)
 }
-
-// HasFleet reports whether there are members.
-func (s *Set) HasFleet() bool { return s.HasMembers() }

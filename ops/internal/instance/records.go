@@ -30,8 +30,9 @@ func (m Matching) NoMatch(records []aimx.Record) *fault.Error {
 		WithHint("%s", fault.Suggest(m.RecordKey, keys, "records"))
 }
 
-// NoRoom reports whether err says that a listing does not fit the instance, and if so notes what the op goes without.
-func NoRoom(c *pipeline.Call, err error, missing string) bool {
+// IsListingTooLarge reports whether err says that a listing does not fit the instance's heap or its
+// transport. If so, it notes what the op goes without.
+func IsListingTooLarge(c *pipeline.Call, err error, missing string) bool {
 	if !fault.Is(err, fault.CodeLimit) {
 		return false
 	}

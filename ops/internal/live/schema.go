@@ -86,7 +86,7 @@ func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result s
 func metadataOf(c *pipeline.Call, client aimx.Client, known aimx.Record) (metadata schemaMetadata, err error) {
 	record, err := client.Record(c, known.Key)
 	// A WebSocket's topic need not be a key.
-	if fault.Is(err, fault.CodeNotFound) || instance.NoRoom(c, err, "metadata is incomplete") {
+	if fault.Is(err, fault.CodeNotFound) || instance.IsListingTooLarge(c, err, "metadata is incomplete") {
 		record, err = withKnownMetadata(c, client, []aimx.Record{known})[0], nil
 	}
 	if err != nil {
