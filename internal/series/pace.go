@@ -90,8 +90,8 @@ func (p *Pace) classify() Reporting {
 	if long <= 1.25*short || len(intervals) >= many && long <= 2*short {
 		return Steady
 	}
-	// The delays of delivery hide the pace of a fast record.
-	if len(intervals) >= many && usual < Second {
+	// Delays and losses on the way can hide the pace of a fast record, and few states change that often.
+	if len(intervals) >= many && usual < 10*Second {
 		return Steady
 	}
 	return OnChange

@@ -25,6 +25,7 @@ func TestPaceTellsHowARecordReports(t *testing.T) {
 		{"a sensor that loses a third of its values", 200, func(i int) float64 { return float64(10 + i%3/2*10) }, noisy, Steady},
 		{"a sensor with one long outage", 200, func(i int) float64 { return 1 + float64(i/100*(100/max(i, 100)))*hour }, noisy, Steady},
 		{"a fast sensor on a busy link", 200, func(int) float64 { return random.ExpFloat64() / 50 }, noisy, Steady},
+		{"a sensor that is polled at random", 200, func(int) float64 { return 4 * random.ExpFloat64() }, noisy, Steady},
 		{"a polled switch", 200, every(minute), func(i int) any { return i/50%2 == 0 }, Steady},
 		{"a blinking heartbeat", 200, every(1), toggling, Steady},
 		{"a switch on a timer", 200, every(hour), toggling, OnChange},

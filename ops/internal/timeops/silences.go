@@ -69,10 +69,13 @@ func (r *reading) describeSilences(rec *record) string {
 		who = cmp.Or(fault.Preview(rec.String()), "the data without a record_key")
 	}
 	remark := who + " " + fault.Join(parts, len(parts))
-	if isHeld && (len(pauses) > 0 || after.Length() > 0) {
-		remark += "; it seems to report on change, so its value holds meanwhile, unless hold gives a limit"
+	if r.hold > 0 || len(pauses) == 0 && after.Length() == 0 {
+		return remark
 	}
-	return remark
+	if isHeld {
+		return remark + "; it seems to report on change, so its value holds meanwhile, unless hold gives a limit"
+	}
+	return remark + "; that time is unknown, unless hold is forever"
 }
 
 func (r *reading) describePauses(pauses []series.Span) string {
