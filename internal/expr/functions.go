@@ -178,7 +178,7 @@ func editText(e *evaluation, name string, args []value) value {
 
 func clock(e *evaluation, name string, args []value) value {
 	if name == "now" {
-		return text(time.Now().UTC().Format(timespec.Layout))
+		return text(timespec.Format(time.Now(), nil))
 	}
 	at, ok := timespec.Instant(args[0].Str)
 	if !ok {

@@ -45,7 +45,7 @@ func (r *rhythm) add(at time.Time, value []byte, pause time.Duration) {
 		r.reporting = r.pace.Reporting()
 		if r.reporting == series.Steady {
 			r.period = r.pace.Period().Duration()
-			r.usualLimit = r.pace.Patience().Duration()
+			r.usualLimit = r.pace.MaxSilence().Duration()
 		}
 	}
 }

@@ -122,7 +122,7 @@ func isTrendOnly(xs, ys []float64, r float64) bool {
 	if math.IsNaN(changes) { // One side rises at a constant rate.
 		changes = 0
 	}
-	bothDrift := min(persistence(xs), persistence(ys)) > strong
+	bothDrift := min(autocorrelation(xs), autocorrelation(ys)) > strong
 	return bothDrift && math.Copysign(1, r)*changes < unrelated*math.Abs(r)+0.05
 }
 
@@ -149,56 +149,61 @@ func pair(a, b *Signal, lag Time, stride int) (xs, ys []float64) {
 	return xs, ys
 }
 
-// persistence is how much each value resembles the next.
-func persistence(xs []float64) float64 { return pearson(xs[1:], xs[:len(xs)-1]) }
+// autocorrelation is how much each value resembles the next.
+func autocorrelation(xs []float64) float64 { return pearson(xs[1:], xs[:len(xs)-1]) }
 
 func blockMeans(xs []float64, size int) []float64 {
 	return each(slices.Collect(slices.Chunk(xs[:len(xs)/size*size], size)), mean)
 }
 
-// bestLag looks up to a quarter of the common time either way, first coarsely and then closely.
-// It gives 0 unless a lag fits better than chance would make it.
+// fewestForLag is the fewest pairs among which a lag is sought.
+const fewestForLag = 12
+
+// bestLag looks up to a quarter of the common time either way, first among the means of bins and
+// then ever more closely among the values. It gives 0 unless a lag fits better than chance would make it.
 func bestLag(a, b *Signal) Time {
-	const coarseBins, finePairs, fineLags, fewest = 1024, 4096, 32, 12
+	const bins, mostPairs, lagsPerRound = 1024, 4096, 32
 	common := commonSpan(a, b)
-	bin := max(a.period, b.period, common.Length()/coarseBins)
-	if common.Length() < fewest*bin {
+	bin := max(a.period, b.period, common.Length()/bins)
+	if common.Length() < fewestForLag*bin {
 		return 0
 	}
+	// A trend that both share would fit at every lag, so it is taken out.
 	xs, ys := detrend(a.binned(common, bin)), detrend(b.binned(common, bin))
 	lag := bin * Time(strongest(len(xs)/4, func(k int) float64 {
 		overlap := len(xs) - max(k, -k)
 		// Weighing by the overlap prefers the nearest of the peaks that a periodic signal has.
 		return pearson(xs[max(-k, 0):][:overlap], ys[max(k, 0):][:overlap]) * math.Sqrt(float64(overlap))
 	}))
-	stride := 1 + min(len(a.times), len(b.times))/finePairs
-	at := func(lag Time) float64 {
-		xs, ys := pair(a, b, lag, stride)
-		return pearson(detrend(xs), detrend(ys))
+	stride := 1 + min(len(a.times), len(b.times))/mostPairs
+	pairsAt := func(lag Time) (xs, ys []float64) {
+		xs, ys = pair(a, b, lag, stride)
+		return detrend(xs), detrend(ys)
 	}
-	unit := min(a.period, b.period)
-	for reach := 2 * bin; ; {
-		step := max(reach/fineLags/unit, 1) * unit
-		centre := lag / unit * unit
-		lag = centre + step*Time(strongest(int(reach/step), func(k int) float64 { return at(centre + Time(k)*step) }))
-		if step == unit {
-			break
-		}
-		reach = step
+	finest := min(a.period, b.period)
+	for reach, step := 2*bin, Time(0); step != finest; reach = step {
+		step = max(reach/lagsPerRound/finest, 1) * finest
+		centre := lag / finest * finest
+		lag = centre + step*Time(strongest(int(reach/step), func(k int) float64 { return pearson(pairsAt(centre + Time(k)*step)) }))
 	}
-	xs, ys = pair(a, b, lag, stride)
-	if len(xs) < fewest {
+	xs, ys = pairsAt(lag)
+	if !beatsChance(xs, ys, pearson(pairsAt(0))) {
 		return 0
 	}
-	// Smooth signals have fewer independent values than they have values.
-	alike := math.Abs(persistence(detrend(xs)) * persistence(detrend(ys)))
-	independent := max(float64(len(xs))*(1-alike)/(1+alike), fewestPairs)
-	const significant, better = 4, 1.5
-	lagged, plain := fisher(at(lag)), fisher(at(0))
-	if lagged*math.Sqrt(independent) > significant && (lagged-plain)*math.Sqrt(float64(len(xs))) > better {
-		return lag
+	return lag
+}
+
+// beatsChance reports whether the pairs at a lag agree by more than chance would make them, and by clearly more than those at no lag.
+func beatsChance(xs, ys []float64, rAtNoLag float64) bool {
+	const significant, better = 4, 1.5 // standard errors
+	if len(xs) < fewestForLag {
+		return false
 	}
-	return 0
+	// Smooth signals have fewer independent values than they have values.
+	alike := math.Abs(autocorrelation(xs) * autocorrelation(ys))
+	independent := max(float64(len(xs))*(1-alike)/(1+alike), fewestPairs)
+	lagged := fisher(pearson(xs, ys))
+	return lagged*math.Sqrt(independent) > significant && (lagged-fisher(rAtNoLag))*math.Sqrt(float64(len(xs))) > better
 }
 
 // fisher turns the size of r into a measure whose error is one over the root of n.

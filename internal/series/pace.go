@@ -55,7 +55,7 @@ func (p *Pace) Reporting() Reporting {
 		p.nextVerdict = p.Count + p.Count/4
 		p.reporting, p.hold = p.classify(), Forever
 		if p.reporting == Steady {
-			p.hold = max(p.Patience()/2, Second)
+			p.hold = max(p.MaxSilence()/2, Second)
 		}
 	}
 	return p.reporting

@@ -28,7 +28,7 @@ func Length(d time.Duration) Time { return Time(d.Microseconds()) }
 // UTC converts an instant back.
 func (t Time) UTC() time.Time { return time.UnixMicro(int64(t)).UTC() }
 
-func (t Time) String() string { return t.UTC().Format(timespec.Layout) }
+func (t Time) String() string { return timespec.Format(t.UTC(), nil) }
 
 // Duration converts a length back. One of over 290 years does not fit, and is cut to that.
 func (t Time) Duration() time.Duration {

@@ -49,23 +49,25 @@ func (s *Spacing) trim() {
 // Period is the usual time between two values, or 0 if there is none.
 func (s *Spacing) Period() Time { return Time(median(s.intervals.kept)) }
 
-// Patience is the longest silence that is no gap. Values that come at random pass it about once in a million times.
-func (s *Spacing) Patience() Time {
+// MaxSilence is the longest silence that is no gap: six times the 90th percentile of the intervals. Values that
+// come at random pass it about once in a million times. It is [Forever] while there are too few values to tell.
+func (s *Spacing) MaxSilence() Time {
 	const factor, recurring, fewest = 6, 10, 3
 	sorted := slices.Sorted(slices.Values(s.intervals.kept))
 	if len(sorted) < fewest {
 		return Forever
 	}
-	patience := max(Time(factor*sorted[(len(sorted)-1)*9/10]), Second)
-	// Values that come in bursts spend most of their time between them.
-	long, total := s.longerThan(patience), Time(0)
+	limit := max(Time(factor*sorted[(len(sorted)-1)*9/10]), Second)
+	// Some records send their values in bursts, and spend most of the time in the pauses between those.
+	// Such pauses are no gaps, so the limit then goes by their usual length.
+	long, total := s.longerThan(limit), Time(0)
 	for _, silence := range long {
 		total += silence.Length()
 	}
 	if len(long) == MostGaps || len(long) >= recurring && total > s.Covered.Length()/4*3 {
 		return factor / 2 * long[len(long)/2].Length()
 	}
-	return patience
+	return limit
 }
 
 func (s *Spacing) longerThan(length Time) []Span {
@@ -75,7 +77,7 @@ func (s *Spacing) longerThan(length Time) []Span {
 
 // Gaps returns the unusual silences between values, earliest first.
 func (s *Spacing) Gaps() []Span {
-	gaps := s.longerThan(s.Patience())
+	gaps := s.longerThan(s.MaxSilence())
 	slices.SortFunc(gaps, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
 	return gaps
 }

@@ -55,7 +55,7 @@ func ParseLength(param, text string) (time.Duration, error) {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		withUnit += "s"
 	}
-	length, ok := Span(withUnit)
+	length, ok := Length(withUnit)
 	if !ok || length > 0 && length < time.Millisecond {
 		return 0, fault.Invalid("%s cannot be %s", param, fault.Quote(text)).WithHint("give a length of at least 1ms, such as 30s, 5m or 1h")
 	}

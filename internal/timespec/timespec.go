@@ -10,16 +10,8 @@ import (
 	"time"
 )
 
-// Layout is how results give a time, which must be in UTC.
-const Layout = "2006-01-02T15:04:05.000Z"
-
 // day is the length of a day in an age or a length, and of every day in UTC.
 const day = 24 * time.Hour
-
-// Parse reads a time as the machine's [Calendar] does.
-func Parse(param, text string, now time.Time) (time.Time, error) {
-	return new(Calendar).Parse(param, text, now)
-}
 
 // instantOrAge reads the times that need no zone: RFC 3339, now, or a length back from now, such as
 // 90s, 1h30m, 2d, 1w, -1h, now-1h or 1h ago.
@@ -31,7 +23,7 @@ func instantOrAge(text string, now time.Time) (time.Time, bool) {
 	if strings.EqualFold(text, "now") {
 		return now, true
 	}
-	age, ok := Span(direction.ReplaceAllString(text, "$1$2"))
+	age, ok := Length(direction.ReplaceAllString(text, "$1$2"))
 	return now.Add(-age), ok
 }
 
@@ -59,8 +51,8 @@ var (
 	}
 )
 
-// Span reads a length of time such as 1h30m or 2 days. A day is 24 hours.
-func Span(text string) (span time.Duration, ok bool) {
+// Length reads a length of time such as 1h30m or 2 days. A day is 24 hours.
+func Length(text string) (total time.Duration, ok bool) {
 	text = strings.TrimPrefix(strings.TrimSpace(text), "+")
 	if text == "0" || text == "" {
 		return 0, text == "0"
@@ -76,11 +68,11 @@ func Span(text string) (span time.Duration, ok bool) {
 		}
 		count, _ := strconv.ParseFloat(parts[1], 64) // too many digits give an infinity
 		length := math.Round(count * float64(unit))
-		if unit == 0 || length >= float64(math.MaxInt64-span) {
+		if unit == 0 || length >= float64(math.MaxInt64-total) {
 			return 0, false
 		}
-		span += time.Duration(length)
+		total += time.Duration(length)
 		text = text[len(parts[0]):]
 	}
-	return span, true
+	return total, true
 }

@@ -103,7 +103,7 @@ func (e entry) compile(given func(key string) bool) (rule *Rule, key string, err
 		if !given(length.key) {
 			continue
 		}
-		parsed, ok := timespec.Span(length.text)
+		parsed, ok := timespec.Length(length.text)
 		if !ok || parsed < shortestLength {
 			return nil, length.key, fault.Invalid("%s cannot be %s", length.key, fault.Quote(length.text)).
 				WithHint(`write a number and its unit, from 100ms up, as in "10s", "5m" or "1h30m"`)

@@ -70,7 +70,11 @@ func correlate(r *reading, p fieldsParams) ([]correlation, error) {
 				unpaired = append(unpaired, a.name()+" with "+b.name())
 				continue
 			}
-			row := correlation{a.name(), b.name(), math.Round(c.R*1000)/1000 + 0, math.Round(math.Abs(c.Lag.Seconds())*1000) / 1000, c.N, c.TrendOnly, r.Partial}
+			row := correlation{
+				A: a.name(), B: b.name(), N: c.N, TrendOnly: c.TrendOnly, Partial: r.Partial,
+				R:   math.Round(c.R*1000)/1000 + 0, // Adding zero turns -0 into 0.
+				Lag: inSeconds(max(c.Lag, -c.Lag)),
+			}
 			if c.Lag < 0 {
 				row.A, row.B = row.B, row.A
 			}
@@ -111,7 +115,7 @@ func varying(r *reading, all []*column[trace], named nameList) ([]*column[trace]
 	var constant []string
 	traces = slices.DeleteFunc(traces, func(c *column[trace]) bool {
 		if c.of.Blurred() {
-			return true
+			return true // Reading the traces has made a note of it.
 		}
 		if c.of.Min.Value == c.of.Max.Value {
 			constant = append(constant, c.name())

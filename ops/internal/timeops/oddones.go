@@ -146,10 +146,11 @@ func commonest(c *pipeline.Call, all []labelled) (usual gjson.Result, agree int,
 		}
 		value, before := rest[0], len(rest)
 		rest = slices.DeleteFunc(rest, func(other gjson.Result) bool { return same(value, other) })
-		switch n := before - len(rest); {
-		case n > most:
-			usual, agree, most = value, n, n
-		case n == most:
+		count := before - len(rest)
+		if count > most {
+			usual, agree = value, count
+			most = count
+		} else if count == most { // After a tie, no value is the usual one.
 			usual, agree = gjson.Result{}, 0
 		}
 	}

@@ -54,8 +54,11 @@ func plot(r *reading, p fieldsParams) (plotResult, error) {
 			continue
 		}
 		first, last := c.of.Ends()
-		result.Series = append(result.Series, plotted{subjectName{c.record.Instance, c.record.Key}, c.field, c.of.samples,
-			json.Number(c.of.Min.Text), json.Number(c.of.Max.Text), json.Number(first.Text), json.Number(last.Text)})
+		result.Series = append(result.Series, plotted{
+			subjectName: subjectName{c.record.Instance, c.record.Key}, Field: c.field, Count: c.of.samples,
+			Min: json.Number(c.of.Min.Text), Max: json.Number(c.of.Max.Text),
+			First: json.Number(first.Text), Last: json.Number(last.Text),
+		})
 	}
 	if left != nil {
 		r.Call.Note("the picture has no room for %s; name fewer records, or a field", fault.Join(left, 6))

@@ -14,7 +14,7 @@ func (r *reading) Silences(rec *record) (pauses []series.Span, before, after ser
 	if !r.Timed || rec.Pace.Count == 0 {
 		return nil, before, after
 	}
-	maxSilence := rec.Patience()
+	maxSilence := rec.MaxSilence()
 	if maxSilence == series.Forever { // There are too few values to show a pace.
 		maxSilence = max(r.Covered.Length()/2, rec.Covered.Length())
 	}

@@ -52,7 +52,7 @@ func (p statsParams) check() error {
 
 // perLength reads the param per, which may also be a bare unit such as minute.
 func (p statsParams) perLength() (series.Time, error) {
-	if unit, ok := timespec.Span("1 " + p.Per); ok && unit.Milliseconds() > 0 {
+	if unit, ok := timespec.Length("1 " + p.Per); ok && unit.Milliseconds() > 0 {
 		return series.Length(unit), nil
 	}
 	return parseLength("per", p.Per)
