@@ -31,8 +31,8 @@ type queue struct {
 	mu      sync.Mutex
 	events  []sample.Event
 	account memory.Account
-	// front holds what is to be taken before events: gaps that were pushed out of it, and what a reader has put back.
-	front []sample.Event
+	// unread holds what a reader has put back, and front the gaps that were pushed out of events. They are taken first.
+	unread, front []sample.Event
 	// dropped counts the values that were pushed out, by key, and droppedAt is the time of the last.
 	dropped   map[string]uint64
 	droppedAt time.Time
@@ -238,12 +238,12 @@ func (q *queue) take(limit int) (events []sample.Event, exact bool) {
 			values++
 		}
 	}
-	events = q.front
+	events = append(q.unread, q.front...)
 	for _, key := range slices.Sorted(maps.Keys(q.dropped)) {
 		events = append(events, missed(key, q.droppedAt, q.dropped[key], "they were not taken before newer ones needed the room"))
 	}
 	events = append(events, q.events[:n]...)
-	q.front = nil
+	q.unread, q.front = nil, nil
 	clear(q.dropped)
 	q.removeOldest(n)
 	if len(events) > 0 {
@@ -266,7 +266,7 @@ func (q *queue) take(limit int) (events []sample.Event, exact bool) {
 func (q *queue) putBack(events []sample.Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.front = slices.Concat(events, q.front)
+	q.unread = slices.Concat(events, q.unread)
 	wire.Signal(q.ready)
 }
 
