@@ -74,7 +74,7 @@ func TestCommandLine(t *testing.T) {
 		{"call --connect /a.sock --connect /b.sock list_records", "", 1, `overrides" setting=--connect value=/a.sock`},
 		{"call --workspace ${workspaceFolder} save_memory entry=x", "", 1, `the workspace is set to \"${workspaceFolder}\"`},
 		{"call --workspace ${workspaceFolder} get_architecture", "", 0, `"exists":false`},
-		{"config cursor --connect serial:///dev/none", "", 0, `"serial:///dev/none?baud=115200&heap=10KiB"`},
+		{"config cursor --connect serial:///dev/none", "", 0, `"serial:///dev/none"`},
 		{"config cursor --connect serial:///dev/none?heap=4KiB", "", 0, `"serial:///dev/none?heap=4KiB"`},
 		{"--demo --connect x.sock", "", 2, "give one"},
 		{"--allow-endpoint plant:1", "", 2, "tcp://HOST:PORT"},

@@ -64,9 +64,6 @@ func (p process) config(s *settings) int {
 			s.Workspace, _ = os.Getwd() // it has just been read
 		}
 	}
-	if s.guardBoard() {
-		fmt.Fprintln(p.stderr, "heap=10KiB was added to the endpoint: change it to the heap that your board has free.")
-	}
 	encoder := json.NewEncoder(p.stdout)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"aimpipe/aimx"
 	"aimpipe/internal/fleet"
 	"aimpipe/ops"
 )
@@ -20,18 +19,6 @@ func (s *settings) readFleet() (err error) {
 	}
 	s.Fleet, err = fleet.ReadFile(s.fleetFile)
 	return err
-}
-
-// guardBoard gives a pinned serial endpoint a heap, without which a listing can crash a small
-// board. It reports whether that was missing.
-func (s *settings) guardBoard() bool {
-	endpoint, err := aimx.ParseEndpoint(s.Connect)
-	if err != nil || endpoint.Scheme != aimx.Serial || endpoint.Heap > 0 {
-		return false
-	}
-	endpoint.Heap = 10 << 10
-	s.Connect = endpoint.String()
-	return true
 }
 
 // members returns the instances that the settings name, or else those that are discovered. It may return some of them beside an error.
