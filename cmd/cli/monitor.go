@@ -44,6 +44,11 @@ func (p process) monitor(s *settings) int {
 		if err != nil {
 			return p.fail(exitInvalid, err)
 		}
+		calendar, err := catalog.Fleet().Calendar("")
+		if err != nil {
+			return p.fail(exitInvalid, err)
+		}
+		config.Zone = calendar.ResultZone()
 		config.Rules = func(instance watch.Instance) (expect.Rules, error) {
 			member := fleet.Member{Name: instance.Name, Endpoint: instance.Client.Endpoint(), Tags: instance.Tags}
 			return catalog.Checker().RulesFor(member, s.workspaceDir())

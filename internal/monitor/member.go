@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/health"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/watch"
@@ -26,7 +27,7 @@ type member struct {
 
 // labelOf names an instance in the state file and in metrics.
 func labelOf(instance watch.Instance) string {
-	return cmp.Or(instance.Name, instance.Client.Endpoint().Place().String())
+	return fleet.Member{Name: instance.Name, Endpoint: instance.Client.Endpoint()}.Label()
 }
 
 func (m *Monitor) sinkOf(instance watch.Instance) watch.Sink {

@@ -1,0 +1,119 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/internal/health"
+	"aimpipe/internal/health/expect"
+	"aimpipe/internal/notify"
+	"aimpipe/internal/sample"
+	"aimpipe/internal/watch"
+)
+
+// These tests make the updates themselves, since weeks of a simulator's pings would take minutes.
+// The tests of the command run the whole program for hours.
+
+type inbox struct {
+	mu  sync.Mutex
+	got []string
+}
+
+func (i *inbox) String() string { return "the inbox" }
+
+func (i *inbox) Send(_ context.Context, message []byte) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.got = append(i.got, gjson.GetBytes(message, "text").Str)
+	return nil
+}
+
+// runFridge gives a monitor a temperature every ten seconds for some days, and calls eachDay after each.
+func runFridge(t *testing.T, days int, celsius func(since time.Duration) float64, eachDay func()) []string {
+	path := filepath.Join(t.TempDir(), "expect.toml")
+	if err := os.WriteFile(path, []byte("[[expect]]\nrecord = 'fridge'\nevery = '1m'\nholds = 'celsius < 8'\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	source, err := expect.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules, _ := source.Rules("")
+	to := &inbox{}
+	m, err := New(Config{
+		Instances: []watch.Instance{{Name: "shop"}},
+		Rules:     func(watch.Instance) (expect.Rules, error) { return rules, nil },
+		Receivers: map[string]notify.Receiver{"inbox": to},
+		Print:     func(health.Event) {},
+		Say:       func(message string) { t.Error(message) },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { m.keepReviewing(ctx) })
+	running.Go(func() { m.queues["inbox"].Run(t.Context(), ctx) })
+
+	const period = 10 * time.Second
+	start := time.Now()
+	for n := range days * int(24*time.Hour/period) {
+		now := time.Now()
+		update := watch.Update{Tick: true, Coverage: aimx.Coverage{Keys: []string{"fridge"}, Alive: now}}
+		update.Events = []sample.Event{{At: now, Key: "fridge", Data: fmt.Appendf(nil, `{"celsius":%v}`, celsius(now.Sub(start)))}}
+		if n == 0 {
+			update.Description = &watch.Description{}
+			update.Listing = &watch.Listing{Records: []aimx.Record{{Key: "fridge", Buffer: aimx.SingleLatest}}, Asked: now, Got: now}
+		}
+		_ = m.members[0].Take(update)
+		time.Sleep(period)
+		if time.Since(start)%(24*time.Hour) == 0 {
+			eachDay()
+		}
+	}
+	stop()
+	running.Wait()
+	return to.got
+}
+
+func TestAHealthyMonthIsSilentAndTakesNoMoreMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var heaps []uint64
+		got := runFridge(t, 30, func(since time.Duration) float64 { return 4 + float64(since/time.Second%997)/1000 }, func() {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			heaps = append(heaps, stats.HeapAlloc)
+		})
+		// One byte for each value would be 250 KB.
+		if len(got) > 0 || heaps[29] > heaps[0]+100<<10 {
+			t.Errorf("the messages are %q, and the heap went from %d to %d bytes", got, heaps[0], heaps[29])
+		}
+	})
+}
+
+func TestAnOpenFaultIsRecalledEveryFourHours(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := runFridge(t, 3, func(since time.Duration) float64 {
+			if since >= 5*time.Hour && since < 54*time.Hour {
+				return 9 + float64(since/time.Second%997)/1000
+			}
+			return 4 + float64(since/time.Second%997)/1000
+		}, func() {})
+		if len(got) != 14 || !strings.HasPrefix(got[0], "CRITICAL shop fridge") || !strings.HasPrefix(got[13], "RESOLVED shop fridge") ||
+			strings.Count(fmt.Sprint(got), "still open: CRITICAL shop fridge") != 12 {
+			t.Errorf("49 hours of a fault give %d messages: %q", len(got), got)
+		}
+	})
+}
