@@ -26,7 +26,7 @@ type command struct {
 }
 
 func commands() []command {
-	return []command{serveCommand, runCommand, callCommand, checkCommand, tailCommand, recordCommand, configCommand}
+	return []command{serveCommand, runCommand, callCommand, checkCommand, tailCommand, recordCommand, monitorCommand, configCommand}
 }
 
 func (c command) synopsis() string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"syscall"
 
@@ -31,6 +32,7 @@ const notifyVariable = "AIMPIPE_NOTIFY"
 
 func (p process) monitor(s *settings) int {
 	config := monitor.Config{StateFile: s.StateFile, Say: p.say}
+	config.Host, _ = os.Hostname() // Messages do without it.
 	s.StateFile = "" // The catalog would take it for the state of a check.
 	if err := s.validateMonitor(); err != nil {
 		return p.refuse(s, err)

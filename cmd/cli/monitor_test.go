@@ -144,7 +144,7 @@ func TestTheMonitorTellsWhatACheckWouldMiss(t *testing.T) {
 
 		s.celsius.Store(12)
 		excursion := s.hook.want(t, 1100*time.Millisecond, "fault bad_value")[0]
-		if !strings.HasPrefix(excursion.Get("text").Str, "CRITICAL fridge: ") || excursion.Get("record_key").Str != "fridge" {
+		if !strings.Contains(excursion.Get("text").Str, ": CRITICAL fridge: ") || excursion.Get("record_key").Str != "fridge" {
 			t.Errorf("the message is %s", excursion)
 		}
 		s.hook.want(t, 2*time.Second)
@@ -341,7 +341,7 @@ func TestAHealthyPlantGivesNoNotification(t *testing.T) {
 func TestTheDemoShowsAnEventWithinSeconds(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		got := startProgram(t, "monitor", "--demo", "--seconds", "3").wait()
-		if first := gjson.Parse(got.stdout); got.code != 0 || first.Get("[kind,record_key]").Raw != `["fault","work.jobs"]` {
+		if got.code != 0 || gjson.Get(got.stdout, `..#(kind=="fault").record_key`).Str != "work.jobs" {
 			t.Errorf("the demo gives %v", got)
 		}
 	})

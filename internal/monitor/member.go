@@ -39,22 +39,25 @@ func (s *member) Take(update watch.Update) error {
 	defer s.mu.Unlock()
 	s.updatedAt = time.Now()
 	s.isUp = update.Coverage.Broken == nil
+	if s.isUp {
+		s.noteAlive(update.Coverage.Alive)
+	}
+	// A restart is told before the values that it has brought.
+	if d := update.Description; d != nil {
+		layout := health.Layout{Traits: d.Traits, Graph: d.Nodes, NoCounters: d.WhyUnlisted}
+		s.timeline.SetCoverage(update.Coverage, s.aliveAt)
+		s.timeline.Begin(layout, listingOf(cmp.Or(update.Listing, d.Index)))
+	}
 	for _, event := range update.Events {
 		s.timeline.AddEvent(event)
 		if event.Gap == nil {
 			s.noteAlive(event.At)
 		}
 	}
-	if s.isUp {
-		s.noteAlive(update.Coverage.Alive)
-	}
-	if s.isUp && (update.Tick || update.Description != nil) {
+	if s.isUp && update.Tick {
 		s.timeline.SetCoverage(update.Coverage, s.aliveAt)
 	}
-	if d := update.Description; d != nil {
-		layout := health.Layout{Traits: d.Traits, Graph: d.Nodes, NoCounters: d.WhyUnlisted}
-		s.timeline.Begin(layout, listingOf(cmp.Or(update.Listing, d.Index)))
-	} else if update.Listing != nil {
+	if update.Listing != nil && update.Description == nil {
 		s.timeline.AddListing(listingOf(update.Listing))
 	}
 	// The events are queued under the lock, so that no saved state has a fault whose message is not yet saved or sent.

@@ -39,6 +39,8 @@ type Config struct {
 	Recorder *watch.Recorder
 	// StateFile may be empty.
 	StateFile string
+	// Host is the name of this machine, or empty.
+	Host string
 	// Zone is that of the times in events. Nil is UTC.
 	Zone *time.Location
 	// Print gets every event, and must not wait. Say gets what concerns the monitor itself. Both are called from any goroutine.
@@ -157,6 +159,10 @@ func (m *Monitor) inZone(event health.Event) health.Event {
 }
 
 func (m *Monitor) send(message notify.Message) {
+	// Many gateways may post to one chat, and without a fleet nothing else says which one this is.
+	if message.Instance == "" && m.config.Host != "" {
+		message.Text = m.config.Host + ": " + message.Text
+	}
 	for _, queue := range m.queues {
 		queue.Add(message)
 	}

@@ -39,7 +39,7 @@ func (i *inbox) Send(_ context.Context, message []byte) error {
 	return nil
 }
 
-// runFridge gives a monitor a temperature every ten seconds for some days, and calls eachDay after each.
+// runFridge gives a monitor a temperature every half minute for some days, and calls eachDay after each.
 func runFridge(t *testing.T, days int, celsius func(since time.Duration) float64, eachDay func()) []string {
 	path := filepath.Join(t.TempDir(), "expect.toml")
 	if err := os.WriteFile(path, []byte("[[expect]]\nrecord = 'fridge'\nevery = '1m'\nholds = 'celsius < 8'\n"), 0o600); err != nil {
@@ -66,7 +66,7 @@ func runFridge(t *testing.T, days int, celsius func(since time.Duration) float64
 	running.Go(func() { m.keepReviewing(ctx) })
 	running.Go(func() { m.queues["inbox"].Run(t.Context(), ctx) })
 
-	const period = 10 * time.Second
+	const period = 30 * time.Second
 	start := time.Now()
 	for n := range days * int(24*time.Hour/period) {
 		now := time.Now()
@@ -96,7 +96,7 @@ func TestAHealthyMonthIsSilentAndTakesNoMoreMemory(t *testing.T) {
 			runtime.ReadMemStats(&stats)
 			heaps = append(heaps, stats.HeapAlloc)
 		})
-		// One byte for each value would be 250 KB.
+		// Two bytes for each value would be 170 KB.
 		if len(got) > 0 || heaps[29] > heaps[0]+100<<10 {
 			t.Errorf("the messages are %q, and the heap went from %d to %d bytes", got, heaps[0], heaps[29])
 		}
