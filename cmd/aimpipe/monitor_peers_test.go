@@ -87,7 +87,8 @@ func TestTheMonitorOfARealPlantTellsAWebhookAndPrometheus(t *testing.T) {
 			"--to", dir+"/recording", "--notify", hook.URL+"/SECRET", "--http", metrics))
 	}
 	monitor := start()
-	server := exec.CommandContext(t.Context(), prometheusDir+"prometheus", "--config.file", dir+"/prometheus.yml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", prometheus)
+	program, _ := filepath.Abs(prometheusDir + "prometheus")
+	server := exec.CommandContext(t.Context(), program, "--config.file", dir+"/prometheus.yml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", prometheus)
 	server.Dir = dir
 	background(t, server)
 	scraped := func(query string) {

@@ -33,7 +33,7 @@ const notifyVariable = "AIMPIPE_NOTIFY"
 func (p process) monitor(s *settings) int {
 	config := monitor.Config{StateFile: s.StateFile, Say: p.say}
 	config.Host, _ = os.Hostname() // Messages do without it.
-	s.StateFile = "" // The catalog would take it for the state of a check.
+	s.StateFile = ""               // The catalog would take it for the state of a check.
 	if err := s.validateMonitor(); err != nil {
 		return p.refuse(s, err)
 	}

@@ -2,7 +2,6 @@ package monitor
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -56,7 +55,7 @@ func (m *Monitor) readRules() (read rulesRead) {
 func (m *Monitor) reloadRules() {
 	before, now := m.lastRead, m.readRules()
 	m.lastRead = now
-	if fmt.Sprint(before.err) != fmt.Sprint(now.err) || !slices.EqualFunc(before.rules, now.rules, slices.Equal) {
+	if (before.err == nil) != (now.err == nil) || !slices.EqualFunc(before.rules, now.rules, slices.Equal) {
 		return
 	}
 	if now.err != nil {
