@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"aimpipe/aimx/sim"
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
+	"aimpipe/ops/internal/demoplant"
 	"aimpipe/ops/internal/designops"
 )
 
@@ -48,17 +50,19 @@ func (d *demo) setUp(config *Config) error {
 		}
 	}
 	config.Connect = d.endpoint("demo")
-	simulated := []sim.Config{{Endpoint: config.Connect, Records: append(sim.Demo(), pump(demoUptime)...), Uptime: demoUptime}}
+	config.Fleet.Timezone = cmp.Or(config.Fleet.Timezone, demoplant.Timezone)
+	sites := demoplant.Sites(time.Now())
+	simulated := []sim.Config{{Endpoint: config.Connect, Records: append(sim.Demo(), sites["gw3"].Records()...), Uptime: demoUptime}}
 	if config.DemoFleet {
-		config.Fleet = fleet.File{Instances: []fleet.Member{
+		config.Fleet.Instances = []fleet.Member{
 			{Name: "gw1", Endpoint: d.socket("gw1"), Tags: []string{"north", "new"}},
 			{Name: "gw2", Endpoint: d.socket("gw2"), Tags: []string{"north", "new"}},
 			{Name: "gw3", Endpoint: d.socket("demo"), Tags: []string{"north"}},
 			{Name: "gw4", Endpoint: d.socket("gw4"), Tags: []string{"south"}}, // it is down
-		}}
+		}
 		simulated = append(simulated,
-			sim.Config{Endpoint: d.endpoint("gw1"), Records: healthyRecords("info"), Uptime: demoUptime},
-			sim.Config{Endpoint: d.endpoint("gw2"), Records: healthyRecords("debug"), Uptime: demoUptime})
+			sim.Config{Endpoint: d.endpoint("gw1"), Records: healthyRecords(sites["gw1"], "info"), Uptime: demoUptime},
+			sim.Config{Endpoint: d.endpoint("gw2"), Records: healthyRecords(sites["gw2"], "debug"), Uptime: demoUptime})
 	}
 	for _, c := range simulated {
 		c.Listen = config.Listen
@@ -74,8 +78,8 @@ func (d *demo) setUp(config *Config) error {
 func (d *demo) endpoint(name string) string { return "unix://" + filepath.Join(d.dir, name+".sock") }
 
 // healthyRecords are the demo's without its slow consumer.
-func healthyRecords(logLevel string) []sim.Record {
-	records := slices.DeleteFunc(append(sim.Demo(), pump(demoUptime)...), func(r sim.Record) bool { return r.Key == "work.jobs" })
+func healthyRecords(site *demoplant.Site, logLevel string) []sim.Record {
+	records := slices.DeleteFunc(append(sim.Demo(), site.Records()...), func(r sim.Record) bool { return r.Key == "work.jobs" })
 	settings := &records[slices.IndexFunc(records, func(r sim.Record) bool { return r.Key == "app.settings" })]
 	settings.Initial = json.RawMessage(rawjson.With(gjson.ParseBytes(settings.Initial), "log_level", rawjson.Quote(logLevel)))
 	return records

@@ -54,6 +54,8 @@ type Config struct {
 	ExpectFile, StateFile string
 	// Recordings is the folder that an instance's past is read from before its persistence.
 	Recordings string
+	// Timezone is the IANA zone of a step that names none. If it is empty, that is the fleet's, or else the machine's.
+	Timezone string
 	// UnfilledWorkspace is a host's ${variable} that stood in place of Workspace. Unless the client
 	// has roots, an op that would change a file is refused and names it.
 	UnfilledWorkspace string
@@ -100,7 +102,7 @@ func Open(config Config) (*Catalog, error) {
 	instances, err := fleet.New(fleet.Config{
 		Pinned: config.Connect, Token: config.Token, File: config.Fleet, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
 		Timeout: config.Timeout, Dial: config.Dial, SlowHistory: config.SlowHistory, Recordings: config.Recordings,
-		IgnoreEndpoints: config.Public, HideEndpoints: config.Public && config.HideEndpoints,
+		Timezone: config.Timezone, IgnoreEndpoints: config.Public, HideEndpoints: config.Public && config.HideEndpoints,
 	})
 	if err != nil {
 		c.stopDemo()

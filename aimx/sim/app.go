@@ -42,11 +42,15 @@ func (in *Instance) startApp() {
 func (in *Instance) startSource(r *record) {
 	source := *r.Source
 	timing := &stage{} // an inbound link is not listed as a stage
-	if r.Inbound == "" {
+	if r.Inbound == "" && !source.Unlisted {
 		timing = r.addStage("source", source.Name)
 	}
 	if source.Value == nil {
 		source.Value = func(n int, _ time.Time) json.RawMessage { return fmt.Appendf(nil, `{"n":%d}`, n) }
+	}
+	if r.hasComputedHistory() {
+		in.resumeSource(r, timing)
+		return
 	}
 	var n int
 	var tick func()

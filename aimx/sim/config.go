@@ -132,6 +132,14 @@ type Source struct {
 	Value func(n int, at time.Time) json.RawMessage
 	// StopAfter ends the source after that many values; 0 is never.
 	StopAfter int
+	// Unlisted stands for a task that the application has spawned itself, which AimDB does not know as a source.
+	Unlisted bool
+	// Since, if set, is when the source began, which may be long before the instance did. It has given
+	// a value at each Period from then on, except where Value is nil. Value must depend only on its
+	// arguments, because the record's history is not kept: each query works it out anew.
+	Since time.Time
+	// OnChange, with Since, leaves out each value that equals the one before it.
+	OnChange bool
 }
 
 // Tap is a consumer inside the application.

@@ -65,7 +65,7 @@ func (r *record) origin() (any, []edge) {
 		protocol, _, _ := strings.Cut(r.Inbound, "://")
 		return variant{"link": {Protocol: protocol, Address: r.Inbound}},
 			[]edge{{Type: variant{"link": {Protocol: protocol}}, To: &r.Key}}
-	case r.Source != nil:
+	case r.Source != nil && !r.Source.Unlisted:
 		return "source", []edge{{Type: "source", To: &r.Key}}
 	}
 	return "passive", nil

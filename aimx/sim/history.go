@@ -31,8 +31,10 @@ type storedValue struct {
 
 func (in *Instance) store(from *reader, value json.RawMessage) {
 	r := from.record
-	values := append(in.history[r.Persist], storedValue{r.Persist, r, value, uint64(in.clock.time().UnixMilli())})
-	in.history[r.Persist] = values[max(len(values)-historyLimit, 0):]
+	if !r.hasComputedHistory() {
+		values := append(in.history[r.Persist], storedValue{r.Persist, r, value, uint64(in.clock.time().UnixMilli())})
+		in.history[r.Persist] = values[max(len(values)-historyLimit, 0):]
+	}
 	r.tally.Stored++
 	r.tally.Holes = max(int(from.position)-r.tally.Stored, 0)
 }
@@ -57,6 +59,9 @@ func (in *Instance) archivedIn(start, end uint64) (first, last int) {
 
 // newest returns a name's newest values in a span, newest first.
 func (in *Instance) newest(name string, start, end, limit uint64) []storedValue {
+	if r := in.computed[name]; r != nil {
+		return in.newestComputed(r, start, end, limit)
+	}
 	var found []storedValue
 	for _, stored := range slices.Backward(in.history[name]) {
 		if uint64(len(found)) == limit || stored.millis < start {

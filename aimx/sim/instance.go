@@ -28,6 +28,7 @@ type Instance struct {
 	endpoint string
 	records  []*record
 	byKey    map[string]*record
+	computed map[string]*record // those whose history is not kept, by their stored names
 	order    []string
 	writable map[string]bool
 	topics   []*record // what is published on WebSocket
@@ -62,6 +63,7 @@ func Start(config Config) (*Instance, error) {
 	in := &Instance{
 		config:       config,
 		byKey:        make(map[string]*record, len(config.Records)),
+		computed:     map[string]*record{},
 		writable:     map[string]bool{},
 		mu:           newMutex(),
 		done:         make(chan struct{}),
@@ -134,6 +136,8 @@ func (in *Instance) add(spec Record) (err error) {
 		return errors.New("the capacity must not be negative")
 	case source != nil && source.Period <= 0 && source.StopAfter <= 0:
 		return errors.New("a source that never stops needs a period")
+	case source != nil && !source.Since.IsZero() && (source.Period <= 0 || source.Value == nil):
+		return errors.New("a source with Since needs a period and a Value")
 	case spec.Transform != nil && len(spec.Transform.Inputs) == 0:
 		return errors.New("a transform needs an input")
 	}
@@ -146,6 +150,10 @@ func (in *Instance) add(spec Record) (err error) {
 	}
 	if in.config.NoPersistence {
 		r.Persist = ""
+	}
+	if r.Persist != "" && r.hasComputedHistory() {
+		in.computed[r.Persist] = r
+		in.history[r.Persist] = nil
 	}
 	if r.Writable {
 		in.writable[r.Key] = true

@@ -9,17 +9,21 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/schema"
+	"aimpipe/internal/timespec"
 )
 
 // File is what a fleet's file says: the instances that must exist.
 type File struct {
 	// Path is where it was read from, for messages.
-	Path      string
+	Path string
+	// Timezone is the IANA zone of the plant's clocks. It may be empty.
+	Timezone  string
 	Instances []Member
 }
 
 // FileFormat is the layout of a fleet's file, from which its JSON Schema is made too.
 type FileFormat struct {
+	Timezone  string `toml:"timezone,omitempty" doc:"The IANA zone of local times and days, such as Europe/Berlin. It stands above the first member."`
 	Instances []struct {
 		Name     string   `toml:"name" doc:"A name of letters, digits, spaces and ._- that works wherever an endpoint does."`
 		Endpoint string   `toml:"endpoint" doc:"A socket's path, tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N&heap=10KiB or file://RECORDING."`
@@ -39,6 +43,9 @@ func ReadFile(path string) (File, error) {
 	}
 	if len(content.Instances) == 0 {
 		return File{}, file.At(fault.Invalid("the fleet has no members").WithHint("start each with [[instances]]"), "instances")
+	}
+	if _, err := timespec.NewCalendar(content.Timezone); err != nil {
+		return File{}, file.At(err, "timezone")
 	}
 	var members []Member
 	names, places := map[string]int{}, map[aimx.Endpoint]int{}
@@ -66,7 +73,7 @@ func ReadFile(path string) (File, error) {
 		places[endpoint.Place()] = i
 		members = append(members, Member{Name: entry.Name, Endpoint: endpoint, Tags: entry.Tags})
 	}
-	return File{Path: path, Instances: members}, nil
+	return File{Path: path, Timezone: content.Timezone, Instances: members}, nil
 }
 
 func checkWords(words ...string) error {

@@ -33,7 +33,7 @@ type Config struct {
 	SlowHistory bool
 	// Recordings is the folder that the past is read from before an instance's persistence.
 	Recordings string
-	// Timezone is the IANA zone of a step that names none. If it is empty, that is the machine's.
+	// Timezone is the IANA zone of a step that names none. If it is empty, that is the file's, or else the machine's.
 	Timezone string
 	// IgnoreEndpoints has the server choose the instance, whatever a caller names.
 	IgnoreEndpoints bool
@@ -66,12 +66,15 @@ type Fleet struct {
 
 // Calendar returns the calendar of one step, whose own zone may be empty.
 func (f *Fleet) Calendar(zone string) (*timespec.Calendar, error) {
-	return timespec.NewCalendar(zone, f.config.Timezone)
+	return timespec.NewCalendar(zone, f.config.Timezone, f.config.File.Timezone)
 }
 
 // New checks the settings. It dials nothing. The caller must close the fleet.
 func New(config Config) (*Fleet, error) {
 	f := &Fleet{config: config, members: slices.Clone(config.File.Instances)}
+	if _, err := f.Calendar(""); err != nil {
+		return nil, err
+	}
 	options := aimx.Options{Timeout: config.Timeout, Dial: config.Dial, SlowHistory: config.SlowHistory}
 	if config.Pinned != "" {
 		if err := f.pin(config.Pinned); err != nil {

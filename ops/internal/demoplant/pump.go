@@ -1,4 +1,4 @@
-package ops
+package demoplant
 
 import (
 	"encoding/json"
@@ -10,7 +10,7 @@ import (
 	"aimpipe/aimx/sim"
 )
 
-// The demo's pump has a past, so that the ops on series have something to find. Its intake clogged
+// The pump has a value for each second of the two hours before the demo's start. Its intake clogged
 // from 12 to 7 minutes before the start: the flow fell, and 10 s later the motor began to strain.
 // Nothing was stored from 100 to 97 minutes before. Times here are seconds from the start.
 const (
@@ -21,23 +21,18 @@ const (
 	motorLag             = 10
 )
 
-// pump returns its records, for an instance that has been up for so long.
-func pump(uptime time.Duration) []sim.Record {
-	start := time.Now()
+// pumpRecords returns those of the pump, for a demo that starts at that time.
+func pumpRecords(start time.Time) []sim.Record {
 	record := func(key, rustType string, fields []sim.Field, value func(t float64) json.RawMessage) sim.Record {
-		at := func(t time.Time) json.RawMessage { return value(math.Round(t.Sub(start).Seconds())) }
-		return sim.Record{
-			Key: key, Type: rustType, Fields: fields, Persist: key,
-			Source: &sim.Source{Name: "pump_sensors", Period: pumpPeriod, Value: func(_ int, t time.Time) json.RawMessage { return at(t) }},
-			Past: func(yield func(time.Time, json.RawMessage) bool) {
-				for age := pumpPast; age > uptime; age -= pumpPeriod {
-					silent := outageStart < -age.Seconds() && -age.Seconds() < outageEnd
-					if !silent && !yield(start.Add(-age), at(start.Add(-age))) {
-						return
-					}
-				}
-			},
+		source := &sim.Source{Name: "pump_sensors", Period: pumpPeriod, Since: start.Add(-pumpPast)}
+		source.Value = func(_ int, at time.Time) json.RawMessage {
+			t := at.Sub(start).Seconds()
+			if outageStart < t && t < outageEnd {
+				return nil
+			}
+			return value(t)
 		}
+		return sim.Record{Key: key, Type: rustType, Fields: fields, Persist: key, Source: source}
 	}
 	return []sim.Record{
 		record("pump.flow", "demo::Flow", []sim.Field{{Name: "lpm", Type: "f64"}, {Name: "litres", Type: "u64"}}, flow),
