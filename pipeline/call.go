@@ -29,6 +29,9 @@ type Caller struct {
 	// Connection, if set, ends when the answer can no longer reach the client, without that being a
 	// cancellation. A list that only reads then stops. One that makes changes runs to its end.
 	Connection context.Context
+	// TakeRow is set by a caller that prints the last step's rows as a table. An op with many rows may
+	// pass them to it one by one, in place of gathering them in its result; see [Call.StreamRow].
+	TakeRow func(row []byte) error
 }
 
 // Call is one run of an op, and its context. Its methods are safe for concurrent use.
@@ -115,6 +118,21 @@ func tooLong(wait, left time.Duration) *fault.Error {
 
 // Hold counts bytes that the op gathers against the process's limit, until the op returns.
 func (c *Call) Hold(bytes int) error { return c.account.Reserve(bytes) }
+
+// MakesTable reports whether the step's rows will be printed as a table, where only their columns say what they are.
+func (c *Call) MakesTable() bool {
+	steps := c.run.steps
+	return c.run.caller.TakeRow != nil && len(steps) > 0 && c.step == steps[len(steps)-1]
+}
+
+// StreamRow passes a row straight to the caller if nothing else needs it, and reports whether it did.
+// The op then leaves the row out of its result, so that any number of them take no memory.
+func (c *Call) StreamRow(row []byte) (taken bool, err error) {
+	if !c.MakesTable() || c.step.clauses != nil || c.step.each != nil {
+		return false, nil
+	}
+	return true, c.run.caller.TakeRow(row)
+}
 
 // Attach adds a file to the step's result, such as a picture. The result must stand without it.
 func (c *Call) Attach(mime string, data []byte) {

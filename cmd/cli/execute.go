@@ -28,6 +28,7 @@ func (p process) withCatalog(s *settings, do func(context.Context, *ops.Catalog)
 		return p.refuse(s, err)
 	}
 	defer catalog.Close()
+	defer s.table.Close()
 	return do(ctx, catalog)
 }
 
@@ -36,6 +37,9 @@ func (p process) execute(ctx context.Context, s *settings, catalog *ops.Catalog,
 	progress := render.NewProgress(p.stderr)
 	defer progress.Clear()
 	request.DryRun, request.Rollback = s.dryRun, s.rollback
+	if s.format == "csv" {
+		request.Caller.TakeRow = s.table.Add
+	}
 	if s.format == "" && render.IsTerminal(p.stdout) && render.IsTerminal(p.stderr) {
 		request.Caller.Progress = progress.Show
 	}
@@ -55,7 +59,7 @@ func (p process) print(s *settings, report *pipeline.Report) int {
 	var err error
 	switch {
 	case s.format == "csv":
-		err = p.printCSV(report)
+		err = p.printCSV(&s.table, report)
 	case s.format == "" && render.IsTerminal(p.stdout):
 		_, err = io.WriteString(p.stdout, render.Report(report, render.Width(p.stdout), p.hasColour()))
 	default:
@@ -96,12 +100,12 @@ func (p process) printJSON(report *pipeline.Report) error {
 }
 
 // printCSV prints the last step's rows. The errors and notes, for which they have no place, go to stderr.
-func (p process) printCSV(report *pipeline.Report) error {
+func (p process) printCSV(table *render.Table, report *pipeline.Report) error {
 	fmt.Fprint(p.stderr, render.Remarks(report))
 	if len(report.Steps) == 0 {
 		return nil
 	}
-	return p.printEscaped(render.Lines, func(w io.Writer) error { return render.WriteCSV(w, report.Steps[len(report.Steps)-1]) })
+	return p.printEscaped(render.Lines, func(w io.Writer) error { return table.WriteCSV(w, report.Steps[len(report.Steps)-1]) })
 }
 
 // printEscaped sends what write makes straight to a pipe, and to a terminal through escape.
@@ -110,7 +114,9 @@ func (p process) printEscaped(escape func(string) string, write func(io.Writer) 
 		return write(p.stdout)
 	}
 	var text strings.Builder
-	_ = write(&text) // a Builder takes everything
+	if err := write(&text); err != nil {
+		return err
+	}
 	_, err := io.WriteString(p.stdout, escape(text.String()))
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"aimpipe/aimx"
+	"aimpipe/cmd/cli/internal/render"
 	"aimpipe/internal/memory"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
@@ -45,6 +46,7 @@ type settings struct {
 	logLevel    slog.Level
 	memoryLimit int64
 	keepBytes   int64
+	table       render.Table // the rows of --format csv
 	ignored     []ignored
 	// blank is a flag that was left out for being empty or unfilled, which a server must bear and a check must not.
 	blank string

@@ -1,24 +1,69 @@
 package render
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/csv"
 	"io"
+	"math"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rows"
 	"aimpipe/pipeline"
 )
 
-// WriteCSV writes a step's rows under a line of headings. The fields of an object within a row get
-// columns of their own, and under each the first column has the label.
-func WriteCSV(w io.Writer, step pipeline.Result) error {
+// A Table is the rows of one step, on their way to CSV. Its headings come first and depend on every row,
+// so the rows that an op streams wait in a temporary file. The zero value is empty, and must be closed.
+type Table struct {
+	file    *os.File
+	waiting *bufio.Writer
+}
+
+// rowEnd separates the rows in the file. JSON cannot contain it.
+const rowEnd = 0
+
+// Add takes the next row, as JSON.
+func (t *Table) Add(row []byte) (err error) {
+	if t.file == nil {
+		t.file, err = os.CreateTemp("", "aimpipe-csv-")
+		if err != nil {
+			return errNoRoom(err)
+		}
+		// Without a name, the file is gone even if the process is killed. Windows refuses, so Close tries again.
+		_ = os.Remove(t.file.Name())
+		t.waiting = bufio.NewWriter(t.file)
+	}
+	_, _ = t.waiting.Write(row) // The next write reports its error too.
+	return errNoRoom(t.waiting.WriteByte(rowEnd))
+}
+
+func errNoRoom(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.New(fault.CodeLimit, "the rows need a temporary file, which cannot be written: %v", err).WithHint("set TMPDIR to a folder with room")
+}
+
+// Close removes the temporary file.
+func (t *Table) Close() {
+	if t.file != nil {
+		_ = t.file.Close() // Its content is no longer wanted.
+		_ = os.Remove(t.file.Name())
+	}
+}
+
+// WriteCSV writes the rows that were added and those of the step's result, under a line of headings. The fields
+// of an object within a row get columns of their own, and under each the first column has the label.
+func (t *Table) WriteCSV(w io.Writer, step pipeline.Result) error {
 	var headings []string
 	columnOf := map[string]int{}
-	eachRow(step, func(cells []NamedCell) {
+	err := t.eachRow(step, func(cells []NamedCell) {
 		for _, c := range cells {
 			if _, seen := columnOf[c.Name]; !seen {
 				columnOf[c.Name] = len(headings)
@@ -26,23 +71,27 @@ func WriteCSV(w io.Writer, step pipeline.Result) error {
 			}
 		}
 	})
-	if headings == nil {
-		return nil
+	if err != nil || headings == nil {
+		return err
 	}
 	out := csv.NewWriter(w)
 	_ = out.Write(headings) // Error reports it
-	eachRow(step, func(cells []NamedCell) {
-		line := make([]string, len(headings))
+	line := make([]string, len(headings))
+	err = t.eachRow(step, func(cells []NamedCell) {
+		clear(line)
 		for _, c := range cells {
 			line[columnOf[c.Name]] = c.Text
 		}
 		_ = out.Write(line)
 	})
 	out.Flush()
-	return out.Error()
+	return cmp.Or(err, out.Error())
 }
 
-func eachRow(step pipeline.Result, visit func([]NamedCell)) {
+func (t *Table) eachRow(step pipeline.Result, visit func([]NamedCell)) error {
+	if t.file != nil && step.Err == nil {
+		return t.eachWaitingRow(visit)
+	}
 	visitRows := func(label []NamedCell, value string) {
 		list, isList := (&rows.Layout{Rows: step.Rows}).List(gjson.Parse(value), nil)
 		if !isList {
@@ -55,6 +104,26 @@ func eachRow(step pipeline.Result, visit func([]NamedCell)) {
 	visitRows(nil, step.Value)
 	for _, e := range step.Entries {
 		visitRows([]NamedCell{{"item", CSVText(e.Label)}}, e.Value)
+	}
+	return nil
+}
+
+func (t *Table) eachWaitingRow(visit func([]NamedCell)) error {
+	if err := t.waiting.Flush(); err != nil {
+		return errNoRoom(err)
+	}
+	file := bufio.NewReader(io.NewSectionReader(t.file, 0, math.MaxInt64))
+	var cells []NamedCell
+	for {
+		row, err := file.ReadString(rowEnd)
+		if err == io.EOF {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		cells = AppendCells(cells[:0], "", gjson.Parse(row[:len(row)-1]))
+		visit(cells)
 	}
 }
 
