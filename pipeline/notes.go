@@ -22,26 +22,15 @@ func (o *outcome) addCaveat(format string, args ...any) { o.AddNote(fault.Caveat
 // labelledNotes gathers the notes of the elements of an each. A note that only some of them have
 // made starts with their labels.
 func (r *run) labelledNotes(elements []*element) []fault.Note {
-	var notes []fault.Note
-	labels := map[fault.Note][]string{}
+	var notes fault.LabelledNotes
 	for _, e := range elements {
-		for _, note := range e.call.notes.All() {
-			if labels[note] == nil {
-				notes = append(notes, note)
-			}
-			labels[note] = append(labels[note], e.label)
-		}
+		notes.Add(e.label, e.call.notes.All())
 	}
-	mostLabels := len(elements)
 	if r.caller.Remote {
-		mostLabels = 3
+		const mostLabels = 3
+		return notes.All(mostLabels)
 	}
-	for i, note := range notes {
-		if len(labels[note]) < len(elements) {
-			notes[i].Text = fault.Join(labels[note], mostLabels) + ": " + note.Text
-		}
-	}
-	return notes
+	return notes.All(len(elements))
 }
 
 // publishNotes words the notes of each step for the report, the weightiest kind first.

@@ -85,3 +85,36 @@ func SortNotes(notes []Note) {
 func IsPartial(notes []Note) bool {
 	return slices.ContainsFunc(notes, func(note Note) bool { return note.Kind == NotePartial })
 }
+
+// LabelledNotes gathers the notes of several pieces of one job, such as the members of a fleet.
+// The zero value is empty.
+type LabelledNotes struct {
+	pieces int
+	notes  []Note
+	labels map[Note][]string
+}
+
+// Add takes all the notes of one piece.
+func (l *LabelledNotes) Add(label string, notes []Note) {
+	if l.labels == nil {
+		l.labels = map[Note][]string{}
+	}
+	l.pieces++
+	for _, note := range notes {
+		if l.labels[note] == nil {
+			l.notes = append(l.notes, note)
+		}
+		l.labels[note] = append(l.labels[note], label)
+	}
+}
+
+// All returns each note once. One that only some pieces have made starts with up to mostLabels of their labels.
+func (l *LabelledNotes) All(mostLabels int) []Note {
+	notes := slices.Clone(l.notes)
+	for i, note := range notes {
+		if labels := l.labels[note]; len(labels) < l.pieces {
+			notes[i].Text = Join(labels, mostLabels) + ": " + note.Text
+		}
+	}
+	return notes
+}

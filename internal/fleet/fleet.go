@@ -133,7 +133,7 @@ func (f *Fleet) Name(endpoint aimx.Endpoint) string {
 	return endpoint.String()
 }
 
-// Tagged returns the members that have a tag. With no tag it returns them all, and the pinned instance.
+// Tagged returns the members that have a tag, or that name. With no tag it returns them all, and the pinned instance.
 func (f *Fleet) Tagged(tag string) ([]Member, error) {
 	if tag == "" {
 		return slices.Clone(f.members), nil
@@ -145,14 +145,15 @@ func (f *Fleet) Tagged(tag string) ([]Member, error) {
 	var tags []string
 	for _, m := range f.config.File.Instances {
 		tags = append(tags, m.Tags...)
-		if tag == everyMember || slices.Contains(m.Tags, tag) {
+		tags = append(tags, m.Name)
+		if tag == everyMember || tag == m.Name || slices.Contains(m.Tags, tag) {
 			members = append(members, m)
 		}
 	}
 	if members == nil {
 		slices.Sort(tags)
 		return nil, fault.Invalid("no member of %s has the tag %s", f.fileName(), fault.Quote(tag)).
-			WithHint("%s", fault.Suggest(tag, slices.Compact(tags), "tags"))
+			WithHint("%s", fault.Suggest(tag, slices.Compact(tags), "tags and names"))
 	}
 	return members, nil
 }

@@ -3,73 +3,147 @@ package source
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/sample"
 )
 
-// Merge makes one source of those of several instances, by their names. Each event has its instance's name.
+// Merged is one source made of those of several instances. Each event has its instance's name.
 // An instance that fails becomes an unread gap and makes the result partial. The read fails only if they all do.
-func Merge(byInstance map[string]Source, notes fault.Noter) Source {
-	return &merged{byInstance: byInstance, names: slices.Sorted(maps.Keys(byInstance)), notes: notes}
+type Merged struct {
+	parts []*Part
+	notes fault.Noter
 }
 
-type merged struct {
-	byInstance map[string]Source
-	names      []string
-	notes      fault.Noter
+// A Part is one instance of a [Merged].
+type Part struct {
+	Instance string
+	Source   Source
+	// Err is why the instance could not be opened or read. It is then asked no more, since each try may take a timeout.
+	Err error
+	// Keys are its own records, as the latest call of [Merged.Keys] has found them.
+	Keys []string
 }
 
-// Keys returns the keys that any of the instances has. The read that follows reports those that fail.
-func (m *merged) Keys(ctx context.Context, q sample.Query) ([]string, error) {
+// Merge returns the source of all the parts. Of events with one time, the earlier part's come first.
+func Merge(parts []*Part, notes fault.Noter) *Merged { return &Merged{parts: parts, notes: notes} }
+
+// Parts returns the instances, in their order.
+func (m *Merged) Parts() []*Part { return m.parts }
+
+// ask has every instance that has not failed do something, side by side, since most of that is waiting.
+func (m *Merged) ask(ctx context.Context, do func(i int, part *Part) error) error {
+	const atOnce = 16
+	var asking errgroup.Group
+	asking.SetLimit(atOnce)
+	for i, part := range m.parts {
+		if part.Err == nil {
+			asking.Go(func() error {
+				part.Err = do(i, part)
+				return nil
+			})
+		}
+	}
+	_ = asking.Wait() // Each part keeps its own error.
+	return m.reportFailures(ctx)
+}
+
+// reportFailures notes the instances that have failed, or returns an error if none is left.
+func (m *Merged) reportFailures(ctx context.Context) error {
+	failed := slices.DeleteFunc(slices.Clone(m.parts), func(part *Part) bool { return part.Err == nil })
+	if len(failed) == len(m.parts) {
+		return inInstance(failed[0].Instance, failed[0].Err)
+	}
+	for _, part := range failed {
+		m.notes.AddNote(fault.Partial("%s could not be read: %s", part.Instance, fault.Full(part.Err)))
+	}
+	return ctx.Err()
+}
+
+// inInstance puts an instance's name before the message of an error.
+func inInstance(name string, err error) error {
+	original, ok := errors.AsType[*fault.Error](err)
+	if !ok {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	named := *original // The client may share the error between calls.
+	named.Message = name + ": " + named.Message
+	return &named
+}
+
+// Keys returns the keys that any of the instances has.
+func (m *Merged) Keys(ctx context.Context, q sample.Query) ([]string, error) {
+	err := m.ask(ctx, func(_ int, part *Part) (err error) {
+		part.Keys, err = part.Source.Keys(ctx, q)
+		return err
+	})
 	var all []string
-	var firstErr error
-	for _, name := range m.names {
-		keys, err := m.byInstance[name].Keys(ctx, q)
-		firstErr = cmp.Or(firstErr, err)
-		all = append(all, keys...)
+	for _, part := range m.parts {
+		all = append(all, part.Keys...)
 	}
-	if all == nil {
-		return nil, firstErr
+	keys, _ := expand(q, all) // An instance has refused a pattern without a match already.
+	return keys, err
+}
+
+// Read implements [Source].
+func (m *Merged) Read(ctx context.Context, q sample.Query) iter.Seq2[sample.Event, error] {
+	return stream(func(emit func(sample.Event) error) error {
+		// An instance's persistence is fetched when its keys are asked for, so this has the instances work side by side.
+		if _, err := m.Keys(ctx, q); err != nil {
+			return err
+		}
+		return each(m.combine(ctx, q, func(_ int, part *Part) events { return part.Source.Read(ctx, q) }), emit)
+	})
+}
+
+// Last implements [Source].
+func (m *Merged) Last(ctx context.Context, q sample.Query, n int) ([]sample.Event, error) {
+	lists := make([][]sample.Event, len(m.parts))
+	err := m.ask(ctx, func(i int, part *Part) (err error) {
+		lists[i], err = part.Source.Last(ctx, q, n)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	keys, _ := expand(q, all) // an instance has refused a pattern without a match already
-	return keys, nil
+	return newest(m.combine(ctx, q, func(i int, _ *Part) events { return listed(lists[i], nil) }), n)
 }
 
-func (m *merged) Read(ctx context.Context, q sample.Query) iter.Seq2[sample.Event, error] {
-	return m.combine(ctx, q, func(s Source) events { return s.Read(ctx, q) })
-}
-
-func (m *merged) Last(ctx context.Context, q sample.Query, n int) ([]sample.Event, error) {
-	return newest(m.combine(ctx, q, func(s Source) events { return listed(s.Last(ctx, q, n)) }), n)
-}
-
-func (m *merged) combine(ctx context.Context, q sample.Query, read func(Source) events) events {
-	failures := 0
+// combine merges the events of the instances. Where one fails, the rest of the span is its unread gap.
+func (m *Merged) combine(ctx context.Context, q sample.Query, eventsOf func(i int, part *Part) events) events {
 	var streams []events
-	for _, name := range m.names {
+	for i, part := range m.parts {
 		streams = append(streams, stream(func(emit func(sample.Event) error) error {
 			reached := q.From
-			for e, err := range read(m.byInstance[name]) {
-				if err != nil {
-					failures++
-					if failures == len(m.names) || ctx.Err() != nil {
+			if part.Err == nil {
+				for e, err := range eventsOf(i, part) {
+					if err != nil {
+						part.Err = err
+						break
+					}
+					e.Instance = part.Instance
+					reached = e.At
+					if err := emit(e); err != nil {
 						return err
 					}
-					m.notes.AddNote(fault.Partial("%s could not be read: %s", name, fault.Full(err)))
-					e = sample.Gap{From: reached, To: q.To, Cause: sample.Unread, Reason: err.Error()}.Event("")
-				}
-				e.Instance = name
-				reached = e.At
-				if err := emit(e); err != nil {
-					return err
 				}
 			}
-			return nil
+			if part.Err == nil {
+				return nil
+			}
+			if err := m.reportFailures(ctx); err != nil {
+				return err
+			}
+			unread := sample.Gap{From: reached, To: q.To, Cause: sample.Unread, Reason: part.Err.Error()}.Event("")
+			unread.Instance = part.Instance
+			return emit(unread)
 		}))
 	}
 	return inTimeOrder(streams...)

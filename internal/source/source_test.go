@@ -116,11 +116,11 @@ func TestMergeNamesEachInstanceAndOutlastsOneThatIsDown(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		zero := time.Now().Add(-time.Minute)
 		var notes fault.NoteList
-		sites := map[string]source.Source{}
+		var sites []*source.Part
 		var instances []*sim.Instance
 		for i, name := range []string{"down", "north", "south"} {
 			instance, client := start(t, sim.Config{Records: []sim.Record{persisted(counting("a", zero.Add(time.Duration(i)*ms), time.Second, 1, 2))}})
-			sites[name] = stored(t, client, &notes)
+			sites = append(sites, &source.Part{Instance: name, Source: stored(t, client, &notes)})
 			instances = append(instances, instance)
 		}
 		check(t, instances[0].Close())

@@ -29,8 +29,7 @@ const (
 type eventsParams struct {
 	RecordName nameList `json:"record_name,omitzero" alias:"record_key,key,name,record,records,record_names" doc:"Only these records, with every change: a key, a list of keys, or a pattern."`
 	spanParams
-	Tag string `json:"tag,omitempty" doc:"Reads the fleet's members that have this tag or name; * is all."`
-	instance.Target
+	instance.Tagged
 }
 
 // asksFor reports whether the record is among those of record_name.
@@ -70,11 +69,7 @@ func (e *Events) check(p eventsParams) error {
 	if p.Since == "" && p.During == "" {
 		return fault.Invalid("events needs a span").WithHint(`give since:"12h", or during:"yesterday"`)
 	}
-	if p.Tag != "" && p.Endpoint != "" {
-		return fault.Invalid("tag cannot go with endpoint").WithHint("give the member's name as the tag")
-	}
-	_, err := e.Instances.Tagged(p.Tag)
-	return cmp.Or(err, p.check(e.Instances), e.Instances.Check(p.Endpoint))
+	return cmp.Or(p.check(e.Instances), e.Instances.CheckTagged(p.Tagged))
 }
 
 func (e *Events) run(c *pipeline.Call, p eventsParams) (eventsResult, error) {

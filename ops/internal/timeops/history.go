@@ -3,13 +3,11 @@ package timeops
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
-	"aimpipe/internal/rawjson"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
@@ -25,7 +23,7 @@ type historyParams struct {
 	spanParams
 	Limit int  `json:"limit,omitempty" min:"1" max:"1000000" doc:"Keeps the newest. Over MCP it is 1000 by default, and a result that this cuts is partial."`
 	Timed bool `json:"timed,omitempty" doc:"Makes each value {at, value}, with the time that it was stored."`
-	instance.Target
+	instance.Tagged
 }
 
 type historyResult struct {
@@ -48,9 +46,19 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 			if p.Since == "" && p.During == "" {
 				return fault.Invalid("the param since is missing").WithHint(`give since:"1h", or during:"yesterday"`)
 			}
-			return cmp.Or(p.recordsParam.check(), p.spanParams.check(instances), instances.Check(p.Endpoint))
+			return cmp.Or(p.recordsParam.check(), p.spanParams.check(instances), instances.CheckTagged(p.Tagged))
 		},
-		Run: instance.Opening(instances, history),
+		Run: func(c *pipeline.Call, p historyParams) (historyResult, error) {
+			origin, err := instances.OpenTagged(c, p.Tagged)
+			if err != nil {
+				return historyResult{}, err
+			}
+			defer origin.Close()
+			calendar, _ := instances.Calendar(p.Tz) // Check has refused an unknown zone.
+			defer instance.NoteZone(c, calendar)
+			result, err := history(c, origin, calendar, p)
+			return result, origin.Explain(err)
+		},
 	})
 }
 
@@ -67,18 +75,17 @@ func (p historyParams) query(calendar *timespec.Calendar, now time.Time) (q samp
 	return q, err
 }
 
-func history(c *pipeline.Call, in *fleet.Instance, p historyParams) (historyResult, error) {
-	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone.
-	defer instance.NoteZone(c, calendar)
-	past, err := in.Past(c)
+func history(c *pipeline.Call, origin fleet.Origin, calendar *timespec.Calendar, p historyParams) (historyResult, error) {
+	past, err := origin.Past(c)
 	if err != nil {
 		return historyResult{}, err
 	}
-	query, err := p.query(calendar, in.Now(c))
+	query, err := p.query(calendar, origin.Now(c))
 	if err != nil {
 		return historyResult{}, err
 	}
-	h := &historyRows{call: c, zone: calendar.ResultZone(), params: p, result: historyResult{Values: []json.RawMessage{}}}
+	h := &historyRows{call: c, params: p, result: historyResult{Values: []json.RawMessage{}}}
+	h.format = newRowFormat(c, calendar, p.RecordName, p.Timed)
 	limit := p.Limit
 	if limit == 0 && c.Caller().Remote {
 		limit = defaultHistoryLimit
@@ -89,19 +96,19 @@ func history(c *pipeline.Call, in *fleet.Instance, p historyParams) (historyResu
 		err = h.readNewest(past, query, limit)
 	}
 	h.gaps.Note(c, "the recording")
-	h.result.Count = len(h.result.Values)
 	return h.result, err
 }
 
 // historyRows gathers the result of history.
 type historyRows struct {
 	call   *pipeline.Call
-	zone   *time.Location
+	format rowFormat
 	params historyParams
 	result historyResult
 	gaps   source.GapLog
 	// unreadTo is the end of the unread start of the span. Some records may have been read further
 	// back than others. Their older values are left out, so that asking for the rest repeats none.
+	// What one of several members lacks does not cut the values of the others.
 	unreadTo time.Time
 }
 
@@ -154,13 +161,13 @@ func (h *historyRows) noteLimit(limit int, oldest time.Time) {
 		h.result.Partial = true
 	}
 	h.call.AddNote(note("only the newest %d values of %s, from %s on; raise limit for more, or ask stats for figures",
-		limit, h.params.RecordName.quoted(), timespec.Format(oldest, h.zone)))
+		limit, h.params.RecordName.quoted(), timespec.Format(oldest, h.format.zone)))
 }
 
 func (h *historyRows) add(e sample.Event, query sample.Query) error {
 	if e.Gap != nil && e.Gap.Cause == sample.Unread {
 		h.result.Partial = true
-		if !e.Gap.From.After(query.From) && e.Gap.To.After(h.unreadTo) {
+		if e.Instance == "" && !e.Gap.From.After(query.From) && e.Gap.To.After(h.unreadTo) {
 			h.unreadTo = e.Gap.To
 		}
 	}
@@ -168,21 +175,11 @@ func (h *historyRows) add(e sample.Event, query sample.Query) error {
 		h.gaps.Add(e)
 		return nil
 	}
-	row := formatSample(e, h.zone, h.params.Timed, h.params.RecordName.Several())
+	row := h.format.row(e)
+	h.result.Count++
+	if taken, err := h.call.StreamRow(row); taken {
+		return err
+	}
 	h.result.Values = append(h.result.Values, row)
 	return h.call.Hold(len(row) + keptRowBytes)
-}
-
-// keptRowBytes is what a row of a result costs beyond its text.
-const keptRowBytes = 32
-
-// formatSample makes a sample a row of watch or history. It has its key if the op reads several records.
-func formatSample(e sample.Event, zone *time.Location, timed, several bool) json.RawMessage {
-	switch {
-	case several:
-		return fmt.Appendf(nil, `{"at":"%s","record_key":%s,"value":%s}`, timespec.Format(e.At, zone), rawjson.Quote(e.Key), e.Data)
-	case timed:
-		return fmt.Appendf(nil, `{"at":"%s","value":%s}`, timespec.Format(e.At, zone), e.Data)
-	}
-	return e.Data
 }

@@ -132,9 +132,9 @@ func (r *reading) addRecords() error {
 	if r.FromRows {
 		return nil // Rows name their records, and their instances, as they come.
 	}
-	keys, err := r.Keys()
-	for _, key := range keys {
-		r.record(recordID{Key: key})
+	ids, err := r.RecordIDs()
+	for _, id := range ids {
+		r.record(id)
 	}
 	return err
 }

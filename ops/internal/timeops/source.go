@@ -41,9 +41,9 @@ type timeline struct {
 
 	// query starts before Asked if there is a baseline.
 	query sample.Query
-	// instance is nil for rows, and live is nil unless the next seconds are read.
-	instance *fleet.Instance
-	live     *source.Live
+	// origin is nil for rows, and live is nil unless the next seconds are read.
+	origin fleet.Origin
+	live   *source.Live
 	// partialRows is set if the earlier step's result says that it is partial.
 	partialRows bool
 }
@@ -70,11 +70,11 @@ func openTimeline(c *pipeline.Call, instances *instance.Set, p sourceParams, opt
 	if len(p.RecordName.All) == 0 {
 		return openRows(c, calendar, p, options)
 	}
-	in, err := instances.Open(c, p)
+	in, err := instances.OpenTagged(c, p.Tagged)
 	if err != nil {
 		return nil, err
 	}
-	t := &timeline{Call: c, Calendar: calendar, Now: series.Forever, Timed: true, Keyed: p.RecordName.Several(), instance: in, query: sample.Query{Keys: p.RecordName.All}}
+	t := &timeline{Call: c, Calendar: calendar, Now: series.Forever, Timed: true, Keyed: p.RecordName.Several(), origin: in, query: sample.Query{Keys: p.RecordName.All}}
 	if p.Seconds > 0 {
 		err = t.openNext(p.Seconds.Duration(), options)
 	} else {
@@ -88,11 +88,11 @@ func openTimeline(c *pipeline.Call, instances *instance.Set, p sourceParams, opt
 }
 
 func (t *timeline) openPast(p sourceParams, options timelineOptions) (err error) {
-	t.Source, err = t.instance.Past(t.Call)
+	t.Source, err = t.origin.Past(t.Call)
 	if err != nil {
 		return err
 	}
-	now := t.instance.Now(t.Call)
+	now := t.origin.Now(t.Call)
 	since, to, err := t.parseSpan(p.spanParams, now)
 	if err != nil {
 		return err
@@ -105,6 +105,10 @@ func (t *timeline) openPast(p sourceParams, options timelineOptions) (err error)
 	}
 	// Without to, the query's end stays open, so that values from a clock that is ahead are noticed.
 	t.query.From, t.query.To = since, to
+	if group, ok := t.origin.(*fleet.Group); ok && group.HasRecordings() {
+		// One member's recording may end before the others' do. With an open end, the time after it would be no gap.
+		t.query.To = cmp.Or(to, now)
+	}
 	if options.Baseline != nil {
 		asLongAgain := (t.Asked.Start - t.Asked.Length()).UTC()
 		t.query.From, err = t.parseBaseline(*options.Baseline, asLongAgain, since, now)
@@ -124,7 +128,8 @@ func (t *timeline) parseSpan(p spanParams, now time.Time) (since, to time.Time, 
 
 // LookBackLimit is the most events before the span that an op should ask for. Each query pauses an instance's persistence, and a file minds no read.
 func (t *timeline) LookBackLimit() int {
-	if _, isQueried := t.Source.(*source.Stored); isQueried {
+	switch t.Source.(type) {
+	case *source.Stored, *source.Merged:
 		return 1 << 14
 	}
 	return 1 << 18
@@ -146,7 +151,8 @@ func (t *timeline) openNext(length time.Duration, options timelineOptions) (err 
 	if options.Baseline != nil && *options.Baseline != "" {
 		return fault.Invalid("baseline needs since").WithHint(`with seconds, the first part is the baseline; or give since:"1m" after a wait`)
 	}
-	t.live, err = source.Follow(t.Call, t.instance.Client, t.query.Keys, t.Call)
+	client := t.origin.(*fleet.Instance).Client // The op's Check has refused seconds with a tag.
+	t.live, err = source.Follow(t.Call, client, t.query.Keys, t.Call)
 	if err != nil {
 		return err
 	}
@@ -164,23 +170,32 @@ func (t *timeline) Close() {
 	if t.live != nil {
 		t.live.Close()
 	}
-	if t.instance != nil {
-		t.instance.Close()
+	if t.origin != nil {
+		t.origin.Close()
 	}
 }
 
-// Keys returns the records that are read, in the order in which the params name them. It may
-// take as long as the read, so an op refuses what it can before it asks.
-func (t *timeline) Keys() ([]string, error) {
+// RecordIDs returns the records that are read, by instance and in the order in which the params name
+// them. It may take as long as the read, so an op refuses what it can before it asks.
+func (t *timeline) RecordIDs() (ids []recordID, err error) {
 	keys, err := t.Source.Keys(t.Call, t.query)
-	return keys, t.explain(err)
+	parts := []*source.Part{{Keys: keys}}
+	if merged, ok := t.Source.(*source.Merged); ok {
+		parts = merged.Parts()
+	}
+	for _, part := range parts {
+		for _, key := range part.Keys {
+			ids = append(ids, recordID{part.Instance, key})
+		}
+	}
+	return ids, t.explain(err)
 }
 
 func (t *timeline) explain(err error) error {
-	if t.instance == nil {
+	if t.origin == nil {
 		return err
 	}
-	return t.instance.Explain(err)
+	return t.origin.Explain(err)
 }
 
 // coverage is the part of the asked span that was read. Partial is set if something was left unread.
@@ -190,8 +205,12 @@ type coverage struct {
 }
 
 // leaveOut takes an unread gap off the end of the span that it touches.
-func (c *coverage) leaveOut(gap *sample.Gap) {
+func (c *coverage) leaveOut(e sample.Event) {
 	c.Partial = true
+	if e.Instance != "" {
+		return // The other members have been read there.
+	}
+	gap := e.Gap
 	from, to := series.At(gap.From), series.At(gap.To)
 	if to >= c.End {
 		c.End = min(max(from, c.Start), c.End)
@@ -203,7 +222,7 @@ func (c *coverage) leaveOut(gap *sample.Gap) {
 // Read hands take every sample and gap, oldest first across the records. It notes the gaps.
 func (t *timeline) Read(take func(sample.Event) error) (coverage, error) {
 	covered := coverage{Span: t.Asked, Partial: t.partialRows}
-	readsPast := t.instance != nil && t.live == nil
+	readsPast := t.origin != nil && t.live == nil
 	end := t.Asked.End.UTC()
 	var gaps source.GapLog
 	var newestLeftOut time.Time
@@ -223,7 +242,7 @@ func (t *timeline) Read(take func(sample.Event) error) (coverage, error) {
 			continue
 		}
 		if e.Gap != nil && e.Gap.Cause == sample.Unread {
-			covered.leaveOut(e.Gap)
+			covered.leaveOut(e)
 		} else if e.Gap != nil && readsPast {
 			gaps.Add(e)
 		}

@@ -76,7 +76,7 @@ type sourceParams struct {
 	Of         json.RawMessage `json:"of,omitempty" alias:"values" doc:"A list, or a result with rows, such as $prev; in place of record_name."`
 	spanParams
 	Seconds pipeline.Seconds `json:"seconds,omitempty" min:"0" max:"86400" doc:"Reads the next seconds."`
-	instance.Target
+	instance.Tagged
 }
 
 // source returns p, so that the params which embed it can be handled alike.
@@ -93,10 +93,15 @@ func (p sourceParams) check(instances *instance.Set) error {
 		return fault.Invalid("both of and record_name are given").WithHint(howToName)
 	case p.Seconds > 0 && p.hasRows():
 		return fault.Invalid("seconds cannot go with of").WithHint(howToName)
+	case p.Tag != "" && p.Seconds > 0:
+		return fault.Invalid("tag reads the past, so it cannot go with seconds").
+			WithHint(`give since, or repeat the step with each over discover_instances and endpoint:"$item.name"`)
+	case p.Tag != "" && p.hasRows():
+		return fault.Invalid("tag cannot go with of").WithHint("give the tag to the step that reads the rows")
 	case len(p.RecordName.All) > 0 && p.Seconds == 0 && p.Since == "" && p.During == "":
 		return fault.Invalid("record_name needs since or seconds").WithHint(howToName)
 	}
-	return cmp.Or(p.spanParams.check(instances), instances.Check(p.Endpoint))
+	return cmp.Or(p.spanParams.check(instances), instances.CheckTagged(p.Tagged))
 }
 
 // hasRows reports whether of is given. A strict schema makes a model fill in an empty one, which does not count.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
@@ -23,6 +23,7 @@ type watchParams struct {
 	Count   int                `json:"count,omitempty" min:"1" doc:"Ends after that many values."`
 	Until   pipeline.Predicate `json:"until,omitzero" doc:"A condition on a value's fields. Ends at the first match and shows only that value; no match is a timeout."`
 	Timed   bool               `json:"timed,omitempty" doc:"Makes each value {at, value}, with the time of its arrival."`
+	instance.Zone
 	instance.Target
 }
 
@@ -43,8 +44,11 @@ func watchOp(instances *instance.Set) *pipeline.Definition {
 		Example:  `[{"op":"watch","params":{"record_name":"sensor.temp","seconds":5,"until":"n % 5 == 0"}}]`,
 		Rows:     "values",
 		Waits:    func(p watchParams) time.Duration { return p.Seconds.Duration() },
-		Check:    func(p watchParams) error { return cmp.Or(p.check(), instances.Check(p.Endpoint)) },
-		Run:      instance.Reading(instances, watch),
+		Check: func(p watchParams) error {
+			_, zoneErr := instances.Calendar(p.Tz)
+			return cmp.Or(p.check(), zoneErr, instances.Check(p.Endpoint))
+		},
+		Run: instance.Opening(instances, watch),
 		View: func(p watchParams, result string) string {
 			if values := gjson.Get(result, "values").Array(); !p.Until.IsZero() && len(values) > 0 {
 				return values[len(values)-1].Raw
@@ -58,6 +62,7 @@ func watchOp(instances *instance.Set) *pipeline.Definition {
 type watcher struct {
 	params watchParams
 	call   *pipeline.Call
+	format rowFormat
 	// followsOne is set if a single record is followed.
 	followsOne bool
 
@@ -70,8 +75,8 @@ type watcher struct {
 	full error
 }
 
-func watch(c *pipeline.Call, client aimx.Client, p watchParams) (watchResult, error) {
-	live, err := source.Follow(c, client, p.RecordName.All, c)
+func watch(c *pipeline.Call, in *fleet.Instance, p watchParams) (watchResult, error) {
+	live, err := source.Follow(c, in.Client, p.RecordName.All, c)
 	if err != nil {
 		return watchResult{}, err
 	}
@@ -83,6 +88,8 @@ func watch(c *pipeline.Call, client aimx.Client, p watchParams) (watchResult, er
 		return watchResult{}, err
 	}
 	w := &watcher{params: p, call: c, followsOne: len(keys) == 1, values: []json.RawMessage{}}
+	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone.
+	w.format = newRowFormat(c, calendar, p.RecordName, p.Timed)
 	for e, err := range live.Read(c, query) {
 		if err == nil && e.Gap == nil {
 			err = w.add(e)
@@ -106,7 +113,7 @@ func (w *watcher) add(e sample.Event) error {
 			return err
 		}
 	}
-	row := formatSample(e, time.UTC, w.params.Timed, w.params.RecordName.Several())
+	row := w.format.row(e)
 	w.full = w.call.Hold(len(row) + keptRowBytes)
 	if w.full == nil {
 		w.values = append(w.values, row)
