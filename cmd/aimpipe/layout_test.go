@@ -64,7 +64,7 @@ func mayImport(path, imported string) bool {
 	}
 	part, layer := placeOf(path)
 	if within(imported, mcpGo) {
-		return part == "pipeline/mcpserve"
+		return part == "pipeline/mcpserve" || path == "cmd/aimpipe/internal/bundle" // it asks the built server for its tools
 	}
 	imported, isOurs := strings.CutPrefix(imported, "aimpipe/")
 	if !isOurs {
