@@ -124,7 +124,7 @@ func (c *jointCondition) clearsFor(key string, own *condition) bool {
 		return true
 	}
 	verdict, err := c.clears.For(key)
-	own.whyNotCleared = cmp.Or(err, c.clears.Misspelt())
+	own.whyNotCleared = cmp.Or(err, c.clears.UnseenField())
 	return verdict.Holds
 }
 
@@ -151,7 +151,7 @@ func (a *assessment) checkJointsJudged() {
 		}
 		failure := c.failure
 		if !slices.ContainsFunc(c.records, lacksValue) {
-			failure = cmp.Or(failure, c.holds.Misspelt())
+			failure = cmp.Or(failure, c.holds.UnseenField())
 		}
 		if failure != nil {
 			a.addUnknown(c.records[0], "whether %s meets "+c.rule.Place+": "+fault.Full(failure))

@@ -264,6 +264,11 @@ func (c *Condition) Misspelt() error {
 	if len(c.subjects) > 0 {
 		return nil
 	}
+	return c.UnseenField()
+}
+
+// UnseenField fails if there were values and none of them had one of the fields, even if the others have settled every verdict.
+func (c *Condition) UnseenField() error {
 	var examples []gjson.Result
 	for _, r := range c.records {
 		if r.example.Exists() {
