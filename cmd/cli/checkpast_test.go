@@ -3,6 +3,8 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -182,13 +184,18 @@ func TestThePersistenceCanBeBacktested(t *testing.T) {
 			return fmt.Appendf(nil, `{"celsius":4.%d}`, n*7%10)
 		}
 		temp := sim.Record{Key: "temp", Buffer: sim.Ring, Persist: "temp", Source: &sim.Source{Period: time.Second, Value: value}}
-		instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{temp, {Key: "door"}}, Uptime: 5 * time.Minute})
+		instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{temp, {Key: "door"}, {Key: "late", Persist: "late"}}, Uptime: 5 * time.Minute})
+		if err := instance.Produce("late", "1"); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Second)
 		run := func(expectation string, args ...string) outcome {
 			return runInMemory(t, "", append(args, "--connect", instance.Endpoint(), "--expect", expecting(t, expectation))...)
 		}
 		run(fridgeExpectation, "check", "--since", "4m").mustBe(t, 2, `^AIMDB CRITICAL - bad_value temp: from .* for 5s`)
 		run(fridgeExpectation+`, for="10s"`, "check", "--since", "4m").mustBe(t, 0, `^AIMDB OK`)
 		run(fridgeExpectation+`, for="10s"`, "check", "--since", "1h").mustBe(t, 3, `no value that old is stored`)
+		run(`record="late", every="3m"`, "check", "--since", "4m").mustBe(t, 3, `^AIMDB UNKNOWN - not judged: late from .*no value that old is stored`)
 		run(`record="door", holds="value"`, "check", "--since", "4m").mustBe(t, 3, `door are good: its values were not recorded`)
 		wantRows(t, run(fridgeExpectation, "call", "events", "since=4m"), "fault bad_value temp")
 		wantRows(t, run(`record="door"`, "call", "events", "since=4m"), "anomaly shift temp")
@@ -290,6 +297,64 @@ func BenchmarkJudgingThePast(b *testing.B) {
 					b.Fatalf("the excursions were not found: %+v", got)
 				}
 			}
+		})
+	}
+}
+
+// The monitor judges values as they come, events judges their recording, and diagnose replays it.
+func TestLiveReplayedAndBacktestedValuesGiveTheSameFaults(t *testing.T) {
+	for seed := range uint64(5) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			rig.InMemory(t, func(t *testing.T) {
+				random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
+				f := startFridge(t, sim.Config{NoPersistence: true})
+				file := expecting(t, fridgeExpectation+`, for="2s", clears="celsius < 6"`, `record="limit", holds="max < 9", severity="warning"`)
+				monitor := startProgram(t, "monitor", "--connect", f.Endpoint(), "--to", dir, "--expect", file)
+				f.stay(4, 5)
+				for range 40 {
+					f.stay(3+random.IntN(8), 1+random.IntN(4))
+					if random.IntN(8) == 0 {
+						time.Sleep(time.Duration(random.IntN(5000)) * time.Millisecond)
+					}
+					if err := f.Produce("limit", fmt.Sprintf(`{"max":%d}`, 4+random.IntN(6))); err != nil {
+						t.Fatal(err)
+					}
+				}
+				f.stay(4, 5)
+
+				live := map[string]string{} // the end of each fault, by what it is and when it began
+				for line := range strings.Lines(monitor.stop().stdout) {
+					e := gjson.Parse(line)
+					if kind := e.Get("kind").Str; kind == "fault" && !e.Get("began").Exists() {
+						live[e.Get("[record_key,finding,at]").Raw] = ""
+					} else if kind == "resolved" {
+						live[e.Get("[record_key,finding,began]").Raw] = e.Get("at").Str
+					}
+				}
+				ask := func(args ...string) gjson.Result {
+					return gjson.Get(runInMemory(t, "", append(args, "--connect", "file://"+dir, "--expect", file)...).stdout, "steps.0.result")
+				}
+				backtested := map[string]string{}
+				for _, e := range ask("call", "events", "since=1h", "record_name=#").Get(`events.#(kind=="fault")#`).Array() {
+					backtested[e.Get("[record_key,finding,at]").Raw] = e.Get("end").Str
+				}
+				if !maps.Equal(live, backtested) || len(live) < 5 {
+					t.Errorf("the faults were\n%v\nlive, and are\n%v\nin the backtest", live, backtested)
+				}
+				// A replay gives each record one finding for the whole span, in which a silence comes before a bad value.
+				replayed := ask("call", "diagnose", "seconds=3600").Get(`findings.#(severity!="info")#.[record_key,kind]`).Raw
+				told := fmt.Sprint(live)
+				want := `["temp","bad_value"]`
+				if strings.Contains(told, "silent_record") {
+					want = `["temp","silent_record"]`
+				}
+				if strings.Contains(told, "limit") {
+					want += `,["limit","bad_value"]`
+				}
+				if replayed != "["+want+"]" {
+					t.Errorf("the replay finds %s, want %s", replayed, want)
+				}
+			})
 		})
 	}
 }

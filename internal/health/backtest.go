@@ -1,6 +1,7 @@
 package health
 
 import (
+	"slices"
 	"time"
 
 	"aimpipe/internal/sample"
@@ -11,7 +12,8 @@ import (
 // within bounded memory by counting what happens very often.
 type Backtest struct {
 	*Timeline
-	from time.Time
+	// from is the start of the span, and evidenceFrom that of the evidence.
+	from, evidenceFrom time.Time
 	// maxRows says how many like events of a record are listed. More than that become one row.
 	maxRows int
 	groups  map[rowKind]*rowGroup
@@ -36,15 +38,23 @@ func NewBacktest(name string, options Options, from time.Time, maxRows int) *Bac
 	return &Backtest{Timeline: timeline, from: TimeOf(from).Time, maxRows: maxRows, groups: map[rowKind]*rowGroup{}}
 }
 
+// Begin is [Timeline.Begin].
+func (b *Backtest) Begin(layout Layout, listing Listing) {
+	b.evidenceFrom = earliest(b.evidenceFrom, listing.Asked)
+	b.Timeline.Begin(layout, listing)
+}
+
 // AddHeldValue takes the value that was in force when the evidence begins.
 func (b *Backtest) AddHeldValue(key string, value []byte, at time.Time) {
 	b.judge.AddHeldValue(key, value, at)
 }
 
-// AddEvent is like [Timeline.AddEvent], for a source of the past, whose gaps come with their ends.
+// AddEvent is like [Timeline.AddEvent], and keeps the events that it gives.
 func (b *Backtest) AddEvent(event sample.Event) {
 	b.Timeline.AddEvent(event)
-	if gap := event.Gap; gap != nil && event.Key != "" && gap.Cause != sample.Missed {
+	// A gap of one record matters if it keeps an expectation from being judged.
+	gap, r := event.Gap, b.judge.byKey[event.Key]
+	if gap != nil && gap.Cause != sample.Missed && gap.To.After(gap.From) && r != nil && r.rules != nil {
 		b.add(Event{At: TimeOf(gap.From), End: TimeOf(gap.To), Kind: KindUnrecorded, Instance: b.name, RecordKey: event.Key, Message: nothingKnown + gap.Reason})
 	}
 	b.collect()
@@ -67,8 +77,8 @@ func (b *Backtest) add(row Event) {
 	if row.isMoment() && row.At.Before(b.from) || !row.End.IsZero() && !row.End.After(b.from) {
 		return
 	}
-	if row.Kind == KindUnrecorded && row.At.Before(b.from) {
-		row.At = Time{b.from} // how much earlier it began depends only on where the evidence starts
+	if row.At.Before(b.from) && (row.Kind == KindUnrecorded || !row.At.After(b.evidenceFrom)) {
+		row.At = Time{b.from} // it began earlier, but its time only says where the evidence starts
 	}
 	kind := rowKind{kind: row.Kind, finding: row.Finding, key: row.RecordKey}
 	group := b.groups[kind]
@@ -107,7 +117,10 @@ func (b *Backtest) Finish(end time.Time) ([]Event, Report) {
 	SortEvents(rows)
 	unjudged := NewReport()
 	if b.hasBegun {
-		b.judge.assess(b.now).addUnjudged(&unjudged)
+		assessed := b.judge.assess(b.now)
+		// Over a long span, a record that gave nothing and of which nothing is expected is no news.
+		assessed.questions = slices.DeleteFunc(assessed.questions, func(q *question) bool { return q.format == paceUnknown && !q.isDecisive })
+		assessed.addUnjudged(&unjudged)
 	}
 	return rows, unjudged
 }

@@ -33,7 +33,7 @@ type Event struct {
 	End       Time     `json:"end,omitzero" doc:"Left out if it lasts to the end of the span."`
 	// Began is the At of the earlier event that this one ends, or makes more severe.
 	Began Time     `json:"began,omitzero" doc:"Only from aimpipe monitor."`
-	Also  []string `json:"also,omitempty" doc:"Other records on which the same fault was found."`
+	Also  []string `json:"also,omitempty" doc:"Up to 20 other records on which the same fault was found."`
 
 	Field string          `json:"field,omitempty"`
 	From  json.RawMessage `json:"from,omitempty"`

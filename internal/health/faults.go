@@ -59,7 +59,8 @@ func (f *openFault) addSubject(part *finding) {
 		added.RuleID = part.rule.ID
 	}
 	f.Subjects = append(f.Subjects, added)
-	if part.RecordKey != f.Event.RecordKey && !slices.Contains(f.Event.Also, part.RecordKey) {
+	const maxAlso = 20
+	if len(f.Event.Also) < maxAlso && part.RecordKey != f.Event.RecordKey && !slices.Contains(f.Event.Also, part.RecordKey) {
 		f.Event.Also = append(slices.Clip(f.Event.Also), part.RecordKey) // an event that was given out shares the old list
 	}
 }
@@ -76,11 +77,11 @@ func (s openSubject) resolvesAt() time.Time {
 }
 
 // trackFinding tells of a finding unless an open fault stands for it, and tells again if that has become more severe.
-func (t *Timeline) trackFinding(shown *finding, now time.Time) {
+func (t *Timeline) trackFinding(shown *finding, open map[subject]*openFault, now time.Time) {
 	parts := append([]*finding{shown}, shown.merged...)
 	var told, opened *openFault
 	for _, part := range parts {
-		fault := t.findFault(func(f *openFault) bool { return f.hasSubject(part.subject().equals) })
+		fault := open[part.subject()]
 		if fault == nil {
 			fault = t.faultWithSameCause(part, parts, now)
 			if fault == nil {
@@ -90,6 +91,7 @@ func (t *Timeline) trackFinding(shown *finding, now time.Time) {
 				opened = fault
 			}
 			fault.addSubject(part)
+			open[part.subject()] = fault
 		}
 		if told == nil || fault.Event.Severity > told.Event.Severity {
 			told = fault
@@ -118,8 +120,6 @@ func (f *openFault) describe(shown *finding) {
 		f.Event.Message = shown.worded().Message
 	}
 }
-
-func (s subject) equals(other subject) bool { return s == other }
 
 func (t *Timeline) findFault(matches func(*openFault) bool) *openFault {
 	if i := slices.IndexFunc(t.faults, matches); i >= 0 {

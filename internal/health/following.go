@@ -210,3 +210,10 @@ func (j *Judge) loseTrackOf(r *record, at time.Time) {
 	r.hasKnownValue = false
 	j.setInJoints(r, at)
 }
+
+func (j *Judge) forgetLosses() {
+	j.lostAny = false
+	for _, r := range j.records {
+		r.lost = 0
+	}
+}

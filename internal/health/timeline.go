@@ -141,6 +141,9 @@ func (t *Timeline) AddListing(listing Listing) {
 	}
 	t.restartIsTold = false
 	t.judge.verdictChanged = true
+	if !t.withHindsight {
+		t.judge.forgetLosses() // the present verdict should not mention them for good
+	}
 }
 
 // AddEvent takes a sample or a gap. Events must come oldest first.
@@ -294,8 +297,14 @@ func (t *Timeline) judgeAt(now time.Time) {
 
 func (t *Timeline) trackFindings(now time.Time) *assessment {
 	assessed := t.judge.assess(now)
+	open := map[subject]*openFault{}
+	for _, fault := range t.faults {
+		for _, s := range fault.Subjects {
+			open[s.Subject] = fault
+		}
+	}
 	for _, shown := range assessed.shownFaults() {
-		t.trackFinding(shown, now)
+		t.trackFinding(shown, open, now)
 	}
 	return assessed
 }

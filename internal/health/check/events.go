@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"aimpipe/aimx"
@@ -94,35 +95,64 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 		}
 	}
 	if recording == nil {
-		stored.beginAt(span.To)
+		stored.markGapsUpTo(span.To)
 	}
 	events, unjudged := backtest.Finish(end)
 	return Past{Events: events, Unjudged: unjudged, End: end}, nil
 }
 
-// storedPast is a Backtest of an instance's persistence, which marks no gaps. It takes the time
-// before the oldest value for one that was not recorded, since old values are deleted in time.
+// storedPast is a Backtest of an instance's persistence, which marks no gaps. Old values are deleted
+// in time, so it takes the time before a record's oldest value for one that was not recorded.
 type storedPast struct {
 	*health.Backtest
-	from     time.Time
-	hasBegun bool
+	from time.Time
+	// unbegun has the records of which no value has come yet.
+	unbegun  map[string]bool
+	hasValue bool
+	isMarked bool
+}
+
+func (s *storedPast) gapUpTo(end time.Time) sample.Gap {
+	return sample.Gap{From: s.from, To: end, Cause: sample.Unrecorded, Reason: "no value that old is stored"}
+}
+
+func (s *storedPast) SetCoverage(coverage aimx.Coverage, at time.Time) {
+	s.Backtest.SetCoverage(coverage, at)
+	s.unbegun = map[string]bool{}
+	for _, key := range coverage.Keys {
+		s.unbegun[key] = true
+	}
 }
 
 func (s *storedPast) AddHeldValue(key string, value []byte, at time.Time) {
-	s.hasBegun = true
+	s.hasValue = true
+	delete(s.unbegun, key)
 	s.Backtest.AddHeldValue(key, value, at)
 }
 
 func (s *storedPast) AddEvent(event sample.Event) {
-	s.beginAt(event.At)
+	s.markGapsUpTo(event.At)
+	if event.Gap == nil && s.unbegun[event.Key] {
+		delete(s.unbegun, event.Key)
+		ended := s.gapUpTo(event.At)
+		s.Backtest.AddEvent(sample.Event{At: event.At, Key: event.Key, Gap: &ended})
+	}
 	s.Backtest.AddEvent(event)
 }
 
-func (s *storedPast) beginAt(at time.Time) {
-	if !s.hasBegun && at.Sub(s.from) > time.Millisecond {
-		s.Backtest.AddEvent(sample.Gap{From: s.from, To: at, Cause: sample.Unrecorded, Reason: "no value that old is stored"}.Event(""))
+// markGapsUpTo opens the gaps, once the first event after the held values has come.
+func (s *storedPast) markGapsUpTo(first time.Time) {
+	if s.isMarked {
+		return
 	}
-	s.hasBegun = true
+	s.isMarked = true
+	for key := range s.unbegun {
+		s.Backtest.AddEvent(s.gapUpTo(time.Time{}).Event(key))
+	}
+	if !s.hasValue {
+		s.Backtest.AddEvent(s.gapUpTo(first).Event(""))
+		s.from = first // one gap stands for all the records up to here
+	}
 }
 
 // maxListedFaults is how many like faults of a record a check lists before it counts them.
@@ -146,10 +176,8 @@ func (c *Checker) checkPast(ctx context.Context, in *fleet.Instance, span Span, 
 		switch {
 		case event.Severity > health.Info:
 			report.AddFinding(event.AsFinding())
-		case event.Kind == health.KindUnrecorded && event.RecordKey == "":
-			report.AddUnknown(event.Message)
-		case event.Kind == health.KindUnrecorded && rules.Covering(event.RecordKey) != nil:
-			report.AddUnknown(event.RecordKey + " " + event.Message)
+		case event.Kind == health.KindUnrecorded:
+			report.AddUnknown(strings.TrimSpace(event.RecordKey + " " + event.Message))
 		}
 	}
 	sortFindings(report.Findings)
