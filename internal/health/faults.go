@@ -14,8 +14,6 @@ const (
 	settleTime = time.Second
 	// consumersSettleTime is longer, since a ring that overflows in bursts looks well in many a window.
 	consumersSettleTime = time.Minute
-	// commonSilence is how long after a first silent record others are put down to the same cause, if nothing at all has come since.
-	commonSilence = time.Minute
 )
 
 // openFault is a fault that has been told and not resolved. Its cause may show on more records as
@@ -83,7 +81,7 @@ func (t *Timeline) trackFinding(shown *finding, open map[subject]*openFault, now
 	for _, part := range parts {
 		fault := open[part.subject()]
 		if fault == nil {
-			fault = t.faultWithSameCause(part, parts, now)
+			fault = t.faultWithSameCause(part, parts)
 			if fault == nil {
 				fault = &openFault{Raised: now, Event: Event{At: TimeOf(part.since), Kind: KindFault, Instance: t.name, RecordKey: part.RecordKey}}
 				fault.Downstream = slices.DeleteFunc(slices.Clone(part.affected), func(key string) bool { return key == part.RecordKey })
@@ -114,10 +112,16 @@ func (t *Timeline) trackFinding(shown *finding, open map[subject]*openFault, now
 
 // describe gives the fault the latest evidence. It keeps the worst severity that it has had, so that it cannot flap between two.
 func (f *openFault) describe(shown *finding) {
-	if shown.Severity >= f.Event.Severity {
-		f.Event.Severity = shown.Severity
-		f.Event.Finding = shown.Kind
-		f.Event.Message = shown.worded().Message
+	isOnItsRecord := func(part *finding) bool { return part.RecordKey == f.Event.RecordKey }
+	isOwn := isOnItsRecord(shown) || slices.ContainsFunc(shown.merged, isOnItsRecord)
+	if shown.Severity < f.Event.Severity || shown.Severity == f.Event.Severity && !isOwn {
+		return
+	}
+	f.Event.Severity = shown.Severity
+	f.Event.Finding = shown.Kind
+	f.Event.Message = shown.worded().Message
+	if !isOnItsRecord(shown) {
+		f.Event.Message = "on " + shown.RecordKey + ", " + f.Event.Message
 	}
 }
 
@@ -130,7 +134,7 @@ func (t *Timeline) findFault(matches func(*openFault) bool) *openFault {
 
 // faultWithSameCause returns the open fault of which a new finding is only a further sign, or nil.
 // parts are the findings that the Judge has merged with it, itself included.
-func (t *Timeline) faultWithSameCause(part *finding, parts []*finding, now time.Time) *openFault {
+func (t *Timeline) faultWithSameCause(part *finding, parts []*finding) *openFault {
 	aspect := part.subject().Aspect
 	// explains reports whether a fault in one aspect of a record can show in another aspect downstream.
 	explains := func(cause, effect string) bool {
@@ -144,7 +148,8 @@ func (t *Timeline) faultWithSameCause(part *finding, parts []*finding, now time.
 		if aspect != consumersAspect && part.since.After(f.Raised.Add(settleTime)) {
 			return false
 		}
-		nothingCameSince := !t.lastValueAt.IsZero() && !t.lastValueAt.After(f.Raised) && now.Sub(f.Raised) <= commonSilence
+		// If nothing at all has come since one record fell silent, the whole instance has.
+		nothingCameSince := !t.lastValueAt.IsZero() && !t.lastValueAt.After(f.Raised)
 		return f.hasSubject(func(s subject) bool {
 			isMergedWithIt := slices.ContainsFunc(parts, func(other *finding) bool { return other.subject() == s })
 			isDownstream := slices.Contains(part.affected, s.Key) && explains(aspect, s.Aspect)

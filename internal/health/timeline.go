@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/timespec"
@@ -417,7 +418,11 @@ func (e Event) AsFinding() Finding {
 	case KindRestart, KindChanged:
 		kind = e.Kind
 	}
-	return Finding{Severity: e.Severity, Kind: kind, RecordKey: e.RecordKey, Message: e.Message}
+	finding := Finding{Severity: e.Severity, Kind: kind, RecordKey: e.RecordKey, Message: e.Message}
+	if e.Also != nil {
+		finding.Message += "; the fault also shows on " + fault.Join(e.Also, keysShown)
+	}
+	return finding
 }
 
 func (t *Timeline) state() State {

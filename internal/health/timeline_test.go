@@ -226,6 +226,17 @@ func TestALinkThatStopsLaterIsAFaultOfItsOwn(t *testing.T) {
 	w.wantTold(70, "5 fault critical silent_record a", "60 fault critical silent_record b")
 }
 
+func TestAnInstanceFromWhichNothingComesIsOneFault(t *testing.T) {
+	w := watch(t, `record="a", every="3s"`, `record="setting", every="1h"`)
+	w.value(3, "setting", "1")
+	w.flow(3, 5, "a")
+	w.flow(7200, 7202, "a", "setting")
+	w.wantTold(7202, "5 fault critical silent_record a", "7200 resolved silent_record a")
+	if last := w.events[len(w.events)-1]; !slices.Equal(last.Also, []string{"setting"}) {
+		t.Errorf("the fault ended as %+v", last)
+	}
+}
+
 func TestUnknownNeverResolvesAFault(t *testing.T) {
 	w := watch(t, `record="a", holds="value < 8"`, `record="b", every="3s"`)
 	w.each(1, "a", "9 9 9 9 9")
