@@ -1,8 +1,15 @@
 package cli
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 )
 
 func TestCSV(t *testing.T) {
@@ -28,4 +35,40 @@ func TestCSV(t *testing.T) {
 	if !strings.HasPrefix(watched.stdout, "at,value.") || strings.Count(watched.stdout, "\n") != 3 {
 		t.Errorf("a watch gives %+v", watched)
 	}
+}
+
+// hourly starts an instance that has stored a value in each hour of the last week.
+func hourly(t *testing.T, value func(n int) string) (endpoint string) {
+	source := &sim.Source{Period: time.Hour, Since: time.Now().Add(-7 * 24 * time.Hour)}
+	source.Value = func(n int, _ time.Time) json.RawMessage { return json.RawMessage(value(n)) }
+	return aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "a", Persist: "a", Source: source}}}).Endpoint()
+}
+
+func TestAHistoryAsCSVHasEveryValueAndItsTime(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		const last = 7*24 + 1
+		endpoint := hourly(t, func(n int) string {
+			if n == last {
+				return fmt.Sprintf(`{"n":%d,"late":"=1"}`, n) // This field needs a column of its own.
+			}
+			return fmt.Sprintf(`{"n":%d}`, n)
+		})
+		history := func(more ...string) outcome {
+			return runInMemory(t, "", append([]string{"call", "--connect", endpoint, "--timezone", "Asia/Kolkata", "--format", "csv", "history", "a", "since=7d"}, more...)...)
+		}
+		week := history()
+		week.mustBe(t, 0, `^at,n,late\n1999-12-25T05:30:00.000\+05:30,1,\n(?s:.*)\n2000-01-01T05:30:00.000\+05:30,169,'=1\n$`)
+		if lines := strings.Count(week.stdout, "\n"); lines != last+1 {
+			t.Errorf("there are %d lines", lines)
+		}
+		history("where=n==2").mustBe(t, 0, `^at,n\n1999-12-25T06:30:00.000\+05:30,2\n$`)
+		history("limit=1", "timed=true").mustBe(t, 0, `^at,value.n,value.late\n2000-01-01T05:30:00.000\+05:30,169,'=1\n`)
+
+		// Only the rows that are printed gain their times.
+		list := `[{"op":"history","record_name":"a","since":"7d"},{"op":"eval","expr":"$prev.values[0]"}]`
+		runInMemory(t, list, "run", "--connect", endpoint, "--format", "csv", "-").mustBe(t, 0, `^n\n1\n$`)
+
+		t.Setenv("TMPDIR", t.TempDir()+"/missing")
+		history().mustBe(t, 1, `^[^,]*temporary file(?s:.*)TMPDIR`)
+	})
 }

@@ -48,6 +48,8 @@ func (p process) tail(s *settings) int {
 			names = append(names, instance.Name)
 		}
 		output.printer = render.NewEventPrinter(p.stdout, s.format, p.hasColour(), names)
+		calendar, _ := catalog.Fleet().Calendar("") // Opening the catalogue has refused an unknown zone.
+		output.printer.Zone = calendar.ResultZone()
 		output.alone = len(instances) == 1
 		service := watch.Service{Instances: instances, Patterns: s.args, Sinks: []func(watch.Instance) watch.Sink{output.sink}, Strict: output.alone, Say: p.say}
 

@@ -31,7 +31,7 @@ func (f *tailFilter) passes(e sample.Event) bool {
 	if f.where.IsZero() || e.Gap != nil {
 		return true
 	}
-	row := render.EventJSON(e)
+	row := render.EventJSON(e, time.UTC)
 	if value := gjson.ParseBytes(e.Data); value.IsObject() {
 		row = rawjson.Merge(gjson.Parse(row), value)
 	}

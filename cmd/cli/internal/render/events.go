@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -22,6 +23,9 @@ import (
 
 // EventPrinter writes a line for each value or gap. A failure to write shows in [EventPrinter.Flush].
 type EventPrinter struct {
+	// Zone is that of the times. It is UTC unless it is set before the first line.
+	Zone *time.Location
+
 	out        *bufio.Writer
 	csv        *csv.Writer
 	format     string
@@ -35,7 +39,7 @@ type EventPrinter struct {
 // NewEventPrinter takes the format json or csv, or none for text on a terminal and JSON elsewhere.
 // The names are those of the instances whose events will come.
 func NewEventPrinter(out io.Writer, format string, colour bool, names []string) *EventPrinter {
-	p := &EventPrinter{out: bufio.NewWriter(out), format: format, colour: colour, onTerminal: IsTerminal(out)}
+	p := &EventPrinter{Zone: time.UTC, out: bufio.NewWriter(out), format: format, colour: colour, onTerminal: IsTerminal(out)}
 	p.csv = csv.NewWriter(p.out)
 	for _, name := range names {
 		p.nameWidth = max(p.nameWidth, utf8.RuneCountInString(name))
@@ -70,9 +74,9 @@ func (p *EventPrinter) Print(e sample.Event) {
 	case p.format == "csv":
 		p.printRows(e)
 	case !p.onTerminal:
-		p.line(EventJSON(e))
+		p.line(EventJSON(e, p.Zone))
 	case p.format == "json":
-		p.line(JSON(EventJSON(e)))
+		p.line(JSON(EventJSON(e, p.Zone)))
 	default:
 		p.line(p.readable(e))
 	}
@@ -84,8 +88,8 @@ func (p *EventPrinter) line(text string) {
 }
 
 // EventJSON returns the line that stands for an event in a pipe.
-func EventJSON(e sample.Event) string {
-	line := new(rawjson.Object).Add("at", `"`+timespec.Format(e.At, nil)+`"`)
+func EventJSON(e sample.Event, zone *time.Location) string {
+	line := new(rawjson.Object).Add("at", `"`+timespec.Format(e.At, zone)+`"`)
 	if e.Instance != "" {
 		line.Add("instance", rawjson.Quote(e.Instance))
 	}
@@ -126,11 +130,11 @@ func (p *EventPrinter) printRows(e sample.Event) {
 	p.head()
 	name, key := CSVText(e.Instance), CSVText(e.Key)
 	if e.Gap != nil {
-		p.row(timespec.Format(e.At, nil), name, key, "", "", gapText(*e.Gap))
+		p.row(timespec.Format(e.At, p.Zone), name, key, "", "", gapText(*e.Gap))
 		return
 	}
 	for _, cell := range AppendCells(nil, "", gjson.ParseBytes(e.Data)) {
-		p.row(timespec.Format(e.At, nil), name, key, CSVText(cell.Name), cell.Text, "")
+		p.row(timespec.Format(e.At, p.Zone), name, key, CSVText(cell.Name), cell.Text, "")
 	}
 }
 
@@ -152,7 +156,7 @@ func (p *EventPrinter) row(cells ...string) {
 }
 
 func (p *EventPrinter) readable(e sample.Event) string {
-	words := []string{Faint(p.colour, e.At.UTC().Format("15:04:05.000Z"))}
+	words := []string{Faint(p.colour, e.At.In(p.Zone).Format("15:04:05.000Z07:00"))}
 	if p.fleet {
 		words = append(words, fmt.Sprintf("%-*s", p.nameWidth, e.Instance))
 	}
