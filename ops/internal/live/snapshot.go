@@ -50,7 +50,7 @@ type snapshotResult = pipeline.Raw[map[string]json.RawMessage]
 func (o *Ops) snapshot() *pipeline.Definition {
 	return define(o, pipeline.Op[snapshotParams, snapshotResult]{
 		Name: "snapshot",
-		Summary: "Gives the current values of all records, by key, or those that they had at a time. A note names those left out, mailboxes among them. " +
+		Summary: "Gives the current values of all records, by key, or those that they had at a time. A note says when it was taken, and names those left out, mailboxes among them. " +
 			"It waits up to 3 s for rings that cannot be peeked.",
 		Brief:    "snapshot(key?,at?)",
 		Keywords: "all every values dump whole state overview at once",
@@ -102,6 +102,7 @@ func snapshot(c *pipeline.Call, in *fleet.Instance, p snapshotParams) (snapshotR
 		}
 	}
 	run := snapshotRun{call: c, client: in.Client, ringWait: p.RingWait()}
+	began := time.Now()
 	parts, ctx := errgroup.WithContext(c)
 	if traits.Board {
 		parts.SetLimit(1) // it may not have the heap for both parts at once
@@ -113,10 +114,25 @@ func snapshot(c *pipeline.Call, in *fleet.Instance, p snapshotParams) (snapshotR
 	if err := parts.Wait(); err != nil {
 		return "", err
 	}
+	noteWhenTaken(c, in, p.Tz, began)
 	if traits.Board && slices.ContainsFunc(rings, func(ring *snapshotEntry) bool { return ring.whyLeft == leftQuiet }) {
 		c.Note("could not tell a quiet ring from one with no free reader slot")
 	}
 	return assemble(c, all)
+}
+
+// noteWhenTaken gives the time of a snapshot that has just ended. Waiting for a slow ring makes that a span.
+func noteWhenTaken(c *pipeline.Call, in *fleet.Instance, zone string, began time.Time) {
+	const oneMoment = 500 * time.Millisecond
+	calendar, _ := in.Calendar(zone) // Check has refused an unknown zone.
+	switch {
+	case in.IsRecording():
+		c.Note("taken at %s, the end of the recording", calendar.Format(in.Now(c)))
+	case time.Since(began) < oneMoment:
+		c.Note("taken at %s", calendar.Format(began))
+	default:
+		c.Note("taken from %s to %s", calendar.Format(began), calendar.Format(time.Now()))
+	}
 }
 
 func snapshotAt(c *pipeline.Call, in *fleet.Instance, at instance.AtParams, records []aimx.Record) (snapshotResult, error) {

@@ -77,3 +77,15 @@ func TestSnapshotWithoutCountersNamesTheRingsThatItHadNoTimeFor(t *testing.T) {
 		run(c, step("snapshot", `{}`)).OK().Is("steps.0.[partial,result]", `[true,{"plain":1}]`).Has("steps.0.note", "(quiet ring)", "narrow with record_key")
 	})
 }
+
+func TestEachSnapshotSaysWhenItWasTaken(t *testing.T) {
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		// The ring's next value is 2.5 s away.
+		records := []sim.Record{{Key: "plain", Initial: json.RawMessage("1")}, ring("slow", 4, 4*time.Second)}
+		_, c := simulate(t, sim.Config{Records: records, Uptime: 1500 * ms})
+		run(c, step("snapshot", `{"tz":"Asia/Kolkata"}`), step("wait", `{"seconds":2}`), step("snapshot", `{"record_key":"plain"}`)).OK().
+			Has("steps.0.note", "taken from 2000-01-01T05:30:00.000+05:30 to 2000-01-01T05:30:02.5").
+			Has("steps.2.note", "taken at 2000-01-01T00:00:04.5")
+	})
+}
