@@ -29,7 +29,7 @@ func tools(config Config) []pipeline.Tool {
 	mutate := pipeline.Tool{
 		Name: "mutate", Effect: pipeline.Write,
 		Intro:  "Change live AimDB: as inspect, plus ",
-		Outro:  ". merge keeps other fields; dry_run previews; rollback undoes all if a step fails.",
+		Outro:  ". merge keeps other fields; dry_run previews; rollback undoes all on failure.",
 		Fields: []string{"id", "each", "if", "steps", "where", "select", "dry_run", "rollback"},
 	}
 	design := pipeline.Tool{

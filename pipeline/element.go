@@ -139,9 +139,12 @@ func (e *element) runOp() {
 		c.AddNote(fault.Partial("the call ended while %s ran, so its result may be incomplete", s.def.name))
 	}
 	e.result = result
-	if s.def.hasView {
+	switch {
+	case c.run.budgeted && s.def.modelView != nil:
+		e.view = s.def.modelView
+	case s.def.hasView:
 		e.view = e.op.view
-	} else if c.run.budgeted {
+	case c.run.budgeted:
 		e.view = c.formForModel
 	}
 }

@@ -53,6 +53,9 @@ type Op[P, R any] struct {
 	Recount func(result gjson.Result, kept iter.Seq[gjson.Result]) string
 	// View shortens the result, given as JSON, for display when the step has no select.
 	View func(params P, result string) string
+	// ModelView takes the place of View in an answer to a model, whose tokens are scarce. A command
+	// and a classic call do not use it.
+	ModelView func(result string) string
 	// Part names the member of the answer that the op's steps build together; see [Call.AtEnd].
 	Part string
 	// UsesRoots has the client asked for its roots before the first step runs.
@@ -83,6 +86,7 @@ type Definition struct {
 	name, summary, brief, keywords, example, part string
 	recount                                       clauses.Recount
 	layout                                        rows.Layout
+	modelView                                     func(result string) string
 
 	effect                Effect
 	effectVaries          bool
@@ -105,7 +109,7 @@ func Define[P, R any](op Op[P, R]) *Definition {
 	d := &Definition{
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
 		layout: rows.Layout{Rows: op.Rows}, recount: op.Recount, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
-		usesRoots: op.UsesRoots, sendsAhead: op.Send != nil, hasView: op.View != nil,
+		usesRoots: op.UsesRoots, sendsAhead: op.Send != nil, hasView: op.View != nil, modelView: op.ModelView,
 		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable,
 		params: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[P]()) }),
 		result: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[R]()) }),

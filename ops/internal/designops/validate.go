@@ -5,8 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"aimpipe/aimx"
 	"aimpipe/design"
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -77,10 +80,11 @@ func (o *Ops) validateAgainstInstance() *pipeline.Definition {
 		Name: "validate_against_instance",
 		Summary: "Compares the design with a running instance: its keys, buffers, links and tasks, and the fields of a value of each record. " +
 			"With a fleet and no endpoint, it compares each member that is named after a binary, or tagged with one.",
-		Keywords: "does match drift sync conflicts mismatch deployed fleet mesh check architecture",
-		Example:  `[{"op":"validate_against_instance","where":"severity != 'info'"}]`,
-		Rows:     "conflicts",
-		Check:    instance.Check[validateParams](o.Instances),
+		Keywords:  "does match drift sync conflicts mismatch deployed fleet mesh check architecture",
+		Example:   `[{"op":"validate_against_instance","where":"severity != 'info'"}]`,
+		Rows:      "conflicts",
+		Check:     instance.Check[validateParams](o.Instances),
+		ModelView: shortComparison,
 	}, func(c *pipeline.Call, w workspace, p validateParams) (validateResult, error) {
 		d, err := w.Load(c, p.StatePath)
 		if err := cmp.Or(err, d.Require()); err != nil {
@@ -95,4 +99,15 @@ func (o *Ops) validateAgainstInstance() *pipeline.Definition {
 		result.Workspace = w.dir
 		return result, err
 	})
+}
+
+// shortComparison leaves out what a model can tell from the rest: the counts, its own workspace, and a name that repeats the key.
+func shortComparison(result string) string {
+	short := gjson.Parse(rawjson.Without(gjson.Parse(result), "error_count", "warning_count", "info_count", "workspace"))
+	return rawjson.With(short, "conflicts", rawjson.Map(short.Get("conflicts"), func(conflict gjson.Result) string {
+		if conflict.Get("record_name").Str == conflict.Get("record_key").Str {
+			return rawjson.Without(conflict, "record_name")
+		}
+		return conflict.Raw
+	}))
 }

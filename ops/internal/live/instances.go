@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"aimpipe/aimx"
 	"aimpipe/internal/fleet"
+	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -49,7 +52,7 @@ type membership struct {
 }
 
 type discoverParams struct {
-	Tag      string `json:"tag,omitempty" doc:"Only the fleet's members that have this tag; * is every member."`
+	Tag      string `json:"tag,omitempty" doc:"Only the fleet's members that have this tag or name; * is every member."`
 	Required bool   `json:"required,omitempty" doc:"Lists the pinned instance even if it does not answer, and fails if there is no instance."`
 }
 
@@ -57,13 +60,18 @@ func (o *Ops) discoverInstances() *pipeline.Definition {
 	return pipeline.Define(pipeline.Op[discoverParams, []instanceRow]{
 		Name: "discover_instances",
 		Summary: "Lists the running instances: the pinned one, and those with a socket in the discovery folders. " +
-			"It lists every member of a fleet, reachable or not. It opens no serial port.",
+			"It lists every member of a fleet, reachable or not. It opens no serial port. A model sees a short form of each row; select gives any field.",
 		Brief:    "discover_instances→[{endpoint}]",
 		Keywords: "find which databases servers devices nodes running fleet all",
 		Example:  `[{"op":"discover_instances","select":"endpoint,protocol_version,record_count"}]`,
 		Check: func(p discoverParams) error {
 			_, err := o.instances.Tagged(p.Tag)
 			return err
+		},
+		ModelView: func(result string) string {
+			return rawjson.Map(gjson.Parse(result), func(row gjson.Result) string {
+				return row.Get("{name,tags,reachable,endpoint,protocol_version,record_count,instance_name}").Raw
+			})
 		},
 		Run: o.discover,
 	})

@@ -91,17 +91,19 @@ type bottleneck struct {
 
 func (o *Ops) getStageProfiling() *pipeline.Definition {
 	return quickRead(o, pipeline.Op[matchParams, matched[[]profile]]{
-		Name:     "get_stage_profiling",
-		Summary:  "Gives the timings of records' sources, taps, links and transforms, and each record's slowest stage.",
+		Name: "get_stage_profiling",
+		Summary: "Gives the timings of records' sources, taps, links and transforms, and each record's slowest stage. " +
+			"Of many records a model sees only the slowest stages; record_key or select gives the rest.",
 		Keywords: "timing latency duration cost profile",
 		Example:  `[{"op":"get_stage_profiling","sort":"-bottleneck.avg_time_ns","top":1}]`,
 		Rows:     "records",
-		View: func(_ matchParams, result string) string {
-			return withRows(result, func(row gjson.Result) string {
-				return rawjson.With(row, "stages", rawjson.Map(row.Get("stages"), func(stage gjson.Result) string {
-					return rawjson.Without(stage, "total_time_ns", "min_time_ns")
-				}))
-			})
+		View:     func(_ matchParams, result string) string { return withRows(result, withShortStages) },
+		ModelView: func(result string) string {
+			const mostShownWhole = 3
+			if rawjson.Len(gjson.Get(result, "records")) <= mostShownWhole {
+				return withRows(result, withShortStages)
+			}
+			return withRows(result, onlyBottleneck)
 		},
 	}, sendRecords[matchParams], func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[[]profile], error) {
 		records, all, result, err := match[[]profile](c, client, p)
@@ -129,6 +131,26 @@ func (o *Ops) getStageProfiling() *pipeline.Definition {
 	})
 }
 
+func withShortStages(profile gjson.Result) string {
+	return rawjson.With(profile, "stages", rawjson.Map(profile.Get("stages"), func(stage gjson.Result) string {
+		return rawjson.Without(stage, "total_time_ns", "min_time_ns")
+	}))
+}
+
+// onlyBottleneck cuts a record's profile down to its key and its slowest stage, with the advice if there is any.
+func onlyBottleneck(profile gjson.Result) string {
+	switch profile.Get("bottleneck.recommendation").Str {
+	case "":
+		return profile.Get("{key}").Raw
+	case noAdvice:
+		return profile.Get(`{key,"bottleneck":bottleneck.{name,avg_time_ns}}`).Raw
+	}
+	return profile.Get(`{key,"bottleneck":bottleneck.{name,avg_time_ns,recommendation}}`).Raw
+}
+
+// noAdvice is for a stage that has kept up on average. One that hangs adds nothing to its average, so that shows nothing of how it does now.
+const noAdvice = "diagnose tells how it does now"
+
 // slowest passes over sources and joins, whose time is mostly waiting.
 func slowest(stages []aimx.Stage, node aimx.Node) *bottleneck {
 	var worst *aimx.Stage
@@ -144,8 +166,7 @@ func slowest(stages []aimx.Stage, node aimx.Node) *bottleneck {
 		return nil
 	}
 	cost := time.Duration(worst.AvgNs)
-	// A stage that hangs adds nothing to its average, so no average shows how it does now.
-	advice := "diagnose tells how it does now"
+	advice := noAdvice
 	if period > 0 && cost > period {
 		advice = fmt.Sprintf("on average it has needed %s a value and got one every %s: speed it up or slow the source, unless an outage made the average",
 			cost.Round(time.Microsecond), period.Round(time.Microsecond))

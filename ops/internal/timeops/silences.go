@@ -75,7 +75,8 @@ func (r *reading) describeSilences(rec *record) string {
 	if isHeld {
 		return remark + "; it seems to report on change, so its value holds meanwhile, unless hold gives a limit"
 	}
-	return remark + "; that time is unknown, unless hold is forever"
+	r.Call.AddNote(fault.Routine("a steady record is unknown in a gap, unless hold is forever"))
+	return remark
 }
 
 func (r *reading) describePauses(pauses []series.Span) string {

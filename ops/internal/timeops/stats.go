@@ -32,7 +32,8 @@ func statsOp(instances *instance.Set) *pipeline.Definition {
 		Name: "stats",
 		Summary: "Gives the range, mean, total, spread and trend of a series, as a whole, for every day or so, or by a field. " +
 			"Of texts and booleans it gives {count, distinct, values, seconds, changes}. Several records or fields each go by their name. An empty series gives only count.",
-		Brief: `Over time, given record_name (key, list, "a.*") and since:"1h",to? or seconds, or of:$prev; field?: stats(every:"1m",by,counter)`,
+		Brief: "Over time, given record_name (key, list, a.*) and during:'yesterday'|'last week'|date or since:'1h',to? or seconds, or of:$prev; field?, tag:'*' (sites): " +
+			"stats(every:'day',by:'hour',when,per:'1m' totals a rate,counter:true for a meter,reaches:100)",
 		Keywords: "statistics average minimum maximum median percentile deviation rising falling trend outliers summarize bucket hourly daily resample group " +
 			"rate increase total consumption energy peak forecast",
 		Example: `[{"op":"stats","params":{"record_name":"pump.flow","since":"1h","field":"lpm"}}]`,
@@ -58,13 +59,21 @@ func (p statsParams) perLength() (series.Time, error) {
 	return parseLength("per", p.Per)
 }
 
-// view leaves the times of the extremes out of a list of buckets or groups, where they would double its tokens. select shows them.
+// view leaves out of a list what would double its tokens: the times of the extremes in buckets and
+// groups, and the spread of each member's meter readings, which says nothing. select shows them.
 func (p statsParams) view(result string) string {
 	list := gjson.Parse(result)
-	if p.Every == "" && p.By == "" || !list.IsArray() || rawjson.Len(list) < 2 {
+	if !list.IsArray() || rawjson.Len(list) < 2 {
 		return result
 	}
-	return rawjson.Map(list, func(row gjson.Result) string { return rawjson.Without(row, "min_at", "max_at") })
+	var leftOut []string
+	if p.Every != "" || p.By != "" {
+		leftOut = []string{"min_at", "max_at"}
+	}
+	if p.Counter && p.Tag != "" {
+		leftOut = []string{"min", "max", "mean", "time_mean", "min_at", "max_at", "stddev", "p50", "p95", "trend", "outliers"}
+	}
+	return rawjson.Map(list, func(row gjson.Result) string { return rawjson.Without(row, leftOut...) })
 }
 
 // options pools the rows of all runs of an each, unless a run's result has one of the named fields itself.
