@@ -299,9 +299,9 @@ func (t *Timeline) judgeAt(now time.Time) {
 func (t *Timeline) trackFindings(now time.Time) *assessment {
 	assessed := t.judge.assess(now)
 	open := map[subject]*openFault{}
-	for _, fault := range t.faults {
-		for _, s := range fault.Subjects {
-			open[s.Subject] = fault
+	for _, told := range t.faults {
+		for _, s := range told.Subjects {
+			open[s.Subject] = told
 		}
 	}
 	for _, shown := range assessed.shownFaults() {
@@ -314,8 +314,8 @@ func (t *Timeline) nextDeadline() (next time.Time) {
 	for _, r := range t.judge.records {
 		next = earliest(next, t.deadlineOf(r))
 	}
-	for _, fault := range t.faults {
-		for _, s := range fault.Subjects {
+	for _, told := range t.faults {
+		for _, s := range told.Subjects {
 			next = earliest(next, t.ifUnjudged(s.resolvesAt()))
 		}
 	}
@@ -386,8 +386,8 @@ func (t *Timeline) Open() (events []Event) {
 			return []Event{gap.Event}
 		}
 	}
-	for _, fault := range t.faults {
-		events = append(events, fault.Event)
+	for _, told := range t.faults {
+		events = append(events, told.Event)
 	}
 	return events
 }
@@ -450,9 +450,9 @@ func (t *Timeline) Save() Saved {
 func (s Saved) clone() Saved {
 	copied := Saved{State: s.State.Clone(), Fixed: map[string]json.RawMessage{}}
 	maps.Copy(copied.Fixed, s.Fixed)
-	for _, fault := range s.Faults {
-		if fault != nil {
-			copied.Faults = append(copied.Faults, fault.clone())
+	for _, told := range s.Faults {
+		if told != nil {
+			copied.Faults = append(copied.Faults, told.clone())
 		}
 	}
 	for _, gap := range s.Gaps {

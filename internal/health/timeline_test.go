@@ -232,8 +232,9 @@ func TestAnInstanceFromWhichNothingComesIsOneFault(t *testing.T) {
 	w.flow(3, 5, "a")
 	w.flow(7200, 7202, "a", "setting")
 	w.wantTold(7202, "5 fault critical silent_record a", "7200 resolved silent_record a")
-	if last := w.events[len(w.events)-1]; !slices.Equal(last.Also, []string{"setting"}) {
-		t.Errorf("the fault ended as %+v", last)
+	resolved := w.events[slices.IndexFunc(w.events, func(e health.Event) bool { return e.Kind == health.KindResolved })]
+	if !slices.Equal(resolved.Also, []string{"setting"}) {
+		t.Errorf("the fault ended as %+v", resolved)
 	}
 }
 
