@@ -37,7 +37,7 @@ func (t *Timeline) noteChanges(r *record, event sample.Event) {
 	}
 	// A sensor's first readings cannot be told from a setting's changes yet, and an event cannot be taken back.
 	const valuesToBeSure = 32
-	looksLikeSetting := r.entry.Writable || r.origin == "passive" && event.At.Sub(r.valueAt) > shortWait
+	looksLikeSetting := r.entry.Writable && r.origin != "source" || r.origin == "passive" && event.At.Sub(r.valueAt) > shortWait
 	mayBeSensor := !looksLikeSetting && r.rhythm.values < valuesToBeSure
 	skipsNumbers := mayBeSensor && !isFixed && !t.withHindsight
 	for _, change := range changesBetween("", gjson.ParseBytes(before), gjson.ParseBytes(event.Data)) {
