@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -31,7 +32,9 @@ func parse(text string) *model.State {
 	var tables map[string]any
 	must(toml.Decode(text, &tables))
 	var s model.State
-	return must(&s, json.Unmarshal(must(json.Marshal(tables)), &s))
+	decoder := json.NewDecoder(bytes.NewReader(must(json.Marshal(tables))))
+	decoder.UseNumber() // an initial value keeps its integers
+	return must(&s, decoder.Decode(&s))
 }
 
 func testdata(name string) string { return string(must(os.ReadFile(filepath.Join("testdata", name)))) }

@@ -65,7 +65,7 @@ func TestAMeshIsDesignedBuiltAndChanged(t *testing.T) {
 	t.Run("the old hub is out of sync", func(t *testing.T) {
 		p.confirm(p.Steps("design", `[{"op":"propose_edit","params":{"table":"records.fields","name":"Humidity","item":"percent","set":{"name":"share"}}}]`)).OK()
 		p.Call("validate_against_instance", `{"wait":30}`).Is("in_sync", "false").
-			Is(`conflicts.#(severity=="warning")#.conflict_type`, `["field_mismatch","field_mismatch"]`).Has("conflicts", "share", "probe")
+			Is(`conflicts.#(severity=="warning")#.conflict_type`, `["task_mismatch","field_mismatch","field_mismatch"]`).Has("conflicts", "share", "probe")
 	})
 }
 
