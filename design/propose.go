@@ -1,11 +1,14 @@
 package design
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/aymanbagabas/go-udiff"
 
 	"aimpipe/design/internal/breaks"
 	"aimpipe/design/internal/check"
@@ -74,6 +77,33 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 	proposed.validate(state) // not the state read back, whose tables have lost their origins
 	kept.Blocked = summary(check.Errors(check.Added(before.Findings, proposed.Findings)))
 	return w.offer(ctx, kept, before, proposed)
+}
+
+// ProposeMerge is like [Workspace.Propose] for joining the two sides of a state file in which git has left conflicts.
+// The diff starts from the file as it is, and the breaks from our side of it.
+func (w *Workspace) ProposeMerge(ctx context.Context, id, path string) (*Proposal, error) {
+	conflicted, err := w.Load(ctx, path)
+	if !conflicted.Exists {
+		return nil, cmp.Or(err, conflicted.Require())
+	}
+	ours, merged, err := statefile.Merge(conflicted.source.Path, conflicted.Text)
+	if err != nil {
+		return nil, err
+	}
+	before := &Design{source: conflicted.source, file: ours}
+	before.validate(ours.State)
+	after := &Design{source: conflicted.source, file: merged}
+	after.validate(merged.State)
+	// Errors do not block it, since they can only be mended once the file parses again.
+	kept := storedProposal{
+		Pending: Pending{ID: id, ChangeType: "merge", Changes: []Change{{Type: "merge"}}},
+		Text:    merged.Text, Diff: unifiedDiff(conflicted.source.Path, conflicted.source.Path, conflicted.Text, merged.Text),
+	}
+	return w.offer(ctx, kept, before, after)
+}
+
+func unifiedDiff(oldName, newName, old, now string) string {
+	return strings.ReplaceAll(udiff.Unified(oldName, newName, old, now), "\r\n", "\n")
 }
 
 // offer completes a proposal that leads from one design to another, and keeps it.

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"aimpipe/internal/fault"
 	"aimpipe/internal/safefile"
 )
@@ -148,7 +146,7 @@ func (w *Workspace) ProposeUndo(ctx context.Context, id, path string) (*Proposal
 	if !entry.Existed {
 		name = "/dev/null"
 	}
-	diff := strings.ReplaceAll(udiff.Unified(before.source.Path, name, before.Text, entry.Before), "\r\n", "\n")
+	diff := unifiedDiff(before.source.Path, name, before.Text, entry.Before)
 	kept := storedProposal{
 		Pending: Pending{ID: id, ChangeType: undoType, Changes: []Change{{Type: undoType, Reason: "undoes " + entry.ProposalID}}},
 		Text:    entry.Before, Diff: diff, Undo: &undoing{number, !entry.Existed},

@@ -194,7 +194,7 @@ func (p *patcher) array(n *node, before, after *Value) {
 	var last *entry
 	for i, item := range after.Items {
 		if from[i] < 0 {
-			plan.add(last, addition{text: item.inline()})
+			plan.add(last, addition{text: item.String()})
 			continue
 		}
 		old, e := n.items[from[i]], n.body.entries[from[i]]
@@ -231,4 +231,14 @@ func (d *Document) excerpt(start, end int, edits []udiff.Edit) string {
 		}
 	}
 	return text.String() + d.text[done:end]
+}
+
+// Source is the text of one table of a list at the top of the document, with its comments and its
+// inner tables, for copying it to another document. It is "" if the table has no header.
+func (d *Document) Source(list string, index int) string {
+	var parts []string
+	for _, section := range d.root.keys[list].items[index].sections {
+		parts = append(parts, d.text[d.lead(section.start, section.floor):d.sectionEnd(section)])
+	}
+	return strings.Join(parts, d.newline)
 }

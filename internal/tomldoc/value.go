@@ -24,12 +24,14 @@ type Value struct {
 	Literal string   // a Scalar, as TOML 1.0
 	Items   []*Value // of a List
 	Keys    []Key    // of a Table
-	// Origin is the position, from 1, that a Table in a List had before the edit. It is 0 for a new one.
+	// Origin is the position, from 1, that a Table in a List had before the edit. It is 0 or less for a new one.
 	Origin int
 	// Default marks a value that means the same when its key is left out.
 	Default bool
 	// Inline has a new Table written in braces, and not under a header.
 	Inline bool
+	// Source, if set, is how a new Table is written under headers: see [Document.Source].
+	Source string
 }
 
 // Key is a member of a table.
@@ -43,9 +45,9 @@ var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 // assignment spells the key with its value on one line.
 func (k Key) assignment() string {
 	if bareKey.MatchString(k.Name) {
-		return k.Name + " = " + k.Value.inline()
+		return k.Name + " = " + k.Value.String()
 	}
-	return Quote(k.Name) + " = " + k.Value.inline()
+	return Quote(k.Name) + " = " + k.Value.String()
 }
 
 // member is the value of a table's key, or nil.
@@ -90,10 +92,11 @@ func (v *Value) takesHeaders() bool {
 	return v.Kind == Table && !v.Inline || len(v.Items) > 0 && v.Items[0].Kind == Table
 }
 
-func (v *Value) inline() string {
+// String spells the value on one line.
+func (v *Value) String() string {
 	var parts []string
 	for _, item := range v.Items {
-		parts = append(parts, item.inline())
+		parts = append(parts, item.String())
 	}
 	for _, key := range v.Keys {
 		if key.Value.written() {
@@ -121,6 +124,10 @@ func (v *Value) writeSections(text *strings.Builder, header, path, newline strin
 		for _, item := range v.Items {
 			item.writeSections(text, "[["+path+"]]", path, newline)
 		}
+		return
+	}
+	if v.Source != "" {
+		text.WriteString(newline + v.Source)
 		return
 	}
 	text.WriteString(newline + header + newline)

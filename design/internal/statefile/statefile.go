@@ -66,7 +66,7 @@ func (f *File) syntaxError(number int, cause string) error {
 	fix := `correct that line: TOML wants one key = value on a line, text in "straight quotes", and every quote and bracket closed`
 	switch {
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
-		fix = "finish the merge: keep one side and delete the conflict markers"
+		fix = `git has left conflicts: propose_edit {"merge":true} joins the two sides and loses neither`
 	case strings.Contains(line, "\r"):
 		fix = "save the file with LF or CRLF line ends"
 	case strings.Contains(cause, "U+00A0"):
@@ -82,7 +82,10 @@ func (f *File) syntaxError(number int, cause string) error {
 // Rewrite returns the file with the fewest changes that make it hold state, and their diff.
 // It has read the new text back, and found state in it.
 func (f *File) Rewrite(state *model.State) (*File, string, error) {
-	wanted := valueOf(reflect.ValueOf(state))
+	return f.patch(valueOf(reflect.ValueOf(state)))
+}
+
+func (f *File) patch(wanted *tomldoc.Value) (*File, string, error) {
 	text, diff, err := f.document.Patch(f.Name, valueOf(reflect.ValueOf(f.State)), wanted)
 	var next *File
 	if err == nil {

@@ -2,6 +2,7 @@ package designops
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"path/filepath"
@@ -20,10 +21,13 @@ type draft struct {
 	id, statePath string // id is empty until a step proposes, and again once the draft is stored
 	changes       []design.Change
 	imports       []design.ObservedKey
-	undo          bool
-	firstStep     int
-	shown         *proposal
+	// alone makes the proposal of an undo or a merge, which has no changes and takes no other step.
+	alone     proposer
+	firstStep int
+	shown     *proposal
 }
+
+type proposer func(w *design.Workspace, ctx context.Context, id, path string) (*design.Proposal, error)
 
 type draftKey struct{}
 
@@ -50,8 +54,8 @@ func (o *Ops) join(c *pipeline.Call, file StateFile) (*draft, proposed, error) {
 	if d.id == "" {
 		*d = draft{id: design.NewProposalID(), statePath: path, firstStep: c.Step()}
 	}
-	if d.undo {
-		return nil, proposed{}, undoAlone()
+	if d.alone != nil {
+		return nil, proposed{}, errNotAlone()
 	}
 	if path != d.statePath {
 		return nil, proposed{}, fault.Invalid("the steps of one proposal name two state files").WithHint("give each step the same state_path")
@@ -72,6 +76,22 @@ func (o *Ops) join(c *pipeline.Call, file StateFile) (*draft, proposed, error) {
 	return d, proposed{d.id, "proposed"}, nil
 }
 
+// joinAlone makes a step the whole of the call's proposal.
+func (o *Ops) joinAlone(c *pipeline.Call, file StateFile, propose proposer) (proposed, error) {
+	if draftOf(c).id != "" {
+		return proposed{}, errNotAlone()
+	}
+	d, usual, err := o.join(c, file)
+	if err == nil {
+		d.alone = propose
+	}
+	return usual, err
+}
+
+func errNotAlone() error {
+	return fault.Invalid("an undo or a merge is a proposal by itself").WithHint("send it once, in a call with no other proposing step")
+}
+
 // store turns the draft into a pending proposal.
 func (d *draft) store(c *pipeline.Call, w workspace) (*proposal, error) {
 	made, err := d.propose(c, w)
@@ -87,8 +107,8 @@ func (d *draft) store(c *pipeline.Call, w workspace) (*proposal, error) {
 }
 
 func (d *draft) propose(c *pipeline.Call, w workspace) (*design.Proposal, error) {
-	if d.undo {
-		return w.ProposeUndo(c, d.id, d.statePath)
+	if d.alone != nil {
+		return d.alone(w.Workspace, c, d.id, d.statePath)
 	}
 	changes := d.changes
 	if d.imports != nil { // as one, since keys from several steps may share a record
@@ -122,21 +142,28 @@ func proposing[P changing, R any](o *Ops, op pipeline.Op[P, R], result func(P, p
 	op.Part = proposalPart
 	op.UsesRoots = o.Workspace == ""
 	op.Brief = cmp.Or(op.Brief, op.Name)
-	op.Run = func(c *pipeline.Call, p P) (none R, err error) {
-		if err := design.Check(p.change()); err != nil {
-			return none, err
+	if op.Run == nil {
+		op.Run = func(c *pipeline.Call, p P) (R, error) {
+			usual, err := o.addChange(c, p)
+			return result(p, usual), err
 		}
-		d, usual, err := o.join(c, p.file())
-		if err != nil {
-			return none, err
-		}
-		change := p.change()
-		change.Step = c.Step()
-		d.changes = append(d.changes, change)
-		return result(p, usual), nil
 	}
 	op.Preview = op.Run
 	return pipeline.Define(op)
+}
+
+// addChange adds a step's change to the call's proposal.
+func (o *Ops) addChange(c *pipeline.Call, p changing) (proposed, error) {
+	change := p.change()
+	if err := design.Check(change); err != nil {
+		return proposed{}, err
+	}
+	d, usual, err := o.join(c, p.file())
+	if err == nil {
+		change.Step = c.Step()
+		d.changes = append(d.changes, change)
+	}
+	return usual, err
 }
 
 // plain is the result of most proposing ops.

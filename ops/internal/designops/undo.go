@@ -1,13 +1,9 @@
 package designops
 
 import (
-	"aimpipe/internal/fault"
+	"aimpipe/design"
 	"aimpipe/pipeline"
 )
-
-func undoAlone() error {
-	return fault.Invalid("an undo is a proposal by itself").WithHint("send propose_undo once, in a call with no other proposing step")
-}
 
 func (o *Ops) proposeUndo() *pipeline.Definition {
 	return define(o, pipeline.Op[StateFile, proposed]{
@@ -20,13 +16,6 @@ func (o *Ops) proposeUndo() *pipeline.Definition {
 		Effect:   pipeline.Edit,
 		Part:     proposalPart,
 	}, func(c *pipeline.Call, _ workspace, p StateFile) (proposed, error) {
-		if draftOf(c).id != "" {
-			return proposed{}, undoAlone()
-		}
-		d, usual, err := o.join(c, p)
-		if err == nil {
-			d.undo = true
-		}
-		return usual, err
+		return o.joinAlone(c, p, (*design.Workspace).ProposeUndo)
 	})
 }
