@@ -39,6 +39,7 @@ func (u *update) addCrates(d *Design, output gen.Output) error {
 			c.manifests[path.Dir(file.Path)] = c.addManifest(old, file.Content)
 		case file.Tasks != nil && old.Exists:
 			c.addTasks(crate, old, file.Tasks)
+			c.checkTests(crate)
 		default:
 			u.add(old, file)
 		}
@@ -73,6 +74,16 @@ func (c *crateUpdate) addTasks(crate string, old safefile.File, tasks *gen.Tasks
 		c.note("tasks: %s %s", old.Path, change)
 	}
 	c.write(old, updated.Text)
+}
+
+// checkTests checks the tests that the user has written beside the generated one.
+func (c *crateUpdate) checkTests(crate string) {
+	for _, file := range c.workspace.root.Glob(crate + "/tests/*.rs") {
+		text := c.workspace.text(file)
+		if problems := c.outdated(c.manifests[crate], []string{text}); problems != nil && !gen.IsGenerated(text) {
+			c.stale(file, "%s", strings.Join(problems, "; and "))
+		}
+	}
 }
 
 // outdated checks a crate's Rust against the design's names, unless the user may have added to the crate of the types.

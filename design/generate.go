@@ -109,7 +109,9 @@ func (w *Workspace) planUpdate(d *Design, target Target) (*update, error) {
 		}
 		// Each confirm has written the flat file so far. It goes when the crates come, unless something uses it.
 		// That is decided only once, so that a flat file which is asked for afterwards stays.
-		if target.AimDB == 0 && !w.has(output.Runtime()+"/Cargo.toml") && !w.usesFlatFile() {
+		runtime := output.Runtime() + "/Cargo.toml"
+		cratesAreNew := !w.has(runtime) && slices.ContainsFunc(output.Files, func(f gen.File) bool { return f.Path == runtime })
+		if target.AimDB == 0 && cratesAreNew && !w.usesFlatFile() {
 			flat, _ := w.root.Read(gen.FlatPath, maxGenerated) // what cannot be read stays
 			u.add(flat, gen.File{Obsolete: true})
 			wantsFlat = false

@@ -123,8 +123,11 @@ func (w *Workspace) effectsOf(kept storedProposal, before, after *Design) *effec
 	e := &effects{Files: []string{}, Findings: after.Findings, Breaks: difference.Breaks, Adds: difference.Adds}
 	// If the file is as a confirm left it, the user has been shown its warnings. After an edit by hand they have not.
 	if _, _, err := w.lastUndo(before.source); err == nil {
-		added := check.Added(before.Findings, after.Findings)
-		e.Findings = slices.DeleteFunc(slices.Clone(after.Findings), func(f Finding) bool { return f.Severity != check.Error && !slices.Contains(added, f) })
+		added := map[Finding]bool{}
+		for _, f := range check.Added(before.Findings, after.Findings) {
+			added[f] = true
+		}
+		e.Findings = slices.DeleteFunc(slices.Clone(after.Findings), func(f Finding) bool { return f.Severity != check.Error && !added[f] })
 		e.Accepted = len(after.Findings) - len(e.Findings)
 	}
 	if kept.Blocked == "" {

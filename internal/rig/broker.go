@@ -28,14 +28,16 @@ func Mosquitto(t testing.TB, settings ...string) *Broker {
 	}
 	t.Cleanup(m.stop)
 	broker := &Broker{Address: m.address(), t: t, mosquitto: m}
-	broker.Restart()
+	broker.Start()
 	return broker
 }
 
-// Restart kills the broker and starts it again, with no session and no retained message.
-func (b *Broker) Restart() {
+// Kill ends the broker, which forgets its sessions and its retained messages.
+func (b *Broker) Kill() { b.mosquitto.stop() }
+
+// Start starts the broker again, on the same port.
+func (b *Broker) Start() {
 	b.t.Helper()
-	b.mosquitto.stop()
 	if err := b.mosquitto.start(); err != nil {
 		b.t.Fatal(err)
 	}

@@ -115,10 +115,16 @@ with sqlite3.connect("gateway.db") as history: history.execute("UPDATE record_hi
 	c.wantAlarm("fridge")
 	c.eventually(t, "history", fmt.Sprintf(`{"endpoint":%q,"record_name":"limits.fridge","since":"31d","to":"29d"}`, c.socket("gateway")), "count", "1")
 
-	t.Log("the broker restarts")
-	c.broker.Restart()
-	c.wantAlarm("fridge")
+	t.Log("the broker restarts, and the fridge is warm only while it is away")
+	must(0, os.Remove(filepath.Join(c.dir, "fridge")))
+	c.broker.Kill()
 	gateway.awaitLog(t, "no connection to the MQTT broker")
+	c.put("fridge", "77")
+	c.await("fridge", "temp.fridge", "celsius", "77.0")
+	must(0, os.Remove(filepath.Join(c.dir, "fridge")))
+	c.broker.Start()
+	cloud.awaitLog(t, "peak_c: 77.0")
+	c.wantAlarm("fridge")
 
 	t.Log("the gateway restarts, and the broker has forgotten the retained state of the door")
 	gateway.kill()
@@ -164,7 +170,7 @@ func (c *coldChain) testTheChangedDesign() {
 			"fields":[{"name":"quiet","type":"bool"}],"initial":{"quiet":false},"connectors":[
 			{"protocol":"mqtt","direction":"outbound","url":"mqtt://cc/all/mode","binary":"cloud","retain":true},
 			{"protocol":"mqtt","direction":"inbound","url":"mqtt://cc/+/mode","binary":"gateway"}]}}`)
-	c.Call("generate", `{}`).Is("stale", `["gateway/src/tasks.rs","node-freezer/src/tasks.rs","node-fridge/src/tasks.rs"]`)
+	c.Call("generate", `{}`).Is("stale", `["gateway/src/tasks.rs","gateway/tests/alarm.rs","node-freezer/src/tasks.rs","node-fridge/src/tasks.rs"]`)
 	c.put("gateway/src/tasks.rs", strings.Replace(c.get("gateway/src/tasks.rs"), "detect_handler", "judge_handler", 1))
 	c.putNode("node", "sense")
 	for _, path := range []string{"node-fridge", "node-freezer", "gateway/tests/alarm.rs"} {
