@@ -22,11 +22,13 @@ type Stored struct {
 	names  storedNames
 	// ahead is the download that Keys has made, which waits for the Read of the same query.
 	ahead *download
+	// seen has the keys of which some read has given a value. A span without values of such a record needs no explaining.
+	seen map[string]bool
 }
 
 // NewStored returns the history of the client's instance. The caller must close it.
 func NewStored(client aimx.Client, notes fault.Noter) *Stored {
-	return &Stored{client: client, notes: notes, names: storedNames{client: client}}
+	return &Stored{client: client, notes: notes, names: storedNames{client: client}, seen: map[string]bool{}}
 }
 
 // Close drops what was fetched and not read.
@@ -72,11 +74,17 @@ func (s *Stored) read(ctx context.Context, q sample.Query, limit int) events {
 			return err
 		}
 		defer d.spool.close()
+		for _, h := range d.histories {
+			s.seen[h.key] = s.seen[h.key] || h.pages != nil
+		}
+		if !q.Optional {
+			s.noteEmpty(d)
+		}
 		return each(d.events(), emit)
 	})
 }
 
-// download fetches what a query asks for, and notes what is missing. The caller must close its spool.
+// download fetches what a query asks for, and notes if it was cut short. The caller must close its spool.
 func (s *Stored) download(ctx context.Context, q sample.Query, limit int) (*download, error) {
 	if d := s.ahead; d != nil && limit == 0 && reflect.DeepEqual(d.query, q) {
 		s.ahead = nil
@@ -91,9 +99,6 @@ func (s *Stored) download(ctx context.Context, q sample.Query, limit int) (*down
 	}
 	s.noteRenamed(d)
 	s.noteCut(d)
-	if !q.Optional {
-		s.noteEmpty(d)
-	}
 	return d, nil
 }
 
@@ -202,7 +207,10 @@ func (s *Stored) noteCut(d *download) {
 func (s *Stored) noteEmpty(d *download) {
 	var named, matched []string
 	for _, h := range d.empty() {
-		if last, seen := s.names.newest[h.name]; seen {
+		if s.seen[h.key] {
+			continue
+		}
+		if last, listed := s.names.newest[h.name]; listed {
 			s.notes.AddNote(fault.Caveat("no values in that span: the newest of %q is from %s", h.key, timeText(last.At)))
 		} else if insistsOn(d.query, h.key) {
 			named = append(named, fault.Quote(h.key))

@@ -41,7 +41,7 @@ func newBuckets(r *reading, everyParam string) (buckets, error) {
 	}
 	b.edges = append(b.edges, r.Asked.End)
 	if b.firstAt < r.Asked.Start {
-		r.Call.Note("the first row covers only the time from %s on; during asks for whole days", r.Clock(r.Asked.Start))
+		r.Call.Note("the first row covers only the time from %s on", r.Clock(r.Asked.Start))
 	}
 	return b, nil
 }

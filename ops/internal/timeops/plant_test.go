@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,6 +40,9 @@ func TestAValueHoldsUntilTheNext(t *testing.T) {
 		ask(c, "stats", `"record_name":"setting","during":"2026-03-02..2026-03-08","tz":"UTC"`).
 			Is("result.[count,min,max,min_at,max_at]", `[1,4,7,"2026-03-02T00:00:00.000Z","2026-03-05T00:00:00.000Z"]`)
 		ask(c, "stats", `"record_name":["setting"],`+from("1h", "2h")).Is("result.setting.[count,min,time_mean]", "[0,4,4]")
+		if note := ask(c, "stats", `"record_name":"setting",`+from("1h", "2h")).Get("note").Str; strings.Contains(note, "nothing is persisted") {
+			t.Errorf("a setting that did not change has the note %q", note)
+		}
 		ask(c, "stats", `"record_name":"#",`+from("1h", "2h")).Is("result.setting.time_mean", "4")
 		ask(c, "get_record", `"record_name":"setting","at":"2026-03-05 00:30","tz":"Europe/Berlin"`).Is("result", "4").Has("note", "+01:00")
 	})
