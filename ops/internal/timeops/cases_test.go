@@ -6,9 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 )
@@ -80,7 +82,10 @@ func TestCases(t *testing.T) {
 			t.Run(filepath.Base(file)+"/"+test.name, func(t *testing.T) {
 				steps := strings.Join(test.steps, "")
 				needsDemo := strings.Contains(steps, "record_name") || strings.Contains(steps, "snapshot")
-				test.check(t, onRows(opstest.Connect(t, ops.Config{Demo: needsDemo}), test.rows, test.with, test.steps...))
+				rig.InMemory(t, func(t *testing.T) {
+					time.Sleep(time.Until(plantEnd)) // The rows of the cases lie before that.
+					test.check(t, onRows(opstest.Connect(t, ops.Config{Demo: needsDemo}), test.rows, test.with, test.steps...))
+				})
 			})
 		}
 	}
