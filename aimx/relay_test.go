@@ -14,8 +14,8 @@ import (
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/internal/frame"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/pseudoterminal"
 	"aimpipe/internal/rig"
-	"aimpipe/internal/terminal"
 )
 
 var codecs = map[string]frame.Codec{aimx.Unix: frame.Line{}, aimx.TCP: frame.Length{}, aimx.Serial: frame.COBS{}}
@@ -46,7 +46,7 @@ type relay struct {
 	mu      sync.Mutex
 	closers []io.Closer
 	closed  bool
-	pty     terminal.Terminal
+	pty     pseudoterminal.Terminal
 	// line is the relay's end of the serial line to the client.
 	line io.WriteCloser
 }
@@ -138,7 +138,7 @@ func (r *relay) plug(device string, board io.Writer) {
 	if r.closed {
 		return
 	}
-	pty, err := terminal.Open()
+	pty, err := pseudoterminal.Open()
 	if err != nil {
 		r.t.Error(err)
 		return

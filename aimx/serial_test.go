@@ -20,8 +20,8 @@ import (
 	"aimpipe/aimx/internal/frame"
 	"aimpipe/aimx/sim"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/pseudoterminal"
 	"aimpipe/internal/rig"
-	"aimpipe/internal/terminal"
 )
 
 // eachBoard runs test on every serial peer, the simulated ones on the fake clock.
@@ -227,7 +227,7 @@ func TestAMissingOrWrongDevice(t *testing.T) {
 
 // It does not run in parallel, as it takes the process's low descriptors.
 func TestAHighDescriptorIsAnErrorNotACrash(t *testing.T) {
-	pty := must(terminal.Open())(t)
+	pty := must(pseudoterminal.Open())(t)
 	defer pty.Close()
 	for range 1024 {
 		defer must(os.Open(os.DevNull))(t).Close()

@@ -7,17 +7,17 @@ package pipeline
 // sendAhead sends the requests of the first step and of the plain reads that follow it, up to one
 // that needs a result from among them. The steps still run one by one, on replies that are
 // already on their way.
-func (f *frame) sendAhead(steps []*step) {
+func (l *listRun) sendAhead(steps []*step) {
 	first := steps[0]
-	if f.outcomeOf(first).sentAhead != nil || len(steps) < 2 || !steps[1].canShareRoundTrip(first) {
+	if l.outcomeOf(first).sentAhead != nil || len(steps) < 2 || !steps[1].canShareRoundTrip(first) {
 		return
 	}
 	for _, s := range steps {
-		if !s.canShareRoundTrip(first) || f.isBlocked(s) {
+		if !s.canShareRoundTrip(first) || l.isBlocked(s) {
 			return
 		}
-		e := f.begin(f.ctx, s, f.item, f.itemLayout)
-		f.outcomeOf(s).sentAhead = e
+		e := l.begin(l.ctx, s, l.item, l.itemLayout)
+		l.outcomeOf(s).sentAhead = e
 		if !e.send() {
 			return
 		}
@@ -38,7 +38,7 @@ func (s *step) canShareRoundTrip(first *step) bool {
 func (e *element) send() bool {
 	if e.shouldRun() && e.call.step.def.sendsAhead && e.call.step.effect == Read {
 		// If Send panics, the op runs in the ordinary way, and fails there if it must.
-		e.awaitReply, _ = guarded(func() (func() (string, error), error) { return e.op.send(&e.call), nil })
+		e.awaitReply, _ = catchPanic(func() (func() (string, error), error) { return e.op.send(&e.call), nil })
 	}
 	return e.awaitReply != nil
 }

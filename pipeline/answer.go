@@ -44,11 +44,11 @@ func (r *Report) answer(text string) Answer {
 // WriteJSON writes the whole answer as one line of compact JSON, without a newline.
 func (r *Report) WriteJSON(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	newLayout(r, false).write(func(text string) { _, _ = out.WriteString(text) }) // Flush reports it
+	newAnswerLayout(r, false).write(func(text string) { _, _ = out.WriteString(text) }) // Flush reports it
 	return out.Flush()
 }
 
-func (r *Report) json() string { return newLayout(r, false).json() }
+func (r *Report) json() string { return newAnswerLayout(r, false).json() }
 
 // writer takes a text piece by piece.
 type writer func(text string)
@@ -84,24 +84,24 @@ type answerLayout struct {
 }
 
 type entryLayout struct {
-	of                     *Result
+	step                   *Result
 	result, errors, writes *budget.Slot // nil if not shown; result also if it is written as it stands
 	notes                  *budget.Slot // nil if all are shown, whatever the budget
 	status                 string       // if set, all that is shown
 }
 
-func newLayout(r *Report, forModel bool) *answerLayout {
+func newAnswerLayout(r *Report, forModel bool) *answerLayout {
 	l := &answerLayout{report: r, steps: make([]entryLayout, len(r.Steps))}
 	for i := range r.Steps {
-		s := entryLayout{of: &r.Steps[i]}
-		if s.of.hasValue() && (forModel || r.table) {
-			s.result = &budget.Slot{Value: s.of.valueJSON(forModel), Rows: s.of.Rows, Table: r.table, Partial: s.of.Partial || s.of.lacksElements}
+		s := entryLayout{step: &r.Steps[i]}
+		if s.step.hasValue() && (forModel || r.table) {
+			s.result = &budget.Slot{Value: s.step.valueJSON(forModel), Rows: s.step.Rows, Table: r.table, Partial: s.step.Partial || s.step.lacksElements}
 		}
-		if len(s.of.Errors) > 0 {
-			s.errors = &budget.Slot{Value: s.of.errorsJSON(forModel)}
+		if len(s.step.Errors) > 0 {
+			s.errors = &budget.Slot{Value: s.step.errorsJSON(forModel)}
 		}
-		if len(s.of.Writes) > 0 {
-			s.writes = &budget.Slot{Value: s.of.writesJSON(r.dryRun)}
+		if len(s.step.Writes) > 0 {
+			s.writes = &budget.Slot{Value: s.step.writesJSON(r.dryRun)}
 		}
 		l.steps[i] = s
 	}
@@ -180,7 +180,7 @@ func (l *answerLayout) json() string {
 	for _, s := range l.steps {
 		size += perStep
 		if s.result == nil {
-			size += s.of.valueSize()
+			size += s.step.valueSize()
 		} else if s.result.Cut == nil {
 			size += len(s.result.Value)
 		}
@@ -197,7 +197,7 @@ func (l *answerLayout) write(write writer) {
 	}
 	var failed []string
 	for i, s := range l.steps {
-		if s.of.failed() {
+		if s.step.failed() {
 			failed = append(failed, strconv.Itoa(i+1))
 		}
 	}
@@ -243,24 +243,24 @@ func (s entryLayout) write(write writer) {
 		return
 	}
 	write(`{"op":`)
-	write(rawjson.Quote(s.of.Op))
-	if s.of.Partial {
+	write(rawjson.Quote(s.step.Op))
+	if s.step.Partial {
 		write.member("partial", "true")
 	}
 	switch {
-	case s.of.Err != nil:
-		write.member("error", errorJSON(s.of.Err))
-	case s.of.Skipped != "":
-		write.member("skipped", rawjson.Quote(s.of.Skipped))
-	case s.of.Used:
+	case s.step.Err != nil:
+		write.member("error", errorJSON(s.step.Err))
+	case s.step.Skipped != "":
+		write.member("skipped", rawjson.Quote(s.step.Skipped))
+	case s.step.Used:
 		write.member("used", "true")
 	case s.result != nil:
 		write.member("result", s.result.Text())
 	default:
 		write.member("result", "")
-		s.of.writeValue(write, false)
+		s.step.writeValue(write, false)
 	}
-	if s.of.DryRun {
+	if s.step.DryRun {
 		write.member("dry_run", "true")
 	}
 	if s.errors != nil {
@@ -271,8 +271,8 @@ func (s entryLayout) write(write writer) {
 	}
 	notes := slices.Concat(s.shownNotes(), cutNote(s.errors, "errors"), cutNote(s.writes, "writes"))
 	isCut := s.result != nil && s.result.Cut != nil
-	if isCut && s.of.writesMade > 0 {
-		notes = append(notes, s.of.countOfWrites())
+	if isCut && s.step.writesMade > 0 {
+		notes = append(notes, s.step.countOfWrites())
 	}
 	if s.result != nil && s.result.Note() != "" {
 		notes = append(notes, s.result.Note())
@@ -287,9 +287,9 @@ func (s entryLayout) write(write writer) {
 // shownNotes returns the step's own notes, and how to get those that the budget had no room for.
 func (s entryLayout) shownNotes() []string {
 	if s.notes == nil || s.notes.Cut == nil {
-		return s.of.Notes
+		return s.step.Notes
 	}
-	return slices.Concat(s.of.Notes[:s.notes.Cut.Shown], cutNote(s.notes, "notes"))
+	return slices.Concat(s.step.Notes[:s.notes.Cut.Shown], cutNote(s.notes, "notes"))
 }
 
 func (write writer) notes(notes []string) {

@@ -38,8 +38,8 @@ type Caller struct {
 type Call struct {
 	context.Context
 	run     *run
-	frame   *frame // nil outside a step, as when a resource is read
-	step    *step  // likewise
+	list    *listRun // nil outside a step, as when a resource is read
+	step    *step    // likewise
 	scope   ref.Scope
 	account memory.Account
 	notes   fault.NoteList
@@ -66,7 +66,7 @@ func (c *Call) Roots() []string {
 }
 
 // Endpoint returns the endpoint that the call gives for all its steps, or "".
-func (c *Call) Endpoint() string { return c.run.endpoint }
+func (c *Call) Endpoint() string { return c.run.plan.endpoint }
 
 // Step returns the step's number, counted from 1, or 0 outside a step. In a group it is the group's.
 func (c *Call) Step() int {
@@ -121,7 +121,7 @@ func (c *Call) Hold(bytes int) error { return c.account.Reserve(bytes) }
 
 // MakesTable reports whether the step's rows will be printed as a table, where only their columns say what they are.
 func (c *Call) MakesTable() bool {
-	steps := c.run.steps
+	steps := c.run.plan.steps
 	return c.run.caller.TakeRow != nil && len(steps) > 0 && c.step == steps[len(steps)-1]
 }
 
@@ -142,7 +142,7 @@ func (c *Call) Attach(mime string, data []byte) {
 }
 
 // DryRun reports whether the call is to change nothing; see [Op.Preview].
-func (c *Call) DryRun() bool { return c.run.dryRun }
+func (c *Call) DryRun() bool { return c.run.plan.dryRun }
 
 // MayWrite fails if the call is cancelled, or too near its end to await a write's answer.
 // It is checked before every write; an op that reads first checks again.
@@ -165,21 +165,21 @@ func (c *Call) OnResultDropped(report func()) {
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
 	c.run.atEnd = append(c.run.atEnd, func() {
-		if c.run.hasLostCaller() || c.frame.hasDropped(c.step) {
+		if c.run.hasLostCaller() || c.list.hasDropped(c.step) {
 			report()
 		}
 	})
 }
 
-func (f *frame) hasDropped(s *step) bool {
-	if f == nil {
+func (l *listRun) hasDropped(s *step) bool {
+	if l == nil {
 		return false
 	}
-	if f.group != nil && !f.isOK() {
+	if l.group != nil && !l.isOK() {
 		return true
 	}
-	err := f.outcomeOf(s).Err
-	return err != nil && err.Code == fault.CodeLimit || f.outer.hasDropped(f.group)
+	err := l.outcomeOf(s).Err
+	return err != nil && err.Code == fault.CodeLimit || l.outer.hasDropped(l.group)
 }
 
 // Rows returns the elements of a JSON list, or the rows of an op's result.

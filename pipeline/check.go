@@ -18,9 +18,9 @@ import (
 // checker makes the plan. It reads the steps from first to last, so that nothing runs if anything
 // is known to be wrong.
 type checker struct {
-	run     *run
-	tool    Tool
-	literal bool // no string in params is a reference
+	run          *run
+	tool         Tool
+	noReferences bool // no string in params is a reference
 
 	list      listScope
 	count     int // how many steps have been read, those in groups included
@@ -64,37 +64,37 @@ func (c *checker) checkStep(s *step, source gjson.Result) *fault.Error {
 	if c.count > maxSteps {
 		return errTooManySteps
 	}
-	w, err := c.run.registry.decodeStep(source)
-	s.def = w.def // even after an error, which can then name the op
-	s.show = w.Show
-	s.priority = w.Priority
+	parsed, err := c.run.registry.decodeStep(source)
+	s.def = parsed.def // even after an error, which can then name the op
+	s.show = parsed.Show
+	s.priority = parsed.Priority
 	if err != nil {
 		return err
 	}
-	if err := c.compileEach(s, gjson.ParseBytes(w.Each)); err != nil {
+	if err := c.compileEach(s, gjson.ParseBytes(parsed.Each)); err != nil {
 		return fault.Within(err, "each")
 	}
-	if w.If != "" {
-		s.condition, err = c.expression(s, w.If, false)
+	if parsed.If != "" {
+		s.condition, err = c.expression(s, parsed.If, false)
 		if err != nil {
 			return fault.Within(err, "if")
 		}
 	}
-	if w.def == groupOp {
-		err = c.checkGroup(s, w.group)
+	if parsed.def == groupOp {
+		err = c.checkGroup(s, parsed.group)
 	} else {
-		err = c.checkOp(s, w.params)
+		err = c.checkOp(s, parsed.params)
 	}
-	if err == nil && s.effect != Read && !c.literal {
-		err = c.findPlaceholder(s, gjson.ParseBytes(w.Each))
+	if err == nil && s.effect != Read && !c.noReferences {
+		err = c.findPlaceholder(s, gjson.ParseBytes(parsed.Each))
 	}
 	if err != nil {
 		return err
 	}
-	if err := c.compileClauses(s, &w); err != nil {
+	if err := c.compileClauses(s, &parsed); err != nil {
 		return err
 	}
-	return c.name(s, strings.TrimPrefix(w.ID, "$"))
+	return c.name(s, strings.TrimPrefix(parsed.ID, "$"))
 }
 
 func (c *checker) checkOp(s *step, params gjson.Result) *fault.Error {
@@ -117,11 +117,11 @@ func (c *checker) checkOp(s *step, params gjson.Result) *fault.Error {
 
 func (c *checker) checkChange(s *step, params gjson.Result) *fault.Error {
 	switch {
-	case c.run.dryRun && !s.def.previews:
+	case c.run.plan.dryRun && !s.def.previews:
 		return fault.New(fault.CodeNotAllowed, "%s cannot be tried without making its change", s.def.name).WithHint("leave it out of a dry run")
-	case c.run.rollback && !s.def.undoable && s.def.part == "":
+	case c.run.plan.rollback && !s.def.undoable && s.def.part == "":
 		return fault.New(fault.CodeNotAllowed, "what %s changes cannot be put back", s.def.name).WithHint("send it in a call without rollback")
-	case c.literal:
+	case c.noReferences:
 		return nil
 	}
 	return c.findPlaceholder(s, params)
@@ -133,11 +133,11 @@ func (c *checker) checkTime(s *step) *fault.Error {
 	if !ok {
 		return nil
 	}
-	if s.literal != nil {
-		c.waits += s.literal.waits()
+	if s.withKnownParams != nil {
+		c.waits += s.withKnownParams.waits()
 	}
 	if s.def.keepsPrev && s.condition == nil && s.each == nil && c.list.items != nil {
-		c.pauses += s.literal.waits()
+		c.pauses += s.withKnownParams.waits()
 	}
 	left := time.Until(deadline)
 	if c.waits > 0 && c.waits > left {
@@ -183,7 +183,7 @@ func (c *checker) compileEach(s *step, each gjson.Result) *fault.Error {
 func (c *checker) compileParams(s *step, params gjson.Result) (err *fault.Error) {
 	s.source = params.Raw
 	decoder := &schema.JSONDecoder{Bind: func(f *schema.Field, source string) (any, *fault.Error) { return c.bindExpression(s, f, source) }}
-	if !c.literal && ref.MayHoldOne(params.Raw) {
+	if !c.noReferences && ref.MayHoldOne(params.Raw) {
 		isExpression := func(name string) bool {
 			f := s.def.params().Fields.Find(name)
 			return f != nil && f.Kind == schema.Expression
@@ -205,11 +205,11 @@ func (c *checker) compileParams(s *step, params gjson.Result) (err *fault.Error)
 			}
 		}
 	}
-	s.literal, err = s.decode(decoder, params)
+	s.withKnownParams, err = s.decode(decoder, params)
 	if err != nil {
 		return err
 	}
-	s.complete, s.effect = !decoder.Incomplete, s.literal.effect()
+	s.paramsAreKnown, s.effect = !decoder.Incomplete, s.withKnownParams.effect()
 	return c.run.registry.permit(c.tool, s.def, s.effect)
 }
 

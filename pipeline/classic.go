@@ -23,7 +23,7 @@ func (r *Registry) RunOp(ctx context.Context, caller Caller, name string, params
 		return Answer{Text: errorJSON(err), Failed: true, Refused: true}
 	}
 	report := run.execute()
-	o := &run.top.outcomes[0]
+	o := &run.mainList.outcomes[0]
 	if err := cmp.Or(report.Err, o.Err); err != nil {
 		return Answer{Text: errorJSON(err), Failed: true, Notes: o.Notes}
 	}
@@ -49,6 +49,6 @@ func (c *checker) checkClassic(name string, text []byte) *fault.Error {
 		}
 	}
 	s := &step{number: 1, def: d}
-	c.run.plan, c.literal = plan{steps: []*step{s}, input: gjson.Parse("{}")}, true
+	c.run.plan, c.noReferences = plan{steps: []*step{s}, input: gjson.Parse("{}")}, true
 	return c.compileParams(s, withoutHostFields(params, d))
 }

@@ -13,22 +13,22 @@ import (
 
 // clausesContext is the context in which a step's clauses are applied. An op may return what it has
 // gathered after the call has ended, and the clauses then get a little time of their own.
-func (f *frame) clausesContext() (context.Context, context.CancelFunc) {
-	if f.ctx.Err() == nil {
-		return f.ctx, func() {}
+func (l *listRun) clausesContext() (context.Context, context.CancelFunc) {
+	if l.ctx.Err() == nil {
+		return l.ctx, func() {}
 	}
-	return context.WithTimeout(context.WithoutCancel(f.ctx), stopGrace)
+	return context.WithTimeout(context.WithoutCancel(l.ctx), stopGrace)
 }
 
-func (f *frame) applyClauses(s *step, o *outcome, scope ref.Scope) {
+func (l *listRun) applyClauses(s *step, o *outcome, scope ref.Scope) {
 	if s.clauses == nil {
 		return
 	}
-	ctx, cancel := f.clausesContext()
+	ctx, cancel := l.clausesContext()
 	defer cancel()
 	kept, err := s.clauses.One(ctx, o, clauses.Result{JSON: o.value, Rows: o.Rows, Recount: s.def.recount, Scope: scope})
 	if err != nil {
-		f.clausesFailed(s, o, err)
+		l.clausesFailed(s, o, err)
 		return
 	}
 	o.value, o.recalled = kept.JSON, nil
@@ -38,7 +38,7 @@ func (f *frame) applyClauses(s *step, o *outcome, scope ref.Scope) {
 }
 
 // applyClausesToRuns applies the clauses to the entries, which are those of the elements.
-func (f *frame) applyClausesToRuns(s *step, o *outcome, elements []*element) {
+func (l *listRun) applyClausesToRuns(s *step, o *outcome, elements []*element) {
 	if s.clauses == nil {
 		return
 	}
@@ -47,14 +47,14 @@ func (f *frame) applyClausesToRuns(s *step, o *outcome, elements []*element) {
 		runs[i] = clauses.Result{JSON: e.result, Rows: e.call.layout.Rows, Recount: s.def.recount, Scope: e.call.scope}
 	}
 	if s.effect == Read && s.clauses.NamesEntries(runs) {
-		f.applyClausesToEntries(s, o)
+		l.applyClausesToEntries(s, o)
 		return
 	}
-	ctx, cancel := f.clausesContext()
+	ctx, cancel := l.clausesContext()
 	defer cancel()
 	kept, err := s.clauses.Each(ctx, o, runs)
 	if err != nil {
-		f.clausesFailed(s, o, err)
+		l.clausesFailed(s, o, err)
 		return
 	}
 	if s.effect != Read && len(kept) < len(elements) {
@@ -69,10 +69,10 @@ func (f *frame) applyClausesToRuns(s *step, o *outcome, elements []*element) {
 }
 
 // applyClausesToEntries takes the entries themselves for the rows.
-func (f *frame) applyClausesToEntries(s *step, o *outcome) {
+func (l *listRun) applyClausesToEntries(s *step, o *outcome) {
 	o.joinEntries()
 	o.Entries = nil
-	f.applyClauses(s, o, f.scope(s, &f.item))
+	l.applyClauses(s, o, l.scope(s, &l.item))
 	if o.Err != nil || s.clauses.Selects() {
 		return
 	}
@@ -85,20 +85,20 @@ func (f *frame) applyClausesToEntries(s *step, o *outcome) {
 
 // clausesFailed handles a where, sort or select that does not fit the result. The op has run, so
 // a write still counts as made, and values that cannot be read again are kept.
-func (f *frame) clausesFailed(s *step, o *outcome, err error) {
+func (l *listRun) clausesFailed(s *step, o *outcome, err error) {
 	cause := asError(err)
 	if s.effect != Read {
 		o.addCaveat("select was not applied: %s", cause.Message)
 		return
 	}
 	// A watch or a drain cannot be repeated, so a model gets a handle with which to try other clauses.
-	if !s.def.sendsAhead && s.def.layout.Rows != "" && f.run.caller.Remote {
+	if !s.def.sendsAhead && s.def.layout.Rows != "" && l.run.caller.Remote {
 		if o.value == "" {
 			o.joinEntries()
 		}
 		s.markPartial(o)
-		kept := budget.Stored{Value: o.value, Rows: o.Rows, Partial: o.Partial || len(o.Errors) > 0 || f.partlyFailedInput(s) != nil}
-		if handle := f.run.registry.store.Put(kept); handle != "" {
+		kept := budget.Stored{Value: o.value, Rows: o.Rows, Partial: o.Partial || len(o.Errors) > 0 || l.partlyFailedInput(s) != nil}
+		if handle := l.run.registry.store.Put(kept); handle != "" {
 			o.addCaveat("the op's result is kept: recall handle %q", handle)
 		}
 	}

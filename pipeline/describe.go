@@ -35,7 +35,7 @@ type indexEntry struct {
 	Summary   string `json:"summary"`
 }
 
-type index struct {
+type opIndex struct {
 	Ops      []indexEntry   `json:"ops"`
 	Runbooks []runbookEntry `json:"runbooks,omitempty"`
 }
@@ -69,7 +69,7 @@ func (r *run) describe(c *Call, target string) (any, error) {
 		return r.help(c, names)
 	}
 	const most = 5
-	found := index{Ops: []indexEntry{}}
+	found := opIndex{Ops: []indexEntry{}}
 	fitting := registry.search(target)
 	for _, d := range fitting[:min(most, len(fitting))] {
 		found.Ops = append(found.Ops, indexEntry{d.name, registry.toolUnlessRead(d), d.signature(), d.summary})
@@ -80,8 +80,8 @@ func (r *run) describe(c *Call, target string) (any, error) {
 	return found, nil
 }
 
-func (r *run) index(c *Call, target string) index {
-	all := index{Ops: []indexEntry{}}
+func (r *run) index(c *Call, target string) opIndex {
+	all := opIndex{Ops: []indexEntry{}}
 	tool, ofTool := r.registry.tool(target)
 	for _, d := range r.registry.offered() {
 		if target == "" || ofTool && d.effect == tool.Effect {
@@ -124,7 +124,7 @@ func (r *run) help(c *Call, names []string) (any, error) {
 	}
 	// That many descriptions fit the default budget whole.
 	const few = 4
-	describes := slices.DeleteFunc(opsOf(r.steps), func(s *step) bool { return s.def != c.step.def })
+	describes := slices.DeleteFunc(opsOf(r.plan.steps), func(s *step) bool { return s.def != c.step.def })
 	paramsOnly := len(names)*len(describes) > few
 	if paramsOnly && r.budgeted {
 		c.AddNote(fault.Routine("describe up to %d ops at a time to see them in full", few))

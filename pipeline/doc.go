@@ -5,10 +5,10 @@
 // its place in a tool's description all come from that definition. A [Registry] holds the ops
 // and takes a request through three parts:
 //
-//   - Checking makes a plan, which does not change, or refuses the whole list (request.go, options.go, check.go).
-//   - Running the plan gives a [Report] with a [Result] for each step (run.go). A frame runs one list of
-//     steps (frame.go). A step has one element, or under each one for every item, and an element runs an
-//     op (element.go) or a group, which has a frame of its own (group.go).
+//   - Checking makes a plan, which does not change, or refuses the whole list (request.go, check_request.go, check.go).
+//   - Running the plan gives a [Report] with a [Result] for each step (run.go). A listRun runs one list of
+//     steps (listrun.go). A step has one element, or under each one for every item, and an element runs an
+//     op (element.go) or a group, which has a listRun of its own (group.go).
 //   - Rendering words the report: whole for a script, or within a budget for a model (answer.go, shorten.go).
 //
 // Values travel as JSON text, so no digit and no key order changes.

@@ -26,13 +26,13 @@ var errTooManyElements = fault.New(fault.CodeLimit, "each has more elements than
 	WithHint("narrow the list with where or top")
 
 // items returns the elements of the step's each, and their layout.
-func (f *frame) items(s *step) ([]gjson.Result, *rows.Layout, *fault.Error) {
-	value, err := s.each.Fill(f.scope(s, &f.item), memory.Room())
+func (l *listRun) items(s *step) ([]gjson.Result, *rows.Layout, *fault.Error) {
+	value, err := s.each.Fill(l.scope(s, &l.item), memory.Room())
 	if err != nil {
 		return nil, nil, err
 	}
-	layout := s.each.Layouts(f.layouts(s, f.itemLayout))[""]
-	list, _ := layout.List(value, f.run.registry.rowNames)
+	layout := s.each.Layouts(l.layouts(s, l.itemLayout))[""]
+	list, _ := layout.List(value, l.run.registry.rowNames)
 	switch {
 	case !list.IsArray() && value.IsObject():
 		return nil, nil, fault.Invalid("the reference gives an object without rows").
@@ -44,35 +44,35 @@ func (f *frame) items(s *step) ([]gjson.Result, *rows.Layout, *fault.Error) {
 	if !ok {
 		return nil, nil, errTooManyElements
 	}
-	if err := f.account.Reserve(len(value.Raw)); err != nil {
+	if err := l.account.Reserve(len(value.Raw)); err != nil {
 		return nil, nil, asError(err)
 	}
 	return items, layout.Item(), nil
 }
 
-func (f *frame) performEach(s *step, o *outcome) {
-	items, layout, err := f.items(s)
+func (l *listRun) performEach(s *step, o *outcome) {
+	items, layout, err := l.items(s)
 	if err != nil {
 		o.Err = s.withApplied(fault.Within(err, "each"))
 		return
 	}
 	labels := labelsOf(items)
 	begin := func(ctx context.Context, i int) *element {
-		e := f.begin(ctx, s, items[i], layout)
+		e := l.begin(ctx, s, items[i], layout)
 		e.label = labels[i]
 		return e
 	}
 	var tried []*element
 	if s.effect == Read {
-		tried, o.Err = f.readTogether(len(items), begin)
+		tried, o.Err = l.readTogether(len(items), begin)
 	} else {
-		tried = f.writeInOrder(len(items), begin)
+		tried = l.writeInOrder(len(items), begin)
 	}
 	if o.Err != nil {
 		return
 	}
 	done := o.gather(s, tried)
-	o.notes = f.run.labelledNotes(tried)
+	o.notes = l.run.labelledNotes(tried)
 	if s.effect != Read && len(o.Errors) > 0 {
 		o.stoppedMidway = true
 		stopped := fault.Caveat("stopped at element %d of %d: %d done, %d not tried", len(tried), len(items), len(done), len(items)-len(tried))
@@ -90,7 +90,7 @@ func (f *frame) performEach(s *step, o *outcome) {
 	case len(items) == 0 && s.isGuard():
 		o.addCaveat("each had no elements, so nothing was tested")
 	}
-	f.applyClausesToRuns(s, o, done)
+	l.applyClausesToRuns(s, o, done)
 	if len(s.consumers) > 0 && o.Entries != nil {
 		o.joinEntries()
 	}
@@ -112,7 +112,7 @@ func (o *outcome) gather(s *step, elements []*element) (done []*element) {
 			write.Label = joinLabels(e.label, write.Label)
 			o.Writes = append(o.Writes, write)
 		}
-		for _, attachment := range e.files {
+		for _, attachment := range e.attachments {
 			attachment.Label = joinLabels(e.label, attachment.Label)
 			o.Attachments = append(o.Attachments, attachment)
 		}
@@ -133,8 +133,8 @@ func (o *outcome) gather(s *step, elements []*element) (done []*element) {
 
 // readTogether runs the elements of a read side by side, so that their requests share round trips.
 // A plain read is sent ahead, and any other gets a goroutine. If the memory runs out, the whole step fails.
-func (f *frame) readTogether(count int, begin func(context.Context, int) *element) ([]*element, *fault.Error) {
-	ctx, cancel := context.WithCancelCause(f.ctx)
+func (l *listRun) readTogether(count int, begin func(context.Context, int) *element) ([]*element, *fault.Error) {
+	ctx, cancel := context.WithCancelCause(l.ctx)
 	defer cancel(nil)
 	end := func(e *element) {
 		e.complete()
@@ -145,10 +145,10 @@ func (f *frame) readTogether(count int, begin func(context.Context, int) *elemen
 	isFull := func() bool { return errors.Is(context.Cause(ctx), memory.ErrFull) }
 	var elements, sent []*element
 	var workers sync.WaitGroup
-	slots := make(chan struct{}, f.width)
+	slots := make(chan struct{}, l.width)
 	for i := 0; i < count && !isFull(); i++ {
 		e := begin(ctx, i)
-		e.width = max(4, f.width/count)
+		e.width = max(4, l.width/count)
 		elements = append(elements, e)
 		switch {
 		case e.size > heavyParams || !e.shouldRun():
@@ -164,11 +164,11 @@ func (f *frame) readTogether(count int, begin func(context.Context, int) *elemen
 		}
 		// The older half of the replies is collected at once. So the instance always has requests to
 		// work on, and the next ones leave together in few writes.
-		if len(sent) == 2*f.width {
-			for _, e := range sent[:f.width] {
+		if len(sent) == 2*l.width {
+			for _, e := range sent[:l.width] {
 				end(e)
 			}
-			sent = sent[f.width:]
+			sent = sent[l.width:]
 		}
 	}
 	for _, e := range sent {
@@ -182,9 +182,9 @@ func (f *frame) readTogether(count int, begin func(context.Context, int) *elemen
 }
 
 // writeInOrder runs the elements of a write one after another, and stops at the first that fails.
-func (f *frame) writeInOrder(count int, begin func(context.Context, int) *element) (elements []*element) {
+func (l *listRun) writeInOrder(count int, begin func(context.Context, int) *element) (elements []*element) {
 	for i := range count {
-		e := begin(f.ctx, i)
+		e := begin(l.ctx, i)
 		e.complete()
 		elements = append(elements, e)
 		if e.err != nil || len(e.errors) > 0 {

@@ -30,7 +30,7 @@ type element struct {
 	err             *fault.Error
 	errors          []Entry // of a group, besides err
 	writes          []GroupWrite
-	files           []Attachment
+	attachments     []Attachment
 	writesBlockedBy string // of a group: why no write may follow it
 }
 
@@ -38,16 +38,16 @@ type element struct {
 const elementCost = 640
 
 // begin makes an element ready to run: it tests the step's if, and fills in and checks its params.
-func (f *frame) begin(ctx context.Context, s *step, item gjson.Result, itemLayout *rows.Layout) *element {
+func (l *listRun) begin(ctx context.Context, s *step, item gjson.Result, itemLayout *rows.Layout) *element {
 	if s.params != nil {
-		ctx = rows.WithLayouts(ctx, s.params.Layouts(f.layouts(s, itemLayout)))
+		ctx = rows.WithLayouts(ctx, s.params.Layouts(l.layouts(s, itemLayout)))
 	}
-	e := &element{call: Call{Context: ctx, run: f.run, frame: f, step: s, layout: &s.def.layout}, item: item, itemLayout: itemLayout, width: f.width}
-	e.call.scope = f.scope(s, &e.item)
+	e := &element{call: Call{Context: ctx, run: l.run, list: l, step: s, layout: &s.def.layout}, item: item, itemLayout: itemLayout, width: l.width}
+	e.call.scope = l.scope(s, &e.item)
 	if s.expressions != nil {
 		e.call.Context = ref.WithScope(ctx, e.call.scope)
 	}
-	if _, err := guarded(func() (any, error) { return nil, e.prepare() }); err != nil {
+	if _, err := catchPanic(func() (any, error) { return nil, e.prepare() }); err != nil {
 		e.err = s.withApplied(asError(err))
 	}
 	return e
@@ -97,12 +97,12 @@ func (e *element) complete() {
 // a read fails. A write has been made and must not pass for a failure, so it only loses its result.
 func (e *element) reserveResult() {
 	left := outcome{
-		Result: &Result{Err: e.err, Errors: e.errors, Writes: e.writes, Attachments: e.files},
+		Result: &Result{Err: e.err, Errors: e.errors, Writes: e.writes, Attachments: e.attachments},
 		value:  e.result,
 		notes:  e.call.notes.All(),
 	}
 	size := left.size()
-	err := e.call.frame.account.Reserve(elementCost + size)
+	err := e.call.list.account.Reserve(elementCost + size)
 	if err == nil {
 		return
 	}
@@ -110,7 +110,7 @@ func (e *element) reserveResult() {
 		e.err = asError(err)
 		e.result = ""
 		e.errors = nil
-		e.files = nil
+		e.attachments = nil
 	} else if size > elementCost {
 		e.result, e.view = "null", nil
 		for i := range e.writes {
@@ -123,12 +123,12 @@ func (e *element) reserveResult() {
 func (e *element) runOp() {
 	c, s := &e.call, e.call.step
 	result, err := e.callOp()
-	e.files = copyOf(c.run, &c.attachments)
+	e.attachments = readLocked(c.run, &c.attachments)
 	if err != nil {
 		e.err = asError(err)
 		// After a panic, or any error that the op did not word itself, nobody knows how far a write got.
 		_, worded := errors.AsType[*fault.Error](err)
-		if s.effect != Read && !c.run.dryRun && (!worded || e.err.InDoubt) {
+		if s.effect != Read && !c.run.plan.dryRun && (!worded || e.err.InDoubt) {
 			e.err.Applied = AppliedUnknown
 		}
 		e.err = s.withApplied(e.err)
@@ -153,10 +153,10 @@ func (e *element) callOp() (string, error) {
 	if e.awaitReply != nil || e.send() {
 		// Awaiting a reply ends with the context, so it needs no goroutine to watch it.
 		// One would add 8% to the time of a get.
-		return guarded(e.awaitReply)
+		return catchPanic(e.awaitReply)
 	}
 	do := e.op.run
-	if e.call.run.dryRun && e.call.step.effect != Read {
+	if e.call.run.plan.dryRun && e.call.step.effect != Read {
 		do = e.op.preview
 	}
 	return supervised(&e.call, func() (string, error) { return do(&e.call) })

@@ -42,21 +42,21 @@ func (c *checker) checkGroup(s *step, sources []gjson.Result) *fault.Error {
 // runGroup runs the group's steps for one element. Of their results, only the last one and those of writes stay.
 func (e *element) runGroup() {
 	steps := e.call.step.group
-	f := &frame{run: e.call.run, ctx: e.call.Context, outer: e.call.frame, group: e.call.step, item: e.item, itemLayout: e.itemLayout, width: e.width}
-	defer f.account.ReleaseAll()
-	f.runSteps(steps)
-	e.writesBlockedBy = f.writesBlockedBy
-	last := &f.outcomes[len(steps)-1]
+	l := &listRun{run: e.call.run, ctx: e.call.Context, outer: e.call.list, group: e.call.step, item: e.item, itemLayout: e.itemLayout, width: e.width}
+	defer l.account.ReleaseAll()
+	l.runSteps(steps)
+	e.writesBlockedBy = l.writesBlockedBy
+	last := &l.outcomes[len(steps)-1]
 	for i, s := range steps {
-		o := &f.outcomes[i]
+		o := &l.outcomes[i]
 		e.takeNotesAndErrors(s, o)
 		if s.effect != Read && s.def.part == "" {
-			e.takeWrites(s, o, o == last && f.isOK())
+			e.takeWrites(s, o, o == last && l.isOK())
 		}
 	}
 	switch {
-	case last.hasValue() && (f.isOK() || e.call.step.effect == Read):
-		e.takeResult(f, steps[len(steps)-1], last)
+	case last.hasValue() && (l.isOK() || e.call.step.effect == Read):
+		e.takeResult(l, steps[len(steps)-1], last)
 	case len(e.errors) > 0:
 		first := e.errors[0]
 		e.err, e.errors = first.Err, e.errors[1:]
@@ -66,13 +66,13 @@ func (e *element) runGroup() {
 	default:
 		e.result = "null"
 	}
-	for i := range f.outcomes {
-		f.outcomes[i].empty(f.results[i].Err) // OnResultDropped keeps the frame alive, but needs only the errors
+	for i := range l.outcomes {
+		l.outcomes[i].empty(l.results[i].Err) // OnResultDropped keeps the listRun alive, but needs only the errors
 	}
 }
 
-func (f *frame) isOK() bool {
-	return !slices.ContainsFunc(f.outcomes, func(o outcome) bool { return !o.ok() })
+func (l *listRun) isOK() bool {
+	return !slices.ContainsFunc(l.outcomes, func(o outcome) bool { return !o.ok() })
 }
 
 func (e *element) takeNotesAndErrors(s *step, o *outcome) {
@@ -89,7 +89,7 @@ func (e *element) takeNotesAndErrors(s *step, o *outcome) {
 	case s.show != nil && *s.show && !isLast:
 		e.call.Note("step %s is not shown, since a group gives only its last result", s.position())
 	}
-	e.files = append(e.files, o.Attachments...)
+	e.attachments = append(e.attachments, o.Attachments...)
 	place := s.locate
 	if s.group != nil {
 		place = func(err *fault.Error) *fault.Error { return err } // it names its step already
@@ -127,13 +127,13 @@ func (o *outcome) dropWritesInResult() {
 	o.writesMade += all - len(o.Writes)
 }
 
-func (e *element) takeResult(f *frame, s *step, last *outcome) {
+func (e *element) takeResult(l *listRun, s *step, last *outcome) {
 	if last.value == "" {
 		last.joinEntries()
 	}
 	value := last.value
 	e.result, e.call.layout = value, last.layout
-	f.show(s, last)
+	l.show(s, last)
 	shown := last.valueJSON(e.call.run.budgeted)
 	if shown == value {
 		return

@@ -41,8 +41,8 @@ func (r *run) publishNotes() {
 		text string
 	}
 	said := map[saying]bool{}
-	for i := range r.top.outcomes {
-		o := &r.top.outcomes[i]
+	for i := range r.mainList.outcomes {
+		o := &r.mainList.outcomes[i]
 		fault.SortNotes(o.notes)
 		for _, note := range o.notes {
 			key := saying{i, note.Text}

@@ -77,9 +77,9 @@ func (o *outcome) joinEntries() {
 }
 
 // show decides between the result and "used", and puts the result into the form that is shown.
-func (f *frame) show(s *step, o *outcome) {
+func (l *listRun) show(s *step, o *outcome) {
 	gaveUp := func(consumer *step) bool {
-		return f.outcomeOf(consumer).failed() || f.outcomeOf(consumer).Skipped != ""
+		return l.outcomeOf(consumer).failed() || l.outcomeOf(consumer).Skipped != ""
 	}
 	mayBeHidden := s.effect == Read && s.parent == nil // a write is always shown, and a group decides for its steps
 	if mayBeHidden && s.show != nil {
@@ -109,7 +109,7 @@ func (s *step) viewOf(view func(string) string, result string) string {
 	if view == nil || s.clauses.Selects() {
 		return result
 	}
-	short, err := guarded(func() (string, error) { return view(result), nil })
+	short, err := catchPanic(func() (string, error) { return view(result), nil })
 	if err != nil {
 		return result
 	}

@@ -10,9 +10,9 @@ import (
 // partial too, whichever rows where and select have kept: the missing rows might have been among them.
 
 // partialInput returns the step whose partial result s refers to, directly or through other steps, or nil.
-func (f *frame) partialInput(s *step) *step {
+func (l *listRun) partialInput(s *step) *step {
 	for _, n := range s.needs {
-		if origin := f.outcomeOf(n.step).partialOrigin; origin != nil {
+		if origin := l.outcomeOf(n.step).partialOrigin; origin != nil {
 			return origin
 		}
 	}
@@ -44,9 +44,9 @@ func (s *step) markPartial(o *outcome) {
 }
 
 // partlyFailedInput returns the each with failed elements that s refers to, directly or through other steps, or nil.
-func (f *frame) partlyFailedInput(s *step) *step {
+func (l *listRun) partlyFailedInput(s *step) *step {
 	for _, n := range s.needs {
-		if origin := f.outcomeOf(n.step).failedEach; origin != nil {
+		if origin := l.outcomeOf(n.step).failedEach; origin != nil {
 			return origin
 		}
 	}

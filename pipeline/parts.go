@@ -43,7 +43,7 @@ func (r *run) breakParts(s *step) {
 
 // finishParts also returns any error that is no one step's.
 func (r *run) finishParts() (parts []Part, _ *fault.Error) {
-	for _, p := range copyOf(r, &r.parts) {
+	for _, p := range readLocked(r, &r.parts) {
 		text, err := r.afterSteps(p.finish)
 		if err == nil && text != "null" {
 			parts = append(parts, Part{p.name, text})
@@ -51,16 +51,16 @@ func (r *run) finishParts() (parts []Part, _ *fault.Error) {
 		}
 		if err != nil {
 			cause := asError(err)
-			if cause.Step < 1 || cause.Step > len(r.steps) {
+			if cause.Step < 1 || cause.Step > len(r.plan.steps) {
 				return parts, cause
 			}
-			s := r.steps[cause.Step-1]
+			s := r.plan.steps[cause.Step-1]
 			cause.Step = 0
-			o := r.top.outcomeOf(s)
+			o := r.mainList.outcomeOf(s)
 			o.Err, o.Entries = s.withApplied(cause), nil
 			r.breakParts(s)
 		}
-		if first := r.top.outcomeOf(p.first); first.hasValue() && !r.call().Intact(p.name) {
+		if first := r.mainList.outcomeOf(p.first); first.hasValue() && !r.call().Intact(p.name) {
 			first.addCaveat("no %s was kept, since one of its steps failed or did not run", p.name)
 		}
 	}

@@ -71,7 +71,7 @@ func (c *checker) meantBy(s *step, placeholder string) (reference string) {
 	for _, at := range patterns.word.FindAllStringIndex(placeholder, mostPlaceholders) {
 		word := placeholder[at[0]:at[1]]
 		switch {
-		case c.list.named[word] != nil, word == itemName && s.itemOwner() != nil, word == inputName && c.run.input.Raw != "{}":
+		case c.list.named[word] != nil, word == itemName && s.itemOwner() != nil, word == inputName && c.run.plan.input.Raw != "{}":
 			return word + patterns.path.FindString(placeholder[at[1]:])
 		case previous != nil && (word == previous.def.name || patterns.someStep.MatchString(word)):
 			reference = prevName

@@ -41,11 +41,11 @@ type step struct {
 	source      string        // the params as written
 	params      *ref.Template // nil if they hold no reference
 	expressions map[*schema.Field]any
-	// literal is the op with the params that are known before any step runs. complete is set if no
+	// withKnownParams is the op with the params that are known before any step runs. paramsAreKnown is set if no
 	// typed param is a reference, so that the op's Check and Verify can already judge them.
-	literal   invocation
-	complete  bool
-	knownRuns []invocation // of a write: one for each element whose params are known
+	withKnownParams invocation
+	paramsAreKnown  bool
+	knownRuns       []invocation // of a write: one for each element whose params are known
 
 	condition *expr.Expression
 	each      *ref.Template
@@ -115,7 +115,7 @@ func (s *step) locate(err *fault.Error) *fault.Error {
 // and stays counted in held.
 func (s *step) bind(scope ref.Scope, held *memory.Account) (call invocation, size int, err *fault.Error) {
 	if s.params == nil {
-		return s.literal, 0, nil
+		return s.withKnownParams, 0, nil
 	}
 	params, err := s.params.Fill(scope, memory.Room())
 	if err != nil {
@@ -164,7 +164,7 @@ func (s *step) decode(decoder *schema.JSONDecoder, params gjson.Result) (invocat
 		return nil, err
 	}
 	if !decoder.Incomplete {
-		if _, err := guarded(func() (any, error) { return nil, call.check() }); err != nil {
+		if _, err := catchPanic(func() (any, error) { return nil, call.check() }); err != nil {
 			return nil, asError(err)
 		}
 	}

@@ -100,7 +100,7 @@ func (c *checker) knownItems(s *step) ([]gjson.Result, *fault.Error) {
 	case s.each == nil:
 		return c.list.items, nil
 	}
-	items, _, err := c.run.top.items(s)
+	items, _, err := c.run.mainList.items(s)
 	return items, err
 }
 
@@ -116,8 +116,8 @@ func (c *checker) bindEarly(s *step) *fault.Error {
 		return err
 	}
 	if s.params == nil || !refersOnlyTo(s.params, inputName, itemName) {
-		if s.complete {
-			s.knownRuns = []invocation{s.literal}
+		if s.paramsAreKnown {
+			s.knownRuns = []invocation{s.withKnownParams}
 		}
 		return nil
 	}
@@ -125,14 +125,14 @@ func (c *checker) bindEarly(s *step) *fault.Error {
 		items = items[:1]
 	}
 	for _, item := range items {
-		call, _, err := s.bind(c.run.top.scope(s, &item), &c.run.top.account)
+		call, _, err := s.bind(c.run.mainList.scope(s, &item), &c.run.mainList.account)
 		if err != nil {
 			return err
 		}
 		s.knownRuns = append(s.knownRuns, call)
 	}
 	if !usesItem {
-		s.literal, s.params = s.knownRuns[0], nil
+		s.withKnownParams, s.params = s.knownRuns[0], nil
 	}
 	return nil
 }

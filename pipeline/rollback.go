@@ -17,7 +17,7 @@ import (
 type Undo func(*Call) (entry any, restored bool)
 
 // Rollback reports whether the call's writes are to be put back if it fails.
-func (c *Call) Rollback() bool { return c.run.rollback }
+func (c *Call) Rollback() bool { return c.run.plan.rollback }
 
 // OnRollback keeps undo, which holds about size bytes, until the call ends. An op that is
 // [Op.Undoable] calls it before it sends its write, and sends nothing if it fails.
@@ -51,7 +51,7 @@ func (r *run) rollBack(report *Report) {
 	}
 	var entries []string
 	left := 0
-	for _, undo := range slices.Backward(copyOf(r, &r.undos)) {
+	for _, undo := range slices.Backward(readLocked(r, &r.undos)) {
 		var restored atomic.Bool // an undo that hangs is left running
 		entry, err := r.afterSteps(func(c *Call) (any, error) {
 			entry, ok := undo(c)

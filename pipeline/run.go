@@ -12,13 +12,13 @@ import (
 
 // run is the state of one request.
 type run struct {
-	plan
+	plan     plan
 	registry *Registry
 	ctx      context.Context
 	cancel   context.CancelFunc // set if ctx is our own
 	caller   Caller
 	budgeted bool // the answer is for a model, and may be shortened
-	top      frame
+	mainList listRun
 
 	rootsOnce   sync.Once
 	roots       []string
@@ -35,12 +35,12 @@ type run struct {
 // newRun returns a run, which must be closed.
 func (r *Registry) newRun(ctx context.Context, caller Caller) *run {
 	run := &run{registry: r, ctx: ctx, caller: caller}
-	run.top = frame{run: run, ctx: ctx, width: eachWidth}
+	run.mainList = listRun{run: run, ctx: ctx, width: eachWidth}
 	return run
 }
 
 func (r *run) close() {
-	r.top.account.ReleaseAll()
+	r.mainList.account.ReleaseAll()
 	r.undoAccount.ReleaseAll()
 	r.closeScoped()
 	if r.cancel != nil {
@@ -72,7 +72,7 @@ func (r *Registry) Run(ctx context.Context, request Request) Answer {
 	if request.Whole || report.Refused {
 		return report.answer(report.json())
 	}
-	return report.answer(report.fit(r.store, run.budget, r.options.Budget))
+	return report.answer(report.fit(r.store, run.plan.budget, r.options.Budget))
 }
 
 // Execute is like [Registry.Run], but leaves the wording to the caller. Nothing is cut.
@@ -87,10 +87,10 @@ func (r *run) checkAndExecute(request Request) *Report {
 		return &Report{Err: err, Refused: true}
 	}
 	report := r.execute()
-	for i, s := range r.steps {
-		o := &r.top.outcomes[i]
+	for i, s := range r.plan.steps {
+		o := &r.mainList.outcomes[i]
 		if o.hasValue() {
-			r.top.show(s, o)
+			r.mainList.show(s, o)
 		}
 	}
 	return report
@@ -98,28 +98,28 @@ func (r *run) checkAndExecute(request Request) *Report {
 
 // execute runs the plan. The results in the report do not have their values yet.
 func (r *run) execute() *Report {
-	if slices.ContainsFunc(opsOf(r.steps), func(s *step) bool { return s.def.usesRoots }) {
+	if slices.ContainsFunc(opsOf(r.plan.steps), func(s *step) bool { return s.def.usesRoots }) {
 		// A client may answer by sending the call again, so nothing must have happened yet.
 		r.call().Roots()
 	}
-	if r.caller.Connection != nil && !r.makesChanges() {
+	if r.caller.Connection != nil && !r.plan.makesChanges() {
 		var cancel context.CancelFunc
 		r.ctx, cancel = context.WithCancel(r.ctx)
 		defer cancel()
 		defer context.AfterFunc(r.caller.Connection, cancel)()
 	}
-	r.top.ctx = r.ctx
-	r.top.runSteps(r.steps)
-	for _, do := range copyOf(r, &r.atEnd) {
+	r.mainList.ctx = r.ctx
+	r.mainList.runSteps(r.plan.steps)
+	for _, do := range readLocked(r, &r.atEnd) {
 		do()
 	}
-	report := &Report{Steps: r.top.results, Notes: r.notes, table: r.table, dryRun: r.dryRun}
+	report := &Report{Steps: r.mainList.results, Notes: r.plan.notes, table: r.plan.table, dryRun: r.plan.dryRun}
 	report.Parts, report.Err = r.finishParts()
-	if r.rollback && !r.dryRun {
+	if r.plan.rollback && !r.plan.dryRun {
 		r.rollBack(report)
 	}
 	r.publishNotes()
-	if r.caller.Remote && r.makesChanges() && r.hasLostCaller() {
+	if r.caller.Remote && r.plan.makesChanges() && r.hasLostCaller() {
 		slog.Warn("a call that makes changes was cancelled or lost its client", "steps", report.summary(), "rolled_back", report.RolledBack != "")
 	}
 	return report

@@ -21,7 +21,7 @@ const (
 
 // fit words the answer for a model: in the tokens that the call asked for, or else in the usual number.
 func (r *Report) fit(store *budget.Store, asked, usual int) string {
-	l := newLayout(r, true)
+	l := newAnswerLayout(r, true)
 	var slots []*budget.Slot
 	addList := func(list *budget.Slot, priority int) {
 		if list != nil {
@@ -31,17 +31,17 @@ func (r *Report) fit(store *budget.Store, asked, usual int) string {
 	}
 	for i := range l.steps {
 		s := &l.steps[i]
-		if len(s.of.Notes) > keptNotes {
-			list, _ := rawjson.Marshal(s.of.Notes) // only text
-			s.notes = &budget.Slot{Value: list, Priority: s.of.priority, Least: keptNotes}
+		if len(s.step.Notes) > keptNotes {
+			list, _ := rawjson.Marshal(s.step.Notes) // only text
+			s.notes = &budget.Slot{Value: list, Priority: s.step.priority, Least: keptNotes}
 			slots = append(slots, s.notes)
 		}
 		if s.result != nil {
 			s.prepareResult()
 			slots = append(slots, s.result)
 		}
-		addList(s.errors, s.of.priority)
-		addList(s.writes, s.of.priority)
+		addList(s.errors, s.step.priority)
+		addList(s.writes, s.step.priority)
 	}
 	addList(l.rolledBack, math.MaxInt)
 	tokens := cmp.Or(asked, usual)
@@ -63,8 +63,8 @@ func (r *Report) fit(store *budget.Store, asked, usual int) string {
 
 func (s entryLayout) prepareResult() {
 	slot := s.result
-	slot.Priority, slot.From = s.of.priority, s.of.recalled
-	if s.of.isLeftOver && s.of.priority <= 0 {
+	slot.Priority, slot.From = s.step.priority, s.step.recalled
+	if s.step.isLeftOver && s.step.priority <= 0 {
 		slot.MostTokens = leftoverTokens
 	}
 }
@@ -93,15 +93,15 @@ func (l *answerLayout) outline(store *budget.Store) {
 // statusJSON is the shortest entry that tells how a step ended.
 func (s entryLayout) statusJSON() string {
 	const leftOut = "…"
-	short := Result{Op: s.of.Op, Partial: s.of.Partial, Value: rawjson.Quote(leftOut), Used: s.of.Used, Skipped: s.of.Skipped, DryRun: s.of.DryRun}
-	if s.of.Err != nil {
-		short.Err = &fault.Error{Code: s.of.Err.Code, Message: leftOut, Applied: s.of.Err.Applied}
+	short := Result{Op: s.step.Op, Partial: s.step.Partial, Value: rawjson.Quote(leftOut), Used: s.step.Used, Skipped: s.step.Skipped, DryRun: s.step.DryRun}
+	if s.step.Err != nil {
+		short.Err = &fault.Error{Code: s.step.Err.Code, Message: leftOut, Applied: s.step.Err.Applied}
 	}
-	if s.of.writesMade > 0 || len(s.of.Writes) > 0 {
-		short.Notes = append(short.Notes, s.of.countOfWrites())
+	if s.step.writesMade > 0 || len(s.step.Writes) > 0 {
+		short.Notes = append(short.Notes, s.step.countOfWrites())
 	}
-	if len(s.of.Errors) > 0 {
-		short.Notes = append(short.Notes, fmt.Sprintf("%d elements failed", len(s.of.Errors)))
+	if len(s.step.Errors) > 0 {
+		short.Notes = append(short.Notes, fmt.Sprintf("%d elements failed", len(s.step.Errors)))
 	}
-	return collect(0, entryLayout{of: &short}.write)
+	return collect(0, entryLayout{step: &short}.write)
 }

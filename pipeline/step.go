@@ -49,10 +49,10 @@ type parsedStep struct {
 
 // decodeStep reads one step. It accepts the common mistakes whose meaning is clear: an op's name
 // alone, params beside op, and a step's fields inside params.
-func (r *Registry) decodeStep(source gjson.Result) (w parsedStep, err *fault.Error) {
+func (r *Registry) decodeStep(source gjson.Result) (parsed parsedStep, err *fault.Error) {
 	source, err = unwrap(source)
 	if err != nil {
-		return w, err
+		return parsed, err
 	}
 	if source.Type == gjson.String {
 		source = gjson.Parse(`{"op":` + source.Raw + `}`)
@@ -62,11 +62,11 @@ func (r *Registry) decodeStep(source gjson.Result) (w parsedStep, err *fault.Err
 		return decodeGroup(source)
 	}
 	if name.Type != gjson.String {
-		return w, namesNoOp(source)
+		return parsed, namesNoOp(source)
 	}
-	w.def, err = r.lookUp(strings.TrimSpace(name.Str))
+	parsed.def, err = r.lookUp(strings.TrimSpace(name.Str))
 	if err != nil {
-		return w, err
+		return parsed, err
 	}
 	var step, params rawjson.Object
 	for key, value := range source.All() {
@@ -75,47 +75,47 @@ func (r *Registry) decodeStep(source gjson.Result) (w parsedStep, err *fault.Err
 			continue // the op has been read, and a strict schema makes a model write empty steps beside it
 		}
 		switch {
-		case (f == nil || f.Name == "steps") && w.def.params().Fields.Find(key.Str) != nil:
+		case (f == nil || f.Name == "steps") && parsed.def.params().Fields.Find(key.Str) != nil:
 			params.Add(key.Str, value.Raw)
 		case f == nil || f.Name != "params":
 			step.Add(key.Str, value.Raw)
 		default:
 			value, err = unwrap(value)
 			if err != nil {
-				return w, fault.Within(err, "params")
+				return parsed, fault.Within(err, "params")
 			}
 			if value.IsObject() {
-				sortMembers(value, w.def, &step, &params)
+				sortMembers(value, parsed.def, &step, &params)
 			} else if !isEmpty(value) {
-				w.params = value // one reference for them all
+				parsed.params = value // one reference for them all
 			}
 		}
 	}
-	if !w.params.Exists() {
-		w.params = gjson.Result{Type: gjson.JSON, Raw: params.String()}
+	if !parsed.params.Exists() {
+		parsed.params = gjson.Result{Type: gjson.JSON, Raw: params.String()}
 	} else if !params.IsEmpty() {
-		return w, fault.Invalid("some params stand outside params").WithHint("put them all in one object")
+		return parsed, fault.Invalid("some params stand outside params").WithHint("put them all in one object")
 	}
 	if !step.IsEmpty() {
-		w.stepFields, err = decodeFields(step.Add("op", name.Raw).String())
+		parsed.stepFields, err = decodeFields(step.Add("op", name.Raw).String())
 	}
-	if w.Steps != nil {
-		return w, fault.Invalid("the step has both an op and steps").WithHint("a group has only steps; put the op among them")
+	if parsed.Steps != nil {
+		return parsed, fault.Invalid("the step has both an op and steps").WithHint("a group has only steps; put the op among them")
 	}
-	return w, err
+	return parsed, err
 }
 
-func decodeGroup(source gjson.Result) (w parsedStep, err *fault.Error) {
-	w.group, err = decodeSteps(rawjson.Member(source, "steps"))
-	if len(w.group) == 0 {
-		return w, cmp.Or(err, namesNoOp(source))
+func decodeGroup(source gjson.Result) (parsed parsedStep, err *fault.Error) {
+	parsed.group, err = decodeSteps(rawjson.Member(source, "steps"))
+	if len(parsed.group) == 0 {
+		return parsed, cmp.Or(err, namesNoOp(source))
 	}
-	w.def = groupOp
-	w.stepFields, err = decodeFields(source.Raw)
-	if !isEmpty(gjson.ParseBytes(w.Params)) {
-		return w, fault.Invalid("a group has no params").WithHint("give them to its steps")
+	parsed.def = groupOp
+	parsed.stepFields, err = decodeFields(source.Raw)
+	if !isEmpty(gjson.ParseBytes(parsed.Params)) {
+		return parsed, fault.Invalid("a group has no params").WithHint("give them to its steps")
 	}
-	return w, err
+	return parsed, err
 }
 
 func namesNoOp(source gjson.Result) *fault.Error {

@@ -19,7 +19,7 @@ func supervised[T any](c *Call, do func() (T, error)) (T, error) {
 	ended := make(chan error, 1)
 	go func() {
 		var err error
-		value, err = guarded(do)
+		value, err = catchPanic(do)
 		c.account.ReleaseAll()
 		ended <- err
 	}()
@@ -55,8 +55,8 @@ func (r *run) afterSteps(do func(*Call) (any, error)) (string, error) {
 	return supervised(c, func() (string, error) { return encode(do(c)) })
 }
 
-// guarded turns a panic into an error.
-func guarded[T any](do func() (T, error)) (value T, err error) {
+// catchPanic turns a panic into an error.
+func catchPanic[T any](do func() (T, error)) (value T, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			slog.Error("an op panicked", "cause", cause, "stack", string(debug.Stack()))
@@ -68,8 +68,8 @@ func guarded[T any](do func() (T, error)) (value T, err error) {
 
 var errPanic = errors.New("the op failed on a bug of its own; the server's log has the details")
 
-// copyOf returns a list of the run's as it is now. An op that was left running may still add to it.
-func copyOf[T any](r *run, list *[]T) []T {
+// readLocked returns a list of the run's as it is now. An op that was left running may still add to it.
+func readLocked[T any](r *run, list *[]T) []T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return *list // elements are only ever appended, so they can be shared

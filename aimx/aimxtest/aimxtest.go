@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/pseudoterminal"
 	"aimpipe/internal/rig"
-	"aimpipe/internal/terminal"
 )
 
 // Peer is a kind of instance on one transport.
@@ -38,7 +38,7 @@ func Peers() []Peer {
 	var simulated, actual []Peer
 	for _, version := range versions {
 		for _, transport := range []string{"unix", "tcp", "serial"} {
-			if version.Wire == "1.0" && transport != "unix" || transport == "serial" && !terminal.Supported {
+			if version.Wire == "1.0" && transport != "unix" || transport == "serial" && !pseudoterminal.Supported {
 				continue
 			}
 			peer := version

@@ -6,7 +6,7 @@ import (
 	"io"
 	"testing"
 
-	"aimpipe/internal/terminal"
+	"aimpipe/internal/pseudoterminal"
 )
 
 // LongPrefix comes before every key of a board with LongKeys.
@@ -51,7 +51,7 @@ type Board struct {
 // Board starts a board and waits until it takes requests.
 func (k Kind) Board(t testing.TB, options BoardOptions) *Board {
 	t.Helper()
-	if !terminal.Supported && networkOf(t) == nil {
+	if !pseudoterminal.Supported && networkOf(t) == nil {
 		t.Skip("a board needs a pseudo-terminal")
 	}
 	options.Heap = cmp.Or(options.Heap, 32<<10)

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"aimpipe/internal/terminal"
+	"aimpipe/internal/pseudoterminal"
 )
 
 // Cable is the serial line between a client's device and whichever instance is
@@ -49,7 +49,7 @@ func NewCable(t testing.TB) *Cable {
 }
 
 func (c *Cable) openTerminal(t testing.TB) (device string, err error) {
-	pty, err := terminal.Open()
+	pty, err := pseudoterminal.Open()
 	if err != nil {
 		return "", err
 	}
@@ -93,7 +93,7 @@ func (c *Cable) Plug() io.ReadWriteCloser {
 
 // PlugDevice plugs in a second terminal, for an instance that opens a device by name.
 func (c *Cable) PlugDevice() (device string, unplug func(), err error) {
-	pty, err := terminal.Open()
+	pty, err := pseudoterminal.Open()
 	if err != nil {
 		return "", nil, err
 	}

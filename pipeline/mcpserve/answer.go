@@ -13,37 +13,37 @@ import (
 // answer has mcp-go handle a request from stdio, and returns the lines to send, with the id as it came.
 func (c *stdio) answer(r *request) string {
 	ctx := r.attachTo(r.ctx)
-	if r.isPlainCall() {
+	if r.message.isPlainCall() {
 		return c.answerPlainCall(ctx, r)
 	}
 	var session listenSession
-	if r.method == mcp.MethodSubscriptionsListen {
+	if r.message.method == mcp.MethodSubscriptionsListen {
 		session = make(listenSession, 1)
 		ctx = c.server.protocol.WithContext(ctx, session)
 	}
-	switch response := c.server.protocol.HandleMessage(ctx, []byte(r.envelope)).(type) {
+	switch response := c.server.protocol.HandleMessage(ctx, []byte(r.message.envelope)).(type) {
 	case mcp.JSONRPCError:
-		return reply(r.replyID(), "error", marshal(response.Error))
+		return reply(r.message.replyID(), "error", marshal(response.Error))
 	case mcp.JSONRPCResponse:
 		result := marshalResult(response.Result)
-		if r.method == mcp.MethodToolsList {
+		if r.message.method == mcp.MethodToolsList {
 			// mcp-go would sort the members and escape <, > and &.
 			result = rawjson.With(gjson.Parse(result), "tools", c.server.ToolsJSON())
 		}
-		return session.acknowledgement() + reply(r.replyID(), "result", result)
+		return session.acknowledgement() + reply(r.message.replyID(), "result", result)
 	}
-	return errNoMethod.reply(r.replyID())
+	return errNoMethod.reply(r.message.replyID())
 }
 
 // answerPlainCall answers a tool call without mcp-go, which has nothing to act on in such a call.
 // Its decoding would make one get take a sixth longer (BenchmarkOneGet).
 func (c *stdio) answerPlainCall(ctx context.Context, r *request) string {
-	r.target = r.params.Get("name").Str
+	r.target = r.message.params.Get("name").Str
 	result, err := c.server.callTool(ctx, mcp.CallToolRequest{})
 	if failure, ok := errors.AsType[*rpcError](err); ok {
-		return failure.reply(r.replyID())
+		return failure.reply(r.message.replyID())
 	}
-	return reply(r.replyID(), "result", marshalResult(result))
+	return reply(r.message.replyID(), "result", marshalResult(result))
 }
 
 // marshalResult encodes a tool's result in one pass, where mcp-go would build a map and take three.

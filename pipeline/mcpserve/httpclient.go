@@ -18,11 +18,11 @@ type httpClient struct {
 	dropResponse func()
 }
 
-// follow ties a call to what the client does while it runs, and returns the function that ends the tie.
+// tieToCall ties a call to what the client does while it runs, and returns the function that ends the tie.
 // handled is the context that mcp-go gave to the handler.
-func (c *httpClient) follow(handled context.Context, caller *pipeline.Caller, cancel func()) (stop func()) {
+func (c *httpClient) tieToCall(handled context.Context, caller *pipeline.Caller, cancel func()) (stop func()) {
 	caller.ID = server.ClientSessionFromContext(handled).SessionID()
-	if server.IsModernRequest(handled) || requestOf(handled).method != mcp.MethodToolsCall {
+	if server.IsModernRequest(handled) || requestOf(handled).message.method != mcp.MethodToolsCall {
 		// From 2026-07-28 on, hanging up is how a client cancels.
 		untie := context.AfterFunc(c.connection, cancel)
 		return func() { untie() }

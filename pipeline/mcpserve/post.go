@@ -19,11 +19,11 @@ import (
 
 // poster applies the limits to a posted message before mcp-go sees it.
 type poster struct {
-	streamable      http.Handler
-	stopping        context.Context
-	accepted, large slots
-	running         *shares
-	working         chan struct{}
+	streamable              http.Handler
+	stopping                context.Context
+	accepted, acceptedLarge slots
+	running                 *shares
+	working                 chan struct{}
 }
 
 var errCrowded = newRPCError(mcp.INTERNAL_ERROR, fault.New(fault.CodeLimit,
@@ -36,11 +36,11 @@ func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var body bytes.Buffer
 	_, err := io.CopyN(&body, r.Body, largeSize+1)
 	if large := err == nil; large && r.ContentLength <= pipeline.MaxRequest {
-		if status, err := p.large.take(from); err != nil {
+		if status, err := p.acceptedLarge.take(from); err != nil {
 			refuse(w, status, scanMessage(trim(body.Bytes())), err)
 			return
 		}
-		defer p.large.release(from)
+		defer p.acceptedLarge.release(from)
 		var held memory.Account
 		defer held.ReleaseAll()
 		if err := reserveRequest(&held, int(r.ContentLength)); err != nil {

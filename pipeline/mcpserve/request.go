@@ -15,7 +15,7 @@ import (
 
 // request is what a transport hands to the handlers past mcp-go, in the context.
 type request struct {
-	message
+	message message
 	// ctx ends when the client gives up or the server stops.
 	ctx context.Context
 	// One of stdio and http is the client.
@@ -83,7 +83,7 @@ func (s *Server) runCall(handled context.Context, do func(context.Context, pipel
 	defer cancel()
 	caller := pipeline.Caller{Remote: true, ID: stdioCaller}
 	if r.http != nil {
-		stop := r.http.follow(handled, &caller, cancel)
+		stop := r.http.tieToCall(handled, &caller, cancel)
 		defer stop()
 		if !r.http.running.take(ctx, r.http.sender) {
 			return server.NewHandlerError(errOverShare)
@@ -98,11 +98,11 @@ func (s *Server) runCall(handled context.Context, do func(context.Context, pipel
 		<-r.working
 		<-s.running
 		if cause := recover(); cause != nil {
-			slog.Error("a request panicked", "method", r.method, "cause", cause, "stack", string(debug.Stack()))
+			slog.Error("a request panicked", "method", r.message.method, "cause", cause, "stack", string(debug.Stack()))
 			err = server.NewHandlerError(errPanic)
 		}
 	}()
-	if token := r.params.Get("_meta.progressToken"); isToken(token) {
+	if token := r.message.params.Get("_meta.progressToken"); isToken(token) {
 		p := newProgress(token, func(params map[string]any) { s.notifyProgress(handled, params) })
 		defer p.stop()
 		caller.Progress = p.report

@@ -31,12 +31,12 @@ func (r *request) rootsSource(handled context.Context, abort func()) func(contex
 		return r.stdio.roots.get
 	case info.ClientCapabilities.Roots == nil:
 		return nil
-	case r.method != mcp.MethodToolsCall && r.method != mcp.MethodResourcesRead:
+	case r.message.method != mcp.MethodToolsCall && r.message.method != mcp.MethodResourcesRead:
 		// A list cannot ask for input, and prompts/get must find what prompts/list showed.
 		return nil
 	}
 	return func(context.Context) []string {
-		responses := r.params.Get("inputResponses")
+		responses := r.message.params.Get("inputResponses")
 		if !responses.Exists() {
 			r.needsRoots = true
 			abort()

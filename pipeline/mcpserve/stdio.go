@@ -28,11 +28,11 @@ type stdio struct {
 	out    *lineWriter
 	roots  rootsAsker
 
-	turn            chan struct{} // passes the reading to the spare goroutine
-	spare           chan struct{} // is full while there is one
-	ended           chan error    // tells how the input ended
-	accepted, large chan struct{}
-	working         chan struct{}
+	readTurn                chan struct{} // passes the reading to the spare goroutine
+	spareReader             chan struct{} // is full while there is one
+	ended                   chan error    // tells how the input ended
+	accepted, acceptedLarge chan struct{}
+	working                 chan struct{}
 
 	mu    sync.Mutex
 	calls map[*request]context.CancelCauseFunc
@@ -54,9 +54,9 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	defer fail(nil)
 	c := &stdio{
 		server: s, ctx: calls, in: lineReader{bufio.NewReaderSize(in, largeSize)},
-		out:  newLineWriter(out, func(err error) { fail(err); cancel() }),
-		turn: make(chan struct{}), spare: make(chan struct{}, 1), ended: make(chan error, 1),
-		accepted: make(chan struct{}, maxAccepted), large: make(chan struct{}, maxLarge),
+		out:      newLineWriter(out, func(err error) { fail(err); cancel() }),
+		readTurn: make(chan struct{}), spareReader: make(chan struct{}, 1), ended: make(chan error, 1),
+		accepted: make(chan struct{}, maxAccepted), acceptedLarge: make(chan struct{}, maxLarge),
 		working: make(chan struct{}, maxRunning), calls: map[*request]context.CancelCauseFunc{},
 	}
 	c.roots.send = c.out.send
@@ -88,17 +88,17 @@ func (c *stdio) serve() {
 			return
 		}
 		select {
-		case c.turn <- struct{}{}:
+		case c.readTurn <- struct{}{}:
 		default:
 			go c.serve()
 		}
 		c.run(r)
-		if !tryAcquire(c.spare) {
+		if !tryAcquire(c.spareReader) {
 			return
 		}
 		select {
-		case <-c.turn:
-			<-c.spare
+		case <-c.readTurn:
+			<-c.spareReader
 		case <-c.ctx.Done():
 			return
 		}
@@ -173,16 +173,16 @@ func (c *stdio) receive(line []byte) *request {
 	return nil
 }
 
-func (r *request) isLarge() bool { return len(r.envelope)+len(r.arguments) > largeSize }
+func (r *request) isLarge() bool { return len(r.message.envelope)+len(r.message.arguments) > largeSize }
 
 func (c *stdio) accept(r *request) bool {
-	if c.ctx.Err() != nil || r.isLarge() && !acquire(c.ctx, c.large) || !acquire(c.ctx, c.accepted) {
+	if c.ctx.Err() != nil || r.isLarge() && !acquire(c.ctx, c.acceptedLarge) || !acquire(c.ctx, c.accepted) {
 		return false
 	}
 	if r.isLarge() {
-		if err := reserveRequest(&r.held, len(r.arguments)); err != nil {
-			c.out.send(err.reply(r.replyID()))
-			<-c.large
+		if err := reserveRequest(&r.held, len(r.message.arguments)); err != nil {
+			c.out.send(err.reply(r.message.replyID()))
+			<-c.acceptedLarge
 			<-c.accepted
 			return false
 		}
@@ -203,7 +203,7 @@ func (c *stdio) run(r *request) {
 	c.mu.Unlock()
 	if r.isLarge() {
 		r.held.ReleaseAll()
-		<-c.large
+		<-c.acceptedLarge
 	}
 	<-c.accepted
 }
@@ -212,7 +212,7 @@ func (c *stdio) cancelCall(id gjson.Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for r, cancel := range c.calls {
-		if isToken(id) && rawjson.Equal(r.id, id) {
+		if isToken(id) && rawjson.Equal(r.message.id, id) {
 			cancel(errCancelledByClient)
 		}
 	}

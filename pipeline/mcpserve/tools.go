@@ -94,9 +94,9 @@ func (s *Server) callTool(handled context.Context, _ mcp.CallToolRequest) (*mcp.
 	var answer pipeline.Answer
 	err := s.runCall(handled, func(ctx context.Context, caller pipeline.Caller) {
 		if isTool {
-			answer = s.registry.Run(ctx, pipeline.Request{Tool: r.target, Arguments: []byte(r.arguments), Caller: caller})
+			answer = s.registry.Run(ctx, pipeline.Request{Tool: r.target, Arguments: []byte(r.message.arguments), Caller: caller})
 		} else {
-			answer = s.registry.RunOp(ctx, caller, r.target, []byte(r.arguments))
+			answer = s.registry.RunOp(ctx, caller, r.target, []byte(r.message.arguments))
 		}
 	})
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package terminal makes pseudo-terminals, which stand for serial ports in tests.
-package terminal
+// Package pseudoterminal makes pseudo-terminals, which stand for serial ports in tests.
+package pseudoterminal
 
 import "os"
 

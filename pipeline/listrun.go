@@ -12,11 +12,11 @@ import (
 	"aimpipe/internal/rows"
 )
 
-// A frame is one run of a list of steps. The call's own list has one, and a group has one for each of its elements.
-type frame struct {
+// A listRun is one run of a list of steps. The call's own list has one, and a group has one for each of its elements.
+type listRun struct {
 	run        *run
 	ctx        context.Context
-	outer      *frame // of the list that holds the group; nil for the call's own
+	outer      *listRun // of the list that holds the group; nil for the call's own
 	group      *step
 	item       gjson.Result // what $item is in a group under each
 	itemLayout *rows.Layout
@@ -31,58 +31,58 @@ type frame struct {
 }
 
 // runSteps runs a list from first to last. Every step gets an outcome, also one that is skipped.
-func (f *frame) runSteps(steps []*step) {
-	f.outcomes, f.results = make([]outcome, len(steps)), make([]Result, len(steps))
+func (l *listRun) runSteps(steps []*step) {
+	l.outcomes, l.results = make([]outcome, len(steps)), make([]Result, len(steps))
 	for i, s := range steps {
-		f.results[i] = Result{Op: s.def.name, priority: s.priority}
-		f.outcomes[i].Result = &f.results[i]
+		l.results[i] = Result{Op: s.def.name, priority: s.priority}
+		l.outcomes[i].Result = &l.results[i]
 		for _, inner := range opsOf(s.group) {
-			f.results[i].Inner = append(f.results[i].Inner, inner.def.name)
+			l.results[i].Inner = append(l.results[i].Inner, inner.def.name)
 		}
 	}
 	for i, s := range steps {
-		o := &f.outcomes[i]
-		if s.effect != Read && f.outer == nil && !f.isBlocked(s) {
-			f.verifyWrites(steps[i:])
+		o := &l.outcomes[i]
+		if s.effect != Read && l.outer == nil && !l.isBlocked(s) {
+			l.verifyWrites(steps[i:])
 		}
 		if o.Err == nil { // else verifyWrites has found that it would fail
-			o.Skipped, o.skippedByFailure = f.reasonToSkip(s)
+			o.Skipped, o.skippedByFailure = l.reasonToSkip(s)
 		}
 		if o.Err == nil && o.Skipped == "" {
-			f.sendAhead(steps[i:])
-			f.perform(s, o)
+			l.sendAhead(steps[i:])
+			l.perform(s, o)
 		}
 		if o.sentAhead != nil {
 			o.sentAhead.call.account.ReleaseAll()
 			o.sentAhead = nil
 		}
-		f.recordEffects(s, o)
+		l.applyOutcome(s, o)
 	}
 }
 
 // outcomeOf finds how a step of this list, or of one around it, has ended.
-func (f *frame) outcomeOf(s *step) *outcome {
-	for f.group != s.parent {
-		f = f.outer
+func (l *listRun) outcomeOf(s *step) *outcome {
+	for l.group != s.parent {
+		l = l.outer
 	}
-	return &f.outcomes[s.number-1]
+	return &l.outcomes[s.number-1]
 }
 
-func (f *frame) isBlocked(s *step) bool {
-	reason, _ := f.reasonToSkip(s)
+func (l *listRun) isBlocked(s *step) bool {
+	reason, _ := l.reasonToSkip(s)
 	return reason != ""
 }
 
 // reasonToSkip says why a step must not run, and whether a failure is the cause, not a condition.
-func (f *frame) reasonToSkip(s *step) (reason string, byFailure bool) {
-	if f.stoppedBy != "" {
-		return f.stoppedBy, true
+func (l *listRun) reasonToSkip(s *step) (reason string, byFailure bool) {
+	if l.stoppedBy != "" {
+		return l.stoppedBy, true
 	}
-	if s.effect != Read && f.writesBlockedBy != "" {
-		return f.writesBlockedBy, true
+	if s.effect != Read && l.writesBlockedBy != "" {
+		return l.writesBlockedBy, true
 	}
 	for _, n := range s.needs {
-		earlier := f.outcomeOf(n.step)
+		earlier := l.outcomeOf(n.step)
 		switch {
 		case earlier.failed():
 			return fmt.Sprintf("step %s failed", n.step.position()), true
@@ -97,76 +97,76 @@ func (f *frame) reasonToSkip(s *step) (reason string, byFailure bool) {
 }
 
 // verifyWrites runs once, before the first write, and stops the list if any write is sure to fail.
-func (f *frame) verifyWrites(rest []*step) {
-	if f.verified || f.run.continueOnError {
+func (l *listRun) verifyWrites(rest []*step) {
+	if l.verified || l.run.plan.continueOnError {
 		return
 	}
-	f.verified = true
+	l.verified = true
 	writes := slices.DeleteFunc(opsOf(rest), func(s *step) bool { return s.effect == Read })
 	if len(writes) == 1 && len(writes[0].knownRuns) < 2 {
 		return // a lone write is its own check
 	}
 	for _, s := range writes {
 		for _, call := range s.knownRuns {
-			c := &Call{Context: f.ctx, run: f.run, frame: f, step: s}
+			c := &Call{Context: l.ctx, run: l.run, list: l, step: s}
 			_, err := supervised(c, func() (any, error) { return nil, call.verify(c) })
 			if err == nil {
 				continue
 			}
-			o := f.outcomeOf(s.outermost())
+			o := l.outcomeOf(s.outermost())
 			o.Err, o.notes = s.withApplied(asError(err)), c.notes.All()
 			if s.parent != nil {
 				o.Err = s.locate(o.Err)
 			}
-			f.stoppedBy = fmt.Sprintf("step %s would fail, so no write was started", s.position())
+			l.stoppedBy = fmt.Sprintf("step %s would fail, so no write was started", s.position())
 			return
 		}
 	}
 }
 
-// recordEffects records what follows from an outcome for the rest of the list.
-func (f *frame) recordEffects(s *step, o *outcome) {
+// applyOutcome records what follows from an outcome for the rest of the list.
+func (l *listRun) applyOutcome(s *step, o *outcome) {
 	s.markPartial(o)
-	o.failedEach = f.partlyFailedInput(s)
+	o.failedEach = l.partlyFailedInput(s)
 	if o.failedEach == nil && len(o.Errors) > 0 {
 		o.failedEach = s
 	}
 	o.lacksElements = o.failedEach != nil
-	if o.failed() && f.stoppedBy == "" && (!f.run.continueOnError || f.ctx.Err() != nil) {
-		f.stoppedBy = fmt.Sprintf("step %s failed", s.position())
+	if o.failed() && l.stoppedBy == "" && (!l.run.plan.continueOnError || l.ctx.Err() != nil) {
+		l.stoppedBy = fmt.Sprintf("step %s failed", s.position())
 	}
 	if s.effect != Read && (!o.ok() || o.skippedByFailure) {
-		f.run.breakParts(s)
+		l.run.breakParts(s)
 	}
-	if f.writesBlockedBy != "" || o.conditionFalse || !s.isGuard() {
+	if l.writesBlockedBy != "" || o.conditionFalse || !s.isGuard() {
 		return
 	}
 	// An assert that was skipped, or that saw only some elements of an each, has not passed either.
 	switch {
 	case !o.ok() || o.Skipped != "":
-		f.writesBlockedBy = fmt.Sprintf("the assert of step %s did not pass", s.position())
+		l.writesBlockedBy = fmt.Sprintf("the assert of step %s did not pass", s.position())
 	case o.failedEach != nil:
-		f.writesBlockedBy = partlyFailed(o.failedEach)
+		l.writesBlockedBy = partlyFailed(o.failedEach)
 	default:
-		f.writesBlockedBy = o.writesBlockedBy
+		l.writesBlockedBy = o.writesBlockedBy
 	}
 }
 
 // scope gives the values of the step's references, with item as $item.
-func (f *frame) scope(s *step, item *gjson.Result) ref.Scope {
+func (l *listRun) scope(s *step, item *gjson.Result) ref.Scope {
 	return func(name string) gjson.Result {
 		switch name {
 		case itemName:
 			return *item
 		case inputName:
-			return f.run.input
+			return l.run.plan.input
 		}
-		return gjson.Parse(f.outcomeOf(s.needed(name)).value)
+		return gjson.Parse(l.outcomeOf(s.needed(name)).value)
 	}
 }
 
 // layouts is to the layouts of the step's references what scope is to their values.
-func (f *frame) layouts(s *step, item *rows.Layout) func(name string) *rows.Layout {
+func (l *listRun) layouts(s *step, item *rows.Layout) func(name string) *rows.Layout {
 	return func(name string) *rows.Layout {
 		switch name {
 		case itemName:
@@ -174,51 +174,51 @@ func (f *frame) layouts(s *step, item *rows.Layout) func(name string) *rows.Layo
 		case inputName:
 			return nil
 		}
-		return f.outcomeOf(s.needed(name)).layout
+		return l.outcomeOf(s.needed(name)).layout
 	}
 }
 
 // perform runs a step that nothing blocks.
-func (f *frame) perform(s *step, o *outcome) {
-	o.partialOrigin = f.partialInput(s)
+func (l *listRun) perform(s *step, o *outcome) {
+	o.partialOrigin = l.partialInput(s)
 	if o.partialOrigin != nil {
 		o.Err = s.refusePartial(o.partialOrigin)
 	}
 	if o.Err != nil {
 		return
 	}
-	before := f.account.Held()
+	before := l.account.Held()
 	if s.each != nil {
-		f.performEach(s, o)
+		l.performEach(s, o)
 	} else {
-		f.performOnce(s, o)
+		l.performOnce(s, o)
 	}
-	if f.outer == nil {
+	if l.outer == nil {
 		o.dropWritesInResult()
 	}
-	o.DryRun = f.run.dryRun && s.effect != Read && o.hasValue()
-	// The elements have counted their results against the frame. Clauses may have dropped some since,
+	o.DryRun = l.run.plan.dryRun && s.effect != Read && o.hasValue()
+	// The elements have counted their results against the list. Clauses may have dropped some since,
 	// or joined them, so the account is now set to what the outcome really holds.
-	growth := o.size() - (f.account.Held() - before)
+	growth := o.size() - (l.account.Held() - before)
 	if growth <= 0 {
-		f.account.Release(-growth)
-	} else if err := f.account.Reserve(growth); err != nil && s.effect == Read {
+		l.account.Release(-growth)
+	} else if err := l.account.Reserve(growth); err != nil && s.effect == Read {
 		o.empty(asError(err))
-		f.account.Release(f.account.Held() - before)
+		l.account.Release(l.account.Held() - before)
 	}
 }
 
-func (f *frame) performOnce(s *step, o *outcome) {
+func (l *listRun) performOnce(s *step, o *outcome) {
 	e := o.sentAhead
 	if e == nil {
-		e = f.begin(f.ctx, s, f.item, f.itemLayout)
+		e = l.begin(l.ctx, s, l.item, l.itemLayout)
 	}
 	e.complete()
 	o.Err = e.err
 	o.Errors = e.errors
 	o.Writes = e.writes
 	o.notes = e.call.notes.All()
-	o.Attachments = e.files
+	o.Attachments = e.attachments
 	o.writesBlockedBy = e.writesBlockedBy
 	switch {
 	case e.conditionFalse:
@@ -230,6 +230,6 @@ func (f *frame) performOnce(s *step, o *outcome) {
 		o.recalled = e.call.recalled
 		o.Rows = e.call.layout.Rows
 		o.stoppedMidway = s.effect != Read && len(e.errors) > 0
-		f.applyClauses(s, o, e.call.scope)
+		l.applyClauses(s, o, e.call.scope)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // checkRequest makes the run's plan.
 func (c *checker) checkRequest(request Request) *fault.Error {
-	c.literal = request.Literal
+	c.noReferences = request.Literal
 	if err := c.chooseTool(request.Tool); err != nil {
 		return err
 	}
@@ -32,12 +32,12 @@ func (c *checker) checkRequest(request Request) *fault.Error {
 	if err := c.takeOptions(request, list, runbook); err != nil {
 		return err
 	}
-	c.run.steps, err = c.checkList(sources)
+	c.run.plan.steps, err = c.checkList(sources)
 	if err != nil {
 		return err
 	}
-	ignoreFilledShow(c.run.steps)
-	c.run.notes, err = list.unknown.check(c.run.makesChanges() || request.Strict)
+	ignoreFilledShow(c.run.plan.steps)
+	c.run.plan.notes, err = list.unknown.check(c.run.plan.makesChanges() || request.Strict)
 	return cmp.Or(list.unknown.refuseMisplaced(c.inputRefs), err, c.checkInputIsUsed(list.Input, request.Input))
 }
 
@@ -75,15 +75,15 @@ func (c *checker) sources(list listFields) (runbook listFields, sources []gjson.
 }
 
 func (c *checker) takeOptions(request Request, list, runbook listFields) (err *fault.Error) {
-	c.run.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
-	c.run.dryRun = request.DryRun || list.DryRun || runbook.DryRun
-	c.run.rollback = request.Rollback || list.Rollback || runbook.Rollback
-	c.run.budget = cmp.Or(list.Budget, runbook.Budget)
-	c.run.table = cmp.Or(list.Format, runbook.Format) == "table"
-	if c.run.rollback {
+	c.run.plan.continueOnError = *cmp.Or(list.ContinueOnError, runbook.ContinueOnError, new(false))
+	c.run.plan.dryRun = request.DryRun || list.DryRun || runbook.DryRun
+	c.run.plan.rollback = request.Rollback || list.Rollback || runbook.Rollback
+	c.run.plan.budget = cmp.Or(list.Budget, runbook.Budget)
+	c.run.plan.table = cmp.Or(list.Format, runbook.Format) == "table"
+	if c.run.plan.rollback {
 		c.run.keepTimeForRollback()
 	}
-	c.run.input, err = mergeInputs(runbook.Input, list.Input, request.Input)
+	c.run.plan.input, err = mergeInputs(runbook.Input, list.Input, request.Input)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func mergeInputs(inputs ...[]byte) (gjson.Result, *fault.Error) {
 // readEndpoint takes the call's endpoint, which may refer to the input.
 func (c *checker) readEndpoint(text string) *fault.Error {
 	reference, err := ref.Parse(text, func(name string) bool { return name == inputName })
-	c.run.endpoint = text
+	c.run.plan.endpoint = text
 	if reference == nil {
 		return err
 	}
@@ -134,16 +134,16 @@ func (c *checker) readEndpoint(text string) *fault.Error {
 	if err != nil {
 		return err
 	}
-	c.run.endpoint = value.Str
-	if c.run.endpoint == "" {
+	c.run.plan.endpoint = value.Str
+	if c.run.plan.endpoint == "" {
 		return emptyShared("endpoint", value)
 	}
 	return nil
 }
 
 func (c *checker) resolveInput(reference ref.Ref) (gjson.Result, *fault.Error) {
-	value, err := reference.Resolve(func(string) gjson.Result { return c.run.input })
-	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(c.run.input, name).Exists() {
+	value, err := reference.Resolve(func(string) gjson.Result { return c.run.plan.input })
+	if name, ok := reference.Path.First(); ok && err != nil && !rawjson.Member(c.run.plan.input, name).Exists() {
 		err = err.WithHint(`give it as "input":{%s:...} on the call, or with --set at a shell`, fault.Quote(name))
 	}
 	return value, err
