@@ -48,9 +48,9 @@ func Cargo(t testing.TB, dir string, args ...string) (cargo *exec.Cmd, programs 
 	if err != nil {
 		t.Fatal(err)
 	}
-	cargo = exec.CommandContext(t.Context(), "cargo", append(args, "--quiet", "--ignore-rust-version", "--target-dir", target)...)
+	cargo = exec.CommandContext(t.Context(), "cargo", append(args, "--quiet", "--ignore-rust-version")...)
 	cargo.Dir = dir
-	cargo.Env = append(os.Environ(), "CARGO_PROFILE_DEV_DEBUG=false", "CARGO_INCREMENTAL=0")
+	cargo.Env = append(os.Environ(), "CARGO_TARGET_DIR="+target, "CARGO_PROFILE_DEV_DEBUG=false", "CARGO_INCREMENTAL=0")
 	return cargo, filepath.Join(target, "debug")
 }
 

@@ -91,6 +91,9 @@ func (w workspace) checkForBoard(crate string) {
 	w.t.Helper()
 	version := strings.Fields(string(must(exec.Command("rustc", "--version").Output())))[1]
 	w.env = []string{"RUSTC_BOOTSTRAP=1", "RUSTC=" + filepath.Join(moduleRoot(), ".cache", "board", "sysroot-"+version, "bin", "rustc")}
+	// With that environment cargo builds the macros' crates anew. In the shared folder, all that uses them would then be built again too.
+	_, programs := rig.Cargo(w.t, w.root)
+	w.env = append(w.env, "CARGO_TARGET_DIR="+filepath.Join(filepath.Dir(programs), "no-std"))
 	w.cargo("check", "--package", crate, "--target", "thumbv7em-none-eabihf", "-Zbuild-std=core,alloc")
 }
 
