@@ -9,6 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
 	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/demoplant"
@@ -221,7 +223,6 @@ func TestAModelGetsShortViewsAndOtherCallersEveryField(t *testing.T) {
 		}{
 			{"discover_instances", "0.endpoint", "0.writable_records", 220},
 			{"get_stage_profiling", `records.#(key=="work.jobs").bottleneck.recommendation`, "records.0.stages", 480},
-			{"validate_against_instance", "conflicts.0.message", "workspace", 150},
 		} {
 			short := c.Steps("inspect", `["`+wide.op+`"]`).OK()
 			result := short.Get("steps.0.result")
@@ -236,5 +237,22 @@ func TestAModelGetsShortViewsAndOtherCallersEveryField(t *testing.T) {
 		}
 		c.Steps("inspect", `[{"op":"discover_instances","select":"writable_records"}]`).Has("steps.0.result.0.writable_records", "app.settings")
 		c.Steps("inspect", `[{"op":"get_stage_profiling","params":{"record_key":"work.jobs"}}]`).Is("steps.0.result.records.0.stages.#", "2")
+	})
+}
+
+func TestAModelGetsManyLikeConflictsAsOneRow(t *testing.T) {
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		records := append(sim.Demo(), demoplant.Sites(time.Now())["gw3"].Records()...)
+		for i := range 100 {
+			records = append(records, sim.Record{Key: fmt.Sprint("tank.", i)})
+		}
+		params := `{"endpoint":"` + aimxtest.Sim(t, sim.Config{Records: records}).Endpoint() + `"}`
+		c := opstest.Connect(t, ops.Config{Demo: true})
+		// The design lacks two of the demo's own keys too.
+		short := c.Steps("inspect", `[{"op":"validate_against_instance","params":`+params+`}]`).OK().
+			Is("steps.0.result.conflicts.#.[conflict_type,record_keys.#]", `[["missing_in_state",102]]`)
+		whole := c.Call("validate_against_instance", params).Is("conflicts.#", "102")
+		t.Logf("%d tokens in place of %d", tokens(t, short.Raw), tokens(t, whole.Raw))
 	})
 }

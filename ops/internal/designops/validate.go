@@ -101,13 +101,26 @@ func (o *Ops) validateAgainstInstance() *pipeline.Definition {
 	})
 }
 
-// shortComparison leaves out what a model can tell from the rest: the counts, its own workspace, and a name that repeats the key.
+// shortComparison makes one row of many conflicts that differ only in their record, as those of undeclared keys do.
 func shortComparison(result string) string {
-	short := gjson.Parse(rawjson.Without(gjson.Parse(result), "error_count", "warning_count", "info_count", "workspace"))
-	return rawjson.With(short, "conflicts", rawjson.Map(short.Get("conflicts"), func(conflict gjson.Result) string {
-		if conflict.Get("record_name").Str == conflict.Get("record_key").Str {
-			return rawjson.Without(conflict, "record_name")
+	const mostShownApart = 8
+	whole := gjson.Parse(result)
+	kindOf := func(conflict gjson.Result) string { return rawjson.Without(conflict, "record_name", "record_key") }
+	keysByKind := map[string][]string{}
+	for conflict := range whole.Get("conflicts").Values() {
+		key := cmp.Or(conflict.Get("record_key").Str, conflict.Get("record_name").Str)
+		keysByKind[kindOf(conflict)] = append(keysByKind[kindOf(conflict)], rawjson.Quote(key))
+	}
+	var rows []string
+	folded := map[string]bool{}
+	for conflict := range whole.Get("conflicts").Values() {
+		kind := kindOf(conflict)
+		if len(keysByKind[kind]) <= mostShownApart {
+			rows = append(rows, conflict.Raw)
+		} else if !folded[kind] {
+			folded[kind] = true
+			rows = append(rows, rawjson.With(gjson.Parse(kind), "record_keys", rawjson.List(keysByKind[kind])))
 		}
-		return conflict.Raw
-	}))
+	}
+	return rawjson.With(whole, "conflicts", rawjson.List(rows))
 }

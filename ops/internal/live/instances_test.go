@@ -48,7 +48,8 @@ func TestDiscovery(t *testing.T) {
 		silentAt(t, filepath.Join(dir, "c.sock"))
 		c.Steps("inspect", `[{"op":"discover_instances","show":true},{"op":"get_instance_info","each":"$prev","params":{"endpoint":"$item.endpoint"}}]`).OK().
 			Is("steps.0.result.#.[protocol_version,record_count]", `[["1.0",13],["3.0",13]]`).Has("steps.0.note", "c.sock").
-			Is("steps.0.result.0.socket_path", `"`+filepath.Join(dir, "a.sock")+`"`).Is("steps.1.result.#.result.protocol_version", `["1.0","3.0"]`)
+			Is("steps.1.result.#.result.protocol_version", `["1.0","3.0"]`)
+		c.Call("discover_instances", `{}`).Is("0.socket_path", `"`+filepath.Join(dir, "a.sock")+`"`)
 	})
 }
 
