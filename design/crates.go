@@ -16,7 +16,7 @@ import (
 
 // crateUpdate is the part of an update that concerns the crates of a project, in which the user has a share.
 type crateUpdate struct {
-	*update
+	update *update
 	design *Design
 	output gen.Output
 	// manifests holds the text that each crate's Cargo.toml will have, by the crate's folder.
@@ -49,39 +49,39 @@ func (u *update) addCrates(d *Design, output gen.Output) error {
 }
 
 func (c *crateUpdate) addTasks(crate string, old safefile.File, tasks *gen.Tasks) {
-	if slices.Contains(c.result.Kept, crate+"/src/lib.rs") { // the user's wiring may call anything
-		c.result.Kept = append(c.result.Kept, old.Path)
+	if slices.Contains(c.update.result.Kept, crate+"/src/lib.rs") { // the user's wiring may call anything
+		c.update.result.Kept = append(c.update.result.Kept, old.Path)
 		return
 	}
-	modules := c.workspace.taskModules(crate)
+	modules := c.update.workspace.taskModules(crate)
 	updated, err := tasks.Update(old.Text, modules)
 	if err != nil {
-		c.result.Kept = append(c.result.Kept, old.Path)
-		c.unchecked(old.Path, "gets no stubs, since "+err.Error()+": mend it, and generate again")
+		c.update.result.Kept = append(c.update.result.Kept, old.Path)
+		c.update.unchecked(old.Path, "gets no stubs, since "+err.Error()+": mend it, and generate again")
 		return
 	}
 	if problems := append(updated.Problems, c.outdated(c.manifests[crate], append(modules, updated.Text))...); problems != nil {
-		c.stale(old.Path, "%s", strings.Join(problems, "; and "))
+		c.update.stale(old.Path, "%s", strings.Join(problems, "; and "))
 	}
 	if updated.Doubts != nil {
-		c.unchecked(old.Path, strings.Join(updated.Doubts, "; and "))
+		c.update.unchecked(old.Path, strings.Join(updated.Doubts, "; and "))
 	}
 	if updated.Text == old.Text {
-		c.result.Kept = append(c.result.Kept, old.Path)
+		c.update.result.Kept = append(c.update.result.Kept, old.Path)
 		return
 	}
 	for _, change := range updated.Changes {
-		c.note("tasks: %s %s", old.Path, change)
+		c.update.note("tasks: %s %s", old.Path, change)
 	}
-	c.write(old, updated.Text)
+	c.update.write(old, updated.Text)
 }
 
 // checkTests checks the tests that the user has written beside the generated one.
 func (c *crateUpdate) checkTests(crate string) {
-	for _, file := range c.workspace.root.Glob(crate + "/tests/*.rs") {
-		text := c.workspace.text(file)
+	for _, file := range c.update.workspace.root.Glob(crate + "/tests/*.rs") {
+		text := c.update.workspace.text(file)
 		if problems := c.outdated(c.manifests[crate], []string{text}); problems != nil && !gen.IsGenerated(text) {
-			c.stale(file, "%s", strings.Join(problems, "; and "))
+			c.update.stale(file, "%s", strings.Join(problems, "; and "))
 		}
 	}
 }
@@ -89,7 +89,7 @@ func (c *crateUpdate) checkTests(crate string) {
 // outdated checks a crate's Rust against the design's names, unless the user may have added to the crate of the types.
 func (c *crateUpdate) outdated(manifest string, texts []string) []string {
 	common := wiring.CommonCrate(c.design.State.Project)
-	if slices.ContainsFunc(c.result.Kept, func(file string) bool { return strings.HasPrefix(file, common+"/src/") }) {
+	if slices.ContainsFunc(c.update.result.Kept, func(file string) bool { return strings.HasPrefix(file, common+"/src/") }) {
 		return nil
 	}
 	return c.output.OutdatedReferences(manifest, texts)
@@ -98,45 +98,45 @@ func (c *crateUpdate) outdated(manifest string, texts []string) []string {
 // addManifest gives a Cargo.toml what the code needs, and returns the text that it will have.
 func (c *crateUpdate) addManifest(old safefile.File, wanted string) string {
 	if !old.Exists {
-		c.write(old, wanted)
+		c.update.write(old, wanted)
 		return wanted
 	}
 	ours := gen.IsOurs(old.Text)
 	if gen.IsGenerated(old.Text) && !ours { // AimDB's generator keeps no edits, and names versions that do not build
-		c.write(old, wanted)
+		c.update.write(old, wanted)
 		return wanted
 	}
 	text, changed, err := manifest.Merge(gen.RenewHeader(old.Text), wanted, func(list, item string) bool { return ours && c.isRetired(list, item) })
 	if ours && err == nil && changed == nil { // an old header alone is no reason to write
-		c.result.Unchanged = append(c.result.Unchanged, old.Path)
+		c.update.result.Unchanged = append(c.update.result.Unchanged, old.Path)
 		return old.Text
 	}
 	if ours && err == nil {
-		c.write(old, text)
+		c.update.write(old, text)
 		for _, key := range changed {
 			if strings.HasPrefix(key, "package.") {
-				c.note("the %s of %s is replaced, since it follows the design: change it there", key, old.Path)
+				c.update.note("the %s of %s is replaced, since it follows the design: change it there", key, old.Path)
 			}
 		}
 		return text
 	}
-	c.result.Kept = append(c.result.Kept, old.Path)
+	c.update.result.Kept = append(c.update.result.Kept, old.Path)
 	switch {
 	case gen.IsAimDBCommon(old.Text):
-		c.stale(old.Path, "is from `aimdb generate --common-crate`, and is left alone: "+takeOver)
+		c.update.stale(old.Path, "is from `aimdb generate --common-crate`, and is left alone: "+takeOver)
 	case old.Path == gen.WorkspacePath && !ours && !manifest.HasWorkspace(old.Text):
-		c.note("%s is left alone and has no [workspace], so each crate builds by itself", old.Path)
+		c.update.note("%s is left alone and has no [workspace], so each crate builds by itself", old.Path)
 	case err != nil:
-		c.stale(old.Path, "is left alone, since %v: mend it, or delete it to have it generated", err)
+		c.update.stale(old.Path, "is left alone, since %v: mend it, or delete it to have it generated", err)
 	case changed != nil:
-		c.stale(old.Path, "is left alone, since it does not start with a generator's mark, and needs more in %s: add that, or %s", strings.Join(changed, ", "), takeOver)
+		c.update.stale(old.Path, "is left alone, since it does not start with a generator's mark, and needs more in %s: add that, or %s", strings.Join(changed, ", "), takeOver)
 	}
 	return old.Text
 }
 
 // isRetired reports whether an item of a Cargo.toml, which the code does not need, is one that aimpipe put there.
 func (c *crateUpdate) isRetired(list, item string) bool {
-	w := c.workspace
+	w := c.update.workspace
 	switch list {
 	case "workspace.members":
 		return c.isAbandoned(item) || len(w.filesUnder(item, "*")) == 0 && c.wasProgram(item)
@@ -156,7 +156,7 @@ func (c *crateUpdate) isGenerated(crate string) bool {
 
 // isAbandoned reports whether a crate was generated for a binary or a project that has gone or been renamed.
 func (c *crateUpdate) isAbandoned(crate string) bool {
-	return !c.isGenerated(crate) && c.workspace.wasGeneratedIn(crate)
+	return !c.isGenerated(crate) && c.update.workspace.wasGeneratedIn(crate)
 }
 
 // wasProgram reports whether the design has had a program of that name, as far as its decisions tell.
@@ -167,16 +167,16 @@ func (c *crateUpdate) wasProgram(name string) bool {
 
 // checkOtherCrates looks at what is not generated: abandoned crates, and the members that the user has added.
 func (c *crateUpdate) checkOtherCrates() {
-	w := c.workspace
+	w := c.update.workspace
 	for _, crate := range w.ourCrates() {
 		if !c.isAbandoned(crate) {
 			continue
 		}
 		tasks := w.tasksPath(gen.TasksPath(crate))
 		if stranded := gen.UsersFunctions(append(w.taskModules(crate), w.text(tasks))); stranded != nil {
-			c.stale(tasks, "has %s, but its crate is no longer generated: move the code to its task's crate, and delete the folder", fault.Join(stranded, 6))
+			c.update.stale(tasks, "has %s, but its crate is no longer generated: move the code to its task's crate, and delete the folder", fault.Join(stranded, 6))
 		} else {
-			c.note("%s is no longer generated: delete the folder", crate)
+			c.update.note("%s is no longer generated: delete the folder", crate)
 		}
 	}
 	for _, member := range manifest.Members(c.manifests["."]) {
@@ -184,7 +184,7 @@ func (c *crateUpdate) checkOtherCrates() {
 			continue
 		}
 		if !w.has(member + "/Cargo.toml") {
-			c.stale(gen.WorkspacePath, "has the member %s, in which cargo finds no Cargo.toml: make the crate, or remove the line", fault.Quote(member))
+			c.update.stale(gen.WorkspacePath, "has the member %s, in which cargo finds no Cargo.toml: make the crate, or remove the line", fault.Quote(member))
 		} else if w.isOurCrate(member) {
 			c.checkCopy(member)
 		}
@@ -194,10 +194,10 @@ func (c *crateUpdate) checkOtherCrates() {
 // checkCopy checks a member that the user has copied from a generated crate. It does not follow the design.
 func (c *crateUpdate) checkCopy(crate string) {
 	var texts []string
-	for _, file := range c.workspace.filesUnder(crate+"/src", "*.rs") {
-		texts = append(texts, c.workspace.text(file))
+	for _, file := range c.update.workspace.filesUnder(crate+"/src", "*.rs") {
+		texts = append(texts, c.update.workspace.text(file))
 	}
-	if problems := c.outdated(c.workspace.text(crate+"/Cargo.toml"), texts); problems != nil {
-		c.stale(crate, "is a copy that is not generated, and %s", strings.Join(problems, "; and "))
+	if problems := c.outdated(c.update.workspace.text(crate+"/Cargo.toml"), texts); problems != nil {
+		c.update.stale(crate, "is a copy that is not generated, and %s", strings.Join(problems, "; and "))
 	}
 }

@@ -34,7 +34,7 @@ type Answer struct {
 }
 
 func (r *Report) answer(text string) Answer {
-	a := Answer{Text: text, OK: r.OK(), Partial: r.Partial(), Failed: r.Failed(), Refused: r.Refused}
+	a := Answer{Text: text, OK: r.OK(), Partial: r.Partial(), Failed: r.failed(), Refused: r.Refused}
 	for i := range r.Steps {
 		a.Attachments = append(a.Attachments, r.Steps[i].Attachments...)
 	}

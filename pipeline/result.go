@@ -31,8 +31,8 @@ func (r *Report) OK() bool {
 	return r.Err == nil && !slices.ContainsFunc(r.Steps, func(s Result) bool { return !s.ok() })
 }
 
-// Failed reports whether a whole step, or the call, has failed.
-func (r *Report) Failed() bool {
+// failed reports whether a whole step, or the call, has failed.
+func (r *Report) failed() bool {
 	return r.Err != nil || slices.ContainsFunc(r.Steps, func(s Result) bool { return s.failed() })
 }
 

@@ -39,7 +39,7 @@ func (in *Instance) startApp() {
 	}
 }
 
-func (in *Instance) startSource(r *record) {
+func (in *Instance) startSource(r *runningRecord) {
 	source := *r.Source
 	timing := &stage{} // an inbound link is not listed as a stage
 	if r.Inbound == "" && !source.Unlisted {
@@ -74,7 +74,7 @@ func (in *Instance) startSource(r *record) {
 	in.clock.after(0, tick)
 }
 
-func (in *Instance) startTransform(r *record) {
+func (in *Instance) startTransform(r *runningRecord) {
 	transform := *r.Transform
 	timing := &stage{} // AimX 1.0 does not list it
 	if !in.isLegacy() {

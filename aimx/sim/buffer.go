@@ -15,8 +15,8 @@ type stamped struct {
 	Stamp time.Duration   `json:"ts"`
 }
 
-// record is a declared record with its buffer. Instance.mu guards it.
-type record struct {
+// runningRecord is a declared record with its buffer. Instance.mu guards it.
+type runningRecord struct {
 	Record
 
 	written uint64    // values ever pushed
@@ -31,8 +31,8 @@ type record struct {
 	tally                       Tally
 }
 
-func newRecord(spec Record, onBoard bool) *record {
-	r := &record{Record: spec}
+func newRecord(spec Record, onBoard bool) *runningRecord {
+	r := &runningRecord{Record: spec}
 	r.Type = cmp.Or(r.Type, "serde_json::value::Value")
 	r.Buffer = cmp.Or(r.Buffer, Latest)
 	if r.Buffer != Ring {
@@ -49,7 +49,7 @@ func newRecord(spec Record, onBoard bool) *record {
 	return r
 }
 
-func (r *record) push(value json.RawMessage, stamp time.Duration) {
+func (r *runningRecord) push(value json.RawMessage, stamp time.Duration) {
 	r.last, r.waiting = stamped{value, stamp}, true
 	if r.Buffer == Ring {
 		r.ring[r.written%uint64(len(r.ring))] = r.last
@@ -63,7 +63,7 @@ func (r *record) push(value json.RawMessage, stamp time.Duration) {
 
 // occupancy is a ring's longest backlog, whether a mailbox holds a value, and
 // for a single_latest only whether it has a reader or, on a board, a value.
-func (r *record) occupancy(onBoard bool) int {
+func (r *runningRecord) occupancy(onBoard bool) int {
 	switch {
 	case r.Buffer == Ring:
 		var backlog uint64
@@ -81,7 +81,7 @@ func (r *record) occupancy(onBoard bool) int {
 
 // reader is one consumer's place in a buffer: a tap, a cursor or a subscription.
 type reader struct {
-	record   *record
+	record   *runningRecord
 	position uint64 // values read or passed over
 	wake     func() // called on every push
 	dead     bool   // it found no free slot, and never gets a value
@@ -89,7 +89,7 @@ type reader struct {
 
 // newReader starts at the next value, except that after AimX 1.0 a single_latest
 // hands a new reader the value that it holds.
-func (in *Instance) newReader(r *record, wake func()) *reader {
+func (in *Instance) newReader(r *runningRecord, wake func()) *reader {
 	reader := &reader{record: r, position: r.written, wake: wake}
 	if r.Buffer == Latest && !in.isLegacy() {
 		reader.position = 0

@@ -9,7 +9,7 @@ import (
 // A source with Since has a history that is a function of time, so weeks of it cost no memory and
 // nothing at the start. Its live values come from the same function, and so continue that history.
 
-func (r *record) hasComputedHistory() bool { return r.Source != nil && !r.Source.Since.IsZero() }
+func (r *runningRecord) hasComputedHistory() bool { return r.Source != nil && !r.Source.Since.IsZero() }
 
 // timeOf returns when value number n is due, and numberAt the number of the last one that is due by a time.
 func (s *Source) timeOf(n int) time.Time { return s.Since.Add(time.Duration(n-1) * s.Period) }
@@ -34,7 +34,7 @@ func (s *Source) reports(value, previous json.RawMessage) bool {
 }
 
 // resumeSource gives the record the value that is in force, and then the later ones as they fall due.
-func (in *Instance) resumeSource(r *record, timing *stage) {
+func (in *Instance) resumeSource(r *runningRecord, timing *stage) {
 	source := r.Source
 	n := source.numberAt(in.clock.time())
 	var previous json.RawMessage
@@ -56,7 +56,7 @@ func (in *Instance) resumeSource(r *record, timing *stage) {
 }
 
 // newestComputed returns the newest values of such a record in a span, newest first.
-func (in *Instance) newestComputed(r *record, start, end, limit uint64) (found []storedValue) {
+func (in *Instance) newestComputed(r *runningRecord, start, end, limit uint64) (found []storedValue) {
 	source := r.Source
 	last := in.clock.time()
 	if end < uint64(last.UnixMilli()) {

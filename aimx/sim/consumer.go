@@ -20,7 +20,7 @@ type consumer struct {
 	busy   bool
 }
 
-func (in *Instance) startTap(r *record, c *consumer) {
+func (in *Instance) startTap(r *runningRecord, c *consumer) {
 	c.in = in
 	c.Cost = max(c.Cost, quickCost)
 	c.tally = cmp.Or(c.tally, &Tally{})
@@ -35,7 +35,7 @@ func (in *Instance) startTap(r *record, c *consumer) {
 	}
 }
 
-func (c *consumer) subscribe(r *record) {
+func (c *consumer) subscribe(r *runningRecord) {
 	c.reader = c.in.newReader(r, c.wake)
 	switch {
 	case c.reader.dead:

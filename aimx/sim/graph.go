@@ -36,14 +36,14 @@ type variantFields struct {
 	Protocol string   `json:"protocol,omitempty"`
 }
 
-func (r *record) inputs() []string {
+func (r *runningRecord) inputs() []string {
 	if r.Transform == nil {
 		return nil
 	}
 	return r.Transform.Inputs
 }
 
-func (r *record) tapCount() int {
+func (r *runningRecord) tapCount() int {
 	if r.Persist != "" {
 		return len(r.Taps) + 1
 	}
@@ -51,7 +51,7 @@ func (r *record) tapCount() int {
 }
 
 // origin returns what feeds the record, as a node shows it and as edges.
-func (r *record) origin() (any, []edge) {
+func (r *runningRecord) origin() (any, []edge) {
 	switch inputs := r.inputs(); {
 	case len(inputs) == 1:
 		return variant{"transform": {Input: inputs[0]}}, []edge{{Type: "transform", From: &inputs[0], To: &r.Key}}
@@ -110,9 +110,9 @@ func (in *Instance) edges() []edge {
 // sortRecords lists every key after its inputs.
 func (in *Instance) sortRecords() ([]string, error) {
 	order := make([]string, 0, len(in.records))
-	finished := make(map[*record]bool, len(in.records))
-	var visit func(r *record) error
-	visit = func(r *record) error {
+	finished := make(map[*runningRecord]bool, len(in.records))
+	var visit func(r *runningRecord) error
+	visit = func(r *runningRecord) error {
 		if done, seen := finished[r]; done {
 			return nil
 		} else if seen {

@@ -24,7 +24,7 @@ const (
 
 type storedValue struct {
 	name   string
-	record *record
+	record *runningRecord
 	value  json.RawMessage
 	millis uint64
 }

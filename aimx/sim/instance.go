@@ -26,12 +26,12 @@ type Instance struct {
 	// These do not change after Start.
 	config   Config
 	endpoint string
-	records  []*record
-	byKey    map[string]*record
-	computed map[string]*record // those whose history is not kept, by their stored names
+	records  []*runningRecord
+	byKey    map[string]*runningRecord
+	computed map[string]*runningRecord // those whose history is not kept, by their stored names
 	order    []string
 	writable map[string]bool
-	topics   []*record // what is published on WebSocket
+	topics   []*runningRecord // what is published on WebSocket
 
 	done    chan struct{}
 	running sync.WaitGroup
@@ -62,8 +62,8 @@ func Start(config Config) (*Instance, error) {
 	}
 	in := &Instance{
 		config:       config,
-		byKey:        make(map[string]*record, len(config.Records)),
-		computed:     map[string]*record{},
+		byKey:        make(map[string]*runningRecord, len(config.Records)),
+		computed:     map[string]*runningRecord{},
 		writable:     map[string]bool{},
 		mu:           newMutex(),
 		done:         make(chan struct{}),
@@ -164,7 +164,7 @@ func (in *Instance) add(spec Record) (err error) {
 }
 
 // check returns a caller's value in the form, and in memory, that the record can keep.
-func (r *record) check(value json.RawMessage) (json.RawMessage, error) {
+func (r *runningRecord) check(value json.RawMessage) (json.RawMessage, error) {
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, value); err != nil {
 		return nil, fmt.Errorf("the value is not JSON: %w", err)

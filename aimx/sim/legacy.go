@@ -7,7 +7,7 @@ import (
 
 // legacy is the dialect of AimX 1.0: a hello line, then untagged requests.
 type legacy struct {
-	*session
+	session *session
 	lastSub int
 	// queue has no bound, as in AimDB 1: a slow client costs memory and loses nothing.
 	queue []any
@@ -33,7 +33,7 @@ type helloError struct {
 
 func (l *legacy) answer(payload []byte) ([]any, bool) {
 	request := parseObject(payload)
-	if !l.greeted {
+	if !l.session.greeted {
 		return l.greet(request)
 	}
 	id, hasID := request.number("id", 0)
@@ -52,7 +52,7 @@ func (l *legacy) greet(hello object) ([]any, bool) {
 	version, hasVersion := hello.text("version")
 	_, hasClient := hello.text("client")
 	token, hasToken := hello.text("auth_token")
-	switch want := l.in.config.Token; {
+	switch want := l.session.in.config.Token; {
 	case !hasVersion || !hasClient:
 		return nil, true
 	case version != "1.0" && version != "1":
@@ -62,10 +62,10 @@ func (l *legacy) greet(hello object) ([]any, bool) {
 	case want != "" && token != want:
 		return []any{helloError{"authentication_failed", "Invalid auth token"}}, true
 	}
-	l.greeted = true
+	l.session.greeted = true
 	// AimDB 1 reads the hello through a buffer that it then throws away.
-	_, err := l.conn.reader.Discard(l.conn.reader.Buffered())
-	return []any{l.welcome()}, err != nil
+	_, err := l.session.conn.reader.Discard(l.session.conn.reader.Buffered())
+	return []any{l.session.welcome()}, err != nil
 }
 
 func (l *legacy) dispatch(method string, params object) (any, *refusal) {
@@ -77,7 +77,7 @@ func (l *legacy) dispatch(method string, params object) (any, *refusal) {
 	case "record.unsubscribe":
 		return l.closeSubscription(params)
 	}
-	return l.call(method, params)
+	return l.session.call(method, params)
 }
 
 func (l *legacy) get(params object) (any, *refusal) {
@@ -85,7 +85,7 @@ func (l *legacy) get(params object) (any, *refusal) {
 	if !ok {
 		return nil, badParam("record")
 	}
-	if value := l.in.peek(l.in.byKey[key], viaTree); value.Value != nil {
+	if value := l.session.in.peek(l.session.in.byKey[key], viaTree); value.Value != nil {
 		return value.Value, nil
 	}
 	return nil, noValue(key)
@@ -93,11 +93,11 @@ func (l *legacy) get(params object) (any, *refusal) {
 
 func (l *legacy) openSubscription(params object) (any, *refusal) {
 	key, ok := params.text("name")
-	r, limit := l.in.byKey[key], l.maxSubscriptions()
+	r, limit := l.session.in.byKey[key], l.session.maxSubscriptions()
 	switch {
 	case !ok:
 		return nil, badParam("name")
-	case len(l.subs) >= limit:
+	case len(l.session.subs) >= limit:
 		return nil, refuse("too_many_subscriptions", "", "Maximum subscriptions reached: %d", limit)
 	case r == nil:
 		return nil, noRecord(key)
@@ -106,7 +106,7 @@ func (l *legacy) openSubscription(params object) (any, *refusal) {
 	}
 	l.lastSub++
 	sub := &subscription{id: fmt.Sprintf("sub-%d", l.lastSub)}
-	l.subscribe(sub, []*record{r}, func() { l.in.clock.after(0, func() { l.forward(sub) }) })
+	l.session.subscribe(sub, []*runningRecord{r}, func() { l.session.in.clock.after(0, func() { l.forward(sub) }) })
 	return map[string]any{"queue_size": limit, "subscription_id": sub.id}, nil
 }
 
@@ -115,7 +115,7 @@ func (l *legacy) closeSubscription(params object) (any, *refusal) {
 	if !ok {
 		return nil, badParam("subscription_id")
 	}
-	if !l.unsubscribe(id) {
+	if !l.session.unsubscribe(id) {
 		return nil, refuse("not_found", "", "Subscription '%s' not found", id)
 	}
 	return map[string]any{"status": "cancelled", "subscription_id": id}, nil
@@ -127,9 +127,9 @@ func (l *legacy) forward(sub *subscription) {
 	for _, reader := range sub.readers {
 		for value := range reader.backlog {
 			sub.seq++
-			event := legacyEvent{reader.record.show(value, viaTree).Value, sub.seq, sub.id, secondsText(l.in.clock.time())}
+			event := legacyEvent{reader.record.show(value, viaTree).Value, sub.seq, sub.id, secondsText(l.session.in.clock.time())}
 			l.queue = append(l.queue, map[string]any{"event": event})
-			signal(l.eventsReady)
+			signal(l.session.eventsReady)
 		}
 	}
 }

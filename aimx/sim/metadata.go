@@ -40,7 +40,7 @@ func (in *Instance) list() []metadata {
 }
 
 // describe copies all that it shows, as the row is encoded outside the lock.
-func (in *Instance) describe(id int, r *record) metadata {
+func (in *Instance) describe(id int, r *runningRecord) metadata {
 	typeHash := sha256.Sum256([]byte(r.Type))
 	row := metadata{
 		ID: id, Key: r.Key, Type: r.Type, TypeID: fmt.Sprintf("TypeId(0x%x)", typeHash[:16]),
@@ -80,7 +80,7 @@ func (in *Instance) describe(id int, r *record) metadata {
 	return row
 }
 
-func (r *record) ringCapacity() *int {
+func (r *runningRecord) ringCapacity() *int {
 	if r.Buffer != Ring || r.Raw {
 		return nil
 	}

@@ -25,7 +25,7 @@ func noValue(key string) *refusal {
 	return refuse("not_found", "not_found", "No value available for record: %s", key)
 }
 
-func noAccess(legacyCode string, r *record) *refusal {
+func noAccess(legacyCode string, r *runningRecord) *refusal {
 	return refuse(legacyCode, "internal", "Record '%s' not configured with .with_remote_access()", r.Key)
 }
 
@@ -58,9 +58,9 @@ func (s *session) call(method string, params object) (any, *refusal) {
 	case "graph.topo_order":
 		return in.order, nil
 	case "profiling.reset":
-		return s.reset(method, (*record).resetProfile)
+		return s.reset(method, (*runningRecord).resetProfile)
 	case "buffer_metrics.reset":
-		return s.reset(method, (*record).resetCounters)
+		return s.reset(method, (*runningRecord).resetCounters)
 	}
 	return nil, noMethod(method)
 }
@@ -71,7 +71,7 @@ func noMethod(method string) *refusal {
 
 // peek returns what can be read of a record without a reader, if anything. AimX 1.0
 // keeps a copy of the last value; later versions look into the buffer.
-func (in *Instance) peek(r *record, how style) stamped {
+func (in *Instance) peek(r *runningRecord, how style) stamped {
 	if r == nil || r.Hidden || r.written == 0 {
 		return stamped{}
 	}
@@ -174,7 +174,7 @@ func (s *session) readCursor(key string, limit uint64) ([]any, *refusal) {
 	return values, nil
 }
 
-func (s *session) reset(method string, reset func(*record)) (any, *refusal) {
+func (s *session) reset(method string, reset func(*runningRecord)) (any, *refusal) {
 	if s.in.config.NoCounters {
 		return nil, noMethod(method)
 	}

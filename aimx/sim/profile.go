@@ -18,7 +18,7 @@ type stage struct {
 }
 
 // addStage numbers the stages of each type from 0.
-func (r *record) addStage(stageType, name string) *stage {
+func (r *runningRecord) addStage(stageType, name string) *stage {
 	added := &stage{Type: stageType, Name: name}
 	for _, other := range r.stages {
 		if other.Type == stageType {
@@ -66,7 +66,7 @@ func (g *gauge) sample(value json.RawMessage) {
 	g.Mean += (g.Last - g.Mean) / float64(g.Count)
 }
 
-func (r *record) resetProfile() {
+func (r *runningRecord) resetProfile() {
 	for _, s := range r.stages {
 		*s = stage{Type: s.Type, Name: s.Name, Index: s.Index}
 	}
@@ -75,4 +75,4 @@ func (r *record) resetProfile() {
 	}
 }
 
-func (r *record) resetCounters() { r.produced, r.consumed, r.dropped = 0, 0, 0 }
+func (r *runningRecord) resetCounters() { r.produced, r.consumed, r.dropped = 0, 0, 0 }

@@ -157,7 +157,7 @@ func (s *session) maxSubscriptions() int {
 	return cmp.Or(s.in.config.MaxSubscriptions, 32)
 }
 
-func (s *session) subscribe(sub *subscription, records []*record, wake func()) {
+func (s *session) subscribe(sub *subscription, records []*runningRecord, wake func()) {
 	for _, r := range records {
 		if reader := s.in.newReader(r, wake); !reader.dead {
 			sub.readers = append(sub.readers, reader)

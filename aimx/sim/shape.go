@@ -23,12 +23,12 @@ const (
 )
 
 // accept reads JSON into the record's type, and returns nil if it does not fit.
-func (r *record) accept(value json.RawMessage) json.RawMessage {
+func (r *runningRecord) accept(value json.RawMessage) json.RawMessage {
 	return reshape(r.Type, r.Fields, value, direct)
 }
 
 // show writes a stored value. One from a Value function that does not fit goes as it is.
-func (r *record) show(held stamped, how style) stamped {
+func (r *runningRecord) show(held stamped, how style) stamped {
 	if shown := reshape(r.Type, r.Fields, held.Value, how); shown != nil {
 		held.Value = shown
 	}

@@ -13,7 +13,7 @@ import (
 const eventQueue = 256
 
 // tagged is the dialect of AimX 3.0 and 4.0, where each frame names its kind in "t".
-type tagged struct{ *session }
+type tagged struct{ session *session }
 
 // service is what differs between the AimX server and the WebSocket connector, which share their frames.
 type service interface {
@@ -66,13 +66,13 @@ func (t *tagged) route(payload []byte, to service) []any {
 		result, refused := to.dispatch(method, parseObject(request["params"]))
 		return reply(id, result, refused)
 	case kind == "sub" && hasID && hasTopic:
-		if len(t.subs) >= t.maxSubscriptions() {
+		if len(t.session.subs) >= t.session.maxSubscriptions() {
 			return reply(id, nil, &refusal{taggedCode: "denied"})
 		}
 		return to.openSubscription(id, topic)
 	case kind == "unsub":
 		sub, _ := request.text("sub")
-		t.unsubscribe(sub)
+		t.session.unsubscribe(sub)
 	case kind == "write" && hasTopic:
 		to.takeWrite(topic, request["payload"])
 	case kind == "ping":
@@ -85,25 +85,25 @@ func (t *tagged) dispatch(method string, params object) (any, *refusal) {
 	switch method {
 	case "hello":
 		// A serial line never closes between clients, so AimX 4.0 takes a second hello for a new client.
-		if t.greeted && t.in.hasStamps() {
-			t.closeReaders()
+		if t.session.greeted && t.session.in.hasStamps() {
+			t.session.closeReaders()
 		}
-		t.greeted = true
-		if version, _ := params.text("version"); major(version) != major(t.in.config.Wire) {
+		t.session.greeted = true
+		if version, _ := params.text("version"); major(version) != major(t.session.in.config.Wire) {
 			return nil, &refusal{taggedCode: "version_mismatch"}
 		}
-		return parseObject(encode(t.welcome())), nil // which sorts its keys
+		return parseObject(encode(t.session.welcome())), nil // which sorts its keys
 	case "record.get":
 		return t.get(params)
 	}
-	return t.call(method, params)
+	return t.session.call(method, params)
 }
 
 func (t *tagged) takeWrite(topic string, payload json.RawMessage) {
 	if inner := parseObject(payload)["value"]; inner != nil {
 		payload = inner
 	}
-	_ = t.write(topic, payload)
+	_ = t.session.write(topic, payload)
 }
 
 func major(version string) string {
@@ -114,16 +114,16 @@ func major(version string) string {
 // get falls back on the session's cursor and empties it, except in the latest form of AimX 4.0.
 func (t *tagged) get(params object) (any, *refusal) {
 	key, _ := params.text("name")
-	r := t.in.byKey[key]
-	switch value := t.in.peek(r, direct); {
+	r := t.session.in.byKey[key]
+	switch value := t.session.in.peek(r, direct); {
 	case value.Value != nil:
-		return t.in.onWire(value), nil
-	case t.in.isLatestForm() && r != nil && r.Buffer == Ring && !r.Raw:
+		return t.session.in.onWire(value), nil
+	case t.session.in.isLatestForm() && r != nil && r.Buffer == Ring && !r.Raw:
 		return nil, &refusal{taggedCode: "unsupported"}
-	case t.in.isLatestForm():
+	case t.session.in.isLatestForm():
 		return nil, noValue(key)
 	}
-	values, refused := t.readCursor(key, math.MaxUint64)
+	values, refused := t.session.readCursor(key, math.MaxUint64)
 	if refused != nil {
 		return nil, refused
 	}
@@ -136,26 +136,26 @@ func (t *tagged) get(params object) (any, *refusal) {
 // openSubscription answers only with a refusal or with snapshots.
 func (t *tagged) openSubscription(id uint64, topic string) []any {
 	sub := &subscription{id: strconv.FormatUint(id, 10), wildcard: strings.ContainsAny(topic, "*#")}
-	var records []*record
-	switch r := t.in.byKey[topic]; {
+	var records []*runningRecord
+	switch r := t.session.in.byKey[topic]; {
 	case sub.wildcard:
-		records = matching(t.in.records, topic)
+		records = matching(t.session.in.records, topic)
 	case r == nil:
 		return reply(id, nil, noRecord(topic))
 	case r.Hidden:
 		return reply(id, nil, noAccess("", r))
 	default:
-		records = []*record{r}
+		records = []*runningRecord{r}
 	}
 	t.start(sub, records)
-	if !t.in.isLatestForm() {
+	if !t.session.in.isLatestForm() {
 		if !sub.wildcard {
 			return nil
 		}
-		return t.snapshots(sub, records, func(r *record) stamped { return t.in.peek(r, viaTree) })
+		return t.snapshots(sub, records, func(r *runningRecord) stamped { return t.session.in.peek(r, viaTree) })
 	}
 	// The latest form starts every subscription with snapshots, and passes over the values that they show.
-	snapshots := t.snapshots(sub, records, func(r *record) stamped { return t.in.peek(r, direct) })
+	snapshots := t.snapshots(sub, records, func(r *runningRecord) stamped { return t.session.in.peek(r, direct) })
 	for _, reader := range sub.readers {
 		reader.next()
 	}
@@ -163,14 +163,14 @@ func (t *tagged) openSubscription(id uint64, topic string) []any {
 }
 
 // start ends both subscriptions if the id is in use.
-func (t *tagged) start(sub *subscription, records []*record) {
-	if !t.unsubscribe(sub.id) {
-		t.subscribe(sub, records, func() { signal(t.eventsReady) })
+func (t *tagged) start(sub *subscription, records []*runningRecord) {
+	if !t.session.unsubscribe(sub.id) {
+		t.session.subscribe(sub, records, func() { signal(t.session.eventsReady) })
 	}
 }
 
-func matching(all []*record, pattern string) []*record {
-	var records []*record
+func matching(all []*runningRecord, pattern string) []*runningRecord {
+	var records []*runningRecord
 	for _, r := range all {
 		if !r.Hidden && topicMatches(pattern, r.Key) {
 			records = append(records, r)
@@ -179,7 +179,7 @@ func matching(all []*record, pattern string) []*record {
 	return records
 }
 
-func (t *tagged) snapshots(sub *subscription, records []*record, current func(*record) stamped) []any {
+func (t *tagged) snapshots(sub *subscription, records []*runningRecord, current func(*runningRecord) stamped) []any {
 	var snapshots []any
 	for _, r := range records {
 		if value := current(r); value.Value != nil {
@@ -197,7 +197,7 @@ func (t *tagged) snapshots(sub *subscription, records []*record, current func(*r
 // does not read makes its rings overflow. Each loss shows as a jump in seq.
 func (t *tagged) events() []any {
 	var events []any
-	for _, sub := range t.subs {
+	for _, sub := range t.session.subs {
 		for _, reader := range sub.readers {
 			for value, lost := range reader.backlog {
 				sub.seq += lost + 1
@@ -216,7 +216,7 @@ func (t *tagged) valueFrame(kind string, sub *subscription, key string, value st
 	if sub.wildcard || kind == "snap" {
 		frame.Topic = key
 	}
-	if t.in.hasStamps() {
+	if t.session.in.hasStamps() {
 		frame.Stamp = &value.Stamp
 	}
 	return frame

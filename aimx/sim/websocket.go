@@ -55,7 +55,7 @@ type closerFunc func() error
 func (f closerFunc) Close() error { return f() }
 
 // addTopic returns what a link does to publish a record. Subscribers read the topic, never the record's buffer.
-func (in *Instance) addTopic(name string, from *record) func(*Instance, json.RawMessage) {
+func (in *Instance) addTopic(name string, from *runningRecord) func(*Instance, json.RawMessage) {
 	topic := newRecord(Record{Key: name, Type: from.Type, Fields: from.Fields, Buffer: Ring, Capacity: eventQueue}, false)
 	in.topics = append(in.topics, topic)
 	return func(in *Instance, value json.RawMessage) { topic.push(value, in.clock.now) }
@@ -67,8 +67,8 @@ type connector struct{ tagged }
 func (c *connector) answer(payload []byte) ([]any, bool) { return c.route(payload, c), false }
 
 func (c *connector) dispatch(method string, params object) (any, *refusal) {
-	if method == "record.list" || method == "instance.info" || method == "record.query" && !c.in.config.NoPersistence {
-		return c.call(method, params)
+	if method == "record.list" || method == "instance.info" || method == "record.query" && !c.session.in.config.NoPersistence {
+		return c.session.call(method, params)
 	}
 	return nil, noMethod(method)
 }
@@ -76,19 +76,19 @@ func (c *connector) dispatch(method string, params object) (any, *refusal) {
 // openSubscription acknowledges any topic, and starts with the last value of each that matches.
 func (c *connector) openSubscription(id uint64, pattern string) []any {
 	sub := &subscription{id: strconv.FormatUint(id, 10), wildcard: true}
-	topics := matching(c.in.topics, pattern)
-	snapshots := c.snapshots(sub, topics, func(topic *record) stamped { return topic.last })
+	topics := matching(c.session.in.topics, pattern)
+	snapshots := c.snapshots(sub, topics, func(topic *runningRecord) stamped { return topic.last })
 	c.start(sub, topics)
 	return append([]any{json.RawMessage(`{"t":"subscribed","sub":"` + sub.id + `"}`)}, snapshots...)
 }
 
 func (c *connector) takeWrite(topic string, payload json.RawMessage) {
-	for _, r := range c.in.records {
-		if r.Inbound != "ws://"+topic || c.listener.readOnly {
+	for _, r := range c.session.in.records {
+		if r.Inbound != "ws://"+topic || c.session.listener.readOnly {
 			continue
 		}
 		if value := r.accept(payload); value != nil {
-			r.push(value, c.in.clock.now)
+			r.push(value, c.session.in.clock.now)
 		}
 	}
 }

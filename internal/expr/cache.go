@@ -24,11 +24,11 @@ type cacheEntry struct {
 
 	mu      sync.Mutex
 	lookups int
-	index   *index
+	index   *lookupIndex
 }
 
-// index finds a member or an element without reading the rest.
-type index struct {
+// lookupIndex finds a member or an element without reading the rest.
+type lookupIndex struct {
 	members  map[string]string
 	elements []string
 	alike    map[rows.Hash][]string
@@ -97,7 +97,7 @@ func (c *compiler) cached(compute node, names []string) node {
 }
 
 // indexOf returns the index of a cached list or object that is read again and again, or else nil.
-func (e *evaluation) indexOf(whole value) *index {
+func (e *evaluation) indexOf(whole value) *lookupIndex {
 	const scansFirst, bytesPerElement = 4, 128
 	i := slices.IndexFunc(e.cache, func(entry *cacheEntry) bool {
 		return entry != nil && len(whole.Raw) >= large/8 && entry.value.Raw == whole.Raw
@@ -112,7 +112,7 @@ func (e *evaluation) indexOf(whole value) *index {
 	if entry.index != nil || entry.lookups <= scansFirst {
 		return entry.index
 	}
-	made := &index{members: map[string]string{}, alike: map[rows.Hash][]string{}}
+	made := &lookupIndex{members: map[string]string{}, alike: map[rows.Hash][]string{}}
 	for key, element := range whole.All() {
 		e.cached += bytesPerElement
 		if !e.reserve() {

@@ -165,20 +165,20 @@ type evaluation struct {
 	built, cached    int // bytes in the values under way, and in the cache
 	cache            []*cacheEntry
 
-	innerSearches []search // for each of innerFields
-	everyBranch   bool     // set by Search: both sides of &&, || and ?: are evaluated
+	innerSearches []fieldSearch // for each of innerFields
+	everyBranch   bool          // set by Search: both sides of &&, || and ?: are evaluated
 	explains      bool
 	compared      []comparedValues // of a guard: the latest comparisons
 }
 
-// search is how looking for one of innerFields has gone.
-type search struct {
+// fieldSearch is how looking for one of innerFields has gone.
+type fieldSearch struct {
 	found   bool
 	lacking []value
 }
 
 func (x *Expression) start(ctx context.Context) *evaluation {
-	return &evaluation{program: x, ctx: ctx, cache: make([]*cacheEntry, x.slots), innerSearches: make([]search, len(x.innerFields))}
+	return &evaluation{program: x, ctx: ctx, cache: make([]*cacheEntry, x.slots), innerSearches: make([]fieldSearch, len(x.innerFields))}
 }
 
 func (e *evaluation) run(scope ref.Scope, row value) value {

@@ -118,7 +118,7 @@ func members(e *evaluation, name string, args []value) value {
 		return e.fail(fault.Invalid("%s needs an object, not %s", name, rows.Show(args[0])).WithHint("point it at an object"))
 	}
 	e.spend(len(args[0].Raw) / scannedPerUnit)
-	out := builder{e: e}
+	out := jsonBuilder{e: e}
 	for key, member := range args[0].All() {
 		if name == "keys" {
 			member = key

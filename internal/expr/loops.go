@@ -57,7 +57,7 @@ func (c *compiler) loop(name string, args []ast.Node) node {
 }
 
 func (e *evaluation) iterate(name string, list value, body node) value {
-	out, matches := builder{e: e}, 0
+	out, matches := jsonBuilder{e: e}, 0
 	for e.position, e.element = range e.elements(list) {
 		built := e.built
 		result := body(e)

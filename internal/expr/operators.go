@@ -238,7 +238,7 @@ func slice(e *evaluation, args []value) value {
 			bounds[i] += size
 		}
 	}
-	out := builder{e: e}
+	out := jsonBuilder{e: e}
 	for position, element := range e.elements(list) {
 		if bounds[0] <= position && position < bounds[1] {
 			out.add(element.Raw)
@@ -248,7 +248,7 @@ func slice(e *evaluation, args []value) value {
 }
 
 func makeList(e *evaluation, args []value) value {
-	out := builder{e: e}
+	out := jsonBuilder{e: e}
 	for _, arg := range args {
 		out.add(arg.Raw)
 	}
@@ -256,7 +256,7 @@ func makeList(e *evaluation, args []value) value {
 }
 
 func makeObject(e *evaluation, args []value) value {
-	out := builder{e: e}
+	out := jsonBuilder{e: e}
 	for pair := range slices.Chunk(args, 2) {
 		if pair[0].Type != gjson.String {
 			return e.fail(fault.Invalid("the key %s is not text", rows.Show(pair[0])).WithHint("write {name: value}"))
@@ -266,8 +266,8 @@ func makeObject(e *evaluation, args []value) value {
 	return out.close('{', '}')
 }
 
-// builder makes a list or an object, and counts its bytes before it takes them.
-type builder struct {
+// jsonBuilder makes a list or an object, and counts its bytes before it takes them.
+type jsonBuilder struct {
 	e *evaluation
 	// Large pieces are kept as they are and copied once, since growing a buffer leaves several times its size in garbage.
 	done    []string
@@ -276,7 +276,7 @@ type builder struct {
 }
 
 // add appends one element or member, which may come in pieces.
-func (b *builder) add(pieces ...string) {
+func (b *jsonBuilder) add(pieces ...string) {
 	const large = 4 << 10
 	if b.started {
 		b.text = append(b.text, ',')
@@ -295,7 +295,7 @@ func (b *builder) add(pieces ...string) {
 	}
 }
 
-func (b *builder) close(opening, closing byte) value {
+func (b *jsonBuilder) close(opening, closing byte) value {
 	if b.e.err != nil {
 		return absent
 	}

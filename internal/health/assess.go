@@ -19,21 +19,21 @@ const keysShown = 6
 // assessment is one run of all the checks over a Judge's evidence, which it does not change.
 type assessment struct {
 	judge  *Judge
-	window *window
+	window *counterWindow
 	now    time.Time
 
-	faults []*finding
+	faults []*draftFinding
 	// atFault has every subject that is at fault, also where another finding stands for it.
-	atFault map[subject]bool
+	atFault map[faultKey]bool
 	// explained has the records whose silence a fault explains.
 	explained map[string]bool
 	// causes has, for some records, the fault after which nothing more is said of them.
-	causes map[string]*finding
+	causes map[string]*draftFinding
 	// The findings about links wait here for their advice, which depends on the other links.
-	stalledLinks, silentLinks []*finding
+	stalledLinks, silentLinks []*draftFinding
 
 	remarks   map[*remark][]mention
-	questions []*question
+	questions []*openQuestion
 	// limits says what went unjudged in the whole instance, and limitsMatter whether that keeps it from being OK.
 	limits       []string
 	limitsMatter bool
@@ -41,8 +41,8 @@ type assessment struct {
 	confirmWait time.Duration
 }
 
-// finding is a fault while the checks are still at work on it.
-type finding struct {
+// draftFinding is a fault while the checks are still at work on it.
+type draftFinding struct {
 	Finding
 	// since is when the evidence for it begins.
 	since time.Time
@@ -55,16 +55,16 @@ type finding struct {
 	// isWanted is whether it concerns a record that is asked about: its own, or one that it affects.
 	isWanted bool
 	// merged has the findings that this one stands for, and isMerged is set on each of those.
-	merged   []*finding
+	merged   []*draftFinding
 	isMerged bool
 }
 
-func newFinding(severity Severity, kind, key string, since time.Time, format string, args ...any) *finding {
-	return &finding{Finding: Finding{severity, kind, key, fmt.Sprintf(format, args...)}, since: since}
+func newFinding(severity Severity, kind, key string, since time.Time, format string, args ...any) *draftFinding {
+	return &draftFinding{Finding: Finding{severity, kind, key, fmt.Sprintf(format, args...)}, since: since}
 }
 
 // newBreach makes the finding for a broken expectation.
-func newBreach(rule *expect.Rule, kind, key string, since time.Time, format string, args ...any) *finding {
+func newBreach(rule *expect.Rule, kind, key string, since time.Time, format string, args ...any) *draftFinding {
 	found := newFinding(severityOf(rule), kind, key, since, format, args...)
 	found.rule = rule
 	return found
@@ -78,10 +78,10 @@ func severityOf(rule *expect.Rule) Severity {
 }
 
 // raise makes the finding at least that severe.
-func (f *finding) raise(severity Severity) { f.Severity = max(f.Severity, severity) }
+func (f *draftFinding) raise(severity Severity) { f.Severity = max(f.Severity, severity) }
 
 // worded returns the finding as it is shown: the operator's own message, if there is one, and then the evidence.
-func (f *finding) worded() Finding {
+func (f *draftFinding) worded() Finding {
 	shown := f.Finding
 	shown.Message = withOwnMessage(f.rule, f.Message)
 	return shown
@@ -94,9 +94,9 @@ func withOwnMessage(rule *expect.Rule, evidence string) string {
 	return rule.Message + ": " + evidence
 }
 
-// subject is one respect in which one record can be at fault. Several kinds of finding share a
-// subject if one can turn into another while the cause stays the same.
-type subject struct {
+// faultKey is one respect in which one record can be at fault. Several kinds of finding share a
+// key if one can turn into another while the cause stays the same.
+type faultKey struct {
 	Aspect string `json:"aspect"`
 	Key    string `json:"record_key"`
 }
@@ -106,14 +106,14 @@ const (
 	consumersAspect = "consumers"
 )
 
-func (f *finding) subject() subject {
+func (f *draftFinding) faultKey() faultKey {
 	switch f.Kind {
 	case StoppedSource, SilentTransform, SilentRecord:
-		return subject{silenceAspect, f.RecordKey}
+		return faultKey{silenceAspect, f.RecordKey}
 	case StalledConsumer, SlowConsumer, RingFilling, BurstOverflow:
-		return subject{consumersAspect, f.RecordKey}
+		return faultKey{consumersAspect, f.RecordKey}
 	}
-	return subject{f.Kind, f.RecordKey}
+	return faultKey{f.Kind, f.RecordKey}
 }
 
 // Report says what the evidence shows at a time, which is not before the latest listing was asked for.
@@ -126,9 +126,9 @@ func (j *Judge) assess(now time.Time) *assessment {
 		judge:     j,
 		window:    j.window,
 		now:       now,
-		atFault:   map[subject]bool{},
+		atFault:   map[faultKey]bool{},
 		explained: map[string]bool{},
-		causes:    map[string]*finding{},
+		causes:    map[string]*draftFinding{},
 		remarks:   map[*remark][]mention{},
 	}
 	canCompare := a.window.length > 0
@@ -156,7 +156,7 @@ func (j *Judge) assess(now time.Time) *assessment {
 
 // checkRecord gives a record one finding at most: silence comes first, then a bad value, then a
 // frozen one. If a fault upstream already stands for the record, it only makes that one as severe.
-func (a *assessment) checkRecord(r *record) {
+func (a *assessment) checkRecord(r *recordEvidence) {
 	silent, wrong := a.outageOf(r), a.checkValues(r)
 	if silent == nil && wrong == nil {
 		return
@@ -167,7 +167,7 @@ func (a *assessment) checkRecord(r *record) {
 	}
 	if silent != nil {
 		severity = max(severity, silent.severity)
-		a.atFault[subject{silenceAspect, r.key}] = true
+		a.atFault[faultKey{silenceAspect, r.key}] = true
 	}
 	if a.causes[r.key] == nil && silent != nil {
 		a.addSilence(r, silent)
@@ -189,7 +189,7 @@ func (a *assessment) checkPresence() {
 	for i, r := range j.records {
 		keys[i] = r.key
 	}
-	found := map[string]*finding{}
+	found := map[string]*draftFinding{}
 	for _, rule := range j.options.Rules {
 		for _, name := range rule.Records {
 			matches := func(key string) bool { return expect.NameCovers(name, key) }
@@ -215,7 +215,7 @@ func (a *assessment) addLimits(canCompare bool) {
 	if len(j.records) == 0 {
 		return
 	}
-	if !j.latest.HasCounters() {
+	if !j.latest.hasCounters() {
 		lacking := "the instance has no counters, so its consumers go unjudged: " + j.buildWith(`"metrics" and "profiling"`)
 		a.limits = append(a.limits, cmp.Or(j.layout.NoCounters, lacking))
 		a.limitsMatter = !a.isVouchedForWithoutCounters()
@@ -237,14 +237,14 @@ func (a *assessment) addLimits(canCompare bool) {
 // isVouchedForWithoutCounters reports whether there is enough evidence to call an instance without counters OK.
 func (a *assessment) isVouchedForWithoutCounters() bool {
 	records, open := a.judge.records, a.openQuestions()
-	hasExpectations := slices.ContainsFunc(records, func(r *record) bool { return r.isWanted && r.rules != nil })
+	hasExpectations := slices.ContainsFunc(records, func(r *recordEvidence) bool { return r.isWanted && r.rules != nil })
 	if !hasExpectations {
 		// Then it takes values that were seen to flow, and no doubt about any record.
-		flows := slices.ContainsFunc(records, func(r *record) bool { return r.isRelevant && r.newValues > 0 })
+		flows := slices.ContainsFunc(records, func(r *recordEvidence) bool { return r.isRelevant && r.newValues > 0 })
 		return flows && len(open) == 0
 	}
 	// The expectations of other records do not vouch for a silent source or link.
-	return !slices.ContainsFunc(open, func(q *question) bool {
+	return !slices.ContainsFunc(open, func(q *openQuestion) bool {
 		return q.record.rules == nil && q.record.isEntryPoint() && q.record.canDetectSilence()
 	})
 }
@@ -259,7 +259,7 @@ func (j *Judge) buildWith(featuresOfCore1 string) string {
 }
 
 // addFault adds a finding, and the records that it affects.
-func (a *assessment) addFault(f *finding, affected []string) {
+func (a *assessment) addFault(f *draftFinding, affected []string) {
 	isWanted := func(key string) bool { return a.judge.byKey[key] != nil && a.judge.byKey[key].isWanted }
 	for _, key := range affected {
 		a.explained[key] = true
@@ -267,11 +267,11 @@ func (a *assessment) addFault(f *finding, affected []string) {
 	f.affected = affected
 	f.isWanted = f.isWanted || isWanted(f.RecordKey) || slices.ContainsFunc(affected, isWanted)
 	a.faults = append(a.faults, f)
-	a.atFault[f.subject()] = true
+	a.atFault[f.faultKey()] = true
 }
 
 // addRootCause adds a finding after which nothing more is said of the records that it affects.
-func (a *assessment) addRootCause(f *finding, affected []string) {
+func (a *assessment) addRootCause(f *draftFinding, affected []string) {
 	a.addFault(f, affected)
 	for _, key := range affected {
 		a.causes[key] = cmp.Or(a.causes[key], f)
@@ -279,9 +279,9 @@ func (a *assessment) addRootCause(f *finding, affected []string) {
 }
 
 // shownFaults returns one finding for each root cause, worst first.
-func (a *assessment) shownFaults() []*finding {
-	shown := slices.DeleteFunc(slices.Clone(a.faults), func(f *finding) bool { return f.isMerged || !f.isWanted })
-	slices.SortStableFunc(shown, func(a, b *finding) int {
+func (a *assessment) shownFaults() []*draftFinding {
+	shown := slices.DeleteFunc(slices.Clone(a.faults), func(f *draftFinding) bool { return f.isMerged || !f.isWanted })
+	slices.SortStableFunc(shown, func(a, b *draftFinding) int {
 		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.weight, a.weight))
 	})
 	return shown
@@ -301,7 +301,7 @@ func (a *assessment) report() Report {
 func (a *assessment) addUnjudged(report *Report) {
 	open := a.openQuestions()
 	report.Unchecked = slices.Concat(report.Unchecked, a.limits, wordQuestions(open))
-	if a.limitsMatter || slices.ContainsFunc(open, func(q *question) bool { return q.isDecisive }) {
+	if a.limitsMatter || slices.ContainsFunc(open, func(q *openQuestion) bool { return q.isDecisive }) {
 		report.Status = max(report.Status, Unknown)
 	}
 	report.ExtraWait = a.confirmWait
@@ -310,10 +310,10 @@ func (a *assessment) addUnjudged(report *Report) {
 	}
 }
 
-func everyRecord(*record) bool { return true }
+func everyRecord(*recordEvidence) bool { return true }
 
 // downstream returns the records derived from one, nearest first. It does not go past a record that fails the test.
-func (a *assessment) downstream(from *record, passes func(*record) bool) []string {
+func (a *assessment) downstream(from *recordEvidence, passes func(*recordEvidence) bool) []string {
 	keys, visited := []string{from.key}, map[string]bool{from.key: true}
 	for i := 0; i < len(keys); i++ {
 		for _, key := range a.judge.layout.Graph.Derived(keys[i]) {
@@ -328,9 +328,9 @@ func (a *assessment) downstream(from *record, passes func(*record) bool) []strin
 }
 
 // starvedBy returns the records that get nothing new because a silent one does not.
-func (a *assessment) starvedBy(silent *record) []string {
+func (a *assessment) starvedBy(silent *recordEvidence) []string {
 	silence := silent.silence(a.now)
-	return a.downstream(silent, func(r *record) bool {
+	return a.downstream(silent, func(r *recordEvidence) bool {
 		return r.newValues == 0 || silence > 0 && r.silence(a.now) >= silence/2
 	})
 }

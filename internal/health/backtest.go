@@ -119,7 +119,7 @@ func (b *Backtest) Finish(end time.Time) ([]Event, Report) {
 	if b.hasBegun {
 		assessed := b.judge.assess(b.now)
 		// Over a long span, a record that gave nothing and of which nothing is expected is no news.
-		assessed.questions = slices.DeleteFunc(assessed.questions, func(q *question) bool { return q.format == paceUnknown && !q.isDecisive })
+		assessed.questions = slices.DeleteFunc(assessed.questions, func(q *openQuestion) bool { return q.format == paceUnknown && !q.isDecisive })
 		assessed.addUnjudged(&unjudged)
 	}
 	return rows, unjudged

@@ -18,12 +18,12 @@ import (
 	"aimpipe/internal/series"
 )
 
-func (r *record) isFixed() bool {
+func (r *recordEvidence) isFixed() bool {
 	return slices.ContainsFunc(r.rules, func(rule *expect.Rule) bool { return rule.Fixed })
 }
 
 // noteChanges tells of each field that a new value changes, unless the record is a steady reading.
-func (t *Timeline) noteChanges(r *record, event sample.Event) {
+func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 	isFixed := r.isFixed()
 	if r.rhythm.reporting == series.Steady && !isFixed {
 		return

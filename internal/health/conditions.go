@@ -29,7 +29,7 @@ type condition struct {
 	faultSince time.Time
 }
 
-func (r *record) conditionOf(rule *expect.Rule) *condition {
+func (r *recordEvidence) conditionOf(rule *expect.Rule) *condition {
 	for _, c := range r.conditions {
 		if c.rule.ID == rule.ID {
 			return c
@@ -39,7 +39,7 @@ func (r *record) conditionOf(rule *expect.Rule) *condition {
 }
 
 // testCondition takes a value for a holds that is about one record.
-func (j *Judge) testCondition(r *record, c *condition, value []byte, at time.Time) {
+func (j *Judge) testCondition(r *recordEvidence, c *condition, value []byte, at time.Time) {
 	if c.rule.IsJoint() {
 		return
 	}
@@ -51,7 +51,7 @@ func (j *Judge) testCondition(r *record, c *condition, value []byte, at time.Tim
 }
 
 // moveCondition moves a condition between holding, broken, and at fault.
-func (j *Judge) moveCondition(r *record, c *condition, holds bool, at time.Time, clears func() bool) {
+func (j *Judge) moveCondition(r *recordEvidence, c *condition, holds bool, at time.Time, clears func() bool) {
 	id := c.rule.ID
 	state, wasBroken := r.state.Conditions[id]
 	if !holds && !wasBroken {
@@ -103,7 +103,7 @@ func (c *condition) clears(value []byte) bool {
 
 // faultStart returns when the fault began, if the condition is at fault at that time. It goes
 // only by a value of this observation, since one of an earlier observation may have been replaced unseen.
-func (c *condition) faultStart(r *record, now time.Time) (since time.Time, isFault bool) {
+func (c *condition) faultStart(r *recordEvidence, now time.Time) (since time.Time, isFault bool) {
 	state, isBroken := r.state.Conditions[c.rule.ID]
 	if !isBroken || c.passed+c.failed == 0 {
 		return time.Time{}, false
@@ -111,7 +111,7 @@ func (c *condition) faultStart(r *record, now time.Time) (since time.Time, isFau
 	return state.BrokenSince, state.IsFault || max(now.Sub(state.BrokenSince), 0) >= c.rule.For
 }
 
-func (j *Judge) noteFaultIfDue(r *record, c *condition, now time.Time) {
+func (j *Judge) noteFaultIfDue(r *recordEvidence, c *condition, now time.Time) {
 	since, isFault := c.faultStart(r, now)
 	if !isFault {
 		return
@@ -142,14 +142,14 @@ func (j *Judge) forgetEndedFaults(now time.Time) (hadAny bool) {
 }
 
 // forgetPendingFault is for the start of a gap. Unknown time does not count towards a "for", and ends no fault.
-func (j *Judge) forgetPendingFault(r *record, c *condition, gapStart time.Time) {
+func (j *Judge) forgetPendingFault(r *recordEvidence, c *condition, gapStart time.Time) {
 	j.noteFaultIfDue(r, c, gapStart)
 	if !r.state.Conditions[c.rule.ID].IsFault {
 		delete(r.state.Conditions, c.rule.ID)
 	}
 }
 
-func (a *assessment) checkCondition(r *record, c *condition) *finding {
+func (a *assessment) checkCondition(r *recordEvidence, c *condition) *draftFinding {
 	rule := c.rule
 	since, isFault := c.faultStart(r, a.now)
 	// Misfits that came before the first good value were not known to be bad at the time.

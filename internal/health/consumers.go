@@ -179,7 +179,7 @@ func (a *assessment) addDropping(f *flow, c consumer, produced, taken, lost floa
 }
 
 // addStalled reports a consumer that takes nothing. took ends the clause "the consumer took".
-func (a *assessment) addStalled(f *flow, c consumer, took string) *finding {
+func (a *assessment) addStalled(f *flow, c consumer, took string) *draftFinding {
 	var starved []string
 	for _, key := range c.outputs {
 		output := a.window.byKey[key]

@@ -29,7 +29,7 @@ type openFault struct {
 
 // openSubject is one of the respects in which an open fault shows.
 type openSubject struct {
-	Subject subject `json:"subject"`
+	Subject faultKey `json:"subject"`
 	// RuleID is the expectation that it breaks, if it breaks one.
 	RuleID string `json:"expectation,omitempty"`
 	// valuesSeen is the record's count of values when it was last found at fault.
@@ -47,12 +47,12 @@ func (f *openFault) clone() *openFault {
 	return &copied
 }
 
-func (f *openFault) hasSubject(matches func(subject) bool) bool {
+func (f *openFault) hasSubject(matches func(faultKey) bool) bool {
 	return slices.ContainsFunc(f.Subjects, func(s openSubject) bool { return matches(s.Subject) })
 }
 
-func (f *openFault) addSubject(part *finding) {
-	added := openSubject{Subject: part.subject()}
+func (f *openFault) addSubject(part *draftFinding) {
+	added := openSubject{Subject: part.faultKey()}
 	if part.rule != nil {
 		added.RuleID = part.rule.ID
 	}
@@ -75,11 +75,11 @@ func (s openSubject) resolvesAt() time.Time {
 }
 
 // trackFinding tells of a finding unless an open fault stands for it, and tells again if that has become more severe.
-func (t *Timeline) trackFinding(shown *finding, open map[subject]*openFault, now time.Time) {
-	parts := append([]*finding{shown}, shown.merged...)
+func (t *Timeline) trackFinding(shown *draftFinding, open map[faultKey]*openFault, now time.Time) {
+	parts := append([]*draftFinding{shown}, shown.merged...)
 	var told, opened *openFault
 	for _, part := range parts {
-		fault := open[part.subject()]
+		fault := open[part.faultKey()]
 		if fault == nil {
 			fault = t.faultWithSameCause(part, parts)
 			if fault == nil {
@@ -89,7 +89,7 @@ func (t *Timeline) trackFinding(shown *finding, open map[subject]*openFault, now
 				opened = fault
 			}
 			fault.addSubject(part)
-			open[part.subject()] = fault
+			open[part.faultKey()] = fault
 		}
 		if told == nil || fault.Event.Severity > told.Event.Severity {
 			told = fault
@@ -111,8 +111,8 @@ func (t *Timeline) trackFinding(shown *finding, open map[subject]*openFault, now
 }
 
 // describe gives the fault the latest evidence. It keeps the worst severity that it has had, so that it cannot flap between two.
-func (f *openFault) describe(shown *finding) {
-	isOnItsRecord := func(part *finding) bool { return part.RecordKey == f.Event.RecordKey }
+func (f *openFault) describe(shown *draftFinding) {
+	isOnItsRecord := func(part *draftFinding) bool { return part.RecordKey == f.Event.RecordKey }
 	isOwn := isOnItsRecord(shown) || slices.ContainsFunc(shown.merged, isOnItsRecord)
 	if shown.Severity < f.Event.Severity || shown.Severity == f.Event.Severity && !isOwn {
 		return
@@ -134,14 +134,14 @@ func (t *Timeline) findFault(matches func(*openFault) bool) *openFault {
 
 // faultWithSameCause returns the open fault of which a new finding is only a further sign, or nil.
 // parts are the findings that the Judge has merged with it, itself included.
-func (t *Timeline) faultWithSameCause(part *finding, parts []*finding) *openFault {
-	aspect := part.subject().Aspect
+func (t *Timeline) faultWithSameCause(part *draftFinding, parts []*draftFinding) *openFault {
+	aspect := part.faultKey().Aspect
 	// explains reports whether a fault in one aspect of a record can show in another aspect downstream.
 	explains := func(cause, effect string) bool {
 		return cause == effect && cause != consumersAspect || cause == consumersAspect && effect == silenceAspect
 	}
 	return t.findFault(func(f *openFault) bool {
-		if slices.Contains(f.Downstream, part.RecordKey) && f.hasSubject(func(s subject) bool { return explains(s.Aspect, aspect) }) {
+		if slices.Contains(f.Downstream, part.RecordKey) && f.hasSubject(func(s faultKey) bool { return explains(s.Aspect, aspect) }) {
 			return true // the fault is upstream, and has ended there a moment sooner
 		}
 		// What began only after the fault was found has a cause of its own. When a consumer began to stall is not known.
@@ -150,8 +150,8 @@ func (t *Timeline) faultWithSameCause(part *finding, parts []*finding) *openFaul
 		}
 		// If nothing at all has come since one record fell silent, the whole instance has.
 		nothingCameSince := !t.lastValueAt.IsZero() && !t.lastValueAt.After(f.Raised)
-		return f.hasSubject(func(s subject) bool {
-			isMergedWithIt := slices.ContainsFunc(parts, func(other *finding) bool { return other.subject() == s })
+		return f.hasSubject(func(s faultKey) bool {
+			isMergedWithIt := slices.ContainsFunc(parts, func(other *draftFinding) bool { return other.faultKey() == s })
 			isDownstream := slices.Contains(part.affected, s.Key) && explains(aspect, s.Aspect)
 			return isMergedWithIt || isDownstream || nothingCameSince && aspect == silenceAspect && s.Aspect == silenceAspect
 		})
@@ -161,7 +161,7 @@ func (t *Timeline) faultWithSameCause(part *finding, parts []*finding) *openFaul
 // resolveFaults ends the faults of which every subject has been clear for long enough.
 func (t *Timeline) resolveFaults(a *assessment) {
 	for _, r := range t.judge.records {
-		r.isAwaited = a.atFault[subject{silenceAspect, r.key}]
+		r.isAwaited = a.atFault[faultKey{silenceAspect, r.key}]
 	}
 	t.faults = slices.DeleteFunc(t.faults, func(fault *openFault) bool {
 		for i := range fault.Subjects {
@@ -213,7 +213,7 @@ func (t *Timeline) updateSubject(s *openSubject, a *assessment) {
 
 // isCleared reports whether there is evidence that a subject is well. That it is no longer found at
 // fault is not enough, since after a gap nothing is.
-func (t *Timeline) isCleared(s openSubject, r *record, a *assessment) bool {
+func (t *Timeline) isCleared(s openSubject, r *recordEvidence, a *assessment) bool {
 	if a.atFault[s.Subject] {
 		return false
 	}
@@ -226,7 +226,7 @@ func (t *Timeline) isCleared(s openSubject, r *record, a *assessment) bool {
 		return r.newValues > s.valuesSeen || r.isQuiet()
 	case consumersAspect:
 		f := a.window.byKey[r.key]
-		inDoubt := slices.ContainsFunc(a.questions, func(q *question) bool { return q.record == r && q.format == whetherConsumerStalled })
+		inDoubt := slices.ContainsFunc(a.questions, func(q *openQuestion) bool { return q.record == r && q.format == whetherConsumerStalled })
 		return f != nil && f.consumed > 0 && !inDoubt
 	case BadValue:
 		isFault := func(c *condition) bool { return r.state.Conditions[c.rule.ID].IsFault }

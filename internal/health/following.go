@@ -31,7 +31,7 @@ func (j *Judge) KeysToFollow() (keys []string) {
 			awaited = append(awaited, r.entry)
 		}
 	}
-	isNeeded := map[*record]bool{}
+	isNeeded := map[*recordEvidence]bool{}
 	for _, r := range j.withInputs(awaited) {
 		isNeeded[r] = r.rules != nil || !j.hasFewReaderSlots()
 	}
@@ -64,7 +64,7 @@ func (j *Judge) KeysToFollow() (keys []string) {
 }
 
 // isWorthFollowing reports whether following a record that no expectation needs is harmless, and shows something.
-func (j *Judge) isWorthFollowing(r *record) bool {
+func (j *Judge) isWorthFollowing(r *recordEvidence) bool {
 	mayBeMailbox := r.entry.Buffer != aimx.Ring && r.entry.Buffer != aimx.SingleLatest
 	if mayBeMailbox && !j.layout.Traits.Recorded || r.isQuiet() {
 		return false
@@ -108,7 +108,7 @@ func (j *Judge) SetCoverage(coverage aimx.Coverage, at time.Time) {
 }
 
 // whyUnseen says why the Judge cannot tell what a record gives.
-func (j *Judge) whyUnseen(r *record) string {
+func (j *Judge) whyUnseen(r *recordEvidence) string {
 	buffer := r.entry.Buffer
 	switch {
 	case j.options.ListingOnly:
@@ -157,7 +157,7 @@ func (j *Judge) AddHeldValue(key string, value json.RawMessage, at time.Time) {
 	j.inspect(r, value, at, r.changedSinceEarlier)
 }
 
-func (j *Judge) addValue(r *record, event sample.Event) {
+func (j *Judge) addValue(r *recordEvidence, event sample.Event) {
 	// A held value comes at once. If none has for this long, the record was empty, and its first value is new.
 	const heldValueDelay = 2 * time.Second
 	r.isFollowed = true
@@ -187,7 +187,7 @@ func (j *Judge) addValue(r *record, event sample.Event) {
 }
 
 // addGap takes a time in which values of one record are missing.
-func (j *Judge) addGap(r *record, gap sample.Gap) {
+func (j *Judge) addGap(r *recordEvidence, gap sample.Gap) {
 	r.gapEnd = later(r.gapEnd, gap.To)
 	if gap.Cause == sample.Missed {
 		r.lost += max(gap.Lost, 1)
@@ -203,7 +203,7 @@ func (j *Judge) addGap(r *record, gap sample.Gap) {
 }
 
 // loseTrackOf takes the start of a time in which a record's value is unknown.
-func (j *Judge) loseTrackOf(r *record, at time.Time) {
+func (j *Judge) loseTrackOf(r *recordEvidence, at time.Time) {
 	for _, c := range r.conditions {
 		j.forgetPendingFault(r, c, at)
 	}

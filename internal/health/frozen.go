@@ -40,7 +40,7 @@ func variesFieldsOf(rules expect.Rules) (fields []*variesField) {
 }
 
 // trackField takes a field of the record's latest value.
-func (j *Judge) trackField(r *record, f *variesField, at time.Time, isNew bool) {
+func (j *Judge) trackField(r *recordEvidence, f *variesField, at time.Time, isNew bool) {
 	value := gjson.ParseBytes(r.value)
 	field, _ := f.path.InRow(value) // a failure leaves no field
 	if !field.Exists() {
@@ -63,7 +63,7 @@ func (j *Judge) trackField(r *record, f *variesField, at time.Time, isNew bool) 
 }
 
 // addFieldValues takes that many equal values of a field in a row, and returns its new state.
-func (r *record) addFieldValues(name, text string, at time.Time, count int) FieldState {
+func (r *recordEvidence) addFieldValues(name, text string, at time.Time, count int) FieldState {
 	if r.state.Fields == nil {
 		r.state.Fields = map[string]FieldState{}
 	}
@@ -86,11 +86,11 @@ func (f FieldState) isFrozen(rule *expect.Rule) bool {
 	return f.Same >= expect.FrozenValues && f.Last.Sub(f.First) >= rule.FrozenAfter
 }
 
-func (r *record) hasFrozenField() bool {
+func (r *recordEvidence) hasFrozenField() bool {
 	return slices.ContainsFunc(r.varies, func(f *variesField) bool { return slices.ContainsFunc(f.rules, r.state.Fields[f.name].isFrozen) })
 }
 
-func (a *assessment) checkVaries(r *record, rule *expect.Rule, f *variesField) *finding {
+func (a *assessment) checkVaries(r *recordEvidence, rule *expect.Rule, f *variesField) *draftFinding {
 	if !f.wasFound && f.whyMissing != nil {
 		a.addUnknown(r, "whether %s meets "+rule.Place+": "+fault.Full(f.whyMissing))
 		return nil

@@ -18,7 +18,7 @@ import (
 // gaugeField is the name under which a gauge is kept among a record's fields.
 func gaugeField(signal string) string { return "signal " + signal }
 
-func (j *Judge) readGauges(r *record, at time.Time) {
+func (j *Judge) readGauges(r *recordEvidence, at time.Time) {
 	gauges := r.entry.Gauges()
 	if gauges == nil {
 		return
@@ -35,7 +35,7 @@ func (j *Judge) readGauges(r *record, at time.Time) {
 }
 
 // compareGauge works out what the values between two readings of a gauge must have been, and takes those.
-func (j *Judge) compareGauge(r *record, signal string, was, is GaugeState, at time.Time) {
+func (j *Judge) compareGauge(r *recordEvidence, signal string, was, is GaugeState, at time.Time) {
 	field, last := gaugeField(signal), fmt.Sprint(is.Last)
 	hasContinued := was.Count > 0 && was.Count < is.Count
 	switch {
@@ -68,7 +68,7 @@ func stayedTheSame(was, is GaugeState) bool {
 }
 
 // testGauge applies the conditions that a single reading can settle.
-func (j *Judge) testGauge(r *record, signal string, reading float64, at time.Time) {
+func (j *Judge) testGauge(r *recordEvidence, signal string, reading float64, at time.Time) {
 	if j.continuous && r.isFollowed {
 		return // the values themselves are judged, and the gauge would only repeat them late
 	}
@@ -85,7 +85,7 @@ func (j *Judge) testGauge(r *record, signal string, reading float64, at time.Tim
 }
 
 // remarkOnGauges points out a gauge that stands still, which no expectation may cover.
-func (a *assessment) remarkOnGauges(r *record) {
+func (a *assessment) remarkOnGauges(r *recordEvidence) {
 	for _, signal := range slices.Sorted(maps.Keys(r.state.Gauges)) {
 		gauge, field := r.state.Gauges[signal], r.state.Fields[gaugeField(signal)]
 		if r.newValues > 0 && gauge.Min < gauge.Max && field.Same >= expect.FrozenValues {

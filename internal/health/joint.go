@@ -19,7 +19,7 @@ import (
 type jointCondition struct {
 	rule *expect.Rule
 	// records are in the order in which the expectation names them. A verdict on all of them together is reported on the first.
-	records       []*record
+	records       []*recordEvidence
 	holds, clears *joint.Condition
 	// changedAt is the time of the values that have not been evaluated yet, or zero.
 	changedAt time.Time
@@ -51,7 +51,7 @@ func (j *Judge) arrangeJoints() {
 }
 
 // set passes on a record's value, or that it has none that is known.
-func (c *jointCondition) set(r *record, at time.Time) {
+func (c *jointCondition) set(r *recordEvidence, at time.Time) {
 	var value []gjson.Result
 	if r.hasKnownValue {
 		value = append(value, gjson.ParseBytes(r.value))
@@ -65,7 +65,7 @@ func (c *jointCondition) set(r *record, at time.Time) {
 
 // setInJoints gives a record's value to the joint conditions that read it. They are evaluated only
 // when the time has moved on, since values of one instant belong together.
-func (j *Judge) setInJoints(r *record, at time.Time) {
+func (j *Judge) setInJoints(r *recordEvidence, at time.Time) {
 	for _, c := range j.joints {
 		if slices.Contains(c.records, r) {
 			c.set(r, at)
@@ -129,7 +129,7 @@ func (c *jointCondition) clearsFor(key string, own *condition) bool {
 }
 
 // describeValues words the value of the record at fault, and those of the next few that the condition follows.
-func (c *jointCondition) describeValues(first *record) string {
+func (c *jointCondition) describeValues(first *recordEvidence) string {
 	const shown = 3
 	values := []string{first.key + " = " + fault.Preview(string(first.value))}
 	for _, r := range c.records {
@@ -143,7 +143,7 @@ func (c *jointCondition) describeValues(first *record) string {
 // checkJointsJudged asks about the joint conditions that have given no verdict.
 func (a *assessment) checkJointsJudged() {
 	for _, c := range a.judge.joints {
-		lacksValue := func(r *record) bool { return !r.hasKnownValue }
+		lacksValue := func(r *recordEvidence) bool { return !r.hasKnownValue }
 		for _, r := range c.records {
 			if lacksValue(r) {
 				a.awaitValues(r, whetherValuesGood, 1)

@@ -57,10 +57,10 @@ type Judge struct {
 	first, latest Listing
 	// window compares the latest listing with windowStart.
 	windowStart Listing
-	window      *window
+	window      *counterWindow
 	// records has inputs before what is derived from them.
-	records []*record
-	byKey   map[string]*record
+	records []*recordEvidence
+	byKey   map[string]*recordEvidence
 	joints  []*jointCondition
 
 	// interrupted is set once the instance has been away, and lostAny once values of an unknown record were missed.
@@ -102,11 +102,11 @@ func (j *Judge) begin(layout Layout, first Listing, earlier State) {
 // arrangeRecords makes a record of each entry. One that the Judge had before keeps what its values have shown.
 func (j *Judge) arrangeRecords(entries []aimx.Record) {
 	known := j.byKey
-	j.byKey = make(map[string]*record, len(entries))
+	j.byKey = make(map[string]*recordEvidence, len(entries))
 	for _, entry := range entries {
 		r := known[entry.Key]
 		if r == nil {
-			r = &record{key: entry.Key, entry: entry, awaitsHeldValue: entry.Buffer != aimx.Ring}
+			r = &recordEvidence{key: entry.Key, entry: entry, awaitsHeldValue: entry.Buffer != aimx.Ring}
 			r.setRules(j.options.Rules)
 			if j.continuous {
 				r.resumeAt(j.first.Asked) // a silence while nobody watched may have been a hang of the whole instance
@@ -138,10 +138,10 @@ func (j *Judge) filter(entries []aimx.Record) []aimx.Record {
 func (j *Judge) isLearning() bool { return j.options.LearnFor > 0 }
 
 // withInputs returns the records of the entries and all those upstream, each after its inputs.
-func (j *Judge) withInputs(entries []aimx.Record) (ordered []*record) {
-	visited := map[*record]bool{}
-	var visit func(*record)
-	visit = func(r *record) {
+func (j *Judge) withInputs(entries []aimx.Record) (ordered []*recordEvidence) {
+	visited := map[*recordEvidence]bool{}
+	var visit func(*recordEvidence)
+	visit = func(r *recordEvidence) {
 		if visited[r] {
 			return
 		}
@@ -157,7 +157,7 @@ func (j *Judge) withInputs(entries []aimx.Record) (ordered []*record) {
 	return ordered
 }
 
-func (j *Judge) inputsOf(r *record) (inputs []*record) {
+func (j *Judge) inputsOf(r *recordEvidence) (inputs []*recordEvidence) {
 	for _, key := range r.inputKeys {
 		if input := j.byKey[key]; input != nil {
 			inputs = append(inputs, input)
@@ -169,12 +169,12 @@ func (j *Judge) inputsOf(r *record) (inputs []*record) {
 // resumeFrom connects the first listing with what earlier observations have shown.
 func (j *Judge) resumeFrom(earlier State) {
 	first := j.first
-	countFell := func(r *record) bool {
+	countFell := func(r *recordEvidence) bool {
 		was := earlier.Records[r.key]
 		return was != nil && r.hasCounters() && r.entry.Counters.Produced < was.Produced
 	}
 	clockWentBack := earlier.Seen.After(first.Asked)
-	isSameRun := !clockWentBack && earlier.HasCounters == first.HasCounters() && !slices.ContainsFunc(j.records, countFell)
+	isSameRun := !clockWentBack && earlier.HasCounters == first.hasCounters() && !slices.ContainsFunc(j.records, countFell)
 	for _, r := range j.records {
 		was := earlier.Records[r.key]
 		if was != nil && isSameRun {
@@ -194,7 +194,7 @@ func (j *Judge) resumeFrom(earlier State) {
 }
 
 // catchUp takes the values that came between the last observation and the first listing.
-func (j *Judge) catchUp(r *record) {
+func (j *Judge) catchUp(r *recordEvidence) {
 	values, isListed := r.listedValues()
 	if !isListed {
 		r.lastObserved = r.state.Seen
@@ -215,7 +215,7 @@ func (j *Judge) catchUp(r *record) {
 // ListingsShowValues reports whether a later listing can show that values came. If not, one may
 // repeat the records of the first, and serves only to say that the instance still answers.
 func (j *Judge) ListingsShowValues() bool {
-	return slices.ContainsFunc(j.records, func(r *record) bool { return r.hasCounters() || r.hasLastUpdate() })
+	return slices.ContainsFunc(j.records, func(r *recordEvidence) bool { return r.hasCounters() || r.hasLastUpdate() })
 }
 
 // AddListing takes the next listing, after the events that came before it. It fails with [ErrInterrupted],
@@ -241,7 +241,7 @@ func (j *Judge) AddListing(next Listing) error {
 }
 
 // countValues works out how many values a record gave between the latest listing and the next, and when.
-func (j *Judge) countValues(r *record, next Listing) {
+func (j *Judge) countValues(r *recordEvidence, next Listing) {
 	values, isListed := r.listedValues()
 	earliest, latest := r.state.Seen, next.Got
 	if r.isFollowed && !r.hasCounters() && (r.arrived > 0 || !isListed) {
@@ -289,7 +289,7 @@ func (j *Judge) estimateClockOffset(next Listing) {
 }
 
 // dateByLastUpdate replaces the bounds on the time of the last value by that time, which AimX 1.0 gives.
-func (j *Judge) dateByLastUpdate(r *record, listing Listing) {
+func (j *Judge) dateByLastUpdate(r *recordEvidence, listing Listing) {
 	if !r.hasLastUpdate() {
 		return
 	}
@@ -321,7 +321,7 @@ func (j *Judge) AddEvent(event sample.Event) {
 
 // State returns what the next Judge should know. The Judge goes on changing it.
 func (j *Judge) State() State {
-	state := State{Seen: j.latest.Asked, HasCounters: j.latest.HasCounters(), Records: map[string]*RecordState{}}
+	state := State{Seen: j.latest.Asked, HasCounters: j.latest.hasCounters(), Records: map[string]*RecordState{}}
 	for _, r := range j.records {
 		if r.canDetectSilence() || r.state.Pace.Values > 0 || r.state.Fields != nil || len(r.state.Conditions) > 0 {
 			state.Records[r.key] = r.state

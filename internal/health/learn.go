@@ -37,8 +37,8 @@ func (j *Judge) Learnt(name string) expect.Run {
 
 // isIdleByNature reports whether a record that gave nothing is known to do so while all is well:
 // it is a filter that passed none of many inputs, or it has never had a value.
-func (j *Judge) isIdleByNature(r *record) bool {
-	isBusy := func(input *record) bool { return input.newValues >= expect.FrozenValues }
+func (j *Judge) isIdleByNature(r *recordEvidence) bool {
+	isBusy := func(input *recordEvidence) bool { return input.newValues >= expect.FrozenValues }
 	neverHadValue := r.hasCounters() && r.state.Produced == 0 || r.hasLastUpdate() && r.entry.LastUpdate.IsZero()
 	return neverHadValue || slices.ContainsFunc(j.inputsOf(r), isBusy)
 }

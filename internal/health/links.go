@@ -12,7 +12,7 @@ import (
 
 // adviseOnLinks merges the findings that a lost broker explains, and says where to look.
 func (a *assessment) adviseOnLinks() {
-	var cutOff []*finding
+	var cutOff []*draftFinding
 	for _, silent := range a.groupByProtocol(a.silentLinks) {
 		protocol := a.protocolOf(silent[0])
 		switch {
@@ -32,7 +32,7 @@ func (a *assessment) adviseOnLinks() {
 	first, others := a.stalledLinks[0], a.stalledLinks[1:]
 	first.Message = "outbound " + first.Message
 	if len(others) > 0 {
-		first.Message += "; also stalled are the links of " + a.merge(first, others, func(f *finding) string { return f.RecordKey })
+		first.Message += "; also stalled are the links of " + a.merge(first, others, func(f *draftFinding) string { return f.RecordKey })
 	}
 	if cutOff != nil {
 		first.Message += "; nothing comes from " + a.merge(first, cutOff, a.linkName)
@@ -41,11 +41,11 @@ func (a *assessment) adviseOnLinks() {
 }
 
 // adviseOnInbound makes one finding of the silent links of a protocol on which nothing is received.
-func (a *assessment) adviseOnInbound(silent []*finding, protocol string) {
+func (a *assessment) adviseOnInbound(silent []*draftFinding, protocol string) {
 	first, others := silent[0], silent[1:]
 	suspect := "its publisher and the broker"
 	if len(others) > 0 {
-		hasExpectation := func(f *finding) bool { return f.rule != nil }
+		hasExpectation := func(f *draftFinding) bool { return f.rule != nil }
 		if !slices.ContainsFunc(silent, hasExpectation) {
 			first.raise(Critical) // one link may be idle, but several do not go idle together
 		}
@@ -59,7 +59,7 @@ func (a *assessment) adviseOnInbound(silent []*finding, protocol string) {
 }
 
 // merge makes one finding stand for others, and returns their names.
-func (a *assessment) merge(into *finding, others []*finding, name func(*finding) string) string {
+func (a *assessment) merge(into *draftFinding, others []*draftFinding, name func(*draftFinding) string) string {
 	names := make([]string, len(others))
 	for i, f := range others {
 		into.raise(f.Severity)
@@ -72,22 +72,22 @@ func (a *assessment) merge(into *finding, others []*finding, name func(*finding)
 }
 
 // anotherLinkReceives reports whether a link of the same protocol has had a value well after these fell silent.
-func (a *assessment) anotherLinkReceives(silent []*finding) bool {
+func (a *assessment) anotherLinkReceives(silent []*draftFinding) bool {
 	shortest := a.judge.byKey[silent[0].RecordKey].longestSilence(a.now)
 	for _, f := range silent {
 		shortest = min(shortest, a.judge.byKey[f.RecordKey].longestSilence(a.now))
 	}
 	protocol := a.protocolOf(silent[0])
-	return slices.ContainsFunc(a.judge.records, func(r *record) bool {
+	return slices.ContainsFunc(a.judge.records, func(r *recordEvidence) bool {
 		return r.origin == "link" && r.protocol() == protocol && r.newValues > 0 && r.longestSilence(a.now) <= shortest/2
 	})
 }
 
-func (a *assessment) groupByProtocol(links []*finding) (groups [][]*finding) {
+func (a *assessment) groupByProtocol(links []*draftFinding) (groups [][]*draftFinding) {
 	for _, f := range links {
-		i := slices.IndexFunc(groups, func(group []*finding) bool { return a.protocolOf(group[0]) == a.protocolOf(f) })
+		i := slices.IndexFunc(groups, func(group []*draftFinding) bool { return a.protocolOf(group[0]) == a.protocolOf(f) })
 		if i < 0 {
-			groups = append(groups, []*finding{f})
+			groups = append(groups, []*draftFinding{f})
 		} else {
 			groups[i] = append(groups[i], f)
 		}
@@ -95,10 +95,10 @@ func (a *assessment) groupByProtocol(links []*finding) (groups [][]*finding) {
 	return groups
 }
 
-func (a *assessment) protocolOf(link *finding) string {
+func (a *assessment) protocolOf(link *draftFinding) string {
 	return a.judge.byKey[link.RecordKey].protocol()
 }
 
-func (a *assessment) linkName(link *finding) string {
+func (a *assessment) linkName(link *draftFinding) string {
 	return mention{link.RecordKey, a.judge.byKey[link.RecordKey].address()}.String()
 }

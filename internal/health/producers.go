@@ -31,7 +31,7 @@ func maxStageIdle(stage aimx.Stage) time.Duration {
 }
 
 // outageBySourceTimings judges a source by the instance's own timings of it. It reports false if there are too few.
-func (a *assessment) outageBySourceTimings(r *record) (found *outage, judged bool) {
+func (a *assessment) outageBySourceTimings(r *recordEvidence) (found *outage, judged bool) {
 	f := a.window.byKey[r.key]
 	if f == nil {
 		return nil, false
@@ -62,7 +62,7 @@ func (a *assessment) outageBySourceTimings(r *record) (found *outage, judged boo
 }
 
 // hasResumed reports whether a record's own producer has given a value since the latest listing.
-func (a *assessment) hasResumed(r *record) bool {
+func (a *assessment) hasResumed(r *recordEvidence) bool {
 	return !r.entry.Writable && r.lastValueAt.After(a.judge.latest.Got)
 }
 
@@ -107,7 +107,7 @@ func (a *assessment) checkTransform(f *flow) {
 }
 
 // producerLabel names what gives a record its values.
-func producerLabel(r *record) string {
+func producerLabel(r *recordEvidence) string {
 	kind := "record"
 	switch r.origin {
 	case "link":

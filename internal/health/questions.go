@@ -19,9 +19,9 @@ const (
 	whetherConsumerStalled = "whether a consumer of %s stalled"
 )
 
-// question is something about one record that the evidence does not settle.
-type question struct {
-	record *record
+// openQuestion is something about one record that the evidence does not settle.
+type openQuestion struct {
+	record *recordEvidence
 	// format has a %s for the record. Records with the same format share a line. With no format, the question is not shown.
 	format string
 	// detail is shown after the record's key.
@@ -35,8 +35,8 @@ type question struct {
 }
 
 // addUnchecked notes something that could not be judged. The status may be OK all the same.
-func (a *assessment) addUnchecked(r *record, format string) *question {
-	q := &question{record: r, format: format}
+func (a *assessment) addUnchecked(r *recordEvidence, format string) *openQuestion {
+	q := &openQuestion{record: r, format: format}
 	if r.isWanted {
 		a.questions = append(a.questions, q)
 	}
@@ -44,14 +44,14 @@ func (a *assessment) addUnchecked(r *record, format string) *question {
 }
 
 // addUnknown notes something that could not be judged, and without which the status cannot be OK.
-func (a *assessment) addUnknown(r *record, format string) *question {
+func (a *assessment) addUnknown(r *recordEvidence, format string) *openQuestion {
 	q := a.addUnchecked(r, format)
 	q.isDecisive = true
 	return q
 }
 
 // needsLonger notes a question that an observation of that length would settle.
-func (a *assessment) needsLonger(r *record, format string, length time.Duration) *question {
+func (a *assessment) needsLonger(r *recordEvidence, format string, length time.Duration) *openQuestion {
 	q := a.addUnchecked(r, format)
 	q.needed = length
 	if length <= shortWait {
@@ -61,7 +61,7 @@ func (a *assessment) needsLonger(r *record, format string, length time.Duration)
 }
 
 // waitLonger asks for an observation of that length, although the record passes on the evidence so far.
-func (a *assessment) waitLonger(r *record, length time.Duration) {
+func (a *assessment) waitLonger(r *recordEvidence, length time.Duration) {
 	a.addUnchecked(r, "").extraWait = a.remainingOf(length)
 }
 
@@ -72,16 +72,16 @@ func (a *assessment) remainingOf(length time.Duration) time.Duration {
 
 // openQuestions returns the questions that are still undecided, except on records that already have
 // a finding. A record's consumers can stall whatever else is wrong with it, so that question stays.
-func (a *assessment) openQuestions() []*question {
-	return slices.DeleteFunc(slices.Clone(a.questions), func(q *question) bool {
+func (a *assessment) openQuestions() []*openQuestion {
+	return slices.DeleteFunc(slices.Clone(a.questions), func(q *openQuestion) bool {
 		return a.causes[q.record.key] != nil && q.format != whetherConsumerStalled
 	})
 }
 
 // wordQuestions gives a line for each format. The decisive ones come first, so that they are the last to be cut.
-func wordQuestions(questions []*question) (lines []string) {
+func wordQuestions(questions []*openQuestion) (lines []string) {
 	const maxLines = 12
-	var decisive, others []*question
+	var decisive, others []*openQuestion
 	for _, q := range questions {
 		if q.isDecisive {
 			decisive = append(decisive, q)

@@ -38,7 +38,7 @@ func (t *Timeline) Readings() (readings []Reading) {
 }
 
 // namedFields returns the fields in the record's expectations, without the key by which one may name the record.
-func (r *record) namedFields() (names []string) {
+func (r *recordEvidence) namedFields() (names []string) {
 	for _, rule := range r.rules {
 		paths := rule.Varies
 		if !rule.Holds.IsZero() {

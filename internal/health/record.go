@@ -9,8 +9,8 @@ import (
 	"aimpipe/internal/health/expect"
 )
 
-// record is the evidence about one record.
-type record struct {
+// recordEvidence is the evidence about one record.
+type recordEvidence struct {
 	key string
 	// entry is its entry in the latest listing.
 	entry aimx.Record
@@ -64,7 +64,7 @@ type record struct {
 }
 
 // describe takes the record's entry in a first listing, and its place in the graph.
-func (r *record) describe(entry aimx.Record, graph *aimx.Graph) {
+func (r *recordEvidence) describe(entry aimx.Record, graph *aimx.Graph) {
 	r.entry = entry
 	node, isInGraph := graph.Node(r.key)
 	if !isInGraph {
@@ -94,7 +94,7 @@ func nodeFromEntry(entry aimx.Record) aimx.Node {
 
 // keepAcrossRestart takes over what an earlier run of the instance still says about this one. Its
 // counts do not connect, but the record has the same pace, and a bad or frozen value has not been mended.
-func (r *record) keepAcrossRestart(was *RecordState, clockWentBack bool) {
+func (r *recordEvidence) keepAcrossRestart(was *RecordState, clockWentBack bool) {
 	if was == nil {
 		return
 	}
@@ -107,26 +107,26 @@ func (r *record) keepAcrossRestart(was *RecordState, clockWentBack bool) {
 }
 
 // resumeAt takes the end of a time in which the record was not followed.
-func (r *record) resumeAt(at time.Time) {
+func (r *recordEvidence) resumeAt(at time.Time) {
 	r.gapEnd = later(r.gapEnd, at)
 	r.awaitsHeldValue = r.entry.Buffer != aimx.Ring
 }
 
-func (r *record) hasCounters() bool { return r.entry.Counters != nil }
+func (r *recordEvidence) hasCounters() bool { return r.entry.Counters != nil }
 
 // hasLastUpdate reports whether a listing has the time of its last value, as on AimX 1.0.
-func (r *record) hasLastUpdate() bool { return !r.entry.Created.IsZero() }
+func (r *recordEvidence) hasLastUpdate() bool { return !r.entry.Created.IsZero() }
 
 // seesEveryValue reports whether each of its values arrives as an event, so that a pause between events is its own.
-func (r *record) seesEveryValue() bool { return r.isFollowed && r.doubt == "" }
+func (r *recordEvidence) seesEveryValue() bool { return r.isFollowed && r.doubt == "" }
 
 // canDetectSilence reports whether the evidence can show that the record gave nothing.
-func (r *record) canDetectSilence() bool {
+func (r *recordEvidence) canDetectSilence() bool {
 	return r.hasCounters() || r.hasLastUpdate() || r.seesEveryValue()
 }
 
 // silentSince is the time from which the record is known to have given nothing.
-func (r *record) silentSince() time.Time {
+func (r *recordEvidence) silentSince() time.Time {
 	byEvents := later(r.lastValueAt, r.gapEnd)
 	if r.seesEveryValue() && !byEvents.IsZero() {
 		return byEvents
@@ -135,19 +135,19 @@ func (r *record) silentSince() time.Time {
 }
 
 // silence is how long the record is known to have given nothing. Counters tell that only up to the latest listing.
-func (r *record) silence(now time.Time) time.Duration {
+func (r *recordEvidence) silence(now time.Time) time.Duration {
 	if !r.seesEveryValue() {
 		now = r.state.Seen
 	}
 	return max(now.Sub(r.silentSince()), 0)
 }
 
-func (r *record) longestSilence(now time.Time) time.Duration {
+func (r *recordEvidence) longestSilence(now time.Time) time.Duration {
 	return max(r.longestPause, r.silence(now))
 }
 
 // listedValues returns how many values came at least since rememberCounts, if a listing tells.
-func (r *record) listedValues() (values uint64, isListed bool) {
+func (r *recordEvidence) listedValues() (values uint64, isListed bool) {
 	switch {
 	case r.hasCounters():
 		return r.entry.Counters.Produced - r.state.Produced, true
@@ -159,7 +159,7 @@ func (r *record) listedValues() (values uint64, isListed bool) {
 	return 1, true
 }
 
-func (r *record) rememberCounts() {
+func (r *recordEvidence) rememberCounts() {
 	if r.hasCounters() {
 		r.state.Produced = r.entry.Counters.Produced
 	}
@@ -167,22 +167,24 @@ func (r *record) rememberCounts() {
 }
 
 // isEntryPoint reports whether values enter the instance here.
-func (r *record) isEntryPoint() bool { return r.origin == "source" || r.origin == "link" }
+func (r *recordEvidence) isEntryPoint() bool { return r.origin == "source" || r.origin == "link" }
 
 // isWrittenByApplication reports whether only the application's own code can be giving it values.
-func (r *record) isWrittenByApplication() bool { return r.origin == "passive" && !r.entry.Writable }
+func (r *recordEvidence) isWrittenByApplication() bool {
+	return r.origin == "passive" && !r.entry.Writable
+}
 
 // address and protocol are those of its inbound link.
-func (r *record) address() string  { return r.node.Origin.Field("address") }
-func (r *record) protocol() string { return r.node.Origin.Field("protocol") }
+func (r *recordEvidence) address() string  { return r.node.Origin.Field("address") }
+func (r *recordEvidence) protocol() string { return r.node.Origin.Field("protocol") }
 
-func (r *record) isQuiet() bool {
+func (r *recordEvidence) isQuiet() bool {
 	return slices.ContainsFunc(r.rules, func(rule *expect.Rule) bool { return rule.Quiet })
 }
 
-func (r *record) hasEvery() bool {
+func (r *recordEvidence) hasEvery() bool {
 	return slices.ContainsFunc(r.rules, func(rule *expect.Rule) bool { return rule.Every > 0 })
 }
 
 // needsValues reports whether an expectation is about what its values hold, and not only when they come.
-func (r *record) needsValues() bool { return r.conditions != nil || r.varies != nil }
+func (r *recordEvidence) needsValues() bool { return r.conditions != nil || r.varies != nil }

@@ -36,7 +36,7 @@ func (m mention) String() string {
 	return m.key + " (" + m.detail + ")"
 }
 
-func (a *assessment) addRemark(kind *remark, r *record, detail string) {
+func (a *assessment) addRemark(kind *remark, r *recordEvidence, detail string) {
 	if r.isWanted {
 		a.remarks[kind] = append(a.remarks[kind], mention{r.key, detail})
 	}

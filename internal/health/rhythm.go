@@ -59,7 +59,7 @@ func (r *rhythm) maxSilence() time.Duration {
 }
 
 // outageByRhythm judges a record of a Timeline that has neither an expectation nor timings.
-func (a *assessment) outageByRhythm(r *record) *outage {
+func (a *assessment) outageByRhythm(r *recordEvidence) *outage {
 	limit, silence := r.rhythm.maxSilence(), r.silence(a.now)
 	if r.seesEveryValue() && limit > 0 && silence > limit {
 		return outageOfPace(silence, r.rhythm.period)

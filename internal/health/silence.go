@@ -40,7 +40,7 @@ type outage struct {
 }
 
 // outageOf judges a record's silence by its expectations, else by its source's timings, else by its own pace.
-func (a *assessment) outageOf(r *record) *outage {
+func (a *assessment) outageOf(r *recordEvidence) *outage {
 	if r.isQuiet() {
 		return nil
 	}
@@ -61,7 +61,7 @@ func (a *assessment) outageOf(r *record) *outage {
 	return nil
 }
 
-func (a *assessment) outageByExpectations(r *record) (worst *outage) {
+func (a *assessment) outageByExpectations(r *recordEvidence) (worst *outage) {
 	for _, rule := range r.rules {
 		if rule.Every == 0 {
 			continue
@@ -74,7 +74,7 @@ func (a *assessment) outageByExpectations(r *record) (worst *outage) {
 	return worst
 }
 
-func (a *assessment) checkEvery(r *record, rule *expect.Rule) *outage {
+func (a *assessment) checkEvery(r *recordEvidence, rule *expect.Rule) *outage {
 	every, silence := rule.Every, r.silence(a.now)
 	if r.canDetectSilence() && r.longestSilence(a.now) > every {
 		found := &outage{kind: SilentRecord, severity: severityOf(rule), rule: rule, length: silence,
@@ -110,7 +110,7 @@ func (a *assessment) checkEvery(r *record, rule *expect.Rule) *outage {
 }
 
 // outageByPace judges a record that has neither an expectation nor timings by the pace that was learnt.
-func (a *assessment) outageByPace(r *record) *outage {
+func (a *assessment) outageByPace(r *recordEvidence) *outage {
 	if !r.canDetectSilence() {
 		if r.newValues == 0 && r.isEntryPoint() {
 			a.addUnchecked(r, whetherStopped+": "+a.judge.whyUnseen(r))
@@ -144,7 +144,7 @@ func outageOfPace(silence, period time.Duration) *outage {
 }
 
 // askAboutUnknownPace is for a record that gave nothing, and of which nothing says how often it should.
-func (a *assessment) askAboutUnknownPace(r *record) {
+func (a *assessment) askAboutUnknownPace(r *recordEvidence) {
 	if !r.isEntryPoint() {
 		return
 	}
@@ -163,7 +163,7 @@ func (a *assessment) askAboutUnknownPace(r *record) {
 }
 
 // paceOf returns a record's usual time between values and the longest normal silence, or zeros if they are unknown.
-func (a *assessment) paceOf(r *record) (period, maxSilence time.Duration) {
+func (a *assessment) paceOf(r *recordEvidence) (period, maxSilence time.Duration) {
 	pace, lifetime := r.state.Pace, a.lifetimePeriod(r)
 	// A few short observations may have met one burst of a record that is mostly idle.
 	if pace.period() > 0 && (pace.Flowed >= settledPace || lifetime <= 4*pace.period()) {
@@ -177,7 +177,7 @@ func (a *assessment) paceOf(r *record) (period, maxSilence time.Duration) {
 }
 
 // lifetimePeriod is the mean time between a record's values from the start to its last, or 0 if that is unknown.
-func (a *assessment) lifetimePeriod(r *record) time.Duration {
+func (a *assessment) lifetimePeriod(r *recordEvidence) time.Duration {
 	flowed := a.window.uptime - r.silence(a.now)
 	if r.hasLastUpdate() {
 		flowed = r.entry.LastUpdate.Sub(r.entry.Created)
@@ -188,13 +188,13 @@ func (a *assessment) lifetimePeriod(r *record) time.Duration {
 	return flowed / time.Duration(r.state.Produced)
 }
 
-func (a *assessment) isOverdueByLifetime(r *record) bool {
+func (a *assessment) isOverdueByLifetime(r *recordEvidence) bool {
 	period := a.lifetimePeriod(r)
 	return period > 0 && r.state.Produced >= overdueIntervals && r.silence(a.now) >= overdueIntervals*period
 }
 
 // addSilence reports an outage at the record where the values stop, which may be upstream of the late one.
-func (a *assessment) addSilence(late *record, o *outage) {
+func (a *assessment) addSilence(late *recordEvidence, o *outage) {
 	root := late
 	for a.causes[root.key] == nil {
 		input := a.silentInput(root, o)
@@ -202,7 +202,7 @@ func (a *assessment) addSilence(late *record, o *outage) {
 			break
 		}
 		root = input
-		a.atFault[subject{silenceAspect, root.key}] = true
+		a.atFault[faultKey{silenceAspect, root.key}] = true
 	}
 	if earlier := a.causes[root.key]; earlier != nil {
 		a.causes[late.key] = earlier
@@ -232,14 +232,14 @@ func (a *assessment) addSilence(late *record, o *outage) {
 }
 
 // silentInput returns an input that explains a transform's outage, or nil.
-func (a *assessment) silentInput(transform *record, o *outage) *record {
+func (a *assessment) silentInput(transform *recordEvidence, o *outage) *recordEvidence {
 	// An input explains it if it has been silent for half as long. Under a Timeline that would come true
 	// at some moment of a long outage, so there it must have been true when the outage became one.
 	enough := o.length / 2
 	if a.judge.continuous && o.rule != nil {
 		enough = o.length - o.rule.Every/2
 	}
-	silent := slices.DeleteFunc(a.judge.inputsOf(transform), func(input *record) bool {
+	silent := slices.DeleteFunc(a.judge.inputsOf(transform), func(input *recordEvidence) bool {
 		silence := input.silence(a.now)
 		if o.isOver {
 			silence = input.longestPause

@@ -298,7 +298,7 @@ func (t *Timeline) judgeAt(now time.Time) {
 
 func (t *Timeline) trackFindings(now time.Time) *assessment {
 	assessed := t.judge.assess(now)
-	open := map[subject]*openFault{}
+	open := map[faultKey]*openFault{}
 	for _, told := range t.faults {
 		for _, s := range told.Subjects {
 			open[s.Subject] = told
@@ -323,7 +323,7 @@ func (t *Timeline) nextDeadline() (next time.Time) {
 }
 
 // deadlineOf returns when a record will be at fault if no value comes, or zero.
-func (t *Timeline) deadlineOf(r *record) (next time.Time) {
+func (t *Timeline) deadlineOf(r *recordEvidence) (next time.Time) {
 	for _, c := range r.conditions {
 		state, isBroken := r.state.Conditions[c.rule.ID]
 		if isBroken && !state.IsFault {

@@ -10,7 +10,7 @@ import (
 )
 
 // setRules picks the expectations that are about the record. A holds that it had before keeps its evidence.
-func (r *record) setRules(all expect.Rules) {
+func (r *recordEvidence) setRules(all expect.Rules) {
 	r.rules = all.Covering(r.key)
 	var conditions []*condition
 	for _, rule := range r.rules {
@@ -41,21 +41,21 @@ func (j *Judge) setRules(rules expect.Rules, at time.Time) {
 }
 
 // forgetOtherConditions drops the state of the expectations that the record no longer has.
-func (r *record) forgetOtherConditions() {
+func (r *recordEvidence) forgetOtherConditions() {
 	maps.DeleteFunc(r.state.Conditions, func(id string, _ ConditionState) bool {
 		return r.conditionOf(&expect.Rule{ID: id}) == nil
 	})
 }
 
 // inspect holds a value to its record's expectations. A value that an earlier observation saw too is not new.
-func (j *Judge) inspect(r *record, value json.RawMessage, at time.Time, isNew bool) {
+func (j *Judge) inspect(r *recordEvidence, value json.RawMessage, at time.Time, isNew bool) {
 	r.value = value
 	r.valueAt = at
 	r.hasKnownValue = true
 	j.applyRules(r, at, isNew)
 }
 
-func (j *Judge) applyRules(r *record, at time.Time, isNew bool) {
+func (j *Judge) applyRules(r *recordEvidence, at time.Time, isNew bool) {
 	if !r.needsValues() {
 		return
 	}
@@ -71,8 +71,8 @@ func (j *Judge) applyRules(r *record, at time.Time, isNew bool) {
 
 // checkValues returns the fault in a record's values, or nil. A bad value is often frozen too, so
 // it comes first, at the severity of the worse of the two.
-func (a *assessment) checkValues(r *record) *finding {
-	var bad, frozen *finding
+func (a *assessment) checkValues(r *recordEvidence) *draftFinding {
+	var bad, frozen *draftFinding
 	for _, c := range r.conditions {
 		bad = a.worse(bad, a.checkCondition(r, c))
 	}
@@ -95,11 +95,11 @@ func (a *assessment) checkValues(r *record) *finding {
 }
 
 // worse returns the more severe of two findings, or else the first. Either may be nil.
-func (a *assessment) worse(first, second *finding) *finding {
+func (a *assessment) worse(first, second *draftFinding) *draftFinding {
 	if second == nil {
 		return first
 	}
-	a.atFault[second.subject()] = true
+	a.atFault[second.faultKey()] = true
 	if first == nil || second.Severity > first.Severity {
 		return second
 	}
@@ -107,7 +107,7 @@ func (a *assessment) worse(first, second *finding) *finding {
 }
 
 // awaitValues notes that a question takes that many values, which have not come.
-func (a *assessment) awaitValues(r *record, format string, values int) {
+func (a *assessment) awaitValues(r *recordEvidence, format string, values int) {
 	if !r.isFollowed {
 		a.addUnknown(r, format+": "+a.judge.whyUnseen(r))
 		return

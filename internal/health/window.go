@@ -26,8 +26,8 @@ func (l Listing) withStages() Listing {
 	return l
 }
 
-// HasCounters reports whether the application was built with counters.
-func (l Listing) HasCounters() bool {
+// hasCounters reports whether the application was built with counters.
+func (l Listing) hasCounters() bool {
 	return slices.ContainsFunc(l.Records, func(r aimx.Record) bool { return r.Counters != nil })
 }
 
@@ -49,8 +49,8 @@ func entryContinues(before, after aimx.Record) bool {
 	return was.Produced <= is.Produced && was.Consumed <= is.Consumed && was.Dropped <= is.Dropped
 }
 
-// window is what the counters did between two listings.
-type window struct {
+// counterWindow is what the counters did between two listings.
+type counterWindow struct {
 	start time.Time
 	// length is the best guess of the time between the listings, and minLength is certain.
 	length, minLength time.Duration
@@ -64,7 +64,7 @@ type window struct {
 // flow is one record's part of a window.
 type flow struct {
 	key    string
-	record *record
+	record *recordEvidence
 	// total has the counters since the start, as of the later listing.
 	total aimx.Counters
 	// slots is how many values a ring really holds.
@@ -83,8 +83,8 @@ type timing struct {
 }
 
 // newWindow compares two listings of one run.
-func (j *Judge) newWindow(before, after Listing) *window {
-	w := &window{
+func (j *Judge) newWindow(before, after Listing) *counterWindow {
+	w := &counterWindow{
 		start:     before.Got,
 		length:    (after.Asked.Sub(before.Asked) + after.Got.Sub(before.Got)) / 2,
 		minLength: after.Asked.Sub(before.Got),
@@ -147,10 +147,10 @@ func (f *flow) isFull() bool { return f.backlog >= max(f.slots-1, 1) }
 // hasBacklog reports whether more values wait than a healthy reader leaves by chance.
 func (f *flow) hasBacklog() bool { return f.backlog >= min(minShortfall, f.slots) }
 
-func (w *window) perSecond(count int64) float64 { return float64(count) / w.length.Seconds() }
+func (w *counterWindow) perSecond(count int64) float64 { return float64(count) / w.length.Seconds() }
 
 // lacksTimings reports whether the instance has stages and times none of them.
-func (w *window) lacksTimings() bool {
+func (w *counterWindow) lacksTimings() bool {
 	isTimed := func(f *flow) bool { return f.stages != nil }
 	hasStage := func(f *flow) bool { return f.record.node.Taps > 0 || f.record.origin == "source" }
 	return !slices.ContainsFunc(w.flows, isTimed) && slices.ContainsFunc(w.flows, hasStage)
@@ -158,7 +158,7 @@ func (w *window) lacksTimings() bool {
 
 // pacingSource returns the source that sets a record's pace, through any transforms of one input.
 // Its total has no calls if there is no such source.
-func (w *window) pacingSource(f *flow) timing {
+func (w *counterWindow) pacingSource(f *flow) timing {
 	// Without a bound, a long chain of transforms would cost the square of its length.
 	const maxDepth = 16
 	for range maxDepth {
@@ -177,7 +177,7 @@ func (w *window) pacingSource(f *flow) timing {
 
 // sustainedRate is the values a second that a consumer must manage. If the source comes in
 // bursts, the window may hold a burst and not the pause after it, so the long-run rate counts.
-func (w *window) sustainedRate(f *flow) float64 {
+func (w *counterWindow) sustainedRate(f *flow) float64 {
 	rate := w.perSecond(f.produced)
 	source := w.pacingSource(f).total
 	if source.Calls > 0 && source.MaxNs > 3*source.AvgNs && time.Duration(source.MaxNs) > w.length/4 {

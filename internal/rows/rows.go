@@ -15,19 +15,19 @@ import (
 // A nil Layout is that of a value which no step gave as its result, such as a literal.
 type Layout struct {
 	Rows    string  // the member that the op declares as its rows
-	Element *Layout // of a list's elements
+	element *Layout // of a list's elements
 	Result  *Layout // of an entry's result
 }
 
 // Each returns the layout of an each whose runs give results of that layout.
-func Each(run *Layout) *Layout { return &Layout{Element: &Layout{Result: run}} }
+func Each(run *Layout) *Layout { return &Layout{element: &Layout{Result: run}} }
 
 // Item returns the layout of the elements.
 func (l *Layout) Item() *Layout {
 	if l == nil {
 		return nil
 	}
-	return l.Element
+	return l.element
 }
 
 // At returns the layout of what the path leads to.
@@ -38,9 +38,9 @@ func (l *Layout) At(p Path) *Layout {
 	case slices.ContainsFunc(p, func(s segment) bool { return s.piped }):
 		return nil
 	case p[0].kind == every || p[0].kind == allMatches:
-		return &Layout{Element: l.Element.At(p[1:])}
+		return &Layout{element: l.element.At(p[1:])}
 	case p[0].kind == firstMatch || isIndex(p[0].name):
-		return l.Element.At(p[1:])
+		return l.element.At(p[1:])
 	case p[0].name == "result":
 		return l.Result.At(p[1:])
 	}

@@ -58,7 +58,7 @@ func (r *Root) awaitWriter(ctx context.Context, path string) (release func()) {
 // lock locks the plain file that path names once the lock is held. With no such file it does nothing.
 func (r *Root) lock(ctx context.Context, path string, take func(*flock.Flock, context.Context, time.Duration) (bool, error)) (func(), error) {
 	for {
-		real, err := r.Resolve(path)
+		real, err := r.resolve(path)
 		if err != nil {
 			return nil, err
 		}

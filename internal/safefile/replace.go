@@ -91,7 +91,7 @@ func (r *Root) stage(w Write) error {
 
 // Create makes a file and its folders, unless the file is there.
 func (r *Root) Create(path, text string) error {
-	real, err := r.Resolve(path)
+	real, err := r.resolve(path)
 	if err != nil {
 		return err
 	}

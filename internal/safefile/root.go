@@ -37,9 +37,9 @@ func Open(dir string) (*Root, error) {
 // Close releases the folder.
 func (r *Root) Close() error { return r.root.Close() }
 
-// Resolve follows the symlinks in a path, which need not exist, and refuses one that leaves the root.
+// resolve follows the symlinks in a path, which need not exist, and refuses one that leaves the root.
 // The result is relative. os.Root then holds to that, even if a symlink changes meanwhile.
-func (r *Root) Resolve(path string) (string, error) {
+func (r *Root) resolve(path string) (string, error) {
 	full := filepath.Clean(path)
 	if !filepath.IsAbs(full) {
 		full = filepath.Join(r.real, full)
@@ -82,7 +82,7 @@ func (f File) Target() string { return filepath.ToSlash(f.real) }
 
 // Read reads a file of at most that many MiB. One that is missing is no error.
 func (r *Root) Read(path string, mebibytes int64) (File, error) {
-	real, err := r.Resolve(path)
+	real, err := r.resolve(path)
 	if err != nil {
 		return File{}, err
 	}
@@ -145,7 +145,7 @@ func (r *Root) ReadSettled(ctx context.Context, path string, mebibytes int64, ac
 
 // List returns the names in a folder, sorted; none if it is missing.
 func (r *Root) List(dir string) ([]string, error) {
-	real, err := r.Resolve(dir)
+	real, err := r.resolve(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +168,7 @@ func (r *Root) Glob(pattern string) []string {
 
 // Remove deletes a file, if it is there. A symlink goes, and not its target.
 func (r *Root) Remove(path string) error {
-	dir, err := r.Resolve(filepath.Dir(path))
+	dir, err := r.resolve(filepath.Dir(path))
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (f *File) decode(into reflect.Value) error {
 		return f.At(fault.Invalid("version cannot be %#v", stated).WithHint("this aimpipe reads version = %d", fileVersion), "version")
 	}
 	delete(f.root, "version")
-	err := TableDecoder{AnyCase: true}.Table(into, f.root)
+	err := TableDecoder{anyCase: true}.Table(into, f.root)
 	if err == nil {
 		return nil
 	}

@@ -73,7 +73,7 @@ func (d *JSONDecoder) decode(s *Shape, f *Field, value gjson.Result, dst reflect
 	case Integer, Number:
 		return decodeNumber(f, value, dst, at)
 	}
-	if _, ok := dst.Interface().(ListTaker); ok && value.IsArray() {
+	if _, ok := dst.Interface().(listTaker); ok && value.IsArray() {
 		return decodeAny(value, dst, at)
 	}
 	if value.Type == gjson.JSON || value.Type == gjson.Null {
@@ -175,7 +175,7 @@ func (d *JSONDecoder) decodeList(s *Shape, f *Field, value gjson.Result, dst ref
 	elements := value.Array() // anything but a list comes as one element
 	dst.Set(reflect.MakeSlice(dst.Type(), len(elements), len(elements)))
 	for i, element := range elements {
-		if err := d.decode(s.Element, f, element, dst.Index(i), at+"["+strconv.Itoa(i)+"]"); err != nil {
+		if err := d.decode(s.element, f, element, dst.Index(i), at+"["+strconv.Itoa(i)+"]"); err != nil {
 			return err
 		}
 	}
@@ -189,7 +189,7 @@ func (d *JSONDecoder) decodeMap(s *Shape, value gjson.Result, dst reflect.Value,
 	dst.Set(reflect.MakeMap(dst.Type()))
 	for key, member := range value.All() {
 		element := reflect.New(dst.Type().Elem()).Elem()
-		if err := d.decode(s.Element, nil, member, element, at+"."+fault.Preview(key.Str)); err != nil {
+		if err := d.decode(s.element, nil, member, element, at+"."+fault.Preview(key.Str)); err != nil {
 			return err
 		}
 		dst.SetMapIndex(reflect.ValueOf(key.Str).Convert(dst.Type().Key()), element)

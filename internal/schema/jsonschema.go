@@ -62,7 +62,7 @@ func (s *Shape) schema(use purpose, f *Field) string {
 	case nullable:
 		add("type", []Kind{kind, "null"})
 	case f != nil && f.single:
-		add("type", []Kind{kind, s.Element.Kind})
+		add("type", []Kind{kind, s.element.Kind})
 	case kind != Any:
 		add("type", kind)
 	}
@@ -89,9 +89,9 @@ func (s *Shape) schema(use purpose, f *Field) string {
 	}
 	switch s.Kind {
 	case List:
-		out.Add("items", s.Element.schema(use, nil))
+		out.Add("items", s.element.schema(use, nil))
 	case Map:
-		out.Add("properties", "{}").Add("additionalProperties", s.Element.schema(use, nil))
+		out.Add("properties", "{}").Add("additionalProperties", s.element.schema(use, nil))
 	case Object:
 		var properties rawjson.Object
 		var required []string

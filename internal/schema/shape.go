@@ -47,7 +47,7 @@ const (
 // Shape describes a type.
 type Shape struct {
 	Kind     Kind
-	Element  *Shape // of a List or Map
+	element  *Shape // of a List or Map
 	Fields   Fields
 	nullable bool
 }
@@ -56,7 +56,7 @@ type Shape struct {
 type Field struct {
 	*Shape
 	Name     string
-	Aliases  []string
+	aliases  []string
 	Required bool
 	// Shared marks a param that the call may give for all its steps.
 	Shared bool
@@ -79,14 +79,14 @@ type Field struct {
 // Fields are the members of an object, in the order of the struct.
 type Fields []*Field
 
-// Compiled is implemented by the types of params that hold an expression's source.
-type Compiled interface{ IsExpression() }
+// compiled is implemented by the types of params that hold an expression's source.
+type compiled interface{ IsExpression() }
 
-// ListTaker is implemented by a type of text whose UnmarshalJSON also takes a list.
-type ListTaker interface{ TakesList() }
+// listTaker is implemented by a type of text whose UnmarshalJSON also takes a list.
+type listTaker interface{ TakesList() }
 
-// Described is implemented by a type that carries JSON of another type's shape.
-type Described interface{ Describes() reflect.Type }
+// described is implemented by a type that carries JSON of another type's shape.
+type described interface{ Describes() reflect.Type }
 
 // Of describes t. It panics on a bad tag or a type that JSON cannot carry, which is a bug in an op's definition.
 func Of(t reflect.Type) *Shape { return of(t, nil) }
@@ -114,9 +114,9 @@ func of(t reflect.Type, outer []reflect.Type) *Shape {
 		return s
 	}
 	switch zero := reflect.Zero(t).Interface().(type) {
-	case Compiled:
+	case compiled:
 		return &Shape{Kind: Expression}
-	case Described:
+	case described:
 		return of(zero.Describes(), outer)
 	case encoding.TextMarshaler:
 		return &Shape{Kind: Text}
@@ -137,9 +137,9 @@ func of(t reflect.Type, outer []reflect.Type) *Shape {
 	case zero.CanFloat():
 		return &Shape{Kind: Number}
 	case t.Kind() == reflect.Slice:
-		return &Shape{Kind: List, Element: of(t.Elem(), outer)}
+		return &Shape{Kind: List, element: of(t.Elem(), outer)}
 	case t.Kind() == reflect.Map && t.Key().Kind() == reflect.String:
-		return &Shape{Kind: Map, Element: of(t.Elem(), outer)}
+		return &Shape{Kind: Map, element: of(t.Elem(), outer)}
 	case t.Kind() == reflect.Struct:
 		return &Shape{Kind: Object, Fields: walkFields(t, outer)}
 	}
@@ -183,7 +183,7 @@ func (fields Fields) Find(name string) *Field {
 	if f := fields.first(func(f *Field) bool { return f.Name == name }); f != nil {
 		return f
 	}
-	return fields.first(func(f *Field) bool { return slices.Contains(f.Aliases, name) })
+	return fields.first(func(f *Field) bool { return slices.Contains(f.aliases, name) })
 }
 
 // NameField returns the field that tells a table from the others in its list, or nil.

@@ -47,8 +47,8 @@ type TableDecoder struct {
 	// FromState is for state.toml as it stands on disk. The tables of its lists are numbered, and
 	// unknown keys pass, since users and other tools may keep their own there.
 	FromState bool
-	// AnyCase takes the choices of an enum in any letter case. AimDB's own tools do not, in state.toml.
-	AnyCase bool
+	// anyCase takes the choices of an enum in any letter case. AimDB's own tools do not, in state.toml.
+	anyCase bool
 }
 
 // Table sets every key of a table.
@@ -138,7 +138,7 @@ func (d TableDecoder) value(into reflect.Value, key *Field, raw any) *Error {
 	if !ok {
 		return mismatch(raw, "text", "put it in double quotes")
 	}
-	if choice, ok := key.choiceLike(text); ok && d.AnyCase {
+	if choice, ok := key.choiceLike(text); ok && d.anyCase {
 		text = choice
 	}
 	if len(key.enum) > 0 && !slices.Contains(key.enum, text) {

@@ -20,7 +20,7 @@ func (f *Field) readTags(tag reflect.StructTag) error {
 	f.Required = f.Required || slices.Contains(traits, "required")
 	f.isName = slices.Contains(traits, "names")
 	f.kept = slices.Contains(traits, "kept")
-	f.Aliases = split(tag.Get("alias"))
+	f.aliases = split(tag.Get("alias"))
 	f.enum = split(tag.Get("enum"))
 	f.fallback = tag.Get("default")
 	var minErr, maxErr error

@@ -27,7 +27,7 @@ func (p *patcher) carryOut(b *body, plan *plan) {
 	p.addInFront(b, plan.added[nil], comma)
 	follows := false // some entry stands before this one
 	for _, e := range b.entries {
-		indent, alone := p.indent(e)
+		indent, alone := p.document.indent(e)
 		if start, gone := plan.gone[e]; gone {
 			p.cut(e, start, alone, follows || len(plan.added[e]) > 0)
 		} else {
@@ -40,8 +40,8 @@ func (p *patcher) carryOut(b *body, plan *plan) {
 		}
 		for _, a := range plan.added[e] {
 			if alone {
-				at := p.lineEnd(e.after())
-				p.replace(at, at, a.lead+indent+a.text+comma()+a.comment+p.newline)
+				at := p.document.lineEnd(e.after())
+				p.replace(at, at, a.lead+indent+a.text+comma()+a.comment+p.document.newline)
 			} else {
 				p.replace(e.after(), e.after(), " "+p.amidLine(a, comma()))
 			}
@@ -70,20 +70,20 @@ func commasOf(b *body, plan *plan) func() string {
 func (p *patcher) addInFront(b *body, added []addition, comma func() string) {
 	at, indent, alone := b.start+1, "", false
 	if !b.inline && len(b.entries) == 0 && len(added) > 0 {
-		at, alone = p.lineEnd(b.end), true
+		at, alone = p.document.lineEnd(b.end), true
 	}
 	if len(b.entries) > 0 {
 		first := b.entries[0]
 		at = first.start
-		indent, alone = p.indent(first)
+		indent, alone = p.document.indent(first)
 		if alone {
-			at = p.lead(first.start, first.floor)
+			at = p.document.lead(first.start, first.floor)
 		}
 	}
 	for _, a := range added {
 		switch separator := comma(); {
 		case alone:
-			p.replace(at, at, a.lead+indent+a.text+separator+a.comment+p.newline)
+			p.replace(at, at, a.lead+indent+a.text+separator+a.comment+p.document.newline)
 		case separator != "":
 			p.replace(at, at, p.amidLine(a, separator)+" ")
 		default:
@@ -96,10 +96,10 @@ func (p *patcher) addInFront(b *body, added []addition, comma func() string) {
 func (p *patcher) amidLine(a addition, comma string) string {
 	text := a.text + comma
 	if a.lead != "" {
-		text = p.newline + a.lead + text
+		text = p.document.newline + a.lead + text
 	}
 	if strings.Contains(a.comment, "#") {
-		text += a.comment + p.newline
+		text += a.comment + p.document.newline
 	}
 	return text
 }
@@ -107,17 +107,17 @@ func (p *patcher) amidLine(a addition, comma string) string {
 // cut removes an entry with its line if it has one, else with the blanks on one side.
 func (p *patcher) cut(e *entry, start int, alone, follows bool) {
 	if alone {
-		p.replace(p.lineStart(start), p.lineEnd(e.after()), "")
+		p.replace(p.document.lineStart(start), p.document.lineEnd(e.after()), "")
 		return
 	}
 	if follows {
-		start = p.beforeBlanks(start)
+		start = p.document.beforeBlanks(start)
 	}
 	p.replace(start, e.end, "")
 	if e.comma > 0 {
 		end := e.comma + 1
 		if !follows {
-			end = p.afterBlanks(end)
+			end = p.document.afterBlanks(end)
 		}
 		p.replace(e.comma, end, "")
 	}

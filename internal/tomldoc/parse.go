@@ -1,6 +1,6 @@
 // Package tomldoc edits a TOML document by splicing bytes, so that all else stays as it was written.
 //
-// [Parse] notes where each value stands in the text. [Document.Patch] is given the values before and
+// [Decode] notes where each value stands in the text. [Document.Patch] is given the values before and
 // after an edit, and replaces only the bytes of those that differ.
 package tomldoc
 
@@ -65,8 +65,8 @@ type SyntaxError struct {
 
 func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
-// Parse locates everything in text. It leaves the checking of numbers and dates to a decoder.
-func Parse(text string) (*Document, error) {
+// parse locates everything in text. It leaves the checking of numbers and dates to a decoder.
+func parse(text string) (*Document, error) {
 	d := &Document{newline: "\n", root: &node{body: &body{}}}
 	d.text, d.hasBOM = strings.CutPrefix(text, bom)
 	if first, _, _ := strings.Cut(d.text, "\n"); strings.HasSuffix(first, "\r") {
@@ -78,7 +78,7 @@ func Parse(text string) (*Document, error) {
 	}
 	var parser unstable.Parser
 	parser.Reset([]byte(d.text))
-	s := scanner{Document: d}
+	s := scanner{document: d}
 	table, floor := d.root, 0
 	for s.err == nil && parser.NextExpression() {
 		if expression := parser.Expression(); expression.Kind == unstable.KeyValue {
@@ -98,10 +98,10 @@ func Parse(text string) (*Document, error) {
 	return d, parser.Error()
 }
 
-// Decode is [Parse], and also returns the values. Its error is always a [SyntaxError].
+// Decode is like parse, and also returns the values. Its error is always a [SyntaxError].
 func Decode(text string) (*Document, map[string]any, error) {
-	// Parse goes first because it bounds nesting, and the decoder does not.
-	document, err := Parse(text)
+	// parse goes first because it bounds nesting, and the decoder does not.
+	document, err := parse(text)
 	var tables map[string]any
 	if err == nil {
 		_, err = toml.Decode(text, &tables)
@@ -128,13 +128,13 @@ func (d *Document) syntaxError(offset int, message string) *SyntaxError {
 }
 
 type scanner struct {
-	*Document
-	err *SyntaxError // the first
+	document *Document
+	err      *SyntaxError // the first
 }
 
 func (s *scanner) fail(offset int, format string, args ...any) {
 	if s.err == nil {
-		s.err = &SyntaxError{s.lineAt(offset), fmt.Sprintf(format, args...)}
+		s.err = &SyntaxError{s.document.lineAt(offset), fmt.Sprintf(format, args...)}
 	}
 }
 
@@ -175,8 +175,8 @@ func (n *node) child(part name) *node {
 // header opens the section of a [table] or [[table]], and returns that table.
 func (s *scanner) header(expression *unstable.Node, floor int) *node {
 	names := s.names(expression, 0)
-	section := &body{start: s.lineStart(names[0].start), end: names[len(names)-1].end, floor: floor}
-	table := s.root
+	section := &body{start: s.document.lineStart(names[0].start), end: names[len(names)-1].end, floor: floor}
+	table := s.document.root
 	for i, part := range names {
 		table = table.child(part)
 		last := i == len(names)-1
@@ -195,7 +195,7 @@ func (s *scanner) header(expression *unstable.Node, floor int) *node {
 			table.sections = append(table.sections, section)
 		}
 	}
-	table.body, table.path = section, s.text[names[0].start:section.end]+"."
+	table.body, table.path = section, s.document.text[names[0].start:section.end]+"."
 	return table
 }
 
@@ -211,12 +211,12 @@ func (s *scanner) pair(table *node, expression *unstable.Node, floor, depth int)
 		}
 		table.entries = append(table.entries, e)
 		if i < len(names)-1 {
-			table.body, table.dotted = e.in, s.text[e.start:part.end]+"."
+			table.body, table.dotted = e.in, s.document.text[e.start:part.end]+"."
 		}
 	}
 	if s.err == nil {
-		equals := s.skip(names[len(names)-1].end)
-		s.value(table, expression.Value(), s.skip(equals+1), depth+len(names))
+		equals := s.document.skip(names[len(names)-1].end)
+		s.value(table, expression.Value(), s.document.skip(equals+1), depth+len(names))
 	}
 	e.end = table.end
 	return e
@@ -241,7 +241,7 @@ func (s *scanner) value(n *node, value *unstable.Node, start, depth int) {
 			e = s.pair(n, children.Node(), floor, depth)
 		} else {
 			item := &node{}
-			s.value(item, children.Node(), s.skip(floor), depth+1)
+			s.value(item, children.Node(), s.document.skip(floor), depth+1)
 			e = &entry{in: n.body, start: item.start, end: item.end, floor: floor}
 			n.items, n.body.entries = append(n.items, item), append(n.body.entries, e)
 		}
@@ -249,11 +249,11 @@ func (s *scanner) value(n *node, value *unstable.Node, start, depth int) {
 			return
 		}
 		floor = e.end
-		if next := s.skip(floor); s.text[next] == ',' {
+		if next := s.document.skip(floor); s.document.text[next] == ',' {
 			e.comma, floor = next, next+1
 		}
 	}
-	n.end = s.skip(floor) + 1
+	n.end = s.document.skip(floor) + 1
 	n.body.end = n.end
 }
 

@@ -18,8 +18,8 @@ type splice struct {
 }
 
 type patcher struct {
-	*Document
-	splices []splice
+	document *Document
+	splices  []splice
 	// Entries of a body are added and removed together, since dotted tables share one
 	// and the commas of each depend on the others.
 	plans map[*body]*plan
@@ -54,7 +54,7 @@ func (d *Document) Patch(name string, before, after *Value) (text, diff string, 
 	return text, strings.ReplaceAll(diff, "\r\n", "\n"), nil
 }
 
-func (d *Document) patcher() *patcher { return &patcher{Document: d, plans: map[*body]*plan{}} }
+func (d *Document) patcher() *patcher { return &patcher{document: d, plans: map[*body]*plan{}} }
 
 // finish returns every splice, in the order of the text.
 func (p *patcher) finish() []udiff.Edit {
@@ -119,13 +119,13 @@ func (p *patcher) table(n *node, before, after *Value) {
 		case old.Equal(now): // the key stays as it is written
 		case child == nil && n.body == nil: // only the headers of the tables below name it
 			p.headless = true
-		case now == nil, now.Default && now.Kind == Scalar && !p.commented(child.entries[0]):
+		case now == nil, now.Default && now.Kind == Scalar && !p.document.commented(child.entries[0]):
 			p.remove(child)
 		case headed && child == nil:
-			p.open(p.afterSection(lastSection), now.sections(n.path+key.Name, p.newline))
-		case headed && now.Kind == List && len(child.items) == 0 && !p.commented(child.entries[0]):
+			p.open(p.document.afterSection(lastSection), now.sections(n.path+key.Name, p.document.newline))
+		case headed && now.Kind == List && len(child.items) == 0 && !p.document.commented(child.entries[0]):
 			p.remove(child) // `tasks = []` would forbid [[tasks]]
-			p.open(p.afterSection(lastSection), now.sections(n.path+key.Name, p.newline))
+			p.open(p.document.afterSection(lastSection), now.sections(n.path+key.Name, p.document.newline))
 		case child != nil && child.dotted != "" && len(now.Keys) == 0: // dotted keys cannot spell an empty table
 			p.remove(child)
 			fallthrough
@@ -148,8 +148,8 @@ func (p *patcher) remove(n *node) {
 		p.plan(e.in).gone[e] = e.start
 	}
 	for _, section := range n.sections {
-		start, _ := p.above(p.lead(section.start, section.floor), section.floor, '\n')
-		p.replace(start, p.sectionEnd(section), "")
+		start, _ := p.document.above(p.document.lead(section.start, section.floor), section.floor, '\n')
+		p.replace(start, p.document.sectionEnd(section), "")
 	}
 }
 
@@ -158,21 +158,21 @@ func (p *patcher) tables(n *node, path string, before, after *Value) {
 	from := origins(before.Items, after.Items)
 	stay := staying(from)
 	first := n.sections[0]
-	at, _ := p.above(p.lead(first.start, first.floor), first.floor, '\n')
+	at, _ := p.document.above(p.document.lead(first.start, first.floor), first.floor, '\n')
 	for i, item := range after.Items {
 		if from[i] < 0 {
-			p.open(at, (&Value{Kind: List, Items: []*Value{item}}).sections(path, p.newline))
+			p.open(at, (&Value{Kind: List, Items: []*Value{item}}).sections(path, p.document.newline))
 			continue
 		}
 		old := n.items[from[i]]
 		if stay[from[i]] {
 			p.value(old, path, before.Items[from[i]], item)
-			at = p.afterSection(old.sections[len(old.sections)-1])
+			at = p.document.afterSection(old.sections[len(old.sections)-1])
 			continue
 		}
 		edits := p.editsOf(old, before.Items[from[i]], item)
 		for _, section := range old.sections {
-			p.open(at, p.newline+p.excerpt(p.lead(section.start, section.floor), p.sectionEnd(section), edits))
+			p.open(at, p.document.newline+p.document.excerpt(p.document.lead(section.start, section.floor), p.document.sectionEnd(section), edits))
 		}
 	}
 	for i, old := range n.items {
@@ -203,11 +203,11 @@ func (p *patcher) array(n *node, before, after *Value) {
 			last = e
 			continue
 		}
-		moved := addition{text: p.excerpt(e.start, e.end, p.editsOf(old, before.Items[from[i]], item))}
-		if _, alone := p.indent(e); alone {
-			plan.gone[e] = p.lead(e.start, e.floor)
-			moved.lead = p.text[plan.gone[e]:p.lineStart(e.start)]
-			moved.comment = strings.TrimRight(p.text[e.after():p.lineEnd(e.after())], "\r\n")
+		moved := addition{text: p.document.excerpt(e.start, e.end, p.editsOf(old, before.Items[from[i]], item))}
+		if _, alone := p.document.indent(e); alone {
+			plan.gone[e] = p.document.lead(e.start, e.floor)
+			moved.lead = p.document.text[plan.gone[e]:p.document.lineStart(e.start)]
+			moved.comment = strings.TrimRight(p.document.text[e.after():p.document.lineEnd(e.after())], "\r\n")
 		}
 		plan.add(last, moved)
 	}
@@ -215,7 +215,7 @@ func (p *patcher) array(n *node, before, after *Value) {
 
 // editsOf edits an item apart from the rest, to be written elsewhere.
 func (p *patcher) editsOf(n *node, before, after *Value) []udiff.Edit {
-	apart := p.patcher()
+	apart := p.document.patcher()
 	apart.value(n, "", before, after)
 	return apart.finish()
 }

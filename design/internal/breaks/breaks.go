@@ -26,7 +26,7 @@ type Difference struct {
 }
 
 type differ struct {
-	Difference
+	found         Difference
 	before, after *wiring.Plan
 	recordNow     func(model.Record) *model.Record
 	taskNow       func(model.Task) *model.Task
@@ -34,19 +34,19 @@ type differ struct {
 }
 
 func (d *differ) add(kind, name, format string, args ...any) {
-	d.Breaks = append(d.Breaks, Break{kind, name, fmt.Sprintf(format, args...), d.binary})
+	d.found.Breaks = append(d.found.Breaks, Break{kind, name, fmt.Sprintf(format, args...), d.binary})
 }
 
 // Between compares a design in its file with the design that is to replace it.
 // keepsHub says that a crate which runs every task stays beside its several binaries.
 func Between(before, after *wiring.Plan, keepsHub bool) Difference {
-	d := &differ{Difference: Difference{Breaks: []Break{}}, before: before, after: after}
+	d := &differ{found: Difference{Breaks: []Break{}}, before: before, after: after}
 	d.recordNow = successors(before.State.Records, after.State.Records, func(r model.Record) (string, model.Origin) { return r.Name, r.Origin })
 	d.taskNow = successors(before.State.Tasks, after.State.Tasks, func(t model.Task) (string, model.Origin) { return t.Name, t.Origin })
 	d.types()
 	d.programs(keepsHub)
 	d.dependants()
-	return d.Difference
+	return d.found
 }
 
 // successors finds what became of a table: the one of its name, or else the one that it was renamed to.

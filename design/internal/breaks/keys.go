@@ -12,13 +12,13 @@ import (
 // keyDiffer compares the wiring key by key. Each part of a key's wiring is a list of words, and
 // whatever one version has that the other lacks is a break.
 type keyDiffer struct {
-	*differ
+	design                  *differ
 	wasDeclared, isDeclared map[string]bool // live keys
 	hadTask, hadAddress     map[string]bool
 }
 
 func newKeyDiffer(d *differ) *keyDiffer {
-	k := &keyDiffer{differ: d, wasDeclared: declared(d.before), isDeclared: declared(d.after), hadTask: map[string]bool{}, hadAddress: map[string]bool{}}
+	k := &keyDiffer{design: d, wasDeclared: declared(d.before), isDeclared: declared(d.after), hadTask: map[string]bool{}, hadAddress: map[string]bool{}}
 	for _, task := range d.before.State.Tasks {
 		k.hadTask[task.Name] = true
 	}
@@ -73,9 +73,9 @@ func (d *keyDiffer) program(old, now *wiring.Program) {
 func (d *keyDiffer) rights(was, is *wiring.Key) {
 	report := func(kind string, had, has bool, gained, lost string) {
 		if has && !had {
-			d.add(kind, was.Name, "%s", gained)
+			d.design.add(kind, was.Name, "%s", gained)
 		} else if had && !has {
-			d.add(kind, was.Name, "%s", lost)
+			d.design.add(kind, was.Name, "%s", lost)
 		}
 	}
 	report("writable", was.Writable(), is.Writable(),
@@ -97,10 +97,10 @@ func (d *keyDiffer) gone(k *wiring.Key) {
 		with = ", and so is its link " + fault.Join(links, 4)
 	}
 	if d.isDeclared[k.Name] {
-		d.add("live_key", k.Name, "is gone from this program, as none of its tasks uses it%s", with)
+		d.design.add("live_key", k.Name, "is gone from this program, as none of its tasks uses it%s", with)
 		return
 	}
-	d.add("live_key", k.Name, "is gone for the clients that read or write it%s", with)
+	d.design.add("live_key", k.Name, "is gone for the clients that read or write it%s", with)
 }
 
 // added reports a key that is new to a program. It is a break if it runs a task once more, shares an address or was elsewhere.
@@ -131,18 +131,18 @@ func (d *keyDiffer) added(k *wiring.Key, readers []string) {
 		slices.ContainsFunc(k.Taps, func(f *wiring.Function) bool { return d.hadTask[f.Task] }) ||
 		slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return d.hadAddress[l.Address] })
 	if touches {
-		d.add("live_key", k.Name, "is new here: %s", wired)
+		d.design.add("live_key", k.Name, "is new here: %s", wired)
 	} else {
-		d.Adds = append(d.Adds, placed(k)+": "+wired)
+		d.design.found.Adds = append(d.design.found.Adds, placed(k)+": "+wired)
 	}
 }
 
 // holder reports a key that passes to another record. The breaks of its own record tell the rest.
 func (d *keyDiffer) holder(was, is *wiring.Key) {
-	if d.recordNow(*was.Definition) != is.Definition {
-		d.add("live_key", was.Name, "passes from record %s to %s, and takes its type and its buffer", fault.Quote(was.Definition.Name), fault.Quote(is.Definition.Name))
+	if d.design.recordNow(*was.Definition) != is.Definition {
+		d.design.add("live_key", was.Name, "passes from record %s to %s, and takes its type and its buffer", fault.Quote(was.Definition.Name), fault.Quote(is.Definition.Name))
 	} else if was.Variant != is.Variant {
-		d.add("live_key", was.Name, "is the variant %s instead of %s, also to its tasks", fault.Quote(is.Variant), fault.Quote(was.Variant))
+		d.design.add("live_key", was.Name, "is the variant %s instead of %s, also to its tasks", fault.Quote(is.Variant), fault.Quote(was.Variant))
 	}
 }
 
@@ -153,16 +153,16 @@ func (d *keyDiffer) feeder(was, is *wiring.Key) {
 	}
 	switch {
 	case now == nil:
-		d.add("feeder", was.Name, "is no longer fed by %s", wordFeeder(old))
+		d.design.add("feeder", was.Name, "is no longer fed by %s", wordFeeder(old))
 	case old == nil:
-		d.add("feeder", was.Name, "is now fed by %s", wordFeeder(now))
+		d.design.add("feeder", was.Name, "is now fed by %s", wordFeeder(now))
 	case old.Function.Name != now.Function.Name || old.Function.Task != now.Function.Task || old.Function.Kind != now.Function.Kind:
-		d.add("feeder", was.Name, "is fed by %s, instead of %s", wordFeeder(now), wordFeeder(old))
+		d.design.add("feeder", was.Name, "is fed by %s, instead of %s", wordFeeder(now), wordFeeder(old))
 	default:
 		before, after := wiring.KeyNames(old.Inputs), wiring.KeyNames(now.Inputs)
 		changed := d.change("feeder", was.Name, "is no longer computed from", "is now computed from", before, after)
 		if !changed && !slices.Equal(before, after) {
-			d.add("feeder", was.Name, "has its inputs in another order, which event.index() follows: %s", fault.Join(after, 8))
+			d.design.add("feeder", was.Name, "has its inputs in another order, which event.index() follows: %s", fault.Join(after, 8))
 		}
 		d.change("feeder", was.Name, "has a source that can no longer feed", "has a source that can now also feed", wiring.KeyNames(old.Others), wiring.KeyNames(now.Others))
 	}
@@ -185,7 +185,7 @@ func (d *keyDiffer) change(kind, key, loses, gains string, was, is []string) boo
 		parts = append(parts, gains+" "+fault.Join(gained, 8))
 	}
 	if parts != nil {
-		d.add(kind, key, "%s", strings.Join(parts, ", and "))
+		d.design.add(kind, key, "%s", strings.Join(parts, ", and "))
 	}
 	return parts != nil
 }

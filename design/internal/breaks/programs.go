@@ -61,7 +61,7 @@ func (d *differ) programs(keepsHub bool) {
 // asOneProgram adds what no binary shows of the design as one program: all of it for a hub that is kept,
 // and else the keys that are in no binary and their links, which the flat file has.
 func (d *differ) asOneProgram(keys *keyDiffer, keepsHub bool) {
-	shown := d.Difference
+	shown := d.found
 	named, held := map[[2]string]bool{}, map[string]bool{}
 	for _, b := range shown.Breaks {
 		named[[2]string{b.Kind, b.Name}] = true
@@ -72,7 +72,7 @@ func (d *differ) asOneProgram(keys *keyDiffer, keepsHub bool) {
 		}
 	}
 	old, now := d.before.Hub(), d.after.Hub()
-	d.Difference, d.binary = Difference{}, ""
+	d.found, d.binary = Difference{}, ""
 	if keepsHub {
 		d.binary = now.Crate
 		d.settings(old, now)
@@ -80,13 +80,13 @@ func (d *differ) asOneProgram(keys *keyDiffer, keepsHub bool) {
 		d.functions(old, now, d.homes([]*wiring.Program{now}))
 	}
 	keys.program(old, now)
-	for _, b := range d.Breaks {
+	for _, b := range d.found.Breaks {
 		inFlatFile := !held[b.Name] && (b.Kind == "link" || b.Kind == "live_key")
 		if !named[[2]string{b.Kind, b.Name}] && (keepsHub || inFlatFile) {
 			shown.Breaks = append(shown.Breaks, b)
 		}
 	}
-	d.Difference = shown
+	d.found = shown
 }
 
 // homes lists the programs that will run each task.

@@ -13,7 +13,7 @@ import (
 // code is what the templates of the types are filled from, and collects the output.
 type code struct {
 	Major             int
-	Records           []*record
+	Records           []*recordData
 	Uses              struct{ JSON, Postcard, Observable, Settable bool }
 	Programs          []*program
 	Common, Runtime   string // the shared crates of a project
@@ -22,12 +22,12 @@ type code struct {
 
 	output Output
 	// byValue and byKeys find a record by the name of its struct and of its enum.
-	byValue, byKeys map[string]*record
+	byValue, byKeys map[string]*recordData
 	state           *model.State
 	err             error // the first
 }
 
-type record struct {
+type recordData struct {
 	Major            int
 	Name, SchemaName string
 	Value, KeyType   string
@@ -35,8 +35,8 @@ type record struct {
 	Prefix           string
 	Codec            string
 	Buffer           string
-	Fields           []field
-	Keys             []*key
+	Fields           []fieldData
+	Keys             []*keyData
 	AddressFunctions []addressFunction
 	Signal           *signal
 	SetType          string // Settable::Value; empty if no field is settable
@@ -44,7 +44,7 @@ type record struct {
 	Initial          string // as JSON; empty if it has none
 }
 
-type field struct {
+type fieldData struct {
 	Name, Type, Doc string
 	SetFrom         string // its expression in Settable::set
 }
@@ -56,14 +56,14 @@ type addressFunction struct {
 	Connector int
 }
 
-// key is one variant of a record's enum.
-type key struct {
+// keyData is one variant of a record's enum.
+type keyData struct {
 	Variant, Name string
 	Addresses     []string // one for each connector
 }
 
 func newCode(s *model.State, major int) *code {
-	c := &code{Major: major, state: s, byValue: map[string]*record{}, byKeys: map[string]*record{}}
+	c := &code{Major: major, state: s, byValue: map[string]*recordData{}, byKeys: map[string]*recordData{}}
 	c.output.code = c
 	for i := range s.Records {
 		r := c.newRecord(i)
@@ -120,9 +120,9 @@ func (c *code) typeNames() []string {
 	return names
 }
 
-func (c *code) newRecord(index int) *record {
+func (c *code) newRecord(index int) *recordData {
 	def := c.state.Records[index]
-	r := &record{
+	r := &recordData{
 		Major: c.Major, Name: oneLine(def.Name), SchemaName: model.Snake(def.Name),
 		Value: c.ident(def.ValueType()), KeyType: c.ident(def.KeyType()),
 		Version: def.Version(), Prefix: def.KeyPrefix, Codec: def.Codec(), Buffer: c.ident(def.Buffer),
@@ -134,7 +134,7 @@ func (c *code) newRecord(index int) *record {
 	c.addFields(r, def)
 	c.addSignal(r, index)
 	for _, variant := range def.KeyVariants {
-		k := &key{Variant: variant, Name: c.ident(model.Pascal(variant))}
+		k := &keyData{Variant: variant, Name: c.ident(model.Pascal(variant))}
 		for _, connector := range def.Connectors {
 			k.Addresses = append(k.Addresses, connector.Address(variant))
 		}
@@ -153,7 +153,7 @@ func (c *code) newRecord(index int) *record {
 	return r
 }
 
-func (c *code) addFields(r *record, def model.Record) {
+func (c *code) addFields(r *recordData, def model.Record) {
 	var settable []string
 	timeField, lastSettable := def.TimeField(), 0
 	for i, f := range def.Fields {
@@ -164,7 +164,7 @@ func (c *code) addFields(r *record, def model.Record) {
 		} else if i == timeField {
 			from, r.SetsTime = "timestamp", true
 		}
-		r.Fields = append(r.Fields, field{Name: c.ident(f.Name), Type: typ, Doc: oneLine(f.Description), SetFrom: from})
+		r.Fields = append(r.Fields, fieldData{Name: c.ident(f.Name), Type: typ, Doc: oneLine(f.Description), SetFrom: from})
 	}
 	switch len(settable) {
 	case 0:
@@ -177,7 +177,7 @@ func (c *code) addFields(r *record, def model.Record) {
 	c.Uses.Settable = true
 }
 
-func (c *code) addSignal(r *record, index int) {
+func (c *code) addSignal(r *recordData, index int) {
 	def := c.state.Records[index]
 	if def.Observable == nil {
 		return

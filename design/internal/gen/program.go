@@ -22,7 +22,7 @@ type program struct {
 type registration struct {
 	*wiring.Key
 	Flat  bool
-	Type  *record
+	Type  *recordData
 	Links []wiring.Link // those that are generated
 }
 

@@ -127,8 +127,8 @@ func (r *references) startsBlock(i int) bool {
 	return r.at(i-2)+r.at(i-1) == "->" || slices.Contains([]string{"impl", "for", "&", "mut"}, r.at(i-1)) || r.at(i-2) == "'"
 }
 
-func (r *references) checkVariant(record *record, variant string) {
-	isKey := func(k *key) bool { return model.CanonicalIdent(k.Name) == variant }
+func (r *references) checkVariant(record *recordData, variant string) {
+	isKey := func(k *keyData) bool { return model.CanonicalIdent(k.Name) == variant }
 	// A method starts in lower case, and a constant has none.
 	isPascal := variant == model.Pascal(variant) && variant != strings.ToUpper(variant)
 	if isPascal && !slices.ContainsFunc(record.Keys, isKey) {
@@ -137,7 +137,7 @@ func (r *references) checkVariant(record *record, variant string) {
 }
 
 // checkFields holds the braces of a value or a pattern against the record's fields.
-func (r *references) checkFields(record *record, braces []string) {
+func (r *references) checkFields(record *recordData, braces []string) {
 	var missing []string
 	for _, f := range record.Fields {
 		missing = append(missing, model.CanonicalIdent(f.Name))

@@ -19,8 +19,8 @@ type Item struct {
 	Public bool
 }
 
-// ErrBroken says that a file is half edited, so that its items cannot be told apart.
-var ErrBroken = errors.New("it is not UTF-8, or a bracket, comment or string in it does not close")
+// errBroken says that a file is half edited, so that its items cannot be told apart.
+var errBroken = errors.New("it is not UTF-8, or a bracket, comment or string in it does not close")
 
 var keywords = []string{"fn", "use", "struct", "enum", "type", "trait", "mod", "impl", "static"}
 
@@ -36,7 +36,7 @@ func Items(source string) (items []Item, tail string, err error) {
 		item.Tokens = append(item.Tokens, t.text)
 		depth += Nesting(t.text)
 		if depth < 0 {
-			return nil, "", ErrBroken
+			return nil, "", errBroken
 		}
 		semicolonFollows := i+1 < len(tokens) && tokens[i+1].text == ";"
 		if depth == 0 && (t.text == ";" || t.text == "}" && !semicolonFollows) {
@@ -46,7 +46,7 @@ func Items(source string) (items []Item, tail string, err error) {
 		}
 	}
 	if !closed || depth != 0 || !utf8.ValidString(source) {
-		return nil, "", ErrBroken
+		return nil, "", errBroken
 	}
 	return items, source[start:], nil
 }

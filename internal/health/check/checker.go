@@ -116,8 +116,8 @@ func (c *Checker) observe(ctx context.Context, in *fleet.Instance, o *observatio
 	return c.observeLive(ctx, in.Client, o)
 }
 
-// Describe asks an instance, or the client of a recording, for what a Judge or a Timeline begins with.
-func Describe(ctx context.Context, client aimx.Client) (layout health.Layout, first health.Listing, err error) {
+// describe asks an instance, or the client of a recording, for what a Judge or a Timeline begins with.
+func describe(ctx context.Context, client aimx.Client) (layout health.Layout, first health.Listing, err error) {
 	// The traits are asked first, so that connecting does not count as time that the listing took.
 	layout.Traits, err = client.Traits(ctx)
 	if err != nil {

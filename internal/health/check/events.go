@@ -224,5 +224,5 @@ func (c *Checker) addRecordedPast(ctx context.Context, in *fleet.Instance, repor
 	if !recording.Files().Growing() {
 		judgedTo = now // what the recording lacks has been told, and will never be there
 	}
-	c.Store.update(in.Endpoint.Place().String(), func(e *entry) { e.PastJudgedTo = judgedTo })
+	c.Store.update(in.Endpoint.Place().String(), func(e *rememberedInstance) { e.PastJudgedTo = judgedTo })
 }

@@ -49,7 +49,7 @@ type liveObservation struct {
 
 func (l *liveObservation) run(ctx context.Context) error {
 	o, mode := l.observation, l.observation.request.Mode
-	layout, first, err := Describe(ctx, l.client)
+	layout, first, err := describe(ctx, l.client)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (l *liveObservation) run(ctx context.Context) error {
 		return err
 	}
 	if !options.ListingOnly {
-		err = l.watch(ctx, layout.Traits)
+		err = l.collectEvidence(ctx, layout.Traits)
 	}
 	if errors.Is(err, health.ErrInterrupted) {
 		o.keepFaults(o.end)
@@ -72,7 +72,7 @@ func (l *liveObservation) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.store.update(place, func(e *entry) {
+	l.store.update(place, func(e *rememberedInstance) {
 		e.State = o.judge.State().Clone()
 		if comparesWithLast {
 			e.listing = o.latest
@@ -81,8 +81,8 @@ func (l *liveObservation) run(ctx context.Context) error {
 	return nil
 }
 
-// watch gives the Judge values and listings for as long as the request says.
-func (l *liveObservation) watch(ctx context.Context, traits aimx.Traits) error {
+// collectEvidence gives the Judge values and listings for as long as the request says.
+func (l *liveObservation) collectEvidence(ctx context.Context, traits aimx.Traits) error {
 	o, request := l.observation, l.observation.request
 	if err := l.follow(ctx, traits); err != nil {
 		return err

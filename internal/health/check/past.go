@@ -129,7 +129,7 @@ func (p *pastReader) describe(ctx context.Context, at time.Time) (time.Time, err
 		}
 		client, listed = state.Client(), state.Listed
 	}
-	layout, first, err := Describe(ctx, client)
+	layout, first, err := describe(ctx, client)
 	if err != nil && ctx.Err() != nil {
 		return at, err
 	}

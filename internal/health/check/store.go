@@ -31,13 +31,13 @@ const (
 
 // stateFile is the stored format. Its instances go by their endpoints.
 type stateFile struct {
-	Format    string           `json:"format"`
-	Version   int              `json:"version"`
-	Instances map[string]entry `json:"instances"`
+	Format    string                        `json:"format"`
+	Version   int                           `json:"version"`
+	Instances map[string]rememberedInstance `json:"instances"`
 }
 
-// entry is what is known of one instance.
-type entry struct {
+// rememberedInstance is what is known of one instance.
+type rememberedInstance struct {
 	health.State
 	// PastJudgedTo is the time up to which its recording has been judged.
 	PastJudgedTo time.Time `json:"past_judged_to,omitzero"`
@@ -45,7 +45,7 @@ type entry struct {
 	listing health.Listing
 }
 
-func (e entry) size() int {
+func (e rememberedInstance) size() int {
 	size := (len(e.Records) + len(e.listing.Records)) * recordCost
 	for _, r := range e.listing.Records {
 		size += len(r.Metadata)
@@ -53,7 +53,7 @@ func (e entry) size() int {
 	return size
 }
 
-func (e entry) lastChanged() time.Time {
+func (e rememberedInstance) lastChanged() time.Time {
 	return slices.MaxFunc([]time.Time{e.Seen, e.PastJudgedTo}, time.Time.Compare)
 }
 
@@ -62,13 +62,13 @@ type Store struct {
 	path string
 
 	mu        sync.Mutex
-	instances map[string]entry
+	instances map[string]rememberedInstance
 	account   memory.Account
 }
 
 // OpenStore reads the state file at path, which need not exist yet. With no path the store is only in memory.
 func OpenStore(path string) (*Store, error) {
-	s := &Store{path: path, instances: map[string]entry{}}
+	s := &Store{path: path, instances: map[string]rememberedInstance{}}
 	if path == "" {
 		return s, nil
 	}
@@ -81,13 +81,13 @@ func OpenStore(path string) (*Store, error) {
 	}
 	stored, err := s.decode(file.Text)
 	for place, known := range stored {
-		s.update(place, func(e *entry) { *e = known })
+		s.update(place, func(e *rememberedInstance) { *e = known })
 	}
 	return s, err
 }
 
 // get returns a copy of what is known of an instance, which may be nothing.
-func (s *Store) get(place string) entry {
+func (s *Store) get(place string) rememberedInstance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known := s.instances[place]
@@ -96,7 +96,7 @@ func (s *Store) get(place string) entry {
 }
 
 // update changes what is known of an instance. What does not fit in memory is forgotten, and then shows as unchecked.
-func (s *Store) update(place string, change func(*entry)) {
+func (s *Store) update(place string, change func(*rememberedInstance)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known := s.instances[place]
@@ -150,7 +150,7 @@ func (s *Store) Save() error {
 				all[place] = theirs
 			}
 		}
-		maps.DeleteFunc(all, func(_ string, e entry) bool { return time.Since(e.lastChanged()) > forgetAfter })
+		maps.DeleteFunc(all, func(_ string, e rememberedInstance) bool { return time.Since(e.lastChanged()) > forgetAfter })
 		text, err := json.Marshal(stateFile{stateFormat, stateVersion, all})
 		return string(text) + "\n", err
 	})
@@ -161,7 +161,7 @@ func (s *Store) Save() error {
 }
 
 // decode refuses any file that is not ours, since Save would destroy it.
-func (s *Store) decode(text string) (map[string]entry, error) {
+func (s *Store) decode(text string) (map[string]rememberedInstance, error) {
 	const hint = "give --state a path of its own; deleting the file only makes the next check start afresh"
 	var stored stateFile
 	err := json.NewDecoder(strings.NewReader(text)).Decode(&stored)

@@ -63,11 +63,11 @@ func (t *Table) Close() {
 func (t *Table) WriteCSV(w io.Writer, step pipeline.Result) error {
 	var headings []string
 	columnOf := map[string]int{}
-	err := t.eachRow(step, func(cells []NamedCell) {
+	err := t.eachRow(step, func(cells []namedCell) {
 		for _, c := range cells {
 			if _, seen := columnOf[c.Name]; !seen {
 				columnOf[c.Name] = len(headings)
-				headings = append(headings, CSVText(c.Name))
+				headings = append(headings, csvText(c.Name))
 			}
 		}
 	})
@@ -77,7 +77,7 @@ func (t *Table) WriteCSV(w io.Writer, step pipeline.Result) error {
 	out := csv.NewWriter(w)
 	_ = out.Write(headings) // Error reports it
 	line := make([]string, len(headings))
-	err = t.eachRow(step, func(cells []NamedCell) {
+	err = t.eachRow(step, func(cells []namedCell) {
 		clear(line)
 		for _, c := range cells {
 			line[columnOf[c.Name]] = c.Text
@@ -88,32 +88,32 @@ func (t *Table) WriteCSV(w io.Writer, step pipeline.Result) error {
 	return cmp.Or(err, out.Error())
 }
 
-func (t *Table) eachRow(step pipeline.Result, visit func([]NamedCell)) error {
+func (t *Table) eachRow(step pipeline.Result, visit func([]namedCell)) error {
 	if t.file != nil && step.Err == nil {
 		return t.eachWaitingRow(visit)
 	}
-	visitRows := func(label []NamedCell, value string) {
+	visitRows := func(label []namedCell, value string) {
 		list, isList := (&rows.Layout{Rows: step.Rows}).List(gjson.Parse(value), nil)
 		if !isList {
 			list = gjson.Parse("[" + value + "]")
 		}
 		for row := range list.Values() {
-			visit(AppendCells(slices.Clone(label), "", row))
+			visit(appendCells(slices.Clone(label), "", row))
 		}
 	}
 	visitRows(nil, step.Value)
 	for _, e := range step.Entries {
-		visitRows([]NamedCell{{"item", CSVText(e.Label)}}, e.Value)
+		visitRows([]namedCell{{"item", csvText(e.Label)}}, e.Value)
 	}
 	return nil
 }
 
-func (t *Table) eachWaitingRow(visit func([]NamedCell)) error {
+func (t *Table) eachWaitingRow(visit func([]namedCell)) error {
 	if err := t.waiting.Flush(); err != nil {
 		return errNoRoom(err)
 	}
 	file := bufio.NewReader(io.NewSectionReader(t.file, 0, math.MaxInt64))
-	var cells []NamedCell
+	var cells []namedCell
 	for {
 		row, err := file.ReadString(rowEnd)
 		if err == io.EOF {
@@ -122,23 +122,23 @@ func (t *Table) eachWaitingRow(visit func([]NamedCell)) error {
 		if err != nil {
 			return err
 		}
-		cells = AppendCells(cells[:0], "", gjson.Parse(row[:len(row)-1]))
+		cells = appendCells(cells[:0], "", gjson.Parse(row[:len(row)-1]))
 		visit(cells)
 	}
 }
 
-// NamedCell is one cell of a row of CSV, and the heading of its column.
-type NamedCell struct{ Name, Text string }
+// namedCell is one cell of a row of CSV, and the heading of its column.
+type namedCell struct{ Name, Text string }
 
-// AppendCells adds the cells of a value that stands at a dotted path, which is empty for a whole row.
-func AppendCells(cells []NamedCell, path string, value gjson.Result) []NamedCell {
+// appendCells adds the cells of a value that stands at a dotted path, which is empty for a whole row.
+func appendCells(cells []namedCell, path string, value gjson.Result) []namedCell {
 	if value.IsObject() && value.Raw != "{}" {
 		for key, member := range value.All() {
 			name := key.Str
 			if path != "" {
 				name = path + "." + name
 			}
-			cells = AppendCells(cells, name, member)
+			cells = appendCells(cells, name, member)
 		}
 		return cells
 	}
@@ -146,18 +146,18 @@ func AppendCells(cells []NamedCell, path string, value gjson.Result) []NamedCell
 		path = "value"
 	}
 	// A field may be named like the label, or "a.b" beside an object a.
-	for slices.ContainsFunc(cells, func(c NamedCell) bool { return c.Name == path }) {
+	for slices.ContainsFunc(cells, func(c namedCell) bool { return c.Name == path }) {
 		path += "_"
 	}
 	switch value.Type {
 	case gjson.Null:
-		return append(cells, NamedCell{path, ""})
+		return append(cells, namedCell{path, ""})
 	case gjson.String:
-		return append(cells, NamedCell{path, CSVText(value.Str)})
+		return append(cells, namedCell{path, csvText(value.Str)})
 	case gjson.JSON: // a list, which may hold texts
-		return append(cells, NamedCell{path, CSVText(value.Raw)})
+		return append(cells, namedCell{path, csvText(value.Raw)})
 	}
-	return append(cells, NamedCell{path, value.Raw})
+	return append(cells, namedCell{path, value.Raw})
 }
 
 // A spreadsheet runs a cell that starts with one of = + - @ as a formula. Depending on its locale it
@@ -168,8 +168,8 @@ var (
 	formulaWithin  = regexp.MustCompile(`([;\t\r\n])([ "]*[=+\-@])`)
 )
 
-// CSVText puts an apostrophe wherever a spreadsheet could take a part of the text for a formula.
-func CSVText(text string) string {
+// csvText puts an apostrophe wherever a spreadsheet could take a part of the text for a formula.
+func csvText(text string) string {
 	if !strings.ContainsAny(text, "=+-@") {
 		return text
 	}

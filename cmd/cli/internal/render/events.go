@@ -128,13 +128,13 @@ func gapText(gap sample.Gap) string {
 // printRows gives each field a row, since records differ and the columns cannot change after the first line.
 func (p *EventPrinter) printRows(e sample.Event) {
 	p.head()
-	name, key := CSVText(e.Instance), CSVText(e.Key)
+	name, key := csvText(e.Instance), csvText(e.Key)
 	if e.Gap != nil {
 		p.row(timespec.Format(e.At, p.Zone), name, key, "", "", gapText(*e.Gap))
 		return
 	}
-	for _, cell := range AppendCells(nil, "", gjson.ParseBytes(e.Data)) {
-		p.row(timespec.Format(e.At, p.Zone), name, key, CSVText(cell.Name), cell.Text, "")
+	for _, cell := range appendCells(nil, "", gjson.ParseBytes(e.Data)) {
+		p.row(timespec.Format(e.At, p.Zone), name, key, csvText(cell.Name), cell.Text, "")
 	}
 }
 
@@ -156,17 +156,17 @@ func (p *EventPrinter) row(cells ...string) {
 }
 
 func (p *EventPrinter) readable(e sample.Event) string {
-	words := []string{Faint(p.colour, e.At.In(p.Zone).Format("15:04:05.000Z07:00"))}
+	words := []string{faintText(p.colour, e.At.In(p.Zone).Format("15:04:05.000Z07:00"))}
 	if p.fleet {
 		words = append(words, fmt.Sprintf("%-*s", p.nameWidth, e.Instance))
 	}
 	words = append(words, fmt.Sprintf("%-*s", p.keyWidth, Text(cmp.Or(e.Key, "(all)"))))
 	switch value := gjson.ParseBytes(e.Data); {
 	case e.Gap != nil:
-		words = append(words, Warning(p.colour, "GAP "+Text(gapText(*e.Gap))))
+		words = append(words, warningText(p.colour, "GAP "+Text(gapText(*e.Gap))))
 	case value.IsObject() && value.Raw != "{}":
 		for name, member := range value.All() {
-			words = append(words, Faint(p.colour, Text(name.Str)+"=")+JSON(member.Raw))
+			words = append(words, faintText(p.colour, Text(name.Str)+"=")+JSON(member.Raw))
 		}
 	default:
 		words = append(words, JSON(value.Raw))

@@ -18,7 +18,7 @@ func TimelineEvent(event health.Event, format string, onTerminal, colour bool) s
 	}
 	words := Text(notify.Headline(event))
 	if event.Severity != health.OK && event.Kind != health.KindResolved {
-		words = Warning(colour, words)
+		words = warningText(colour, words)
 	}
-	return Faint(colour, event.At.String()) + "  " + words
+	return faintText(colour, event.At.String()) + "  " + words
 }

@@ -33,11 +33,11 @@ func (p *page) style(code, text string) string {
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
 
-// Faint gives text that style, if there is colour.
-func Faint(colour bool, text string) string { return (&page{colour: colour}).style(faint, text) }
+// faintText gives text that style, if there is colour.
+func faintText(colour bool, text string) string { return (&page{colour: colour}).style(faint, text) }
 
-// Warning is like [Faint], for text that must not be overlooked.
-func Warning(colour bool, text string) string { return (&page{colour: colour}).style(yellow, text) }
+// warningText is like faintText, for text that must not be overlooked.
+func warningText(colour bool, text string) string { return (&page{colour: colour}).style(yellow, text) }
 
 func (p *page) line(indent, text string) { p.WriteString(strings.TrimRight(indent+text, " ") + "\n") }
 

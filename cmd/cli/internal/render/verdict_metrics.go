@@ -37,8 +37,8 @@ var (
 // Labels are name, value, name, value.
 type Labels []string
 
-// And returns the labels with more.
-func (l Labels) And(more ...string) Labels { return slices.Concat(l, more) }
+// and returns the labels with more.
+func (l Labels) and(more ...string) Labels { return slices.Concat(l, more) }
 
 var labelEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
@@ -114,11 +114,11 @@ func (m *Metrics) addInstance(instance check.Subject) {
 	for _, f := range instance.Findings {
 		f.Message = ""
 		alike[f]++
-		m.Set(findingsMetric, name.And("severity", f.Severity.String(), "kind", f.Kind, "record_key", f.RecordKey), alike[f])
+		m.Set(findingsMetric, name.and("severity", f.Severity.String(), "kind", f.Kind, "record_key", f.RecordKey), alike[f])
 	}
 	m.Set(uncheckedMetric, name, len(instance.Unchecked))
 	for _, r := range instance.Records {
-		m.addRecord(name.And("record_key", r.Key), r)
+		m.addRecord(name.and("record_key", r.Key), r)
 	}
 }
 
@@ -133,13 +133,13 @@ func (m *Metrics) addRecord(key Labels, r aimx.Record) {
 		}
 	}
 	for _, stage := range r.Stages() {
-		named := key.And("stage_type", stage.Type, "index", strconv.Itoa(stage.Index), "stage", stage.Name)
+		named := key.and("stage_type", stage.Type, "index", strconv.Itoa(stage.Index), "stage", stage.Name)
 		m.Set(stageCallsMetric, named, stage.Calls)
 		m.Set(stageTimeMetric, named, float64(stage.TotalNs)/1e9)
 	}
 	for _, gauge := range r.Gauges() {
 		if gauge.Count > 0 {
-			m.Set(signalMetric, key.And("signal", gauge.Signal, "unit", gauge.Unit), gauge.Last)
+			m.Set(signalMetric, key.and("signal", gauge.Signal, "unit", gauge.Unit), gauge.Last)
 		}
 	}
 }
