@@ -43,7 +43,9 @@ func tools(config Config) []pipeline.Tool {
 	}
 	if config.Public {
 		inspect.Fields = slices.DeleteFunc(inspect.Fields, func(name string) bool { return name == "runbook" })
-		inspect.Intro, mutate.Off, design.Off = inspectIntro+inspectExample, publicHint, publicHint
+		inspect.Intro = inspectIntro + inspectExample
+		mutate.Off = publicHint
+		design.Off = publicHint
 	}
 	return []pipeline.Tool{inspect, mutate, design}
 }

@@ -34,7 +34,8 @@ type Caller struct {
 	TakeRow func(row []byte) error
 }
 
-// Call is one run of an op, and its context. Its methods are safe for concurrent use.
+// Call is what an op is handed each time that it runs: its context, and its way to the call that
+// its step is a part of. Its methods are safe for concurrent use.
 type Call struct {
 	context.Context
 	run     *run

@@ -209,7 +209,8 @@ func (c *checker) compileParams(s *step, params gjson.Result) (err *fault.Error)
 	if err != nil {
 		return err
 	}
-	s.paramsAreKnown, s.effect = !decoder.Incomplete, s.withKnownParams.effect()
+	s.paramsAreKnown = !decoder.Incomplete
+	s.effect = s.withKnownParams.effect()
 	return c.run.registry.permit(c.tool, s.def, s.effect)
 }
 

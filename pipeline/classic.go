@@ -49,6 +49,7 @@ func (c *checker) checkClassic(name string, text []byte) *fault.Error {
 		}
 	}
 	s := &step{number: 1, def: d}
-	c.run.plan, c.noReferences = plan{steps: []*step{s}, input: gjson.Parse("{}")}, true
+	c.run.plan = plan{steps: []*step{s}, input: gjson.Parse("{}")}
+	c.noReferences = true
 	return c.compileParams(s, withoutHostFields(params, d))
 }

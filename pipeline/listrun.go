@@ -27,12 +27,13 @@ type listRun struct {
 	account         memory.Account
 	stoppedBy       string // why no more steps run
 	writesBlockedBy string // why no more writes run
-	verified        bool
+	verified        bool   // verifyWrites has run
 }
 
 // runSteps runs a list from first to last. Every step gets an outcome, also one that is skipped.
 func (l *listRun) runSteps(steps []*step) {
-	l.outcomes, l.results = make([]outcome, len(steps)), make([]Result, len(steps))
+	l.outcomes = make([]outcome, len(steps))
+	l.results = make([]Result, len(steps))
 	for i, s := range steps {
 		l.results[i] = Result{Op: s.def.name, priority: s.priority}
 		l.outcomes[i].Result = &l.results[i]
@@ -114,7 +115,8 @@ func (l *listRun) verifyWrites(rest []*step) {
 				continue
 			}
 			o := l.outcomeOf(s.outermost())
-			o.Err, o.notes = s.withApplied(asError(err)), c.notes.All()
+			o.Err = s.withApplied(asError(err))
+			o.notes = c.notes.All()
 			if s.parent != nil {
 				o.Err = s.locate(o.Err)
 			}
@@ -124,7 +126,8 @@ func (l *listRun) verifyWrites(rest []*step) {
 	}
 }
 
-// applyOutcome records what follows from an outcome for the rest of the list.
+// applyOutcome works out what a step's outcome means for the later ones. A failure stops the list,
+// and an assert that has not passed blocks its writes.
 func (l *listRun) applyOutcome(s *step, o *outcome) {
 	s.markPartial(o)
 	o.failedEach = l.partlyFailedInput(s)

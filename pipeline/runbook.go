@@ -31,7 +31,8 @@ func (r *run) withRunbooks(use func(map[string]runbookFile)) {
 			extension := path.Ext(entry.Name())
 			name := strings.TrimSuffix(entry.Name(), extension)
 			if !strings.HasPrefix(name, ".") && (strings.EqualFold(extension, ".json") || strings.EqualFold(extension, ".toml")) {
-				files[name], seen[name] = runbookFile{folder, path.Join(dir, entry.Name()), seen[name]}, true
+				files[name] = runbookFile{folder, path.Join(dir, entry.Name()), seen[name]}
+				seen[name] = true
 			}
 		}
 	}

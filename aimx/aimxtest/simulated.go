@@ -47,16 +47,15 @@ func (o Options) records() ([]sim.Record, error) {
 	find := func(key string) sim.Record {
 		return records[slices.IndexFunc(records, func(r sim.Record) bool { return r.Key == key })]
 	}
-	switch o.Scenario {
-	case "demo":
-	case "stopped":
+	if !slices.Contains([]string{"demo", "healthy", "stopped"}, o.Scenario) {
+		return nil, fmt.Errorf("unknown scenario %q: want demo, healthy or stopped", o.Scenario)
+	}
+	if o.Scenario == "stopped" {
 		find("sensor.temp").Source.StopAfter = 10
-		fallthrough
-	case "healthy":
+	}
+	if o.Scenario != "demo" {
 		jobs := find("work.jobs")
 		jobs.Taps[0], jobs.Capacity = sim.Tap{Name: "worker"}, 256
-	default:
-		return nil, fmt.Errorf("unknown scenario %q: want demo, healthy or stopped", o.Scenario)
 	}
 	if o.Extra > 0 || o.FastRate > 0 {
 		records = append(records,

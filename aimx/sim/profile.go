@@ -75,4 +75,8 @@ func (r *runningRecord) resetProfile() {
 	}
 }
 
-func (r *runningRecord) resetCounters() { r.produced, r.consumed, r.dropped = 0, 0, 0 }
+func (r *runningRecord) resetCounters() {
+	r.produced = 0
+	r.consumed = 0
+	r.dropped = 0
+}

@@ -46,7 +46,8 @@ func (p process) assignments(args []string) (string, error) {
 func (p process) valueOf(name, text string, isJSON bool) (string, error) {
 	if path, isFile := strings.CutPrefix(text, "@"); isFile {
 		var err error
-		if text, err = p.readText(path); err != nil {
+		text, err = p.readText(path)
+		if err != nil {
 			return "", usageError("%s=@%s: %v", name, path, err).WithHint(`name a file, or for a text that starts with @ write '%s:="@..."'`, name)
 		}
 	}

@@ -25,6 +25,7 @@ var checkCommand = command{
 	refuse:  process.refuseCheck,
 }
 
+// refuseCheck reports wrong settings as an unknown verdict, since a monitoring system would take the usual exit code 2 for critical.
 func (p process) refuseCheck(s *settings, err error) int {
 	if s.flags.Changed("learn") {
 		return p.fail(health.Unknown.ExitCode(), err)
@@ -58,6 +59,8 @@ func (p process) check(s *settings) int {
 	})
 }
 
+// planCheck says for how long each instance is observed. Without --seconds that is one second, and
+// longer only while more time would settle an open question.
 func (s *settings) planCheck(catalog *ops.Catalog) (check.Plan, error) {
 	plan := check.Plan{SinceLastRun: s.Recordings != "" && s.StateFile != ""}
 	plan.Request.Length = time.Duration(s.seconds * float64(time.Second))
@@ -77,11 +80,8 @@ func (s *settings) planCheck(catalog *ops.Catalog) (check.Plan, error) {
 }
 
 func (s *settings) validateCheck() error {
-	const shortest, longest = 0.1, 3600
-	for name, seconds := range map[string]float64{"seconds": s.seconds, "learn": s.learn} {
-		if inRange := seconds >= shortest && seconds <= longest; s.flags.Changed(name) && !inRange {
-			return usageError("--%s cannot be %v", name, seconds).WithHint("write a number from %v to %v", shortest, longest)
-		}
+	if err := cmp.Or(s.validateLength("seconds", s.seconds), s.validateLength("learn", s.learn)); err != nil {
+		return err
 	}
 	switch {
 	case s.blank != "":
@@ -97,6 +97,15 @@ func (s *settings) validateCheck() error {
 		return usageError("--seconds and --tag are not for a list").WithHint("give its input with --set")
 	case len(s.args) == 0 && s.inputs != nil:
 		return usageError("--set is for a list, and check was given none")
+	}
+	return nil
+}
+
+// validateLength checks a flag that says for how many seconds a check observes.
+func (s *settings) validateLength(flag string, seconds float64) error {
+	const shortest, longest = 0.1, 3600
+	if inRange := seconds >= shortest && seconds <= longest; s.flags.Changed(flag) && !inRange {
+		return usageError("--%s cannot be %v", flag, seconds).WithHint("write a number from %v to %v", shortest, longest)
 	}
 	return nil
 }

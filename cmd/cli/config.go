@@ -84,9 +84,11 @@ func (p process) config(s *settings) int {
 func (s *settings) serverArgs() []string {
 	args := []string{}
 	s.flags.VisitAll(func(f *pflag.Flag) {
+		if f.Value.String() == f.DefValue || f.Hidden || f.Name == "json" {
+			return
+		}
 		list, isList := f.Value.(pflag.SliceValue)
 		switch {
-		case f.Value.String() == f.DefValue || f.Hidden || f.Name == "json":
 		case isList:
 			for _, value := range list.GetSlice() {
 				args = append(args, "--"+f.Name, value)

@@ -183,15 +183,13 @@ func (s *settings) recordBeside(ctx context.Context, catalog *ops.Catalog) {
 	const retry = 2 * time.Second
 	for said := ""; ctx.Err() == nil; {
 		err := s.recordIfFree(ctx, catalog)
-		switch {
-		case err == nil || err.Error() == said:
-		case errors.Is(err, recording.ErrBusy):
-			slog.Info("another aimpipe records into --recordings; this one takes over when that ends")
-		default:
-			slog.Warn("not recording", "cause", err)
-		}
-		if err != nil {
+		if err != nil && err.Error() != said {
 			said = err.Error()
+			if errors.Is(err, recording.ErrBusy) {
+				slog.Info("another aimpipe records into --recordings; this one takes over when that ends")
+			} else {
+				slog.Warn("not recording", "cause", err)
+			}
 		}
 		select {
 		case <-ctx.Done():

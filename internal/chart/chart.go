@@ -64,7 +64,9 @@ func (c *Chart) Add(line Line) bool {
 	}
 	p := c.panels[i]
 	p.lines = append(p.lines, line)
-	p.low, p.high, p.narrowest = min(p.low, low), max(p.high, high), min(p.narrowest, high-low)
+	p.low = min(p.low, low)
+	p.high = max(p.high, high)
+	p.narrowest = min(p.narrowest, high-low)
 	return true
 }
 

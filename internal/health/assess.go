@@ -25,9 +25,10 @@ type assessment struct {
 	faults []*draftFinding
 	// atFault has every subject that is at fault, also where another finding stands for it.
 	atFault map[faultKey]bool
-	// explained has the records whose silence a fault explains.
+	// explained has the records that are silent only because of a fault elsewhere, such as a stopped input.
 	explained map[string]bool
-	// causes has, for some records, the fault after which nothing more is said of them.
+	// causes has the root cause of each record that has one. Such a record gets no finding of its own,
+	// so that one stopped source is one finding and not one for all that is derived from it.
 	causes map[string]*draftFinding
 	// The findings about links wait here for their advice, which depends on the other links.
 	stalledLinks, silentLinks []*draftFinding

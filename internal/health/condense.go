@@ -72,7 +72,9 @@ func (t *tally) row() Event {
 	case len(t.keys) > 1:
 		row.Message = fmt.Sprintf("%d times, on several records, among them %s", t.count, fault.Join(t.keys[:min(len(t.keys), keysShown)], keysShown))
 	case len(t.fields) == 1:
-		row.Field, row.From, row.To = t.first.Field, t.first.From, t.last.To
+		row.Field = t.first.Field
+		row.From = t.first.From
+		row.To = t.last.To
 	}
 	return row
 }

@@ -5,8 +5,9 @@
 // gives the beginnings and ends of its findings. Neither does any I/O or reads a clock, so a running
 // instance and a recording of it are judged alike. Package check feeds them.
 //
-// judge.go and record.go take the evidence in. assess.go starts the checks, and each of the other
-// files holds the checks of one subject.
+// judge.go and record.go take the evidence in. assess.go starts the checks, which are in a file for each
+// thing that can go wrong, such as consumers.go, silence.go and values.go. What a check cannot decide
+// yet becomes an open question (questions.go), for which a thorough observation goes on.
 package health
 
 import (

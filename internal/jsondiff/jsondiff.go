@@ -67,8 +67,10 @@ func (d *differ) walk(path []byte, a, b gjson.Result) {
 		}
 		return append(append(path, '.'), name...)
 	}
+	if a.Raw == b.Raw {
+		return
+	}
 	switch {
-	case a.Raw == b.Raw:
 	case a.IsObject() && b.IsObject():
 		from, to := a.Map(), b.Map()
 		for _, name := range rawjson.Names(a, b) {

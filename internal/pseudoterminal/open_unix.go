@@ -26,7 +26,8 @@ func Open() (Terminal, error) {
 		device.Close()
 		return Terminal{}, err
 	}
-	if err = unix.SetNonblock(fd, true); err == nil {
+	err = unix.SetNonblock(fd, true)
+	if err == nil {
 		_, err = term.MakeRaw(int(device.Fd()))
 	}
 	opened := Terminal{Line: os.NewFile(uintptr(fd), blocking.Name()), Device: device}

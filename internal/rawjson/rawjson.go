@@ -149,7 +149,8 @@ func Names(objects ...gjson.Result) []string {
 		}
 		for key := range object.Keys() {
 			if !seen[key.Str] {
-				seen[key.Str], names = true, append(names, key.Str)
+				seen[key.Str] = true
+				names = append(names, key.Str)
 			}
 		}
 	}

@@ -90,7 +90,8 @@ func splitName(name string) []string {
 		runes, start := []rune(part), 0
 		for i := 1; i < len(runes); i++ {
 			if unicode.IsUpper(runes[i]) && (!unicode.IsUpper(runes[i-1]) || i+1 < len(runes) && unicode.IsLower(runes[i+1])) {
-				words, start = append(words, string(runes[start:i])), i
+				words = append(words, string(runes[start:i]))
+				start = i
 			}
 		}
 		words = append(words, string(runes[start:]))

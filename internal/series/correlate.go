@@ -247,7 +247,9 @@ func (s *Signal) binned(span Span, bin Time) []float64 {
 // detrend returns the values less the line that fits them. What is only rounding error becomes 0.
 func detrend(xs []float64) []float64 {
 	var line fit
-	level, n, size := 0.0, 0, 0.0
+	level := 0.0
+	n := 0
+	size := 0.0
 	for i, x := range xs {
 		if !math.IsNaN(x) {
 			n++

@@ -73,7 +73,9 @@ func (p *Pace) classify() Reporting {
 	if len(intervals) < fewest {
 		return Undecided
 	}
-	short, usual, long := intervals[len(intervals)/4], Time(intervals[len(intervals)/2]), intervals[(len(intervals)-1)*3/4]
+	short := intervals[len(intervals)/4]
+	usual := Time(intervals[len(intervals)/2])
+	long := intervals[(len(intervals)-1)*3/4]
 
 	// A recorder writes the present value again when it reconnects, so a few repeats prove nothing.
 	if p.repeats*4 < p.Count {

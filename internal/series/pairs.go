@@ -92,7 +92,9 @@ func (p *Pairing) Add(index int, at Time, value float64) {
 		}
 	}
 	p.calls++
-	s.at, s.value, s.call = at, value, p.calls
+	s.at = at
+	s.value = value
+	s.call = p.calls
 }
 
 // Interrupt says that a series has no value until its next one.

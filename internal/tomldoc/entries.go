@@ -68,7 +68,9 @@ func commasOf(b *body, plan *plan) func() string {
 }
 
 func (p *patcher) addInFront(b *body, added []addition, comma func() string) {
-	at, indent, alone := b.start+1, "", false
+	at := b.start + 1
+	indent := ""
+	alone := false
 	if !b.inline && len(b.entries) == 0 && len(added) > 0 {
 		at, alone = p.document.lineEnd(b.end), true
 	}

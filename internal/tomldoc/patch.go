@@ -111,28 +111,9 @@ func (p *patcher) table(n *node, before, after *Value) {
 		}
 	}
 	for _, key := range after.Keys {
-		old, now := before.member(key.Name), key.Value
-		child := n.keys[key.Name]
-		// Only a table that has a header itself can be followed by the headers of its inner tables.
-		headed := now != nil && now.takesHeaders() && n.body != nil && !n.body.inline && n.dotted == ""
-		switch {
-		case old.Equal(now): // the key stays as it is written
-		case child == nil && n.body == nil: // only the headers of the tables below name it
-			p.headless = true
-		case now == nil, now.Default && now.Kind == Scalar && !p.document.commented(child.entries[0]):
-			p.remove(child)
-		case headed && child == nil:
-			p.open(p.document.afterSection(lastSection), now.sections(n.path+key.Name, p.document.newline))
-		case headed && now.Kind == List && len(child.items) == 0 && !p.document.commented(child.entries[0]):
-			p.remove(child) // `tasks = []` would forbid [[tasks]]
-			p.open(p.document.afterSection(lastSection), now.sections(n.path+key.Name, p.document.newline))
-		case child != nil && child.dotted != "" && len(now.Keys) == 0: // dotted keys cannot spell an empty table
-			p.remove(child)
-			fallthrough
-		case child == nil:
-			p.plan(n.body).add(lastEntry, addition{text: n.dotted + key.assignment()})
-		default:
-			p.value(child, n.path+key.Name, old, now)
+		old, child := before.member(key.Name), n.keys[key.Name]
+		if !old.Equal(key.Value) {
+			p.changeKey(n, key, old, lastEntry, lastSection)
 		}
 		if child != nil && len(child.entries) > 0 {
 			lastEntry = child.entries[len(child.entries)-1]
@@ -140,6 +121,31 @@ func (p *patcher) table(n *node, before, after *Value) {
 		if child != nil && len(child.sections) > 0 {
 			lastSection = child.sections[len(child.sections)-1]
 		}
+	}
+}
+
+// changeKey gives a key of a table its new value. If the key is new, it goes after that entry or section.
+func (p *patcher) changeKey(n *node, key Key, old *Value, lastEntry *entry, lastSection *body) {
+	child, now := n.keys[key.Name], key.Value
+	// Only a table that has a header itself can be followed by the headers of its inner tables.
+	headed := now != nil && now.takesHeaders() && n.body != nil && !n.body.inline && n.dotted == ""
+	switch {
+	case child == nil && n.body == nil: // only the headers of the tables below name it
+		p.headless = true
+	case now == nil, now.Default && now.Kind == Scalar && !p.document.commented(child.entries[0]):
+		p.remove(child)
+	case headed && child == nil:
+		p.open(p.document.afterSection(lastSection), now.sections(n.path+key.Name, p.document.newline))
+	case headed && now.Kind == List && len(child.items) == 0 && !p.document.commented(child.entries[0]):
+		p.remove(child) // `tasks = []` would forbid [[tasks]]
+		p.open(p.document.afterSection(lastSection), now.sections(n.path+key.Name, p.document.newline))
+	case child != nil && child.dotted != "" && len(now.Keys) == 0: // dotted keys cannot spell an empty table
+		p.remove(child)
+		fallthrough
+	case child == nil:
+		p.plan(n.body).add(lastEntry, addition{text: n.dotted + key.assignment()})
+	default:
+		p.value(child, n.path+key.Name, old, now)
 	}
 }
 

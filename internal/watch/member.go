@@ -145,7 +145,9 @@ func (m *member) handOn(ctx context.Context, update Update) error {
 		}
 	}
 	if back > 0 {
-		m.description, m.listings, update.Listing = nil, nil, nil
+		m.description = nil
+		m.listings = nil
+		update.Listing = nil
 		if err := m.give(Update{Events: events[:back]}); err != nil {
 			return err
 		}

@@ -40,7 +40,10 @@ func (r *request) attachTo(ctx context.Context) context.Context {
 func requestOf(ctx context.Context) *request { return ctx.Value(requestKey{}).(*request) }
 
 // sendToRelay sends a request for any name to the relay.
-func sendToRelay(ctx context.Context, name *string) { requestOf(ctx).target, *name = *name, relay }
+func sendToRelay(ctx context.Context, name *string) {
+	requestOf(ctx).target = *name
+	*name = relay
+}
 
 // needsRegistry reports whether a method runs the registry's code, and so may take time.
 func needsRegistry(method mcp.MCPMethod) bool {

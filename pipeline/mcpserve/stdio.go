@@ -28,9 +28,10 @@ type stdio struct {
 	out    *lineWriter
 	roots  rootsAsker
 
-	readTurn                chan struct{} // passes the reading to the spare goroutine
-	spareReader             chan struct{} // is full while there is one
-	ended                   chan error    // tells how the input ended
+	readTurn    chan struct{} // passes the reading to the spare goroutine
+	spareReader chan struct{} // is full while there is one
+	ended       chan error    // tells how the input ended
+	// Each of these holds a token for every request in that state, and its capacity is the limit.
 	accepted, acceptedLarge chan struct{}
 	working                 chan struct{}
 
@@ -79,7 +80,8 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	return context.Cause(broken)
 }
 
-// serve reads up to the next call, runs it, and stays for another turn if no goroutine is spare.
+// serve reads up to the next call, hands the reading on to another goroutine, and runs the call.
+// Afterwards it waits to take the reading back, unless another goroutine is waiting for that already.
 func (c *stdio) serve() {
 	for {
 		r, err := c.nextCall()

@@ -53,7 +53,8 @@ func (r *request) values(table reflect.Value) string {
 }
 
 func brief(v reflect.Value) string {
-	switch v = reflect.Indirect(v); v.Kind() {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.Invalid:
 		return ""
 	case reflect.Slice:

@@ -65,7 +65,8 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 	}
 	var values source.Source = recording
 	if recording == nil || !span.OnlyRecorded {
-		if values, err = in.Past(ctx); err != nil {
+		values, err = in.Past(ctx)
+		if err != nil {
 			return Past{}, err
 		}
 	}

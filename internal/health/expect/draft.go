@@ -82,9 +82,13 @@ func draftRecord(all []*Summary, length time.Duration) string {
 	if slices.ContainsFunc(all, func(s *Summary) bool { return s.Unseen }) {
 		return ""
 	}
-	fewest, gap, idle := uint64(math.MaxUint64), time.Duration(0), true
+	fewest := uint64(math.MaxUint64)
+	gap := time.Duration(0)
+	idle := true
 	for _, s := range all {
-		fewest, gap, idle = min(fewest, s.Values), max(gap, s.Gap), idle && s.Idle
+		fewest = min(fewest, s.Values)
+		gap = max(gap, s.Gap)
+		idle = idle && s.Idle
 	}
 	origin := all[0].Origin
 	switch {
@@ -106,7 +110,9 @@ func draftValues(all []*Summary) string {
 	var conditions, seen, varies []string
 	var same time.Duration
 	for _, first := range all[0].fields {
-		low, high, longest := first.min, first.max, time.Duration(0)
+		low := first.min
+		high := first.max
+		longest := time.Duration(0)
 		reading, restless := true, true
 		for _, s := range all {
 			n := s.field(first.path)
@@ -114,7 +120,9 @@ func draftValues(all []*Summary) string {
 				reading = false
 				break
 			}
-			low, high, longest = min(low, n.min), max(high, n.max), max(longest, n.longestSame)
+			low = min(low, n.min)
+			high = max(high, n.max)
+			longest = max(longest, n.longestSame)
 			restless = restless && n.restless()
 		}
 		margin := max(2*(high-low), math.Abs(low)/2, math.Abs(high)/2)

@@ -111,16 +111,19 @@ func (e entry) compile(given func(key string) bool) (rule *Rule, key string, err
 		*length.into = parsed
 	}
 	if given("holds") {
-		if rule.Holds, err = expr.ParseCondition(e.Holds); err != nil {
+		rule.Holds, err = expr.ParseCondition(e.Holds)
+		if err != nil {
 			return nil, "holds", err
 		}
 	}
 	if given("clears") {
-		if rule.Clears, err = expr.ParseCondition(e.Clears); err != nil {
+		rule.Clears, err = expr.ParseCondition(e.Clears)
+		if err != nil {
 			return nil, "clears", err
 		}
 	}
-	if rule.Varies, err = parseFields(e.Varies); err != nil {
+	rule.Varies, err = parseFields(e.Varies)
+	if err != nil {
 		return nil, "varies", err
 	}
 	rule.ID = fmt.Sprintf("%q", []any{rule.Records, rule.Every, rule.HoldsText, rule.For, oneLine(e.Clears), e.Varies, rule.FrozenAfter})

@@ -84,7 +84,10 @@ func (s *Summary) field(path string) *numbers {
 
 func (n *numbers) add(x float64, at time.Time, late bool) {
 	if n.count == 0 {
-		n.min, n.max, n.last, n.changed = x, x, x, at
+		n.min = x
+		n.max = x
+		n.last = x
+		n.changed = at
 	}
 	n.count++
 	n.longestSame = max(n.longestSame, at.Sub(n.changed))
@@ -102,7 +105,9 @@ func (n *numbers) add(x float64, at time.Time, late bool) {
 		n.falls++
 		n.changed = at
 	}
-	n.min, n.max, n.last = min(n.min, x), max(n.max, x), x
+	n.min = min(n.min, x)
+	n.max = max(n.max, x)
+	n.last = x
 }
 
 // measures reports whether the field is a reading. A constant shows no range, and a counter or a clock will leave its own.

@@ -65,7 +65,8 @@ func (c *conditions) set(next *change) {
 // misspelt fails if the condition names a field that no instance has.
 func (c *conditions) misspelt() (err error) {
 	for _, condition := range c.byInstance {
-		if err = condition.Misspelt(); err == nil {
+		err = condition.Misspelt()
+		if err == nil {
 			return nil
 		}
 	}

@@ -169,14 +169,14 @@ func (f *fieldSet) names(test func(gjson.Result) bool) (names []string) {
 // Unseen fails if there were values, and none had one of the named fields, or of the others.
 func (f *fieldSet) Unseen(others ...*field) error {
 	for _, field := range slices.Concat(f.Named, others) {
-		switch {
-		case field == nil || field.found || f.examples == nil:
-		case field.notAPath != nil:
-			return field.notAPath
-		default:
-			all := f.names(func(gjson.Result) bool { return true })
-			return fault.Invalid("no row has the field %s", fault.Quote(field.Name)).WithHint("%s", fault.Suggest(field.Name, all, "fields"))
+		if field == nil || field.found || f.examples == nil {
+			continue
 		}
+		if field.notAPath != nil {
+			return field.notAPath
+		}
+		all := f.names(func(gjson.Result) bool { return true })
+		return fault.Invalid("no row has the field %s", fault.Quote(field.Name)).WithHint("%s", fault.Suggest(field.Name, all, "fields"))
 	}
 	return nil
 }

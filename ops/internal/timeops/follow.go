@@ -92,7 +92,9 @@ func (f *follower) add(e *sample.Event, kind changeKind) error {
 	if e.Gap != nil {
 		next.gap = new(*e)
 	} else {
-		next.record, next.value, next.wrapper = f.record(recordID{e.Instance, e.Key}), f.copyText(e.Data), e.Wrapper
+		next.record = f.record(recordID{e.Instance, e.Key})
+		next.value = f.copyText(e.Data)
+		next.wrapper = e.Wrapper
 		if err := f.learn(next.record, next.at, next.value); err != nil {
 			return err
 		}

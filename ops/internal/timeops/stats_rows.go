@@ -53,7 +53,7 @@ func (t *statsTable) rowsOf(groups []*group) (statsResult, error) {
 				}
 			}
 			figures, err := t.figures(g, index, held)
-			if err = cmp.Or(err, t.Call.Err()); err != nil {
+			if err := cmp.Or(err, t.Call.Err()); err != nil {
 				return "", err
 			}
 			list = append(list, rawjson.Merge(gjson.Parse(t.rowHead(g, index, hasObjects)), gjson.Parse(figures)))

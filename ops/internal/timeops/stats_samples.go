@@ -155,7 +155,9 @@ func (t *statsTable) takeValue(state *recordState, next *change, name string, va
 
 func (t *statsTable) takeNumber(state *recordState, c *column[track], point series.Point, counts bool) (err error) {
 	track := &c.of
-	track.number, track.isNumber, track.hasNumbers = point.Number, true, true
+	track.number = point.Number
+	track.isNumber = true
+	track.hasNumbers = true
 	state.hasNumbers = state.hasNumbers || c.field != ""
 	if t.fields.Named == nil || t.by != nil { // Only then does it matter whether the field looks like a counter.
 		if step, ok := track.steps.Next(point); ok {

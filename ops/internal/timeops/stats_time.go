@@ -61,7 +61,8 @@ func newClockGrouping(calendar *timespec.Calendar, name string) *clockGrouping {
 // at returns the label of a time, and when the next hour or day starts.
 func (g *clockGrouping) at(t series.Time) (label string, end series.Time) {
 	for edge := range g.calendar.Edges(g.unit, t.UTC()) {
-		if end = series.At(edge); end > t {
+		end = series.At(edge)
+		if end > t {
 			break
 		}
 	}

@@ -125,7 +125,9 @@ func (t *tracer) takeValue(next *change, name string, value gjson.Result) error 
 	}
 	room := cap(tr.Cells)
 	t.drawHeld(next.Record, tr, next.At)
-	tr.number, tr.hasNumber, tr.isBoolean = number, true, value.IsBool()
+	tr.number = number
+	tr.hasNumber = true
+	tr.isBoolean = value.IsBool()
 	tr.since, tr.isDrawn = next.At, next.kind == sampled
 	if next.kind == carried {
 		return nil

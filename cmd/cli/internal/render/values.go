@@ -77,11 +77,12 @@ func isBlock(value gjson.Result) bool {
 func (p *page) object(indent string, object gjson.Result) {
 	var lines [][]string
 	for key, value := range object.All() {
-		switch {
-		case isBlock(value):
-		case key.Str == "status":
+		if isBlock(value) {
+			continue // Blocks follow the members that fit on a line.
+		}
+		if key.Str == "status" {
 			lines = append(lines, []string{"status", p.style(severityStyles[value.Str], cell(value))})
-		default:
+		} else {
 			lines = append(lines, []string{Text(heading(key.Str)), field(key.Str, value)})
 		}
 	}
