@@ -19,7 +19,7 @@ type getParams struct {
 }
 
 func (o *Ops) getRecord() *pipeline.Definition {
-	return quickOpen(o, pipeline.Op[getParams, pipeline.Raw[any]]{
+	return defineRead(o, pipeline.Op[getParams, pipeline.Raw[any]]{
 		Name: "get_record",
 		Summary: "Gives a record's current value, or the one that it had at a time. It takes nothing from a drain or a mailbox. " +
 			"On a ring that cannot be peeked it waits up to 3 s for the next value.",

@@ -30,7 +30,7 @@ func (o *Ops) graphTopoOrder() *pipeline.Definition {
 }
 
 func graphOp[T any](o *Ops, name, summary string, part func(aimx.Client, context.Context) ([]T, error)) *pipeline.Definition {
-	return quickRead(o, pipeline.Op[instance.Target, []T]{
+	return defineClientRead(o, pipeline.Op[instance.Target, []T]{
 		Name:     name,
 		Summary:  summary,
 		Keywords: "topology structure wiring",

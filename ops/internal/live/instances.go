@@ -121,7 +121,7 @@ type instanceInfo struct {
 }
 
 func (o *Ops) getInstanceInfo() *pipeline.Definition {
-	return quickRead(o, pipeline.Op[instance.Target, instanceInfo]{
+	return defineClientRead(o, pipeline.Op[instance.Target, instanceInfo]{
 		Name:     "get_instance_info",
 		Summary:  "Gives an instance's protocol version, permissions and writable records.",
 		Keywords: "version rights read-only reachable alive ping connect",

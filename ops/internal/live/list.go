@@ -49,7 +49,7 @@ type listParams struct {
 type metadataList = pipeline.Raw[[]metadata]
 
 func (o *Ops) listRecords() *pipeline.Definition {
-	return quickOpen(o, pipeline.Op[listParams, metadataList]{
+	return defineRead(o, pipeline.Op[listParams, metadataList]{
 		Name:     "list_records",
 		Summary:  "Lists an instance's records with their metadata and counters. Type ids and stage timings show only with select.",
 		Brief:    "list_records(seconds?)→[{record_key,buffer_type,dropped_count,per_second…}]",

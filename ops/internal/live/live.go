@@ -45,18 +45,19 @@ func define[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R]) *pipeline.
 	return pipeline.Define(op)
 }
 
-// quickRead completes an op that reads an instance. The pipeline calls send for all of a call's
-// independent steps before it runs them, so that their first requests share one round trip.
-func quickRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
-	read func(*pipeline.Call, aimx.Client, P) (R, error)) *pipeline.Definition {
-	return quickOpen(o, op, send, instance.WithClient(read))
-}
-
-// quickOpen is like quickRead, for an op that needs more of the instance than its client.
-func quickOpen[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
+// defineRead completes an op that reads an instance. read does the work. Before that, the pipeline may
+// call send, which sends read's first request without waiting, so that several steps share one round
+// trip. The client that send returns holds the reply, and read finds it there.
+func defineRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
 	read func(*pipeline.Call, *fleet.Instance, P) (R, error)) *pipeline.Definition {
 	op.Send, op.Run = instance.Sending(o.instances, send, read), instance.Opening(o.instances, read)
 	return define(o, op)
+}
+
+// defineClientRead is like defineRead, for an op that needs only the instance's client.
+func defineClientRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
+	read func(*pipeline.Call, aimx.Client, P) (R, error)) *pipeline.Definition {
+	return defineRead(o, op, send, instance.WithClient(read))
 }
 
 func sendRecords[P any](client aimx.Client, _ P) (aimx.Client, bool) { return client.SendRecords() }

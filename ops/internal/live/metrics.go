@@ -48,7 +48,7 @@ func withRows(result string, change func(gjson.Result) string) string {
 }
 
 func (o *Ops) getBufferMetrics() *pipeline.Definition {
-	return quickRead(o, pipeline.Op[matchParams, matched[metadataList]]{
+	return defineClientRead(o, pipeline.Op[matchParams, matched[metadataList]]{
 		Name:     "get_buffer_metrics",
 		Summary:  "Gives the counters of records' buffers: produced, consumed, dropped and occupancy. They count from the start or the last reset.",
 		Keywords: "counters totals overflow backlog",
@@ -90,7 +90,7 @@ type bottleneck struct {
 }
 
 func (o *Ops) getStageProfiling() *pipeline.Definition {
-	return quickRead(o, pipeline.Op[matchParams, matched[[]profile]]{
+	return defineClientRead(o, pipeline.Op[matchParams, matched[[]profile]]{
 		Name: "get_stage_profiling",
 		Summary: "Gives the timings of records' sources, taps, links and transforms, and each record's slowest stage. " +
 			"Of many records a model sees only the slowest stages; record_key or select gives the rest.",

@@ -40,7 +40,7 @@ type schemaResult struct {
 }
 
 func (o *Ops) querySchema() *pipeline.Definition {
-	return quickRead(o, pipeline.Op[schemaParams, schemaResult]{
+	return defineClientRead(o, pipeline.Op[schemaParams, schemaResult]{
 		Name:     "query_schema",
 		Summary:  "Infers a record's JSON Schema from its values.",
 		Brief:    "query_schema",
