@@ -78,15 +78,21 @@ func BenchmarkFromABadValueToTheWebhook(b *testing.B) {
 	}
 }
 
-// The application counts what its own readers lose, and the messages that its mailboxes' readers get.
+// The application counts what its own readers lose, and how often the reader of a mailbox finds
+// it empty. If its messages were taken, that would be about 300 times.
 func BenchmarkARealApplicationsViewWhileItIsMonitored(b *testing.B) {
 	for b.Loop() {
 		plant := rig.Real.Plant(b, rig.PlantOptions{})
 		before := plant.Settled()
 		got := finish(b, command(b, "monitor", "--connect", plant.Unix, "--to", b.TempDir(), "--seconds", "15"), "")
-		var lost, received int
+		var lost, received, emptyPolls int
 		for key, after := range plant.Settled().Records {
-			lost += after.Missed - before.Records[key].Missed
+			missed := after.Missed - before.Records[key].Missed
+			if strings.HasSuffix(key, ".mailbox") {
+				emptyPolls += missed
+			} else {
+				lost += missed
+			}
 			received += after.Received - before.Records[key].Received
 		}
 		if got.code != 0 || lost > 0 || received == 0 {
@@ -95,5 +101,6 @@ func BenchmarkARealApplicationsViewWhileItIsMonitored(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(float64(received), "received")
 		b.ReportMetric(float64(lost), "lost")
+		b.ReportMetric(float64(emptyPolls), "empty-mailbox-polls")
 	}
 }

@@ -121,19 +121,21 @@ func TestTheMonitorOfARealPlantTellsAWebhookAndPrometheus(t *testing.T) {
 		finish(t, command(t, "call", "--connect", plant.Unix, "--allow-writes", "set_record", "plain.value", `value:={"n":7}`), "")
 	}, "changed plain.value")
 	toldAfter(plant.StopBroker, "fault silent_record")
-	toldAfter(plant.StartBroker, "resolved silent_record")
+	plant.StartBroker() // AimDB does not subscribe again, so the silence lasts until it restarts.
 
 	toldAfter(plant.Pause, "down")
 	scraped(`aimdb_up == 0 and on() up == 1`)
 	toldAfter(plant.Resume, "resolved down")
 	toldAfter(plant.Stop, "down")
-	toldAfter(plant.Restart, "restart", "changed plain.value")
+	toldAfter(plant.Restart, "restart", "changed plain.value", "resolved silent_record")
 
 	const overheated = "fault bad_value boiler.temp"
-	plant.FreezeSensor("boiler.temp", 120)
-	monitor.await(monitor.stdout, "bad_value")
+	toldAfter(func() { plant.FreezeSensor("boiler.temp", 120) }, overheated)
 	scraped(`aimdb_findings{kind="bad_value"} == 1`)
-	// The rate limit holds the later messages back for half a minute, unless the monitor is killed first.
+	eventually(t, "the delivery is saved", func() bool {
+		state := readFile(t, dir+"/state.json")
+		return strings.Contains(state, "bad_value") && !strings.Contains(state, `"waiting"`)
+	})
 	toldAfter(func() {
 		monitor.stop(syscall.SIGKILL)
 		monitor = start()
