@@ -6,13 +6,14 @@ import (
 	"aimpipe/internal/memory"
 )
 
-// cache keeps what was read from files, so that a crowd of reads does the work once.
+// cache keeps what was read from files, so that many reads at the same time do the work once.
 type cache[T any] struct {
 	kept memory.Cache[T]
-	// making holds a channel for each key in the works, which is closed when that is done.
+	// making holds a channel for each key that is being read, which is closed when that is done.
 	making sync.Map
 }
 
+// get returns the cached value, or calls read, which also gives about how many bytes the value takes.
 func (c *cache[T]) get(key string, read func() (value T, size int, err error)) (T, error) {
 	done := make(chan struct{})
 	defer close(done)

@@ -23,7 +23,8 @@ type output struct {
 	times, chunkTimes span
 	size, plainSize   int64
 
-	// records encodes into plain, which becomes a chunk that file encodes into unwritten.
+	// Two of the library's writers work in turn. records encodes messages into plain. That is compressed
+	// into packed, which file encodes as a chunk into unwritten.
 	records, file    *mcap.Writer
 	plain, unwritten bytes.Buffer
 	packed           []byte

@@ -41,8 +41,10 @@ func (w *Writer) startFile() error {
 	if w.whyPaused != "" {
 		start, about[aboutAfter] = w.last, w.whyPaused
 	}
+	// The start is the file's name, so it must differ from the last one's.
 	w.started = max(start, w.started+int64(time.Millisecond))
-	w.last, about[aboutStart] = max(w.last, w.started), nameOf(w.started)
+	w.last = max(w.last, w.started)
+	about[aboutStart] = nameOf(w.started)
 	out := w.folder.create(filepath.Join(w.dir, about[aboutStart]+"_"+openEnd+extension), about)
 	w.out = out
 	for t, data := range w.head {
@@ -62,16 +64,27 @@ func (w *Writer) startFile() error {
 
 // head gives the messages that a file starts with, so that it can be read alone.
 func (w *Writer) head(yield func(topic, []byte) bool) {
-	ok := yield(aliveTopic, nothing) &&
-		(w.instance == nil || yield(instanceTopic, encode(w.instance))) &&
-		(w.counters == nil || yield(recordsTopic, w.counters))
-	room := 2 * w.folder.fileLimit() // what does not fit is still found in the earlier file
+	if !yield(aliveTopic, nothing) {
+		return
+	}
+	if w.instance != nil && !yield(instanceTopic, encode(w.instance)) {
+		return
+	}
+	if w.counters != nil && !yield(recordsTopic, w.counters) {
+		return
+	}
+	// Large values must not crowd the folder. One that is left out is still found in the earlier file.
+	room := 2 * w.folder.fileLimit()
 	for _, key := range slices.Sorted(maps.Keys(w.values)) {
 		value := w.values[key]
-		if size := int64(len(value.Data)); ok && size <= room {
-			room -= size
-			_, _ = w.out.declare(topic{name: key}) // readers pass over a file without it; a failure recurs with the next value
-			ok = yield(earlierTopic, encode(value))
+		if int64(len(value.Data)) > room {
+			continue
+		}
+		room -= int64(len(value.Data))
+		// A reader passes over a file that has no channel for the record. If this fails, so will its next value.
+		_, _ = w.out.declare(topic{name: key})
+		if !yield(earlierTopic, encode(value)) {
+			return
 		}
 	}
 }
@@ -81,6 +94,7 @@ func encode(value any) []byte {
 	return []byte(data)
 }
 
+// endFile closes the file with a last message, which marks its end, and has it packed.
 func (w *Writer) endFile() {
 	if w.out == nil {
 		return

@@ -24,24 +24,24 @@ type Writer struct {
 	lastBeat      int64
 
 	out *output // nil between files
-	// headSize is what the file took to repeat what earlier ones have.
+	// headSize is what the file took to repeat what earlier ones have, and sizeLimit how much more it may take.
 	headSize, headPlainSize int64
 	sizeLimit               int64
 	unsynced                bool
 	// whyPaused explains the gap before the next file, if there is one. After a failure, no file is started before the next Flush.
 	whyPaused string
 	failure   error
-	// How the last Flush ended.
-	paused, working bool
-	// The times of the last file.
+	// isWorking is set if the last Flush succeeded, and isPaused if it failed.
+	isPaused, isWorking bool
+	// started is the first time of the newest file, and ended the last time of the one that was closed last.
 	started, ended int64
 
-	// What each file starts with, so that it can be read alone.
+	// Each file starts with these, so that it can be read alone.
 	instance *Instance
 	counters []byte
 	values   map[string]Value
 	outages  map[string]*storedGap
-	// losses are gathered between two flushes.
+	// losses has the missed values of each record since the last flush, which are stored as one gap.
 	losses map[string]*storedGap
 }
 
@@ -86,7 +86,8 @@ func (f *Folder) endOf(dir string) (end int64) {
 	return end
 }
 
-// stamp returns the time of the next message. It is in whole milliseconds, as results are, which also packs far better.
+// stamp returns the time of the next message. It is in whole milliseconds, as results are,
+// which also compresses far better.
 func (w *Writer) stamp(moment time.Time) int64 {
 	at := w.clock.of(moment)
 	w.last = max(w.last, at-at%int64(time.Millisecond))
@@ -156,18 +157,18 @@ func (w *Writer) Describe(moment time.Time, instance Instance) {
 	w.instance = &instance
 }
 
-// Count records the list of records with their counters.
+// Count records a listing, which has the counters.
 func (w *Writer) Count(moment time.Time, list json.RawMessage) {
 	w.stamp(moment)
 	w.put(recordsTopic, list)
 	w.counters = list
 }
 
-// Flush puts all on the disk, and is to be called about once a second. An error is why the writer is paused.
+// Flush puts everything on the disk, and is to be called about once a second. An error is why the writer is paused.
 func (w *Writer) Flush() error {
 	w.followClock()
-	if w.paused {
-		w.failure = nil
+	if w.isPaused {
+		w.failure = nil // A new file is tried once in each flush, and not for every value.
 	}
 	w.putLosses()
 	if w.out == nil || w.clock.of(time.Now())-w.lastBeat >= int64(beat-time.Second) {
@@ -180,13 +181,15 @@ func (w *Writer) Flush() error {
 		w.unsynced = false
 	}
 	if w.out != nil {
+		// Writes to a file that someone has removed go on without an error, and would be lost.
 		_, err := os.Stat(w.out.path)
 		w.fail(err)
 	}
-	if w.failure == nil && !w.working {
-		w.folder.packAll()
+	if w.failure == nil && !w.isWorking {
+		w.folder.packAll() // A crash or a full disk may have left open files.
 	}
-	w.paused, w.working = w.failure != nil, w.failure == nil
+	w.isPaused = w.failure != nil
+	w.isWorking = w.failure == nil
 	return w.failure
 }
 
@@ -198,7 +201,8 @@ func (w *Writer) Close() error {
 }
 
 func (w *Writer) followClock() {
-	switch skipped, step := w.clock.adjust(); {
+	skipped, step := w.clock.adjust()
+	switch {
 	case skipped > 2*time.Second:
 		w.interrupt(fmt.Sprintf("the clock stepped forward by %s, or the machine slept", skipped.Round(time.Second)))
 	case step < -time.Second:
@@ -238,6 +242,7 @@ func (w *Writer) put(t topic, data []byte) {
 	}
 }
 
+// message gives a message its two times: the recording's, and the one that the wall clock showed.
 func (w *Writer) message(at int64, data []byte) message {
 	const millisecond = int64(time.Millisecond)
 	return message{at: at, clock: max(0, at-w.clock.ahead/millisecond*millisecond), data: data}
