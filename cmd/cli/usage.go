@@ -20,7 +20,7 @@ Examples:
   aimpipe check --demo --fleet demo --tag new --format json
   aimpipe tail --connect /tmp/aimdb.sock 'sensor.*' --where 'celsius > 21'
   aimpipe record --connect /tmp/aimdb.sock --to recordings --keep 500MB
-  aimpipe monitor --demo --seconds 5
+  aimpipe monitor --demo --seconds 3
   aimpipe config claude-desktop --connect /tmp/aimdb.sock
 
 Flags:
