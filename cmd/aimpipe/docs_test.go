@@ -65,7 +65,10 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 				shell.Dir, shell.Env = root, append(os.Environ(), "PATH="+filepath.Dir(binary(t))+":"+os.Getenv("PATH"))
 				got := finish(t, shell, "")
 				judged := strings.HasPrefix(got.stdout, "AIMDB ") && got.code < 3 // a check may well find the demo's faults
-				if !judged && (got.code != 0 || !gjson.Valid(got.stdout)) {
+				// A monitor prints a line of JSON for each event.
+				asList := "[" + strings.ReplaceAll(strings.TrimSpace(got.stdout), "}\n{", "},{") + "]"
+				isJSON := gjson.Valid(got.stdout) || strings.Contains(match[1], " monitor ") && gjson.Valid(asList)
+				if !judged && (got.code != 0 || !isJSON) {
 					t.Errorf("%s exits with %d: %.600s%s", match[1], got.code, got.stdout, got.stderr)
 				}
 			})

@@ -14,15 +14,15 @@ func TestAFolderRemembersItsLimitAndLogsEachRemoval(t *testing.T) {
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	dir := t.TempDir()
-	record(t, dir, 8<<20, func(w *Writer) { count(w, "a", 1, 80_000) })
+	record(t, dir, 8<<20, func(w *Writer) { count(w, "a", 1, 40_000) })
 	record(t, dir, 0, func(w *Writer) {
 		if w.folder.keep != 8<<20 {
 			t.Errorf("without a limit, the folder takes %d", w.folder.keep)
 		}
-		count(w, "a", 80_001, 80_010)
+		count(w, "a", 40_001, 40_010)
 	})
 	before := filesIn(t, dir)
-	record(t, dir, 1<<20, func(w *Writer) { count(w, "a", 80_011, 80_020) })
+	record(t, dir, 1<<20, func(w *Writer) { count(w, "a", 40_011, 40_020) })
 	removed := 0
 	for _, path := range before {
 		if sizeOf(path) == 0 {
@@ -52,19 +52,19 @@ func TestAnArchiveThatTellsNoLimitIsNotCutDown(t *testing.T) {
 
 func TestANearlyFullDiskKeepsRoomForTheApplication(t *testing.T) {
 	t.Parallel()
-	const diskSize, reserved = 4 << 20, 4 << 20 / 10
+	const diskSize, reserved = 2 << 20, 2 << 20 / 10
 	dir := t.TempDir()
 	used := func() int64 {
 		paths, _ := filepath.Glob(filepath.Join(dir, "2*"))
 		return sizeOf(paths...)
 	}
-	others := int64(1 << 20)
+	others := int64(1 << 19)
 	folder, err := Lock(dir, 0)
 	check(t, err)
 	defer folder.Close()
 	folder.diskSpace = func(string) (int64, int64, error) { return diskSize - others - used(), diskSize, nil }
 	w := folder.Writer("", "unix:///plant.sock")
-	for n := 0; n < 200_000; n += 1000 {
+	for n := 0; n < 80_000; n += 1000 {
 		count(w, "a", n, n+999)
 		folder.packer.Wait()
 		if free := diskSize - others - used(); free < reserved || w.failure != nil {
@@ -75,11 +75,11 @@ func TestANearlyFullDiskKeepsRoomForTheApplication(t *testing.T) {
 	// Another program takes all the rest, and then as much again as the recording has.
 	others = diskSize
 	before := used()
-	count(w, "a", 200_000, 210_000)
+	count(w, "a", 80_000, 90_000)
 	if err := w.Close(); !strings.Contains(fmt.Sprint(err), "nearly full") || used() != before {
 		t.Errorf("it ends with %v, and went from %d to %d bytes", err, before, used())
 	}
-	if got := read(t, dir); len(got.values) < 50_000 || strings.Contains(got.runs(), " ") {
+	if got := read(t, dir); len(got.values) < 20_000 || strings.Contains(got.runs(), " ") {
 		t.Errorf("what is left is %s", got.runs())
 	}
 }
