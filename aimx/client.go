@@ -76,6 +76,12 @@ func (c Client) Connect(ctx context.Context) error {
 	return err
 }
 
+// ProcessID returns the id of the process that listens on the instance's unix socket. It is 0 on
+// other transports, and on systems other than Linux.
+func (c Client) ProcessID(ctx context.Context) (int, error) {
+	return read(ctx, c, func(s *session) (int, error) { return s.ProcessID(), nil })
+}
+
 // Ping checks that the instance still answers.
 func (c Client) Ping(ctx context.Context) error {
 	if c.standIn != nil {

@@ -19,9 +19,9 @@ type Options struct {
 	Timeout time.Duration
 	// Idle is how long an unused connection or serial port stays open. The default is a minute.
 	Idle time.Duration
-	// Token is that of AimX 1.0, or a WebSocket's bearer token. It is sent to TokenFor and nowhere else.
-	Token    string
-	TokenFor Endpoint
+	// Tokens has an instance's token of AimX 1.0, or its WebSocket's bearer token, by the
+	// [Endpoint.Place] of the instance. It is sent there and nowhere else.
+	Tokens map[Endpoint]string
 	// Dial, if set, opens every connection in place of the operating system.
 	Dial Dialer
 	// SlowHistory goes on sending queries to an instance after one was slow enough to do harm.
@@ -174,10 +174,7 @@ func (p *Pool) openLink(a *attempt, key connectionKey, to Endpoint) error {
 	if p.ctx.Err() != nil {
 		return wire.ErrShutDown
 	}
-	target := wire.Target{Scheme: to.Scheme, Address: to.Address, Path: to.Path, Baud: to.Baud}
-	if to.Place() == p.options.TokenFor.Place() {
-		target.Token = p.options.Token
-	}
+	target := wire.Target{Scheme: to.Scheme, Address: to.Address, Path: to.Path, Baud: to.Baud, Token: p.options.Tokens[to.Place()]}
 	if p.options.Dial != nil {
 		target.Dial = func(ctx context.Context) (net.Conn, error) { return p.options.Dial(ctx, to) }
 	}

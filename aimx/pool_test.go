@@ -101,7 +101,7 @@ func TestTheTokenGoesOnlyToItsEndpoint(t *testing.T) {
 			p.pass()
 		}).endpoint))(t)
 		info := func(token string, tokenFor aimx.Endpoint) (aimx.Info, error) {
-			pool := newPool(t, aimx.Options{Token: token, TokenFor: tokenFor})
+			pool := newPool(t, aimx.Options{Tokens: map[aimx.Endpoint]string{tokenFor.Place(): token}})
 			defer pool.Close()
 			info, _, err := pool.Client(to).Info(t.Context())
 			return info, err

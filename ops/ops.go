@@ -54,6 +54,8 @@ type Config struct {
 	ExpectFile, StateFile string
 	// Recordings is the folder that an instance's past is read from before its persistence.
 	Recordings string
+	// History is the SQLite file in which the pinned instance stores its history. The past is then read from it.
+	History string
 	// Timezone is the IANA zone of a step that names none. If it is empty, that is the fleet's, or else the machine's.
 	Timezone string
 	// UnfilledWorkspace is a host's ${variable} that stood in place of Workspace. Unless the client
@@ -83,9 +85,9 @@ func Open(config Config) (*Catalog, error) {
 		return nil, pipeline.Errorf(pipeline.Invalid, "a public server has no fleet, since its callers cannot choose an instance").
 			WithHint("give --public or --fleet")
 	}
-	if pinned, _ := aimx.ParseEndpoint(config.Connect); config.Public && (config.Recordings != "" || pinned.Scheme == aimx.File) {
-		return nil, pipeline.Errorf(pipeline.Invalid, "a public server serves no recording, which holds the plant's past").
-			WithHint("leave out --public, or --recordings and file://")
+	if pinned, _ := aimx.ParseEndpoint(config.Connect); config.Public && (config.Recordings != "" || config.History != "" || pinned.Scheme == aimx.File) {
+		return nil, pipeline.Errorf(pipeline.Invalid, "a public server serves no recording or history file, which holds the plant's past").
+			WithHint("leave out --public, or --recordings, --history and file://")
 	}
 	var err error
 	c.checker, err = openChecker(config)
@@ -101,7 +103,7 @@ func Open(config Config) (*Catalog, error) {
 	design := &designops.Ops{Workspace: config.Workspace, Unfilled: config.UnfilledWorkspace, PromptsDir: config.PromptsDir, Audit: log}
 	instances, err := fleet.New(fleet.Config{
 		Pinned: config.Connect, Token: config.Token, File: config.Fleet, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
-		Timeout: config.Timeout, Dial: config.Dial, SlowHistory: config.SlowHistory, Recordings: config.Recordings,
+		Timeout: config.Timeout, Dial: config.Dial, SlowHistory: config.SlowHistory, Recordings: config.Recordings, History: config.History,
 		Timezone: config.Timezone, IgnoreEndpoints: config.Public, HideEndpoints: config.Public && config.HideEndpoints,
 	})
 	if err != nil {

@@ -27,6 +27,7 @@ func (s *settings) declare() *pflag.FlagSet {
 	f.StringArrayVar(&s.AllowEndpoints, "allow-endpoint", nil, "a TCP, WebSocket or serial `ENDPOINT` that callers may name; * allowed; repeatable")
 	f.StringVar(&s.Recordings, "recordings", "", "the `DIR` of recordings, from which the past is read")
 	f.StringVar(&s.Timezone, "timezone", "", "the IANA `ZONE` of local times and days, such as Europe/Berlin; else the fleet file's, or this machine's")
+	f.StringVar(&s.History, "history", "", "the SQLite `FILE` in which the instance of --connect stores its history; on a unix socket under Linux it is found without this")
 	f.BoolVar(&s.SlowHistory, "slow-history", false, "go on asking an instance for history after a query was slow enough to cost it values")
 	f.StringArrayVar(&s.recorded, "record", nil, "while serving, record the keys that match `PATTERN` into --recordings; # is all; repeatable")
 	f.StringVar(&s.to, "to", "", "for record and monitor: the `DIR` to record into")

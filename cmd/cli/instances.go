@@ -9,7 +9,7 @@ import (
 )
 
 // readFleet reads the file of --fleet. Beside --demo, the word demo asks for simulated members.
-func (s *settings) readFleet() (err error) {
+func (s *settings) readFleet(getenv func(string) string) (err error) {
 	s.DemoFleet = s.Demo && s.fleetFile == "demo"
 	if s.fleetFile == "" || s.DemoFleet {
 		return nil
@@ -17,7 +17,7 @@ func (s *settings) readFleet() (err error) {
 	if s.fleetFile, err = absolute(s.fleetFile); err != nil {
 		return err
 	}
-	s.Fleet, err = fleet.ReadFile(s.fleetFile)
+	s.Fleet, err = fleet.ReadFile(s.fleetFile, getenv)
 	return err
 }
 

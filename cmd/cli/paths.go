@@ -10,7 +10,7 @@ import (
 
 // resolvePaths does what a shell would have, since a host starts us without one.
 func (s *settings) resolvePaths() (err error) {
-	paths := []*string{&s.Workspace, &s.AuditFile, &s.PromptsDir, &s.ExpectFile, &s.StateFile, &s.Recordings, &s.to}
+	paths := []*string{&s.Workspace, &s.AuditFile, &s.PromptsDir, &s.ExpectFile, &s.StateFile, &s.Recordings, &s.History, &s.to}
 	for i := range s.DiscoverDirs {
 		paths = append(paths, &s.DiscoverDirs[i])
 	}

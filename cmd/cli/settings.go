@@ -81,7 +81,7 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 		s.chooseCommand,
 		func() error { return s.readEnvironment(getenv) },
 		s.readMemoryLimit,
-		s.readFleet,
+		func() error { return s.readFleet(getenv) },
 		s.resolvePaths,
 		s.readRecording,
 		s.validate,

@@ -7,6 +7,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -19,7 +20,7 @@ import (
 
 // Config says which instances may be reached.
 type Config struct {
-	// Pinned is the default instance, as an endpoint or a member's name. Only it is sent Token. It may be empty.
+	// Pinned is the default instance, as an endpoint or a member's name. Only it is sent Token, unless it is a member with its own. It may be empty.
 	Pinned, Token string
 	File          File
 	// DiscoverDirs are searched for sockets.
@@ -31,6 +32,8 @@ type Config struct {
 	Dial aimx.Dialer
 	// SlowHistory goes on sending queries to an instance after one was slow enough to do harm.
 	SlowHistory bool
+	// History is the SQLite file in which the pinned instance stores its history. It may be empty.
+	History string
 	// Recordings is the folder that the past is read from before an instance's persistence.
 	Recordings string
 	// Timezone is the IANA zone of a step that names none. If it is empty, that is the file's, or else the machine's.
@@ -46,6 +49,8 @@ type Member struct {
 	Name     string
 	Endpoint aimx.Endpoint
 	Tags     []string
+	// History is the SQLite file in which it stores its history, if the settings name that.
+	History string
 }
 
 // Label is what a report calls the member: its name, or else its endpoint without the settings.
@@ -75,12 +80,18 @@ func New(config Config) (*Fleet, error) {
 	if _, err := f.Calendar(""); err != nil {
 		return nil, err
 	}
-	options := aimx.Options{Timeout: config.Timeout, Dial: config.Dial, SlowHistory: config.SlowHistory}
+	tokens := map[aimx.Endpoint]string{}
 	if config.Pinned != "" {
 		if err := f.pin(config.Pinned); err != nil {
 			return nil, err
 		}
-		options.Token, options.TokenFor = config.Token, *f.pinned
+		tokens[f.pinned.Place()] = config.Token
+	}
+	maps.Copy(tokens, config.File.tokens)
+	if config.History != "" {
+		if err := f.setHistory(config.History); err != nil {
+			return nil, err
+		}
 	}
 	for _, text := range config.Allow {
 		pattern, err := parseAllowed(text)
@@ -89,7 +100,7 @@ func New(config Config) (*Fleet, error) {
 		}
 		f.allowed = append(f.allowed, pattern)
 	}
-	f.pool = aimx.NewPool(options)
+	f.pool = aimx.NewPool(aimx.Options{Timeout: config.Timeout, Tokens: tokens, Dial: config.Dial, SlowHistory: config.SlowHistory})
 	return f, nil
 }
 

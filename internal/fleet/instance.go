@@ -24,10 +24,13 @@ type Instance struct {
 	scope    *Scope
 	ownScope bool
 	notes    fault.Noter
-	stored   *source.Stored
+	// persistence is the history of a running instance.
+	persistence source.Lazy
 
-	opening      sync.Once
-	recording    *source.Recording
+	opening   sync.Once
+	recording *source.Recording
+	// historyFile is set in place of recording if that is what file:// names.
+	historyFile  *source.HistoryFile
 	recordingErr error
 	release      func()
 }
@@ -44,6 +47,7 @@ func (s *Scope) Open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
 	member, _ := s.fleet.memberAt(endpoint)
 	member.Endpoint = endpoint
 	in := &Instance{Member: member, scope: s, notes: notes}
+	in.persistence.Open = in.openPersistence
 	if in.IsRecording() {
 		in.Client = aimx.NewStandInClient(endpoint, &stateAtEnd{instance: in})
 	} else {
@@ -54,9 +58,7 @@ func (s *Scope) Open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
 
 // Close lets go of the recording, and of what the source of the past holds.
 func (in *Instance) Close() {
-	if in.stored != nil {
-		in.stored.Close()
-	}
+	in.persistence.Close()
 	if in.release != nil {
 		in.release()
 	}
@@ -65,10 +67,10 @@ func (in *Instance) Close() {
 	}
 }
 
-// IsRecording reports whether the endpoint is a recording, and no running instance.
+// IsRecording reports whether the endpoint is a recording or a history file, and no running instance.
 func (in *Instance) IsRecording() bool { return in.Endpoint.Scheme == aimx.File }
 
-// Recording returns the recording that the instance is or has, and nil if it has none.
+// Recording returns the recording that the instance is or has, and nil if it has none or is a history file.
 func (in *Instance) Recording(ctx context.Context) (*source.Recording, error) {
 	in.opening.Do(func() { in.recordingErr = in.openRecording(ctx) })
 	return in.recording, in.recordingErr
@@ -81,16 +83,16 @@ func (in *Instance) Past(ctx context.Context) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	if in.historyFile != nil {
+		return in.historyFile, nil
+	}
 	if in.IsRecording() {
 		return recording, nil
 	}
-	if in.stored == nil {
-		in.stored = source.NewStored(in.Client, in.notes)
-	}
 	if recording == nil {
-		return in.stored, nil
+		return &in.persistence, nil
 	}
-	return source.Fallback(recording, in.stored, in.notes), nil
+	return source.Fallback(recording, &in.persistence, in.notes), nil
 }
 
 // Calendar is [Fleet.Calendar] of the instance's fleet.
@@ -103,6 +105,9 @@ func (in *Instance) Now(ctx context.Context) time.Time {
 	// If the recording cannot be opened, the read that follows says why.
 	if recording, _ := in.Recording(ctx); recording != nil {
 		return recording.Now()
+	}
+	if in.historyFile != nil && !in.historyFile.End().IsZero() {
+		return in.historyFile.End()
 	}
 	return time.Now().Truncate(time.Millisecond)
 }
@@ -138,25 +143,31 @@ func hintForUnknown(key string, known []string) string {
 type stateAtEnd struct {
 	instance *Instance
 	reading  sync.Once
-	state    *source.State
+	state    aimx.StandIn
 	err      error
 }
 
 func (s *stateAtEnd) read(ctx context.Context) error {
-	s.reading.Do(func() {
-		var recording *source.Recording
-		recording, s.err = s.instance.Recording(ctx)
-		if s.err == nil {
-			s.state, s.err = recording.StateAt(ctx, time.Time{})
-		}
-		if s.err != nil {
-			return
-		}
-		for _, e := range s.state.Gaps {
-			s.instance.notes.AddNote(fault.Caveat("the recording ends in a gap %s", e.Gap))
-		}
-	})
+	s.reading.Do(func() { s.state, s.err = s.instance.readStateAtEnd(ctx) })
 	return s.err
+}
+
+func (in *Instance) readStateAtEnd(ctx context.Context) (aimx.StandIn, error) {
+	recording, err := in.Recording(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if in.historyFile != nil {
+		return in.historyFile, nil
+	}
+	state, err := recording.StateAt(ctx, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range state.Gaps {
+		in.notes.AddNote(fault.Caveat("the recording ends in a gap %s", e.Gap))
+	}
+	return state, nil
 }
 
 func (s *stateAtEnd) Get(ctx context.Context, key string) (json.RawMessage, error) {

@@ -9,6 +9,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/historyfile"
 	"aimpipe/internal/recording"
 	"aimpipe/internal/source"
 )
@@ -16,6 +17,13 @@ import (
 // openRecording finds the instance's recording. A running instance's is in the folder of recordings:
 // a member's in a folder of its name, or else in the folder itself.
 func (in *Instance) openRecording(ctx context.Context) error {
+	if in.IsRecording() && historyfile.IsSQLite(in.Endpoint.Address) {
+		file, err := source.OpenHistoryFile(ctx, in.Endpoint.Address, nil, in.notes)
+		if err == nil {
+			in.historyFile, in.release = file, file.Close
+		}
+		return err
+	}
 	if in.IsRecording() {
 		files, release, err := in.scope.recordings.open(ctx, in.Endpoint.Address)
 		if err == nil {

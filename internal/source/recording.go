@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"maps"
 	"slices"
@@ -71,23 +70,14 @@ func (r *Recording) Read(ctx context.Context, q sample.Query) iter.Seq2[sample.E
 		if err := each(listed(r.gapBeforeStart(q), nil), emit); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithDeadline(ctx, ReadDeadline(ctx))
-		defer cancel()
 		quiet := newQuietKeys(q)
-		var reached time.Time
-		for e, err := range r.files.Read(ctx, q) {
-			if errors.Is(err, context.DeadlineExceeded) && !reached.IsZero() {
-				r.notes.AddNote(fault.Partial("partial: the call's time ran out, and the recording was read only up to %s; ask again with since:%[1]q for the rest", timeText(reached)))
-				return emit(sample.Gap{From: reached, To: r.endOf(q), Cause: sample.Unread, Reason: "the call's time ran out"}.Event(""))
-			}
-			if err != nil {
-				return err
-			}
-			reached = e.At
+		take := func(e sample.Event) error {
 			quiet.see(&e)
-			if err := emit(e); err != nil {
-				return err
-			}
+			return emit(e)
+		}
+		whole, err := readInTime(ctx, "the recording", r.endOf(q), r.notes, take, func(ctx context.Context) events { return r.files.Read(ctx, q) })
+		if !whole {
+			return err
 		}
 		quiet.note(r.notes)
 		return each(listed(r.gapAfterEnd(q), nil), emit)

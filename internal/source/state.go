@@ -140,10 +140,15 @@ func (s *State) listingWithChannels() json.RawMessage {
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
 		if !listed[key] {
-			rows = append(rows, new(rawjson.Object).Add("record_key", rawjson.Quote(key)).Add("buffer_type", rawjson.Quote(aimx.UnknownBuffer)).String())
+			rows = append(rows, bareListingRow(key))
 		}
 	}
 	return json.RawMessage(rawjson.List(rows))
+}
+
+// bareListingRow is the entry of a listing for a record of which only the key is known.
+func bareListingRow(key string) string {
+	return new(rawjson.Object).Add("record_key", rawjson.Quote(key)).Add("buffer_type", rawjson.Quote(aimx.UnknownBuffer)).String()
 }
 
 // whyNotRecorded is the error for a key that the recorder did not follow.

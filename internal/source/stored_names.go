@@ -17,8 +17,12 @@ import (
 // newest rows of every name, which must cover a short span, since it costs as much as the span has rows.
 type storedNames struct {
 	client aimx.Client
+	// readFile, if set, answers a query from the history file, in place of the instance.
+	readFile func(context.Context, aimx.Query) ([]aimx.Stored, error)
 	// hasRecords and hasNames are set once those have been asked for.
 	hasRecords, hasNames bool
+	// isDown is set once isUp has found the instance down, so that it is not waited for twice.
+	isDown bool
 	// newest has the latest value of each name that was stored after since.
 	newest map[string]aimx.Value
 	since  time.Time
@@ -62,6 +66,14 @@ func (n *storedNames) listRecords(ctx context.Context) error {
 	return nil
 }
 
+// isUp lists the records, and reports whether the instance has answered.
+func (n *storedNames) isUp(ctx context.Context) bool {
+	if !n.isDown {
+		n.isDown = n.listRecords(ctx) != nil
+	}
+	return !n.isDown
+}
+
 // listRecent lists the names that were stored lately.
 func (n *storedNames) listRecent(ctx context.Context) error {
 	err := n.list(ctx, time.Now().Add(-recent))
@@ -91,7 +103,7 @@ func (n *storedNames) listOlder(ctx context.Context, from time.Time) bool {
 
 // list asks for the two newest rows of every name. The time between them tells how fast the name is stored.
 func (n *storedNames) list(ctx context.Context, from time.Time) error {
-	rows, err := readStored(ctx, n.client, aimx.Query{From: from, Limit: 2})
+	rows, err := n.readRows(ctx, aimx.Query{From: from, Limit: 2})
 	if err != nil {
 		return err
 	}
@@ -109,9 +121,12 @@ func (n *storedNames) list(ctx context.Context, from time.Time) error {
 	return nil
 }
 
-// readStored returns the rows of a query that is known to be small.
-func readStored(ctx context.Context, client aimx.Client, q aimx.Query) (rows []aimx.Stored, err error) {
-	for page, err := range client.WalkStored(ctx, q) {
+// readRows returns the rows of a query that is known to be small, oldest first.
+func (n *storedNames) readRows(ctx context.Context, q aimx.Query) (rows []aimx.Stored, err error) {
+	if n.readFile != nil {
+		return n.readFile(ctx, q)
+	}
+	for page, err := range n.client.WalkStored(ctx, q) {
 		if err != nil {
 			return nil, err
 		}

@@ -75,6 +75,19 @@ func (n *storedNames) findRenamed(ctx context.Context, wanted []string) {
 	}
 }
 
+// noteRenamed says which of the keys were read under other names.
+func (n *storedNames) noteRenamed(keys []string, notes fault.Noter) {
+	var remarks []string
+	for _, key := range keys {
+		if name := n.nameOf(key); name != key {
+			remarks = append(remarks, key+" is persisted as "+name)
+		}
+	}
+	if remarks != nil {
+		notes.AddNote(fault.Caveat("%s", fault.Join(remarks, namesShown)))
+	}
+}
+
 func (n *storedNames) readPresentValues(ctx context.Context, candidates []*candidate) {
 	const readsAtOnce = 16
 	var reads errgroup.Group
@@ -110,7 +123,7 @@ func (n *storedNames) compare(ctx context.Context, candidates []*candidate, name
 		return false
 	}
 	for _, name := range names {
-		rows, err := readStored(ctx, n.client, aimx.Query{Name: name, From: n.newest[name].At, Limit: mostRows})
+		rows, err := n.readRows(ctx, aimx.Query{Name: name, From: n.newest[name].At, Limit: mostRows})
 		if err != nil || len(rows) == mostRows {
 			return false
 		}

@@ -35,6 +35,10 @@ func replay(ctx context.Context, in *fleet.Instance, at time.Time, o *observatio
 	if err != nil {
 		return err
 	}
+	if recording == nil && in.IsRecording() {
+		return fault.New(fault.CodeUnsupported, "a history file has only values, and none of the counters that a diagnosis needs").
+			WithHint("events and aimpipe check --since judge its values")
+	}
 	if recording == nil {
 		return fault.New(fault.CodeUnsupported, "at needs a recording, and this instance has none").
 			WithHint("start aimpipe with --recordings DIR --record '#', or give file://PATH as the endpoint; anomalies reads the instance's persistence")

@@ -120,6 +120,7 @@ func TestNoReadHarmsAPlant(t *testing.T) {
 	}{
 		"unix":              {rig.PlantOptions{Rows: 20_000}, func(p *rig.Plant) string { return p.Unix }},
 		"tcp":               {rig.PlantOptions{Large: 70_000}, func(p *rig.Plant) string { return p.TCP }},
+		"tcp, a history":    {rig.PlantOptions{Rows: 20_000}, func(p *rig.Plant) string { return p.TCP }},
 		"tcp, 2000 records": {rig.PlantOptions{Extra: 2000}, func(p *rig.Plant) string { return p.ReadOnlyTCP }},
 		"websocket":         {rig.PlantOptions{}, func(p *rig.Plant) string { return p.WebSocket }},
 	} {

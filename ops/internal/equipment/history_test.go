@@ -155,7 +155,7 @@ func TestAHistoryThatRunsOutOfTimeSaysHowToGoOn(t *testing.T) {
 // The other entrant is the one query that the span would take, sent bare.
 func BenchmarkNewestThousandOfALongHistory(b *testing.B) {
 	plant := closestToReal.Plant(b, rig.PlantOptions{Rows: 300_000})
-	c := connect(b, plant.Unix)
+	c := connect(b, plant.TCP) // On the unix socket the history file would be read.
 	var windowed, whole time.Duration
 	for b.Loop() {
 		start := time.Now()

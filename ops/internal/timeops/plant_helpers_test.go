@@ -3,6 +3,7 @@ package timeops_test
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,8 +11,10 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/historyfile/historytest"
 	"aimpipe/internal/recording"
 	"aimpipe/internal/rig"
+	"aimpipe/internal/sample"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 )
@@ -112,10 +115,22 @@ func (p plant) persisted(t *testing.T) *opstest.Client {
 	return simulate(t, sim.Config{Records: records})
 }
 
-// onEachSource runs a test on the plant's recording and on its persistence.
+// filed reads the plant from the file that its persistence would write.
+func (p plant) filed(t *testing.T) *opstest.Client {
+	path := filepath.Join(t.TempDir(), "history.db")
+	var samples []sample.Event
+	for _, v := range p.inOrder() {
+		samples = append(samples, sample.Event{At: v.At, Key: v.key, Data: v.Data})
+	}
+	historytest.Open(t, path, append(samples, sample.Event{At: plantEnd, Key: "end", Data: []byte("0")})...).Close()
+	return opstest.Connect(t, ops.Config{Connect: "file://" + path})
+}
+
+// onEachSource runs a test on the plant's recording, on its persistence and on its history file.
 func (p plant) onEachSource(t *testing.T, test func(*testing.T, *opstest.Client)) {
 	t.Parallel()
 	t.Run("recording", func(t *testing.T) { test(t, p.recorded(t)) })
+	t.Run("history file", func(t *testing.T) { test(t, p.filed(t)) })
 	t.Run("persistence", func(t *testing.T) {
 		rig.InMemory(t, func(t *testing.T) { test(t, p.persisted(t)) })
 	})

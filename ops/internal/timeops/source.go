@@ -128,8 +128,7 @@ func (t *timeline) parseSpan(p spanParams, now time.Time) (since, to time.Time, 
 
 // LookBackLimit is the most events before the span that an op should ask for. Each query pauses an instance's persistence, and a file minds no read.
 func (t *timeline) LookBackLimit() int {
-	switch t.Source.(type) {
-	case *source.Stored, *source.Merged:
+	if source.IsQueried(t.Call, t.Source) {
 		return 1 << 14
 	}
 	return 1 << 18

@@ -216,9 +216,12 @@ func TestAPlantsRenamedHistoryIsFound(t *testing.T) {
 		plant := kind.Plant(t, rig.PlantOptions{})
 		// At first all its counters stand at the same few numbers.
 		plant.Await("the records to differ", func(view rig.View) bool { return view.Records["sensor.renamed"].Stored >= 4 })
-		c := opstest.Connect(t, ops.Config{Connect: plant.Unix, Timeout: 30 * time.Second})
-		ask(c, "stats", `"record_name":"sensor.renamed","since":"1h"`).Is("result.n.min", "1").Has("note", "persisted as history.renamed")
-		ask(c, "stats", `"record_name":"sensor.unlinked","since":"1h"`).Is("result", `{"count":0}`)
+		// The real plant's history is read from its file on the first, and by queries on the second.
+		for _, endpoint := range []string{plant.Unix, plant.TCP} {
+			c := opstest.Connect(t, ops.Config{Connect: endpoint, Timeout: 30 * time.Second})
+			ask(c, "stats", `"record_name":"sensor.renamed","since":"1h"`).Is("result.n.min", "1").Has("note", "persisted as history.renamed")
+			ask(c, "stats", `"record_name":"sensor.unlinked","since":"1h"`).Is("result", `{"count":0}`)
+		}
 	})
 }
 
