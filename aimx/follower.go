@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // Follower collects the values of many records, oldest first. It outlasts restarts and cut links, and
@@ -155,7 +156,7 @@ func (f *Follower) Coverage() Coverage {
 	return now
 }
 
-func (f *Follower) lastAlive() time.Time { return later(f.answered, f.queue.lastHeard()) }
+func (f *Follower) lastAlive() time.Time { return timespec.Later(f.answered, f.queue.lastHeard()) }
 
 // Check finds out now whether a silence is the records' own, and tries to reconnect if the follower is
 // broken. The follower does both by itself too, but later.

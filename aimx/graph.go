@@ -12,9 +12,6 @@ import (
 // Graph is how an instance's records feed each other. It is shared: callers must not change it.
 type Graph struct {
 	Nodes []Node
-	Edges []Edge
-	// Order has every key, inputs before what is derived from them.
-	Order []string
 
 	index   map[string]int
 	readers map[string][]string
@@ -82,35 +79,17 @@ func (g *Graph) Node(key string) (Node, bool) {
 // Derived returns the keys of the records that are computed directly from key.
 func (g *Graph) Derived(key string) []string { return g.readers[key] }
 
-// Graph returns the dependency graph, which is asked for once on each connection.
-func (c Client) Graph(ctx context.Context) (*Graph, error) {
-	nodes, err := c.Nodes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	whole := *nodes
-	whole.Edges, err = c.Edges(ctx)
-	if err != nil {
-		return nil, err
-	}
-	whole.Order, err = c.Order(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &whole, nil
-}
-
-// Nodes returns the graph without its Edges and Order.
+// Nodes returns the dependency graph, which is asked for once on each connection.
 func (c Client) Nodes(ctx context.Context) (*Graph, error) {
 	return readListings(ctx, c, (*listings).nodes)
 }
 
-// Edges returns that part of the graph.
+// Edges returns the graph's flows of values.
 func (c Client) Edges(ctx context.Context) ([]Edge, error) {
 	return readListings(ctx, c, (*listings).edges)
 }
 
-// Order returns that part of the graph, the shortest answer that has every key.
+// Order returns every key, inputs before what is derived from them. It is the shortest answer that has them all.
 func (c Client) Order(ctx context.Context) ([]string, error) {
 	return readListings(ctx, c, (*listings).keys)
 }

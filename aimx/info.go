@@ -137,6 +137,16 @@ type Traits struct {
 	Recorded bool
 }
 
+// BuildWith says how an application gets what it was built without. featuresOfCore1 names the
+// features of aimdb-core 1, which later versions merged into one.
+func (t Traits) BuildWith(featuresOfCore1 string) string {
+	feature := `"observability"`
+	if t.SplitFeatures {
+		feature = featuresOfCore1
+	}
+	return "build the application with AimDB's feature " + feature
+}
+
 // Traits connects if need be, and asks the instance nothing else.
 func (c Client) Traits(ctx context.Context) (Traits, error) {
 	if c.standIn != nil {

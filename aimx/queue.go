@@ -9,6 +9,7 @@ import (
 	"aimpipe/aimx/internal/wire"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // These bound what a queue holds before it drops its oldest values.
@@ -67,7 +68,7 @@ func (q *queue) addUpdate(update wire.Update, lossKey string) {
 	at, restarted := q.lastArrival, false
 	if update.Data != nil {
 		at, restarted = q.clock.date(update, q.lastArrival)
-		at = later(at, later(q.floor, q.lastAt[update.Key]))
+		at = timespec.Later(at, timespec.Later(q.floor, q.lastAt[update.Key]))
 		q.lastAt[update.Key] = at
 	}
 	if restarted {
@@ -82,19 +83,12 @@ func (q *queue) addUpdate(update wire.Update, lossKey string) {
 	}
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
 // addGap adds a gap whose number of lost values is unknown. No later value is dated before it.
 func (q *queue) addGap(e sample.Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.lossUnknown = true
-	q.floor = later(q.floor, e.At)
+	q.floor = timespec.Later(q.floor, e.At)
 	q.insert(e)
 }
 
@@ -247,7 +241,7 @@ func (q *queue) take(limit int) (events []sample.Event, exact bool) {
 	clear(q.dropped)
 	q.removeOldest(n)
 	if len(events) > 0 {
-		q.floor = later(q.floor, events[len(events)-1].At)
+		q.floor = timespec.Later(q.floor, events[len(events)-1].At)
 	}
 
 	exact = !q.lossUnknown

@@ -44,7 +44,8 @@ func TestInfoAndRecords(t *testing.T) {
 
 func TestGraph(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		g := must(c.Graph(t.Context()))(t)
+		g := must(c.Nodes(t.Context()))(t)
+		order, edges := must(c.Order(t.Context()))(t), must(c.Edges(t.Context()))(t)
 		n, ok := g.Node("sensor.temp_f")
 		if !ok || n.Origin.Kind() != "transform" || n.Origin.Field("input") != "sensor.temp" || !slices.Equal(n.Inputs(), []string{"sensor.temp"}) {
 			t.Errorf("node = %+v", n)
@@ -52,10 +53,10 @@ func TestGraph(t *testing.T) {
 		if got := g.Derived("sensor.temp"); !slices.Equal(got, []string{"sensor.temp_f"}) {
 			t.Errorf("derived = %v", got)
 		}
-		if len(g.Order) != 13 || slices.Index(g.Order, "sensor.temp") > slices.Index(g.Order, "sensor.temp_f") {
-			t.Errorf("order = %v", g.Order)
+		if len(order) != 13 || slices.Index(order, "sensor.temp") > slices.Index(order, "sensor.temp_f") {
+			t.Errorf("order = %v", order)
 		}
-		if !slices.ContainsFunc(g.Edges, func(e aimx.Edge) bool { return e.Type.Kind() == "tap" && *e.From == "work.jobs" && e.To == nil }) {
+		if !slices.ContainsFunc(edges, func(e aimx.Edge) bool { return e.Type.Kind() == "tap" && *e.From == "work.jobs" && e.To == nil }) {
 			t.Error("the tap of work.jobs has no edge")
 		}
 	})
@@ -240,7 +241,9 @@ func TestOnlyCountersNeedTheListOfRecords(t *testing.T) {
 		get(t, c, "sensor.temp")
 		collect(t, follow(t, c, "sensor.temp"), 2)
 		collect(t, follow(t, c, "app.settings"), 1)
-		must(c.Graph(t.Context()))(t)
+		must(c.Nodes(t.Context()))(t)
+		must(c.Edges(t.Context()))(t)
+		must(c.Order(t.Context()))(t)
 		must(c.Index(t.Context()))(t)
 		if s.Wire != "1.0" { // whose greeting does not name the writable keys
 			set(t, c, "app.settings", settings)

@@ -51,18 +51,13 @@ func (c Condition) Fields() []rows.Path { return c.compiled.Fields }
 // Matches tests a value. One that lacks a field does not match, unless it would whatever the field held.
 // A step's condition may refer to earlier steps, so ctx must then come from that step's Call.
 func (c Condition) Matches(ctx context.Context, value []byte) (bool, error) {
-	matches, _, err := c.Test(ctx, value)
+	matches, _, err := c.TestFields(ctx, gjson.ParseBytes(value), nil)
 	return matches, err
 }
 
-// Test is like [Condition.Matches], and also reports whether the answer is known. It is not if it
+// TestFields is like [Condition.Matches] for a caller that finds the fields itself, as in several values.
+// Unless it is nil, fields has one value for each of [Condition.Fields]. The answer is not known if it
 // depends on a field that is missing or null.
-func (c Condition) Test(ctx context.Context, value []byte) (matches, known bool, err error) {
-	return c.TestFields(ctx, gjson.ParseBytes(value), nil)
-}
-
-// TestFields is like [Condition.Test] for a caller that finds the fields itself, as in several values.
-// Unless it is nil, fields has one value for each of [Condition.Fields].
 func (c Condition) TestFields(ctx context.Context, row gjson.Result, fields []gjson.Result) (matches, known bool, err error) {
 	filter := c.compiled.Filter(ctx)
 	defer filter.Close()
@@ -81,15 +76,4 @@ func (c Condition) Fits(value []byte) error {
 		return err
 	}
 	return nil
-}
-
-// Empty names the fields that the condition reads, and that are null or missing in the value.
-func (c Condition) Empty(value []byte) (fields []string) {
-	row := gjson.ParseBytes(value)
-	for _, field := range c.compiled.Fields {
-		if found, _ := field.InRow(row); found.Type == gjson.Null {
-			fields = append(fields, field.Field())
-		}
-	}
-	return fields
 }

@@ -72,11 +72,14 @@ func (e *Error) Full() string {
 }
 
 // Full returns the text of any error, with the hint if it is an [Error] that has one.
-func Full(err error) string {
+func Full(err error) string { return From(err).Full() }
+
+// From returns a copy of the [Error] in err, which the caller may change. Any other error gets the code internal.
+func From(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Full()
+		return new(*e)
 	}
-	return err.Error()
+	return New(CodeInternal, "%v", err)
 }
 
 // WithHint sets the hint and returns e.

@@ -217,7 +217,7 @@ func (a *assessment) addLimits(canCompare bool) {
 		return
 	}
 	if !j.latest.hasCounters() {
-		lacking := "the instance has no counters, so its consumers go unjudged: " + j.buildWith(`"metrics" and "profiling"`)
+		lacking := "the instance has no counters, so its consumers go unjudged: " + j.layout.Traits.BuildWith(`"metrics" and "profiling"`)
 		a.limits = append(a.limits, cmp.Or(j.layout.NoCounters, lacking))
 		a.limitsMatter = !a.isVouchedForWithoutCounters()
 		return
@@ -228,7 +228,7 @@ func (a *assessment) addLimits(canCompare bool) {
 		a.limits = append(a.limits, "the consumers: a quick look needs an earlier one of the same run to compare with")
 		a.limitsMatter = true
 	} else if a.window.lacksTimings() {
-		a.limits = append(a.limits, "which stage is slow, and the period of a source: "+j.buildWith(`"profiling"`))
+		a.limits = append(a.limits, "which stage is slow, and the period of a source: "+j.layout.Traits.BuildWith(`"profiling"`))
 	}
 	if j.layout.Graph.Nodes == nil {
 		a.limits = append(a.limits, "transforms, and which record starves which: this endpoint gives no graph")
@@ -248,15 +248,6 @@ func (a *assessment) isVouchedForWithoutCounters() bool {
 	return !slices.ContainsFunc(open, func(q *openQuestion) bool {
 		return q.record.rules == nil && q.record.isEntryPoint() && q.record.canDetectSilence()
 	})
-}
-
-// buildWith says how an application gets what it was built without. aimdb-core 1 has separate features for it.
-func (j *Judge) buildWith(featuresOfCore1 string) string {
-	feature := `"observability"`
-	if j.layout.Traits.SplitFeatures {
-		feature = featuresOfCore1
-	}
-	return "build the application with AimDB's feature " + feature
 }
 
 // addFault adds a finding, and the records that it affects.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"aimpipe/internal/health/expect"
+	"aimpipe/internal/timespec"
 )
 
 const (
@@ -190,7 +191,7 @@ func (f *openFault) clearedAt() (last time.Time) {
 		if s.clearedAt.IsZero() {
 			return time.Time{}
 		}
-		last = later(last, s.clearedAt)
+		last = timespec.Later(last, s.clearedAt)
 	}
 	return last
 }

@@ -11,6 +11,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // Without counters, records that no expectation names are followed only up to these numbers: any
@@ -152,7 +153,7 @@ func (j *Judge) AddHeldValue(key string, value json.RawMessage, at time.Time) {
 	r.state.Digest = held
 	r.awaitsHeldValue = false
 	if j.continuous {
-		r.gapEnd = later(r.gapEnd, at)
+		r.gapEnd = timespec.Later(r.gapEnd, at)
 	}
 	j.inspect(r, value, at, r.changedSinceEarlier)
 }
@@ -166,7 +167,7 @@ func (j *Judge) addValue(r *recordEvidence, event sample.Event) {
 		return
 	}
 	r.awaitsHeldValue = false
-	pause := event.At.Sub(later(r.lastValueAt, j.first.Got))
+	pause := event.At.Sub(timespec.Later(r.lastValueAt, j.first.Got))
 	if j.continuous {
 		r.rhythm.add(event.At, event.Data, max(event.At.Sub(r.silentSince()), 0))
 	} else if !r.lastValueAt.IsZero() && r.seesEveryValue() && !j.lostAny {
@@ -188,7 +189,7 @@ func (j *Judge) addValue(r *recordEvidence, event sample.Event) {
 
 // addGap takes a time in which values of one record are missing.
 func (j *Judge) addGap(r *recordEvidence, gap sample.Gap) {
-	r.gapEnd = later(r.gapEnd, gap.To)
+	r.gapEnd = timespec.Later(r.gapEnd, gap.To)
 	if gap.Cause == sample.Missed {
 		r.lost += max(gap.Lost, 1)
 		return

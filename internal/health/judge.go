@@ -18,6 +18,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // ErrInterrupted says that the evidence before and after some moment cannot be compared.
@@ -250,7 +251,7 @@ func (j *Judge) countValues(r *recordEvidence, next Listing) {
 		earliest, latest = r.lastValueAt, r.lastValueAt
 	}
 	if j.isLearning() && !r.isFollowed {
-		r.summary.Gap = max(r.summary.Gap, next.Got.Sub(later(r.state.Heard, j.first.Asked)))
+		r.summary.Gap = max(r.summary.Gap, next.Got.Sub(timespec.Later(r.state.Heard, j.first.Asked)))
 	}
 	if isListed || r.isFollowed && (values > 0 || r.doubt == "") {
 		r.state.observe(next.Asked, values, earliest, latest)
@@ -278,7 +279,7 @@ func (j *Judge) estimateClockOffset(next Listing) {
 	var newest time.Time
 	for _, entry := range next.Records {
 		if !entry.LastUpdate.Equal(j.byKey[entry.Key].state.LastUpdate) {
-			newest = later(newest, entry.LastUpdate)
+			newest = timespec.Later(newest, entry.LastUpdate)
 		}
 	}
 	if newest.IsZero() {
@@ -294,7 +295,7 @@ func (j *Judge) dateByLastUpdate(r *recordEvidence, listing Listing) {
 	if !r.hasLastUpdate() {
 		return
 	}
-	since := later(r.entry.LastUpdate, r.entry.Created).Add(j.clockOffset)
+	since := timespec.Later(r.entry.LastUpdate, r.entry.Created).Add(j.clockOffset)
 	if since.After(listing.Got) {
 		since = listing.Got
 	}
@@ -329,11 +330,4 @@ func (j *Judge) State() State {
 		}
 	}
 	return state
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

@@ -6,6 +6,7 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
+	"aimpipe/internal/timespec"
 )
 
 // Learnt sums up what the instance of that name did, for a draft of expectations. It needs [Options.LearnFor].
@@ -19,7 +20,7 @@ func (j *Judge) Learnt(name string) expect.Run {
 		summary.Unseen = !r.canDetectSilence()
 		summary.Idle = r.newValues == 0 && j.isIdleByNature(r)
 		if r.isFollowed {
-			summary.Gap = max(summary.Gap, end.Sub(later(r.lastValueAt, j.first.Got)))
+			summary.Gap = max(summary.Gap, end.Sub(timespec.Later(r.lastValueAt, j.first.Got)))
 		}
 		if summary.Unseen {
 			unseen = append(unseen, r.key)

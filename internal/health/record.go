@@ -7,6 +7,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/health/expect"
+	"aimpipe/internal/timespec"
 )
 
 // recordEvidence is the evidence about one record.
@@ -108,7 +109,7 @@ func (r *recordEvidence) keepAcrossRestart(was *RecordState, clockWentBack bool)
 
 // resumeAt takes the end of a time in which the record was not followed.
 func (r *recordEvidence) resumeAt(at time.Time) {
-	r.gapEnd = later(r.gapEnd, at)
+	r.gapEnd = timespec.Later(r.gapEnd, at)
 	r.awaitsHeldValue = r.entry.Buffer != aimx.Ring
 }
 
@@ -127,11 +128,11 @@ func (r *recordEvidence) canDetectSilence() bool {
 
 // silentSince is the time from which the record is known to have given nothing.
 func (r *recordEvidence) silentSince() time.Time {
-	byEvents := later(r.lastValueAt, r.gapEnd)
+	byEvents := timespec.Later(r.lastValueAt, r.gapEnd)
 	if r.seesEveryValue() && !byEvents.IsZero() {
 		return byEvents
 	}
-	return later(r.state.SilentSince, r.gapEnd)
+	return timespec.Later(r.state.SilentSince, r.gapEnd)
 }
 
 // silence is how long the record is known to have given nothing. Counters tell that only up to the latest listing.

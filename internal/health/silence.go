@@ -8,6 +8,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/health/expect"
+	"aimpipe/internal/timespec"
 )
 
 const (
@@ -85,7 +86,7 @@ func (a *assessment) checkEvery(r *recordEvidence, rule *expect.Rule) *outage {
 		}
 		return found
 	}
-	heard := later(r.state.Heard, r.lastValueAt)
+	heard := timespec.Later(r.state.Heard, r.lastValueAt)
 	heardLately := !heard.IsZero() && a.now.Sub(heard) <= every
 	isFlowing := r.newValues > 0 && (a.judge.options.ListingOnly || silence == 0)
 	// A Timeline will see the silence if it grows too long, so until then there is nothing to ask.

@@ -195,7 +195,7 @@ func (t *Timeline) addInstanceGap(event sample.Event) {
 func (t *Timeline) openGap(gap sample.Gap, event Event) {
 	for _, open := range t.gaps {
 		if open.Event.Kind == event.Kind {
-			open.until = later(open.until, gap.To)
+			open.until = timespec.Later(open.until, gap.To)
 			return
 		}
 	}
@@ -231,14 +231,14 @@ func (t *Timeline) closeGapsUpTo(now time.Time) {
 			message = "the instance is seen again"
 		}
 		t.emitResolved(gap.Event, gap.Event.Kind, gap.until, message)
-		t.returnedAt = later(t.returnedAt, gap.until)
+		t.returnedAt = timespec.Later(t.returnedAt, gap.until)
 		for _, r := range t.judge.records {
 			r.resumeAt(gap.until)
 		}
 		return true
 	})
 	if t.canJudge() {
-		t.judgeAt(later(t.now, t.returnedAt))
+		t.judgeAt(timespec.Later(t.now, t.returnedAt))
 	}
 }
 
@@ -281,7 +281,7 @@ func (t *Timeline) canJudge() bool { return t.hasBegun && len(t.gaps) == 0 }
 func (t *Timeline) judgeIfChanged() {
 	t.judge.evaluateJoints()
 	if t.judge.verdictChanged && t.canJudge() {
-		t.judgeAt(later(t.now, t.judgedAt))
+		t.judgeAt(timespec.Later(t.now, t.judgedAt))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health"
 	"aimpipe/internal/health/expect"
+	"aimpipe/internal/timespec"
 	"aimpipe/internal/watch"
 )
 
@@ -40,7 +41,7 @@ func (s *member) Take(update watch.Update) error {
 	s.updatedAt = time.Now()
 	s.isUp = update.Coverage.Broken == nil
 	if s.isUp {
-		s.noteAlive(update.Coverage.Alive)
+		s.aliveAt = timespec.Later(s.aliveAt, update.Coverage.Alive)
 	}
 	// A restart is told before the values that it has brought.
 	if d := update.Description; d != nil {
@@ -51,7 +52,7 @@ func (s *member) Take(update watch.Update) error {
 	for _, event := range update.Events {
 		s.timeline.AddEvent(event)
 		if event.Gap == nil {
-			s.noteAlive(event.At)
+			s.aliveAt = timespec.Later(s.aliveAt, event.At)
 		}
 	}
 	if s.isUp && update.Tick {
@@ -68,12 +69,6 @@ func (s *member) Take(update watch.Update) error {
 }
 
 func (s *member) Close() error { return nil }
-
-func (s *member) noteAlive(at time.Time) {
-	if at.After(s.aliveAt) {
-		s.aliveAt = at
-	}
-}
 
 func listingOf(listing *watch.Listing) health.Listing {
 	return health.Listing{Records: listing.Records, Asked: listing.Asked, Got: listing.Got}

@@ -101,7 +101,7 @@ func (m *Monitor) resolve(finding, message string) {
 	}
 }
 
-// remind tells again of each open event that has passed a multiple of remindEvery since the last look.
+// remind tells again of each open event that has passed a multiple of remindEvery since the last review.
 func (m *Monitor) remind() {
 	now := time.Now()
 	m.mu.Lock()

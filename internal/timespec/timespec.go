@@ -76,3 +76,11 @@ func Length(text string) (total time.Duration, ok bool) {
 	}
 	return total, true
 }
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -23,10 +23,9 @@ const (
 type Description struct {
 	Info   *aimx.Info
 	Traits aimx.Traits
-	// Nodes is the graph without its edges and order.
-	Nodes *aimx.Graph
-	Edges []aimx.Edge
-	Order []string
+	Nodes  *aimx.Graph
+	Edges  []aimx.Edge
+	Order  []string
 	// HasCounters is set if the listing changes over time, and so is asked for again and again.
 	HasCounters bool
 	// If the instance cannot send a listing, WhyUnlisted says why, and Index has what is known of its records without one.

@@ -11,13 +11,14 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 const (
 	// gatherTime lets values collect before they are handed on, which costs far less than one at a time.
 	gatherTime = 50 * time.Millisecond
-	// lastLook bounds what is asked of the instance at the end.
-	lastLook = time.Second
+	// lastListingWait bounds what is asked of the instance at the end.
+	lastListingWait = time.Second
 )
 
 // member follows one instance, on one goroutine.
@@ -111,7 +112,7 @@ func (m *member) follow(ctx context.Context) error {
 
 // finish asks once more, so that values which were lost at the very end are counted, and hands on the rest.
 func (m *member) finish(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastListingWait)
 	defer cancel()
 	last := Update{Tick: true}
 	if m.follower.Coverage().Broken == nil {
@@ -201,7 +202,7 @@ func (m *member) withHang(events []sample.Event, isTick bool) []sample.Event {
 	alive := m.coverage.Alive
 	if m.hang != nil {
 		if i := slices.IndexFunc(events, func(e sample.Event) bool { return e.Gap == nil }); i >= 0 {
-			alive = latest(events[i].At, m.hang.From.Add(time.Millisecond))
+			alive = timespec.Later(events[i].At, m.hang.From.Add(time.Millisecond))
 		}
 		if !alive.After(m.hang.From) {
 			return events
@@ -212,14 +213,12 @@ func (m *member) withHang(events []sample.Event, isTick bool) []sample.Event {
 		return slices.Insert(events, 0, sample.Event{At: alive, Gap: &ended})
 	}
 	isWatched := m.service.HangAfter > 0 && m.description != nil && !m.description.Traits.Board && m.coverage.Broken == nil
-	if !isTick || !isWatched || len(events) > 0 || time.Since(latest(alive, m.heldUpUntil)) <= m.service.HangAfter {
+	if !isTick || !isWatched || len(events) > 0 || time.Since(timespec.Later(alive, m.heldUpUntil)) <= m.service.HangAfter {
 		return events
 	}
 	m.hang = &sample.Gap{From: alive, Cause: sample.Down, Reason: "nothing has come for " + m.service.HangAfter.String()}
 	return []sample.Event{m.hang.Event("")}
 }
-
-func latest(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // sayShortfalls tells the user, once the instance has answered, what is left out or may be missed.
 func (m *member) sayShortfalls() {

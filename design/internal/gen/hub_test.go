@@ -84,7 +84,7 @@ func (s site) start(t *testing.T, project string) (client aimx.Client, stop func
 func testHubServes(t *testing.T, s *model.State) {
 	client, _ := newSite(t).start(t, s.Project.Name)
 	buffers := map[string]string{model.SpmcRing: aimx.Ring, model.SingleLatest: aimx.SingleLatest, model.Mailbox: aimx.Mailbox}
-	graph, declared := must(client.Graph(t.Context())), 0
+	graph, declared := must(client.Nodes(t.Context())), 0
 	for _, record := range s.Records {
 		for _, key := range record.Keys() {
 			declared++
@@ -137,7 +137,7 @@ func testConnectors(t *testing.T) {
 	// The broker has hung up, and this value goes to a stub; neither may end the hub.
 	must(client.Set(t.Context(), "setpoint.tank", json.RawMessage(`{"celsius":20,"enabled":true}`)))
 	var linked []string
-	for _, node := range must(client.Graph(t.Context())).Nodes {
+	for _, node := range must(client.Nodes(t.Context())).Nodes {
 		if node.OutboundLink || node.Origin.Kind() == "link" {
 			linked = append(linked, node.Key)
 		}

@@ -16,6 +16,7 @@ import (
 	"aimpipe/internal/health"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/safefile"
+	"aimpipe/internal/timespec"
 )
 
 const (
@@ -54,7 +55,7 @@ func (e rememberedInstance) size() int {
 }
 
 func (e rememberedInstance) lastChanged() time.Time {
-	return slices.MaxFunc([]time.Time{e.Seen, e.PastJudgedTo}, time.Time.Compare)
+	return timespec.Later(e.Seen, e.PastJudgedTo)
 }
 
 // Store keeps what observations have shown, between calls and, in a file, between runs. It is safe for concurrent use.

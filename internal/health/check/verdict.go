@@ -1,7 +1,6 @@
 package check
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,11 +55,7 @@ func (v Verdict) Subjects() []Subject { return slices.Concat(v.Instances, v.Step
 
 // WithProblem returns the verdict with an error, after which it is not OK.
 func (v Verdict) WithProblem(err error) Verdict {
-	problem, ok := errors.AsType[*fault.Error](err)
-	if !ok {
-		problem = fault.New(fault.CodeInternal, "%v", err)
-	}
-	v.Problem = problem
+	v.Problem = fault.From(err)
 	return v.Summarized()
 }
 

@@ -46,12 +46,8 @@ const (
 	Timings  = `"profiling"`
 )
 
-// BuildWith says how an application gets what it was built without. legacy names the features
-// of aimdb-core 1, which later versions merged into one.
-func BuildWith(ctx context.Context, client aimx.Client, legacy string) string {
-	feature := `"observability"`
-	if traits, err := client.Traits(ctx); err == nil && traits.SplitFeatures {
-		feature = legacy
-	}
-	return "build the application with AimDB's feature " + feature
+// BuildWith is [aimx.Traits.BuildWith] for the client's instance.
+func BuildWith(ctx context.Context, client aimx.Client, featuresOfCore1 string) string {
+	traits, _ := client.Traits(ctx) // If they cannot be had, the advice is for the newest version.
+	return traits.BuildWith(featuresOfCore1)
 }

@@ -69,10 +69,7 @@ func (w *customWrites) outcome(err error) error {
 	if err == nil || !w.inDoubt.Load() && !w.applied.Load() {
 		return err
 	}
-	worded := fault.New(fault.CodeInternal, "%v", err)
-	if cause, ok := errors.AsType[*fault.Error](err); ok {
-		worded = new(*cause)
-	}
+	worded := fault.From(err)
 	worded.Applied = pipeline.AppliedYes
 	if w.inDoubt.Load() {
 		worded.Applied = pipeline.AppliedUnknown

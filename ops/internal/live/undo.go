@@ -87,9 +87,7 @@ func (u *undo) run(c *pipeline.Call) (entry any, ok bool) {
 	result.Outcome, err = writing(u.ops, u.restore)(c, u.target)
 	if err != nil {
 		result.Outcome = failed
-		if !errors.As(err, &result.Error) {
-			result.Error = fault.New(fault.CodeInternal, "%v", err)
-		}
+		result.Error = fault.From(err)
 	}
 	if result.Outcome != restored {
 		result.Before = u.old
