@@ -26,6 +26,9 @@ type Options struct {
 	Dial Dialer
 	// SlowHistory goes on sending queries to an instance after one was slow enough to do harm.
 	SlowHistory bool
+	// Simulated are instances that no query can harm, and that are treated as if SlowHistory were set.
+	// A slow reply of theirs shows only that this machine is busy.
+	Simulated []Endpoint
 }
 
 // A Dialer opens the byte stream to an endpoint. Tests use one to reach a simulated instance in

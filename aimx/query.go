@@ -75,7 +75,8 @@ func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (ro
 		if err := s.CheckHeap("the query", queryCost(params)); err != nil {
 			return nil, err
 		}
-		reply, worked, err := s.RunQuery(ctx, params, wire.QueryOptions{RoundTrip: roundTrip, EvenIfSlow: c.pool.options.SlowHistory})
+		evenIfSlow := c.pool.options.SlowHistory || slices.Contains(c.pool.options.Simulated, c.Endpoint().Place())
+		reply, worked, err := s.RunQuery(ctx, params, wire.QueryOptions{RoundTrip: roundTrip, EvenIfSlow: evenIfSlow})
 		switch {
 		case wire.Refused(err, "denied"):
 			return nil, fault.New(fault.CodeDenied, "the instance refused the query").WithHint("the token's permissions must include that name")

@@ -71,6 +71,8 @@ func (d *demo) setUp(config *Config) error {
 			return err
 		}
 		d.instances = append(d.instances, instance)
+		endpoint, _ := aimx.ParseEndpoint(c.Endpoint) // The simulator listens on it.
+		config.simulated = append(config.simulated, endpoint.Place())
 	}
 	return nil
 }

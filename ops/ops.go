@@ -67,6 +67,9 @@ type Config struct {
 	SlowHistory bool
 	// Listen, if set, opens the sockets of the demo in place of net.Listen.
 	Listen func(network, address string) (net.Listener, error)
+
+	// simulated are the instances that the demo has started.
+	simulated []aimx.Endpoint
 }
 
 // Catalog is a registry of AimDB's ops, and the connections that they keep.
@@ -104,7 +107,8 @@ func Open(config Config) (*Catalog, error) {
 	instances, err := fleet.New(fleet.Config{
 		Pinned: config.Connect, Token: config.Token, File: config.Fleet, DiscoverDirs: config.DiscoverDirs, Allow: config.AllowEndpoints,
 		Timeout: config.Timeout, Dial: config.Dial, SlowHistory: config.SlowHistory, Recordings: config.Recordings, History: config.History,
-		Timezone: config.Timezone, IgnoreEndpoints: config.Public, HideEndpoints: config.Public && config.HideEndpoints,
+		Timezone: config.Timezone, Simulated: config.simulated,
+		IgnoreEndpoints: config.Public, HideEndpoints: config.Public && config.HideEndpoints,
 	})
 	if err != nil {
 		c.stopDemo()

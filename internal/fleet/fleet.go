@@ -32,6 +32,8 @@ type Config struct {
 	Dial aimx.Dialer
 	// SlowHistory goes on sending queries to an instance after one was slow enough to do harm.
 	SlowHistory bool
+	// Simulated are the instances of the demo, which no query can harm.
+	Simulated []aimx.Endpoint
 	// History is the SQLite file in which the pinned instance stores its history. It may be empty.
 	History string
 	// Recordings is the folder that the past is read from before an instance's persistence.
@@ -100,7 +102,7 @@ func New(config Config) (*Fleet, error) {
 		}
 		f.allowed = append(f.allowed, pattern)
 	}
-	f.pool = aimx.NewPool(aimx.Options{Timeout: config.Timeout, Tokens: tokens, Dial: config.Dial, SlowHistory: config.SlowHistory})
+	f.pool = aimx.NewPool(aimx.Options{Timeout: config.Timeout, Tokens: tokens, Dial: config.Dial, SlowHistory: config.SlowHistory, Simulated: config.Simulated})
 	return f, nil
 }
 
