@@ -12,7 +12,7 @@ import (
 	"aimpipe/internal/timespec"
 )
 
-// Follower collects the values of many records, oldest first. It outlasts restarts and cut links, and
+// Follower collects the values of many records, oldest first. It outlasts restarts and cut connections, and
 // marks each gap. A single_latest starts with its current value.
 //
 // An outage, or a record that can no longer be followed, gives two events: an open gap when it begins,

@@ -158,7 +158,7 @@ func TestMatchesAgreesWithTheServer(t *testing.T) {
 		}
 		to := must(aimx.ParseEndpoint(aimxtest.Sim(t, sim.Config{Records: records}).Endpoint()))(t)
 		stream := must(wire.OpenStream(t.Context(), wire.Target{Scheme: to.Scheme, Dial: func(ctx context.Context) (net.Conn, error) { return rig.Dialer(t)(ctx, to) }}))(t)
-		link := wire.NewLink(stream, wire.NewPeer(stream.Transport), wire.LinkOptions{Timeout: hangTimeout, Idle: hangTimeout, OnClose: func() {}})
+		link := wire.NewConnection(stream, wire.NewPeer(stream.Transport), wire.ConnectionOptions{Timeout: hangTimeout, Idle: hangTimeout, OnClose: func() {}})
 		defer link.ShutDown()
 		session := must(link.Greet())(t)
 		patterns := strings.Fields("a b * #")

@@ -21,7 +21,7 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 		return c.standIn.Get(ctx, key)
 	}
 	return read(ctx, c, func(s *session) (json.RawMessage, error) {
-		r, index, err := c.lookUp(ctx, s, key)
+		r, index, err := c.findRecord(ctx, s, key)
 		switch {
 		case err != nil:
 			return nil, err
@@ -36,7 +36,7 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 		case s.IsBoard && r.Buffer == UnknownBuffer && !s.isKnownFilled(key):
 			return nil, index.unknownBuffer(key, "asking a ring would take one of its reader slots until the board is reset")
 		}
-		value, err := c.sendGet(ctx, s, r)
+		value, err := c.requestValue(ctx, s, r)
 		if !fault.Is(err, fault.CodeNoValue) {
 			return value, err
 		}
@@ -59,8 +59,8 @@ func neverWritten(key string) *fault.Error {
 	return fault.New(fault.CodeNoValue, "%q has no value yet", key).WithHint("nothing has written it since the instance started")
 }
 
-// sendGet sends record.get, and words its refusals.
-func (c Client) sendGet(ctx context.Context, s *session, r Record) (json.RawMessage, error) {
+// requestValue sends record.get, and words its refusals.
+func (c Client) requestValue(ctx context.Context, s *session, r Record) (json.RawMessage, error) {
 	value, err := s.Get(ctx, r.Key, c.prefetchedGet(s, r.Key))
 	if err == nil {
 		return value, nil
@@ -110,7 +110,7 @@ func (c Client) peekMailbox(ctx context.Context, s *session, r Record) (value js
 	if counters != nil && counters.Used == 0 {
 		return nil, empty
 	}
-	value, err = c.sendGet(ctx, s, r)
+	value, err = c.requestValue(ctx, s, r)
 	if err == nil && s.PeeksRings && counters == nil {
 		c.note("the application may have taken this message already, which AimX 1.0 tells only if it is built with counters")
 	}

@@ -70,7 +70,7 @@ func (c Client) WalkStored(ctx context.Context, q Query) iter.Seq2[Page, error] 
 
 // walk is a history under way. Its Query is what is left to read.
 type walk struct {
-	Query
+	rest      Query
 	client    Client
 	pageBytes int
 	// roundTrip is the part of a query's time that is not the instance's. Of the rest, scan is the least so far.
@@ -87,7 +87,7 @@ type walk struct {
 func (c Client) startWalk(ctx context.Context, q Query) (*walk, error) {
 	return read(ctx, c, func(s *session) (*walk, error) {
 		const perRow = 60 * time.Millisecond // a little over what 20 values a second need
-		w := &walk{Query: q, client: c, pageBytes: s.PageBytes, roundTrip: math.MaxInt64, scan: math.MaxInt64,
+		w := &walk{rest: q, client: c, pageBytes: s.PageBytes, roundTrip: math.MaxInt64, scan: math.MaxInt64,
 			window:   min(max(time.Duration(q.Limit)*perRow, 2*time.Second), time.Minute),
 			pageRows: max(2, min(s.PageBytes/2048, 2000))} // rows may be large
 		if q.Sparse {
@@ -110,18 +110,18 @@ func (c Client) startWalk(ctx context.Context, q Query) (*walk, error) {
 }
 
 func (w *walk) next(ctx context.Context) (Page, error) {
-	end := w.To
+	end := w.rest.To
 	if end.IsZero() {
 		end = time.Now() // the query stays open, since the instance's clock may be ahead
 	}
-	q := Query{Name: w.Name, From: end.Add(-w.window).Truncate(time.Millisecond), To: w.To, Limit: min(w.Limit, w.pageRows)}
+	q := Query{Name: w.rest.Name, From: end.Add(-w.window).Truncate(time.Millisecond), To: w.rest.To, Limit: min(w.rest.Limit, w.pageRows)}
 	if w.crowded {
-		q.From, q.Limit = w.To, w.Limit
+		q.From, q.Limit = w.rest.To, w.rest.Limit
 	}
 	// A remainder of up to half a window is not worth another scan.
-	last := !q.From.After(w.From) || q.From.UnixMilli() <= 0 || !w.crowded && q.From.Sub(w.From) < w.window/2
+	last := !q.From.After(w.rest.From) || q.From.UnixMilli() <= 0 || !w.crowded && q.From.Sub(w.rest.From) < w.window/2
 	if last {
-		q.From = w.From
+		q.From = w.rest.From
 	}
 	rows, took, err := w.client.query(ctx, q, w.roundTrip)
 	if fault.Is(err, fault.CodeLimit) && !errors.Is(err, ErrSlowHistory) && q.Limit > 1 && !w.crowded {
@@ -131,13 +131,13 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	if len(rows) > 0 && !w.To.IsZero() && rows[len(rows)-1].At.After(w.To) {
+	if len(rows) > 0 && !w.rest.To.IsZero() && rows[len(rows)-1].At.After(w.rest.To) {
 		return Page{}, wire.Malformed("record.query") // a backend that ignores the end would repeat its page for ever
 	}
 
 	page, full := Page{Rows: rows, From: q.From}, len(rows) >= q.Limit
 	switch {
-	case len(rows) >= w.Limit:
+	case len(rows) >= w.rest.Limit:
 		page.From, page.Last = rows[0].At, true
 	case full:
 		// The page may have begun inside its oldest millisecond, so the next one takes all of that.
@@ -147,8 +147,8 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 		// A backend that ignores the start has given all that it has.
 		page.Last = last || len(rows) > 0 && rows[0].At.Before(q.From)
 	}
-	w.To = page.From.Add(-time.Millisecond)
-	w.Limit -= len(page.Rows)
+	w.rest.To = page.From.Add(-time.Millisecond)
+	w.rest.Limit -= len(page.Rows)
 	if !w.crowded {
 		w.resize(rows, page.From, full, took)
 	}
@@ -177,7 +177,7 @@ func (w *walk) resize(rows []Stored, from time.Time, full bool, took time.Durati
 		rate := float64(len(rows)) / max(rows[len(rows)-1].At.Sub(from).Seconds(), 0.001)
 		w.rate = max(w.rate, rate)
 		const spare = 1.5
-		seconds = min(w.window.Seconds()*headroom, spare*float64(min(w.Limit, w.pageRows))/rate)
+		seconds = min(w.window.Seconds()*headroom, spare*float64(min(w.rest.Limit, w.pageRows))/rate)
 	}
 	widest := float64(windowRows) / usualRate
 	if w.rate > 0 {
@@ -185,7 +185,7 @@ func (w *walk) resize(rows []Stored, from time.Time, full bool, took time.Durati
 	}
 	if w.scan < shortScan && len(rows) == 0 {
 		seconds = math.Inf(1)
-	} else if w.scan >= shortScan && !w.From.IsZero() { // an open span would never be finished
+	} else if w.scan >= shortScan && !w.rest.From.IsZero() { // an open span would never be finished
 		seconds = min(seconds, widest)
 	}
 	w.window = time.Duration(min(max(seconds, 0.1), century.Seconds()) * float64(time.Second))

@@ -9,8 +9,8 @@ import (
 	"aimpipe/internal/fault"
 )
 
-// catalog is the records as one answer has them.
-type catalog struct {
+// recordTable is the records as one answer has them.
+type recordTable struct {
 	records []Record
 	keys    []string
 	// positions finds a key in records.
@@ -22,31 +22,31 @@ type catalog struct {
 	heap int
 }
 
-func newCatalog(size int) *catalog {
-	c := &catalog{records: make([]Record, 0, size), keys: make([]string, 0, size), positions: make(map[string]int, size)}
+func newRecordTable(size int) *recordTable {
+	c := &recordTable{records: make([]Record, 0, size), keys: make([]string, 0, size), positions: make(map[string]int, size)}
 	c.sortedKeys = sync.OnceValue(func() []string { return slices.Sorted(slices.Values(c.keys)) })
 	return c
 }
 
-func (c *catalog) add(r Record) {
-	c.positions[r.Key] = len(c.records)
-	c.records = append(c.records, r)
-	c.keys = append(c.keys, r.Key)
+func (t *recordTable) add(r Record) {
+	t.positions[r.Key] = len(t.records)
+	t.records = append(t.records, r)
+	t.keys = append(t.keys, r.Key)
 }
 
-func (c *catalog) has(key string) bool {
-	_, ok := c.positions[key]
+func (t *recordTable) has(key string) bool {
+	_, ok := t.positions[key]
 	return ok
 }
 
-func (c *catalog) record(key string) (Record, error) {
-	if i, ok := c.positions[key]; ok {
-		return c.records[i], nil
+func (t *recordTable) record(key string) (Record, error) {
+	if i, ok := t.positions[key]; ok {
+		return t.records[i], nil
 	}
-	if c.noKeys != nil {
+	if t.noKeys != nil {
 		return Record{Key: key, Buffer: UnknownBuffer, unlisted: true}, nil //nolint:nilerr // without the keys, any text may be one
 	}
-	return Record{}, noRecord(key, c.keys)
+	return Record{}, noRecord(key, t.keys)
 }
 
 func noRecord(key string, known []string) *fault.Error {
@@ -56,9 +56,9 @@ func noRecord(key string, known []string) *fault.Error {
 }
 
 // unknownBuffer refuses a read that would harm some kind of buffer, on a record whose kind is not known.
-func (c *catalog) unknownBuffer(key, harm string) *fault.Error {
-	if c.noBuffers != nil {
-		return fault.New(fault.CodeLimit, "the kind of buffer of %q is unknown, and %s: %s", key, harm, c.noBuffers.Message).
+func (t *recordTable) unknownBuffer(key, harm string) *fault.Error {
+	if t.noBuffers != nil {
+		return fault.New(fault.CodeLimit, "the kind of buffer of %q is unknown, and %s: %s", key, harm, t.noBuffers.Message).
 			WithHint("name the board's single_latest records and rings in --connect, as in &latest=counter,sensor.*&rings=adc.*, " +
 				"or set heap=SIZE there if the board has more free")
 	}
@@ -68,11 +68,11 @@ func (c *catalog) unknownBuffer(key, harm string) *fault.Error {
 
 // index returns the keys and their kinds of buffer, from the smallest reply that has them.
 // Where that does not fit, it has the keys alone.
-func (l *listings) index(ctx context.Context) (*catalog, error) {
+func (l *listings) index(ctx context.Context) (*recordTable, error) {
 	if kept, ok := l.cachedIndex.peek(l.cacheTTL()); ok && (kept.noBuffers == nil || kept.heap == l.freeHeap()) {
 		return kept, nil
 	}
-	return l.cachedIndex.get(ctx, 0, func() (*catalog, error) {
+	return l.cachedIndex.get(ctx, 0, func() (*recordTable, error) {
 		graph, err := l.nodes(ctx)
 		switch {
 		case fault.Is(err, fault.CodeLimit):
@@ -82,7 +82,7 @@ func (l *listings) index(ctx context.Context) (*catalog, error) {
 		case err != nil:
 			return nil, err
 		}
-		index := newCatalog(len(graph.Nodes))
+		index := newRecordTable(len(graph.Nodes))
 		for _, n := range graph.Nodes {
 			r := Record{Key: n.Key, Buffer: knownBuffer(n.Buffer)}
 			if n.Capacity != nil {
@@ -102,12 +102,12 @@ func knownBuffer(told string) string {
 }
 
 // indexOfKeys serves an instance that has no room to send its nodes.
-func (l *listings) indexOfKeys(ctx context.Context, noNodes error) (*catalog, error) {
+func (l *listings) indexOfKeys(ctx context.Context, noNodes error) (*recordTable, error) {
 	keys, err := l.keys(ctx)
 	if err != nil && !fault.Is(err, fault.CodeLimit) {
 		return nil, err
 	}
-	index := newCatalog(len(keys))
+	index := newRecordTable(len(keys))
 	index.noBuffers, _ = errors.AsType[*fault.Error](noNodes)
 	index.noKeys, _ = errors.AsType[*fault.Error](err)
 	index.heap = l.freeHeap()
@@ -118,12 +118,12 @@ func (l *listings) indexOfKeys(ctx context.Context, noNodes error) (*catalog, er
 }
 
 // indexOfRecords serves an instance that has no graph, as on a WebSocket.
-func (l *listings) indexOfRecords(ctx context.Context) (*catalog, error) {
+func (l *listings) indexOfRecords(ctx context.Context) (*recordTable, error) {
 	list, err := l.records(ctx, l.cacheTTL())
 	if err != nil {
 		return nil, err
 	}
-	index := newCatalog(len(list.records))
+	index := newRecordTable(len(list.records))
 	for _, r := range list.records {
 		r.Buffer = knownBuffer(r.Buffer)
 		index.add(r)
@@ -140,8 +140,8 @@ func (c Client) withStatedBuffer(r Record) Record {
 	return r
 }
 
-// lookUp finds a record, or on a WebSocket a topic. It also returns the index in which it looked.
-func (c Client) lookUp(ctx context.Context, s *session, key string) (Record, *catalog, error) {
+// findRecord finds a record, or on a WebSocket a topic. It also returns the index in which it looked.
+func (c Client) findRecord(ctx context.Context, s *session, key string) (Record, *recordTable, error) {
 	index, err := s.listings.index(ctx)
 	if err != nil {
 		return Record{}, nil, err
@@ -180,7 +180,7 @@ func (c Client) Lookup(ctx context.Context, key string) (Record, error) {
 		return index.record(key)
 	}
 	return read(ctx, c, func(s *session) (Record, error) {
-		r, _, err := c.lookUp(ctx, s, key)
+		r, _, err := c.findRecord(ctx, s, key)
 		return r, err
 	})
 }

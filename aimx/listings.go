@@ -22,8 +22,8 @@ type listings struct {
 	cachedKeys    cached[[]string]
 	cachedNodes   cached[*Graph]
 	cachedEdges   cached[[]Edge]
-	cachedRecords cached[*catalog]
-	cachedIndex   cached[*catalog]
+	cachedRecords cached[*recordTable]
+	cachedIndex   cached[*recordTable]
 }
 
 // listingsOf returns the listings of a running instance.
@@ -88,13 +88,13 @@ func (l *listings) nodes(ctx context.Context) (*Graph, error) {
 }
 
 // records returns an answer to record.list that is younger than maxAge.
-func (l *listings) records(ctx context.Context, maxAge time.Duration) (*catalog, error) {
-	return l.cachedRecords.get(ctx, maxAge, func() (*catalog, error) {
+func (l *listings) records(ctx context.Context, maxAge time.Duration) (*recordTable, error) {
+	return l.cachedRecords.get(ctx, maxAge, func() (*recordTable, error) {
 		reply, err := l.ask(ctx, wire.RecordList)
 		if err != nil {
 			return nil, err
 		}
-		return parseCatalog(reply)
+		return parseRecordTable(reply)
 	})
 }
 

@@ -117,7 +117,7 @@ func (p *followPlan) lookUp(ctx context.Context, key string) (Record, error) {
 	if r, known := p.follower.topics[key]; known {
 		return r, nil
 	}
-	r, index, err := p.follower.client.lookUp(ctx, p.session, key)
+	r, index, err := p.follower.client.findRecord(ctx, p.session, key)
 	switch {
 	case err != nil:
 		return r, err
@@ -159,7 +159,7 @@ func (p *followPlan) assign(ctx context.Context) (subs []*subscription, err erro
 		if err := p.skipUnfitForWildcards(ctx); err != nil {
 			return nil, err
 		}
-		for _, g := range safeGroups(p.all, p.wanted) {
+		for _, g := range safeWildcards(p.all, p.wanted) {
 			if len(p.wanted) > room && room > 0 {
 				subs = append(subs, p.wildcardFor(g))
 				room--
@@ -184,7 +184,7 @@ func (p *followPlan) assign(ctx context.Context) (subs []*subscription, err erro
 }
 
 // wildcardFor takes a group's records out of wanted. The wildcard counts as a ring if all of them are.
-func (p *followPlan) wildcardFor(g group) *subscription {
+func (p *followPlan) wildcardFor(g wildcard) *subscription {
 	sub := &subscription{record: Record{Key: g.pattern, Buffer: Ring}, matched: map[string]Record{}}
 	for _, key := range g.keys {
 		sub.matched[key] = p.wanted[key]

@@ -66,11 +66,11 @@ type session struct {
 
 // attempt is one try to reach an instance, shared by all who need it meanwhile.
 type attempt struct {
-	done    chan struct{} // closed once the fields below are set
-	link    *wire.Link
-	peer    *wire.Peer
-	session *session
-	err     error
+	done       chan struct{} // closed once the fields below are set
+	connection *wire.Connection
+	peer       *wire.Peer
+	session    *session
+	err        error
 }
 
 // Pool keeps one connection for each role to an instance, and one handle on each serial port.
@@ -80,10 +80,10 @@ type Pool struct {
 	ctx     context.Context // ends with Close
 	cancel  context.CancelFunc
 
-	mu       sync.Mutex
-	attempts map[connectionKey]*attempt
-	links    map[*wire.Link]bool
-	peers    map[place]*wire.Peer // of the instances that have been reached
+	mu          sync.Mutex
+	attempts    map[connectionKey]*attempt
+	connections map[*wire.Connection]bool
+	peers       map[place]*wire.Peer // of the instances that have been reached
 }
 
 // NewPool returns a pool that has not dialled anything.
@@ -92,19 +92,19 @@ func NewPool(options Options) *Pool {
 	options.Idle = cmp.Or(options.Idle, time.Minute)
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Pool{options: options, ctx: ctx, cancel: cancel,
-		attempts: map[connectionKey]*attempt{}, links: map[*wire.Link]bool{}, peers: map[place]*wire.Peer{}}
+		attempts: map[connectionKey]*attempt{}, connections: map[*wire.Connection]bool{}, peers: map[place]*wire.Peer{}}
 }
 
 // Close ends every subscription and connection, and releases every serial port.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.cancel()
-	links := p.links
-	p.links = map[*wire.Link]bool{}
+	connections := p.connections
+	p.connections = map[*wire.Connection]bool{}
 	p.mu.Unlock()
 	var closing sync.WaitGroup
-	for link := range links {
-		closing.Go(link.ShutDown)
+	for connection := range connections {
+		closing.Go(connection.ShutDown)
 	}
 	closing.Wait()
 }
@@ -140,8 +140,8 @@ func (p *Pool) session(ctx context.Context, to Endpoint, use role) (*session, er
 	if a.err != nil {
 		return nil, a.err
 	}
-	if a.link.Baud() != to.Baud {
-		return nil, fault.New(fault.CodeConflict, "the serial port is in use at %d baud", a.link.Baud()).WithHint("use that rate")
+	if a.connection.Baud() != to.Baud {
+		return nil, fault.New(fault.CodeConflict, "the serial port is in use at %d baud", a.connection.Baud()).WithHint("use that rate")
 	}
 	a.peer.Configure(to.Heap, to.RX)
 	if a.session.HasRoomForHelloNow() {
@@ -159,21 +159,21 @@ func (a *attempt) isOver() bool {
 func (p *Pool) connect(a, previous *attempt, key connectionKey, to Endpoint) {
 	defer p.forget(key)
 	defer close(a.done)
-	if previous != nil && previous.link != nil && previous.link.CanReuse(to.Baud) {
-		a.link, a.peer = previous.link, previous.peer
-	} else if a.err = p.openLink(a, key, to); a.err != nil {
+	if previous != nil && previous.connection != nil && previous.connection.CanReuse(to.Baud) {
+		a.connection, a.peer = previous.connection, previous.peer
+	} else if a.err = p.openConnection(a, key, to); a.err != nil {
 		return
 	}
 	a.peer.Configure(to.Heap, to.RX)
 	var greeted *wire.Session
-	greeted, a.err = a.link.Greet()
+	greeted, a.err = a.connection.Greet()
 	if a.err == nil {
 		a.session = &session{Session: greeted, listings: listingsOf(greeted)}
 	}
 }
 
-// openLink dials, and sets the attempt's link and peer.
-func (p *Pool) openLink(a *attempt, key connectionKey, to Endpoint) error {
+// openConnection dials, and sets the attempt's connection and peer.
+func (p *Pool) openConnection(a *attempt, key connectionKey, to Endpoint) error {
 	if p.ctx.Err() != nil {
 		return wire.ErrShutDown
 	}
@@ -200,12 +200,12 @@ func (p *Pool) openLink(a *attempt, key connectionKey, to Endpoint) error {
 	a.peer = p.peers[key.place]
 	onClose := func() {
 		p.mu.Lock()
-		delete(p.links, a.link)
+		delete(p.connections, a.connection)
 		p.mu.Unlock()
 		p.forget(key)
 	}
-	a.link = wire.NewLink(stream, a.peer, wire.LinkOptions{Timeout: p.options.Timeout, Idle: p.options.Idle, ForEvents: key.role == forEvents, OnClose: onClose})
-	p.links[a.link] = true
+	a.connection = wire.NewConnection(stream, a.peer, wire.ConnectionOptions{Timeout: p.options.Timeout, Idle: p.options.Idle, ForEvents: key.role == forEvents, OnClose: onClose})
+	p.connections[a.connection] = true
 	return nil
 }
 
@@ -213,7 +213,7 @@ func (p *Pool) openLink(a *attempt, key connectionKey, to Endpoint) error {
 func (p *Pool) forget(key connectionKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if a := p.attempts[key]; a != nil && a.isOver() && !p.links[a.link] {
+	if a := p.attempts[key]; a != nil && a.isOver() && !p.connections[a.connection] {
 		delete(p.attempts, key)
 	}
 }

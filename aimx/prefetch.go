@@ -19,7 +19,7 @@ type prefetch struct {
 	// key is that of a get. It is empty for a ping, which is a get of no key, and for the list of records.
 	key string
 	// list is set for the list of records, and parses the reply once it has come.
-	list func() (*catalog, error)
+	list func() (*recordTable, error)
 }
 
 // SendGet sends ahead for [Client.Get].
@@ -64,9 +64,9 @@ func (c Client) SendRecords() (Client, bool) {
 	}
 	c.prefetch = last
 	if pending != previous {
-		c.prefetch = &prefetch{session: s, pending: pending, list: sync.OnceValues(func() (*catalog, error) {
+		c.prefetch = &prefetch{session: s, pending: pending, list: sync.OnceValues(func() (*recordTable, error) {
 			reply, _ := pending.Wait(context.Background()) // it has come
-			list, err := parseCatalog(reply)
+			list, err := parseRecordTable(reply)
 			if err == nil {
 				s.listings.cachedRecords.keep(list)
 			}
@@ -95,7 +95,7 @@ func (c Client) openSession() *session {
 	c.pool.mu.Lock()
 	a := c.pool.attempts[key]
 	c.pool.mu.Unlock()
-	if a == nil || !wire.IsClosed(a.done) || a.isOver() || a.link.Baud() != c.endpoint.Baud {
+	if a == nil || !wire.IsClosed(a.done) || a.isOver() || a.connection.Baud() != c.endpoint.Baud {
 		return nil
 	}
 	a.peer.Configure(c.endpoint.Heap, c.endpoint.RX)
@@ -119,7 +119,7 @@ func (c Client) ping(ctx context.Context, s *session) error {
 }
 
 // freshRecords returns the records with their present counters.
-func (c Client) freshRecords(ctx context.Context, l *listings) (*catalog, error) {
+func (c Client) freshRecords(ctx context.Context, l *listings) (*recordTable, error) {
 	p := c.prefetch
 	if p == nil || p.session.listings != l || p.list == nil {
 		return l.records(ctx, 0)

@@ -38,7 +38,7 @@ func (c Client) firstGetOnBoard(ctx context.Context, s *session, r Record) (json
 		return nil, err
 	}
 	if probed == probedFilled {
-		return c.sendGet(ctx, s, r)
+		return c.requestValue(ctx, s, r)
 	}
 	// The probe shows an empty record by the absence of a frame, and a line can lose one. A subscription
 	// is a second look, and only that is refused for a record without remote access.
@@ -98,11 +98,11 @@ func (c Client) probe(ctx context.Context, s *session, key string) (probeResult,
 }
 
 // patternFor finds a wildcard that matches key and no other record.
-func (c *catalog) patternFor(key string) (string, bool) {
-	if !wire.IsPlainTopic(key) || c.noKeys != nil {
+func (t *recordTable) patternFor(key string) (string, bool) {
+	if !wire.IsPlainTopic(key) || t.noKeys != nil {
 		return "", false
 	}
-	sorted := c.sortedKeys()
+	sorted := t.sortedKeys()
 	i, _ := slices.BinarySearch(sorted, key+".")
 	if i == len(sorted) || !strings.HasPrefix(sorted[i], key+".") {
 		return key + ".#", true

@@ -24,7 +24,7 @@ const (
 )
 
 // queue holds events on our side, oldest first, so that the instance never waits for us. It never
-// blocks, so a subscription may add to it under its link's lock.
+// blocks, so a subscription may add to it under its connection's lock.
 type queue struct {
 	// ready is signalled when there are events to take.
 	ready chan struct{}

@@ -97,7 +97,7 @@ func (r Record) Gauges() []Gauge {
 
 // ParseRecords reads an answer to record.list.
 func ParseRecords(list json.RawMessage) ([]Record, error) {
-	parsed, err := parseCatalog(list)
+	parsed, err := parseRecordTable(list)
 	if err != nil {
 		return nil, err
 	}
@@ -152,12 +152,12 @@ func parseRecord(entry gjson.Result) Record {
 	return r
 }
 
-func parseCatalog(raw json.RawMessage) (*catalog, error) {
+func parseRecordTable(raw json.RawMessage) (*recordTable, error) {
 	list := gjson.ParseBytes(raw)
 	if !list.IsArray() {
 		return nil, wire.Malformed("record.list")
 	}
-	c := newCatalog(bytes.Count(raw, []byte(`"record_key"`)))
+	c := newRecordTable(bytes.Count(raw, []byte(`"record_key"`)))
 	for entry := range list.Values() {
 		r := parseRecord(entry)
 		if r.Key == "" || r.Buffer == "" {

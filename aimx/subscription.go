@@ -95,7 +95,7 @@ func (c Client) start(ctx context.Context, s *session, sub *subscription) error 
 func (c Client) connectWithCurrent(ctx context.Context, s *session, sub *subscription) error {
 	// A TCP server would close the connection on a value that is too large, and so end the other subscriptions. A get shows that first.
 	if s.ClosesOnLargeFrame && (sub.record.Buffer == SingleLatest || sub.record.unlisted) {
-		_, err := c.sendGet(ctx, s, sub.record)
+		_, err := c.requestValue(ctx, s, sub.record)
 		if errors.Is(err, errIsRing) {
 			sub.record, sub.polled = Record{Key: sub.record.Key, Buffer: Ring}, false
 		}
@@ -131,7 +131,7 @@ func (c Client) awaitCurrent(ctx context.Context, s *session, sub *subscription)
 		filled = probed == probedFilled
 		sub.knownEmpty.Store(probed == probedEmpty)
 	} else {
-		_, err := c.sendGet(ctx, s, sub.record)
+		_, err := c.requestValue(ctx, s, sub.record)
 		filled = err == nil
 	}
 	if !filled || sub.await(ctx, longestDelay) {

@@ -46,7 +46,7 @@ func sortedUnion(lists ...[]string) []string {
 }
 
 // lookUpTopic takes a name that is no key for a topic, if that has a value.
-func (s *session) lookUpTopic(ctx context.Context, name string, index *catalog) (Record, error) {
+func (s *session) lookUpTopic(ctx context.Context, name string, index *recordTable) (Record, error) {
 	if wire.IsPlainTopic(name) {
 		values, err := s.CurrentValues(ctx, name)
 		if values[name] != nil {

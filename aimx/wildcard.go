@@ -37,28 +37,28 @@ func Matches(pattern, key string) bool {
 	return !slices.ContainsFunc(want[w:], func(segment string) bool { return segment != "#" })
 }
 
-// group is records that one wildcard follows.
-type group struct {
+// wildcard is records that one wildcard follows.
+type wildcard struct {
 	pattern string
 	keys    []string
 }
 
-// safeGroups returns wildcards, widest first, that match only keys in safe and no key twice.
+// safeWildcards returns wildcards, widest first, that match only keys in safe and no key twice.
 // A wildcard opens a reader on all that it matches, and so would take a mailbox's messages.
-func safeGroups(all []string, safe map[string]Record) []group {
-	groups := groupsUnder("", all, safe)
-	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(len(b.keys), len(a.keys)) })
+func safeWildcards(all []string, safe map[string]Record) []wildcard {
+	groups := wildcardsUnder("", all, safe)
+	slices.SortStableFunc(groups, func(a, b wildcard) int { return cmp.Compare(len(b.keys), len(a.keys)) })
 	return groups
 }
 
-// groupsUnder takes the keys that begin with prefix, which is empty or ends in a dot. The key
+// wildcardsUnder takes the keys that begin with prefix, which is empty or ends in a dot. The key
 // that lacks only that dot is among them, since # also matches no segment.
-func groupsUnder(prefix string, keys []string, safe map[string]Record) (groups []group) {
+func wildcardsUnder(prefix string, keys []string, safe map[string]Record) (groups []wildcard) {
 	harmless := func(keys []string) bool {
 		return len(keys) > 1 && wire.IsPlainTopic(prefix) && !slices.ContainsFunc(keys, func(key string) bool { return safe[key].Key == "" })
 	}
 	if harmless(keys) {
-		return []group{{prefix + "#", keys}}
+		return []wildcard{{prefix + "#", keys}}
 	}
 	var children []string
 	branches := map[string][]string{}
@@ -76,7 +76,7 @@ func groupsUnder(prefix string, keys []string, safe map[string]Record) (groups [
 	taken := map[string]bool{}
 	for _, segment := range slices.Sorted(maps.Keys(branches)) {
 		if len(branches[segment]) > 1 {
-			for _, g := range groupsUnder(prefix+segment+".", branches[segment], safe) {
+			for _, g := range wildcardsUnder(prefix+segment+".", branches[segment], safe) {
 				groups = append(groups, g)
 				for _, key := range g.keys {
 					taken[key] = true
@@ -85,7 +85,7 @@ func groupsUnder(prefix string, keys []string, safe map[string]Record) (groups [
 		}
 	}
 	if harmless(children) && !slices.ContainsFunc(children, func(key string) bool { return taken[key] }) {
-		groups = append(groups, group{prefix + "*", children})
+		groups = append(groups, wildcard{prefix + "*", children})
 	}
 	return groups
 }

@@ -31,7 +31,7 @@ func (c Client) CheckWrite(ctx context.Context, key string) (Record, error) {
 }
 
 func (c Client) checkWrite(ctx context.Context, s *session, key string) (Record, error) {
-	r, _, err := c.lookUp(ctx, s, key)
+	r, _, err := c.findRecord(ctx, s, key)
 	if err != nil || s.HelloSkipped != nil {
 		return r, err // without a greeting, only the write itself can tell
 	}
@@ -105,7 +105,7 @@ func (s *session) set(ctx context.Context, r Record, value []byte) (json.RawMess
 // It returns nil if none waits.
 func (c Client) TakeMessage(ctx context.Context, key string) (json.RawMessage, error) {
 	return c.write(ctx, Write{Method: "record.drain", Key: key}, func(s *session) (json.RawMessage, error) {
-		r, _, err := c.lookUp(ctx, s, key)
+		r, _, err := c.findRecord(ctx, s, key)
 		if err != nil {
 			return nil, wire.SetInDoubt(err, false)
 		}

@@ -45,7 +45,7 @@ func (c Cost) Of(keys []string) int {
 }
 
 // FreeHeap returns the bytes that the instance has free when idle, or [Unbounded].
-func (s *Session) FreeHeap() int { return s.link.peer.FreeHeap() }
+func (s *Session) FreeHeap() int { return s.connection.peer.freeHeap() }
 
 // CheckHeap refuses what needs more than the board has free beside its subscriptions.
 func (s *Session) CheckHeap(what string, need int) error {

@@ -35,14 +35,14 @@ type hello struct {
 }
 
 // Greet begins a new session, and finds out which version of AimX the instance speaks.
-func (l *Link) Greet() (*Session, error) {
-	s := &Session{Transport: l.Transport, link: l, byTopic: map[topicKey]*sharedSubscription{}, byID: map[string]*sharedSubscription{}}
+func (c *Connection) Greet() (*Session, error) {
+	s := &Session{Transport: c.Transport, connection: c, byTopic: map[topicKey]*sharedSubscription{}, byID: map[string]*sharedSubscription{}}
 	err := s.findVersion()
 	if err == nil {
 		err = s.waitOutRepeats()
 	}
 	if err != nil {
-		l.update(func() { l.fail(err) })
+		c.update(func() { c.fail(err) })
 		return nil, err
 	}
 	// A quarter of the instance's limit is left free for short looks at current values.
@@ -50,7 +50,7 @@ func (l *Link) Greet() (*Session, error) {
 	if theirs := gjson.GetBytes(s.Hello, "max_subscriptions"); theirs.Type == gjson.Number {
 		limit = max(1, min(limit, int(theirs.Int())/4*3))
 	}
-	l.update(func() {
+	c.update(func() {
 		s.greeted = true
 		s.slots = make(chan struct{}, limit)
 	})
@@ -59,14 +59,14 @@ func (l *Link) Greet() (*Session, error) {
 
 // HasRoomForHelloNow reports whether the greeting was left out for want of heap, and an endpoint has since stated more.
 func (s *Session) HasRoomForHelloNow() bool {
-	return s.HelloSkipped != nil && s.link.peer.FreeHeap() > s.helloHeap
+	return s.HelloSkipped != nil && s.connection.peer.freeHeap() > s.helloHeap
 }
 
 func (s *Session) findVersion() *fault.Error {
 	if s.IsWebSocket {
 		// The upgrade has checked the version. There is no hello, but any answer shows that AimX follows.
-		s.Dialect = dialects[s.link.version[:1]]
-		s.Hello = json.RawMessage(`{"server":"aimdb","version":"` + s.link.version + `"}`)
+		s.Dialect = dialects[s.connection.version[:1]]
+		s.Hello = json.RawMessage(`{"server":"aimdb","version":"` + s.connection.version + `"}`)
 		_, err := s.askWhileGreeting("hello", nil)
 		return err
 	}
@@ -79,7 +79,7 @@ func (s *Session) findVersion() *fault.Error {
 		var keys []string
 		if json.Unmarshal(r.result, &keys) == nil {
 			s.Keys = keys
-			s.link.peer.assumedHeap.Store(int64(defaultHeap(len(keys))))
+			s.connection.peer.assumedHeap.Store(int64(defaultHeap(len(keys))))
 			s.helloHeap = s.FreeHeap()
 			s.HelloSkipped = s.checkHeap("the greeting", MetadataCost.Of(s.Keys))
 		}
@@ -131,7 +131,7 @@ func (s *Session) sayHello(version string) (*request, *fault.Error) {
 	h := hello{T: "req", Method: "hello", Version: "1.0", Client: clientName}
 	h.Params.Client, h.Params.Version = clientName, version
 	if s.tokenInHello {
-		h.Token = s.link.target.Token
+		h.Token = s.connection.target.Token
 	}
 	return s.sendGreeting(func(id uint64) []byte {
 		h.ID = id
@@ -147,32 +147,32 @@ func (s *Session) askWhileGreeting(method string, params []byte) (*request, *fau
 // sendGreeting sends one frame of the greeting, and fails if nothing comes back. An error reply is left in
 // the request. On a lossy line it repeats the frame meanwhile; any one answer will do, since the id stays.
 func (s *Session) sendGreeting(frame func(id uint64) []byte) (*request, *fault.Error) {
-	l := s.link
+	c := s.connection
 	var r *request
-	l.update(func() {
-		if !l.closed {
-			l.session = s
+	c.update(func() {
+		if !c.closed {
+			c.session = s
 			s.live.Store(true)
 		}
-		l.startLoops()
-		if s.Lossy {
-			l.unqueued = append(l.unqueued, serialReset...)
+		c.startLoops()
+		if s.lossy {
+			c.unqueued = append(c.unqueued, serialReset...)
 		}
-		id := l.newID()
+		id := c.newID()
 		r = s.queueFrames(id, nil, frame(id))
 	})
 	s.greetingRepeated = false
-	for s.Lossy && !IsClosed(r.done) {
-		received := l.partialBytes.Load()
+	for s.lossy && !IsClosed(r.done) {
+		received := c.partialBytes.Load()
 		select {
 		case <-r.done:
 			continue
-		case <-time.After(min(helloRepeat, l.options.Timeout/3) + 3*l.lineTime(int64(len(r.frames)))):
+		case <-time.After(min(helloRepeat, c.options.Timeout/3) + 3*c.lineTime(int64(len(r.frames)))):
 		}
-		l.update(func() {
-			answering := l.partialBytes.Load() > received && l.replyBegan()
-			if len(l.unqueued) == 0 && l.session == s && !answering {
-				l.unqueued = append([]byte(serialReset), r.frames...)
+		c.update(func() {
+			answering := c.partialBytes.Load() > received && c.replyBegan()
+			if len(c.unqueued) == 0 && c.session == s && !answering {
+				c.unqueued = append([]byte(serialReset), r.frames...)
 				s.greetingRepeated = true
 			}
 		})

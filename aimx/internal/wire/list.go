@@ -29,11 +29,11 @@ func (s *Session) List(ctx context.Context, what Listing) (json.RawMessage, erro
 	if s.IsWebSocket && what != RecordList {
 		return nil, notOnWebSocket(string(what))
 	}
-	if s.ClosesOnLargeFrame && s.link.peer.isTooLarge(what) {
+	if s.ClosesOnLargeFrame && s.connection.peer.isTooLarge(what) {
 		return nil, fault.New(fault.CodeLimit, "the reply to %s is too large for the instance's TCP server, which hangs up over 64 KiB", what).
 			WithHint("raise max_frame on the application's TcpServer, or use another transport")
 	}
-	if earlier := s.link.peer.fatalUpTo(what); earlier != "" {
+	if earlier := s.connection.peer.fatalUpTo(what); earlier != "" {
 		return nil, fault.New(fault.CodeLimit, "%s is not sent, since the board fell silent after %s, probably out of memory", what, earlier).
 			WithHint(resetAndLowerHeap)
 	}
@@ -52,10 +52,10 @@ func (s *Session) List(ctx context.Context, what Listing) (json.RawMessage, erro
 // learnListingSize remembers whether a TCP server sent a listing or closed the connection on it.
 func (s *Session) learnListingSize(what Listing, r *request) {
 	if r.err == nil {
-		s.link.peer.noteAnswered(what)
+		s.connection.peer.noteAnswered(what)
 	}
 	if r.closedOn {
-		s.link.peer.noteClosedOn(what)
+		s.connection.peer.noteClosedOn(what)
 	}
 	if s.ClosesOnLargeFrame && LostInFlight(r.err) {
 		r.err = SetInDoubt(r.err, false) // the next try knows more, so this one does not count against the caller's tries
@@ -66,26 +66,26 @@ func (s *Session) learnListingSize(what Listing, r *request) {
 // before it shows that the board was up, and one after it that only a frame was lost. A frame that
 // loses its end takes the next one with it, so two barriers follow.
 func (s *Session) queueBoardListing(what Listing) *request {
-	l := s.link
+	c := s.connection
 	before := s.queueBarrier(nil)
 	r := s.queue(string(what), nil, func(r *request) {
 		e, failed := errors.AsType[*fault.Error](r.err)
-		fellSilent := failed && e.InDoubt && before.err == nil && l.session != s && !l.replyBegan()
+		fellSilent := failed && e.InDoubt && before.err == nil && c.session != s && !c.replyBegan()
 		if r.err == nil {
-			l.peer.noteAnswered(what)
+			c.peer.noteAnswered(what)
 		}
 		if !fellSilent || errors.Is(e, errShuttingDown) {
 			return
 		}
 		// A board that halts can take its USB port with it, but so does a pulled cable.
 		if errors.Is(e, ErrConnectionLost) {
-			l.peer.noteClosedOn(what)
-			if !l.peer.isTooLarge(what) {
+			c.peer.noteClosedOn(what)
+			if !c.peer.isTooLarge(what) {
 				return
 			}
 		}
-		l.peer.noteSilentAfter(what)
-		l.overdue, l.overdueID = what, r.id
+		c.peer.noteSilentAfter(what)
+		c.overdue, c.overdueID = what, r.id
 		r.err = fault.New(e.Code, "the board fell silent after %s, so it has probably run out of memory", what).
 			WithHint(resetAndLowerHeap).Because(fault.ErrSilent)
 	})

@@ -16,37 +16,37 @@ import (
 const quotesOfAReply = 12
 
 // countingReader counts the bytes of the frame under way, which on a slow line extend its deadline.
-type countingReader struct{ link *Link }
+type countingReader struct{ connection *Connection }
 
 func (r countingReader) Read(p []byte) (int, error) {
-	n, err := r.link.conn.Read(p)
-	r.link.partialBytes.Add(int64(n))
-	if r.link.IsBoard && n > 0 {
-		r.link.partialQuotes.Add(int64(bytes.Count(p[:n], []byte{'"'})))
+	n, err := r.connection.conn.Read(p)
+	r.connection.partialBytes.Add(int64(n))
+	if r.connection.IsBoard && n > 0 {
+		r.connection.partialQuotes.Add(int64(bytes.Count(p[:n], []byte{'"'})))
 	}
 	return n, err
 }
 
 // replyBegan tells a board's reply that broke off from silence, and from a panic message.
-func (l *Link) replyBegan() bool { return l.partialQuotes.Load() >= quotesOfAReply }
+func (c *Connection) replyBegan() bool { return c.partialQuotes.Load() >= quotesOfAReply }
 
-func (l *Link) readLoop() {
-	r := bufio.NewReaderSize(countingReader{l}, 32<<10)
+func (c *Connection) readLoop() {
+	r := bufio.NewReaderSize(countingReader{c}, 32<<10)
 	for open := true; open; {
-		payload, err := l.codec.Read(r, maxFrame)
-		l.partialBytes.Store(0)
+		payload, err := c.codec.Read(r, maxFrame)
+		c.partialBytes.Store(0)
 		m, ok := decode(payload)
-		if ok && l.IsBoard {
+		if ok && c.IsBoard {
 			ahead, _ := r.Peek(r.Buffered())
-			l.partialQuotes.Store(int64(bytes.Count(ahead, []byte{'"'})))
+			c.partialQuotes.Store(int64(bytes.Count(ahead, []byte{'"'})))
 		}
-		l.update(func() {
+		c.update(func() {
 			if err != nil {
-				l.close(readError(err))
+				c.close(readError(err))
 			} else {
-				l.receive(m, ok)
+				c.receive(m, ok)
 			}
-			open = !l.closed
+			open = !c.closed
 		})
 	}
 }
@@ -63,38 +63,38 @@ func readError(err error) *fault.Error {
 }
 
 // receive takes one frame from the instance, within update.
-func (l *Link) receive(m message, isAimX bool) {
-	if isAimX && l.overdue != "" && m.id == l.overdueID {
-		l.peer.noteAnswered(l.overdue)
+func (c *Connection) receive(m message, isAimX bool) {
+	if isAimX && c.overdue != "" && m.id == c.overdueID {
+		c.peer.noteAnswered(c.overdue)
 	}
-	if l.session == nil {
+	if c.session == nil {
 		return
 	}
 	switch {
 	case isAimX:
-		l.session.receive(m)
-	case l.Lossy:
+		c.session.receive(m)
+	case c.lossy:
 		// The noise may be a boot message, or what is left of a value.
-		for _, shared := range l.session.byID {
+		for _, shared := range c.session.byID {
 			shared.markLossUnknown()
 		}
 	default:
-		l.close(ConnectionLost("the instance sent something that is not AimX"))
+		c.close(ConnectionLost("the instance sent something that is not AimX"))
 	}
 }
 
-func (l *Link) writeLoop() {
+func (c *Connection) writeLoop() {
 	const keptBuffer = 64 << 10
 	var buf []byte
 	for open := true; open; {
-		<-l.wake
-		l.update(func() {
-			if l.hasFramesDue() {
-				buf = l.takeFramesDue(buf)
+		<-c.wake
+		c.update(func() {
+			if c.hasFramesDue() {
+				buf = c.takeFramesDue(buf)
 			}
-			open = !l.closed
+			open = !c.closed
 		})
-		l.transmit(buf)
+		c.transmit(buf)
 		buf = buf[:0]
 		if cap(buf) > keptBuffer {
 			buf = nil
@@ -102,32 +102,32 @@ func (l *Link) writeLoop() {
 	}
 }
 
-// checkDeadlines fails the session if the oldest request is overdue, and closes an idle link. It
+// checkDeadlines fails the session if the oldest request is overdue, and closes an idle connection. It
 // runs within update, at least once in every timeout, so that no request has to set a timer.
-func (l *Link) checkDeadlines() {
-	idle := l.options.Idle
-	if l.hasCursor {
+func (c *Connection) checkDeadlines() {
+	idle := c.options.Idle
+	if c.hasCursor {
 		idle = cursorLinger
 	}
-	waited := time.Since(l.since)
-	left := l.options.Timeout + l.lineTime(int64(l.sentBytes)+l.partialBytes.Load()) - waited
-	next := min(l.options.Timeout, idle)
+	waited := time.Since(c.since)
+	left := c.options.Timeout + c.lineTime(int64(c.sentBytes)+c.partialBytes.Load()) - waited
+	next := min(c.options.Timeout, idle)
 	switch {
-	case len(l.queue) > 0 && left > 0:
+	case len(c.queue) > 0 && left > 0:
 		next = min(next, left)
-	case len(l.queue) > 0:
-		l.fail(l.noReply())
-	case waited >= idle && (l.session == nil || len(l.session.byTopic) == 0):
-		l.close(ConnectionLost("it was idle"))
+	case len(c.queue) > 0:
+		c.fail(c.noReply())
+	case waited >= idle && (c.session == nil || len(c.session.byTopic) == 0):
+		c.close(ConnectionLost("it was idle"))
 	}
-	if !l.closed {
-		l.watchdog.Reset(next)
+	if !c.closed {
+		c.watchdog.Reset(next)
 	}
 }
 
-func (l *Link) noReply() *fault.Error {
-	e := fault.New(fault.CodeTimeout, "no reply within %s", l.options.Timeout).Because(fault.ErrSilent)
-	if l.IsBoard {
+func (c *Connection) noReply() *fault.Error {
+	e := fault.New(fault.CodeTimeout, "no reply within %s", c.options.Timeout).Because(fault.ErrSilent)
+	if c.IsBoard {
 		return e.WithHint("after a panic or an error on its line a board is silent until it is reset; if it is only busy, allow more with --timeout")
 	}
 	return e.WithHint("the instance may be hung or busy; check it, or allow more with --timeout")

@@ -62,8 +62,8 @@ func (p *Peer) Configure(heap, receiveBuffer int) {
 	}
 }
 
-// FreeHeap returns the bytes that the instance has free when idle, or [Unbounded].
-func (p *Peer) FreeHeap() int { return int(cmp.Or(p.heap.Load(), p.assumedHeap.Load())) }
+// freeHeap returns the bytes that the instance has free when idle, or [Unbounded].
+func (p *Peer) freeHeap() int { return int(cmp.Or(p.heap.Load(), p.assumedHeap.Load())) }
 
 func (p *Peer) receiveBuffer() int { return int(p.rx.Load()) }
 
@@ -86,7 +86,7 @@ func (p *Peer) noteClosedOn(what Listing) {
 func (p *Peer) noteSilentAfter(what Listing) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.fatal[what] = p.FreeHeap()
+	p.fatal[what] = p.freeHeap()
 }
 
 func (p *Peer) noteAnswered(what Listing) {
@@ -111,7 +111,7 @@ func (p *Peer) fatalUpTo(what Listing) Listing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, earlier := range listingsBySize {
-		if p.fatal[earlier] == p.FreeHeap() {
+		if p.fatal[earlier] == p.freeHeap() {
 			return earlier
 		}
 		if earlier == what {

@@ -17,7 +17,7 @@ const (
 // PollInstead gives up on a subscription that has brought no value, and polls its record.
 func (sub *Subscription) PollInstead() {
 	shared := sub.shared
-	shared.session.link.update(func() {
+	shared.session.connection.update(func() {
 		if shared.isLive() && !shared.proven && !shared.isPolled() {
 			shared.startPolling()
 		}
@@ -49,7 +49,7 @@ func (shared *sharedSubscription) poll() {
 			spacing = boardPollSpacing
 		}
 		shared.pollPause = max(min(pause, longestPoll), shortestPoll, time.Duration(s.polled)*spacing)
-		time.AfterFunc(shared.pollPause, func() { s.link.update(shared.poll) })
+		time.AfterFunc(shared.pollPause, func() { s.connection.update(shared.poll) })
 	})
 }
 
@@ -67,7 +67,7 @@ func (shared *sharedSubscription) takePollReply(r *request) bool {
 		shared.end(fault.New(fault.CodeUnreachable, "%q has lost its value, so the board has restarted", key).WithHint("try again"))
 	case Refused(r.err, "not_found"):
 		shared.last = Update{} // the next value is new, even if it equals the last
-		s.link.closeWhenIdle()
+		s.connection.closeWhenIdle()
 	case r.err != nil:
 		shared.endIfFailed(r)
 	case !shared.isLast(update):

@@ -7,7 +7,7 @@ import (
 
 // ProcessID returns the id of the process that listens on the session's unix socket, or 0 if that is not known.
 func (s *Session) ProcessID() (pid int) {
-	socket, isUnix := s.link.conn.(*net.UnixConn)
+	socket, isUnix := s.connection.conn.(*net.UnixConn)
 	if !isUnix {
 		return 0
 	}

@@ -13,7 +13,7 @@ import (
 	"aimpipe/internal/fault"
 )
 
-// Session is a link whose instance has greeted us. It ends with the first timeout or lost
+// Session is a connection whose instance has greeted us. It ends with the first timeout or lost
 // connection, and its methods are safe for concurrent use.
 type Session struct {
 	Transport
@@ -24,8 +24,8 @@ type Session struct {
 	// Keys are a board's keys, which the greeting had to ask for. They are nil on other instances.
 	Keys []string
 
-	link *Link
-	// live is set while this is the link's session. It can be read without the link's lock.
+	connection *Connection
+	// live is set while this is the connection's session. It can be read without the connection's lock.
 	live atomic.Bool
 	// helloHeap is the board's free heap as it was stated when we greeted.
 	helloHeap int
@@ -37,7 +37,7 @@ type Session struct {
 	// filled has the keys of a board that are known to have a value, so that a get opens no cursor.
 	filled sync.Map
 
-	// The fields below are used only within Link.update.
+	// The fields below are used only within Connection.update.
 
 	greeted bool
 	byTopic map[topicKey]*sharedSubscription
@@ -53,9 +53,9 @@ func (s *Session) IsLive() bool { return s.live.Load() }
 
 // End ends the session, so that the instance is greeted anew.
 func (s *Session) End(reason string) {
-	s.link.update(func() {
-		if s.link.session == s {
-			s.link.fail(ConnectionLost(reason))
+	s.connection.update(func() {
+		if s.connection.session == s {
+			s.connection.fail(ConnectionLost(reason))
 		}
 	})
 }
@@ -89,11 +89,11 @@ func (s *Session) Get(ctx context.Context, key string, sentAhead *Pending) (repl
 }
 
 // cleanUpAfterGet removes the cursor that a get may have opened if it found no value, as it can from AimX 3.0
-// on. It runs within Link.update as the reply comes, and so also if the caller has stopped waiting.
+// on. It runs within Connection.update as the reply comes, and so also if the caller has stopped waiting.
 func (s *Session) cleanUpAfterGet(key string, r *request) {
 	if r.err != nil && !s.PeeksRings && Refused(r.err, "not_found") {
 		s.filled.Delete(key) // a board has restarted
-		s.link.closeWhenIdle()
+		s.connection.closeWhenIdle()
 	}
 }
 
@@ -107,7 +107,7 @@ func (s *Session) IsFilled(key string) bool {
 func (s *Session) MarkFilled(key string) { s.filled.Store(key, true) }
 
 // RemoveCursors has the connection closed at its next pause, which is the only way to remove a cursor.
-func (s *Session) RemoveCursors() { s.link.update(s.link.closeWhenIdle) }
+func (s *Session) RemoveCursors() { s.connection.update(s.connection.closeWhenIdle) }
 
 // Change sends a request that alters the instance. Once it has left, the answer is awaited even
 // if ctx ends, since only the answer tells whether it took effect.
@@ -140,7 +140,7 @@ func (s *Session) Publish(ctx context.Context, topic string, value []byte) error
 func (s *Session) CurrentValues(ctx context.Context, pattern string) (map[string]json.RawMessage, error) {
 	shared := &sharedSubscription{session: s, currentValues: map[string]json.RawMessage{}}
 	_, err := s.send(ctx, func() *request {
-		id := strconv.FormatUint(s.link.newID(), 10)
+		id := strconv.FormatUint(s.connection.newID(), 10)
 		s.byID[id] = shared
 		return s.queueReaderChange(func(*request) { delete(s.byID, id) }, subFrame(id, pattern), unsubFrame(id))
 	})
@@ -153,14 +153,14 @@ func (s *Session) CurrentValues(ctx context.Context, pattern string) (map[string
 	return shared.currentValues, nil
 }
 
-// send runs queue within Link.update, and waits for the request that it returns. If ctx ends first,
+// send runs queue within Connection.update, and waits for the request that it returns. If ctx ends first,
 // the request stays in the queue, where its reply or the watchdog clears it.
 func (s *Session) send(ctx context.Context, queue func() *request) (json.RawMessage, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	var r *request
-	s.link.update(func() { r = queue() })
+	s.connection.update(func() { r = queue() })
 	if err := Await(ctx, r.done); err != nil {
 		return nil, err
 	}
@@ -197,11 +197,11 @@ func (s *Session) getParams(key string) []byte {
 	return Params("record", key, "")
 }
 
-// The methods from here on run within Link.update.
+// The methods from here on run within Connection.update.
 
 // queue adds a request. The frames in before go ahead of it, and get no answer of their own.
 func (s *Session) queue(method string, params []byte, onDone func(*request), before ...[]byte) *request {
-	id := s.link.newID()
+	id := s.connection.newID()
 	return s.queueFrames(id, onDone, append(before, requestFrame(id, method, params))...)
 }
 
@@ -212,13 +212,13 @@ func (s *Session) queueFrames(id uint64, onDone func(*request), payloads ...[]by
 		r.frames = s.codec.Append(slices.Grow(r.frames, len(payload)+usualFraming), payload)
 	}
 	switch {
-	case s.link.session != s:
+	case s.connection.session != s:
 		r.complete(nil, ConnectionLost("it closed before the request was sent"))
 	case len(r.frames) > s.maxRequest:
 		r.complete(nil, fault.New(fault.CodeLimit, "the request has %d bytes, over the limit of %d on a serial line", len(r.frames), s.maxRequest).
 			WithHint("send a smaller value"))
 	default:
-		s.link.enqueue(r)
+		s.connection.enqueue(r)
 	}
 	return r
 }
@@ -246,13 +246,13 @@ func (s *Session) queueReaderChange(onDone func(*request), frames ...[]byte) *re
 
 // receive hands a frame to the request or the subscription that it belongs to.
 func (s *Session) receive(m message) {
-	l := s.link
+	c := s.connection
 	switch m.kind {
 	case greeting:
-		if l.sent > 0 && !s.greeted {
-			l.queue[0].untaggedGreeting = true
-			m.id = l.queue[0].id
-			l.answer(m)
+		if c.sent > 0 && !s.greeted {
+			c.queue[0].untaggedGreeting = true
+			m.id = c.queue[0].id
+			c.answer(m)
 		}
 	case reply:
 		s.receiveReply(m)
@@ -266,14 +266,14 @@ func (s *Session) receive(m message) {
 }
 
 func (s *Session) receiveReply(m message) {
-	l := s.link
-	if m.id == 0 && m.refusal != nil && s.greeted && !s.Tagged && l.sent > 0 {
+	c := s.connection
+	if m.id == 0 && m.refusal != nil && s.greeted && !s.Tagged && c.sent > 0 {
 		// AimX 1.0 could not parse the oldest request. From here on it is unsure which reply is whose.
-		l.completeOldest(nil, m.refusal)
-		l.close(ConnectionLost("the instance could not parse a request"))
+		c.completeOldest(nil, m.refusal)
+		c.close(ConnectionLost("the instance could not parse a request"))
 		return
 	}
-	if l.answer(m) || m.refusal == nil {
+	if c.answer(m) || m.refusal == nil {
 		return
 	}
 	// From AimX 3.0 on, a subscription is answered only if it is refused.

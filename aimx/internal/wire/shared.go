@@ -19,7 +19,7 @@ type topicKey struct {
 }
 
 // sharedSubscription is one subscription on the wire, with all its listeners. Its fields and methods
-// are used only within Link.update.
+// are used only within Connection.update.
 type sharedSubscription struct {
 	session   *Session
 	key       topicKey
@@ -114,7 +114,7 @@ func (shared *sharedSubscription) askForCurrent(subscribed bool) {
 
 // newSubFrame gives the subscription a new id, and returns the frame that opens it.
 func (shared *sharedSubscription) newSubFrame() []byte {
-	shared.id = strconv.FormatUint(shared.session.link.newID(), 10)
+	shared.id = strconv.FormatUint(shared.session.connection.newID(), 10)
 	shared.seq = 0
 	shared.lastHeard = time.Now()
 	shared.session.byID[shared.id] = shared
@@ -246,13 +246,13 @@ func (shared *sharedSubscription) unsubscribe() {
 	s, id := shared.session, shared.id
 	delete(s.byID, id)
 	shared.id = ""
-	if id == "" || s.link.closed {
+	if id == "" || s.connection.closed {
 		return
 	}
 	switch {
-	case s.link.session != s:
+	case s.connection.session != s:
 		// The serial session has failed, but the board may be alive and still sending.
-		s.link.unqueued = s.codec.Append(append(s.link.unqueued, serialReset...), unsubFrame(id))
+		s.connection.unqueued = s.codec.Append(append(s.connection.unqueued, serialReset...), unsubFrame(id))
 	case s.Tagged:
 		s.queueBarrier(nil, unsubFrame(id))
 	default:

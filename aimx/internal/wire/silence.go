@@ -29,7 +29,7 @@ func (sub *Subscription) Verify(ctx context.Context, count CountProduced) {
 	shared, s := sub.shared, sub.shared.session
 	var seq uint64
 	var quiet bool
-	s.link.update(func() {
+	s.connection.update(func() {
 		seq = shared.seq
 		quiet = (time.Since(shared.lastHeard) > longSilence || shared.onlySnaps) && !shared.isPolled()
 	})
@@ -75,15 +75,15 @@ func (shared *sharedSubscription) usualSilence() time.Duration {
 }
 
 // isBehind reports whether a ring has produced more than we have heard of since the mark. The first
-// call only sets the mark. It runs outside Link.update, since counting asks the instance.
+// call only sets the mark. It runs outside Connection.update, since counting asks the instance.
 func (shared *sharedSubscription) isBehind(count CountProduced) (behind bool) {
 	var seq uint64
-	shared.session.link.update(func() { seq = shared.seq }) // taken before the count, so that no value can seem missing
+	shared.session.connection.update(func() { seq = shared.seq }) // taken before the count, so that no value can seem missing
 	produced, known := count()
 	if !known {
 		return false
 	}
-	shared.session.link.update(func() {
+	shared.session.connection.update(func() {
 		if shared.mark == nil || produced < shared.mark.produced { // the counters may have been reset
 			shared.mark = &countMark{produced: produced, seq: min(seq, shared.seq)}
 		}
@@ -98,22 +98,22 @@ func (shared *sharedSubscription) awaitEventAfter(ctx context.Context, seq uint6
 	deadline := time.Now().Add(longest)
 	for !came && time.Now().Before(deadline) && ctx.Err() == nil {
 		time.Sleep(2 * time.Millisecond)
-		shared.session.link.update(func() { came = shared.seq != seq || !shared.isLive() })
+		shared.session.connection.update(func() { came = shared.seq != seq || !shared.isLive() })
 	}
 	return came
 }
 
-// Resubscribe renews the subscription if stillSilent, which runs under the link's lock, says so. On a line
+// Resubscribe renews the subscription if stillSilent, which runs under the connection's lock, says so. On a line
 // that loses nothing it leaves a shared subscription alone, as a renewal would cost the others their exact count.
 func (sub *Subscription) Resubscribe(ctx context.Context, stillSilent func() bool) {
 	shared := sub.shared
-	shared.renewIf(ctx, func() bool { return stillSilent() && (len(shared.listeners) == 1 || shared.session.Lossy) })
+	shared.renewIf(ctx, func() bool { return stillSilent() && (len(shared.listeners) == 1 || shared.session.lossy) })
 }
 
-// renewIf replaces the subscription on the wire with a new one. It calls needed within Link.update.
+// renewIf replaces the subscription on the wire with a new one. It calls needed within Connection.update.
 func (shared *sharedSubscription) renewIf(ctx context.Context, needed func() bool) {
 	var r *request
-	shared.session.link.update(func() {
+	shared.session.connection.update(func() {
 		if ctx.Err() != nil || !shared.isLive() || shared.isPolled() || !needed() {
 			return
 		}

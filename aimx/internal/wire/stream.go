@@ -51,7 +51,7 @@ func OpenStream(ctx context.Context, to Target) (s *Stream, err error) {
 	return s, err
 }
 
-// Close closes a stream that no link has taken over.
+// Close closes a stream that no connection has taken over.
 func (s *Stream) Close() { _ = s.conn.Close() }
 
 // lineTime returns how long n bytes occupy a serial line. It is zero on other transports.

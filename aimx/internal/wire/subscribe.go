@@ -34,7 +34,7 @@ type Update struct {
 	LostBefore uint64
 }
 
-// A Listener hears what a subscription brings. Its methods are called under the link's lock, so they
+// A Listener hears what a subscription brings. Its methods are called under the connection's lock, so they
 // must not block, nor call the session.
 type Listener interface {
 	// OnUpdate takes an update. Its Data is nil if it only tells of a loss.
@@ -88,7 +88,7 @@ func (s *Session) join(ctx context.Context, topic Topic, sub *Subscription) (err
 	if topic.IsWildcard {
 		key.onlyFor = sub
 	}
-	s.link.update(func() {
+	s.connection.update(func() {
 		if shared := s.byTopic[key]; shared != nil {
 			shared.add(sub)
 		} else if topic.Polled {
@@ -101,7 +101,7 @@ func (s *Session) join(ctx context.Context, topic Topic, sub *Subscription) (err
 	if err := s.takeSlot(ctx); err != nil {
 		return err
 	}
-	s.link.update(func() {
+	s.connection.update(func() {
 		// Another listener may have opened it during the wait.
 		if shared := s.byTopic[key]; shared != nil {
 			shared.add(sub)
@@ -121,7 +121,7 @@ func (s *Session) join(ctx context.Context, topic Topic, sub *Subscription) (err
 // takeSlot waits for room for one more subscription. Reads of quiet rings each hold a slot for
 // seconds, so it goes on waiting for as long as slots are being freed.
 func (s *Session) takeSlot(ctx context.Context) error {
-	timeout := max(s.link.options.Timeout, 4*time.Second)
+	timeout := max(s.connection.options.Timeout, 4*time.Second)
 	for {
 		freed := s.slotsFreed.Load()
 		select {
@@ -145,13 +145,13 @@ func (s *Session) Slots() (used, limit int) { return len(s.slots), cap(s.slots) 
 // subscription, and how long it may.
 func (s *Session) EventDelays() (usual, longest time.Duration) {
 	const usualEventBytes = 256
-	return 30*time.Millisecond + s.link.lineTime(usualEventBytes), min(s.link.options.Timeout, time.Second)
+	return 30*time.Millisecond + s.connection.lineTime(usualEventBytes), min(s.connection.options.Timeout, time.Second)
 }
 
 // Status returns how the subscription is doing.
 func (sub *Subscription) Status() (status Status) {
 	shared := sub.shared
-	shared.session.link.update(func() {
+	shared.session.connection.update(func() {
 		status = Status{
 			Ended: shared.err, Polled: shared.isPolled(), Proven: shared.proven, HeardSinceRenewal: shared.seq > 0,
 			Silence: time.Since(shared.lastHeard), UsualSilence: shared.usualSilence(),
@@ -163,7 +163,7 @@ func (sub *Subscription) Status() (status Status) {
 // Close removes the listener, and unsubscribes if it was the last.
 func (sub *Subscription) Close() {
 	shared := sub.shared
-	shared.session.link.update(func() {
+	shared.session.connection.update(func() {
 		delete(shared.listeners, sub)
 		// On AimX 1.0 the id to unsubscribe with is not known until it is open, so then onOpened ends it.
 		if IsClosed(shared.opened) && len(shared.listeners) == 0 {

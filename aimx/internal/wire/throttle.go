@@ -27,7 +27,7 @@ type QueryOptions struct {
 // RunQuery sends record.query, and returns its reply and how long the instance worked on it. An instance
 // gets one query at a time, and after each as much time again for storing.
 func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOptions) (json.RawMessage, time.Duration, error) {
-	peer := s.link.peer
+	peer := s.connection.peer
 	select {
 	case peer.queryTurn <- struct{}{}:
 	case <-ctx.Done():
@@ -42,7 +42,7 @@ func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOpti
 	var worked time.Duration
 	// This runs even if the caller has stopped waiting, so that a slow query is never overlooked.
 	measure := func(r *request) {
-		worked = max(0, r.took-options.RoundTrip-s.link.lineTime(int64(len(params)+len(r.result))))
+		worked = max(0, r.took-options.RoundTrip-s.connection.lineTime(int64(len(params)+len(r.result))))
 		if worked > HarmfulQuery && (r.err == nil || fault.Is(r.err, fault.CodeTimeout)) {
 			peer.slowQuery.Store(int64(worked))
 		}
@@ -53,7 +53,7 @@ func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOpti
 		}
 	}
 	var r *request
-	s.link.update(func() { r = s.queue("record.query", params, measure) })
+	s.connection.update(func() { r = s.queue("record.query", params, measure) })
 	if err := Await(ctx, r.done); err != nil {
 		return nil, 0, err
 	}

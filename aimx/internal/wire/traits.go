@@ -26,8 +26,8 @@ type Transport struct {
 	// SurvivesReconnect is set if the instance keeps one session whatever we do. Our cursors and
 	// subscriptions then outlive us, a restart goes unseen, and opening the port anew can reset the board.
 	SurvivesReconnect bool
-	// Lossy is set if bytes can be lost or garbled on the way.
-	Lossy bool
+	// lossy is set if bytes can be lost or garbled on the way.
+	lossy bool
 	// ClosesOnLargeFrame is set if the instance ends the connection when a frame is over its limit.
 	ClosesOnLargeFrame bool
 	// IsWebSocket is set if the instance serves only the topics that the application links to this
@@ -47,7 +47,7 @@ var webSocketTransport = Transport{codec: frame.Length{}, maxRequest: math.MaxIn
 var Transports = map[string]Transport{
 	"unix":   {codec: frame.Line{}, maxRequest: math.MaxInt, PageBytes: 4 << 20, quickWrites: true, tokenInHello: true},
 	"tcp":    {codec: frame.Length{}, maxRequest: math.MaxInt, PageBytes: TCPMaxFrame * 4 / 5, quickWrites: true, ClosesOnLargeFrame: true},
-	"serial": {codec: frame.COBS{}, maxRequest: serialMaxFrame, PageBytes: 32 << 10, IsBoard: true, SurvivesReconnect: true, Lossy: true, OneConnection: true},
+	"serial": {codec: frame.COBS{}, maxRequest: serialMaxFrame, PageBytes: 32 << 10, IsBoard: true, SurvivesReconnect: true, lossy: true, OneConnection: true},
 	"ws":     webSocketTransport,
 	"wss":    webSocketTransport,
 }

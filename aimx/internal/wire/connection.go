@@ -1,10 +1,10 @@
 // Package wire is the lower layer of the AimX client: frames, connections, the greeting, and
 // subscriptions as the instance sees them. It knows nothing of records and their buffers.
 //
-// A [Stream] is an open socket or serial port. A [Link] queues requests on it and watches their
-// deadlines. A [Session] is a link whose instance has greeted us; on a serial line one link can carry
-// several sessions in turn. All that changes about a link, its session and its subscriptions
-// changes within Link.update, which no other package can call.
+// A [Stream] is an open socket or serial port. A [Connection] queues requests on it and watches their
+// deadlines. A [Session] is a connection whose instance has greeted us; on a serial line one connection can carry
+// several sessions in turn. All that changes about a connection, its session and its subscriptions
+// changes within Connection.update, which no other package can call.
 package wire
 
 import (
@@ -37,7 +37,7 @@ type request struct {
 	frames []byte
 	// waitsForIdle holds the request back until all before it are answered.
 	waitsForIdle bool
-	// onDone runs within Link.update when the request ends, before any later frame is looked at.
+	// onDone runs within Connection.update when the request ends, before any later frame is looked at.
 	onDone func(*request)
 
 	done   chan struct{} // closed once the fields below are set
@@ -51,22 +51,22 @@ type request struct {
 	closedOn bool
 }
 
-// LinkOptions configure a [Link].
-type LinkOptions struct {
-	// Timeout bounds the wait for each reply, and Idle is how long an unused link stays open.
+// ConnectionOptions configure a [Connection].
+type ConnectionOptions struct {
+	// Timeout bounds the wait for each reply, and Idle is how long an unused connection stays open.
 	Timeout, Idle time.Duration
-	// ForEvents is set on a link that is to carry subscriptions.
+	// ForEvents is set on a connection that is to carry subscriptions.
 	ForEvents bool
-	// OnClose is called once the link has closed, on a goroutine of its own.
+	// OnClose is called once the connection has closed, on a goroutine of its own.
 	OnClose func()
 }
 
-// Link is a stream and the requests that wait on it. The instance answers in order, so they
+// Connection is a stream and the requests that wait on it. The instance answers in order, so they
 // wait in one queue and only the oldest needs a deadline.
-type Link struct {
+type Connection struct {
 	*Stream
 	peer    *Peer
-	options LinkOptions
+	options ConnectionOptions
 	// wake tells the writing goroutine that there is work.
 	wake chan struct{}
 	// partialBytes counts what has been read since the last whole frame. On a board,
@@ -96,77 +96,77 @@ type Link struct {
 	overdueID uint64
 }
 
-// NewLink takes over a stream. Call [Link.Greet] next.
-func NewLink(stream *Stream, peer *Peer, options LinkOptions) *Link {
-	l := &Link{Stream: stream, peer: peer, options: options, wake: make(chan struct{}, 1), since: time.Now()}
-	if l.SurvivesReconnect {
+// NewConnection takes over a stream. Call [Connection.Greet] next.
+func NewConnection(stream *Stream, peer *Peer, options ConnectionOptions) *Connection {
+	c := &Connection{Stream: stream, peer: peer, options: options, wake: make(chan struct{}, 1), since: time.Now()}
+	if c.SurvivesReconnect {
 		// Replies meant for an earlier program may still arrive, and must not match our ids.
-		l.lastID = rand.Uint64N(1<<24) * idStride
+		c.lastID = rand.Uint64N(1<<24) * idStride
 	}
-	return l
+	return c
 }
 
-// update runs change under the link's lock, and then sends whatever has become due. A lone small
+// update runs change under the connection's lock, and then sends whatever has become due. A lone small
 // request is written from this goroutine, which saves a thread switch. Several go through the
 // writing goroutine, which joins them into few writes.
-func (l *Link) update(change func()) {
+func (c *Connection) update(change func()) {
 	var direct []byte
-	l.mu.Lock()
+	c.mu.Lock()
 	change()
-	if l.hasFramesDue() {
-		if l.quickWrites && len(l.queue) == 1 && len(l.queue[0].frames) <= maxDirectWrite {
-			direct = l.takeFramesDue(nil)
+	if c.hasFramesDue() {
+		if c.quickWrites && len(c.queue) == 1 && len(c.queue[0].frames) <= maxDirectWrite {
+			direct = c.takeFramesDue(nil)
 		} else {
-			Signal(l.wake)
+			Signal(c.wake)
 		}
 	}
-	l.mu.Unlock()
-	l.transmit(direct)
+	c.mu.Unlock()
+	c.transmit(direct)
 }
 
 // transmit writes what takeFramesDue gave.
-func (l *Link) transmit(frames []byte) {
+func (c *Connection) transmit(frames []byte) {
 	if len(frames) == 0 {
 		return
 	}
 	var err error
 	for len(frames) > 0 && err == nil {
 		var n int
-		n, err = l.conn.Write(frames) // a serial port may take only a part
+		n, err = c.conn.Write(frames) // a serial port may take only a part
 		frames = frames[max(n, 0):]
 	}
-	l.update(func() {
-		l.writing = false
+	c.update(func() {
+		c.writing = false
 		if err != nil {
-			l.close(ConnectionLost(osCause(err)))
+			c.close(ConnectionLost(osCause(err)))
 		}
 	})
 }
 
-// Baud returns the rate of a serial line, and 0 for any other link.
-func (l *Link) Baud() int { return l.target.Baud }
+// Baud returns the rate of a serial line, and 0 for any other connection.
+func (c *Connection) Baud() int { return c.target.Baud }
 
-// CanReuse reports whether the link is still open for another greeting, as a serial port is
+// CanReuse reports whether the connection is still open for another greeting, as a serial port is
 // after a timeout. It closes a port that runs at another rate.
-func (l *Link) CanReuse(baud int) (open bool) {
-	l.update(func() {
-		if l.Baud() != baud {
-			l.close(ConnectionLost("the baud rate changed"))
+func (c *Connection) CanReuse(baud int) (open bool) {
+	c.update(func() {
+		if c.Baud() != baud {
+			c.close(ConnectionLost("the baud rate changed"))
 		}
-		open = !l.closed
+		open = !c.closed
 	})
 	return open
 }
 
-// ShutDown closes the link. On a serial line it first ends the subscriptions, which would outlive us.
-func (l *Link) ShutDown() {
+// ShutDown closes the connection. On a serial line it first ends the subscriptions, which would outlive us.
+func (c *Connection) ShutDown() {
 	var last *request
 	var timeout time.Duration
-	l.update(func() {
-		if s := l.session; s != nil && l.SurvivesReconnect && s.greeted {
+	c.update(func() {
+		if s := c.session; s != nil && c.SurvivesReconnect && s.greeted {
 			s.endSubscriptions(ErrShutDown)
 			last = s.queueBarrier(nil)
-			timeout = 500*time.Millisecond + 3*l.lineTime(int64(len(l.queue)*len(last.frames)+l.sentBytes))
+			timeout = 500*time.Millisecond + 3*c.lineTime(int64(len(c.queue)*len(last.frames)+c.sentBytes))
 		}
 	})
 	if last != nil {
@@ -175,9 +175,9 @@ func (l *Link) ShutDown() {
 		case <-time.After(timeout):
 		}
 	}
-	l.update(func() {
-		l.startLoops() // close stops them, whether or not the link was greeted
-		l.close(ErrShutDown)
+	c.update(func() {
+		c.startLoops() // close stops them, whether or not the connection was greeted
+		c.close(ErrShutDown)
 	})
 }
 
@@ -192,82 +192,82 @@ func Signal(ready chan struct{}) {
 // The methods from here on run within update.
 
 // closeWhenIdle removes a cursor that the instance holds for us, by closing the connection at its next pause.
-func (l *Link) closeWhenIdle() {
-	if !l.SurvivesReconnect && !l.closed {
-		l.hasCursor = true
-		l.watchdog.Reset(cursorLinger)
+func (c *Connection) closeWhenIdle() {
+	if !c.SurvivesReconnect && !c.closed {
+		c.hasCursor = true
+		c.watchdog.Reset(cursorLinger)
 	}
 }
 
-// startLoops starts the link's goroutines. That waits for the first session, so that a failure has somebody to hear of it.
-func (l *Link) startLoops() {
-	if l.watchdog == nil {
-		l.watchdog = time.AfterFunc(min(l.options.Timeout, l.options.Idle), func() { l.update(l.checkDeadlines) })
-		go l.readLoop()
-		go l.writeLoop()
+// startLoops starts the connection's goroutines. That waits for the first session, so that a failure has somebody to hear of it.
+func (c *Connection) startLoops() {
+	if c.watchdog == nil {
+		c.watchdog = time.AfterFunc(min(c.options.Timeout, c.options.Idle), func() { c.update(c.checkDeadlines) })
+		go c.readLoop()
+		go c.writeLoop()
 	}
 }
 
-func (l *Link) newID() uint64 {
-	l.lastID += idStride
-	return l.lastID
+func (c *Connection) newID() uint64 {
+	c.lastID += idStride
+	return c.lastID
 }
 
-func (l *Link) enqueue(r *request) {
-	if len(l.queue) == 0 {
-		l.since = time.Now()
+func (c *Connection) enqueue(r *request) {
+	if len(c.queue) == 0 {
+		c.since = time.Now()
 	}
-	l.queue = append(l.queue, r)
+	c.queue = append(c.queue, r)
 }
 
-func (l *Link) hasFramesDue() bool {
-	return !l.closed && !l.writing && (len(l.unqueued) > 0 || l.nextMayLeave())
+func (c *Connection) hasFramesDue() bool {
+	return !c.closed && !c.writing && (len(c.unqueued) > 0 || c.nextMayLeave())
 }
 
 // nextMayLeave reports whether the oldest unsent request may go before the replies to those ahead of it have come.
-func (l *Link) nextMayLeave() bool {
-	if l.sent == len(l.queue) {
+func (c *Connection) nextMayLeave() bool {
+	if c.sent == len(c.queue) {
 		return false
 	}
-	if l.sent == 0 {
+	if c.sent == 0 {
 		return true
 	}
 	window := math.MaxInt
-	if l.IsBoard {
-		window = l.peer.receiveBuffer() // a board does not read while it sends
-	} else if l.options.ForEvents {
+	if c.IsBoard {
+		window = c.peer.receiveBuffer() // a board does not read while it sends
+	} else if c.options.ForEvents {
 		window = eventWindow
 	}
-	next := l.queue[l.sent]
-	return len(next.frames) <= window-l.sentBytes && !next.waitsForIdle && !l.peer.isPipeliningDisabled()
+	next := c.queue[c.sent]
+	return len(next.frames) <= window-c.sentBytes && !next.waitsForIdle && !c.peer.isPipeliningDisabled()
 }
 
 // takeFramesDue adds to buf the frames that may leave. The caller must transmit them.
-func (l *Link) takeFramesDue(buf []byte) []byte {
-	buf = append(buf, l.unqueued...)
-	l.unqueued = nil
-	for ; l.nextMayLeave(); l.sent++ {
-		frames := l.queue[l.sent].frames
+func (c *Connection) takeFramesDue(buf []byte) []byte {
+	buf = append(buf, c.unqueued...)
+	c.unqueued = nil
+	for ; c.nextMayLeave(); c.sent++ {
+		frames := c.queue[c.sent].frames
 		buf = append(buf, frames...)
-		l.sentBytes += len(frames)
+		c.sentBytes += len(frames)
 	}
-	l.writing = true
+	c.writing = true
 	return buf
 }
 
 // completeOldest ends the oldest request. If that had left and fails, it may have taken effect.
-func (l *Link) completeOldest(result json.RawMessage, err error) {
-	r := l.queue[0]
-	l.queue[0] = nil
-	l.queue = l.queue[1:]
+func (c *Connection) completeOldest(result json.RawMessage, err error) {
+	r := c.queue[0]
+	c.queue[0] = nil
+	c.queue = c.queue[1:]
 	now := time.Now()
-	if l.sent > 0 {
-		l.sent--
-		l.sentBytes -= len(r.frames)
-		r.took = now.Sub(l.since)
+	if c.sent > 0 {
+		c.sent--
+		c.sentBytes -= len(r.frames)
+		r.took = now.Sub(c.since)
 		err = SetInDoubt(err, true)
 	}
-	l.since = now
+	c.since = now
 	r.complete(result, err)
 }
 
@@ -281,18 +281,18 @@ func (r *request) complete(result json.RawMessage, err error) {
 
 // answer completes the request that a reply belongs to, and reports whether there is one.
 // Replies come in order, so any older request has lost its own.
-func (l *Link) answer(m message) bool {
-	for i, r := range l.queue[:l.sent] {
+func (c *Connection) answer(m message) bool {
+	for i, r := range c.queue[:c.sent] {
 		if r.id != m.id {
 			continue
 		}
 		for range i {
-			l.completeOldest(nil, ConnectionLost("a request or its reply went missing"))
+			c.completeOldest(nil, ConnectionLost("a request or its reply went missing"))
 		}
 		if m.refusal != nil {
-			l.completeOldest(nil, m.refusal)
+			c.completeOldest(nil, m.refusal)
 		} else {
-			l.completeOldest(m.data, nil)
+			c.completeOldest(m.data, nil)
 		}
 		return true
 	}
@@ -300,42 +300,42 @@ func (l *Link) answer(m message) bool {
 }
 
 // endSession fails every request and subscription.
-func (l *Link) endSession(cause *fault.Error) {
-	s := l.session
-	l.session = nil
+func (c *Connection) endSession(cause *fault.Error) {
+	s := c.session
+	c.session = nil
 	if s != nil {
 		s.live.Store(false)
 		s.endSubscriptions(cause)
 	}
-	for len(l.queue) > 0 {
-		l.completeOldest(nil, cause)
+	for len(c.queue) > 0 {
+		c.completeOldest(nil, cause)
 	}
 }
 
 // fail ends the session. It keeps a serial port open, since opening that again can reset the board.
-func (l *Link) fail(cause *fault.Error) {
-	if !l.SurvivesReconnect || l.writing || l.closed {
-		l.close(cause)
+func (c *Connection) fail(cause *fault.Error) {
+	if !c.SurvivesReconnect || c.writing || c.closed {
+		c.close(cause)
 		return
 	}
-	if p, ok := l.conn.(*port); ok {
+	if p, ok := c.conn.(*port); ok {
 		_ = p.ResetOutputBuffer() // a request that was reported as failed must not trickle out later
 	}
-	l.endSession(cause)
+	c.endSession(cause)
 }
 
-func (l *Link) close(cause *fault.Error) {
-	if l.closed {
+func (c *Connection) close(cause *fault.Error) {
+	if c.closed {
 		return
 	}
-	l.closed = true
-	if l.ClosesOnLargeFrame && l.sent > 0 && errors.Is(cause, ErrConnectionLost) {
-		l.queue[0].closedOn = true
-		l.peer.disablePipelining()
+	c.closed = true
+	if c.ClosesOnLargeFrame && c.sent > 0 && errors.Is(cause, ErrConnectionLost) {
+		c.queue[0].closedOn = true
+		c.peer.disablePipelining()
 	}
-	l.endSession(cause)
-	l.watchdog.Stop()
-	Signal(l.wake)
-	l.Close()
-	go l.options.OnClose()
+	c.endSession(cause)
+	c.watchdog.Stop()
+	Signal(c.wake)
+	c.Close()
+	go c.options.OnClose()
 }
