@@ -118,7 +118,7 @@ func follow(t testing.TB, c aimx.Client, patterns ...string) (f *aimx.Follower) 
 }
 
 // readHistory returns the rows of all pages, oldest first.
-func readHistory(t testing.TB, c aimx.Client, q aimx.Query) (rows []aimx.Stored, err error) {
+func readHistory(t testing.TB, c aimx.Client, q aimx.Query) (rows []aimx.HistoryRow, err error) {
 	for page, err := range c.WalkStored(t.Context(), q) {
 		if err != nil {
 			return rows, err

@@ -30,14 +30,14 @@ const (
 
 // Page is what one window of a history holds.
 type Page struct {
-	Rows []Stored // oldest first; may be empty
+	Rows []HistoryRow // oldest first; may be empty
 	// From is how far back the history has been read: this page and those before it hold every row from then on.
 	From time.Time
 	// Last is set once the span or the limit has been reached.
 	Last bool
 }
 
-func (row Stored) size() int {
+func (row HistoryRow) size() int {
 	const namesAndTime = 50
 	return len(row.Data) + len(row.Name) + namesAndTime
 }
@@ -142,7 +142,7 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 	case full:
 		// The page may have begun inside its oldest millisecond, so the next one takes all of that.
 		page.From = rows[0].At.Add(time.Millisecond)
-		page.Rows = slices.DeleteFunc(slices.Clone(rows), func(row Stored) bool { return row.At.Before(page.From) })
+		page.Rows = slices.DeleteFunc(slices.Clone(rows), func(row HistoryRow) bool { return row.At.Before(page.From) })
 	default:
 		// A backend that ignores the start has given all that it has.
 		page.Last = last || len(rows) > 0 && rows[0].At.Before(q.From)
@@ -157,7 +157,7 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 }
 
 // resize sets the next window and page from the rows that a query gave back to from, and the time that it took.
-func (w *walk) resize(rows []Stored, from time.Time, full bool, took time.Duration) {
+func (w *walk) resize(rows []HistoryRow, from time.Time, full bool, took time.Duration) {
 	// The headroom is the factor by which the next query may be larger. Only what a query takes beyond
 	// the scan grows with its window, but the first query does not show how much of its time that is.
 	headroom := float64(wire.HarmfulQuery) / float64(took+1)
@@ -171,7 +171,7 @@ func (w *walk) resize(rows []Stored, from time.Time, full bool, took time.Durati
 	if len(rows) > 0 {
 		headroom = min(headroom, fastestGrowth)
 		if full {
-			largest := slices.MaxFunc(rows, func(a, b Stored) int { return a.size() - b.size() })
+			largest := slices.MaxFunc(rows, func(a, b HistoryRow) int { return a.size() - b.size() })
 			w.pageRows = max(1, min(w.pageBytes/largest.size(), int(float64(max(w.pageRows, 256))*headroom)))
 		}
 		rate := float64(len(rows)) / max(rows[len(rows)-1].At.Sub(from).Seconds(), 0.001)

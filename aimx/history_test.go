@@ -96,7 +96,7 @@ func TestAWalkGivesWhatOneQueryWould(t *testing.T) {
 						q.To, end = time.Time{}, 0
 					}
 					got, want := must(readHistory(t, c, q))(t), oneQuery(table, start, end, limit)
-					same := func(a aimx.Stored, b storedRow) bool {
+					same := func(a aimx.HistoryRow, b storedRow) bool {
 						return a.At.UnixMilli() == b.Millis && string(a.Data) == string(b.Payload)
 					}
 					if !slices.EqualFunc(got, want, same) {

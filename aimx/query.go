@@ -29,8 +29,8 @@ type Value struct {
 	Data json.RawMessage
 }
 
-// Stored is a persisted value.
-type Stored struct {
+// HistoryRow is a persisted value.
+type HistoryRow struct {
 	Name string
 	Value
 }
@@ -69,9 +69,9 @@ var ErrSlowHistory = wire.ErrAfterSlowQuery
 
 // query sends one record.query, and returns its rows, oldest first. It also returns how long the
 // instance worked on it, which leaves out the round trip.
-func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (rows []Stored, took time.Duration, err error) {
+func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (rows []HistoryRow, took time.Duration, err error) {
 	params, _ := json.Marshal(queryParams{q.Name, q.Limit, unixMillis(q.From), unixMillis(q.To)})
-	rows, err = read(ctx, c, func(s *session) ([]Stored, error) {
+	rows, err = read(ctx, c, func(s *session) ([]HistoryRow, error) {
 		if err := s.CheckHeap("the query", queryCost(params)); err != nil {
 			return nil, err
 		}
@@ -90,24 +90,24 @@ func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (ro
 		if took > wire.HarmfulQuery {
 			c.note("the instance needed over %s for a query, and stores nothing meanwhile, so a ring that fills in that time loses values", wire.HarmfulQuery)
 		}
-		return parseStored(reply, q.Name)
+		return parseHistoryRows(reply, q.Name)
 	})
 	return rows, took, err
 }
 
-func parseStored(raw json.RawMessage, name string) (rows []Stored, err error) {
+func parseHistoryRows(raw json.RawMessage, name string) (rows []HistoryRow, err error) {
 	var result queryResult
 	if json.Unmarshal(raw, &result) != nil || result.Values == nil && result.Records == nil {
 		return nil, wire.Malformed("record.query")
 	}
 	rows = slices.Grow(rows, len(result.Values)+len(result.Records))
 	for _, v := range slices.Backward(result.Values) {
-		rows = append(rows, Stored{v.Record, Value{time.UnixMilli(v.StoredAt), v.Value}})
+		rows = append(rows, HistoryRow{v.Record, Value{time.UnixMilli(v.StoredAt), v.Value}})
 	}
 	for _, r := range slices.Backward(result.Records) {
-		rows = append(rows, Stored{r.Topic, Value{time.UnixMilli(r.TS), r.Payload}})
+		rows = append(rows, HistoryRow{r.Topic, Value{time.UnixMilli(r.TS), r.Payload}})
 	}
-	slices.SortStableFunc(rows, func(a, b Stored) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(rows, func(a, b HistoryRow) int { return a.At.Compare(b.At) })
 	// The server takes the name as a pattern.
-	return slices.DeleteFunc(rows, func(row Stored) bool { return name != "" && row.Name != name }), nil
+	return slices.DeleteFunc(rows, func(row HistoryRow) bool { return name != "" && row.Name != name }), nil
 }

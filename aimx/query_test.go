@@ -18,8 +18,8 @@ import (
 
 func TestHistory(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, _ *aimxtest.Server, c aimx.Client) {
-		history := func(q aimx.Query) []aimx.Stored { return must(readHistory(t, c, q))(t) }
-		var all []aimx.Stored
+		history := func(q aimx.Query) []aimx.HistoryRow { return must(readHistory(t, c, q))(t) }
+		var all []aimx.HistoryRow
 		rig.Eventually(t, "four values are stored", func() bool {
 			all = history(aimx.Query{Name: "sensor.temp"})
 			return len(all) >= 4

@@ -67,7 +67,7 @@ func (f *Fleet) candidates(tag string) ([]Probe, error) {
 }
 
 func (s *Scope) probe(ctx context.Context, p *Probe) {
-	instance := s.Open(p.Endpoint, new(fault.NoteList))
+	instance := s.open(p.Endpoint, new(fault.NoteList))
 	defer instance.Close()
 	info, records, err := greet(ctx, instance.Client, p.Required)
 	if err == nil {

@@ -35,15 +35,15 @@ type Instance struct {
 	release      func()
 }
 
-// Open returns the instance at an endpoint that the program itself has chosen. The caller must close it.
+// open returns the instance at an endpoint that the program itself has chosen. The caller must close it.
 func (f *Fleet) Open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
-	instance := f.NewScope().Open(endpoint, notes)
+	instance := f.NewScope().open(endpoint, notes)
 	instance.ownScope = true
 	return instance
 }
 
-// Open is like [Fleet.Open], for an instance that shares the scope's recordings.
-func (s *Scope) Open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
+// open is like [Fleet.Open], for an instance that shares the scope's recordings.
+func (s *Scope) open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
 	member, _ := s.fleet.memberAt(endpoint)
 	member.Endpoint = endpoint
 	in := &Instance{Member: member, scope: s, notes: notes}

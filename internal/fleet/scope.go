@@ -43,7 +43,7 @@ func (s *Scope) Resolve(ctx context.Context, choice Choice, notes fault.Noter) (
 	if err != nil {
 		return nil, err
 	}
-	instance := s.Open(endpoint, notes)
+	instance := s.open(endpoint, notes)
 	// A hung instance must not use up the time that the call has for the others.
 	if _, silent := s.silent.Load(endpoint.Place()); silent {
 		return nil, instance.Explain(fault.New(fault.CodeTimeout, "not asked again, since it gave no reply earlier in this call").

@@ -217,8 +217,8 @@ func (a *assessment) addLimits(canCompare bool) {
 		return
 	}
 	if !j.latest.hasCounters() {
-		lacking := "the instance has no counters, so its consumers go unjudged: " + j.layout.Traits.BuildWith(`"metrics" and "profiling"`)
-		a.limits = append(a.limits, cmp.Or(j.layout.NoCounters, lacking))
+		lacking := "the instance has no counters, so its consumers go unjudged: " + j.structure.Traits.BuildWith(`"metrics" and "profiling"`)
+		a.limits = append(a.limits, cmp.Or(j.structure.NoCounters, lacking))
 		a.limitsMatter = !a.isVouchedForWithoutCounters()
 		return
 	}
@@ -228,9 +228,9 @@ func (a *assessment) addLimits(canCompare bool) {
 		a.limits = append(a.limits, "the consumers: a quick look needs an earlier one of the same run to compare with")
 		a.limitsMatter = true
 	} else if a.window.lacksTimings() {
-		a.limits = append(a.limits, "which stage is slow, and the period of a source: "+j.layout.Traits.BuildWith(`"profiling"`))
+		a.limits = append(a.limits, "which stage is slow, and the period of a source: "+j.structure.Traits.BuildWith(`"profiling"`))
 	}
-	if j.layout.Graph.Nodes == nil {
+	if j.structure.Graph.Nodes == nil {
 		a.limits = append(a.limits, "transforms, and which record starves which: this endpoint gives no graph")
 	}
 }
@@ -308,7 +308,7 @@ func everyRecord(*recordEvidence) bool { return true }
 func (a *assessment) downstream(from *recordEvidence, passes func(*recordEvidence) bool) []string {
 	keys, visited := []string{from.key}, map[string]bool{from.key: true}
 	for i := 0; i < len(keys); i++ {
-		for _, key := range a.judge.layout.Graph.Derived(keys[i]) {
+		for _, key := range a.judge.structure.Graph.Derived(keys[i]) {
 			derived := a.judge.byKey[key]
 			if derived != nil && !visited[key] && passes(derived) {
 				visited[key] = true

@@ -39,9 +39,9 @@ func NewBacktest(name string, options Options, from time.Time, maxRows int) *Bac
 }
 
 // Begin is [Timeline.Begin].
-func (b *Backtest) Begin(layout Layout, listing Listing) {
+func (b *Backtest) Begin(structure Structure, listing Listing) {
 	b.evidenceFrom = earliest(b.evidenceFrom, listing.Asked)
-	b.Timeline.Begin(layout, listing)
+	b.Timeline.Begin(structure, listing)
 }
 
 // AddHeldValue takes the value that was in force when the evidence begins.

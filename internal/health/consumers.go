@@ -88,7 +88,7 @@ func (a *assessment) consumersOf(f *flow) []consumer {
 	addStages("link", f.record.entry.OutboundLinks)
 
 	unexplainedReads := f.consumed
-	for _, key := range a.judge.layout.Graph.Derived(f.key) {
+	for _, key := range a.judge.structure.Graph.Derived(f.key) {
 		transform := consumer{label: "the transform into " + key, outputs: []string{key}}
 		output := a.window.byKey[key]
 		// A join's timing is the interval between its outputs, which says nothing of its cost.

@@ -28,7 +28,7 @@ func (j *Judge) KeysToFollow() (keys []string) {
 	// Counters serve for that on a running instance. A recording has few listings, and its values cost nothing.
 	var awaited []aimx.Record
 	for _, r := range j.records {
-		if r.isRelevant && r.hasEvery() && (!r.hasCounters() || j.layout.Traits.Recorded) {
+		if r.isRelevant && r.hasEvery() && (!r.hasCounters() || j.structure.Traits.Recorded) {
 			awaited = append(awaited, r.entry)
 		}
 	}
@@ -67,14 +67,16 @@ func (j *Judge) KeysToFollow() (keys []string) {
 // isWorthFollowing reports whether following a record that no expectation needs is harmless, and shows something.
 func (j *Judge) isWorthFollowing(r *recordEvidence) bool {
 	mayBeMailbox := r.entry.Buffer != aimx.Ring && r.entry.Buffer != aimx.SingleLatest
-	if mayBeMailbox && !j.layout.Traits.Recorded || r.isQuiet() {
+	if mayBeMailbox && !j.structure.Traits.Recorded || r.isQuiet() {
 		return false
 	}
 	return j.isLearning() || !r.hasCounters() && !j.hasFewReaderSlots()
 }
 
 // hasFewReaderSlots reports whether following a record would take one of a board's few reader slots.
-func (j *Judge) hasFewReaderSlots() bool { return j.layout.Traits.Board && !j.layout.Traits.Recorded }
+func (j *Judge) hasFewReaderSlots() bool {
+	return j.structure.Traits.Board && !j.structure.Traits.Recorded
+}
 
 // SetCoverage tells the Judge which records are being followed at a time.
 func (j *Judge) SetCoverage(coverage aimx.Coverage, at time.Time) {
@@ -91,7 +93,7 @@ func (j *Judge) SetCoverage(coverage aimx.Coverage, at time.Time) {
 		}
 		r.isFollowed = true
 		r.doubt = coverage.Doubts[key]
-		if j.layout.Traits.Topics {
+		if j.structure.Traits.Topics {
 			r.doubt = cmp.Or(r.doubt, "a WebSocket has only what the application links to it under that name")
 		}
 	}
@@ -114,7 +116,7 @@ func (j *Judge) whyUnseen(r *recordEvidence) string {
 	switch {
 	case j.options.ListingOnly:
 		return "a quick look reads no value"
-	case j.layout.Traits.Recorded && !r.isFollowed:
+	case j.structure.Traits.Recorded && !r.isFollowed:
 		return cmp.Or(r.whyUnfollowed, "its values were not recorded")
 	case buffer == aimx.Mailbox:
 		return "following a mailbox would take its messages"

@@ -39,8 +39,8 @@ type Options struct {
 	LearnFor time.Duration
 }
 
-// Layout is what does not change while an instance runs.
-type Layout struct {
+// Structure is what does not change while an instance runs.
+type Structure struct {
 	Traits aimx.Traits
 	// Graph is nil if the endpoint gives none.
 	Graph *aimx.Graph
@@ -50,8 +50,8 @@ type Layout struct {
 
 // Judge holds the evidence about one instance. It is not safe for concurrent use.
 type Judge struct {
-	options Options
-	layout  Layout
+	options   Options
+	structure Structure
 	// continuous is set under a Timeline. The Judge then says what is wrong now, and not what has been
 	// wrong at some time since the first listing.
 	continuous bool
@@ -74,20 +74,20 @@ type Judge struct {
 }
 
 // NewJudge starts an observation with its first listing.
-func NewJudge(options Options, layout Layout, first Listing) *Judge {
+func NewJudge(options Options, structure Structure, first Listing) *Judge {
 	j := &Judge{options: options}
-	j.begin(layout, first, options.Earlier)
+	j.begin(structure, first, options.Earlier)
 	return j
 }
 
 // begin starts from a listing that cannot be compared with the one before it.
-func (j *Judge) begin(layout Layout, first Listing, earlier State) {
-	if layout.Graph == nil {
-		layout.Graph = &aimx.Graph{}
+func (j *Judge) begin(structure Structure, first Listing, earlier State) {
+	if structure.Graph == nil {
+		structure.Graph = &aimx.Graph{}
 	}
 	first = first.withStages()
 	j.evaluateJoints()
-	j.layout = layout
+	j.structure = structure
 	j.first, j.latest = first, first
 	j.interrupted = false
 	j.arrangeRecords(first.Records)
@@ -114,7 +114,7 @@ func (j *Judge) arrangeRecords(entries []aimx.Record) {
 				r.resumeAt(j.first.Asked) // a silence while nobody watched may have been a hang of the whole instance
 			}
 		}
-		r.describe(entry, j.layout.Graph)
+		r.describe(entry, j.structure.Graph)
 		if j.isLearning() {
 			r.summary = &expect.Summary{Key: r.key, Origin: r.origin}
 		}

@@ -59,7 +59,7 @@ func (a *assessment) holdsUpBacklog(f *flow, c consumer) bool {
 	}
 	// There are two ways to count what it has not read. Either can be too high, after a reset of the
 	// other's counters or for want of timings, so the lower one counts.
-	readers := int64(f.record.node.Taps + f.record.entry.OutboundLinks + len(a.judge.layout.Graph.Derived(f.key)))
+	readers := int64(f.record.node.Taps + f.record.entry.OutboundLinks + len(a.judge.structure.Graph.Derived(f.key)))
 	unreadByAll := readers*int64(f.total.Produced) - int64(f.total.Consumed) - int64(f.total.Dropped)
 	return min(f.unreadBy(c), unreadByAll) >= f.backlog-1
 }

@@ -74,11 +74,11 @@ func NewTimeline(name string, rules expect.Rules, saved Saved) *Timeline {
 	return &Timeline{name: name, judge: judge, saved: saved, faults: saved.Faults, gaps: saved.Gaps}
 }
 
-// Begin takes an instance's layout and first listing. Call it each time that the instance has been connected to.
-func (t *Timeline) Begin(layout Layout, listing Listing) {
+// Begin takes an instance's structure and first listing. Call it each time that the instance has been connected to.
+func (t *Timeline) Begin(structure Structure, listing Listing) {
 	t.advanceBefore(listing.Asked)
 	t.endOpenGaps(listing.Asked)
-	t.startRun(layout, listing, true)
+	t.startRun(structure, listing, true)
 	early := t.early
 	t.early = nil
 	for _, event := range early {
@@ -87,10 +87,10 @@ func (t *Timeline) Begin(layout Layout, listing Listing) {
 }
 
 // startRun goes on from a listing that cannot be compared with the one before it.
-func (t *Timeline) startRun(layout Layout, listing Listing, hasReconnected bool) {
+func (t *Timeline) startRun(structure Structure, listing Listing, hasReconnected bool) {
 	earlier := t.state()
 	// Counters also fall when a client resets them. But that leaves the connection up, except on a board.
-	mayHaveRestarted := hasReconnected || !t.returnedAt.IsZero() || layout.Traits.Board
+	mayHaveRestarted := hasReconnected || !t.returnedAt.IsZero() || structure.Traits.Board
 	if mayHaveRestarted && t.showsNewRun(listing, earlier) {
 		at := listing.Asked
 		if !t.returnedAt.IsZero() {
@@ -99,7 +99,7 @@ func (t *Timeline) startRun(layout Layout, listing Listing, hasReconnected bool)
 		t.tellRestart(at)
 	}
 	t.returnedAt = time.Time{}
-	t.judge.begin(layout, listing, earlier)
+	t.judge.begin(structure, listing, earlier)
 	t.judge.SetCoverage(t.coverage, listing.Asked)
 	t.judge.verdictChanged = true
 	t.hasBegun = true
@@ -137,7 +137,7 @@ func (t *Timeline) AddListing(listing Listing) {
 	}
 	t.advanceBefore(listing.Asked)
 	if !t.returnedAt.IsZero() || t.judge.AddListing(listing) != nil {
-		t.startRun(t.judge.layout, listing, false)
+		t.startRun(t.judge.structure, listing, false)
 		return
 	}
 	t.restartIsTold = false

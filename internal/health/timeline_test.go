@@ -80,10 +80,10 @@ func listing(seconds float64, produced uint64) health.Listing {
 // watcher feeds a Timeline, and keeps its events.
 type watcher struct {
 	*health.Timeline
-	t      testing.TB
-	rules  expect.Rules
-	layout health.Layout
-	events []health.Event
+	t         testing.TB
+	rules     expect.Rules
+	structure health.Structure
+	events    []health.Event
 }
 
 func watch(t testing.TB, entries ...string) *watcher {
@@ -91,14 +91,14 @@ func watch(t testing.TB, entries ...string) *watcher {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &watcher{t: t, rules: rulesOf(t, entries...), layout: health.Layout{Graph: graph}}
+	w := &watcher{t: t, rules: rulesOf(t, entries...), structure: health.Structure{Graph: graph}}
 	w.startAt(0, health.Saved{})
 	return w
 }
 
 func (w *watcher) startAt(seconds float64, saved health.Saved) {
 	w.Timeline = health.NewTimeline("", w.rules, saved)
-	w.Begin(w.layout, listing(seconds, 0))
+	w.Begin(w.structure, listing(seconds, 0))
 	w.SetCoverage(aimx.Coverage{Keys: plantKeys}, at(seconds))
 }
 
@@ -272,7 +272,7 @@ func TestARestartIsToldOnceAndAResetIsNot(t *testing.T) {
 	w.AddListing(listing(15, 500))
 	w.down(16, 18)
 	w.AddEvent(sample.Gap{From: at(18), To: at(18), Cause: sample.Restarted}.Event(""))
-	w.Begin(w.layout, listing(18.1, 2))
+	w.Begin(w.structure, listing(18.1, 2))
 	w.AddListing(listing(20, 30))
 	w.down(21, 22)
 	w.AddListing(listing(25, 80))

@@ -99,7 +99,7 @@ func (j *Judge) newWindow(before, after Listing) *counterWindow {
 			key:           entry.Key,
 			record:        j.byKey[entry.Key],
 			total:         *is,
-			slots:         ringSlots(entry.Capacity, j.layout.Traits.Board),
+			slots:         ringSlots(entry.Capacity, j.structure.Traits.Board),
 			produced:      int64(is.Produced - was.Produced),
 			consumed:      int64(is.Consumed - was.Consumed),
 			dropped:       int64(is.Dropped - was.Dropped),

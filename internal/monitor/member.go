@@ -45,9 +45,9 @@ func (s *member) Take(update watch.Update) error {
 	}
 	// A restart is told before the values that it has brought.
 	if d := update.Description; d != nil {
-		layout := health.Layout{Traits: d.Traits, Graph: d.Nodes, NoCounters: d.WhyUnlisted}
+		structure := health.Structure{Traits: d.Traits, Graph: d.Nodes, NoCounters: d.WhyUnlisted}
 		s.timeline.SetCoverage(update.Coverage, s.aliveAt)
-		s.timeline.Begin(layout, listingOf(cmp.Or(update.Listing, d.Index)))
+		s.timeline.Begin(structure, listingOf(cmp.Or(update.Listing, d.Index)))
 	}
 	for _, event := range update.Events {
 		s.timeline.AddEvent(event)

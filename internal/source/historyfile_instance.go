@@ -39,12 +39,12 @@ func (h *HistoryFile) findRenamed(ctx context.Context, q sample.Query) error {
 }
 
 // newestRows answers a small query for one name as the instance would.
-func (h *HistoryFile) newestRows(ctx context.Context, q aimx.Query) (stored []aimx.Stored, err error) {
+func (h *HistoryFile) newestRows(ctx context.Context, q aimx.Query) (stored []aimx.HistoryRow, err error) {
 	var account memory.Account
 	defer account.ReleaseAll()
 	rows, err := h.lastRows(ctx, q, &account)
 	for _, row := range rows {
-		stored = append(stored, aimx.Stored{Name: q.Name, Value: aimx.Value{At: row.At, Data: row.Data}})
+		stored = append(stored, aimx.HistoryRow{Name: q.Name, Value: aimx.Value{At: row.At, Data: row.Data}})
 	}
 	return stored, err
 }

@@ -31,7 +31,7 @@ const (
 )
 
 // add keeps the rows of one page, and returns where they are.
-func (s *spool) add(rows []aimx.Stored) (*io.SectionReader, error) {
+func (s *spool) add(rows []aimx.HistoryRow) (*io.SectionReader, error) {
 	var page []byte
 	for _, row := range rows {
 		page = binary.LittleEndian.AppendUint64(page, uint64(row.At.UnixMicro()))

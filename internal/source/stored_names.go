@@ -18,7 +18,7 @@ import (
 type storedNames struct {
 	client aimx.Client
 	// readFile, if set, answers a query from the history file, in place of the instance.
-	readFile func(context.Context, aimx.Query) ([]aimx.Stored, error)
+	readFile func(context.Context, aimx.Query) ([]aimx.HistoryRow, error)
 	// hasRecords and hasNames are set once those have been asked for.
 	hasRecords, hasNames bool
 	// isDown is set once isUp has found the instance down, so that it is not waited for twice.
@@ -122,7 +122,7 @@ func (n *storedNames) list(ctx context.Context, from time.Time) error {
 }
 
 // readRows returns the rows of a query that is known to be small, oldest first.
-func (n *storedNames) readRows(ctx context.Context, q aimx.Query) (rows []aimx.Stored, err error) {
+func (n *storedNames) readRows(ctx context.Context, q aimx.Query) (rows []aimx.HistoryRow, err error) {
 	if n.readFile != nil {
 		return n.readFile(ctx, q)
 	}

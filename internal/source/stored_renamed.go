@@ -128,7 +128,7 @@ func (n *storedNames) compare(ctx context.Context, candidates []*candidate, name
 			return false
 		}
 		for _, c := range candidates {
-			if slices.ContainsFunc(rows, func(row aimx.Stored) bool { return c.holds(row.Value) }) {
+			if slices.ContainsFunc(rows, func(row aimx.HistoryRow) bool { return c.holds(row.Value) }) {
 				c.names = append(c.names, name)
 			}
 		}

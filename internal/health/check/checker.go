@@ -117,22 +117,22 @@ func (c *Checker) observe(ctx context.Context, in *fleet.Instance, o *observatio
 }
 
 // describe asks an instance, or the client of a recording, for what a Judge or a Timeline begins with.
-func describe(ctx context.Context, client aimx.Client) (layout health.Layout, first health.Listing, err error) {
+func describe(ctx context.Context, client aimx.Client) (structure health.Structure, first health.Listing, err error) {
 	// The traits are asked first, so that connecting does not count as time that the listing took.
-	layout.Traits, err = client.Traits(ctx)
+	structure.Traits, err = client.Traits(ctx)
 	if err != nil {
-		return layout, first, err
+		return structure, first, err
 	}
-	layout.Graph, err = client.Nodes(ctx)
+	structure.Graph, err = client.Nodes(ctx)
 	if err != nil && !fault.Is(err, fault.CodeLimit) && !fault.Is(err, fault.CodeUnsupported) {
-		return layout, first, err
+		return structure, first, err
 	}
 	first, err = timeListing(ctx, client.Records)
 	if fault.Is(err, fault.CodeLimit) {
-		layout.NoCounters = cannotList(err)
+		structure.NoCounters = cannotList(err)
 		first, err = timeListing(ctx, client.Index)
 	}
-	return layout, first, err
+	return structure, first, err
 }
 
 func timeListing(ctx context.Context, list func(context.Context) ([]aimx.Record, error)) (health.Listing, error) {

@@ -49,7 +49,7 @@ type liveObservation struct {
 
 func (l *liveObservation) run(ctx context.Context) error {
 	o, mode := l.observation, l.observation.request.Mode
-	layout, first, err := describe(ctx, l.client)
+	structure, first, err := describe(ctx, l.client)
 	if err != nil {
 		return err
 	}
@@ -60,11 +60,11 @@ func (l *liveObservation) run(ctx context.Context) error {
 	if comparesWithLast {
 		options.EarlierListing = known.listing
 	}
-	if err := o.begin(options, layout, first); err != nil {
+	if err := o.begin(options, structure, first); err != nil {
 		return err
 	}
 	if !options.ListingOnly {
-		err = l.collectEvidence(ctx, layout.Traits)
+		err = l.collectEvidence(ctx, structure.Traits)
 	}
 	if errors.Is(err, health.ErrInterrupted) {
 		o.keepFaults(o.end)

@@ -28,7 +28,7 @@ type observation struct {
 }
 
 // begin starts a Judge. options need have only what is particular to the caller.
-func (o *observation) begin(options health.Options, layout health.Layout, first health.Listing) error {
+func (o *observation) begin(options health.Options, structure health.Structure, first health.Listing) error {
 	options.Rules = o.rules
 	if o.request.isLearning {
 		options.LearnFor = o.request.Length
@@ -39,7 +39,7 @@ func (o *observation) begin(options health.Options, layout health.Layout, first 
 		}
 		options.Filter = filter.Filter
 	}
-	o.judge = health.NewJudge(options, layout, first)
+	o.judge = health.NewJudge(options, structure, first)
 	o.first, o.latest = first, first
 	o.end = first.Asked
 	return nil

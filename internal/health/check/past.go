@@ -15,7 +15,7 @@ import (
 
 // listener takes an instance's past in the order in which a monitor would have seen it.
 type listener interface {
-	Begin(health.Layout, health.Listing)
+	Begin(health.Structure, health.Listing)
 	SetCoverage(aimx.Coverage, time.Time)
 	AddHeldValue(key string, value []byte, at time.Time)
 	AddListing(health.Listing)
@@ -129,15 +129,15 @@ func (p *pastReader) describe(ctx context.Context, at time.Time) (time.Time, err
 		}
 		client, listed = state.Client(), state.Listed
 	}
-	layout, first, err := describe(ctx, client)
+	structure, first, err := describe(ctx, client)
 	if err != nil && ctx.Err() != nil {
 		return at, err
 	}
 	// Without a description the values can still be judged, which is all that the file of a dead instance allows.
-	layout.Traits.Recorded = true
+	structure.Traits.Recorded = true
 	p.hasListings = !listed.IsZero()
 	if p.recording == nil {
-		layout.NoCounters = "the consumers, since only a recording keeps the counters"
+		structure.NoCounters = "the consumers, since only a recording keeps the counters"
 	}
 	p.describeFrom = time.Time{}
 	if p.hasListings && !listed.After(at) && at.Sub(listed) <= oldestListing {
@@ -150,7 +150,7 @@ func (p *pastReader) describe(ctx context.Context, at time.Time) (time.Time, err
 		p.describeFrom = at // the instance had not answered yet
 		return at, nil
 	}
-	p.listener.Begin(layout, first)
+	p.listener.Begin(structure, first)
 	return at, nil
 }
 

@@ -123,7 +123,7 @@ func playInto(ctx context.Context, o *observation, recording *source.Recording, 
 type player struct {
 	observation *observation
 	known       health.State
-	layout      health.Layout
+	structure   health.Structure
 	coverage    aimx.Coverage
 	// tick is the time between the listings that stand in for real ones where the instance has no counters.
 	tick time.Duration
@@ -140,14 +140,14 @@ func (p *player) pickKeys(available []string) []string {
 	return slices.DeleteFunc(p.observation.judge.KeysToFollow(), func(key string) bool { return !slices.Contains(available, key) })
 }
 
-func (p *player) Begin(layout health.Layout, first health.Listing) {
+func (p *player) Begin(structure health.Structure, first health.Listing) {
 	o := p.observation
 	if o.judge != nil {
 		p.cutOff(o.end)
 		p.known = o.judge.State()
 	}
-	p.layout = layout
-	p.refusal = o.begin(health.Options{Earlier: p.known}, layout, first)
+	p.structure = structure
+	p.refusal = o.begin(health.Options{Earlier: p.known}, structure, first)
 	p.isCutOff = p.refusal != nil
 	p.SetCoverage(p.coverage, first.Asked)
 	for key, value := range p.held {
@@ -180,7 +180,7 @@ func (p *player) AddHeldValue(key string, value []byte, at time.Time) {
 
 func (p *player) AddListing(next health.Listing) {
 	if p.isJudging() && p.observation.addListing(next) != nil {
-		p.Begin(p.layout, next)
+		p.Begin(p.structure, next)
 	}
 }
 

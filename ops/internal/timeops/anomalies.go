@@ -50,19 +50,19 @@ func anomaliesOp(instances *instance.Set) *pipeline.Definition {
 
 // inquiry is one search for anomalies.
 type inquiry struct {
-	*reading
+	*readPass
 	anomaliesResult
-	since map[*record]series.Time // where each record's baseline ends
+	since map[*seenRecord]series.Time // where each record's baseline ends
 }
 
-func (p anomaliesParams) options() timelineOptions { return timelineOptions{Baseline: &p.Baseline} }
+func (p anomaliesParams) options() inputOptions { return inputOptions{Baseline: &p.Baseline} }
 
-func anomalies(s *reading, p anomaliesParams) (anomaliesResult, error) {
+func anomalies(s *readPass, p anomaliesParams) (anomaliesResult, error) {
 	traces, blank, err := readTraces(s, p.Field)
 	if err != nil {
 		return anomaliesResult{}, err
 	}
-	q := &inquiry{s, anomaliesResult{Findings: []finding{}, Partial: s.Partial}, map[*record]series.Time{}}
+	q := &inquiry{s, anomaliesResult{Findings: []finding{}, Partial: s.Partial}, map[*seenRecord]series.Time{}}
 	q.placeBaselines(traces, p.Baseline != "")
 	for _, c := range traces {
 		if err := s.Call.Err(); err != nil {
@@ -78,7 +78,7 @@ func anomalies(s *reading, p anomaliesParams) (anomaliesResult, error) {
 	}
 	q.Unchecked = append(q.Unchecked, blank...)
 	for _, c := range traces {
-		if c.of.Blurred() && !c.of.Course.OnlyRises() && !slices.Contains(q.Unchecked, c.name()) {
+		if c.data.Blurred() && !c.data.Course.OnlyRises() && !slices.Contains(q.Unchecked, c.name()) {
 			q.Unchecked = append(q.Unchecked, c.name())
 		}
 	}
@@ -103,7 +103,7 @@ func (q *inquiry) placeBaselines(traces []*column[trace], chosen bool) {
 		if i > 0 && traces[i-1].record == c.record {
 			continue
 		}
-		cells := c.of.Cells
+		cells := c.data.Cells
 		before, _ := slices.BinarySearchFunc(cells, q.Asked.Start, func(c series.Cell, t series.Time) int { return cmp.Compare(c.End, t) })
 		quarter := max(len(cells)/4, min(series.LeastBaseline, len(cells)-1))
 		if !chosen && before < min(quarter, ample) {
@@ -114,7 +114,7 @@ func (q *inquiry) placeBaselines(traces []*column[trace], chosen bool) {
 	if moved == nil {
 		return
 	}
-	first := q.Records[slices.IndexFunc(q.Records, func(r *record) bool { return r.Key == moved[0] })]
+	first := q.Records[slices.IndexFunc(q.Records, func(r *seenRecord) bool { return r.Key == moved[0] })]
 	if len(q.Records) == 1 {
 		q.Call.Note("the baseline is the first quarter of the data, up to %s, which is checked only for gaps", q.Clock(q.since[first]))
 	} else {
@@ -123,16 +123,16 @@ func (q *inquiry) placeBaselines(traces []*column[trace], chosen bool) {
 }
 
 func (q *inquiry) add(at place, f series.Finding) {
-	q.Findings = append(q.Findings, finding{at.record.Key, at.field, f.Kind, moment(q.reading, f.Start), moment(q.reading, f.End), f.Ongoing, q.explain(at, f), f.Start})
+	q.Findings = append(q.Findings, finding{at.record.Key, at.field, f.Kind, moment(q.readPass, f.Start), moment(q.readPass, f.End), f.Ongoing, q.explain(at, f), f.Start})
 }
 
 func (q *inquiry) judge(c *column[trace]) {
 	since := q.since[c.record]
-	found, ok := series.Anomalies(c.of.Cells, since)
+	found, ok := series.Anomalies(c.data.Cells, since)
 	if !ok && c.record.Covered.End >= since {
 		q.Unchecked = append(q.Unchecked, c.name())
 	}
-	for _, hole := range series.Unusual(c.of.holes, since) {
+	for _, hole := range series.Unusual(c.data.holes, since) {
 		if !hole.Ongoing { // it ends with the last value that lacks a number, not the first that has one
 			hole.End = max(hole.Start, hole.End-c.record.Period())
 		}
@@ -143,7 +143,7 @@ func (q *inquiry) judge(c *column[trace]) {
 	}
 }
 
-func (q *inquiry) findGaps(r *record) {
+func (q *inquiry) findGaps(r *seenRecord) {
 	if r.Count == 0 {
 		q.Unchecked = append(q.Unchecked, r.Key)
 	}

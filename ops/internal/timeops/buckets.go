@@ -17,7 +17,7 @@ type buckets struct {
 	isCut   bool
 }
 
-func newBuckets(r *reading, everyParam string) (buckets, error) {
+func newBuckets(r *readPass, everyParam string) (buckets, error) {
 	b := buckets{edges: []series.Time{r.Asked.Start, r.Asked.End}}
 	every, err := timespec.ParseEvery(everyParam)
 	if err != nil || every.Length == 0 {

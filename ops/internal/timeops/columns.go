@@ -10,7 +10,7 @@ import (
 
 // A place is one field of one record.
 type place struct {
-	record *record
+	record *seenRecord
 	field  string
 }
 
@@ -25,7 +25,7 @@ func (p place) name() string {
 // A column is what an op gathers of one place.
 type column[T any] struct {
 	place
-	of T
+	data T
 	// next was asked for after this one last time. Rows repeat the order of their fields, so that mostly saves a lookup.
 	next *column[T]
 }

@@ -36,7 +36,7 @@ func correlateOp(instances *instance.Set) *pipeline.Definition {
 	}, correlate)
 }
 
-func correlate(r *reading, p fieldsParams) ([]correlation, error) {
+func correlate(r *readPass, p fieldsParams) ([]correlation, error) {
 	if err := r.Call.Hold(series.PairingBytes); err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func correlate(r *reading, p fieldsParams) ([]correlation, error) {
 	}
 	signals := make([]*series.Signal, len(traces))
 	for i, c := range traces {
-		signals[i] = series.SignalOf(&c.of.Trace, r.reportsOnChange(c.record))
+		signals[i] = series.SignalOf(&c.data.Trace, r.reportsOnChange(c.record))
 	}
 	found := []correlation{}
 	var unpaired []string
@@ -99,28 +99,28 @@ func correlate(r *reading, p fieldsParams) ([]correlation, error) {
 
 // allPairs returns the pairs of every value of two fields, if their traces lack some. A field that holds its values needs none.
 func (t *tracer) allPairs(a, b *column[trace]) series.Pairs {
-	if a.of.Slot == 0 && b.of.Slot == 0 || t.reportsOnChange(a.record) || t.reportsOnChange(b.record) {
+	if a.data.Slot == 0 && b.data.Slot == 0 || t.pass.reportsOnChange(a.record) || t.pass.reportsOnChange(b.record) {
 		return series.Pairs{}
 	}
 	if a.record.Period() < b.record.Period() {
 		a, b = b, a
 	}
-	return t.pairing.Of(a.of.index, b.of.index)
+	return t.pairing.Of(a.data.index, b.data.index)
 }
 
 // varying returns the traces that can be correlated, and fails if they are too few or too many.
-func varying(r *reading, all []*column[trace], named nameList) ([]*column[trace], error) {
+func varying(r *readPass, all []*column[trace], named nameList) ([]*column[trace], error) {
 	const most = 64
 	traces, counters := withoutCounters(all, named)
 	var constant []string
 	traces = slices.DeleteFunc(traces, func(c *column[trace]) bool {
-		if c.of.Blurred() {
+		if c.data.Blurred() {
 			return true // Reading the traces has made a note of it.
 		}
-		if c.of.Min.Value == c.of.Max.Value {
+		if c.data.Min.Value == c.data.Max.Value {
 			constant = append(constant, c.name())
 		}
-		return c.of.Min.Value == c.of.Max.Value
+		return c.data.Min.Value == c.data.Max.Value
 	})
 	noteCounters(r, counters)
 	if constant != nil {

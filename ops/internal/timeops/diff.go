@@ -50,7 +50,7 @@ func keyedRows(c *pipeline.Call, param string, value gjson.Result, by string) (k
 	field, seen := newField(by), map[string]bool{}
 	var object rawjson.Object
 	for i, element := range list.All() {
-		key, err := field.valueIn(&row{Record: &record{}, Value: element})
+		key, err := field.valueIn(&row{Record: &seenRecord{}, Value: element})
 		switch {
 		case err != nil:
 			return keyed, err

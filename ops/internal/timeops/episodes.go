@@ -45,7 +45,7 @@ func (p episodesParams) finder() (series.EpisodeFinder, error) {
 
 // An episodeSearch finds the episodes of each subject of the condition.
 type episodeSearch struct {
-	*reading
+	pass    *readPass
 	params  episodesParams
 	buckets buckets
 	when    *conditions
@@ -58,7 +58,7 @@ type episodeSearch struct {
 
 // subjectEpisodes are the episodes of one record, or of the records that the condition combines.
 type subjectEpisodes struct {
-	record  *record
+	record  *seenRecord
 	subject *joint.Record
 	finder  series.EpisodeFinder
 	listed  []series.Episode
@@ -66,7 +66,7 @@ type subjectEpisodes struct {
 	knownFrom series.Time
 }
 
-func episodes(r *reading, p episodesParams) (pipeline.Raw[episodesResult], error) {
+func episodes(r *readPass, p episodesParams) (pipeline.Raw[episodesResult], error) {
 	template, _ := p.finder() // The op's Check has refused bad params.
 	if !r.Timed && (template.Least > 0 || template.Join > 0) {
 		return "", errNeedsTime("for or gap")
@@ -81,7 +81,7 @@ func episodes(r *reading, p episodesParams) (pipeline.Raw[episodesResult], error
 	if err != nil {
 		return "", err
 	}
-	if err := r.Follow(earlier, search.takeMoment); err != nil {
+	if err := r.TrackChanges(earlier, search.takeMoment); err != nil {
 		return "", err
 	}
 	if err := search.when.misspelt(); err != nil {
@@ -92,13 +92,13 @@ func episodes(r *reading, p episodesParams) (pipeline.Raw[episodesResult], error
 	return pipeline.Raw[episodesResult](result), err
 }
 
-// on returns a fresh search with the same params for a reading.
-func (s *episodeSearch) on(r *reading) *episodeSearch {
+// on returns a fresh search with the same params for a pass.
+func (s *episodeSearch) on(r *readPass) *episodeSearch {
 	var named *field
 	if s.params.Field != "" {
 		named = newField(s.params.Field)
 	}
-	return &episodeSearch{reading: r, params: s.params, buckets: s.buckets, template: s.template,
+	return &episodeSearch{pass: r, params: s.params, buckets: s.buckets, template: s.template,
 		when: newConditions(r.Call, s.params.When, named), subjects: map[*joint.Record]*subjectEpisodes{}}
 }
 
@@ -106,8 +106,8 @@ func (s *episodeSearch) on(r *reading) *episodeSearch {
 func (s *episodeSearch) lookBackToStarts() ([]sample.Event, error) {
 	const growth = 16
 	for n := enoughForPace; ; n *= growth {
-		earlier, err := s.LookBack(n)
-		if err != nil || len(earlier) > s.LookBackLimit()/growth {
+		earlier, err := s.pass.LookBack(n)
+		if err != nil || len(earlier) > s.pass.LookBackLimit()/growth {
 			return earlier, err
 		}
 		cut, isCut := cutOf(earlier, n)
@@ -137,13 +137,13 @@ func cutOf(earlier []sample.Event, n int) (cut series.Time, isCut bool) {
 
 // startsAtCut tries the earlier events alone, and reports whether an episode that reaches the span seems to start where they do.
 func (s *episodeSearch) startsAtCut(earlier []sample.Event, cut series.Time) (bool, error) {
-	trial := s.on(newReading(s.timeline, s.hold))
-	follower, err := trial.startFollowing(earlier, trial.takeMoment)
+	trial := s.on(newReadPass(s.pass.timeInput, s.pass.hold))
+	follower, err := trial.pass.startTracking(earlier, trial.takeMoment)
 	if err == nil {
-		err = follower.finish(s.Asked.Start)
+		err = follower.finish(s.pass.Asked.Start)
 	}
 	for _, found := range trial.subjects {
-		if start, ok := found.finder.StartUnderWay(s.Asked.Start); ok && start <= cut+max(s.template.Join, 0) {
+		if start, ok := found.finder.StartUnderWay(s.pass.Asked.Start); ok && start <= cut+max(s.template.Join, 0) {
 			return true, err
 		}
 	}
@@ -151,10 +151,10 @@ func (s *episodeSearch) startsAtCut(earlier []sample.Event, cut series.Time) (bo
 }
 
 func (s *episodeSearch) takeMoment(at series.Time, changes []change) error {
-	if s.ExcludesEnd && at >= s.Asked.End {
+	if s.pass.ExcludesEnd && at >= s.pass.Asked.End {
 		return nil
 	}
-	at = min(at, s.Asked.End) // A live read goes on a little past its span.
+	at = min(at, s.pass.Asked.End) // A live read goes on a little past its span.
 	err := s.when.update(changes, func(instance string, subject *joint.Record) error {
 		found := s.episodesOf(instance, subject)
 		if subject.Known {
@@ -166,7 +166,7 @@ func (s *episodeSearch) takeMoment(at series.Time, changes []change) error {
 	if err != nil || s.unchargedBytes == 0 {
 		return err
 	}
-	err = s.Call.Hold(s.unchargedBytes)
+	err = s.pass.Call.Hold(s.unchargedBytes)
 	s.unchargedBytes = 0
 	return err
 }
@@ -176,7 +176,7 @@ func (s *episodeSearch) episodesOf(instance string, subject *joint.Record) *subj
 	if found := s.subjects[subject]; found != nil {
 		return found
 	}
-	found := &subjectEpisodes{record: s.record(recordID{instance, subject.Key}), subject: subject, finder: s.template, knownFrom: series.Forever}
+	found := &subjectEpisodes{record: s.pass.record(recordID{instance, subject.Key}), subject: subject, finder: s.template, knownFrom: series.Forever}
 	found.finder.Found = func(e series.Episode) {
 		if len(found.listed) < mostRows && !s.buckets.isCut {
 			found.listed = append(found.listed, e)

@@ -57,7 +57,7 @@ func (s *episodeSearch) result() (string, error) {
 	})
 	slices.SortFunc(subjects, func(a, b *subjectEpisodes) int { return a.record.Index - b.record.Index })
 	for _, found := range subjects {
-		found.finder.Finish(s.HeldUntil)
+		found.finder.Finish(s.pass.HeldUntil)
 	}
 	s.noteAlwaysNull(subjects)
 	if s.buckets.isCut {
@@ -68,7 +68,7 @@ func (s *episodeSearch) result() (string, error) {
 
 func (s *episodeSearch) nameOf(found *subjectEpisodes) subjectName {
 	name := subjectName{Instance: found.record.Instance}
-	if s.Keyed && !found.subject.Together {
+	if s.pass.Keyed && !found.subject.Together {
 		name.RecordKey = found.record.Key
 	}
 	return name
@@ -76,8 +76,8 @@ func (s *episodeSearch) nameOf(found *subjectEpisodes) subjectName {
 
 // figures words totals that are of a time of that length.
 func (s *episodeSearch) figures(totals series.EpisodeTotals, seconds float64) episodeFigures {
-	figures := episodeFigures{Count: totals.Count, Seconds: s.seconds(totals.Held), completeness: completeness{Partial: s.Partial}}
-	if s.Timed {
+	figures := episodeFigures{Count: totals.Count, Seconds: s.seconds(totals.Held), completeness: completeness{Partial: s.pass.Partial}}
+	if s.pass.Timed {
 		figures.Share = shareOf(totals.Held.Seconds(), totals.Known.Seconds())
 		figures.Known = knownShare(totals.Known.Seconds(), seconds)
 	}
@@ -90,12 +90,12 @@ func (s *episodeSearch) rows(subjects []*subjectEpisodes) (string, error) {
 	}
 	rows := []episodeRow{}
 	for index := range s.buckets.count() {
-		if !s.buckets.wasRead(index, s.Covered) {
+		if !s.buckets.wasRead(index, s.pass.Covered) {
 			continue
 		}
 		for _, found := range subjects {
 			figures := s.figures(found.finder.Buckets[index], s.buckets.span(index).Length().Seconds())
-			rows = append(rows, episodeRow{s.formatTime(s.buckets.at(index)), s.nameOf(found), figures})
+			rows = append(rows, episodeRow{s.pass.formatTime(s.buckets.at(index)), s.nameOf(found), figures})
 		}
 	}
 	return rawjson.Marshal(rows)
@@ -104,7 +104,7 @@ func (s *episodeSearch) rows(subjects []*subjectEpisodes) (string, error) {
 func (s *episodeSearch) list(subjects []*subjectEpisodes) episodesResult {
 	result := episodesResult{Episodes: []episode{}}
 	var all series.EpisodeTotals
-	spanSeconds := s.Asked.Length().Seconds()
+	spanSeconds := s.pass.Asked.Length().Seconds()
 	for _, found := range subjects {
 		all.Add(found.finder.Whole)
 		if len(subjects) > 1 {
@@ -118,19 +118,19 @@ func (s *episodeSearch) list(subjects []*subjectEpisodes) episodesResult {
 	slices.SortStableFunc(result.Episodes, func(a, b episode) int { return cmp.Compare(a.start, b.start) })
 	result.Episodes = result.Episodes[:min(len(result.Episodes), mostRows)]
 	if len(result.Episodes) < result.Count {
-		s.Call.Note("only %d episodes are listed, though count and seconds are of all; gap joins them, and for drops the short ones", len(result.Episodes))
+		s.pass.Call.Note("only %d episodes are listed, though count and seconds are of all; gap joins them, and for drops the short ones", len(result.Episodes))
 	}
-	notePositions(s.reading, "start and end are positions")
+	notePositions(s.pass, "start and end are positions")
 	return result
 }
 
 func (s *episodeSearch) describe(found *subjectEpisodes, e series.Episode) episode {
-	described := episode{s.nameOf(found), moment(s.reading, e.Start), json.RawMessage("null"), s.seconds(e.Within), e.Start}
+	described := episode{s.nameOf(found), moment(s.pass, e.Start), json.RawMessage("null"), s.seconds(e.Within), e.Start}
 	if !e.Ongoing {
-		described.End = moment(s.reading, e.End)
+		described.End = moment(s.pass, e.End)
 	}
-	if e.Start == found.knownFrom && !s.FromRows {
-		s.Call.Note("it already held at the first value that was read, so it may have begun earlier")
+	if e.Start == found.knownFrom && !s.pass.FromRows {
+		s.pass.Call.Note("it already held at the first value that was read, so it may have begun earlier")
 	}
 	return described
 }
@@ -148,12 +148,12 @@ func (s *episodeSearch) noteAlwaysNull(subjects []*subjectEpisodes) {
 		names = append(names, fields[0])
 	}
 	if names != nil {
-		s.Call.Note("no value has anything but null in %s, so finding no episode says nothing of that", fault.Join(names, 6))
+		s.pass.Call.Note("no value has anything but null in %s, so finding no episode says nothing of that", fault.Join(names, 6))
 	}
 }
 
 func (s *episodeSearch) seconds(length series.Time) *float64 {
-	if !s.Timed {
+	if !s.pass.Timed {
 		return nil
 	}
 	return new(inSeconds(length))
@@ -176,14 +176,14 @@ func recountEpisodes(result gjson.Result, kept iter.Seq[gjson.Result]) string {
 }
 
 // moment writes a time, or for rows without times a position.
-func moment(r *reading, t series.Time) json.RawMessage {
+func moment(r *readPass, t series.Time) json.RawMessage {
 	if !r.Timed {
 		return strconv.AppendInt(nil, int64(t/series.Second), 10)
 	}
 	return json.RawMessage(rawjson.Quote(r.formatTime(t)))
 }
 
-func notePositions(r *reading, consequence string) {
+func notePositions(r *readPass, consequence string) {
 	if !r.Timed {
 		r.Call.Note("the rows have no times, so %s; watch and history take timed:true", consequence)
 	}

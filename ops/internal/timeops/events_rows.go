@@ -31,7 +31,7 @@ func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsPar
 	params.spanParams, params.Target = p.spanParams, p.Target
 	var found anomaliesResult
 	var err error
-	notes := c.Aside(func(c *pipeline.Call) { found, err = readTimeline(c, e.Instances, params, anomalies) })
+	notes := c.Aside(func(c *pipeline.Call) { found, err = readInput(c, e.Instances, params, anomalies) })
 	for _, note := range notes {
 		if note.Kind == fault.NotePartial {
 			c.AddNote(fault.Partial("in the search for anomalies: %s", note.Text))

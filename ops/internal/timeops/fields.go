@@ -148,7 +148,7 @@ func leaves(path string, value gjson.Result, visit func(string, gjson.Result) er
 }
 
 // Place orders fields as the param names them.
-func (f *fieldSet) Place(record *record, name string) int {
+func (f *fieldSet) Place(record *seenRecord, name string) int {
 	return slices.IndexFunc(f.Named, func(field *field) bool { return field.Name == name || field.Name == record.Key+":"+name })
 }
 

@@ -35,7 +35,7 @@ func plotOp(instances *instance.Set) *pipeline.Definition {
 	}, plot)
 }
 
-func plot(r *reading, p fieldsParams) (plotResult, error) {
+func plot(r *readPass, p fieldsParams) (plotResult, error) {
 	result := plotResult{Series: []plotted{}}
 	traces, err := newTracer(r, p.Field).readHeld()
 	result.Partial = r.Partial
@@ -53,10 +53,10 @@ func plot(r *reading, p fieldsParams) (plotResult, error) {
 			left = append(left, c.name())
 			continue
 		}
-		first, last := c.of.Ends()
+		first, last := c.data.Ends()
 		result.Series = append(result.Series, plotted{
-			subjectName: subjectName{c.record.Instance, c.record.Key}, Field: c.field, Count: c.of.samples,
-			Min: json.Number(c.of.Min.Text), Max: json.Number(c.of.Max.Text),
+			subjectName: subjectName{c.record.Instance, c.record.Key}, Field: c.field, Count: c.data.samples,
+			Min: json.Number(c.data.Min.Text), Max: json.Number(c.data.Max.Text),
 			First: json.Number(first.Text), Last: json.Number(last.Text),
 		})
 	}
@@ -67,10 +67,10 @@ func plot(r *reading, p fieldsParams) (plotResult, error) {
 	return result, attach(r.Call, &picture)
 }
 
-func lineOf(r *reading, c *column[trace]) chart.Line {
-	line := chart.Line{Name: c.name(), Cells: c.of.Cells, Steps: c.of.isBoolean || r.reportsOnChange(c.record)}
+func lineOf(r *readPass, c *column[trace]) chart.Line {
+	line := chart.Line{Name: c.name(), Cells: c.data.Cells, Steps: c.data.isBoolean || r.reportsOnChange(c.record)}
 	if r.HasInstances { // The same field of all sites shares a panel, so that they can be compared.
-		line.Name, line.Panel = c.record.Instance, place{&record{recordID: recordID{Key: c.record.Key}}, c.field}.name()
+		line.Name, line.Panel = c.record.Instance, place{&seenRecord{recordID: recordID{Key: c.record.Key}}, c.field}.name()
 	}
 	return line
 }

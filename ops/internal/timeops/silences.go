@@ -10,7 +10,7 @@ import (
 )
 
 // Silences returns a record's unusual pauses, earliest first, and those at the two ends of the span, which are empty if it has values there.
-func (r *reading) Silences(rec *record) (pauses []series.Span, before, after series.Span) {
+func (r *readPass) Silences(rec *seenRecord) (pauses []series.Span, before, after series.Span) {
 	if !r.Timed || rec.Pace.Count == 0 {
 		return nil, before, after
 	}
@@ -28,7 +28,7 @@ func (r *reading) Silences(rec *record) (pauses []series.Span, before, after ser
 }
 
 // NoteSilences says where the records' values cover less than was asked or have gaps, and what was made of that.
-func (r *reading) NoteSilences() {
+func (r *readPass) NoteSilences() {
 	const shown = 3
 	var remarks []string
 	for _, rec := range r.Records {
@@ -45,7 +45,7 @@ func (r *reading) NoteSilences() {
 	}
 }
 
-func (r *reading) describeSilences(rec *record) string {
+func (r *readPass) describeSilences(rec *seenRecord) string {
 	pauses, before, after := r.Silences(rec)
 	isHeld := r.holdOf(rec) == series.Forever
 	if isHeld && (r.hold > 0 || rec.Reporting() == series.Undecided) {
@@ -79,7 +79,7 @@ func (r *reading) describeSilences(rec *record) string {
 	return remark
 }
 
-func (r *reading) describePauses(pauses []series.Span) string {
+func (r *readPass) describePauses(pauses []series.Span) string {
 	longest := slices.MaxFunc(pauses, func(a, b series.Span) int { return cmp.Compare(a.Length(), b.Length()) })
 	count := "a gap of"
 	if len(pauses) > 1 {

@@ -77,22 +77,22 @@ func (p statsParams) view(result string) string {
 }
 
 // options pools the rows of all runs of an each, unless a run's result has one of the named fields itself.
-func (p statsParams) options() timelineOptions {
+func (p statsParams) options() inputOptions {
 	fields := newFieldSet(p.Field)
-	return timelineOptions{PoolRuns: true, IsOwnValue: func(value, wrapper gjson.Result) bool {
+	return inputOptions{PoolRuns: true, IsOwnValue: func(value, wrapper gjson.Result) bool {
 		return slices.ContainsFunc(fields.Named, func(f *field) bool {
-			found, _ := f.valueIn(&row{Record: &record{}, Value: value, Wrapper: wrapper.Raw}) // Reading the row reports the error.
+			found, _ := f.valueIn(&row{Record: &seenRecord{}, Value: value, Wrapper: wrapper.Raw}) // Reading the row reports the error.
 			return found.Type == gjson.Number
 		})
 	}}
 }
 
-func stats(r *reading, p statsParams) (statsResult, error) {
+func stats(r *readPass, p statsParams) (statsResult, error) {
 	table, err := newStatsTable(r, p)
 	if err != nil {
 		return "", err
 	}
-	if err := r.FollowHeld(table.takeMoment); err != nil {
+	if err := r.TrackHeld(table.takeMoment); err != nil {
 		return "", err
 	}
 	if err := table.finish(); err != nil {

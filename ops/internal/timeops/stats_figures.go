@@ -83,8 +83,8 @@ func bucketOf(g *group, index int) *series.Bucket {
 // heldSeconds is for how long the track had a value there, in all of its groups together.
 func (t *statsTable) figures(g *group, index int, heldSeconds float64) (string, error) {
 	c, bucket := g.track, bucketOf(g, index)
-	complete := completeness{Partial: t.Partial}
-	if t.Timed {
+	complete := completeness{Partial: t.pass.Partial}
+	if t.pass.Timed {
 		in := t.partOf(g, index)
 		complete.Known = knownShare(heldSeconds+t.state(c.record).excluded[in].Seconds(), t.lengths[in].Seconds())
 	}
@@ -94,11 +94,11 @@ func (t *statsTable) figures(g *group, index int, heldSeconds float64) (string, 
 	if c.field != "" {
 		return rawjson.Marshal(t.numberFigures(g, index, complete))
 	}
-	if t.fields.Named != nil || c.of.numbers == 0 && t.by == nil {
+	if t.fields.Named != nil || c.data.numbers == 0 && t.by == nil {
 		return rawjson.Marshal(numberFigures{completeness: complete})
 	}
 	rowsAlone := textFigures{Count: bucket.Samples.Count, completeness: complete}
-	if t.Timed && t.by != nil {
+	if t.pass.Timed && t.by != nil {
 		rowsAlone.Seconds = secondsText(series.Time(bucket.Held.Weight * float64(series.Second)))
 	}
 	return rawjson.Marshal(rowsAlone)
@@ -126,10 +126,10 @@ func secondsText(length series.Time) json.RawMessage {
 func (t *statsTable) numberFigures(g *group, index int, complete completeness) numberFigures {
 	b := bucketOf(g, index)
 	figures := numberFigures{Count: b.Samples.Count, completeness: complete}
-	if low, high, ok := b.Extremes(t.reportsOnChange(g.track.record)); ok {
+	if low, high, ok := b.Extremes(t.pass.reportsOnChange(g.track.record)); ok {
 		figures.Min, figures.Max = new(json.Number(low.Text)), new(json.Number(high.Text))
-		if t.Timed {
-			figures.MinAt, figures.MaxAt = t.formatTime(low.At), t.formatTime(high.At)
+		if t.pass.Timed {
+			figures.MinAt, figures.MaxAt = t.pass.formatTime(low.At), t.pass.formatTime(high.At)
 		}
 	}
 	if b.Samples.Count > 0 {
@@ -138,7 +138,7 @@ func (t *statsTable) numberFigures(g *group, index int, complete completeness) n
 	if b.Held.Count > 0 {
 		timeMean := b.Held.Mean()
 		differs := figures.Mean == nil || rawjson.CompareNumbers(string(timeMean), string(*figures.Mean)) != 0
-		if differs || !t.isGrouped() && t.reportsOnChange(g.track.record) {
+		if differs || !t.isGrouped() && t.pass.reportsOnChange(g.track.record) {
 			figures.TimeMean = timeMean
 		}
 	}
@@ -146,7 +146,7 @@ func (t *statsTable) numberFigures(g *group, index int, complete completeness) n
 		figures.spreadFigures = spreadFiguresOf(b.Spread)
 	}
 	// Where when has ruled out all of the known time, nothing flowed. Where no time is known, nobody can tell.
-	isKnown := b.Held.Count > 0 || t.Timed && (complete.Known == nil || *complete.Known > 0)
+	isKnown := b.Held.Count > 0 || t.pass.Timed && (complete.Known == nil || *complete.Known > 0)
 	if t.per > 0 {
 		figures.totalFigure = t.totalFigure(b, isKnown)
 	}
@@ -182,7 +182,7 @@ func (t *statsTable) totalFigure(b *series.Bucket, isKnown bool) *totalFigure {
 func (t *statsTable) counterFigures(g *group, index int, isKnown bool) *counterFigures {
 	bucket := bucketOf(g, index)
 	increase := bucket.Increase
-	if t.by != nil && g.track.of.course.Zigzags() { // The record has several meters, which by tells apart.
+	if t.by != nil && g.track.data.course.Zigzags() { // The record has several meters, which by tells apart.
 		increase = *cmp.Or(g.increases[index], &series.Increase{})
 	}
 	if !isKnown && increase.Steps == 0 && bucket.Samples.Count == 0 {
@@ -192,7 +192,7 @@ func (t *statsTable) counterFigures(g *group, index int, isKnown bool) *counterF
 	if increase.Resets > 0 || !t.isGrouped() {
 		figures.Resets = &increase.Resets
 	}
-	if t.Timed {
+	if t.pass.Timed {
 		figures.PerSecond = series.Round(increase.Total/increase.Over.Seconds(), series.Digits)
 	}
 	return figures
@@ -201,10 +201,10 @@ func (t *statsTable) counterFigures(g *group, index int, isKnown bool) *counterF
 func (t *statsTable) reachFigure(c *column[track], b *series.Bucket) *reachFigure {
 	at, whyNot := cmp.Or(b.Spread, &series.Spread{}).Reaches(*t.params.Reaches)
 	if whyNot != "" {
-		t.Call.Note("%s has no reaches_at: %s", t.nameOf(c.place), whyNot)
+		t.pass.Call.Note("%s has no reaches_at: %s", t.nameOf(c.place), whyNot)
 		return &reachFigure{}
 	}
-	return &reachFigure{new(t.formatTime(at))}
+	return &reachFigure{new(t.pass.formatTime(at))}
 }
 
 // textFigures lists the commonest first. Only a summary of the whole span has how often each text came.
@@ -228,10 +228,10 @@ func (t *statsTable) textFigures(c *column[track], b *series.Bucket, complete co
 			seconds.Add(text, string(secondsText(state.Held)))
 		}
 	}
-	if !t.isGrouped() || !t.Timed {
+	if !t.isGrouped() || !t.pass.Timed {
 		figures.Distinct, figures.Values = distinct, json.RawMessage(values.String())
 	}
-	if t.Timed {
+	if t.pass.Timed {
 		figures.Seconds, figures.Changes = json.RawMessage(seconds.String()), &b.Changes
 	}
 	return rawjson.Marshal(figures)
@@ -239,7 +239,7 @@ func (t *statsTable) textFigures(c *column[track], b *series.Bucket, complete co
 
 // nameOf is how a note calls a field.
 func (t *statsTable) nameOf(p place) string {
-	if t.Keyed || t.HasInstances {
+	if t.pass.Keyed || t.pass.HasInstances {
 		return p.name()
 	}
 	return p.field
@@ -250,11 +250,11 @@ func (t *statsTable) noteTracks(format string, applies func(*column[track]) bool
 	const shown = 8
 	var names []string
 	for _, c := range t.tracks.all {
-		if c.field != "" && c.of.hasNumbers && applies(c) {
+		if c.field != "" && c.data.hasNumbers && applies(c) {
 			names = append(names, t.nameOf(c.place))
 		}
 	}
 	if names != nil {
-		t.Call.Note(format, fault.Join(names, shown))
+		t.pass.Call.Note(format, fault.Join(names, shown))
 	}
 }

@@ -17,15 +17,15 @@ func (t *statsTable) rows() (statsResult, error) {
 	if err := t.noteOthers(); err != nil {
 		return "", err
 	}
-	t.noteTracks("after a gap in %s, all that it gained meanwhile is in the row of its next reading", func(c *column[track]) bool { return c.of.roseUnseen })
+	t.noteTracks("after a gap in %s, all that it gained meanwhile is in the row of its next reading", func(c *column[track]) bool { return c.data.roseUnseen })
 	var groups []*group
 	var allCounters []string
-	for _, r := range t.Records {
+	for _, r := range t.pass.Records {
 		tracks, counters := t.shownTracks(t.state(r))
 		groups = append(groups, t.shownGroups(tracks)...)
 		allCounters = append(allCounters, counters...)
 	}
-	noteCounters(t.reading, allCounters)
+	noteCounters(t.pass, allCounters)
 	return t.rowsOf(groups)
 }
 
@@ -36,7 +36,7 @@ func (t *statsTable) rowsOf(groups []*group) (statsResult, error) {
 	hasObjects := slices.ContainsFunc(t.states, func(s *recordState) bool { return s.hasObjects })
 	var list []string
 	for index := range t.buckets.count() {
-		if !t.buckets.wasRead(index, t.Covered) {
+		if !t.buckets.wasRead(index, t.pass.Covered) {
 			continue
 		}
 		// The groups of a field in by share the time of a bucket, and its known share is that of all of them.
@@ -53,7 +53,7 @@ func (t *statsTable) rowsOf(groups []*group) (statsResult, error) {
 				}
 			}
 			figures, err := t.figures(g, index, held)
-			if err := cmp.Or(err, t.Call.Err()); err != nil {
+			if err := cmp.Or(err, t.pass.Call.Err()); err != nil {
 				return "", err
 			}
 			list = append(list, rawjson.Merge(gjson.Parse(t.rowHead(g, index, hasObjects)), gjson.Parse(figures)))
@@ -64,7 +64,7 @@ func (t *statsTable) rowsOf(groups []*group) (statsResult, error) {
 
 // addSilentRecords gives a record that has no values a track, so that it shows as empty buckets.
 func (t *statsTable) addSilentRecords() {
-	for _, r := range t.Records {
+	for _, r := range t.pass.Records {
 		if r.Pace.Count == 0 && t.params.By == "" {
 			c, _ := t.track(t.state(r), "") // The call's memory is checked again when the result is kept.
 			addGroup(c, "")
@@ -78,13 +78,13 @@ func (t *statsTable) shownGroups(tracks []*column[track]) (shown []*group) {
 	labels := map[string]bool{}
 	for _, c := range tracks {
 		if c.field == "" {
-			rowCounts = c.of.groups
+			rowCounts = c.data.groups
 			continue
 		}
-		if c.of.groups == nil && t.params.By == "" {
+		if c.data.groups == nil && t.params.By == "" {
 			addGroup(c, "") // Nothing came or held, and the empty buckets show that.
 		}
-		for label, g := range c.of.groups {
+		for label, g := range c.data.groups {
 			shown = append(shown, g)
 			labels[label] = true
 		}
@@ -116,17 +116,17 @@ func (t *statsTable) shownGroups(tracks []*column[track]) (shown []*group) {
 // named, it leaves out the counters and clocks of a record that has other numbers too.
 func (t *statsTable) shownTracks(state *recordState) (tracks []*column[track], counters []string) {
 	tracks = slices.DeleteFunc(slices.Clone(state.tracks), func(c *column[track]) bool {
-		return c.field != "" && !c.of.hasNumbers && !t.showsTexts(c)
+		return c.field != "" && !c.data.hasNumbers && !t.showsTexts(c)
 	})
 	slices.SortStableFunc(tracks, func(a, b *column[track]) int {
 		return t.fields.Place(a.record, a.field) - t.fields.Place(b.record, b.field)
 	})
-	isReading := func(c *column[track]) bool { return c.field != "" && !c.of.course.OnlyRises() }
+	isReading := func(c *column[track]) bool { return c.field != "" && !c.data.course.OnlyRises() }
 	if t.fields.Named != nil || t.params.Counter || !slices.ContainsFunc(tracks, isReading) {
 		return tracks, nil
 	}
 	tracks = slices.DeleteFunc(tracks, func(c *column[track]) bool {
-		isCounter := c.field != "" && c.of.course.OnlyRises()
+		isCounter := c.field != "" && c.data.course.OnlyRises()
 		if isCounter {
 			counters = append(counters, c.field)
 		}
@@ -138,21 +138,21 @@ func (t *statsTable) shownTracks(state *recordState) (tracks []*column[track], c
 // noteOthers tells of the values that are left out for being no numbers, and fails if the named fields have nothing else.
 func (t *statsTable) noteOthers() error {
 	if t.fields.Named == nil {
-		t.noteTracks("some rows have no number in %s", func(c *column[track]) bool { return c.of.numbers < c.record.Count })
+		t.noteTracks("some rows have no number in %s", func(c *column[track]) bool { return c.data.numbers < c.record.Count })
 		return nil
 	}
-	hasSeries := slices.ContainsFunc(t.tracks.all, func(c *column[track]) bool { return c.field != "" && (c.of.hasNumbers || c.of.hasTexts) })
+	hasSeries := slices.ContainsFunc(t.tracks.all, func(c *column[track]) bool { return c.field != "" && (c.data.hasNumbers || c.data.hasTexts) })
 	others := 0
 	for _, c := range t.tracks.all {
-		if c.of.others > 0 && !hasSeries {
-			return t.fields.NoNumbers(c.field, c.of.firstOther)
+		if c.data.others > 0 && !hasSeries {
+			return t.fields.NoNumbers(c.field, c.data.firstOther)
 		}
 		if !t.showsTexts(c) {
-			others += c.of.others
+			others += c.data.others
 		}
 	}
 	if others > 0 {
-		t.Call.Note("left out %d values that are no number", others)
+		t.pass.Call.Note("left out %d values that are no number", others)
 	}
 	return nil
 }
@@ -161,12 +161,12 @@ func (t *statsTable) noteOthers() error {
 func (t *statsTable) rowHead(g *group, index int, hasObjects bool) string {
 	var head rawjson.Object
 	if t.buckets.isCut {
-		head.Add("at", rawjson.Quote(t.formatTime(t.buckets.at(index))))
+		head.Add("at", rawjson.Quote(t.pass.formatTime(t.buckets.at(index))))
 	}
-	if t.HasInstances {
+	if t.pass.HasInstances {
 		head.Add("instance", rawjson.Quote(g.track.record.Instance))
 	}
-	if t.Keyed && (t.by == nil || t.by.Name != "record_key") {
+	if t.pass.Keyed && (t.by == nil || t.by.Name != "record_key") {
 		head.Add("record_key", rawjson.Quote(g.track.record.Key))
 	}
 	if name := t.params.By; g.label != "" {

@@ -43,7 +43,7 @@ func (t *statsTable) takeMoment(at series.Time, changes []change) error {
 // updateVerdicts gives each record the verdict of when that applies to it from a moment on.
 func (t *statsTable) updateVerdicts(at series.Time, changes []change) error {
 	err := t.when.update(changes, func(instance string, subject *joint.Record) error {
-		own := t.state(t.record(recordID{instance, subject.Key}))
+		own := t.state(t.pass.record(recordID{instance, subject.Key}))
 		if own.verdict == subject.Verdict || len(t.when.byInstance[instance].Subjects()) > 1 {
 			return t.setVerdict(own, at, subject.Verdict)
 		}
@@ -80,9 +80,9 @@ func (t *statsTable) takeSample(state *recordState, next *change) error {
 		return err
 	}
 	for _, c := range state.tracks {
-		c.of.isNumber, c.of.isText = false, false // The new value may lack the field.
+		c.data.isNumber, c.data.isText = false, false // The new value may lack the field.
 		if label != state.label {
-			c.of.current = nil
+			c.data.current = nil
 		}
 	}
 	state.label = label
@@ -114,15 +114,15 @@ func (t *statsTable) groupLabel(r *row) (string, error) {
 
 // chooseGrouping looks at the first row. If that has no field by the name in by, the name may mean something else.
 func (t *statsTable) chooseGrouping(first *row) {
-	if t.by == nil || !t.Timed {
+	if t.by == nil || !t.pass.Timed {
 		return
 	}
 	if value, _ := t.by.valueIn(first); value.Exists() { // Taking the row reports the error.
 		return
 	}
-	t.byClock = newClockGrouping(t.Calendar, t.by.Name)
+	t.byClock = newClockGrouping(t.pass.Calendar, t.by.Name)
 	// The rows of a result are by record and by instance anyway.
-	if t.byClock != nil || t.by.Name == "record_key" && t.Keyed || t.by.Name == "instance" && first.Record.Instance != "" {
+	if t.byClock != nil || t.by.Name == "record_key" && t.pass.Keyed || t.by.Name == "instance" && first.Record.Instance != "" {
 		t.by = nil
 	}
 }
@@ -137,15 +137,15 @@ func (t *statsTable) takeValue(state *recordState, next *change, name string, va
 	counts := inSpan && state.verdict.Holds
 	if number, isNumber := numberIn(value); isNumber {
 		if next.kind == sampled {
-			c.of.numbers++
+			c.data.numbers++
 		}
 		return t.takeNumber(state, c, series.Point{At: next.At, Number: number}, counts)
 	}
 	if inSpan {
-		c.of.others++
+		c.data.others++
 	}
-	if c.of.firstOther.Type == gjson.Null {
-		c.of.firstOther = value
+	if c.data.firstOther.Type == gjson.Null {
+		c.data.firstOther = value
 	}
 	if value.Type == gjson.String || value.IsBool() {
 		return t.takeText(state, c, label(value), counts)
@@ -154,7 +154,7 @@ func (t *statsTable) takeValue(state *recordState, next *change, name string, va
 }
 
 func (t *statsTable) takeNumber(state *recordState, c *column[track], point series.Point, counts bool) (err error) {
-	track := &c.of
+	track := &c.data
 	track.number = point.Number
 	track.isNumber = true
 	track.hasNumbers = true
@@ -203,10 +203,10 @@ func (t *statsTable) takeReading(state *recordState, track *track, point series.
 }
 
 func (t *statsTable) takeText(state *recordState, c *column[track], text string, counts bool) error {
-	changed := c.of.hasTexts && text != c.of.text
-	c.of.text, c.of.hasTexts = text, true
-	c.of.isText = t.showsTexts(c)
-	if !counts || !c.of.isText {
+	changed := c.data.hasTexts && text != c.data.text
+	c.data.text, c.data.hasTexts = text, true
+	c.data.isText = t.showsTexts(c)
+	if !counts || !c.data.isText {
 		return nil
 	}
 	bucket, err := t.bucket(state, c)

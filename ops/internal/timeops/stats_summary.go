@@ -18,19 +18,19 @@ func (t *statsTable) summaries() (statsResult, error) {
 		return "", err
 	}
 	t.noteSummaries()
-	if t.HasInstances { // Rows let sort and top rank the instances.
+	if t.pass.HasInstances { // Rows let sort and top rank the instances.
 		return t.rowsOf(shown)
 	}
-	byRecord := map[*record][]*group{}
+	byRecord := map[*seenRecord][]*group{}
 	for _, g := range shown {
 		byRecord[g.track.record] = append(byRecord[g.track.record], g)
 	}
-	if !t.Keyed {
+	if !t.pass.Keyed {
 		summary, err := t.summaryOfRecord(shown)
 		return statsResult(summary), err
 	}
 	var byKey rawjson.Object
-	for _, r := range t.Records {
+	for _, r := range t.pass.Records {
 		if t.when != nil && byRecord[r] == nil && r.Pace.Count > 0 {
 			continue // The record is there for the condition.
 		}
@@ -47,14 +47,14 @@ func (t *statsTable) summaries() (statsResult, error) {
 func (t *statsTable) summarizedGroups() (shown []*group, err error) {
 	t.tracks.sort(t.fields)
 	for _, c := range t.tracks.all {
-		g := c.of.groups[""]
-		wasOverBeforeSpan := c.of.numbers+c.of.others == 0 && g == nil && t.state(c.record).excluded == nil
+		g := c.data.groups[""]
+		wasOverBeforeSpan := c.data.numbers+c.data.others == 0 && g == nil && t.state(c.record).excluded == nil
 		if wasOverBeforeSpan {
 			continue
 		}
-		if !c.of.hasNumbers && !t.showsTexts(c) {
-			if t.fields.Named != nil && (!t.Keyed || c.of.firstOther.Type != gjson.Null) {
-				return nil, t.fields.NoNumbers(c.field, c.of.firstOther)
+		if !c.data.hasNumbers && !t.showsTexts(c) {
+			if t.fields.Named != nil && (!t.pass.Keyed || c.data.firstOther.Type != gjson.Null) {
+				return nil, t.fields.NoNumbers(c.field, c.data.firstOther)
 			}
 			continue
 		}
@@ -63,8 +63,8 @@ func (t *statsTable) summarizedGroups() (shown []*group, err error) {
 		}
 		shown = append(shown, g)
 	}
-	hasSeries := slices.ContainsFunc(t.tracks.all, func(c *column[track]) bool { return c.of.hasNumbers || c.of.hasTexts })
-	if !hasSeries && t.Count > 0 {
+	hasSeries := slices.ContainsFunc(t.tracks.all, func(c *column[track]) bool { return c.data.hasNumbers || c.data.hasTexts })
+	if !hasSeries && t.pass.Count > 0 {
 		return nil, t.fields.NoNumbers("", gjson.Result{})
 	}
 	return shown, nil
@@ -72,7 +72,7 @@ func (t *statsTable) summarizedGroups() (shown []*group, err error) {
 
 func (t *statsTable) summaryOfRecord(groups []*group) (string, error) {
 	if groups == nil {
-		return rawjson.Marshal(textFigures{completeness: completeness{Partial: t.Partial}})
+		return rawjson.Marshal(textFigures{completeness: completeness{Partial: t.pass.Partial}})
 	}
 	first := groups[0].track
 	isScalar := first.field == rows.Scalar && t.fields.Named == nil && !t.state(first.record).hasObjects
@@ -83,7 +83,7 @@ func (t *statsTable) summaryOfRecord(groups []*group) (string, error) {
 			return summary, err
 		}
 		byField.Add(g.track.field, summary)
-		if err := t.Call.Err(); err != nil {
+		if err := t.pass.Call.Err(); err != nil {
 			return "", err
 		}
 	}
@@ -91,11 +91,11 @@ func (t *statsTable) summaryOfRecord(groups []*group) (string, error) {
 }
 
 func (t *statsTable) noteSummaries() {
-	whole := func(c *column[track]) *series.Bucket { return bucketOf(c.of.groups[""], 0) }
-	if all := t.tracks.all; len(all) == 1 && all[0].of.hasNumbers && all[0].of.numbers < all[0].record.Count {
-		t.Call.Note("left out %d of %d rows, which have no number there", all[0].record.Count-all[0].of.numbers, all[0].record.Count)
+	whole := func(c *column[track]) *series.Bucket { return bucketOf(c.data.groups[""], 0) }
+	if all := t.tracks.all; len(all) == 1 && all[0].data.hasNumbers && all[0].data.numbers < all[0].record.Count {
+		t.pass.Call.Note("left out %d of %d rows, which have no number there", all[0].record.Count-all[0].data.numbers, all[0].record.Count)
 	} else {
-		t.noteTracks("some rows have no number in %s", func(c *column[track]) bool { return c.of.numbers < c.record.Count })
+		t.noteTracks("some rows have no number in %s", func(c *column[track]) bool { return c.data.numbers < c.record.Count })
 	}
 	t.noteTracks("a line fits %s badly, as with a step: trend is more than the range, so compare first with last", func(c *column[track]) bool {
 		if whole(c).Samples.Count == 0 || t.params.Counter {

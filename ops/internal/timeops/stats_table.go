@@ -15,7 +15,7 @@ import (
 //
 // stats_samples.go puts the samples into the table, and stats_time.go the time for which they held.
 type statsTable struct {
-	*reading
+	pass   *readPass
 	params statsParams
 	fields *fieldSet
 	per    series.Time
@@ -36,7 +36,7 @@ type statsTable struct {
 
 // A recordState is what the table knows of a record as a whole.
 type recordState struct {
-	record                 *record
+	record                 *seenRecord
 	tracks                 []*column[track]
 	hasNumbers, hasObjects bool
 
@@ -85,8 +85,8 @@ type group struct {
 	increases map[int]*series.Increase
 }
 
-func newStatsTable(r *reading, p statsParams) (*statsTable, error) {
-	t := &statsTable{reading: r, params: p, fields: newFieldSet(p.Field), lengths: map[part]series.Time{}}
+func newStatsTable(r *readPass, p statsParams) (*statsTable, error) {
+	t := &statsTable{pass: r, params: p, fields: newFieldSet(p.Field), lengths: map[part]series.Time{}}
 	t.per, _ = p.perLength() // The op's Check has refused a bad one.
 	if !r.Timed && (t.per > 0 || p.Reaches != nil) {
 		return nil, errNeedsTime("per or reaches")
@@ -105,10 +105,10 @@ func newStatsTable(r *reading, p statsParams) (*statsTable, error) {
 
 func (t *statsTable) isGrouped() bool { return t.buckets.isCut || t.params.By != "" }
 
-func (t *statsTable) state(r *record) *recordState {
+func (t *statsTable) state(r *seenRecord) *recordState {
 	for len(t.states) <= r.Index {
 		always := t.when == nil
-		t.states = append(t.states, &recordState{record: t.Records[len(t.states)], bookedUntil: -series.Forever,
+		t.states = append(t.states, &recordState{record: t.pass.Records[len(t.states)], bookedUntil: -series.Forever,
 			verdict: joint.Verdict{Holds: always, Known: always}})
 	}
 	return t.states[r.Index]
@@ -116,7 +116,7 @@ func (t *statsTable) state(r *record) *recordState {
 
 func (t *statsTable) track(state *recordState, field string) (*column[track], error) {
 	const trackBytes = 768
-	c, isNew, err := t.tracks.at(t.Call, place{state.record, field}, trackBytes)
+	c, isNew, err := t.tracks.at(t.pass.Call, place{state.record, field}, trackBytes)
 	if isNew {
 		state.tracks = append(state.tracks, c)
 	}
@@ -127,43 +127,43 @@ func (t *statsTable) track(state *recordState, field string) (*column[track], er
 func (t *statsTable) group(state *recordState, c *column[track]) (*group, error) {
 	const groupBytes = 384
 	label := state.label + t.cursor.clock // At most one of them is set.
-	if g := c.of.groups[label]; g != nil {
+	if g := c.data.groups[label]; g != nil {
 		return g, nil
 	}
 	t.groupCount++
 	if t.groupCount > 8*mostRows { // Not every group gives a row, so the exact limit is checked at the end.
 		return nil, t.buckets.checkRows(t.groupCount)
 	}
-	return addGroup(c, label), t.Call.Hold(groupBytes + len(label))
+	return addGroup(c, label), t.pass.Call.Hold(groupBytes + len(label))
 }
 
 func addGroup(c *column[track], label string) *group {
-	if c.of.groups == nil {
-		c.of.groups = map[string]*group{}
+	if c.data.groups == nil {
+		c.data.groups = map[string]*group{}
 	}
-	c.of.groups[label] = &group{track: c, label: label, buckets: map[int]*series.Bucket{}}
-	return c.of.groups[label]
+	c.data.groups[label] = &group{track: c, label: label, buckets: map[int]*series.Bucket{}}
+	return c.data.groups[label]
 }
 
 // bucket returns the bucket that a track is filling. The cursor must be within the span.
 func (t *statsTable) bucket(state *recordState, c *column[track]) (*series.Bucket, error) {
-	if c.of.current != nil {
-		return c.of.current, nil
+	if c.data.current != nil {
+		return c.data.current, nil
 	}
 	g, err := t.group(state, c)
 	if err != nil {
 		return nil, err
 	}
-	c.of.current = g.buckets[t.cursor.bucket]
-	if c.of.current != nil {
-		return c.of.current, nil
+	c.data.current = g.buckets[t.cursor.bucket]
+	if c.data.current != nil {
+		return c.data.current, nil
 	}
-	c.of.current = &series.Bucket{}
+	c.data.current = &series.Bucket{}
 	if !t.isGrouped() {
-		c.of.current.Spread = &series.Spread{}
+		c.data.current.Spread = &series.Spread{}
 	}
-	g.buckets[t.cursor.bucket] = c.of.current
-	return c.of.current, t.Call.Hold(series.BucketBytes)
+	g.buckets[t.cursor.bucket] = c.data.current
+	return c.data.current, t.pass.Call.Hold(series.BucketBytes)
 }
 
 // textState returns a bucket's entry for a text. Past the limit of different texts it is one that the bucket does not keep.
@@ -173,7 +173,7 @@ func (t *statsTable) textState(bucket *series.Bucket, text string) (*series.Stat
 	}
 	state, isNew := bucket.State(text)
 	if isNew {
-		return state, t.Call.Hold(series.StateBytes + len(text))
+		return state, t.pass.Call.Hold(series.StateBytes + len(text))
 	}
 	return state, nil
 }
@@ -186,16 +186,16 @@ func (t *statsTable) makeRoom(bucket *series.Bucket) error {
 		return nil
 	}
 	bucket.Spread.Keep = max(mostKept/len(t.tracks.all), leastKept)
-	if t.FromRows {
+	if t.pass.FromRows {
 		bucket.Spread.Keep = math.MaxInt // The rows are in memory anyway.
 	}
 	if bucket.Samples.Count >= bucket.Spread.Keep {
 		return nil
 	}
-	return t.Call.Hold(batch * series.SampleBytes)
+	return t.pass.Call.Hold(batch * series.SampleBytes)
 }
 
 // showsTexts reports whether the result has the texts of a track. Unless its field is named, that is only in a record with no numbers.
 func (t *statsTable) showsTexts(c *column[track]) bool {
-	return c.of.hasTexts && !c.of.hasNumbers && (t.fields.Named != nil || !t.state(c.record).hasNumbers)
+	return c.data.hasTexts && !c.data.hasNumbers && (t.fields.Named != nil || !t.state(c.record).hasNumbers)
 }

@@ -73,8 +73,8 @@ func (g *clockGrouping) at(t series.Time) (label string, end series.Time) {
 // Only the last instant of the span stays in the last bucket, unless it belongs to the next period.
 func (t *statsTable) moveTo(at series.Time) error {
 	for t.cursor.end <= at {
-		leavesSpan := t.cursor.bucket == t.buckets.count()-1 && t.cursor.end == t.Asked.End
-		if leavesSpan && !t.ExcludesEnd {
+		leavesSpan := t.cursor.bucket == t.buckets.count()-1 && t.cursor.end == t.pass.Asked.End
+		if leavesSpan && !t.pass.ExcludesEnd {
 			return nil
 		}
 		if err := t.crossEdge(); err != nil {
@@ -92,9 +92,9 @@ func (t *statsTable) crossEdge() error {
 			return err
 		}
 		for _, c := range state.tracks {
-			c.of.current = nil
+			c.data.current = nil
 			if t.cursor.bucket == beforeSpan {
-				t.carryCounter(state, &c.of)
+				t.carryCounter(state, &c.data)
 			}
 		}
 	}
@@ -114,15 +114,15 @@ func (t *statsTable) crossEdge() error {
 		label, end := t.byClock.at(edge)
 		t.cursor.clock, t.cursor.end = label, min(t.cursor.end, end)
 	}
-	return t.Call.Err()
+	return t.pass.Call.Err()
 }
 
 // carryCounter decides what a counter's reading at the start of the span is.
 func (t *statsTable) carryCounter(state *recordState, track *track) {
 	if !state.inForce {
 		track.counter = series.Counter{} // It is unknown, so the increase counts from the first reading in the span.
-	} else if t.reportsOnChange(state.record) {
-		track.counter.CountTimeFrom(t.Asked.Start)
+	} else if t.pass.reportsOnChange(state.record) {
+		track.counter.CountTimeFrom(t.pass.Asked.Start)
 	}
 }
 
@@ -140,7 +140,7 @@ func (t *statsTable) book(state *recordState, until series.Time) error {
 		state.excluded[t.cursor.part] += span.Length()
 	}
 	for _, c := range state.tracks {
-		c.of.leadingUp = nil
+		c.data.leadingUp = nil
 		if !state.verdict.Holds {
 			continue
 		}
@@ -152,31 +152,31 @@ func (t *statsTable) book(state *recordState, until series.Time) error {
 }
 
 func (t *statsTable) bookTrack(state *recordState, c *column[track], span series.Span) error {
-	isHeld := t.Timed && state.inForce && (c.of.isNumber || c.of.isText)
-	if !isHeld && !c.of.counter.Started() {
+	isHeld := t.pass.Timed && state.inForce && (c.data.isNumber || c.data.isText)
+	if !isHeld && !c.data.counter.Started() {
 		return nil
 	}
 	bucket, err := t.bucket(state, c)
-	c.of.leadingUp = bucket
+	c.data.leadingUp = bucket
 	if err != nil || !isHeld {
 		return err
 	}
-	if c.of.isNumber {
-		bucket.Hold(c.of.number, span)
+	if c.data.isNumber {
+		bucket.Hold(c.data.number, span)
 		return nil
 	}
-	entry, err := t.textState(bucket, c.of.text)
+	entry, err := t.textState(bucket, c.data.text)
 	entry.Held += span.Length()
 	return err
 }
 
 // finish books the time up to the end of the span, and fails if the params name something that the values do not have.
 func (t *statsTable) finish() error {
-	if err := t.moveTo(t.HeldUntil); err != nil {
+	if err := t.moveTo(t.pass.HeldUntil); err != nil {
 		return err
 	}
 	for _, state := range t.states {
-		if err := t.setVerdict(state, t.HeldUntil, joint.Verdict{}); err != nil {
+		if err := t.setVerdict(state, t.pass.HeldUntil, joint.Verdict{}); err != nil {
 			return err
 		}
 	}

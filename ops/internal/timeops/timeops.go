@@ -20,19 +20,19 @@ func Add(r *pipeline.Registry, instances *instance.Set) {
 // mostRows is the longest list that an op on series gives.
 const mostRows = 20_000
 
-// seriesParams are the params of an op that reads a timeline. They embed [sourceParams].
+// seriesParams are the params of an op that reads values over time. They embed [sourceParams].
 type seriesParams interface {
 	source() sourceParams
-	options() timelineOptions
+	options() inputOptions
 	holdLength() (series.Time, error)
 }
 
 // An op that has no options of its own, or no param hold, gets these.
-func (sourceParams) options() timelineOptions         { return timelineOptions{} }
+func (sourceParams) options() inputOptions            { return inputOptions{} }
 func (sourceParams) holdLength() (series.Time, error) { return 0, nil }
 
-// seriesOp completes an op that reads a timeline.
-func seriesOp[P seriesParams, R any](instances *instance.Set, op pipeline.Op[P, R], run func(*reading, P) (R, error)) *pipeline.Definition {
+// seriesOp completes an op that reads values over time. It opens the input that the params name, and hands run a pass over it.
+func seriesOp[P seriesParams, R any](instances *instance.Set, op pipeline.Op[P, R], run func(*readPass, P) (R, error)) *pipeline.Definition {
 	check := op.Check
 	op.Check = func(p P) error {
 		_, holdErr := p.holdLength()
@@ -42,20 +42,20 @@ func seriesOp[P seriesParams, R any](instances *instance.Set, op pipeline.Op[P, 
 		return check(p)
 	}
 	op.Waits = func(p P) time.Duration { return p.source().Seconds.Duration() }
-	op.Run = func(c *pipeline.Call, p P) (R, error) { return readTimeline(c, instances, p, run) }
+	op.Run = func(c *pipeline.Call, p P) (R, error) { return readInput(c, instances, p, run) }
 	return pipeline.Define(op)
 }
 
-// readTimeline opens what the params name, for run to read.
-func readTimeline[P seriesParams, R any](c *pipeline.Call, instances *instance.Set, p P, run func(*reading, P) (R, error)) (result R, err error) {
-	t, err := openTimeline(c, instances, p.source(), p.options())
+// readInput opens what the params name, for run to read.
+func readInput[P seriesParams, R any](c *pipeline.Call, instances *instance.Set, p P, run func(*readPass, P) (R, error)) (result R, err error) {
+	t, err := openInput(c, instances, p.source(), p.options())
 	if err != nil {
 		return result, err
 	}
 	defer t.Close()
 	defer instance.NoteZone(c, t.Calendar)
 	hold, _ := p.holdLength() // Check has refused a bad one.
-	return run(newReading(t, hold), p)
+	return run(newReadPass(t, hold), p)
 }
 
 // fieldParam is the param by which an op narrows the fields that it looks at.

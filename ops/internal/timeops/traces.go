@@ -32,10 +32,10 @@ type trace struct {
 
 // A tracer reads the traces of some fields.
 type tracer struct {
-	*reading
+	pass     *readPass
 	fields   *fieldSet
 	traces   columns[trace]
-	ofRecord map[*record][]*trace
+	ofRecord map[*seenRecord][]*trace
 	// holds has the traces of records that report on change take the start and the end of each
 	// stretch in which a value was in force, even where no sample came then.
 	holds bool
@@ -43,14 +43,14 @@ type tracer struct {
 	pairing *series.Pairing
 }
 
-func newTracer(r *reading, names nameList) *tracer {
-	return &tracer{reading: r, fields: newFieldSet(names), ofRecord: map[*record][]*trace{}}
+func newTracer(r *readPass, names nameList) *tracer {
+	return &tracer{pass: r, fields: newFieldSet(names), ofRecord: map[*seenRecord][]*trace{}}
 }
 
 // readTraces returns the samples of the fields that held a number, and the names of those that held only nulls, or numbers out of range.
-func readTraces(r *reading, names nameList) (numeric []*column[trace], blank []string, err error) {
+func readTraces(r *readPass, names nameList) (numeric []*column[trace], blank []string, err error) {
 	t := newTracer(r, names)
-	if err := r.Follow(nil, t.takeMoment); err != nil {
+	if err := r.TrackChanges(nil, t.takeMoment); err != nil {
 		return nil, nil, err
 	}
 	return t.results()
@@ -59,18 +59,18 @@ func readTraces(r *reading, names nameList) (numeric []*column[trace], blank []s
 // readHeld is like readTraces, for an op that takes a value to hold until the next.
 func (t *tracer) readHeld() ([]*column[trace], error) {
 	t.holds = true
-	if err := t.FollowHeld(t.takeMoment); err != nil {
+	if err := t.pass.TrackHeld(t.takeMoment); err != nil {
 		return nil, err
 	}
 	for _, c := range t.traces.all {
-		t.endHold(c.record, &c.of, t.HeldUntil)
+		t.endHold(c.record, &c.data, t.pass.HeldUntil)
 	}
 	numeric, _, err := t.results()
 	return numeric, err
 }
 
 func (t *tracer) takeMoment(at series.Time, changes []change) error {
-	if t.ExcludesEnd && at >= t.Asked.End {
+	if t.pass.ExcludesEnd && at >= t.pass.Asked.End {
 		return nil
 	}
 	for i := range changes {
@@ -108,11 +108,11 @@ func (t *tracer) takeSample(next *change) error {
 
 func (t *tracer) takeValue(next *change, name string, value gjson.Result) error {
 	const traceBytes = 768
-	c, isNew, err := t.traces.at(t.Call, place{next.Record, name}, traceBytes)
+	c, isNew, err := t.traces.at(t.pass.Call, place{next.Record, name}, traceBytes)
 	if err != nil {
 		return err
 	}
-	tr := &c.of
+	tr := &c.data
 	if isNew {
 		tr.index, tr.since = len(t.traces.all)-1, series.Forever
 		t.ofRecord[next.Record] = append(t.ofRecord[next.Record], tr)
@@ -137,7 +137,7 @@ func (t *tracer) takeValue(next *change, name string, value gjson.Result) error 
 	if t.pairing != nil {
 		t.pairing.Add(tr.index, next.At, number.Value)
 	}
-	return t.Call.Hold((cap(tr.Cells) - room) * series.CellBytes)
+	return t.pass.Call.Hold((cap(tr.Cells) - room) * series.CellBytes)
 }
 
 func (t *tracer) cellsPerTrace() int {
@@ -146,21 +146,21 @@ func (t *tracer) cellsPerTrace() int {
 }
 
 // drawHeld gives the value in force its cell if it has none: it was carried into the span, or outlasted a gap.
-func (t *tracer) drawHeld(r *record, tr *trace, until series.Time) {
-	from := max(tr.since, t.Asked.Start)
-	if t.holds && !tr.isDrawn && from < until && t.reportsOnChange(r) {
+func (t *tracer) drawHeld(r *seenRecord, tr *trace, until series.Time) {
+	from := max(tr.since, t.pass.Asked.Start)
+	if t.holds && !tr.isDrawn && from < until && t.pass.reportsOnChange(r) {
 		tr.Add(series.Point{At: from, Number: tr.number}, t.cellsPerTrace())
 		tr.isDrawn = true
 	}
 }
 
 // endHold says that a trace's value is unknown from a time on.
-func (t *tracer) endHold(r *record, tr *trace, at series.Time) {
+func (t *tracer) endHold(r *seenRecord, tr *trace, at series.Time) {
 	if tr.since == series.Forever {
 		return
 	}
 	t.drawHeld(r, tr, at)
-	if t.holds && tr.isDrawn && at > tr.since && t.reportsOnChange(r) {
+	if t.holds && tr.isDrawn && at > tr.since && t.pass.reportsOnChange(r) {
 		tr.Add(series.Point{At: at, Number: tr.number}, t.cellsPerTrace())
 	}
 	tr.Break()
@@ -187,30 +187,30 @@ func (t *tracer) results() (numeric []*column[trace], blank []string, err error)
 	t.traces.sort(t.fields)
 	var blurred []string
 	for _, c := range t.traces.all {
-		if c.of.Count > 0 {
+		if c.data.Count > 0 {
 			numeric = append(numeric, c)
 		}
-		if c.of.Blurred() && (t.fields.Named != nil || !c.of.Course.OnlyRises()) {
+		if c.data.Blurred() && (t.fields.Named != nil || !c.data.Course.OnlyRises()) {
 			blurred = append(blurred, c.name())
 		}
-		if c.of.Count > 0 || c.record.Count == 0 {
+		if c.data.Count > 0 || c.record.Count == 0 {
 			continue
 		}
-		if t.fields.Named != nil && (!t.Keyed || c.of.other.Type != gjson.Null) {
-			return nil, nil, t.fields.NoNumbers(c.field, c.of.other)
+		if t.fields.Named != nil && (!t.pass.Keyed || c.data.other.Type != gjson.Null) {
+			return nil, nil, t.fields.NoNumbers(c.field, c.data.other)
 		}
-		if c.of.other.Type == gjson.Null || c.of.other.Type == gjson.Number {
+		if c.data.other.Type == gjson.Null || c.data.other.Type == gjson.Number {
 			blank = append(blank, c.name())
 		}
 	}
-	if len(numeric) == 0 && len(t.fields.examples) > 0 && t.Count > 0 {
+	if len(numeric) == 0 && len(t.fields.examples) > 0 && t.pass.Count > 0 {
 		return nil, nil, t.fields.NoNumbers("", gjson.Result{})
 	}
 	if blank != nil {
-		t.Call.Note("left out as always null, or over %g in size: %s", series.MaxValue, fault.Join(blank, 6))
+		t.pass.Call.Note("left out as always null, or over %g in size: %s", series.MaxValue, fault.Join(blank, 6))
 	}
 	if blurred != nil {
-		t.Call.Note("%s varies only past its 14th digit, which this op cannot see; stats is exact", fault.Join(blurred, 6))
+		t.pass.Call.Note("%s varies only past its 14th digit, which this op cannot see; stats is exact", fault.Join(blurred, 6))
 	}
 	return numeric, blank, nil
 }
@@ -229,7 +229,7 @@ func numberOrBoolean(value gjson.Result) (series.Number, bool) {
 // withoutCounters leaves out the counters and clocks, unless the fields were named.
 func withoutCounters(traces []*column[trace], named nameList) (rest []*column[trace], left []string) {
 	for _, c := range traces {
-		if len(named.All) == 0 && c.of.Course.OnlyRises() {
+		if len(named.All) == 0 && c.data.Course.OnlyRises() {
 			left = append(left, c.field)
 		} else {
 			rest = append(rest, c)
@@ -238,17 +238,17 @@ func withoutCounters(traces []*column[trace], named nameList) (rest []*column[tr
 	return rest, left
 }
 
-func noteCounters(r *reading, names []string) {
+func noteCounters(r *readPass, names []string) {
 	if names != nil {
 		r.Call.Note("left out as counters or clocks, unless named in field: %s", fault.Join(slices.Compact(slices.Sorted(slices.Values(names))), 8))
 	}
 }
 
 // noteThinning says what it means for the op that a long span was not kept value by value.
-func noteThinning(r *reading, traces []*column[trace], format string) {
+func noteThinning(r *readPass, traces []*column[trace], format string) {
 	var slot series.Time
 	for _, c := range traces {
-		slot = max(slot, c.of.Slot)
+		slot = max(slot, c.data.Slot)
 	}
 	if slot > 0 && r.Timed {
 		r.Call.Note(format, formatLength(slot))

@@ -16,8 +16,8 @@ import (
 	"aimpipe/pipeline"
 )
 
-// openRows makes a timeline of the param of.
-func openRows(c *pipeline.Call, calendar *timespec.Calendar, p sourceParams, options timelineOptions) (*timeline, error) {
+// openRows makes an input of the param of.
+func openRows(c *pipeline.Call, calendar *timespec.Calendar, p sourceParams, options inputOptions) (*timeInput, error) {
 	of, kind := gjson.ParseBytes(p.Of), rows.LayoutOfParam(c, "of", "values")
 	list, ok := listIn(c, of, kind)
 	if !ok {
@@ -35,13 +35,13 @@ func openRows(c *pipeline.Call, calendar *timespec.Calendar, p sourceParams, opt
 	if rawjson.Member(of, "truncated").Type == gjson.True {
 		c.Note("these are only the newest %d values; record_name with since, in place of of, reads the whole span", all.Count)
 	}
-	t := &timeline{Call: c, Calendar: calendar, Source: all, Timed: all.Timed, Keyed: all.Keyed, FromRows: true,
+	t := &timeInput{Call: c, Calendar: calendar, Source: all, Timed: all.Timed, Keyed: all.Keyed, FromRows: true,
 		partialRows: rawjson.Member(of, "partial").Type == gjson.True}
 	return t, t.narrowRows(all, p, options)
 }
 
 // narrowRows applies since, to and the baseline to the rows.
-func (t *timeline) narrowRows(all *source.Rows, p sourceParams, options timelineOptions) error {
+func (t *timeInput) narrowRows(all *source.Rows, p sourceParams, options inputOptions) error {
 	if !all.Timed && p.isGiven() {
 		return errNeedsTime("since, to or during")
 	}
@@ -80,7 +80,7 @@ func listIn(c *pipeline.Call, value gjson.Result, kind *rows.Layout) (gjson.Resu
 // A rowWalker goes through a list of rows, and into the results of an each step's runs.
 type rowWalker struct {
 	call    *pipeline.Call
-	options timelineOptions
+	options inputOptions
 	// runsWithRows counts the runs that it has gone into.
 	runsWithRows int
 }

@@ -55,10 +55,10 @@ func (h *heldValue) nextChange() series.Time {
 	return series.Forever
 }
 
-// A follower hands the changes of all records to an op, a moment at a time. The samples that several
+// A holdTracker hands the changes of all records to an op, a moment at a time. The samples that several
 // records have at one instant are one moment, so that no condition sees one of them without the others.
-type follower struct {
-	*reading
+type holdTracker struct {
+	pass  *readPass
 	visit func(at series.Time, changes []change) error
 
 	// Whether a silence is a fault depends on how the record reports, which its later values show as
@@ -75,138 +75,138 @@ type follower struct {
 
 type waitingEvent struct {
 	at             series.Time
-	record         *record // nil for a gap
+	record         *seenRecord // nil for a gap
 	kind           changeKind
 	value, wrapper string
 	gap            *sample.Event
 }
 
-func newFollower(r *reading, visit func(series.Time, []change) error) *follower {
-	return &follower{reading: r, visit: visit, now: -series.Forever, due: series.Forever}
+func newHoldTracker(r *readPass, visit func(series.Time, []change) error) *holdTracker {
+	return &holdTracker{pass: r, visit: visit, now: -series.Forever, due: series.Forever}
 }
 
 // add takes the next event. kind is what it becomes if it is a sample.
-func (f *follower) add(e *sample.Event, kind changeKind) error {
+func (h *holdTracker) add(e *sample.Event, kind changeKind) error {
 	const eventBytes, mostBytes, bytesPerCharge = 64, 1 << 20, 16 << 10
 	next := waitingEvent{at: series.At(e.At), kind: kind}
 	if e.Gap != nil {
 		next.gap = new(*e)
 	} else {
-		next.record = f.record(recordID{e.Instance, e.Key})
-		next.value = f.copyText(e.Data)
+		next.record = h.pass.record(recordID{e.Instance, e.Key})
+		next.value = h.copyText(e.Data)
 		next.wrapper = e.Wrapper
-		if err := f.learn(next.record, next.at, next.value); err != nil {
+		if err := h.pass.learn(next.record, next.at, next.value); err != nil {
 			return err
 		}
 	}
-	f.waiting = append(f.waiting, next)
-	f.waitingBytes += eventBytes + len(next.value) + len(next.wrapper)
-	if more := f.waitingBytes - f.heldBytes; more > bytesPerCharge {
-		f.heldBytes = f.waitingBytes
-		if err := f.Call.Hold(more); err != nil {
+	h.waiting = append(h.waiting, next)
+	h.waitingBytes += eventBytes + len(next.value) + len(next.wrapper)
+	if more := h.waitingBytes - h.heldBytes; more > bytesPerCharge {
+		h.heldBytes = h.waitingBytes
+		if err := h.pass.Call.Hold(more); err != nil {
 			return err
 		}
 	}
-	if f.waitingBytes < mostBytes {
+	if h.waitingBytes < mostBytes {
 		return nil
 	}
-	return f.release()
+	return h.release()
 }
 
 // copyText copies a value, since it may be part of a large buffer that it should not keep alive.
 // Many values share one small block, which saves an allocation for each.
-func (f *follower) copyText(data []byte) string {
+func (h *holdTracker) copyText(data []byte) string {
 	const blockBytes = 4096
-	if f.texts.Cap()-f.texts.Len() < len(data) {
-		f.texts.Reset()
-		f.texts.Grow(max(len(data), blockBytes))
+	if h.texts.Cap()-h.texts.Len() < len(data) {
+		h.texts.Reset()
+		h.texts.Grow(max(len(data), blockBytes))
 	}
-	f.texts.Write(data)
-	return f.texts.String()[f.texts.Len()-len(data):]
+	h.texts.Write(data)
+	return h.texts.String()[h.texts.Len()-len(data):]
 }
 
 // release goes through the events that wait.
-func (f *follower) release() error {
-	for i := range f.waiting {
-		e := &f.waiting[i]
-		if err := f.moveTo(e.at); err != nil {
+func (h *holdTracker) release() error {
+	for i := range h.waiting {
+		e := &h.waiting[i]
+		if err := h.moveTo(e.at); err != nil {
 			return err
 		}
 		var err error
 		if e.gap != nil {
-			err = f.takeGap(e.gap)
+			err = h.takeGap(e.gap)
 		} else {
-			err = f.takeSample(e)
+			err = h.takeSample(e)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	f.waiting, f.waitingBytes = f.waiting[:0], 0
+	h.waiting, h.waitingBytes = h.waiting[:0], 0
 	return nil
 }
 
 // finish hands over all that is left, and what lapses or resumes before end.
-func (f *follower) finish(end series.Time) error {
-	if err := f.release(); err != nil {
+func (h *holdTracker) finish(end series.Time) error {
+	if err := h.release(); err != nil {
 		return err
 	}
-	return cmp.Or(f.moveTo(end), f.endMoment())
+	return cmp.Or(h.moveTo(end), h.endMoment())
 }
 
 // moveTo ends the present moment, and hands over what lapses or resumes before a later time.
 // A gap may be announced only after it has begun, so an earlier time counts as the present.
-func (f *follower) moveTo(at series.Time) error {
-	for f.now < at {
-		if err := f.endMoment(); err != nil {
+func (h *holdTracker) moveTo(at series.Time) error {
+	for h.now < at {
+		if err := h.endMoment(); err != nil {
 			return err
 		}
-		f.now = min(f.due, at)
-		if f.now < at {
-			f.updateAll()
+		h.now = min(h.due, at)
+		if h.now < at {
+			h.updateAll()
 		}
 	}
 	return nil
 }
 
-func (f *follower) endMoment() error {
-	if len(f.changes) == 0 {
+func (h *holdTracker) endMoment() error {
+	if len(h.changes) == 0 {
 		return nil
 	}
-	changes := f.changes
-	f.changes = f.changes[:0]
+	changes := h.changes
+	h.changes = h.changes[:0]
 	for i := range changes {
 		changes[i].Record.held.changing = false
 	}
-	return f.visit(f.now, changes)
+	return h.visit(h.now, changes)
 }
 
-func (f *follower) takeSample(e *waitingEvent) error {
+func (h *holdTracker) takeSample(e *waitingEvent) error {
 	held := &e.record.held
 	if held.changing {
-		if err := f.endMoment(); err != nil {
+		if err := h.endMoment(); err != nil {
 			return err
 		}
 	}
 	if e.kind == sampled {
-		f.Count++
+		h.pass.Count++
 		e.record.Count++
 	}
-	held.latest.Record, held.latest.At = e.record, f.now
+	held.latest.Record, held.latest.At = e.record, h.now
 	held.latest.Value, held.latest.Wrapper = gjson.Parse(e.value), e.wrapper
-	held.expires, held.gapEnd = f.now+f.holdOf(e.record), -series.Forever
+	held.expires, held.gapEnd = h.now+h.pass.holdOf(e.record), -series.Forever
 	held.inForce, held.changing = true, true
-	f.changes = append(f.changes, change{&held.latest, e.kind})
-	f.due = min(f.due, held.expires)
+	h.changes = append(h.changes, change{&held.latest, e.kind})
+	h.due = min(h.due, held.expires)
 	return nil
 }
 
-func (f *follower) takeGap(e *sample.Event) error {
+func (h *holdTracker) takeGap(e *sample.Event) error {
 	end := series.At(e.Gap.To)
 	if e.Gap.IsOpen() {
 		end = series.Forever
 	}
-	for _, r := range f.Records {
+	for _, r := range h.pass.Records {
 		if r.Instance != e.Instance || e.Key != "" && r.Key != e.Key {
 			continue
 		}
@@ -217,34 +217,34 @@ func (f *follower) takeGap(e *sample.Event) error {
 		r.held.gapEnd = max(r.held.gapEnd, end)
 		if e.Gap.Cause == sample.Unread || e.Gap.Cause == sample.Damaged {
 			// Values did come in this gap, so the one from before it says nothing of the time after it.
-			r.held.expires = min(r.held.expires, f.now)
+			r.held.expires = min(r.held.expires, h.now)
 		}
 	}
-	if err := f.endMoment(); err != nil {
+	if err := h.endMoment(); err != nil {
 		return err
 	}
-	f.updateAll()
+	h.updateAll()
 	return nil
 }
 
 // updateAll adds the values that lapse or resume now to the moment.
-func (f *follower) updateAll() {
-	f.due = series.Forever
-	for _, r := range f.Records {
+func (h *holdTracker) updateAll() {
+	h.due = series.Forever
+	for _, r := range h.pass.Records {
 		held := &r.held
 		if held.latest.Record == nil {
 			continue
 		}
-		if inForce := held.gapEnd <= f.now && f.now < held.expires; inForce != held.inForce {
+		if inForce := held.gapEnd <= h.now && h.now < held.expires; inForce != held.inForce {
 			next := change{&held.latest, lapsed}
 			if inForce {
 				next.kind = resumed
 			}
 			held.inForce, held.changing = inForce, true
-			f.changes = append(f.changes, next)
+			h.changes = append(h.changes, next)
 		}
-		if next := held.nextChange(); next > f.now {
-			f.due = min(f.due, next)
+		if next := held.nextChange(); next > h.now {
+			h.due = min(h.due, next)
 		}
 	}
 }

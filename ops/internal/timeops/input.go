@@ -17,9 +17,9 @@ import (
 	"aimpipe/pipeline"
 )
 
-// A timeline is the events that an op's params name: the rows of an earlier step, a span of the past,
+// A timeInput is the events that an op's params name: the rows of an earlier step, a span of the past,
 // or the next seconds. Its fields do not change once it is open.
-type timeline struct {
+type timeInput struct {
 	Call     *pipeline.Call
 	Source   source.Source
 	Calendar *timespec.Calendar
@@ -48,8 +48,8 @@ type timeline struct {
 	partialRows bool
 }
 
-// timelineOptions are the ways in which one op reads unlike another.
-type timelineOptions struct {
+// inputOptions are the ways in which one op reads unlike another.
+type inputOptions struct {
 	// PoolRuns treats the rows of all the runs of an each step as one series. Otherwise each run is a record.
 	PoolRuns bool
 	// IsOwnValue, if set, reports whether the result of such a run is itself a value, although it has rows.
@@ -58,8 +58,8 @@ type timelineOptions struct {
 	Baseline *string
 }
 
-// openTimeline finds the source that the params name. The caller must close the timeline.
-func openTimeline(c *pipeline.Call, instances *instance.Set, p sourceParams, options timelineOptions) (*timeline, error) {
+// openInput finds the source that the params name. The caller must close the input.
+func openInput(c *pipeline.Call, instances *instance.Set, p sourceParams, options inputOptions) (*timeInput, error) {
 	if len(p.RecordName.All) == 0 && p.Of == nil {
 		return nil, fault.Invalid("the param of is missing, and so is record_name").WithHint(howToName)
 	}
@@ -74,7 +74,7 @@ func openTimeline(c *pipeline.Call, instances *instance.Set, p sourceParams, opt
 	if err != nil {
 		return nil, err
 	}
-	t := &timeline{Call: c, Calendar: calendar, Now: series.Forever, Timed: true, Keyed: p.RecordName.Several(), origin: in, query: sample.Query{Keys: p.RecordName.All}}
+	t := &timeInput{Call: c, Calendar: calendar, Now: series.Forever, Timed: true, Keyed: p.RecordName.Several(), origin: in, query: sample.Query{Keys: p.RecordName.All}}
 	if p.Seconds > 0 {
 		err = t.openNext(p.Seconds.Duration(), options)
 	} else {
@@ -87,7 +87,7 @@ func openTimeline(c *pipeline.Call, instances *instance.Set, p sourceParams, opt
 	return t, nil
 }
 
-func (t *timeline) openPast(p sourceParams, options timelineOptions) (err error) {
+func (t *timeInput) openPast(p sourceParams, options inputOptions) (err error) {
 	t.Source, err = t.origin.Past(t.Call)
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (t *timeline) openPast(p sourceParams, options timelineOptions) (err error)
 }
 
 // parseSpan reads the span's params. A period that is not over yet, such as today, has an open end.
-func (t *timeline) parseSpan(p spanParams, now time.Time) (since, to time.Time, err error) {
+func (t *timeInput) parseSpan(p spanParams, now time.Time) (since, to time.Time, err error) {
 	since, to, err = p.parse(t.Calendar, now)
 	if p.During != "" && to.After(time.Now()) && to.After(now) {
 		return since, time.Time{}, err
@@ -127,7 +127,7 @@ func (t *timeline) parseSpan(p spanParams, now time.Time) (since, to time.Time, 
 }
 
 // LookBackLimit is the most events before the span that an op should ask for. Each query pauses an instance's persistence, and a file minds no read.
-func (t *timeline) LookBackLimit() int {
+func (t *timeInput) LookBackLimit() int {
 	if source.IsQueried(t.Call, t.Source) {
 		return 1 << 14
 	}
@@ -135,7 +135,7 @@ func (t *timeline) LookBackLimit() int {
 }
 
 // parseBaseline returns when a baseline starts, or the given default if the param is empty.
-func (t *timeline) parseBaseline(text string, byDefault, since, now time.Time) (time.Time, error) {
+func (t *timeInput) parseBaseline(text string, byDefault, since, now time.Time) (time.Time, error) {
 	if text == "" {
 		return byDefault, nil
 	}
@@ -146,7 +146,7 @@ func (t *timeline) parseBaseline(text string, byDefault, since, now time.Time) (
 	return start, err
 }
 
-func (t *timeline) openNext(length time.Duration, options timelineOptions) (err error) {
+func (t *timeInput) openNext(length time.Duration, options inputOptions) (err error) {
 	if options.Baseline != nil && *options.Baseline != "" {
 		return fault.Invalid("baseline needs since").WithHint(`with seconds, the first part is the baseline; or give since:"1m" after a wait`)
 	}
@@ -165,7 +165,7 @@ func (t *timeline) openNext(length time.Duration, options timelineOptions) (err 
 }
 
 // Close ends the subscriptions, and lets go of the instance.
-func (t *timeline) Close() {
+func (t *timeInput) Close() {
 	if t.live != nil {
 		t.live.Close()
 	}
@@ -176,7 +176,7 @@ func (t *timeline) Close() {
 
 // RecordIDs returns the records that are read, by instance and in the order in which the params name
 // them. It may take as long as the read, so an op refuses what it can before it asks.
-func (t *timeline) RecordIDs() (ids []recordID, err error) {
+func (t *timeInput) RecordIDs() (ids []recordID, err error) {
 	keys, err := t.Source.Keys(t.Call, t.query)
 	parts := []*source.Part{{Keys: keys}}
 	if merged, ok := t.Source.(*source.Merged); ok {
@@ -190,7 +190,7 @@ func (t *timeline) RecordIDs() (ids []recordID, err error) {
 	return ids, t.explain(err)
 }
 
-func (t *timeline) explain(err error) error {
+func (t *timeInput) explain(err error) error {
 	if t.origin == nil {
 		return err
 	}
@@ -219,7 +219,7 @@ func (c *coverage) leaveOut(e sample.Event) {
 }
 
 // Read hands take every sample and gap, oldest first across the records. It notes the gaps.
-func (t *timeline) Read(take func(sample.Event) error) (coverage, error) {
+func (t *timeInput) Read(take func(sample.Event) error) (coverage, error) {
 	covered := coverage{Span: t.Asked, Partial: t.partialRows}
 	readsPast := t.origin != nil && t.live == nil
 	end := t.Asked.End.UTC()
@@ -255,7 +255,7 @@ func (t *timeline) Read(take func(sample.Event) error) (coverage, error) {
 }
 
 // noteClockAhead says if values are dated well after now, so that a span that ends now misses them.
-func (t *timeline) noteClockAhead(newest time.Time) {
+func (t *timeInput) noteClockAhead(newest time.Time) {
 	const allowedSkew = 5 * time.Second
 	if ahead := time.Until(newest); ahead > allowedSkew {
 		t.Call.Note("left out values dated up to %s from now: the instance's clock is ahead, or was set back; give since and to as times by that clock, whose newest is %s",
@@ -264,7 +264,7 @@ func (t *timeline) noteClockAhead(newest time.Time) {
 }
 
 // Clock words a time for a message, with no more of it than the span calls for.
-func (t *timeline) Clock(at series.Time) string {
+func (t *timeInput) Clock(at series.Time) string {
 	if !t.Timed {
 		return fmt.Sprint("row ", int64(at/series.Second))
 	}

@@ -11,8 +11,8 @@ import (
 	"aimpipe/internal/timespec"
 )
 
-// A record is one of the things whose values an op reads. The plain rows of an earlier step are one record with no key.
-type record struct {
+// A seenRecord is one of the things whose values an op reads. The plain rows of an earlier step are one record with no key.
+type seenRecord struct {
 	recordID
 	// Index is its place among the records, in the order in which the params name them.
 	Index int
@@ -32,7 +32,7 @@ type recordID struct{ Instance, Key string }
 // String names a record in a message or a picture.
 func (id recordID) String() string { return strings.TrimSpace(id.Instance + " " + id.Key) }
 
-func (r *record) keepGap(gap sample.Gap) {
+func (r *seenRecord) keepGap(gap sample.Gap) {
 	if gap.To.After(gap.From) && gap.Cause != sample.Unread && len(r.gaps) < series.MostGaps {
 		r.gaps = append(r.gaps, gap)
 	}
@@ -40,7 +40,7 @@ func (r *record) keepGap(gap sample.Gap) {
 
 // A row is one sample, parsed.
 type row struct {
-	Record *record
+	Record *seenRecord
 	// At counts a second for each position if the rows have no times.
 	At    series.Time
 	Value gjson.Result
@@ -48,14 +48,14 @@ type row struct {
 	Wrapper string
 }
 
-// A reading is one pass of an op over a timeline.
-type reading struct {
-	*timeline
+// A readPass is one pass of an op over its input.
+type readPass struct {
+	*timeInput
 	// hold is the param of that name, or 0 to go by each record's pace.
 	hold series.Time
 
 	// These are complete after the pass.
-	Records []*record
+	Records []*seenRecord
 	Count   int
 	// HasInstances is set if the events name their instances, so that the result must too.
 	HasInstances bool
@@ -65,21 +65,21 @@ type reading struct {
 	// HeldUntil is where the last values stop holding: the end of the span, or now if that is earlier.
 	HeldUntil series.Time
 
-	byID   map[recordID]*record
-	latest *record // the one that was looked up last
+	byID   map[recordID]*seenRecord
+	latest *seenRecord // the one that was looked up last
 }
 
-func newReading(t *timeline, hold series.Time) *reading {
-	return &reading{timeline: t, hold: hold, byID: map[recordID]*record{}}
+func newReadPass(t *timeInput, hold series.Time) *readPass {
+	return &readPass{timeInput: t, hold: hold, byID: map[recordID]*seenRecord{}}
 }
 
-func (r *reading) record(id recordID) *record {
+func (r *readPass) record(id recordID) *seenRecord {
 	if r.latest != nil && r.latest.recordID == id {
 		return r.latest
 	}
 	r.latest = r.byID[id]
 	if r.latest == nil {
-		r.latest = &record{recordID: id, Index: len(r.Records)}
+		r.latest = &seenRecord{recordID: id, Index: len(r.Records)}
 		r.byID[id] = r.latest
 		r.Records = append(r.Records, r.latest)
 		r.HasInstances = r.HasInstances || id.Instance != ""
@@ -88,8 +88,8 @@ func (r *reading) record(id recordID) *record {
 }
 
 // Read hands every sample to take, oldest first. It is for an op that does not care how long a value holds.
-func (r *reading) Read(take func(*row) error) error {
-	return r.Follow(nil, func(_ series.Time, changes []change) error {
+func (r *readPass) Read(take func(*row) error) error {
+	return r.TrackChanges(nil, func(_ series.Time, changes []change) error {
 		for i := range changes {
 			if changes[i].kind != sampled {
 				continue
@@ -102,33 +102,33 @@ func (r *reading) Read(take func(*row) error) error {
 	})
 }
 
-// Follow hands over the changes of the records' values, a moment at a time: first those of the
+// TrackChanges hands over the changes of the records' values, a moment at a time: first those of the
 // earlier events, which LookBack gives, and then those of the span.
-func (r *reading) Follow(earlier []sample.Event, visit func(at series.Time, changes []change) error) error {
+func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Time, changes []change) error) error {
 	if err := r.addRecords(); err != nil {
 		return err
 	}
-	f, err := r.startFollowing(earlier, visit)
+	tracker, err := r.startTracking(earlier, visit)
 	if err != nil {
 		return err
 	}
 	r.HeldUntil = r.Now
-	covered, err := r.timeline.Read(func(e sample.Event) error {
+	covered, err := r.timeInput.Read(func(e sample.Event) error {
 		if e.Gap == nil { // An instance's clock may be ahead of now.
 			r.HeldUntil = max(r.HeldUntil, series.At(e.At))
 		}
-		return f.add(&e, sampled)
+		return tracker.add(&e, sampled)
 	})
 	if err != nil {
 		return err
 	}
 	r.Covered, r.Partial = covered.Span, r.Partial || covered.Partial
 	r.HeldUntil = max(min(r.HeldUntil, r.Covered.End), r.Asked.Start)
-	return f.finish(r.HeldUntil)
+	return tracker.finish(r.HeldUntil)
 }
 
 // addRecords makes the records that the params name, so that they keep that order, and one without values is there too.
-func (r *reading) addRecords() error {
+func (r *readPass) addRecords() error {
 	if r.FromRows {
 		return nil // Rows name their records, and their instances, as they come.
 	}
@@ -139,22 +139,22 @@ func (r *reading) addRecords() error {
 	return err
 }
 
-func (r *reading) startFollowing(earlier []sample.Event, visit func(series.Time, []change) error) (*follower, error) {
-	f := newFollower(r, visit)
+func (r *readPass) startTracking(earlier []sample.Event, visit func(series.Time, []change) error) (*holdTracker, error) {
+	tracker := newHoldTracker(r, visit)
 	for i, e := range earlier {
 		r.Partial = r.Partial || e.Gap != nil && e.Gap.Cause == sample.Unread
-		if err := f.add(&earlier[i], carried); err != nil {
+		if err := tracker.add(&earlier[i], carried); err != nil {
 			return nil, err
 		}
 	}
-	return f, nil
+	return tracker, nil
 }
 
 // enoughForPace is how many of a record's earlier samples show whether it reports at a steady pace.
 const enoughForPace = 16
 
 // LookBack returns each record's last n samples before the span, however old they are, and the gaps among them.
-func (r *reading) LookBack(n int) ([]sample.Event, error) {
+func (r *readPass) LookBack(n int) ([]sample.Event, error) {
 	if r.query.From.IsZero() {
 		return nil, nil
 	}
@@ -167,17 +167,17 @@ func (r *reading) LookBack(n int) ([]sample.Event, error) {
 	return events, r.explain(err)
 }
 
-// FollowHeld is Follow with the values that were in force at the start of the span.
-func (r *reading) FollowHeld(visit func(at series.Time, changes []change) error) error {
+// TrackHeld is TrackChanges with the values that were in force at the start of the span.
+func (r *readPass) TrackHeld(visit func(at series.Time, changes []change) error) error {
 	earlier, err := r.LookBack(enoughForPace)
 	if err != nil {
 		return err
 	}
-	return r.Follow(earlier, visit)
+	return r.TrackChanges(earlier, visit)
 }
 
 // learn adds a sample to its record's pace, whose memory grows until it has seen enough intervals.
-func (r *reading) learn(rec *record, at series.Time, value string) error {
+func (r *readPass) learn(rec *seenRecord, at series.Time, value string) error {
 	const bytesPerSample, growsUpTo, batch = 48, 2048, 16
 	rec.Pace.Add(at, value)
 	if n := rec.Pace.Count; n < growsUpTo && n%batch == 1 {
@@ -187,7 +187,7 @@ func (r *reading) learn(rec *record, at series.Time, value string) error {
 }
 
 // holdOf returns for how long a record's value stays in force if no other follows.
-func (r *reading) holdOf(rec *record) series.Time {
+func (r *readPass) holdOf(rec *seenRecord) series.Time {
 	if !r.Timed {
 		return series.Forever
 	}
@@ -198,12 +198,12 @@ func (r *reading) holdOf(rec *record) series.Time {
 }
 
 // reportsOnChange reports whether a record's values are steps, and not readings of something that varies in between.
-func (r *reading) reportsOnChange(rec *record) bool {
+func (r *readPass) reportsOnChange(rec *seenRecord) bool {
 	return r.Timed && (r.hold == series.Forever || rec.Reporting() != series.Steady)
 }
 
 // formatTime writes a time for a result.
-func (r *reading) formatTime(t series.Time) string { return r.Calendar.Format(t.UTC()) }
+func (r *readPass) formatTime(t series.Time) string { return r.Calendar.Format(t.UTC()) }
 
 func formatLength(length series.Time) string { return timespec.FormatLength(length.Duration()) }
 
