@@ -13,9 +13,10 @@ import (
 // Get returns a record's current value. From AimX 3.0 on a ring cannot be peeked, so Get waits
 // up to ringWait for its next value.
 //
-// On those versions record.get can fall back to a cursor when it finds no value. An idle cursor makes a
-// ring look full and later raises its drop count. Closing the connection removes it, but a board keeps it,
-// with its reader slot, until it is reset. So Get never asks a ring, nor a board unless it expects a value.
+// On those versions, if record.get finds no value to copy, AimDB opens a reader on the record for us: a
+// cursor. Nothing reads from it afterwards, so a ring looks full and later counts drops. Closing the
+// connection removes it. But a board, which is a microcontroller with a few reader slots for each record,
+// keeps it until it is reset. So Get never asks a ring, nor a board unless it expects a value.
 func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (json.RawMessage, error) {
 	if c.standIn != nil {
 		return c.standIn.Get(ctx, key)
@@ -40,6 +41,7 @@ func (c Client) Get(ctx context.Context, key string, ringWait time.Duration) (js
 		if !fault.Is(err, fault.CodeNoValue) {
 			return value, err
 		}
+		// The instance gives "no value" also for a ring whose kind we did not know, and on some versions for a record without remote access.
 		switch {
 		case errors.Is(err, errIsRing):
 			return c.nextValue(ctx, Record{Key: key, Buffer: Ring}, ringWait)

@@ -10,7 +10,7 @@ import (
 // Reads can share a round trip by sending their requests ahead, which takes about a tenth less time
 // than a goroutine for each. Every method here sends one request without waiting, and returns a client
 // for the one read that is to use its reply. It reports false, and does nothing, if the read needs more
-// than a quick look at an instance that is already connected. A reply that nobody reads is dropped.
+// than one request to an instance that is already connected. A reply that nobody reads is dropped.
 
 // prefetch is a request that was sent ahead.
 type prefetch struct {

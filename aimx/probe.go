@@ -41,7 +41,7 @@ func (c Client) firstGetOnBoard(ctx context.Context, s *session, r Record) (json
 		return c.requestValue(ctx, s, r)
 	}
 	// The probe shows an empty record by the absence of a frame, and a line can lose one. A subscription
-	// is a second look, and only that is refused for a record without remote access.
+	// is a second try, and only that is refused for a record without remote access.
 	sub, err := c.subscribe(ctx, r)
 	if err != nil {
 		return nil, err

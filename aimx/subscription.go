@@ -156,7 +156,8 @@ func (sub *subscription) keys() []string {
 
 // OnUpdate queues a value, after the loss before it.
 func (sub *subscription) OnUpdate(update wire.Update) {
-	r, wanted, lossKey := sub.record, true, sub.record.Key
+	r, wanted := sub.record, true
+	lossKey := r.Key
 	if sub.isWildcard() {
 		r, wanted = sub.matched[update.Key]
 		lossKey = "" // a wildcard has one count for all its records

@@ -14,7 +14,8 @@ func (s *settings) readFleet(getenv func(string) string) (err error) {
 	if s.fleetFile == "" || s.DemoFleet {
 		return nil
 	}
-	if s.fleetFile, err = absolute(s.fleetFile); err != nil {
+	s.fleetFile, err = absolute(s.fleetFile)
+	if err != nil {
 		return err
 	}
 	s.Fleet, err = fleet.ReadFile(s.fleetFile, getenv)

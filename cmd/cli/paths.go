@@ -15,7 +15,8 @@ func (s *settings) resolvePaths() (err error) {
 		paths = append(paths, &s.DiscoverDirs[i])
 	}
 	for _, path := range paths {
-		if *path, err = absolute(*path); err != nil {
+		*path, err = absolute(*path)
+		if err != nil {
 			return err
 		}
 	}

@@ -67,6 +67,8 @@ func readOrLast(ctx context.Context, s Source, q sample.Query, limit int) events
 	return listed(s.Last(ctx, q, limit))
 }
 
+// combine reads two streams, and joins them in order of time: the recorded records with their gaps
+// filled, and the persisted ones that the recording lacks.
 func (f *fallback) combine(ctx context.Context, q sample.Query, limit int) events {
 	return stream(func(emit func(sample.Event) error) error {
 		own, rest, err := f.split(ctx, q)

@@ -147,17 +147,19 @@ func (s *Stored) fetchNew(ctx context.Context, d *download) error {
 	d.histories = nil
 	var fresh []*history
 	for _, key := range keys {
-		name := s.names.nameOf(key)
-		h := old[key]
-		switch insisted := insistsOn(d.query, key); {
-		case !insisted && s.names.belongsToOneOf(key, keys):
+		name, insisted := s.names.nameOf(key), insistsOn(d.query, key)
+		if !insisted && s.names.belongsToOneOf(key, keys) {
 			continue
-		case h != nil && h.name == name:
-			// It has been fetched already.
-		case !insisted && s.names.rulesOut(key, d.query.From):
-			h = &history{key: key, name: name, whole: true}
-		default:
-			h = &history{key: key, name: name, sparse: s.names.isSparse(key)}
+		}
+		if fetched := old[key]; fetched != nil && fetched.name == name {
+			d.histories = append(d.histories, fetched)
+			continue
+		}
+		h := &history{key: key, name: name}
+		if !insisted && s.names.rulesOut(key, d.query.From) {
+			h.whole = true
+		} else {
+			h.sparse = s.names.isSparse(key)
 			fresh = append(fresh, h)
 		}
 		d.histories = append(d.histories, h)

@@ -191,7 +191,8 @@ func Signal(ready chan struct{}) {
 
 // The methods from here on run within update.
 
-// closeWhenIdle removes a cursor that the instance holds for us, by closing the connection at its next pause.
+// closeWhenIdle closes the connection at its next pause. That is the only way to remove a cursor, the
+// reader that AimDB opens for a get which finds no value. A board would keep it all the same.
 func (c *Connection) closeWhenIdle() {
 	if !c.SurvivesReconnect && !c.closed {
 		c.hasCursor = true

@@ -45,7 +45,7 @@ func (c *Connection) Greet() (*Session, error) {
 		c.update(func() { c.fail(err) })
 		return nil, err
 	}
-	// A quarter of the instance's limit is left free for short looks at current values.
+	// A quarter of the instance's limit is left free for short reads of current values.
 	limit := maxSubscriptions
 	if theirs := gjson.GetBytes(s.Hello, "max_subscriptions"); theirs.Type == gjson.Number {
 		limit = max(1, min(limit, int(theirs.Int())/4*3))

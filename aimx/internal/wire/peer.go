@@ -16,7 +16,7 @@ const (
 	tooLargeFor = time.Minute
 )
 
-// Peer is what is remembered of an instance from one connection to the next.
+// Peer is the instance at the other end: what is remembered of it from one connection to the next.
 type Peer struct {
 	// heap and rx are as an endpoint last stated them, so that one which leaves them out is no danger.
 	heap, rx atomic.Int64

@@ -47,6 +47,7 @@ type liveObservation struct {
 	follower *aimx.Follower
 }
 
+// run takes a first listing, collects evidence unless that listing is all that is wanted, and stores what was learnt.
 func (l *liveObservation) run(ctx context.Context) error {
 	o, mode := l.observation, l.observation.request.Mode
 	structure, first, err := describe(ctx, l.client)

@@ -53,16 +53,17 @@ func replay(ctx context.Context, in *fleet.Instance, at time.Time, o *observatio
 	// The notes of the many reads would say nothing of use, except that one ran out of time, and that leaves a gap.
 	recording = source.NewRecording(recording.Files(), false, new(fault.NoteList))
 	start := cmp.Or(last.Listed, last.At).Add(-o.request.Length)
-	first, err := recording.StateAt(ctx, slices.MaxFunc([]time.Time{start, last.Start}, time.Time.Compare))
+	first, err := recording.StateAt(ctx, timespec.Later(start, last.Start))
 	if err != nil {
 		return err
 	}
 	start = cmp.Or(first.Listed, first.At)
 
 	var known health.State
-	if leadInStart := slices.MaxFunc([]time.Time{start.Add(-leadIn(o.rules)), last.Start}, time.Time.Compare); leadInStart.Before(start) {
+	if leadInStart := timespec.Later(start.Add(-leadIn(o.rules)), last.Start); leadInStart.Before(start) {
 		before := &observation{request: o.request, rules: o.rules}
-		if known, err = playInto(ctx, before, recording, known, leadInStart, start); err != nil {
+		known, err = playInto(ctx, before, recording, known, leadInStart, start)
+		if err != nil {
 			return err
 		}
 	}

@@ -16,9 +16,9 @@ type seenRecord struct {
 	recordID
 	// Index is its place among the records, in the order in which the params name them.
 	Index int
-	// Count is how many of its samples have been handed over, without those that were carried into the span.
+	// Count is how many of its samples have been handed over, without those from before the span.
 	Count int
-	// Pace has also seen the carried samples, and may be ahead of those that have been handed over.
+	// Pace has also seen the samples from before the span, and may be ahead of those that have been handed over.
 	series.Pace
 
 	held heldValue

@@ -40,7 +40,8 @@ type recordState struct {
 	tracks                 []*column[track]
 	hasNumbers, hasObjects bool
 
-	// inForce, label and verdict have been as they are since bookedUntil.
+	// Time is booked, that is added to the buckets, only when something changes. bookedUntil is how far
+	// that has got, and inForce, label and verdict have been as they are since then.
 	inForce     bool
 	label       string // the value of the field in by, as JSON
 	verdict     joint.Verdict
