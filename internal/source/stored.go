@@ -97,7 +97,11 @@ func (s *Stored) download(ctx context.Context, q sample.Query, limit int) (*down
 		d.spool.close()
 		return nil, err
 	}
-	s.noteRenamed(d)
+	var keys []string
+	for _, h := range d.histories {
+		keys = append(keys, h.key)
+	}
+	s.names.noteRenamed(keys, s.notes)
 	s.noteCut(d)
 	return d, nil
 }
@@ -179,18 +183,6 @@ func (s *Stored) mayHaveOlderName(d *download) bool {
 		return true
 	}
 	return slices.ContainsFunc(empty, func(h *history) bool { return insistsOn(d.query, h.key) && s.names.isUnaccountedFor(h.key) })
-}
-
-func (s *Stored) noteRenamed(d *download) {
-	var remarks []string
-	for _, h := range d.histories {
-		if h.name != h.key {
-			remarks = append(remarks, h.key+" is persisted as "+h.name)
-		}
-	}
-	if remarks != nil {
-		s.notes.AddNote(fault.Caveat("%s", fault.Join(remarks, namesShown)))
-	}
 }
 
 func (s *Stored) noteCut(d *download) {
