@@ -18,8 +18,8 @@ func Reading[P instance.Targeted, R any](c *Catalog, read func(*pipeline.Call, a
 }
 
 // Writing makes the Run of your own op with the Effect [pipeline.Write]. As with set_record, the
-// instance is never one that discovery found, each write has a line in the audit file before it is
-// sent, and an error says whether a write was applied, or that this is unknown.
+// instance is never one that discovery found, a value must not break a critical expectation, each write
+// has a line in the audit file before it is sent, and an error says whether a write was applied, or that this is unknown.
 func Writing[P instance.Targeted, R any](c *Catalog, write func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
 	return live.Custom(c.live, true, write)
 }

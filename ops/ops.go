@@ -123,7 +123,7 @@ func Open(config Config) (*Catalog, error) {
 		options.Runbooks, _ = fs.Sub(runbooks, "runbooks") // the name is valid
 		options.Workspace, options.RunbookDir = design.Root, ".aimdb/runbooks"
 	}
-	c.Registry, c.live = pipeline.NewRegistry(options), live.New(c.instances, log)
+	c.Registry, c.live = pipeline.NewRegistry(options), live.New(c.instances, c.checker, log)
 	c.live.Add(c.Registry)
 	c.checker.Fleet = instances
 	judging := &healthops.Ops{Instances: c.instances, Checker: c.checker}

@@ -30,7 +30,7 @@ func tools(config Config) []pipeline.Tool {
 		Name: "mutate", Effect: pipeline.Write,
 		Intro:  "Change live AimDB: as inspect, plus ",
 		Outro:  ". merge keeps other fields; dry_run previews; rollback undoes all on failure.",
-		Fields: []string{"id", "each", "if", "steps", "where", "select", "dry_run", "rollback"},
+		Fields: []string{"id", "each", "if", "steps", "where", "select", "dry_run", "rollback", "reason"},
 	}
 	design := pipeline.Tool{
 		Name: "design", Effect: pipeline.Edit,

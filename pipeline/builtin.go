@@ -75,12 +75,13 @@ type waitParams struct {
 
 func waitOp() *Definition {
 	d := Define(Op[waitParams, bool]{
-		Name:     "wait",
-		Summary:  "Pauses the list. $prev passes over it.",
-		Keywords: "sleep delay later settle",
-		Example:  `[{"op":"wait","params":{"seconds":0.1}}]`,
-		Waits:    func(p waitParams) time.Duration { return p.Seconds.Duration() },
-		Run:      func(c *Call, p waitParams) (bool, error) { return true, c.Sleep(p.Seconds.Duration()) },
+		Name:        "wait",
+		Summary:     "Pauses the list. $prev passes over it.",
+		Keywords:    "sleep delay later settle",
+		Example:     `[{"op":"wait","params":{"seconds":0.1}}]`,
+		AlwaysWaits: true,
+		Waits:       func(p waitParams) time.Duration { return p.Seconds.Duration() },
+		Run:         func(c *Call, p waitParams) (bool, error) { return true, c.Sleep(p.Seconds.Duration()) },
 	})
 	d.keepsPrev = true
 	return d

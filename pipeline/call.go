@@ -19,6 +19,8 @@ type Caller struct {
 	// ID tells clients apart, for state that must not pass from one to another. It is empty for a
 	// remote client that cannot be told from others, whose state must be kept under handles.
 	ID string
+	// Client is the name that an MCP client has given itself, which nothing checks. It may be empty.
+	Client string
 	// Remote is set for a model behind a protocol, whose user has not seen the steps' results yet.
 	// It is false on the command line, where an op should limit nothing to save tokens.
 	Remote bool
@@ -68,6 +70,9 @@ func (c *Call) Roots() []string {
 
 // Endpoint returns the endpoint that the call gives for all its steps, or "".
 func (c *Call) Endpoint() string { return c.run.plan.endpoint }
+
+// Reason returns why the caller makes its changes, or "" if it has not said.
+func (c *Call) Reason() string { return c.run.plan.reason }
 
 // Step returns the step's number, counted from 1, or 0 outside a step. In a group it is the group's.
 func (c *Call) Step() int {

@@ -14,7 +14,7 @@ import (
 // of the examples.
 var (
 	stepFieldOrder = []string{"op", "id", "each", "if", "params", "steps", "where", "sort", "top", "select", "show", "priority"}
-	callFieldOrder = []string{"continueOnError", "dry_run", "rollback", "budget", "format", "runbook", "input"}
+	callFieldOrder = []string{"continueOnError", "dry_run", "rollback", "reason", "budget", "format", "runbook", "input"}
 )
 
 // anyValue is the schema of an undeclared member, without which llama.cpp admits none. The usual
@@ -46,7 +46,7 @@ func (r *Registry) strictSchema(t Tool) string {
 			return r.options.Runbooks == nil
 		case "dry_run":
 			return t.Effect == Read
-		case "rollback":
+		case "rollback", "reason":
 			return t.Effect != Write
 		}
 		return false

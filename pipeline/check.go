@@ -26,7 +26,7 @@ type checker struct {
 	count     int // how many steps have been read, those in groups included
 	inputRefs []ref.Ref
 	// waits is how long the steps so far may wait on purpose. pauses is the part of that which is sure
-	// to pass, since it comes from wait steps that nothing can skip or end early.
+	// to pass, since it comes from steps that nothing can skip or end early.
 	waits, pauses time.Duration
 }
 
@@ -136,16 +136,24 @@ func (c *checker) checkTime(s *step) *fault.Error {
 	if s.withKnownParams != nil {
 		c.waits += s.withKnownParams.waits()
 	}
-	if s.def.keepsPrev && s.condition == nil && s.each == nil && c.list.items != nil {
+	if s.def.alwaysWaits && s.withKnownParams != nil && s.condition == nil && s.each == nil && c.list.items != nil {
 		c.pauses += s.withKnownParams.waits()
 	}
 	left := time.Until(deadline)
 	if c.waits > 0 && c.waits > left {
 		return tooLong(c.waits, left)
 	}
-	left -= c.run.registry.options.WriteMargin
-	if s.effect != Read && s.group == nil && c.pauses > max(left, 0) {
-		return fault.New(fault.CodeLimit, "the waits before this write take %s, over the limit of %s that leaves time for its answer", c.pauses, max(left, 0).Round(time.Second)).
+	if s.effect != Read && s.group == nil {
+		return c.run.checkTimeToWrite(c.pauses, left)
+	}
+	return nil
+}
+
+// checkTimeToWrite refuses a write that the pauses before it would leave no time to await its answer.
+func (r *run) checkTimeToWrite(pauses, left time.Duration) *fault.Error {
+	left = max(left-r.registry.options.WriteMargin, 0)
+	if pauses > left {
+		return fault.New(fault.CodeLimit, "the waits before this write take %s, over the limit of %s that leaves time for its answer", pauses, left.Round(time.Second)).
 			WithHint("wait less, or send the write in a call of its own")
 	}
 	return nil

@@ -80,6 +80,9 @@ func (c *checker) takeOptions(request Request, list, runbook listFields) (err *f
 	c.run.plan.rollback = request.Rollback || list.Rollback || runbook.Rollback
 	c.run.plan.budget = cmp.Or(list.Budget, runbook.Budget)
 	c.run.plan.table = cmp.Or(list.Format, runbook.Format) == "table"
+	if err := c.takeReason(cmp.Or(request.Reason, list.Reason, runbook.Reason)); err != nil {
+		return err
+	}
 	if c.run.plan.rollback {
 		c.run.keepTimeForRollback()
 	}
@@ -88,6 +91,16 @@ func (c *checker) takeOptions(request Request, list, runbook listFields) (err *f
 		return err
 	}
 	return c.readEndpoint(cmp.Or(list.Endpoint, runbook.Endpoint))
+}
+
+// takeReason bounds the reason, since the audit line of every change repeats it.
+func (c *checker) takeReason(reason string) *fault.Error {
+	const longest = 4000
+	if len(reason) > longest {
+		return fault.New(fault.CodeLimit, "the reason is over the limit of %d bytes", longest).WithHint("say it in a sentence or two")
+	}
+	c.run.plan.reason = reason
+	return nil
 }
 
 // ignoreFilledShow undoes "show":false if every step has it. A strict schema makes a model fill in

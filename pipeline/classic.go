@@ -51,5 +51,8 @@ func (c *checker) checkClassic(name string, text []byte) *fault.Error {
 	s := &step{number: 1, def: d}
 	c.run.plan = plan{steps: []*step{s}, input: gjson.Parse("{}")}
 	c.noReferences = true
+	if err := c.takeReason(rawjson.Member(params, reasonField).Str); err != nil {
+		return err
+	}
 	return c.compileParams(s, withoutHostFields(params, d))
 }

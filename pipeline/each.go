@@ -57,6 +57,10 @@ func (l *listRun) performEach(s *step, o *outcome) {
 		return
 	}
 	labels := labelsOf(items)
+	if err := l.lookAhead(s, items, labels); err != nil {
+		o.Err = s.withApplied(err)
+		return
+	}
 	begin := func(ctx context.Context, i int) *element {
 		e := l.begin(ctx, s, items[i], layout)
 		e.label = labels[i]

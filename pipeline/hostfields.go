@@ -13,10 +13,13 @@ import (
 // hostFields are the names that MCP hosts are known to add to every call. These are n8n's.
 var hostFields = []string{"toolCallId", "sessionId", "action", "chatInput", "tool"}
 
-// withoutHostFields returns a lone step or a classic call's params without what a host has added.
-// Names that the op takes itself stay.
+// reasonField is the one field of a call that a classic call can have among its params.
+const reasonField = "reason"
+
+// withoutHostFields returns a lone step or a classic call's params without what a host has added,
+// and without the call's reason. Names that the op takes itself stay.
 func withoutHostFields(object gjson.Result, op *Definition) gjson.Result {
-	added := slices.DeleteFunc(slices.Clone(hostFields), func(name string) bool {
+	added := slices.DeleteFunc(slices.Concat(hostFields, []string{reasonField}), func(name string) bool {
 		return !rawjson.Member(object, name).Exists() || op != nil && op.params().Fields.Find(name) != nil
 	})
 	if len(added) == 0 {

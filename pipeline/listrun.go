@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/expr/ref"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/rows"
 )
@@ -109,14 +110,13 @@ func (l *listRun) verifyWrites(rest []*step) {
 	}
 	for _, s := range writes {
 		for _, call := range s.knownRuns {
-			c := &Call{Context: l.ctx, run: l.run, list: l, step: s}
-			_, err := supervised(c, func() (any, error) { return nil, call.verify(c) })
+			notes, err := l.verify(s, call)
 			if err == nil {
 				continue
 			}
 			o := l.outcomeOf(s.outermost())
-			o.Err = s.withApplied(asError(err))
-			o.notes = c.notes.All()
+			o.Err = s.withApplied(err)
+			o.notes = notes
 			if s.parent != nil {
 				o.Err = s.locate(o.Err)
 			}
@@ -124,6 +124,15 @@ func (l *listRun) verifyWrites(rest []*step) {
 			return
 		}
 	}
+}
+
+// verify looks for the failure of one run of a write, without making it.
+func (l *listRun) verify(s *step, call invocation) ([]fault.Note, *fault.Error) {
+	c := &Call{Context: l.ctx, run: l.run, list: l, step: s}
+	if _, err := supervised(c, func() (any, error) { return nil, call.verify(c) }); err != nil {
+		return c.notes.All(), asError(err)
+	}
+	return nil, nil
 }
 
 // applyOutcome works out what a step's outcome means for the later ones. A failure stops the list,

@@ -58,13 +58,16 @@ type Op[P, R any] struct {
 	ModelView func(result string) string
 	// Part names the member of the answer that the op's steps build together; see [Call.AtEnd].
 	Part string
-	// UsesRoots has the client asked for its roots before the first step runs.
+	// UsesRoots has the client asked for its roots before the first step runs. It always is for a
+	// Write, which may have to obey the project's rules.
 	UsesRoots bool
 	// Undoable is set by a write that calls [Call.OnRollback]. Under rollback, any other is refused.
 	Undoable bool
 
 	// Waits is how long the op waits on purpose, so that a list that cannot end in time is refused.
 	Waits func(P) time.Duration
+	// AlwaysWaits is set if nothing ends that wait early, so that writes which it would leave no time for are refused too.
+	AlwaysWaits bool
 	// Check refuses params without any I/O, if possible before the first step runs.
 	// A raw param that is a reference is still nil then.
 	Check func(P) error
@@ -93,6 +96,7 @@ type Definition struct {
 	usesRoots, sendsAhead bool
 	hasView               bool
 	previews, undoable    bool
+	alwaysWaits           bool
 	keepsPrev             bool // $prev after it is still the result before it
 	guard                 bool // unless it passes, no write may follow
 
@@ -110,7 +114,7 @@ func Define[P, R any](op Op[P, R]) *Definition {
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
 		layout: rows.Layout{Rows: op.Rows}, recount: op.Recount, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
 		usesRoots: op.UsesRoots, sendsAhead: op.Send != nil, hasView: op.View != nil, modelView: op.ModelView,
-		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable,
+		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable, alwaysWaits: op.AlwaysWaits,
 		params: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[P]()) }),
 		result: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[R]()) }),
 	}

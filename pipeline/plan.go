@@ -22,6 +22,7 @@ type plan struct {
 	steps    []*step
 	input    gjson.Result
 	endpoint string
+	reason   string
 	notes    []string // on the call as a whole
 
 	continueOnError, dryRun, rollback bool

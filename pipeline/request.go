@@ -31,6 +31,8 @@ type Request struct {
 	Literal bool
 	// DryRun and Rollback turn on the call's dry_run and rollback, whatever the list says.
 	DryRun, Rollback bool
+	// Reason, if set, replaces the list's.
+	Reason string
 	// Strict refuses an unknown field of the call, which a list that only reads would note.
 	Strict bool
 	Caller Caller
@@ -46,6 +48,7 @@ type listOptions struct {
 	Format          string          `json:"format,omitempty" enum:"json,table" doc:"table shows lists of objects as columns and rows."`
 	DryRun          bool            `json:"dry_run,omitempty" alias:"dryRun" doc:"Check each write and show what it would change, but send none."`
 	Rollback        bool            `json:"rollback,omitempty" doc:"If the list fails, put back the records that it set."`
+	Reason          string          `json:"reason,omitempty" doc:"Why the changes are made, for the audit file."`
 	Schema          string          `json:"$schema,omitempty" doc:"For editors."`
 }
 
@@ -137,6 +140,8 @@ func decodeList(text []byte) (list listFields, err *fault.Error) {
 			list.steps = member
 		case f.Name == "description":
 			list.Description = member.Str // beside an op it is a param
+		case f.Name == reasonField:
+			call.Add(key.Str, member.Raw) // beside an op it may also be a param, so it stays there too
 		default:
 			call.Add(key.Str, member.Raw)
 			callNames = append(callNames, key.Str)

@@ -98,7 +98,8 @@ func (r *run) checkAndExecute(request Request) *Report {
 
 // execute runs the plan. The results in the report do not have their values yet.
 func (r *run) execute() *Report {
-	if slices.ContainsFunc(opsOf(r.plan.steps), func(s *step) bool { return s.def.usesRoots }) {
+	needsRoots := func(s *step) bool { return s.def.usesRoots || s.effect == Write }
+	if slices.ContainsFunc(opsOf(r.plan.steps), needsRoots) {
 		// A client may answer by sending the call again, so nothing must have happened yet.
 		r.call().Roots()
 	}

@@ -35,18 +35,23 @@ type Instance struct {
 	release      func()
 }
 
-// open returns the instance at an endpoint that the program itself has chosen. The caller must close it.
+// Open returns the instance at an endpoint that the program itself has chosen. The caller must close it.
 func (f *Fleet) Open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
 	instance := f.NewScope().open(endpoint, notes)
 	instance.ownScope = true
 	return instance
 }
 
+// MemberAt returns what the settings say of the instance at an endpoint, which may be nothing.
+func (f *Fleet) MemberAt(endpoint aimx.Endpoint) Member {
+	member, _ := f.memberAt(endpoint)
+	member.Endpoint = endpoint
+	return member
+}
+
 // open is like [Fleet.Open], for an instance that shares the scope's recordings.
 func (s *Scope) open(endpoint aimx.Endpoint, notes fault.Noter) *Instance {
-	member, _ := s.fleet.memberAt(endpoint)
-	member.Endpoint = endpoint
-	in := &Instance{Member: member, scope: s, notes: notes}
+	in := &Instance{Member: s.fleet.MemberAt(endpoint), scope: s, notes: notes}
 	in.persistence.Open = in.openPersistence
 	if in.IsRecording() {
 		in.Client = aimx.NewStandInClient(endpoint, &stateAtEnd{instance: in})

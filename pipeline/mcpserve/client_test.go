@@ -82,6 +82,13 @@ func inEveryRevision(t *testing.T, test func(t *testing.T, c *connected)) {
 	}
 }
 
+func TestAnOpLearnsTheClientsNameInEveryRevision(t *testing.T) {
+	inEveryRevision(t, func(t *testing.T, c *connected) {
+		_, text := c.call(t, "client", `{}`, nil)
+		equal(t, "the name", text, `"test"`)
+	})
+}
+
 func TestToolsInEveryRevision(t *testing.T) {
 	inEveryRevision(t, func(t *testing.T, c *connected) {
 		equal(t, "the server", c.hello.ServerInfo.Name+" "+c.hello.ServerInfo.Version, "toy 1.2.3")

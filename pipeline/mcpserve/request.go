@@ -84,7 +84,7 @@ func (s *Server) runCall(handled context.Context, do func(context.Context, pipel
 	r := requestOf(handled)
 	ctx, cancel := context.WithTimeout(r.ctx, callTime)
 	defer cancel()
-	caller := pipeline.Caller{Remote: true, ID: stdioCaller}
+	caller := pipeline.Caller{Remote: true, ID: stdioCaller, Client: r.clientName(handled)}
 	if r.http != nil {
 		stop := r.http.tieToCall(handled, &caller, cancel)
 		defer stop()

@@ -76,8 +76,9 @@ func New(registry *pipeline.Registry, options Options) *Server {
 		running:  make(chan struct{}, maxRunning),
 	}
 	hooks.AddBeforeInitialize(func(_ context.Context, _ any, r *mcp.InitializeRequest) {
-		// An HTTP session would keep these, however large, and nothing reads them there.
-		r.Params.ClientInfo, r.Params.Capabilities = mcp.Implementation{}, mcp.ClientCapabilities{}
+		// An HTTP session would keep these, however large, and only the name is read there.
+		r.Params.ClientInfo = mcp.Implementation{Name: shortName(r.Params.ClientInfo.Name)}
+		r.Params.Capabilities = mcp.ClientCapabilities{}
 	})
 	s.offerTools(hooks)
 	if len(registry.Resources()) > 0 {

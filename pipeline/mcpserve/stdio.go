@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
@@ -27,6 +28,8 @@ type stdio struct {
 	in     lineReader      // belongs to the goroutine whose turn it is
 	out    *lineWriter
 	roots  rootsAsker
+	// clientName is a string, once the client has initialized.
+	clientName atomic.Value
 
 	readTurn    chan struct{} // passes the reading to the spare goroutine
 	spareReader chan struct{} // is full while there is one
@@ -167,6 +170,7 @@ func (c *stdio) receive(line []byte) *request {
 	case !needsRegistry(m.method):
 		if m.method == mcp.MethodInitialize {
 			c.roots.declare(m.params.Get("capabilities.roots").IsObject())
+			c.clientName.Store(shortName(m.params.Get("clientInfo.name").Str))
 		}
 		c.out.send(c.answer(r))
 	case c.accept(r):

@@ -40,7 +40,7 @@ func TestListings(t *testing.T) {
 		"":        {`["look","change"]`, "object"},
 		Composite: {`["look","change"]`, "object"},
 		Strict:    {`["look","change"]`, "string"},
-		Classic:   {`["echo","noted","draw","big","fail","roots","who","hold","bump","describe"]`, ""},
+		Classic:   {`["echo","noted","draw","big","fail","roots","client","who","hold","bump","describe"]`, ""},
 	} {
 		y := newToy(listing)
 		p := pipe(t, y.Server)

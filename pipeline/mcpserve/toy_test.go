@@ -70,6 +70,7 @@ func (y *toy) ops() []*pipeline.Definition {
 		op("big", pipeline.Read, func(*pipeline.Call, none) (string, error) { return strings.Repeat("x", 1<<20), nil }),
 		op("fail", pipeline.Read, func(*pipeline.Call, none) (int, error) { return 0, pipeline.Errorf(pipeline.NoValue, "empty") }),
 		op("roots", pipeline.Read, func(c *pipeline.Call, _ none) (string, error) { return strings.Join(c.Roots(), "|"), nil }),
+		op("client", pipeline.Read, func(c *pipeline.Call, _ none) (string, error) { return c.Caller().Client, nil }),
 		op("who", pipeline.Read, func(c *pipeline.Call, _ none) (whoResult, error) {
 			deadline, _ := c.Deadline()
 			return whoResult{c.Caller().ID, c.Caller().Remote, time.Until(deadline).Seconds()}, nil

@@ -6,7 +6,10 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/user"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"aimpipe/internal/fault"
@@ -36,17 +39,32 @@ type Entry struct {
 type line struct {
 	Time string `json:"time"`
 	Entry
+	User   string `json:"user,omitempty"`
+	Client string `json:"client,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Outcome comes last, where it is written over.
 	Outcome string `json:"outcome"`
 }
+
+// userName is the account that aimpipe runs as. One without a name, as in a container, goes by its number.
+var userName = sync.OnceValue(func() string {
+	if account, err := user.Current(); err == nil {
+		return account.Username
+	}
+	return "uid " + strconv.Itoa(os.Getuid())
+})
 
 // Record writes the entry's line, and only then calls change. The line says "unknown" until
 // change returns, which is also the truth if the program dies meanwhile. A [fault.Error]
 // from change counts as refused unless its Applied says otherwise.
-func (l Log) Record(entry Entry, change func() error) error {
+func (l Log) Record(c *pipeline.Call, entry Entry, change func() error) error {
 	if l == "" {
 		return change()
 	}
-	text, err := rawjson.Marshal(line{time.Now().UTC().Format(time.RFC3339Nano), entry, unknown})
+	text, err := rawjson.Marshal(line{
+		Time: time.Now().UTC().Format(time.RFC3339Nano), Entry: entry,
+		User: userName(), Client: c.Caller().Client, Reason: c.Reason(), Outcome: unknown,
+	})
 	if err != nil {
 		return err
 	}

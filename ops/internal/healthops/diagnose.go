@@ -46,9 +46,10 @@ func (o *Ops) diagnoseOp() *pipeline.Definition {
 		Brief: "diagnose: faults, bottlenecks",
 		Keywords: "why slow lag behind health healthy everything ok wrong problem broken stuck stopped stale " +
 			"values dropped drops lost losing bottleneck backlog silent frozen broker",
-		Example:   `[{"op":"diagnose"}]`,
-		Rows:      "findings",
-		UsesRoots: true,
+		Example:     `[{"op":"diagnose"}]`,
+		Rows:        "findings",
+		UsesRoots:   true,
+		AlwaysWaits: true,
 		Waits: func(p diagnoseParams) time.Duration {
 			if p.Look == check.Quick || p.At != "" {
 				return 0

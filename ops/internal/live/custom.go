@@ -52,6 +52,11 @@ func (w *customWrites) make(write aimx.Write, send func() error) error {
 		return fault.New(fault.CodeNotAllowed, "%s tried to change the instance in a dry run", name).
 			WithHint("its Preview and Verify must only read")
 	}
+	if write.Value != nil {
+		if err := w.ops.checkExpectations(w.call, w.client, write.Key, write.Value); err != nil {
+			return err
+		}
+	}
 	err := w.ops.change(w.call, w.client, audit.Entry{Op: name, Record: write.Key, Change: customAudit{write.Method, write.Value}}, send)
 	if err == nil {
 		w.applied.Store(true)

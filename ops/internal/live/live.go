@@ -7,6 +7,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
+	"aimpipe/internal/health/check"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -15,14 +16,16 @@ import (
 // Ops holds what the live ops share.
 type Ops struct {
 	instances *instance.Set
-	audit     audit.Log
-	drains    drains
-	locks     keyedLocks
+	// checker has the expectations, which a write must meet.
+	checker *check.Checker
+	audit   audit.Log
+	drains  drains
+	locks   keyedLocks
 }
 
 // New returns the live ops on those instances.
-func New(instances *instance.Set, log audit.Log) *Ops {
-	return &Ops{instances: instances, audit: log, drains: drains{open: map[drainKey]*drain{}}}
+func New(instances *instance.Set, checker *check.Checker, log audit.Log) *Ops {
+	return &Ops{instances: instances, checker: checker, audit: log, drains: drains{open: map[drainKey]*drain{}}}
 }
 
 // Add registers the ops.

@@ -41,7 +41,7 @@ type setAudit struct {
 func (o *Ops) setRecord() *pipeline.Definition {
 	return define(o, pipeline.Op[setParams, setResult]{
 		Name:     "set_record",
-		Summary:  "Writes a record's value, or with merge only some of its fields. The value is read back, and one that differs is a conflict.",
+		Summary:  "Writes a record's value, or with merge only some of its fields. The value is read back, and one that differs is a conflict. A value that breaks a critical holds of the expectations is refused.",
 		Brief:    "set_record(record_name,value,merge?)",
 		Keywords: "change one field update write modify config setting send command patch",
 		Example:  `[{"op":"set_record","params":{"record_name":"app.settings","value":{"log_level":"debug"},"merge":true}}]`,
@@ -53,8 +53,8 @@ func (o *Ops) setRecord() *pipeline.Definition {
 			}
 			return err
 		},
-		Verify:  verifying(o, verifySet),
-		Preview: writing(o, previewSet),
+		Verify:  verifying(o, o.verifySet),
+		Preview: writing(o, o.previewSet),
 		Run:     writing(o, o.set),
 	})
 }
@@ -68,6 +68,7 @@ func idOf(client aimx.Client, key string) recordID { return recordID{client.Endp
 
 // earlierSets is what the sets that a call has checked, and not sent, would have done to a record.
 type earlierSets struct {
+	verified bool            // there is one, so the present value may be out of date by a later one's turn
 	replaced bool            // one that was verified gives it a whole new value
 	value    json.RawMessage // what a dry run would have left in it
 }
@@ -77,13 +78,21 @@ func earlierSetsOf(c *pipeline.Call, client aimx.Client, key string) *earlierSet
 }
 
 // verifySet finds what is wrong with a set before the call's first write: a wrong key, a record
-// that is not writable or could not be put back, and fields that are unknown or left out.
-func verifySet(c *pipeline.Call, client aimx.Client, p setParams) error {
+// that is not writable or could not be put back, fields that are unknown or left out, and a broken expectation.
+func (o *Ops) verifySet(c *pipeline.Call, client aimx.Client, p setParams) error {
 	record, err := client.CheckWrite(c, p.RecordName)
 	if err != nil {
 		return err
 	}
 	earlier := earlierSetsOf(c, client, record.Key)
+	// The fields of a merge may settle an expectation by themselves. The others count only if no earlier step may change them.
+	canJudgeMerged := p.merges() && p.Value != nil && !earlier.verified
+	earlier.verified = true
+	if p.Value != nil && !canJudgeMerged {
+		if err := o.checkExpectations(c, client, record.Key, p.Value); err != nil {
+			return err
+		}
+	}
 	// The fields cannot be judged yet if the value is a reference, or an earlier step replaces the present one.
 	tooEarly := record.Buffer == aimx.SingleLatest && (earlier.replaced || p.Value == nil)
 	earlier.replaced = earlier.replaced || !p.merges()
@@ -93,8 +102,20 @@ func verifySet(c *pipeline.Call, client aimx.Client, p setParams) error {
 	if p.mayDropFields() && !c.Rollback() {
 		return nil
 	}
-	_, err = planSet(c, client, record, p)
-	return err
+	plan, err := planSet(c, client, record, p)
+	if err != nil || !canJudgeMerged {
+		return err
+	}
+	return o.checkExpectations(c, client, record.Key, plan.value)
+}
+
+// planAllowedSet is like planSet, and refuses a value that breaks an expectation. A rollback does not come this way.
+func (o *Ops) planAllowedSet(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams) (plannedSet, error) {
+	plan, err := planSet(c, client, record, p)
+	if err != nil {
+		return plan, err
+	}
+	return plan, o.checkExpectations(c, client, record.Key, plan.value)
 }
 
 // plannedSet is a write that is ready to be sent.
@@ -142,12 +163,12 @@ func presentValue(c *pipeline.Call, client aimx.Client, key string) (json.RawMes
 	return client.Get(c, key, 0)
 }
 
-func previewSet(c *pipeline.Call, client aimx.Client, p setParams) (setResult, error) {
+func (o *Ops) previewSet(c *pipeline.Call, client aimx.Client, p setParams) (setResult, error) {
 	record, err := client.CheckWrite(c, p.RecordName)
 	if err != nil {
 		return setResult{}, err
 	}
-	plan, err := planSet(c, client, record, p)
+	plan, err := o.planAllowedSet(c, client, record, p)
 	if err != nil {
 		return setResult{}, err
 	}
@@ -175,11 +196,11 @@ func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result set
 		return result, err
 	}
 	defer unlock()
-	plan, err := planSet(c, client, record, p)
+	plan, err := o.planAllowedSet(c, client, record, p)
 	if err != nil {
 		return result, err
 	}
-	back := &undo{ops: o, endpoint: o.instances.Name(client.Endpoint().Place()), target: p.Target, key: record.Key, old: plan.old}
+	back := &undo{ops: o, member: o.instances.MemberAt(client.Endpoint()), target: p.Target, key: record.Key, old: plan.old}
 	if c.Rollback() {
 		if err := c.OnRollback(len(plan.old)+len(plan.value), back.run); err != nil {
 			return result, err

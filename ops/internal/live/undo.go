@@ -1,13 +1,16 @@
 package live
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/jsondiff"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
@@ -29,12 +32,14 @@ type rolledBack struct {
 	Error     *fault.Error `json:"error,omitempty"`
 	// Before is the value that was not put back, which nothing else holds any more.
 	Before json.RawMessage `json:"before,omitempty"`
+	// Finish is the call that would put it back, if the rollback has failed.
+	Finish json.RawMessage `json:"finish,omitempty"`
 }
 
 // undo is what it takes to put one set back.
 type undo struct {
 	ops      *Ops
-	endpoint string
+	member   fleet.Member
 	target   instance.Target
 	key      string
 	old      json.RawMessage
@@ -82,17 +87,26 @@ func (u *undo) run(c *pipeline.Call) (entry any, ok bool) {
 	if u.wrote == nil {
 		return nil, true
 	}
-	result := rolledBack{Endpoint: u.endpoint, RecordKey: u.key}
+	result := rolledBack{Endpoint: u.ops.instances.Name(u.member.Endpoint.Place()), RecordKey: u.key}
 	var err error
 	result.Outcome, err = writing(u.ops, u.restore)(c, u.target)
 	if err != nil {
 		result.Outcome = failed
+		result.Finish = u.finishingCall()
 		result.Error = fault.From(err)
 	}
 	if result.Outcome != restored {
 		result.Before = u.old
 	}
 	return result, result.Outcome == restored
+}
+
+// finishingCall returns the arguments of mutate that write the old value. That goes in as an input,
+// where no text of it can be taken for a reference.
+func (u *undo) finishingCall() json.RawMessage {
+	endpoint := cmp.Or(u.member.Name, u.member.Endpoint.String())
+	const call = `{"steps":[{"op":"set_record","params":{"endpoint":%s,"record_name":%s,"value":"$input.before","merge":false}}],"input":{"before":%s}}`
+	return fmt.Appendf(nil, call, rawjson.Quote(endpoint), rawjson.Quote(u.key), u.old)
 }
 
 func (u *undo) restore(c *pipeline.Call, client aimx.Client, _ instance.Target) (outcome string, err error) {

@@ -77,7 +77,7 @@ func TestARolloutWhoseThirdCheckFailsLeavesAllAsTheyWere(t *testing.T) {
 			Is("rolled_back.#.endpoint", fmt.Sprintf("[%q,%q,%q]", f.endpoints[2], f.endpoints[1], f.endpoints[0])).
 			Is("rolled_back.#.outcome", `["restored","restored","restored"]`).Is("rolled_back.0.record_key", `"app.settings"`)
 		f.settings().Is("steps", before.Get("steps").Raw)
-		if lines, _ := os.ReadFile(f.audit); strings.Count(string(lines), `"rollback":true},"outcome":"applied"`) != 3 {
+		if lines, _ := os.ReadFile(f.audit); gjson.GetBytes(lines, "..#(change.rollback==true)#.outcome").Raw != `["applied","applied","applied"]` {
 			t.Errorf("the audit file is %s", lines)
 		}
 
