@@ -33,8 +33,15 @@ type Message struct {
 	Events []Message `json:"events,omitempty"`
 }
 
-// NewMessage returns the message that tells of an event.
+// longestValue bounds the from and the to of a message, and with that the memory of a full queue and the size of the state file.
+const longestValue = 4 << 10
+
+// NewMessage returns the message that tells of an event. It leaves out a from and a to that are very
+// long. The event's own message has their beginnings.
 func NewMessage(event health.Event) Message {
+	if max(len(event.From), len(event.To)) > longestValue {
+		event.From, event.To = nil, nil
+	}
 	return Message{Event: event, Text: chatText(Headline(event) + " (" + event.At.String() + ")")}
 }
 

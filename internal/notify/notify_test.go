@@ -209,3 +209,29 @@ func TestAWebhookFollowsNoRedirectAndKeepsItsSecret(t *testing.T) {
 		t.Errorf("a log would have %s", all)
 	}
 }
+
+func TestASummaryThatIsTooLongIsSentInParts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		to := &inbox{fail: func(m gjson.Result) error {
+			if len(m.Raw) > 4000 {
+				return errorOfStatus(http.StatusRequestEntityTooLarge)
+			}
+			return nil
+		}}
+		deliver(t, to, time.Hour, func(q *Queue) {
+			for n := range 300 {
+				q.Add(numbered(n))
+			}
+		})
+		if got := to.numbers(); fmt.Sprint(got) != fmt.Sprint(sequence(0, 299)) {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestAMessageDoesNotCarryAHugeValue(t *testing.T) {
+	change := health.Event{Kind: health.KindChanged, Message: "table changed", From: []byte("1"), To: []byte(`"` + strings.Repeat("x", 1<<20) + `"`)}
+	if message := NewMessage(change); message.To != nil || !strings.Contains(message.Text, "table changed") {
+		t.Errorf("the message has a value of %d bytes, and the text %s", len(message.To), message.Text)
+	}
+}

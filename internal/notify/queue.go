@@ -135,14 +135,17 @@ func (q *Queue) isEmpty() bool {
 
 // deliverNext tries until the receiver has taken or rejected the next message. It reports false if the run ended first.
 func (q *Queue) deliverNext(ctx, closing context.Context, isStorm bool) bool {
-	message, dropped := q.next(isStorm)
-	text, _ := rawjson.Marshal(message) // Its raw parts came as JSON.
+	message, dropped := q.next(isStorm, mostInSummary)
 	rejections := 0
 	for pause := firstRetry; ; pause = min(2*pause, slowestRetry) {
 		wasClosing := closing.Err() != nil
+		text, _ := rawjson.Marshal(message) // Its raw parts came as JSON.
 		err := q.receiver.Send(ctx, []byte(text+"\n"))
 		q.noteOutcome(err)
-		if errors.Is(err, errRejected) {
+		if errors.Is(err, errRejected) && message.Kind == KindSummary {
+			// It may be too long, or one of its events may be the cause. That must not cost all the others.
+			message, dropped = q.next(true, len(message.Events)/2)
+		} else if errors.Is(err, errRejected) {
 			rejections++
 		}
 		if err == nil || rejections == mostRejections {
@@ -159,16 +162,17 @@ func (q *Queue) deliverNext(ctx, closing context.Context, isStorm bool) bool {
 	}
 }
 
-// next returns the message to send. If that tells of dropped messages, it also returns how many.
-func (q *Queue) next(isStorm bool) (message Message, dropped int) {
+// next returns the message to send, which stands for no more than most. If it tells of dropped messages, it also returns how many.
+func (q *Queue) next(isStorm bool, most int) (message Message, dropped int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	waiting := q.backlog.Waiting
 	if q.backlog.Dropped.Count > 0 {
+		q.sending = 0
 		return q.backlog.Dropped.message(), q.backlog.Dropped.Count
 	}
-	if len(waiting) > burst || isStorm && len(waiting) > 1 {
-		q.sending = min(len(waiting), mostInSummary)
+	q.sending = min(len(waiting), most)
+	if q.sending > burst || isStorm && q.sending > 1 {
 		return summaryOf(slices.Clone(waiting[:q.sending])), 0
 	}
 	q.sending = 1
