@@ -162,7 +162,7 @@ func (p process) runMonitor(ctx context.Context, s *settings, config monitor.Con
 		})
 	}
 	if s.ExpectFile == "" {
-		p.say("no expectations were given, so only counters and silences are judged; aimpipe check --learn 60 drafts some")
+		p.say("no expectations were given, so no value is judged, and a silence can pass for a rest; aimpipe check --learn 60 drafts some")
 	}
 	service := watch.Service{Patterns: orEveryRecord(s.args), Strict: len(config.Instances) == 1 && len(s.args) > 0, Say: p.say, HangAfter: s.hangAfter()}
 	if config.Recorder != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/series"
 )
 
 const (
@@ -41,7 +42,7 @@ func (a *assessment) outageBySourceTimings(r *recordEvidence) (found *outage, ju
 	if source.calls > 0 || a.hasResumed(r) {
 		return nil, true
 	}
-	if source.total.Calls == 0 {
+	if source.total.Calls == 0 || a.judge.continuous && r.mayRest(source.total) {
 		return nil, false
 	}
 	period, timedFor := time.Duration(source.total.AvgNs), time.Duration(source.total.TotalNs)
@@ -59,6 +60,14 @@ func (a *assessment) outageBySourceTimings(r *recordEvidence) (found *outage, ju
 		return nil, false // one burst of values gives no period
 	}
 	return &outage{kind: StoppedSource, severity: Critical, length: silence, period: period, limit: "a period of " + roughly(period)}, true
+}
+
+// mayRest reports whether a source has shown that it stands still at times. Its timings then set no limit that
+// would hold for weeks, since sooner or later it rests for longer than ever before.
+func (r *recordEvidence) mayRest(source aimx.Stage) bool {
+	usual, longest := time.Duration(source.AvgNs), time.Duration(source.MaxNs)
+	hasRested := longest > max(2*usual, shortestRest) || r.rhythm.rests() > 0
+	return hasRested || r.rhythm.reporting == series.OnChange && longest > 2*usual
 }
 
 // hasResumed reports whether a record's own producer has given a value since the latest listing.

@@ -10,6 +10,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/series"
 	"aimpipe/internal/timespec"
 )
 
@@ -64,6 +65,8 @@ type Saved struct {
 	Gaps   []*openGap   `json:"gaps,omitempty"`
 	// Fixed has the last value of each fixed record, so that a change in between is noticed.
 	Fixed map[string]json.RawMessage `json:"fixed,omitempty"`
+	// Habits has what the pauses of each steady record have shown.
+	Habits map[string]habit `json:"habits,omitempty"`
 }
 
 // NewTimeline starts the timeline of an instance. name is the fleet's member, or empty. rules are
@@ -77,6 +80,12 @@ func NewTimeline(name string, rules expect.Rules, saved Saved) *Timeline {
 // Begin takes an instance's structure and first listing. Call it each time that the instance has been connected to.
 func (t *Timeline) Begin(structure Structure, listing Listing) {
 	t.advanceBefore(listing.Asked)
+	for _, gap := range t.gaps {
+		// A machine without a battery for its clock starts in the past. A saved outage would then last until the clock had caught up.
+		if !t.hasBegun && gap.until.IsZero() {
+			gap.until = listing.Asked
+		}
+	}
 	t.endOpenGaps(listing.Asked)
 	t.startRun(structure, listing, true)
 	early := t.early
@@ -102,6 +111,11 @@ func (t *Timeline) startRun(structure Structure, listing Listing, hasReconnected
 	t.judge.begin(structure, listing, earlier)
 	t.judge.SetCoverage(t.coverage, listing.Asked)
 	t.judge.verdictChanged = true
+	if !t.hasBegun {
+		for _, r := range t.judge.records {
+			r.rhythm.habit = t.saved.Habits[r.key]
+		}
+	}
 	t.hasBegun = true
 }
 
@@ -369,7 +383,7 @@ func (t *Timeline) emit(event Event) Event {
 
 func (t *Timeline) emitResolved(began Event, finding string, at time.Time, message string) {
 	t.emit(Event{At: TimeOf(at), Kind: KindResolved, RecordKey: began.RecordKey, Severity: began.Severity, Finding: finding,
-		Message: message + " after " + timespec.FormatLength(TimeOf(at).Sub(began.At.Time)), Began: began.At, Also: began.Also, ended: &began})
+		Message: message + " after " + timespec.FormatLength(max(TimeOf(at).Sub(began.At.Time), 0)), Began: began.At, Also: began.Also, ended: &began})
 }
 
 // SetExpectations replaces the rules, and holds each record's present value to the new ones.
@@ -379,15 +393,22 @@ func (t *Timeline) SetExpectations(rules expect.Rules) {
 	t.judge.verdictChanged = true
 }
 
+// OpenEvent is an event that is not over, and the time at which it was found. That is later than its At by
+// the "every" or the "for" of its expectation.
+type OpenEvent struct {
+	Event  Event
+	Raised time.Time
+}
+
 // Open returns the events that are not over. An instance that is down hides its records' faults.
-func (t *Timeline) Open() (events []Event) {
+func (t *Timeline) Open() (events []OpenEvent) {
 	for _, gap := range t.gaps {
 		if gap.Event.Kind == KindDown {
-			return []Event{gap.Event}
+			return []OpenEvent{{gap.Event, gap.Event.At.Time}}
 		}
 	}
 	for _, told := range t.faults {
-		events = append(events, told.Event)
+		events = append(events, OpenEvent{told.Event, told.Raised})
 	}
 	return events
 }
@@ -395,8 +416,8 @@ func (t *Timeline) Open() (events []Event) {
 // Report gives the present verdict, in which the faults are the open ones.
 func (t *Timeline) Report() Report {
 	report := NewReport()
-	for _, event := range t.Open() {
-		report.AddFinding(event.AsFinding())
+	for _, open := range t.Open() {
+		report.AddFinding(open.Event.AsFinding())
 	}
 	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return int(b.Severity - a.Severity) })
 	if t.canJudge() {
@@ -434,7 +455,7 @@ func (t *Timeline) state() State {
 
 // Save returns a copy of what another Timeline needs, so that it neither repeats an open fault nor forgets it.
 func (t *Timeline) Save() Saved {
-	saved := Saved{State: t.state(), Faults: t.faults, Gaps: t.gaps, Fixed: t.saved.Fixed}
+	saved := Saved{State: t.state(), Faults: t.faults, Gaps: t.gaps, Fixed: t.saved.Fixed, Habits: t.saved.Habits}
 	saved = saved.clone()
 	for _, r := range t.judge.records {
 		if !r.isFixed() {
@@ -442,14 +463,18 @@ func (t *Timeline) Save() Saved {
 		} else if r.value != nil {
 			saved.Fixed[r.key] = r.value
 		}
+		if r.rhythm.reporting == series.Steady {
+			saved.Habits[r.key] = r.rhythm.habit
+		}
 	}
 	return saved
 }
 
 // clone leaves out the null entries that only a file edited by hand has.
 func (s Saved) clone() Saved {
-	copied := Saved{State: s.State.Clone(), Fixed: map[string]json.RawMessage{}}
+	copied := Saved{State: s.State.Clone(), Fixed: map[string]json.RawMessage{}, Habits: map[string]habit{}}
 	maps.Copy(copied.Fixed, s.Fixed)
+	maps.Copy(copied.Habits, s.Habits)
 	for _, told := range s.Faults {
 		if told != nil {
 			copied.Faults = append(copied.Faults, told.clone())

@@ -355,11 +355,12 @@ func TestOnlyARecordThatReportsOnChangeHasChanges(t *testing.T) {
 	}
 }
 
-func TestASteadyLinkIsMissedWithoutAnExpectation(t *testing.T) {
-	w := watch(t)
-	w.flow(1, 60, "a")
-	w.flow(600, 700, "a")
-	w.wantTold(700, "60 fault warning silent_record a", "600 resolved silent_record a")
+func TestAnOutageThatWasSavedEndsAlthoughTheClockWentBack(t *testing.T) {
+	w := watch(t, `record="a", holds="value < 8"`)
+	w.AddEvent(sample.Gap{From: at(5000), Cause: sample.Down}.Event(""))
+	w.restartAt(5001, 100)
+	w.value(101, "a", "9")
+	w.wantTold(102, "5000 down", "100 resolved down", "101 fault critical bad_value a")
 }
 
 func heapInUse() uint64 {
@@ -371,7 +372,6 @@ func heapInUse() uint64 {
 
 // Link a is a noisy sensor with a jittery pace, and b sends a burst now and then.
 func TestAHealthyMonthTellsNothingAndKeepsNoMore(t *testing.T) {
-	const day = 24 * 3600
 	random := rand.New(rand.NewPCG(1, 2))
 	w := watch(t, `record="a", holds="value < 8", varies=["value"]`)
 	var firstDay uint64

@@ -92,7 +92,7 @@ func (s *member) setRules(rules expect.Rules) bool {
 	return true
 }
 
-func (s *member) open() []health.Event {
+func (s *member) open() []health.OpenEvent {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.timeline.Open()

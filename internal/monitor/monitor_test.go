@@ -40,9 +40,10 @@ func (i *inbox) Send(_ context.Context, message []byte) error {
 }
 
 // runFridge gives a monitor a temperature every half minute for some days, and calls eachDay after each.
-func runFridge(t *testing.T, days int, celsius func(since time.Duration) float64, eachDay func()) []string {
+// moreKeys is added to its expectation.
+func runFridge(t *testing.T, moreKeys string, days int, celsius func(since time.Duration) float64, eachDay func()) []string {
 	path := filepath.Join(t.TempDir(), "expect.toml")
-	if err := os.WriteFile(path, []byte("[[expect]]\nrecord = 'fridge'\nevery = '1m'\nholds = 'celsius < 8'\n"), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte("[[expect]]\nrecord = 'fridge'\nevery = '1m'\nholds = 'celsius < 8'\n"+moreKeys), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	source, err := expect.Open(path)
@@ -90,7 +91,7 @@ func runFridge(t *testing.T, days int, celsius func(since time.Duration) float64
 func TestAHealthyMonthIsSilentAndTakesNoMoreMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var heaps []uint64
-		got := runFridge(t, 30, func(since time.Duration) float64 { return 4 + float64(since/time.Second%997)/1000 }, func() {
+		got := runFridge(t, "", 30, func(since time.Duration) float64 { return 4 + float64(since/time.Second%997)/1000 }, func() {
 			var stats runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&stats)
@@ -105,7 +106,7 @@ func TestAHealthyMonthIsSilentAndTakesNoMoreMemory(t *testing.T) {
 
 func TestAnOpenFaultIsRecalledEveryFourHours(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		got := runFridge(t, 3, func(since time.Duration) float64 {
+		got := runFridge(t, "", 3, func(since time.Duration) float64 {
 			if since >= 5*time.Hour && since < 54*time.Hour {
 				return 9 + float64(since/time.Second%997)/1000
 			}
@@ -114,6 +115,20 @@ func TestAnOpenFaultIsRecalledEveryFourHours(t *testing.T) {
 		if len(got) != 14 || !strings.HasPrefix(got[0], "CRITICAL shop fridge") || !strings.HasPrefix(got[13], "RESOLVED shop fridge") ||
 			strings.Count(fmt.Sprint(got), "still open: CRITICAL shop fridge") != 12 {
 			t.Errorf("49 hours of a fault give %d messages: %q", len(got), got)
+		}
+	})
+}
+
+func TestTheHoursToAReminderCountFromTheFirstMessage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := runFridge(t, "for = '4h'\n", 1, func(since time.Duration) float64 {
+			if since > time.Hour+10*time.Second && since < 8*time.Hour {
+				return 9
+			}
+			return 4
+		}, func() {})
+		if len(got) != 2 {
+			t.Errorf("a fault that was open for three hours gives %q", got)
 		}
 	})
 }

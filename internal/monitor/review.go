@@ -2,7 +2,6 @@ package monitor
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -101,7 +100,7 @@ func (m *Monitor) resolve(finding, message string) {
 	}
 }
 
-// remind tells again of each open event that has passed a multiple of remindEvery since the last review.
+// remind tells again of each open event whose time since it was first told has passed a multiple of remindEvery.
 func (m *Monitor) remind() {
 	now := time.Now()
 	m.mu.Lock()
@@ -111,15 +110,18 @@ func (m *Monitor) remind() {
 		return
 	}
 	m.remindedUpTo = now
-	open := slices.Collect(maps.Values(m.ownFaults))
+	var all []health.OpenEvent
+	for _, event := range m.ownFaults {
+		all = append(all, health.OpenEvent{Event: event, Raised: event.At.Time})
+	}
 	m.mu.Unlock()
 
 	for _, member := range m.members {
-		open = append(open, member.open()...)
+		all = append(all, member.open()...)
 	}
-	for _, event := range open {
-		if now.Sub(event.At.Time)/remindEvery > max(0, since.Sub(event.At.Time))/remindEvery {
-			m.send(notify.NewReminder(m.inZone(event)))
+	for _, open := range all {
+		if now.Sub(open.Raised)/remindEvery > max(0, since.Sub(open.Raised))/remindEvery {
+			m.send(notify.NewReminder(m.inZone(open.Event)))
 		}
 	}
 }
