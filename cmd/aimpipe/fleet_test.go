@@ -63,7 +63,7 @@ func TestAFleetAsWindowsSavesIt(t *testing.T) {
 // The example is of version 1, which every later release must read.
 func TestTheExampleFleetOpens(t *testing.T) {
 	file, err := fleet.ReadFile(root+"/examples/monitoring/fleet.toml", os.Getenv)
-	const want = "[{gw1 tcp://192.0.2.7:7000 [north] } {gw2 unix:///run/aimdb/gw2.sock [north new] } {pump board serial:///dev/ttyACM0?baud=115200&heap=10KiB [] }]"
+	const want = "[{gw1 tcp://192.0.2.7:7000 [north] } {gw2 unix:///run/aimdb/gw2.sock [north new] } {pump board serial:///dev/ttyACM0?baud=115200 [] }]"
 	if got := fmt.Sprint(file.Instances); got != want {
 		t.Errorf("got %s (%v)", got, err)
 	}

@@ -28,10 +28,10 @@ Flags:
 
 const usageTail = `
 An ENDPOINT is a socket's path, unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws (or wss://), or
-serial://DEVICE?baud=N&heap=10KiB, where heap is what the board has free. file://PATH is a recording.
+serial://DEVICE?baud=N. file://PATH is a recording.
 $AIMDB_TOKEN is the WebSocket or AimX 1.0 token of the default instance, and goes to no other.
 aimpipe call OP --help lists an op's params.
-run and call exit with 0 if all went well, 1 if a step failed, and 2 if nothing ran.
+run and call exit with 0 if all went well, 1 if a step failed or is partial, and 2 if nothing ran.
 check exits with 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
 `
 

@@ -28,7 +28,7 @@ type FileFormat struct {
 	Timezone  string `toml:"timezone,omitempty" doc:"The IANA zone of local times and days, such as Europe/Berlin. It stands above the first member."`
 	Instances []struct {
 		Name     string   `toml:"name" doc:"A name of letters, digits, spaces and ._- that works wherever an endpoint does."`
-		Endpoint string   `toml:"endpoint" doc:"A socket's path, tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N&heap=10KiB or file://RECORDING."`
+		Endpoint string   `toml:"endpoint" doc:"A socket's path, tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N or file://RECORDING."`
 		Tags     []string `toml:"tags,omitempty" doc:"Words by which to pick some of the members."`
 		History  string   `toml:"history,omitempty" doc:"The SQLite file in which it stores its history, from which the past is then read."`
 		TokenEnv string   `toml:"token_env,omitempty" doc:"The name of the environment variable that holds its token."`

@@ -23,7 +23,7 @@ type Set struct {
 
 // Target is the param by which an op names its instance. Params embed it.
 type Target struct {
-	Endpoint string `json:"endpoint,omitempty" alias:"socket_path" shared:"true" doc:"A fleet member's name, unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N&heap=10KiB or file://RECORDING; by default the call's, else the pinned instance."`
+	Endpoint string `json:"endpoint,omitempty" alias:"socket_path" shared:"true" doc:"A fleet member's name, unix://PATH, tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N or file://RECORDING; by default the call's, else the pinned instance."`
 }
 
 // Instance returns the endpoint as it was given.

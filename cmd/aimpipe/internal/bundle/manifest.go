@@ -84,7 +84,7 @@ func newManifest(version string, tools []tool) manifest {
 		PromptsGenerated: true,
 		UserConfig: settings{
 			Endpoint: setting{Type: "string", Title: "Endpoint",
-				Description: "The AimDB instance: a socket's path, tcp://HOST:PORT, ws://HOST:PORT/ws or serial://DEVICE?baud=N&heap=10KiB, where heap is what the board has free. " +
+				Description: "The AimDB instance: a socket's path, tcp://HOST:PORT, ws://HOST:PORT/ws or serial://DEVICE?baud=N. " +
 					"Leave it empty to search /tmp and /var/run/aimdb."},
 			Workspace: setting{Type: "directory", Title: "Workspace",
 				Description: "The project's folder, where the design is kept in .aimdb."},
