@@ -100,7 +100,7 @@ func (s *settings) setFlag(flag *pflag.Flag, value string) error {
 	case hostVariable.MatchString(value) && slices.Contains(safeguards, name):
 		return unfilledSafeguard(name)
 	case hostVariable.MatchString(value):
-		s.ignored = append(s.ignored, ignored{name, value, unfilled})
+		s.ignored = append(s.ignored, ignored{name, aimx.Redact(value), unfilled})
 		s.blank = name
 		return nil
 	case value == "" && slices.Contains(cannotBeEmpty, name):
@@ -113,7 +113,7 @@ func (s *settings) setFlag(flag *pflag.Flag, value string) error {
 	repeated, earlier := flag.Changed, flag.Value.String()
 	err := s.flags.Set(flag.Name, value)
 	if repeated && !repeatable && earlier != flag.Value.String() {
-		s.ignored = append(s.ignored, ignored{name, earlier, overridden})
+		s.ignored = append(s.ignored, ignored{name, aimx.Redact(earlier), overridden})
 	}
 	return err
 }
