@@ -106,13 +106,6 @@ func (p process) fail(code int, err error) int {
 	return code
 }
 
-// untilSignal returns a context that ends at the first signal. A second one ends the process.
-func untilSignal() (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
-}
-
 // openCatalog opens the ops. The demo and a fleet stand alone, so they do not bring in the machine's instances.
 func (p process) openCatalog(s *settings) (*ops.Catalog, error) {
 	config := s.Config

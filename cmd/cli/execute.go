@@ -21,15 +21,15 @@ func (p process) withCatalog(s *settings, do func(context.Context, *ops.Catalog)
 	if _, err := pictureType(s.output); err != nil {
 		return p.refuse(s, err)
 	}
-	ctx, stop := p.untilSignal()
-	defer stop()
-	catalog, err := p.openCatalog(s)
-	if err != nil {
-		return p.refuse(s, err)
-	}
-	defer catalog.Close()
-	defer s.table.Close()
-	return do(ctx, catalog)
+	return p.endingOnSignal(s, func(ctx context.Context) int {
+		catalog, err := p.openCatalog(s)
+		if err != nil {
+			return p.refuse(s, err)
+		}
+		defer catalog.Close()
+		defer s.table.Close()
+		return do(ctx, catalog)
+	})
 }
 
 // execute runs a list, and shows the progress of its waits to a person who watches.
