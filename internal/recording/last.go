@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/sample"
 )
@@ -106,12 +107,12 @@ func (r *Recording) lastOf(ctx context.Context, wanted topic, at time.Time) (Val
 				if err != nil {
 					return err
 				}
-				r.noteDamage(f, last.damaged)
+				r.noteDamage(fault.NotePartial, f, last.damaged)
 				if candidate, ok := last.byTopic[wanted]; ok && candidate.at > best.at {
 					best = candidate
 				}
 				if at, ok := last.notJSON[wanted]; ok && at >= best.at {
-					r.note("the message of %q at %s is not JSON, so the value is an earlier one", wanted.name, timeText(at))
+					r.addNote(fault.Partial("the message of %q at %s is not JSON, so the value is an earlier one", wanted.name, timeText(at)))
 				}
 			}
 			return nil

@@ -11,6 +11,7 @@ import (
 	"sort"
 	"time"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/sample"
 )
@@ -157,7 +158,7 @@ func (w *walk) close() {
 	w.decoder.close()
 	w.account.ReleaseAll()
 	if w.notJSON > 0 {
-		w.recording.note("messages that were not read, since they are not JSON (as one with a bare NaN is not): %d", w.notJSON)
+		w.recording.addNote(fault.Partial("messages that were not read, since they are not JSON (as one with a bare NaN is not): %d", w.notJSON))
 	}
 }
 
@@ -257,7 +258,7 @@ func (w *walk) readNext(ctx context.Context) error {
 		return w.addValue(in, t, m)
 	})
 	damaged = slices.DeleteFunc(damaged, func(part damage) bool { return !part.times.overlaps(w.asked) })
-	w.recording.noteDamage(in.file, damaged)
+	w.recording.noteDamage(fault.NotePartial, in.file, damaged)
 	for _, part := range damaged {
 		w.addGap("", part.times.gap(sample.Damaged, in.file.damageReason()))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -56,14 +57,16 @@ func (r *Recording) Noting(notes fault.Noter) *Recording {
 	view := *r
 	view.notes = notes
 	for _, note := range r.leftOut {
-		view.note("%s", note.Text)
+		view.addNote(note)
 	}
 	return &view
 }
 
-func (r *Recording) note(format string, args ...any) {
+func (r *Recording) note(format string, args ...any) { r.addNote(fault.Caveat(format, args...)) }
+
+func (r *Recording) addNote(note fault.Note) {
 	if r.notes != nil {
-		r.notes.AddNote(fault.Caveat(format, args...))
+		r.notes.AddNote(note)
 	}
 }
 
@@ -119,7 +122,7 @@ func (r *Recording) findInFolder(ctx context.Context) error {
 			continue
 		}
 		if !entry.Type().IsRegular() { // A link could lead out of what a remote caller may read.
-			r.leftOut = append(r.leftOut, fault.Caveat("%s is left out, since it is a link or a device", name))
+			r.leftOut = append(r.leftOut, fault.Partial("%s is left out, since it is a link or a device", name))
 			continue
 		}
 		f, err := findFile(ctx, filepath.Join(r.path, name))
@@ -127,7 +130,7 @@ func (r *Recording) findInFolder(ctx context.Context) error {
 		case err == nil:
 			r.files = append(r.files, f)
 		case concernsOneFile(err) && !errors.Is(err, errGone):
-			r.leftOut = append(r.leftOut, fault.Caveat("%v, so it is left out", err))
+			r.leftOut = append(r.leftOut, fault.Partial("%v, so it is left out", err))
 			refusal = cmp.Or(refusal, err)
 		default:
 			return err
@@ -182,7 +185,7 @@ func (r *Recording) arrange(ctx context.Context) error {
 func (r *Recording) use(ctx context.Context, f *file) (*openFile, error) {
 	opened, err := f.open(ctx)
 	if concernsOneFile(err) {
-		r.note("%v, so it is left out", err)
+		r.addNote(fault.Partial("%v, so it is left out", err))
 		return nil, nil
 	}
 	if err != nil {
@@ -197,7 +200,7 @@ func (r *Recording) use(ctx context.Context, f *file) (*openFile, error) {
 	if x.cut && !f.growing {
 		r.note("%s is cut or was never closed; it is read up to %s", f.name(), timeText(x.times.last))
 	}
-	r.noteDamage(f, x.damage)
+	r.noteDamage(fault.NoteCaveat, f, x.damage)
 	if own, newest := f.about[aboutEndpoint], r.files[len(r.files)-1].about[aboutEndpoint]; own != newest && own != "" && newest != "" {
 		r.note("the files are not all of one endpoint: some are of %.200q, and some of %.200q", newest, own)
 	}
@@ -214,9 +217,11 @@ func (r *Recording) within(ctx context.Context, f *file, do func(*openFile) erro
 	return do(opened)
 }
 
-func (r *Recording) noteDamage(f *file, damaged []damage) {
+// noteDamage names the parts of a file that cannot be read. The kind is partial if the read needed them.
+func (r *Recording) noteDamage(kind fault.NoteKind, f *file, damaged []damage) {
 	const mostNotes = 3
 	for _, part := range damaged[:min(len(damaged), mostNotes)] {
-		r.note("a part of %s cannot be read, from about %s: %v", f.name(), timeText(max(part.times.first, f.times.first)), part.cause)
+		text := fmt.Sprintf("a part of %s cannot be read, from about %s: %v", f.name(), timeText(max(part.times.first, f.times.first)), part.cause)
+		r.addNote(fault.Note{Kind: kind, Text: text})
 	}
 }

@@ -14,6 +14,9 @@ type GapLog struct {
 	last []string
 	// startsEarly is set if the span starts before the recording, which does not count as a gap.
 	startsEarly bool
+	// failedToRead is set if a gap hides values that were there to be read, which makes the result partial.
+	// A time in which nothing was recorded is no such gap: it is unknown, and no later read will know more.
+	failedToRead bool
 }
 
 // Add takes an event. It passes over samples, and over unread gaps, of which the source has made its own note.
@@ -31,6 +34,7 @@ func (l *GapLog) Add(e sample.Event) {
 		words += " in " + who
 	}
 	l.count++
+	l.failedToRead = l.failedToRead || e.Gap.Cause == sample.Damaged
 	l.last = append(l.last[max(0, len(l.last)+1-gapsShown):], words)
 }
 
@@ -39,13 +43,17 @@ func (l *GapLog) Note(notes fault.Noter, place string) {
 	if l.startsEarly {
 		notes.AddNote(fault.Caveat("the span starts before %s", place))
 	}
+	note := fault.Caveat
+	if l.failedToRead {
+		note = fault.Partial
+	}
 	words := strings.Join(l.last, ", ")
 	switch {
 	case l.count > len(l.last):
-		notes.AddNote(fault.Caveat("%d gaps in %s, the last of them %s", l.count, place, words))
+		notes.AddNote(note("%d gaps in %s, the last of them %s", l.count, place, words))
 	case l.count > 1:
-		notes.AddNote(fault.Caveat("%d gaps in %s: %s", l.count, place, words))
+		notes.AddNote(note("%d gaps in %s: %s", l.count, place, words))
 	case l.count == 1:
-		notes.AddNote(fault.Caveat("a gap in %s %s", place, words))
+		notes.AddNote(note("a gap in %s %s", place, words))
 	}
 }

@@ -160,6 +160,7 @@ func (l *Live) drain(emit func(sample.Event) error) error {
 			l.outcome.Lost += e.Gap.Lost
 		case !e.Gap.IsOpen():
 			l.gaps.Add(e)
+			l.gaps.failedToRead = true
 		}
 		if err := emit(e); err != nil {
 			return err
@@ -169,17 +170,23 @@ func (l *Live) drain(emit func(sample.Event) error) error {
 }
 
 // noteWhatWasMissed tells of gaps and lost values, and of records that were left out or followed badly.
+// A value that was missed may be the very one that a guard looks for, so that makes the result partial.
 func (l *Live) noteWhatWasMissed() {
 	l.gaps.Note(l.notes, "the values")
 	if lost := l.outcome.Lost; lost > 0 && l.outcome.Uncounted {
-		l.notes.AddNote(fault.Caveat("at least %d values were lost", lost))
+		l.notes.AddNote(fault.Partial("at least %d values were lost", lost))
 	} else if lost > 0 {
-		l.notes.AddNote(fault.Caveat("%d values were lost", lost))
+		l.notes.AddNote(fault.Partial("%d values were lost", lost))
 	}
 	coverage := l.follower.Coverage()
 	l.outcome.Doubts = coverage.Doubts
 	if skipped := slices.Sorted(maps.Keys(coverage.Skipped)); len(skipped) > 0 {
-		l.notes.AddNote(fault.Caveat("left out %s; of the first: %v", fault.Join(skipped, namesShown), coverage.Skipped[skipped[0]]))
+		// A pattern may match a mailbox or a hidden record, which has no values to give. One that found no room has.
+		note := fault.Caveat
+		if slices.ContainsFunc(skipped, func(key string) bool { return fault.Is(coverage.Skipped[key], fault.CodeLimit) }) {
+			note = fault.Partial
+		}
+		l.notes.AddNote(note("left out %s; of the first: %v", fault.Join(skipped, namesShown), coverage.Skipped[skipped[0]]))
 	}
 	if doubted := slices.Sorted(maps.Keys(coverage.Doubts)); len(doubted) > 0 {
 		l.notes.AddNote(fault.Caveat("%s: %s", fault.Join(doubted, namesShown), coverage.Doubts[doubted[0]]))
