@@ -39,7 +39,7 @@ func (s *settings) declare() *pflag.FlagSet {
 	f.IntVar(&s.Budget, "budget", 2500, "the size of an MCP answer, in `TOKENS`")
 	f.DurationVar(&s.Timeout, "timeout", 5*time.Second, "the wait for each reply from an instance, a `DURATION`")
 	f.StringVar(&s.maxMemory, "max-memory", "", "the `SIZE` of the whole process; else half of the machine's memory, at most 1GiB, and 128MiB with --public")
-	f.StringVar(&s.http, "http", "", "serve MCP on `HOST:PORT` at /mcp, and /metrics (for monitor, only that); any change needs $AIMPIPE_HTTP_TOKEN, and so does reading off loopback without --public")
+	f.StringVar(&s.http, "http", "", "serve MCP on `HOST:PORT` at /mcp, and /metrics (for monitor, only that); it needs $AIMPIPE_HTTP_TOKEN or --public, except that on Linux your own user may read on loopback")
 	f.StringVar(&s.AuditFile, "audit", "", "add a JSON line to `FILE` for every change")
 	f.StringVar(&s.PromptsDir, "prompts-dir", "", "serve the files PROMPT-NAME.md in `DIR` as prompts")
 	f.StringVar(&s.level, "log-level", "", "the `LEVEL` of the log on stderr: debug, info, warn (default), error or off; else $RUST_LOG")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
 	"sync"
 
 	"aimpipe/cmd/cli/internal/render"
@@ -18,11 +19,11 @@ var serveCommand = command{summary: "serve MCP on stdio, or with --http on a por
 const tokenHint = "set AIMPIPE_HTTP_TOKEN to a secret, and have the client send the header Authorization: Bearer SECRET"
 
 func (p process) serve(s *settings) int {
-	// Every user of this machine can reach a port on loopback, whatever the modes of AimDB's socket
-	// and of the project's files say. So without a token nothing may be changed through one.
+	// A port on loopback can be reached through any proxy or tunnel that its user runs, whatever the modes of
+	// AimDB's socket and of the project's files say. So without a token nothing may be changed through one.
 	if s.http != "" && s.httpToken == "" && !s.Public {
 		if s.AllowWrites {
-			return p.fail(exitInvalid, fault.Invalid("--http with --allow-writes would let every user of this machine write").WithHint(tokenHint))
+			return p.fail(exitInvalid, fault.Invalid("--http with --allow-writes needs a token").WithHint(tokenHint))
 		}
 		s.NoEdits = "over HTTP a change needs a token: " + tokenHint
 	}
@@ -60,6 +61,10 @@ func (p process) listenHTTP(s *settings) (net.Listener, int) {
 		return nil, p.fail(exitInvalid, usageError("--http %s would let anyone on the network in", s.http).
 			WithHint("set AIMPIPE_HTTP_TOKEN, or listen on 127.0.0.1; a server for anonymous callers takes --public"))
 	}
+	// Only Linux tells which user has connected, so that the others can be turned away.
+	if runtime.GOOS != "linux" && s.httpToken == "" && !s.Public {
+		return nil, p.fail(exitInvalid, usageError("--http would let every user of this machine in").WithHint(tokenHint))
+	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return nil, p.fail(exitFailed, usageError("%v", err).WithHint("choose another port, or stop the program that holds it"))
@@ -74,7 +79,7 @@ func (p process) serveHTTP(ctx context.Context, server *mcpserve.Server, s *sett
 	}
 	fmt.Fprintf(p.stderr, "aimpipe serves MCP at http://%s/mcp\n", listener.Addr())
 	if s.NoEdits != "" {
-		fmt.Fprintln(p.stderr, "AIMPIPE_HTTP_TOKEN is not set, so every user of this machine can read through it, and the tool design is withheld")
+		fmt.Fprintln(p.stderr, "AIMPIPE_HTTP_TOKEN is not set, so only this user is served, and the tool design is withheld")
 	}
 	options := mcpserve.HTTPOptions{Token: s.httpToken, Open: s.Public}
 	if !s.Public {

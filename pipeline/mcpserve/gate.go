@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -28,19 +30,25 @@ const (
 // gate decides which HTTP requests are served.
 type gate struct {
 	token []byte // hashed, so that comparing does not give its length away; nil if there is none
-	local *rate.Limiter
+	// onlyUser is the one user of this machine who is served, or anyUser.
+	onlyUser int
+	local    *rate.Limiter
 	// Addresses share these by a hash, which bounds their number without a sweep.
 	remote [1024]*rate.Limiter
 	seed   maphash.Seed
 }
 
-func newGate(token string) *gate {
-	g := &gate{local: rate.NewLimiter(localRate, localRate), seed: maphash.MakeSeed()}
+const anyUser = -1
+
+func newGate(options HTTPOptions) *gate {
+	g := &gate{onlyUser: anyUser, local: rate.NewLimiter(localRate, localRate), seed: maphash.MakeSeed()}
 	for i := range g.remote {
 		g.remote[i] = rate.NewLimiter(remoteRate, remoteRate)
 	}
-	if token != "" {
-		g.token = digest(token)
+	if options.Token != "" {
+		g.token = digest(options.Token)
+	} else if !options.Open && runtime.GOOS == "linux" {
+		g.onlyUser = os.Geteuid()
 	}
 	return g
 }
@@ -50,7 +58,7 @@ func digest(token string) []byte {
 	return sum[:]
 }
 
-// guard checks Origin, the rate and the token. mcp-go checks Host, where the address is loopback.
+// guard checks Origin, the rate, and the token or the user. mcp-go checks Host, where the address is loopback.
 func (g *gate) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		deny := func(status int, cause *fault.Error) {
@@ -67,6 +75,9 @@ func (g *gate) guard(next http.Handler) http.Handler {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			deny(http.StatusUnauthorized, fault.New(fault.CodeDenied, "the bearer token is missing or wrong").
 				WithHint("send the header Authorization: Bearer TOKEN"))
+		case g.onlyUser != anyUser && !isFromUser(r.Context(), g.onlyUser):
+			deny(http.StatusForbidden, fault.New(fault.CodeDenied, "without a token, this server serves only the user who started it").
+				WithHint("start it with AIMPIPE_HTTP_TOKEN, and send the header Authorization: Bearer TOKEN"))
 		default:
 			next.ServeHTTP(w, r)
 		}

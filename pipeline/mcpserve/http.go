@@ -14,7 +14,8 @@ import (
 
 // HTTPOptions say who may use a server over HTTP.
 type HTTPOptions struct {
-	// Token, if set, is the bearer token that every request to /mcp must carry.
+	// Token, if set, is the bearer token that every request to /mcp must carry. On Linux, a server
+	// on a plain TCP listener that has none, and is not Open, serves only the user who runs it.
 	Token string
 	// Open lets the server listen off loopback with no token, and keeps each caller to a share of the calls.
 	Open bool
@@ -40,7 +41,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 	defer cancel()
 	post := &poster{streamable: streamable, stopping: calls, running: newShares(maxRunning, options.Open),
 		accepted: newSlots(maxAccepted, options.Open), acceptedLarge: newSlots(maxLarge, options.Open), working: make(chan struct{}, maxRunning)}
-	gate := newGate(options.Token)
+	gate := newGate(options)
 	mux := http.NewServeMux()
 	mux.Handle("POST /mcp", gate.guard(post))
 	// There is no stream to GET, as the server sends nothing of its own accord; mcp-go says so.
@@ -52,6 +53,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	web := &http.Server{
 		Handler:           mux,
+		ConnContext:       withPeerUser,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       stallTime,
 		WriteTimeout:      callTime + stallTime,

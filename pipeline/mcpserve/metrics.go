@@ -13,9 +13,10 @@ import (
 // The token may be empty. It closes the listener.
 func ServeMetrics(ctx context.Context, l net.Listener, token string, metrics http.Handler) error {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", newGate(token).guard(onlyLocalNames(metrics)))
+	mux.Handle("GET /metrics", newGate(HTTPOptions{Token: token}).guard(onlyLocalNames(metrics)))
 	web := &http.Server{
 		Handler:      mux,
+		ConnContext:  withPeerUser,
 		ReadTimeout:  stallTime,
 		WriteTimeout: stallTime,
 		IdleTimeout:  2 * time.Minute,
