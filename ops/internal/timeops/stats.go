@@ -102,6 +102,8 @@ func stats(r *readPass, p statsParams) (statsResult, error) {
 	if p.Counter && !r.Timed {
 		r.Call.Note("the rows have no times, so there is no per_second; give watch or history timed:true")
 	}
+	table.noteTracks(`%s leapt from 0 in one step, which increase counts; if that 0 was no true reading, add when:"value > 0"`,
+		func(c *column[track]) bool { return c.data.counter.LeaptFromZero() })
 	if table.isGrouped() {
 		return table.rows()
 	}
