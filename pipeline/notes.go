@@ -14,6 +14,9 @@ func (c *Call) AddNote(note fault.Note) {
 	c.notes.AddNote(note)
 }
 
+// RewordNotes replaces the text of each note that the step has made so far.
+func (c *Call) RewordNotes(reword func(text string) string) { c.notes.Reword(reword) }
+
 // AddNote takes a note that the engine makes after the op has run.
 func (o *outcome) AddNote(note fault.Note) { o.notes = append(o.notes, note) }
 

@@ -67,6 +67,15 @@ func (l *NoteList) AddNote(note Note) {
 	}
 }
 
+// Reword replaces the text of each note that the list has so far.
+func (l *NoteList) Reword(reword func(text string) string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range l.notes {
+		l.notes[i].Text = reword(l.notes[i].Text)
+	}
+}
+
 // All returns the notes by kind, and within a kind in the order in which they came.
 func (l *NoteList) All() []Note {
 	l.mu.Lock()

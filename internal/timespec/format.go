@@ -2,6 +2,8 @@ package timespec
 
 import (
 	"cmp"
+	"regexp"
+	"sync"
 	"time"
 )
 
@@ -38,4 +40,19 @@ func FormatRoughLength(length time.Duration) string {
 		unit *= 10
 	}
 	return length.Round(unit).String()
+}
+
+var formattedInUTC = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z`)
+})
+
+// InZone rewrites the times in a message that [Format] has written in UTC. They stay the same instants.
+func InZone(message string, zone *time.Location) string {
+	return formattedInUTC().ReplaceAllStringFunc(message, func(text string) string {
+		at, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			return text
+		}
+		return Format(at, zone)
+	})
 }
