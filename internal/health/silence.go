@@ -210,7 +210,11 @@ func (a *assessment) addSilence(late *recordEvidence, o *outage) {
 		earlier.isWanted = earlier.isWanted || late.isWanted
 		return
 	}
-	what := fmt.Sprintf("gave nothing in %s against %s", roughly(o.length), o.limit)
+	length := roughly(o.length)
+	if a.judge.continuous {
+		length += " or more" // The event keeps these words while the silence goes on.
+	}
+	what := fmt.Sprintf("gave nothing in %s against %s", length, o.limit)
 	if o.isOver {
 		what = fmt.Sprintf("paused for %s against %s", roughly(o.length), o.limit)
 	} else if root != late {
