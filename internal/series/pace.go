@@ -25,6 +25,14 @@ type Pace struct {
 	repeats  int
 	states   []uint64 // the hashes of the different values, until there are more than fewStates
 
+	// interval is the time between the latest two values.
+	interval Time
+	// restsAfter is the hash of the value after which most pauses have begun, and restsAlike how many more began after it than after others.
+	restsAfter uint64
+	restsAlike int
+	// knownToRest is set if values other than those that were added have shown it.
+	knownToRest bool
+
 	// The verdict takes a sort, so it is kept until Count reaches nextVerdict.
 	reporting   Reporting
 	hold        Time
@@ -38,6 +46,9 @@ var hashSeed = maphash.MakeSeed()
 
 // Add takes the time and the JSON of the record's next value.
 func (p *Pace) Add(at Time, value string) {
+	if p.Count > 0 {
+		p.addInterval(at - p.Covered.End)
+	}
 	p.Spacing.Add(at)
 	hash := maphash.String(hashSeed, value)
 	if hash == p.previous {
@@ -47,6 +58,49 @@ func (p *Pace) Add(at Time, value string) {
 	if len(p.states) <= fewStates && !slices.Contains(p.states, hash) {
 		p.states = append(p.states, hash)
 	}
+}
+
+// pauseFactor is how many times longer than the time between values a pause is.
+const pauseFactor = 6
+
+// addInterval keeps a majority vote on the value after which the record pauses.
+func (p *Pace) addInterval(interval Time) {
+	isPause := p.interval > 0 && interval > max(pauseFactor*p.interval, Second)
+	p.interval = interval
+	if !isPause {
+		return
+	}
+	if p.restsAlike == 0 {
+		p.restsAfter = p.previous
+	}
+	if p.restsAfter == p.previous {
+		p.restsAlike++
+	} else {
+		p.restsAlike--
+	}
+}
+
+// SetResting says that the record is known to be one that [Pace.Rests].
+func (p *Pace) SetResting() {
+	p.knownToRest = true
+	p.nextVerdict = 0
+}
+
+// RarelyRepeats reports whether the record may be one that sends only changes. A recorder writes
+// the present value again when it reconnects, so a few repeats prove nothing.
+func (p *Pace) RarelyRepeats() bool { return p.repeats*4 < p.Count }
+
+// Rests reports whether the record is like a flow, which changes at each reading while its pump runs, and
+// then not at all for hours. Its pauses recur, and either take up most of the time or follow one value, such as 0.
+func (p *Pace) Rests() bool {
+	const recurring = 3
+	intervals := slices.Sorted(slices.Values(p.intervals.kept))
+	if len(intervals) < recurring || !p.RarelyRepeats() {
+		return false
+	}
+	upperQuartile := Time(intervals[(len(intervals)-1)*3/4])
+	pauses := p.longerThan(max(pauseFactor*upperQuartile, Second))
+	return len(pauses) >= recurring && (p.restsAlike >= recurring || totalLength(pauses) > p.Covered.Length()/2)
 }
 
 // Reporting returns how the record seems to report, going by its values so far.
@@ -69,6 +123,9 @@ func (p *Pace) Hold() Time {
 
 func (p *Pace) classify() Reporting {
 	const fewest, many = 7, 30 // intervals
+	if p.knownToRest || p.Rests() {
+		return OnChange
+	}
 	intervals := slices.Sorted(slices.Values(p.intervals.kept))
 	if len(intervals) < fewest {
 		return Undecided
@@ -77,16 +134,9 @@ func (p *Pace) classify() Reporting {
 	usual := Time(intervals[len(intervals)/2])
 	long := intervals[(len(intervals)-1)*3/4]
 
-	// A recorder writes the present value again when it reconnects, so a few repeats prove nothing.
-	if p.repeats*4 < p.Count {
-		// A switch on a timer is regular too. But a steady record with so few values would repeat them.
-		if len(p.states) <= fewStates && usual > 5*Second {
-			return OnChange
-		}
-		// A flow changes at each reading while its pump runs, and then not at all for hours.
-		if p.restsOften(Time(long)) {
-			return OnChange
-		}
+	// A switch on a timer is regular too. But a steady record with so few values would repeat them.
+	if p.RarelyRepeats() && len(p.states) <= fewStates && usual > 5*Second {
+		return OnChange
 	}
 	// A few intervals can be alike by chance, so they must be more alike than many.
 	if long <= 1.25*short || len(intervals) >= many && long <= 2*short {
@@ -97,14 +147,4 @@ func (p *Pace) classify() Reporting {
 		return Steady
 	}
 	return OnChange
-}
-
-// restsOften reports whether pauses of many times that interval recur, and take up most of the time.
-func (p *Pace) restsOften(interval Time) bool {
-	const factor, recurring = 6, 3
-	pauses, total := p.longerThan(max(factor*interval, Second)), Time(0)
-	for _, pause := range pauses {
-		total += pause.Length()
-	}
-	return len(pauses) >= recurring && total > p.Covered.Length()/2
 }

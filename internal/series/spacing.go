@@ -60,11 +60,8 @@ func (s *Spacing) MaxSilence() Time {
 	limit := max(Time(factor*sorted[(len(sorted)-1)*9/10]), Second)
 	// Some records send their values in bursts, and spend most of the time in the pauses between those.
 	// Such pauses are no gaps, so the limit then goes by their usual length.
-	long, total := s.longerThan(limit), Time(0)
-	for _, silence := range long {
-		total += silence.Length()
-	}
-	if len(long) == MostGaps || len(long) >= recurring && total > s.Covered.Length()/4*3 {
+	long := s.longerThan(limit)
+	if len(long) == MostGaps || len(long) >= recurring && totalLength(long) > s.Covered.Length()/4*3 {
 		return factor / 2 * long[len(long)/2].Length()
 	}
 	return limit
@@ -73,6 +70,13 @@ func (s *Spacing) MaxSilence() Time {
 func (s *Spacing) longerThan(length Time) []Span {
 	s.trim()
 	return slices.DeleteFunc(slices.Clone(s.longest), func(silence Span) bool { return silence.Length() <= length })
+}
+
+func totalLength(spans []Span) (total Time) {
+	for _, span := range spans {
+		total += span.Length()
+	}
+	return total
 }
 
 // Gaps returns the unusual silences between values, earliest first.

@@ -6,6 +6,7 @@ import (
 	"aimpipe/internal/joint"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/series"
+	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -104,10 +105,9 @@ func (s *episodeSearch) on(r *readPass) *episodeSearch {
 
 // lookBackToStarts returns the events before the span, from far enough back to hold the start of each episode that is under way.
 func (s *episodeSearch) lookBackToStarts() ([]sample.Event, error) {
-	const growth = 16
-	for n := enoughForPace; ; n *= growth {
+	for n := enoughForPace; ; n *= source.LookBackGrowth {
 		earlier, err := s.pass.LookBack(n)
-		if err != nil || len(earlier) > s.pass.LookBackLimit()/growth {
+		if err != nil || source.IsFarEnoughBack(s.pass.Call, s.pass.Source, len(earlier)) {
 			return earlier, err
 		}
 		cut, isCut := cutOf(earlier, n)

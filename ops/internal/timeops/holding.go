@@ -67,6 +67,7 @@ type holdTracker struct {
 	waitingBytes int
 	texts        strings.Builder // the latest block of their values
 	heldBytes    int             // the most that has waited, which the call is charged for
+	hasReleased  bool
 
 	now     series.Time
 	changes []change    // of the moment at now
@@ -143,6 +144,7 @@ func (h *holdTracker) release() error {
 		}
 	}
 	h.waiting, h.waitingBytes = h.waiting[:0], 0
+	h.hasReleased = true
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package timeops
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"aimpipe/internal/sample"
 	"aimpipe/internal/series"
+	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
 )
 
@@ -22,12 +24,14 @@ type seenRecord struct {
 	series.Pace
 
 	held heldValue
+	// wasSearched is set once its earlier values have been searched for rests.
+	wasSearched bool
 	// gaps are the first of the source's gaps that concern it.
 	gaps []sample.Gap
 }
 
 // A recordID tells records apart. Instance is empty unless several instances are read.
-type recordID struct{ Instance, Key string }
+type recordID source.RecordID
 
 // String names a record in a message or a picture.
 func (id recordID) String() string { return strings.TrimSpace(id.Instance + " " + id.Key) }
@@ -64,6 +68,9 @@ type readPass struct {
 	Partial bool
 	// HeldUntil is where the last values stop holding: the end of the span, or now if that is earlier.
 	HeldUntil series.Time
+
+	// hasLookedBack is set for an op that takes values to hold, and so has asked for those before the span.
+	hasLookedBack bool
 
 	byID   map[recordID]*seenRecord
 	latest *seenRecord // the one that was looked up last
@@ -112,6 +119,9 @@ func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Tim
 	if err != nil {
 		return err
 	}
+	if err := r.findResting(r.Asked.Start); err != nil {
+		return err
+	}
 	r.HeldUntil = r.Now
 	covered, err := r.timeInput.Read(func(e sample.Event) error {
 		if e.Gap == nil { // An instance's clock may be ahead of now.
@@ -124,7 +134,34 @@ func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Tim
 	}
 	r.Covered, r.Partial = covered.Span, r.Partial || covered.Partial
 	r.HeldUntil = max(min(r.HeldUntil, r.Covered.End), r.Asked.Start)
+	if !tracker.hasReleased { // A longer span has had to go by its own values.
+		if err := r.findResting(r.HeldUntil); err != nil {
+			return err
+		}
+	}
 	return tracker.finish(r.HeldUntil)
+}
+
+// findResting looks further back for the records that seem steady and have fallen silent by some time, since they may only be resting.
+func (r *readPass) findResting(until series.Time) error {
+	if !r.hasLookedBack || r.hold > 0 || r.Partial || r.FromRows || r.live != nil {
+		return nil
+	}
+	var keys []string
+	for _, rec := range r.Records {
+		if rec.wasSearched || rec.Reporting() != series.Steady || !rec.RarelyRepeats() {
+			continue
+		}
+		rec.wasSearched = until-rec.Covered.End > rec.MaxSilence() || len(rec.Gaps()) > 0
+		if rec.wasSearched && !slices.Contains(keys, rec.Key) {
+			keys = append(keys, rec.Key)
+		}
+	}
+	resting, err := source.FindResting(r.Call, r.Source, keys, until.UTC())
+	for id := range resting {
+		r.record(recordID(id)).SetResting()
+	}
+	return r.explain(err)
 }
 
 // addRecords makes the records that the params name, so that they keep that order, and one without values is there too.
@@ -162,6 +199,7 @@ func (r *readPass) LookBack(n int) ([]sample.Event, error) {
 	if err := r.addRecords(); err != nil {
 		return nil, err
 	}
+	r.hasLookedBack = true
 	before := sample.Query{Keys: r.query.Keys, Optional: true, To: r.query.From.Add(-time.Microsecond)}
 	events, err := r.Source.Last(r.Call, before, n)
 	return events, r.explain(err)

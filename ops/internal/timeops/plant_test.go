@@ -58,7 +58,7 @@ func TestASteadyRecordIsUnknownOnceItFallsSilent(t *testing.T) {
 		const hourly = `"record_name":"flow","every":"1h","per":"1m",`
 		ask(c, "stats", hourly+from("0h", "3h")).Is("result.#.[min,total,known]", "[[11,660],[null,22,0.033333],[13,780]]").Has("note", "a gap of 1h1m0s")
 		ask(c, "stats", hourly+`"hold":"forever",`+from("0h", "3h")).Is("result.#.[min,total,known]", "[[11,660],[11,660],[13,780]]")
-		ask(c, "stats", `"record_name":"flow",`+from("30h", "31h")).Is("result", `{"count":0}`)
+		ask(c, "stats", `"record_name":"flow",`+from("30h", "31h")).Is("result.[count,mean,known]", "[0,null,0]")
 		ask(c, "episodes", `"record_name":"flow","when":"value > 0",`+from("3h", "5h")).
 			Is("result.[count,seconds,share,known]", "[1,3720,1,0.516667]").
 			Is("result.episodes.0.[start,end]", `["2026-03-01T23:00:00.000Z","2026-03-02T04:02:00.000Z"]`)
@@ -85,11 +85,54 @@ func TestAMeterIsResetOnlyByALargeFallThatLasts(t *testing.T) {
 		"812.4,812.5,812.4,812.5,812.6": "[0.2,0]",
 		"5000,5001,0,0,5002":            "[2,0]",
 		"5000,99999,5001,5002":          "[2,0]",
+		"5000,5001,0,0,0,0,0,0,5004":    "[4,0]",
+		"0,2,4,0,0,0,0,0,4,6":           "[10,1]",
+		"65400,65500,64,164":            "[300,1]",
+		"99998.5,99999.5,0.5,1.5":       "[3,1]",
+		"60000,60100,64,164":            "[264,1]",
 		"5000,5001,2,3,4":               "[5,1]",
 		"123456.7,123456.8,123456.9":    "[0.2,0]",
 	} {
 		ask(c, "stats", `"counter":true,"of":[`+readings+`]`).Is("result.[increase,resets]", want)
 	}
+	ask(c, "stats", `"counter":true,"of":[0,0,81234,81235,81236]`).Has("note", "leapt from 0")
+	ask(c, "stats", `"counter":true,"of":[0,0,81234,81235,81236],"when":"value > 0"`).Is("result.increase", "2")
+}
+
+// restingFlow has a value every minute while its pump runs, from midnight for that many hours on four days, and a 0 when it stops.
+func restingFlow(hours int) (values []aimx.Value) {
+	for day := range 4 {
+		values = append(values, steady(plantDay.AddDate(0, 0, day), time.Minute, hours*60+1, func(i int) any {
+			if i == hours*60 {
+				return 0
+			}
+			return 7 + i%6
+		})...)
+	}
+	return values
+}
+
+func TestAShortSpanTellsARestingFlowFromADeadSensor(t *testing.T) {
+	plant{
+		"brief": restingFlow(2),
+		"busy":  restingFlow(16),
+		"dead":  steady(plantDay, time.Minute, 300, func(i int) any { return 7 + i%6 }),
+		"new":   steady(plantDay, time.Minute, 5, func(i int) any { return 7 + i%6 }),
+	}.onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		const idleDay, lastRun = `"during":"2026-03-08","tz":"UTC","per":"1m",`, `"since":"2026-03-05 01:00","to":"2026-03-06","tz":"UTC",`
+		for _, key := range []string{"brief", "busy"} {
+			ask(c, "stats", idleDay+`"record_name":"`+key+`"`).Is("result.[total,max,known]", "[0,0]")
+		}
+		ask(c, "episodes", lastRun+`"record_name":"brief","when":"value == 0"`).Is("result.[seconds,known]", "[79200]")
+		ask(c, "stats", idleDay+`"record_name":"dead"`).Is("result.[total,known]", "[null,0]")
+		ask(c, "stats", idleDay+`"record_name":"new"`).Is("result.max", "11").Has("note", "too few values to show a pace")
+	})
+}
+
+func TestNotesGiveTimesInTheZoneOfTheResult(t *testing.T) {
+	c := plant{"pump": changes("7h=true")}.recorded(t)
+	ask(c, "stats", `"record_name":"pump","during":"2026-12-01","tz":"Asia/Kolkata"`).
+		Has("note", "a gap in the recording from 2026-12-01T05:30:00.001+05:30 to 2026-12-02T00:00:00.000+05:30")
 }
 
 func TestALocalDayHasAsManyHoursAsItsClocksSay(t *testing.T) {

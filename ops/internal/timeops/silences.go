@@ -48,7 +48,7 @@ func (r *readPass) NoteSilences() {
 func (r *readPass) describeSilences(rec *seenRecord) string {
 	pauses, before, after := r.Silences(rec)
 	isHeld := r.holdOf(rec) == series.Forever
-	if isHeld && (r.hold > 0 || rec.Reporting() == series.Undecided) {
+	if isHeld && (r.hold > 0 || rec.MaxSilence() == series.Forever) {
 		pauses, after = nil, series.Span{} // The caller has said that they are normal, or nothing shows otherwise.
 	}
 	pauses = slices.DeleteFunc(pauses, func(pause series.Span) bool { return pause.End <= r.Covered.Start })
@@ -71,6 +71,9 @@ func (r *readPass) describeSilences(rec *seenRecord) string {
 	remark := who + " " + fault.Join(parts, len(parts))
 	if r.hold > 0 || len(pauses) == 0 && after.Length() == 0 {
 		return remark
+	}
+	if rec.Reporting() == series.Undecided {
+		return remark + "; it has too few values to show a pace, so its value holds meanwhile, unless hold gives a limit"
 	}
 	if isHeld {
 		return remark + "; it seems to report on change, so its value holds meanwhile, unless hold gives a limit"

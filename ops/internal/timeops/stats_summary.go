@@ -49,7 +49,9 @@ func (t *statsTable) summarizedGroups() (shown []*group, err error) {
 	for _, c := range t.tracks.all {
 		g := c.data.groups[""]
 		wasOverBeforeSpan := c.data.numbers+c.data.others == 0 && g == nil && t.state(c.record).excluded == nil
-		if wasOverBeforeSpan {
+		// A record that was silent throughout keeps its fields, so that the result says that none of the time is known.
+		wasSilent := !t.pass.FromRows && c.record.Count == 0 && (c.data.isNumber || c.data.isText)
+		if wasOverBeforeSpan && !wasSilent {
 			continue
 		}
 		if !c.data.hasNumbers && !t.showsTexts(c) {
