@@ -161,7 +161,10 @@ func (p *Pool) connect(a, previous *attempt, key connectionKey, to Endpoint) {
 	defer close(a.done)
 	if previous != nil && previous.connection != nil && previous.connection.CanReuse(to.Baud) {
 		a.connection, a.peer = previous.connection, previous.peer
-	} else if a.err = p.openConnection(a, key, to); a.err != nil {
+	} else {
+		a.err = p.openConnection(a, key, to)
+	}
+	if a.err != nil {
 		return
 	}
 	a.peer.Configure(to.Heap, to.RX)

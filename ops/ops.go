@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health/check"
 	"aimpipe/ops/internal/audit"
@@ -85,11 +86,11 @@ type Catalog struct {
 func Open(config Config) (*Catalog, error) {
 	c := &Catalog{stopDemo: func() {}}
 	if config.Public && (config.Fleet.Instances != nil || config.DemoFleet) {
-		return nil, pipeline.Errorf(pipeline.Invalid, "a public server has no fleet, since its callers cannot choose an instance").
+		return nil, fault.Invalid("a public server has no fleet, since its callers cannot choose an instance").
 			WithHint("give --public or --fleet")
 	}
 	if pinned, _ := aimx.ParseEndpoint(config.Connect); config.Public && (config.Recordings != "" || config.History != "" || pinned.Scheme == aimx.File) {
-		return nil, pipeline.Errorf(pipeline.Invalid, "a public server serves no recording or history file, which holds the plant's past").
+		return nil, fault.Invalid("a public server serves no recording or history file, which holds the plant's past").
 			WithHint("leave out --public, or --recordings, --history and file://")
 	}
 	var err error
@@ -98,7 +99,8 @@ func Open(config Config) (*Catalog, error) {
 		return nil, err
 	}
 	if config.Demo {
-		if c.stopDemo, err = startDemo(&config); err != nil {
+		c.stopDemo, err = startDemo(&config)
+		if err != nil {
 			return nil, err
 		}
 	}

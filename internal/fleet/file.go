@@ -116,7 +116,8 @@ func tokenFrom(variable string, getenv func(string) string) (string, error) {
 
 // historyFrom reads a member's history, which must be no earlier member's.
 func historyFrom(dir, text string, endpoint aimx.Endpoint, earlier []Member) (string, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return "", nil
 	}
 	if endpoint.Scheme == aimx.File {

@@ -117,7 +117,8 @@ func (r *recordEvidence) hasStopped(now time.Time) bool {
 
 // outageByRhythm judges a record of a Timeline that has neither an expectation nor timings that tell.
 func (a *assessment) outageByRhythm(r *recordEvidence) *outage {
-	hasStopped, neverRests, rests := r.hasStopped(a.now), r.rhythm.habit.neverRests(), r.rhythm.rests()
+	hasStopped := r.hasStopped(a.now)
+	neverRests, rests := r.rhythm.habit.neverRests(), r.rhythm.rests()
 	switch {
 	case hasStopped && (neverRests || rests == 0 && a.allLinksStoppedWith(r)):
 		return outageOfPace(r.silence(a.now), r.rhythm.period)

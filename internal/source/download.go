@@ -12,6 +12,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // A download is the histories that one query asks for. AimDB gives the newest rows first, so they
@@ -123,7 +124,7 @@ func (d *download) keep(h *history, page aimx.Page) error {
 func (d *download) unreadTo() (to time.Time, missing bool) {
 	for _, h := range d.histories {
 		if !h.whole {
-			to = later(to, h.unreadTo)
+			to = timespec.Later(to, h.unreadTo)
 			missing = true
 		}
 	}

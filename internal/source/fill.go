@@ -7,6 +7,7 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // seam is how far apart the recorder's and the persistence's times for one value may be. The first is
@@ -75,7 +76,7 @@ func (f *fallback) newFill(q sample.Query, missing sample.Event, given map[strin
 		q.Keys = []string{missing.Key}
 	}
 	if !gap.From.IsZero() {
-		q.From = later(q.From, gap.From.Add(-seam))
+		q.From = timespec.Later(q.From, gap.From.Add(-seam))
 	}
 	if q.To.IsZero() || q.To.After(gap.To.Add(seam)) {
 		q.To = gap.To.Add(seam)
@@ -96,7 +97,7 @@ func (f *fill) events(ctx context.Context, limit int) events {
 		err = each(stored, func(e sample.Event) error {
 			isRepeat := e.Gap == nil && !f.claim(e.Key, e.At)
 			// The recording's own events come before and after these, so they must keep within the gap.
-			e.At = earlier(later(e.At, f.gap.From), f.gap.To)
+			e.At = earlier(timespec.Later(e.At, f.gap.From), f.gap.To)
 			if !filled && e.Gap == nil && e.At.After(f.gap.From) {
 				filled = true
 				if err := each(listed(f.remainingGaps(e.At, storedKeys), nil), emit); err != nil {

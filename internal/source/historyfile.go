@@ -14,6 +14,7 @@ import (
 	"aimpipe/internal/historyfile"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // HistoryFile is the history that an instance's persistence has, read from its SQLite file. Unlike
@@ -50,7 +51,7 @@ func OpenHistoryFile(ctx context.Context, path string, client *aimx.Client, note
 		return nil, err
 	}
 	for _, at := range h.newest {
-		h.end = later(h.end, at)
+		h.end = timespec.Later(h.end, at)
 	}
 	if client != nil {
 		h.names = &storedNames{client: *client, readFile: h.newestRows}
@@ -253,7 +254,7 @@ func (h *HistoryFile) gapAfterEnd(ctx context.Context, q sample.Query) []sample.
 	if h.end.IsZero() || !end.After(h.end) {
 		return nil
 	}
-	gap := sample.Gap{From: later(q.From, h.end), To: end, Cause: sample.Unrecorded, Reason: "the history file ends there"}
+	gap := sample.Gap{From: timespec.Later(q.From, h.end), To: end, Cause: sample.Unrecorded, Reason: "the history file ends there"}
 	if h.names != nil && h.file.InUse {
 		if time.Since(h.end) <= storedLately || h.names.isUp(ctx) {
 			return nil

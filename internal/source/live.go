@@ -151,7 +151,7 @@ func (l *Live) drain(emit func(sample.Event) error) error {
 	l.outcome.Uncounted = l.outcome.Uncounted || !exact
 	for _, e := range arrived {
 		// The system's clock may be set meanwhile. Sub goes by the monotonic clock, which is not.
-		l.latest = later(l.latest, l.Start.Round(0).Add(e.At.Sub(l.Start)))
+		l.latest = timespec.Later(l.latest, l.Start.Round(0).Add(e.At.Sub(l.Start)))
 		e.At = l.latest
 		switch {
 		case e.Gap == nil:

@@ -10,6 +10,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/recording"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // Recording is the values in an instance's MCAP files. It is read forwards, so a read that runs out
@@ -108,7 +109,7 @@ func (r *Recording) Last(ctx context.Context, q sample.Query, n int) ([]sample.E
 	}
 	for i, e := range gaps {
 		within := *e.Gap
-		within.From = later(within.From, q.From)
+		within.From = timespec.Later(within.From, q.From)
 		within.To = earlier(within.To, r.endOf(q))
 		gaps[i] = within.Event(e.Key)
 	}
@@ -182,7 +183,7 @@ func (r *Recording) Now() time.Time {
 	// Times are given to the millisecond, and another tool's last value may lie within one.
 	end := r.files.End().Add(time.Millisecond - 1)
 	if r.ofRunning {
-		end = later(end, time.Now())
+		end = timespec.Later(end, time.Now())
 	}
 	return end.Truncate(time.Millisecond)
 }
@@ -212,7 +213,7 @@ func (r *Recording) gapAfterEnd(q sample.Query) []sample.Event {
 	if missing < time.Millisecond || r.files.Growing() && missing <= recorderLag {
 		return nil
 	}
-	gap := sample.Gap{From: later(q.From, r.files.End()), To: r.endOf(q), Cause: sample.Unrecorded, Reason: "the recording has ended"}
+	gap := sample.Gap{From: timespec.Later(q.From, r.files.End()), To: r.endOf(q), Cause: sample.Unrecorded, Reason: "the recording has ended"}
 	if r.ofRunning {
 		gap.Reason = "no recorder was running"
 	}

@@ -9,6 +9,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // A Row is one row of an earlier step's result, taken apart.
@@ -65,7 +66,7 @@ func NewRows(ctx context.Context, rows iter.Seq[Row], notes fault.Noter) (*Rows,
 			r.Earliest = row.At
 		}
 		r.inOrder = r.inOrder && !row.At.Before(r.Latest)
-		r.Latest = later(r.Latest, row.At)
+		r.Latest = timespec.Later(r.Latest, row.At)
 	}
 	r.Timed = timed == r.Count
 	if !r.Timed {

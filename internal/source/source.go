@@ -162,13 +162,6 @@ func dropOlder(list []sample.Event, n int, account *memory.Account) []sample.Eve
 
 func timeText(t time.Time) string { return timespec.Format(t, nil) }
 
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
 func earlier(a, b time.Time) time.Time {
 	if b.Before(a) {
 		return b

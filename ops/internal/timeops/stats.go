@@ -87,6 +87,7 @@ func (p statsParams) options() inputOptions {
 	}}
 }
 
+// stats fills the table in one pass over the values, and then words it as rows or as summaries.
 func stats(r *readPass, p statsParams) (statsResult, error) {
 	table, err := newStatsTable(r, p)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/pipeline"
 )
@@ -132,7 +133,7 @@ func (p *page) result(indent, op, value string) {
 	}
 }
 
-func (p *page) failure(indent, about string, err *pipeline.Error) {
+func (p *page) failure(indent, about string, err *fault.Error) {
 	text := p.style(red, Text(string(err.Code))+": ") + about + Text(err.Message)
 	if err.Applied != "" {
 		text += " (applied: " + Text(err.Applied) + ")"
