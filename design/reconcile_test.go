@@ -24,7 +24,7 @@ func TestCompare(t *testing.T) {
 		{"in sync,unchecked,unchecked", func(r []ObservedKey) { r[0].Links, r[2].Buffer = nil, "none" }},
 		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow.Inputs = []string{"soil.south"} }},
 		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow = &ObservedFlow{Origin: "source"} }},
-		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow = &ObservedFlow{Origin: "passive", Writable: true} }},
+		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow, r[2].Writable = &ObservedFlow{Origin: "passive"}, true }},
 		{"info task_mismatch valve.north,in sync", func(r []ObservedKey) { r[2].Flow = &ObservedFlow{Origin: "passive"} }},
 		{"in sync,unchecked", func(r []ObservedKey) { r[3].Value = nil }},
 		{"warning field_mismatch valve.south,info field_mismatch valve.south", func(r []ObservedKey) { r[3].Value = json.RawMessage(`{"shut":true}`) }},

@@ -119,8 +119,8 @@ func (u *update) commit(change string, first ...safefile.Write) error {
 // addIgnored appends the lines that a .gitignore lacks.
 func (u *update) addIgnored(old safefile.File, wanted string) {
 	has := map[string]bool{}
-	for _, line := range strings.Fields(plainText(old)) {
-		has[strings.Trim(line, "/!")] = true
+	for line := range strings.Lines(plainText(old)) {
+		has[strings.Trim(line, "/! \n")] = true // with !, the user has said that it is not to be ignored
 	}
 	added := ""
 	for _, line := range strings.Fields(wanted) {

@@ -17,7 +17,8 @@ import (
 const maxCapacity = 1 << 30
 
 func (c *checker) records() {
-	schemaNames, names, keys := firsts{}, firsts{}, map[string]int{}
+	schemaNames, names := firsts{}, firsts{}
+	keys := map[string]int{}
 	for i, r := range c.Records {
 		p := c.record(i)
 		if r.Name == "" {

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// Unfit is what [Literal] gives for a value that no field can hold. It is TOML, so that a proposal can
+// unfit is what [Literal] gives for a value that no field can hold. It is TOML, so that a proposal can
 // still show its diff, and it is no JSON, so that validation finds it.
-const Unfit = "nan"
+const unfit = "nan"
 
 // Literal spells one field of an initial value, which may come from TOML or from JSON. The two formats
 // write numbers, booleans and lists alike, so quote decides which of them the result is.
@@ -36,12 +36,12 @@ func Literal(value any, quote func(string) string) string {
 		}
 		return "[" + strings.Join(items, ", ") + "]"
 	}
-	return Unfit
+	return unfit
 }
 
 func floatLiteral(number float64) string {
 	if math.IsNaN(number) || math.IsInf(number, 0) {
-		return Unfit
+		return unfit
 	}
 	text := strconv.FormatFloat(number, 'g', -1, 64)
 	if !strings.ContainsAny(text, ".e") {

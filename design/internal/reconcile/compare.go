@@ -23,8 +23,8 @@ type Observed struct {
 	Flow     *Flow  // likewise
 	// Tasks are the names that the instance gives the tasks at the key. It is nil if it does not show them.
 	Tasks []string
-	// ReadOnly and Hidden say what the instance withholds from clients. They matter only to an import.
-	ReadOnly, Hidden bool
+	// Writable is set if clients may write the key, and Hidden if they may not read it. Only an import finds out the latter.
+	Writable, Hidden bool
 	// Value is a value of the record, if one could be read.
 	Value json.RawMessage
 }
@@ -38,10 +38,9 @@ type Links struct {
 
 // Flow is what an instance shows of the tasks at a record.
 type Flow struct {
-	Origin   string   // source, transform, transform_join, link or passive
-	Inputs   []string // the keys that it is computed from
-	Taps     int
-	Writable bool
+	Origin string   // source, transform, transform_join, link or passive
+	Inputs []string // the keys that it is computed from
+	Taps   int
 }
 
 var buffers = map[string]string{"spmc_ring": model.SpmcRing, "single_latest": model.SingleLatest, "mailbox": model.Mailbox}
@@ -155,7 +154,7 @@ func (c *Comparison) keys(p *wiring.Program, observed map[string]*Observed, gene
 			c.links(k, *found.Links)
 		}
 		if found.Flow != nil && len(p.Tasks) > 0 {
-			c.feeder(k, *found.Flow)
+			c.feeder(k, *found.Flow, found.Writable)
 			c.taps(k, *found.Flow, generated)
 		}
 		// The workspace may have the design alone. The key's type then still shows that it was generated.
@@ -218,7 +217,7 @@ func sameAddress(a, b string) bool {
 	return schemeA == schemeB && resourceA == resourceB
 }
 
-func (c *Comparison) feeder(k *wiring.Key, observed Flow) {
+func (c *Comparison) feeder(k *wiring.Key, observed Flow, writable bool) {
 	mismatch := func(severity, format string, args ...any) {
 		c.add(severity, "task_mismatch", k.Name, k.Name, format, args...)
 	}
@@ -236,7 +235,7 @@ func (c *Comparison) feeder(k *wiring.Key, observed Flow) {
 	switch inputs := wiring.KeyNames(k.Feeder.Inputs); {
 	case observed.Origin == "link":
 		mismatch("warning", "task %s should feed this key, and on the instance a link does", task)
-	case observed.Origin == "passive" && observed.Writable:
+	case observed.Origin == "passive" && writable:
 		mismatch("warning", "task %s should feed this key, and on the instance it is left for clients to write", task)
 	case observed.Origin == "passive": // code can produce from outside the graph
 		mismatch("info", "task %s should feed this key, and the instance's graph shows no task that does", task)

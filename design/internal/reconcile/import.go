@@ -129,7 +129,7 @@ func (im *importer) add(observed Observed) {
 	// A generated program serves every key, and lets clients write those that nothing else writes.
 	if observed.Hidden {
 		r.Hidden = append(r.Hidden, variant)
-	} else if observed.ReadOnly {
+	} else if !observed.Writable {
 		r.ReadOnly = append(r.ReadOnly, variant)
 	}
 	im.Keys = append(im.Keys, observed.Key)
@@ -238,16 +238,21 @@ func urlOf(links *Links, variant string) string {
 
 // links gives a new record the inbound link of its first key, and reports the links that it leaves out.
 func (im *importer) links(r *imported, observed Observed, url string) {
+	if observed.Links == nil {
+		return
+	}
+	if observed.Links.Outbound {
+		im.skip("the outbound connectors of %s: an instance does not list their urls; add them with propose_add_connector", fault.Quote(observed.Key))
+	}
+	if !observed.Links.Inbound {
+		return
+	}
 	switch {
-	case observed.Links == nil || !observed.Links.Inbound:
 	case url == "":
 		im.skip("the inbound connector of %s: the instance does not give its url; add it with propose_add_connector", fault.Quote(observed.Key))
 	case r.existing && !slices.Contains(r.inbound, url):
 		im.skip("the inbound url %s of %s: record %s is there and lacks it", fault.Quote(observed.Links.Address), fault.Quote(observed.Key), r.Name)
 	case !r.existing && r.Connectors == nil:
 		r.Connectors = []model.Connector{{Protocol: observed.Links.Protocol, Direction: model.Inbound, URL: url}}
-	}
-	if observed.Links != nil && observed.Links.Outbound {
-		im.skip("the outbound connectors of %s: an instance does not list their urls; add them with propose_add_connector", fault.Quote(observed.Key))
 	}
 }

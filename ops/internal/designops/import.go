@@ -55,7 +55,7 @@ func (o *Ops) proposeImport() *pipeline.Definition {
 			records := observedKeys(c, client, listed)
 			lacking := current.Import(records).Keys
 			readValues(c, client, byKind(records, lacking), valuesToImport, instance.RingWait)
-			readRights(c, client, slices.Concat(byKind(records, lacking)...))
+			markHidden(c, client, slices.Concat(byKind(records, lacking)...))
 			return records, nil
 		})(c, p)
 		if err != nil {
@@ -75,30 +75,27 @@ func (o *Ops) proposeImport() *pipeline.Definition {
 	})
 }
 
-// readRights finds out which keys the instance lets clients write and read. A program that is generated
-// from the import must grant no more than that, so a right that cannot be confirmed is withheld.
-func readRights(c *pipeline.Call, client aimx.Client, keys []*design.ObservedKey) {
-	info, _, err := client.Info(c)
-	if err != nil {
-		c.Note("every key is imported as read_only, since the writable ones could not be read: %v", err)
-	}
+// markHidden finds out which keys the instance does not let clients read. A program that is generated
+// from the import must grant no more than the instance, so a right that cannot be confirmed is withheld.
+func markHidden(c *pipeline.Call, client aimx.Client, keys []*design.ObservedKey) {
 	traits, err := client.Traits(c)
 	mayWaitForRing := err == nil && !traits.Board // on a board that would take one of the few reader slots
 	unknown := make([]string, len(keys))
 	var running errgroup.Group
 	running.SetLimit(readsAtOnce)
 	for i, k := range keys {
-		k.ReadOnly = !slices.Contains(info.WritableRecords, k.Key)
 		if k.Value != nil {
 			continue
 		}
 		running.Go(func() error {
 			served, known := isServed(c, client, k, mayWaitForRing)
-			if !known && k.ReadOnly {
+			if !known {
+				served = k.Writable // an application does not make a key writable and then hide it
+			}
+			if !known && !served {
 				unknown[i] = k.Key
 			}
-			// An application does not make a key writable and then hide it.
-			k.Hidden = known && !served || !known && k.ReadOnly
+			k.Hidden = !served
 			return nil
 		})
 	}

@@ -24,11 +24,19 @@ func observedKeys(c *pipeline.Call, client aimx.Client, records []aimx.Record) [
 			c.Note("%s: %v", missing, err)
 		}
 	}
+	info, _, err := client.Info(c)
+	if err != nil {
+		c.Note("no key is taken to be writable, since the instance's greeting could not be read: %v", err)
+	}
 	observed := make([]design.ObservedKey, len(records))
 	for i, r := range records {
 		observed[i] = design.ObservedKey{Key: r.Key, Type: r.Type, Buffer: r.Buffer, Capacity: r.Capacity}
+		observed[i].Writable = slices.Contains(info.WritableRecords, r.Key)
 		if node, shown := graph.Node(r.Key); shown {
-			observed[i].Links = &design.ObservedLinks{Inbound: node.Origin.Kind() == "link", Outbound: node.OutboundLink, Protocol: node.Origin.Field("protocol"), Address: node.Origin.Field("address")}
+			observed[i].Links = &design.ObservedLinks{
+				Inbound: node.Origin.Kind() == "link", Outbound: node.OutboundLink,
+				Protocol: node.Origin.Field("protocol"), Address: node.Origin.Field("address"),
+			}
 			observed[i].Flow = &design.ObservedFlow{Origin: node.Origin.Kind(), Inputs: node.Inputs(), Taps: node.Taps}
 		}
 	}

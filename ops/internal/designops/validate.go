@@ -2,7 +2,6 @@ package designops
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -44,35 +43,8 @@ func (o *Ops) compare(c *pipeline.Call, d *design.Design, p validateParams) (des
 		if d.State.Project != nil { // without one, no program was generated that would name its tasks
 			addTaskNames(c, client, records)
 		}
-		comparison, err := d.Compare(p.Binary, records, func(byRecord [][]*design.ObservedKey) { readValues(c, client, byRecord, 1, p.wait()) })
-		if err != nil || !markWritable(c, client, records, comparison) {
-			return comparison, err
-		}
-		return d.Compare(p.Binary, records, nil)
+		return d.Compare(p.Binary, records, func(byRecord [][]*design.ObservedKey) { readValues(c, client, byRecord, 1, p.wait()) })
 	})(c, p)
-}
-
-// markWritable asks which keys are writable if that can settle a doubt about a task, and reports whether it did.
-func markWritable(c *pipeline.Call, client aimx.Client, records []design.ObservedKey, comparison design.Comparison) bool {
-	doubted := map[string]bool{}
-	for _, conflict := range comparison.Conflicts {
-		doubted[conflict.RecordKey] = doubted[conflict.RecordKey] || conflict.Type == "task_mismatch"
-	}
-	unfed := func(r design.ObservedKey) bool { return doubted[r.Key] && r.Flow.Origin == "passive" }
-	if !slices.ContainsFunc(records, unfed) {
-		return false
-	}
-	info, _, err := client.Info(c)
-	if err != nil {
-		c.Note("which keys are writable could not be read: %v", err)
-		return false
-	}
-	for _, r := range records {
-		if unfed(r) {
-			r.Flow.Writable = slices.Contains(info.WritableRecords, r.Key)
-		}
-	}
-	return true
 }
 
 func (o *Ops) validateAgainstInstance() *pipeline.Definition {
