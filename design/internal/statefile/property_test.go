@@ -103,11 +103,16 @@ func (e *editor) editList(v reflect.Value, field reflect.StructField, change boo
 
 // owners collects the path of origins of every value in v.
 func owners(v reflect.Value, owner string, all map[string]bool) {
-	if v = reflect.Indirect(v); !v.IsValid() {
+	v = reflect.Indirect(v)
+	if !v.IsValid() || v.Kind() == reflect.Map && v.IsNil() {
 		return
 	}
 	all[owner] = true
-	if v.Kind() == reflect.Slice {
+	if v.Kind() == reflect.Map {
+		for _, name := range v.MapKeys() {
+			all[owner+"/"+name.String()] = true
+		}
+	} else if v.Kind() == reflect.Slice {
 		for i := range v.Len() {
 			owners(v.Index(i), itemOwner(owner, v.Index(i)), all)
 		}
