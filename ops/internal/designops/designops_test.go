@@ -190,7 +190,7 @@ func TestTheViewIsShortAndLaterStepsSeeAll(t *testing.T) {
 	p.Call("get_architecture", `{"name":"Jop"}`).Has("hint", `"Job"`)
 	p.confirm(p.Steps("design", `[{"op":"get_architecture"},
 		{"op":"propose_edit","each":"$prev.state.records.#(buffer==\"SpmcRing\")#","params":{"table":"records","name":"$item.name","set":{"schema_version":"$item.capacity"}}}]`)).OK()
-	p.Call("get_architecture", `{}`).Is("state.records.#.schema_version", "[100,100,4,8,null,null,null,16,null,null,null,null]")
+	p.Call("get_architecture", `{}`).Is(`state.records.#(schema_version>0)#.[capacity,schema_version]`, "[[100,100],[100,100],[4,4],[8,8],[16,16]]")
 }
 
 func TestComparingAndImporting(t *testing.T) {
