@@ -41,10 +41,6 @@ type Program struct {
 func (program Program) Run(args []string) int {
 	// A closed pipe must end the program through its clean-up, which releases serial ports.
 	signal.Ignore(syscall.SIGPIPE)
-	if os.Getenv("GOGC") == "" {
-		// Little stays live between calls, so collecting early is cheap, and it saves 2.5 MB.
-		debug.SetGCPercent(40)
-	}
 	p := process{Program: program, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, untilSignal: untilSignal}
 	return p.main(args)
 }
@@ -83,6 +79,10 @@ func (p process) main(args []string) int {
 		return exitOK
 	}
 	memory.SetLimit(s.memoryLimit)
+	if s.command.staysRunning && p.getenv("GOGC") == "" {
+		// Little stays live between calls, so collecting early saves 2.5 MB. It would slow a command that reads a long past by a fifth.
+		debug.SetGCPercent(40)
+	}
 	return s.command.run(p, s)
 }
 

@@ -18,7 +18,9 @@ type command struct {
 	flags []string
 	// formats are what --format takes.
 	formats []string
-	run     func(process, *settings) int
+	// staysRunning is set if it goes on until it is stopped, so that its memory matters more than its speed.
+	staysRunning bool
+	run          func(process, *settings) int
 	// help, if set, answers --help when there are arguments.
 	help func(process, *settings) int
 	// refuse, if set, reports wrong settings in the command's own way.
