@@ -60,7 +60,7 @@ func (c Condition) Matches(ctx context.Context, value []byte) (bool, error) {
 // depends on a field that is missing or null.
 func (c Condition) TestFields(ctx context.Context, row gjson.Result, fields []gjson.Result) (matches, known bool, err error) {
 	filter := c.compiled.Filter(ctx)
-	defer filter.Close()
+	defer filter.e.recycle()
 	filter.e.fields = fields
 	result := filter.test(ref.ScopeOf(ctx), row)
 	matches = result.Type == gjson.True

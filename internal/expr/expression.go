@@ -11,6 +11,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/expr-lang/expr/parser"
@@ -178,7 +179,21 @@ type fieldSearch struct {
 }
 
 func (x *Expression) start(ctx context.Context) *evaluation {
-	return &evaluation{program: x, ctx: ctx, cache: make([]*cacheEntry, x.slots), innerSearches: make([]fieldSearch, len(x.innerFields))}
+	e := spareEvaluations.Get().(*evaluation)
+	e.program, e.ctx = x, ctx
+	e.cache = make([]*cacheEntry, x.slots)
+	e.innerSearches = make([]fieldSearch, len(x.innerFields))
+	return e
+}
+
+// spareEvaluations saves most of the time of a condition that is tested on each of a million values.
+var spareEvaluations = sync.Pool{New: func() any { return &evaluation{} }}
+
+// recycle ends an evaluation to which nothing refers any more.
+func (e *evaluation) recycle() {
+	e.account.ReleaseAll()
+	*e = evaluation{stack: e.stack[:0]}
+	spareEvaluations.Put(e)
 }
 
 func (e *evaluation) run(scope ref.Scope, row value) value {
