@@ -12,12 +12,12 @@ var publicOps = []string{"discover_instances", "list_records", "get_record", "de
 
 const publicHint = "the server runs with --public; describe lists what it offers"
 
-const inspectIntro = `Read live AimDB; do a whole job in one call. ` +
+const inspectIntro = `Read AimDB; do a whole job in one call. ` +
 	`Params and exprs (if, where) take $prev, $ID (a step's) or $item (under each), with .path. ` +
 	`where, sort (-a), top and select (a,b) act on rows. Used results are hidden unless show. ` +
 	`{each,steps:[…]} repeats steps.`
 
-const inspectExample = "\nExample: " + `[{"op":"list_records","where":"writable && buffer_type!='mailbox'"},` +
+const inspectExample = "\nExample: " + `[{"op":"list_records","where":"dropped_count>0"},` +
 	`{"op":"get_record","each":"$prev","params":{"record_name":"$item.record_key"}}]` + "\n"
 
 func tools(config Config) []pipeline.Tool {
