@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx/aimxtest"
+	"aimpipe/aimx/sim"
 	"aimpipe/internal/rig"
 )
 
@@ -161,4 +163,34 @@ func hungInstance(t testing.TB) string {
 	}
 	t.Cleanup(func() { _ = listener.Close() })
 	return "unix://" + path
+}
+
+// steady is an instance in which diagnose finds nothing, however loaded the machine is.
+func steady(t testing.TB, level string) *sim.Instance {
+	return aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "settings", Writable: true, Initial: json.RawMessage(`{"level":"` + level + `"}`)}}})
+}
+
+func writeFile(t testing.TB, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// fleetOf writes a fleet whose members are gw1, gw2, ..., tagged odd and even.
+func fleetOf(t testing.TB, endpoints ...string) string {
+	var text strings.Builder
+	for i, endpoint := range endpoints {
+		fmt.Fprintf(&text, "[[instances]]\nname = 'gw%d'\nendpoint = '%s'\ntags = ['%s']\n", i+1, endpoint, []string{"odd", "even"}[i%2])
+	}
+	return writeFile(t, "fleet.toml", text.String())
+}
+
+func (got outcome) mustBe(t *testing.T, code int, pattern string) {
+	t.Helper()
+	if got.code != code || !regexp.MustCompile(pattern).MatchString(got.stdout+got.stderr) {
+		t.Errorf("exit %d with\n%.2000s%.1000s\nwant exit %d and %s", got.code, got.stdout, got.stderr, code, pattern)
+	}
 }

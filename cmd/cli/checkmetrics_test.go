@@ -1,13 +1,21 @@
 package cli
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
 	"aimpipe/internal/rig"
@@ -15,11 +23,15 @@ import (
 
 // scraper returns a function that scrapes a server with those flags, as Prometheus would with that timeout.
 func scraper(t *testing.T, args ...string) func(timeout string) string {
+	return scraperThrough(t, rig.Dialer(t), args...)
+}
+
+func scraperThrough(t *testing.T, dial aimx.Dialer, args ...string) func(timeout string) string {
 	s, err := parseSettings(append(args, "--discover-dir", t.TempDir()), func(string) string { return "" })
 	if err != nil {
 		t.Fatal(err)
 	}
-	catalog, err := process{dial: rig.Dialer(t)}.openCatalog(s)
+	catalog, err := process{dial: dial}.openCatalog(s)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,6 +75,70 @@ func TestAScrapeIsAnsweredInTimeWhateverAMemberDoes(t *testing.T) {
 			if took := time.Since(start); took >= timeout || !isRight {
 				t.Errorf("with the timeout %q it took %s to give %s", header, took, body)
 			}
+		}
+	})
+}
+
+// listingCounter is a connection that counts the requests for a list of records.
+type listingCounter struct {
+	net.Conn
+	count *atomic.Int32
+}
+
+func (c listingCounter) Write(data []byte) (int, error) {
+	c.count.Add(int32(bytes.Count(data, []byte(`"record.list"`))))
+	return c.Conn.Write(data)
+}
+
+func TestManyScrapersCostOneListing(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		var listings atomic.Int32
+		dial := func(ctx context.Context, to aimx.Endpoint) (net.Conn, error) {
+			conn, err := rig.Dialer(t)(ctx, to)
+			if err != nil {
+				return nil, err
+			}
+			return listingCounter{conn, &listings}, nil
+		}
+		demo := aimxtest.Sim(t, sim.Config{})
+		scrape := scraperThrough(t, dial, "--fleet", fleetOf(t, demo.Endpoint(), filepath.Join(aimxtest.Dir(t), "gone.sock")))
+		var scrapers sync.WaitGroup
+		for range 20 {
+			scrapers.Go(func() {
+				body := scrape("10")
+				for _, line := range []string{
+					`aimdb_up{instance_name="gw1"} 1`,
+					`aimdb_up{instance_name="gw2"} 0`,
+					`aimdb_record_capacity{instance_name="gw1",record_key="work.jobs"} 8`,
+					`aimdb_signal{instance_name="gw1",record_key="sensor.temp",signal="celsius",unit="°C"} 2`,
+				} {
+					if !strings.Contains(body, "\n"+line) {
+						t.Errorf("no %s in %.600s", line, body)
+					}
+				}
+			})
+		}
+		scrapers.Wait()
+		// A finding on counters takes a second look.
+		time.Sleep(scrapeSharedFor)
+		if body := scrape("10"); !strings.Contains(body, `aimdb_findings{instance_name="gw1",severity="critical",kind="slow_consumer",record_key="work.jobs"} 1`) {
+			t.Errorf("the second look gives %.600s", body)
+		}
+		if listings.Load() != 2 || demo.Stats().PeakSubscriptions > 0 {
+			t.Errorf("two looks took %d listings: %+v", listings.Load(), demo.Stats())
+		}
+	})
+}
+
+func TestABrokenExpectationIsNoOutage(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		file := writeFile(t, "expect.toml", "[[expect]]\nrecord = 'settings'\n")
+		scrape := scraper(t, "--connect", steady(t, "info").Endpoint(), "--expect", file)
+		if err := os.WriteFile(file, []byte("[[expect]]\nrecrd = 'settings'"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if body := scrape("10"); !strings.Contains(body, "\naimdb_check_status 3") || strings.Contains(body, "aimdb_up") {
+			t.Errorf("got %s", body)
 		}
 	})
 }

@@ -58,10 +58,10 @@ func TestWhatARecordingCannotGiveMakesTheResultPartial(t *testing.T) {
 		}), "file://")
 	}
 	whole, besideDamage := recordingWith(`{"n":2}`), recordingWith(`{"n":2}`)
-	if err := os.WriteFile(filepath.Join(besideDamage, "other.mcap"), bytes.Repeat([]byte("x"), 100), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(filepath.Dir(besideDamage), "damaged.mcap"), bytes.Repeat([]byte("x"), 100), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for path, want := range map[string]int{whole: exitOK, recordingWith(`{"n":NaN}`): exitFailed, besideDamage: exitFailed} {
+	for path, want := range map[string]int{whole: exitOK, recordingWith(`{"n":NaN}`): exitFailed, filepath.Dir(besideDamage): exitFailed} {
 		for _, call := range []string{"stats level since=1h", "history level since=1h", "history level since=1h limit=10"} {
 			got := runProgram(t, "", append([]string{"call", "--connect", "file://" + path}, strings.Fields(call)...)...)
 			got.mustBe(t, want, `^\{"ok":true`)
