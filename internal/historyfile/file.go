@@ -215,8 +215,8 @@ func (f *File) explain(ctx context.Context, err error) error {
 		return ctx.Err()
 	case errors.Is(err, fs.ErrNotExist):
 		return fault.New(fault.CodeNotFound, "there is no history file at %s", f.Path).WithHint("check the path; the application creates the file when it starts")
-	case errors.Is(err, fs.ErrPermission):
-		return fault.New(fault.CodeDenied, "the history file %s may not be read", f.Path).
+	case errors.Is(err, fs.ErrPermission) || errors.Is(err, sqlite3.CANTOPEN):
+		return fault.New(fault.CodeDenied, "the history file %s cannot be opened: %v", f.Path, err).
 			WithHint("run aimpipe as a user who may read it, and its -wal and -shm files")
 	case errors.Is(err, sqlite3.NOTADB):
 		return f.notAHistory("it is not a SQLite database")
