@@ -55,7 +55,7 @@ func Errors(findings []Finding) []Finding {
 }
 
 type checker struct {
-	*model.State
+	state       *model.State
 	plan        *wiring.Plan
 	findings    []Finding
 	suggestions int
@@ -63,7 +63,7 @@ type checker struct {
 
 // place is the table that findings are about.
 type place struct {
-	*checker
+	checker           *checker
 	location, subject string
 	owner             model.Origin
 }
@@ -73,15 +73,15 @@ func (c *checker) at(table string, index int, noun, name string, owner model.Ori
 }
 
 func (c *checker) record(i int) place {
-	return c.at("records", i, "record", c.Records[i].Name, c.Records[i].Origin)
+	return c.at("records", i, "record", c.state.Records[i].Name, c.state.Records[i].Origin)
 }
 func (c *checker) task(i int) place {
-	return c.at("tasks", i, "task", c.Tasks[i].Name, c.Tasks[i].Origin)
+	return c.at("tasks", i, "task", c.state.Tasks[i].Name, c.state.Tasks[i].Origin)
 }
 
 // report adds a finding on a key of the table. detail tells it from others of the same rule there.
 func (p place) report(severity, key, detail, format string, args ...any) {
-	p.findings = append(p.findings, Finding{severity, p.location + key, p.subject + " " + fmt.Sprintf(format, args...), identity{format, p.owner, detail}})
+	p.checker.findings = append(p.checker.findings, Finding{severity, p.location + key, p.subject + " " + fmt.Sprintf(format, args...), identity{format, p.owner, detail}})
 }
 
 // hint offers near names, for the first few findings only: each search reads every name.
@@ -97,7 +97,7 @@ func (c *checker) hint(name string, known func() []string, what string) string {
 // Validate returns every finding, in the order of AimDB's own tools where they have the rule too.
 func Validate(plan *wiring.Plan, strays []schema.Stray) []Finding {
 	s := plan.State
-	c := &checker{State: s, plan: plan, findings: []Finding{}}
+	c := &checker{state: s, plan: plan, findings: []Finding{}}
 	if s.Meta.AimdbVersion == "" {
 		place{c, "meta", "aimdb_version", 0}.report(Error, ".aimdb_version", "", `is empty: set it, to "0.5.0" for one`)
 	}

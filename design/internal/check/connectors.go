@@ -34,10 +34,10 @@ func (p place) connectors(r model.Record) {
 			p.report(Warning, at, connector.URL, "has the %s connector %s twice, so each value passes twice", connector.Direction, fault.Quote(connector.URL))
 		}
 		p.linkOptions(at, r, connector, scheme)
-		binaries := namesOf(p.Binaries, func(b model.Binary) string { return b.Name })
+		binaries := namesOf(p.checker.state.Binaries, func(b model.Binary) string { return b.Name })
 		if connector.Binary != "" && !slices.Contains(binaries, connector.Binary) {
 			p.report(Error, at+".binary", connector.Binary, "has a connector for %s, and there is no such binary%s",
-				fault.Quote(connector.Binary), p.hint(connector.Binary, func() []string { return binaries }, "binaries"))
+				fault.Quote(connector.Binary), p.checker.hint(connector.Binary, func() []string { return binaries }, "binaries"))
 		}
 	}
 }

@@ -9,14 +9,14 @@ import (
 )
 
 func (c *checker) project() {
-	if c.Project == nil {
+	if c.state.Project == nil {
 		return
 	}
-	p := place{checker: c, location: "project", subject: fault.Quote(c.Project.Name)}
-	if !wiring.IsCrateName(c.Project.Name) || len(c.Project.Name) > wiring.MaxCrateName {
-		p.report(Error, ".name", c.Project.Name, "cannot name a crate: use up to %d ASCII letters, digits, - and _, starting with a letter", wiring.MaxCrateName)
+	p := place{checker: c, location: "project", subject: fault.Quote(c.state.Project.Name)}
+	if !wiring.IsCrateName(c.state.Project.Name) || len(c.state.Project.Name) > wiring.MaxCrateName {
+		p.report(Error, ".name", c.state.Project.Name, "cannot name a crate: use up to %d ASCII letters, digits, - and _, starting with a letter", wiring.MaxCrateName)
 	}
-	if edition := c.Project.RustEdition(); !slices.Contains([]string{"2018", "2021", "2024"}, edition) {
+	if edition := c.state.Project.RustEdition(); !slices.Contains([]string{"2018", "2021", "2024"}, edition) {
 		p.subject = fault.Quote(edition)
 		p.report(Error, ".edition", edition, `is no Rust edition with async functions: use "2018", "2021" or "2024"`)
 	}
@@ -26,7 +26,7 @@ func (c *checker) project() {
 // types differ as their records do, and generated code imports no name that ends in Value or Key.
 func (c *checker) addressFunctions() {
 	owners := firsts{}
-	for i, record := range c.Records {
+	for i, record := range c.state.Records {
 		for j, name := range record.AddressFunctions() {
 			if owner, taken := owners.taken(name, record.Name); name != "" && taken && owner != record.Name {
 				c.record(i).report(Error, fmt.Sprintf(".connectors[%d].protocol", j), name,

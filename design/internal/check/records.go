@@ -17,9 +17,10 @@ import (
 const maxCapacity = 1 << 30
 
 func (c *checker) records() {
-	schemaNames, names := firsts{}, firsts{}
+	schemaNames := firsts{}
+	names := firsts{}
 	keys := map[string]int{}
-	for i, r := range c.Records {
+	for i, r := range c.state.Records {
 		p := c.record(i)
 		if r.Name == "" {
 			p.report(Error, "", "", "has an empty name")
@@ -59,7 +60,7 @@ func (p place) buffer(r model.Record) {
 }
 
 func (p place) variants(index int, owners map[string]int) {
-	r := p.Records[index]
+	r := p.checker.state.Records[index]
 	if len(r.KeyVariants) == 0 {
 		p.report(Warning, ".key_variants", "", "has no key variants, so it has no live key")
 	}
@@ -78,7 +79,7 @@ func (p place) variants(index int, owners map[string]int) {
 			p.report(Error, ".key_variants", variant, "has the variants %s and %s, which are both %s in Rust", fault.Quote(first), fault.Quote(variant), fault.Quote(name))
 		}
 		if owner, taken := owners[key]; taken {
-			p.report(Error, ".key_variants", key, "has the live key %s, and so has record %s", fault.Quote(key), fault.Quote(p.Records[owner].Name))
+			p.report(Error, ".key_variants", key, "has the live key %s, and so has record %s", fault.Quote(key), fault.Quote(p.checker.state.Records[owner].Name))
 		} else {
 			owners[key] = index
 		}
@@ -121,7 +122,7 @@ func (p place) observable(r model.Record) {
 	signal := r.Observable.SignalField
 	names := namesOf(r.Fields, func(f model.Field) string { return f.Name })
 	if i := slices.Index(names, signal); i < 0 {
-		p.report(Error, at, signal, "has no field %s for its signal%s", fault.Quote(signal), p.hint(signal, func() []string { return names }, "fields"))
+		p.report(Error, at, signal, "has no field %s for its signal%s", fault.Quote(signal), p.checker.hint(signal, func() []string { return names }, "fields"))
 	} else if !model.IsNumber(r.Fields[i].Type) {
 		p.report(Warning, at, "", "has the signal %s, which is not a number", fault.Quote(signal))
 	}
@@ -139,7 +140,7 @@ func (p place) initial(r model.Record) {
 	names := namesOf(r.Fields, model.Field.JSONName)
 	for _, name := range slices.Sorted(maps.Keys(r.Initial)) {
 		if !slices.Contains(names, name) {
-			p.report(Error, ".initial", name, "has no field %s for its initial value%s", fault.Quote(name), p.hint(name, func() []string { return names }, "fields"))
+			p.report(Error, ".initial", name, "has no field %s for its initial value%s", fault.Quote(name), p.checker.hint(name, func() []string { return names }, "fields"))
 		}
 	}
 	for _, f := range r.Fields {
@@ -162,9 +163,9 @@ func (p place) initial(r model.Record) {
 // withheld refuses a name that is no variant, since the key that was meant would be open to clients.
 func (p place) withheld(key string, variants []string, record int) {
 	for _, variant := range variants {
-		if !p.plan.Flow.Has(model.Key{Record: record, Variant: variant}) {
-			known := func() []string { return p.Records[record].KeyVariants }
-			p.report(Error, "."+key, key+variant, "lists %s in %s, and has no such variant%s", fault.Quote(variant), key, p.hint(variant, known, "variants"))
+		if !p.checker.plan.Flow.Has(model.Key{Record: record, Variant: variant}) {
+			known := func() []string { return p.checker.state.Records[record].KeyVariants }
+			p.report(Error, "."+key, key+variant, "lists %s in %s, and has no such variant%s", fault.Quote(variant), key, p.checker.hint(variant, known, "variants"))
 		}
 	}
 }

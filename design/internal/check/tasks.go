@@ -12,7 +12,7 @@ import (
 
 func (c *checker) tasks() {
 	names := firsts{}
-	for i, task := range c.Tasks {
+	for i, task := range c.state.Tasks {
 		p := c.task(i)
 		p.ports("inputs", task.Inputs)
 		p.ports("outputs", task.Outputs)
@@ -35,9 +35,9 @@ func (p place) unfed(task model.Task, writes []model.Write) bool {
 			continue
 		}
 		// An input that has no keys at all has a finding of its own.
-		if input := task.Inputs[write.Unfed]; len(p.plan.Flow.Keys(input)) > 0 {
+		if input := task.Inputs[write.Unfed]; len(p.checker.plan.Flow.Keys(input)) > 0 {
 			p.report(Warning, fmt.Sprintf(".inputs[%d]", write.Unfed), write.Key.Variant, "does not feed the key %s, since its input %s has no variant %s: add it, or narrow the output's variants",
-				fault.Quote(p.KeyName(write.Key)), fault.Quote(input.Record), fault.Quote(write.Key.Variant))
+				fault.Quote(p.checker.state.KeyName(write.Key)), fault.Quote(input.Record), fault.Quote(write.Key.Variant))
 			return true
 		}
 	}
@@ -54,13 +54,13 @@ func (p place) unread(task model.Task, writes []model.Write) {
 		}
 	}
 	for j, input := range task.Inputs {
-		for _, key := range p.plan.Flow.Keys(input) {
+		for _, key := range p.checker.plan.Flow.Keys(input) {
 			hasVariant := func(w model.Write) bool {
-				return p.plan.Flow.Has(model.Key{Record: w.Key.Record, Variant: key.Variant})
+				return p.checker.plan.Flow.Has(model.Key{Record: w.Key.Record, Variant: key.Variant})
 			}
 			if len(writes) > 0 && !read[key] && !slices.ContainsFunc(writes, hasVariant) {
 				p.report(Warning, fmt.Sprintf(".inputs[%d]", j), key.Variant, "does not read the key %s, since its output %s has no variant %s: add it, or narrow the input's variants",
-					fault.Quote(p.KeyName(key)), fault.Quote(task.Outputs[0].Record), fault.Quote(key.Variant))
+					fault.Quote(p.checker.state.KeyName(key)), fault.Quote(task.Outputs[0].Record), fault.Quote(key.Variant))
 				return
 			}
 		}
@@ -70,27 +70,29 @@ func (p place) unread(task model.Task, writes []model.Write) {
 func (p place) ports(side string, ports []model.Port) {
 	for j, port := range ports {
 		at := fmt.Sprintf(".%s[%d]", side, j)
-		index, known := p.plan.Flow.Record(port.Record)
+		index, known := p.checker.plan.Flow.Record(port.Record)
 		if !known {
-			records := func() []string { return namesOf(p.Records, func(r model.Record) string { return r.Name }) }
+			records := func() []string {
+				return namesOf(p.checker.state.Records, func(r model.Record) string { return r.Name })
+			}
 			p.report(Error, at+".record", side+port.Record, "has %s among its %s, and there is no such record%s",
-				fault.Quote(port.Record), side, p.hint(port.Record, records, "records"))
+				fault.Quote(port.Record), side, p.checker.hint(port.Record, records, "records"))
 			continue
 		}
 		for _, variant := range port.Variants {
-			if !p.plan.Flow.Has(model.Key{Record: index, Variant: variant}) {
-				variants := func() []string { return p.Records[index].KeyVariants }
+			if !p.checker.plan.Flow.Has(model.Key{Record: index, Variant: variant}) {
+				variants := func() []string { return p.checker.state.Records[index].KeyVariants }
 				p.report(Error, at+".variants", side+variant, "has the variant %s among its %s, and record %s has no such variant%s",
-					fault.Quote(variant), side, fault.Quote(port.Record), p.hint(variant, variants, "variants"))
+					fault.Quote(variant), side, fault.Quote(port.Record), p.checker.hint(variant, variants, "variants"))
 			}
 		}
 	}
 }
 
 func (c *checker) binaries(tasks map[string]bool) {
-	names, obstacles := firsts{}, wiring.CrateObstacles(c.State)
-	known := func() []string { return namesOf(c.Tasks, func(t model.Task) string { return t.Name }) }
-	for i, binary := range c.Binaries {
+	names, obstacles := firsts{}, wiring.CrateObstacles(c.state)
+	known := func() []string { return namesOf(c.state.Tasks, func(t model.Task) string { return t.Name }) }
+	for i, binary := range c.state.Binaries {
 		p := c.at("binaries", i, "binary", binary.Name, binary.Origin)
 		for _, task := range binary.Tasks {
 			if !tasks[task] {

@@ -191,12 +191,12 @@ func (c *checker) unplaced() {
 			held[k.Key] = true
 		}
 	}
-	for i := range c.Tasks {
+	for i := range c.state.Tasks {
 		if !runs[i] {
 			c.task(i).report(Warning, "", "", "is in no binary, so nothing runs it: add it to the tasks of one")
 		}
 	}
-	for i, record := range c.Records {
+	for i, record := range c.state.Records {
 		left := slices.DeleteFunc(slices.Clone(record.KeyVariants), func(variant string) bool { return held[model.Key{Record: i, Variant: variant}] })
 		if len(left) > 0 {
 			c.record(i).report(Warning, ".key_variants", strings.Join(left, " "), "has keys that are in no binary (%s): a binary has those that its tasks read or write", fault.Join(left, 4))

@@ -25,8 +25,8 @@ const (
 
 var (
 	numbers = []string{"f64", "f32", "u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64"}
-	// PlainTypes are the types that AimDB's own tools know.
-	PlainTypes = slices.Concat(numbers, []string{"bool", "String"})
+	// plainTypes are the types that AimDB's own tools know.
+	plainTypes = slices.Concat(numbers, []string{"bool", "String"})
 )
 
 // Type is the type of a field.
@@ -45,7 +45,7 @@ var (
 func ParseType(text string) (Type, error) { return parseType(text, 0) }
 
 func parseType(text string, depth int) (Type, error) {
-	if slices.Contains(PlainTypes, text) {
+	if slices.Contains(plainTypes, text) {
 		return Type{Name: text}, nil
 	}
 	var outer Type
@@ -56,7 +56,7 @@ func parseType(text string, depth int) (Type, error) {
 		outer.Name, inner = Array, parts[1]
 		outer.Length, _ = strconv.Atoi(parts[2]) // too many digits give the largest int
 	} else {
-		return Type{}, fmt.Errorf("use one of %s, or Option<T>, Vec<T> or [T; N] of these", strings.Join(PlainTypes, ", "))
+		return Type{}, fmt.Errorf("use one of %s, or Option<T>, Vec<T> or [T; N] of these", strings.Join(plainTypes, ", "))
 	}
 	switch {
 	case depth == MaxNesting:
