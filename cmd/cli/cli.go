@@ -16,9 +16,9 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/cmd/cli/internal/render"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/ops"
-	"aimpipe/pipeline"
 )
 
 // The exit codes.
@@ -94,13 +94,13 @@ func (p process) refuse(s *settings, err error) int {
 	return p.fail(exitInvalid, err)
 }
 
-func usageError(format string, args ...any) *pipeline.Error {
-	return pipeline.Errorf(pipeline.Invalid, format, args...).WithHint("see aimpipe --help")
+func usageError(format string, args ...any) *fault.Error {
+	return fault.Invalid(format, args...).WithHint("see aimpipe --help")
 }
 
 func (p process) fail(code int, err error) int {
 	fmt.Fprintln(p.stderr, "aimpipe:", render.Text(err.Error()))
-	if e, ok := errors.AsType[*pipeline.Error](err); ok && e.Hint != "" {
+	if e, ok := errors.AsType[*fault.Error](err); ok && e.Hint != "" {
 		fmt.Fprintln(p.stderr, "  "+render.Text(e.Hint))
 	}
 	return code

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"aimpipe/cmd/cli/internal/render"
+	"aimpipe/internal/fault"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 )
@@ -47,7 +48,7 @@ func (p process) execute(ctx context.Context, s *settings, catalog *ops.Catalog,
 }
 
 func refusal(err error) *pipeline.Report {
-	cause, ok := errors.AsType[*pipeline.Error](err)
+	cause, ok := errors.AsType[*fault.Error](err)
 	if !ok {
 		cause = usageError("%v", err)
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"aimpipe/internal/fault"
-	"aimpipe/pipeline"
 	"aimpipe/pipeline/mcpserve"
 )
 
@@ -63,7 +62,7 @@ func (s *settings) declare() *pflag.FlagSet {
 
 func (s *settings) flagError(err error) error {
 	switch e := err.(type) { //nolint:errorlint // pflag returns these unwrapped
-	case *pipeline.Error:
+	case *fault.Error:
 		return e
 	case *pflag.NotExistError:
 		var names []string

@@ -95,8 +95,10 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 
 func (s *settings) setFlag(flag *pflag.Flag, value string) error {
 	name := "--" + flag.Name
+	if flag.Name == "set" {
+		return s.flags.Set(flag.Name, value) // Its text is the user's own data, whatever it looks like.
+	}
 	switch {
-	case flag.Name == "set":
 	case hostVariable.MatchString(value) && slices.Contains(safeguards, name):
 		return unfilledSafeguard(name)
 	case hostVariable.MatchString(value):
