@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 )
 
@@ -32,8 +34,13 @@ type Row struct {
 	Data json.RawMessage
 }
 
-// rowBytes is what a Row takes besides its value's text.
-const rowBytes = 48
+const (
+	// rowBytes is what a Row takes besides its value's text.
+	rowBytes = 48
+	// No application stores that much under one name in a millisecond, or has that many names. A file that does would fill the memory.
+	mostBytesAtOneTime = 2 * longestValue
+	mostNames          = 100_000
+)
 
 // A Page asks for some of one name's rows.
 type Page struct {
@@ -73,8 +80,11 @@ func (f *File) Read(ctx context.Context, page Page) (rows []Row, more bool, err 
 		}
 		rows = append(rows, row)
 		size += len(row.Data) + rowBytes
-		return true
+		return size <= mostBytesAtOneTime
 	})
+	if size > mostBytesAtOneTime {
+		return nil, false, f.overLimit("%d MiB of one name in one millisecond", mostBytesAtOneTime>>20)
+	}
 	if page.Newest {
 		slices.Reverse(rows)
 	}
@@ -107,5 +117,12 @@ func (f *File) Names(ctx context.Context) (map[string]time.Time, error) {
 		if err != nil || len(newest) == known {
 			return newest, err
 		}
+		if len(newest) > mostNames {
+			return nil, f.overLimit("%d names", mostNames)
+		}
 	}
+}
+
+func (f *File) overLimit(format string, limit int) error {
+	return fault.New(fault.CodeLimit, "%s is over the limit of %s", f.Path, fmt.Sprintf(format, limit)).WithHint("check that AimDB has written it")
 }

@@ -173,12 +173,13 @@ func TestWhatIsNoWholeHistoryFileIsRefused(t *testing.T) {
 	for path, want := range map[string]string{
 		missing:     "there is no history file at",
 		t.TempDir(): "not a plain file",
-		changed("", func([]byte) []byte { return nil }):                               "no table record_history",
-		changed("", func([]byte) []byte { return bytes.Repeat([]byte("a,b\n"), 99) }): "not a SQLite database",
-		changed("ALTER TABLE record_history RENAME TO other", bytes.Clone):            "no table record_history",
-		changed("DROP INDEX idx_record_time", bytes.Clone):                            "with the index idx_record_time",
-		changed("ALTER TABLE record_history RENAME value_json TO value", bytes.Clone): "no such column: value_json",
-		changed("", func(data []byte) []byte { return data[:len(data)/2] }):           "is damaged",
+		changed("", func([]byte) []byte { return nil }):                                                          "no table record_history",
+		changed("", func([]byte) []byte { return bytes.Repeat([]byte("a,b\n"), 99) }):                            "not a SQLite database",
+		changed("ALTER TABLE record_history RENAME TO other", bytes.Clone):                                       "no table record_history",
+		changed("DROP INDEX idx_record_time", bytes.Clone):                                                       "with the index idx_record_time",
+		changed("ALTER TABLE record_history RENAME value_json TO value", bytes.Clone):                            "no such column: value_json",
+		changed("", func(data []byte) []byte { return data[:len(data)/2] }):                                      "is damaged",
+		changed("UPDATE record_history SET stored_at = 1, value_json = printf('\"%.7000c\"', 'x')", bytes.Clone): "in one millisecond",
 		changed("", garble): "is damaged",
 	} {
 		h, err := source.OpenHistoryFile(t.Context(), path, nil, new(fault.NoteList))
