@@ -14,7 +14,7 @@ import (
 
 var callCommand = command{
 	name: "call", arguments: "OP [VALUE] [k=v ...]", summary: "run one op; k=v is text, k:=v is JSON, v may be @FILE",
-	flags: []string{"dry-run", "rollback", "format", "output"}, formats: rowFormats, run: process.call, help: process.callHelp,
+	flags: []string{"dry-run", "rollback", "reason", "format", "output"}, formats: rowFormats, run: process.call, help: process.callHelp,
 }
 
 func (p process) call(s *settings) int {

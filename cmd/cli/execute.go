@@ -38,6 +38,7 @@ func (p process) execute(ctx context.Context, s *settings, catalog *ops.Catalog,
 	progress := render.NewProgress(p.stderr)
 	defer progress.Clear()
 	request.DryRun, request.Rollback = s.dryRun, s.rollback
+	request.Reason = s.reason
 	if s.format == "csv" {
 		request.Caller.TakeRow = s.table.Add
 	}

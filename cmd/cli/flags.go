@@ -45,6 +45,7 @@ func (s *settings) declare() *pflag.FlagSet {
 	f.StringArrayVar(&s.inputs, "set", nil, "for run and check: `NAME=TEXT` or NAME:=JSON fills $input.NAME; repeatable")
 	f.BoolVar(&s.dryRun, "dry-run", false, "for run and call: show what each write would change, and send none")
 	f.BoolVar(&s.rollback, "rollback", false, "for run and call: if a step fails, put back the records that were set")
+	f.StringVar(&s.reason, "reason", "", "for run and call: a `TEXT` that says why the changes are made, for the file of --audit")
 	f.StringVar(&s.output, "output", "", "for run and call: write the picture of a plot to `FILE`, which ends in .png or .svg")
 	f.StringVar(&s.StateFile, "state", "", "for check: keep what was seen in `FILE`, so that the next check need not wait for a slow feed; for monitor: keep open faults and unsent messages there")
 	f.StringVar(&s.since, "since", "", "for check: judge the past from `TIME` on, an age such as 7d or a time")

@@ -15,7 +15,7 @@ import (
 
 var runCommand = command{
 	name: "run", arguments: "RUNBOOK|FILE|-", summary: "run a list of steps, in JSON or TOML",
-	flags: []string{"set", "dry-run", "rollback", "format", "output"}, formats: rowFormats, run: process.run,
+	flags: []string{"set", "dry-run", "rollback", "reason", "format", "output"}, formats: rowFormats, run: process.run,
 }
 
 func (p process) run(s *settings) int {

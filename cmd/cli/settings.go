@@ -32,6 +32,7 @@ type settings struct {
 	seconds, learn   float64
 	json             bool
 	dryRun, rollback bool
+	reason           string
 	output           string
 	recorded         []string
 	to, keep, where  string
@@ -95,7 +96,7 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 
 func (s *settings) setFlag(flag *pflag.Flag, value string) error {
 	name := "--" + flag.Name
-	if flag.Name == "set" {
+	if flag.Name == "set" || flag.Name == "reason" {
 		return s.flags.Set(flag.Name, value) // Its text is the user's own data, whatever it looks like.
 	}
 	switch {
