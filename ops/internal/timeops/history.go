@@ -39,7 +39,7 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 		Summary: "Gives the past values of a record from the instance's persistence or a recording; of several, as {at, record_key, value}. " +
 			"For figures over a span, use stats, episodes, correlate, anomalies or plot, which read all of it.",
 		Brief:    "history(record_name,since)",
-		Keywords: "past earlier yesterday last hour night ago happened stored persisted log archive",
+		Keywords: "past earlier yesterday last hour night ago stored persisted log archive",
 		Example:  `[{"op":"history","params":{"record_name":"sensor.temp","since":"1h","limit":3,"timed":true}}]`,
 		Rows:     "values",
 		Check: func(p historyParams) error {
