@@ -79,9 +79,8 @@ func (p process) main(args []string) int {
 		return exitOK
 	}
 	memory.SetLimit(s.memoryLimit)
-	if s.command.staysRunning && p.getenv("GOGC") == "" {
-		// Little stays live between calls, so collecting early saves 2.5 MB. It would slow a command that reads a long past by a fifth.
-		debug.SetGCPercent(40)
+	if s.command.gcPercent > 0 && p.getenv("GOGC") == "" {
+		debug.SetGCPercent(s.command.gcPercent)
 	}
 	return s.command.run(p, s)
 }

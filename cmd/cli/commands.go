@@ -18,9 +18,10 @@ type command struct {
 	flags []string
 	// formats are what --format takes.
 	formats []string
-	// staysRunning is set if it goes on until it is stopped, so that its memory matters more than its speed.
-	staysRunning bool
-	run          func(process, *settings) int
+	// gcPercent, if set, has a command that stays running collect its garbage early, which saves 1 to 2 MB.
+	// The others keep Go's 100, with which a long past is read a fifth faster. So the server, which must be quick too, goes halfway.
+	gcPercent int
+	run       func(process, *settings) int
 	// help, if set, answers --help when there are arguments.
 	help func(process, *settings) int
 	// refuse, if set, reports wrong settings in the command's own way.

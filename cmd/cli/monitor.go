@@ -22,10 +22,10 @@ import (
 
 var monitorCommand = command{
 	name: "monitor", arguments: "[PATTERN...]", summary: "judge every value and tell someone, until a signal",
-	flags:        []string{"to", "keep", "notify", "notify-command", "heartbeat", "http", "state", "seconds", "tag", "format"},
-	formats:      []string{"json"},
-	run:          process.monitor,
-	staysRunning: true,
+	flags:     []string{"to", "keep", "notify", "notify-command", "heartbeat", "http", "state", "seconds", "tag", "format"},
+	formats:   []string{"json"},
+	run:       process.monitor,
+	gcPercent: 40,
 }
 
 // notifyVariable gives a webhook's URL without showing it in the list of processes.

@@ -24,7 +24,7 @@ import (
 var recordCommand = command{
 	name: "record", arguments: "--to DIR [PATTERN...]", summary: "write values to MCAP files, until a signal",
 	flags: []string{"to", "keep", "seconds", "tag"}, run: process.record,
-	staysRunning: true,
+	gcPercent: 40,
 }
 
 // readRecording checks the flags of record, and those by which the server records.

@@ -18,7 +18,7 @@ import (
 var tailCommand = command{
 	name: "tail", arguments: "PATTERN...", summary: "print values as they come, until a signal",
 	flags: []string{"where", "format", "seconds", "tag"}, formats: rowFormats, run: process.tail,
-	staysRunning: true,
+	gcPercent: 40,
 }
 
 // lastWrite is how long a command that has been told to end waits for a reader that has stopped reading.
