@@ -68,3 +68,11 @@ func TestWhatARecordingCannotGiveMakesTheResultPartial(t *testing.T) {
 		}
 	}
 }
+
+func TestAListOfEpisodesThatIsCutIsPartial(t *testing.T) {
+	const episodesListed = 20_000
+	for episodes, want := range map[int]int{episodesListed: exitOK, episodesListed + 1: exitFailed} {
+		values := "[" + strings.Repeat("1,0,", episodes) + "0]"
+		runProgram(t, values, "call", "episodes", "of:=@-", "when=value > 0", "top=1").mustBe(t, want, fmt.Sprintf(`"count":%d`, episodes))
+	}
+}

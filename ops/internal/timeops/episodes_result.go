@@ -118,7 +118,7 @@ func (s *episodeSearch) list(subjects []*subjectEpisodes) episodesResult {
 	slices.SortStableFunc(result.Episodes, func(a, b episode) int { return cmp.Compare(a.start, b.start) })
 	result.Episodes = result.Episodes[:min(len(result.Episodes), mostRows)]
 	if len(result.Episodes) < result.Count {
-		s.pass.Call.Note("only %d episodes are listed, though count and seconds are of all; gap joins them, and for drops the short ones", len(result.Episodes))
+		s.pass.Call.AddNote(fault.Partial("only %d episodes are listed, though count and seconds are of all; gap joins them, and for drops the short ones", len(result.Episodes)))
 	}
 	notePositions(s.pass, "start and end are positions")
 	return result
