@@ -91,7 +91,9 @@ func TestNoCommandHaltsABoardWhoseHeapIsNotGiven(t *testing.T) {
 				u.run("", "run", "health")
 				u.run("", "check", "--seconds", "1")
 				u.run("", "check", "--seconds", "1", "--expect", expectations)
-				u.run("", "check", "--seconds", "1", "--learn")
+				if got := u.run("", "check", "--learn", "1"); got.code != 0 && !strings.Contains(got.stderr, "heap=") {
+					t.Errorf("learning is refused, and does not say what to set: %+v", got)
+				}
 				u.run("", "tail", "--seconds", "1", "#")
 				u.run("", "record", "--seconds", "1", "--to", t.TempDir())
 

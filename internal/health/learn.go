@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -24,6 +25,7 @@ func (j *Judge) Learnt(name string) expect.Run {
 		}
 		if summary.Unseen {
 			unseen = append(unseen, r.key)
+			run.Refusal = cmp.Or(run.Refusal, r.whyUnfollowed)
 		}
 		run.Records = append(run.Records, summary)
 	}

@@ -30,6 +30,8 @@ type Run struct {
 	Records []*Summary
 	// Remarks are what the reader should know of it, such as its faults.
 	Remarks []string
+	// Refusal is why the first record that could not be followed was not, with what to set.
+	Refusal string
 }
 
 // Draft returns an expect.toml that all the runs, each of that length, pass with room to spare. A record that
@@ -71,8 +73,11 @@ func Draft(runs []Run, tag string, length time.Duration) (string, error) {
 		}
 	}
 	if body.Len() == 0 {
-		return "", fault.New(fault.CodeNoValue, "no record was seen to give a value in %s", length).
-			WithHint("learn for longer, or write %s by hand; diagnose says what cannot be followed", Path)
+		hint := "learn for longer, or write " + Path + " by hand"
+		if refused := slices.IndexFunc(runs, func(run Run) bool { return run.Refusal != "" }); refused >= 0 {
+			hint += "; " + runs[refused].Refusal
+		}
+		return "", fault.New(fault.CodeNoValue, "no record was seen to give a value in %s", length).WithHint("%s", hint)
 	}
 	return head.String() + "version = 1\n" + body.String(), nil
 }
