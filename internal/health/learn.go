@@ -25,7 +25,8 @@ func (j *Judge) Learnt(name string) expect.Run {
 		}
 		if summary.Unseen {
 			unseen = append(unseen, r.key)
-			run.Refusal = cmp.Or(run.Refusal, r.whyUnfollowed)
+			// A board with no room for its listings does not tell the kinds of buffer, so none of its records is tried.
+			run.Refusal = cmp.Or(run.Refusal, r.whyUnfollowed, j.structure.NoCounters)
 		}
 		run.Records = append(run.Records, summary)
 	}
