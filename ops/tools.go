@@ -12,7 +12,7 @@ var publicOps = []string{"discover_instances", "list_records", "get_record", "de
 
 const publicHint = "the server runs with --public; describe lists what it offers"
 
-const inspectIntro = `Read AimDB; do a whole job in one call. ` +
+const inspectIntro = `Read AimDB, a whole job in one call. ` +
 	`Params and exprs (if, where) take $prev, $ID (a step's) or $item (under each), with .path. ` +
 	`where, sort (-a), top and select (a,b) act on rows. Used results are hidden unless show. ` +
 	`{each,steps:[…]} repeats steps.`
@@ -28,7 +28,7 @@ func tools(config Config) []pipeline.Tool {
 	}
 	mutate := pipeline.Tool{
 		Name: "mutate", Effect: pipeline.Write,
-		Intro:  "Change live AimDB: as inspect, plus ",
+		Intro:  "Change AimDB: as inspect, plus ",
 		Outro:  ". merge keeps other fields; dry_run previews; rollback undoes all on failure.",
 		Fields: []string{"id", "each", "if", "steps", "where", "select", "dry_run", "rollback", "reason"},
 	}

@@ -25,7 +25,7 @@ func evalOp() *Definition {
 	return Define(Op[evalParams, Raw[any]]{
 		Name:     "eval",
 		Summary:  "Computes a value from earlier results. A missing field is an error unless it is read with ?.",
-		Brief:    `eval(expr:"len($prev)+sum($prev.#.n)")`,
+		Brief:    `eval(expr:'sum($prev.#.n)')`,
 		Keywords: "calculate expression sum count length how many convert extract arithmetic",
 		Example:  `[{"op":"eval","params":{"expr":"[3, 4, 5]"}},{"op":"eval","params":{"expr":"{n: len($prev), total: sum($prev)}"}}]`,
 		Run: func(c *Call, p evalParams) (Raw[any], error) {

@@ -44,7 +44,7 @@ func describeOp() *Definition {
 	return Define(Op[describeParams, any]{
 		Name:     "describe",
 		Summary:  "Gives an op's params and result, or finds ops by words. Without a target it lists the ops and runbooks; \"steps\" explains the step language.",
-		Brief:    "describe(target?): an op's params",
+		Brief:    "describe(target?)",
 		Keywords: "help usage documentation manual available",
 		Example:  `[{"op":"describe","params":{"target":"describe"}}]`,
 		Rows:     "ops",
