@@ -120,6 +120,17 @@ func (d *download) keep(h *history, page aimx.Page) error {
 	return err
 }
 
+// narrowTo drops the histories that a query does not name, if it asks for some of these in the same span. It reports whether it does.
+func (d *download) narrowTo(q sample.Query) bool {
+	named := slices.DeleteFunc(slices.Clone(d.histories), func(h *history) bool { return !slices.Contains(q.Keys, h.key) })
+	isSameSpan := q.From.Equal(d.query.From) && q.To.Equal(d.query.To)
+	if !isSameSpan || len(named) != len(q.Keys) || q.Except != nil {
+		return false
+	}
+	d.query, d.histories = q, named
+	return true
+}
+
 // unreadTo returns the time after which every history is whole, and false if nothing is missing.
 func (d *download) unreadTo() (to time.Time, missing bool) {
 	for _, h := range d.histories {

@@ -40,7 +40,8 @@ func (s *Stored) Close() {
 }
 
 // Keys implements [Source]. AimDB cannot say which records have a history in a span, other than by
-// giving it. So Keys fetches the histories, and keeps them for the Read that follows.
+// giving it. So Keys fetches the histories, and keeps them for the Read that follows, be that
+// of the same query or of some of the keys that it has returned.
 func (s *Stored) Keys(ctx context.Context, q sample.Query) ([]string, error) {
 	d, err := s.download(ctx, q, 0)
 	if err != nil {
@@ -86,7 +87,7 @@ func (s *Stored) read(ctx context.Context, q sample.Query, limit int) events {
 
 // download fetches what a query asks for, and notes if it was cut short. The caller must close its spool.
 func (s *Stored) download(ctx context.Context, q sample.Query, limit int) (*download, error) {
-	if d := s.ahead; d != nil && limit == 0 && reflect.DeepEqual(d.query, q) {
+	if d := s.ahead; d != nil && limit == 0 && (reflect.DeepEqual(d.query, q) || d.narrowTo(q)) {
 		s.ahead = nil
 		return d, nil
 	}

@@ -56,6 +56,24 @@ func TestAReadAfterKeysSendsNoQuery(t *testing.T) {
 	})
 }
 
+func TestAReadOfSomeOfTheKeysSendsNoQuery(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		zero := time.Now().Add(-time.Hour)
+		instance, client := start(t, sim.Config{Records: []sim.Record{
+			persisted(counting("a", zero, time.Second, 1, 100)), persisted(counting("b", zero, time.Second, 1, 100)),
+		}})
+		s := stored(t, client, new(fault.NoteList))
+		_, err := s.Keys(t.Context(), sample.Query{Keys: []string{"#"}, From: zero})
+		check(t, err)
+		sent := instance.View().Queries
+		all := readAll(t, s.Read(t.Context(), sample.Query{Keys: []string{"b"}, From: zero}))
+		all.wantNumbers(t, "b", 1, 100)
+		if more := instance.View().Queries - sent; more != 0 || len(all) != 100 {
+			t.Errorf("the read sent %d queries, and gave %d events", more, len(all))
+		}
+	})
+}
+
 // It is not parallel, since it reads the memory account and sets the temporary folder of the process.
 func TestALongHistoryIsHeldInAFileWithoutAName(t *testing.T) {
 	socketDir, spoolDir := t.TempDir(), t.TempDir()

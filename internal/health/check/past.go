@@ -39,7 +39,10 @@ type pastReader struct {
 
 // read plays a span. pick is called once the listener has begun, and chooses among the records that have values.
 func (p *pastReader) read(ctx context.Context, from, to time.Time, pick func(available []string) []string) (err error) {
-	p.available, err = p.values.Keys(ctx, sample.Query{Keys: []string{"#"}, Optional: true, From: from, To: to})
+	// What lies exactly at from is given as the first listing and the held values. Persistence is
+	// downloaded to find its keys, and is not asked again as long as the read is of the same span.
+	span := sample.Query{Keys: []string{"#"}, Optional: true, From: from.Add(time.Nanosecond), To: to}
+	p.available, err = p.values.Keys(ctx, span)
 	if err != nil {
 		return err
 	}
@@ -52,8 +55,7 @@ func (p *pastReader) read(ctx context.Context, from, to time.Time, pick func(ava
 	if err := p.tellHeldValues(ctx, from); err != nil {
 		return err
 	}
-	// What lies exactly at from has been given as the first listing and the held values.
-	span := sample.Query{Keys: p.keys, Optional: true, From: from.Add(time.Nanosecond), To: to}
+	span.Keys, span.From = p.keys, from.Add(time.Nanosecond)
 	nextListing, stop := iter.Pull2(p.listings(ctx, span))
 	defer stop()
 	listing, listingErr, hasListing := nextListing()
