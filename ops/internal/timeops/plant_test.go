@@ -129,6 +129,15 @@ func TestAShortSpanTellsARestingFlowFromADeadSensor(t *testing.T) {
 	})
 }
 
+func TestASensorThatWasDeadWhileThePumpRanHasNoTotal(t *testing.T) {
+	c := plant{
+		"p.flow": steady(plantDay, time.Minute, 120, func(int) any { return `{"lpm":0}` }),
+		"p.pump": changes(`0h={"running":false} 3h={"running":true} 4h={"running":false}`),
+	}.recorded(t)
+	ask(c, "stats", `"record_name":"p.*","field":"lpm","per":"1m","when":"running","every":"3h",`+from("0h", "6h")).
+		Is(`result.#(record_key=="p.flow")#.total`, "[0,null]")
+}
+
 func TestNotesGiveTimesInTheZoneOfTheResult(t *testing.T) {
 	c := plant{"pump": changes("7h=true")}.recorded(t)
 	ask(c, "stats", `"record_name":"pump","during":"2026-12-01","tz":"Asia/Kolkata"`).

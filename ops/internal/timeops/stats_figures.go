@@ -145,8 +145,10 @@ func (t *statsTable) numberFigures(g *group, index int, complete completeness) n
 	if b.Spread != nil && b.Samples.Count > 0 {
 		figures.spreadFigures = spreadFiguresOf(b.Spread)
 	}
-	// Where when has ruled out all of the known time, nothing flowed. Where no time is known, nobody can tell.
-	isKnown := b.Held.Count > 0 || t.pass.Timed && (complete.Known == nil || *complete.Known > 0)
+	// Where when has ruled out all of the known time, nothing flowed. Nobody can tell where no time
+	// is known, or where the field had no value in just the time that counts.
+	hasKnownTime := t.pass.Timed && (complete.Known == nil || *complete.Known > 0)
+	isKnown := b.Held.Count > 0 || hasKnownTime && !g.track.data.missed[t.partOf(g, index)]
 	if t.per > 0 {
 		figures.totalFigure = t.totalFigure(b, isKnown)
 	}

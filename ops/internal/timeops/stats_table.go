@@ -67,6 +67,9 @@ type track struct {
 	steps                series.Steps
 	course               series.Course
 
+	// missed has the parts in which when held at some time while the field had no value.
+	missed map[part]bool
+
 	counter series.Counter
 	// leadingUp is the bucket of the time just before the cursor, or nil if that time did not count.
 	// What a counter has gained by some instant belongs to that time, even if the instant starts another bucket.

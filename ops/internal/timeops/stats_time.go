@@ -153,6 +153,12 @@ func (t *statsTable) book(state *recordState, until series.Time) error {
 
 func (t *statsTable) bookTrack(state *recordState, c *column[track], span series.Span) error {
 	isHeld := t.pass.Timed && state.inForce && (c.data.isNumber || c.data.isText)
+	if !isHeld && t.when != nil {
+		if c.data.missed == nil {
+			c.data.missed = map[part]bool{}
+		}
+		c.data.missed[t.cursor.part] = true
+	}
 	if !isHeld && !c.data.counter.Started() {
 		return nil
 	}
