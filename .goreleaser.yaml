@@ -30,7 +30,7 @@ universal_binaries:
         windows=dist/aimpipe_windows_amd64_v1/aimpipe.exe
 
 archives:
-  - files: [README.md, docs/*.md]
+  - files: [README.md, CHANGELOG.md, docs/*.md]
     format_overrides:
       - goos: windows
         formats: [zip]

@@ -14,11 +14,11 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// pages returns the README and the pages under docs, by their paths.
+// pages returns the README, the changelog and the pages under docs, by their paths.
 func pages(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob(root + "/docs/*.md")
 	texts := map[string]string{}
-	for _, path := range append(paths, root+"/README.md") {
+	for _, path := range append(paths, root+"/README.md", root+"/CHANGELOG.md") {
 		texts[path] = readFile(t, path)
 	}
 	return texts

@@ -41,7 +41,7 @@ func usage() string {
 	flags := new(settings).declare().FlagUsagesWrapped(width)
 	var synopses strings.Builder
 	for _, c := range commands() {
-		fmt.Fprintf(&synopses, "  %-42s %s\n", c.synopsis(), c.summary)
+		fmt.Fprintf(&synopses, "  %-44s %s\n", c.synopsis(), c.summary)
 	}
 	return usageHead + synopses.String() + usageExamples + strings.ReplaceAll(flags, switchValue, strings.Repeat(" ", len(switchValue))) + usageTail
 }
