@@ -3,8 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -175,6 +173,37 @@ func TestACheckJudgesWhatWasRecordedSinceItsLastRun(t *testing.T) {
 	})
 }
 
+// The hang begins at several points between two of the recorder's pings.
+func TestAHangOfFourSecondsBetweenTwoChecksIsTold(t *testing.T) {
+	for _, wire := range []string{"1.0", "3.0", "4.0"} {
+		for _, delay := range []time.Duration{0, 350 * time.Millisecond, 850 * time.Millisecond} {
+			t.Run(fmt.Sprint(wire, " after ", delay), func(t *testing.T) {
+				rig.InMemory(t, func(t *testing.T) {
+					f, dir := startFridge(t, sim.Config{Wire: wire, NoPersistence: true}), t.TempDir()
+					file := expecting(t, `record="temp", every="10s"`)
+					args := []string{"check", "--connect", f.Endpoint(), "--recordings", dir, "--state", filepath.Join(t.TempDir(), "state.json"), "--expect", file}
+					check := func() outcome {
+						running := startProgram(t, args...)
+						f.stay(4, 12)
+						return running.wait()
+					}
+					f.record(dir)
+					f.stay(4, 10)
+					check().mustBe(t, 0, `^AIMDB OK`)
+					time.Sleep(delay)
+					resume := f.Pause()
+					time.Sleep(4 * time.Second)
+					resume()
+					f.stay(4, 3)
+					check().mustBe(t, 2, `^AIMDB CRITICAL - unreachable: from \S+ for [45]`)
+					check().mustBe(t, 0, `^AIMDB OK`)
+					wantRows(t, runInMemory(t, "", "call", "events", "since=45s", "--connect", "file://"+dir, "--expect", file), "down")
+				})
+			})
+		}
+	}
+}
+
 func TestThePersistenceCanBeBacktested(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		value := func(n int, _ time.Time) json.RawMessage {
@@ -297,64 +326,6 @@ func BenchmarkJudgingThePast(b *testing.B) {
 					b.Fatalf("the excursions were not found: %+v", got)
 				}
 			}
-		})
-	}
-}
-
-// The monitor judges values as they come, events judges their recording, and diagnose replays it.
-func TestLiveReplayedAndBacktestedValuesGiveTheSameFaults(t *testing.T) {
-	for seed := range uint64(5) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			rig.InMemory(t, func(t *testing.T) {
-				random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
-				f := startFridge(t, sim.Config{NoPersistence: true})
-				file := expecting(t, fridgeExpectation+`, for="2s", clears="celsius < 6"`, `record="limit", holds="max < 9", severity="warning"`)
-				monitor := startProgram(t, "monitor", "--connect", f.Endpoint(), "--to", dir, "--expect", file)
-				f.stay(4, 5)
-				for range 40 {
-					f.stay(3+random.IntN(8), 1+random.IntN(4))
-					if random.IntN(8) == 0 {
-						time.Sleep(time.Duration(random.IntN(5000)) * time.Millisecond)
-					}
-					if err := f.Produce("limit", fmt.Sprintf(`{"max":%d}`, 4+random.IntN(6))); err != nil {
-						t.Fatal(err)
-					}
-				}
-				f.stay(4, 5)
-
-				live := map[string]string{} // the end of each fault, by what it is and when it began
-				for line := range strings.Lines(monitor.stop().stdout) {
-					e := gjson.Parse(line)
-					if kind := e.Get("kind").Str; kind == "fault" && !e.Get("began").Exists() {
-						live[e.Get("[record_key,finding,at]").Raw] = ""
-					} else if kind == "resolved" {
-						live[e.Get("[record_key,finding,began]").Raw] = e.Get("at").Str
-					}
-				}
-				ask := func(args ...string) gjson.Result {
-					return gjson.Get(runInMemory(t, "", append(args, "--connect", "file://"+dir, "--expect", file)...).stdout, "steps.0.result")
-				}
-				backtested := map[string]string{}
-				for _, e := range ask("call", "events", "since=1h", "record_name=#").Get(`events.#(kind=="fault")#`).Array() {
-					backtested[e.Get("[record_key,finding,at]").Raw] = e.Get("end").Str
-				}
-				if !maps.Equal(live, backtested) || len(live) < 5 {
-					t.Errorf("the faults were\n%v\nlive, and are\n%v\nin the backtest", live, backtested)
-				}
-				// A replay gives each record one finding for the whole span, in which a silence comes before a bad value.
-				replayed := ask("call", "diagnose", "seconds=3600").Get(`findings.#(severity!="info")#.[record_key,kind]`).Raw
-				told := fmt.Sprint(live)
-				want := `["temp","bad_value"]`
-				if strings.Contains(told, "silent_record") {
-					want = `["temp","silent_record"]`
-				}
-				if strings.Contains(told, "limit") {
-					want += `,["limit","bad_value"]`
-				}
-				if replayed != "["+want+"]" {
-					t.Errorf("the replay finds %s, want %s", replayed, want)
-				}
-			})
 		})
 	}
 }

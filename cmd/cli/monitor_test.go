@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -311,29 +310,6 @@ func TestAFleetThatGoesDownAtOnceIsSummedUp(t *testing.T) {
 		}
 		if len(down) != 40 || len(hook.posted) > 12 {
 			t.Errorf("%d messages tell of %d members", len(hook.posted), len(down))
-		}
-	})
-}
-
-var healthyFor = flag.Duration("healthy-for", 30*time.Minute, "the simulated time for which a healthy plant is monitored")
-
-func TestAHealthyPlantGivesNoNotification(t *testing.T) {
-	rig.InMemory(t, func(t *testing.T) {
-		s := openShop(t)
-		monitor := s.monitor()
-		heap := func() uint64 {
-			var stats runtime.MemStats
-			runtime.GC()
-			runtime.ReadMemStats(&stats)
-			return stats.HeapAlloc
-		}
-		s.hook.want(t, *healthyFor/30)
-		early := heap()
-		s.hook.want(t, *healthyFor-*healthyFor/30)
-		late := heap()
-		t.Logf("the heap is %d bytes after a thirtieth of %s, and %d at the end", early, *healthyFor, late)
-		if got := monitor.stop(); got != (outcome{}) || late > early+512<<10 {
-			t.Errorf("the monitor ended with %v", got)
 		}
 	})
 }

@@ -249,6 +249,8 @@ func (j *Judge) countValues(r *recordEvidence, next Listing) {
 	if r.isFollowed && !r.hasCounters() && (r.arrived > 0 || !isListed) {
 		values = r.arrived
 		earliest, latest = r.lastValueAt, r.lastValueAt
+	} else if j.structure.Traits.Recorded && r.arrived > 0 && r.seesEveryValue() && r.lost == 0 && !j.lostAny {
+		earliest, latest = r.lastValueAt, r.lastValueAt // A recording's listings are many seconds apart.
 	}
 	if j.isLearning() && !r.isFollowed {
 		r.summary.Gap = max(r.summary.Gap, next.Got.Sub(timespec.Later(r.state.Heard, j.first.Asked)))

@@ -38,7 +38,9 @@ type member struct {
 	// heldUpUntil is the end of the last hold-up that the sinks have been told of.
 	heldUpUntil time.Time
 	// hang is the open gap of an instance that is late with an answer, and that the follower has not given up on.
-	hang           *sample.Gap
+	hang *sample.Gap
+	// hangEnded is the end of the last one, which is a later sign of life than the coverage may have.
+	hangEnded      time.Time
 	saidShortfalls bool
 }
 
@@ -199,25 +201,34 @@ func (m *member) withHang(events []sample.Event, isTick bool) []sample.Event {
 		m.hang = nil // The follower has given up, and the end of its gap will end the hang too.
 		return events
 	}
-	alive := m.coverage.Alive
 	if m.hang != nil {
-		if i := slices.IndexFunc(events, func(e sample.Event) bool { return e.Gap == nil }); i >= 0 {
-			alive = timespec.Later(events[i].At, m.hang.From.Add(time.Millisecond))
-		}
-		if !alive.After(m.hang.From) {
-			return events
-		}
-		ended := *m.hang
-		ended.To = alive
-		m.hang = nil
-		return slices.Insert(events, 0, sample.Event{At: alive, Gap: &ended})
+		return m.withEndOfHang(events)
 	}
+	alive := timespec.Later(m.coverage.Alive, m.hangEnded)
 	isWatched := m.service.HangAfter > 0 && m.description != nil && !m.description.Traits.Board && m.coverage.Broken == nil
 	if !isTick || !isWatched || len(events) > 0 || time.Since(timespec.Later(alive, m.heldUpUntil)) <= m.service.HangAfter {
 		return events
 	}
 	m.hang = &sample.Gap{From: alive, Cause: sample.Down, Reason: "nothing has come for " + m.service.HangAfter.String()}
 	return []sample.Event{m.hang.Event("")}
+}
+
+// withEndOfHang ends the hang once the instance has given a sign of life. Neither the coverage nor a value
+// that waited tells when that was: they have the times at which they were asked for, and written.
+func (m *member) withEndOfHang(events []sample.Event) []sample.Event {
+	ended := *m.hang
+	isValue := func(e sample.Event) bool { return e.Gap == nil }
+	if !slices.ContainsFunc(events, isValue) && !m.coverage.Alive.After(ended.From) {
+		return events
+	}
+	ended.To = time.Now()
+	isFromAfterIt := func(e sample.Event) bool { return isValue(e) && e.At.Sub(ended.From) > m.service.HangAfter }
+	if i := slices.IndexFunc(events, isFromAfterIt); i >= 0 {
+		ended.To = events[i].At
+	}
+	m.hang = nil
+	m.hangEnded = ended.To
+	return slices.Insert(events, 0, sample.Event{At: ended.To, Gap: &ended})
 }
 
 // sayShortfalls tells the user, once the instance has answered, what is left out or may be missed.

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
+)
+
+// toldFault is a fault from its beginning to its end, which is zero if it lasts.
+type toldFault struct {
+	key, finding, severity string
+	at, end                time.Time
+}
+
+func (f toldFault) String() string {
+	const clock = "15:04:05.000"
+	return fmt.Sprint(f.key, " ", f.finding, " ", f.severity, " from ", f.at.Format(clock), " to ", f.end.Format(clock))
+}
+
+func faultOf(event gjson.Result) toldFault {
+	return toldFault{event.Get("record_key").Str, event.Get("finding").Str, event.Get("severity").Str, event.Get("at").Time(), event.Get("end").Time()}
+}
+
+func sortFaults(faults []toldFault) []toldFault {
+	slices.SortFunc(faults, func(a, b toldFault) int { return strings.Compare(a.String(), b.String()) })
+	return faults
+}
+
+// faultsTold joins each fault that a monitor has printed with the event that resolves it.
+func faultsTold(output string) (faults []toldFault) {
+	for line := range strings.Lines(output) {
+		event := gjson.Parse(line)
+		told := faultOf(event)
+		if event.Get("kind").Str == "fault" {
+			faults = append(faults, told)
+		}
+		for i, fault := range faults {
+			if event.Get("kind").Str == "resolved" && fault.key == told.key && fault.finding == told.finding && fault.at.Equal(event.Get("began").Time()) {
+				faults[i].end = told.at
+			}
+		}
+	}
+	return sortFaults(faults)
+}
+
+// findingsIn returns what a look at a span finds: for each record the first of its faults, of which
+// a silence comes before a bad value. A fault counts once its "every" or its "for" has passed.
+func findingsIn(faults []toldFault, from, to time.Time) (findings []string) {
+	patience := map[string]time.Duration{"temp silent_record": 3 * time.Second, "temp bad_value": 2 * time.Second}
+	for _, key := range []string{"temp", "limit"} {
+		for _, finding := range []string{"silent_record", "bad_value"} {
+			i := slices.IndexFunc(faults, func(f toldFault) bool {
+				hasBegun := !f.at.Add(patience[key+" "+finding]).After(to)
+				return f.key == key && f.finding == finding && hasBegun && (f.end.IsZero() || f.end.After(from))
+			})
+			if i >= 0 {
+				findings = append(findings, key+" "+finding+" "+faults[i].severity)
+				break
+			}
+		}
+	}
+	return findings
+}
+
+var judgedSpan = regexp.MustCompile(`judged from (\S+Z) to `)
+
+// The monitor judges values as they come, events judges their recording, and diagnose replays parts of it.
+func TestLiveReplayedAndBacktestedValuesGiveTheSameFaults(t *testing.T) {
+	for seed := range uint64(5) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			rig.InMemory(t, func(t *testing.T) {
+				random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
+				f := startFridge(t, sim.Config{NoPersistence: true})
+				file := expecting(t, fridgeExpectation+`, for="2s", clears="celsius < 6"`, `record="limit", holds="max < 9", severity="warning"`)
+				monitor := startProgram(t, "monitor", "--connect", f.Endpoint(), "--to", dir, "--expect", file)
+				start := time.Now()
+				// The values must not fall on the very moments of the listings, where a replay's span begins.
+				time.Sleep(137 * time.Millisecond)
+				f.stay(4, 5)
+				for range 40 {
+					f.stay(3+random.IntN(8), 1+random.IntN(4))
+					if random.IntN(8) == 0 {
+						time.Sleep(time.Duration(random.IntN(5000)) * time.Millisecond)
+					}
+					if err := f.Produce("limit", fmt.Sprintf(`{"max":%d}`, 4+random.IntN(6))); err != nil {
+						t.Fatal(err)
+					}
+				}
+				f.stay(4, 5)
+				live := faultsTold(monitor.stop().stdout)
+
+				ask := func(args ...string) gjson.Result {
+					return gjson.Get(runInMemory(t, "", append(args, "--connect", "file://"+dir, "--expect", file)...).stdout, "steps.0")
+				}
+				var backtested []toldFault
+				for _, event := range ask("call", "events", "since=1h", "record_name=#").Get(`result.events.#(kind=="fault")#`).Array() {
+					backtested = append(backtested, faultOf(event))
+				}
+				if !slices.Equal(live, sortFaults(backtested)) || len(live) < 5 {
+					t.Errorf("the faults were\n%v\nlive, and are\n%v\nin the backtest", live, backtested)
+				}
+
+				// A replay gives no times. So it is asked about many short spans, which between them pin each fault down.
+				for to := start.Add(15 * time.Second); to.Before(time.Now()); to = to.Add(3 * time.Second) {
+					step := ask("call", "diagnose", "seconds=5", "at="+to.Format(time.RFC3339Nano))
+					span := judgedSpan.FindStringSubmatch(step.Get("note").Str)
+					if span == nil {
+						t.Fatalf("the replay gives %s", step)
+					}
+					from, _ := time.Parse(time.RFC3339, span[1])
+					var replayed []string
+					for _, finding := range step.Get(`result.findings.#(severity!="info")#`).Array() {
+						replayed = append(replayed, fmt.Sprint(finding.Get("record_key"), " ", finding.Get("kind"), " ", finding.Get("severity")))
+					}
+					if want := findingsIn(live, from, to); !slices.Equal(replayed, want) {
+						t.Fatalf("from %s to %s the replay finds %q, want %q of %v", from, to, replayed, want, live)
+					}
+				}
+			})
+		})
+	}
+}
