@@ -18,6 +18,10 @@ type Backtest struct {
 	maxRows int
 	groups  map[rowKind]*rowGroup
 	order   []*rowGroup
+	// outage is the latest gap of the whole instance. recordGaps has the rows for the gaps of single records
+	// that began at the latest instant, since an outage that explains them may yet come at that instant.
+	outage     sample.Gap
+	recordGaps []Event
 }
 
 // rowKind is what like events have in common.
@@ -52,12 +56,37 @@ func (b *Backtest) AddHeldValue(key string, value []byte, at time.Time) {
 // AddEvent is like [Timeline.AddEvent], and keeps the events that it gives.
 func (b *Backtest) AddEvent(event sample.Event) {
 	b.Timeline.AddEvent(event)
-	// A gap of one record matters if it keeps an expectation from being judged.
-	gap, r := event.Gap, b.judge.byKey[event.Key]
-	if gap != nil && gap.Cause != sample.Missed && gap.To.After(gap.From) && r != nil && r.rules != nil {
-		b.add(Event{At: TimeOf(gap.From), End: TimeOf(gap.To), Kind: KindUnrecorded, Instance: b.name, RecordKey: event.Key, Message: nothingKnown + gap.Reason})
+	if len(b.recordGaps) > 0 && TimeOf(event.At).After(b.recordGaps[0].At.Time) {
+		b.addRecordGaps()
+	}
+	if gap := event.Gap; gap != nil && gap.Cause != sample.Missed && gap.To.After(gap.From) {
+		b.noteGap(event.Key, *gap)
 	}
 	b.collect()
+}
+
+func (b *Backtest) noteGap(key string, gap sample.Gap) {
+	if key == "" {
+		b.outage = gap
+	}
+	// A gap of one record matters if it keeps an expectation from being judged.
+	if r := b.judge.byKey[key]; r != nil && r.rules != nil {
+		row := Event{At: TimeOf(gap.From), End: TimeOf(gap.To), Kind: KindUnrecorded, Instance: b.name, RecordKey: key, Message: nothingKnown + gap.Reason}
+		b.recordGaps = append(b.recordGaps, row)
+	}
+}
+
+// addRecordGaps leaves out those that only repeat an outage. They can last a moment longer than it
+// does, if the persistence shows that the instance was back before the recorder had reconnected.
+func (b *Backtest) addRecordGaps() {
+	const timeToReconnect = 5 * time.Second
+	for _, row := range b.recordGaps {
+		isOutage := !row.At.Before(TimeOf(b.outage.From).Time) && row.End.Before(b.outage.To.Add(timeToReconnect)) && row.At.Before(b.outage.To)
+		if !isOutage {
+			b.add(row)
+		}
+	}
+	b.recordGaps = nil
 }
 
 func (b *Backtest) collect() {
@@ -100,6 +129,7 @@ func (b *Backtest) Finish(end time.Time) ([]Event, Report) {
 	b.advanceBefore(end)
 	b.judgeIfChanged()
 	b.collect()
+	b.addRecordGaps()
 	for _, fault := range b.faults {
 		row := fault.Event
 		row.End = TimeOf(fault.clearedAt())

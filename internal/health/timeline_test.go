@@ -363,6 +363,26 @@ func TestAnOutageThatWasSavedEndsAlthoughTheClockWentBack(t *testing.T) {
 	w.wantTold(102, "5000 down", "100 resolved down", "101 fault critical bad_value a")
 }
 
+func TestAnOutageIsNotRepeatedForEachRecord(t *testing.T) {
+	w := watch(t, `record="*", every="1h"`)
+	backtest := health.NewBacktest("", health.Options{Rules: w.rules}, start, 10)
+	backtest.Begin(w.structure, listing(0, 0))
+	for _, gap := range []struct {
+		key string
+		to  float64
+	}{{"a", 15}, {"", 14}, {"b", 15}, {"setting", 600}} {
+		backtest.AddEvent(sample.Gap{From: at(10), To: at(gap.to), Cause: sample.Down}.Event(gap.key))
+	}
+	events, _ := backtest.Finish(at(700))
+	var rows []string
+	for _, event := range events {
+		rows = append(rows, brief(event))
+	}
+	if slices.Sort(rows); !slices.Equal(rows, []string{"10 down", "10 unrecorded setting"}) {
+		t.Errorf("the rows are %q", rows)
+	}
+}
+
 func heapInUse() uint64 {
 	runtime.GC()
 	var stats runtime.MemStats
