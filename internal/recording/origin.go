@@ -2,6 +2,7 @@ package recording
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -36,6 +37,27 @@ func (r *Recording) Of(endpoint, member string) (*Recording, bool) {
 		return origin.Endpoint != endpoint && (member == "" || origin.Member != member)
 	})
 	return &view, len(view.files) > 0
+}
+
+// noteOtherOrigin tells of a file that may be of another site than the newest. Files that follow each other
+// are not refused, since those of one site look the same after its socket has moved, or its folder was set up anew.
+func (r *Recording) noteOtherOrigin(f *file) {
+	newest := r.files[len(r.files)-1]
+	var difference string
+	switch own, last := f.origin(), newest.origin(); {
+	case (f.about == nil) != (newest.about == nil):
+		difference = "some were written by aimpipe, and some by another tool"
+	case own.Member != last.Member:
+		difference = fmt.Sprintf("some are of the member %.200q, and some of %.200q", last.Member, own.Member)
+	case own.Endpoint != last.Endpoint:
+		difference = fmt.Sprintf("some are of %.200q, and some of %.200q", last.Endpoint, own.Endpoint)
+	case f.about[aboutFolder] != newest.about[aboutFolder]:
+		// Gateways that run the same program have the same endpoint, and only the ids of their folders differ.
+		difference = "they were first recorded into different folders"
+	default:
+		return
+	}
+	r.note("the files are read as one instance, and may be of several sites: %s; if so, give each site a folder of its own", difference)
 }
 
 // refuseMixture fails if two files have the same record over the same time. They are then of two sites

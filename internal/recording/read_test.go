@@ -207,6 +207,24 @@ func TestFilesOfSeveralSitesAreNeverBlended(t *testing.T) {
 	}
 }
 
+func TestSitesThatFollowEachOtherAreNotBlendedInSilence(t *testing.T) {
+	t.Parallel()
+	mixed, oneSite := t.TempDir(), t.TempDir()
+	for i := range 2 {
+		write := func(w *Writer) { count(w, "meter", 1000*i+1, 1000*i+10) }
+		own := t.TempDir()
+		record(t, own, 1<<30, write)
+		check(t, os.WriteFile(filepath.Join(mixed, fmt.Sprint("site", i, extension)), contents(t, filesIn(t, own)[0]), 0o600))
+		record(t, oneSite, 1<<30, write)
+	}
+	if got := read(t, mixed); len(got.values) != 20 || !strings.Contains(fmt.Sprint(got.notes), "may be of several sites") {
+		t.Errorf("two sites give %d values, and the notes %v", len(got.values), got.notes)
+	}
+	if got := read(t, oneSite); len(got.notes) > 0 {
+		t.Errorf("two runs at one site give the notes %v", got.notes)
+	}
+}
+
 func TestOfKeepsOnlyOneInstancesFiles(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

@@ -201,9 +201,7 @@ func (r *Recording) use(ctx context.Context, f *file) (*openFile, error) {
 		r.note("%s is cut or was never closed; it is read up to %s", f.name(), timeText(x.times.last))
 	}
 	r.noteDamage(fault.NoteCaveat, f, x.damage)
-	if own, newest := f.about[aboutEndpoint], r.files[len(r.files)-1].about[aboutEndpoint]; own != newest && own != "" && newest != "" {
-		r.note("the files are not all of one endpoint: some are of %.200q, and some of %.200q", newest, own)
-	}
+	r.noteOtherOrigin(f)
 	return opened, nil
 }
 
