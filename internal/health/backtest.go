@@ -150,6 +150,7 @@ func (b *Backtest) Finish(end time.Time) ([]Event, Report) {
 		assessed := b.judge.assess(b.now)
 		// Over a long span, a record that gave nothing and of which nothing is expected is no news.
 		assessed.questions = slices.DeleteFunc(assessed.questions, func(q *openQuestion) bool { return q.format == paceUnknown && !q.isDecisive })
+		assessed.askAboutPastRests()
 		assessed.addUnjudged(&unjudged)
 	}
 	return rows, unjudged

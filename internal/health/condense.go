@@ -32,7 +32,7 @@ type tally struct {
 	count       int
 	severity    Severity
 	// These list what the events were about, as far as a message would name them.
-	instances, keys, fields []string
+	instances, keys, fields, findings []string
 }
 
 func (t *tally) add(event Event) {
@@ -50,11 +50,12 @@ func (t *tally) add(event Event) {
 	addName(&t.instances, event.Instance)
 	addName(&t.keys, event.RecordKey)
 	addName(&t.fields, event.Field)
+	addName(&t.findings, event.Finding)
 }
 
 // row keeps of the events what they have in common.
 func (t *tally) row() Event {
-	row := Event{At: t.first.At, Kind: t.first.Kind, Finding: t.first.Finding, Fixed: t.first.Fixed, Severity: t.severity, End: t.last.End, Count: t.count}
+	row := Event{At: t.first.At, Kind: t.first.Kind, Fixed: t.first.Fixed, Severity: t.severity, End: t.last.End, Count: t.count}
 	if t.last.isMoment() {
 		row.End = t.last.At
 	}
@@ -62,6 +63,9 @@ func (t *tally) row() Event {
 	row.Message = fmt.Sprintf("%d times; the last: %s", t.count, row.lastMessage)
 	if len(t.instances) == 1 {
 		row.Instance = t.first.Instance
+	}
+	if len(t.findings) == 1 {
+		row.Finding = t.first.Finding
 	}
 	if len(t.keys) == 1 {
 		row.RecordKey = t.first.RecordKey

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"slices"
 	"time"
 
 	"aimpipe/internal/health/expect"
@@ -13,7 +14,7 @@ const (
 	// longestRun is how long a machine may work without a rest. Some stop only at the weekend.
 	longestRun = 7 * 24 * time.Hour
 
-	whetherMeantToPause = "whether %s is meant to pause: set every or quiet in " + expect.Path
+	whetherPausesNormal = "whether the pauses of %s are normal: set every or quiet in " + expect.Path
 )
 
 // rhythm is how a record reports when every one of its values is seen: at a steady pace, or on
@@ -123,9 +124,9 @@ func (a *assessment) outageByRhythm(r *recordEvidence) *outage {
 	case hasStopped && (neverRests || rests == 0 && a.allLinksStoppedWith(r)):
 		return outageOfPace(r.silence(a.now), r.rhythm.period)
 	case hasStopped && rests == 0:
-		a.addUnknown(r, whetherMeantToPause)
+		a.addUnknown(r, whetherPausesNormal)
 	case !neverRests && r.rhythm.hasUnexplainedPause():
-		a.addUnchecked(r, whetherMeantToPause)
+		a.addUnchecked(r, whetherPausesNormal)
 	case r.isEntryPoint() && r.newValues == 0:
 		q := a.addUnchecked(r, paceUnknown)
 		q.isDecisive = r.origin == "link" && r.state.Produced >= busyLinkValues
@@ -160,4 +161,18 @@ func (a *assessment) allLinksStoppedWith(link *recordEvidence) bool {
 		}
 	}
 	return stopped > 1
+}
+
+// askAboutPastRests keeps a span of the past from being OK if a record stood still in it, and has not
+// shown that to be its habit. No fault was raised at the time, but it may have been an outage.
+func (a *assessment) askAboutPastRests() {
+	for _, r := range a.judge.records {
+		h := r.rhythm.habit
+		wasUnusual := h.Rests > 0 && (r.rhythm.rests() == 1 || h.neverRests())
+		if !wasUnusual || r.hasEvery() || r.isQuiet() || r.inputKeys != nil {
+			continue
+		}
+		a.questions = slices.DeleteFunc(a.questions, func(q *openQuestion) bool { return q.record == r && q.format == whetherPausesNormal })
+		a.addUnknown(r, whetherPausesNormal)
+	}
 }

@@ -45,7 +45,7 @@ func TestASilenceThatMayBeARestIsUnknownAndNotOK(t *testing.T) {
 	w := watch(t, `record="b", every="1m"`)
 	w.work(0, 2*hour, map[string]func(int) bool{"a": func(s int) bool { return s < hour }, "b": always})
 	w.wantTold(2 * hour)
-	if report := w.Report(); report.Status != health.Unknown || !strings.Contains(strings.Join(report.Unchecked, "\n"), "whether a is meant to pause") {
+	if report := w.Report(); report.Status != health.Unknown || !strings.Contains(strings.Join(report.Unchecked, "\n"), "whether the pauses of a are normal") {
 		t.Errorf("the report is %+v", report)
 	}
 }
