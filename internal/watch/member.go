@@ -40,8 +40,8 @@ type member struct {
 	// hang is the open gap of an instance that is late with an answer, and that the follower has not given up on.
 	hang *sample.Gap
 	// hangEnded is the end of the last one, which is a later sign of life than the coverage may have.
-	hangEnded      time.Time
-	saidShortfalls bool
+	hangEnded                   time.Time
+	saidShortfalls, saidRefusal bool
 }
 
 func (m *member) run(ctx context.Context) error {
@@ -233,12 +233,17 @@ func (m *member) withEndOfHang(events []sample.Event) []sample.Event {
 
 // sayShortfalls tells the user, once the instance has answered, what is left out or may be missed.
 func (m *member) sayShortfalls() {
+	const mostLines, mostKeys = 8, 8
+	say := func(format string, args ...any) { m.service.Say(m.instance.prefix() + fmt.Sprintf(format, args...)) }
+	// A gap's reason has no hint, and an instance that answers but cannot be followed needs one.
+	if broken := m.coverage.Broken; broken != nil && !fault.IsDown(broken) && !m.saidRefusal {
+		m.saidRefusal = true
+		say("the instance cannot be followed: %s", fault.Full(broken))
+	}
 	if m.saidShortfalls || m.coverage.Broken != nil {
 		return
 	}
 	m.saidShortfalls = true
-	const mostLines, mostKeys = 8, 8
-	say := func(format string, args ...any) { m.service.Say(m.instance.prefix() + fmt.Sprintf(format, args...)) }
 	skipped := slices.Sorted(maps.Keys(m.coverage.Skipped))
 	for _, key := range skipped[:min(len(skipped), mostLines)] {
 		if cause := m.coverage.Skipped[key]; fault.Is(cause, fault.CodeNotFound) {
