@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -72,9 +73,9 @@ func (t *tally) row() Event {
 	}
 	switch {
 	case len(t.instances) > 1:
-		row.Message = fmt.Sprintf("%d times, on several members", t.count)
+		row.Message = fmt.Sprintf("%d times, on several members, among them %s", t.count, firstOf(t.instances))
 	case len(t.keys) > 1:
-		row.Message = fmt.Sprintf("%d times, on several records, among them %s", t.count, fault.Join(t.keys[:min(len(t.keys), keysShown)], keysShown))
+		row.Message = fmt.Sprintf("%d times, on several records, among them %s", t.count, firstOf(t.keys))
 	case len(t.fields) == 1:
 		row.Field = t.first.Field
 		row.From = t.first.From
@@ -83,9 +84,12 @@ func (t *tally) row() Event {
 	return row
 }
 
-// Condense sums up like events until there are at most that many rows, or no more can be summed up.
+// firstOf names the first few, and does not count the rest, since a tally does not know them all.
+func firstOf(names []string) string { return fault.Join(names[:min(len(names), keysShown)], keysShown) }
+
+// Condense sums up like events until their JSON has at most that many bytes, or no more can be summed up.
 // It starts with what matters least, and never merges the faults of different records or members.
-func Condense(events []Event, maxRows int) []Event {
+func Condense(events []Event, maxBytes int) []Event {
 	ofRecord := func(e Event) rowKind { return rowKind{e.Kind, e.Finding, e.Instance, e.RecordKey} }
 	ofInstance := func(e Event) rowKind { return rowKind{kind: e.Kind, instance: e.Instance} }
 	ofKeyInFleet := func(e Event) rowKind { return rowKind{kind: e.Kind, key: e.RecordKey} }
@@ -99,8 +103,10 @@ func Condense(events []Event, maxRows int) []Event {
 		{[]string{KindFault, KindDown, KindRestart, KindUnrecorded, KindWrite}, ofRecord},
 		{[]string{KindAnomaly}, ofInstance},
 		{[]string{KindChanged}, ofFleet},
+		{[]string{KindAnomaly}, ofKeyInFleet},
+		{[]string{KindAnomaly}, ofFleet},
 	} {
-		if len(events) <= maxRows {
+		if text, _ := json.Marshal(events); len(text) <= maxBytes { // Their raw parts came as JSON.
 			break
 		}
 		events = mergeAlike(events, step.kinds, step.alike)

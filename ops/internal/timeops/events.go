@@ -20,8 +20,8 @@ import (
 const (
 	// likeEventsListed is how many like events of a record are listed before they become one row, unless record_name asks for it.
 	likeEventsListed = 5
-	// overviewRows is about what the default budget holds.
-	overviewRows = 25
+	// overviewBytes leaves room for some notes in the default budget. Events are mostly times, which take a token for two bytes.
+	overviewBytes = 4000
 	// membersAtOnce bounds the memory that the reads of a fleet's members take together.
 	membersAtOnce = 4
 )
@@ -88,14 +88,14 @@ func (e *Events) run(c *pipeline.Call, p eventsParams) (eventsResult, error) {
 		return eventsResult{}, err
 	}
 	health.SortEvents(result.Events)
-	if len(p.RecordName.All) == 0 {
-		result.Events = health.Condense(result.Events, overviewRows)
-	}
 	rows := make([]health.Event, len(result.Events))
 	for i, event := range result.Events {
 		rows[i] = event.InZone(cmp.Or(calendar.ResultZone(), time.UTC))
 	}
 	result.Events = rows
+	if len(p.RecordName.All) == 0 {
+		result.Events = health.Condense(rows, overviewBytes)
+	}
 	return result, nil
 }
 

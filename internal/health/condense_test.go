@@ -1,0 +1,28 @@
+package health_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"aimpipe/internal/health"
+)
+
+func TestANightIsCondensedByItsLengthAndKeepsItsFault(t *testing.T) {
+	for _, members := range []int{20, 100} {
+		fault := health.Event{At: health.TimeOf(start), Kind: health.KindFault, Instance: "gw7", RecordKey: "temp", Message: "it is warm"}
+		events := []health.Event{fault}
+		for i := range members {
+			events = append(events, health.Event{At: health.TimeOf(at(float64(i))), Kind: health.KindAnomaly, Instance: fmt.Sprint("gw", i),
+				RecordKey: "temp", Finding: []string{"shift", "spike"}[i%2], Message: strings.Repeat("rose ", 30)})
+		}
+		rows := health.Condense(events, 4000)
+		text, _ := json.Marshal(rows)
+		isSummary := func(e health.Event) bool { return e.Count == members && e.RecordKey == "temp" && e.Finding == "" }
+		if len(text) > 4000 || rows[0].Message != fault.Message || !slices.ContainsFunc(rows, isSummary) {
+			t.Errorf("the night of %d members is %s", members, text)
+		}
+	}
+}
