@@ -97,3 +97,42 @@ func BenchmarkAHealthyMonth(b *testing.B) {
 		b.ReportMetric(lastDay/1e6, "MB-on-day-30")
 	}
 }
+
+func TestATimedSourceIsMissedUnlessItRests(t *testing.T) {
+	reading := func(minute int) json.RawMessage { return fmt.Appendf(nil, `{"lpm":%d}`, 20+minute*31%17) }
+	// The monitor starts an hour after the instance. Each source gives its last reading five minutes later.
+	const lastMinute = 65
+	for name, c := range map[string]struct {
+		value func(minute int) json.RawMessage
+		want  []string
+	}{
+		"it dies": {want: []string{"fault stopped_source"}, value: reading},
+		"it ends with zero": {value: func(minute int) json.RawMessage {
+			if minute == lastMinute {
+				return json.RawMessage(`{"lpm":0}`)
+			}
+			return reading(minute)
+		}},
+		"it has made a shorter rest": {value: func(minute int) json.RawMessage {
+			if minute > 20 && minute < 32 {
+				return nil
+			}
+			return reading(minute)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.InMemory(t, func(t *testing.T) {
+				source := &sim.Source{Period: time.Minute, Since: time.Now().Add(-time.Hour), Value: func(minute int, _ time.Time) json.RawMessage {
+					if minute > lastMinute {
+						return nil
+					}
+					return c.value(minute)
+				}}
+				pump := aimxtest.Sim(t, sim.Config{NoPersistence: true, Uptime: time.Hour, Records: []sim.Record{{Key: "flow", Buffer: sim.Ring, Source: source}}})
+				hook := startWebhook(t)
+				startProgram(t, "monitor", "--connect", pump.Endpoint(), "--notify", hook.url)
+				hook.want(t, 30*time.Minute, c.want...)
+			})
+		})
+	}
+}

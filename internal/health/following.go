@@ -173,6 +173,7 @@ func (j *Judge) addValue(r *recordEvidence, event sample.Event) {
 	// A recording also has the time before the observation, so a silence that began then is known in full.
 	isPauseKnown := !r.lastValueAt.IsZero() || j.structure.Traits.Recorded
 	if j.continuous {
+		r.rhythm.previous = r.value
 		r.rhythm.add(event.At, event.Data, max(event.At.Sub(r.silentSince()), 0))
 	} else if isPauseKnown && r.seesEveryValue() && !j.lostAny {
 		r.longestPause = max(r.longestPause, event.At.Sub(r.silentSince()))

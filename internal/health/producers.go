@@ -59,6 +59,9 @@ func (a *assessment) outageBySourceTimings(r *recordEvidence) (found *outage, ju
 	if source.total.Calls < minIntervals || timedFor < schedulingPause {
 		return nil, false // one burst of values gives no period
 	}
+	if a.judge.continuous && r.cameToRest() {
+		return nil, false
+	}
 	return &outage{kind: StoppedSource, severity: Critical, length: silence, period: period, limit: "a period of " + roughly(period)}, true
 }
 

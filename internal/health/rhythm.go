@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/series"
 )
@@ -29,6 +31,8 @@ type rhythm struct {
 	// firstWait is the silence before the first value, and flowed the time over which it has been seen since.
 	firstWait, flowed time.Duration
 	habit             habit
+	// previous is the value before the record's latest.
+	previous []byte
 }
 
 // habit is what a record's pauses have shown. That takes days to learn, so it is a stored format.
@@ -110,6 +114,14 @@ func (r *rhythm) maxSilence() time.Duration {
 	return max(r.usualLimit, 3*r.habit.NormalPause, confirmedSilence)
 }
 
+// cameToRest reports whether the latest value says that the machine has stopped: a field has just gone to zero or false.
+func (r *recordEvidence) cameToRest() bool {
+	changes := changesBetween("", gjson.ParseBytes(r.rhythm.previous), gjson.ParseBytes(r.value))
+	return slices.ContainsFunc(changes, func(c change) bool {
+		return c.from.Exists() && (c.to.Type == gjson.False || c.to.Type == gjson.Number && c.to.Num == 0)
+	})
+}
+
 // hasStopped reports whether a steady record has been silent for longer than it is while it flows.
 func (r *recordEvidence) hasStopped(now time.Time) bool {
 	limit := r.rhythm.maxSilence()
@@ -156,7 +168,7 @@ func (a *assessment) allLinksStoppedWith(link *recordEvidence) bool {
 		if mayStillReceive {
 			return false
 		}
-		if isSteady && r.rhythm.rests() == 0 {
+		if isSteady && r.rhythm.rests() == 0 && !r.cameToRest() {
 			stopped++
 		}
 	}
