@@ -53,10 +53,14 @@ func (h *scrapeHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	current := h.current(timeout * 3 / 4)
 	select {
 	case <-current.done:
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		_, _ = io.WriteString(w, current.text) // a scraper that has gone needs no answer
+		answerScrape(w, current.text)
 	case <-r.Context().Done():
 	}
+}
+
+func answerScrape(w http.ResponseWriter, metrics string) {
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	_, _ = io.WriteString(w, metrics) // A scraper that has gone needs no answer.
 }
 
 // current returns the check that is running or has just ended, or else starts one.

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -80,8 +79,7 @@ var (
 // serveMonitorMetrics answers from what the monitor knows, until ctx ends. The recorder may be nil.
 func (p process) serveMonitorMetrics(ctx context.Context, listener net.Listener, token string, m *monitor.Monitor, recorder *watch.Recorder) {
 	err := mcpserve.ServeMetrics(ctx, listener, token, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		_, _ = io.WriteString(w, monitorMetrics(m, recorder).String()) // The scraper has gone if it fails.
+		answerScrape(w, monitorMetrics(m, recorder).String())
 	}))
 	if err != nil {
 		p.say("/metrics is no longer served: " + err.Error())

@@ -159,7 +159,7 @@ func (a *assessment) checkCondition(r *recordEvidence, c *condition) *draftFindi
 	}
 	switch {
 	case c.whyMisfit != nil && (c.passed == 0 || !c.hasFitted):
-		a.addUnknown(r, "whether %s meets "+rule.Place+": "+fault.Full(c.whyMisfit))
+		a.addMisfit(r, rule, c.whyMisfit)
 	case !since.IsZero() && !a.judge.continuous:
 		q := a.addUnknown(r, fmt.Sprintf("whether %%s stays outside its holds for %s (%s)", rule.For, rule.Place))
 		q.extraWait = rule.For - a.now.Sub(since)

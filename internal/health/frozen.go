@@ -92,7 +92,7 @@ func (r *recordEvidence) hasFrozenField() bool {
 
 func (a *assessment) checkVaries(r *recordEvidence, rule *expect.Rule, f *variesField) *draftFinding {
 	if !f.wasFound && f.whyMissing != nil {
-		a.addUnknown(r, "whether %s meets "+rule.Place+": "+fault.Full(f.whyMissing))
+		a.addMisfit(r, rule, f.whyMissing)
 		return nil
 	}
 	name := f.name

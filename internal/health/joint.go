@@ -154,7 +154,7 @@ func (a *assessment) checkJointsJudged() {
 			failure = cmp.Or(failure, c.holds.UnseenField())
 		}
 		if failure != nil {
-			a.addUnknown(c.records[0], "whether %s meets "+c.rule.Place+": "+fault.Full(failure))
+			a.addMisfit(c.records[0], c.rule, failure)
 		}
 	}
 }

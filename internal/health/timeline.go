@@ -388,9 +388,14 @@ func (t *Timeline) emitResolved(began Event, finding string, at time.Time, messa
 
 // SetExpectations replaces the rules, and holds each record's present value to the new ones.
 // A fault whose expectation is gone is resolved, and the others stay open.
-func (t *Timeline) SetExpectations(rules expect.Rules) {
+// It reports whether they differ from the present ones.
+func (t *Timeline) SetExpectations(rules expect.Rules) (haveChanged bool) {
+	if slices.Equal(t.judge.options.Rules, rules) {
+		return false
+	}
 	t.judge.setRules(rules, t.now)
 	t.judge.verdictChanged = true
+	return true
 }
 
 // OpenEvent is an event that is not over, and the time at which it was found. That is later than its At by

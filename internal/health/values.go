@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
 )
 
@@ -104,6 +105,11 @@ func (a *assessment) worse(first, second *draftFinding) *draftFinding {
 		return second
 	}
 	return first
+}
+
+// addMisfit notes that an expectation cannot be applied to a record's values, as when it names a field that they lack.
+func (a *assessment) addMisfit(r *recordEvidence, rule *expect.Rule, cause error) {
+	a.addUnknown(r, "whether %s meets "+rule.Place+": "+fault.Full(cause))
 }
 
 // awaitValues notes that a question takes that many values, which have not come.

@@ -20,7 +20,6 @@ type member struct {
 
 	mu       sync.Mutex
 	timeline *health.Timeline
-	rules    expect.Rules
 	// aliveAt is when the instance is last known to have answered, and updatedAt when the last update came.
 	aliveAt, updatedAt time.Time
 	isUp               bool
@@ -84,12 +83,7 @@ func (s *member) lastUpdate() time.Time {
 func (s *member) setRules(rules expect.Rules) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if slices.Equal(s.rules, rules) {
-		return false
-	}
-	s.rules = rules
-	s.timeline.SetExpectations(rules)
-	return true
+	return s.timeline.SetExpectations(rules)
 }
 
 func (s *member) open() []health.OpenEvent {

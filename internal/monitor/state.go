@@ -47,9 +47,8 @@ type state struct {
 // restore sets the monitor up from the earlier state, which may be empty.
 func (m *Monitor) restore() {
 	for i, instance := range m.config.Instances {
-		rules := m.lastRead.rules[i]
-		timeline := health.NewTimeline(instance.Name, rules, m.earlier.Instances[labelOf(instance)])
-		m.members = append(m.members, &member{monitor: m, instance: instance, timeline: timeline, rules: rules, updatedAt: time.Now()})
+		timeline := health.NewTimeline(instance.Name, m.lastRead.rules[i], m.earlier.Instances[labelOf(instance)])
+		m.members = append(m.members, &member{monitor: m, instance: instance, timeline: timeline, updatedAt: time.Now()})
 	}
 	for name, receiver := range m.config.Receivers {
 		m.queues[name] = notify.NewQueue(receiver, m.earlier.Backlogs[name], m.config.Say, m.noteChange)
