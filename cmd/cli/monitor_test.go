@@ -263,6 +263,24 @@ func TestTheMonitorReadsItsExpectationsAnew(t *testing.T) {
 	})
 }
 
+func TestAMisspeltFieldIsToldOnceUntilItIsMended(t *testing.T) {
+	for _, keys := range []string{"holds = 'celcius < 8'", "varies = ['celcius']"} {
+		rig.InMemory(t, func(t *testing.T) {
+			s, state := openShop(t), filepath.Join(t.TempDir(), "state.json")
+			s.setRules("[[expect]]\nrecord = 'fridge'\n" + keys)
+			monitor := s.monitor("--state", state)
+			if told := s.hook.want(t, time.Minute, "fault useless_expectation")[0]; !strings.Contains(told.Get("text").Str, `did you mean "celsius"`) {
+				t.Errorf("the message is %s", told)
+			}
+			monitor.stop()
+			s.monitor("--state", state)
+			s.hook.want(t, time.Minute)
+			s.setRules(fridgeRules)
+			s.hook.want(t, 10*time.Second, "resolved useless_expectation")
+		})
+	}
+}
+
 func TestTheMonitorTellsWhenItCannotRecord(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("an open file cannot be removed")

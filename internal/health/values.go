@@ -112,6 +112,31 @@ func (a *assessment) addMisfit(r *recordEvidence, rule *expect.Rule, cause error
 	a.addUnknown(r, "whether %s meets "+rule.Place+": "+fault.Full(cause))
 }
 
+// Misfit words an expectation that could not be applied to any value so far, and so guards nothing. It returns "" if there is none.
+func (t *Timeline) Misfit() string {
+	word := func(r *recordEvidence, rule *expect.Rule, cause error) string {
+		return rule.Place + " cannot be applied to " + r.key + ": " + fault.Full(cause)
+	}
+	for _, r := range t.judge.records {
+		for _, c := range r.conditions {
+			if c.whyMisfit != nil && c.passed+c.failed == 0 {
+				return word(r, c.rule, c.whyMisfit)
+			}
+		}
+		for _, f := range r.varies {
+			if f.whyMissing != nil && !f.wasFound {
+				return word(r, f.rules[0], f.whyMissing)
+			}
+		}
+	}
+	for _, c := range t.judge.joints {
+		if c.failure != nil {
+			return word(c.records[0], c.rule, c.failure)
+		}
+	}
+	return ""
+}
+
 // awaitValues notes that a question takes that many values, which have not come.
 func (a *assessment) awaitValues(r *recordEvidence, format string, values int) {
 	if !r.isFollowed {

@@ -86,6 +86,12 @@ func (s *member) setRules(rules expect.Rules) bool {
 	return s.timeline.SetExpectations(rules)
 }
 
+func (s *member) misfit() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.timeline.Misfit()
+}
+
 func (s *member) open() []health.OpenEvent {
 	s.mu.Lock()
 	defer s.mu.Unlock()

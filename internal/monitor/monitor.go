@@ -67,11 +67,14 @@ type Monitor struct {
 
 	// lastRead is what the expectations' file gave at the last review.
 	lastRead rulesRead
+	// started is when this run began, and hasSeenMisfit whether one of its reviews has found a useless expectation.
+	started       time.Time
+	hasSeenMisfit bool
 }
 
 // New reads the expectations and the state. The caller must close the monitor.
 func New(config Config) (*Monitor, error) {
-	m := &Monitor{config: config, queues: map[string]*notify.Queue{}, changed: make(chan struct{}, 1), remindedUpTo: time.Now()}
+	m := &Monitor{config: config, queues: map[string]*notify.Queue{}, changed: make(chan struct{}, 1), remindedUpTo: time.Now(), started: time.Now()}
 	m.lastRead = m.readRules()
 	if m.lastRead.err != nil {
 		return nil, m.lastRead.err

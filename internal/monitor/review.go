@@ -14,9 +14,10 @@ import (
 
 // The findings of the monitor about itself.
 const (
-	badExpectations = "bad_expectations"
-	recordingPaused = "recording_paused"
-	stateNotSaved   = "state_not_saved"
+	badExpectations    = "bad_expectations"
+	uselessExpectation = "useless_expectation"
+	recordingPaused    = "recording_paused"
+	stateNotSaved      = "state_not_saved"
 )
 
 func (m *Monitor) keepReviewing(ctx context.Context) {
@@ -27,6 +28,7 @@ func (m *Monitor) keepReviewing(ctx context.Context) {
 		case <-tick:
 		}
 		m.reloadRules()
+		m.reviewMisfits()
 		m.reviewRecorder()
 		m.remind()
 	}
@@ -70,6 +72,23 @@ func (m *Monitor) reloadRules() {
 	}
 	if hasChanged {
 		m.config.Say("the expectations have changed, and the new ones hold")
+	}
+}
+
+// reviewMisfits tells of an expectation that no value fits, such as one with a misspelt field. The
+// operator would otherwise take the monitor's silence for good news.
+func (m *Monitor) reviewMisfits() {
+	for _, member := range m.members {
+		if misfit := member.misfit(); misfit != "" {
+			m.raise(uselessExpectation, health.Warning, member.instance.Prefix()+misfit)
+			m.hasSeenMisfit = true
+			return
+		}
+	}
+	// A misfit that an earlier run has told shows again only with the record's next value.
+	const timeForValues = 10 * time.Minute
+	if m.hasSeenMisfit || time.Since(m.started) > timeForValues {
+		m.resolve(uselessExpectation, "every expectation can be applied")
 	}
 }
 

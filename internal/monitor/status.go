@@ -32,7 +32,7 @@ func (m *Monitor) Status() Status {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, finding := range []string{badExpectations, recordingPaused, stateNotSaved} {
+	for _, finding := range []string{badExpectations, uselessExpectation, recordingPaused, stateNotSaved} {
 		_, status.OwnFaults[finding] = m.ownFaults[finding]
 	}
 	return status

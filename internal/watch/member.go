@@ -234,7 +234,7 @@ func (m *member) withEndOfHang(events []sample.Event) []sample.Event {
 // sayShortfalls tells the user, once the instance has answered, what is left out or may be missed.
 func (m *member) sayShortfalls() {
 	const mostLines, mostKeys = 8, 8
-	say := func(format string, args ...any) { m.service.Say(m.instance.prefix() + fmt.Sprintf(format, args...)) }
+	say := func(format string, args ...any) { m.service.Say(m.instance.Prefix() + fmt.Sprintf(format, args...)) }
 	// A gap's reason has no hint, and an instance that answers but cannot be followed needs one.
 	if broken := m.coverage.Broken; broken != nil && !fault.IsDown(broken) && !m.saidRefusal {
 		m.saidRefusal = true

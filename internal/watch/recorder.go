@@ -210,14 +210,14 @@ func (s *recorderSink) Close() error {
 	}
 	s.writer.Interrupt(time.Now(), "the recorder has stopped")
 	if err := s.writer.Close(); err != nil {
-		return fmt.Errorf("%sthe last values could not be written: %w", s.instance.prefix(), err)
+		return fmt.Errorf("%sthe last values could not be written: %w", s.instance.Prefix(), err)
 	}
 	if s.neverAnswered != nil {
-		return fmt.Errorf("%snothing was recorded: %w", s.instance.prefix(), s.neverAnswered)
+		return fmt.Errorf("%snothing was recorded: %w", s.instance.Prefix(), s.neverAnswered)
 	}
 	return nil
 }
 
 func (s *recorderSink) say(format string, args ...any) {
-	s.recorder.Say(s.instance.prefix() + fmt.Sprintf(format, args...))
+	s.recorder.Say(s.instance.Prefix() + fmt.Sprintf(format, args...))
 }

@@ -20,8 +20,8 @@ type Instance struct {
 	Client aimx.Client
 }
 
-// prefix starts a message about the instance.
-func (i Instance) prefix() string {
+// Prefix starts a message about the instance.
+func (i Instance) Prefix() string {
 	if i.Name == "" {
 		return ""
 	}
