@@ -75,7 +75,8 @@ func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (ro
 		if err := s.CheckHeap("the query", queryCost(params)); err != nil {
 			return nil, err
 		}
-		evenIfSlow := c.pool.options.SlowHistory || slices.Contains(c.pool.options.Simulated, c.Endpoint().Place())
+		isSimulated := slices.Contains(c.pool.options.Simulated, c.Endpoint().Place())
+		evenIfSlow := c.pool.options.SlowHistory || isSimulated
 		reply, worked, err := s.RunQuery(ctx, params, wire.QueryOptions{RoundTrip: roundTrip, EvenIfSlow: evenIfSlow})
 		switch {
 		case wire.Refused(err, "denied"):
@@ -87,7 +88,7 @@ func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (ro
 			return nil, err
 		}
 		took = worked
-		if took > wire.HarmfulQuery {
+		if took > wire.HarmfulQuery && !isSimulated {
 			c.note("the instance needed over %s for a query, and stores nothing meanwhile, so a ring that fills in that time loses values", wire.HarmfulQuery)
 		}
 		return parseHistoryRows(reply, q.Name)

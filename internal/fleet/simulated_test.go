@@ -7,6 +7,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/rig"
 )
@@ -26,13 +27,14 @@ func TestASlowQueryStopsEveryHistoryButTheDemos(t *testing.T) {
 		defer f.Close()
 		for i, wantRefused := range []bool{false, true} {
 			refused := false
+			var notes fault.NoteList
 			for range 2 {
-				for _, err := range f.Client(endpoints[i]).WalkStored(t.Context(), aimx.Query{Name: "a", Limit: 1}) {
+				for _, err := range f.Client(endpoints[i]).Noting(&notes).WalkStored(t.Context(), aimx.Query{Name: "a", Limit: 1}) {
 					refused = err != nil
 				}
 			}
-			if refused != wantRefused {
-				t.Errorf("the second query of instance %d was refused: %v", i, refused)
+			if warned := len(notes.All()) > 0; refused != wantRefused || warned != wantRefused {
+				t.Errorf("the second query of instance %d was refused: %v, with the notes %v", i, refused, notes.All())
 			}
 		}
 	})
