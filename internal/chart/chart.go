@@ -19,6 +19,8 @@ type Line struct {
 	Steps bool
 	// Panel, if set, is the title of the panel that the line shares with all others of that title.
 	Panel string
+	// Shades are the times that are marked behind the line.
+	Shades []series.Span
 }
 
 // Chart is some panels over one axis of time, or of positions.

@@ -26,6 +26,7 @@ var (
 		drawing.ColorFromHex("0072b2"), drawing.ColorFromHex("d55e00"), drawing.ColorFromHex("009e73"), drawing.ColorFromHex("cc79a7"),
 		drawing.ColorFromHex("e69f00"), drawing.ColorFromHex("56b4e9"), drawing.ColorFromHex("000000"),
 	}
+	shade = chartdraw.Style{FillColor: drawing.ColorFromHex("fbdcc4")}
 	ink   = drawing.ColorFromHex("333333")
 	faint = chartdraw.Style{StrokeColor: drawing.ColorFromHex("e4e4e4"), StrokeWidth: 1}
 )
@@ -59,6 +60,7 @@ func (c *Chart) draw(format chartdraw.RendererProvider) ([]byte, error) {
 		box = chartdraw.Box{Left: left, Right: width - rightMargin, Top: i*each + legendHeight, Bottom: (i + 1) * each}
 		low, high, values := p.scale(valueTicks)
 		y := &chartdraw.ContinuousRange{Min: low, Max: high, Domain: box.Height()}
+		c.drawShades(r, p, box, x)
 		for _, t := range times {
 			chartdraw.GridLine{Value: t.at}.Render(r, box, x, true, faint)
 		}
@@ -75,6 +77,17 @@ func (c *Chart) draw(format chartdraw.RendererProvider) ([]byte, error) {
 	var out bytes.Buffer
 	err := r.Save(&out)
 	return out.Bytes(), err
+}
+
+func (c *Chart) drawShades(r chartdraw.Renderer, p *panel, box chartdraw.Box, x chartdraw.Range) {
+	const spare = 1 // pixel on each side, so that the shade of a spike shows beside its line
+	for _, line := range p.lines {
+		for _, span := range line.Shades {
+			shaded := box
+			shaded.Left, shaded.Right = box.Left+x.Translate(c.share(span.Start))-spare, box.Left+x.Translate(c.share(span.End))+spare
+			chartdraw.Draw.Box(r, shaded, shade)
+		}
+	}
 }
 
 func (c *Chart) drawLines(r chartdraw.Renderer, p *panel, box chartdraw.Box, x, y chartdraw.Range, text chartdraw.Style) {

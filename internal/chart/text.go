@@ -24,6 +24,9 @@ func (c *Chart) Text() string {
 			for i, row := range c.dots(line, low, high) {
 				fmt.Fprintf(&out, "%*s │%s\n", labelWidth, labels[i], strings.TrimRight(string(row[:]), " "))
 			}
+			if line.Shades != nil {
+				fmt.Fprintf(&out, "%*s │%s\n", labelWidth, "unusual", c.shadeRow(line))
+			}
 		}
 	}
 	ticks, caption := c.axis(4)
@@ -37,6 +40,18 @@ func (c *Chart) Text() string {
 	}
 	fmt.Fprintf(&out, "%*s └%s\n%s\n%*s %s\n", labelWidth, "", string(rule), labels, labelWidth+1, "", caption)
 	return out.String()
+}
+
+// shadeRow marks the columns of a line's shades.
+func (c *Chart) shadeRow(line Line) string {
+	row := []rune(strings.Repeat(" ", textColumns))
+	columnOf := func(t series.Time) int { return min(int(c.share(t)*textColumns), textColumns-1) }
+	for _, span := range line.Shades {
+		for column := columnOf(span.Start); column <= columnOf(span.End); column++ {
+			row[column] = '▒'
+		}
+	}
+	return strings.TrimRight(string(row), " ")
 }
 
 func (c *Chart) dots(line Line, low, high float64) (grid [textRows][textColumns]rune) {

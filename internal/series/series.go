@@ -90,29 +90,6 @@ func median(xs []float64) float64 {
 	return slices.Sorted(slices.Values(xs))[len(xs)/2]
 }
 
-// rms is the root of the mean square.
-func rms(xs []float64) float64 {
-	squares := 0.0
-	for _, x := range xs {
-		squares += x * x
-	}
-	return math.Sqrt(squares / float64(max(len(xs), 1)))
-}
-
-// robustRMS is like rms for normal noise, and ignores up to half of the values being wild.
-func robustRMS(xs []float64) float64 {
-	const perMedian = 1.4826
-	return perMedian * median(each(xs, math.Abs))
-}
-
-// peak is the largest size.
-func peak(xs []float64) (most float64) {
-	for _, x := range xs {
-		most = max(most, math.Abs(x))
-	}
-	return most
-}
-
 func each[T any](items []T, of func(T) float64) []float64 {
 	xs := make([]float64, len(items))
 	for i, item := range items {

@@ -44,15 +44,6 @@ func (c *Course) Add(s Step) {
 	}
 }
 
-func (c *Course) join(other Course) {
-	c.rises += other.rises
-	c.falls += other.falls
-	c.resets += other.resets
-	c.repeats += other.repeats
-}
-
-func (c Course) changes() int { return int(c.rises) + int(c.falls) + int(c.resets) }
-
 // OnlyRises reports whether the series looks like a counter or a clock. One of those may be reset now and then.
 func (c Course) OnlyRises() bool {
 	const several, risesPerReset, risesPerSetback = 8, 8, 500

@@ -16,14 +16,10 @@ type Cell struct {
 	LowAt, HighAt Time
 	// Broken is set if the value is unknown from End until the next cell.
 	Broken bool
-
-	// Of the steps that lead to its values.
-	course Course
-	travel float64
 }
 
 // CellBytes is what a cell takes.
-const CellBytes = 104
+const CellBytes = 80
 
 // MaxValue is the largest size that a trace takes, so that squares stay finite.
 const MaxValue = 1e100
@@ -40,8 +36,6 @@ func (c *Cell) join(later Cell) {
 	if later.High > c.High {
 		c.High, c.HighAt = later.High, later.HighAt
 	}
-	c.course.join(later.course)
-	c.travel += later.travel
 }
 
 // Trace keeps the shape of a series in a bounded number of cells: every value while they fit, and then ever longer slots.
@@ -59,8 +53,6 @@ func (t *Trace) Add(p Point, most int) {
 	t.Level.Add(p, 1)
 	cell := Cell{Span: Span{p.At, p.At}, Count: 1, Mean: p.Value, Last: p.Value, Low: p.Value, High: p.Value, LowAt: p.At, HighAt: p.At}
 	if step, ok := t.Next(p); ok {
-		cell.course.Add(step)
-		cell.travel = math.Abs(step.To.Value - step.From.Value)
 		t.Course.Add(step)
 	}
 	t.push(cell)

@@ -73,3 +73,29 @@ func IsQueried(ctx context.Context, s Source) bool {
 	_, isStored := s.(*Stored)
 	return isStored
 }
+
+// WithoutQueries returns the part of a source that can be read at no cost to any instance, or nil if it has none.
+func WithoutQueries(ctx context.Context, s Source) Source {
+	switch s := s.(type) {
+	case *fallback:
+		return s.recorded
+	case *Merged:
+		var parts []*Part
+		for _, part := range s.parts {
+			if part.Err != nil {
+				continue
+			}
+			if files := WithoutQueries(ctx, part.Source); files != nil {
+				parts = append(parts, &Part{Instance: part.Instance, Source: files})
+			}
+		}
+		if parts == nil {
+			return nil
+		}
+		return Merge(parts, s.notes)
+	}
+	if IsQueried(ctx, s) {
+		return nil
+	}
+	return s
+}

@@ -1,19 +1,16 @@
 package timeops_test
 
 import (
-	"encoding/csv"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"aimpipe/aimx"
+	"aimpipe/internal/recording"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 )
@@ -21,8 +18,6 @@ import (
 var epoch = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 
 func second(i int) string { return epoch.Add(time.Duration(i) * time.Second).Format(time.RFC3339) }
-
-func secondOf(at gjson.Result) int { return int(at.Time().Sub(epoch).Seconds()) }
 
 // timedRows gives a row each second, but for those whose value is empty.
 func timedRows(n int, value func(i int) string) string {
@@ -35,181 +30,97 @@ func timedRows(n int, value func(i int) string) string {
 	return "[" + strings.Join(rows, ",") + "]"
 }
 
-// sensor makes value number i from a normal noise, and from a random walk of that noise.
-type sensor func(i, noise, walk float64) float64
-
-// healthy sensors, in none of which anything happens.
-var healthy = map[string]sensor{
-	"steady":         func(_, noise, _ float64) float64 { return 20 + 0.2*noise },
-	"constant":       func(_, _, _ float64) float64 { return 20 },
-	"drifting":       func(i, noise, _ float64) float64 { return 20 + i/100 + 0.2*noise },
-	"wandering":      func(_, noise, walk float64) float64 { return 20 + 0.02*walk + 0.05*noise },
-	"quantized":      func(_, noise, _ float64) float64 { return math.Round(20.3 + 0.4*noise) },
-	"slow quantized": func(i, _, _ float64) float64 { return math.Round(40+i/25) / 2 },
-	"cycling":        func(i, noise, _ float64) float64 { return 20 + 2*math.Sin(i/10) + 0.1*noise },
-	"switching":      func(i, noise, _ float64) float64 { return 20 + 2*math.Floor(math.Mod(i, 60)/30) + 0.1*noise },
-	"sawtooth":       func(i, _, _ float64) float64 { return 20 + math.Mod(i, 70)/35 },
-	"duty":           func(i, noise, _ float64) float64 { return (5 + 0.1*noise) * math.Floor(math.Mod(i+47, 95)/65) },
-	"daily":          func(i, noise, _ float64) float64 { return 20 + 12*math.Sin(i*2*math.Pi/checkedFrom+3.14) + 0.2*noise },
-	"held":           func(i, _, _ float64) float64 { return 20 + math.Sin(math.Pow(math.Floor(i/10), 2)) },
-	"relay":          func(i, _, _ float64) float64 { return math.Floor(math.Mod(i, 40) / 25) },
-	"counter":        func(i, _, _ float64) float64 { return math.Floor(i * i / 50) },
-	"wrapping":       func(i, _, _ float64) float64 { return math.Mod(i, 700) },
-	"clock":          func(i, noise, _ float64) float64 { return 1.8e9 + i + 0.01*noise },
-}
-
-// A fault lasts from faultStart up to faultEnd, in a series that is checked from checkedFrom on.
-const seriesLength, checkedFrom, faultStart, faultEnd = 1000, 400, 600, 750
-
-// findings runs anomalies on a sensor whose values a fault may change, and returns "KIND START END" for each finding.
-func findings(c *opstest.Client, read sensor, seed uint64, fault func(i int, v, atStart, noise float64) string) []string {
-	random := rand.New(rand.NewPCG(seed, 7))
-	walk, atStart := 0.0, 0.0
-	rows := timedRows(seriesLength, func(i int) string {
-		walk += random.NormFloat64()
-		v := read(float64(i), random.NormFloat64(), walk)
-		if i == faultStart {
-			atStart = v
+// dryPump runs from 07:00 and from 17:00 for two hours. On plantDay nothing flows from 07:40 to 08:07.
+func dryPump(days int) plant {
+	random := rand.New(rand.NewPCG(3, 4))
+	p, wasOn := plant{}, true
+	start := plantDay.AddDate(0, 0, -days)
+	p["pump.flow"] = steady(start, time.Minute, (days+1)*1440+1, func(i int) any {
+		at, hour := start.Add(time.Duration(i)*time.Minute), i%1440/60
+		isOn := hour == 7 || hour == 8 || hour == 17 || hour == 18
+		if isOn != wasOn {
+			p["pump.state"] = append(p["pump.state"], aimx.Value{At: at, Data: fmt.Appendf(nil, `{"running":%t}`, isOn)})
+			wasOn = isOn
 		}
-		if i < faultStart || fault == nil {
-			return fmt.Sprint(v)
+		if !isOn || !at.Before(clock("7h40m")) && at.Before(clock("8h7m")) {
+			return `{"lpm":0}`
 		}
-		return fault(i, v, atStart, random.NormFloat64())
+		return fmt.Sprintf(`{"lpm":%.1f}`, 32+random.NormFloat64()/2)
 	})
-	var found []string
-	for f := range onRows(c, rows, "", `{"op":"anomalies","params":{"of":"$a","since":"`+second(checkedFrom)+`"}}`).OK().Get("result.findings").Values() {
-		found = append(found, fmt.Sprint(f.Get("kind").Str, " ", secondOf(f.Get("start")), " ", secondOf(f.Get("end"))))
-	}
-	return found
+	return p
 }
 
-func TestHealthySensorsHaveNoFindings(t *testing.T) {
-	t.Parallel()
-	c := opstest.Connect(t, ops.Config{})
-	for name, read := range healthy {
-		for seed := range uint64(8) {
-			if found := findings(c, read, seed, nil); found != nil {
-				t.Errorf("%s, seed %d: %q", name, seed, found)
-			}
-		}
-	}
-}
-
-func TestEachFaultIsFoundOnceAndWhereItIs(t *testing.T) {
-	t.Parallel()
-	c := opstest.Connect(t, ops.Config{})
-	type change func(v, atStart, noise float64) any
-	const readings = "steady,drifting,wandering,quantized,cycling"
-	for _, test := range []struct {
-		name, kind, sensors string
-		end, slack          int
-		change              change
-	}{
-		{"a step and back", "shift", readings + ",constant,slow quantized,switching,sawtooth,duty,daily", faultEnd, 3, func(v, _, _ float64) any { return v + 12 }},
-		{"a small step and back", "shift", "steady,drifting", faultEnd, 8, func(v, _, _ float64) any { return v - 0.7 }},
-		{"a step for good", "shift", readings + ",constant", seriesLength, 3, func(v, _, _ float64) any { return v - 12 }},
-		{"a short pulse", "shift", "steady,constant,wandering", faultStart + 8, 1, func(v, _, _ float64) any { return v + 5 }},
-		{"a spike", "spike", readings + ",constant", faultStart + 1, 0, func(v, _, _ float64) any { return v + 9 }},
-		{"a sentinel", "spike", readings, faultStart + 2, 0, func(_, _, _ float64) any { return -9999 }},
-		{"noise", "noise", "steady,drifting,wandering", faultEnd, 12, func(v, _, noise float64) any { return v + 1.5*noise }},
-		{"freezing", "stuck", "steady,drifting,wandering,cycling,counter,clock", faultEnd, 0, func(_, atStart, _ float64) any { return atStart }},
-		{"freezing for good", "stuck", "held,relay,duty", seriesLength, 0, func(_, atStart, _ float64) any { return atStart }},
-		{"nulls", "invalid", readings, faultEnd, 0, func(_, _, _ float64) any { return "null" }},
-		{"text", "invalid", "steady", faultStart + 1, 0, func(_, _, _ float64) any { return `"error"` }},
-		{"silence", "gap", readings + ",counter", faultEnd, 1, func(_, _, _ float64) any { return "" }},
-	} {
-		for name := range strings.SplitSeq(test.sensors, ",") {
-			for seed := range uint64(3) {
-				found := findings(c, healthy[name], seed, func(i int, v, atStart, noise float64) string {
-					if i >= test.end {
-						return fmt.Sprint(v)
-					}
-					return fmt.Sprint(test.change(v, atStart, noise))
-				})
-				kind, start, end := "", 0, 0
-				if len(found) == 1 {
-					_, _ = fmt.Sscan(found[0], &kind, &start, &end) // the comparison shows a failure
-				}
-				if kind != test.kind || max(start-faultStart, faultStart-start, end-test.end+1, test.end-1-end) > test.slack {
-					t.Errorf("%s in a %s sensor, seed %d: %q, want %s %d %d", test.name, name, seed, found, test.kind, faultStart, test.end-1)
-				}
-			}
-		}
-	}
-}
-
-func TestAStepBackEndsAShiftOnASlowWave(t *testing.T) {
-	c := opstest.Connect(t, ops.Config{})
-	for phase := range uint64(12) {
-		random := rand.New(rand.NewPCG(phase, 1))
-		rows := timedRows(1440, func(i int) string {
-			level := 50 + 3*math.Sin(float64(i)/95+float64(phase)/2) + random.NormFloat64()/5
-			if 960 <= i && i < 1200 {
-				level -= 15
-			}
-			return fmt.Sprint(level)
-		})
-		onRows(c, rows, "", `{"op":"anomalies","params":{"of":"$a","since":"`+second(720)+`"}}`).
-			Is("result.findings.#", "1").Has("result.findings.0.message", "at 09:16:00Z, and came back after 3m59s")
-	}
-}
-
-func TestASlowRunawayIsFound(t *testing.T) {
-	found := findings(opstest.Connect(t, ops.Config{}), healthy["steady"], 1, func(i int, v, _, _ float64) string { return fmt.Sprint(v + float64(i-faultStart)/20) })
-	if len(found) != 1 || !strings.HasPrefix(found[0], "shift 6") || !strings.HasSuffix(found[0], " 999") {
-		t.Errorf("the findings are %q", found)
-	}
-}
-
-// BenchmarkPump scores anomalies on the Skoltech Anomaly Benchmark, by its method. AIMPIPE_SKAB names its data folder.
-func BenchmarkPump(b *testing.B) {
-	dir := os.Getenv("AIMPIPE_SKAB")
-	if dir == "" {
-		b.Skip("AIMPIPE_SKAB is not set")
-	}
-	shallow, _ := filepath.Glob(dir + "/*.csv")
-	deep, _ := filepath.Glob(dir + "/*/*.csv")
-	c := opstest.Connect(b, ops.Config{})
-	type outcome struct{ labelled, faulty, flagged bool }
-	counts := map[outcome]float64{}
-	for b.Loop() {
-		for _, file := range slices.Concat(shallow, deep) {
-			flagPump(b, c, file, func(labelled, faulty, flagged bool) { counts[outcome{labelled, faulty, flagged}]++ })
-		}
-	}
-	hits, missed := counts[outcome{true, true, true}], counts[outcome{true, true, false}]
-	alarms, quiet := counts[outcome{true, false, true}], counts[outcome{true, false, false}]
-	free := counts[outcome{flagged: true}]
-	b.ReportMetric(hits/(hits+(alarms+missed)/2), "F1")
-	b.ReportMetric(100*alarms/(alarms+quiet), "%-false-alarms")
-	b.ReportMetric(100*missed/(missed+hits), "%-missed")
-	b.ReportMetric(100*free/(free+counts[outcome{}]), "%-of-fault-free")
-}
-
-// flagPump reports each row after the first 400, which are the baseline. A row is flagged if a finding other than a gap covers it.
-func flagPump(b *testing.B, c *opstest.Client, path string, report func(labelled, faulty, flagged bool)) {
-	const normal, sensors = 400, 8
-	file, err := os.Open(path)
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer file.Close()
-	reader := csv.NewReader(file)
-	reader.Comma = ';'
-	table, err := reader.ReadAll()
-	if err != nil {
-		b.Fatal(err)
-	}
-	names, table := table[0], table[1:]
-	at := func(i int) string { return strings.Replace(table[i][0], " ", "T", 1) + ".000Z" }
-	rows := listOf(len(table), func(i int) string {
-		fields := listOf(sensors, func(j int) string { return quote(names[1+j]) + ":" + table[i][1+j] })
-		return `{"at":"` + at(i) + `","value":{` + fields[1:len(fields)-1] + `}}`
+func TestAPumpThatRunsDryIsOneFindingThatNamesBothRecords(t *testing.T) {
+	dryPump(3).onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		ask(c, "anomalies", `"record_name":"pump.*","tz":"UTC",`+from("0h", "24h")).
+			Is("result.findings.#.[record_key,field,kind,also,start,end]",
+				`[["pump.flow","lpm","relation",["pump.state:running"],"2026-03-02T07:40:00.000Z","2026-03-02T08:06:00.000Z"]]`).
+			Has("result.findings.0.message", "pump.flow:lpm was 0 while pump.state:running was true")
+		ask(c, "anomalies", `"record_name":"pump.*","tz":"UTC",`+from("-24h", "0h")).Is("result", `{"findings":[]}`)
 	})
-	found := onRows(c, rows, "", `{"op":"anomalies","params":{"of":"$a","since":"`+at(normal)+`"}}`).OK().Is("cut", "").Get(`result.findings.#(kind!="gap")#`).Array()
-	label := slices.Index(names, "anomaly")
-	for i := normal; i < len(table); i++ {
-		flagged := slices.ContainsFunc(found, func(f gjson.Result) bool { return f.Get("start").Str <= at(i) && at(i) <= f.Get("end").Str })
-		report(label >= 0, label >= 0 && strings.HasPrefix(table[i][label], "1"), flagged)
-	}
+}
+
+func TestTheBaselineReachesBackOnlyWhereThatCostsTheInstanceNothing(t *testing.T) {
+	t.Parallel()
+	p, morning := dryPump(30), `"record_name":"pump.*","tz":"UTC",`+from("-17h30m", "-16h30m")
+	ask(p.recorded(t), "anomalies", morning).Is("result", `{"findings":[]}`).Has("note", "the baseline is the 28 days before the span, by the time of day")
+	ask(p.recorded(t), "anomalies", morning+`,"baseline":"2026-02-24"`).Has("note", "the baseline is the 5 days before")
+	rig.InMemory(t, func(t *testing.T) {
+		ask(dryPump(3).persisted(t), "anomalies", morning).Has("note", "the baseline is the 1h0m0s before the span, too short to know a normal day")
+	})
+}
+
+func TestAShortSpanKeepsItsTimesBesideWeeksOfBaseline(t *testing.T) {
+	t.Parallel()
+	ask(dryPump(28).recorded(t), "anomalies", `"record_name":"pump.flow","tz":"UTC",`+from("7h30m", "8h30m")).
+		Is("result.findings.#.[kind,start,end]", `[["shift","2026-03-02T07:40:00.000Z","2026-03-02T08:06:00.000Z"]]`).
+		Has("result.findings.0.message", "at that time of day")
+}
+
+func TestASettingFromLongAgoIsTheBaselineOfItsChange(t *testing.T) {
+	plant{"limit": changes("-2000h=100 10h=5")}.onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		ask(c, "anomalies", `"record_name":"limit","tz":"UTC",`+from("0h", "24h")).
+			Is("result.findings.#.[kind,start,ongoing]", `[["shift","2026-03-02T10:00:00.000Z",true]]`).
+			Has("result.findings.0.message", "fell from 100 to 5")
+	})
+}
+
+func TestAnOutageOfAnInstanceIsOneFinding(t *testing.T) {
+	t.Parallel()
+	endpoint := record(t, []string{"fast", "slow", "setting"}, plantDay, func(w *recording.Writer) {
+		w.Add("setting", plantDay, []byte("true"))
+		for i := range 3600 {
+			at := plantDay.Add(time.Duration(i) * time.Second)
+			if i == 2400 {
+				w.Interrupt(at, "the recorder was stopped")
+			}
+			if 2400 <= i && i < 3000 {
+				continue
+			}
+			w.Add("fast", at, fmt.Append(nil, i%3))
+			if i%10 == 0 {
+				w.Add("slow", at, fmt.Append(nil, i%7))
+			}
+		}
+	})
+	ask(opstest.Connect(t, ops.Config{Connect: endpoint}), "anomalies", `"record_name":"#",`+from("30m", "59m")).
+		Is("result.findings.#.[record_key,kind,also]", `[["fast","gap",["slow","setting"]]]`).
+		Has("result.findings.0.message", "no values of 3 records after 00:39:59Z, for 10m1s")
+}
+
+func TestTheWorstFindingComesFirstWhenSortedByScore(t *testing.T) {
+	rows := timedRows(1000, func(i int) string {
+		return fmt.Sprint(math.Sin(float64(i*i)) + map[int]float64{500: 9, 700: 40, 900: 15}[i])
+	})
+	onRows(opstest.Connect(t, ops.Config{}), rows, "", `{"op":"anomalies","params":{"of":"$a"},"sort":"-score","top":1}`).
+		Is("result.findings.#.start", `["2026-03-01T09:11:40.000Z"]`)
+}
+
+func TestPlotGivesTheFindingsThatItShades(t *testing.T) {
+	dryPump(3).onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		params := `"record_name":"pump.*","tz":"UTC",` + from("0h", "24h")
+		ask(c, "plot", params+`,"anomalies":true`).
+			Is("result.findings", ask(c, "anomalies", params).Get("result.findings").Raw).
+			Is("result.series", ask(c, "plot", params).Is("result.findings", "").Get("result.series").Raw)
+	})
 }

@@ -44,7 +44,7 @@ func degenerateRows(random *rand.Rand) string {
 var seriesCalls = [][2]string{
 	{"stats", ``}, {"stats", `,"counter":true`}, {"stats", `,"every":"1h","counter":true`}, {"stats", `,"by":"y","field":"x"`},
 	{"stats", `,"per":"1m","reaches":5`}, {"stats", `,"by":"hour","when":"x == y","per":"1h","hold":"5s"`}, {"episodes", `,"when":"x != y","every":"day"`},
-	{"episodes", `,"when":"x == y"`}, {"correlate", ``}, {"anomalies", ``}, {"plot", ``},
+	{"episodes", `,"when":"x == y"`}, {"correlate", ``}, {"anomalies", ``}, {"plot", ``}, {"plot", `,"anomalies":true`},
 }
 
 func TestEveryOpAnswersDegenerateInputWithoutNaN(t *testing.T) {
@@ -77,8 +77,9 @@ func TestEveryOpAnswersDegenerateInputWithoutNaN(t *testing.T) {
 
 func TestAFieldThatIsZeroOrFalseThroughoutHasNoAnomalies(t *testing.T) {
 	c := opstest.Connect(t, ops.Config{})
-	for _, value := range []string{"0", "false"} {
+	// A sensor that is dead reads 0 too.
+	for value, want := range map[string]string{"0": `{"findings":[],"unchecked":["value"]}`, "false": `{"findings":[]}`} {
 		rows := timedRows(40, func(int) string { return value })
-		onRows(c, rows, "", `{"op":"anomalies","params":{"of":"$a"}}`).Is("result", `{"findings":[]}`)
+		onRows(c, rows, "", `{"op":"anomalies","params":{"of":"$a"}}`).Is("result", want)
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/anomaly"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health"
 	"aimpipe/internal/health/check"
 	"aimpipe/internal/rawjson"
-	"aimpipe/internal/series"
 	"aimpipe/ops/internal/audit"
 	"aimpipe/pipeline"
 )
@@ -44,6 +44,9 @@ func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsPar
 	}
 	for _, f := range found.Findings {
 		event := health.Event{Kind: health.KindAnomaly, Instance: in.Name, RecordKey: f.RecordKey, Field: f.Field, Finding: string(f.Kind), Message: f.Message}
+		if f.Kind == anomaly.Gap {
+			event.Also = f.Also
+		}
 		// They are times, since the values came from a source of the past.
 		_ = json.Unmarshal(f.Start, &event.At)
 		if !f.Ongoing {
@@ -57,7 +60,7 @@ func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsPar
 }
 
 // isToldBy reports whether one of the events says what an anomaly says, and more exactly.
-func isToldBy(anomaly health.Event, events []health.Event) bool {
+func isToldBy(found health.Event, events []health.Event) bool {
 	// The two may date the same thing a few values apart.
 	const slack = 5 * time.Second
 	return slices.ContainsFunc(events, func(e health.Event) bool {
@@ -65,17 +68,17 @@ func isToldBy(anomaly health.Event, events []health.Event) bool {
 		if e.Kind == health.KindChanged && e.Count == 0 {
 			end = e.At
 		}
-		startsAfter := !anomaly.End.IsZero() && e.At.After(anomaly.End.Add(slack))
-		endsBefore := !end.IsZero() && end.Add(slack).Before(anomaly.At.Time)
+		startsAfter := !found.End.IsZero() && e.At.After(found.End.Add(slack))
+		endsBefore := !end.IsZero() && end.Add(slack).Before(found.At.Time)
 		if startsAfter || endsBefore {
 			return false
 		}
-		if e.RecordKey == anomaly.RecordKey || slices.Contains(e.Also, anomaly.RecordKey) {
+		if e.RecordKey == found.RecordKey || slices.Contains(e.Also, found.RecordKey) {
 			return true
 		}
 		isOutage := e.Kind == health.KindDown || e.Kind == health.KindUnrecorded && e.RecordKey == ""
 		isSilence := e.Finding == health.SilentRecord || e.Finding == health.StoppedSource
-		return anomaly.Finding == string(series.Gap) && (isOutage || isSilence)
+		return found.Finding == string(anomaly.Gap) && (isOutage || isSilence)
 	})
 }
 

@@ -212,7 +212,6 @@ func (h *holdTracker) takeGap(e *sample.Event) error {
 		if r.Instance != e.Instance || e.Key != "" && r.Key != e.Key {
 			continue
 		}
-		r.keepGap(*e.Gap)
 		if r.held.gapEnd == series.Forever { // This event gives the end of a gap that was open.
 			r.held.gapEnd = end
 		}

@@ -44,6 +44,8 @@ type timeInput struct {
 	// origin is nil for rows, and live is nil unless the next seconds are read.
 	origin fleet.Origin
 	live   *source.Live
+	// observe, if set, gets each event that is read too.
+	observe func(sample.Event) error
 	// partialRows is set if the earlier step's result says that it is partial.
 	partialRows bool
 }
@@ -244,6 +246,11 @@ func (t *timeInput) Read(take func(sample.Event) error) (coverage, error) {
 			covered.leaveOut(e)
 		} else if e.Gap != nil && readsPast {
 			gaps.Add(e)
+		}
+		if t.observe != nil {
+			if err := t.observe(e); err != nil {
+				return covered, err
+			}
 		}
 		if err := take(e); err != nil {
 			return covered, err

@@ -26,8 +26,6 @@ type seenRecord struct {
 	held heldValue
 	// wasSearched is set once its earlier values have been searched for rests.
 	wasSearched bool
-	// gaps are the first of the source's gaps that concern it.
-	gaps []sample.Gap
 }
 
 // A recordID tells records apart. Instance is empty unless several instances are read.
@@ -35,12 +33,6 @@ type recordID source.RecordID
 
 // String names a record in a message or a picture.
 func (id recordID) String() string { return strings.TrimSpace(id.Instance + " " + id.Key) }
-
-func (r *seenRecord) keepGap(gap sample.Gap) {
-	if gap.To.After(gap.From) && gap.Cause != sample.Unread && len(r.gaps) < series.MostGaps {
-		r.gaps = append(r.gaps, gap)
-	}
-}
 
 // A row is one sample, parsed.
 type row struct {

@@ -287,7 +287,7 @@ func TestALongSpan(t *testing.T) {
 			values = append(values, aimx.Value{At: end.Add(time.Duration(i-n) * time.Second), Data: fmt.Appendf(nil, `{"x":%.2f,"y":%.2f}`, x, x+random.NormFloat64())})
 		}
 		c := simulate(t, sim.Config{Records: []sim.Record{stored("a", values)}})
-		ask(c, "anomalies", `"record_name":"a","since":"6h","baseline":"1d","field":"x"`).Is("result.findings.#.kind", `["shift","spike"]`).Has("note", "the span is long")
+		ask(c, "anomalies", `"record_name":"a","since":"6h","baseline":"1d","field":"x"`).Is("result.findings.#.kind", `["shift","spike"]`).Has("note", "judged on the means for every")
 		if r := ask(c, "correlate", `"record_name":"a","since":"1d"`).Is("result.0.lag", "0").Get("result.0.r").Num; math.Abs(r-0.855) > 0.02 {
 			t.Errorf("r is %v", r)
 		}

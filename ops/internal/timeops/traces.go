@@ -18,9 +18,7 @@ type trace struct {
 	// samples is how many numbers came in the span.
 	samples   int
 	isBoolean bool
-	// holes are the first stretches in which the record had values, but no number in this field.
-	holes []series.Episode
-	other gjson.Result // the latest value that is no number
+	other     gjson.Result // the latest value that is no number
 
 	// number is the field's latest value if hasNumber is set. It is in force since since, unless that is [series.Forever].
 	number    series.Number
@@ -36,9 +34,6 @@ type tracer struct {
 	fields   *fieldSet
 	traces   columns[trace]
 	ofRecord map[*seenRecord][]*trace
-	// holds has the traces of records that report on change take the start and the end of each
-	// stretch in which a value was in force, even where no sample came then.
-	holds bool
 	// pairing is nil unless the op correlates.
 	pairing *series.Pairing
 }
@@ -47,26 +42,15 @@ func newTracer(r *readPass, names nameList) *tracer {
 	return &tracer{pass: r, fields: newFieldSet(names), ofRecord: map[*seenRecord][]*trace{}}
 }
 
-// readTraces returns the samples of the fields that held a number, and the names of those that held only nulls, or numbers out of range.
-func readTraces(r *readPass, names nameList) (numeric []*column[trace], blank []string, err error) {
-	t := newTracer(r, names)
-	if err := r.TrackChanges(nil, t.takeMoment); err != nil {
-		return nil, nil, err
-	}
-	return t.results()
-}
-
-// readHeld is like readTraces, for an op that takes a value to hold until the next.
+// readHeld returns the traces of the fields that held a number. A value holds until the next.
 func (t *tracer) readHeld() ([]*column[trace], error) {
-	t.holds = true
 	if err := t.pass.TrackHeld(t.takeMoment); err != nil {
 		return nil, err
 	}
 	for _, c := range t.traces.all {
 		t.endHold(c.record, &c.data, t.pass.HeldUntil)
 	}
-	numeric, _, err := t.results()
-	return numeric, err
+	return t.results()
 }
 
 func (t *tracer) takeMoment(at series.Time, changes []change) error {
@@ -101,7 +85,6 @@ func (t *tracer) takeSample(next *change) error {
 		if !tr.hasNumber {
 			t.endHold(next.Record, tr, next.At)
 		}
-		tr.markHole(next.At, !tr.hasNumber)
 	}
 	return err
 }
@@ -116,7 +99,6 @@ func (t *tracer) takeValue(next *change, name string, value gjson.Result) error 
 	if isNew {
 		tr.index, tr.since = len(t.traces.all)-1, series.Forever
 		t.ofRecord[next.Record] = append(t.ofRecord[next.Record], tr)
-		tr.markHole(next.Record.Covered.Start, next.Record.Count > 1) // The record's earlier values lacked the field.
 	}
 	number, ok := numberOrBoolean(value)
 	if !ok {
@@ -148,7 +130,7 @@ func (t *tracer) cellsPerTrace() int {
 // drawHeld gives the value in force its cell if it has none: it was carried into the span, or outlasted a gap.
 func (t *tracer) drawHeld(r *seenRecord, tr *trace, until series.Time) {
 	from := max(tr.since, t.pass.Asked.Start)
-	if t.holds && !tr.isDrawn && from < until && t.pass.reportsOnChange(r) {
+	if !tr.isDrawn && from < until && t.pass.reportsOnChange(r) {
 		tr.Add(series.Point{At: from, Number: tr.number}, t.cellsPerTrace())
 		tr.isDrawn = true
 	}
@@ -160,7 +142,7 @@ func (t *tracer) endHold(r *seenRecord, tr *trace, at series.Time) {
 		return
 	}
 	t.drawHeld(r, tr, at)
-	if t.holds && tr.isDrawn && at > tr.since && t.pass.reportsOnChange(r) {
+	if tr.isDrawn && at > tr.since && t.pass.reportsOnChange(r) {
 		tr.Add(series.Point{At: at, Number: tr.number}, t.cellsPerTrace())
 	}
 	tr.Break()
@@ -170,22 +152,12 @@ func (t *tracer) endHold(r *seenRecord, tr *trace, at series.Time) {
 	}
 }
 
-// markHole takes the time of one of the record's values, and whether that lacks a number in this field.
-func (tr *trace) markHole(at series.Time, lacks bool) {
-	const mostHoles = 1000
-	if last := len(tr.holes) - 1; last >= 0 && tr.holes[last].Ongoing {
-		tr.holes[last].End, tr.holes[last].Ongoing = at, lacks
-	} else if lacks && len(tr.holes) < mostHoles {
-		tr.holes = append(tr.holes, series.Episode{Span: series.Span{Start: at, End: at}, Ongoing: true})
-	}
-}
-
-func (t *tracer) results() (numeric []*column[trace], blank []string, err error) {
+func (t *tracer) results() (numeric []*column[trace], err error) {
 	if err := t.fields.Unseen(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	t.traces.sort(t.fields)
-	var blurred []string
+	var blank, blurred []string
 	for _, c := range t.traces.all {
 		if c.data.Count > 0 {
 			numeric = append(numeric, c)
@@ -197,14 +169,14 @@ func (t *tracer) results() (numeric []*column[trace], blank []string, err error)
 			continue
 		}
 		if t.fields.Named != nil && (!t.pass.Keyed || c.data.other.Type != gjson.Null) {
-			return nil, nil, t.fields.NoNumbers(c.field, c.data.other)
+			return nil, t.fields.NoNumbers(c.field, c.data.other)
 		}
 		if c.data.other.Type == gjson.Null || c.data.other.Type == gjson.Number {
 			blank = append(blank, c.name())
 		}
 	}
 	if len(numeric) == 0 && len(t.fields.examples) > 0 && t.pass.Count > 0 {
-		return nil, nil, t.fields.NoNumbers("", gjson.Result{})
+		return nil, t.fields.NoNumbers("", gjson.Result{})
 	}
 	if blank != nil {
 		t.pass.Call.Note("left out as always null, or over %g in size: %s", series.MaxValue, fault.Join(blank, 6))
@@ -212,7 +184,7 @@ func (t *tracer) results() (numeric []*column[trace], blank []string, err error)
 	if blurred != nil {
 		t.pass.Call.Note("%s varies only past its 14th digit, which this op cannot see; stats is exact", fault.Join(blurred, 6))
 	}
-	return numeric, blank, nil
+	return numeric, nil
 }
 
 func numberOrBoolean(value gjson.Result) (series.Number, bool) {

@@ -1,0 +1,128 @@
+package anomaly
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"aimpipe/internal/series"
+)
+
+// A cell stands for one value of a field, or for all those in a slot of time.
+type cell struct {
+	// Span runs from the first of the values to the last.
+	series.Span
+	count int
+	// mean is over the span, in which each value holds until the next. So last has no part in it, unless it is alone.
+	mean, last float64
+	low, high  float64
+	// wildAt is the time of low or of high, whichever is further from the mean.
+	wildAt series.Time
+	// travel is the sum of the steps that led to the values.
+	travel float64
+}
+
+// cellBytes is what a cell takes.
+const cellBytes = 72
+
+func cellOf(span series.Span, value float64) cell {
+	return cell{Span: span, count: 1, mean: value, last: value, low: value, high: value, wildAt: span.Start}
+}
+
+// join adds a later cell.
+func (c *cell) join(later cell) {
+	mean := c.mean
+	if length := float64(later.End - c.Start); length > 0 {
+		mean += (c.last-c.mean)*float64(later.Start-c.End)/length + (later.mean-c.mean)*float64(later.Length())/length
+	}
+	if later.wildness(mean) > c.wildness(mean) {
+		c.wildAt = later.wildAt
+	}
+	c.End = later.End
+	c.count += later.count
+	c.mean, c.last = mean, later.last
+	c.low, c.high = min(c.low, later.low), max(c.high, later.high)
+	c.travel += later.travel
+}
+
+func (c *cell) wildness(level float64) float64 { return max(c.high-level, level-c.low) }
+
+// level is the mean of all the values, if they came at a steady pace.
+func (c *cell) level() float64 { return c.mean + (c.last-c.mean)/float64(c.count) }
+
+// A cellList keeps every value while they fit, and then ever longer slots.
+type cellList struct {
+	cells []cell
+	// slot is 0 while each cell is one value. Slots count from origin, so that none straddles the start of the span.
+	slot, origin series.Time
+}
+
+func (l *cellList) add(c cell) {
+	if n := len(l.cells); n > 0 && l.slot > 0 && (l.cells[n-1].Start-l.origin).Slot(l.slot) == (c.Start-l.origin).Slot(l.slot) {
+		l.cells[n-1].join(c)
+		return
+	}
+	l.cells = append(l.cells, c)
+}
+
+// widen doubles the slots. Their length is a power of two, so that the slots of all lists share their edges.
+func (l *cellList) widen() {
+	finer := l.cells
+	l.cells, l.slot = l.cells[:0], max(2*l.slot, 1)
+	for _, c := range finer {
+		l.add(c)
+	}
+}
+
+// inSlots returns a copy of the cells, in slots of that length.
+func (l *cellList) inSlots(slot series.Time) []cell {
+	wider := cellList{slot: slot, origin: l.origin, cells: make([]cell, 0, len(l.cells))}
+	for _, c := range l.cells {
+		wider.add(c)
+	}
+	return wider.cells
+}
+
+// firstFrom returns the index of the first cell that ends at that time or later.
+func firstFrom(cells []cell, at series.Time) int {
+	return sort.Search(len(cells), func(i int) bool { return cells[i].End >= at })
+}
+
+func overlap(a, b series.Span) bool { return a.Start <= b.End && b.Start <= a.End }
+
+func widened(span series.Span, by series.Time) series.Span {
+	return series.Span{Start: span.Start - by, End: span.End + by}
+}
+
+// quantile sorts the values, and returns the one that has that share of them below it. It is 0 if there are none.
+func quantile(values []float64, share float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return values[int(math.Round(share*float64(len(values)-1)))]
+}
+
+// median sorts the values. Of an even number it returns the mean of the middle two.
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
+}
+
+// sampled is the most values from which a quantile is taken. That many give it to within a tenth.
+const sampled = 256
+
+// sampleOf returns the values of up to [sampled] of n items, spread over all of them.
+func sampleOf(n int, value func(i int) float64) []float64 {
+	values := make([]float64, min(n, sampled))
+	for k := range values {
+		// An even stride could fall in step with a cycle. The golden ratio picks a place within each stride that does not.
+		_, within := math.Modf(float64(k) * math.Phi)
+		start, end := k*n/len(values), (k+1)*n/len(values)
+		values[k] = value(start + int(within*float64(end-start)))
+	}
+	return values
+}

@@ -1,0 +1,176 @@
+package anomaly
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"aimpipe/internal/series"
+)
+
+// slack is by how much a shift or a batch may start early or late.
+const slack = 30 * 60 * series.Second
+
+const (
+	// cycleGain is the most that may be left of a signal's swings, once its cycle is taken off, for that cycle to count.
+	cycleGain = 0.7
+	// weekGain is the same for the week against the day. It is near 1, since only two days in seven differ.
+	weekGain = 0.9
+)
+
+// LeastForCycle is the shortest baseline from which a cycle is learnt. Its times need another day to be compared with, or nothing shows by how much days differ.
+const LeastForCycle = 3 * Day / 2
+
+const daysPerWeek = 7
+
+// A band is the range of levels that is usual at some time. It is NaN if nothing is known of that time.
+type band struct{ low, high float64 }
+
+var unknownBand = band{math.NaN(), math.NaN()}
+
+func (b band) isKnown() bool { return !math.IsNaN(b.low) }
+
+// nearest returns the level within the band that is closest to a value.
+func (b band) nearest(value float64) float64 { return min(max(value, b.low), b.high) }
+
+// A calendar has a signal's levels by the local clock, in bins of a few minutes.
+type calendar struct {
+	binsPerDay int
+	// binOf has the bin of each point, counted from the midnight before the first.
+	binOf []int
+	// near is, for each bin, the range of the levels within the slack around it.
+	near []band
+	// baselineBins is how many of the bins belong to the baseline.
+	baselineBins int
+}
+
+func newCalendar(s *signal, zone *time.Location) *calendar {
+	const shortestBin = 300 * series.Second
+	c := &calendar{binsPerDay: max(int(math.Round(float64(Day)/float64(max(s.step, shortestBin)))), 1), binOf: make([]int, len(s.points))}
+	binLength := Day / series.Time(c.binsPerDay)
+	firstDay := localTime(s.points[0].Start, zone).Slot(Day) - 1 // The clocks may be set back past midnight.
+	for i, p := range s.points {
+		c.binOf[i] = int((localTime(p.Start+p.Length()/2, zone) - series.Time(firstDay)*Day) / binLength)
+	}
+	c.baselineBins = c.binOf[s.baseline-1] + 1
+	means := make([]float64, slices.Max(c.binOf)+1)
+	counts := make([]int, len(means))
+	for i, bin := range c.binOf {
+		counts[bin]++
+		means[bin] += (s.points[i].mean - means[bin]) / float64(counts[bin])
+	}
+	reach := int(slack / binLength)
+	c.near = make([]band, len(means))
+	for bin := range c.near {
+		near := band{math.Inf(1), math.Inf(-1)}
+		for other := max(bin-reach, 0); other <= min(bin+reach, len(means)-1); other++ {
+			if counts[other] > 0 {
+				near = band{min(near.low, means[other]), max(near.high, means[other])}
+			}
+		}
+		// At the edge of an outage, the level on its far side is missing from the range.
+		if near.low > near.high || counts[bin] == 0 && (counts[max(bin-1, 0)] == 0 || counts[min(bin+1, len(counts)-1)] == 0) {
+			near = unknownBand
+		}
+		c.near[bin] = near
+	}
+	return c
+}
+
+// localTime returns what the local clock reads at an instant, as if that were UTC.
+func localTime(at series.Time, zone *time.Location) series.Time {
+	_, offset := at.UTC().In(zone).Zone()
+	return at + series.Time(offset)*series.Second
+}
+
+// others appends the bands of the same time in up to so many other periods: earlier ones, and later ones of the baseline.
+func (c *calendar) others(bands []band, bin, period, most int) []band {
+	for distance := 1; distance <= most; distance++ {
+		for _, other := range [...]int{bin - distance*period, bin + distance*period} {
+			if other >= 0 && other < max(bin, c.baselineBins) && c.near[other].isKnown() && len(bands) < most {
+				bands = append(bands, c.near[other])
+			}
+		}
+	}
+	return bands
+}
+
+// middleOf returns the median of the bands, so that one odd day among them changes nothing. Of two it returns the range of both.
+func middleOf(bands []band) band {
+	if len(bands) == 0 {
+		return unknownBand
+	}
+	var lows, highs [daysPerWeek]float64
+	for i, b := range bands {
+		lows[i], highs[i] = b.low, b.high
+	}
+	n := len(bands)
+	slices.Sort(lows[:n])
+	slices.Sort(highs[:n])
+	return band{lows[(n-1)/2], highs[n/2]}
+}
+
+// usualBands returns what is usual at the time of each point, going by the other days, and going also by the other weeks.
+func (c *calendar) usualBands() (daily, weekly []band) {
+	daily, weekly = make([]band, len(c.binOf)), make([]band, len(c.binOf))
+	var others []band
+	for i, bin := range c.binOf {
+		if i > 0 && bin == c.binOf[i-1] {
+			daily[i], weekly[i] = daily[i-1], weekly[i-1]
+			continue
+		}
+		others = c.others(others[:0], bin, c.binsPerDay, daysPerWeek)
+		daily[i] = middleOf(others)
+		others = c.others(others[:0], bin, daysPerWeek*c.binsPerDay, int(LongestBaseline/Week))
+		// In a baseline of just one week, a weekend has nothing to be compared with, and must not count as a misfit.
+		if len(others) == 0 && bin < c.baselineBins && c.baselineBins >= (1+daysPerWeek)*c.binsPerDay && c.near[bin].isKnown() {
+			others = append(others, c.near[bin])
+		}
+		// With few weeks to go by, the recent days have a vote too.
+		if len(others) < 3 && daily[i].isKnown() {
+			others = append(others, daily[i])
+		}
+		weekly[i] = middleOf(others)
+	}
+	return daily, weekly
+}
+
+// misfit returns how far the points typically lie from the middle of their bands.
+func misfit(points []cell, bands []band) float64 {
+	var distances []float64
+	for _, d := range sampleOf(len(points), func(i int) float64 { return math.Abs(points[i].mean - (bands[i].low+bands[i].high)/2) }) {
+		if !math.IsNaN(d) {
+			distances = append(distances, d)
+		}
+	}
+	slices.Sort(distances)
+	// The worst are left out, since a fault fits no band.
+	sum := 0.0
+	for _, d := range distances[:len(distances)-len(distances)/50] {
+		sum += d
+	}
+	return sum / float64(max(len(distances), 1))
+}
+
+// learnCycle returns the cycle that the signal follows, and what is usual at each of its points. It has no bands if there is no cycle.
+func learnCycle(s *signal, zone *time.Location) (Cycle, []band) {
+	const longestData = 100 * 365 * Day // A stray date must not make a calendar of millions of days.
+	points := s.points
+	first, length := points[0].Start, points[len(points)-1].End-points[0].Start
+	if points[s.baseline-1].End-first < LeastForCycle || s.step > 3*Day/2 || length > min(longestData, 64*s.step*series.Time(len(points))) {
+		return NoCycle, nil
+	}
+	daily, weekly := newCalendar(s, zone).usualBands()
+	level := median(sampleOf(len(points), func(i int) float64 { return points[i].mean }))
+	cycle, bands := Daily, daily
+	if misfit(points, weekly) < weekGain*misfit(points, daily) {
+		cycle, bands = Weekly, weekly
+	}
+	// A signal that only drifts is like the days before it too, but as much so at any other hour.
+	hours := min(max(int(7*Day/24/s.step), 1), len(points)-1)
+	withoutCycle := min(misfit(points, slices.Repeat([]band{{level, level}}, len(points))), misfit(points[hours:], daily))
+	if misfit(points, bands) >= cycleGain*withoutCycle {
+		return NoCycle, nil
+	}
+	return cycle, bands
+}

@@ -1,0 +1,116 @@
+package anomaly
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"aimpipe/internal/series"
+)
+
+// joinRepeats makes one of the departures that follow each other closely.
+func (r *residuals) joinRepeats(all []departure) (joined []departure) {
+	for _, d := range all {
+		if len(joined) == 0 {
+			joined = append(joined, d)
+			continue
+		}
+		last := &joined[len(joined)-1]
+		pause := float64(d.start - last.end)
+		// A fault of a machine that works by day shows again each morning.
+		longest := float64(min(last.length(), d.length()))
+		if r.hasCycle && min(last.length(), d.length()) >= leastRun {
+			longest = float64(last.length() + d.length())
+		}
+		if d.isAftermath || last.isAftermath || pause > together && (d.side != last.side || pause > longest) {
+			joined = append(joined, d)
+			continue
+		}
+		if d.length() > last.length() && d.score > last.score {
+			last.side = d.side
+		}
+		last.end, last.score = d.end, max(last.score, d.score)
+	}
+	return joined
+}
+
+// departures returns the shifts and spikes of a signal.
+func (s *Search) departures(ctx context.Context, sig *signal, place Place) (found []Finding) {
+	if sig.baseline < LeastBaseline || sig.baseline == len(sig.points) || ctx.Err() != nil {
+		return nil
+	}
+	low, high := math.Inf(1), math.Inf(-1)
+	for i := range sig.points {
+		low, high = min(low, sig.points[i].low), max(high, sig.points[i].high)
+	}
+	if high-low <= sig.leastShift {
+		return nil
+	}
+	var cycle Cycle
+	var bands []band
+	if !s.Untimed {
+		cycle, bands = learnCycle(sig, s.zone)
+	}
+	s.report.Cycle = max(s.report.Cycle, cycle)
+	r := newResiduals(sig, bands)
+	if sig.isSwitch && cycle == NoCycle {
+		sig.leastMargin = overUsual // A door opens at random, and now and then several times in a row.
+	}
+	for _, d := range r.scanAll(ctx, stretch{0, len(sig.points)}, sig.baseline, nil) {
+		f := r.describe(d)
+		f.Place, f.cycle = place, cycle
+		if cycle != NoCycle || s.Untimed || !r.happenedYesterday(d) {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// happenedYesterday reports whether the signal went about as far at the same time a day earlier. It
+// stands in for the daily cycle where the baseline has only that one day, which is too little to learn from.
+func (r *residuals) happenedYesterday(d departure) bool {
+	const alike = 0.67
+	if r.points[r.baseline-1].End-r.points[0].Start >= LeastForCycle {
+		return false
+	}
+	furthest := func(start, end int) (far float64) {
+		for i := start; i < end; i++ {
+			far = max(far, signOf(d.side)*(r.mean[i]-d.before))
+		}
+		return far
+	}
+	start, end := r.points[d.start].Start-Day-slack, r.points[d.end-1].End-Day+slack
+	return end-start < Day && furthest(firstFrom(r.points, start), firstFrom(r.points, end)) > alike*furthest(d.start, d.end)
+}
+
+// describe puts a departure in the signal's own times and units.
+func (r *residuals) describe(d departure) Finding {
+	points := r.points[d.start:d.end]
+	f := Finding{Kind: Shift, Span: series.Span{Start: points[0].Start, End: points[len(points)-1].End}, Ongoing: d.end == len(r.points), Score: d.score}
+	f.step = r.step
+	sign, extremes := signOf(d.side), r.high
+	if d.side == below {
+		extremes = r.low
+	}
+	wildest := d.start
+	for i := d.start; i < d.end; i++ {
+		if sign*extremes[i] > sign*extremes[wildest] {
+			wildest = i
+		}
+		f.usual += (r.usual[i] + d.before/r.gain[i] - f.usual) / float64(i-d.start+1)
+		f.seen += (r.points[i].mean - f.seen) / float64(i-d.start+1)
+	}
+	f.furthest = r.points[wildest].high
+	if d.side == below {
+		f.furthest = r.points[wildest].low
+	}
+	// Spikes that lie close together have been joined, and most of the points between them are as usual.
+	wild := slices.DeleteFunc(slices.Clone(r.mean[d.start:d.end]), func(x float64) bool { return sign*(x-d.before) < sign*(extremes[wildest]-d.before)/4 })
+	if len(points) <= longestSpike || len(wild) <= longestSpike && 2*len(wild) < len(points) && len(points) <= 3*together {
+		f.Kind, f.seen = Spike, f.furthest
+		if len(points) == 1 && points[0].count > 1 {
+			f.Span = series.Span{Start: points[0].wildAt, End: points[0].wildAt}
+		}
+	}
+	return f
+}

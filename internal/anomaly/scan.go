@@ -1,0 +1,233 @@
+package anomaly
+
+import "context"
+
+// The scan goes forward in time. Each view learns its limits from all that came before and was no
+// finding, so a slow drift moves them along. An alarm of any view is followed to its start and its
+// end, and is a departure unless drift explains it.
+
+const (
+	// widthFactor is the ratio of one view's width to the last. An event in between stands out at most half as much.
+	widthFactor = 4
+	// widestEdge is the widest window of an edge. A change that takes longer is left to the views of the level.
+	widestEdge = 16
+	// beyondDrift is the score from which a departure is a finding although it never comes back.
+	beyondDrift = 3
+	// wanderDrift takes its place for a signal that wanders, whose moves are far from normally distributed.
+	wanderDrift = 4
+	// A signal wanders if its level spreads by wanderRatio times its jitter, in under fewSwings swings. With more it is a cycle, whose range is known.
+	wanderRatio = 1.5
+	fewSwings   = 16
+	// faintScore is the score from which a wide view's alarm is followed, in case it has the clean shape of a box.
+	faintScore = 0.7
+)
+
+// longestSpike is the most values that a spike has. A longer departure is a shift.
+const longestSpike = 3
+
+// leastBox is the fewest points of a departure that is found by its shape.
+const leastBox = 64
+
+// A stretch is the points from start up to, and without, end.
+type stretch struct{ start, end int }
+
+func (s stretch) length() int { return s.end - s.start }
+
+// A scanner finds the departures within one stretch of the residuals.
+type scanner struct {
+	*residuals
+	whole stretch
+	// views starts with the narrowest one of the level.
+	views []*view
+	// calm is, for each point, how many points lead up to it without a finding or a silence among them.
+	calm []int
+	// wanders is set if the level moves slowly and has no range of its own, as a temperature may.
+	wanders bool
+	lesson  lesson
+
+	// free is where the last departure ended.
+	free int
+	// Weak alarms are not followed before driftEnd, nor faint ones before faintEnd, since one like them has just led nowhere.
+	driftEnd, faintEnd, lastFollowed int
+}
+
+// newScanner takes the limits of the views before a long departure, or nil if whole is all of the signal.
+func newScanner(r *residuals, whole stretch, outer [][2]float64) *scanner {
+	s := &scanner{residuals: r, whole: whole, calm: make([]int, whole.length())}
+	for width := max(r.leastWidth, 1); width*windowsToLearn <= whole.length(); width *= widthFactor {
+		s.views = append(s.views, &view{width: width})
+		if width <= widestEdge {
+			s.views = append(s.views, &view{width: width, isEdge: true})
+		}
+	}
+	for i, v := range s.views[:min(len(outer), len(s.views))] {
+		v.outer = outer[i]
+	}
+	return s
+}
+
+// canSee reports whether the view has a value at a point.
+func (s *scanner) canSee(v *view, i int) bool { return s.calm[i-s.whole.start] >= v.reach() }
+
+// pass counts the points from start up to end as calm.
+func (s *scanner) pass(start, end int) {
+	const silence = 8 // steps; a fast cycle is out of step after that, and a drift has moved on
+	for i := start; i < end; i++ {
+		s.calm[i-s.whole.start] = 1
+		if i > s.whole.start && s.points[i].Start-s.points[i-1].End <= silence*s.step {
+			s.calm[i-s.whole.start] += s.calm[i-s.whole.start-1]
+		}
+	}
+}
+
+// learn sets the limits of the views from the calm points before end.
+func (s *scanner) learn(end int) {
+	for _, v := range s.views {
+		v.center = 0
+		s.lesson.reset()
+		for i, stride := s.whole.start, v.stride(); i < end; i += stride {
+			if s.canSee(v, i) {
+				s.lesson.add(v.away(s.residuals, i), s.isQuiet[i-v.width/2])
+			}
+		}
+		v.learn(&s.lesson)
+		if !v.isLearnt {
+			continue
+		}
+		v.setLimits(s.residuals)
+		// The mean of a few points shows the level also where the last digit flickers.
+		if v.width == widthFactor && !v.isEdge {
+			s.wanders = v.spread > wanderRatio*s.views[0].jitter && v.swings < fewSwings
+		}
+	}
+}
+
+// An alarm is the view that is furthest out at a point. Its score is over 1 if that is beyond the limit.
+type alarm struct {
+	view     *view
+	at, side int
+	score    float64
+}
+
+func (s *scanner) alarmAt(i int) (best alarm) {
+	for _, v := range s.views {
+		if !v.isLearnt || !s.canSee(v, i) {
+			continue
+		}
+		for side, distance := range v.away(s.residuals, i) {
+			if distance > best.score*v.limits[side] && (side == above || !s.onlyRises) {
+				best = alarm{v, i, side, distance / v.limits[side]}
+			}
+		}
+	}
+	return best
+}
+
+// judge returns the departure to which an alarm belongs, or nil.
+func (s *scanner) judge(a alarm) *departure {
+	if a.score <= faintScore {
+		return nil
+	}
+	v := a.view
+	if a.score <= 1 {
+		// In a cycle, every shift that is a little busier than usual has that shape.
+		if s.hasCycle || v.isEdge || v.width < leastBox || a.at < s.faintEnd || v.usual[a.side] < v.limits[a.side] {
+			return nil
+		}
+		s.faintEnd = a.at + v.width
+		if c := s.follow(a); c.isBox() && !c.mayBeDrift() {
+			return &c.departure
+		}
+		return nil
+	}
+	needed := float64(beyondDrift)
+	if s.wanders {
+		needed = wanderDrift
+	}
+	isWeak := a.score*v.limits[a.side] <= needed*v.usual[a.side]
+	maySpike := v.isEdge && v.width == 1 && a.at > s.lastFollowed+leastRun
+	if isWeak && a.at < s.driftEnd && !maySpike {
+		return nil
+	}
+	c := s.follow(a)
+	if isWeak && c.mayBeDrift() || c.leadsBack() {
+		s.driftEnd, s.lastFollowed = min(c.end, a.at+max(c.length()/4, leastRun)), a.at
+		return nil
+	}
+	return &c.departure
+}
+
+// remember takes a departure out of what is learnt from, and gives it its score.
+func (s *scanner) remember(d *departure) {
+	clear(s.calm[d.start-s.whole.start : d.end-s.whole.start])
+	s.free = d.end
+	for _, v := range s.views {
+		d.limits = append(d.limits, v.limits)
+		if !v.isLearnt {
+			continue
+		}
+		var furthest [2]float64
+		for i := max(d.start, s.whole.start+v.reach()); i < min(d.end+v.width, s.whole.end); i += max(v.width/4, 1) {
+			away := v.away(s.residuals, i)
+			furthest = [2]float64{max(furthest[below], away[below]), max(furthest[above], away[above])}
+		}
+		d.score = max(d.score, furthest[d.side]/v.limits[d.side], 1)
+		v.remember(furthest)
+		v.setLimits(s.residuals)
+	}
+}
+
+// scan returns the departures from a point on. The points before it are the baseline.
+func (s *scanner) scan(ctx context.Context, from int) (found []departure) {
+	s.pass(s.whole.start, from)
+	s.free = from
+	nextLesson := from
+	for i := from; i < s.whole.end; i++ {
+		// The views learn again whenever there is a quarter more to learn from, which keeps the work linear.
+		if i >= nextLesson {
+			if ctx.Err() != nil {
+				return nil
+			}
+			s.learn(i)
+			nextLesson = i + (i-s.whole.start)/4
+		}
+		s.pass(i, i+1)
+		d := s.judge(s.alarmAt(i))
+		if d == nil {
+			continue
+		}
+		s.pass(i+1, d.start)
+		s.remember(d)
+		s.pass(d.end, i+1)
+		// The way back from a large shift may well end a little off.
+		if n := len(found); n > 0 && found[n-1].length() >= leastRun && d.start-found[n-1].end <= together {
+			d.isAftermath = d.depth < found[n-1].depth/2
+		}
+		found = append(found, *d)
+		i = max(i, d.end-1)
+	}
+	return found
+}
+
+// scanAll also looks within each long departure, whose first part is then the baseline. Otherwise a lasting shift would hide all that follows.
+func (r *residuals) scanAll(ctx context.Context, whole stretch, from int, outer [][2]float64) (found []departure) {
+	for _, d := range r.joinRepeats(newScanner(r, whole, outer).scan(ctx, from)) {
+		if !d.isAftermath {
+			found = append(found, d)
+		}
+		settled := max(d.length()/4, windowsToLearn*leastRun)
+		if r.points[whole.end-1].End-r.points[whole.start].Start > 2*Day {
+			settled = max(settled, int(Day/r.step))
+		}
+		if d.length() < 2*settled {
+			continue
+		}
+		for _, inner := range r.scanAll(ctx, d.stretch, d.start+settled, d.limits) {
+			// What runs into the end of the shift is its way back.
+			if inner.end < d.end-longestSpike || d.end == len(r.mean) {
+				found = append(found, inner)
+			}
+		}
+	}
+	return found
+}
