@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"aimpipe/internal/anomaly"
+	"aimpipe/internal/fault"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -72,7 +73,7 @@ func anomalies(r *readPass, p anomaliesParams) (result anomaliesResult, err erro
 func findingsOf(r *readPass, report anomaly.Report) []finding {
 	found := report.Findings
 	if len(found) > mostRows {
-		r.Call.Note("only the first %d of %d findings are listed", mostRows, len(found))
+		r.Call.AddNote(fault.Partial("only the first %d of %d findings are listed", mostRows, len(found)))
 		found = found[:mostRows]
 	}
 	findings := []finding{}
