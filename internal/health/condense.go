@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"sort"
 
 	"aimpipe/internal/fault"
 )
@@ -72,6 +74,8 @@ func (t *tally) row() Event {
 		row.RecordKey = t.first.RecordKey
 	}
 	switch {
+	case len(t.instances) > 1 && len(t.keys) == 1:
+		row.Message = fmt.Sprintf("%d times, on several members, among them %s; the last: %s", t.count, firstOf(t.instances), row.lastMessage)
 	case len(t.instances) > 1:
 		row.Message = fmt.Sprintf("%d times, on several members, among them %s", t.count, firstOf(t.instances))
 	case len(t.keys) > 1:
@@ -90,6 +94,10 @@ func firstOf(names []string) string { return fault.Join(names[:min(len(names), k
 // Condense sums up like events until their JSON has at most that many bytes, or no more can be summed up.
 // It starts with what matters least, and never merges the faults of different records or members.
 func Condense(events []Event, maxBytes int) []Event {
+	fits := func(rows []Event) bool {
+		text, _ := json.Marshal(rows) // Their raw parts came as JSON.
+		return len(text) <= maxBytes
+	}
 	ofRecord := func(e Event) rowKind { return rowKind{e.Kind, e.Finding, e.Instance, e.RecordKey} }
 	ofInstance := func(e Event) rowKind { return rowKind{kind: e.Kind, instance: e.Instance} }
 	ofKeyInFleet := func(e Event) rowKind { return rowKind{kind: e.Kind, key: e.RecordKey} }
@@ -101,37 +109,44 @@ func Condense(events []Event, maxBytes int) []Event {
 		{[]string{KindChanged, KindAnomaly}, ofRecord},
 		{[]string{KindChanged}, ofKeyInFleet},
 		{[]string{KindFault, KindDown, KindRestart, KindUnrecorded, KindWrite}, ofRecord},
+		{[]string{KindAnomaly}, ofKeyInFleet},
 		{[]string{KindAnomaly}, ofInstance},
 		{[]string{KindChanged}, ofFleet},
-		{[]string{KindAnomaly}, ofKeyInFleet},
 		{[]string{KindAnomaly}, ofFleet},
 	} {
-		if text, _ := json.Marshal(events); len(text) <= maxBytes { // Their raw parts came as JSON.
+		if fits(events) {
 			break
 		}
-		events = mergeAlike(events, step.kinds, step.alike)
+		// A step goes only as far as it must, so that as much as possible is told in full.
+		groups := largestGroups(events, step.kinds, step.alike)
+		needed := sort.Search(len(groups), func(n int) bool { return fits(merge(events, groups[:n])) })
+		events = merge(events, groups[:needed])
 	}
 	return events
 }
 
-// mergeAlike leaves the changes of fixed records as they are.
-func mergeAlike(events []Event, kinds []string, alike func(Event) rowKind) (merged []Event) {
-	tallies, positions := map[rowKind]*tally{}, map[rowKind]int{}
-	for _, event := range events {
-		if !slices.Contains(kinds, event.Kind) || event.Fixed {
-			merged = append(merged, event)
-			continue
+// largestGroups returns the positions of the events that are alike, the largest group first. The changes of fixed records are in none.
+func largestGroups(events []Event, kinds []string, alike func(Event) rowKind) [][]int {
+	positions := map[rowKind][]int{}
+	for i, event := range events {
+		if slices.Contains(kinds, event.Kind) && !event.Fixed {
+			positions[alike(event)] = append(positions[alike(event)], i)
 		}
-		kind := alike(event)
-		if tallies[kind] == nil {
-			tallies[kind] = &tally{}
-			tallies[kind].add(event)
-			positions[kind] = len(merged)
-			merged = append(merged, event)
-			continue
-		}
-		tallies[kind].add(event)
-		merged[positions[kind]] = tallies[kind].row()
 	}
-	return merged
+	groups := slices.SortedFunc(maps.Values(positions), func(a, b []int) int { return cmp.Or(len(b)-len(a), a[0]-b[0]) })
+	return slices.DeleteFunc(groups, func(group []int) bool { return len(group) == 1 })
+}
+
+// merge puts one row in the place of each group's first event, and leaves out its others.
+func merge(events []Event, groups [][]int) []Event {
+	merged := slices.Clone(events)
+	for _, group := range groups {
+		var sum tally
+		for _, i := range group {
+			sum.add(events[i])
+			merged[i] = Event{}
+		}
+		merged[group[0]] = sum.row()
+	}
+	return slices.DeleteFunc(merged, func(e Event) bool { return e.Kind == "" })
 }

@@ -26,3 +26,21 @@ func TestANightIsCondensedByItsLengthAndKeepsItsFault(t *testing.T) {
 		}
 	}
 }
+
+func TestNoMoreIsSummedUpThanMustBe(t *testing.T) {
+	var events []health.Event
+	for i := range 43 {
+		key := "door"
+		if i%20 == 0 {
+			key = "setpoint"
+		}
+		events = append(events, health.Event{At: health.TimeOf(at(float64(i))), Kind: health.KindChanged, RecordKey: key, Message: "it changed"})
+	}
+	var rows []string
+	for _, row := range health.Condense(events, 1000) {
+		rows = append(rows, fmt.Sprint(row.RecordKey, " ", row.Count))
+	}
+	if want := []string{"setpoint 0", "door 40", "setpoint 0", "setpoint 0"}; !slices.Equal(rows, want) {
+		t.Errorf("the rows are %q, want %q", rows, want)
+	}
+}
