@@ -47,9 +47,10 @@ func plant() []sim.Record {
 }
 
 // ticker is an instance that sends one value over and over, to a tap that cannot keep up.
-func ticker() []sim.Record {
+// A reader loses nothing while it is held up for less than capacity times 10 ms.
+func ticker(capacity int) []sim.Record {
 	value := func(int, time.Time) json.RawMessage { return []byte(`{"level":7}`) }
-	return []sim.Record{{Key: "tick", Type: "plant::Tick", Buffer: sim.Ring, Capacity: 8, Source: &sim.Source{Name: "clock", Period: 10 * time.Millisecond, Value: value},
+	return []sim.Record{{Key: "tick", Type: "plant::Tick", Buffer: sim.Ring, Capacity: capacity, Source: &sim.Source{Name: "clock", Period: 10 * time.Millisecond, Value: value},
 		Taps: []sim.Tap{{Name: "slow", Cost: 30 * time.Millisecond}}}}
 }
 
@@ -74,7 +75,8 @@ func play(t *testing.T, program string, cases []releasedCase) []gjson.Result {
 		"found/a.sock": {Records: plant()},
 		"found/b.sock": {Records: plant(), Wire: "1.0"},
 		"token.sock":   {Records: plant(), Wire: "1.0", Token: "s3cret"},
-		"tick.sock":    {Records: ticker()},
+		"tick.sock":    {Records: ticker(8)},
+		"roomy.sock":   {Records: ticker(1 << 16)},
 	} {
 		config.Endpoint, config.Uptime = "unix://"+filepath.Join(dir, socket), 30*time.Second
 		aimxtest.Sim(t, config)
