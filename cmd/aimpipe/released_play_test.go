@@ -70,13 +70,13 @@ func play(t *testing.T, program string, cases []releasedCase) []gjson.Result {
 	corpus, _ := filepath.Abs(corpusDir)
 	p := &player{t: t, dir: dir, answers: map[string]string{}, env: append(os.Environ(), "PROGRAM="+program, "DIR="+dir, "CORPUS="+corpus)}
 	p.env = append(p.env, "TCP="+aimxtest.Sim(t, sim.Config{Records: plant(), Endpoint: "tcp://127.0.0.1:0"}).Endpoint())
-	p.shell("mkdir found work")
+	p.shell("mkdir found roomy work")
 	for socket, config := range map[string]sim.Config{
-		"found/a.sock": {Records: plant()},
-		"found/b.sock": {Records: plant(), Wire: "1.0"},
-		"token.sock":   {Records: plant(), Wire: "1.0", Token: "s3cret"},
-		"tick.sock":    {Records: ticker(8)},
-		"roomy.sock":   {Records: ticker(1 << 16)},
+		"found/a.sock":    {Records: plant()},
+		"found/b.sock":    {Records: plant(), Wire: "1.0"},
+		"token.sock":      {Records: plant(), Wire: "1.0", Token: "s3cret"},
+		"tick.sock":       {Records: ticker(8)},
+		"roomy/tick.sock": {Records: ticker(1 << 16)},
 	} {
 		config.Endpoint, config.Uptime = "unix://"+filepath.Join(dir, socket), 30*time.Second
 		aimxtest.Sim(t, config)
