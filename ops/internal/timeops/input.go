@@ -128,14 +128,6 @@ func (t *timeInput) parseSpan(p spanParams, now time.Time) (since, to time.Time,
 	return since, to, err
 }
 
-// LookBackLimit is the most events before the span that an op should ask for. Each query pauses an instance's persistence, and a file minds no read.
-func (t *timeInput) LookBackLimit() int {
-	if source.IsQueried(t.Call, t.Source) {
-		return 1 << 14
-	}
-	return 1 << 18
-}
-
 // parseBaseline returns when a baseline starts, or the given default if the param is empty.
 func (t *timeInput) parseBaseline(text string, byDefault, since, now time.Time) (time.Time, error) {
 	if text == "" {
