@@ -231,6 +231,29 @@ func TestThePersistenceCanBeBacktested(t *testing.T) {
 	})
 }
 
+func TestJudgingASpanFetchesItOnce(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		value := func(n int, _ time.Time) json.RawMessage { return fmt.Appendf(nil, `{"celsius":4.%d}`, n*7%10) }
+		temp := sim.Record{Key: "temp", Buffer: sim.Ring, Persist: "temp", Source: &sim.Source{Period: time.Second, Value: value}}
+		instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{temp}, Uptime: 5 * time.Hour})
+		queriesOf := func(args ...string) int {
+			before := instance.View().Queries
+			runInMemory(t, "", append(args, "--connect", instance.Endpoint())...)
+			return int(instance.View().Queries - before)
+		}
+		check, stats := queriesOf("check", "--since", "5h"), queriesOf("call", "stats", "temp", "since=5h")
+		if check == 0 || check > stats+1 { // A check also asks for the stored names.
+			t.Errorf("check sent %d queries, and stats %d", check, stats)
+		}
+		// events does the work of both, and must save the queries for the span of one of them.
+		events, anomalies := queriesOf("call", "events", "since=5h"), queriesOf("call", "anomalies", "#", "since=5h")
+		if events >= check+anomalies {
+			t.Errorf("events sent %d queries, check %d and anomalies %d", events, check, anomalies)
+		}
+		runInMemory(t, "", "call", "events", "since=now", "--connect", instance.Endpoint()).mustBe(t, 0, `"events":\[\]`)
+	})
+}
+
 // writeForeignRecording writes what another tool would: JSON messages, and nothing of aimpipe's own.
 func writeForeignRecording(t testing.TB, keys []string, messages func(add func(channel int, at time.Time, value string))) string {
 	path := filepath.Join(t.TempDir(), "other.mcap")

@@ -26,6 +26,8 @@ type Span struct {
 	Names []string
 	// OnlyRecorded keeps the instance's persistence from being asked for what its recording lacks.
 	OnlyRecorded bool
+	// Observe, if set, is given each sample and gap that is read, so that other work can share the read.
+	Observe func(sample.Event)
 }
 
 func (s Span) asksFor(key string) bool {
@@ -71,7 +73,7 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 		}
 	}
 	backtest := health.NewBacktest(in.Name, health.Options{Rules: rules, Filter: span.filter}, span.From, span.MaxRows)
-	reader := &pastReader{listener: backtest, values: values, recording: recording, client: in.Client}
+	reader := &pastReader{listener: backtest, values: values, recording: recording, client: in.Client, observe: span.Observe}
 	from, end := span.From.Add(-leadIn(rules)), span.To
 	stored := &storedPast{Backtest: backtest, from: from}
 	if recording == nil {

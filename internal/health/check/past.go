@@ -29,6 +29,7 @@ type pastReader struct {
 	// recording has the listings. Without one, client describes the instance as it is now.
 	recording *source.Recording
 	client    aimx.Client
+	observe   func(sample.Event) // may be nil
 	// available has the records whose values the source has, and keys those of them that are read.
 	available, keys []string
 
@@ -71,6 +72,9 @@ func (p *pastReader) read(ctx context.Context, from, to time.Time, pick func(ava
 	for event, err := range p.events(ctx, span) {
 		if err != nil {
 			return err
+		}
+		if p.observe != nil {
+			p.observe(event)
 		}
 		if event.Gap != nil && event.Gap.Cause == sample.Unread && event.Key == "" && !event.Gap.To.Before(to) {
 			p.listener.AddEvent(event)

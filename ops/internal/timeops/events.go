@@ -3,6 +3,7 @@ package timeops
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,9 +33,9 @@ type eventsParams struct {
 	instance.Tagged
 }
 
-// asksFor reports whether the record is among those of record_name.
+// asksFor reports whether the record is among those of record_name. Without that param, each is.
 func (p eventsParams) asksFor(key string) bool {
-	return slices.ContainsFunc(p.RecordName.All, func(name string) bool { return expect.NameCovers(name, key) })
+	return len(p.RecordName.All) == 0 || slices.ContainsFunc(p.RecordName.All, func(name string) bool { return expect.NameCovers(name, key) })
 }
 
 type eventsResult struct {
@@ -149,22 +150,12 @@ func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, err
 	if err != nil {
 		return eventsResult{}, err
 	}
-	// The search for anomalies reads the values for itself. A recording can be read twice at once,
-	// but a query pauses an instance's persistence, so that waits its turn.
 	var anomalies []health.Event
-	var searching errgroup.Group
-	search := func() error {
-		anomalies = e.findAnomalies(c, in, p, span)
-		return nil
-	}
-	if in.IsRecording() {
-		searching.Go(search)
-	}
-	past, err := check.JudgePast(c, in, rules, span)
-	if err == nil && !in.IsRecording() {
-		searching.Go(search)
-	}
-	_ = searching.Wait() // it makes a note of a failure
+	var searching sync.WaitGroup
+	relay := newRelay(p, span.From)
+	searching.Go(func() { anomalies = e.findAnomalies(c, in, p, span, relay.batches) })
+	past, err := judgeAndRelay(c, in, rules, span, relay)
+	searching.Wait()
 	if err != nil {
 		return eventsResult{}, in.Explain(err)
 	}
@@ -174,6 +165,16 @@ func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, err
 		result.Unchecked = past.Unjudged.Unchecked
 	}
 	return result, nil
+}
+
+func judgeAndRelay(c *pipeline.Call, in *fleet.Instance, rules expect.Rules, span check.Span, to *relay) (check.Past, error) {
+	defer close(to.batches)
+	span.Observe = to.add
+	past, err := check.JudgePast(c, in, rules, span)
+	if err == nil {
+		to.flush()
+	}
+	return past, err
 }
 
 func spanOf(c *pipeline.Call, in *fleet.Instance, p eventsParams) (span check.Span, err error) {

@@ -10,20 +10,97 @@ import (
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health"
 	"aimpipe/internal/health/check"
+	"aimpipe/internal/sample"
 	"aimpipe/pipeline"
 )
 
+// A relay passes the events that the judge reads to the search for anomalies, which runs on another goroutine.
+// So the span is read once, which matters where each query pauses an instance's persistence.
+type relay struct {
+	params eventsParams
+	from   time.Time
+
+	batches chan []sample.Event
+	batch   []sample.Event
+	bytes   int // of the batch
+}
+
+func newRelay(p eventsParams, from time.Time) *relay {
+	const batchesAhead = 8
+	return &relay{params: p, from: from, batches: make(chan []sample.Event, batchesAhead)}
+}
+
+// add takes an event. The judge also reads some time before the span, and records that were not asked about.
+func (r *relay) add(e sample.Event) {
+	const eventBytes, batchBytes = 128, 64 << 10
+	if e.Gap != nil && e.At.Before(r.from) && e.Gap.To.After(r.from) {
+		within := *e.Gap
+		within.From = r.from
+		e = within.Event(e.Key)
+	}
+	if e.At.Before(r.from) || e.Key != "" && !r.params.asksFor(e.Key) {
+		return
+	}
+	r.batch = append(r.batch, e)
+	r.bytes += eventBytes + len(e.Data)
+	if r.bytes >= batchBytes {
+		r.flush()
+	}
+}
+
+func (r *relay) flush() {
+	r.batches <- r.batch
+	r.batch = make([]sample.Event, 0, len(r.batch))
+	r.bytes = 0
+}
+
+// searchRelayed is the op anomalies for a span whose events come from a relay. It reads only the baseline itself.
+func searchRelayed(r *readPass, first []sample.Event, rest <-chan []sample.Event) ([]finding, error) {
+	r.query.To, r.query.Optional = (r.Asked.Start - 1).UTC(), true
+	search, err := startAnomalySearch(r, nameList{}, "")
+	if err != nil {
+		return nil, err
+	}
+	if err := search.read(r.Source, r.query); err != nil {
+		return nil, err
+	}
+	covered := coverage{Span: r.Asked}
+	for batch, more := first, true; more; batch, more = <-rest {
+		for _, e := range batch {
+			if e.Gap != nil && e.Gap.Cause == sample.Unread {
+				covered.leaveOut(e)
+			}
+			if err := search.add(e); err != nil {
+				return nil, err
+			}
+		}
+	}
+	r.Covered = covered.Span
+	report, err := search.finish()
+	return findingsOf(r, report), err
+}
+
 // findAnomalies gives the findings of anomalies as events. Of that op's notes, it keeps only those that make it partial.
-func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsParams, span check.Span) (events []health.Event) {
+func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsParams, span check.Span, batches <-chan []sample.Event) (events []health.Event) {
+	defer func() {
+		for range batches { // The judge must not be left waiting if the search has failed.
+		}
+	}()
+	// The span matters more than the baseline, so it is fetched first. If that fails, nothing comes.
+	first, ok := <-batches
+	if !ok {
+		return nil
+	}
+	search := func(r *readPass, _ anomaliesParams) ([]finding, error) { return searchRelayed(r, first, batches) }
 	var params anomaliesParams
 	params.RecordName = nameList{All: p.RecordName.All, Listed: true}
 	if len(p.RecordName.All) == 0 {
 		params.RecordName.All = []string{"#"}
 	}
 	params.spanParams, params.Target = p.spanParams, p.Target
-	var found anomaliesResult
+	var found []finding
 	var err error
-	notes := c.Aside(func(c *pipeline.Call) { found, err = readInput(c, e.Instances, params, anomalies) })
+	notes := c.Aside(func(c *pipeline.Call) { found, err = readInput(c, e.Instances, params, search) })
 	for _, note := range notes {
 		if note.Kind == fault.NotePartial {
 			c.AddNote(fault.Partial("in the search for anomalies: %s", note.Text))
@@ -34,7 +111,7 @@ func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsPar
 	if err != nil && !hasNothingToSearch {
 		c.AddNote(fault.Partial("anomalies could not be searched for: %s", fault.Full(err)))
 	}
-	for _, f := range found.Findings {
+	for _, f := range found {
 		event := health.Event{Kind: health.KindAnomaly, Instance: in.Name, RecordKey: f.RecordKey, Field: f.Field, Finding: string(f.Kind), Message: f.Message}
 		if f.Kind == anomaly.Gap {
 			event.Also = f.Also

@@ -31,8 +31,7 @@ func (e *Events) findWrites(c *pipeline.Call, in *fleet.Instance, p eventsParams
 	}
 	for _, write := range writes {
 		target, err := aimx.ParseEndpoint(write.Target)
-		isWanted := len(p.RecordName.All) == 0 || p.asksFor(write.Record)
-		if err == nil && isWanted && slices.Contains(places, target.Place().String()) {
+		if err == nil && p.asksFor(write.Record) && slices.Contains(places, target.Place().String()) {
 			events = append(events, eventOfWrite(write, in.Name))
 		}
 	}
