@@ -59,8 +59,8 @@ type Finding struct {
 	evidence
 }
 
-// MaxScore is the highest score. A field that never varied has a limit of zero, which any change passes infinitely.
-const MaxScore = 100
+// maxScore is the highest score. A field that never varied has a limit of zero, which any change passes infinitely.
+const maxScore = 100
 
 // evidence is what a finding's message is made of.
 type evidence struct {

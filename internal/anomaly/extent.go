@@ -26,10 +26,10 @@ type departure struct {
 	limits [][2]float64
 }
 
-// bestRun returns how many of n scores, from the first on, add up to the most. It gives up once the sum has dropped by patience.
-func bestRun(n int, patience float64, score func(k int) float64) (length int) {
+// bestRun returns how many of n scores, from the first on, add up to the most. It gives up once the sum is more than maxDrop below its best.
+func bestRun(n int, maxDrop float64, score func(k int) float64) (length int) {
 	sum, best := 0.0, 0.0
-	for k := 0; k < n && sum >= best-patience; k++ {
+	for k := 0; k < n && sum >= best-maxDrop; k++ {
 		sum += score(k)
 		if sum > best {
 			length, best = k+1, sum
@@ -57,7 +57,7 @@ func (s *scanner) drift(end int) float64 {
 
 // A candidate is a departure whose extent is being found.
 type candidate struct {
-	*scanner
+	scanner *scanner
 	departure
 	alarm alarm
 	// slope is the drift of the level that it left.
@@ -68,14 +68,14 @@ type candidate struct {
 func (c *candidate) away(start, end int) float64 {
 	middle := float64(start+end-1)/2 - float64(c.alarm.at-c.alarm.view.width/2)
 	if end == start+1 {
-		return signOf(c.side) * (c.mean[start] - c.before - c.slope*middle)
+		return signOf(c.side) * (c.scanner.mean[start] - c.before - c.slope*middle)
 	}
-	return signOf(c.side) * (c.meanOf(start, end) - c.before - c.slope*middle)
+	return signOf(c.side) * (c.scanner.meanOf(start, end) - c.before - c.slope*middle)
 }
 
 // follow finds the stretch to which an alarm belongs.
 func (s *scanner) follow(a alarm) *candidate {
-	const patience = 8 // points that may be as usual within a departure
+	const maxUsualPoints = 8 // points that may be as usual within a departure
 	v, free := a.view, s.free
 	c := &candidate{scanner: s, alarm: a, departure: departure{side: a.side, before: v.before(s.residuals, a.at), score: a.score}}
 	if v.isEdge {
@@ -85,7 +85,7 @@ func (s *scanner) follow(a alarm) *candidate {
 	if center := s.views[0].center; !s.wanders && math.Abs(c.before-center) < s.noise {
 		c.before = center
 	}
-	depth, limit := a.score*v.limits[a.side], max(patience, float64(v.width))
+	depth, limit := a.score*v.limits[a.side], max(maxUsualPoints, float64(v.width))
 	score := func(i int) float64 { return min(c.away(i, i+1)/depth, clipTo)/barShare - 1 }
 	// The alarm may come after the deepest part, so the way back starts at the window's far end.
 	c.start = a.at - bestRun(a.at-free, 2*limit, func(k int) float64 { return score(a.at - 1 - k) })
@@ -103,7 +103,7 @@ func (s *scanner) follow(a alarm) *candidate {
 // trim cuts off a shallow head and tail, so that what is left stands out most. An ongoing departure keeps its head, in which it began to creep.
 func (c *candidate) trim(least float64) {
 	highest := clipTo * max(least, median(sampleOf(c.length(), func(k int) float64 { return c.away(c.start+k, c.start+k+1) })))
-	highest = min(highest, max(clipTo*c.views[0].limits[c.side], least))
+	highest = min(highest, max(clipTo*c.scanner.views[0].limits[c.side], least))
 	sums := make([]float64, c.length()+1)
 	for k := range c.length() {
 		sums[k+1] = sums[k] + min(c.away(c.start+k, c.start+k+1), highest)
@@ -116,7 +116,7 @@ func (c *candidate) trim(least float64) {
 				end = k
 			}
 		}
-		for k := start + 1; k+leastRun <= end && c.start+end < c.whole.end; k++ {
+		for k := start + 1; k+leastRun <= end && c.start+end < c.scanner.whole.end; k++ {
 			if strength(k, end) > strength(start, end) {
 				start = k
 			}
@@ -137,12 +137,12 @@ func (c *candidate) endsSharply() bool {
 func (c *candidate) isBox() bool {
 	half, depth := c.window()/2, c.away(c.start, c.end)
 	startsSharply := c.away(c.start, c.start+half)-c.away(c.start-half, c.start) >= depth/2
-	return c.length() >= leastBox && depth > c.noise && startsSharply && c.endsSharply()
+	return c.length() >= leastBox && depth > c.scanner.noise && startsSharply && c.endsSharply()
 }
 
 // leadsBack reports whether an edge leads to the usual level, as the end of something does that was too slight to be found.
 func (c *candidate) leadsBack() bool {
-	return !c.wanders && c.length() >= leastRun && signOf(c.side)*(c.meanOf(c.start, c.end)-c.views[0].center) < c.away(c.start, c.end)/2
+	return !c.scanner.wanders && c.length() >= leastRun && signOf(c.side)*(c.scanner.meanOf(c.start, c.end)-c.scanner.views[0].center) < c.away(c.start, c.end)/2
 }
 
 // mayBeDrift reports whether a long departure is no more than the wandering of the level explains: it
@@ -152,8 +152,8 @@ func (c *candidate) mayBeDrift() bool {
 		return false
 	}
 	// Bursts have a depth only on average.
-	depth, whole := c.away(c.start, c.end), c.whole
-	if c.wanders && !c.alarm.view.isEdge {
+	depth, whole := c.away(c.start, c.end), c.scanner.whole
+	if c.scanner.wanders && !c.alarm.view.isEdge {
 		return true
 	}
 	window := c.window()
@@ -161,7 +161,7 @@ func (c *candidate) mayBeDrift() bool {
 		return true
 	}
 	// What wanders also comes back by itself, but slowly.
-	if c.wanders && !c.endsSharply() {
+	if c.scanner.wanders && !c.endsSharply() {
 		return true
 	}
 	outside := sampleOf(whole.length()-c.length(), func(k int) float64 {

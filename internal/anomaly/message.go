@@ -115,9 +115,13 @@ func (t *track) explain(f Finding) string {
 
 // explainSwitch gives the shares of the time, since the mean of a boolean means nothing to a reader.
 func (t *track) explainSwitch(f Finding) string {
-	state, seen, usual := 1.0, f.seen, f.usual
+	state := 1.0
+	seen := f.seen
+	usual := f.usual
 	if f.seen < f.usual {
-		state, seen, usual = 0, 1-f.seen, 1-f.usual
+		state = 0
+		seen = 1 - f.seen
+		usual = 1 - f.usual
 	}
 	percent := func(share float64) float64 { return math.Round(100 * min(max(share, 0), 1)) }
 	message := fmt.Sprintf("%s was %s", t.name(), t.level(state, f.evidence))

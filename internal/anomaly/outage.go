@@ -17,7 +17,9 @@ func (s *Search) unusual(episodes []series.Episode, since series.Time) (found []
 		return nil
 	}
 	for _, e := range episodes[count:] {
-		similar, longer, isDaily := 0, 0, false
+		similar := 0
+		longer := 0
+		isDaily := false
 		for _, earlier := range episodes[:count] {
 			if alike*earlier.Length() < e.Length() {
 				continue

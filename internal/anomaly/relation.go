@@ -39,7 +39,7 @@ type pair struct {
 
 // A pairing is the search for relations within one instance.
 type pairing struct {
-	*Search
+	search   *Search
 	whole    series.Span
 	step     series.Time
 	baseline int // steps
@@ -67,13 +67,15 @@ func (s *Search) addRelations(ctx context.Context, found []Finding, tracks []*tr
 }
 
 func (s *Search) newPairing(tracks []*track) *pairing {
-	since, first, finest := series.Forever, series.Forever, series.Forever
+	since := series.Forever
+	first := series.Forever
+	finest := series.Forever
 	for _, t := range tracks {
 		since, first = min(since, t.record.since), min(first, t.record.pace.Covered.Start)
 		finest = min(finest, max(t.record.period, t.slot()))
 	}
 	first = max(first, since-LongestBaseline)
-	p := &pairing{Search: s, step: max((s.Span.End-first)/relationSteps, finest)}
+	p := &pairing{search: s, step: max((s.Span.End-first)/relationSteps, finest)}
 	p.baseline = int((since - first) / p.step)
 	p.whole = series.Span{Start: since - series.Time(p.baseline)*p.step, End: s.Span.End}
 	return p
@@ -90,7 +92,7 @@ func (p *pairing) courses(ctx context.Context, tracks []*track) (all []*course) 
 			continue
 		}
 		if len(all) == MaxPaired {
-			p.report.TooManyToPair = true
+			p.search.report.TooManyToPair = true
 			break
 		}
 		all = append(all, c)
@@ -145,10 +147,14 @@ func fit(a, b *course, baseline int) pair {
 		if v := b.values[i]; u > -1 && u < 2 && v > -1 && v < 2 {
 			n++
 			x, y = x+u, y+v
-			xx, yy, xy = xx+u*u, yy+v*v, xy+u*v
+			xx += u * u
+			yy += v * v
+			xy += u * v
 		}
 	}
-	spreadX, spreadY, shared := n*xx-x*x, n*yy-y*y, n*xy-x*y
+	spreadX := n*xx - x*x
+	spreadY := n*yy - y*y
+	shared := n*xy - x*y
 	if n < leastRun || spreadX <= 0 || spreadY <= 0 {
 		return pair{}
 	}
@@ -223,7 +229,7 @@ func (p *pairing) breaks(pair pair) []series.Episode {
 		}
 		all = append(all, step)
 	}
-	unusual := p.unusual(all, p.whole.Start+series.Time(p.baseline)*p.step)
+	unusual := p.search.unusual(all, p.whole.Start+series.Time(p.baseline)*p.step)
 	return slices.DeleteFunc(unusual, func(e series.Episode) bool { return e.Length() <= lag })
 }
 
@@ -235,14 +241,18 @@ func (p *pairing) tell(found []Finding, pair pair, broken series.Episode) []Find
 	}
 	leading, following := typical(pair.leader), typical(pair.follower)
 	culprit, witness := pair.follower, pair.leader
-	seen, usual, witnessed := following, pair.offset+pair.slope*leading, leading
+	seen := following
+	usual := pair.offset + pair.slope*leading
+	witnessed := leading
 
 	ownFinding := func(c *course) int {
 		return slices.IndexFunc(found, func(f Finding) bool { return f.Place == c.Place && f.Kind != Invalid && overlap(f.Span, broken.Span) })
 	}
 	if ownFinding(culprit) < 0 && ownFinding(witness) >= 0 {
 		culprit, witness = witness, culprit
-		seen, usual, witnessed = leading, (following-pair.offset)/pair.slope, following
+		seen = leading
+		usual = (following - pair.offset) / pair.slope
+		witnessed = following
 	}
 	f := Finding{Place: culprit.Place, Kind: Relation, Span: broken.Span, Ongoing: broken.Ongoing, Also: []Place{witness.Place}}
 	f.Score, f.step = max(2*math.Abs(seen-usual), 1), p.step

@@ -146,7 +146,9 @@ func (r *residuals) weighByLevel(bands []band, levels thirds) {
 		}
 		spread := spreads[levels.of(b.low)]
 		r.gain[i], r.isQuiet[i] = min(widest/spread, quietGain), spread < 0.7*widest/quietGain
-		r.mean[i], r.low[i], r.high[i] = r.gain[i]*r.mean[i], r.gain[i]*r.low[i], r.gain[i]*r.high[i]
+		r.mean[i] *= r.gain[i]
+		r.low[i] *= r.gain[i]
+		r.high[i] *= r.gain[i]
 	}
 }
 

@@ -50,7 +50,7 @@ func group(found []Finding) []Finding {
 	firstOf := map[string]*Finding{} // of each instance's latest event
 	for i := range found {
 		f := &found[i]
-		f.Score = min(f.Score, MaxScore)
+		f.Score = min(f.Score, maxScore)
 		first := firstOf[f.Instance]
 		if first == nil || !followsFrom(f, first) {
 			firstOf[f.Instance] = f

@@ -129,7 +129,10 @@ func (t *track) stuckFindings() (found []Finding) {
 			continue
 		}
 		f := Finding{Place: t.Place, Kind: Stuck, Span: held.Span, Ongoing: i == len(all)-1, Score: length(held) / limit}
-		f.usual, f.furthest, f.jump, f.step = longest, held.value, held.value-held.previous, r.period
+		f.usual = longest
+		f.furthest = held.value
+		f.jump = held.value - held.previous
+		f.step = r.period
 		if t.isCounter() || t.isBoolean || r.isSteady && !t.isSwitch() && math.Abs(f.jump) < longestSpike*t.travel/float64(t.changes) {
 			f.jump = 0
 		}

@@ -61,14 +61,14 @@ func (l *Lazy) Close() {
 	}
 }
 
-// IsQueried reports whether the source is read by queries, each of which pauses an instance's
+// isQueried reports whether the source is read by queries, each of which pauses an instance's
 // persistence. A file minds no read. A recording counts as one, although queries may fill its gaps.
-func IsQueried(ctx context.Context, s Source) bool {
+func isQueried(ctx context.Context, s Source) bool {
 	switch s := s.(type) {
 	case *Lazy:
-		return s.open(ctx) == nil && IsQueried(ctx, s.source)
+		return s.open(ctx) == nil && isQueried(ctx, s.source)
 	case *Merged:
-		return slices.ContainsFunc(s.parts, func(part *Part) bool { return part.Err == nil && IsQueried(ctx, part.Source) })
+		return slices.ContainsFunc(s.parts, func(part *Part) bool { return part.Err == nil && isQueried(ctx, part.Source) })
 	}
 	_, isStored := s.(*Stored)
 	return isStored
@@ -94,7 +94,7 @@ func WithoutQueries(ctx context.Context, s Source) Source {
 		}
 		return Merge(parts, s.notes)
 	}
-	if IsQueried(ctx, s) {
+	if isQueried(ctx, s) {
 		return nil
 	}
 	return s

@@ -19,7 +19,7 @@ const LookBackGrowth = 16
 // Each query pauses an instance's persistence, and a file minds no read.
 func IsFarEnoughBack(ctx context.Context, s Source, events int) bool {
 	const mostQueried, mostFromFiles = 1 << 14, 1 << 18
-	if IsQueried(ctx, s) {
+	if isQueried(ctx, s) {
 		return events*LookBackGrowth > mostQueried
 	}
 	return events*LookBackGrowth > mostFromFiles

@@ -99,7 +99,9 @@ func (s *anomalySearch) readEarlierWeeks() error {
 	if err := s.addAll(carried); err != nil {
 		return err
 	}
-	q.From, q.To, s.from = from.UTC(), (s.from - 1).UTC(), from
+	q.From = from.UTC()
+	q.To = (s.from - 1).UTC()
+	s.from = from
 	return s.read(files, q)
 }
 
