@@ -62,6 +62,9 @@ func (l *cellList) add(c cell) {
 		l.cells[n-1].join(c)
 		return
 	}
+	if n := len(l.cells); n == cap(l.cells) { // The lists are most of the memory, and append would leave up to half of each empty.
+		l.cells = append(make([]cell, 0, n+n/8+16), l.cells...)
+	}
 	l.cells = append(l.cells, c)
 }
 

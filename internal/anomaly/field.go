@@ -177,7 +177,7 @@ func (t *track) keep(c cell) {
 			list = &t.before
 		}
 		list.widen()
-		if cap(list.cells) > 3*len(list.cells)/2 {
+		if cap(list.cells) > 9*len(list.cells)/8 {
 			list.cells = slices.Clone(list.cells)
 		}
 	}

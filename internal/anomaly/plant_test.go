@@ -97,15 +97,18 @@ func TestAHealthyMonthHasAtMostOneFinding(t *testing.T) {
 	}
 }
 
-// BenchmarkHealthyPlants counts the findings in 30 days of 20 plants, each after four weeks of baseline.
+// BenchmarkHealthyPlants counts the findings in 30 days of ten plants, each after four weeks of baseline.
 func BenchmarkHealthyPlants(b *testing.B) {
-	const plants = 20
+	const plants = 10
 	for _, period := range []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute} {
 		b.Run(fmt.Sprint(period), func(b *testing.B) {
 			total, worst := 0, 0
 			for b.Loop() {
 				for seed := range uint64(plants) {
-					count, _ := falseFindings(b, 1000+seed, period, 28)
+					count, lines := falseFindings(b, 1000+seed, period, 28)
+					if count > 0 {
+						b.Logf("seed %d:%s", seed, lines)
+					}
 					total, worst = total+count, max(worst, count)
 				}
 			}

@@ -242,13 +242,18 @@ func (t *track) noiseFindings(ctx context.Context) (found []Finding) {
 	usualStep := meanStep(cells[:s.baseline])
 	s.onlyRises, s.leastWidth, s.leastShift = true, leastRun, max(noiseFactor*usualStep, t.resolution())
 	for _, f := range t.record.search.departures(ctx, s, t.Place) {
-		inside := cells[firstFrom(cells, f.Start):firstFrom(cells, f.End+1)]
+		first := firstFrom(cells, f.Start)
+		inside := cells[first:firstFrom(cells, f.End+1)]
 		// Values that come less often differ more from each other.
 		isSlower := f.Length() > 2*series.Time(len(inside))*s.step
 		if len(inside) < leastRun || isSlower || f.seen < (1+noiseFactor)*f.usual {
 			continue
 		}
 		step := meanStep(inside)
+		// A flow has no noise while its pump is off, and so seems to get noisy whenever that starts.
+		if math.Abs(medianLevel(inside)-medianLevel(cells[max(first-leastRun, 0):first])) > overUsual*step {
+			continue
+		}
 		if f.cycle != NoCycle {
 			usualStep = step * max(f.usual, 0) / f.seen
 		}
@@ -256,6 +261,10 @@ func (t *track) noiseFindings(ctx context.Context) (found []Finding) {
 		found = append(found, f)
 	}
 	return found
+}
+
+func medianLevel(cells []cell) float64 {
+	return median(sampleOf(len(cells), func(i int) float64 { return cells[i].level() }))
 }
 
 // noiseFactor is by how many times its usual size the scatter must grow.

@@ -160,9 +160,9 @@ func (v *view) setLimits(r *residuals) {
 	// A spread is only as sure as the number of swings that it was taken from.
 	spread := max(v.spread, r.noise/math.Sqrt(float64(v.width))) * (1 + 1/v.swings)
 	chance := max(deviations*spread, lastDigits*r.resolution/float64(v.width), r.floor)
-	least := r.leastShift
-	if !v.isEdge {
-		least = max(least, r.leastOffset)
+	least := max(r.leastShift, r.leastOffset)
+	if v.isEdge && v.width == 1 { // The day's offset is on both sides of a spike, except where a shift begins.
+		least = max(r.leastShift, r.leastOffset/2)
 	}
 	for side := range v.limits {
 		peaks := slices.Concat(v.peaks[side], v.findings[side])
