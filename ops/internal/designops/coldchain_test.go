@@ -18,11 +18,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"aimpipe/internal/rig"
 	"aimpipe/ops"
+)
+
+// What a program logs once it has subscribed, and once it has lost its broker.
+const (
+	connected    = "connected to the MQTT broker"
+	disconnected = "no connection to the MQTT broker"
 )
 
 // coldChain is the generated cold chain, with its broker.
@@ -66,6 +73,31 @@ func (c *coldChain) wantAlarm(variant string) {
 	c.await("cloud", "excursion."+variant, "peak_c", fmt.Sprint(c.celsius, ".0"))
 }
 
+// wantHeldBackAlarm starts the broker, and waits for the 77 degrees that the node has held back.
+// It keeps the node stopped until its readers have subscribed again, so that no load can make them late.
+// A node must give its readers three seconds for that. Load can only make it take longer.
+func (c *coldChain) wantHeldBackAlarm(node, gateway, cloud program) {
+	readers := []program{gateway, cloud}
+	must(0, node.command.Process.Signal(syscall.SIGSTOP))
+	for _, reader := range readers {
+		reader.awaitLog(c.t, disconnected)
+	}
+	c.broker.Start()
+	for _, reader := range readers {
+		rig.Eventually(c.t, "a reader subscribes again", func() bool {
+			log := reader.log()
+			return strings.LastIndex(log, connected) > strings.LastIndex(log, disconnected)
+		})
+	}
+	resumed := time.Now()
+	must(0, node.command.Process.Signal(syscall.SIGCONT))
+	cloud.awaitLog(c.t, "celsius: 77.0")
+	if waited := time.Since(resumed); waited < 3*time.Second {
+		c.t.Errorf("the node gave its readers only %v", waited)
+	}
+	cloud.awaitLog(c.t, "peak_c: 77.0")
+}
+
 func (c *coldChain) putNode(crate, task string) {
 	c.put(crate+"/src/tasks.rs", strings.ReplaceAll(testdata("coldchain/node.rs"), "TASK", task))
 }
@@ -96,7 +128,7 @@ func TestTheColdChainSurvivesProduction(t *testing.T) {
 
 	// The node says only once that its door is shut, and the gateway starts after that.
 	fridge, cloud := c.run("node-fridge", "fridge"), c.run("cloud", "cloud", "CLOUD_BROKER="+c.broker.Address)
-	fridge.awaitLog(t, "connected to the MQTT broker")
+	fridge.awaitLog(t, connected)
 	gateway := c.run("gateway", "gateway")
 	c.setLimits("gateway", "fridge", `{"max_c":8,"grace_s":30}`)
 	c.setLimits("gateway", "freezer", `{"max_c":-15,"grace_s":30}`)
@@ -118,12 +150,11 @@ with sqlite3.connect("gateway.db") as history: history.execute("UPDATE record_hi
 	t.Log("the broker restarts, and the fridge is warm only while it is away")
 	must(0, os.Remove(filepath.Join(c.dir, "fridge")))
 	c.broker.Kill()
-	gateway.awaitLog(t, "no connection to the MQTT broker")
+	fridge.awaitLog(t, disconnected)
 	c.put("fridge", "77")
 	c.await("fridge", "temp.fridge", "celsius", "77.0")
 	must(0, os.Remove(filepath.Join(c.dir, "fridge")))
-	c.broker.Start()
-	cloud.awaitLog(t, "peak_c: 77.0")
+	c.wantHeldBackAlarm(fridge, gateway, cloud)
 	c.wantAlarm("fridge")
 
 	t.Log("the gateway restarts, and the broker has forgotten the retained state of the door")
@@ -168,8 +199,8 @@ func (c *coldChain) testTheChangedDesign() {
 		`{"op":"propose_edit","params":{"table":"records","name":"Limits","set":{"initial":{"max_c":99,"grace_s":0,"owner":"a \"b\" \\ {c}"}}}}`,
 		`{"op":"propose_add_record","params":{"name":"Mode","description":"","buffer":"SingleLatest","key_variants":["mode"],
 			"fields":[{"name":"quiet","type":"bool"}],"initial":{"quiet":false},"connectors":[
-			{"protocol":"mqtt","direction":"outbound","url":"mqtt://cc/all/mode","binary":"cloud","retain":true},
-			{"protocol":"mqtt","direction":"inbound","url":"mqtt://cc/+/mode","binary":"gateway"}]}}`)
+			{"protocol":"mqtt","direction":"outbound","url":"mqtt://über/all/mode","binary":"cloud","retain":true},
+			{"protocol":"mqtt","direction":"inbound","url":"mqtt://über/+/mode","binary":"gateway"}]}}`)
 	c.Call("generate", `{}`).Is("stale", `["gateway/src/tasks.rs","gateway/tests/alarm.rs","node-freezer/src/tasks.rs","node-fridge/src/tasks.rs"]`)
 	c.put("gateway/src/tasks.rs", strings.Replace(c.get("gateway/src/tasks.rs"), "detect_handler", "judge_handler", 1))
 	c.putNode("node", "sense")
@@ -185,11 +216,14 @@ func (c *coldChain) testTheChangedDesign() {
 	}
 	c.run("node", "fridge", "PLACE=fridge")
 	c.run("node", "freezer", "PLACE=freezer")
-	c.run("gateway", "gateway")
+	gateway := c.run("gateway", "gateway")
 	c.run("cloud", "cloud", "CLOUD_BROKER="+c.broker.Address)
 	c.wantAlarm("fridge")
 	c.wantAlarm("freezer")
 	c.await("gateway", "limits.fridge", "[max_c,owner]", `[8.0,"a \"b\" \\ {c}"]`)
+	if log := gateway.log(); !strings.Contains(log, "limits.fridge has no field owner") || strings.Contains(log, "grace_s") {
+		t.Errorf("the log must name the field that was not stored, and no stored value:\n%s", log)
+	}
 	c.Call("list_records", fmt.Sprintf(`{"endpoint":%q}`, c.socket("freezer"))).Is("#.record_key", `["temp.freezer","door.freezer"]`)
 	c.Call("validate_against_instance", fmt.Sprintf(`{"endpoint":%q,"wait":0}`, c.socket("freezer"))).Is("binary", `"node"`).Is("conflicts", "[]")
 
