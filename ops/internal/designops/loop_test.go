@@ -115,3 +115,30 @@ func TestFromDesignToInstanceAndBack(t *testing.T) {
 		{"op":"propose_add_connector","params":{"record_name":"Target","description":"","protocol":"mqtt","direction":"outbound","url":"mqtt://t"}}]`)).OK()
 	p.Call("validate_against_instance", `{}`).Is(`conflicts.#(conflict_type=="connector_mismatch")#.record_key`, `["target.north","target.south","weather.rain"]`)
 }
+
+func TestACopyOfARealApplicationGrantsTheSameRights(t *testing.T) {
+	sockets := rig.Dir(t)
+	original, generated := filepath.Join(sockets, "original"), filepath.Join(sockets, "generated")
+	application := must(rig.StartProcess(must(rig.Application("aimdb-app-v2")), "--socket", original))
+	defer application.Close()
+	must(application.ReadLine()) // which it writes once it listens
+
+	p := open(t, ops.Config{Connect: original, DiscoverDirs: []string{sockets}})
+	p.confirm(p.propose(`{"op":"propose_import"}`, edit(`{"table":"project","set":{"name":"copy"}}`))).OK()
+	p.Call("generate", `{"mode":"project"}`).OK().Is("stale", "[]")
+	p.cargo(t, "copy-hub", "build")
+	p.start(t, "copy-hub", generated, "MQTT_BROKER="+rig.Mosquitto(t).Address)
+	writable := func(socket string) (keys []string) {
+		for key := range p.Call("list_records", fmt.Sprintf(`{"endpoint":%q}`, socket)).OK().Get("#(writable==true)#.record_key").Values() {
+			keys = append(keys, key.Str)
+		}
+		return slices.Sorted(slices.Values(keys))
+	}
+	if want, got := writable(original), writable(generated); len(want) != 4 || !slices.Equal(got, want) {
+		t.Errorf("clients may write %q, and in the original %q", got, want)
+	}
+	for _, socket := range []string{original, generated} {
+		p.Steps("inspect", fmt.Sprintf(`[{"op":"get_record","params":{"endpoint":%q,"record_name":"internal.hidden"}}]`, socket)).
+			Is("steps.0.error.code", `"denied"`)
+	}
+}
