@@ -2,6 +2,7 @@ package statefile
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,11 +45,27 @@ func Merge(name, text string) (ours, merged *File, err error) {
 		return nil, nil, err
 	}
 	for _, line := range theirLines {
-		if _, comment, has := strings.Cut(strings.TrimSpace(line), "#"); has && !strings.Contains(merged.Text, "#"+comment) {
+		line = strings.TrimSpace(line)
+		if _, comment, has := strings.Cut(line, "#"); has && !strings.Contains(merged.Text, "#"+comment) {
 			return nil, nil, fault.New(fault.CodeConflict, "merging %s would lose the comment %s", name, fault.Quote("#"+comment)).WithHint(byHand)
+		}
+		if key := assignment.FindStringSubmatch(line); key != nil && !strings.Contains(merged.Text, line) && !hasKey(wanted, key[1]) {
+			return nil, nil, fault.New(fault.CodeConflict, "merging %s would lose the line %s", name, fault.Quote(line)).WithHint(byHand)
 		}
 	}
 	return ours, merged, nil
+}
+
+var assignment = regexp.MustCompile(`^([\w-]+)\s*=`)
+
+// hasKey reports whether any table of a design has a key of that name. Any other key is the user's own, and is not joined.
+func hasKey(design *tomldoc.Value, name string) bool {
+	if design == nil {
+		return false
+	}
+	inKey := func(key tomldoc.Key) bool { return key.Name == name || hasKey(key.Value, name) }
+	inItem := func(item *tomldoc.Value) bool { return hasKey(item, name) }
+	return slices.ContainsFunc(design.Keys, inKey) || slices.ContainsFunc(design.Items, inItem)
 }
 
 // splitConflicts returns the file as each side has it, and the lines of the conflicts that are theirs.

@@ -81,4 +81,6 @@ func TestATrueConflictIsLeftToTheUser(t *testing.T) {
 		Has("steps.0.error.message", `records "Temperature" capacity`).Is("proposal", "")
 	mergeOf(t, "merge", resizes("capacity = 8"), resizes("capacity = 8 # measured")).propose(edit(`{"merge":true}`)).
 		Has("steps.0.error.message", "would lose the comment")
+	mergeOf(t, "merge", resizes("capacity = 64\nowner = 'us'"), resizes("capacity = 64\nticket = 7")).propose(edit(`{"merge":true}`)).
+		Has("steps.0.error.message", `would lose the line "ticket = 7"`)
 }
