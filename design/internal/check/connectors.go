@@ -1,7 +1,9 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,10 +44,16 @@ func (p place) connectors(r model.Record) {
 	}
 }
 
+// brokerInURL matches mqtt://host:1883/topic and mqtt://user:password@host/topic.
+var brokerInURL = regexp.MustCompile(`^mqtt://([^/]*:[^/]*@|[^/:]+:\d{4,5}/)`)
+
 // linkOptions reports the options of a connector that would do nothing, or not what is meant.
 func (p place) linkOptions(at string, r model.Record, connector model.Connector, scheme string) {
 	if _, query, has := strings.Cut(connector.URL, "?"); has {
 		p.report(Warning, at+".url", connector.URL, "has %s in a url, which AimDB drops: give the connector the key retain or qos instead", fault.Quote("?"+query))
+	}
+	if brokerInURL.MatchString(connector.URL) {
+		p.report(Warning, at+".url", connector.URL, "has a login or a port in a url, all of which is taken for the topic: the broker comes from MQTT_BROKER, and its login from MQTT_USERNAME and MQTT_PASSWORD")
 	}
 	switch {
 	case scheme != wiring.MQTT && (connector.Retain || connector.QoS != nil):
@@ -64,6 +72,7 @@ func (c *checker) links(keys []*wiring.Key) {
 		address string
 	}
 	variantOn, reported := map[topic]string{}, map[string]bool{}
+	publisherOn := map[string]*wiring.Key{}
 	for _, k := range keys {
 		for _, l := range k.Links {
 			connector := k.Definition.Connectors[l.Connector]
@@ -76,6 +85,16 @@ func (c *checker) links(keys []*wiring.Key) {
 			}
 			if _, _, wellFormed := model.SplitAddress(l.Address); !wellFormed || placeholders.MatchString(l.Address) {
 				continue // the url has a finding of its own
+			}
+			if l.Scheme == wiring.MQTT && l.Unserved != "" {
+				report("has a link that is not generated, since %s", l.Unserved)
+			}
+			if l.Scheme == wiring.MQTT && !l.Inbound {
+				rival := cmp.Or(publisherOn[l.Address], k)
+				publisherOn[l.Address] = rival
+				if !sameEncoding(rival, k) {
+					report("publishes %s on %s, where the values of %s go too: give each a topic of its own", fault.Quote(k.Name), fault.Quote(l.Address), fault.Quote(rival.Name))
+				}
 			}
 			first, shared := variantOn[topic{k.Record, l.Address}]
 			if !shared {
@@ -103,12 +122,15 @@ func (c *checker) links(keys []*wiring.Key) {
 // strangeSender returns a key whose values reach k over an inbound link and cannot be meant for it:
 // another variant of its record, or a key of a record that is encoded differently.
 func strangeSender(k *wiring.Key, l wiring.Link) *wiring.Key {
-	sameField := func(a, b model.Field) bool { return a.Name == b.Name && a.RustType() == b.RustType() }
 	for _, from := range l.From {
-		sameEncoding := from.Definition.Codec() == k.Definition.Codec() && slices.EqualFunc(from.Definition.Fields, k.Definition.Fields, sameField)
-		if from.Record == k.Record && from.Variant != k.Variant || !sameEncoding {
+		if from.Record == k.Record && from.Variant != k.Variant || !sameEncoding(from, k) {
 			return from
 		}
 	}
 	return nil
+}
+
+func sameEncoding(a, b *wiring.Key) bool {
+	sameField := func(a, b model.Field) bool { return a.Name == b.Name && a.RustType() == b.RustType() }
+	return a.Definition.Codec() == b.Definition.Codec() && slices.EqualFunc(a.Definition.Fields, b.Definition.Fields, sameField)
 }

@@ -97,7 +97,7 @@ func (p *program) RestoredKeys() []string {
 // WebSocketKeys names the keys that the WebSocket lists, and gives the history of.
 func (p *program) WebSocketKeys() (names []string) {
 	for _, k := range p.Keys {
-		if k.Served() && slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return l.Wired() && l.Scheme == wiring.WS }) {
+		if slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return l.Wired() && l.Scheme == wiring.WS }) {
 			names = append(names, k.Name)
 		}
 	}

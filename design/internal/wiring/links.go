@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"aimpipe/design/internal/model"
 )
@@ -117,7 +118,11 @@ func (k *Key) addLink(index int, published *topics) {
 	case !slices.Contains(Schemes, scheme):
 		l.Unserved = fmt.Sprintf("a generated program has connectors for mqtt, knx and ws, not for %q", scheme)
 	case scheme == MQTT && !isTopic(resource, inbound):
-		l.Unserved = fmt.Sprintf("MQTT refuses the topic %q: + and # stand only for whole levels of an inbound topic, and # comes last", resource)
+		l.Unserved = fmt.Sprintf("MQTT refuses the topic %q: + and # stand only for whole levels of an inbound topic, # comes last, and control characters are not allowed", resource)
+	case scheme == WS && !k.Served():
+		l.Unserved = fmt.Sprintf("variant %q is hidden from clients, and so from those of the WebSocket", k.Variant)
+	case scheme == WS && inbound && slices.Contains(k.Definition.ReadOnly, k.Variant):
+		l.Unserved = fmt.Sprintf("variant %q is read_only for clients, and so for those of the WebSocket", k.Variant)
 	}
 	k.Links = append(k.Links, l)
 	if !inbound && wellFormed && scheme != WS { // every program serves ws, and none is its client
@@ -133,7 +138,7 @@ func isTopic(topic string, wildcards bool) bool {
 			return false
 		}
 	}
-	return true
+	return !strings.ContainsFunc(topic, unicode.IsControl)
 }
 
 // levels is an address's scheme, and then the parts of its topic.
