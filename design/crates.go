@@ -39,7 +39,7 @@ func (u *update) addCrates(d *Design, output gen.Output) error {
 			c.manifests[path.Dir(file.Path)] = c.addManifest(old, file.Content)
 		case file.Tasks != nil && old.Exists:
 			c.addTasks(crate, old, file.Tasks)
-			c.checkTests(crate)
+			c.checkOtherTargets(crate)
 		default:
 			u.add(old, file)
 		}
@@ -76,9 +76,13 @@ func (c *crateUpdate) addTasks(crate string, old safefile.File, tasks *gen.Tasks
 	c.update.write(old, updated.Text)
 }
 
-// checkTests checks the tests that the user has written beside the generated one.
-func (c *crateUpdate) checkTests(crate string) {
-	for _, file := range c.update.workspace.root.Glob(crate + "/tests/*.rs") {
+// checkOtherTargets checks the tests, examples and further programs that the user has added to a crate.
+func (c *crateUpdate) checkOtherTargets(crate string) {
+	var files []string
+	for _, folder := range []string{"tests", "examples", "benches", "src/bin"} {
+		files = append(files, c.update.workspace.root.Glob(path.Join(crate, folder, "*.rs"))...)
+	}
+	for _, file := range files {
 		text := c.update.workspace.text(file)
 		if problems := c.outdated(c.manifests[crate], []string{text}); problems != nil && !gen.IsGenerated(text) {
 			c.update.stale(file, "%s", strings.Join(problems, "; and "))

@@ -38,6 +38,7 @@ func (out Output) OutdatedReferences(manifest string, texts []string) []string {
 	for i := range r.tokens {
 		r.check(i)
 	}
+	r.checkVariables()
 	return r.problems
 }
 
@@ -136,12 +137,16 @@ func (r *references) checkVariant(record *recordData, variant string) {
 	}
 }
 
+func fieldNames(record *recordData) (names []string) {
+	for _, f := range record.Fields {
+		names = append(names, model.CanonicalIdent(f.Name))
+	}
+	return names
+}
+
 // checkFields holds the braces of a value or a pattern against the record's fields.
 func (r *references) checkFields(record *recordData, braces []string) {
-	var missing []string
-	for _, f := range record.Fields {
-		missing = append(missing, model.CanonicalIdent(f.Name))
-	}
+	missing := fieldNames(record)
 	declared, depth := append(slices.Clone(missing), "_placeholder"), 0
 	for i, token := range braces[:len(braces)-1] {
 		startsField := depth == 1 && slices.Contains([]string{"{", ",", "]", "ref", "mut"}, braces[i-1])

@@ -197,10 +197,8 @@ func (file *tasksFile) idleFunctions() (idle []rustcode.Item) {
 		if item.Kind == "use" && !slices.Contains(item.Tokens, "as") {
 			continue // to import a function is not yet to call it
 		}
-		for i, token := range item.Tokens {
-			// After a dot or before a colon, the word is a method, a field or a parameter.
-			isMember := i > 0 && item.Tokens[i-1] == "." || i+1 < len(item.Tokens) && item.Tokens[i+1] == ":"
-			used[token] = used[token] || token != item.Name && !isMember
+		for _, name := range item.Mentions() {
+			used[name] = true
 		}
 	}
 	for _, item := range all {

@@ -107,6 +107,8 @@ func TestWhatWouldNotCompileOrNotRunIsAProblem(t *testing.T) {
 		{"", "mod more;\npub use more::*;\n", sampler, "has `old`, which nothing calls"},
 		{"", sampler + "#[cfg(test)]\nmod tests { fn t() { old(); } }\n", "", "has `old`, which nothing calls"},
 		{"", sampler + "pub fn configure_builder(b: B) -> R { b.source(old) }\n", "", ""},
+		{"", sampler + "fn f() { let old = old::new(); send(old); }\n", "", "has `old`, which nothing calls"},
+		{"", sampler + "fn f() { let old = old(a, b); }\n", "", ""},
 		{"", "pub async fn plan() { work() }\n", "", "has `plan`, which nothing calls"},
 		{"", "fn configure_builder(b: B) -> R { b }\n", "", "must make `configure_builder` pub"},
 		{"", "fn f(a: &GoneValue) {}\n", "", "names `GoneValue`"},
@@ -123,6 +125,41 @@ func TestWhatWouldNotCompileOrNotRunIsAProblem(t *testing.T) {
 		problems := append(updated.Problems, out.OutdatedReferences("", []string{updated.Text, test.module})...)
 		if (problems == nil) != (test.want == "") || !strings.Contains(fmt.Sprint(problems), test.want) {
 			t.Errorf("with %q for %q, want %q and got %q", test.now, test.old, test.want, problems)
+		}
+	}
+}
+
+func TestTheUseOfAFieldThatIsGoneIsAProblem(t *testing.T) {
+	out, _ := plantTasks()
+	const tap = "async fn f(c: aimdb_core::Consumer<ValveValue>) { let mut r = c.subscribe(); "
+	for text, wantProblem := range map[string]bool{
+		"fn f(a: u8, v: &ValveValue) -> bool { log(v); v.open && v.shut }":                       true,
+		"fn f<'a>(v: &'a mut plant_common::ValveValue) { v.shut = '}'; }":                        true,
+		"fn f() { let mut v: ValveValue = load(); info!(\"}\", v.shut); }":                       true,
+		"fn f() { if let Some(v) = event.as_input::<ValveValue>() { v.shut } }":                  true,
+		"fn f() { let Some(v) = event.as_input::<ValveValue>() else { return; }; v.shut }":       true,
+		"fn f() { match e.as_input::<ValveValue>() { None => {} Some(v) if v.shut => 1, } }":     true,
+		tap + "while let Ok(v) = r.recv().await { v.shut; } }":                                   true,
+		tap + "loop { match r.recv().await { Err(_) => break, Ok(v) => send(1, v.shut) } } }":    true,
+		tap + "let v = r.try_recv()?; v.shut }":                                                  true,
+		"fn f() { let mut w = p.watch::<ValveValue>(ValveKey::Tank); w.next().await.shut; }":     true,
+		"fn f(v: &ValveValue) { v.open; v.clone().x(); v.into::<A>(); a.v.shut; \"v.shut\"; }":   false,
+		"fn f(v: &ValveValue) {} fn g(v: &Driver) { v.shut }":                                    false,
+		"fn f(v: &ValveValue) { let v = driver(); v.shut }":                                      false,
+		"fn f(v: &ValveValue) { let v; v = driver(); v.shut }":                                   false,
+		"fn f(v: &ValveValue) { for (i, v) in all() { v.shut; } }":                               false,
+		"fn f(v: &ValveValue) { all().map(|v| v.shut); }":                                        false,
+		"fn f(v: &ValveValue) { match a { B { v, .. } => v.shut } }":                             false,
+		"fn f(v: Wrapper<ValveValue>, w: other::ValveValue) { v.shut; w.shut }":                  false,
+		"fn f(v: Driver) { { let v: ValveValue = convert(v.shut); } v.shut }":                    false,
+		"fn f(v: Driver) { if let Some(v) = e.as_input::<ValveValue>() {} else { v.shut } }":     false,
+		"fn f() { if let Some(v) = e.as_input::<ValveValue>().map(driver) { v.shut } }":          false,
+		"fn f(v: Driver) { match e.as_input::<ValveValue>() { Some(v) => {} None => v.shut, } }": false,
+		"use driver::ValveValue;\nfn f(v: &ValveValue) { v.shut }":                               false,
+	} {
+		problems := fmt.Sprint(out.OutdatedReferences("", []string{text}))
+		if want := map[bool]string{true: "[uses the field `shut` of `ValveValue`, which the design does not have]", false: "[]"}[wantProblem]; problems != want {
+			t.Errorf("got %s for %s", problems, text)
 		}
 	}
 }

@@ -102,6 +102,25 @@ func (item Item) Provides(name string) bool {
 	return false
 }
 
+// Mentions lists the words of the item that may name another function.
+// A field, a method, a variable or a module can have the same name, and is left out.
+func (item Item) Mentions() (names []string) {
+	tokens := slices.Concat([]string{""}, item.Tokens, []string{"", ""})
+	variables := map[string]bool{}
+	for i, token := range item.Tokens {
+		before, after, afterThat := tokens[i], tokens[i+2], tokens[i+3]
+		if before == "let" || before == "mut" || before == "for" || after == ":" {
+			variables[token] = true
+		}
+		isModule := after == "::" && afterThat != "<"
+		isVariable := variables[token] && after != "("
+		if token != item.Name && before != "." && !isModule && !isVariable {
+			names = append(names, token)
+		}
+	}
+	return names
+}
+
 // MayProvideAny reports whether the item brings in functions without naming them.
 func (item Item) MayProvideAny() bool {
 	return item.Kind == "use" && item.Public && slices.Contains(item.Tokens, "*") || item.Kind == "!" && item.Name == "include"

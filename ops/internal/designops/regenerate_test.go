@@ -118,6 +118,19 @@ func TestRenamesCompileOrTheCheckSaysWhatToChange(t *testing.T) {
 	p.Call("generate", `{}`).Has("stale", gatewayTasks).Has("notes", "has detect_handler, but its crate is no longer generated")
 }
 
+func TestARenamedFieldThatTheUsersCodeReadsIsStale(t *testing.T) {
+	t.Parallel()
+	const example = "gateway/examples/show.rs"
+	p := generatedColdChain(t)
+	p.put(example, "fn show(limits: &coldchain_common::LimitsValue) -> f32 { limits.max_c }\n")
+	p.check().Is("stale", "[]")
+	p.confirm(p.propose(edit(`{"table":"records.fields","name":"Limits","item":"max_c","set":{"name":"most"}}`))).OK()
+	p.Call("generate", `{}`).Is("stale", `["`+gatewayTasks+`","`+example+`"]`).Has("notes", "uses the field `max_c` of `LimitsValue`")
+	p.replace(t, gatewayTasks, "max_c", "most")
+	p.replace(t, example, "max_c", "most")
+	p.check().Is("stale", "[]")
+}
+
 func TestTheUsersMembersStay(t *testing.T) {
 	t.Parallel()
 	p := generatedColdChain(t)
@@ -182,6 +195,18 @@ func TestAReleasedMainThatIsTheUsersKeepsItsCrateAsItIs(t *testing.T) {
 	p.Call("generate", `{}`).Is(`written.#(%"tank-probe*")#`, "[]").Is(`removed.#(%"tank-probe*")#`, "[]").Is("unchecked", `["`+main+`"]`).Has("notes", "configure_builder")
 	if !slices.Contains(p.copies("tank-panel/src/main.rs"), edited) {
 		t.Error("an edit of a released main.rs is lost")
+	}
+}
+
+func TestTheWebSocketGrantsNoMoreThanTheDesign(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	p.confirm(p.propose(edit(`{"table":"records","name":"Limits","set":{"read_only":["fridge"],"hidden":["freezer"],"connectors":[
+		{"protocol":"ws","direction":"inbound","url":"ws://set/{variant}","binary":"gateway"},
+		{"protocol":"ws","direction":"outbound","url":"ws://show/{variant}","binary":"gateway"}]}}`))).OK()
+	p.Call("generate", `{}`).Has("notes", "is hidden from clients", "is read_only for clients")
+	if wiring := p.get("gateway/src/lib.rs"); strings.Count(wiring, `"ws://`) != 1 || !strings.Contains(wiring, `"ws://show/fridge"`) {
+		t.Error(wiring)
 	}
 }
 
