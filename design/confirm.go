@@ -112,9 +112,7 @@ func (w *Workspace) confirmed(path string, proposal storedProposal) (*Design, er
 	if err != nil {
 		return nil, err
 	}
-	d := &Design{Exists: true, Text: file.Text, source: safefile.File{Path: path}, file: file}
-	d.validate(file.State)
-	return d, nil
+	return validated(safefile.File{Path: path, Text: file.Text, Exists: true}, file, file.State), nil
 }
 
 // isAsProposed reports whether source is the proposed file already, as after a confirm that was killed half way.

@@ -101,12 +101,9 @@ func (c *crateUpdate) outdated(manifest string, texts []string) []string {
 
 // addManifest gives a Cargo.toml what the code needs, and returns the text that it will have.
 func (c *crateUpdate) addManifest(old safefile.File, wanted string) string {
-	if !old.Exists {
-		c.update.write(old, wanted)
-		return wanted
-	}
 	ours := gen.IsOurs(old.Text)
-	if gen.IsGenerated(old.Text) && !ours { // AimDB's generator keeps no edits, and names versions that do not build
+	isAimDBs := gen.IsGenerated(old.Text) && !ours // its generator keeps no edits, and names versions that do not build
+	if !old.Exists || isAimDBs {
 		c.update.write(old, wanted)
 		return wanted
 	}

@@ -134,24 +134,24 @@ func statePath(path string) (string, error) {
 	return path, nil
 }
 
-func (w *Workspace) parse(source safefile.File) (d *Design, err error) {
-	d = &Design{Exists: source.Exists, Text: source.Text, source: source, isGenerated: w.isOurCrate}
+func (w *Workspace) parse(source safefile.File) (*Design, error) {
 	text := source.Text
 	if !source.Exists {
 		text = statefile.Blank(timestamp())
 	}
-	d.file, err = statefile.Parse(source.Path, text)
-	if err == nil {
-		d.validate(d.file.State)
+	file, err := statefile.Parse(source.Path, text)
+	if err != nil {
+		return &Design{Exists: source.Exists, Text: source.Text, source: source}, err
 	}
-	return d, err
+	d := validated(source, file, file.State)
+	d.isGenerated = w.isOurCrate
+	return d, nil
 }
 
-// validate wires and checks state, which is what the design's file holds.
-func (d *Design) validate(state *State) {
-	d.State = state
-	d.plan = wiring.Of(state)
-	d.Findings = check.Validate(d.plan, d.file.Strays)
+// validated wires and checks state, which is what file holds.
+func validated(source safefile.File, file *statefile.File, state *State) *Design {
+	plan := wiring.Of(state)
+	return &Design{Exists: source.Exists, Text: source.Text, State: state, Findings: check.Validate(plan, file.Strays), source: source, file: file, plan: plan}
 }
 
 // Require fails if the design has no file.

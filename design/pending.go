@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"aimpipe/design/internal/breaks"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/safefile"
 )
@@ -41,18 +40,9 @@ type storedProposal struct {
 	Text    string `json:"text"`
 	Diff    string `json:"diff"`
 	Blocked string `json:"blocked,omitempty"` // the errors that it adds
-	// Effects is nil in a proposal of the first release.
-	Effects *effects `json:"effects,omitempty"`
+	// Effects is what it showed, but for the id, the diff and Blocked. It is nil in a proposal of the first release.
+	Effects *Proposal `json:"effects,omitempty"`
 	Undo    *undoing `json:"undo,omitempty"`
-}
-
-// effects is what a proposal showed beside its diff.
-type effects struct {
-	Files    []string       `json:"files"`
-	Findings []Finding      `json:"findings"`
-	Accepted int            `json:"accepted_warnings,omitempty"`
-	Breaks   []breaks.Break `json:"breaks"`
-	Adds     []string       `json:"adds"`
 }
 
 // undoing marks a proposal whose text is written as it is.
@@ -62,8 +52,9 @@ type undoing struct {
 }
 
 func (s storedProposal) proposal() *Proposal {
-	e := s.Effects
-	return &Proposal{ID: s.ID, Blocked: s.Blocked, Files: e.Files, Diff: s.Diff, Findings: e.Findings, Accepted: e.Accepted, Breaks: e.Breaks, Adds: e.Adds}
+	shown := *s.Effects
+	shown.ID, shown.Diff, shown.Blocked = s.ID, s.Diff, s.Blocked
+	return &shown
 }
 
 func digest(f safefile.File) string {

@@ -73,8 +73,7 @@ func (w *Workspace) Propose(ctx context.Context, id, path string, changes []Chan
 			kept.ChangeType = "multiple"
 		}
 	}
-	proposed := &Design{source: before.source, file: after}
-	proposed.validate(state) // not the state read back, whose tables have lost their origins
+	proposed := validated(before.source, after, state) // not the state read back, whose tables have lost their origins
 	kept.Blocked = summary(check.Errors(check.Added(before.Findings, proposed.Findings)))
 	return w.offer(ctx, kept, before, proposed)
 }
@@ -90,10 +89,8 @@ func (w *Workspace) ProposeMerge(ctx context.Context, id, path string) (*Proposa
 	if err != nil {
 		return nil, err
 	}
-	before := &Design{source: conflicted.source, file: ours}
-	before.validate(ours.State)
-	after := &Design{source: conflicted.source, file: merged}
-	after.validate(merged.State)
+	before := validated(conflicted.source, ours, ours.State)
+	after := validated(conflicted.source, merged, merged.State)
 	// Errors do not block it, since they can only be mended once the file parses again.
 	kept := storedProposal{
 		Pending: Pending{ID: id, ChangeType: "merge", Changes: []Change{{Type: "merge"}}},
@@ -118,9 +115,9 @@ func (w *Workspace) offer(ctx context.Context, kept storedProposal, before, afte
 	return kept.proposal(), w.saveProposal(ctx, kept)
 }
 
-func (w *Workspace) effectsOf(kept storedProposal, before, after *Design) *effects {
+func (w *Workspace) effectsOf(kept storedProposal, before, after *Design) *Proposal {
 	difference := breaks.Between(before.plan, after.plan, w.keepsHub(after))
-	e := &effects{Files: []string{}, Findings: after.Findings, Breaks: difference.Breaks, Adds: difference.Adds}
+	e := &Proposal{Files: []string{}, Findings: after.Findings, Breaks: difference.Breaks, Adds: difference.Adds}
 	// If the file is as a confirm left it, the user has been shown its warnings. After an edit by hand they have not.
 	if _, _, err := w.lastUndo(before.source); err == nil {
 		added := map[Finding]bool{}

@@ -18,7 +18,7 @@ type keyDiffer struct {
 }
 
 func newKeyDiffer(d *differ) *keyDiffer {
-	k := &keyDiffer{design: d, wasDeclared: declared(d.before), isDeclared: declared(d.after), hadTask: map[string]bool{}, hadAddress: map[string]bool{}}
+	k := &keyDiffer{design: d, wasDeclared: d.before.State.LiveKeys(), isDeclared: d.after.State.LiveKeys(), hadTask: map[string]bool{}, hadAddress: map[string]bool{}}
 	for _, task := range d.before.State.Tasks {
 		k.hadTask[task.Name] = true
 	}
@@ -30,16 +30,6 @@ func newKeyDiffer(d *differ) *keyDiffer {
 		}
 	}
 	return k
-}
-
-func declared(plan *wiring.Plan) map[string]bool {
-	keys := map[string]bool{}
-	for _, record := range plan.State.Records {
-		for _, key := range record.Keys() {
-			keys[key] = true
-		}
-	}
-	return keys
 }
 
 func (d *keyDiffer) program(old, now *wiring.Program) {
@@ -80,15 +70,11 @@ func (d *keyDiffer) rights(was, is *wiring.Key) {
 	}
 	report("writable", was.Writable(), is.Writable(),
 		"becomes writable by any client of the socket, since nothing else writes it", "is no longer writable by clients")
-	report("writable", was.WritableOverWebSocket(), is.WritableOverWebSocket(),
+	report("writable", was.WritableOver(wiring.WS), is.WritableOver(wiring.WS),
 		"becomes writable by any client of the WebSocket", "is no longer writable over the WebSocket")
-	report("writable", isWrittenFromOutside(was), isWrittenFromOutside(is),
+	report("writable", was.WritableOver(wiring.MQTT, wiring.KNX), is.WritableOver(wiring.MQTT, wiring.KNX),
 		"becomes writable by whoever can send to its inbound link", "is no longer writable over a broker or bus")
 	report("live_key", was.Served(), is.Served(), "is now served to clients", "is now hidden from clients, and from the history")
-}
-
-func isWrittenFromOutside(k *wiring.Key) bool {
-	return slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return l.Inbound && l.Wired() && l.Scheme != wiring.WS })
 }
 
 func (d *keyDiffer) gone(k *wiring.Key) {
@@ -112,7 +98,7 @@ func (d *keyDiffer) added(k *wiring.Key, readers []string) {
 	if k.Writable() {
 		parts = append(parts, "writable")
 	}
-	if k.WritableOverWebSocket() {
+	if k.WritableOver(wiring.WS) {
 		parts = append(parts, "writable over the WebSocket")
 	}
 	if !k.Served() {
@@ -148,10 +134,9 @@ func (d *keyDiffer) holder(was, is *wiring.Key) {
 
 func (d *keyDiffer) feeder(was, is *wiring.Key) {
 	old, now := was.Feeder, is.Feeder
-	if old == nil && now == nil {
-		return
-	}
 	switch {
+	case old == nil && now == nil:
+		return
 	case now == nil:
 		d.design.add("feeder", was.Name, "is no longer fed by %s", wordFeeder(old))
 	case old == nil:

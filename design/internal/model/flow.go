@@ -14,6 +14,17 @@ type Key struct {
 // KeyName is the name of key on a running instance.
 func (s *State) KeyName(key Key) string { return s.Records[key.Record].KeyPrefix + key.Variant }
 
+// LiveKeys is the set of the names of all the design's keys.
+func (s *State) LiveKeys() map[string]bool {
+	keys := map[string]bool{}
+	for _, record := range s.Records {
+		for _, key := range record.Keys() {
+			keys[key] = true
+		}
+	}
+	return keys
+}
+
 // Write is one key that a task produces.
 type Write struct {
 	Task, Output int // indexes into State.Tasks and its Outputs

@@ -83,7 +83,6 @@ func (c *Comparison) Include(member string, other Comparison) {
 			c.Unchecked = append(c.Unchecked, what)
 		}
 	}
-	c.InSync = c.Errors+c.Warnings == 0
 }
 
 const neverListed = "outbound urls and the code of tasks, which an instance does not list"
@@ -98,6 +97,7 @@ func (c *Comparison) count(conflict Conflict) {
 	default:
 		c.Infos++
 	}
+	c.InSync = c.Errors+c.Warnings == 0
 }
 
 func byKey(records []Observed) map[string]*Observed {
@@ -110,14 +110,11 @@ func byKey(records []Observed) map[string]*Observed {
 
 // Compare matches each key of a program against the live ones. generated says that its crate is ours.
 func Compare(plan *wiring.Plan, p *wiring.Program, records []Observed, generated bool) Comparison {
-	c := Comparison{Binary: p.Label(), Conflicts: []Conflict{}, Unchecked: []string{neverListed}}
-	declared := map[string]bool{}
+	c := Comparison{Binary: p.Label(), InSync: true, Conflicts: []Conflict{}, Unchecked: []string{neverListed}}
+	declared := plan.State.LiveKeys()
 	for _, record := range plan.State.Records {
 		if len(record.KeyVariants) == 0 && p.IsHub {
 			c.Unchecked = append(c.Unchecked, fmt.Sprintf("record %s, which has no key variants", fault.Quote(record.Name)))
-		}
-		for _, key := range record.Keys() {
-			declared[key] = true
 		}
 	}
 	c.keys(p, byKey(records), generated)
@@ -136,7 +133,6 @@ func Compare(plan *wiring.Plan, p *wiring.Program, records []Observed, generated
 			c.add("warning", "missing_in_state", record.Key, record.Key, "the design has this key, but no task of binary %s uses it", fault.Quote(p.Binary.Name))
 		}
 	}
-	c.InSync = c.Errors+c.Warnings == 0
 	return c
 }
 

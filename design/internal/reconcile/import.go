@@ -50,7 +50,7 @@ type imported struct {
 
 // Declare returns the changes that add the live keys which a design lacks.
 func Declare(s *model.State, records []Observed) Import {
-	im := &importer{Import: Import{Keys: []string{}, Skipped: []string{}}, declared: map[string]bool{}, names: map[string]bool{}, families: map[family]*imported{}}
+	im := &importer{Import: Import{Keys: []string{}, Skipped: []string{}}, declared: s.LiveKeys(), names: map[string]bool{}, families: map[family]*imported{}}
 	im.values = map[string][]gjson.Result{}
 	for _, record := range records {
 		if value := gjson.ParseBytes(record.Value); value.IsObject() {
@@ -61,7 +61,7 @@ func Declare(s *model.State, records []Observed) Import {
 		im.names[model.Snake(r.Name)] = true
 		old := &imported{Record: model.Record{Name: r.Name}, variants: map[string]bool{}, existing: true}
 		for _, variant := range r.KeyVariants {
-			im.declared[r.KeyPrefix+variant], old.variants[model.Pascal(variant)] = true, true
+			old.variants[model.Pascal(variant)] = true
 		}
 		for _, connector := range r.Connectors {
 			if connector.Direction == model.Inbound {

@@ -194,13 +194,12 @@ func (k *Key) Served() bool { return !slices.Contains(k.Definition.Hidden, k.Var
 
 // Writable reports whether clients may write the key. They may if nothing else does, unless the design forbids it.
 func (k *Key) Writable() bool {
-	linked := slices.ContainsFunc(k.Links, func(l Link) bool { return l.Inbound && l.Wired() })
-	return k.Feeder == nil && !linked && k.Served() && !slices.Contains(k.Definition.ReadOnly, k.Variant)
+	return k.Feeder == nil && !k.WritableOver(Schemes...) && k.Served() && !slices.Contains(k.Definition.ReadOnly, k.Variant)
 }
 
-// WritableOverWebSocket reports whether the clients of the program's WebSocket may write the key.
-func (k *Key) WritableOverWebSocket() bool {
-	return slices.ContainsFunc(k.Links, func(l Link) bool { return l.Inbound && l.Wired() && l.Scheme == WS })
+// WritableOver reports whether the key has an inbound link of one of the schemes.
+func (k *Key) WritableOver(schemes ...string) bool {
+	return slices.ContainsFunc(k.Links, func(l Link) bool { return l.Inbound && l.Wired() && slices.Contains(schemes, l.Scheme) })
 }
 
 // Persisted reports whether the key's values are stored. Storing a mailbox's would take them from
@@ -213,7 +212,7 @@ func (k *Key) Persisted() bool {
 // must not be obeyed twice, so it counts as a setting only if the design gives it an initial value.
 func (k *Key) Restored() bool {
 	isSetting := k.Definition.Buffer == model.SingleLatest || k.Definition.Initial != nil
-	return k.Persisted() && isSetting && (k.Writable() || k.WritableOverWebSocket())
+	return k.Persisted() && isSetting && (k.Writable() || k.WritableOver(WS))
 }
 
 // KeyNames lists the names of keys.

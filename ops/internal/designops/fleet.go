@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"aimpipe/design"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
@@ -81,19 +79,13 @@ func wanted(binary string) string {
 
 func (o *Ops) compareEach(c *pipeline.Call, d *design.Design, p validateParams, members []member) []design.Comparison {
 	comparisons := make([]design.Comparison, len(members))
-	var running errgroup.Group
-	running.SetLimit(readsAtOnce)
-	for i, m := range members {
-		running.Go(func() error {
-			comparison, err := o.compare(c, d, validateParams{Binary: m.Binary, Wait: p.Wait, Target: instance.Target{Endpoint: m.Name}})
-			if err != nil {
-				comparison = notCompared("error", "unreachable", m.Binary, fault.Full(err))
-			}
-			comparisons[i] = comparison
-			return nil
-		})
-	}
-	_ = running.Wait() // a failure is that member's conflict, and must not stop the others
+	sideBySide(members, func(i int, m member) {
+		comparison, err := o.compare(c, d, validateParams{Binary: m.Binary, Wait: p.Wait, Target: instance.Target{Endpoint: m.Name}})
+		if err != nil {
+			comparison = notCompared("error", "unreachable", m.Binary, fault.Full(err))
+		}
+		comparisons[i] = comparison
+	})
 	return comparisons
 }
 

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"aimpipe/aimx"
 	"aimpipe/design"
 	"aimpipe/internal/fault"
@@ -81,25 +79,19 @@ func markHidden(c *pipeline.Call, client aimx.Client, keys []*design.ObservedKey
 	traits, err := client.Traits(c)
 	mayWaitForRing := err == nil && !traits.Board // on a board that would take one of the few reader slots
 	unknown := make([]string, len(keys))
-	var running errgroup.Group
-	running.SetLimit(readsAtOnce)
-	for i, k := range keys {
+	sideBySide(keys, func(i int, k *design.ObservedKey) {
 		if k.Value != nil {
-			continue
+			return
 		}
-		running.Go(func() error {
-			served, known := isServed(c, client, k, mayWaitForRing)
-			if !known {
-				served = k.Writable // an application does not make a key writable and then hide it
-			}
-			if !known && !served {
-				unknown[i] = k.Key
-			}
-			k.Hidden = !served
-			return nil
-		})
-	}
-	_ = running.Wait() // a failure leaves the right unknown
+		served, known := isServed(c, client, k, mayWaitForRing)
+		if !known {
+			served = k.Writable // an application does not make a key writable and then hide it
+		}
+		if !known && !served {
+			unknown[i] = k.Key
+		}
+		k.Hidden = !served
+	})
 	unknown = slices.DeleteFunc(unknown, func(key string) bool { return key == "" })
 	if len(unknown) > 0 {
 		c.Note("%s are imported as hidden, since it cannot be told without harm whether the instance serves them: drop them from hidden if it does", fault.Join(unknown, 8))

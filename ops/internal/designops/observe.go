@@ -66,6 +66,19 @@ func addTaskNames(ctx context.Context, client aimx.Client, observed []design.Obs
 // readsAtOnce is how many keys, or members of the fleet, are read side by side.
 const readsAtOnce = 16
 
+// sideBySide calls read for each item, and returns when all are done. A failure is for read to keep: it stops no other.
+func sideBySide[T any](items []T, read func(index int, item T)) {
+	var running errgroup.Group
+	running.SetLimit(readsAtOnce)
+	for i, item := range items {
+		running.Go(func() error {
+			read(i, item)
+			return nil
+		})
+	}
+	_ = running.Wait() // none of them returns an error
+}
+
 // readValues reads that many values of each group of keys. The caller reports a group that yields none.
 func readValues(c *pipeline.Call, client aimx.Client, groups [][]*design.ObservedKey, wanted int, ringWait time.Duration) {
 	const timeout = 10 * time.Second
@@ -74,15 +87,7 @@ func readValues(c *pipeline.Call, client aimx.Client, groups [][]*design.Observe
 	if traits, err := client.Traits(ctx); err != nil || traits.Board {
 		ringWait = 0 // waiting would take one of the application's few reader slots
 	}
-	var running errgroup.Group
-	running.SetLimit(readsAtOnce)
-	for _, group := range groups {
-		running.Go(func() error {
-			readGroup(ctx, client, group, wanted, ringWait)
-			return nil
-		})
-	}
-	_ = running.Wait() // a key that cannot be read just has no value
+	sideBySide(groups, func(_ int, group []*design.ObservedKey) { readGroup(ctx, client, group, wanted, ringWait) })
 }
 
 // readGroup tries the first few keys of a group. It leaves mailboxes alone, since reading takes the message.
