@@ -46,7 +46,10 @@ func (w *Workspace) keepsHub(d *Design) bool {
 	if slices.ContainsFunc(d.plan.Programs, func(p *wiring.Program) bool { return p.Crate == hub }) {
 		return gen.RunsAllBinaries(w.text(hub+"/src/lib.rs")) || gen.RunsAllBinaries(w.text(hub+"/src/main.rs"))
 	}
-	return w.has(w.tasksPath(gen.TasksPath(hub)))
+	// The folder may be that of a binary which has been renamed. A hub's socket has the project's name instead.
+	wiredBy := w.text(hub+"/src/lib.rs") + w.text(hub+"/src/main.rs")
+	wasBinary := strings.Contains(wiredBy, `"/tmp/`+hub)
+	return !wasBinary && w.has(w.tasksPath(gen.TasksPath(hub)))
 }
 
 // hasCrates reports whether the workspace has generated crates of the design, also under names that it had

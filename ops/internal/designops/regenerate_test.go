@@ -118,6 +118,17 @@ func TestRenamesCompileOrTheCheckSaysWhatToChange(t *testing.T) {
 	p.Call("generate", `{}`).Has("stale", gatewayTasks).Has("notes", "has detect_handler, but its crate is no longer generated")
 }
 
+func TestARenamedBinaryIsNotTakenForAHub(t *testing.T) {
+	t.Parallel()
+	const tasks = "coldchain-hub/src/tasks.rs"
+	p := designedColdChain(t)
+	p.confirm(p.propose(edit(`{"table":"binaries","name":"gateway","set":{"name":"coldchain-hub"}}`))).OK()
+	p.Call("generate", `{"mode":"project"}`).OK()
+	p.put(tasks, testdata("coldchain/gateway.rs"))
+	p.confirm(p.propose(edit(`{"table":"binaries","name":"coldchain-hub","set":{"name":"edge"}}`))).OK()
+	p.Call("generate", `{}`).Is("stale", `["`+tasks+`"]`).Has("notes", "has detect_handler, but its crate is no longer generated")
+}
+
 func TestARenamedFieldThatTheUsersCodeReadsIsStale(t *testing.T) {
 	t.Parallel()
 	const example = "gateway/examples/show.rs"
