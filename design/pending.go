@@ -42,7 +42,7 @@ type storedProposal struct {
 	Blocked string `json:"blocked,omitempty"` // the errors that it adds
 	// Effects is what it showed, but for the id, the diff and Blocked. It is nil in a proposal of the first release.
 	Effects *Proposal `json:"effects,omitempty"`
-	Undo    *undoing `json:"undo,omitempty"`
+	Undo    *undoing  `json:"undo,omitempty"`
 }
 
 // undoing marks a proposal whose text is written as it is.
