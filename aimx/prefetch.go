@@ -43,7 +43,7 @@ func (c Client) SendGet(key string) (Client, bool) {
 	if buffer == Mailbox || buffer == Ring && !s.PeeksRings || s.IsBoard && !s.isKnownFilled(key) {
 		return c, false
 	}
-	c.prefetch = &prefetch{session: s, pending: s.Session.SendGet(key), key: key}
+	c.prefetch = &prefetch{session: s, pending: s.SendGet(key), key: key}
 	return c, true
 }
 

@@ -69,7 +69,7 @@ func TestSubjectsAndVerdicts(t *testing.T) {
 		{"celsius > 8 && open", rooms + `door={"open":false}`, "[a:false b:false]"},
 		{"tank.1 > 3 && valve.value", `tank.1=4 valve=true`, "[together:true]"},
 		{"x > 1 || y > 1", `a={"x":0,"y":0} b={"x":2} c={"y":0}`, "[a:false b:true]"},
-		{"runing && lpm < 1", pump, `did you mean "running"`},
+		{"runnin && lpm < 1", pump, `did you mean "running"`},
 		{"running && lpm < 1", pump + `p2.state={"running":true} p2.flow={"lpm":3}`, "name one by its key, as in pump.state.running"},
 	} {
 		if got := verdicts(t, test.source, test.values); !strings.Contains(got, test.want) {

@@ -11,7 +11,10 @@ import (
 // is judged, and which of its names they read from other records.
 func (c *Condition) chooseSubjects() error {
 	// own holds the indexes of the names that a subject must have itself.
-	own := c.namesWhere(func(n name) bool { return n.owners != nil && !(n.hasKey && len(n.owners) == 1) })
+	own := c.namesWhere(func(n name) bool {
+		namesOneRecord := n.hasKey && len(n.owners) == 1
+		return n.owners != nil && !namesOneRecord
+	})
 	if c.ownersOfAll(own) == nil {
 		own = c.namesWhere(func(n name) bool { return len(n.owners) > 1 })
 	}

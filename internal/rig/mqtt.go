@@ -62,8 +62,8 @@ func (s *sensor) publish(out io.WriteCloser, stop <-chan struct{}) {
 
 func (p *Plant) setSensor(key string, reading func(n int) float64) {
 	p.t.Helper()
-	s := p.sensors[key]
-	if s == nil {
+	s, found := p.sensors[key]
+	if !found {
 		p.t.Fatalf("%s has no publisher: only boiler.temp and tank.level do", key)
 	}
 	s.mu.Lock()

@@ -116,7 +116,7 @@ func (f *fallback) askForRest(own, rest sample.Query, ask func() error) error {
 // tryStored runs a read of the persistence that the answer can do without. It returns only errors that the user must see.
 func (f *fallback) tryStored(ask func() error) error {
 	if f.unavailable != nil {
-		return nil
+		return nil //nolint:nilerr // The recording answers alone, and a note gives the cause.
 	}
 	err := ask()
 	switch {

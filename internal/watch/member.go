@@ -69,7 +69,7 @@ func (m *member) run(ctx context.Context) error {
 // refusal returns an error if the service is strict, and the instance answered but lacks what was asked for.
 func (m *member) refusal(ctx context.Context) error {
 	if !m.service.Strict || ctx.Err() != nil || fault.IsDown(m.coverage.Broken) {
-		return nil
+		return nil //nolint:nilerr // A service that is told to stop has not been refused.
 	}
 	cause := m.coverage.Broken
 	for _, pattern := range m.service.Patterns {

@@ -168,7 +168,7 @@ func testWebSocket(t *testing.T) {
 		rig.Eventually(t, "the WebSocket answers", func() bool {
 			conn, answer, _ := websocket.Dial(t.Context(), "ws://"+address+"/ws?v=3.0"+query, &websocket.DialOptions{HTTPHeader: header})
 			if conn != nil {
-				conn.CloseNow()
+				_ = conn.CloseNow()
 			}
 			if answer != nil {
 				code = answer.StatusCode

@@ -97,8 +97,8 @@ func keysOf(answer opstest.Answer, path string) (keys []string) {
 	return keys
 }
 
-func ring(key string, capacity int, period time.Duration, taps ...sim.Tap) sim.Record {
-	r := sim.Record{Key: key, Buffer: sim.Ring, Capacity: capacity, Taps: taps}
+func ring(key string, period time.Duration, taps ...sim.Tap) sim.Record {
+	r := sim.Record{Key: key, Buffer: sim.Ring, Capacity: 4, Taps: taps}
 	if period > 0 {
 		r.Source = &sim.Source{Name: "src", Period: period}
 	}

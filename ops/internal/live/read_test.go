@@ -60,7 +60,7 @@ func TestWhatAimX4AddsIsShown(t *testing.T) {
 
 func TestTooFewSamplesMakeASchemaPartial(t *testing.T) {
 	onEveryVersion(t, func(t *testing.T, config sim.Config) {
-		config.Records = []sim.Record{ring("slow", 4, 2*time.Second)}
+		config.Records = []sim.Record{ring("slow", 2*time.Second)}
 		_, c := simulate(t, config)
 		run(c, step("query_schema", `{"record_name":"slow","samples":5}`)).Is("steps.0.partial", "true").Has("steps.0.note", "of 5 samples")
 	})

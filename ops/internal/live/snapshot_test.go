@@ -46,10 +46,10 @@ func TestSnapshotKeepsNullAndFailsWithoutTheInstance(t *testing.T) {
 // crowd has many rings whose sources have stopped, and after them some live ones.
 func crowd(silent, live int) (records []sim.Record) {
 	for i := range silent {
-		records = append(records, stopping(ring(fmt.Sprint("silent.", i), 4, 100*ms), 5))
+		records = append(records, stopping(ring(fmt.Sprint("silent.", i), 100*ms), 5))
 	}
 	for i := range live {
-		records = append(records, ring(fmt.Sprint("live.", i), 4, 50*ms))
+		records = append(records, ring(fmt.Sprint("live.", i), 50*ms))
 	}
 	return records
 }
@@ -82,7 +82,7 @@ func TestEachSnapshotSaysWhenItWasTaken(t *testing.T) {
 	t.Parallel()
 	rig.InMemory(t, func(t *testing.T) {
 		// The ring's next value is 2.5 s away.
-		records := []sim.Record{{Key: "plain", Initial: json.RawMessage("1")}, ring("slow", 4, 4*time.Second)}
+		records := []sim.Record{{Key: "plain", Initial: json.RawMessage("1")}, ring("slow", 4*time.Second)}
 		_, c := simulate(t, sim.Config{Records: records, Uptime: 1500 * ms})
 		run(c, step("snapshot", `{"tz":"Asia/Kolkata"}`), step("wait", `{"seconds":2}`), step("snapshot", `{"record_key":"plain"}`)).OK().
 			Has("steps.0.note", "taken from 2000-01-01T05:30:00.000+05:30 to 2000-01-01T05:30:02.5").

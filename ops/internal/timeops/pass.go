@@ -209,7 +209,7 @@ func (r *readPass) TrackHeld(visit func(at series.Time, changes []change) error)
 // learn adds a sample to its record's pace, whose memory grows until it has seen enough intervals.
 func (r *readPass) learn(rec *seenRecord, at series.Time, value string) error {
 	const bytesPerSample, growsUpTo, batch = 48, 2048, 16
-	rec.Pace.Add(at, value)
+	rec.Add(at, value)
 	if n := rec.Pace.Count; n < growsUpTo && n%batch == 1 {
 		return r.Call.Hold(batch * bytesPerSample)
 	}

@@ -192,7 +192,7 @@ func TestAConditionMayUseSeveralRecords(t *testing.T) {
 			t.Errorf("the flow while the pump ran is %s", whileRunning.Raw)
 		}
 		c.Steps("inspect", step("stats", days+`"record_name":"#","when":"running","field":"lpm"`)).Has("steps.0.error", "fits several records", ".state.running")
-		c.Steps("inspect", step("stats", days+`"record_name":"pump.*","when":"runing"`)).Has("steps.0.error.hint", `did you mean "running"`)
+		c.Steps("inspect", step("stats", days+`"record_name":"pump.*","when":"runnin"`)).Has("steps.0.error.hint", `did you mean "running"`)
 	})
 }
 

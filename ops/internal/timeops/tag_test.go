@@ -2,11 +2,6 @@ package timeops_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -103,42 +98,4 @@ func TestAMembersValueDoesNotHoldPastTheEndOfItsRecording(t *testing.T) {
 		runSteps(c, stepOf("stats", `{"record_name":"w","since":"8h","tag":"*","per":"1h"}`)).
 			Is("steps.0.result.#.[instance,total,known]", `[["site1",2,0.25],["site2",8]]`)
 	})
-}
-
-// BenchmarkTenTimesTheSites has the built program read 3 and 30 recorded members, and 3 over ten times the span.
-// It reports by what factors its processor time grows, and its peak memory.
-func BenchmarkTenTimesTheSites(b *testing.B) {
-	const seconds = 20_000
-	program := build(b)
-	fleetOf := func(members, seconds int) (path string) {
-		var text []byte
-		for i := range members {
-			text = fmt.Appendf(text, "[[instances]]\nname = 'site%d'\nendpoint = '%s'\n", i, recordFlows(b, 1, seconds, func(time.Time, []byte) {}))
-		}
-		path = filepath.Join(b.TempDir(), "fleet.toml")
-		if err := os.WriteFile(path, text, 0o600); err != nil {
-			b.Fatal(err)
-		}
-		return path
-	}
-	fleets := []string{fleetOf(3, seconds), fleetOf(30, seconds), fleetOf(3, 10*seconds)}
-	for _, call := range []string{"stats field=lpm every=day per=1m", "episodes when=lpm>25 gap=10s", "plot field=lpm", "history --format csv"} {
-		b.Run(call, func(b *testing.B) {
-			var used, peak [3]float64
-			for b.Loop() {
-				for i, file := range fleets {
-					read := []string{"record_name=flow.*", "tag=*", "since=" + plantDay.Format(time.RFC3339)}
-					c := exec.Command(program, slices.Concat([]string{"call", "--fleet", file}, strings.Fields(call), read)...)
-					peak[i] = max(peak[i], peakMB(b, c))
-					used[i] += (c.ProcessState.UserTime() + c.ProcessState.SystemTime()).Seconds()
-				}
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(used[1]/used[0], "x-cpu-sites")
-			b.ReportMetric(used[2]/used[0], "x-cpu-span")
-			b.ReportMetric(peak[0], "MB")
-			b.ReportMetric(peak[1], "MB-sites")
-			b.ReportMetric(peak[2], "MB-span")
-		})
-	}
 }
