@@ -96,7 +96,9 @@ func (f *field) addText(at series.Time, quoted string) {
 	if !slices.ContainsFunc(f.states, func(t *track) bool { return t.state == quoted }) {
 		if len(f.states) == MaxStates {
 			f.record.search.tracks -= len(f.states) + 1
-			f.states, f.unseen, f.isFreeText = nil, nil, true
+			f.states = nil
+			f.unseen = nil
+			f.isFreeText = true
 			return
 		}
 		f.states = append(f.states, f.unseen.copyFor(quoted))

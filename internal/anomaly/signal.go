@@ -201,7 +201,9 @@ func (t *track) levelFindings(ctx context.Context) (found []Finding) {
 // sharpen takes the times of a finding from the values themselves, where the signal had longer steps.
 func (t *track) sharpen(f *Finding) {
 	cells, near := t.within.cells, widened(f.Span, f.step)
-	middle, first, last := (f.usual+f.seen)/2, -1, -1
+	middle := (f.usual + f.seen) / 2
+	first := -1
+	last := -1
 	for i := firstFrom(cells, near.Start); i < len(cells) && cells[i].Start <= near.End; i++ {
 		if f.seen > f.usual && cells[i].high > middle || f.seen < f.usual && cells[i].low < middle {
 			if first < 0 {
@@ -240,7 +242,9 @@ func (t *track) noiseFindings(ctx context.Context) (found []Finding) {
 	s := newSignal(scatterOf(cells), t.record.since)
 	s.leastMargin = 1 + noiseFactor
 	usualStep := meanStep(cells[:s.baseline])
-	s.onlyRises, s.leastWidth, s.leastShift = true, leastRun, max(noiseFactor*usualStep, t.resolution())
+	s.onlyRises = true
+	s.leastWidth = leastRun
+	s.leastShift = max(noiseFactor*usualStep, t.resolution())
 	for _, f := range t.record.search.departures(ctx, s, t.Place) {
 		first := firstFrom(cells, f.Start)
 		inside := cells[first:firstFrom(cells, f.End+1)]
@@ -257,7 +261,9 @@ func (t *track) noiseFindings(ctx context.Context) (found []Finding) {
 		if f.cycle != NoCycle {
 			usualStep = step * max(f.usual, 0) / f.seen
 		}
-		f.Kind, f.usual, f.seen = Noise, usualStep, step
+		f.Kind = Noise
+		f.usual = usualStep
+		f.seen = step
 		found = append(found, f)
 	}
 	return found
@@ -330,7 +336,9 @@ func (r *record) paceFindings(ctx context.Context) (found []Finding) {
 		for _, c := range cells[firstFrom(cells, f.Start+1):firstFrom(cells, f.End+1)] {
 			count += c.count
 		}
-		f.Kind, f.usual, f.seen = Pace, math.Exp(f.usual), float64(f.Length())/float64(max(count, 1))
+		f.Kind = Pace
+		f.usual = math.Exp(f.usual)
+		f.seen = float64(f.Length()) / float64(max(count, 1))
 		if count >= leastRun && (f.seen > factor*f.usual || f.usual > factor*f.seen) {
 			f.Message = r.search.explainPace(f)
 			found = append(found, f)
