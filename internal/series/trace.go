@@ -11,7 +11,7 @@ type Cell struct {
 	Span
 	Count int
 	// Last is the latest value, which was at End.
-	Mean, Last    float64
+	Last          float64
 	Low, High     float64
 	LowAt, HighAt Time
 	// Broken is set if the value is unknown from End until the next cell.
@@ -19,7 +19,7 @@ type Cell struct {
 }
 
 // CellBytes is what a cell takes.
-const CellBytes = 80
+const CellBytes = 72
 
 // MaxValue is the largest size that a trace takes, so that squares stay finite.
 const MaxValue = 1e100
@@ -27,7 +27,6 @@ const MaxValue = 1e100
 // join adds a later cell.
 func (c *Cell) join(later Cell) {
 	c.Count += later.Count
-	c.Mean += (later.Mean - c.Mean) * float64(later.Count) / float64(c.Count)
 	c.End, c.Last = later.End, later.Last
 	c.Broken = later.Broken
 	if later.Low < c.Low {
@@ -51,7 +50,7 @@ type Trace struct {
 // Add takes a point, and keeps at most that many cells.
 func (t *Trace) Add(p Point, most int) {
 	t.Level.Add(p, 1)
-	cell := Cell{Span: Span{p.At, p.At}, Count: 1, Mean: p.Value, Last: p.Value, Low: p.Value, High: p.Value, LowAt: p.At, HighAt: p.At}
+	cell := Cell{Span: Span{p.At, p.At}, Count: 1, Last: p.Value, Low: p.Value, High: p.Value, LowAt: p.At, HighAt: p.At}
 	if step, ok := t.Next(p); ok {
 		t.Course.Add(step)
 	}

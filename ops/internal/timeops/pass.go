@@ -61,9 +61,6 @@ type readPass struct {
 	// HeldUntil is where the last values stop holding: the end of the span, or now if that is earlier.
 	HeldUntil series.Time
 
-	// hasLookedBack is set for an op that takes values to hold, and so has asked for those before the span.
-	hasLookedBack bool
-
 	byID   map[recordID]*seenRecord
 	latest *seenRecord // the one that was looked up last
 }
@@ -86,21 +83,6 @@ func (r *readPass) record(id recordID) *seenRecord {
 	return r.latest
 }
 
-// Read hands every sample to take, oldest first. It is for an op that does not care how long a value holds.
-func (r *readPass) Read(take func(*row) error) error {
-	return r.TrackChanges(nil, func(_ series.Time, changes []change) error {
-		for i := range changes {
-			if changes[i].kind != sampled {
-				continue
-			}
-			if err := take(changes[i].row); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
 // TrackChanges hands over the changes of the records' values, a moment at a time: first those of the
 // earlier events, which LookBack gives, and then those of the span.
 func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Time, changes []change) error) error {
@@ -115,7 +97,7 @@ func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Tim
 		return err
 	}
 	r.HeldUntil = r.Now
-	covered, err := r.timeInput.Read(func(e sample.Event) error {
+	covered, err := r.Read(func(e sample.Event) error {
 		if e.Gap == nil { // An instance's clock may be ahead of now.
 			r.HeldUntil = max(r.HeldUntil, series.At(e.At))
 		}
@@ -136,7 +118,7 @@ func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Tim
 
 // findResting looks further back for the records that seem steady and have fallen silent by some time, since they may only be resting.
 func (r *readPass) findResting(until series.Time) error {
-	if !r.hasLookedBack || r.hold > 0 || r.Partial || r.FromRows || r.live != nil {
+	if r.hold > 0 || r.Partial || r.FromRows || r.live != nil {
 		return nil
 	}
 	var keys []string
@@ -191,7 +173,6 @@ func (r *readPass) LookBack(n int) ([]sample.Event, error) {
 	if err := r.addRecords(); err != nil {
 		return nil, err
 	}
-	r.hasLookedBack = true
 	before := sample.Query{Keys: r.query.Keys, Optional: true, To: r.query.From.Add(-time.Microsecond)}
 	events, err := r.Source.Last(r.Call, before, n)
 	return events, r.explain(err)

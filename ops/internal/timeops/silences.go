@@ -9,8 +9,8 @@ import (
 	"aimpipe/internal/series"
 )
 
-// Silences returns a record's unusual pauses, earliest first, and those at the two ends of the span, which are empty if it has values there.
-func (r *readPass) Silences(rec *seenRecord) (pauses []series.Span, before, after series.Span) {
+// silences returns a record's unusual pauses, earliest first, and those at the two ends of the span, which are empty if it has values there.
+func (r *readPass) silences(rec *seenRecord) (pauses []series.Span, before, after series.Span) {
 	if !r.Timed || rec.Pace.Count == 0 {
 		return nil, before, after
 	}
@@ -46,7 +46,7 @@ func (r *readPass) NoteSilences() {
 }
 
 func (r *readPass) describeSilences(rec *seenRecord) string {
-	pauses, before, after := r.Silences(rec)
+	pauses, before, after := r.silences(rec)
 	isHeld := r.holdOf(rec) == series.Forever
 	if isHeld && (r.hold > 0 || rec.MaxSilence() == series.Forever) {
 		pauses, after = nil, series.Span{} // The caller has said that they are normal, or nothing shows otherwise.
