@@ -53,7 +53,9 @@ type undoing struct {
 
 func (s storedProposal) proposal() *Proposal {
 	shown := *s.Effects
-	shown.ID, shown.Diff, shown.Blocked = s.ID, s.Diff, s.Blocked
+	shown.ID = s.ID
+	shown.Diff = s.Diff
+	shown.Blocked = s.Blocked
 	return &shown
 }
 

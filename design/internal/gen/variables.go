@@ -66,7 +66,9 @@ func (r *references) spacedCode() string {
 
 // followDeclared follows the variable of a match of declared through its scope.
 func (r *references) followDeclared(found []string, scope string) {
-	name, isConsumer, valueType := found[1], found[2] != "", found[3]
+	name := found[1]
+	isConsumer := found[2] != ""
+	valueType := found[3]
 	if !isConsumer {
 		r.followValue(valueType, name, scope)
 		return

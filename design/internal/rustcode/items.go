@@ -108,7 +108,9 @@ func (item Item) Mentions() (names []string) {
 	tokens := slices.Concat([]string{""}, item.Tokens, []string{"", ""})
 	variables := map[string]bool{}
 	for i, token := range item.Tokens {
-		before, after, afterThat := tokens[i], tokens[i+2], tokens[i+3]
+		before := tokens[i]
+		after := tokens[i+2]
+		afterThat := tokens[i+3]
 		if before == "let" || before == "mut" || before == "for" || after == ":" {
 			variables[token] = true
 		}
