@@ -59,7 +59,7 @@ func newCalendar(s *signal, zone *time.Location) *calendar {
 		counts[bin]++
 		means[bin] += (s.points[i].mean - means[bin]) / float64(counts[bin])
 	}
-	reach := int(slack / binLength)
+	reach := int((slack + shortestBin) / binLength) // The bin in which a shift begins has only a part of its level.
 	c.near = make([]band, len(means))
 	for bin := range c.near {
 		near := band{math.Inf(1), math.Inf(-1)}

@@ -105,10 +105,7 @@ func BenchmarkHealthyPlants(b *testing.B) {
 			total, worst := 0, 0
 			for b.Loop() {
 				for seed := range uint64(plants) {
-					count, lines := falseFindings(b, 1000+seed, period, 28)
-					if count > 0 {
-						b.Logf("seed %d:%s", seed, lines)
-					}
+					count, _ := falseFindings(b, 2000+seed, period, 28)
 					total, worst = total+count, max(worst, count)
 				}
 			}

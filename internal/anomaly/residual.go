@@ -7,7 +7,7 @@ import (
 
 const (
 	// swingShare is the share of a cycle's swing by which one day may lie above another, as with the weather or the orders.
-	swingShare = 0.1
+	swingShare = 0.15
 	// quietGain is by how much a limit may be tighter at the quiet times of a cycle than at the lively ones.
 	quietGain = 2
 )
