@@ -239,3 +239,12 @@ func TestASearchEndsWithItsContext(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 }
+
+func TestAValueAtWhichAMachineRestedOnceIsNotStuck(t *testing.T) {
+	events := eachSecond(1000, func(i int) string {
+		isResting := 100 <= i && i < 300 || 600 <= i && i < 900
+		return map[bool]string{true: "0", false: fmt.Sprint(40 + math.Sin(float64(i*i)))}[isResting]
+	})
+	// One stop in the baseline may have been a fault, so the second is still a finding. But its sensor is not frozen.
+	one(t, search(t, events, second(400)), anomaly.Shift, " to 0 at ")
+}

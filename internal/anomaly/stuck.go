@@ -122,9 +122,8 @@ func (t *track) stuckFindings() (found []Finding) {
 		if held.End <= r.since || limit == 0 || length(held) < limit {
 			continue
 		}
-		// One weekend in the baseline is enough to show that a plant rests for so long.
 		if slices.ContainsFunc(baseline, func(earlier run) bool {
-			return earlier.value == held.value && 2*length(earlier) > length(held) && r.search.sameTimeOfDay(earlier.Start, held.Start)
+			return earlier.value == held.value && overUsual*length(earlier) > length(held) && t.showsRest(earlier, held)
 		}) {
 			continue
 		}
@@ -142,6 +141,13 @@ func (t *track) stuckFindings() (found []Finding) {
 		found = append(found, f)
 	}
 	return found
+}
+
+// showsRest reports whether one earlier run of the same value makes a long run usual. A reading seldom freezes
+// twice at one number, so that is where its machine rests. A switch has no other values, so its run must
+// also have begun at the same time of day, as a weekend does.
+func (t *track) showsRest(earlier, held run) bool {
+	return t.record.isSteady && !t.isSwitch() || t.record.search.sameTimeOfDay(earlier.Start, held.Start)
 }
 
 // holdLimit returns how long a value usually lasts at most, and from what length on it is stuck. That is 0 if it may last for ever.
