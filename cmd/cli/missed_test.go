@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -30,8 +31,14 @@ func TestNoWriteFollowsAReadThatAnOutageInterrupted(t *testing.T) {
 				server := aimxtest.Peer{Wire: "3.0", Transport: "unix"}.Start(t, aimxtest.Options{})
 				list := guardedWrite(op, `"record_name":"sensor.temp","seconds":5`+params)
 				runInMemory(t, list, "run", "-", "--allow-writes", "--connect", server.Endpoint).mustBe(t, exitOK, `"status":"success"`)
-				time.AfterFunc(2*time.Second, server.Restart)
-				runInMemory(t, list, "run", "-", "--allow-writes", "--connect", server.Endpoint).mustBe(t, exitFailed, writeWasHeldBack)
+				endpoint := server.Endpoint
+				var restart sync.WaitGroup
+				defer restart.Wait()
+				restart.Go(func() {
+					time.Sleep(2 * time.Second)
+					server.Restart()
+				})
+				runInMemory(t, list, "run", "-", "--allow-writes", "--connect", endpoint).mustBe(t, exitFailed, writeWasHeldBack)
 			})
 		})
 	}
@@ -75,4 +82,18 @@ func TestAListOfEpisodesThatIsCutIsPartial(t *testing.T) {
 		values := "[" + strings.Repeat("1,0,", episodes) + "0]"
 		runProgram(t, values, "call", "episodes", "of:=@-", "when=value > 0", "top=1").mustBe(t, want, fmt.Sprintf(`"count":%d`, episodes))
 	}
+}
+
+func TestEveryReadOfARecordingTellsOfTheValuesThatWereLost(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{
+			{Key: "bursts", Buffer: sim.Ring, Capacity: 4, Source: &sim.Source{Period: 50 * time.Millisecond, Burst: 10}},
+		}})
+		dir := t.TempDir()
+		runInMemory(t, "", "record", "--connect", instance.Endpoint(), "--to", dir, "--seconds", "0.5").mustBe(t, exitOK, "")
+		for _, call := range []string{"stats bursts since=1h", "history bursts since=1h", "history bursts since=1h limit=1000", "history bursts since=1h limit=20"} {
+			got := runInMemory(t, "", append([]string{"call", "--connect", "file://" + dir}, strings.Fields(call)...)...)
+			got.mustBe(t, exitOK, `of \d+ values lost`)
+		}
+	})
 }

@@ -29,7 +29,9 @@ func (r *Recording) Counters(ctx context.Context, at time.Time) (Value, bool, er
 
 // LastN returns the newest n samples of each of a query's keys within its span, oldest first. It
 // reads ever longer stretches back from the span's end, until each record has enough.
-func (r *Recording) LastN(ctx context.Context, q sample.Query, n int) (newest []sample.Event, err error) {
+//
+// missing has the lost values and the damage that it met on the way, which [Recording.Gaps] does not find.
+func (r *Recording) LastN(ctx context.Context, q sample.Query, n int) (newest, missing []sample.Event, err error) {
 	var account memory.Account
 	defer account.ReleaseAll()
 	needed := map[string]int{}
@@ -45,7 +47,10 @@ func (r *Recording) LastN(ctx context.Context, q sample.Query, n int) (newest []
 		byKey := map[string][]sample.Event{}
 		for e, err := range r.Read(ctx, sample.Query{Keys: slices.Collect(maps.Keys(needed)), From: timeOf(from), To: timeOf(left.last)}) {
 			if err != nil {
-				return nil, err
+				return nil, nil, err
+			}
+			if e.Gap != nil && (e.Gap.Cause == sample.Missed || e.Gap.Cause == sample.Damaged) {
+				missing = append(missing, e)
 			}
 			if e.Gap != nil {
 				continue
@@ -54,7 +59,7 @@ func (r *Recording) LastN(ctx context.Context, q sample.Query, n int) (newest []
 			if len(kept) > needed[e.Key] {
 				kept = kept[1:]
 			} else if err := account.Reserve(len(e.Data) + 2*entryBytes); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			byKey[e.Key] = kept
 		}
@@ -66,7 +71,7 @@ func (r *Recording) LastN(ctx context.Context, q sample.Query, n int) (newest []
 		left.last = from - 1
 	}
 	slices.SortStableFunc(newest, func(a, b sample.Event) int { return a.At.Compare(b.At) })
-	return newest, nil
+	return newest, missing, nil
 }
 
 // logged is a value with the time of its message. That is later than the value's own time if the

@@ -380,7 +380,7 @@ func TestLastNFindsValuesHoweverFarBack(t *testing.T) {
 		to   time.Time
 		want string
 	}{{3, time.Time{}, "3-5 19998-20000"}, {1500, after(100), "1-5 8501-10000"}, {1, after(0.02), "2-2"}} {
-		values, err := r.LastN(t.Context(), sample.Query{Keys: []string{"rare", "often", "absent"}, To: c.to}, c.n)
+		values, _, err := r.LastN(t.Context(), sample.Query{Keys: []string{"rare", "often", "absent"}, To: c.to}, c.n)
 		check(t, err)
 		reading{values: values}.wantClean(t, c.want)
 	}

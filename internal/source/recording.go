@@ -91,7 +91,7 @@ func (r *Recording) Last(ctx context.Context, q sample.Query, n int) ([]sample.E
 	if err != nil || len(q.Keys) == 0 {
 		return nil, err
 	}
-	samples, err := r.lastSamples(ctx, q, n)
+	samples, missing, err := r.lastSamples(ctx, q, n)
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +113,12 @@ func (r *Recording) Last(ctx context.Context, q sample.Query, n int) ([]sample.E
 		within.To = earlier(within.To, r.endOf(q))
 		gaps[i] = within.Event(e.Key)
 	}
+	for _, e := range missing {
+		isKnown := e.Gap.Cause == sample.Damaged && slices.ContainsFunc(gaps, func(known sample.Event) bool { return *known.Gap == *e.Gap })
+		if !isKnown && !e.Gap.To.Before(searched.From) {
+			gaps = append(gaps, e)
+		}
+	}
 	if len(samples) < n*len(q.Keys) {
 		gaps = append(r.gapBeforeStart(q), gaps...)
 	}
@@ -126,11 +132,11 @@ func (r *Recording) Last(ctx context.Context, q sample.Query, n int) ([]sample.E
 	return all, nil
 }
 
-func (r *Recording) lastSamples(ctx context.Context, q sample.Query, n int) (samples []sample.Event, err error) {
+func (r *Recording) lastSamples(ctx context.Context, q sample.Query, n int) (samples, missing []sample.Event, err error) {
 	if n > 1 {
-		samples, err = r.files.LastN(ctx, q, n)
+		samples, missing, err = r.files.LastN(ctx, q, n)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	quiet := newQuietKeys(sample.Query{Keys: q.Keys})
@@ -144,13 +150,13 @@ func (r *Recording) lastSamples(ctx context.Context, q sample.Query, n int) (sam
 		}
 		value, found, err := r.files.Last(ctx, key, q.To)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if found && !value.At.Before(q.From) {
 			samples = append(samples, sample.Event{At: value.At, Key: key, Data: value.Data})
 		}
 	}
-	return samples, nil
+	return samples, missing, nil
 }
 
 // prepare returns the query with keys in place of its patterns, and notes what limits the recording of those records has.
