@@ -57,7 +57,7 @@ func (s *Shape) schema(use purpose, f *Field) string {
 	case Expression:
 		kind = Text
 	}
-	nullable := use == forResult && s.nullable && kind != Any && (f == nil || f.Required)
+	nullable := use == forResult && s.nullable && kind != Any && (f == nil || f.Required || !f.omitted)
 	switch {
 	case nullable:
 		add("type", []Kind{kind, "null"})
