@@ -4,6 +4,7 @@
 // cells for each field. At the end it makes signals of those cells: the readings, the held values, a
 // counter's rate, the scatter, the pace (signal.go). From each it takes off what is usual at that
 // time of the day and the week (cycle.go, residual.go), and scans the rest for departures (view.go, scan.go, extent.go).
+// The ordinary starts and stops of a machine are left out (routine.go).
 // Frozen values, silences and nulls are judged by their length (stuck.go, outage.go), and pairs of
 // fields by whether they still agree (relation.go). Last, each event is told once (story.go, message.go).
 package anomaly
@@ -112,6 +113,8 @@ const (
 	TooFine
 	// FreeText means that the field is text with more than [MaxStates] values.
 	FreeText
+	// MayBeRoutine means that the field started, stopped or rested as a machine may do each day, and that the baseline is under a day.
+	MayBeRoutine
 )
 
 // Unchecked is a place that could not be judged.
@@ -129,6 +132,8 @@ type Report struct {
 	Baseline series.Span
 	// LateBaselines are the records whose baseline is the first quarter of their data, for want of earlier values.
 	LateBaselines []LateBaseline
+	// UnderADay are the other records whose baseline is too short to show a daily routine.
+	UnderADay []Place
 	// Fields is how many fields the samples had.
 	Fields int
 	// Cycle is the longest that was learnt of any field.

@@ -56,7 +56,15 @@ func (s *Search) departures(ctx context.Context, sig *signal, place Place) (foun
 	if sig.isSwitch && cycle == NoCycle {
 		sig.leastMargin = overUsual // A door opens at random, and now and then several times in a row.
 	}
+	var work *usualWork
+	if cycle == NoCycle && sig.isLevel && !s.Untimed {
+		work = learnWork(sig)
+	}
 	for _, d := range r.scanAll(ctx, stretch{0, len(sig.points)}, sig.baseline, nil) {
+		if work != nil && work.explains(d) {
+			continue
+		}
+		d.start = r.earlierStart(d, stretch{0, d.end})
 		f := r.describe(d)
 		f.Place, f.cycle = place, cycle
 		if cycle != NoCycle || s.Untimed || !r.happenedYesterday(d) {

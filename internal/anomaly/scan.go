@@ -1,6 +1,9 @@
 package anomaly
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // The scan goes forward in time. Each view learns its limits from all that came before and was no
 // finding, so a slow drift moves them along. An alarm of any view is followed to its start and its
@@ -209,9 +212,31 @@ func (s *scanner) scan(ctx context.Context, from int) (found []departure) {
 	return found
 }
 
+// earlierStart returns where a departure began, which may be in the baseline if the span opens with it.
+func (r *residuals) earlierStart(d departure, whole stretch) int {
+	if d.start > r.baseline+longestSpike || d.depth <= 0 {
+		return d.start
+	}
+	// A point counts for the departure if it lies nearer to that than to the usual level.
+	return d.start - bestRun(d.start-whole.start, leastBox, func(k int) float64 {
+		return min(max(2*signOf(d.side)*(r.mean[d.start-1-k]-d.before)/d.depth-1, -1), 1)
+	})
+}
+
 // scanAll also looks within each long departure, whose first part is then the baseline. Otherwise a lasting shift would hide all that follows.
 func (r *residuals) scanAll(ctx context.Context, whole stretch, from int, outer [][2]float64) (found []departure) {
 	for _, d := range r.joinRepeats(newScanner(r, whole, outer).scan(ctx, from)) {
+		// A level that was set a day or more before the span is no news, and is the baseline of what follows.
+		start := r.earlierStart(d, whole)
+		if from == r.baseline && start > whole.start && r.points[from].Start-r.points[start].Start >= Day {
+			if !r.hasCycle {
+				return r.scanAll(ctx, stretch{start, whole.end}, from, nil)
+			}
+			// The usual level of a cycle catches up after some days, which must not look like another change.
+			isCatchingUp := func(inner departure) bool { return inner.side != d.side && inner.end == d.end && d.end < whole.end }
+			found = append(found, slices.DeleteFunc(r.scanAll(ctx, stretch{start, d.end}, from, d.limits), isCatchingUp)...)
+			continue
+		}
 		if !d.isAftermath {
 			found = append(found, d)
 		}

@@ -40,7 +40,9 @@ type Search struct {
 	zone    *time.Location
 	// unreserved is the memory that has been taken since Reserve was last called. It is negative if some was given back.
 	unreserved int
-	report     Report
+	// routine has the findings that were left out as a machine's start, stop or rest.
+	routine []Finding
+	report  Report
 }
 
 // NewSearch starts a search.
@@ -165,6 +167,9 @@ func (s *Search) Finish(ctx context.Context, end series.Time) (Report, error) {
 			continue
 		}
 		r.placeBaseline()
+		if r.since == s.Span.Start && r.lacksADay() {
+			s.report.UnderADay = append(s.report.UnderADay, r.Place)
+		}
 		s.report.Fields += len(r.fields)
 		for _, f := range r.fields {
 			tracks := f.judgeable()
@@ -174,13 +179,15 @@ func (s *Search) Finish(ctx context.Context, end series.Time) (Report, error) {
 		found = append(found, r.paceFindings(ctx)...)
 		silences = append(silences, r.silences()...)
 	}
-	found = s.addRelations(ctx, found, judged)
+	found = s.addRelations(ctx, s.withoutEffectsOfRoutine(found), judged)
 	s.report.Findings = group(append(found, s.outages(silences)...))
 	return s.report, ctx.Err()
 }
 
 func (s *Search) skip(place Place, reason Reason) {
-	s.report.Unchecked = append(s.report.Unchecked, Unchecked{place, reason})
+	if reason != MayBeRoutine || !slices.Contains(s.report.Unchecked, Unchecked{place, reason}) {
+		s.report.Unchecked = append(s.report.Unchecked, Unchecked{place, reason})
+	}
 }
 
 // fullestTrack returns the track that has the most of the record's samples, or nil.
@@ -224,6 +231,7 @@ func (r *record) endBaselineAt(since series.Time) {
 			r.habit = h
 		}
 	}
+	r.isSteady = r.isSteady && !r.comesToRest()
 	// Values without times, or that all have one time, can only be taken in their order.
 	r.isSteady = r.isSteady || r.search.Untimed || r.pace.Count > 1 && r.pace.Covered.Length() == 0
 	r.period = cmp.Or(r.period, series.Second)
@@ -266,7 +274,7 @@ func (f *field) judgeable() []*track {
 // judge returns the findings of the field by itself.
 func (f *field) judge(ctx context.Context, tracks []*track) (found []Finding) {
 	for _, t := range tracks {
-		for _, finding := range tellOnce(t.levelFindings(ctx), t.noiseFindings(ctx), t.stuckFindings()) {
+		for _, finding := range t.withoutRoutine(tellOnce(t.levelFindings(ctx), t.noiseFindings(ctx), t.stuckFindings())) {
 			finding.Message = t.explain(finding)
 			found = append(found, finding)
 		}

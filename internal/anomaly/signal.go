@@ -23,6 +23,8 @@ type signal struct {
 	leastWidth int
 	// leastMargin, if set, is the factor by which a departure must pass the usual peaks.
 	leastMargin float64
+	// isLevel is set if the measure is the field's value or rate, which is zero while a machine is off.
+	isLevel bool
 	// isSwitch is set if the measure is the share of the time that a field had one of its two values.
 	isSwitch bool
 }
@@ -49,6 +51,7 @@ func (t *track) levelSignal() *signal {
 		cells = t.heldValues(cells)
 	}
 	s := newSignal(cells, r.since)
+	s.isLevel = true
 	if isCounter {
 		s.resolution = t.smallestStep / s.step.Seconds()
 		return s
@@ -201,6 +204,9 @@ func (t *track) levelFindings(ctx context.Context) (found []Finding) {
 // sharpen takes the times of a finding from the values themselves, where the signal had longer steps.
 func (t *track) sharpen(f *Finding) {
 	cells, near := t.within.cells, widened(f.Span, f.step)
+	if f.Start < t.record.search.Span.Start {
+		cells = slices.Concat(t.before.cells, cells)
+	}
 	middle := (f.usual + f.seen) / 2
 	first := -1
 	last := -1

@@ -96,13 +96,18 @@ func learnRuns(runs []run, length func(run) float64) usualRuns {
 // overUsual is by what factor a run must pass the usual longest. A weekend is under five times as long as a night.
 const overUsual = 5
 
+// allRuns returns the runs that were kept, and last the one that is still going on.
+func (t *track) allRuns() []run {
+	latest := t.runs.latest
+	if !t.record.isSteady {
+		latest.End = t.record.search.Span.End
+	}
+	return slices.Concat(t.runs.kept[0], t.runs.kept[1], []run{latest})
+}
+
 // stuckFindings returns the runs that are far longer than those of the baseline.
 func (t *track) stuckFindings() (found []Finding) {
 	r := t.record
-	latest := t.runs.latest
-	if !r.isSteady {
-		latest.End = r.search.Span.End
-	}
 	// A steady feed's runs count their samples, so that a silence does not lengthen them.
 	length := func(held run) float64 {
 		if r.isSteady {
@@ -110,7 +115,7 @@ func (t *track) stuckFindings() (found []Finding) {
 		}
 		return float64(held.Length() - t.unknownWithin(held.Span))
 	}
-	all := slices.Concat(t.runs.kept[0], t.runs.kept[1], []run{latest})
+	all := t.allRuns()
 	baseline := slices.DeleteFunc(slices.Clone(all[:len(all)-1]), func(held run) bool { return held.End > r.since })
 	// A field that hardly ever changed shows nothing of how long its values last.
 	if r.isSteady && t.changes < LeastBaseline || len(baseline) < 2 && t.changes < t.count/2 {
