@@ -96,6 +96,15 @@ func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (ro
 	return rows, took, err
 }
 
+// QueriesAreQuick reports whether the instance's queries take so little time that a larger one would still do no harm.
+func (c Client) QueriesAreQuick(ctx context.Context) bool {
+	if slices.Contains(c.pool.options.Simulated, c.Endpoint().Place()) {
+		return true
+	}
+	isQuick, err := read(ctx, c, func(s *session) (bool, error) { return s.QueriesAreQuick(), nil })
+	return err == nil && isQuick
+}
+
 func parseHistoryRows(raw json.RawMessage, name string) (rows []HistoryRow, err error) {
 	var result queryResult
 	if json.Unmarshal(raw, &result) != nil || result.Values == nil && result.Records == nil {

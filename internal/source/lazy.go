@@ -99,3 +99,31 @@ func WithoutQueries(ctx context.Context, s Source) Source {
 	}
 	return s
 }
+
+// OfInstance returns the source of one instance of a [Merged], or nil if that has failed. Any other source is returned as it is.
+func OfInstance(s Source, instance string) Source {
+	merged, ok := s.(*Merged)
+	if !ok {
+		return s
+	}
+	for _, part := range merged.parts {
+		if part.Instance == instance && part.Err == nil {
+			return part.Source
+		}
+	}
+	return nil
+}
+
+// IsQuick reports whether one instance's source can be asked for more than an answer needs. That is so for
+// a file, and for a persistence whose queries are far from doing harm.
+func IsQuick(ctx context.Context, s Source) bool {
+	switch s := s.(type) {
+	case *fallback:
+		return IsQuick(ctx, s.stored)
+	case *Lazy:
+		return s.source == nil || s.err != nil || IsQuick(ctx, s.source)
+	case *Stored:
+		return s.client.QueriesAreQuick(ctx)
+	}
+	return true
+}

@@ -28,6 +28,8 @@ type Peer struct {
 	queryTurn chan struct{}
 	// slowQuery is the time of the last query that was slow enough to do harm, or 0 if none was.
 	slowQuery atomic.Int64
+	// latestQuery is how long the instance worked on the latest query.
+	latestQuery atomic.Int64
 
 	mu     sync.Mutex
 	closes map[Listing]closes

@@ -43,6 +43,7 @@ func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOpti
 	// This runs even if the caller has stopped waiting, so that a slow query is never overlooked.
 	measure := func(r *request) {
 		worked = max(0, r.took-options.RoundTrip-s.connection.lineTime(int64(len(params)+len(r.result))))
+		peer.latestQuery.Store(int64(worked))
 		if worked > HarmfulQuery && (r.err == nil || fault.Is(r.err, fault.CodeTimeout)) {
 			peer.slowQuery.Store(int64(worked))
 		}
@@ -58,4 +59,10 @@ func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOpti
 		return nil, 0, err
 	}
 	return r.result, worked, r.err
+}
+
+// QueriesAreQuick reports whether no query has done harm, and the latest took at most a quarter of the time that would.
+func (s *Session) QueriesAreQuick() bool {
+	peer := s.connection.peer
+	return peer.slowQuery.Load() == 0 && time.Duration(peer.latestQuery.Load()) <= HarmfulQuery/4
 }

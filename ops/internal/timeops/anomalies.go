@@ -17,7 +17,7 @@ type anomaliesParams struct {
 }
 
 type baselineParam struct {
-	Baseline string `json:"baseline,omitempty" doc:"A time before since; what lies between them is normal. By default four weeks of a recording or a history file, and else as long again as the span."`
+	Baseline string `json:"baseline,omitempty" doc:"A time before since; what lies between them is normal. By default up to four weeks, as far as the instance can spare them."`
 }
 
 type anomaliesResult struct {

@@ -40,8 +40,9 @@ func startAnomalySearch(r *readPass, names nameList, baseline string) (*anomalyS
 	for _, rec := range r.Records {
 		s.search.Expect(rec.Instance, rec.Key)
 	}
-	if baseline == "" && !r.FromRows && r.live == nil {
-		if err := s.readEarlierWeeks(); err != nil || len(s.records) > 0 {
+	mayReach := baseline == "" && !r.FromRows && r.live == nil
+	if files := source.WithoutQueries(r.Call, r.Source); mayReach && files != nil {
+		if err := s.readEarlierWeeks(files); err != nil || files == r.Source && len(s.records) > 0 {
 			return s, err
 		}
 	}
@@ -49,12 +50,12 @@ func startAnomalySearch(r *readPass, names nameList, baseline string) (*anomalyS
 	if err != nil {
 		return nil, err
 	}
-	return s, s.addAll(carried)
+	return s, s.addCarried(carried, mayReach)
 }
 
 func (s *anomalySearch) add(e sample.Event) error {
 	if e.Gap == nil {
-		s.latest = series.At(e.At)
+		s.latest = max(s.latest, series.At(e.At))
 	}
 	return s.search.Add(e)
 }
@@ -79,13 +80,9 @@ func (s *anomalySearch) eachField(e *sample.Event, text string, visit func(strin
 	return s.fields.Each(&row{Record: rec, Value: gjson.Parse(text), Wrapper: e.Wrapper}, visit)
 }
 
-// readEarlierWeeks lengthens the baseline to what the cycles need, from the files alone. A query would pause the instance's persistence.
-func (s *anomalySearch) readEarlierWeeks() error {
+// readEarlierWeeks lengthens the baseline to what the cycles need, from the part of the source that minds no read.
+func (s *anomalySearch) readEarlierWeeks(files source.Source) error {
 	r := s.pass
-	files := source.WithoutQueries(r.Call, r.Source)
-	if files == nil {
-		return nil
-	}
 	reach, err := s.affordableReach(files)
 	from := r.Asked.Start - reach
 	if err != nil || from >= s.from {
@@ -217,6 +214,13 @@ func (s *anomalySearch) noteBaseline(report anomaly.Report) {
 	case report.Cycle == anomaly.Daily:
 		note += ", by the time of day"
 	}
+	if length >= anomaly.LeastForCycle && report.UnderADay != nil {
+		var names []string
+		for _, place := range report.UnderADay {
+			names = append(names, place.String())
+		}
+		note += ", but under a day for " + fault.Join(names, 4)
+	}
 	if s.isCut {
 		note += "; fewer records, or baseline, reach further back"
 	}
@@ -230,6 +234,7 @@ var whyUnchecked = [...]string{
 	anomaly.NoNumbers:    fmt.Sprintf("left out as always null, or over %g in size: %%s", series.MaxValue),
 	anomaly.TooFine:      "%s varies only past its 14th digit, which this op cannot see; stats is exact",
 	anomaly.FreeText:     fmt.Sprintf("unchecked, as a text of over %d values is no state: %%s", anomaly.MaxStates),
+	anomaly.MayBeRoutine: "unchecked, as under a day of baseline cannot tell a fault from a daily start or stop; baseline:\"2w\" can: %s",
 }
 
 // noteUnchecked returns the names of what could not be judged, and notes why.

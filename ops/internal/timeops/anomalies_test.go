@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"aimpipe/aimx"
+	"aimpipe/aimx/sim"
 	"aimpipe/internal/recording"
 	"aimpipe/internal/rig"
 	"aimpipe/ops"
+	"aimpipe/ops/internal/demoplant"
 	"aimpipe/ops/internal/opstest"
 )
 
@@ -60,13 +62,33 @@ func TestAPumpThatRunsDryIsOneFindingThatNamesBothRecords(t *testing.T) {
 	})
 }
 
-func TestTheBaselineReachesBackOnlyWhereThatCostsTheInstanceNothing(t *testing.T) {
+func TestTheBaselineOfARecordingIsFourWeeks(t *testing.T) {
 	t.Parallel()
 	p, morning := dryPump(30), `"record_name":"pump.*","tz":"UTC",`+from("-17h30m", "-16h30m")
 	ask(p.recorded(t), "anomalies", morning).Is("result", `{"findings":[]}`).Has("note", "the baseline is the 28 days before the span, by the time of day")
 	ask(p.recorded(t), "anomalies", morning+`,"baseline":"2026-02-24"`).Has("note", "the baseline is the 5 days before")
+}
+
+func TestQueriesReachBackOnlyWhileTheyAreQuick(t *testing.T) {
+	p, morning := dryPump(3), `"record_name":"pump.flow","tz":"UTC",`+from("-17h30m", "-16h30m")
 	rig.InMemory(t, func(t *testing.T) {
-		ask(dryPump(3).persisted(t), "anomalies", morning).Has("note", "the baseline is the 1h0m0s before the span, too short to know a normal day")
+		ask(p.persisted(t), "anomalies", morning).Is("result", `{"findings":[]}`).Has("note", "the baseline is the 2 days before the span")
+	})
+	rig.InMemory(t, func(t *testing.T) {
+		time.Sleep(time.Until(clock("24h")))
+		largeTable := sim.Archive{Names: []string{"other"}, Rows: 2_500_000, Span: time.Hour}
+		c := simulate(t, sim.Config{Records: []sim.Record{stored("pump.flow", p["pump.flow"])}, Archive: largeTable})
+		ask(c, "anomalies", morning).Is("result", `{"findings":[],"unchecked":["pump.flow:lpm"]}`).
+			Has("note", "the baseline is the 1h0m0s before the span, too short to know a normal day").Has("note", "a daily start or stop")
+	})
+}
+
+func TestTheDemosRoutineHasNoAnomalies(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		time.Sleep(time.Until(clock("85h"))) // It is a Thursday, and the site's incidents were last week.
+		c := simulate(t, sim.Config{Records: demoplant.Sites(time.Now())["gw3"].Records()})
+		ask(c, "anomalies", `"record_name":["well.*","power.*","room.*"],"tz":"Europe/Berlin","since":"12h"`).
+			Is("result", `{"findings":[]}`).Has("note", "the baseline is the 28 days")
 	})
 }
 
