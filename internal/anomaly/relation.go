@@ -259,6 +259,11 @@ func (p *pairing) tell(found []Finding, pair pair, broken series.Episode) []Find
 	f.seen, f.usual = culprit.low+seen*culprit.swing, culprit.low+usual*culprit.swing
 	if !culprit.isCounter() {
 		culprit.sharpen(&f)
+		// A step at either end also has values from outside the break, so the values themselves say better what was seen.
+		cells := culprit.within.cells
+		if inside := cells[firstFrom(cells, f.Start):firstFrom(cells, f.End+1)]; culprit.record.isSteady && len(inside) > 0 {
+			f.seen = medianLevel(inside)
+		}
 	}
 	own := ownFinding(culprit)
 	if own >= 0 && found[own].Kind == Relation {

@@ -89,6 +89,8 @@ func TestTheDemosRoutineHasNoAnomalies(t *testing.T) {
 		c := simulate(t, sim.Config{Records: demoplant.Sites(time.Now())["gw3"].Records()})
 		ask(c, "anomalies", `"record_name":["well.*","power.*","room.*"],"tz":"Europe/Berlin","since":"12h"`).
 			Is("result", `{"findings":[]}`).Has("note", "the baseline is the 28 days")
+		ask(c, "anomalies", `"record_name":"well.*","tz":"Europe/Berlin","during":"2026-02-24"`).
+			Is("result.findings.#", "1").Has("result.findings.0.message", "well.flow:lpm was 0 while well.pump:running was true")
 	})
 }
 
