@@ -19,7 +19,7 @@ type command struct {
 	// formats are what --format takes.
 	formats []string
 	// gcPercent, if set, has a command that stays running collect its garbage early, which saves 1 to 2 MB.
-	// The others keep Go's 100, with which a long past is read a fifth faster. So the server, which must be quick too, goes halfway.
+	// The others keep Go's 100, with which a long past is read a fifth faster. The server, which must be quick too, lies between.
 	gcPercent int
 	run       func(process, *settings) int
 	// help, if set, answers --help when there are arguments.

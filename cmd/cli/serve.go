@@ -14,7 +14,7 @@ import (
 	"aimpipe/pipeline/mcpserve"
 )
 
-var serveCommand = command{summary: "serve MCP on stdio, or with --http on a port", flags: []string{"http", "record", "keep"}, run: process.serve, gcPercent: 70}
+var serveCommand = command{summary: "serve MCP on stdio, or with --http on a port", flags: []string{"http", "record", "keep"}, run: process.serve, gcPercent: 50}
 
 const tokenHint = "set AIMPIPE_HTTP_TOKEN to a secret, and have the client send the header Authorization: Bearer SECRET"
 
