@@ -239,7 +239,7 @@ func TestJudgingASpanFetchesItOnce(t *testing.T) {
 		queriesOf := func(args ...string) int {
 			before := instance.View().Queries
 			runInMemory(t, "", append(args, "--connect", instance.Endpoint())...)
-			return int(instance.View().Queries - before)
+			return instance.View().Queries - before
 		}
 		check, stats := queriesOf("check", "--since", "5h"), queriesOf("call", "stats", "temp", "since=5h")
 		if check == 0 || check > stats+1 { // A check also asks for the stored names.

@@ -97,8 +97,8 @@ func keysOf(answer opstest.Answer, path string) (keys []string) {
 	return keys
 }
 
-func ring(key string, period time.Duration, taps ...sim.Tap) sim.Record {
-	r := sim.Record{Key: key, Buffer: sim.Ring, Capacity: 4, Taps: taps}
+func ring(key string, period time.Duration) sim.Record {
+	r := sim.Record{Key: key, Buffer: sim.Ring, Capacity: 4}
 	if period > 0 {
 		r.Source = &sim.Source{Name: "src", Period: period}
 	}

@@ -58,7 +58,7 @@ func anomalies(r *readPass, p anomaliesParams) (result anomaliesResult, err erro
 		return result, err
 	}
 	// The search keeps its own account of how long values hold, so it takes the events as they come.
-	covered, err := r.timeInput.Read(search.add)
+	covered, err := r.Read(search.add)
 	if err != nil {
 		return result, err
 	}
