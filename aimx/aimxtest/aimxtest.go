@@ -194,3 +194,8 @@ func socket(t testing.TB) string {
 	t.Helper()
 	return "unix://" + filepath.Join(Dir(t), "aimdb.sock")
 }
+
+// Steady starts a simulated instance in which diagnose finds nothing, however loaded the machine is.
+func Steady(t testing.TB, level string) *sim.Instance {
+	return Sim(t, sim.Config{Records: []sim.Record{{Key: "settings", Writable: true, Initial: []byte(`{"level":"` + level + `"}`)}}})
+}

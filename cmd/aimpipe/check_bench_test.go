@@ -11,6 +11,7 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 )
 
 // BenchmarkCheckOfAFleet checks 100 members with the demo's records, ten of them hung, with the default timeout and window.
@@ -29,7 +30,7 @@ func BenchmarkCheckOfAFleet(b *testing.B) {
 		}
 		endpoints[i] = member.Endpoint()
 	}
-	fleet := fleetOf(b, endpoints...)
+	fleet := rig.FleetFile(b, endpoints...)
 	binary(b)
 	for _, list := range []string{"", "health"} {
 		b.Run(fmt.Sprint("list=", list), func(b *testing.B) {

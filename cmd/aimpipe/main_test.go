@@ -19,7 +19,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx/aimxtest"
-	"aimpipe/aimx/sim"
 	"aimpipe/internal/rig"
 )
 
@@ -163,29 +162,6 @@ func hungInstance(t testing.TB) string {
 	}
 	t.Cleanup(func() { _ = listener.Close() })
 	return "unix://" + path
-}
-
-// steady is an instance in which diagnose finds nothing, however loaded the machine is.
-func steady(t testing.TB, level string) *sim.Instance {
-	return aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "settings", Writable: true, Initial: json.RawMessage(`{"level":"` + level + `"}`)}}})
-}
-
-func writeFile(t testing.TB, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-// fleetOf writes a fleet whose members are gw1, gw2, ..., tagged odd and even.
-func fleetOf(t testing.TB, endpoints ...string) string {
-	var text strings.Builder
-	for i, endpoint := range endpoints {
-		fmt.Fprintf(&text, "[[instances]]\nname = 'gw%d'\nendpoint = '%s'\ntags = ['%s']\n", i+1, endpoint, []string{"odd", "even"}[i%2])
-	}
-	return writeFile(t, "fleet.toml", text.String())
 }
 
 func (got outcome) mustBe(t *testing.T, code int, pattern string) {

@@ -5,12 +5,15 @@ import (
 	"net/http"
 	"os"
 	"testing"
+
+	"aimpipe/aimx/aimxtest"
+	"aimpipe/internal/rig"
 )
 
 const httpToken = "s3cret"
 
 func serveFleet(t *testing.T, endpoints ...string) string {
-	c := command(t, "--fleet", fleetOf(t, endpoints...))
+	c := command(t, "--fleet", rig.FleetFile(t, endpoints...))
 	c.Env = append(os.Environ(), "AIMPIPE_HTTP_TOKEN="+httpToken)
 	return serveHTTP(t, c)
 }
@@ -33,7 +36,7 @@ func get(t *testing.T, url string, headers ...string) (status int, body string) 
 
 func TestMetricsAreBehindTheToken(t *testing.T) {
 	t.Parallel()
-	url := serveFleet(t, steady(t, "info").Endpoint()) + "/metrics"
+	url := serveFleet(t, aimxtest.Steady(t, "info").Endpoint()) + "/metrics"
 	public := serveHTTP(t, command(t, "--demo", "--public")) + "/metrics"
 	for _, c := range []struct {
 		url, token, host string

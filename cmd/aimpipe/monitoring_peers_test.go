@@ -34,7 +34,7 @@ func oddFleet(t *testing.T) string {
 			records[i].Key = key
 		}
 	}
-	return fleetOf(t, steady(t, "info").Endpoint(), filepath.Join(aimxtest.Dir(t), "gone.sock"), aimxtest.Sim(t, sim.Config{Records: records}).Endpoint())
+	return rig.FleetFile(t, aimxtest.Steady(t, "info").Endpoint(), filepath.Join(aimxtest.Dir(t), "gone.sock"), aimxtest.Sim(t, sim.Config{Records: records}).Endpoint())
 }
 
 func TestPrometheusAcceptsTheOutput(t *testing.T) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,29 +16,6 @@ import (
 	"aimpipe/aimx/sim"
 	"aimpipe/internal/rig"
 )
-
-// steady is an instance in which diagnose finds nothing, however loaded the machine is.
-func steady(t testing.TB, level string) *sim.Instance {
-	return aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "settings", Writable: true, Initial: json.RawMessage(`{"level":"` + level + `"}`)}}})
-}
-
-func writeFile(t testing.TB, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-// fleetOf writes a fleet whose members are gw1, gw2, ..., tagged odd and even.
-func fleetOf(t testing.TB, endpoints ...string) string {
-	var text strings.Builder
-	for i, endpoint := range endpoints {
-		fmt.Fprintf(&text, "[[instances]]\nname = 'gw%d'\nendpoint = '%s'\ntags = ['%s']\n", i+1, endpoint, []string{"odd", "even"}[i%2])
-	}
-	return writeFile(t, "fleet.toml", text.String())
-}
 
 func (got outcome) mustBe(t *testing.T, code int, pattern string) {
 	t.Helper()
@@ -59,11 +35,11 @@ func folderOf(instance *sim.Instance) string {
 
 // places starts the instances that the cases of TestCheck name.
 func places(t *testing.T) *strings.Replacer {
-	healthy, hung, gone := steady(t, "info"), steady(t, "info"), filepath.Join(aimxtest.Dir(t), "gone.sock")
+	healthy, hung, gone := aimxtest.Steady(t, "info"), aimxtest.Steady(t, "info"), filepath.Join(aimxtest.Dir(t), "gone.sock")
 	t.Cleanup(hung.Pause())
 	demo := aimxtest.Sim(t, sim.Config{Records: slices.DeleteFunc(sim.Demo(), func(r sim.Record) bool { return r.Key != "work.jobs" })})
 	return strings.NewReplacer("HEALTHY", healthy.Endpoint(), "GONE", gone, "HUNGDIR", folderOf(hung), "FOUNDDIR", folderOf(healthy),
-		"LAGGING", demo.Endpoint(), "FLEET", fleetOf(t, healthy.Endpoint(), gone, steady(t, "debug").Endpoint()))
+		"LAGGING", demo.Endpoint(), "FLEET", rig.FleetFile(t, healthy.Endpoint(), gone, aimxtest.Steady(t, "debug").Endpoint()))
 }
 
 func TestCheck(t *testing.T) {
@@ -162,7 +138,7 @@ func TestAListDoesNotPassOnAWatchThatWasCutShort(t *testing.T) {
 
 // expecting writes expectations, each an inline table's keys.
 func expecting(t testing.TB, entries ...string) string {
-	return writeFile(t, "expect.toml", "expect = [\n{"+strings.Join(entries, "},\n{")+"}]")
+	return rig.WriteFile(t, "expect.toml", "expect = [\n{"+strings.Join(entries, "},\n{")+"}]")
 }
 
 func TestACheckThatCannotSettleAllStillEndsReportsAndRemembers(t *testing.T) {
@@ -192,7 +168,7 @@ func TestACheckThatCannotSettleAllStillEndsReportsAndRemembers(t *testing.T) {
 
 func TestAnInstanceThatTheStateKnowsCannotVanish(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
-		stays, goes, state := steady(t, "info"), steady(t, "info"), filepath.Join(t.TempDir(), "state.json")
+		stays, goes, state := aimxtest.Steady(t, "info"), aimxtest.Steady(t, "info"), filepath.Join(t.TempDir(), "state.json")
 		check := func(folders ...*sim.Instance) outcome {
 			args := []string{"check", "--state", state}
 			for _, instance := range folders {
@@ -215,13 +191,13 @@ func TestADraftOfUnlikeMembersHoldsEachToItsOwnRecords(t *testing.T) {
 			record := sim.Record{Key: key, Buffer: sim.Ring, Source: &sim.Source{Period: 200 * time.Millisecond}}
 			return aimxtest.Sim(t, sim.Config{Records: []sim.Record{record}}).Endpoint()
 		}
-		fleet := fleetOf(t, having("tank"), having("boiler"))
+		fleet := rig.FleetFile(t, having("tank"), having("boiler"))
 		draft := runInMemory(t, "", "check", "--fleet", fleet, "--learn", "5")
 		draft.mustBe(t, 0, `record = "tank"\ntag = "gw1"\nevery(?s:.*)record = "boiler"\ntag = "gw2"\nevery`)
-		file := writeFile(t, "expect.toml", draft.stdout)
+		file := rig.WriteFile(t, "expect.toml", draft.stdout)
 		runInMemory(t, "", "check", "--fleet", fleet, "--expect", file).mustBe(t, 0, `^AIMDB OK`)
-		runInMemory(t, "", "check", "--fleet", fleetOf(t, having("tank"), having("other")), "--expect", file).mustBe(t, 2, `gw2: missing_record boiler`)
-		runInMemory(t, "", "check", "--fleet", fleetOf(t, having("tank")), "--expect", file).mustBe(t, 3, `no member of the fleet has the tag or name "gw2"`)
+		runInMemory(t, "", "check", "--fleet", rig.FleetFile(t, having("tank"), having("other")), "--expect", file).mustBe(t, 2, `gw2: missing_record boiler`)
+		runInMemory(t, "", "check", "--fleet", rig.FleetFile(t, having("tank")), "--expect", file).mustBe(t, 3, `no member of the fleet has the tag or name "gw2"`)
 		runInMemory(t, "", "check", "--connect", having("tank"), "--expect", file).mustBe(t, 3, `--fleet FILE`)
 	})
 }
@@ -247,7 +223,7 @@ func TestForAndClearsLastFromCheckToCheck(t *testing.T) {
 func TestAHungAndAMissingGatewayAreOneFindingEach(t *testing.T) {
 	rig.EachInMemory(t, func(t *testing.T, kind rig.Kind) {
 		hung, missing := kind.Plant(t, rig.PlantOptions{}), kind.Plant(t, rig.PlantOptions{NoCounters: true, NoPersistence: true})
-		fleet := fleetOf(t, hung.TCP, missing.Unix)
+		fleet := rig.FleetFile(t, hung.TCP, missing.Unix)
 		check := func(timeout string) outcome {
 			return runInMemory(t, "", "check", "--fleet", fleet, "--timeout", timeout, "--seconds", "0.5")
 		}
@@ -263,7 +239,7 @@ func TestAHungAndAMissingGatewayAreOneFindingEach(t *testing.T) {
 }
 
 func TestTheWorkspacesExpectationsAreReadBeforeAnythingIsDialled(t *testing.T) {
-	instance := steady(t, "info")
+	instance := aimxtest.Steady(t, "info")
 	check := func(expectations string) outcome {
 		t.Chdir(t.TempDir())
 		if err := os.CopyFS(".", fstest.MapFS{".aimdb/expect.toml": {Data: []byte("[[expect]]\nrecord = 'settings'\n" + expectations)}}); err != nil {
@@ -284,10 +260,10 @@ func TestTheWorkspacesExpectationsAreReadBeforeAnythingIsDialled(t *testing.T) {
 func TestFromLearningToAnOutage(t *testing.T) {
 	rig.EachInMemory(t, func(t *testing.T, kind rig.Kind) {
 		plant := kind.Plant(t, rig.PlantOptions{})
-		fleet, state := fleetOf(t, plant.TCP), filepath.Join(t.TempDir(), "state.json")
+		fleet, state := rig.FleetFile(t, plant.TCP), filepath.Join(t.TempDir(), "state.json")
 		learnt := runInMemory(t, "", "check", "--fleet", fleet, "--learn", "3")
 		learnt.mustBe(t, 0, `record = "tank.level"`)
-		expectations := writeFile(t, "expect.toml", learnt.stdout)
+		expectations := rig.WriteFile(t, "expect.toml", learnt.stdout)
 		check := func() outcome {
 			return runInMemory(t, "", "check", "--fleet", fleet, "--expect", expectations, "--state", state)
 		}

@@ -63,8 +63,8 @@ func TestAScrapeHoldsValuesToTheExpectations(t *testing.T) {
 
 func TestAScrapeIsAnsweredInTimeWhateverAMemberDoes(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
-		hung := steady(t, "info")
-		scrape := scraper(t, "--fleet", fleetOf(t, steady(t, "info").Endpoint(), hung.Endpoint()), "--timeout", "1m")
+		hung := aimxtest.Steady(t, "info")
+		scrape := scraper(t, "--fleet", rig.FleetFile(t, aimxtest.Steady(t, "info").Endpoint(), hung.Endpoint()), "--timeout", "1m")
 		scrape("10")
 		t.Cleanup(hung.Pause())
 		for header, timeout := range map[string]time.Duration{"2": 2 * time.Second, "": 10 * time.Second, "NaN": 10 * time.Second} {
@@ -101,7 +101,7 @@ func TestManyScrapersCostOneListing(t *testing.T) {
 			return listingCounter{conn, &listings}, nil
 		}
 		demo := aimxtest.Sim(t, sim.Config{})
-		scrape := scraperThrough(t, dial, "--fleet", fleetOf(t, demo.Endpoint(), filepath.Join(aimxtest.Dir(t), "gone.sock")))
+		scrape := scraperThrough(t, dial, "--fleet", rig.FleetFile(t, demo.Endpoint(), filepath.Join(aimxtest.Dir(t), "gone.sock")))
 		var scrapers sync.WaitGroup
 		for range 20 {
 			scrapers.Go(func() {
@@ -132,8 +132,8 @@ func TestManyScrapersCostOneListing(t *testing.T) {
 
 func TestABrokenExpectationIsNoOutage(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
-		file := writeFile(t, "expect.toml", "[[expect]]\nrecord = 'settings'\n")
-		scrape := scraper(t, "--connect", steady(t, "info").Endpoint(), "--expect", file)
+		file := rig.WriteFile(t, "expect.toml", "[[expect]]\nrecord = 'settings'\n")
+		scrape := scraper(t, "--connect", aimxtest.Steady(t, "info").Endpoint(), "--expect", file)
 		if err := os.WriteFile(file, []byte("[[expect]]\nrecrd = 'settings'"), 0o600); err != nil {
 			t.Fatal(err)
 		}

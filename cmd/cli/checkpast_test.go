@@ -288,7 +288,7 @@ func TestExpectationsAreLearntFromAnotherToolsRecording(t *testing.T) {
 	})
 	draft := runProgram(t, "", "check", "--connect", endpoint, "--learn", "60")
 	draft.mustBe(t, 0, `record = "temp"\nevery = "4s".*\nholds = "celsius >=`)
-	runProgram(t, "", "check", "--connect", endpoint, "--since", "90s", "--expect", writeFile(t, "expect.toml", draft.stdout)).mustBe(t, 0, `^AIMDB OK`)
+	runProgram(t, "", "check", "--connect", endpoint, "--since", "90s", "--expect", rig.WriteFile(t, "expect.toml", draft.stdout)).mustBe(t, 0, `^AIMDB OK`)
 }
 
 // In an ordinary night every site's door opens a few times, and at one site the fridge gets warm.
@@ -310,7 +310,7 @@ func TestAFleetsNightFitsTheDefaultBudget(t *testing.T) {
 			}
 		}))
 	}
-	args := []string{"call", "events", "during=2026-03-01", "tz=UTC", "--fleet", fleetOf(t, append(endpoints, "file://"+t.TempDir())...),
+	args := []string{"call", "events", "during=2026-03-01", "tz=UTC", "--fleet", rig.FleetFile(t, append(endpoints, "file://"+t.TempDir())...),
 		"--expect", expecting(t, `record="temp", holds="celsius < 8"`)}
 	got := runProgram(t, "", append(args, "tag=*")...)
 	wantRows(t, got, "gw7 fault bad_value temp", "changed door")

@@ -18,7 +18,7 @@ import (
 
 func TestABadFleetIsRefusedBeforeAnythingIsDialled(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
-		instance := steady(t, "info")
+		instance := aimxtest.Steady(t, "info")
 		first := "[[instances]]\nname = 'gw1'\nendpoint = '" + instance.Endpoint() + "'\n\n"
 		for text, says := range map[string]string{
 			first + "[[instances]]\nname = 'gw2'\nendpont = '/b'":                    `line 7: there is no key "endpont"\n.*did you mean "endpoint"`,
@@ -41,7 +41,7 @@ func TestABadFleetIsRefusedBeforeAnythingIsDialled(t *testing.T) {
 			"":                                                                       `line 1: the file lacks the key instances`,
 			strings.Repeat("#", 1<<20+1):                                             `is over the limit of 1 MiB`,
 		} {
-			runInMemory(t, "", "check", "--fleet", writeFile(t, "fleet.toml", text)).mustBe(t, 3, `^AIMDB UNKNOWN - .*fleet.toml `+says)
+			runInMemory(t, "", "check", "--fleet", rig.WriteFile(t, "fleet.toml", text)).mustBe(t, 3, `^AIMDB UNKNOWN - .*fleet.toml `+says)
 		}
 		runInMemory(t, "", "call", "--fleet", "gone.toml", "describe").mustBe(t, 2, `gone.toml: no such file`)
 		if instance.Stats().PeakConnections > 0 {
@@ -52,11 +52,11 @@ func TestABadFleetIsRefusedBeforeAnythingIsDialled(t *testing.T) {
 
 func TestAFleetAsWindowsSavesIt(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
-		plain := "# Kühlhaus\n[[instances]]\nname = \"kühl 1\"\nendpoint = \"" + steady(t, "info").Endpoint() + "\""
+		plain := "# Kühlhaus\n[[instances]]\nname = \"kühl 1\"\nendpoint = \"" + aimxtest.Steady(t, "info").Endpoint() + "\""
 		crlf := strings.ReplaceAll(plain, "\n", "\r\n")
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 		for _, text := range []string{plain, "\ufeff" + crlf + "\r\n", utf16} {
-			runInMemory(t, "", "call", "--fleet", writeFile(t, "fleet.toml", text), "get_record", "settings", "endpoint=kühl 1").mustBe(t, 0, `"level":"info"`)
+			runInMemory(t, "", "call", "--fleet", rig.WriteFile(t, "fleet.toml", text), "get_record", "settings", "endpoint=kühl 1").mustBe(t, 0, `"level":"info"`)
 		}
 	})
 }
@@ -84,10 +84,10 @@ func TestARelativeSocketIsBesideTheFleet(t *testing.T) {
 
 func TestMembersGoByTheirNames(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
-		hung := steady(t, "info")
+		hung := aimxtest.Steady(t, "info")
 		t.Cleanup(hung.Pause())
 		onPort := aimxtest.Sim(t, sim.Config{Endpoint: "tcp://127.0.0.1:0"})
-		fleet := fleetOf(t, steady(t, "info").Endpoint(), hung.Endpoint(), onPort.Endpoint(), "serial:///dev/none")
+		fleet := rig.FleetFile(t, aimxtest.Steady(t, "info").Endpoint(), hung.Endpoint(), onPort.Endpoint(), "serial:///dev/none")
 		inspect := func(steps string) gjson.Result {
 			request := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"inspect","arguments":{"steps":[` + steps + "]}}}\n"
 			return gjson.Parse(gjson.Get(runInMemory(t, request, "--fleet", fleet).stdout, "result.content.0.text").Str)
@@ -108,8 +108,8 @@ func TestMembersGoByTheirNames(t *testing.T) {
 
 func TestARolloutSaysWhatItCouldNotJudge(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
-		expectations := writeFile(t, "expect.toml", "[[expect]]\nrecord = 'settings'\nholds = 'levl != 1'\n")
-		runInMemory(t, "", "run", "rollout", "--fleet", fleetOf(t, steady(t, "info").Endpoint()), "--expect", expectations, "--allow-writes",
+		expectations := rig.WriteFile(t, "expect.toml", "[[expect]]\nrecord = 'settings'\nholds = 'levl != 1'\n")
+		runInMemory(t, "", "run", "rollout", "--fleet", rig.FleetFile(t, aimxtest.Steady(t, "info").Endpoint()), "--expect", expectations, "--allow-writes",
 			"--set", "settle=0", "--set", "record_name=settings", "--set", `value:={"level":"debug"}`).mustBe(t, 1, `restored.*not judged: .*whether settings meets`)
 	})
 }
@@ -120,7 +120,7 @@ func TestOddOnesAndARollout(t *testing.T) {
 			return
 		}
 		second, lagging := first.Start(t, aimxtest.Options{Scenario: "healthy"}), first.Start(t, aimxtest.Options{})
-		fleet := fleetOf(t, first.Endpoint, second.Endpoint, lagging.Endpoint)
+		fleet := rig.FleetFile(t, first.Endpoint, second.Endpoint, lagging.Endpoint)
 		run := func(args string) outcome {
 			return runInMemory(t, "", append(strings.Fields("run --allow-writes --set record_name=app.settings "+args), "--fleet", fleet)...)
 		}

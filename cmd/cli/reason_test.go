@@ -17,7 +17,7 @@ func TestEventsTellWhoWroteAndWhyAlsoBesideOlderAuditLines(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		endpoint := startFridge(t, sim.Config{}).Endpoint()
 		// This line is as the first releases wrote it.
-		audit := writeFile(t, "audit.jsonl", `{"time":"2000-01-01T00:00:00Z","op":"set_record","target":"`+endpoint+
+		audit := rig.WriteFile(t, "audit.jsonl", `{"time":"2000-01-01T00:00:00Z","op":"set_record","target":"`+endpoint+
 			`","record":"limit","change":{"from":{"max":9},"to":{"max":8}},"outcome":"applied"}`+"\n")
 		call := func(args ...string) outcome {
 			return runInMemory(t, "", append([]string{"call", "--connect", endpoint, "--allow-writes", "--audit", audit}, args...)...)

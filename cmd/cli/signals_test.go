@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"aimpipe/aimx/aimxtest"
 	"aimpipe/internal/rig"
 )
 
@@ -37,7 +38,7 @@ func TestEveryCommandEndsOnASignalThoughNobodyReadsItsOutput(t *testing.T) {
 				}
 				args := strings.Fields(strings.Replace(command, "DIR", rig.Dir(t), 1))
 				start := time.Now()
-				code := p.main(append(args, "--connect", steady(t, "info").Endpoint(), "--discover-dir", t.TempDir()))
+				code := p.main(append(args, "--connect", aimxtest.Steady(t, "info").Endpoint(), "--discover-dir", t.TempDir()))
 				if took := time.Since(start); code != want || took > signalAfter+timeToEnd+time.Second {
 					t.Errorf("it ended with %d after %s", code, took)
 				}

@@ -10,7 +10,7 @@ import (
 func TestTheZoneIsTheStepsThenTheFlagsThenTheFleets(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		member := "[[instances]]\nname = 'gw1'\nendpoint = '" + hourly(t, strconv.Itoa) + "'\n"
-		fleet := writeFile(t, "fleet.toml", "timezone = 'America/New_York'\n"+member)
+		fleet := rig.WriteFile(t, "fleet.toml", "timezone = 'America/New_York'\n"+member)
 		run := func(args ...string) outcome {
 			return runInMemory(t, "", append([]string{"--fleet", fleet, "--connect", "gw1"}, args...)...)
 		}
@@ -21,7 +21,7 @@ func TestTheZoneIsTheStepsThenTheFlagsThenTheFleets(t *testing.T) {
 		run("tail", "a", "--seconds", "1", "--format", "csv").mustBe(t, 0, `\n1999-12-31T19:00:0[.\d]+-05:00,gw1,a,`)
 
 		run("call", "--timezone", "Berlin", "get_record", "a").mustBe(t, 2, `did you mean Europe/Berlin`)
-		fleet = writeFile(t, "fleet.toml", "# The plant.\ntimezone = 'Europe/Berln'\n"+member)
+		fleet = rig.WriteFile(t, "fleet.toml", "# The plant.\ntimezone = 'Europe/Berln'\n"+member)
 		run("call", "get_record", "a").mustBe(t, 2, `fleet.toml.*2(?s:.*)did you mean Europe/Berlin`)
 	})
 }
