@@ -19,14 +19,14 @@ import (
 
 // monitorOutput prints events on a goroutine of its own, so that a reader who stops reading holds nothing up.
 type monitorOutput struct {
-	events  chan health.Event
+	events  chan health.TimelineEvent
 	skipped atomic.Int64
 	done    chan struct{}
 }
 
 func (p process) newMonitorOutput(s *settings) *monitorOutput {
 	const mostWaiting = 4096
-	o := &monitorOutput{events: make(chan health.Event, mostWaiting), done: make(chan struct{})}
+	o := &monitorOutput{events: make(chan health.TimelineEvent, mostWaiting), done: make(chan struct{})}
 	onTerminal, colour := render.IsTerminal(p.stdout), p.hasColour()
 	go func() {
 		defer close(o.done)
@@ -41,7 +41,7 @@ func (p process) newMonitorOutput(s *settings) *monitorOutput {
 	return o
 }
 
-func (o *monitorOutput) print(event health.Event) {
+func (o *monitorOutput) print(event health.TimelineEvent) {
 	select {
 	case o.events <- event:
 	default:

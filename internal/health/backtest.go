@@ -21,7 +21,7 @@ type Backtest struct {
 	// outage is the latest gap of the whole instance. recordGaps has the rows for the gaps of single records
 	// that began at the latest instant, since an outage that explains them may yet come at that instant.
 	outage     sample.Gap
-	recordGaps []Event
+	recordGaps []TimelineEvent
 }
 
 // rowKind is what like events have in common.
@@ -29,7 +29,7 @@ type rowKind struct{ kind, finding, instance, key string }
 
 type rowGroup struct {
 	// rows is emptied once there are too many, and the tally then stands for them.
-	rows  []Event
+	rows  []TimelineEvent
 	tally tally
 }
 
@@ -71,7 +71,7 @@ func (b *Backtest) noteGap(key string, gap sample.Gap) {
 	}
 	// A gap of one record matters if it keeps an expectation from being judged.
 	if r := b.judge.byKey[key]; r != nil && r.rules != nil {
-		row := Event{At: TimeOf(gap.From), End: TimeOf(gap.To), Kind: KindUnrecorded, Instance: b.name, RecordKey: key, Message: nothingKnown + gap.Reason}
+		row := TimelineEvent{At: TimeOf(gap.From), End: TimeOf(gap.To), Kind: KindUnrecorded, Instance: b.name, RecordKey: key, Message: nothingKnown + gap.Reason}
 		b.recordGaps = append(b.recordGaps, row)
 	}
 }
@@ -102,7 +102,7 @@ func (b *Backtest) collect() {
 	}
 }
 
-func (b *Backtest) add(row Event) {
+func (b *Backtest) add(row TimelineEvent) {
 	if row.isMoment() && row.At.Before(b.from) || !row.End.IsZero() && !row.End.After(b.from) {
 		return
 	}
@@ -125,7 +125,7 @@ func (b *Backtest) add(row Event) {
 
 // Finish judges up to the end of the evidence. It returns the events in order of time, and a
 // report without findings, which says what could not be judged at all.
-func (b *Backtest) Finish(end time.Time) ([]Event, Report) {
+func (b *Backtest) Finish(end time.Time) ([]TimelineEvent, Report) {
 	b.advanceBefore(end)
 	b.judgeIfChanged()
 	b.collect()
@@ -140,7 +140,7 @@ func (b *Backtest) Finish(end time.Time) ([]Event, Report) {
 		row.End = TimeOf(gap.until)
 		b.add(row)
 	}
-	var rows []Event
+	var rows []TimelineEvent
 	for _, group := range b.order {
 		rows = append(rows, b.rowsOf(group)...)
 	}
@@ -156,7 +156,7 @@ func (b *Backtest) Finish(end time.Time) ([]Event, Report) {
 	return rows, unjudged
 }
 
-func (b *Backtest) rowsOf(group *rowGroup) []Event {
+func (b *Backtest) rowsOf(group *rowGroup) []TimelineEvent {
 	first := group.tally.first
 	r := b.judge.byKey[first.RecordKey]
 	if r != nil && !r.isWanted && first.Kind != KindFault {
@@ -168,5 +168,5 @@ func (b *Backtest) rowsOf(group *rowGroup) []Event {
 	if group.rows != nil {
 		return group.rows
 	}
-	return []Event{group.tally.row()}
+	return []TimelineEvent{group.tally.row()}
 }

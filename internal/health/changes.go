@@ -44,7 +44,7 @@ func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 		if isTimestamp(change.to, event.At) || skipsNumbers && change.to.Type == gjson.Number {
 			continue
 		}
-		told := Event{At: TimeOf(event.At), Kind: KindChanged, RecordKey: r.key, Field: change.field,
+		told := TimelineEvent{At: TimeOf(event.At), Kind: KindChanged, RecordKey: r.key, Field: change.field,
 			From: jsonOf(change.from), To: jsonOf(change.to)}
 		told.Message = fmt.Sprintf("%s changed from %s to %s", change.field, fault.Preview(string(told.From)), fault.Preview(string(told.To)))
 		for _, rule := range r.rules {

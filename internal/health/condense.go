@@ -12,33 +12,33 @@ import (
 )
 
 // SortEvents puts events in order of time. At one instant, a restart or a write comes before what it has changed.
-func SortEvents(events []Event) {
-	rank := func(e Event) int {
+func SortEvents(events []TimelineEvent) {
+	rank := func(e TimelineEvent) int {
 		if e.Kind == KindRestart || e.Kind == KindWrite {
 			return 0
 		}
 		return 1
 	}
-	slices.SortStableFunc(events, func(a, b Event) int {
+	slices.SortStableFunc(events, func(a, b TimelineEvent) int {
 		return cmp.Or(a.At.Compare(b.At.Time), cmp.Compare(a.Instance, b.Instance), rank(a)-rank(b))
 	})
 }
 
 // isMoment reports whether the event has no length, so that the lack of an end does not mean that it lasts.
-func (e Event) isMoment() bool {
+func (e TimelineEvent) isMoment() bool {
 	return e.Count == 0 && (e.Kind == KindChanged || e.Kind == KindRestart || e.Kind == KindWrite)
 }
 
 // tally sums up like events, oldest first, as one row.
 type tally struct {
-	first, last Event
+	first, last TimelineEvent
 	count       int
 	severity    Severity
 	// These list what the events were about, as far as a message would name them.
 	instances, keys, fields, findings []string
 }
 
-func (t *tally) add(event Event) {
+func (t *tally) add(event TimelineEvent) {
 	if t.count == 0 {
 		t.first = event
 	}
@@ -57,8 +57,8 @@ func (t *tally) add(event Event) {
 }
 
 // row keeps of the events what they have in common.
-func (t *tally) row() Event {
-	row := Event{At: t.first.At, Kind: t.first.Kind, Fixed: t.first.Fixed, Severity: t.severity, End: t.last.End, Count: t.count}
+func (t *tally) row() TimelineEvent {
+	row := TimelineEvent{At: t.first.At, Kind: t.first.Kind, Fixed: t.first.Fixed, Severity: t.severity, End: t.last.End, Count: t.count}
 	if t.last.isMoment() {
 		row.End = t.last.At
 	}
@@ -93,18 +93,18 @@ func firstOf(names []string) string { return fault.Join(names[:min(len(names), k
 
 // Condense sums up like events until their JSON has at most that many bytes, or no more can be summed up.
 // It starts with what matters least, and never merges the faults of different records or members.
-func Condense(events []Event, maxBytes int) []Event {
-	fits := func(rows []Event) bool {
+func Condense(events []TimelineEvent, maxBytes int) []TimelineEvent {
+	fits := func(rows []TimelineEvent) bool {
 		text, _ := json.Marshal(rows) // Their raw parts came as JSON.
 		return len(text) <= maxBytes
 	}
-	ofRecord := func(e Event) rowKind { return rowKind{e.Kind, e.Finding, e.Instance, e.RecordKey} }
-	ofInstance := func(e Event) rowKind { return rowKind{kind: e.Kind, instance: e.Instance} }
-	ofKeyInFleet := func(e Event) rowKind { return rowKind{kind: e.Kind, key: e.RecordKey} }
-	ofFleet := func(e Event) rowKind { return rowKind{kind: e.Kind} }
+	ofRecord := func(e TimelineEvent) rowKind { return rowKind{e.Kind, e.Finding, e.Instance, e.RecordKey} }
+	ofInstance := func(e TimelineEvent) rowKind { return rowKind{kind: e.Kind, instance: e.Instance} }
+	ofKeyInFleet := func(e TimelineEvent) rowKind { return rowKind{kind: e.Kind, key: e.RecordKey} }
+	ofFleet := func(e TimelineEvent) rowKind { return rowKind{kind: e.Kind} }
 	for _, step := range []struct {
 		kinds []string
-		alike func(Event) rowKind
+		alike func(TimelineEvent) rowKind
 	}{
 		{[]string{KindChanged, KindAnomaly}, ofRecord},
 		{[]string{KindChanged}, ofKeyInFleet},
@@ -126,7 +126,7 @@ func Condense(events []Event, maxBytes int) []Event {
 }
 
 // largestGroups returns the positions of the events that are alike, the largest group first. The changes of fixed records are in none.
-func largestGroups(events []Event, kinds []string, alike func(Event) rowKind) [][]int {
+func largestGroups(events []TimelineEvent, kinds []string, alike func(TimelineEvent) rowKind) [][]int {
 	positions := map[rowKind][]int{}
 	for i, event := range events {
 		if slices.Contains(kinds, event.Kind) && !event.Fixed {
@@ -138,15 +138,15 @@ func largestGroups(events []Event, kinds []string, alike func(Event) rowKind) []
 }
 
 // merge puts one row in the place of each group's first event, and leaves out its others.
-func merge(events []Event, groups [][]int) []Event {
+func merge(events []TimelineEvent, groups [][]int) []TimelineEvent {
 	merged := slices.Clone(events)
 	for _, group := range groups {
 		var sum tally
 		for _, i := range group {
 			sum.add(events[i])
-			merged[i] = Event{}
+			merged[i] = TimelineEvent{}
 		}
 		merged[group[0]] = sum.row()
 	}
-	return slices.DeleteFunc(merged, func(e Event) bool { return e.Kind == "" })
+	return slices.DeleteFunc(merged, func(e TimelineEvent) bool { return e.Kind == "" })
 }

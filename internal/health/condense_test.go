@@ -12,15 +12,17 @@ import (
 
 func TestANightIsCondensedByItsLengthAndKeepsItsFault(t *testing.T) {
 	for _, members := range []int{20, 100} {
-		fault := health.Event{At: health.TimeOf(start), Kind: health.KindFault, Instance: "gw7", RecordKey: "temp", Message: "it is warm"}
-		events := []health.Event{fault}
+		fault := health.TimelineEvent{At: health.TimeOf(start), Kind: health.KindFault, Instance: "gw7", RecordKey: "temp", Message: "it is warm"}
+		events := []health.TimelineEvent{fault}
 		for i := range members {
-			events = append(events, health.Event{At: health.TimeOf(at(float64(i))), Kind: health.KindAnomaly, Instance: fmt.Sprint("gw", i),
+			events = append(events, health.TimelineEvent{At: health.TimeOf(at(float64(i))), Kind: health.KindAnomaly, Instance: fmt.Sprint("gw", i),
 				RecordKey: "temp", Finding: []string{"shift", "spike"}[i%2], Message: strings.Repeat("rose ", 30)})
 		}
 		rows := health.Condense(events, 4000)
 		text, _ := json.Marshal(rows)
-		isSummary := func(e health.Event) bool { return e.Count == members && e.RecordKey == "temp" && e.Finding == "" }
+		isSummary := func(e health.TimelineEvent) bool {
+			return e.Count == members && e.RecordKey == "temp" && e.Finding == ""
+		}
 		if len(text) > 4000 || rows[0].Message != fault.Message || !slices.ContainsFunc(rows, isSummary) {
 			t.Errorf("the night of %d members is %s", members, text)
 		}
@@ -28,13 +30,13 @@ func TestANightIsCondensedByItsLengthAndKeepsItsFault(t *testing.T) {
 }
 
 func TestNoMoreIsSummedUpThanMustBe(t *testing.T) {
-	var events []health.Event
+	var events []health.TimelineEvent
 	for i := range 43 {
 		key := "door"
 		if i%20 == 0 {
 			key = "setpoint"
 		}
-		events = append(events, health.Event{At: health.TimeOf(at(float64(i))), Kind: health.KindChanged, RecordKey: key, Message: "it changed"})
+		events = append(events, health.TimelineEvent{At: health.TimeOf(at(float64(i))), Kind: health.KindChanged, RecordKey: key, Message: "it changed"})
 	}
 	var rows []string
 	for _, row := range health.Condense(events, 1000) {

@@ -7,7 +7,7 @@ import (
 	"aimpipe/internal/timespec"
 )
 
-// The kinds of [Event].
+// The kinds of [TimelineEvent].
 const (
 	// KindFault is the beginning of a finding, or a finding that has become more severe.
 	KindFault = "fault"
@@ -21,8 +21,8 @@ const (
 	KindUnrecorded = "unrecorded"
 )
 
-// Event is a row of an instance's timeline.
-type Event struct {
+// TimelineEvent is a row of an instance's timeline.
+type TimelineEvent struct {
 	At        Time     `json:"at"`
 	Kind      string   `json:"kind" enum:"fault,down,restart,changed,write,anomaly,unrecorded"`
 	Instance  string   `json:"instance,omitempty" doc:"The fleet's member."`
@@ -46,13 +46,13 @@ type Event struct {
 	Reason string `json:"reason,omitempty"`
 
 	// ended is the event that a resolved one ends.
-	ended *Event
+	ended *TimelineEvent
 	// lastMessage is that of the last event which a row with a count stands for.
 	lastMessage string
 }
 
 // Notifies reports whether somebody should be told of the event at once.
-func (e Event) Notifies() bool {
+func (e TimelineEvent) Notifies() bool {
 	switch e.Kind {
 	case KindFault, KindDown, KindRestart:
 		return true
@@ -63,7 +63,7 @@ func (e Event) Notifies() bool {
 }
 
 // InZone returns the event with its times in that zone.
-func (e Event) InZone(zone *time.Location) Event {
+func (e TimelineEvent) InZone(zone *time.Location) TimelineEvent {
 	e.At.Time = e.At.In(zone)
 	e.End.Time = e.End.In(zone)
 	e.Began.Time = e.Began.In(zone)

@@ -20,7 +20,7 @@ const (
 // openFault is a fault that has been told and not resolved. Its cause may show on more records as
 // time goes on, and it stays one fault.
 type openFault struct {
-	Event Event `json:"event"`
+	Event TimelineEvent `json:"event"`
 	// Raised is when it was found, which is later than it began.
 	Raised   time.Time     `json:"raised"`
 	Subjects []openSubject `json:"subjects"`
@@ -84,7 +84,7 @@ func (t *Timeline) trackFinding(shown *draftFinding, open map[faultKey]*openFaul
 		if fault == nil {
 			fault = t.faultWithSameCause(part, parts)
 			if fault == nil {
-				fault = &openFault{Raised: now, Event: Event{At: TimeOf(part.since), Kind: KindFault, Instance: t.name, RecordKey: part.RecordKey}}
+				fault = &openFault{Raised: now, Event: TimelineEvent{At: TimeOf(part.since), Kind: KindFault, Instance: t.name, RecordKey: part.RecordKey}}
 				fault.Downstream = slices.DeleteFunc(slices.Clone(part.affected), func(key string) bool { return key == part.RecordKey })
 				t.faults = append(t.faults, fault)
 				opened = fault

@@ -46,14 +46,14 @@ type Timeline struct {
 	// restartIsTold keeps a restart that shows both in the counters and in the values' stamps from being told twice.
 	restartIsTold bool
 
-	events []Event
+	events []TimelineEvent
 }
 
 const nothingKnown = "nothing is known of this time: "
 
 // openGap is an event of the kind down or unrecorded that is not over yet.
 type openGap struct {
-	Event Event `json:"event"`
+	Event TimelineEvent `json:"event"`
 	// until is its end, if that is known in advance.
 	until time.Time
 }
@@ -133,7 +133,7 @@ func (t *Timeline) showsNewRun(listing Listing, earlier State) bool {
 func (t *Timeline) tellRestart(at time.Time) {
 	if !t.restartIsTold {
 		t.restartIsTold = true
-		t.emit(Event{At: TimeOf(at), Kind: KindRestart, Severity: Warning, Message: "the instance started afresh"})
+		t.emit(TimelineEvent{At: TimeOf(at), Kind: KindRestart, Severity: Warning, Message: "the instance started afresh"})
 	}
 }
 
@@ -198,15 +198,15 @@ func (t *Timeline) addInstanceGap(event sample.Event) {
 	case sample.Restarted:
 		t.tellRestart(gap.From)
 	case sample.Down:
-		t.openGap(gap, Event{Kind: KindDown, Severity: Critical, Message: "the instance does not answer: " + gap.Reason})
+		t.openGap(gap, TimelineEvent{Kind: KindDown, Severity: Critical, Message: "the instance does not answer: " + gap.Reason})
 	default:
-		t.openGap(gap, Event{Kind: KindUnrecorded, Message: nothingKnown + gap.Reason})
+		t.openGap(gap, TimelineEvent{Kind: KindUnrecorded, Message: nothingKnown + gap.Reason})
 	}
 	t.advanceBefore(event.At)
 }
 
 // openGap stops the judging. A live gap comes a second time with its end, and is then only given that.
-func (t *Timeline) openGap(gap sample.Gap, event Event) {
+func (t *Timeline) openGap(gap sample.Gap, event TimelineEvent) {
 	for _, open := range t.gaps {
 		if open.Event.Kind == event.Kind {
 			open.until = timespec.Later(open.until, gap.To)
@@ -258,13 +258,13 @@ func (t *Timeline) closeGapsUpTo(now time.Time) {
 
 // Advance judges up to a time, and returns the events since the last call. That must be a time at
 // which the instance is known to have answered. By the wall clock, a hang would pass for silent records.
-func (t *Timeline) Advance(aliveAt time.Time) []Event {
+func (t *Timeline) Advance(aliveAt time.Time) []TimelineEvent {
 	t.advanceBefore(aliveAt)
 	t.judgeIfChanged()
 	return t.takeEvents()
 }
 
-func (t *Timeline) takeEvents() []Event {
+func (t *Timeline) takeEvents() []TimelineEvent {
 	events := t.events
 	t.events = nil
 	return events
@@ -375,14 +375,14 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
-func (t *Timeline) emit(event Event) Event {
+func (t *Timeline) emit(event TimelineEvent) TimelineEvent {
 	event.Instance = t.name
 	t.events = append(t.events, event)
 	return event
 }
 
-func (t *Timeline) emitResolved(began Event, finding string, at time.Time, message string) {
-	t.emit(Event{At: TimeOf(at), Kind: KindResolved, RecordKey: began.RecordKey, Severity: began.Severity, Finding: finding,
+func (t *Timeline) emitResolved(began TimelineEvent, finding string, at time.Time, message string) {
+	t.emit(TimelineEvent{At: TimeOf(at), Kind: KindResolved, RecordKey: began.RecordKey, Severity: began.Severity, Finding: finding,
 		Message: message + " after " + timespec.FormatLength(max(TimeOf(at).Sub(began.At.Time), 0)), Began: began.At, Also: began.Also, ended: &began})
 }
 
@@ -401,7 +401,7 @@ func (t *Timeline) SetExpectations(rules expect.Rules) (haveChanged bool) {
 // OpenEvent is an event that is not over, and the time at which it was found. That is later than its At by
 // the "every" or the "for" of its expectation.
 type OpenEvent struct {
-	Event  Event
+	Event  TimelineEvent
 	Raised time.Time
 }
 
@@ -436,7 +436,7 @@ func (t *Timeline) Report() Report {
 }
 
 // AsFinding returns the finding for an event that has a severity.
-func (e Event) AsFinding() Finding {
+func (e TimelineEvent) AsFinding() Finding {
 	kind := e.Finding
 	switch e.Kind {
 	case KindDown:

@@ -83,7 +83,7 @@ type watcher struct {
 	t         testing.TB
 	rules     expect.Rules
 	structure health.Structure
-	events    []health.Event
+	events    []health.TimelineEvent
 }
 
 func watch(t testing.TB, entries ...string) *watcher {
@@ -142,7 +142,7 @@ func (w *watcher) down(from, to float64) {
 
 func (w *watcher) advance(seconds float64) { w.events = append(w.events, w.Advance(at(seconds))...) }
 
-func brief(e health.Event) string {
+func brief(e health.TimelineEvent) string {
 	severity := ""
 	if e.Kind == health.KindFault {
 		severity = e.Severity.String()
@@ -232,7 +232,7 @@ func TestAnInstanceFromWhichNothingComesIsOneFault(t *testing.T) {
 	w.flow(3, 5, "a")
 	w.flow(7200, 7202, "a", "setting")
 	w.wantTold(7202, "5 fault critical silent_record a", "7200 resolved silent_record a")
-	resolved := w.events[slices.IndexFunc(w.events, func(e health.Event) bool { return e.Kind == health.KindResolved })]
+	resolved := w.events[slices.IndexFunc(w.events, func(e health.TimelineEvent) bool { return e.Kind == health.KindResolved })]
 	if !slices.Equal(resolved.Also, []string{"setting"}) {
 		t.Errorf("the fault ended as %+v", resolved)
 	}

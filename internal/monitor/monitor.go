@@ -44,7 +44,7 @@ type Config struct {
 	// Zone is that of the times in events. Nil is UTC.
 	Zone *time.Location
 	// Print gets every event, and must not wait. Say gets what concerns the monitor itself. Both are called from any goroutine.
-	Print func(health.Event)
+	Print func(health.TimelineEvent)
 	Say   func(message string)
 }
 
@@ -61,7 +61,7 @@ type Monitor struct {
 
 	mu sync.Mutex
 	// ownFaults are the open faults of the monitor itself, by their finding.
-	ownFaults map[string]health.Event
+	ownFaults map[string]health.TimelineEvent
 	// remindedUpTo is the time up to which reminders have been sent.
 	remindedUpTo time.Time
 
@@ -146,7 +146,7 @@ func (m *Monitor) undelivered() error {
 }
 
 // tell prints an event, and sends it if it is one that somebody should hear of at once.
-func (m *Monitor) tell(event health.Event, notifies bool) {
+func (m *Monitor) tell(event health.TimelineEvent, notifies bool) {
 	event = m.inZone(event)
 	m.config.Print(event)
 	if notifies {
@@ -154,7 +154,7 @@ func (m *Monitor) tell(event health.Event, notifies bool) {
 	}
 }
 
-func (m *Monitor) inZone(event health.Event) health.Event {
+func (m *Monitor) inZone(event health.TimelineEvent) health.TimelineEvent {
 	if m.config.Zone == nil {
 		return event
 	}

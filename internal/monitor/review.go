@@ -105,7 +105,7 @@ func (m *Monitor) raise(finding string, severity health.Severity, message string
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, isOpen := m.ownFaults[finding]; !isOpen {
-		m.ownFaults[finding] = health.Event{At: health.TimeOf(time.Now()), Kind: health.KindFault, Finding: finding, Severity: severity, Message: message}
+		m.ownFaults[finding] = health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindFault, Finding: finding, Severity: severity, Message: message}
 		m.tell(m.ownFaults[finding], true)
 	}
 }
@@ -115,7 +115,7 @@ func (m *Monitor) resolve(finding, message string) {
 	defer m.mu.Unlock()
 	if began, isOpen := m.ownFaults[finding]; isOpen {
 		delete(m.ownFaults, finding)
-		m.tell(health.Event{At: health.TimeOf(time.Now()), Kind: health.KindResolved, Finding: finding, Severity: began.Severity, Began: began.At, Message: message}, true)
+		m.tell(health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindResolved, Finding: finding, Severity: began.Severity, Began: began.At, Message: message}, true)
 	}
 }
 
@@ -151,7 +151,7 @@ func (m *Monitor) tellOfPause() {
 	if m.earlier.SavedAt.IsZero() || to.Before(from.Time) {
 		return
 	}
-	event := health.Event{At: from, End: to, Kind: health.KindUnrecorded}
+	event := health.TimelineEvent{At: from, End: to, Kind: health.KindUnrecorded}
 	length := timespec.FormatLength(to.Sub(from.Time))
 	event.Message = "no monitor ran for " + length
 	if m.earlier.Running {

@@ -37,11 +37,11 @@ type state struct {
 	Version int       `json:"version"`
 	SavedAt time.Time `json:"saved_at"`
 	// Running is false only in the state that a monitor saves as it ends.
-	Running      bool                      `json:"running"`
-	RemindedUpTo time.Time                 `json:"reminded_up_to"`
-	Instances    map[string]health.Saved   `json:"instances"`
-	OwnFaults    map[string]health.Event   `json:"own_faults,omitempty"`
-	Backlogs     map[string]notify.Backlog `json:"backlogs,omitempty"`
+	Running      bool                            `json:"running"`
+	RemindedUpTo time.Time                       `json:"reminded_up_to"`
+	Instances    map[string]health.Saved         `json:"instances"`
+	OwnFaults    map[string]health.TimelineEvent `json:"own_faults,omitempty"`
+	Backlogs     map[string]notify.Backlog       `json:"backlogs,omitempty"`
 }
 
 // restore sets the monitor up from the earlier state, which may be empty.
@@ -58,7 +58,7 @@ func (m *Monitor) restore() {
 			m.config.Say(fmt.Sprintf("%d notifications wait for the receiver %q, which this run does not have", len(backlog.Waiting), name))
 		}
 	}
-	m.ownFaults = map[string]health.Event{}
+	m.ownFaults = map[string]health.TimelineEvent{}
 	maps.Copy(m.ownFaults, m.earlier.OwnFaults)
 	if !m.earlier.RemindedUpTo.IsZero() {
 		m.remindedUpTo = m.earlier.RemindedUpTo

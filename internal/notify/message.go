@@ -25,7 +25,7 @@ const (
 
 // Message is an event as a receiver gets it. It is also a stored format.
 type Message struct {
-	health.Event
+	health.TimelineEvent
 	// Reminder is set if the event has been told before, and is still not over.
 	Reminder bool `json:"reminder,omitempty"`
 	// Text is one line for people, which is what Slack and Mattermost show.
@@ -38,20 +38,20 @@ const longestValue = 4 << 10
 
 // NewMessage returns the message that tells of an event. It leaves out a from and a to that are very
 // long. The event's own message has their beginnings.
-func NewMessage(event health.Event) Message {
+func NewMessage(event health.TimelineEvent) Message {
 	if max(len(event.From), len(event.To)) > longestValue {
 		event.From, event.To = nil, nil
 	}
-	return Message{Event: event, Text: chatText(Headline(event) + " (" + event.At.String() + ")")}
+	return Message{TimelineEvent: event, Text: chatText(Headline(event) + " (" + event.At.String() + ")")}
 }
 
 // NewReminder returns the message that tells of an event again.
-func NewReminder(event health.Event) Message {
-	return Message{Event: event, Reminder: true, Text: chatText("still open: " + Headline(event) + " (since " + event.At.String() + ")")}
+func NewReminder(event health.TimelineEvent) Message {
+	return Message{TimelineEvent: event, Reminder: true, Text: chatText("still open: " + Headline(event) + " (since " + event.At.String() + ")")}
 }
 
 // Headline words an event in one line, such as "CRITICAL gw1 boiler.temp: celsius is 120".
-func Headline(event health.Event) string {
+func Headline(event health.TimelineEvent) string {
 	label := event.Kind
 	if event.Kind == health.KindFault {
 		label = event.Severity.String()
@@ -95,7 +95,7 @@ func summaryOf(messages []Message) Message {
 	worstFirst := slices.Clone(messages)
 	slices.SortStableFunc(worstFirst, func(a, b Message) int { return cmp.Compare(urgency(b), urgency(a)) })
 
-	event := health.Event{At: messages[0].At, Kind: KindSummary, Severity: urgency(worstFirst[0]), Count: len(messages)}
+	event := health.TimelineEvent{At: messages[0].At, Kind: KindSummary, Severity: urgency(worstFirst[0]), Count: len(messages)}
 	event.Message = fmt.Sprintf("%d events in a short time: %s", len(messages), strings.Join(parts, ", "))
 	summary := NewMessage(event)
 	summary.Events = messages
@@ -125,7 +125,7 @@ func (d *Dropped) add(m Message) {
 }
 
 func (d Dropped) message() Message {
-	event := health.Event{At: health.Time{Time: d.First}, End: health.Time{Time: d.Last}, Kind: KindDropped, Severity: health.Warning, Count: d.Count}
+	event := health.TimelineEvent{At: health.Time{Time: d.First}, End: health.Time{Time: d.Last}, Kind: KindDropped, Severity: health.Warning, Count: d.Count}
 	event.Message = fmt.Sprintf("%d messages could not be delivered, of events up to %s; the monitor's output has them", d.Count, event.End)
 	return NewMessage(event)
 }

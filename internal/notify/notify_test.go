@@ -67,7 +67,7 @@ func (i *inbox) numbers() (numbers []string) {
 }
 
 func numbered(n int) Message {
-	return NewMessage(health.Event{At: health.TimeOf(time.Now()), Kind: health.KindFault, Severity: health.Warning, Message: fmt.Sprint(n)})
+	return NewMessage(health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindFault, Severity: health.Warning, Message: fmt.Sprint(n)})
 }
 
 func sequence(first, last int) (numbers []string) {
@@ -137,7 +137,7 @@ func TestAStormIsSummedUpAndLosesNothing(t *testing.T) {
 			for n := range 600 {
 				message := numbered(n)
 				if n == 590 {
-					message = NewMessage(health.Event{Kind: health.KindDown, Severity: health.Critical, Message: "590"})
+					message = NewMessage(health.TimelineEvent{Kind: health.KindDown, Severity: health.Critical, Message: "590"})
 				}
 				q.Add(message)
 				time.Sleep(100 * time.Millisecond)
@@ -176,7 +176,7 @@ func TestARejectedMessageDoesNotBlockTheNext(t *testing.T) {
 
 func TestARecordsTextIsNoMarkupInAChat(t *testing.T) {
 	const text = "<!channel> <@U1> <http://a|b> @here [a](b)\nx < 8, x<8, x<=8"
-	message := NewMessage(health.Event{Kind: health.KindChanged, Message: text})
+	message := NewMessage(health.TimelineEvent{Kind: health.KindChanged, Message: text})
 	for _, markup := range []string{"<!", "<@", "<http", "@here", "@U1", "](", "\n"} {
 		if strings.Contains(message.Text, markup) {
 			t.Errorf("%q is in %q", markup, message.Text)
@@ -230,7 +230,7 @@ func TestASummaryThatIsTooLongIsSentInParts(t *testing.T) {
 }
 
 func TestAMessageDoesNotCarryAHugeValue(t *testing.T) {
-	change := health.Event{Kind: health.KindChanged, Message: "table changed", From: []byte("1"), To: []byte(`"` + strings.Repeat("x", 1<<20) + `"`)}
+	change := health.TimelineEvent{Kind: health.KindChanged, Message: "table changed", From: []byte("1"), To: []byte(`"` + strings.Repeat("x", 1<<20) + `"`)}
 	if message := NewMessage(change); message.To != nil || !strings.Contains(message.Text, "table changed") {
 		t.Errorf("the message has a value of %d bytes, and the text %s", len(message.To), message.Text)
 	}

@@ -52,7 +52,7 @@ func (s Span) keysToRead(available []string, rules expect.Rules) []string {
 
 // Past is what happened in a span.
 type Past struct {
-	Events []health.Event
+	Events []health.TimelineEvent
 	// Unjudged says what could not be judged at all, such as an expectation of a record that has no past.
 	Unjudged health.Report
 	// End is the time up to which there was evidence. A recording that is being written lags by some seconds.
@@ -189,7 +189,7 @@ func (c *Checker) checkPast(ctx context.Context, in *fleet.Instance, span Span, 
 	return report, past.End, nil
 }
 
-func whenOf(event health.Event) string {
+func whenOf(event health.TimelineEvent) string {
 	switch {
 	case !event.End.IsZero():
 		return fmt.Sprintf("from %s for %s", event.At, timespec.FormatLength(event.End.Sub(event.At.Time)))

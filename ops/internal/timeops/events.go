@@ -39,8 +39,8 @@ func (p eventsParams) asksFor(key string) bool {
 }
 
 type eventsResult struct {
-	Events    []health.Event `json:"events" doc:"In order of time."`
-	Unchecked []string       `json:"unchecked,omitempty" doc:"The expectations that could not be judged."`
+	Events    []health.TimelineEvent `json:"events" doc:"In order of time."`
+	Unchecked []string               `json:"unchecked,omitempty" doc:"The expectations that could not be judged."`
 }
 
 // Events is the op that works out what happened in a span of the past.
@@ -89,7 +89,7 @@ func (e *Events) run(c *pipeline.Call, p eventsParams) (eventsResult, error) {
 		return eventsResult{}, err
 	}
 	health.SortEvents(result.Events)
-	rows := make([]health.Event, len(result.Events))
+	rows := make([]health.TimelineEvent, len(result.Events))
 	for i, event := range result.Events {
 		rows[i] = event.InZone(cmp.Or(calendar.ResultZone(), time.UTC))
 	}
@@ -150,7 +150,7 @@ func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, err
 	if err != nil {
 		return eventsResult{}, err
 	}
-	var anomalies []health.Event
+	var anomalies []health.TimelineEvent
 	var searching sync.WaitGroup
 	relay := newRelay(p, span.From)
 	searching.Go(func() { anomalies = e.findAnomalies(c, in, p, span, relay.batches) })
@@ -159,7 +159,7 @@ func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, err
 	if err != nil {
 		return eventsResult{}, in.Explain(err)
 	}
-	anomalies = slices.DeleteFunc(anomalies, func(anomaly health.Event) bool { return isToldBy(anomaly, past.Events) })
+	anomalies = slices.DeleteFunc(anomalies, func(anomaly health.TimelineEvent) bool { return isToldBy(anomaly, past.Events) })
 	result := eventsResult{Events: slices.Concat(e.findWrites(c, in, p, span), past.Events, anomalies)}
 	if rules != nil && past.Unjudged.Status != health.OK {
 		result.Unchecked = past.Unjudged.Unchecked

@@ -81,7 +81,7 @@ func searchRelayed(r *readPass, first []sample.Event, rest <-chan []sample.Event
 }
 
 // findAnomalies gives the findings of anomalies as events. Of that op's notes, it keeps only those that make it partial.
-func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsParams, span check.Span, batches <-chan []sample.Event) (events []health.Event) {
+func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsParams, span check.Span, batches <-chan []sample.Event) (events []health.TimelineEvent) {
 	defer func() {
 		for range batches { // The judge must not be left waiting if the search has failed.
 		}
@@ -112,7 +112,7 @@ func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsPar
 		c.AddNote(fault.Partial("anomalies could not be searched for: %s", fault.Full(err)))
 	}
 	for _, f := range found {
-		event := health.Event{Kind: health.KindAnomaly, Instance: in.Name, RecordKey: f.RecordKey, Field: f.Field, Finding: string(f.Kind), Message: f.Message}
+		event := health.TimelineEvent{Kind: health.KindAnomaly, Instance: in.Name, RecordKey: f.RecordKey, Field: f.Field, Finding: string(f.Kind), Message: f.Message}
 		if f.Kind == anomaly.Gap {
 			event.Also = f.Also
 		}
@@ -129,10 +129,10 @@ func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsPar
 }
 
 // isToldBy reports whether one of the events says what an anomaly says, and more exactly.
-func isToldBy(found health.Event, events []health.Event) bool {
+func isToldBy(found health.TimelineEvent, events []health.TimelineEvent) bool {
 	// The two may date the same thing a few values apart.
 	const slack = 5 * time.Second
-	return slices.ContainsFunc(events, func(e health.Event) bool {
+	return slices.ContainsFunc(events, func(e health.TimelineEvent) bool {
 		end := e.End
 		if e.Kind == health.KindChanged && e.Count == 0 {
 			end = e.At

@@ -18,7 +18,7 @@ import (
 )
 
 // findWrites gives the audit file's lines about an instance as events.
-func (e *Events) findWrites(c *pipeline.Call, in *fleet.Instance, p eventsParams, span check.Span) (events []health.Event) {
+func (e *Events) findWrites(c *pipeline.Call, in *fleet.Instance, p eventsParams, span check.Span) (events []health.TimelineEvent) {
 	writes, err := e.Audit.Writes(c, span.From, span.To)
 	if err != nil {
 		c.AddNote(fault.Partial("the writes are missing, since the audit file cannot be read: %v", err))
@@ -38,8 +38,8 @@ func (e *Events) findWrites(c *pipeline.Call, in *fleet.Instance, p eventsParams
 	return events
 }
 
-func eventOfWrite(write audit.Write, member string) health.Event {
-	event := health.Event{At: health.TimeOf(write.Time), Kind: health.KindWrite, Instance: member, RecordKey: write.Record,
+func eventOfWrite(write audit.Write, member string) health.TimelineEvent {
+	event := health.TimelineEvent{At: health.TimeOf(write.Time), Kind: health.KindWrite, Instance: member, RecordKey: write.Record,
 		User: write.User, Client: write.Client, Reason: write.Reason}
 	change := gjson.ParseBytes(write.Change)
 	what := write.Op

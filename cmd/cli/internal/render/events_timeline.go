@@ -8,7 +8,7 @@ import (
 
 // TimelineEvent returns the line that a monitor prints for an event: words on a terminal, and JSON
 // anywhere else or if that is the format.
-func TimelineEvent(event health.Event, format string, onTerminal, colour bool) string {
+func TimelineEvent(event health.TimelineEvent, format string, onTerminal, colour bool) string {
 	if !onTerminal || format == "json" {
 		line, _ := rawjson.Marshal(event) // Its raw parts came as JSON.
 		if onTerminal {
