@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -53,6 +55,14 @@ func readList(name string, file io.Reader) ([]byte, *fault.Error) {
 	return []byte(converted), fail
 }
 
+// localLayouts keep a TOML date or time that has no offset as it is written, so that an op reads it in the call's zone.
+// The decoder gives such a time this machine's present offset, in a zone of one of these names.
+var localLayouts = map[string]string{
+	"datetime-local": "2006-01-02T15:04:05.999999999",
+	"date-local":     time.DateOnly,
+	"time-local":     "15:04:05.999999999",
+}
+
 // tomlToJSON converts the value at a path of the document. Decoding into maps forgets the order of
 // the keys, so they are put back in the order in which they are written.
 func tomlToJSON(document *tomldoc.Document, value any, path []any) (string, *fault.Error) {
@@ -91,7 +101,9 @@ func tomlToJSON(document *tomldoc.Document, value any, path []any) (string, *fau
 			text += ".0"
 		}
 		return text, nil
+	case time.Time:
+		return rawjson.Quote(v.Format(cmp.Or(localLayouts[v.Location().String()], time.RFC3339Nano))), nil
 	}
-	text, _ := rawjson.Marshal(value) // text, a boolean, an integer or a time
+	text, _ := rawjson.Marshal(value) // text, a boolean or an integer
 	return text, nil
 }

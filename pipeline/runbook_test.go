@@ -79,6 +79,15 @@ func TestAListReadsTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
+func TestABareTimeInTOMLGetsNoOffsetThatItLacks(t *testing.T) {
+	const times = "[2026-10-25 06:00:00, 2026-10-25, 06:00:00.5, 2026-10-25T06:00:00+05:30]"
+	list, err := pipeline.ReadList("list.toml", strings.NewReader("[[steps]]\nop = 'echo'\nvalue = "+times))
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, newFixture(t).run(string(list)), last(`["2026-10-25T06:00:00","2026-10-25","06:00:00.5","2026-10-25T06:00:00+05:30"]`)...)
+}
+
 func TestAListThatCannotBeReadSaysWhy(t *testing.T) {
 	for text, cause := range map[string]string{
 		"[[steps]]\nop = get\n":                    "line 2 is not TOML",
