@@ -118,7 +118,8 @@ func Order(a, b gjson.Result) (int, *fault.Error) {
 }
 
 // complete lets a time be compared with the start of one, such as 2026-03 or 2026-03-01T09. If the other
-// value is a time, k becomes the first instant in UTC that starts with its text.
+// value is a time, k becomes the first instant that starts with its text, on the clock that the other shows.
+// So a row at 2026-10-25T00:00:00+02:00 is not before 2026-10-25.
 func (k *Key) complete(other *Key) {
 	const earliest = "0000-01-01T00:00:00"
 	// The year has four digits, and each further part a separator and two.
@@ -126,7 +127,7 @@ func (k *Key) complete(other *Key) {
 	if k.Class != Text || other.Class != Instant || !endsAPart {
 		return
 	}
-	if at, ok := timespec.Instant(k.text + earliest[min(len(k.text), len(earliest)):] + "Z"); ok {
+	if at, ok := timespec.Instant(k.text + earliest[min(len(k.text), len(earliest)):] + other.at.Format("Z07:00")); ok {
 		k.Class, k.at = Instant, at
 	}
 }
