@@ -20,6 +20,7 @@ func TestCSV(t *testing.T) {
 		{`[{"item":1},{"item":2}]`, `"each":["-x"],`, "item,item_\n'-x,1\n'-x,2\n"},
 		{`["x;=2+2;y","x; @A1","x;y-1",";;+1"]`, "", "value\nx;'=2+2;y\nx;' @A1\nx;y-1\n;;'+1\n"},
 		{`{"a;=1":"two\n=2","b":["x;=2"],"c":"x;\"=2"}`, "", "a;'=1,b,c\n\"two\n'=2\",\"[\"\"x;'=2\"\"]\",\"x;'\"\"=2\"\n"},
+		{`[{"a":null},{"a":1},{"a":""}]`, "", "a\n\"\"\n1\n\"\"\n"},
 		{`[]`, "", ""},
 	} {
 		list := `[{"op":"wait","seconds":0},{"op":"eval",` + c.each + `"expr":"$input.rows"}]`

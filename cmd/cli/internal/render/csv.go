@@ -74,13 +74,17 @@ func (t *Table) WriteCSV(w io.Writer, step pipeline.Result) error {
 	if err != nil || headings == nil {
 		return err
 	}
-	out := csv.NewWriter(w)
-	_ = out.Write(headings) // Error reports it
+	buffered := bufio.NewWriter(w)
+	out := csv.NewWriter(buffered) // It takes that buffer for its own.
+	_ = out.Write(headings)        // Error reports it
 	line := make([]string, len(headings))
 	err = t.eachRow(step, func(cells []namedCell) {
 		clear(line)
 		for _, c := range cells {
 			line[columnOf[c.Name]] = c.Text
+		}
+		if len(line) == 1 && line[0] == "" {
+			_, _ = buffered.WriteString(`""`) // A reader would skip an empty line, and lose the row.
 		}
 		_ = out.Write(line)
 	})

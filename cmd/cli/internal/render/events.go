@@ -130,7 +130,7 @@ func (p *EventPrinter) printRows(e sample.Event) {
 	p.head()
 	name, key := csvText(e.Instance), csvText(e.Key)
 	if e.Gap != nil {
-		p.row(timespec.Format(e.At, p.Zone), name, key, "", "", gapText(*e.Gap))
+		p.row(timespec.Format(e.At, p.Zone), name, key, "", "", csvText(gapText(*e.Gap)))
 		return
 	}
 	for _, cell := range appendCells(nil, "", gjson.ParseBytes(e.Data)) {
