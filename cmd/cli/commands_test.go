@@ -71,6 +71,8 @@ func TestCommandLine(t *testing.T) {
 		{"--max-memory lots", "", 2, "such as 256MiB"},
 		{"--dry-run", "", 2, "only for aimpipe run and aimpipe call"},
 		{"call --dry-run=${careful} describe", "", 2, "did not fill in"},
+		{"call --demo --allow-writes --dry-run= reset_buffer_metrics", "", 2, "--dry-run is empty"},
+		{"call --demo --allow-writes --audit= reset_buffer_metrics", "", 2, "--audit is empty"},
 		{"call --connect /a.sock --connect /b.sock list_records", "", 1, `overrides" setting=--connect value=/a.sock`},
 		{"call --workspace ${workspaceFolder} save_memory entry=x", "", 1, `the workspace is set to \"${workspaceFolder}\"`},
 		{"call --workspace ${workspaceFolder} get_architecture", "", 0, `"exists":false`},

@@ -45,6 +45,8 @@ func (p process) execute(ctx context.Context, s *settings, catalog *ops.Catalog,
 	if s.format == "" && render.IsTerminal(p.stdout) && render.IsTerminal(p.stderr) {
 		request.Caller.Progress = progress.Show
 	}
+	s.mayBeWriting.Store(s.AllowWrites)
+	defer s.mayBeWriting.Store(false)
 	return catalog.Execute(ctx, request)
 }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"aimpipe/aimx"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
@@ -45,8 +44,7 @@ func (p process) readList(name string) ([]byte, error) {
 	}
 	file, err := os.Open(name)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		// The name may be an endpoint with a password, before which --connect was forgotten.
-		return nil, usageError("%s: %v", aimx.Redact(name), cause.Err).WithHint("name a file that holds a list of steps; aimpipe call runs one op")
+		return nil, usageError("%s: %v", name, cause.Err).WithHint("name a file that holds a list of steps; aimpipe call runs one op")
 	}
 	defer file.Close()
 	return pipeline.ReadList(name, file)

@@ -39,6 +39,8 @@ func (p process) serveCatalog(ctx context.Context, s *settings, catalog *ops.Cat
 		defer stop()
 	}
 	server := mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe", Version: p.version(), Listing: mcpserve.Listing(s.tools)})
+	s.mayBeWriting.Store(s.AllowWrites)
+	defer s.mayBeWriting.Store(false)
 	if s.http != "" {
 		return p.serveHTTP(ctx, server, s, catalog)
 	}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
@@ -49,6 +50,8 @@ type settings struct {
 	keepBytes   int64
 	table       render.Table // the rows of --format csv
 	ignored     []ignored
+	// mayBeWriting is set while steps run that may change an instance, or put it back.
+	mayBeWriting atomic.Bool
 	// blank is a flag that was left out for being empty or unfilled, which a server must bear and a check must not.
 	blank string
 }
@@ -64,19 +67,23 @@ const (
 // hostVariable is text such as ${workspaceFolder}, which a host was meant to replace.
 var hostVariable = regexp.MustCompile(`\$\{[^}]*\}`)
 
-// safeguards are the settings that cannot be ignored, since they are there to protect.
-var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--fleet", "--tag", "--expect", "--state", "--since", "--notify", "--notify-command", "--heartbeat"}
-
-// cannotBeEmpty are the settings without which a check would judge something else, as after "$UNSET" in a script.
-var cannotBeEmpty = []string{"--fleet", "--tag", "--expect", "--state", "--learn", "--since"}
+// safeguards are the flags without which a command would do more, or judge less, than was meant. They are refused
+// if they are empty, as after "$UNSET" in a script, or hold a host's variable. Any other flag is then left out.
+var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--fleet", "--tag", "--expect", "--state", "--learn", "--since",
+	"--notify", "--notify-command", "--heartbeat"}
 
 // parseSettings returns the settings that it has read so far with any error.
 func parseSettings(args []string, getenv func(string) string) (*settings, error) {
 	s := &settings{}
+	err := s.read(args, getenv)
+	return s, cmp.Or(refuseSecrets(args), err)
+}
+
+func (s *settings) read(args []string, getenv func(string) string) error {
 	s.flags = s.declare()
 	if err := s.flags.ParseAll(args, s.setFlag); err != nil {
 		s.guessCommand(args)
-		return s, s.flagError(err)
+		return s.flagError(err)
 	}
 	for _, read := range []func() error{
 		s.chooseCommand,
@@ -88,10 +95,28 @@ func parseSettings(args []string, getenv func(string) string) (*settings, error)
 		s.validate,
 	} {
 		if err := read(); err != nil {
-			return s, err
+			return err
 		}
 	}
-	return s, nil
+	return nil
+}
+
+// endpointArgument matches an argument, or a --flag=, that holds the URL of an instance on the network.
+var endpointArgument = regexp.MustCompile(`(?is)^(?:-[\w-]+=)?((?:wss?|tcp)://.*)`)
+
+// refuseSecrets refuses an endpoint with a password or a token, wherever it stands. If --connect was forgotten or
+// misspelt, it would be taken for a command, an op or a file, and the error about that would repeat it.
+func refuseSecrets(args []string) error {
+	for _, arg := range args {
+		match := endpointArgument.FindStringSubmatch(arg)
+		if match == nil || aimx.Redact(match[1]) == match[1] {
+			continue
+		}
+		if _, err := aimx.ParseEndpoint(match[1]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *settings) setFlag(flag *pflag.Flag, value string) error {
@@ -106,7 +131,7 @@ func (s *settings) setFlag(flag *pflag.Flag, value string) error {
 		s.ignored = append(s.ignored, ignored{name, aimx.Redact(value), unfilled})
 		s.blank = name
 		return nil
-	case value == "" && slices.Contains(cannotBeEmpty, name):
+	case value == "" && slices.Contains(safeguards, name):
 		return usageError("%s is empty", name).WithHint("give it a value, or leave it out")
 	case value == "":
 		s.blank = name

@@ -62,7 +62,8 @@ func TestAnUnfilledTokenDoesNotLeaveTheServerOpen(t *testing.T) {
 
 func TestTheSecretOfAnEndpointIsShownNowhere(t *testing.T) {
 	for _, endpoint := range []string{"ws://127.0.0.1:1/ws?token=hush", "ws://user:hush@127.0.0.1:1/ws", "ws://127.0.0.1:1/ws?token=hush&site=${site}"} {
-		for _, args := range []string{"check --connect URL", "check URL", "run URL", "call get_record a --connect URL --connect none.sock", "call describe --allow-endpoint URL"} {
+		for _, args := range []string{"check --connect URL", "check URL", "run URL", "call get_record a --connect URL --connect none.sock", "call describe --allow-endpoint URL",
+			"URL", "call URL", "call list_records URL", "call get_record a URL", "call get_record a endpoint=URL", "-connect=URL", "check --fleet URL", "--http URL"} {
 			got := runProgram(t, "", strings.Fields(strings.Replace(args, "URL", endpoint, 1))...)
 			if strings.Contains(got.stdout+got.stderr, "hush") {
 				t.Errorf("%s with %s gives %.500v", args, endpoint, got)

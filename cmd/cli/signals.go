@@ -28,10 +28,6 @@ func untilSignal() (context.Context, context.CancelFunc) {
 func (p process) endingOnSignal(s *settings, run func(context.Context) int) int {
 	ctx, stop := p.untilSignal()
 	defer stop()
-	if s.AllowWrites {
-		// It may be putting records back, which must not be cut short. Each of those writes has its own time limit.
-		return run(ctx)
-	}
 	ended := make(chan int, 1)
 	go func() { ended <- run(ctx) }()
 	select {
@@ -39,12 +35,16 @@ func (p process) endingOnSignal(s *settings, run func(context.Context) int) int 
 		return code
 	case <-ctx.Done():
 	}
-	select {
-	case code := <-ended:
-		return code
-	case <-time.After(timeToEnd):
+	// A rollback must not be cut short, and each of its writes has a time limit of its own. So the last wait starts after it.
+	for isLast := false; !isLast; {
+		isLast = !s.mayBeWriting.Load()
+		select {
+		case code := <-ended:
+			return code
+		case <-time.After(timeToEnd):
+		}
 	}
-	p.sayUnlessBlocked(fmt.Sprintf("gave up %s after the signal; the output may not be read, or a disk may hang", timeToEnd))
+	p.sayUnlessBlocked(fmt.Sprintf("gave up waiting %s for the command to end; the output may not be read, or a disk may hang", timeToEnd))
 	if s.command.name == "check" {
 		return health.Unknown.ExitCode()
 	}

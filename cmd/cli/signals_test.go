@@ -10,6 +10,8 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/internal/rig"
+	"aimpipe/ops"
+	"aimpipe/pipeline"
 )
 
 // unreadPipe blocks every write until it is closed.
@@ -23,6 +25,7 @@ func (pipe unreadPipe) Write([]byte) (int, error) {
 func TestEveryCommandEndsOnASignalThoughNobodyReadsItsOutput(t *testing.T) {
 	for command, want := range map[string]int{
 		"check": 3, "tail settings": exitFailed, "record --to DIR": exitFailed, "monitor": exitFailed, "call get_record settings": exitFailed,
+		"call --allow-writes get_record settings": exitFailed,
 	} {
 		t.Run(command, func(t *testing.T) {
 			defer slog.SetDefault(slog.Default())
@@ -48,4 +51,23 @@ func TestEveryCommandEndsOnASignalThoughNobodyReadsItsOutput(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestASignalDoesNotCutASlowRollbackShort(t *testing.T) {
+	const writes, eachTakes = 3, 25 * time.Second
+	undo := func(*pipeline.Call) (any, bool) {
+		time.Sleep(eachTakes)
+		return "put back", true
+	}
+	addOps := func(catalog *ops.Catalog) {
+		catalog.Add(pipeline.Define(pipeline.Op[struct{}, bool]{Name: "put", Summary: "Is slow to put back.", Effect: pipeline.Write, Undoable: true,
+			Run: func(c *pipeline.Call, _ struct{}) (bool, error) { return true, c.OnRollback(0, undo) }}))
+	}
+	rig.InMemory(t, func(t *testing.T) {
+		signal, stop := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, stop)
+		list := `[` + strings.Repeat(`"put",`, writes) + `{"op":"wait","seconds":60}]`
+		testProcess{stdin: list, signal: signal, addOps: addOps}.run(t, "run", "--allow-writes", "--rollback", "-").
+			mustBe(t, exitFailed, `"rolled_back":\["put back","put back","put back"\]`)
+	})
 }
