@@ -99,18 +99,38 @@ func (d *decoder) records(ctx context.Context, file io.ReaderAt, b block, visit 
 	return damaged, err
 }
 
-// messages is like records, for a caller that wants only the messages.
-func (d *decoder) messages(ctx context.Context, file io.ReaderAt, b block, visit func(message) error) ([]damage, error) {
+// messages is like records, for a caller that wants only the messages of some channels. A channel that the
+// file does not declare is damage, since its messages may be wanted ones.
+func (d *decoder) messages(ctx context.Context, file io.ReaderAt, x *index, b block, wanted channelSet, visit func(*topic, message) error) ([]damage, error) {
 	return d.records(ctx, file, b, func(op mcap.OpCode, body []byte) error {
 		if op != mcap.OpMessage {
 			return nil
+		}
+		if len(body) < messageHeadSize {
+			return damage{cause: errDamaged}
+		}
+		// Most messages of a chunk may be of other records, so those are passed over without being parsed.
+		id := le.Uint16(body)
+		t := wanted.topicOf(id)
+		if t == nil {
+			return x.checkDeclared(id)
 		}
 		m, ok := parseMessage(body)
 		if !ok {
 			return damage{cause: errDamaged}
 		}
-		return visit(m)
+		return visit(t, m)
 	})
+}
+
+func (x *index) checkDeclared(id uint16) error {
+	if x.summarized {
+		return nil // A summary's checksum vouches for its channels.
+	}
+	if _, known := x.channels[id]; !known {
+		return damage{cause: errors.New("the name of a channel is lost")}
+	}
+	return nil
 }
 
 // load reads a part of a file into d.packed.

@@ -20,119 +20,127 @@ import (
 	"aimpipe/internal/rawjson"
 )
 
-// file is one file of a recording. It does not change once the recording is open.
+// file is one file of a recording, as it was when the recording was opened.
 type file struct {
 	path  string
+	size  int64
 	times span
 	about map[string]string // nil in another tool's file
+	// identity changes with the file's content, and keys what is cached of it.
+	identity string
 	// growing is set if a recorder seems to be writing the file.
 	growing bool
-	// held is nil for a closed file of ours, whose name gives its times, so that it is opened only when
-	// those are asked for. Any other stays open, since a recorder may pack and remove it at any moment.
-	held *openFile
+	// handle and index are nil for a closed file of ours. Its name gives its times, so it is looked into
+	// only when those are asked for. Any other stays open, since a recorder may pack and remove it at any moment.
+	handle *os.File
+	index  *index
 }
 
 func (f *file) name() string { return filepath.Base(f.path) }
 
-// openFile is a file that is ready to be read.
-type openFile struct {
-	handle *os.File
-	index  *index
-	// identity changes with the file's content, and keys what is cached of it.
-	identity string
-	modified time.Time
-}
-
-var indexes cache[*index]
-
 // errGone is the cause when a file was packed or removed after its folder was listed.
 var errGone = errors.New("gone")
 
-// findFile looks into a file as far as a recording needs to place it.
+// findFile looks into a file as far as a recording needs to place it. The caller must close it.
 func findFile(ctx context.Context, path string) (*file, error) {
 	name, isOurs := parseName(filepath.Base(path))
-	if isOurs && !name.open {
-		return &file{path: path, times: name.times, about: readAbout(path)}, nil
+	if !isOurs || name.open {
+		return openFile(ctx, path)
 	}
-	opened, err := open(ctx, path)
+	info, err := os.Stat(path)
 	if err != nil {
-		return nil, err
+		return nil, cannotRead(filepath.Base(path), err)
 	}
-	return heldFile(path, opened), nil
+	f := newFile(path, info)
+	f.times, f.about = name.times, readAbout(path)
+	return f, nil
 }
 
-func heldFile(path string, opened *openFile) *file {
-	name, _ := parseName(filepath.Base(path))
-	growing := name.open && time.Since(opened.modified) < 2*beat
-	return &file{path: path, times: opened.index.times, about: opened.index.about, growing: growing, held: opened}
-}
-
-// readAbout returns the metadata at the start of a file of ours, or nil.
-func readAbout(path string) map[string]string {
+// openFile opens a file and reads its index. The caller must close it.
+func openFile(ctx context.Context, path string) (*file, error) {
 	handle, err := os.Open(path)
 	if err != nil {
-		return nil
-	}
-	defer handle.Close()
-	const longestAbout = 8 << 10 // The endpoint may be a long path.
-	var head [longestAbout]byte
-	n, _ := handle.ReadAt(head[:], 0)
-	return aboutIn(bytes.TrimPrefix(head[:n], mcap.Magic))
-}
-
-func open(ctx context.Context, path string) (*openFile, error) {
-	name := filepath.Base(path)
-	handle, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.CodeConflict, "%s was removed meanwhile", name).WithHint("try again").Because(errGone)
-	}
-	if err != nil {
-		return nil, cannotRead(name, err)
+		return nil, cannotRead(filepath.Base(path), err)
 	}
 	info, err := handle.Stat()
 	if err != nil {
 		_ = handle.Close()
-		return nil, cannotRead(name, err)
+		return nil, cannotRead(filepath.Base(path), err)
 	}
-	identity := fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano())
-	x, err := indexes.get(identity, func() (*index, int, error) {
-		x, err := readIndex(ctx, handle, info.Size())
+	f := newFile(path, info)
+	f.handle = handle
+	f.index, err = f.loadIndex(ctx)
+	if err != nil {
+		f.close()
+		return nil, err
+	}
+	f.times, f.about = f.index.times, f.index.about
+	return f, nil
+}
+
+func newFile(path string, info fs.FileInfo) *file {
+	name, _ := parseName(info.Name())
+	return &file{
+		path:     path,
+		size:     info.Size(),
+		identity: fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano()),
+		growing:  name.open && time.Since(info.ModTime()) < 2*beat,
+	}
+}
+
+func (f *file) close() {
+	if f.handle != nil {
+		_ = f.handle.Close() // It was only read.
+	}
+}
+
+// ReadAt opens a closed file of ours anew for each read, since a folder may have more files than a process can keep open.
+func (f *file) ReadAt(buffer []byte, offset int64) (int, error) {
+	if f.handle != nil {
+		return f.handle.ReadAt(buffer, offset)
+	}
+	handle, err := os.Open(f.path)
+	if err != nil {
+		return 0, err
+	}
+	defer handle.Close()
+	return handle.ReadAt(buffer, offset)
+}
+
+var indexes cache[*index]
+
+func (f *file) loadIndex(ctx context.Context) (*index, error) {
+	if f.index != nil {
+		return f.index, nil
+	}
+	return indexes.get(f.identity, func() (*index, int, error) {
+		// A file that cannot be opened would otherwise pass for one that is cut.
+		if _, err := f.ReadAt(nil, 0); err != nil {
+			return nil, 0, cannotRead(f.name(), err)
+		}
+		x, err := readIndex(ctx, f, f.size)
+		if e, isFault := errors.AsType[*fault.Error](err); isFault {
+			return nil, 0, fault.Within(e, f.name())
+		}
 		if err != nil {
 			return nil, 0, err
 		}
 		return x, x.bytes(), nil
 	})
-	if err != nil {
-		_ = handle.Close()
-		if e, isFault := errors.AsType[*fault.Error](err); isFault {
-			return nil, fault.Within(e, name)
-		}
-		return nil, err
-	}
-	return &openFile{handle, x, identity, info.ModTime()}, nil
 }
 
-// open returns the file ready for reading. The caller must release it.
-func (f *file) open(ctx context.Context) (*openFile, error) {
-	if f.held != nil {
-		return f.held, nil
-	}
-	return open(ctx, f.path)
-}
-
-func (f *file) release(opened *openFile) {
-	if opened != f.held {
-		_ = opened.handle.Close() // It was only read.
-	}
-}
-
-func (f *file) close() {
-	if f.held != nil {
-		_ = f.held.handle.Close() // It was only read.
-	}
+// readAbout returns the metadata at the start of a file of ours, or nil.
+func readAbout(path string) map[string]string {
+	const longestAbout = 8 << 10 // The endpoint may be a long path.
+	var head [longestAbout]byte
+	n, _ := (&file{path: path}).ReadAt(head[:], 0) // The file may be shorter.
+	return aboutIn(bytes.TrimPrefix(head[:n], mcap.Magic))
 }
 
 func cannotRead(path string, err error) *fault.Error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.New(fault.CodeConflict, "%s was removed meanwhile", path).WithHint("try again").Because(errGone)
+	}
 	if errors.Is(err, fs.ErrPermission) {
 		return fault.New(fault.CodeDenied, "%s cannot be read: %v", path, osCause(err)).WithHint("a recording admits only the user who wrote it; run as that user, or copy it")
 	}

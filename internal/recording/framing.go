@@ -29,8 +29,7 @@ func frame(data []byte, room int64) (op mcap.OpCode, length int64, ok bool) {
 
 // message is a message record. Its data is the reader's buffer.
 type message struct {
-	channel uint16
-	at      int64
+	at int64
 	// clock is what the recorder's clock showed, which is at unless it had stepped back.
 	clock int64
 	data  []byte
@@ -40,7 +39,7 @@ func parseMessage(body []byte) (message, bool) {
 	if len(body) < messageHeadSize || le.Uint64(body[6:]) > math.MaxInt64 {
 		return message{}, false
 	}
-	return message{le.Uint16(body), int64(le.Uint64(body[6:])), int64(le.Uint64(body[14:])), body[messageHeadSize:]}, true
+	return message{int64(le.Uint64(body[6:])), int64(le.Uint64(body[14:])), body[messageHeadSize:]}, true
 }
 
 // chunk is the head of a chunk record.

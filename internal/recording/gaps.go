@@ -104,13 +104,11 @@ func (s *gapSearch) addBetween(times span, cause sample.Cause, reason string) {
 }
 
 func (s *gapSearch) searchFile(f *file) error {
-	opened, err := s.recording.use(s.ctx, f)
-	if opened == nil {
+	x, err := s.recording.use(s.ctx, f)
+	if x == nil {
 		s.addBetween(f.times, sample.Damaged, f.name()+" cannot be read")
 		return err
 	}
-	defer f.release(opened)
-	x := opened.index
 	// A file that was cut holds less than its name says.
 	s.addBetween(span{f.times.first, x.times.first}, sample.Damaged, f.damageReason())
 	s.addBetween(span{x.times.last, f.times.last}, sample.Damaged, f.damageReason())
@@ -119,18 +117,13 @@ func (s *gapSearch) searchFile(f *file) error {
 			s.found = append(s.found, part.times.gap(sample.Damaged, f.damageReason()).Event(""))
 		}
 	}
-	gaps := x.choose(func(t topic) bool { return t == gapsTopic })
+	gaps := x.only(gapsTopic)
 	for _, b := range x.blocks {
 		if !b.times.overlaps(s.searched) || !gaps.mayBeIn(b) {
 			continue
 		}
 		// Damage in the block is reported when its values are read.
-		_, err := s.decoder.messages(s.ctx, opened.handle, b, func(m message) error {
-			if gaps.topicOf(m.channel) == nil {
-				return nil
-			}
-			return s.addMention(f, m)
-		})
+		_, err := s.decoder.messages(s.ctx, f, x, b, gaps, func(_ *topic, m message) error { return s.addMention(f, m) })
 		if err != nil {
 			return err
 		}

@@ -76,6 +76,12 @@ func (x *index) choose(isWanted func(topic) bool) (set channelSet) {
 	return set
 }
 
+func (x *index) only(wanted topic) channelSet {
+	return x.choose(func(t topic) bool { return t == wanted })
+}
+
+func (x *index) allChannels() channelSet { return x.choose(func(topic) bool { return true }) }
+
 // bytes returns about how much memory the index takes.
 func (x *index) bytes() int {
 	size := 0

@@ -12,7 +12,7 @@ var instances cache[*Instance]
 
 // Instance returns what was recorded of the instance at a time, or else nearest to it. For another
 // tool's files it has only Recorded and Skipped. The caller must not change it.
-func (r *Recording) Instance(ctx context.Context, at time.Time) (described *Instance, err error) {
+func (r *Recording) Instance(ctx context.Context, at time.Time) (*Instance, error) {
 	until := spanOf(time.Time{}, at).last
 	nearestFirst := slices.Clone(r.files)
 	later := slices.IndexFunc(r.files, func(f *file) bool { return f.times.first > until })
@@ -23,20 +23,24 @@ func (r *Recording) Instance(ctx context.Context, at time.Time) (described *Inst
 
 	keys, skipped := map[string]bool{}, map[string]string{}
 	for _, f := range nearestFirst {
-		err := r.within(ctx, f, func(opened *openFile) error {
-			for _, c := range opened.index.channels {
-				if c.topic.own || c.topic.name == "" {
-					continue
-				}
-				if c.isJSON {
-					keys[c.topic.name] = true
-				} else {
-					skipped[c.topic.name] = "its messages are not JSON"
-				}
+		x, err := r.use(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		if x == nil {
+			continue
+		}
+		for _, c := range x.channels {
+			if c.topic.own || c.topic.name == "" {
+				continue
 			}
-			described, err = opened.instance(ctx)
-			return err
-		})
+			if c.isJSON {
+				keys[c.topic.name] = true
+			} else {
+				skipped[c.topic.name] = "its messages are not JSON"
+			}
+		}
+		described, err := f.instance(ctx, x)
 		if err != nil || described != nil {
 			return described, err
 		}
@@ -45,21 +49,18 @@ func (r *Recording) Instance(ctx context.Context, at time.Time) (described *Inst
 }
 
 // instance returns the file's description of the instance, or nil. A file has at most one, mostly at its start.
-func (f *openFile) instance(ctx context.Context) (*Instance, error) {
+func (f *file) instance(ctx context.Context, x *index) (*Instance, error) {
 	return instances.get(f.identity, func() (described *Instance, size int, err error) {
 		var d decoder
 		defer d.close()
-		channels := f.index.choose(func(t topic) bool { return t == instanceTopic })
-		for _, b := range f.index.blocks {
+		channels := x.only(instanceTopic)
+		for _, b := range x.blocks {
 			if !channels.mayBeIn(b) {
 				continue
 			}
-			_, err := d.messages(ctx, f.handle, b, func(m message) error {
-				if channels.topicOf(m.channel) == nil {
-					return nil
-				}
+			_, err := d.messages(ctx, f, x, b, channels, func(_ *topic, m message) error {
 				var read Instance
-				if data, ok := f.index.jsonOf(m); ok && json.Unmarshal(data, &read) == nil {
+				if data, ok := x.jsonOf(m); ok && json.Unmarshal(data, &read) == nil {
 					described, size = &read, 2*len(data)
 				}
 				return nil

@@ -99,64 +99,61 @@ func (r *Recording) lastOf(ctx context.Context, wanted topic, at time.Time) (Val
 		if !mayImprove(f.times) {
 			continue
 		}
-		err := r.within(ctx, f, func(opened *openFile) error {
-			if opened.index.choose(func(t topic) bool { return t == wanted }) == nil {
-				return nil
-			}
-			channels := opened.index.choose(func(t topic) bool { return t == wanted || t == earlierTopic })
-			for _, b := range slices.Backward(opened.index.blocks) {
-				if !mayImprove(b.times) || !channels.mayBeIn(b) {
-					continue
-				}
-				last, err := opened.lastMessagesIn(ctx, b, until)
-				if err != nil {
-					return err
-				}
-				r.noteDamage(fault.NotePartial, f, last.damaged)
-				if candidate, ok := last.byTopic[wanted]; ok && candidate.at > best.at {
-					best = candidate
-				}
-				if at, ok := last.notJSON[wanted]; ok && at >= best.at {
-					r.addNote(fault.Partial("the message of %q at %s is not JSON, so the value is an earlier one", wanted.name, timeText(at)))
-				}
-			}
-			return nil
-		})
+		x, err := r.use(ctx, f)
 		if err != nil {
 			return Value{}, false, err
+		}
+		if x == nil || x.only(wanted) == nil {
+			continue
+		}
+		channels := x.choose(func(t topic) bool { return t == wanted || t == earlierTopic })
+		for _, b := range slices.Backward(x.blocks) {
+			if !mayImprove(b.times) || !channels.mayBeIn(b) {
+				continue
+			}
+			last, err := f.lastMessagesIn(ctx, x, b, until)
+			if err != nil {
+				return Value{}, false, err
+			}
+			r.noteDamage(fault.NotePartial, f, last.damaged)
+			if candidate, ok := last.byTopic[wanted]; ok && candidate.at > best.at {
+				best = candidate
+			}
+			if at, ok := last.notJSON[wanted]; ok && at >= best.at {
+				r.addNote(fault.Partial("the message of %q at %s is not JSON, so the value is an earlier one", wanted.name, timeText(at)))
+			}
 		}
 	}
 	return best.value, best.value.Data != nil, nil
 }
 
 // lastMessagesIn is cached, since a snapshot asks the same block for every record.
-func (f *openFile) lastMessagesIn(ctx context.Context, b block, until int64) (lastMessages, error) {
+func (f *file) lastMessagesIn(ctx context.Context, x *index, b block, until int64) (lastMessages, error) {
 	until = min(until, b.times.last)
 	return lastMessagesCache.get(fmt.Sprint(f.identity, " ", b.offset, " ", until), func() (last lastMessages, size int, err error) {
 		var d decoder
 		defer d.close()
 		last = lastMessages{byTopic: map[topic]logged{}, notJSON: map[topic]int64{}}
-		last.damaged, err = d.messages(ctx, f.handle, b, func(m message) error {
-			c := f.index.channels[m.channel]
-			if m.at > until || !c.isJSON {
+		last.damaged, err = d.messages(ctx, f, x, b, x.allChannels(), func(t *topic, m message) error {
+			if m.at > until {
 				return nil
 			}
-			data, ok := f.index.jsonOf(m)
+			data, ok := x.jsonOf(m)
 			if !ok {
-				last.notJSON[c.topic] = m.at
+				last.notJSON[*t] = m.at
 				return nil
 			}
-			value := Value{c.topic.name, timeOf(m.at), data}
-			if c.topic == earlierTopic {
+			of, value := *t, Value{t.name, timeOf(m.at), data}
+			if of == earlierTopic {
 				var earlier Value
 				if json.Unmarshal(data, &earlier) != nil || earlier.Data == nil {
 					return damage{cause: errDamaged}
 				}
-				value, c.topic = earlier, topic{name: earlier.Key}
+				of, value = topic{name: earlier.Key}, earlier
 			}
-			if before := last.byTopic[c.topic]; before.at <= m.at {
+			if before := last.byTopic[of]; before.at <= m.at {
 				value.Data = append(before.value.Data[:0], value.Data...)
-				last.byTopic[c.topic] = logged{value, m.at}
+				last.byTopic[of] = logged{value, m.at}
 			}
 			return nil
 		})
@@ -177,25 +174,27 @@ func (r *Recording) noteStrayEnd(ctx context.Context, asked span) error {
 	if f.about != nil || length < int64(leastLeap) || asked.first < middle {
 		return nil
 	}
-	return r.within(ctx, f, func(opened *openFile) error {
-		before := int64(0) // the time of the last message that is not near the end
-		for _, b := range opened.index.blocks {
-			if b.times.last <= nearEnd {
-				before = max(before, b.times.last)
-			} else if b.times.first <= nearEnd {
-				last, err := opened.lastMessagesIn(ctx, b, nearEnd)
-				if err != nil {
-					return err
-				}
-				for _, message := range last.byTopic {
-					before = max(before, message.at)
-				}
+	x, err := r.use(ctx, f)
+	if x == nil {
+		return err
+	}
+	before := int64(0) // the time of the last message that is not near the end
+	for _, b := range x.blocks {
+		if b.times.last <= nearEnd {
+			before = max(before, b.times.last)
+		} else if b.times.first <= nearEnd {
+			last, err := f.lastMessagesIn(ctx, x, b, nearEnd)
+			if err != nil {
+				return err
+			}
+			for _, message := range last.byTopic {
+				before = max(before, message.at)
 			}
 		}
-		if before < middle {
-			r.note("the recording seems to have a wrong date: it ends at %s, long after its other values, and ages count back from there; give since and to as times up to %s",
-				timeText(f.times.last), timeText(before))
-		}
-		return nil
-	})
+	}
+	if before < middle {
+		r.note("the recording seems to have a wrong date: it ends at %s, long after its other values, and ages count back from there; give since and to as times up to %s",
+			timeText(f.times.last), timeText(before))
+	}
+	return nil
 }

@@ -103,12 +103,11 @@ func sharedKey(ctx context.Context, a, b *file) string {
 
 // keys returns the records that a file has channels for, sorted.
 func (f *file) keys(ctx context.Context) (keys []string) {
-	opened, err := f.open(ctx)
+	x, err := f.loadIndex(ctx)
 	if err != nil {
 		return nil
 	}
-	defer f.release(opened)
-	for _, c := range opened.index.channels {
+	for _, c := range x.channels {
 		if c.isJSON && !c.topic.own && c.topic.name != "" {
 			keys = append(keys, c.topic.name)
 		}

@@ -104,14 +104,9 @@ func copyMessages(o *output, source *os.File, x *index) error {
 			return err
 		}
 	}
+	channels := x.allChannels()
 	for _, b := range x.blocks {
-		damaged, err := d.messages(context.Background(), source, b, func(m message) error {
-			c, known := x.channels[m.channel]
-			if !known {
-				return errDamaged
-			}
-			return o.add(c.topic, m)
-		})
+		damaged, err := d.messages(context.Background(), source, x, b, channels, func(t *topic, m message) error { return o.add(*t, m) })
 		if err != nil {
 			return err
 		}

@@ -57,7 +57,7 @@ type walk struct {
 	asked, searched span
 	gaps            *gapSearch
 
-	unopened []*file
+	unqueued []*file
 	queue    []queuedBlock // by their first times
 	// held is what has been read and not yet handed on, and handedOn is the time of the last that has.
 	held     []entry
@@ -83,15 +83,10 @@ type entry struct {
 const entryBytes = 96
 
 type queuedBlock struct {
-	block block
-	in    *walkedFile
-}
-
-type walkedFile struct {
+	block
 	file   *file
-	opened *openFile
+	index  *index
 	wanted channelSet
-	unread int // the number of its blocks in the queue
 }
 
 // yieldAll unpacks and checks the blocks on a second goroutine, while the caller works on the events.
@@ -105,7 +100,7 @@ func (w *walk) yieldAll(ctx context.Context, yield func(sample.Event, error) boo
 	}()
 	defer func() {
 		cancel()
-		for range batches { // The files must be released before the caller goes on.
+		for range batches { // The caller may close the files once this has returned.
 		}
 	}()
 	for batch := range batches {
@@ -125,9 +120,9 @@ func (w *walk) run(ctx context.Context, batches chan<- []entry) error {
 	defer w.close()
 	// While one batch is filled, one waits in the channel and one is being yielded. So three slices go round.
 	var slots [3][]entry
-	w.unopened = w.recording.files
+	w.unqueued = w.recording.files
 	for turn := 0; ; {
-		if err := w.openFiles(ctx); err != nil {
+		if err := w.queueBlocks(ctx); err != nil {
 			return err
 		}
 		isLast := len(w.queue) == 0
@@ -152,9 +147,6 @@ func (w *walk) run(ctx context.Context, batches chan<- []entry) error {
 }
 
 func (w *walk) close() {
-	for len(w.queue) > 0 {
-		w.dequeue()
-	}
 	w.decoder.close()
 	w.account.ReleaseAll()
 	if w.notJSON > 0 {
@@ -167,36 +159,32 @@ func (w *walk) nextTime() int64 {
 	if len(w.queue) == 0 {
 		return math.MaxInt64
 	}
-	return w.queue[0].block.times.first
+	return w.queue[0].times.first
 }
 
-// openFiles queues the blocks of each file that may hold the oldest value left.
-func (w *walk) openFiles(ctx context.Context) error {
-	for len(w.unopened) > 0 && w.unopened[0].times.first <= w.nextTime() {
-		f := w.unopened[0]
-		w.unopened = w.unopened[1:]
+// queueBlocks queues the blocks of each file that may hold the oldest value left.
+func (w *walk) queueBlocks(ctx context.Context) error {
+	for len(w.unqueued) > 0 && w.unqueued[0].times.first <= w.nextTime() {
+		f := w.unqueued[0]
+		w.unqueued = w.unqueued[1:]
 		if !f.times.overlaps(w.searched) {
 			continue
 		}
-		opened, err := w.recording.use(ctx, f)
+		x, err := w.recording.use(ctx, f)
 		if err != nil {
 			return err
 		}
-		if opened == nil {
+		if x == nil {
 			w.addGapUnlessKnown(f.times.gap(sample.Damaged, f.name()+" cannot be read"))
 			continue
 		}
-		in := &walkedFile{file: f, opened: opened, wanted: opened.index.choose(w.isWanted)}
-		for _, b := range opened.index.blocks {
-			if b.times.overlaps(w.searched) && in.wanted.mayBeIn(b) {
-				w.queue = append(w.queue, queuedBlock{b, in})
-				in.unread++
+		wanted := x.choose(w.isWanted)
+		for _, b := range x.blocks {
+			if b.times.overlaps(w.searched) && wanted.mayBeIn(b) {
+				w.queue = append(w.queue, queuedBlock{b, f, x, wanted})
 			}
 		}
-		if in.unread == 0 {
-			f.release(opened)
-		}
-		slices.SortStableFunc(w.queue, func(a, b queuedBlock) int { return cmp.Compare(a.block.times.first, b.block.times.first) })
+		slices.SortStableFunc(w.queue, func(a, b queuedBlock) int { return cmp.Compare(a.times.first, b.times.first) })
 	}
 	return nil
 }
@@ -205,15 +193,6 @@ func (w *walk) openFiles(ctx context.Context) error {
 func (w *walk) addGapUnlessKnown(gap sample.Gap) {
 	if !slices.ContainsFunc(w.gaps.found, func(known sample.Event) bool { return known.Gap.Reason == gap.Reason }) {
 		w.addGap("", gap)
-	}
-}
-
-func (w *walk) dequeue() {
-	in := w.queue[0].in
-	w.queue = w.queue[1:]
-	in.unread--
-	if in.unread == 0 {
-		in.file.release(in.opened)
 	}
 }
 
@@ -241,13 +220,10 @@ func (w *walk) recount() error {
 }
 
 func (w *walk) readNext(ctx context.Context) error {
-	defer w.dequeue()
-	in, b := w.queue[0].in, w.queue[0].block
-	damaged, err := w.decoder.messages(ctx, in.opened.handle, b, func(m message) error {
-		t := in.wanted.topicOf(m.channel)
+	in := &w.queue[0]
+	w.queue = w.queue[1:]
+	damaged, err := w.decoder.messages(ctx, in.file, in.index, in.block, in.wanted, func(t *topic, m message) error {
 		switch {
-		case t == nil:
-			return in.checkChannel(m.channel)
 		case t.own && *t == gapsTopic:
 			return w.addMissed(m)
 		case m.at < w.asked.first || m.at > w.asked.last:
@@ -255,7 +231,7 @@ func (w *walk) readNext(ctx context.Context) error {
 		case m.at < w.handedOn:
 			return damage{cause: errors.New("the times in a chunk's head are wrong")}
 		}
-		return w.addValue(in, t, m)
+		return w.addValue(in.index, t, m)
 	})
 	damaged = slices.DeleteFunc(damaged, func(part damage) bool { return !part.times.overlaps(w.asked) })
 	w.recording.noteDamage(fault.NotePartial, in.file, damaged)
@@ -265,19 +241,8 @@ func (w *walk) readNext(ctx context.Context) error {
 	return err
 }
 
-// checkChannel fails for a channel that the file does not declare, since its messages may be wanted ones.
-func (in *walkedFile) checkChannel(id uint16) error {
-	if in.opened.index.summarized {
-		return nil // A summary's checksum vouches for its channels.
-	}
-	if _, known := in.opened.index.channels[id]; !known {
-		return damage{cause: errors.New("the name of a channel is lost")}
-	}
-	return nil
-}
-
-func (w *walk) addValue(in *walkedFile, t *topic, m message) error {
-	data, ok := in.opened.index.jsonOf(m)
+func (w *walk) addValue(x *index, t *topic, m message) error {
+	data, ok := x.jsonOf(m)
 	if !ok {
 		w.notJSON++
 		w.addGap(t.name, sample.Gap{From: timeOf(m.at), To: timeOf(m.at), Lost: 1, Cause: sample.Missed, Reason: "a message is not JSON"})
@@ -294,7 +259,7 @@ func (w *walk) addValue(in *walkedFile, t *topic, m message) error {
 	w.texts = append(w.texts, data...)
 	w.held = append(w.held, entry{at: m.at, topic: t, data: slices.Clip(w.texts[len(w.texts)-len(data):])})
 
-	if ahead := time.Duration(m.at - m.clock); ahead > time.Second && in.file.about != nil && !w.notedClock {
+	if ahead := time.Duration(m.at - m.clock); ahead > time.Second && x.about != nil && !w.notedClock {
 		w.notedClock = true
 		w.recording.note("the recorder's clock had stepped back, so around %s the times are %s later than it showed", timeText(m.at), ahead.Round(time.Second))
 	}

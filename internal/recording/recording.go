@@ -98,9 +98,9 @@ func (r *Recording) find(ctx context.Context) error {
 	case !info.Mode().IsRegular(): // Opening a named pipe would wait for ever.
 		return fault.Invalid("%s is not a plain file", info.Name()).WithHint("name an .mcap file, or a folder of them")
 	}
-	opened, err := open(ctx, r.path)
+	f, err := openFile(ctx, r.path)
 	if err == nil {
-		r.files = []*file{heldFile(r.path, opened)}
+		r.files = []*file{f}
 	}
 	return err
 }
@@ -158,8 +158,8 @@ func (r *Recording) arrange(ctx context.Context) error {
 	seen := map[original]bool{}
 	for _, f := range found {
 		copyOf := original{f.about[aboutFolder], f.about[aboutMember], f.about[aboutEndpoint], f.about[aboutStart]}
-		if f.times.isEmpty() && !f.growing && f.held != nil {
-			r.leftOut = append(r.leftOut, fault.Caveat("%v", f.whyEmpty(f.held.index)))
+		if f.times.isEmpty() && !f.growing && f.index != nil {
+			r.leftOut = append(r.leftOut, fault.Caveat("%v", f.whyEmpty(f.index)))
 		}
 		if f.times.isEmpty() || f.about != nil && seen[copyOf] {
 			f.close()
@@ -169,21 +169,15 @@ func (r *Recording) arrange(ctx context.Context) error {
 		r.files = append(r.files, f)
 	}
 	if r.files == nil {
-		opened, err := found[0].open(ctx)
-		if err != nil {
-			return err
-		}
-		defer found[0].release(opened)
-		return found[0].whyEmpty(opened.index)
+		return found[0].whyEmpty(cmp.Or(found[0].index, &index{}))
 	}
 	slices.SortStableFunc(r.files, func(a, b *file) int { return cmp.Compare(a.times.first, b.times.first) })
 	return r.refuseMixture(ctx)
 }
 
-// use opens a file for a read, and notes what is wrong with it. It returns nil for a file that must
-// be passed over. The caller must release any other.
-func (r *Recording) use(ctx context.Context, f *file) (*openFile, error) {
-	opened, err := f.open(ctx)
+// use returns a file's index for a read, and notes what is wrong with the file. The index is nil if the file must be passed over.
+func (r *Recording) use(ctx context.Context, f *file) (*index, error) {
+	x, err := f.loadIndex(ctx)
 	if concernsOneFile(err) {
 		r.addNote(fault.Partial("%v, so it is left out", err))
 		return nil, nil
@@ -191,10 +185,8 @@ func (r *Recording) use(ctx context.Context, f *file) (*openFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	x := opened.index
 	if x.times.isEmpty() {
 		r.note("%v", f.whyEmpty(x))
-		f.release(opened)
 		return nil, nil
 	}
 	if x.cut && !f.growing {
@@ -202,17 +194,7 @@ func (r *Recording) use(ctx context.Context, f *file) (*openFile, error) {
 	}
 	r.noteDamage(fault.NoteCaveat, f, x.damage)
 	r.noteOtherOrigin(f)
-	return opened, nil
-}
-
-// within calls do with a file ready for reading, unless the file must be passed over.
-func (r *Recording) within(ctx context.Context, f *file, do func(*openFile) error) error {
-	opened, err := r.use(ctx, f)
-	if opened == nil {
-		return err
-	}
-	defer f.release(opened)
-	return do(opened)
+	return x, nil
 }
 
 // noteDamage names the parts of a file that cannot be read. The kind is partial if the read needed them.

@@ -78,9 +78,9 @@ func (f *Folder) endOf(dir string) (end int64) {
 		if !name.open {
 			continue
 		}
-		if opened, err := open(context.Background(), path); err == nil {
-			end = max(end, opened.index.times.last)
-			_ = opened.handle.Close() // It was only read.
+		if opened, err := openFile(context.Background(), path); err == nil {
+			end = max(end, opened.times.last)
+			opened.close()
 		}
 	}
 	return end
