@@ -38,13 +38,14 @@ func newField(name string) *field {
 
 // valueIn returns the field's value in a row, which does not exist if the row lacks it.
 func (f *field) valueIn(row *row) (found gjson.Result, err error) {
-	if row.Value.IsObject() {
-		found = row.Value.Get(f.member)
+	// This runs for every value, and the methods of a gjson.Result each copy it, so it goes by the texts.
+	if strings.HasPrefix(row.Value.Raw, "{") {
+		found = gjson.Get(row.Value.Raw, f.member)
 	}
-	if !found.Exists() {
+	if found.Raw == "" {
 		found, err = f.search(row)
 	}
-	f.found = f.found || found.Exists()
+	f.found = f.found || found.Raw != "" || found.Exists()
 	return found, err
 }
 

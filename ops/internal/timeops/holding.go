@@ -195,7 +195,8 @@ func (h *holdTracker) takeSample(e *waitingEvent) error {
 		e.record.Count++
 	}
 	held.latest.Record, held.latest.At = e.record, h.now
-	held.latest.Value, held.latest.Wrapper = gjson.Parse(e.value), e.wrapper
+	held.latest.Value = gjson.Parse(e.value)
+	held.latest.Wrapper = e.wrapper
 	held.expires, held.gapEnd = h.now+h.pass.holdOf(e.record), -series.Forever
 	held.inForce, held.changing = true, true
 	h.changes = append(h.changes, change{&held.latest, e.kind})
