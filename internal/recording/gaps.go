@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
 	"aimpipe/internal/memory"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/timespec"
 )
 
 // Gaps returns the gaps that touch a query's span and last for some time, by their start: those of
@@ -33,6 +35,8 @@ type gapSearch struct {
 	searched span
 
 	outages map[outageID]*storedGap
+	// leftOut has each key's latest gap in which the recorder followed only other records.
+	leftOut map[string]*sample.Gap
 	found   []sample.Event
 	decoder decoder
 	account memory.Account
@@ -47,7 +51,8 @@ type outageID struct {
 func (g storedGap) id() outageID { return outageID{nanos(g.From), g.Key, g.Reason} }
 
 func (r *Recording) newGapSearch(ctx context.Context, q sample.Query) *gapSearch {
-	s := &gapSearch{recording: r, ctx: ctx, keys: map[string]bool{}, asked: spanOf(q.From, q.To), outages: map[outageID]*storedGap{}}
+	s := &gapSearch{recording: r, ctx: ctx, keys: map[string]bool{}, asked: spanOf(q.From, q.To),
+		outages: map[outageID]*storedGap{}, leftOut: map[string]*sample.Gap{}}
 	s.searched = s.asked.widened(2 * beat)
 	for _, key := range q.Keys {
 		s.keys[key] = true
@@ -98,9 +103,14 @@ func (s *gapSearch) run() error {
 
 // addBetween adds a gap that lies between two messages, so that its ends are not part of it.
 func (s *gapSearch) addBetween(times span, cause sample.Cause, reason string) {
-	if times.first < times.last && times.last > s.asked.first && times.first+int64(time.Millisecond) <= s.asked.last {
+	if s.reachesInto(times) {
 		s.found = append(s.found, times.gap(cause, reason).Event(""))
 	}
+}
+
+// reachesInto reports whether the asked span has any of the time between the two ends of another.
+func (s *gapSearch) reachesInto(times span) bool {
+	return times.first < times.last && times.last > s.asked.first && times.first+int64(time.Millisecond) <= s.asked.last
 }
 
 func (s *gapSearch) searchFile(f *file) error {
@@ -117,6 +127,9 @@ func (s *gapSearch) searchFile(f *file) error {
 			s.found = append(s.found, part.times.gap(sample.Damaged, f.damageReason()).Event(""))
 		}
 	}
+	if err := s.addLeftOut(f, x); err != nil {
+		return err
+	}
 	gaps := x.only(gapsTopic)
 	for _, b := range x.blocks {
 		if !b.times.overlaps(s.searched) || !gaps.mayBeIn(b) {
@@ -127,6 +140,37 @@ func (s *gapSearch) searchFile(f *file) error {
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// addLeftOut adds a file's time as a gap of each key that the recorder did not follow then, as when it
+// ran with other patterns. The record's value from an earlier file would otherwise seem to hold.
+func (s *gapSearch) addLeftOut(f *file, x *index) error {
+	silent := maps.Clone(s.keys)
+	delete(silent, "")
+	for _, c := range x.channels {
+		delete(silent, c.topic.name)
+	}
+	if len(silent) == 0 || !s.reachesInto(f.times) {
+		return nil
+	}
+	instance, err := f.instance(s.ctx, x)
+	if instance == nil {
+		return err
+	}
+	for _, key := range instance.Recorded {
+		delete(silent, key)
+	}
+	for key := range silent {
+		gap := f.times.gap(sample.Unfollowed, "the record was not among those recorded")
+		if before := s.leftOut[key]; before != nil && !before.To.Before(gap.From) {
+			before.To = timespec.Later(before.To, gap.To)
+			continue
+		}
+		e := gap.Event(key)
+		s.leftOut[key] = e.Gap
+		s.found = append(s.found, e)
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"aimpipe/internal/sample"
 )
 
 func TestValuesComeBackWithTheirDigits(t *testing.T) {
@@ -152,6 +154,29 @@ func TestGapsAreFoundFromAnySpanThatTheyTouch(t *testing.T) {
 			t.Errorf("%s from %v to %v has the gaps %q, want %q", c.key, c.from, c.to, got, c.want)
 		}
 	}
+}
+
+func TestTheTimeInWhichARecordWasLeftOutIsAGap(t *testing.T) {
+	t.Parallel()
+	const hour = 3600
+	dir := t.TempDir()
+	record(t, dir, 1<<30, func(w *Writer) {
+		for phase, keys := range [][]string{{"a", "pump", "quiet"}, {"a", "quiet"}, {"a", "pump", "quiet"}} {
+			start := float64(3 * hour * phase)
+			w.Describe(after(start), Instance{Recorded: keys})
+			if phase != 1 {
+				w.Add("pump", after(start), []byte("true"))
+			}
+			for second := 0.0; second < 3*hour; second += 600 {
+				w.Add("a", after(start+second), []byte("1"))
+			}
+		}
+	})
+	gaps := read(t, dir, "a", "pump", "quiet").gaps
+	if len(gaps) != 1 || gaps[0].Cause != sample.Unfollowed || !gaps[0].From.Equal(after(3*hour)) || !gaps[0].To.Equal(after(6*hour)) {
+		t.Errorf("the gaps are %v", gaps)
+	}
+	readSpan(t, dir, after(6*hour), time.Time{}, "pump").wantClean(t, "0-0")
 }
 
 // live is a writer on the real clock, which can be made to step.

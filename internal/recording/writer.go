@@ -151,6 +151,8 @@ func (w *Writer) Describe(moment time.Time, instance Instance) {
 		}
 		w.endFile()
 		w.counters = nil
+		// The next files must not have a channel for a record that is no longer followed.
+		maps.DeleteFunc(w.values, func(key string, _ Value) bool { return !slices.Contains(instance.Recorded, key) })
 	}
 	w.instance = nil
 	w.put(instanceTopic, encode(instance))

@@ -32,6 +32,7 @@ type State struct {
 	files    *recording.Recording
 	instance *recording.Instance
 	listing  json.RawMessage
+	notes    fault.Noter
 }
 
 // StateAt returns what the recording has as of a time, or as of its end if that is zero.
@@ -49,7 +50,7 @@ func (r *Recording) StateAt(ctx context.Context, at time.Time) (*State, error) {
 		return nil, err
 	}
 	s := &State{Start: start, At: at, Keys: instance.Recorded, Polled: instance.Polled, Skipped: map[string]error{},
-		files: r.files, instance: instance, listing: instance.Records}
+		files: r.files, instance: instance, listing: instance.Records, notes: r.notes}
 	for key := range instance.Skipped {
 		s.Skipped[key] = whyNotRecorded(instance, key)
 	}
@@ -79,10 +80,14 @@ func (s *State) Client() aimx.Client {
 // Get returns the last value that the record had by then.
 func (s *State) Get(ctx context.Context, key string) (json.RawMessage, error) {
 	value, found, err := s.files.Last(ctx, key, s.At)
+	isFollowed := slices.Contains(s.Keys, key)
+	if found && !isFollowed {
+		s.notes.AddNote(fault.Caveat("the value of %q is from %s, and the record was no longer among those recorded", key, timeText(value.At)))
+	}
 	if found || err != nil {
 		return value.Data, err
 	}
-	if !slices.Contains(s.Keys, key) {
+	if !isFollowed {
 		return nil, whyNotRecorded(s.instance, key)
 	}
 	gaps, err := s.gapsOf(ctx, key)
