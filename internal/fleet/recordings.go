@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"sync"
@@ -26,10 +25,11 @@ func (in *Instance) openRecording(ctx context.Context) error {
 	}
 	if in.IsRecording() {
 		files, release, err := in.scope.recordings.open(ctx, in.Endpoint.Address)
-		if err == nil {
-			in.recording, in.release = source.NewRecording(files, false, in.notes), release
+		if err != nil {
+			return err
 		}
-		return err
+		in.release = release
+		return in.useFiles(ctx, files)
 	}
 	folder := in.scope.fleet.config.Recordings
 	if folder == "" {
@@ -54,20 +54,23 @@ func (in *Instance) openOwnFiles(ctx context.Context, folder string, meantForIt 
 		}
 		return ctx.Err()
 	}
-	own, found := all.Of(in.Endpoint.Place().String(), in.Name)
-	for _, origin := range all.Origins() {
-		isOwn := origin.Endpoint == in.Endpoint.Place().String() || in.Name != "" && origin.Member == in.Name
-		if meantForIt && !isOwn {
-			in.notes.AddNote(fault.Caveat("left out the files in %s that were recorded from %.200s, which may be another instance; file://%[1]s reads them",
-				folder, cmp.Or(origin.Endpoint, "an unknown source by another tool")))
-			break
-		}
+	own, other := all.Of(in.Endpoint.Place().String(), in.Name)
+	if meantForIt && other != "" {
+		in.notes.AddNote(fault.Caveat("left out the files in %s that were recorded from %s, which may be another instance; file://%[1]s reads them", folder, other))
 	}
-	if !found {
+	if own == nil {
 		release()
 		return nil
 	}
-	in.recording, in.release = source.NewRecording(own, true, in.notes), release
+	in.release = release
+	return in.useFiles(ctx, own)
+}
+
+func (in *Instance) useFiles(ctx context.Context, files *recording.Recording) error {
+	if err := files.RefuseMixture(ctx); err != nil {
+		return err
+	}
+	in.recording = source.NewRecording(files, !in.IsRecording(), in.notes)
 	return nil
 }
 

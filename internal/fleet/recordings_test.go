@@ -136,7 +136,7 @@ func TestAnInstanceHasOnlyTheRecordingThatWasMadeOfIt(t *testing.T) {
 			defer in.Close()
 			found, err := in.Recording(t.Context())
 			check(t, err)
-			noted := strings.Contains(fmt.Sprint(notes.All()), "recorded from "+a.String())
+			noted := strings.Contains(fmt.Sprint(notes.All()), `recorded from "`+a.String())
 			if (found != nil) != c.has || noted != c.noted {
 				t.Errorf("it has a recording: %v, with the notes %v", found != nil, notes.All())
 			}

@@ -32,7 +32,7 @@ var ErrBusy = errors.New("another aimpipe records into the folder")
 // Folder is where the files of an instance or a fleet are written. It keeps them within a size
 // together, and removes no file but those that were written in it and still have their names.
 type Folder struct {
-	dir       string
+	dir, host string
 	lock      *flock.Flock
 	encoder   *zstd.Encoder
 	diskSpace func(dir string) (free, size int64, err error)
@@ -69,6 +69,7 @@ func Lock(dir string, keep int64) (*Folder, error) {
 		return nil, fault.Invalid("cannot record into %s: %v", dir, osCause(err)).WithHint("choose a folder that this user may write to").Because(err)
 	}
 	f.chooseLimit()
+	f.host, _ = os.Hostname()                                                                                                      // Without it, the files only tell less of where they are from.
 	f.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(blockSize), zstd.WithEncoderCRC(false)) // The options are valid.
 	return f, nil
 }

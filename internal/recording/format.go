@@ -20,6 +20,7 @@ import (
 const (
 	aboutName     = "aimpipe"
 	aboutVersion  = "format"
+	aboutHost     = "host"
 	aboutEndpoint = "endpoint"
 	aboutFolder   = "folder" // the id of the folder that the file was written in
 	aboutMember   = "member" // the folder within that one, in a fleet's recording

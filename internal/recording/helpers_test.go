@@ -63,6 +63,9 @@ func tryRead(t testing.TB, path string, from, to time.Time, keys ...string) (got
 		return got, err
 	}
 	defer r.Close()
+	if err := r.RefuseMixture(t.Context()); err != nil {
+		return got, err
+	}
 	var before time.Time
 	for e, err := range r.Read(t.Context(), sample.Query{Keys: keys, From: from, To: to}) {
 		if err != nil {

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,73 +10,153 @@ import (
 	"aimpipe/internal/fault"
 )
 
-// Origin is the instance that a file was recorded from. It is empty for another tool's file.
-type Origin struct {
-	Endpoint string
-	// Member is the instance's name in the recorder's fleet, if there was one.
-	Member string
+// origin is where a file was recorded. It is empty for another tool's file.
+type origin struct {
+	// host is the machine that the recorder ran on. Older files do not name it.
+	host, endpoint string
+	// folder is the id of the recorder's folder, and member the instance's name in its fleet, if there was one.
+	folder, member string
 }
 
-func (f *file) origin() Origin { return Origin{f.about[aboutEndpoint], f.about[aboutMember]} }
+func (f *file) origin() origin {
+	return origin{f.about[aboutHost], f.about[aboutEndpoint], f.about[aboutFolder], f.about[aboutMember]}
+}
 
-// Origins returns the instances that the files were recorded from, that of the newest file first.
-func (r *Recording) Origins() (origins []Origin) {
-	for _, f := range slices.Backward(r.files) {
-		if !slices.Contains(origins, f.origin()) {
-			origins = append(origins, f.origin())
+// continues reports whether two origins may be one instance. An instance that gets another endpoint goes on
+// in its folder, or under its name. One that gets a new folder is still reached at the same place.
+func (o origin) continues(other origin) bool {
+	hasOneName := o.member == other.member && (o.member != "" || o.folder == other.folder)
+	// Gateways that run the same program have the same socket, each on its own machine.
+	isOnOneHost := o.host == other.host || o.host == "" || other.host == ""
+	return hasOneName || o.endpoint == other.endpoint && isOnOneHost
+}
+
+func (o origin) String() string {
+	if o.endpoint == "" {
+		return "an unknown source by another tool"
+	}
+	words := fmt.Sprintf("%.200q", o.endpoint)
+	if o.member != "" {
+		words = fmt.Sprintf("the member %.200q at %s", o.member, words)
+	}
+	if o.host != "" {
+		words += fmt.Sprintf(" on %.200q", o.host)
+	}
+	return words
+}
+
+// Endpoints returns those that the files were recorded from.
+func (r *Recording) Endpoints() (endpoints []string) {
+	for _, f := range r.files {
+		endpoints = append(endpoints, f.origin().endpoint)
+	}
+	slices.Sort(endpoints)
+	return slices.Compact(endpoints)
+}
+
+// Of returns a view of the files that were recorded from an endpoint, or under a member's name if one is
+// given. It is nil if there are none, and needs no closing. other words where the newest of the rest is from.
+func (r *Recording) Of(endpoint, member string) (own *Recording, other string) {
+	view := *r
+	view.files = nil
+	for _, f := range r.files {
+		if from := f.origin(); from.endpoint == endpoint || member != "" && from.member == member {
+			view.files = append(view.files, f)
+		} else {
+			other = from.String()
 		}
 	}
-	return origins
-}
-
-// Of returns a view of the files that were recorded from an endpoint, or under a member's name if one
-// is given. It reports false if there are none. The view needs no closing.
-func (r *Recording) Of(endpoint, member string) (*Recording, bool) {
-	view := *r
-	view.files = slices.DeleteFunc(slices.Clone(r.files), func(f *file) bool {
-		origin := f.origin()
-		return origin.Endpoint != endpoint && (member == "" || origin.Member != member)
-	})
-	return &view, len(view.files) > 0
-}
-
-// noteOtherOrigin tells of a file that may be of another site than the newest. Files that follow each other
-// are not refused, since those of one site look the same after its socket has moved, or its folder was set up anew.
-func (r *Recording) noteOtherOrigin(f *file) {
-	newest := r.files[len(r.files)-1]
-	var difference string
-	switch own, last := f.origin(), newest.origin(); {
-	case (f.about == nil) != (newest.about == nil):
-		difference = "some were written by aimpipe, and some by another tool"
-	case own.Member != last.Member:
-		difference = fmt.Sprintf("some are of the member %.200q, and some of %.200q", last.Member, own.Member)
-	case own.Endpoint != last.Endpoint:
-		difference = fmt.Sprintf("some are of %.200q, and some of %.200q", last.Endpoint, own.Endpoint)
-	case f.about[aboutFolder] != newest.about[aboutFolder]:
-		// Gateways that run the same program have the same endpoint, and only the ids of their folders differ.
-		difference = "they were first recorded into different folders"
-	default:
-		return
+	if view.files == nil {
+		return nil, other
 	}
-	r.note("the files are read as one instance, and may be of several sites: %s; if so, give each site a folder of its own", difference)
+	return &view, other
 }
 
-// refuseMixture fails if two files have the same record over the same time. They are then of two sites
-// or of two recorders, and reading both would blend their values into one series.
-func (r *Recording) refuseMixture(ctx context.Context) error {
+// noteOtherOrigin tells of a file that is taken for the same instance as the newest, although the two do not prove it.
+func (r *Recording) noteOtherOrigin(f *file) {
+	own, newest := f.origin(), r.files[len(r.files)-1].origin()
+	const start = "the files are read as one instance; if they are of several sites, give each a folder of its own: "
+	switch {
+	case own.member != "" && own.member == newest.member:
+	case own.endpoint != newest.endpoint:
+		r.note(start+"some are from %s, and some from %s", own, newest)
+	case own.folder != newest.folder || own.member != newest.member:
+		r.note(start + "they were first recorded into different folders")
+	}
+}
+
+// RefuseMixture fails if reading the files together would blend the values of several instances into one series.
+func (r *Recording) RefuseMixture(ctx context.Context) error {
+	err := cmp.Or(r.findOverlap(ctx), r.findStranger(ctx))
+	if err == nil {
+		return ctx.Err()
+	}
+	return err.WithHint(`name one file, or give each instance a folder of its own; to read several together, list each as a member of a --fleet file, with endpoint = "file://PATH"`)
+}
+
+// findOverlap looks for two files that have the same record over the same time. They are of two sites or of two recorders.
+func (r *Recording) findOverlap(ctx context.Context) *fault.Error {
 	var running []*file // the files that have not ended when the next one starts
 	for _, f := range r.files {
 		running = slices.DeleteFunc(running, func(earlier *file) bool { return !runsInto(earlier, f) })
 		for _, earlier := range running {
 			if key := sharedKey(ctx, earlier, f); key != "" {
 				return fault.Invalid("%s and %s both have %s from %s on, so they are of different instances or recorders, and would be blended",
-					earlier.name(), f.name(), fault.Quote(key), timeText(f.times.first)).
-					WithHint(`name one file, or give each instance a folder of its own; to read several together, list each as a member of a --fleet file, with endpoint = "file://PATH"`)
+					earlier.name(), f.name(), fault.Quote(key), timeText(f.times.first))
 			}
 		}
 		running = append(running, f)
 	}
 	return nil
+}
+
+// findStranger looks for two files of ours that have the same record, and whose origins are of different instances.
+func (r *Recording) findStranger(ctx context.Context) *fault.Error {
+	instanceOf, count := r.instancesOfOrigins()
+	if count < 2 {
+		return nil
+	}
+	firstWith := map[string]*file{}
+	for _, f := range r.files {
+		if f.about == nil {
+			continue
+		}
+		for _, key := range f.keys(ctx) {
+			first := cmp.Or(firstWith[key], f)
+			firstWith[key] = first
+			if instanceOf[first.origin()] != instanceOf[f.origin()] {
+				return fault.Invalid("%s has %s from %s, and %s has it from %s, so different instances would be blended",
+					first.name(), fault.Quote(key), first.origin(), f.name(), f.origin())
+			}
+		}
+	}
+	return nil
+}
+
+// instancesOfOrigins numbers the instances of our files. Origins have the same number if a chain of them continues each other.
+func (r *Recording) instancesOfOrigins() (instanceOf map[origin]int, count int) {
+	instanceOf = map[origin]int{}
+	for _, f := range r.files {
+		if f.about != nil {
+			instanceOf[f.origin()] = 0
+		}
+	}
+	var spread func(from origin)
+	spread = func(from origin) {
+		instanceOf[from] = count
+		for other := range instanceOf {
+			if instanceOf[other] == 0 && from.continues(other) {
+				spread(other)
+			}
+		}
+	}
+	for from := range instanceOf {
+		if instanceOf[from] == 0 {
+			count++
+			spread(from)
+		}
+	}
+	return instanceOf, count
 }
 
 // runsInto reports whether a file goes on after a later one has started. One recorder of ours never

@@ -207,43 +207,64 @@ func TestFilesOfSeveralSitesAreNeverBlended(t *testing.T) {
 	}
 }
 
-func TestSitesThatFollowEachOtherAreNotBlendedInSilence(t *testing.T) {
+// recordInTurn puts a file of each origin into one folder. They follow each other, and all have the record meter.
+func recordInTurn(t *testing.T, origins ...origin) (dir string) {
+	dir, folders := t.TempDir(), t.TempDir()
+	for i, from := range origins {
+		folder, err := Lock(filepath.Join(folders, from.folder), 0)
+		check(t, err)
+		folder.host = from.host
+		w := folder.Writer(from.member, from.endpoint)
+		count(w, "meter", 1000*i+1, 1000*i+10)
+		check(t, w.Close())
+		folder.Close()
+		written := filesIn(t, w.dir)
+		check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("site", i, extension)), contents(t, written[len(written)-1]), 0o600))
+	}
+	return dir
+}
+
+func TestFilesThatFollowEachOtherAreReadOnlyIfTheyMayBeOfOneInstance(t *testing.T) {
 	t.Parallel()
-	mixed, oneSite := t.TempDir(), t.TempDir()
-	for i := range 2 {
-		write := func(w *Writer) { count(w, "meter", 1000*i+1, 1000*i+10) }
-		own := t.TempDir()
-		record(t, own, 1<<30, write)
-		check(t, os.WriteFile(filepath.Join(mixed, fmt.Sprint("site", i, extension)), contents(t, filesIn(t, own)[0]), 0o600))
-		record(t, oneSite, 1<<30, write)
-	}
-	if got := read(t, mixed); len(got.values) != 20 || !strings.Contains(fmt.Sprint(got.notes), "may be of several sites") {
-		t.Errorf("two sites give %d values, and the notes %v", len(got.values), got.notes)
-	}
-	if got := read(t, oneSite); len(got.notes) > 0 {
-		t.Errorf("two runs at one site give the notes %v", got.notes)
+	const clean, noted, refused = "clean", "noted", "refused"
+	for name, c := range map[string]struct {
+		origins []origin
+		want    string
+	}{
+		"two runs":                   {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "unix:///a", "1", ""}}, clean},
+		"a container's new name":     {[]origin{{"c1", "unix:///a", "1", ""}, {"c2", "unix:///a", "1", ""}}, clean},
+		"a member that has moved":    {[]origin{{"pc", "tcp://a:1", "1", "north"}, {"pc", "tcp://b:1", "2", "north"}}, clean},
+		"two endpoints":              {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "tcp://a:1", "1", ""}}, noted},
+		"a new folder":               {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "unix:///a", "2", ""}}, noted},
+		"a file that names no host":  {[]origin{{"", "unix:///a", "1", ""}, {"gw", "unix:///a", "2", ""}}, noted},
+		"one change after the other": {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "unix:///b", "1", ""}, {"gw", "unix:///b", "2", ""}}, noted},
+		"one socket on two machines": {[]origin{{"gw1", "unix:///a", "1", ""}, {"gw2", "unix:///a", "2", ""}}, refused},
+		"two addresses":              {[]origin{{"pc", "tcp://a:1", "1", ""}, {"pc", "tcp://b:1", "2", ""}}, refused},
+		"two members":                {[]origin{{"pc", "tcp://a:1", "1", "north"}, {"pc", "tcp://b:1", "1", "south"}}, refused},
+	} {
+		got, err := tryRead(t, recordInTurn(t, c.origins...), time.Time{}, time.Time{})
+		isRight := map[string]bool{
+			clean:   len(got.values) == 10*len(c.origins) && len(got.notes) == 0,
+			noted:   len(got.values) == 10*len(c.origins) && got.says("several sites"),
+			refused: fault.Is(err, fault.CodeInvalid) && strings.Contains(fault.Full(err), "--fleet"),
+		}
+		if !isRight[c.want] {
+			t.Errorf("%s: want it %s; got %d values, %v and %v", name, c.want, len(got.values), got.notes, err)
+		}
 	}
 }
 
 func TestOfKeepsOnlyOneInstancesFiles(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	for i, endpoint := range []string{"unix:///a", "unix:///b"} {
-		folder, err := Lock(dir, 0)
-		check(t, err)
-		w := folder.Writer("", endpoint)
-		count(w, "x", 100*i+1, 100*i+5)
-		check(t, w.Close())
-		folder.Close()
-	}
-	r, err := Open(t.Context(), dir, nil)
+	r, err := Open(t.Context(), recordInTurn(t, origin{"gw", "unix:///a", "1", ""}, origin{"gw", "unix:///b", "2", ""}), nil)
 	check(t, err)
 	defer r.Close()
-	ofA, _ := r.Of("unix:///a", "")
-	last, _, err := ofA.Last(t.Context(), "x", time.Time{})
+	ofA, other := r.Of("unix:///a", "")
+	check(t, ofA.RefuseMixture(t.Context()))
+	last, _, err := ofA.Last(t.Context(), "meter", time.Time{})
 	check(t, err)
-	if _, found := r.Of("unix:///c", ""); found || !strings.HasPrefix(string(last.Data), `{"n":5,`) || len(r.Origins()) != 2 {
-		t.Errorf("of %v, a ends with %s, and c is found: %t", r.Origins(), last.Data, found)
+	if ofC, _ := r.Of("unix:///c", ""); ofC != nil || !strings.HasPrefix(string(last.Data), `{"n":10,`) || other != `"unix:///b" on "gw"` {
+		t.Errorf("a ends with %s, the other is %s, and c has %v", last.Data, other, ofC)
 	}
 }
 

@@ -25,7 +25,7 @@ type Recording struct {
 }
 
 // Open opens a file, or the files in a folder. What cannot be read goes to notes, which may be nil.
-// It refuses a folder that mixes the files of several instances. The caller must close the recording.
+// They may be of several instances, so see [Recording.RefuseMixture]. The caller must close the recording.
 func Open(ctx context.Context, path string, notes fault.Noter) (*Recording, error) {
 	// A recorder may pack a file between the listing of its folder and the opening of the file.
 	const tries = 5
@@ -33,7 +33,7 @@ func Open(ctx context.Context, path string, notes fault.Noter) (*Recording, erro
 		r := &Recording{path: path}
 		err := r.find(ctx)
 		if err == nil {
-			err = r.arrange(ctx)
+			err = r.arrange()
 		}
 		if err == nil {
 			return r.Noting(notes), nil
@@ -150,14 +150,17 @@ func (r *Recording) findInFolder(ctx context.Context) error {
 }
 
 // arrange puts the files in order. It drops those without messages, and of the copies of one file all but the longest.
-func (r *Recording) arrange(ctx context.Context) error {
-	type original struct{ folder, member, endpoint, start string }
+func (r *Recording) arrange() error {
+	type original struct {
+		origin
+		start string
+	}
 	found := r.files
 	slices.SortStableFunc(found, func(a, b *file) int { return cmp.Compare(b.times.last, a.times.last) })
 	r.files = nil
 	seen := map[original]bool{}
 	for _, f := range found {
-		copyOf := original{f.about[aboutFolder], f.about[aboutMember], f.about[aboutEndpoint], f.about[aboutStart]}
+		copyOf := original{f.origin(), f.about[aboutStart]}
 		if f.times.isEmpty() && !f.growing && f.index != nil {
 			r.leftOut = append(r.leftOut, fault.Caveat("%v", f.whyEmpty(f.index)))
 		}
@@ -172,7 +175,7 @@ func (r *Recording) arrange(ctx context.Context) error {
 		return found[0].whyEmpty(cmp.Or(found[0].index, &index{}))
 	}
 	slices.SortStableFunc(r.files, func(a, b *file) int { return cmp.Compare(a.times.first, b.times.first) })
-	return r.refuseMixture(ctx)
+	return nil
 }
 
 // use returns a file's index for a read, and notes what is wrong with the file. The index is nil if the file must be passed over.

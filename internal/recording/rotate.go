@@ -33,7 +33,7 @@ func (w *Writer) startFile() error {
 	if err != nil {
 		return err
 	}
-	about := map[string]string{aboutVersion: version, aboutEndpoint: w.endpoint, aboutFolder: id}
+	about := map[string]string{aboutVersion: version, aboutHost: w.folder.host, aboutEndpoint: w.endpoint, aboutFolder: id}
 	if w.member != "" {
 		about[aboutMember] = w.member
 	}

@@ -25,9 +25,7 @@ func (e *Events) findWrites(c *pipeline.Call, in *fleet.Instance, p eventsParams
 	}
 	places := []string{in.Endpoint.Place().String()}
 	if recording, _ := in.Recording(c); recording != nil && in.IsRecording() { // a failure has been reported
-		for _, origin := range recording.Files().Origins() {
-			places = append(places, origin.Endpoint)
-		}
+		places = append(places, recording.Files().Endpoints()...)
 	}
 	for _, write := range writes {
 		target, err := aimx.ParseEndpoint(write.Target)
