@@ -6,6 +6,7 @@ import (
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 )
@@ -41,12 +42,7 @@ func threeDemos(t testing.TB) *opstest.Client {
 	for i := range 3 {
 		last = aimxtest.Sim(t, sim.Config{Endpoint: fmt.Sprintf("unix://%s/line%d.sock", dir, i)})
 	}
-	c := opstest.Connect(t, ops.Config{Connect: last.Endpoint(), DiscoverDirs: []string{dir}, AllowWrites: true})
-	for i := range 3 {
-		// On an overloaded machine a greeting can take longer than discovery waits for it.
-		c.Call("get_instance_info", fmt.Sprintf(`{"endpoint":"%s/line%d.sock"}`, dir, i)).OK()
-	}
-	return c
+	return opstest.Connect(t, ops.Config{Connect: last.Endpoint(), DiscoverDirs: []string{dir}, AllowWrites: true})
 }
 
 func (j job) run(c *opstest.Client) (request, result string) {
@@ -57,14 +53,16 @@ func (j job) run(c *opstest.Client) (request, result string) {
 
 func TestFiveJobsTakeFiveCallsAnd3300Bytes(t *testing.T) {
 	t.Parallel()
-	c, bytes := threeDemos(t), 0
-	for _, j := range jobs {
-		_, result := j.run(c)
-		bytes += len(result)
-	}
-	if bytes > 3300 {
-		t.Errorf("the results take %d bytes", bytes)
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		c, bytes := threeDemos(t), 0
+		for _, j := range jobs {
+			_, result := j.run(c)
+			bytes += len(result)
+		}
+		if bytes > 3300 {
+			t.Errorf("the results take %d bytes", bytes)
+		}
+	})
 }
 
 // BenchmarkFiveJobs reports what each job costs a model: calls, bytes and o200k tokens.

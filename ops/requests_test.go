@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/ops/internal/opstest"
 )
@@ -48,19 +49,21 @@ var requests = []struct{ question, tool, steps, says string }{
 
 func TestThirtyRequestsTakeOneCallEachAnd6500Tokens(t *testing.T) {
 	t.Parallel()
-	const picture = 473
-	c := opstest.Connect(t, ops.Config{Demo: true, AllowWrites: true})
-	listed, asked, answered := tokens(t, listing(c)), 0, picture
-	for _, r := range requests {
-		answer := c.Steps(r.tool, "["+r.steps+"]").OK()
-		if result := answer.Get("steps.@reverse.0.result").Raw; !strings.Contains(result, r.says) {
-			t.Errorf("%s: the answer lacks %s: %s", r.question, r.says, answer.Raw)
+	rig.InMemory(t, func(t *testing.T) {
+		const picture = 473
+		c := opstest.Connect(t, ops.Config{Demo: true, AllowWrites: true})
+		listed, asked, answered := tokens(t, listing(c)), 0, picture
+		for _, r := range requests {
+			answer := c.Steps(r.tool, "["+r.steps+"]").OK()
+			if result := answer.Get("steps.@reverse.0.result").Raw; !strings.Contains(result, r.says) {
+				t.Errorf("%s: the answer lacks %s: %s", r.question, r.says, answer.Raw)
+			}
+			asked += tokens(t, `{"name":"`+r.tool+`","arguments":{"steps":[`+r.steps+`]}}`)
+			answered += tokens(t, answer.Raw)
 		}
-		asked += tokens(t, `{"name":"`+r.tool+`","arguments":{"steps":[`+r.steps+`]}}`)
-		answered += tokens(t, answer.Raw)
-	}
-	t.Logf("%d requests: %d tokens of listing, %d of calls, %d of answers", len(requests), listed, asked, answered)
-	if total := listed + asked + answered; total > 6500 {
-		t.Errorf("they take %d tokens", total)
-	}
+		t.Logf("%d requests: %d tokens of listing, %d of calls, %d of answers", len(requests), listed, asked, answered)
+		if total := listed + asked + answered; total > 6500 {
+			t.Errorf("they take %d tokens", total)
+		}
+	})
 }

@@ -137,14 +137,29 @@ func TestDescribeRanksTheOpThatFits(t *testing.T) {
 
 func TestBuiltInRunbooks(t *testing.T) {
 	t.Parallel()
-	c := opstest.Connect(t, ops.Config{Demo: true, AllowWrites: true})
-	c.Call("inspect", `{"runbook":"health"}`).OK().Is("steps.1.result.0.result.findings.0.record_key", `"work.jobs"`)
-	c.Call("inspect", `{"runbook":"drift"}`).OK().Is("steps.0.result.in_sync", "true")
-	c.Call("inspect", `{"runbook":"trend","input":{"record_name":"sys.status","seconds":0.2,"field":"cpu"}}`).OK().Has("steps.1.result.@keys", "trend")
-	opstest.Connect(t, ops.Config{Demo: true}).Call("inspect", `{"runbook":"trend","input":{"record_name":"pump.flow","since":"5m","every":"1m"}}`).Is("steps.1.result.#", "5")
-	c.Call("inspect", `{"runbook":"trend","input":{"record_name":"sys.status","seconds":0.2}}`).OK().Has("steps.1.result.@keys", "cpu")
-	a, b := aimxtest.Sim(t, sim.Config{}), aimxtest.Sim(t, sim.Config{Wire: "1.0"})
-	c.Call("set_record", `{"endpoint":"`+b.Endpoint()+`","record_name":"app.settings","value":{"alpha":true},"merge":true}`).OK()
-	c.Call("inspect", `{"runbook":"compare","input":{"a":"`+a.Endpoint()+`","b":"`+b.Endpoint()+`","record_key":"app."}}`).OK().
-		Is("steps.2.result.#.[from,to]", `[[false,true]]`)
+	rig.InMemory(t, func(t *testing.T) {
+		c := opstest.Connect(t, ops.Config{Demo: true, AllowWrites: true})
+		c.Call("inspect", `{"runbook":"health"}`).OK().Is("steps.1.result.0.result.findings.0.record_key", `"work.jobs"`)
+		c.Call("inspect", `{"runbook":"drift"}`).OK().Is("steps.0.result.in_sync", "true")
+		c.Call("inspect", `{"runbook":"trend","input":{"record_name":"sys.status","seconds":0.2,"field":"cpu"}}`).OK().Has("steps.1.result.@keys", "trend")
+		opstest.Connect(t, ops.Config{Demo: true}).Call("inspect", `{"runbook":"trend","input":{"record_name":"pump.flow","since":"5m","every":"1m"}}`).Is("steps.1.result.#", "5")
+		c.Call("inspect", `{"runbook":"trend","input":{"record_name":"sys.status","seconds":0.2}}`).OK().Has("steps.1.result.@keys", "cpu")
+		a, b := aimxtest.Sim(t, sim.Config{}), aimxtest.Sim(t, sim.Config{Wire: "1.0"})
+		c.Call("set_record", `{"endpoint":"`+b.Endpoint()+`","record_name":"app.settings","value":{"alpha":true},"merge":true}`).OK()
+		c.Call("inspect", `{"runbook":"compare","input":{"a":"`+a.Endpoint()+`","b":"`+b.Endpoint()+`","record_key":"app."}}`).OK().
+			Is("steps.2.result.#.[from,to]", `[[false,true]]`)
+	})
+}
+
+func TestAHungInstanceDoesNotUseUpTheCall(t *testing.T) {
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		hung := aimxtest.Steady(t, "info")
+		t.Cleanup(hung.Pause())
+		c := opstest.Connect(t, ops.Config{Connect: aimxtest.Steady(t, "debug").Endpoint()})
+		ofHung := strings.Repeat(`{"op":"get_record","record_name":"settings","endpoint":"`+hung.Endpoint()+`"},`, 10)
+		c.Call("inspect", `{"continueOnError":true,"steps":[`+ofHung+`{"op":"get_record","record_name":"settings"}]}`).
+			Is("steps.9.error.code", `"timeout"`).Has("steps.10.result", "debug")
+		c.Call("get_record", `{"record_name":"settings"}`).OK()
+	})
 }

@@ -1,51 +1,17 @@
 package main
 
 import (
-	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
 )
-
-func TestAWatchThatTheInstanceCutsShortSaysSoOnStderr(t *testing.T) {
-	t.Parallel()
-	var made atomic.Int64
-	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{countingRing(&made)}})
-	var stderr strings.Builder
-	c := command(t, "call", "--connect", instance.Endpoint(), "watch", "ring", "seconds=600")
-	c.Stderr = &stderr
-	startWatching(t, c, instance, &made)
-	instance.Close()
-	_ = c.Wait() // stderr tells
-	if !strings.Contains(stderr.String(), "is partial") {
-		t.Errorf("stderr has %q", &stderr)
-	}
-}
-
-func countingRing(made *atomic.Int64) sim.Record {
-	return sim.Record{Key: "ring", Buffer: sim.Ring, Source: &sim.Source{Period: 20 * time.Millisecond,
-		Value: func(int, time.Time) json.RawMessage { return fmt.Append(nil, made.Add(1)) }}}
-}
-
-// startWatching returns once a watch of a countingRing has been sent many values.
-func startWatching(t *testing.T, watch *exec.Cmd, instance *sim.Instance, made *atomic.Int64) {
-	if err := watch.Start(); err != nil {
-		t.Fatal(err)
-	}
-	eventually(t, "the subscription", func() bool { return instance.Stats().Subscriptions > 0 })
-	made.Store(0)
-	eventually(t, "values", func() bool { return made.Load() > 50 })
-}
 
 // The settings that config prints must start a server from another folder and another environment.
 func TestConfigStartsAServer(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
-	"net"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,8 +18,9 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
-	"aimpipe/aimx/aimxtest"
 	"aimpipe/internal/rig"
+	"aimpipe/ops"
+	"aimpipe/pipeline/mcpserve"
 )
 
 const root = "../.."
@@ -43,20 +44,24 @@ func TestMain(m *testing.M) {
 
 var builds sync.Map
 
-// build compiles a main package once, and returns the program's path.
+// build compiles a main package once, and returns the program's path. A benchmark measures a static
+// program, as a release is. A test does not, since every package would have to be compiled again without cgo.
 func build(t testing.TB, dir string) string {
 	t.Helper()
-	once, _ := builds.LoadOrStore(dir, sync.OnceValues(func() (string, error) {
-		path := filepath.Join(binDir, filepath.Base(dir))
-		command := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./"+dir)
-		command.Dir, command.Env = root, append(os.Environ(), "CGO_ENABLED=0")
+	folder, env := "tested", os.Environ()
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
+		folder, env = "static", append(env, "CGO_ENABLED=0")
+	}
+	path := filepath.Join(binDir, folder, filepath.Base(dir))
+	once, _ := builds.LoadOrStore(path, sync.OnceValue(func() error {
+		command := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./"+dir)
+		command.Dir, command.Env = root, env
 		if out, err := command.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%w\n%s", err, out)
+			return fmt.Errorf("%w\n%s", err, out)
 		}
-		return path, nil
+		return nil
 	}))
-	path, err := once.(func() (string, error))()
-	if err != nil {
+	if err := once.(func() error)(); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -153,15 +158,22 @@ func serveHTTP(t *testing.T, c *exec.Cmd) string {
 	return strings.TrimSuffix(address, "/mcp")
 }
 
-// hungInstance accepts connections, as the system does for a stopped process, and never answers.
-func hungInstance(t testing.TB) string {
-	path := filepath.Join(aimxtest.Dir(t), "hung.sock")
-	listener, err := net.Listen("unix", path)
+// serveDemo serves the demo inside the test, for one that runs on the fake clock of rig.InMemory.
+func serveDemo(t *testing.T) (requests io.Writer, replies *bufio.Reader) {
+	catalog, err := ops.Open(ops.Config{Demo: true, AllowWrites: true, Dial: rig.Dialer(t), Listen: rig.Listener(t)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = listener.Close() })
-	return "unix://" + path
+	stdin, requests := io.Pipe()
+	answers, stdout := io.Pipe()
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		defer catalog.Close()
+		// A failure shows in the replies.
+		_ = mcpserve.New(catalog.Registry, mcpserve.Options{Name: "aimpipe"}).ServeStdio(t.Context(), stdin, stdout)
+	})
+	t.Cleanup(serving.Wait)
+	return requests, bufio.NewReader(answers)
 }
 
 func (got outcome) mustBe(t *testing.T, code int, pattern string) {

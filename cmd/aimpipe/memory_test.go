@@ -3,8 +3,10 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,7 +27,8 @@ import (
 
 // onSmallGateway prepares the binary with 128 MiB to use. Past 256 MB the system refuses it memory, and it dies.
 func onSmallGateway(t *testing.T, args ...string) *exec.Cmd {
-	return underLimit(command(t, append([]string{"--max-memory", "128MiB"}, args...)...), "-d 250000")
+	c := underLimit(command(t, append([]string{"--max-memory", "128MiB"}, args...)...), "-d 250000")
+	return underLimit(c, "-s 256") // With cgo each thread reserves a whole stack, which counts as data.
 }
 
 func connectToSmallGateway(t *testing.T, args ...string) mcpClient {
@@ -56,9 +59,13 @@ func (c mcpClient) answersOrLimits(steps string) {
 	if err != nil {
 		c.t.Fatalf("the server gave no answer: %v", err)
 	}
-	answer := gjson.Parse(mcp.GetTextFromContent(result.Content[0]))
+	mustBeOKOrLimit(c.t, gjson.Parse(mcp.GetTextFromContent(result.Content[0])))
+}
+
+func mustBeOKOrLimit(t *testing.T, answer gjson.Result) {
+	t.Helper()
 	if !answer.Get("ok").Bool() && !strings.Contains(answer.Raw, `"code":"limit"`) && !strings.Contains(answer.Raw, `no record \"xxx`) {
-		c.t.Errorf("the answer is neither ok nor limit: %.1000s", answer.Get("[error,steps.#.error,steps.#.errors]").Raw)
+		t.Errorf("the answer is neither ok nor limit: %.1000s", answer.Get("[error,steps.#.error,steps.#.errors]").Raw)
 	}
 }
 
@@ -74,7 +81,6 @@ var smallRecord = sim.Record{Key: "small", Initial: json.RawMessage("1")}
 func TestLargeWorkEndsInAnAnswerOrALimit(t *testing.T) {
 	t.Parallel()
 	records := append(sim.Demo(), smallRecord,
-		sim.Record{Key: "integers", Initial: json.RawMessage("[" + sequence("%d", 210_000) + "]")},
 		sim.Record{Key: "megabyte", Initial: longText(1 << 20)},
 		sim.Record{Key: "table", Initial: json.RawMessage("{" + sequence(`"k%d":1`, 10_000) + "}")},
 		sim.Record{Key: "keys", Initial: json.RawMessage("[" + sequence(`"k%d"`, 10_000) + "]")})
@@ -83,7 +89,6 @@ func TestLargeWorkEndsInAnAnswerOrALimit(t *testing.T) {
 		name, steps string
 		public      bool
 	}{
-		{name: "shaping many rows", steps: `[{"op":"get_record","each":` + repeated("0", 12) + `,"record_name":"integers","where":"value > 4000","top":1}]`},
 		{name: "many long texts", steps: repeated(`{"op":"get_record","record_name":"megabyte"}`, 100)},
 		{name: "many long texts under each", steps: `[{"op":"get_record","each":` + repeated("0", 100) + `,"record_name":"megabyte"}]`},
 		{name: "expressions that multiply", steps: `[{"op":"eval","id":"a","expr":"` + repeated("0", 22) + `"},
@@ -108,13 +113,36 @@ func TestLargeWorkEndsInAnAnswerOrALimit(t *testing.T) {
 	}
 }
 
+// This takes seconds of processor time, so it runs as a command: a busy machine would reach the time limit of an MCP call.
+func TestFilteringMillionsOfRowsFitsTheMemory(t *testing.T) {
+	t.Parallel()
+	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "integers", Initial: json.RawMessage("[" + sequence("%d", 210_000) + "]")}}})
+	steps := `[{"op":"get_record","each":` + repeated("0", 12) + `,"record_name":"integers","where":"value > 4000","top":1}]`
+	mustBeOKOrLimit(t, gjson.Parse(finish(t, onSmallGateway(t, "run", "--connect", instance.Endpoint(), "--timeout", "10m", "-"), steps).stdout))
+}
+
 func TestManyLargeRequestsFitTheMemory(t *testing.T) {
-	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{smallRecord}})
+	t.Parallel()
+	const requests = 16
 	const request = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"inspect","arguments":{"description":%s,"steps":[{"op":"wait","seconds":1}]}}}` + "\n"
-	got := finish(t, onSmallGateway(t, "--connect", instance.Endpoint()), strings.Repeat(fmt.Sprintf(request, longText(4_000_000)), 16))
-	answered, refused := strings.Count(got.stdout, `\"ok\":true`), strings.Count(got.stdout, `"code":"limit"`)
-	if got.code != 0 || answered == 0 || answered+refused != 16 {
-		t.Errorf("%d were answered and %d refused: %.1000v", answered, refused, got)
+	server := onSmallGateway(t)
+	stdin, _ := server.StdinPipe() // These fail only after Start.
+	stdout, _ := server.StdoutPipe()
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	// The input stays open until all are answered, since its end would leave them only a few seconds.
+	go func() {
+		_, _ = io.WriteString(stdin, strings.Repeat(fmt.Sprintf(request, longText(4_000_000)), requests))
+	}()
+	var replies strings.Builder
+	for lines, n := bufio.NewScanner(stdout), 0; n < requests && lines.Scan(); n++ {
+		replies.WriteString(lines.Text())
+	}
+	_ = stdin.Close()
+	answered, refused := strings.Count(replies.String(), `\"ok\":true`), strings.Count(replies.String(), `"code":"limit"`)
+	if err := server.Wait(); err != nil || answered == 0 || answered+refused != requests {
+		t.Errorf("%d were answered and %d refused (%v): %.1000s", answered, refused, err, &replies)
 	}
 }
 
@@ -155,6 +183,7 @@ func connectOverHTTP(t *testing.T, address string) mcpClient {
 }
 
 func TestOnePublicCallerCannotKeepAnotherWaiting(t *testing.T) {
+	t.Parallel()
 	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{smallRecord, {Key: "quiet", Buffer: sim.Ring}}})
 	address := serveHTTP(t, onSmallGateway(t, "--public", "--connect", instance.Endpoint()))
 	greedy, other := connectOverHTTP(t, address), connectOverHTTP(t, address)
@@ -179,29 +208,20 @@ func TestOnePublicCallerCannotKeepAnotherWaiting(t *testing.T) {
 	}
 }
 
-func TestAHungInstanceDoesNotUseUpTheCall(t *testing.T) {
-	t.Parallel()
-	server := connectToSmallGateway(t, "--connect", aimxtest.Sim(t, sim.Config{Records: []sim.Record{smallRecord}}).Endpoint())
-	hung := strings.Repeat(`{"op":"get_record","record_name":"small","endpoint":"`+hungInstance(t)+`"},`, 10)
-	result, err := server.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "inspect",
-		Arguments: json.RawMessage(`{"continueOnError":true,"steps":[` + hung + `{"op":"get_record","record_name":"small"}]}`)}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if answer := mcp.GetTextFromContent(result.Content[0]); gjson.Get(answer, "[steps.9.error.code,steps.10.result]").Raw != `["timeout",1]` {
-		t.Errorf("the answer is %s", answer)
-	}
-	server.stillWorks()
-}
-
 func TestCtrlCKeepsWhatAWatchHasSeen(t *testing.T) {
 	t.Parallel()
 	var made atomic.Int64
-	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{countingRing(&made)}})
+	counter := &sim.Source{Period: 20 * time.Millisecond, Value: func(int, time.Time) json.RawMessage { return fmt.Append(nil, made.Add(1)) }}
+	instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "ring", Buffer: sim.Ring, Source: counter}}})
 	var printed strings.Builder
 	c := onSmallGateway(t, "call", "--connect", instance.Endpoint(), "watch", "record_name=ring", "seconds=600")
 	c.Stdout = &printed
-	startWatching(t, c, instance, &made)
+	if err := c.Start(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the subscription", func() bool { return instance.Stats().Subscriptions > 0 })
+	made.Store(0)
+	eventually(t, "values", func() bool { return made.Load() > 50 })
 	if err := c.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
 	}

@@ -57,6 +57,8 @@ func ticker(capacity int) []sim.Record {
 // player runs the cases of one scenario, in a folder and on instances of their own.
 type player struct {
 	t        *testing.T
+	program  string
+	started  time.Time
 	dir      string
 	env      []string
 	answers  map[string]string
@@ -65,10 +67,13 @@ type player struct {
 	url      string
 }
 
+// inProcess stands for the path of a program that runs inside the test.
+const inProcess = ""
+
 func play(t *testing.T, program string, cases []releasedCase) []gjson.Result {
 	dir, _ := filepath.EvalSymlinks(aimxtest.Dir(t))
 	corpus, _ := filepath.Abs(corpusDir)
-	p := &player{t: t, dir: dir, answers: map[string]string{}, env: append(os.Environ(), "PROGRAM="+program, "DIR="+dir, "CORPUS="+corpus)}
+	p := &player{t: t, program: program, started: time.Now(), dir: dir, answers: map[string]string{}, env: append(os.Environ(), "PROGRAM="+program, "DIR="+dir, "CORPUS="+corpus)}
 	p.env = append(p.env, "TCP="+aimxtest.Sim(t, sim.Config{Records: plant(), Endpoint: "tcp://127.0.0.1:0"}).Endpoint())
 	p.shell("mkdir found roomy work")
 	for socket, config := range map[string]sim.Config{
@@ -81,7 +86,7 @@ func play(t *testing.T, program string, cases []releasedCase) []gjson.Result {
 		config.Endpoint, config.Uptime = "unix://"+filepath.Join(dir, socket), 30*time.Second
 		aimxtest.Sim(t, config)
 	}
-	verbs := map[string]func(string) string{"serve": p.serve, "listen": p.listen, "tool": p.tool, "rpc": p.rpc, "http": p.http, "sh": p.shell}
+	verbs := map[string]func(string) string{"serve": p.serve, "demo": p.demo, "listen": p.listen, "tool": p.tool, "rpc": p.rpc, "http": p.http, "sh": p.shell}
 	var answers []gjson.Result
 	for _, c := range cases {
 		if verbs[c.verb] == nil || p.answers[c.name] != "" {
@@ -108,11 +113,15 @@ var (
 	proposalID = regexp.MustCompile(`prop-\d{14}-\w{8}`)
 )
 
-// mask replaces what differs in each run. The times in stored files stay.
+// mask replaces what differs in each run. The times in stored files stay, since they are older than any that a case asks for.
 func (p *player) mask(answer string) string {
+	earliest := p.started.Add(-2 * time.Hour)
 	answer = instant.ReplaceAllStringFunc(answer, func(text string) string {
-		day, _ := time.Parse(time.DateOnly, text[:len(time.DateOnly)])
-		if time.Since(day).Abs() < 48*time.Hour {
+		at, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			at, _ = time.Parse("2006-01-02 15:04 UTC", text) // It has matched the pattern.
+		}
+		if at.After(earliest) {
 			return "$TIME"
 		}
 		return text
@@ -160,6 +169,18 @@ func (p *player) serve(command string) string {
 	replies, _ := server.StdoutPipe()
 	p.replies = bufio.NewReader(replies)
 	p.start(server)
+	return p.initialize()
+}
+
+func (p *player) demo(string) string {
+	if p.program != inProcess {
+		return p.serve(`"$PROGRAM" --demo`)
+	}
+	p.requests, p.replies = serveDemo(p.t)
+	return p.initialize()
+}
+
+func (p *player) initialize() string {
 	return gjson.Get(p.rpc(`initialize {"protocolVersion":"2025-06-18","capabilities":{}}`), "{protocolVersion,capabilities,serverInfo.name}").Raw
 }
 

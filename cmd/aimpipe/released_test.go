@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/rig"
 )
 
 // The corpus holds the program to the answers of its releases. Its README has the format.
@@ -85,7 +87,7 @@ func TestReleasedAnswersStay(t *testing.T) {
 			if len(recorded) != len(cases) {
 				t.Fatalf("%d cases have %d answers: record them", len(cases), len(recorded))
 			}
-			for i, got := range play(t, binary(t), cases) {
+			for i, got := range playToday(t, cases) {
 				name, want := cutWord(recorded[i])
 				if name != cases[i].name {
 					t.Fatalf("the answer to %s stands where that to %s should: record them", name, cases[i].name)
@@ -95,6 +97,15 @@ func TestReleasedAnswersStay(t *testing.T) {
 			}
 		})
 	}
+}
+
+// playToday plays the cases on the program as it is now.
+func playToday(t *testing.T, cases []releasedCase) (answers []gjson.Result) {
+	if cases[0].verb != "demo" {
+		return play(t, binary(t), cases)
+	}
+	rig.InMemory(t, func(t *testing.T) { answers = play(t, inProcess, cases) })
+	return answers
 }
 
 func checkAnswer(t *testing.T, name string, found []difference, excused []string) {

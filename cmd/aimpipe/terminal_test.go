@@ -34,34 +34,6 @@ func onTerminal(t *testing.T, args ...string) string {
 
 var styles = regexp.MustCompile("\x1b\\[[0-9]+m")
 
-func TestATerminalGetsTablesFindingsAndSparklines(t *testing.T) {
-	t.Parallel()
-	for args, patterns := range map[string][]string{
-		"list_records select=record_key,writable": {`(?m)^  record_key +writable\n  sensor.temp +false$`},
-		"list_records":          {`^1 list_records\n  record_key +buffer +origin +writable +produced +dropped +backlog.*\n  sensor.temp +spmc_ring 100 +source +false +\d+ .*\n(  \w+\.\w+ .*\n){21}  select=`},
-		"list_records select=*": {`(?s)record_key +\w+.*\n\n  record_key +\w+`},
-		"get_stage_profiling":   {`(?m)^  work.jobs +tap 0 +slow_worker +\d+ +[\d.]+ms +[\d.]+ms$`, `work.jobs: slow_worker is slowest`},
-		"get_stage_profiling select=key,bottleneck.avg_time_ns": {`avg_time\n`, `(?m)^ +work.jobs +[\d.]+ms$`},
-		"diagnose": {`status +critical`, `CRITICAL +slow_consumer +work.jobs\n +tap slow_worker`, `diagnose \[#+ *\] \d of 1 s`},
-		"history record_name=sensor.temp since=1h":            {`(?m)^  n +▁[▁-█]+█ +1 to \d+$`, `(?m)^  celsius +[▁-█]{60} `},
-		"history record_name=sensor.temp since=1h timed=true": {`(?m)^  value.celsius +[▁-█]{60} `},
-		"plot pump.flow since=2h":                             {`pump.flow:lpm\n +[\d.]+ │[⠁-⣿]+ +[⠁-⣿]+`, `(?m) to .* CES?T$`},
-		"get_record record_name=sensor.tmp":                   {`not_found: no record "sensor.tmp"\n +did you mean`},
-		"rename_record old_name=Job new_name=Item":            {`(?s)proposal\n.*  diff\n.*\n    \+name = "Item"\n`},
-		"get_record record_name=app.settings --json":          {`^\{"ok":true,.*\}\n$`},
-	} {
-		t.Run(args, func(t *testing.T) {
-			t.Parallel()
-			screen := styles.ReplaceAllString(onTerminal(t, strings.Fields("call --demo "+args)...), "")
-			for _, pattern := range patterns {
-				if !regexp.MustCompile(pattern).MatchString(screen) {
-					t.Errorf("no %s in\n%.3000s", pattern, screen)
-				}
-			}
-		})
-	}
-}
-
 func TestTextFromAnInstanceCannotControlTheTerminal(t *testing.T) {
 	t.Parallel()
 	const hostile = `a\u001b[2Jb` + "\u009b" + `c\rd\u0007` + "\u202ee\x7f"

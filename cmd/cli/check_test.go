@@ -110,18 +110,13 @@ func TestCheck(t *testing.T) {
 		{"run health --fleet FLEET", "", 1, `"label":"gw2","code":"unreachable"`},
 	} {
 		t.Run(c.args, func(t *testing.T) {
-			test := func(t *testing.T) {
+			rig.InMemory(t, func(t *testing.T) {
 				got := runInMemory(t, c.stdin, strings.Fields(places(t).Replace(c.args))...)
 				got.mustBe(t, c.code, c.says)
 				if strings.Contains(got.stdout+got.stderr, "s3cret") {
 					t.Errorf("the secret is shown in %+v", got)
 				}
-			}
-			if strings.Contains(c.args, "--demo") {
-				test(t) // the demo listens on a real socket
-			} else {
-				rig.InMemory(t, test)
-			}
+			})
 		})
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"aimpipe/internal/rig"
 )
 
 func TestCommandLine(t *testing.T) {
@@ -87,10 +89,12 @@ func TestCommandLine(t *testing.T) {
 		{"--http :0", "", 2, "AIMPIPE_HTTP_TOKEN"},
 		{"config claude", "", 2, "claude-desktop"},
 	} {
-		got := runProgram(t, c.stdin, strings.Fields(c.args)...)
-		if got.code != c.code || !strings.Contains(got.stdout+got.stderr, c.says) {
-			t.Errorf("aimpipe %s gives %.600s, want exit %d and %s", c.args, fmt.Sprint(got), c.code, c.says)
-		}
+		rig.InMemory(t, func(t *testing.T) {
+			got := runProgram(t, c.stdin, strings.Fields(c.args)...)
+			if got.code != c.code || !strings.Contains(got.stdout+got.stderr, c.says) {
+				t.Errorf("aimpipe %s gives %.600s, want exit %d and %s", c.args, fmt.Sprint(got), c.code, c.says)
+			}
+		})
 	}
 }
 
@@ -108,11 +112,13 @@ func TestExampleLists(t *testing.T) {
 	files, _ := filepath.Glob("../../examples/*.*[ln]")
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
-			path, _ := filepath.Abs(file)
-			got, want := runProgram(t, "", "run", "--demo", "--allow-writes", "--workspace", t.TempDir(), path), wanted[filepath.Base(file)]
-			if got.code != 0 || want[0] == "" || gjson.Get(got.stdout, want[0]).Raw != want[1] {
-				t.Errorf("%+v, want %s at %s", got, want[1], want[0])
-			}
+			rig.InMemory(t, func(t *testing.T) {
+				path, _ := filepath.Abs(file)
+				got, want := runProgram(t, "", "run", "--demo", "--allow-writes", "--workspace", t.TempDir(), path), wanted[filepath.Base(file)]
+				if got.code != 0 || want[0] == "" || gjson.Get(got.stdout, want[0]).Raw != want[1] {
+					t.Errorf("%+v, want %s at %s", got, want[1], want[0])
+				}
+			})
 		})
 	}
 	if len(files) != len(wanted) {

@@ -28,14 +28,16 @@ func TestCSV(t *testing.T) {
 			t.Errorf("%s gives %#v, want %q", c.rows, got, c.want)
 		}
 	}
-	failed := runProgram(t, "", "call", "--demo", "--format", "csv", "get_record", "nothing")
-	if failed.code != 1 || failed.stdout != "" || !strings.Contains(failed.stderr, "not_found") {
-		t.Errorf("a failure gives %+v", failed)
-	}
-	watched := runProgram(t, "", "call", "--demo", "--format", "csv", "watch", "sensor.temp", "seconds=20", "count=2", "timed=true")
-	if !strings.HasPrefix(watched.stdout, "at,value.") || strings.Count(watched.stdout, "\n") != 3 {
-		t.Errorf("a watch gives %+v", watched)
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		failed := runProgram(t, "", "call", "--demo", "--format", "csv", "get_record", "nothing")
+		if failed.code != 1 || failed.stdout != "" || !strings.Contains(failed.stderr, "not_found") {
+			t.Errorf("a failure gives %+v", failed)
+		}
+		watched := runProgram(t, "", "call", "--demo", "--format", "csv", "watch", "sensor.temp", "seconds=20", "count=2", "timed=true")
+		if !strings.HasPrefix(watched.stdout, "at,value.") || strings.Count(watched.stdout, "\n") != 3 {
+			t.Errorf("a watch gives %+v", watched)
+		}
+	})
 }
 
 // hourly starts an instance that has stored a value in each hour of the last week.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 )
 
@@ -17,11 +18,13 @@ import (
 type testProcess struct {
 	stdin string
 	env   map[string]string
-	// dial stands in for the network, which lets the test run under testing/synctest.
+	// dial stands in for the network. By default it is that of rig.InMemory, if the test runs there.
 	dial aimx.Dialer
 	// signal ends when the program is to get SIGTERM. By default that is when the test ends.
 	signal context.Context
 	addOps func(*ops.Catalog)
+	// terminal, if set, takes the output in place of the outcome.
+	terminal *os.File
 }
 
 // outcome is how a run of the program ended.
@@ -37,6 +40,9 @@ func (tp testProcess) run(t testing.TB, args ...string) outcome {
 	if tp.signal == nil {
 		tp.signal = t.Context()
 	}
+	if tp.dial == nil {
+		tp.dial = rig.Dialer(t)
+	}
 	var stdout, stderr stream
 	p := process{
 		Program:     Program{AddOps: tp.addOps},
@@ -46,6 +52,10 @@ func (tp testProcess) run(t testing.TB, args ...string) outcome {
 		getenv:      func(name string) string { return tp.env[name] },
 		untilSignal: func() (context.Context, context.CancelFunc) { return context.WithCancel(tp.signal) },
 		dial:        tp.dial,
+		listen:      rig.Listener(t),
+	}
+	if tp.terminal != nil {
+		p.stdout, p.stderr = tp.terminal, tp.terminal
 	}
 	code := p.main(append([]string{"--discover-dir", t.TempDir()}, args...))
 	return outcome{code, stdout.String(), stderr.String()}

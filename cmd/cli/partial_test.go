@@ -3,8 +3,10 @@ package cli
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"aimpipe/internal/fault"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 )
@@ -25,4 +27,15 @@ func TestAPartialResultEndsRunAndCallWithOne(t *testing.T) {
 			t.Errorf("%s gave %+v", args, got)
 		}
 	}
+}
+
+func TestAWatchThatTheInstanceCutsShortSaysSoOnStderr(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		instance := counting(t, 20*time.Millisecond)
+		time.AfterFunc(time.Second, func() { _ = instance.Close() })
+		got := runProgram(t, "", "call", "--connect", instance.Endpoint(), "watch", "count", "seconds=600")
+		if got.code != exitFailed || !strings.Contains(got.stderr, "is partial") {
+			t.Errorf("it gives %.1000v", got)
+		}
+	})
 }
