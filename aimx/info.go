@@ -52,7 +52,8 @@ func (c Client) Info(ctx context.Context) (info Info, records int, err error) {
 		}
 		if s.IsWebSocket {
 			c.note("a WebSocket has no greeting: permissions, limits and authentication are not told, and writable records are those with an inbound link")
-		} else if s.Tagged && info.Version != "3.0" {
+		}
+		if s.Tagged && info.Version != "3.0" {
 			if err := s.addIdentity(ctx, &info); err != nil {
 				return info, err
 			}

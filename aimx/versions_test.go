@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
@@ -50,16 +52,45 @@ func TestFieldsCalledValueAndTSStayWhole(t *testing.T) {
 }
 
 func TestInstanceInfo(t *testing.T) {
-	aimxtest.EachVersion(t, func(t *testing.T, config sim.Config) {
-		config.Name = "boiler"
-		info, _, err := connect(t, aimxtest.Sim(t, config).Endpoint(), aimx.Options{}).Info(t.Context())
-		check(t, err)
-		want := " "
-		if config.Wire == "4.0" {
-			want = "boiler 3.0.0"
-		}
-		if got := info.Name + " " + info.CoreVersion; got != want || info.Version != config.Wire {
-			t.Errorf("info = %+v", info)
+	for _, endpoint := range []string{"", "tcp://127.0.0.1:0", "ws://127.0.0.1:0/ws"} {
+		aimxtest.EachVersion(t, func(t *testing.T, config sim.Config) {
+			config.Name = "boiler"
+			if config.Wire != "1.0" { // it has only the unix socket
+				config.Endpoint = endpoint
+			}
+			info, _, err := connect(t, aimxtest.Sim(t, config).Endpoint(), aimx.Options{}).Info(t.Context())
+			check(t, err)
+			want := " "
+			if config.Wire == "4.0" {
+				want = "boiler 3.0.0"
+			}
+			if got := info.Name + " " + info.CoreVersion; got != want || info.Version != config.Wire {
+				t.Errorf("info = %+v", info)
+			}
+		})
+	}
+}
+
+func TestASubscriptionThatAimX4EndsIsRenewedAtOnce(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		// Without counters, nothing else would show that the values have stopped.
+		config := sim.Config{Wire: "4.0", NoCounters: true, Records: []sim.Record{{Key: "a", Buffer: sim.Ring, Source: &sim.Source{Period: 100 * time.Millisecond}}}}
+		var ended string
+		_, r := relayedSim(t, aimx.Unix, config, func(p passage) {
+			frame := gjson.Parse(p.payload)
+			switch id := frame.Get("sub").Str; {
+			case frame.Get("t").Str != "event":
+				p.pass()
+			case frame.Get("data.n").Int() == 4:
+				ended = id
+				p.send([]byte(`{"t":"reply","id":` + id + `,"err":"internal"}` + "\n"))
+			case id != ended:
+				p.pass()
+			}
+		})
+		all := collect(t, follow(t, connect(t, r.endpoint, aimx.Options{}), "a"), 6)
+		if all.missing(t) != 1 || !all.inexact || len(all.Gaps) != 1 || all.Gaps[0].Gap.Cause != sample.Missed {
+			t.Errorf("got %+v", all)
 		}
 	})
 }

@@ -157,13 +157,13 @@ func (s *session) maxSubscriptions() int {
 	return cmp.Or(s.in.config.MaxSubscriptions, 32)
 }
 
+// subscribe ends a subscription at once if it gets no reader.
 func (s *session) subscribe(sub *subscription, records []*runningRecord, wake func()) {
 	for _, r := range records {
 		if reader := s.in.newReader(r, wake); !reader.dead {
 			sub.readers = append(sub.readers, reader)
 		}
 	}
-	// AimDB ends a subscription that got no reader at once, and does not tell the client.
 	if len(sub.readers) == 0 && s.conn.webSocket == nil {
 		return
 	}

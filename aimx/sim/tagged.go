@@ -148,6 +148,16 @@ func (t *tagged) openSubscription(id uint64, topic string) []any {
 		records = []*runningRecord{r}
 	}
 	t.start(sub, records)
+	frames := t.firstValues(sub, records)
+	// AimX 4.0 says so if the subscription has got no reader. AimX 3.0 leaves the client waiting.
+	if t.session.in.hasStamps() && len(sub.readers) == 0 {
+		frames = append(frames, reply(id, nil, &refusal{taggedCode: "internal"})...)
+	}
+	return frames
+}
+
+// firstValues returns the snapshots that a subscription starts with.
+func (t *tagged) firstValues(sub *subscription, records []*runningRecord) []any {
 	if !t.session.in.isLatestForm() {
 		if !sub.wildcard {
 			return nil

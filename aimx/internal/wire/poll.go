@@ -69,7 +69,7 @@ func (shared *sharedSubscription) takePollReply(r *request) bool {
 		shared.last = Update{} // the next value is new, even if it equals the last
 		s.connection.closeWhenIdle()
 	case r.err != nil:
-		shared.endIfFailed(r)
+		shared.endIfFailed(r.err)
 	case !shared.isLast(update):
 		shared.proven = true
 		shared.deliver(update)

@@ -147,8 +147,9 @@ func (s *Session) CurrentValues(ctx context.Context, pattern string) (map[string
 	if err != nil {
 		return nil, err
 	}
-	if shared.refusal != nil {
-		return nil, shared.refusal
+	// A board that has no reader slot left ends the subscription itself, after it has sent the values.
+	if shared.err != nil && len(shared.currentValues) == 0 {
+		return nil, shared.err
 	}
 	return shared.currentValues, nil
 }
@@ -276,9 +277,8 @@ func (s *Session) receiveReply(m message) {
 	if c.answer(m) || m.refusal == nil {
 		return
 	}
-	// From AimX 3.0 on, a subscription is answered only if it is refused.
 	if shared := s.byID[strconv.FormatUint(m.id, 10)]; shared != nil {
-		shared.refusal = m.refusal
+		shared.receiveRefusal(m.refusal)
 	}
 }
 

@@ -28,8 +28,7 @@ type sharedSubscription struct {
 	// id is the subscription's id on the wire. It is empty while there is none.
 	id string
 	// opened is closed once the instance has taken or refused the subscription.
-	opened  chan struct{}
-	refusal *refusal
+	opened chan struct{}
 	// err is why it ended.
 	err error
 	// currentValues is set if it serves only [Session.CurrentValues].
@@ -41,9 +40,9 @@ type sharedSubscription struct {
 	// seq is the number of the last event, and lastHeard when that or the last poll's answer came.
 	seq       uint64
 	lastHeard time.Time
-	// proven is set once a value has come. That shows that the instance had a reader for us, unless
-	// onlySnaps is set: AimX 4.0 sends the current value as a snap even if no reader slot is free.
-	proven, onlySnaps bool
+	// proven is set once a value has come. hasReader is set once a new one has come under the present
+	// id, since AimX 4.0 sends the current value even if it has no reader slot for us.
+	proven, hasReader bool
 	// last is the last value delivered, and mayRepeat is set if the next event may be that one again.
 	last      Update
 	mayRepeat bool
@@ -94,7 +93,7 @@ func (shared *sharedSubscription) onOpened(r *request) {
 		shared.id = gjson.GetBytes(r.result, "subscription_id").Str
 		s.byID[shared.id] = shared
 	}
-	shared.endIfFailed(r)
+	shared.endIfFailed(r.err)
 	if len(shared.listeners) == 0 {
 		shared.end(nil)
 	}
@@ -115,18 +114,14 @@ func (shared *sharedSubscription) askForCurrent(subscribed bool) {
 // newSubFrame gives the subscription a new id, and returns the frame that opens it.
 func (shared *sharedSubscription) newSubFrame() []byte {
 	shared.id = strconv.FormatUint(shared.session.connection.newID(), 10)
-	shared.seq = 0
+	shared.seq, shared.hasReader = 0, false
 	shared.lastHeard = time.Now()
 	shared.session.byID[shared.id] = shared
 	return subFrame(shared.id, shared.topic.Name)
 }
 
-// endIfFailed ends the subscription if the request that opened or polled it has failed.
-func (shared *sharedSubscription) endIfFailed(r *request) {
-	err := r.err
-	if shared.refusal != nil {
-		err = shared.refusal
-	}
+// endIfFailed ends the subscription if opening or polling it has failed.
+func (shared *sharedSubscription) endIfFailed(err error) {
 	switch {
 	case Refused(err, "internal", "internal_error"):
 		shared.end(RemoteAccessOff(shared.topic.Name))
@@ -136,6 +131,30 @@ func (shared *sharedSubscription) endIfFailed(r *request) {
 		shared.end(fault.New(fault.CodeLimit, "the instance allows no more subscriptions").WithHint("watch fewer records at once"))
 	case err != nil:
 		shared.end(WordRefusal(err))
+	}
+}
+
+// receiveRefusal takes an error reply under the subscription's id. AimX 3.0 sends one only to refuse
+// a subscription. AimX 4.0 also sends "internal" when it ends one, or finds no reader slot for it.
+func (shared *sharedSubscription) receiveRefusal(refused error) {
+	s := shared.session
+	mayBeAnEnd := s.announcesEnds && Refused(refused, "internal")
+	mayLackASlot := mayBeAnEnd && s.FreeHeap() != Unbounded
+	switch {
+	case shared.currentValues != nil:
+		shared.err = refused
+	case mayBeAnEnd && shared.hasReader:
+		shared.markMissed(droppedSubscription)
+		shared.renew()
+	case mayBeAnEnd && shared.topic.IsSingleLatest && shared.seq > 0:
+		shared.startPolling() // The current value has shown that a get will find a value.
+	case mayLackASlot && shared.proven:
+		shared.markMissed("the board had no free reader slot for it") // The next check tries again.
+	case mayLackASlot:
+		shared.end(fault.New(fault.CodeLimit, "the board has no free reader slot for %q, or its remote access is off", shared.topic.Name).
+			WithHint(moreSlots + ", and check that it has with_remote_access()"))
+	default:
+		shared.endIfFailed(refused)
 	}
 }
 
@@ -157,10 +176,8 @@ func (shared *sharedSubscription) receive(m message) {
 	}
 	shared.seq = m.seq
 	shared.lastHeard = time.Now()
-	// If a renewal's snap has a newer value, and no event has ever come, the board has no reader for us.
-	isDead := shared.onlySnaps && m.kind == snap && m.stamp.SinceStart > shared.last.Stamp.SinceStart
-	shared.onlySnaps = m.kind == snap && (shared.onlySnaps || !shared.proven)
 	shared.proven = true
+	shared.hasReader = !update.FromBefore
 	shared.misses = 0
 
 	if shared.topic.IsWildcard {
@@ -173,10 +190,6 @@ func (shared *sharedSubscription) receive(m message) {
 	}
 	if shared.session.IsBoard && shared.topic.IsSingleLatest {
 		shared.session.MarkFilled(shared.topic.Name)
-		if isDead && !bytes.Equal(m.data, shared.last.Data) {
-			shared.markMissed("the board had no free reader slot for it")
-			shared.startPolling()
-		}
 	}
 	if shared.mayRepeat && shared.isLast(update) {
 		shared.tell(Update{LostBefore: update.LostBefore})

@@ -7,15 +7,18 @@ import (
 	"aimpipe/internal/fault"
 )
 
-// From 3.0 on, AimX neither confirms a subscription nor announces its end. A board that restarts, runs
-// out of reader slots or fails to serialize a value just falls silent, as a quiet record does. The
-// code here tells the two apart where it can, and otherwise subscribes anew.
+// AimX 3.0 neither confirms a subscription nor announces its end. A board that runs out of reader slots
+// or fails to serialize a value just falls silent, as a quiet record does. So does a board of any version
+// that restarts. The code here tells the two apart where it can, and otherwise subscribes anew.
 
 const (
 	// longSilence is how long a subscription may be quiet before it is suspected.
 	longSilence = time.Second
 	// valuesForAPace is how many values a record must have had before a pause can be called unusual.
 	valuesForAPace = 3
+
+	droppedSubscription = "the instance had dropped the subscription"
+	moreSlots           = "give the record one more reader slot, as in buffer_sized::<CAP, CONSUMERS>"
 )
 
 // countMark says that a ring had produced so many values when we had received the event with that number.
@@ -31,7 +34,7 @@ func (sub *Subscription) Verify(ctx context.Context, count CountProduced) {
 	var quiet bool
 	s.connection.update(func() {
 		seq = shared.seq
-		quiet = (time.Since(shared.lastHeard) > longSilence || shared.onlySnaps) && !shared.isPolled()
+		quiet = time.Since(shared.lastHeard) > longSilence && !shared.isPolled()
 	})
 	if !quiet || !s.Tagged || s.IsWebSocket || shared.topic.IsWildcard {
 		return
@@ -58,14 +61,14 @@ func (sub *Subscription) Verify(ctx context.Context, count CountProduced) {
 func (shared *sharedSubscription) explainSilence(behind bool) {
 	if behind {
 		shared.misses++
-		shared.markMissed("the instance had dropped the subscription")
+		shared.markMissed(droppedSubscription)
 	} else if shared.delivered >= valuesForAPace && time.Since(shared.lastDelivered) > shared.usualSilence() {
 		shared.delivered = 0 // so that each silence is told once
 		shared.markMissed("the record fell silent, as it would if the board had restarted")
 	}
 	if shared.misses > 1 && shared.session.IsBoard {
 		shared.end(fault.New(fault.CodeLimit, "%q produces values, but the board has no free reader slot for it", shared.topic.Name).
-			WithHint("give the record one more reader slot, as in buffer_sized::<CAP, CONSUMERS>"))
+			WithHint(moreSlots))
 	}
 }
 
@@ -110,23 +113,27 @@ func (sub *Subscription) Resubscribe(ctx context.Context, stillSilent func() boo
 	shared.renewIf(ctx, func() bool { return stillSilent() && (len(shared.listeners) == 1 || shared.session.lossy) })
 }
 
-// renewIf replaces the subscription on the wire with a new one. It calls needed within Connection.update.
+// renewIf renews the subscription if needed, which it calls within Connection.update, and waits until that is done.
 func (shared *sharedSubscription) renewIf(ctx context.Context, needed func() bool) {
 	var r *request
 	shared.session.connection.update(func() {
-		if ctx.Err() != nil || !shared.isLive() || shared.isPolled() || !needed() {
-			return
+		if ctx.Err() == nil && shared.isLive() && !shared.isPolled() && needed() {
+			r = shared.renew()
 		}
-		shared.markLossUnknown()
-		shared.mark = nil
-		shared.mayRepeat = shared.topic.IsState
-		shared.unsubscribe()
-		r = shared.session.queueReaderChange(func(r *request) {
-			shared.markLossUnknown() // a listener may have taken its values, and the first mark with them
-			shared.endIfFailed(r)
-		}, shared.newSubFrame())
 	})
 	if r != nil {
 		_ = Await(ctx, r.done) // a failure ends the subscription, which its listeners hear of
 	}
+}
+
+// renew replaces the subscription on the wire with a new one.
+func (shared *sharedSubscription) renew() *request {
+	shared.markLossUnknown()
+	shared.mark = nil
+	shared.mayRepeat = shared.topic.IsState
+	shared.unsubscribe()
+	return shared.session.queueReaderChange(func(r *request) {
+		shared.markLossUnknown() // a listener may have taken its values, and the first mark with them
+		shared.endIfFailed(r.err)
+	}, shared.newSubFrame())
 }

@@ -65,10 +65,12 @@ type Dialect struct {
 	SplitFeatures bool
 	// stamped is set if every value comes with the time of its write, and a reply wraps the two in an object.
 	stamped bool
+	// announcesEnds is set if a subscription that ends by itself gets an error reply.
+	announcesEnds bool
 }
 
 var dialects = map[string]Dialect{
 	"1": {PeeksRings: true, HidesAsEmpty: true, SplitFeatures: true},
 	"3": {Tagged: true},
-	"4": {Tagged: true, HidesAsEmpty: true, stamped: true},
+	"4": {Tagged: true, HidesAsEmpty: true, stamped: true, announcesEnds: true},
 }

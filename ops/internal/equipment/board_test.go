@@ -26,7 +26,7 @@ func TestTheDemoBoardNeedsNoSetting(t *testing.T) {
 		wantCounting(t, answer.Get("steps.2.result.values.#.n"), 5)
 		get(c, "unset").Is("error.code", `"no_value"`).Has("error.message", "no value yet")
 		get(c, "latest.full").Is("error", "")
-		do(c, "snapshot", "").Is("result.setting.n", "5").Has("note", "jobs (mailbox)", "ring.full", "could not tell")
+		do(c, "snapshot", "").Is("result.setting.n", "5").Has("note", "jobs (mailbox)", "ring.full", "no free reader slot")
 		do(c, "get_instance_info", "").Is("result.record_count", "8")
 		wantUnharmed(t, before, board.Settled())
 	})
@@ -90,7 +90,12 @@ func TestACallerCannotSayWhatABufferIs(t *testing.T) {
 func TestADeadSubscriptionIsNotTakenForAQuietRecord(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
 		c := connect(t, kind.Board(t, rig.BoardOptions{}).Endpoint)
-		do(c, "watch", `"record_name":"ring.full","seconds":0.5`).Is("result.lost", "null").Has("note", "could not tell")
+		full := do(c, "watch", `"record_name":"ring.full","seconds":0.5`)
+		if kind.Wire() == "4.0" {
+			full.Is("error.code", `"limit"`).Has("error.message", "no free reader slot")
+		} else {
+			full.Is("result.lost", "null").Has("note", "could not tell")
+		}
 		watch(c, "latest.full", 3).Is("result.count", "3").Is("result.lost", "null").Has("note", "no free reader slot", "polled")
 		do(c, "watch", `"record_name":"unset","seconds":0.2`).Has("note", "produced nothing")
 
