@@ -252,7 +252,7 @@ func (c *Connection) takeFramesDue(buf []byte) []byte {
 		buf = append(buf, frames...)
 		c.sentBytes += len(frames)
 	}
-	c.writing = true
+	c.writing = len(buf) > 0 // Another connection may have disabled pipelining since hasFramesDue.
 	return buf
 }
 
