@@ -49,12 +49,12 @@ func (c Client) WalkStored(ctx context.Context, q Query) iter.Seq2[Page, error] 
 		q.Limit = math.MaxInt32 // the server has no way to say "all"
 	}
 	return func(yield func(Page, error) bool) {
-		w, err := c.startWalk(ctx, q)
-		if err == nil && q.Name == "" {
-			rows, _, err := c.query(ctx, q, w.roundTrip)
+		if q.Name == "" {
+			rows, _, err := c.query(ctx, q)
 			yield(Page{Rows: rows, From: q.From, Last: true}, err)
 			return
 		}
+		w, err := c.startWalk(ctx, q)
 		var page Page
 		for err == nil && !page.Last {
 			page, err = w.next(ctx)
@@ -68,13 +68,14 @@ func (c Client) WalkStored(ctx context.Context, q Query) iter.Seq2[Page, error] 
 	}
 }
 
-// walk is a history under way. Its Query is what is left to read.
+// walk is a history under way.
 type walk struct {
+	// rest is what is left to read.
 	rest      Query
 	client    Client
 	pageBytes int
-	// roundTrip is the part of a query's time that is not the instance's. Of the rest, scan is the least so far.
-	roundTrip, scan time.Duration
+	// scan is the least time that the instance has worked on a query.
+	scan time.Duration
 
 	// window is the span of the next query, and pageRows its limit.
 	window   time.Duration
@@ -87,7 +88,7 @@ type walk struct {
 func (c Client) startWalk(ctx context.Context, q Query) (*walk, error) {
 	return read(ctx, c, func(s *session) (*walk, error) {
 		const perRow = 60 * time.Millisecond // a little over what 20 values a second need
-		w := &walk{rest: q, client: c, pageBytes: s.PageBytes, roundTrip: math.MaxInt64, scan: math.MaxInt64,
+		w := &walk{rest: q, client: c, pageBytes: s.PageBytes, scan: forever,
 			window:   min(max(time.Duration(q.Limit)*perRow, 2*time.Second), time.Minute),
 			pageRows: max(2, min(s.PageBytes/2048, 2000))} // rows may be large
 		if q.Sparse {
@@ -96,14 +97,6 @@ func (c Client) startWalk(ctx context.Context, q Query) (*walk, error) {
 		if heap := s.FreeHeap(); heap != wire.Unbounded {
 			const heapPerByte = 32
 			w.pageBytes, w.pageRows = min(w.pageBytes, heap/heapPerByte), 2
-		}
-		// One ping may wait behind another walk's query, and a long scan would then pass for none.
-		for range 2 {
-			start := time.Now()
-			if err := s.Ping(ctx); err != nil {
-				return nil, err
-			}
-			w.roundTrip = min(w.roundTrip, time.Since(start))
 		}
 		return w, nil
 	})
@@ -123,7 +116,7 @@ func (w *walk) next(ctx context.Context) (Page, error) {
 	if last {
 		q.From = w.rest.From
 	}
-	rows, took, err := w.client.query(ctx, q, w.roundTrip)
+	rows, took, err := w.client.query(ctx, q)
 	if fault.Is(err, fault.CodeLimit) && !errors.Is(err, ErrSlowHistory) && q.Limit > 1 && !w.crowded {
 		w.pageRows = max(1, q.Limit/16) // the reply was too large
 		return w.next(ctx)
@@ -161,7 +154,7 @@ func (w *walk) resize(rows []HistoryRow, from time.Time, full bool, took time.Du
 	// The headroom is the factor by which the next query may be larger. Only what a query takes beyond
 	// the scan grows with its window, but the first query does not show how much of its time that is.
 	headroom := float64(wire.HarmfulQuery) / float64(took+1)
-	if w.scan < math.MaxInt64 {
+	if w.scan < forever {
 		headroom = float64(queryBudget) / float64(max(took-w.scan, 1))
 	}
 	w.scan = min(w.scan, took)

@@ -60,6 +60,8 @@ type (
 type session struct {
 	*wire.Session
 	listings *listings
+	// roundTrip is the part of a query's time that is not the instance's.
+	roundTrip cached[time.Duration]
 	// lastListPrefetch is the last record.list that was sent ahead.
 	lastListPrefetch atomic.Pointer[prefetch]
 }

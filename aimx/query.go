@@ -69,10 +69,14 @@ var ErrSlowHistory = wire.ErrAfterSlowQuery
 
 // query sends one record.query, and returns its rows, oldest first. It also returns how long the
 // instance worked on it, which leaves out the round trip.
-func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (rows []HistoryRow, took time.Duration, err error) {
+func (c Client) query(ctx context.Context, q Query) (rows []HistoryRow, took time.Duration, err error) {
 	params, _ := json.Marshal(queryParams{q.Name, q.Limit, unixMillis(q.From), unixMillis(q.To)})
 	rows, err = read(ctx, c, func(s *session) ([]HistoryRow, error) {
 		if err := s.CheckHeap("the query", queryCost(params)); err != nil {
+			return nil, err
+		}
+		roundTrip, err := s.measureRoundTrip(ctx)
+		if err != nil {
 			return nil, err
 		}
 		isSimulated := slices.Contains(c.pool.options.Simulated, c.Endpoint().Place())
@@ -94,6 +98,23 @@ func (c Client) query(ctx context.Context, q Query, roundTrip time.Duration) (ro
 		return parseHistoryRows(reply, q.Name)
 	})
 	return rows, took, err
+}
+
+// measureRoundTrip returns how long a ping has lately taken. It takes the quicker of two, since
+// one may wait behind another caller's query, and a long scan would then pass for none.
+func (s *session) measureRoundTrip(ctx context.Context) (time.Duration, error) {
+	const maxAge = 10 * time.Second
+	return s.roundTrip.get(ctx, maxAge, func() (time.Duration, error) {
+		quickest := forever
+		for range 2 {
+			start := time.Now()
+			if err := s.Ping(ctx); err != nil {
+				return 0, err
+			}
+			quickest = min(quickest, time.Since(start))
+		}
+		return quickest, nil
+	})
 }
 
 // QueriesAreQuick reports whether the instance's queries take so little time that a larger one would still do no harm.
