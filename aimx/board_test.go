@@ -60,7 +60,7 @@ func TestSubscriptionsLeaveABoardReadable(t *testing.T) {
 func TestABoardThatDiesOfItsGreetingIsToldOfHeap(t *testing.T) {
 	rig.EachInMemory(t, func(t *testing.T, kind rig.Kind) {
 		c := connect(t, kind.Board(t, rig.BoardOptions{Records: 20}).Endpoint+"&heap=unlimited", aimx.Options{Timeout: 2 * time.Second})
-		wantError(t, c.Connect(t.Context()), fault.CodeTimeout, "heap=")
+		wantError(t, c.Ping(t.Context()), fault.CodeTimeout, "heap=")
 	})
 }
 

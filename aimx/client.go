@@ -66,16 +66,6 @@ func (c Client) Intercept(interceptor Interceptor) Client {
 // Endpoint returns where the instance listens.
 func (c Client) Endpoint() Endpoint { return c.endpoint }
 
-// Connect returns once the instance has greeted us. Reads connect by themselves; this is for a
-// caller that would wait less for a greeting than for an answer.
-func (c Client) Connect(ctx context.Context) error {
-	if c.standIn != nil {
-		return nil
-	}
-	_, err := c.session(ctx, forRequests)
-	return err
-}
-
 // ProcessID returns the id of the process that listens on the instance's unix socket. It is 0 on
 // other transports, and on systems other than Linux.
 func (c Client) ProcessID(ctx context.Context) (int, error) {

@@ -87,7 +87,7 @@ func greet(ctx context.Context, client aimx.Client, isInstance bool) (info aimx.
 	if !isInstance {
 		greeting, cancel := context.WithTimeout(ctx, greetingWait)
 		defer cancel()
-		if err := client.Connect(greeting); err != nil {
+		if err := client.Ping(greeting); err != nil {
 			return info, 0, err
 		}
 	}
