@@ -40,6 +40,7 @@ const (
 	// smallestRX holds the shortest request.
 	smallestRX     = 64
 	maxEndpointLen = 1024
+	hasQuery       = "has a query, but a token goes in AIMDB_TOKEN"
 	endpointForms  = "write unix://PATH (or just the path), tcp://HOST:PORT, ws://HOST:PORT/ws, serial://DEVICE?baud=N or file://PATH"
 )
 
@@ -80,7 +81,7 @@ func ParseEndpoint(text string) (Endpoint, error) {
 // user and password, the query and the fragment. Show this wherever the text may not have parsed.
 // An [Endpoint] itself never holds a secret.
 func Redact(text string) string {
-	if strings.HasPrefix(text, "/") {
+	if strings.HasPrefix(text, "/") && !setting.MatchString(text) {
 		return text
 	}
 	var scheme string
@@ -100,8 +101,12 @@ func Redact(text string) string {
 	return scheme + text
 }
 
-// looksLikeURL matches relative text that has a query, or begins with a user and a password.
-var looksLikeURL = regexp.MustCompile(`^[^/].*\?.*=|^[^/]*:.*@`)
+var (
+	// looksLikeURL matches relative text that has a query, or begins with a user and a password.
+	looksLikeURL = regexp.MustCompile(`^[^/].*\?.*=|^[^/]*:.*@`)
+	// setting matches the start of a query. A path may hold a question mark, but hardly this.
+	setting = regexp.MustCompile(`\?\w+=`)
+)
 
 func parseEndpoint(text string) (e Endpoint, problem string) {
 	if len(text) > maxEndpointLen || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
@@ -121,6 +126,9 @@ func parseEndpoint(text string) (e Endpoint, problem string) {
 	address, query, _ := strings.Cut(rest, "?")
 	switch e.Scheme {
 	case Unix, "uds", File:
+		if e.Scheme != File && setting.MatchString(rest) {
+			return e, hasQuery
+		}
 		file, err := filepath.Abs(rest)
 		if err != nil {
 			return e, "is relative, and the working directory is gone"
@@ -205,7 +213,7 @@ func (e *Endpoint) readSettings(query string, known ...string) (problem string) 
 func unknownSetting(scheme, name string, known []string) (problem string) {
 	switch {
 	case scheme == WebSocket || scheme == SecureWebSocket:
-		return "has a query, but a token goes in AIMDB_TOKEN"
+		return hasQuery
 	case scheme != Serial:
 		return "has a setting other than " + strings.Join(known, " and ")
 	case len(name) > 2 && len(fault.Near(name, []string{"heap"})) > 0:

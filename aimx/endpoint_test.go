@@ -57,6 +57,7 @@ func TestNoErrorShowsAnEndpointsSecret(t *testing.T) {
 		"ws://hub/ws?token=s3cret", "wss://me:s3cret@hub", "ws://s3cret@hub/ws", "ws://hub/ws#s3cret", "ws://hub/ws?token=a@s3cret",
 		"ws://me:s3cret?@hub", "ws://me:80/s3cret@hub", "ws://me:s3cret/@hub", "https://hub/ws?key=s3cret", "tcp://me:s3cret@hub:1",
 		"hub:80/ws?token=s3cret", "me:s3cret@hub", "ws:/hub?token=s3cret", "ws://hub?s3cret", "ws://hub/ws?token=s3cret\x00",
+		"unix:///run/a.sock?token=s3cret", "/run/a.sock?token=s3cret",
 	} {
 		_, err := aimx.ParseEndpoint(text)
 		if e := wantError(t, err, fault.CodeInvalid, "endpoint"); strings.Contains(e.Full(), "s3cret") {

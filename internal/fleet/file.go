@@ -105,7 +105,7 @@ func checkWords(words ...string) error {
 var variableName = regexp.MustCompile(`^[A-Z_][A-Z\d_]*$`)
 
 func tokenFrom(variable string, getenv func(string) string) (string, error) {
-	if token := getenv(variable); token != "" {
+	if token := strings.TrimSpace(getenv(variable)); token != "" {
 		return token, nil
 	}
 	if !variableName.MatchString(variable) {

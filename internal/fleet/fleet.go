@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"aimpipe/aimx"
@@ -87,7 +88,7 @@ func New(config Config) (*Fleet, error) {
 		if err := f.pin(config.Pinned); err != nil {
 			return nil, err
 		}
-		tokens[f.pinned.Place()] = config.Token
+		tokens[f.pinned.Place()] = strings.TrimSpace(config.Token) // It may come from a file with Windows line ends.
 	}
 	maps.Copy(tokens, config.File.tokens)
 	if config.History != "" {

@@ -65,6 +65,7 @@ func TestAWebSocketsTokenGoesOnlyToThePinnedEndpoint(t *testing.T) {
 			return do(opstest.Connect(t, config), "get_record", `"record_name":"sensor.ring","endpoint":%q`, endpoint)
 		}
 		with(ops.Config{Connect: endpoint, Token: "sesame"}).Is("error", "")
+		with(ops.Config{Connect: endpoint, Token: "sesame\r"}).Is("error", "")
 		with(ops.Config{Connect: endpoint, Token: "wrong"}).Has("error.message", "refused the token")
 		with(ops.Config{Connect: "ws://127.0.0.1:1/ws", Token: "sesame", AllowEndpoints: []string{"ws://127.0.0.1:*"}}).Has("error.hint", "AIMDB_TOKEN")
 		with(ops.Config{}).Has("@dig:code", "not_allowed")
