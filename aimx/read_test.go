@@ -272,7 +272,7 @@ func TestAListingIsNotBlamedForAnotherReply(t *testing.T) {
 			}
 		})
 		c := connect(t, r.endpoint, aimx.Options{})
-		check(t, c.Connect(t.Context()))
+		must(c.Traits(t.Context()))(t) // which only connects
 		var ahead aimx.Client
 		for range 2 {
 			c.SendInfo()
