@@ -53,7 +53,7 @@ func (w *customWrites) make(write aimx.Write, send func() error) error {
 			WithHint("its Preview and Verify must only read")
 	}
 	if write.Value != nil {
-		if err := w.ops.checkExpectations(w.call, w.client, write.Key, write.Value); err != nil {
+		if err := w.ops.checkValue(w.call, w.client, write.Key, write.Value); err != nil {
 			return err
 		}
 	}

@@ -91,6 +91,8 @@ func mergeStep(patch string) string {
 	return `{"op":"set_record","params":` + merging("limits", patch) + `}`
 }
 
+func replaceStep(value string) string { return step("set_record", replacing("limits", value)) }
+
 const healthy = `{"low":1,"high":100}`
 
 func TestAValueThatBreaksACriticalHoldsIsRefusedBeforeAnyWrite(t *testing.T) {
@@ -99,6 +101,8 @@ func TestAValueThatBreaksACriticalHoldsIsRefusedBeforeAnyWrite(t *testing.T) {
 		for call, rule := range map[string]string{
 			`{"steps":[` + mergeStep(`{"high":5000}`) + `]}`:                                              "high <= 200",
 			`{"steps":[` + mergeStep(`{"high":null}`) + `]}`:                                              "high <= 200",
+			`{"steps":[` + onFirstOther + replaceStep(`{"low":1}`) + `]}`:                                 "high <= 200",
+			`{"steps":[` + replaceStep(`[1,5000]`) + `]}`:                                                 "high <= 200",
 			`{"dry_run":true,"steps":[` + mergeStep(`{"low":100}`) + `]}`:                                 "low < high",
 			`{"steps":[` + onFirstOther + setStep("limits", `{"low":1,"high":201}`) + `]}`:                "high <= 200",
 			`{"steps":[` + onFirstOther + mergeStep(`{"low":100}`) + `]}`:                                 "low < high",
@@ -109,6 +113,7 @@ func TestAValueThatBreaksACriticalHoldsIsRefusedBeforeAnyWrite(t *testing.T) {
 		} {
 			g.Call("mutate", call).Is("ok", "false").Has("steps.#.error.message", rule).Has("steps.#.error.code", "not_allowed")
 		}
+		g.Call("set_record", set("limits", `{"low":1,"high":100,"high":5000}`)).Has("message", "twice")
 		g.expect(t, "[[expect]]\nrecord = 'limits'\nholds = 'high <='\n")
 		g.Call("set_record", merging("limits", `{"high":101}`)).Has("@this", "cannot be checked", "expect.toml")
 		g.wantNoWrite(t)
@@ -120,6 +125,7 @@ func TestWhatBreaksNoCriticalHoldsOfItsMemberIsWritten(t *testing.T) {
 		// The second would break "low < high" if it were judged without the first.
 		g.Steps("mutate", `[`+mergeStep(`{"high":200}`)+`,`+mergeStep(`{"low":180}`)+`,`+mergeStep(`{"low":-1}`)+`]`).OK()
 		g.Call("get_record", named("limits")).Is("@this", `{"low":-1,"high":200}`)
+		g.Steps("mutate", `[`+replaceStep(`{"Off":{}}`)+`]`).OK() // another variant of an enum has no such fields
 	})
 }
 

@@ -85,28 +85,28 @@ func (o *Ops) verifySet(c *pipeline.Call, client aimx.Client, p setParams) error
 		return err
 	}
 	earlier := earlierSetsOf(c, client, record.Key)
-	// The fields of a merge may settle an expectation by themselves. The others count only if no earlier step may change them.
-	canJudgeMerged := p.merges() && p.Value != nil && !earlier.verified
+	before := *earlier
 	earlier.verified = true
-	if p.Value != nil && !canJudgeMerged {
-		if err := o.checkExpectations(c, client, record.Key, p.Value); err != nil {
+	earlier.replaced = before.replaced || !p.merges()
+	if p.Value != nil && !before.verified {
+		_, err := o.planAllowedSet(c, client, record, p)
+		return err
+	}
+	// An earlier step may change the other fields, but the given ones may break an expectation by themselves.
+	if p.Value != nil {
+		if err := o.checkValue(c, client, record.Key, p.Value); err != nil {
 			return err
 		}
 	}
 	// The fields cannot be judged yet if the value is a reference, or an earlier step replaces the present one.
-	tooEarly := record.Buffer == aimx.SingleLatest && (earlier.replaced || p.Value == nil)
-	earlier.replaced = earlier.replaced || !p.merges()
-	if tooEarly {
+	if record.Buffer == aimx.SingleLatest && (before.replaced || p.Value == nil) {
 		p.Merge = new(false)
 	}
 	if p.mayDropFields() && !c.Rollback() {
 		return nil
 	}
-	plan, err := planSet(c, client, record, p)
-	if err != nil || !canJudgeMerged {
-		return err
-	}
-	return o.checkExpectations(c, client, record.Key, plan.value)
+	_, err = planSet(c, client, record, p)
+	return err
 }
 
 // planAllowedSet is like planSet, and refuses a value that breaks an expectation. A rollback does not come this way.
@@ -115,7 +115,7 @@ func (o *Ops) planAllowedSet(c *pipeline.Call, client aimx.Client, record aimx.R
 	if err != nil {
 		return plan, err
 	}
-	return plan, o.checkExpectations(c, client, record.Key, plan.value)
+	return plan, o.checkValue(c, client, record.Key, json.RawMessage(withLostAsNull(gjson.ParseBytes(plan.old), gjson.ParseBytes(plan.value))))
 }
 
 // plannedSet is a write that is ready to be sent.

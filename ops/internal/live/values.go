@@ -29,7 +29,7 @@ func asPatch(value json.RawMessage) (gjson.Result, error) {
 		return patch, fault.Invalid("with merge the value must be an object, not %s", rawjson.Kind(patch)).
 			WithHint(`write "value":{"field":new value}`)
 	}
-	return patch, nil
+	return patch, checkRepeats(patch)
 }
 
 // mergeInto returns the record's value with the changes that the caller gave.
@@ -50,12 +50,7 @@ func merge(old, patch gjson.Result, at string) (string, error) {
 	}
 	present := old.Map()
 	var changes rawjson.Object
-	given := map[string]bool{}
 	for key, value := range patch.All() {
-		if given[key.Str] {
-			return "", fault.Invalid("the field %.80q of %s is given twice", key.Str, at).WithHint("give it once, with all its changes")
-		}
-		given[key.Str] = true
 		was, known := present[key.Str]
 		if !known {
 			return "", fault.Invalid("%s has no field %.80q", at, key.Str).
