@@ -5,13 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/ncruces/go-sqlite3"
-	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
@@ -42,40 +41,67 @@ const (
 	mostNames          = 100_000
 )
 
-// A Page asks for some of one name's rows.
-type Page struct {
+// A Query asks for one name's rows.
+type Query struct {
 	Name string
 	// From and To are both part of the span. A zero time leaves that end open.
 	From, To time.Time
-	// Newest asks for the end of the span, and not for its start.
-	Newest bool
-	// The page is full when it has that many Rows, or takes that many Bytes. It then still takes
-	// the other rows of its last millisecond, so that the next page can start at the next one.
-	Rows, Bytes int
+	// Last, if set, asks for only that many rows from the end of the span, newest first.
+	Last int
+	// PageBytes is about how much is read in one transaction.
+	PageBytes int
 }
 
-// Read returns a page's rows in the order in which they were stored, and reports whether the span has more.
-func (f *File) Read(ctx context.Context, page Page) (rows []Row, more bool, err error) {
-	from, to := int64(math.MinInt64), int64(math.MaxInt64)
-	if !page.From.IsZero() {
-		from = page.From.Add(time.Millisecond - 1).UnixMilli()
+// Rows yields a query's rows in the order in which they were stored, or with Last in the reverse. It reads
+// them a page at a time, so no transaction is open while the caller works. It ends after an error.
+func (f *File) Rows(ctx context.Context, q Query) iter.Seq2[Row, error] {
+	return func(yield func(Row, error) bool) {
+		from, to := int64(math.MinInt64), int64(math.MaxInt64)
+		if !q.From.IsZero() {
+			from = q.From.Add(time.Millisecond - 1).UnixMilli()
+		}
+		if !q.To.IsZero() {
+			to = q.To.UnixMilli()
+		}
+		sql, left := oldestFirst, math.MaxInt
+		if q.Last > 0 {
+			sql, left = newestFirst, q.Last
+		}
+		for more := true; more && left > 0; {
+			var rows []Row
+			var err error
+			rows, more, err = f.readPage(ctx, sql, []any{q.Name, from, to}, left, q.PageBytes)
+			if err != nil {
+				yield(Row{}, err)
+				return
+			}
+			for _, row := range rows[:min(len(rows), left)] {
+				if !yield(row, nil) {
+					return
+				}
+				if q.Last > 0 {
+					to = row.At.UnixMilli() - 1
+				} else {
+					from = row.At.UnixMilli() + 1
+				}
+			}
+			left -= len(rows)
+		}
 	}
-	if !page.To.IsZero() {
-		to = page.To.UnixMilli()
-	}
-	sql := oldestFirst
-	if page.Newest {
-		sql = newestFirst
-	}
+}
+
+// readPage reads until it has so many rows or bytes, and reports whether there are more. It also takes
+// the other rows of its last millisecond, so that the next page can start at the next one.
+func (f *File) readPage(ctx context.Context, sql string, values []any, mostRows, mostBytes int) (rows []Row, more bool, err error) {
 	size := 0
-	err = f.query(ctx, sql, []any{page.Name, from, to}, func(found *sqlite3.Stmt) bool {
+	err = f.query(ctx, sql, values, func(found *sqlite3.Stmt) bool {
 		row := Row{At: time.UnixMilli(found.ColumnInt64(0))}
-		isFull := len(rows) >= page.Rows || size >= page.Bytes
+		isFull := len(rows) >= mostRows || size >= mostBytes
 		if isFull && len(rows) > 0 && !row.At.Equal(rows[len(rows)-1].At) {
 			more = true
 			return false
 		}
-		if text := found.ColumnRawText(1); !rawjson.TooDeep(text) && gjson.ValidBytes(text) && utf8.Valid(text) {
+		if text := found.ColumnRawText(1); rawjson.IsSound(text) {
 			row.Data = bytes.Clone(text)
 		}
 		rows = append(rows, row)
@@ -84,9 +110,6 @@ func (f *File) Read(ctx context.Context, page Page) (rows []Row, more bool, err 
 	})
 	if size > mostBytesAtOneTime {
 		return nil, false, f.overLimit("%d MiB of one name in one millisecond", mostBytesAtOneTime>>20)
-	}
-	if page.Newest {
-		slices.Reverse(rows)
 	}
 	reverseTies(rows)
 	return rows, more, err

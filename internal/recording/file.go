@@ -9,10 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-	"unicode/utf8"
 
 	"github.com/foxglove/mcap/go/mcap"
-	"github.com/tidwall/gjson"
 	"github.com/tidwall/pretty"
 
 	"aimpipe/internal/fault"
@@ -168,7 +166,7 @@ func (f *file) whyEmpty(x *index) *fault.Error {
 
 // jsonOf returns a message's data if it is JSON that is safe to hand on. Another tool's is made compact.
 func (x *index) jsonOf(m message) ([]byte, bool) {
-	if len(m.data) > 2*rawjson.MaxNesting && rawjson.TooDeep(m.data) || !gjson.ValidBytes(m.data) || !utf8.Valid(m.data) {
+	if !rawjson.IsSound(m.data) {
 		return nil, false
 	}
 	if x.about == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -121,27 +120,22 @@ func (h *HistoryFile) Read(ctx context.Context, q sample.Query) iter.Seq2[sample
 }
 
 func (h *HistoryFile) readRecord(ctx context.Context, q sample.Query, key string, pageBytes int) events {
-	return stream(func(emit func(sample.Event) error) error {
-		page := historyfile.Page{Name: h.nameOf(key), From: q.From, To: q.To, Rows: math.MaxInt, Bytes: pageBytes}
-		for {
-			rows, more, err := h.file.Read(ctx, page)
+	return func(yield func(sample.Event, error) bool) {
+		isEmpty := true
+		for row, err := range h.file.Rows(ctx, historyfile.Query{Name: h.nameOf(key), From: q.From, To: q.To, PageBytes: pageBytes}) {
 			if err != nil {
-				return err
+				yield(sample.Event{}, err)
+				return
 			}
-			if len(rows) == 0 {
-				h.noteEmpty(q, key)
+			isEmpty = false
+			if !yield(h.sampleOf(key, row), nil) {
+				return
 			}
-			for _, row := range rows {
-				if err := emit(h.sampleOf(key, row)); err != nil {
-					return err
-				}
-			}
-			if !more {
-				return nil
-			}
-			page.From = rows[len(rows)-1].At.Add(time.Millisecond)
 		}
-	})
+		if isEmpty {
+			h.noteEmpty(q, key)
+		}
+	}
 }
 
 // Last implements [Source].
@@ -172,29 +166,18 @@ func (h *HistoryFile) Last(ctx context.Context, q sample.Query, n int) ([]sample
 }
 
 // lastRows returns the newest rows of one name, oldest first.
-func (h *HistoryFile) lastRows(ctx context.Context, q aimx.Query, account *memory.Account) ([]historyfile.Row, error) {
-	var pages [][]historyfile.Row
-	page := historyfile.Page{Name: q.Name, From: q.From, To: q.To, Newest: true, Rows: q.Limit, Bytes: largestPage}
-	for page.Rows > 0 {
-		rows, more, err := h.file.Read(ctx, page)
+func (h *HistoryFile) lastRows(ctx context.Context, q aimx.Query, account *memory.Account) (rows []historyfile.Row, err error) {
+	for row, err := range h.file.Rows(ctx, historyfile.Query{Name: q.Name, From: q.From, To: q.To, Last: q.Limit, PageBytes: largestPage}) {
+		if err == nil {
+			err = account.Reserve(len(row.Data) + eventBytes)
+		}
 		if err != nil {
 			return nil, err
 		}
-		rows = rows[max(len(rows)-page.Rows, 0):]
-		for _, row := range rows {
-			if err := account.Reserve(len(row.Data) + eventBytes); err != nil {
-				return nil, err
-			}
-		}
-		pages = append(pages, rows)
-		if !more {
-			break
-		}
-		page.Rows -= len(rows)
-		page.To = rows[0].At.Add(-time.Millisecond)
+		rows = append(rows, row)
 	}
-	slices.Reverse(pages)
-	return slices.Concat(pages...), nil
+	slices.Reverse(rows)
+	return rows, nil
 }
 
 // sampleOf gives null in place of a value that is damaged, as AimDB does.
