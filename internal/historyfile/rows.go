@@ -39,6 +39,8 @@ const (
 	// No application stores that much under one name in a millisecond, or has that many names. A file that does would fill the memory.
 	mostBytesAtOneTime = 2 * longestValue
 	mostNames          = 100_000
+	// latestTime is the end of the year 9999, in Unix milliseconds. A later one is in a smaller unit.
+	latestTime = 253_402_300_799_999
 )
 
 // A Query asks for one name's rows.
@@ -132,11 +134,21 @@ func (f *File) Names(ctx context.Context) (map[string]time.Time, error) {
 	name := ""
 	for {
 		known := len(newest)
+		wrongTime := ""
 		err := f.query(ctx, nextName, []any{name}, func(found *sqlite3.Stmt) bool {
 			name = found.ColumnText(0)
+			isInteger := found.ColumnType(1) == sqlite3.INTEGER // Reading the column may convert it.
 			newest[name] = time.UnixMilli(found.ColumnInt64(1))
+			// A text sorts after every number, so a name's newest row shows whether another program has stored one.
+			if !isInteger || found.ColumnInt64(1) > latestTime {
+				wrongTime = found.ColumnText(1)
+			}
 			return false
 		})
+		if wrongTime != "" {
+			return nil, fault.Invalid("in %s a row of %s has the time %s, which is not in Unix milliseconds", f.Path, fault.Quote(name), fault.Quote(wrongTime)).
+				WithHint("mend or delete such rows in the column stored_at of record_history")
+		}
 		if err != nil || len(newest) == known {
 			return newest, err
 		}

@@ -164,6 +164,14 @@ func (f *file) whyEmpty(x *index) *fault.Error {
 	return fault.New(fault.CodeNotFound, "%s has no messages", f.name()).WithHint("a recorder writes once a second")
 }
 
+// emptyNote makes a read partial if the file has lost its messages. One that a crash has left open never had any.
+func (f *file) emptyNote(x *index) fault.Note {
+	if name, _ := parseName(f.name()); len(x.damage) > 0 || x.cut && !name.open {
+		return fault.Partial("%v", f.whyEmpty(x))
+	}
+	return fault.Caveat("%v", f.whyEmpty(x))
+}
+
 // jsonOf returns a message's data if it is JSON that is safe to hand on. Another tool's is made compact.
 func (x *index) jsonOf(m message) ([]byte, bool) {
 	if !rawjson.IsSound(m.data) {

@@ -68,14 +68,8 @@ func (s *gapSearch) close() {
 func (s *gapSearch) concerns(key string) bool { return key == "" || len(s.keys) == 0 || s.keys[key] }
 
 func (s *gapSearch) run() error {
-	files := s.recording.files
-	recordedUntil := files[0].times.first
-	for _, f := range files {
-		// A file of ours that goes on from another starts at that one's last time.
-		if f.about != nil && f.times.first > recordedUntil {
-			s.addBetween(span{recordedUntil, f.times.first}, sample.Unrecorded, cmp.Or(f.about[aboutAfter], "a file is missing"))
-		}
-		recordedUntil = max(recordedUntil, f.times.last)
+	s.addBetweenFiles()
+	for _, f := range s.recording.files {
 		if !f.times.overlaps(s.searched) {
 			continue
 		}
@@ -99,6 +93,31 @@ func (s *gapSearch) run() error {
 		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Key, b.Key), a.Gap.To.Compare(b.Gap.To))
 	})
 	return nil
+}
+
+// addBetweenFiles adds the times that no file covers. A file of ours that goes on from another starts at that
+// one's last time. Another tool's starts with its next value, so only a pause that a file would fit into is a gap.
+func (s *gapSearch) addBetweenFiles() {
+	files := s.recording.files
+	longest := int64(0)
+	for _, f := range files {
+		longest = max(longest, f.times.last-f.times.first)
+	}
+	before := files[0]
+	for _, f := range files[1:] {
+		pause := span{before.times.last, f.times.first}
+		switch {
+		case f.about != nil:
+			s.addBetween(pause, sample.Unrecorded, cmp.Or(f.about[aboutAfter], "a file is missing"))
+		case before.index != nil && before.index.cut:
+			s.addBetween(pause, sample.Damaged, before.name()+" is cut")
+		case longest > 0 && pause.last-pause.first > longest:
+			s.addBetween(pause, sample.Unrecorded, "no file covers it")
+		}
+		if f.times.last > before.times.last {
+			before = f
+		}
+	}
 }
 
 // addBetween adds a gap that lies between two messages, so that its ends are not part of it.

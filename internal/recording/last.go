@@ -164,37 +164,32 @@ func (f *file) lastMessagesIn(ctx context.Context, x *index, b block, until int6
 	})
 }
 
-// noteStrayEnd explains a span that holds next to nothing because a few values of another tool's file
-// are dated far ahead. Those set the recording's end, and an age such as "1h" counts back from there.
-func (r *Recording) noteStrayEnd(ctx context.Context, asked span) error {
-	const leastLeap = 30 * 24 * time.Hour
-	f := r.newestFile()
-	length := f.times.last - f.times.first
-	middle, nearEnd := f.times.first+length/2, f.times.last-length/100
-	if f.about != nil || length < int64(leastLeap) || asked.first < middle {
-		return nil
-	}
-	x, err := r.use(ctx, f)
-	if x == nil {
-		return err
-	}
-	before := int64(0) // the time of the last message that is not near the end
-	for _, b := range x.blocks {
-		if b.times.last <= nearEnd {
-			before = max(before, b.times.last)
-		} else if b.times.first <= nearEnd {
-			last, err := f.lastMessagesIn(ctx, x, b, nearEnd)
+// NewestUpTo returns the time of the last message at or before a time, which is zero if there is none.
+func (r *Recording) NewestUpTo(ctx context.Context, at time.Time) (time.Time, error) {
+	until, newest := nanos(at), int64(-1)
+	for _, f := range slices.Backward(r.files) {
+		if f.times.first > until || f.times.last <= newest {
+			continue
+		}
+		x, err := r.use(ctx, f)
+		if x == nil {
+			return time.Time{}, err
+		}
+		for _, b := range slices.Backward(x.blocks) {
+			if b.times.first > until || b.times.last <= newest {
+				continue
+			}
+			last, err := f.lastMessagesIn(ctx, x, b, until)
 			if err != nil {
-				return err
+				return time.Time{}, err
 			}
 			for _, message := range last.byTopic {
-				before = max(before, message.at)
+				newest = max(newest, message.at)
 			}
 		}
 	}
-	if before < middle {
-		r.note("the recording seems to have a wrong date: it ends at %s, long after its other values, and ages count back from there; give since and to as times up to %s",
-			timeText(f.times.last), timeText(before))
+	if newest < 0 {
+		return time.Time{}, nil
 	}
-	return nil
+	return timeOf(newest), nil
 }

@@ -45,6 +45,9 @@ func (o origin) String() string {
 	return words
 }
 
+// IsOurs reports whether aimpipe has written the newest file.
+func (r *Recording) IsOurs() bool { return r.newestFile().about != nil }
+
 // Endpoints returns those that the files were recorded from.
 func (r *Recording) Endpoints() (endpoints []string) {
 	for _, f := range r.files {
@@ -101,7 +104,7 @@ func (r *Recording) findOverlap(ctx context.Context) *fault.Error {
 		running = slices.DeleteFunc(running, func(earlier *file) bool { return !runsInto(earlier, f) })
 		for _, earlier := range running {
 			if key := sharedKey(ctx, earlier, f); key != "" {
-				return fault.Invalid("%s and %s both have %s from %s on, so they are of different instances or recorders, and would be blended",
+				return fault.Invalid("%s and %s both have %s from %s on, so they are copies, or of different instances or recorders, and would be blended",
 					earlier.name(), f.name(), fault.Quote(key), timeText(f.times.first))
 			}
 		}

@@ -23,11 +23,7 @@ func (r *Recording) Read(ctx context.Context, q sample.Query) iter.Seq2[sample.E
 	return func(yield func(sample.Event, error) bool) {
 		search := r.newGapSearch(ctx, q)
 		defer search.close()
-		err := search.run()
-		if err == nil {
-			err = r.noteStrayEnd(ctx, search.asked)
-		}
-		if err != nil {
+		if err := search.run(); err != nil {
 			yield(sample.Event{}, err)
 			return
 		}

@@ -287,20 +287,43 @@ func TestOneChangedByteCostsOnlyTheHourOfItsChunk(t *testing.T) {
 	}
 }
 
-func TestAValueDatedYearsAheadIsExplained(t *testing.T) {
+func TestTheTimeBetweenAnotherToolsFilesIsAGapIfOneIsCutOrMissing(t *testing.T) {
 	t.Parallel()
-	const years = 10 * 365 * 24 * 3600
-	for name, options := range foreignLayouts {
-		path := fileOf(t, foreignFile(t, options, foreignMessage{"/imu", 1, "1"}, foreignMessage{"/imu", years, "2"}, foreignMessage{"/imu", 3600, "3"}))
-		if got := readSpan(t, path, after(years-3600), time.Time{}); !got.says("wrong date") || !got.says("up to 2026-03-01T04:00:00") {
-			t.Errorf("%s: the notes are %v", name, got.notes)
+	hour := func(n int) []byte {
+		var messages []foreignMessage
+		for minute := 60 * n; minute < 60*(n+1); minute++ {
+			messages = append(messages, foreignMessage{"/imu", 60 * minute, fmt.Sprintf(`{"n":%3d}`, minute)})
+		}
+		return foreignFile(t, mcap.WriterOptions{}, messages...)
+	}
+	second := hour(1)
+	for name, c := range map[string]struct {
+		second    []byte
+		runs      string
+		gap       sample.Cause
+		isPartial bool
+	}{
+		"whole":   {second: second, runs: "0-179"},
+		"missing": {runs: "0-59 120-179", gap: sample.Unrecorded},
+		"cut":     {second: second[:bytes.Index(second, []byte(`{"n": 90}`))], runs: "0-89 120-179", gap: sample.Damaged},
+		"empty":   {second: []byte{}, runs: "0-59 120-179", gap: sample.Unrecorded, isPartial: true},
+	} {
+		dir := t.TempDir()
+		for i, data := range [][]byte{hour(0), c.second, hour(2)} {
+			if data != nil {
+				check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, extension)), data, 0o600))
+			}
+		}
+		got := read(t, dir)
+		var causes sample.Cause
+		for _, gap := range got.gaps {
+			causes += gap.Cause
+		}
+		isPartial := slices.ContainsFunc(got.notes, func(note fault.Note) bool { return note.Kind == fault.NotePartial })
+		if got.runs() != c.runs || causes != c.gap || isPartial != c.isPartial {
+			t.Errorf("%s: got %s with %v and %v", name, got.runs(), got.gaps, got.notes)
 		}
 	}
-	var daily []foreignMessage
-	for day := range 100 {
-		daily = append(daily, foreignMessage{"/imu", day * 24 * 3600, fmt.Sprintf(`{"n":%d}`, day)})
-	}
-	readSpan(t, fileOf(t, foreignFile(t, mcap.WriterOptions{}, daily...)), after(98*24*3600), time.Time{}).wantClean(t, "98-99")
 }
 
 // manyRecords has one record that reports rarely, among others that report ten times a second.

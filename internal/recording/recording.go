@@ -162,7 +162,7 @@ func (r *Recording) arrange() error {
 	for _, f := range found {
 		copyOf := original{f.origin(), f.about[aboutStart]}
 		if f.times.isEmpty() && !f.growing && f.index != nil {
-			r.leftOut = append(r.leftOut, fault.Caveat("%v", f.whyEmpty(f.index)))
+			r.leftOut = append(r.leftOut, f.emptyNote(f.index))
 		}
 		if f.times.isEmpty() || f.about != nil && seen[copyOf] {
 			f.close()
@@ -189,7 +189,7 @@ func (r *Recording) use(ctx context.Context, f *file) (*index, error) {
 		return nil, err
 	}
 	if x.times.isEmpty() {
-		r.note("%v", f.whyEmpty(x))
+		r.addNote(f.emptyNote(x))
 		return nil, nil
 	}
 	if x.cut && !f.growing {

@@ -105,7 +105,8 @@ func (h *HistoryFile) Read(ctx context.Context, q sample.Query) iter.Seq2[sample
 		if err := account.Reserve(pageBytes * len(keys)); err != nil {
 			return err
 		}
-		whole, err := readInTime(ctx, "the history file", h.endOf(q), h.notes, emit, func(ctx context.Context) events {
+		read := fileRead{name: "the history file", end: h.endOf(q), notes: h.notes, quiet: newQuietKeys(sample.Query{Keys: keys})}
+		whole, err := read.inTime(ctx, emit, func(ctx context.Context) events {
 			var streams []events
 			for _, key := range keys {
 				streams = append(streams, h.readRecord(ctx, q, key, pageBytes))
@@ -115,25 +116,23 @@ func (h *HistoryFile) Read(ctx context.Context, q sample.Query) iter.Seq2[sample
 		if !whole {
 			return err
 		}
+		for _, key := range slices.Sorted(maps.Keys(read.quiet)) {
+			h.noteEmpty(q, key)
+		}
 		return each(listed(after, nil), emit)
 	})
 }
 
 func (h *HistoryFile) readRecord(ctx context.Context, q sample.Query, key string, pageBytes int) events {
 	return func(yield func(sample.Event, error) bool) {
-		isEmpty := true
 		for row, err := range h.file.Rows(ctx, historyfile.Query{Name: h.nameOf(key), From: q.From, To: q.To, PageBytes: pageBytes}) {
 			if err != nil {
 				yield(sample.Event{}, err)
 				return
 			}
-			isEmpty = false
 			if !yield(h.sampleOf(key, row), nil) {
 				return
 			}
-		}
-		if isEmpty {
-			h.noteEmpty(q, key)
 		}
 	}
 }
@@ -203,7 +202,24 @@ func (h *HistoryFile) prepare(ctx context.Context, q sample.Query) ([]string, er
 		h.notes.AddNote(fault.Caveat("nothing that matches is persisted; %s", fault.Listing(h.storedNames(), "names")))
 	}
 	slices.Sort(keys)
-	return keys, nil
+	if h.names != nil {
+		return keys, nil // Beside its instance, ages count back from now.
+	}
+	return keys, noteStrayEnd(ctx, q, h.end, h.newestUpTo, h.notes)
+}
+
+// newestUpTo returns the time of the last row of any name at or before a time, which is zero if there is none.
+func (h *HistoryFile) newestUpTo(ctx context.Context, at time.Time) (newest time.Time, err error) {
+	for name := range h.newest {
+		rows, err := h.newestRows(ctx, aimx.Query{Name: name, To: at, Limit: 1})
+		if err != nil {
+			return newest, err
+		}
+		for _, row := range rows {
+			newest = timespec.Later(newest, row.At)
+		}
+	}
+	return newest, nil
 }
 
 // noteEmpty tells a wrong name from a wrong span, for a record of which nothing was found.

@@ -180,6 +180,8 @@ func TestWhatIsNoWholeHistoryFileIsRefused(t *testing.T) {
 		changed("ALTER TABLE record_history RENAME value_json TO value", bytes.Clone):                            "no such column: value_json",
 		changed("", func(data []byte) []byte { return data[:len(data)/2] }):                                      "is damaged",
 		changed("UPDATE record_history SET stored_at = 1, value_json = printf('\"%.7000c\"', 'x')", bytes.Clone): "in one millisecond",
+		changed("UPDATE record_history SET stored_at = '2026-03-01 12:00' WHERE id = 7", bytes.Clone):            "not in Unix milliseconds",
+		changed("UPDATE record_history SET stored_at = stored_at * 1000000", bytes.Clone):                        "not in Unix milliseconds",
 		changed("", garble): "is damaged",
 	} {
 		h, err := source.OpenHistoryFile(t.Context(), path, nil, new(fault.NoteList))

@@ -71,16 +71,12 @@ func (r *Recording) Read(ctx context.Context, q sample.Query) iter.Seq2[sample.E
 		if err := each(listed(r.gapBeforeStart(q), nil), emit); err != nil {
 			return err
 		}
-		quiet := newQuietKeys(q)
-		take := func(e sample.Event) error {
-			quiet.see(&e)
-			return emit(e)
-		}
-		whole, err := readInTime(ctx, "the recording", r.endOf(q), r.notes, take, func(ctx context.Context) events { return r.files.Read(ctx, q) })
+		read := fileRead{name: "the recording", end: r.endOf(q), notes: r.notes, quiet: newQuietKeys(q)}
+		whole, err := read.inTime(ctx, emit, func(ctx context.Context) events { return r.files.Read(ctx, q) })
 		if !whole {
 			return err
 		}
-		quiet.note(r.notes)
+		read.quiet.note(r.notes)
 		return each(listed(r.gapAfterEnd(q), nil), emit)
 	})
 }
@@ -122,11 +118,7 @@ func (r *Recording) Last(ctx context.Context, q sample.Query, n int) ([]sample.E
 	if len(samples) < n*len(q.Keys) {
 		gaps = append(r.gapBeforeStart(q), gaps...)
 	}
-	quiet := newQuietKeys(q)
-	for i := range samples {
-		quiet.see(&samples[i])
-	}
-	quiet.note(r.notes)
+	newQuietKeys(q).without(samples).note(r.notes)
 	all := slices.Concat(samples, gaps, r.gapAfterEnd(q))
 	slices.SortStableFunc(all, func(a, b sample.Event) int { return a.At.Compare(b.At) })
 	return all, nil
@@ -139,10 +131,7 @@ func (r *Recording) lastSamples(ctx context.Context, q sample.Query, n int) (sam
 			return nil, nil, err
 		}
 	}
-	quiet := newQuietKeys(sample.Query{Keys: q.Keys})
-	for i := range samples {
-		quiet.see(&samples[i])
-	}
+	quiet := newQuietKeys(sample.Query{Keys: q.Keys}).without(samples)
 	// This also finds a value that is older than the oldest file, since each file repeats the last ones.
 	for _, key := range q.Keys {
 		if !quiet[key] {
@@ -176,7 +165,10 @@ func (r *Recording) prepare(ctx context.Context, q sample.Query) (prepared sampl
 	if slices.ContainsFunc(q.Keys, func(key string) bool { return slices.Contains(instance.Polled, key) }) {
 		r.notes.AddNote(fault.Caveat("some of the records were polled, so values that followed each other closely can be missing"))
 	}
-	return q, nil
+	if r.files.IsOurs() {
+		return q, nil // Its gaps tell where the clock has stepped.
+	}
+	return q, noteStrayEnd(ctx, q, r.files.End(), r.files.NewestUpTo, r.notes)
 }
 
 func (r *Recording) noteOrigin() {
@@ -224,29 +216,4 @@ func (r *Recording) gapAfterEnd(q sample.Query) []sample.Event {
 		gap.Reason = "no recorder was running"
 	}
 	return []sample.Event{gap.Event("")}
-}
-
-// quietKeys holds the records of a query of which no sample has been seen yet.
-type quietKeys map[string]bool
-
-func newQuietKeys(q sample.Query) quietKeys {
-	quiet := quietKeys{}
-	for _, key := range q.Keys {
-		if !q.Optional {
-			quiet[key] = true
-		}
-	}
-	return quiet
-}
-
-func (q quietKeys) see(e *sample.Event) {
-	if len(q) > 0 && e.Gap == nil {
-		delete(q, e.Key)
-	}
-}
-
-func (q quietKeys) note(notes fault.Noter) {
-	if len(q) > 0 {
-		notes.AddNote(fault.Caveat("no value of %s was recorded in that span", fault.Join(slices.Sorted(maps.Keys(q)), namesShown)))
-	}
 }

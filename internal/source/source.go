@@ -10,12 +10,10 @@ package source
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"time"
 
-	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/timespec"
@@ -51,28 +49,6 @@ func ReadDeadline(ctx context.Context) time.Time {
 		return deadline.Add(-min(time.Second, time.Until(deadline)/4))
 	}
 	return time.Now().AddDate(1, 0, 0)
-}
-
-// readInTime passes on the events of a file, such as "the recording", and reports whether they were
-// all read. If the call's time runs out first, the rest of the span up to its end is an unread gap.
-func readInTime(ctx context.Context, file string, end time.Time, notes fault.Noter, emit func(sample.Event) error, read func(context.Context) events) (whole bool, err error) {
-	ctx, cancel := context.WithDeadline(ctx, ReadDeadline(ctx))
-	defer cancel()
-	var reached time.Time
-	for e, err := range read(ctx) {
-		if errors.Is(err, context.DeadlineExceeded) && !reached.IsZero() {
-			notes.AddNote(fault.Partial("partial: the call's time ran out, and %s was read only up to %s; ask again with since:%[2]q for the rest", file, timeText(reached)))
-			return false, emit(sample.Gap{From: reached, To: end, Cause: sample.Unread, Reason: "the call's time ran out"}.Event(""))
-		}
-		if err != nil {
-			return false, err
-		}
-		reached = e.At
-		if err := emit(e); err != nil {
-			return false, err
-		}
-	}
-	return true, nil
 }
 
 // stream makes events of a function that passes each one to emit. Once the reader has had enough,
