@@ -1,7 +1,6 @@
 package historyfile
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
+	"github.com/tidwall/pretty"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
@@ -104,7 +104,7 @@ func (f *File) readPage(ctx context.Context, sql string, values []any, mostRows,
 			return false
 		}
 		if text := found.ColumnRawText(1); rawjson.IsSound(text) {
-			row.Data = bytes.Clone(text)
+			row.Data = pretty.Ugly(text) // This copies it, and takes out the line breaks that another program may have stored.
 		}
 		rows = append(rows, row)
 		size += len(row.Data) + rowBytes

@@ -208,6 +208,14 @@ func TestAStoredValueThatIsNotJSONCountsAsNull(t *testing.T) {
 	wantNote(t, &notes, fault.NoteCaveat, "not JSON")
 }
 
+func TestAStoredValueIsGivenOnOneLine(t *testing.T) {
+	t.Parallel()
+	path, _ := newHistory(t, sample.Event{At: noon, Key: "a", Data: []byte(" {\n \"n\": 1.50\n}\n")})
+	if got := last(t, openHistory(t, path, new(fault.NoteList)), sample.Query{Keys: []string{"a"}}, 1); string(got[0].Data) != `{"n":1.50}` {
+		t.Errorf("got %q", got[0].Data)
+	}
+}
+
 func TestAHistoryFileThatOutlastsTheCallIsPartial(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		path, _ := newHistory(t, counting("a", noon, ms, 1, 20_000)...)
