@@ -11,6 +11,17 @@ import (
 	"aimpipe/pipeline/internal/clauses"
 )
 
+// ClauseNames are the members of a row that a step's where, sort and select name.
+type ClauseNames = clauses.Names
+
+// ClauseNames tells an op which shape of its result the step expects, and which optional members it needs.
+func (c *Call) ClauseNames() ClauseNames {
+	if c.step == nil {
+		return ClauseNames{}
+	}
+	return c.step.clauses.Names()
+}
+
 // clausesContext is the context in which a step's clauses are applied. An op may return what it has
 // gathered after the call has ended, and the clauses then get a little time of their own.
 func (l *listRun) clausesContext() (context.Context, context.CancelFunc) {

@@ -41,6 +41,9 @@ func (c *Calendar) ResultZone() *time.Location {
 	return cmp.Or(c.zone, time.UTC)
 }
 
+// WasUsed reports whether something has depended on the plant's clocks.
+func (c *Calendar) WasUsed() bool { return c.used }
+
 // Format writes a time for a result.
 func (c *Calendar) Format(t time.Time) string { return Format(t, c.ResultZone()) }
 

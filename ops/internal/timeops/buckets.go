@@ -87,12 +87,19 @@ func errTooManyRows(span series.Span, buckets, perBucket int64) error {
 	return err.WithHint("ask for a shorter span")
 }
 
-// knownShare returns what a result says of known time: its share of the whole, or nothing if all was known.
-func knownShare(known, whole float64) *float64 {
-	if share := shareOf(known, whole); share != nil && *share < 1 {
-		return share
+// completeness says how much of its time a result rests on.
+type completeness struct {
+	Known   *float64 `json:"known,omitempty" doc:"The share of the time in which the value was known, if under 1."`
+	Partial bool     `json:"partial,omitempty" doc:"Not all of the span was read; a note says why."`
+}
+
+// completeness is that of a result which was known for some seconds of a whole.
+func (r *readPass) completeness(known, whole float64) completeness {
+	share := shareOf(known, whole)
+	if !r.Timed || share != nil && *share >= 1 && !r.Named.Has("known") {
+		share = nil
 	}
-	return nil
+	return completeness{Known: share, Partial: r.Partial}
 }
 
 // shareOf returns a part of a whole to six decimals, or nil if the whole is empty.

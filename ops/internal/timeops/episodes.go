@@ -25,7 +25,7 @@ func episodesOp(instances *instance.Set) *pipeline.Definition {
 	return seriesOp(instances, pipeline.Op[episodesParams, pipeline.Raw[episodesResult]]{
 		Name:     "episodes",
 		Summary:  "Gives how often a condition held, when, for how long, and for what share of the time.",
-		Brief:    "episodes(when:'on && lpm<1',for:'5m',every)→count,seconds,share (use top:1)",
+		Brief:    "episodes(when:'on && lpm<1',for:'5m',every)→count,seconds,share (top:1)",
 		Keywords: "how often how long above below threshold exceeded duration periods times when last outage downtime uptime runtime starts share",
 		Example:  `[{"op":"episodes","params":{"record_name":"pump.motor","since":"1h","when":"celsius > 65","gap":"10s"}}]`,
 		Rows:     "episodes",

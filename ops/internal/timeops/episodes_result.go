@@ -63,7 +63,30 @@ func (s *episodeSearch) result() (string, error) {
 	if s.buckets.isCut {
 		return s.rows(subjects)
 	}
+	if s.asksForTotals() {
+		return rawjson.Marshal(s.totals(subjects))
+	}
 	return rawjson.Marshal(s.list(subjects))
+}
+
+// asksForTotals reports whether the step's clauses take the records or the sites for the rows, and not the episodes.
+func (s *episodeSearch) asksForTotals() bool {
+	named := s.pass.Named
+	if named.Has("start", "end") || slices.Contains(named.Where, "seconds") {
+		return false
+	}
+	if !named.Has("instance", "record_key") {
+		named.Select = nil // select alone finds the totals beside the episodes.
+	}
+	return named.Has("count", "share", "known")
+}
+
+func (s *episodeSearch) totals(subjects []*subjectEpisodes) []episodeRow {
+	rows := []episodeRow{}
+	for _, found := range subjects {
+		rows = append(rows, episodeRow{subjectName: s.nameOf(found), episodeFigures: s.figures(found.finder.Whole, s.pass.Asked.Length().Seconds())})
+	}
+	return rows
 }
 
 func (s *episodeSearch) nameOf(found *subjectEpisodes) subjectName {
@@ -76,10 +99,9 @@ func (s *episodeSearch) nameOf(found *subjectEpisodes) subjectName {
 
 // figures words totals that are of a time of that length.
 func (s *episodeSearch) figures(totals series.EpisodeTotals, seconds float64) episodeFigures {
-	figures := episodeFigures{Count: totals.Count, Seconds: s.seconds(totals.Held), completeness: completeness{Partial: s.pass.Partial}}
+	figures := episodeFigures{Count: totals.Count, Seconds: s.seconds(totals.Held), completeness: s.pass.completeness(totals.Known.Seconds(), seconds)}
 	if s.pass.Timed {
 		figures.Share = shareOf(totals.Held.Seconds(), totals.Known.Seconds())
-		figures.Known = knownShare(totals.Known.Seconds(), seconds)
 	}
 	return figures
 }
@@ -104,17 +126,16 @@ func (s *episodeSearch) rows(subjects []*subjectEpisodes) (string, error) {
 func (s *episodeSearch) list(subjects []*subjectEpisodes) episodesResult {
 	result := episodesResult{Episodes: []episode{}}
 	var all series.EpisodeTotals
-	spanSeconds := s.pass.Asked.Length().Seconds()
+	if len(subjects) > 1 {
+		result.Totals = s.totals(subjects)
+	}
 	for _, found := range subjects {
 		all.Add(found.finder.Whole)
-		if len(subjects) > 1 {
-			result.Totals = append(result.Totals, episodeRow{subjectName: s.nameOf(found), episodeFigures: s.figures(found.finder.Whole, spanSeconds)})
-		}
 		for _, e := range found.listed {
 			result.Episodes = append(result.Episodes, s.describe(found, e))
 		}
 	}
-	result.episodeFigures = s.figures(all, spanSeconds*float64(max(len(subjects), 1)))
+	result.episodeFigures = s.figures(all, s.pass.Asked.Length().Seconds()*float64(max(len(subjects), 1)))
 	slices.SortStableFunc(result.Episodes, func(a, b episode) int { return cmp.Compare(a.start, b.start) })
 	result.Episodes = result.Episodes[:min(len(result.Episodes), mostRows)]
 	if len(result.Episodes) < result.Count {

@@ -21,8 +21,8 @@ const defaultHistoryLimit = 1000
 type historyParams struct {
 	recordsParam
 	spanParams
-	Limit int  `json:"limit,omitempty" min:"1" max:"1000000" doc:"Keeps the newest. Over MCP it is 1000 by default, and a result that this cuts is partial."`
-	Timed bool `json:"timed,omitempty" doc:"Makes each value {at, value}, with the time that it was stored."`
+	Limit int   `json:"limit,omitempty" min:"1" max:"1000000" doc:"Keeps the newest. Over MCP it is 1000 by default, and a result that this cuts is partial."`
+	Timed *bool `json:"timed,omitempty" doc:"Makes each value {at, value}, with the time that it was stored. It is the default with during, tz or a local time."`
 	instance.Tagged
 }
 
@@ -38,7 +38,7 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 		Name: "history",
 		Summary: "Gives the past values of a record from the instance's persistence or a recording; of several, as {at, record_key, value}. " +
 			"For figures over a span, use stats, episodes, correlate, anomalies or plot, which read all of it.",
-		Brief:    "history(record_name,since)",
+		Brief:    "history(record_name,since,timed)",
 		Keywords: "past earlier yesterday last hour night ago stored persisted log archive",
 		Example:  `[{"op":"history","params":{"record_name":"sensor.temp","since":"1h","limit":3,"timed":true}}]`,
 		Rows:     "values",
@@ -85,7 +85,12 @@ func history(c *pipeline.Call, origin fleet.Origin, calendar *timespec.Calendar,
 		return historyResult{}, err
 	}
 	h := &historyRows{call: c, params: p, result: historyResult{Values: []json.RawMessage{}}}
-	h.format = newRowFormat(c, calendar, p.RecordName, p.Timed)
+	// Whoever asks by the calendar wants to know when. A table has the times in any case.
+	timed := (calendar.WasUsed() || p.Tz != "") && !c.MakesTable()
+	if p.Timed != nil {
+		timed = *p.Timed
+	}
+	h.format = newRowFormat(c, calendar, p.RecordName, timed)
 	limit := p.Limit
 	if limit == 0 && c.Caller().Remote {
 		limit = defaultHistoryLimit

@@ -11,6 +11,7 @@ import (
 	"aimpipe/internal/series"
 	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
+	"aimpipe/pipeline"
 )
 
 // A seenRecord is one of the things whose values an op reads. The plain rows of an earlier step are one record with no key.
@@ -49,6 +50,8 @@ type readPass struct {
 	*timeInput
 	// hold is the param of that name, or 0 to go by each record's pace.
 	hold series.Time
+	// Named has the members that the step's clauses name. A result must have those, even where it could leave them out.
+	Named pipeline.ClauseNames
 
 	// These are complete after the pass.
 	Records []*seenRecord
@@ -66,7 +69,7 @@ type readPass struct {
 }
 
 func newReadPass(t *timeInput, hold series.Time) *readPass {
-	return &readPass{timeInput: t, hold: hold, byID: map[recordID]*seenRecord{}}
+	return &readPass{timeInput: t, hold: hold, Named: t.Call.ClauseNames(), byID: map[recordID]*seenRecord{}}
 }
 
 func (r *readPass) record(id recordID) *seenRecord {

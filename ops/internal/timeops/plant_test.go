@@ -48,6 +48,23 @@ func TestAValueHoldsUntilTheNext(t *testing.T) {
 	})
 }
 
+func TestHistoryHasTimesWhereTheStepShowsThatItNeedsThem(t *testing.T) {
+	c := plant{"mode": changes(`7h={"mode":"wash"} 8h={"mode":"idle"}`), "job": changes(`7h={"at":"gate"}`)}.recorded(t)
+	const seven, day = `"2026-03-02T07:00:00.000Z"`, `"during":"2026-03-02","tz":"UTC"`
+	for _, test := range []struct{ params, clauses, firstRow string }{
+		{`"record_name":"mode",` + from("0h", "9h"), ``, `{"mode":"wash"}`},
+		{`"record_name":"mode","timed":false,` + day, ``, `{"mode":"wash"}`},
+		{`"record_name":"mode",` + day, ``, `{"at":` + seven + `,"value":{"mode":"wash"}}`},
+		{`"record_name":"mode",` + day, `,"where":"value.mode == 'wash'"`, `{"at":` + seven + `,"value":{"mode":"wash"}}`},
+		{`"record_name":"mode",` + day, `,"where":"mode == 'wash'"`, `{"at":` + seven + `,"mode":"wash"}`},
+		{`"record_name":"mode",` + from("0h", "9h"), `,"select":"at,mode"`, `{"at":` + seven + `,"mode":"wash"}`},
+		{`"record_name":["job","mode"],` + day, `,"sort":"-mode"`, `{"at":` + seven + `,"record_key":"mode","mode":"wash"}`},
+		{`"record_name":"job",` + from("0h", "9h"), `,"where":"at == 'gate'"`, `{"stored_at":` + seven + `,"at":"gate"}`},
+	} {
+		c.Steps("inspect", `[{"op":"history","params":{`+test.params+`}`+test.clauses+`}]`).Is("steps.0.result.values.0", test.firstRow)
+	}
+}
+
 func TestASteadyRecordIsUnknownOnceItFallsSilent(t *testing.T) {
 	plant{"flow": steady(clock("-1h"), time.Minute, 300, func(i int) any {
 		if 120 <= i && i < 180 { // From 01:00 to 02:00 nothing comes.

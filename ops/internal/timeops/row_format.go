@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/sample"
@@ -20,30 +23,42 @@ type rowFormat struct {
 	zone *time.Location
 	// timed is the param of that name, and several is set if the op may read more than one record.
 	timed, several bool
-	// inTable is set if the rows are for a table, in which each needs its time.
-	inTable bool
+	// needsTime is set if the rows are for a table, or the step's clauses name at.
+	needsTime bool
+	// fields are what the clauses name of the values themselves. It is nil if they reach those through the member value.
+	fields []string
 }
 
 func newRowFormat(c *pipeline.Call, calendar *timespec.Calendar, records nameList, timed bool) rowFormat {
-	return rowFormat{zone: calendar.ResultZone(), timed: timed, several: records.Several(), inTable: c.MakesTable()}
+	named := c.ClauseNames()
+	f := rowFormat{zone: calendar.ResultZone(), timed: timed, several: records.Several(), needsTime: c.MakesTable() || named.Has("at")}
+	if !named.Has("value") {
+		isOfWrapper := func(name string) bool { return name == "at" || name == "instance" || name == "record_key" }
+		f.fields = slices.DeleteFunc(slices.Concat(named.Where, named.Sort, named.Select), isOfWrapper)
+	}
+	return f
 }
 
 // row returns the sample's value, with as much around it as is needed to tell it from the others.
 func (f rowFormat) row(e sample.Event) json.RawMessage {
 	isWrapped := f.timed || f.several || e.Instance != ""
-	if !isWrapped && !f.inTable {
+	if !isWrapped && !f.needsTime {
 		return e.Data
 	}
 	row := fmt.Appendf(nil, `{"at":"%s",`, timespec.Format(e.At, f.zone))
-	if hasFields := bytes.HasPrefix(e.Data, []byte(`{"`)); hasFields && !isWrapped {
-		// The time stands beside the fields, so that their columns, where and select keep their names.
-		return append(row, e.Data[1:]...)
-	}
 	if e.Instance != "" {
 		row = fmt.Appendf(row, `"instance":%s,`, rawjson.Quote(e.Instance))
 	}
 	if f.several {
 		row = fmt.Appendf(row, `"record_key":%s,`, rawjson.Quote(e.Key))
 	}
-	return fmt.Appendf(row, `"value":%s}`, e.Data)
+	has := func(name string) bool { return gjson.GetBytes(e.Data, gjson.Escape(name)).Exists() }
+	if !bytes.HasPrefix(e.Data, []byte(`{"`)) || isWrapped && !slices.ContainsFunc(f.fields, has) {
+		return fmt.Appendf(row, `"value":%s}`, e.Data)
+	}
+	// The time stands beside the fields, so that their columns, where and select keep their names.
+	if has("at") {
+		row = bytes.Replace(row, []byte(`"at"`), []byte(`"stored_at"`), 1)
+	}
+	return append(row, e.Data[1:]...)
 }

@@ -29,12 +29,6 @@ type numberFigures struct {
 	completeness
 }
 
-// completeness says how much of its time a result rests on.
-type completeness struct {
-	Known   *float64 `json:"known,omitempty" doc:"The share of the time in which the value was known, if under 1."`
-	Partial bool     `json:"partial,omitempty" doc:"Not all of the span was read; a note says why."`
-}
-
 type totalFigure struct {
 	Total *json.Number `json:"total" doc:"With per: the rate, summed over the known time."`
 }
@@ -83,11 +77,8 @@ func bucketOf(g *group, index int) *series.Bucket {
 // heldSeconds is for how long the track had a value there, in all of its groups together.
 func (t *statsTable) figures(g *group, index int, heldSeconds float64) (string, error) {
 	c, bucket := g.track, bucketOf(g, index)
-	complete := completeness{Partial: t.pass.Partial}
-	if t.pass.Timed {
-		in := t.partOf(g, index)
-		complete.Known = knownShare(heldSeconds+t.state(c.record).excluded[in].Seconds(), t.lengths[in].Seconds())
-	}
+	in := t.partOf(g, index)
+	complete := t.pass.completeness(heldSeconds+t.state(c.record).excluded[in].Seconds(), t.lengths[in].Seconds())
 	if t.showsTexts(c) {
 		return t.textFigures(c, bucket, complete)
 	}
@@ -138,7 +129,7 @@ func (t *statsTable) numberFigures(g *group, index int, complete completeness) n
 	if b.Held.Count > 0 {
 		timeMean := b.Held.Mean()
 		differs := figures.Mean == nil || rawjson.CompareNumbers(string(timeMean), string(*figures.Mean)) != 0
-		if differs || !t.isGrouped() && t.pass.reportsOnChange(g.track.record) {
+		if differs || t.pass.Named.Has("time_mean") || !t.isGrouped() && t.pass.reportsOnChange(g.track.record) {
 			figures.TimeMean = timeMean
 		}
 	}
@@ -191,7 +182,7 @@ func (t *statsTable) counterFigures(g *group, index int, isKnown bool) *counterF
 		return &counterFigures{}
 	}
 	figures := &counterFigures{Increase: increase.Number()}
-	if increase.Resets > 0 || !t.isGrouped() {
+	if increase.Resets > 0 || !t.isGrouped() || t.pass.Named.Has("resets") {
 		figures.Resets = &increase.Resets
 	}
 	if t.pass.Timed {
@@ -217,6 +208,12 @@ func (t *statsTable) textFigures(c *column[track], b *series.Bucket, complete co
 	}
 	figures := textFigures{completeness: complete}
 	commonestFirst := func(x, y string) int { return cmp.Or(b.States[y].Count-b.States[x].Count, strings.Compare(x, y)) }
+	// A day on which a pump never ran must not drop out of a ranking for want of the member.
+	showsBoth := (c.data.text == "true" || c.data.text == "false") && b.StateSeconds() > 0 && t.pass.Named.Has("seconds")
+	if showsBoth {
+		b.State("true")
+		b.State("false")
+	}
 	var values, seconds rawjson.Object
 	distinct := 0
 	for _, text := range slices.SortedFunc(maps.Keys(b.States), commonestFirst) {
@@ -226,7 +223,7 @@ func (t *statsTable) textFigures(c *column[track], b *series.Bucket, complete co
 			distinct++
 			values.Add(text, strconv.Itoa(state.Count))
 		}
-		if state.Held > 0 {
+		if state.Held > 0 || showsBoth {
 			seconds.Add(text, string(secondsText(state.Held)))
 		}
 	}

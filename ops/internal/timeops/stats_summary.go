@@ -2,6 +2,7 @@ package timeops
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -21,13 +22,29 @@ func (t *statsTable) summaries() (statsResult, error) {
 	if t.pass.HasInstances { // Rows let sort and top rank the instances.
 		return t.rowsOf(shown)
 	}
+	summary, err := t.nested(shown)
+	if err == nil && t.ranksFigures(summary) {
+		return t.rowsOf(shown)
+	}
+	return statsResult(summary), err
+}
+
+// ranksFigures reports whether where or sort name something that the summary has only under the names of records or fields.
+func (t *statsTable) ranksFigures(summary string) bool {
+	members := rawjson.Names(gjson.Parse(summary))
+	return slices.ContainsFunc(slices.Concat(t.pass.Named.Where, t.pass.Named.Sort), func(name string) bool {
+		startsMember := func(member string) bool { return strings.HasPrefix(member+".", name+".") }
+		return !rows.IsEntryField(name) && !slices.ContainsFunc(members, startsMember)
+	})
+}
+
+func (t *statsTable) nested(shown []*group) (string, error) {
 	byRecord := map[*seenRecord][]*group{}
 	for _, g := range shown {
 		byRecord[g.track.record] = append(byRecord[g.track.record], g)
 	}
 	if !t.pass.Keyed {
-		summary, err := t.summaryOfRecord(shown)
-		return statsResult(summary), err
+		return t.summaryOfRecord(shown)
 	}
 	var byKey rawjson.Object
 	for _, r := range t.pass.Records {
@@ -40,7 +57,7 @@ func (t *statsTable) summaries() (statsResult, error) {
 		}
 		byKey.Add(r.Key, summary)
 	}
-	return statsResult(byKey.String()), nil
+	return byKey.String(), nil
 }
 
 // summarizedGroups returns the one group of each track that has something to show.

@@ -150,7 +150,7 @@ func isEmpty(all iter.Seq[gjson.Result]) bool {
 func (c *Clauses) apply(ctx context.Context, notes fault.Noter, runs []Result) ([]Kept, error) {
 	all := allRows(runs)
 	if err := c.fits(all); err != nil {
-		return nil, err
+		return c.selectOutsideRows(ctx, notes, runs, err)
 	}
 	a := &application{clauses: c, ctx: ctx, notes: notes}
 	defer a.account.ReleaseAll()

@@ -87,3 +87,34 @@ func fieldNames(value gjson.Result) ([]string, *fault.Error) {
 func isPlainName(value gjson.Result) bool {
 	return value.Type == gjson.String && rows.NameLen(value.Str) == len(value.Str)
 }
+
+// Names are the members of a row from which the fields of each clause start.
+type Names struct{ Where, Sort, Select []string }
+
+// Has reports whether some clause names one of the members.
+func (n Names) Has(members ...string) bool {
+	return slices.ContainsFunc(slices.Concat(n.Where, n.Sort, n.Select), func(name string) bool { return slices.Contains(members, name) })
+}
+
+// Names returns those of the clauses, which may be nil.
+func (c *Clauses) Names() (names Names) {
+	if c == nil {
+		return names
+	}
+	if c.where != nil {
+		for _, path := range c.where.Fields {
+			name, _ := path.First()
+			names.Where = append(names.Where, name)
+		}
+	}
+	names.Sort, names.Select = firstNames(c.sort), firstNames(c.selected)
+	return names
+}
+
+func firstNames(fields []field) (names []string) {
+	for _, f := range fields {
+		name, _ := f.path.First()
+		names = append(names, name)
+	}
+	return names
+}
