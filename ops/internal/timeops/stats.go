@@ -32,7 +32,7 @@ func statsOp(instances *instance.Set) *pipeline.Definition {
 		Name: "stats",
 		Summary: "Gives the range, mean, total, spread and trend of a series, as a whole, for every day or so, or by a field. " +
 			"Of texts and booleans it gives {count, distinct, values, seconds, changes}. Several records or fields each go by their name. An empty series gives only count.",
-		Brief: "Over time, of record_name (key, list, a.*) during:'last week'|date or since:'1h',to? or seconds, or of:$prev; field?, tag:'*' (sites): " +
+		Brief: "Over time, of record_name (key,list,a.*) during:'last week'|date or since:'1h',to? or seconds, or of:$prev; field?, tag:'*' (sites): " +
 			"stats(every:'day',by:'hour',when,per:'1m'→total of a rate,counter:true→increase of a meter,reaches:100), then sort and top",
 		Keywords: "statistics average minimum maximum median percentile deviation rising falling trend outliers summarize bucket hourly daily resample group " +
 			"rate increase total consumption energy peak forecast",
