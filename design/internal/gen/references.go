@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"aimpipe/design/internal/fielduse"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/rustcode"
 	"aimpipe/design/internal/wiring"
-	"aimpipe/internal/fault"
 )
 
 // references checks the design's names in the Rust of one crate. Without a compiler it must go by
@@ -38,8 +38,18 @@ func (out Output) OutdatedReferences(manifest string, texts []string) []string {
 	for i := range r.tokens {
 		r.check(i)
 	}
-	r.checkVariables()
-	return r.problems
+	return append(r.problems, fielduse.Check(r.tokens, r.common, r.records())...)
+}
+
+// records lists the fields of each of the design's structs, unless the code takes that name from elsewhere.
+func (r *references) records() map[string][]model.Field {
+	records := map[string][]model.Field{}
+	for _, record := range r.code.state.Records {
+		if name := model.CanonicalIdent(record.ValueType()); !r.supplied[name] {
+			records[name] = record.Fields
+		}
+	}
+	return records
 }
 
 // at is the token at i, or "" outside the text.
@@ -105,8 +115,6 @@ func (r *references) check(i int) {
 	}
 	value, keys := r.code.byValue[name], r.code.byKeys[name]
 	switch {
-	case value != nil && r.at(i+1) == "{" && !r.startsBlock(i):
-		r.checkFields(value, r.through(i+1, "}"))
 	case keys != nil && r.at(i+1) == "::":
 		r.checkVariant(keys, r.at(i+2))
 	case value == nil && keys == nil && looksGenerated(name) && (ofCommon || !r.importsUnknown):
@@ -119,51 +127,11 @@ func looksGenerated(name string) bool {
 	return stem != name && stem != "" && rustcode.IsWord(name)
 }
 
-// startsBlock reports whether the type at i is followed by a function's or an impl's block, and not by its fields.
-func (r *references) startsBlock(i int) bool {
-	if r.at(i-1) == "::" {
-		i -= 2
-	}
-	// The last three end a reference: &T, &mut T and &'a T. A value may follow them too, and goes unchecked.
-	return r.at(i-2)+r.at(i-1) == "->" || slices.Contains([]string{"impl", "for", "&", "mut"}, r.at(i-1)) || r.at(i-2) == "'"
-}
-
 func (r *references) checkVariant(record *recordData, variant string) {
 	isKey := func(k *keyData) bool { return model.CanonicalIdent(k.Name) == variant }
 	// A method starts in lower case, and a constant has none.
 	isPascal := variant == model.Pascal(variant) && variant != strings.ToUpper(variant)
 	if isPascal && !slices.ContainsFunc(record.Keys, isKey) {
 		r.problem("names `%s::%s`, which the design does not have", record.KeyType, variant)
-	}
-}
-
-func fieldNames(record *recordData) (names []string) {
-	for _, f := range record.Fields {
-		names = append(names, model.CanonicalIdent(f.Name))
-	}
-	return names
-}
-
-// checkFields holds the braces of a value or a pattern against the record's fields.
-func (r *references) checkFields(record *recordData, braces []string) {
-	missing := fieldNames(record)
-	declared, depth := append(slices.Clone(missing), "_placeholder"), 0
-	for i, token := range braces[:len(braces)-1] {
-		startsField := depth == 1 && slices.Contains([]string{"{", ",", "]", "ref", "mut"}, braces[i-1])
-		depth += rustcode.Nesting(token)
-		if startsField && token == "." && braces[i+1] == "." {
-			missing = nil // `..` stands for the others
-		}
-		isName := rustcode.IsWord(token) && slices.Contains([]string{":", ",", "}"}, braces[i+1])
-		if !startsField || !isName {
-			continue
-		}
-		missing = slices.DeleteFunc(missing, func(name string) bool { return name == token })
-		if !slices.Contains(declared, token) && token == strings.ToLower(token) {
-			r.problem("gives `%s` the field `%s`, which the design does not have", record.Value, token)
-		}
-	}
-	if len(missing) > 0 {
-		r.problem("must give `%s` the fields %s", record.Value, fault.Join(missing, 8))
 	}
 }

@@ -115,7 +115,7 @@ func TestWhatWouldNotCompileOrNotRunIsAProblem(t *testing.T) {
 		{"", "use plant_common::{GoneKey};\n", "", "names `GoneKey`"},
 		{"", "fn f() { ValveKey::Well; ValveKey::Tank; ValveKey::as_str(); }\n", "", "names `ValveKey::Well`"},
 		{"use plant_common", "use old_common", "", "names the crate `old_common`: write `plant_common`"},
-		{"ValveValue { open:", "ValveValue { ..old, shut:", "", "gives `ValveValue` the field `shut`"},
+		{"ValveValue { open:", "ValveValue { shut:", "", "uses the field `shut` of `ValveValue`"},
 		{"kelvin: setpoint.celsius + 273.0", "", "", "must give `TargetValue` the fields kelvin"},
 		{"", "fn f(open: bool) -> ValveValue { let SetpointValue { ref celsius, .. } = s; ValveValue { open } }\nimpl T for ValveValue { }\n", "", ""},
 		{"", "use http::{HeaderValue};\nstruct MyKey;\nenum E { BadValue }\nfn f<TKey: A>(a: HeaderValue, b: MyKey, c: serde_json::Value, d: ring::PublicKey) {}\n", "", ""},

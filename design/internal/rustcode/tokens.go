@@ -10,9 +10,18 @@ import (
 )
 
 var (
-	// A block comment and a raw string match only their start, since no pattern can find their end.
-	rustToken = regexp.MustCompile(`(?s)//[^\n]*|/\*|[bc]?r#*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|(?:r#)?[\pL\pN\pM_]+|::|\S`)
-	rustWord  = regexp.MustCompile(`^(?:r#)?[\pL\pN\pM_]+$`)
+	rustToken = regexp.MustCompile(`(?s)` + strings.Join([]string{
+		`//[^\n]*`,
+		// A block comment and a raw string match only their start, since no pattern can find their end.
+		`/\*`, `[bc]?r#*"`,
+		`[bc]?"(?:\\.|[^"\\])*"`, `b?'(?:\\.[^']*|[^'\\])'`,
+		`\d[\d_]*(?:\.\d[\d_]*)?(?:[eE][-+]\d)?\w*`,
+		`(?:r#)?[\pL\pN\pM_]+`,
+		// << and >> stay two tokens each, since they also open and close generic arguments.
+		`::|->|=>|&&|\|\||\.\.=?|[-+*/%^&|<>=!]=`, `\S`,
+	}, "|"))
+	rawStringStart = regexp.MustCompile(`^[bc]?r(#*)"$`)
+	rustWord       = regexp.MustCompile(`^(?:r#)?[\pL\pN\pM_]+$`)
 )
 
 // token is a word, a string or a punctuation mark, with the offset at which it ends.
@@ -21,7 +30,7 @@ type token struct {
 	end  int
 }
 
-// tokenize leaves out comments and raw strings. closed is false if one of them, or a string, has no end.
+// tokenize leaves out comments, and the text of raw strings. closed is false if one of them, or a string, has no end.
 func tokenize(source string) (tokens []token, closed bool) {
 	rest := source
 	for {
@@ -31,12 +40,12 @@ func tokenize(source string) (tokens []token, closed bool) {
 		}
 		text := rest[at[0]:at[1]]
 		rest, closed = rest[at[1]:], text != `"`
-		isRawString := text[0] != '"' && text[0] != '/' && strings.HasSuffix(text, `"`)
-		switch {
+		switch raw := rawStringStart.FindStringSubmatch(text); {
 		case text == "/*":
 			rest, closed = afterComment(rest)
-		case isRawString:
-			_, rest, closed = strings.Cut(rest, `"`+strings.Trim(text, `bcr"`))
+		case raw != nil:
+			_, rest, closed = strings.Cut(rest, `"`+raw[1])
+			tokens = append(tokens, token{`r""`, len(source) - len(rest)})
 		case !strings.HasPrefix(text, "//"):
 			tokens = append(tokens, token{model.CanonicalIdent(text), len(source) - len(rest)})
 		}
