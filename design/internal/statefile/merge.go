@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"aimpipe/design/internal/gitconflict"
 	"aimpipe/design/internal/model"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/schema"
@@ -20,7 +21,7 @@ const byHand = "choose one side of that conflict by hand, leave the others as th
 // Git cuts such conflicts in the middle of tables, so keeping both sides of each would mix their keys. Instead,
 // each side is read as a whole design, and ours gains the tables and the items of lists that only theirs has.
 func Merge(name, text string) (ours, merged *File, err error) {
-	ourText, theirText, theirLines := splitConflicts(text)
+	ourText, theirText, theirLines := gitconflict.Sides(text)
 	if ourText == text {
 		return nil, nil, fault.Invalid("%s has no conflicts of a merge", name).WithHint("leave out merge")
 	}
@@ -66,30 +67,6 @@ func hasKey(design *tomldoc.Value, name string) bool {
 	inKey := func(key tomldoc.Key) bool { return key.Name == name || hasKey(key.Value, name) }
 	inItem := func(item *tomldoc.Value) bool { return hasKey(item, name) }
 	return slices.ContainsFunc(design.Keys, inKey) || slices.ContainsFunc(design.Items, inItem)
-}
-
-// splitConflicts returns the file as each side has it, and the lines of the conflicts that are theirs.
-func splitConflicts(text string) (ours, theirs string, theirLines []string) {
-	const outside, inOurs, inBase, inTheirs = ">>>>>>>", "<<<<<<<", "|||||||", "======="
-	var ourText, theirText strings.Builder
-	part := outside
-	for line := range strings.Lines(text) {
-		marker := line[:min(len(line), len(outside))]
-		if marker == inOurs || part != outside && slices.Contains([]string{inBase, inTheirs, outside}, marker) {
-			part = marker
-			continue
-		}
-		if part == outside || part == inOurs {
-			ourText.WriteString(line)
-		}
-		if part == outside || part == inTheirs {
-			theirText.WriteString(line)
-		}
-		if part == inTheirs {
-			theirLines = append(theirLines, line)
-		}
-	}
-	return ourText.String(), theirText.String(), theirLines
 }
 
 // join adds to one of our values what theirs has besides. at says where in the design they are.
