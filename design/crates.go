@@ -19,13 +19,11 @@ type crateUpdate struct {
 	update *update
 	design *Design
 	output gen.Output
-	// manifests holds the text that each crate's Cargo.toml will have, by the crate's folder.
-	manifests map[string]string
 }
 
 // addCrates brings the crates up to date, and reports what would keep them from compiling or from running the user's code.
 func (u *update) addCrates(d *Design, output gen.Output) error {
-	c := &crateUpdate{update: u, design: d, output: output, manifests: map[string]string{}}
+	c := &crateUpdate{update: u, design: d, output: output}
 	for _, file := range output.Files {
 		crate, _, _ := strings.Cut(file.Path, "/")
 		if file.Tasks != nil {
@@ -36,15 +34,16 @@ func (u *update) addCrates(d *Design, output gen.Output) error {
 		case err != nil:
 			return err
 		case file.IsManifest():
-			c.manifests[path.Dir(file.Path)] = c.addManifest(old, file.Content)
+			c.addManifest(old, file.Content)
 		case file.Tasks != nil && old.Exists:
 			c.addTasks(crate, old, file.Tasks)
-			c.checkOtherTargets(crate)
 		default:
 			u.add(old, file)
 		}
 	}
-	c.checkOtherCrates()
+	c.checkUsersCode()
+	c.checkAbandoned()
+	c.checkMembers()
 	return nil
 }
 
@@ -60,9 +59,7 @@ func (c *crateUpdate) addTasks(crate string, old safefile.File, tasks *gen.Tasks
 		c.update.unchecked(old.Path, "gets no stubs, since "+err.Error()+": mend it, and generate again")
 		return
 	}
-	if problems := append(updated.Problems, c.outdated(c.manifests[crate], append(modules, updated.Text))...); problems != nil {
-		c.update.stale(old.Path, "%s", strings.Join(problems, "; and "))
-	}
+	c.update.staleIfAny(old.Path, updated.Problems)
 	if updated.Doubts != nil {
 		c.update.unchecked(old.Path, strings.Join(updated.Doubts, "; and "))
 	}
@@ -76,41 +73,18 @@ func (c *crateUpdate) addTasks(crate string, old safefile.File, tasks *gen.Tasks
 	c.update.write(old, updated.Text)
 }
 
-// checkOtherTargets checks the tests, examples and further programs that the user has added to a crate.
-func (c *crateUpdate) checkOtherTargets(crate string) {
-	var files []string
-	for _, folder := range []string{"tests", "examples", "benches", "src/bin"} {
-		files = append(files, c.update.workspace.root.Glob(path.Join(crate, folder, "*.rs"))...)
-	}
-	for _, file := range files {
-		text := c.update.workspace.text(file)
-		if problems := c.outdated(c.manifests[crate], []string{text}); problems != nil && !gen.IsGenerated(text) {
-			c.update.stale(file, "%s", strings.Join(problems, "; and "))
-		}
-	}
-}
-
-// outdated checks a crate's Rust against the design's names, unless the user may have added to the crate of the types.
-func (c *crateUpdate) outdated(manifest string, texts []string) []string {
-	common := wiring.CommonCrate(c.design.State.Project)
-	if slices.ContainsFunc(c.update.result.Kept, func(file string) bool { return strings.HasPrefix(file, common+"/src/") }) {
-		return nil
-	}
-	return c.output.OutdatedReferences(manifest, texts)
-}
-
-// addManifest gives a Cargo.toml what the code needs, and returns the text that it will have.
-func (c *crateUpdate) addManifest(old safefile.File, wanted string) string {
+// addManifest gives a Cargo.toml what the code needs.
+func (c *crateUpdate) addManifest(old safefile.File, wanted string) {
 	ours := gen.IsOurs(old.Text)
 	isAimDBs := gen.IsGenerated(old.Text) && !ours // its generator keeps no edits, and names versions that do not build
 	if !old.Exists || isAimDBs {
 		c.update.write(old, wanted)
-		return wanted
+		return
 	}
 	text, changed, err := manifest.Merge(gen.RenewHeader(old.Text), wanted, func(list, item string) bool { return ours && c.isRetired(list, item) })
 	if ours && err == nil && changed == nil { // an old header alone is no reason to write
 		c.update.result.Unchanged = append(c.update.result.Unchanged, old.Path)
-		return old.Text
+		return
 	}
 	if ours && err == nil {
 		c.update.write(old, text)
@@ -119,7 +93,7 @@ func (c *crateUpdate) addManifest(old safefile.File, wanted string) string {
 				c.update.note("the %s of %s is replaced, since it follows the design: change it there", key, old.Path)
 			}
 		}
-		return text
+		return
 	}
 	c.update.result.Kept = append(c.update.result.Kept, old.Path)
 	switch {
@@ -132,7 +106,6 @@ func (c *crateUpdate) addManifest(old safefile.File, wanted string) string {
 	case changed != nil:
 		c.update.stale(old.Path, "is left alone, since it does not start with a generator's mark, and needs more in %s: add that, or %s", strings.Join(changed, ", "), takeOver)
 	}
-	return old.Text
 }
 
 // isRetired reports whether an item of a Cargo.toml, which the code does not need, is one that aimpipe put there.
@@ -166,39 +139,65 @@ func (c *crateUpdate) wasProgram(name string) bool {
 	return name == wiring.HubCrate(c.design.State.Project) || slices.ContainsFunc(c.design.State.Decisions, isAbout)
 }
 
-// checkOtherCrates looks at what is not generated: abandoned crates, and the members that the user has added.
-func (c *crateUpdate) checkOtherCrates() {
+// checkUsersCode holds the user's Rust against the design, in each crate that depends on the design's types.
+func (c *crateUpdate) checkUsersCode() {
 	w := c.update.workspace
-	for _, crate := range w.ourCrates() {
-		if !c.isAbandoned(crate) {
-			continue
-		}
-		tasks := w.tasksPath(gen.TasksPath(crate))
-		if stranded := gen.UsersFunctions(append(w.taskModules(crate), w.text(tasks))); stranded != nil {
-			c.update.stale(tasks, "has %s, but its crate is no longer generated: move the code to its task's crate, and delete the folder", fault.Join(stranded, 6))
-		} else {
-			c.update.note("%s is no longer generated: delete the folder", crate)
-		}
+	common := wiring.CommonCrate(c.design.State.Project)
+	if slices.Contains(c.update.result.Kept, common+"/src/schema.rs") { // the types are the user's, and that file has been judged
+		return
 	}
-	for _, member := range manifest.Members(c.manifests["."]) {
-		if c.isGenerated(member) || !filepath.IsLocal(member) || strings.ContainsAny(member, "*?[") {
+	// The user may have added types of their own to the common crate.
+	added := c.usersTexts(w.filesUnder(common+"/src", "*.rs"))
+	for _, file := range w.filesUnder(".", "Cargo.toml") {
+		crate, manifest := path.Dir(file), c.update.textOf(file)
+		if crate == common || c.isAbandoned(crate) || !strings.Contains(manifest, common) {
 			continue
 		}
-		if !w.has(member + "/Cargo.toml") {
-			c.update.stale(gen.WorkspacePath, "has the member %s, in which cargo finds no Cargo.toml: make the crate, or remove the line", fault.Quote(member))
-		} else if w.isOurCrate(member) {
-			c.checkCopy(member)
+		library := crate
+		if c.isGenerated(crate) {
+			library = w.tasksPath(gen.TasksPath(crate))
+		}
+		c.update.staleIfAny(library, c.output.OutdatedReferences(manifest, append(c.usersTexts(w.filesUnder(crate+"/src", "*.rs")), added...)))
+		for _, target := range w.otherTargets(crate) {
+			c.update.staleIfAny(target, c.output.OutdatedReferences(manifest, append(c.usersTexts([]string{target}), added...)))
 		}
 	}
 }
 
-// checkCopy checks a member that the user has copied from a generated crate. It does not follow the design.
-func (c *crateUpdate) checkCopy(crate string) {
-	var texts []string
-	for _, file := range c.update.workspace.filesUnder(crate+"/src", "*.rs") {
-		texts = append(texts, c.update.workspace.text(file))
+// usersTexts gives the texts that files will have, but for those that generating keeps in step with the design.
+func (c *crateUpdate) usersTexts(files []string) (texts []string) {
+	for _, file := range files {
+		crate, _, _ := strings.Cut(file, "/")
+		if text := c.update.textOf(file); !gen.IsGenerated(text) || !c.isGenerated(crate) {
+			texts = append(texts, text)
+		}
 	}
-	if problems := c.outdated(c.update.workspace.text(crate+"/Cargo.toml"), texts); problems != nil {
-		c.update.stale(crate, "is a copy that is not generated, and %s", strings.Join(problems, "; and "))
+	return texts
+}
+
+// checkAbandoned reports the crates that are no longer generated, and the user's code that is stranded in them.
+func (c *crateUpdate) checkAbandoned() {
+	w := c.update.workspace
+	for _, crate := range slices.DeleteFunc(w.ourCrates(), func(crate string) bool { return !c.isAbandoned(crate) }) {
+		isEmpty := true
+		for _, file := range w.rustFiles(crate) {
+			if stranded := gen.UsersFunctions(w.text(file)); stranded != nil && !gen.IsGenerated(w.text(file)) {
+				c.update.stale(file, "has %s, but its crate is no longer generated: move the code to its task's crate, and delete the folder", fault.Join(stranded, 6))
+				isEmpty = false
+			}
+		}
+		if isEmpty {
+			c.update.note("%s is no longer generated: delete the folder", crate)
+		}
+	}
+}
+
+// checkMembers reports the members that the user has added to the workspace, and that cargo would not find.
+func (c *crateUpdate) checkMembers() {
+	for _, member := range manifest.Members(c.update.textOf(gen.WorkspacePath)) {
+		isFolder := filepath.IsLocal(member) && !strings.ContainsAny(member, "*?[")
+		if isFolder && !c.isGenerated(member) && !c.update.workspace.has(member+"/Cargo.toml") {
+			c.update.stale(gen.WorkspacePath, "has the member %s, in which cargo finds no Cargo.toml: make the crate, or remove the line", fault.Quote(member))
+		}
 	}
 }

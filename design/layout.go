@@ -36,6 +36,18 @@ func (w *Workspace) filesUnder(folder, pattern string) (paths []string) {
 	return paths
 }
 
+// otherTargets lists a crate's tests, examples, benchmarks and build script, each of which is compiled by itself.
+func (w *Workspace) otherTargets(crate string) (files []string) {
+	for _, pattern := range []string{"tests/*.rs", "examples/*.rs", "benches/*.rs", "build.rs"} {
+		files = append(files, w.root.Glob(path.Join(crate, pattern))...)
+	}
+	return files
+}
+
+func (w *Workspace) rustFiles(crate string) []string {
+	return append(w.filesUnder(crate+"/src", "*.rs"), w.otherTargets(crate)...)
+}
+
 // keepsHub reports whether a design of several binaries also has a crate that runs every task.
 // A binary of that crate's name does not take it over unasked, since no proposal has shown what would stop.
 func (w *Workspace) keepsHub(d *Design) bool {
@@ -93,8 +105,7 @@ func (w *Workspace) usesFlatFile() bool {
 		return true
 	}
 	for _, manifest := range w.filesUnder("*", "Cargo.toml") {
-		crate := path.Dir(manifest)
-		for _, file := range append(w.filesUnder(crate+"/src", "*.rs"), manifest, crate+"/build.rs") {
+		for _, file := range append(w.rustFiles(path.Dir(manifest)), manifest) {
 			if strings.Contains(w.text(file), strings.TrimSuffix(path.Base(gen.FlatPath), ".rs")) {
 				return true
 			}

@@ -49,6 +49,20 @@ func (u *update) stale(path, format string, args ...any) {
 	u.note("%s %s", path, fmt.Sprintf(format, args...))
 }
 
+func (u *update) staleIfAny(path string, problems []string) {
+	if problems != nil {
+		u.stale(path, "%s", strings.Join(problems, "; and "))
+	}
+}
+
+// textOf is the text that a file will have once the writes are made.
+func (u *update) textOf(path string) string {
+	if i := slices.IndexFunc(u.writes, func(w safefile.Write) bool { return w.Old.Path == path }); i >= 0 {
+		return u.writes[i].Text
+	}
+	return u.workspace.text(path)
+}
+
 func (u *update) unchecked(path, reason string) {
 	u.result.Unchecked = append(u.result.Unchecked, path)
 	u.note("%s %s", path, reason)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/wiring"
 	"aimpipe/internal/fault"
 )
@@ -51,6 +52,7 @@ func (d *keyDiffer) program(old, now *wiring.Program) {
 		d.change("link", was.Name, "loses its link", "gains the link", links(was), links(is))
 		d.change("feeder", was.Name, "no longer gets the values of", "now gets the values of", senders(was), senders(is))
 		d.rights(was, is)
+		d.setting(was, is)
 	}
 	for _, is := range now.Keys {
 		if left[is.Name] == is {
@@ -75,6 +77,25 @@ func (d *keyDiffer) rights(was, is *wiring.Key) {
 	report("writable", was.WritableOver(wiring.MQTT, wiring.KNX), is.WritableOver(wiring.MQTT, wiring.KNX),
 		"becomes writable by whoever can send to its inbound link", "is no longer writable over a broker or bus")
 	report("live_key", was.Served(), is.Served(), "is now served to clients", "is now hidden from clients, and from the history")
+}
+
+// setting reports a stored setting that the new program will not start from, in whole or in part.
+func (d *keyDiffer) setting(was, is *wiring.Key) {
+	if !was.Restored() {
+		return
+	}
+	var unstored []string
+	for _, field := range is.Definition.Fields {
+		isStored := func(old model.Field) bool { return old.Name == field.Name && old.RustType() == field.RustType() }
+		if !slices.ContainsFunc(was.Definition.Fields, isStored) {
+			unstored = append(unstored, field.Name)
+		}
+	}
+	if !is.Restored() {
+		d.design.add("live_key", was.Name, "no longer starts from its last stored value")
+	} else if unstored != nil {
+		d.design.add("live_key", was.Name, "starts from a stored value that lacks %s, or has another type there: set it again once the new program runs", fault.Join(unstored, 8))
+	}
 }
 
 func (d *keyDiffer) gone(k *wiring.Key) {

@@ -184,12 +184,16 @@ func (d *differ) functions(old, now *wiring.Program, homes map[string][]string) 
 			continue
 		}
 		task, same := d.taskNow(d.before.State.Tasks[f.TaskIndex]), byName[f.Name]
+		// A task that has only lost one of its records has no function to take this one's place.
+		isSuccessor := func(is *wiring.Function) bool {
+			return is.Task == task.Name && !slices.ContainsFunc(old.Functions, func(was *wiring.Function) bool { return isSameFunction(was, is) })
+		}
 		switch {
 		case same != nil && same.TaskIndex >= 0 && (same.Called || !f.Called):
-			if same.Kind != f.Kind || same.Output != f.Output || !slices.Equal(same.Inputs, f.Inputs) {
+			if !isSameFunction(f, same) {
 				d.add("function", f.Task, "%s must change in tasks.rs: it %s", f.Name, wordFunction(same))
 			}
-		case task == nil || same != nil || homes[task.Name] == nil:
+		case task == nil || same != nil || homes[task.Name] == nil || byTask[task.Name] != nil && !slices.ContainsFunc(now.Functions, isSuccessor):
 			d.add("function", f.Task, "%s is no longer called", f.Name)
 		case byTask[task.Name] == nil:
 			d.add("function", f.Task, "%s is no longer called here: move it to the tasks.rs of %s", f.Name, fault.Join(homes[task.Name], 4))
@@ -197,6 +201,10 @@ func (d *differ) functions(old, now *wiring.Program, homes map[string][]string) 
 			d.add("function", f.Task, "%s is no longer called: the task is now %s in tasks.rs, so rename yours", f.Name, fault.Join(byTask[task.Name], 4))
 		}
 	}
+}
+
+func isSameFunction(a, b *wiring.Function) bool {
+	return a.Name == b.Name && a.Kind == b.Kind && a.Output == b.Output && slices.Equal(a.Inputs, b.Inputs)
 }
 
 func wordFunction(f *wiring.Function) string {

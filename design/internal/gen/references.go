@@ -21,7 +21,7 @@ type references struct {
 	// supplied holds the names that the code defines, or imports from other crates.
 	supplied map[string]bool
 	modules  map[string]bool
-	// importsUnknown is set if the code imports all the names of another crate.
+	// importsUnknown is set if the code imports all the names of another crate, or includes a file.
 	importsUnknown bool
 	problems       []string
 }
@@ -84,6 +84,8 @@ func (r *references) learn(i int) {
 			r.supplied[token] = r.supplied[token] || !isOurs
 			r.importsUnknown = r.importsUnknown || token == "*" && !isOurs
 		}
+	case "include", "include_proto":
+		r.importsUnknown = true
 	case ":":
 		r.supplied[r.at(i-1)] = true // a generic type with a bound
 	}
@@ -110,10 +112,10 @@ func (r *references) check(i int) {
 	if name != r.common && strings.HasSuffix(name, "_common") && r.at(i+1) == "::" && !strings.Contains(r.manifest, name) && !r.modules[name] {
 		r.problem("names the crate `%s`: write `%s`", name, r.common)
 	}
-	if r.supplied[name] && !ofCommon {
+	value, keys := r.code.byValue[name], r.code.byKeys[name]
+	if r.supplied[name] && (!ofCommon || keys == nil) {
 		return
 	}
-	value, keys := r.code.byValue[name], r.code.byKeys[name]
 	switch {
 	case keys != nil && r.at(i+1) == "::":
 		r.checkVariant(keys, r.at(i+2))

@@ -1,11 +1,13 @@
 package gen
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"aimpipe/design/internal/gitconflict"
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/rustcode"
 	"aimpipe/design/internal/wiring"
@@ -40,8 +42,7 @@ type tasksFile struct {
 // that is missing. It changes nothing that the user wrote. modules are the texts of the files under tasks/.
 func (t *Tasks) Update(text string, modules []string) (UpdatedTasks, error) {
 	common := wiring.InRust(t.program.Common)
-	text = commonImport.ReplaceAllString(text, "${1}"+common+"::*;")
-	items, tail, err := rustcode.Items(text)
+	items, tail, err := joinedItems(commonImport.ReplaceAllString(text, "${1}"+common+"::*;"))
 	if err != nil {
 		return UpdatedTasks{}, err
 	}
@@ -65,6 +66,38 @@ func (t *Tasks) Update(text string, modules []string) (UpdatedTasks, error) {
 	stubs := file.checkFunctions()
 	file.Text = Appended(kept.String()+tail, stubs)
 	return file.UpdatedTasks, nil
+}
+
+// joinedItems splits a file into its items. If git has left conflicts in it, those are the items of both sides.
+//
+// Two branches that each add a task conflict at the end of the file. Git cuts that in the middle of
+// their functions, since these are so alike, and keeping both sides would not compile.
+func joinedItems(text string) (items []rustcode.Item, tail string, err error) {
+	ourText, theirText, _ := gitconflict.Sides(text)
+	items, tail, err = rustcode.Items(ourText)
+	if ourText == text {
+		return items, tail, err
+	}
+	errConflict := errors.New("git has left conflicts in it that only you can settle")
+	theirs, theirTail, theirErr := rustcode.Items(theirText)
+	if err != nil || theirErr != nil || !strings.Contains(tail, strings.TrimSpace(theirTail)) {
+		return nil, "", errConflict
+	}
+	ours := slices.Clone(items)
+	for _, item := range theirs {
+		isSame := func(our rustcode.Item) bool { return strings.TrimSpace(our.Text) == strings.TrimSpace(item.Text) }
+		isRival := func(our rustcode.Item) bool {
+			return our.Kind == item.Kind && our.Name == item.Name && !isUntouchedStub(our)
+		}
+		if isUntouchedStub(item) || slices.ContainsFunc(ours, isSame) {
+			continue
+		}
+		if slices.ContainsFunc(ours, isRival) {
+			return nil, "", errConflict
+		}
+		items = append(items, item)
+	}
+	return items, tail, nil
 }
 
 // Appended is a user's text with lines added at its end, in its own line ends.
@@ -131,8 +164,8 @@ func (file *tasksFile) checkFunctions() string {
 		renamed := slices.IndexFunc(idle, func(item rustcode.Item) bool { return file.fits(item, f) && !isNamesake(item) })
 		switch {
 		case provided || mayBeProvided && defined >= 0:
-			if defined >= 0 && !file.fits(own[defined], f) {
-				file.problem("must declare `%s`", signature)
+			if defined >= 0 {
+				file.checkFunction(own[defined], f, signature)
 			}
 		case renamed >= 0:
 			// With a stub, the program would build, and run without the user's logic.
@@ -156,6 +189,24 @@ func (file *tasksFile) checkFunctions() string {
 		file.problem("must make `%s` pub, or it is not called", wiring.BuilderHook)
 	}
 	return added.String()
+}
+
+// recordAskedFor matches the calls by which a function asks for one of its task's records, in tokens with spaces between.
+var recordAskedFor = regexp.MustCompile(`\b(as_input|producer) :: < (?:\w+ :: )*(\S+) >`)
+
+// checkFunction holds a function of the user's against its task. One that asks for a record which
+// the task does not have would compile, and the code for that record would never run.
+func (file *tasksFile) checkFunction(item rustcode.Item, f *wiring.Function, signature string) {
+	if !file.fits(item, f) {
+		file.problem("must declare `%s`", signature)
+	}
+	for _, call := range recordAskedFor.FindAllStringSubmatch(strings.Join(item.Tokens, " "), -1) {
+		method, valueType := call[1], call[2]
+		isOutput := slices.ContainsFunc(f.Further, func(further *wiring.Function) bool { return further.Output == valueType })
+		if file.program.byValue[valueType] != nil && !isOutput && !slices.Contains(f.Inputs, valueType) {
+			file.problem("calls `%s::<%s>` in `%s`, which the design does not wire to that record: remove the call, or give the task that record", method, valueType, f.Name)
+		}
+	}
 }
 
 func (file *tasksFile) problem(format string, args ...any) {
@@ -212,14 +263,12 @@ func (file *tasksFile) idleFunctions() (idle []rustcode.Item) {
 	return idle
 }
 
-// UsersFunctions names the functions for tasks that the user has written in the texts of a crate.
-func UsersFunctions(texts []string) (names []string) {
-	for _, text := range texts {
-		items, _, _ := rustcode.Items(text) // what is half edited has none to be found
-		for _, item := range items {
-			if item.Kind == "fn" && kindOf(item) != "" && !isUntouchedStub(item) {
-				names = append(names, item.Name)
-			}
+// UsersFunctions names the functions that the user has written in a file.
+func UsersFunctions(text string) (names []string) {
+	items, _, _ := joinedItems(text) // what is half edited has none to be found
+	for _, item := range items {
+		if item.Kind == "fn" && !isUntouchedStub(item) {
+			names = append(names, item.Name)
 		}
 	}
 	return names

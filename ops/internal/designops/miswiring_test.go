@@ -110,6 +110,16 @@ func TestBreaksNameEncodingsWritersAndListeners(t *testing.T) {
 		Is(`proposal.breaks.#(kind=="binary")#.name`, `["panel"]`)
 }
 
+func TestBreaksNameTheSettingsThatAreNotRestored(t *testing.T) {
+	t.Parallel()
+	p := designedColdChain(t)
+	const limit = `proposal.breaks.#(name=="limits.fridge").message`
+	p.propose(edit(`{"table":"records.fields","name":"Limits","item":"max_c","set":{"name":"most"}}`)).Has(limit, "a stored value that lacks most")
+	p.propose(edit(`{"table":"records.fields","name":"Limits","item":"max_c","set":{"type":"i8"}}`)).Has(limit, "max_c, or has another type")
+	p.propose(edit(`{"table":"records.fields","name":"Limits","item":"grace_s","delete":true}`)).Is(limit, "")
+	p.propose(edit(`{"table":"records","name":"Limits","set":{"buffer":"SpmcRing","capacity":4}}`)).Has(limit, "no longer starts from its last stored value")
+}
+
 func TestAnAcceptedWarningIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	p := designedColdChain(t) // whose limits have a settable field and no time

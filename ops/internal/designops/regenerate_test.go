@@ -115,7 +115,7 @@ func TestRenamesCompileOrTheCheckSaysWhatToChange(t *testing.T) {
 	}
 
 	p.confirm(p.propose(edit(`{"table":"binaries","name":"gateway","set":{"name":"edge"}}`))).OK()
-	p.Call("generate", `{}`).Has("stale", gatewayTasks).Has("notes", "has detect_handler, but its crate is no longer generated")
+	p.Call("generate", `{}`).Has("stale", gatewayTasks).Has("notes", "has detect_handler, configure_builder, but its crate is no longer generated")
 }
 
 func TestARenamedBinaryIsNotTakenForAHub(t *testing.T) {
@@ -126,7 +126,7 @@ func TestARenamedBinaryIsNotTakenForAHub(t *testing.T) {
 	p.Call("generate", `{"mode":"project"}`).OK()
 	p.put(tasks, testdata("coldchain/gateway.rs"))
 	p.confirm(p.propose(edit(`{"table":"binaries","name":"coldchain-hub","set":{"name":"edge"}}`))).OK()
-	p.Call("generate", `{}`).Is("stale", `["`+tasks+`"]`).Has("notes", "has detect_handler, but its crate is no longer generated")
+	p.Call("generate", `{}`).Is("stale", `["`+tasks+`"]`).Has("notes", "has detect_handler, configure_builder, but its crate is no longer generated")
 }
 
 func TestARenamedFieldThatTheUsersCodeReadsIsStale(t *testing.T) {
@@ -140,6 +140,77 @@ func TestARenamedFieldThatTheUsersCodeReadsIsStale(t *testing.T) {
 	p.replace(t, gatewayTasks, "max_c", "most")
 	p.replace(t, example, "max_c", "most")
 	p.check().Is("stale", "[]")
+}
+
+func TestAFieldOfAnotherTypeIsStaleWhereItNoLongerFits(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	p.put("tools/report/Cargo.toml", "[dependencies]\ncoldchain-common = { path = '../../coldchain-common' }\n")
+	p.put("tools/report/src/main.rs", "fn last(all: &[coldchain_common::TemperatureValue]) -> f32 { all.last().unwrap().celsius }\n")
+	p.confirm(p.propose(edit(`{"table":"records.fields","name":"Temperature","item":"ts_ms","set":{"type":"u32"}}`))).OK()
+	p.Call("generate", `{}`).Is("stale", "[]")
+	p.confirm(p.propose(edit(`{"table":"records.fields","name":"Temperature","item":"celsius","set":{"type":"f64"}}`))).OK()
+	p.Call("generate", `{}`).Is("stale", `["`+gatewayTasks+`","tools/report"]`).
+		Has("notes", "has f64 (`TemperatureValue.celsius`) where it needs f32 (`ExcursionValue.peak_c`)")
+	p.replace(t, gatewayTasks, "reading.celsius", "(reading.celsius as f32)")
+	p.replace(t, "tools/report/src/main.rs", "f32", "f64")
+	p.check().Is("stale", "[]")
+}
+
+func TestTypesThatTheUserAddsToTheCommonCrateDoNotEndTheCheck(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	p.put("coldchain-common/src/lib.rs", "mod schema;\npub use schema::*;\npub struct ApiKey;\n")
+	p.put(gatewayTasks, p.get(gatewayTasks)+"fn log_in(_: coldchain_common::ApiKey) {}\n")
+	p.check().Is("stale", "[]")
+	p.replace(t, gatewayTasks, "door.open", "door.ajar")
+	p.check().Is("stale", `["`+gatewayTasks+`"]`)
+}
+
+func TestCodeForARecordThatItsTaskHasLostIsStale(t *testing.T) {
+	t.Parallel()
+	const nodeTasks = "node-fridge/src/tasks.rs"
+	p := generatedColdChain(t)
+	p.put(nodeTasks, strings.ReplaceAll(testdata("coldchain/node.rs"), "TASK", "sense_fridge"))
+	p.Call("generate", `{}`).Is("stale", "[]")
+	proposed := p.propose(edit(`{"table":"tasks.inputs","name":"detect","item":"Door","delete":true}`), edit(`{"table":"tasks.outputs","name":"sense_fridge","item":"Door","delete":true}`))
+	p.confirm(proposed.Is(`proposal.breaks.#(name=="sense_fridge").message`, `"sense_fridge_door is no longer called"`)).OK()
+	p.Call("generate", `{}`).Is("stale", `["`+nodeTasks+`","`+gatewayTasks+`"]`).Has("notes", "calls `as_input::<DoorValue>` in `detect_handler`", "calls `producer::<DoorValue>`")
+}
+
+func TestNoFolderWithTheUsersCodeIsSaidToBeNeedless(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	p.put("cloud/src/tasks.rs", p.get("cloud/src/tasks.rs")+"pub fn configure_builder(b: B) -> R { Ok(b) }\n")
+	p.put("cloud/tests/mine.rs", "#[test]\nfn pages() {}\n")
+	p.confirm(p.propose(edit(`{"table":"binaries","name":"cloud","set":{"name":"office"}}`))).OK()
+	p.Call("generate", `{}`).Is("stale", `["cloud/src/tasks.rs","cloud/tests/mine.rs"]`)
+}
+
+func TestTheTasksOfTwoBranchesAreJoined(t *testing.T) {
+	t.Parallel()
+	const cloudTasks = "cloud/src/tasks.rs"
+	p := generatedColdChain(t)
+	tap := func(name, record string) string {
+		return "pub async fn " + name + "(_: RuntimeContext, consumer: Consumer<" + record + "Value>) {\n"
+	}
+	conflicted := func(ours, theirs string) string {
+		return "use coldchain_common::*;\n\n<<<<<<< HEAD\n" + ours + "=======\n" + theirs + ">>>>>>> other\n    work(consumer).await\n}\n"
+	}
+	p.put(cloudTasks, conflicted(tap("notify", "Excursion"), "// Theirs.\n"+tap("audit", "Temperature")))
+	p.check().Is("stale", `["`+cloudTasks+`"]`)
+	p.Call("generate", `{}`).Is("stale", "[]").Is("unchecked", "[]")
+	const body = "    work(consumer).await\n}\n"
+	if want := "use coldchain_common::*;\n\n" + tap("notify", "Excursion") + body + "\n// Theirs.\n" + tap("audit", "Temperature") + body; p.get(cloudTasks) != want {
+		t.Errorf("got\n%s", p.get(cloudTasks))
+	}
+
+	bothChangedIt := conflicted(tap("audit", "Temperature")+"    ours();\n", tap("audit", "Temperature")+"    theirs();\n")
+	p.put(cloudTasks, bothChangedIt)
+	p.Call("generate", `{}`).Is("unchecked", `["`+cloudTasks+`"]`).Has("notes", "git has left conflicts")
+	if p.get(cloudTasks) != bothChangedIt {
+		t.Errorf("got\n%s", p.get(cloudTasks))
+	}
 }
 
 func TestTheUsersMembersStay(t *testing.T) {
