@@ -74,7 +74,7 @@ func Flat(plan *wiring.Plan, major int) (Output, error) {
 			c.Programs = append(c.Programs, &program{code: c, Program: p, Flat: true})
 		}
 	}
-	c.noteLinks(c.Programs[min(1, len(c.Programs)-1):])
+	c.output.Notes = append(c.output.Notes, plan.LinkNotes(true)...)
 	for i, task := range plan.State.Tasks {
 		c.note(fmt.Sprintf("tasks[%d]", i), "task %q is not wired: a flat file wires no tasks; register it after configure_schema, or generate the project", task.Name)
 	}

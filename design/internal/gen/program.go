@@ -1,7 +1,6 @@
 package gen
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ type registration struct {
 func (p *program) registrations(keys []*wiring.Key, wanted func(*wiring.Key) bool) (all []registration) {
 	for _, k := range keys {
 		if wanted(k) {
-			links := slices.DeleteFunc(slices.Clone(k.Links), func(l wiring.Link) bool { return p.obstacle(l) != "" })
+			links := slices.DeleteFunc(slices.Clone(k.Links), func(l wiring.Link) bool { return l.LeftOutBecause(p.Flat) != "" })
 			all = append(all, registration{Key: k, Flat: p.Flat, Type: p.Records[k.Record], Links: links})
 		}
 	}
@@ -68,21 +67,13 @@ func (p *program) testedKeys() []*wiring.Key {
 	return p.OnDevice(p.Variants[0]).Keys
 }
 
-// obstacle says why a link is not generated, or "".
-func (p *program) obstacle(l wiring.Link) string {
-	if p.Flat {
-		return l.Obstacle
-	}
-	return cmp.Or(l.Obstacle, l.Unserved)
-}
-
 // HasSeveralBinaries reports whether the design has several binaries.
 func (p *program) HasSeveralBinaries() bool { return len(p.state.Binaries) > 1 }
 
 // HasLinks reports whether any link is generated.
 func (p *program) HasLinks() bool {
 	return slices.ContainsFunc(p.Keys, func(k *wiring.Key) bool {
-		return slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return p.obstacle(l) == "" })
+		return slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return l.LeftOutBecause(p.Flat) == "" })
 	})
 }
 
@@ -157,37 +148,4 @@ func (p *program) names() []string {
 		}
 	}
 	return names
-}
-
-// noteLinks reports each connector that those programs leave out, in whole or in part.
-func (c *code) noteLinks(programs []*program) {
-	type connector struct{ record, index int }
-	reasons, used := map[connector][]string{}, map[connector]bool{}
-	for _, p := range programs {
-		for _, k := range p.Keys {
-			for _, l := range k.Links {
-				at := connector{k.Record, l.Connector}
-				used[at] = true
-				if reason := p.obstacle(l); reason != "" {
-					reasons[at] = append(reasons[at], reason)
-				}
-			}
-		}
-	}
-	for i, def := range c.state.Records {
-		for j, link := range def.Connectors {
-			why := slices.Compact(reasons[connector{i, j}])
-			switch unused := !used[connector{i, j}]; {
-			case len(def.KeyVariants) == 0:
-				why = []string{"the record has no key variants"}
-			case unused && link.Direction == model.Inbound:
-				why = []string{"no binary only reads the record"}
-			case unused:
-				why = []string{"no binary writes the record"}
-			}
-			for _, reason := range why {
-				c.note(fmt.Sprintf("records[%d].connectors[%d]", i, j), "%s link %q of record %q is not wired: %s", link.Direction, link.URL, def.Name, reason)
-			}
-		}
-	}
 }

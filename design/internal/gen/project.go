@@ -110,10 +110,8 @@ func (c *code) ignored() string {
 func (c *code) addPrograms(plan *wiring.Plan, layout Layout) {
 	hub, obstacles := wiring.HubCrate(plan.State.Project), wiring.CrateObstacles(plan.State)
 	toDelete := "its folder"
-	var all []*program
 	for _, p := range plan.Programs {
 		own, at := &program{code: c, Program: p}, fmt.Sprintf("binaries[%d]", p.Index)
-		all = append(all, own)
 		switch {
 		case layout.Hub && p.Crate == hub:
 			toDelete = "its src/lib.rs"
@@ -127,7 +125,7 @@ func (c *code) addPrograms(plan *wiring.Plan, layout Layout) {
 			c.output.Notes = append(c.output.Notes, p.Notes...)
 		}
 	}
-	c.noteLinks(all)
+	c.output.Notes = append(c.output.Notes, plan.LinkNotes(false)...)
 	c.Excluded = layout.Foreign
 	if !layout.Hub {
 		return

@@ -1,6 +1,7 @@
 package wiring
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,8 +38,51 @@ type Link struct {
 	From []*Key
 }
 
+// LeftOutBecause says why a generated program, or else the flat file, does not have the link. It is "" if it does.
+func (l Link) LeftOutBecause(flat bool) string {
+	if flat {
+		return l.Obstacle
+	}
+	return cmp.Or(l.Obstacle, l.Unserved)
+}
+
 // Wired reports whether a generated program has the link.
-func (l Link) Wired() bool { return l.Obstacle == "" && l.Unserved == "" }
+func (l Link) Wired() bool { return l.LeftOutBecause(false) == "" }
+
+// LinkNotes reports each connector that the programs, or else the flat file, leave out in whole or in part.
+func (plan *Plan) LinkNotes(flat bool) (notes []Note) {
+	type connector struct{ record, index int }
+	reasons, used := map[connector][]string{}, map[connector]bool{}
+	for _, p := range plan.Programs {
+		for _, k := range p.Keys {
+			for _, l := range k.Links {
+				at := connector{k.Record, l.Connector}
+				used[at] = true
+				if reason := l.LeftOutBecause(flat); reason != "" {
+					reasons[at] = append(reasons[at], reason)
+				}
+			}
+		}
+	}
+	for i, def := range plan.State.Records {
+		for j, link := range def.Connectors {
+			why := slices.Compact(reasons[connector{i, j}])
+			switch unused := !used[connector{i, j}]; {
+			case len(def.KeyVariants) == 0:
+				why = []string{"the record has no key variants"}
+			case unused && link.Direction == model.Inbound:
+				why = []string{"no binary only reads the record"}
+			case unused:
+				why = []string{"no binary writes the record"}
+			}
+			for _, reason := range why {
+				message := fmt.Sprintf("%s link %q of record %q is not wired: %s", link.Direction, link.URL, def.Name, reason)
+				notes = append(notes, Note{fmt.Sprintf("records[%d].connectors[%d]", i, j), message})
+			}
+		}
+	}
+	return notes
+}
 
 // wireLinks gives the keys of programs that run together their links.
 func wireLinks(programs ...*Program) {
