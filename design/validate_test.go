@@ -110,9 +110,9 @@ func TestACircleThroughTwoBinariesIsFound(t *testing.T) {
 		return `{'table':'records.connectors','name':'` + record + `','set':{'protocol':'mqtt','direction':'` + direction + `','url':'mqtt://` + topic + `/{variant}'}}`
 	}
 	p.splitOff("far")
-	p.change(link("Moisture", "inbound", "soil"), link("Valve", "outbound", "valve"), link("Valve", "inbound", "valve"))
+	p.change(link("Moisture", "inbound", "soil"), link("Valve", "outbound", "valve"))
 	wantEqual(t, p.load().Findings, `[]`)
-	findings := must(p.propose(`{'table':'tasks.inputs','name':'sample','set':{'record':'Valve'}}`)).Findings
+	findings := must(p.propose(link("Valve", "inbound", "valve"), `{'table':'tasks.inputs','name':'sample','set':{'record':'Valve'}}`)).Findings
 	if len(findings) != 1 || findings[0].Severity != "warning" || !strings.Contains(findings[0].Message, `"valve.north" in binary "far" comes from`) {
 		t.Errorf("%+v", findings)
 	}

@@ -116,6 +116,7 @@ func Validate(plan *wiring.Plan, strays []schema.Stray) []Finding {
 	c.strays(strays)
 	c.project()
 	c.addressFunctions()
+	c.leftOut()
 	return c.findings
 }
 

@@ -28,6 +28,23 @@ func (c *checker) programs() {
 	}
 }
 
+// leftOut reports the tasks and links that the crates would not have, at the places that have no finding yet.
+// A design with errors gets no crates, and its wiring would mostly repeat them.
+func (c *checker) leftOut() {
+	if c.state.Project == nil || len(Errors(c.findings)) > 0 {
+		return
+	}
+	notes := c.plan.LinkNotes(false)
+	for _, p := range c.plan.Programs {
+		notes = append(notes, p.Notes...)
+	}
+	for _, note := range notes {
+		if !slices.ContainsFunc(c.findings, func(f Finding) bool { return strings.HasPrefix(f.Location, note.Location) }) {
+			c.findings = append(c.findings, Finding{Warning, note.Location, note.Message, identity{rule: note.Message}})
+		}
+	}
+}
+
 // within words the program for a message about it.
 func within(p *wiring.Program) string {
 	if p.IsHub {
