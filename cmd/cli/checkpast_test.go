@@ -124,7 +124,7 @@ func TestASilenceBetweenTwoListingsOfARecordingIsFound(t *testing.T) {
 		f.stay(4, 20)
 		recorder.stop()
 		runInMemory(t, "", "call", "diagnose", "at=1s", "seconds=35", "--connect", "file://"+dir, "--expect", expecting(t, fridgeExpectation)).
-			mustBe(t, 0, `"status":"critical".*"silent_record".*paused for 4.1s`)
+			mustBe(t, 0, `"status":"critical".*"silent_record".*from \S+ for 4.09s`)
 	})
 }
 

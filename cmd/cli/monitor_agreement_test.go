@@ -52,23 +52,17 @@ func faultsTold(output string) (faults []toldFault) {
 	return sortFaults(faults)
 }
 
-// findingsIn returns what a look at a span finds: for each record the first of its faults, of which
-// a silence comes before a bad value. A fault counts once its "every" or its "for" has passed.
+// findingsIn returns what a look at a span finds, sorted. A fault counts once its "every" or its "for" has passed.
 func findingsIn(faults []toldFault, from, to time.Time) (findings []string) {
 	patience := map[string]time.Duration{"temp silent_record": 3 * time.Second, "temp bad_value": 2 * time.Second}
-	for _, key := range []string{"temp", "limit"} {
-		for _, finding := range []string{"silent_record", "bad_value"} {
-			i := slices.IndexFunc(faults, func(f toldFault) bool {
-				hasBegun := !f.at.Add(patience[key+" "+finding]).After(to)
-				return f.key == key && f.finding == finding && hasBegun && (f.end.IsZero() || f.end.After(from))
-			})
-			if i >= 0 {
-				findings = append(findings, key+" "+finding+" "+faults[i].severity)
-				break
-			}
+	for _, f := range faults {
+		hasBegun := !f.at.Add(patience[f.key+" "+f.finding]).After(to)
+		if hasBegun && (f.end.IsZero() || f.end.After(from)) {
+			findings = append(findings, f.key+" "+f.finding+" "+f.severity)
 		}
 	}
-	return findings
+	slices.Sort(findings)
+	return slices.Compact(findings)
 }
 
 var judgedSpan = regexp.MustCompile(`judged from (\S+Z) to `)
@@ -109,7 +103,7 @@ func TestLiveReplayedAndBacktestedValuesGiveTheSameFaults(t *testing.T) {
 					t.Errorf("the faults were\n%v\nlive, and are\n%v\nin the backtest", live, backtested)
 				}
 
-				// A replay gives no times. So it is asked about many short spans, which between them pin each fault down.
+				// A diagnosis is asked about many short spans, and so starts in the middle of each fault too.
 				for to := start.Add(15 * time.Second); to.Before(time.Now()); to = to.Add(3 * time.Second) {
 					step := ask("call", "diagnose", "seconds=5", "at="+to.Format(time.RFC3339Nano))
 					span := judgedSpan.FindStringSubmatch(step.Get("note").Str)
@@ -121,6 +115,7 @@ func TestLiveReplayedAndBacktestedValuesGiveTheSameFaults(t *testing.T) {
 					for _, finding := range step.Get(`result.findings.#(severity!="info")#`).Array() {
 						replayed = append(replayed, fmt.Sprint(finding.Get("record_key"), " ", finding.Get("kind"), " ", finding.Get("severity")))
 					}
+					slices.Sort(replayed)
 					if want := findingsIn(live, from, to); !slices.Equal(replayed, want) {
 						t.Fatalf("from %s to %s the replay finds %q, want %q of %v", from, to, replayed, want, live)
 					}

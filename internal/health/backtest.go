@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/series"
 )
@@ -52,6 +53,17 @@ func (b *Backtest) Begin(structure Structure, listing Listing) {
 func (b *Backtest) AddHeldValue(key string, value []byte, at time.Time) {
 	b.judge.AddHeldValue(key, value, at)
 }
+
+// NeededOf returns those of the keys whose values a diagnosis needs. Until the instance has been described, that may be any.
+func (b *Backtest) NeededOf(keys []string) []string {
+	if !b.hasBegun {
+		return keys
+	}
+	return slices.DeleteFunc(b.judge.KeysToFollow(), func(key string) bool { return !slices.Contains(keys, key) })
+}
+
+// Learnt is [Judge.Learnt].
+func (b *Backtest) Learnt(name string, end time.Time) expect.Run { return b.judge.Learnt(name, end) }
 
 // AddEvent is like [Timeline.AddEvent], and keeps the events that it gives.
 func (b *Backtest) AddEvent(event sample.Event) {
@@ -124,9 +136,10 @@ func (b *Backtest) add(row TimelineEvent) {
 }
 
 // Finish judges up to the end of the evidence. It returns the events in order of time, and a
-// report without findings, which says what could not be judged at all.
+// report without faults, which says what could not be judged at all.
 func (b *Backtest) Finish(end time.Time) ([]TimelineEvent, Report) {
 	b.advanceBefore(end)
+	b.judge.verdictChanged = true // so that a fault which lasts is worded with its whole length
 	b.judgeIfChanged()
 	b.collect()
 	b.addRecordGaps()
@@ -145,15 +158,26 @@ func (b *Backtest) Finish(end time.Time) ([]TimelineEvent, Report) {
 		rows = append(rows, b.rowsOf(group)...)
 	}
 	SortEvents(rows)
-	unjudged := NewReport()
-	if b.hasBegun {
-		assessed := b.judge.assess(b.now)
+	return rows, b.unjudged()
+}
+
+func (b *Backtest) unjudged() Report {
+	report := NewReport()
+	if !b.hasBegun {
+		report.AddUnknown(nothingCame)
+		return report
+	}
+	b.judge.hasEnded = true
+	assessed := b.judge.assess(b.now)
+	if b.judge.options.IsOneLook {
+		report.Findings = assessed.remarkFindings()
+	} else {
 		// Over a long span, a record that gave nothing and of which nothing is expected is no news.
 		assessed.questions = slices.DeleteFunc(assessed.questions, func(q *openQuestion) bool { return q.format == paceUnknown && !q.isDecisive })
 		assessed.askAboutPastRests()
-		assessed.addUnjudged(&unjudged)
 	}
-	return rows, unjudged
+	assessed.addUnjudged(&report)
+	return report
 }
 
 func (b *Backtest) rowsOf(group *rowGroup) []TimelineEvent {

@@ -206,6 +206,9 @@ func (t *Timeline) updateSubject(s *openSubject, a *assessment) {
 	}
 	if s.clearedAt.IsZero() && t.isCleared(*s, r, a) {
 		s.clearedAt = a.now
+		if s.Subject.Aspect == consumersAspect {
+			s.clearedAt = a.window.start // the consumer has kept up since the listing before
+		}
 	}
 	if r != nil && s.clearedAt.IsZero() && (s.Subject.Aspect == silenceAspect || r.valuesJudged == 0) {
 		r.isAwaited = true

@@ -170,12 +170,10 @@ func (j *Judge) addValue(r *recordEvidence, event sample.Event) {
 	}
 	r.awaitsHeldValue = false
 	pause := event.At.Sub(timespec.Later(r.lastValueAt, j.first.Got))
-	// A recording also has the time before the observation, so a silence that began then is known in full.
-	isPauseKnown := !r.lastValueAt.IsZero() || j.structure.Traits.Recorded
 	if j.continuous {
 		r.rhythm.previous = r.value
 		r.rhythm.add(event.At, event.Data, max(event.At.Sub(r.silentSince()), 0))
-	} else if isPauseKnown && r.seesEveryValue() && !j.lostAny {
+	} else if !r.lastValueAt.IsZero() && r.seesEveryValue() && !j.lostAny {
 		r.longestPause = max(r.longestPause, event.At.Sub(r.silentSince()))
 	}
 	if r.entry.Buffer != aimx.Ring {

@@ -33,6 +33,8 @@ type Options struct {
 	Earlier State
 	// EarlierListing, if it is of the same run, starts the window in which the counters are compared.
 	EarlierListing Listing
+	// IsOneLook says that the evidence spans minutes at most. That is too short to learn which machines rest, so any stop is a fault.
+	IsOneLook bool
 	// ListingOnly says that no value will be read, and that the first listing is the only one.
 	ListingOnly bool
 	// LearnFor, if set, makes the Judge sum up an observation of that length for [Judge.Learnt].
@@ -55,6 +57,8 @@ type Judge struct {
 	// continuous is set under a Timeline. The Judge then says what is wrong now, and not what has been
 	// wrong at some time since the first listing.
 	continuous bool
+	// hasEnded is set when a Timeline has had all its evidence.
+	hasEnded bool
 
 	first, latest Listing
 	// window compares the latest listing with windowStart.
@@ -115,7 +119,7 @@ func (j *Judge) arrangeRecords(entries []aimx.Record) {
 			}
 		}
 		r.describe(entry, j.structure.Graph)
-		if j.isLearning() {
+		if j.isLearning() && r.summary == nil {
 			r.summary = &expect.Summary{Key: r.key, Origin: r.origin}
 		}
 		j.byKey[r.key] = r
@@ -136,6 +140,9 @@ func (j *Judge) filter(entries []aimx.Record) []aimx.Record {
 	}
 	return j.options.Filter(entries)
 }
+
+// goesOn reports whether more evidence will come. What only takes time is then no open question.
+func (j *Judge) goesOn() bool { return j.continuous && !j.hasEnded }
 
 func (j *Judge) isLearning() bool { return j.options.LearnFor > 0 }
 
@@ -249,8 +256,6 @@ func (j *Judge) countValues(r *recordEvidence, next Listing) {
 	if r.isFollowed && !r.hasCounters() && (r.arrived > 0 || !isListed) {
 		values = r.arrived
 		earliest, latest = r.lastValueAt, r.lastValueAt
-	} else if j.structure.Traits.Recorded && r.arrived > 0 && r.seesEveryValue() && r.lost == 0 && !j.lostAny {
-		earliest, latest = r.lastValueAt, r.lastValueAt // A recording's listings are many seconds apart.
 	}
 	if j.isLearning() && !r.isFollowed {
 		r.summary.Gap = max(r.summary.Gap, next.Got.Sub(timespec.Later(r.state.Heard, j.first.Asked)))

@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/timespec"
 )
 
-// Learnt sums up what the instance of that name did, for a draft of expectations. It needs [Options.LearnFor].
-func (j *Judge) Learnt(name string) expect.Run {
+// Learnt sums up what the instance of that name did up to a time, for a draft of expectations. It needs [Options.LearnFor].
+func (j *Judge) Learnt(name string, end time.Time) expect.Run {
 	run := expect.Run{Name: name}
-	end := j.latest.Asked
 	var unseen []string
 	for _, r := range j.records {
 		summary := r.summary

@@ -42,7 +42,7 @@ func (a *assessment) outageBySourceTimings(r *recordEvidence) (found *outage, ju
 	if source.calls > 0 || a.hasResumed(r) {
 		return nil, true
 	}
-	if source.total.Calls == 0 || a.judge.continuous && r.mayRest(source.total) {
+	if source.total.Calls == 0 || !a.judge.options.IsOneLook && r.mayRest(source.total) {
 		return nil, false
 	}
 	period, timedFor := time.Duration(source.total.AvgNs), time.Duration(source.total.TotalNs)
@@ -59,7 +59,7 @@ func (a *assessment) outageBySourceTimings(r *recordEvidence) (found *outage, ju
 	if source.total.Calls < minIntervals || timedFor < schedulingPause {
 		return nil, false // one burst of values gives no period
 	}
-	if a.judge.continuous && r.cameToRest() {
+	if !a.judge.options.IsOneLook && r.cameToRest() {
 		return nil, false
 	}
 	return &outage{kind: StoppedSource, severity: Critical, length: silence, period: period, limit: "a period of " + roughly(period)}, true
@@ -106,7 +106,7 @@ func (a *assessment) checkTransform(f *flow) {
 	}
 	// Among the many windows of a Timeline, a filter that works is bound to pass nothing in some.
 	isFilter := float64(outputs) < 0.9*float64(inputs-uint64(slowest.produced))
-	if float64(newInputs)*float64(outputs) < minMissingOutputs*float64(inputs) || isFilter && a.judge.continuous {
+	if float64(newInputs)*float64(outputs) < minMissingOutputs*float64(inputs) || isFilter && !a.judge.options.IsOneLook {
 		a.addRemark(quietTransform, f.record, fmt.Sprintf("%d out for %d in", outputs, inputs))
 		return
 	}

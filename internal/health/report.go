@@ -89,3 +89,30 @@ func (r *Report) AddUnknown(what string) {
 	r.Unchecked = append(r.Unchecked, what)
 	r.Status = max(r.Status, Unknown)
 }
+
+// Add adds all that another report has.
+func (r *Report) Add(other Report) {
+	r.Findings = append(r.Findings, other.Findings...)
+	r.sortFindings()
+	r.Unchecked = append(r.Unchecked, other.Unchecked...)
+	r.Status = max(r.Status, other.Status)
+}
+
+// AddEarlierFaults adds the faults among the findings, except where the report has one of that kind on that record, and as severe.
+func (r *Report) AddEarlierFaults(findings []Finding) {
+	present := r.Findings
+	for _, earlier := range findings {
+		isAsBad := func(f Finding) bool {
+			return f.Kind == earlier.Kind && f.RecordKey == earlier.RecordKey && f.Severity >= earlier.Severity
+		}
+		if earlier.Severity > Info && !slices.ContainsFunc(present, isAsBad) {
+			r.AddFinding(earlier)
+		}
+	}
+	r.sortFindings()
+}
+
+// sortFindings puts the worst first, and otherwise keeps the order.
+func (r *Report) sortFindings() {
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return int(b.Severity - a.Severity) })
+}

@@ -54,12 +54,14 @@ func (a *assessment) outageOf(r *recordEvidence) *outage {
 	}
 	hasOwnPace := r.isEntryPoint() || r.isWrittenByApplication() && r.entry.Buffer != aimx.Mailbox
 	switch {
-	case a.judge.continuous && (hasOwnPace || r.origin == ""): // without a graph, any record may be an entry point
+	case !a.judge.options.IsOneLook && (hasOwnPace || r.origin == ""): // without a graph, any record may be an entry point
 		return a.outageByRhythm(r)
-	case hasOwnPace:
-		return a.outageByPace(r)
+	case !hasOwnPace:
+		return nil
+	case r.hasStopped(a.now):
+		return outageOfPace(r.silence(a.now), r.rhythm.period)
 	}
-	return nil
+	return a.outageByPace(r)
 }
 
 func (a *assessment) outageByExpectations(r *recordEvidence) (worst *outage) {
@@ -90,7 +92,7 @@ func (a *assessment) checkEvery(r *recordEvidence, rule *expect.Rule) *outage {
 	heardLately := !heard.IsZero() && a.now.Sub(heard) <= every
 	isFlowing := r.newValues > 0 && (a.judge.options.ListingOnly || silence == 0)
 	// A Timeline will see the silence if it grows too long, so until then there is nothing to ask.
-	if heardLately || isFlowing || a.judge.continuous && r.canDetectSilence() {
+	if heardLately || isFlowing || a.judge.goesOn() && r.canDetectSilence() {
 		// One value shows that the record lives, and only a second that it keeps the time.
 		if r.newValues < 2 && every <= shortWait {
 			a.waitLonger(r, 2*every)

@@ -49,7 +49,10 @@ type Timeline struct {
 	events []TimelineEvent
 }
 
-const nothingKnown = "nothing is known of this time: "
+const (
+	nothingKnown = "nothing is known of this time: "
+	nothingCame  = "everything, since nothing has come from the instance"
+)
 
 // openGap is an event of the kind down or unrecorded that is not over yet.
 type openGap struct {
@@ -424,13 +427,13 @@ func (t *Timeline) Report() Report {
 	for _, open := range t.Open() {
 		report.AddFinding(open.Event.AsFinding())
 	}
-	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return int(b.Severity - a.Severity) })
+	report.sortFindings()
 	if t.canJudge() {
 		assessed := t.judge.assess(t.now)
 		report.Findings = append(report.Findings, assessed.remarkFindings()...)
 		assessed.addUnjudged(&report)
 	} else if report.Status == OK {
-		report.AddUnknown("everything, since nothing has come from the instance")
+		report.AddUnknown(nothingCame)
 	}
 	return report
 }

@@ -3,9 +3,7 @@
 package check
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"os"
 	"time"
 
@@ -59,8 +57,22 @@ type Request struct {
 	Workspace string
 	// Progress, if set, is called now and then during a wait.
 	Progress func(done, total time.Duration)
+}
 
-	isLearning bool
+func (r Request) options(rules expect.Rules) health.Options {
+	options := health.Options{Rules: rules, IsOneLook: true}
+	if r.Filter != nil {
+		options.Filter = r.Filter.Filter
+	}
+	return options
+}
+
+// checkFilter fails if the request asks about none of an instance's records.
+func (r Request) checkFilter(records []aimx.Record) error {
+	if r.Filter != nil && len(r.Filter.Filter(records)) == 0 {
+		return r.Filter.NoMatch(records)
+	}
+	return nil
 }
 
 // Diagnosis is the report on an instance, and its last listing.
@@ -94,26 +106,18 @@ func (c *Checker) Diagnose(ctx context.Context, in *fleet.Instance, request Requ
 	if _, err := os.Stat(request.Workspace); request.Workspace != "" && rules == nil && err != nil {
 		notes.AddNote(fault.Caveat("no expectation was applied, since the workspace cannot be read: %v", err))
 	}
-	o := &observation{request: request, rules: rules, notes: notes}
-	err = c.observe(ctx, in, o)
-	switch {
-	case err == nil:
-		return o.diagnosis(), nil
-	case errors.Is(err, errNotRecorded):
-		return o.failed(err.Error()), nil
-	case errors.Is(err, health.ErrInterrupted):
-		return o.failed(err.Error() + ": try again"), nil
-	case fault.Is(err, fault.CodeLimit):
-		return o.failed(cannotList(err)), nil
+	if !request.At.IsZero() || in.IsRecording() {
+		return diagnoseRecording(ctx, in, request, rules, notes)
 	}
-	return Diagnosis{}, err
+	return c.diagnoseLive(ctx, in.Client, request, rules, notes)
 }
 
-func (c *Checker) observe(ctx context.Context, in *fleet.Instance, o *observation) error {
-	if !o.request.At.IsZero() || in.IsRecording() {
-		return replay(ctx, in, cmp.Or(o.request.At, in.Now(ctx)), o)
-	}
-	return c.observeLive(ctx, in.Client, o)
+// nothingChecked is the diagnosis when there was too little evidence to judge.
+func nothingChecked(why string, notes fault.Noter) Diagnosis {
+	notes.AddNote(fault.Caveat("nothing could be checked"))
+	report := health.NewReport()
+	report.AddUnknown(why)
+	return Diagnosis{Report: report}
 }
 
 // describe asks an instance, or the client of a recording, for what a Judge or a Timeline begins with.

@@ -73,12 +73,9 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 		}
 	}
 	backtest := health.NewBacktest(in.Name, health.Options{Rules: rules, Filter: span.filter}, span.From, span.MaxRows)
-	reader := &pastReader{listener: backtest, values: values, recording: recording, client: in.Client, observe: span.Observe}
+	reader := &pastReader{backtest: backtest, values: values, recording: recording, client: in.Client, observe: span.Observe}
 	from, end := span.From.Add(-leadIn(rules)), span.To
-	stored := &storedPast{Backtest: backtest, from: from}
-	if recording == nil {
-		reader.listener = stored
-	} else {
+	if recording != nil {
 		files := recording.Files()
 		if from.Before(files.Start()) && !span.From.Before(files.Start().Truncate(time.Millisecond)) {
 			from = files.Start().Add(-time.Nanosecond) // the lead-in alone is not worth a gap, or a query of the persistence
@@ -97,65 +94,17 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 				WithHint("%s", fault.Suggest(name, reader.available, "records with a past"))
 		}
 	}
-	if recording == nil {
-		stored.markGapsUpTo(span.To)
-	}
 	events, unjudged := backtest.Finish(end)
 	return Past{Events: events, Unjudged: unjudged, End: end}, nil
 }
 
-// storedPast is a Backtest of an instance's persistence, which marks no gaps. Old values are deleted
-// in time, so it takes the time before a record's oldest value for one that was not recorded.
-type storedPast struct {
-	*health.Backtest
-	from time.Time
-	// unbegun has the records of which no value has come yet.
-	unbegun  map[string]bool
-	hasValue bool
-	isMarked bool
-}
-
-func (s *storedPast) gapUpTo(end time.Time) sample.Gap {
-	return sample.Gap{From: s.from, To: end, Cause: sample.Unrecorded, Reason: "no value that old is stored"}
-}
-
-func (s *storedPast) SetCoverage(coverage aimx.Coverage, at time.Time) {
-	s.Backtest.SetCoverage(coverage, at)
-	s.unbegun = map[string]bool{}
-	for _, key := range coverage.Keys {
-		s.unbegun[key] = true
+// leadIn returns how much of the time before a span is played too, so that a fault which had begun by then is known.
+func leadIn(rules expect.Rules) time.Duration {
+	length := 5 * time.Minute
+	for _, rule := range rules {
+		length = max(length, 2*rule.Every, 2*rule.For)
 	}
-}
-
-func (s *storedPast) AddHeldValue(key string, value []byte, at time.Time) {
-	s.hasValue = true
-	delete(s.unbegun, key)
-	s.Backtest.AddHeldValue(key, value, at)
-}
-
-func (s *storedPast) AddEvent(event sample.Event) {
-	s.markGapsUpTo(event.At)
-	if event.Gap == nil && s.unbegun[event.Key] {
-		delete(s.unbegun, event.Key)
-		ended := s.gapUpTo(event.At)
-		s.Backtest.AddEvent(sample.Event{At: event.At, Key: event.Key, Gap: &ended})
-	}
-	s.Backtest.AddEvent(event)
-}
-
-// markGapsUpTo opens the gaps, once the first event after the held values has come.
-func (s *storedPast) markGapsUpTo(first time.Time) {
-	if s.isMarked {
-		return
-	}
-	s.isMarked = true
-	for key := range s.unbegun {
-		s.Backtest.AddEvent(s.gapUpTo(time.Time{}).Event(key))
-	}
-	if !s.hasValue {
-		s.Backtest.AddEvent(s.gapUpTo(first).Event(""))
-		s.from = first // one gap stands for all the records up to here
-	}
+	return length
 }
 
 // maxListedFaults is how many like faults of a record a check lists before it counts them.
@@ -174,8 +123,7 @@ func (c *Checker) checkPast(ctx context.Context, in *fleet.Instance, span Span, 
 	}
 	report := health.NewReport()
 	for _, event := range past.Events {
-		event = event.InZone(zone)
-		event.Message = whenOf(event) + ": " + event.Message
+		event = dated(event.InZone(zone))
 		switch {
 		case event.Severity > health.Info:
 			report.AddFinding(event.AsFinding())
@@ -183,20 +131,21 @@ func (c *Checker) checkPast(ctx context.Context, in *fleet.Instance, span Span, 
 			report.AddUnknown(strings.TrimSpace(event.RecordKey + " " + event.Message))
 		}
 	}
-	sortFindings(report.Findings)
-	report.Unchecked = append(report.Unchecked, past.Unjudged.Unchecked...)
-	report.Status = max(report.Status, past.Unjudged.Status)
+	report.Add(past.Unjudged)
 	return report, past.End, nil
 }
 
-func whenOf(event health.TimelineEvent) string {
+// dated returns an event whose message starts with its time and length.
+func dated(event health.TimelineEvent) health.TimelineEvent {
+	when := "since " + event.At.String()
 	switch {
 	case !event.End.IsZero():
-		return fmt.Sprintf("from %s for %s", event.At, timespec.FormatLength(event.End.Sub(event.At.Time)))
+		when = fmt.Sprintf("from %s for %s", event.At, timespec.FormatLength(event.End.Sub(event.At.Time)))
 	case event.Kind == health.KindRestart || event.Kind == health.KindChanged:
-		return "at " + event.At.String()
+		when = "at " + event.At.String()
 	}
-	return "since " + event.At.String()
+	event.Message = when + ": " + event.Message
+	return event
 }
 
 // addRecordedPast adds to a report what the instance's recording shows since the last run that did so.
@@ -214,13 +163,7 @@ func (c *Checker) addRecordedPast(ctx context.Context, in *fleet.Instance, repor
 		report.AddUnknown("what happened since the last run: " + fault.Full(err))
 		return
 	}
-	present := report.Findings
-	for _, finding := range past.Findings {
-		if !hasAsBad(present, finding) {
-			report.AddFinding(finding)
-		}
-	}
-	sortFindings(report.Findings)
+	report.AddEarlierFaults(past.Findings)
 	if past.Status == health.Unknown {
 		report.AddUnknown(past.Unchecked[0])
 	}

@@ -35,13 +35,20 @@ func (c *Checker) learnFrom(ctx context.Context, member fleet.Member, length tim
 	notes := new(fault.NoteList)
 	in := c.Fleet.Open(member.Endpoint, notes)
 	defer in.Close()
-	o := &observation{request: Request{Length: length, isLearning: true}, notes: notes}
-	err := c.observe(ctx, in, o)
+	request, options := Request{Length: length}, health.Options{IsOneLook: true, LearnFor: length}
+	if in.IsRecording() {
+		backtest, end, err := replay(ctx, in, request, options, 0, notes)
+		if err != nil {
+			return expect.Run{}, in.Explain(err)
+		}
+		return backtest.Learnt(member.Label(), end), nil
+	}
+	o, err := c.observe(ctx, in.Client, request, options, notes)
 	if errors.Is(err, health.ErrInterrupted) {
 		return expect.Run{}, fault.New(fault.CodeConflict, "%s: %v", member.Label(), err).WithHint("learn from an undisturbed run")
 	}
 	if err != nil {
 		return expect.Run{}, in.Explain(err)
 	}
-	return o.judge.Learnt(member.Label()), nil
+	return o.judge.Learnt(member.Label(), o.latest.Asked), nil
 }

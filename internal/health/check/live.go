@@ -8,6 +8,7 @@ import (
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health"
+	"aimpipe/internal/health/expect"
 	"aimpipe/internal/source"
 )
 
@@ -22,58 +23,93 @@ const (
 	lastListingWait = time.Second
 )
 
-// observeLive observes a running instance in the light of earlier observations, and once more if it is interrupted.
-func (c *Checker) observeLive(ctx context.Context, client aimx.Client, o *observation) error {
-	deadline := source.ReadDeadline(ctx)
-	if until := o.request.Until; !until.IsZero() && until.Before(deadline) {
-		deadline = until
-	}
-	live := &liveObservation{observation: o, client: client, store: c.Store, deadline: deadline}
-	err := live.run(ctx)
-	if errors.Is(err, health.ErrInterrupted) && time.Until(deadline) >= o.request.Length {
-		o.notes.AddNote(fault.Caveat("%v, so they were taken again", err))
-		err = live.run(ctx)
-	}
-	return err
-}
+// observation is one look at a running instance. A restart of the instance takes a new Judge.
+type observation struct {
+	client  aimx.Client
+	store   *Store
+	request Request
+	options health.Options
+	// deadline is when it ends at the latest.
+	deadline time.Time
 
-// liveObservation is all of a diagnosis that talks to an instance or reads the clock.
-type liveObservation struct {
-	observation *observation
-	client      aimx.Client
-	store       *Store
-	deadline    time.Time
+	judge *health.Judge
+	// latest is the Judge's last listing, and so the end of its evidence.
+	latest health.Listing
 	// follower is nil if no record is followed.
 	follower *aimx.Follower
+	// earlierFaults are those that were found before a restart.
+	earlierFaults []health.Finding
+	// stoppedAfter is set if a signal has ended it.
+	stoppedAfter time.Duration
 }
 
+// diagnoseLive observes a running instance, and judges it.
+func (c *Checker) diagnoseLive(ctx context.Context, client aimx.Client, request Request, rules expect.Rules, notes fault.Noter) (Diagnosis, error) {
+	o, err := c.observe(ctx, client, request, request.options(rules), notes)
+	var diagnosis Diagnosis
+	switch {
+	case errors.Is(err, health.ErrInterrupted):
+		diagnosis = nothingChecked(err.Error()+": try again", notes)
+	case fault.Is(err, fault.CodeLimit):
+		diagnosis = nothingChecked(cannotList(err), notes)
+	case err != nil:
+		return diagnosis, err
+	default:
+		diagnosis = Diagnosis{Report: o.report(), Records: o.latest.Records}
+	}
+	diagnosis.AddEarlierFaults(o.earlierFaults)
+	if o.stoppedAfter > 0 {
+		diagnosis.AddUnknown("what a longer look would have shown: it was stopped after " + o.stoppedAfter.Round(time.Second/10).String())
+	}
+	return diagnosis, nil
+}
+
+// observe looks at an instance in the light of earlier observations, and once more if it is interrupted.
+func (c *Checker) observe(ctx context.Context, client aimx.Client, request Request, options health.Options, notes fault.Noter) (*observation, error) {
+	o := &observation{client: client, store: c.Store, request: request, options: options, deadline: source.ReadDeadline(ctx)}
+	if !request.Until.IsZero() && request.Until.Before(o.deadline) {
+		o.deadline = request.Until
+	}
+	err := o.run(ctx)
+	if errors.Is(err, health.ErrInterrupted) && time.Until(o.deadline) >= request.Length {
+		notes.AddNote(fault.Caveat("%v, so they were taken again", err))
+		err = o.run(ctx)
+	}
+	return o, err
+}
+
+func (o *observation) report() health.Report { return o.judge.Report(o.latest.Asked) }
+
 // run takes a first listing, collects evidence unless that listing is all that is wanted, and stores what was learnt.
-func (l *liveObservation) run(ctx context.Context) error {
-	o, mode := l.observation, l.observation.request.Mode
-	structure, first, err := describe(ctx, l.client)
+func (o *observation) run(ctx context.Context) error {
+	structure, first, err := describe(ctx, o.client)
 	if err != nil {
 		return err
 	}
-	place := l.client.Endpoint().Place().String()
-	known := l.store.get(place)
-	options := health.Options{Earlier: known.State, ListingOnly: mode == Quick || mode == Scrape && !o.rules.NeedValues()}
+	if err := o.request.checkFilter(first.Records); err != nil {
+		return err
+	}
+	place := o.client.Endpoint().Place().String()
+	known := o.store.get(place)
+	options, mode := o.options, o.request.Mode
+	options.Earlier = known.State
+	options.ListingOnly = mode == Quick || mode == Scrape && !options.Rules.NeedValues()
 	comparesWithLast := mode == Quick || mode == Scrape
 	if comparesWithLast {
 		options.EarlierListing = known.listing
 	}
-	if err := o.begin(options, structure, first); err != nil {
-		return err
-	}
+	o.judge = health.NewJudge(options, structure, first)
+	o.latest = first
 	if !options.ListingOnly {
-		err = l.collectEvidence(ctx, structure.Traits)
+		err = o.collectEvidence(ctx, structure.Traits)
 	}
 	if errors.Is(err, health.ErrInterrupted) {
-		o.keepFaults(o.end)
+		o.earlierFaults = append(o.earlierFaults, o.report().Findings...)
 	}
 	if err != nil {
 		return err
 	}
-	l.store.update(place, func(e *rememberedInstance) {
+	o.store.update(place, func(e *rememberedInstance) {
 		e.State = o.judge.State().Clone()
 		if comparesWithLast {
 			e.listing = o.latest
@@ -83,30 +119,30 @@ func (l *liveObservation) run(ctx context.Context) error {
 }
 
 // collectEvidence gives the Judge values and listings for as long as the request says.
-func (l *liveObservation) collectEvidence(ctx context.Context, traits aimx.Traits) error {
-	o, request := l.observation, l.observation.request
-	if err := l.follow(ctx, traits); err != nil {
+func (o *observation) collectEvidence(ctx context.Context, traits aimx.Traits) error {
+	request := o.request
+	if err := o.follow(ctx, traits); err != nil {
 		return err
 	}
-	if l.follower != nil {
-		defer l.follower.Close()
+	if o.follower != nil {
+		defer o.follower.Close()
 	} else if !o.judge.ListingsShowValues() {
 		return nil // waiting would show nothing
 	}
 	start := time.Now()
 	for length := request.Length; ; {
 		spent := time.Since(start)
-		l.takeValuesUntil(ctx, start, min(length, spent+l.untilNextListing(spent)), length)
+		o.takeValuesUntil(ctx, start, min(length, spent+o.untilNextListing(spent)), length)
 		if ctx.Err() != nil {
-			l.endEarly(ctx, start)
+			o.endEarly(ctx, start)
 			return nil
 		}
-		if err := l.takeListing(ctx); err != nil && ctx.Err() == nil {
+		if err := o.takeListing(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}
 		spent = time.Since(start)
 		if request.Mode == Thorough && spent >= request.Length {
-			length = l.extendedLength(start, spent)
+			length = o.extendedLength(start, spent)
 		}
 		if spent >= length && ctx.Err() == nil {
 			return nil
@@ -115,14 +151,14 @@ func (l *liveObservation) collectEvidence(ctx context.Context, traits aimx.Trait
 }
 
 // follow starts to follow the records whose values the Judge needs.
-func (l *liveObservation) follow(ctx context.Context, traits aimx.Traits) (err error) {
-	judge := l.observation.judge
-	l.follower = nil
+func (o *observation) follow(ctx context.Context, traits aimx.Traits) (err error) {
+	judge := o.judge
+	o.follower = nil
 	keys := judge.KeysToFollow()
 	if len(keys) == 0 {
 		return nil
 	}
-	l.follower, err = l.client.Follow(ctx, keys...)
+	o.follower, err = o.client.Follow(ctx, keys...)
 	if fault.IsDown(err) || ctx.Err() != nil && err != nil {
 		return err
 	}
@@ -135,12 +171,12 @@ func (l *liveObservation) follow(ctx context.Context, traits aimx.Traits) (err e
 		judge.SetCoverage(refused, time.Now())
 		return nil
 	}
-	judge.SetCoverage(l.follower.Coverage(), time.Now())
+	judge.SetCoverage(o.follower.Coverage(), time.Now())
 	if !traits.PeeksRings || traits.Topics {
 		return nil
 	}
 	for _, key := range judge.RingsToPeek() {
-		if last, err := l.client.Get(ctx, key, 0); err == nil { // without it, the next value is waited for
+		if last, err := o.client.Get(ctx, key, 0); err == nil { // without it, the next value is waited for
 			judge.AddHeldValue(key, last, time.Now())
 		}
 	}
@@ -149,42 +185,39 @@ func (l *liveObservation) follow(ctx context.Context, traits aimx.Traits) (err e
 
 // untilNextListing returns the time between two listings. To compare the counters takes only one,
 // at the end. More are needed to date a silence, and to know when a thorough observation can stop.
-func (l *liveObservation) untilNextListing(spent time.Duration) time.Duration {
-	o := l.observation
+func (o *observation) untilNextListing(spent time.Duration) time.Duration {
 	pause := longestObservation
 	if o.request.Mode == Thorough {
 		pause = spent / 10
-	} else if l.follower != nil || o.request.isLearning {
+	} else if o.follower != nil || o.options.LearnFor > 0 {
 		pause = 0
 	}
-	for _, rule := range o.rules {
+	for _, rule := range o.options.Rules {
 		if rule.Every > 0 {
 			pause = min(pause, rule.Every/4)
 		}
 	}
-	return max(pause, time.Second, listingShare*l.listingCost())
+	return max(pause, time.Second, listingShare*o.listingCost())
 }
 
-func (l *liveObservation) listingCost() time.Duration {
-	latest := l.observation.latest
-	return latest.Got.Sub(latest.Asked)
+func (o *observation) listingCost() time.Duration {
+	return o.latest.Got.Sub(o.latest.Asked)
 }
 
 // extendedLength returns how long a thorough observation should take in all, going by what is still open.
-func (l *liveObservation) extendedLength(start time.Time, spent time.Duration) time.Duration {
-	o := l.observation
-	extra := o.judge.Report(o.end).ExtraWait
+func (o *observation) extendedLength(start time.Time, spent time.Duration) time.Duration {
+	extra := o.report().ExtraWait
 	if extra == 0 {
 		return spent
 	}
-	return min(spent+max(extra, shortestExtension), longestObservation, l.deadline.Sub(start)-l.listingCost())
+	return min(spent+max(extra, shortestExtension), longestObservation, o.deadline.Sub(start)-o.listingCost())
 }
 
 // takeValuesUntil passes values on until the observation is that old, or ctx ends.
-func (l *liveObservation) takeValuesUntil(ctx context.Context, start time.Time, age, total time.Duration) {
+func (o *observation) takeValuesUntil(ctx context.Context, start time.Time, age, total time.Duration) {
 	var ready <-chan struct{}
-	if l.follower != nil {
-		ready = l.follower.Ready()
+	if o.follower != nil {
+		ready = o.follower.Ready()
 	}
 	end, tick := time.After(age-time.Since(start)), time.Tick(500*time.Millisecond)
 	for {
@@ -194,47 +227,49 @@ func (l *liveObservation) takeValuesUntil(ctx context.Context, start time.Time, 
 		case <-ctx.Done():
 			return
 		case <-ready:
-			l.takeValues()
+			o.takeValues()
 		case <-tick:
-			if progress := l.observation.request.Progress; progress != nil {
+			if progress := o.request.Progress; progress != nil {
 				progress(min(time.Since(start), total), total)
 			}
 		}
 	}
 }
 
-func (l *liveObservation) takeValues() {
-	events, _ := l.follower.Drain(0)
+func (o *observation) takeValues() {
+	events, _ := o.follower.Drain(0)
 	for _, event := range events {
-		l.observation.judge.AddEvent(event)
+		o.judge.AddEvent(event)
 	}
 }
 
 // takeListing takes the next listing, and the values up to it.
-func (l *liveObservation) takeListing(ctx context.Context) error {
-	o := l.observation
-	list := l.client.Records
+func (o *observation) takeListing(ctx context.Context) error {
+	list := o.client.Records
 	if !o.judge.ListingsShowValues() {
-		list = func(ctx context.Context) ([]aimx.Record, error) { return o.latest.Records, l.client.Ping(ctx) }
+		list = func(ctx context.Context) ([]aimx.Record, error) { return o.latest.Records, o.client.Ping(ctx) }
 	}
 	next, err := timeListing(ctx, list)
 	if err != nil {
 		return err
 	}
-	if l.follower != nil {
-		l.follower.Check(ctx) // after it, all that came before the listing has arrived
-		l.takeValues()
-		o.judge.SetCoverage(l.follower.Coverage(), next.Asked)
+	if o.follower != nil {
+		o.follower.Check(ctx) // after it, all that came before the listing has arrived
+		o.takeValues()
+		o.judge.SetCoverage(o.follower.Coverage(), next.Asked)
 	}
-	return o.addListing(next)
+	err = o.judge.AddListing(next)
+	if err == nil {
+		o.latest = next
+	}
+	return err
 }
 
 // endEarly is for a signal. What has been seen is judged and remembered, or else a check that
 // is always stopped after some seconds would never get anywhere.
-func (l *liveObservation) endEarly(ctx context.Context, start time.Time) {
-	o := l.observation
-	o.unjudged = append(o.unjudged, "what a longer look would have shown: it was stopped after "+time.Since(start).Round(time.Second/10).String())
+func (o *observation) endEarly(ctx context.Context, start time.Time) {
+	o.stoppedAfter = max(time.Since(start), time.Nanosecond)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastListingWait)
 	defer cancel()
-	_ = l.takeListing(ctx) // without it, the evidence ends at the listing before
+	_ = o.takeListing(ctx) // without it, the evidence ends at the listing before
 }

@@ -13,18 +13,10 @@ import (
 	"aimpipe/internal/source"
 )
 
-// listener takes an instance's past in the order in which a monitor would have seen it.
-type listener interface {
-	Begin(health.Structure, health.Listing)
-	SetCoverage(aimx.Coverage, time.Time)
-	AddHeldValue(key string, value []byte, at time.Time)
-	AddListing(health.Listing)
-	AddEvent(sample.Event)
-}
-
-// pastReader merges the values of a source with the listings of a recording, for a listener.
+// pastReader merges the values of a source with the listings of a recording, and gives them to a backtest
+// in the order in which a monitor would have seen them.
 type pastReader struct {
-	listener listener
+	backtest *health.Backtest
 	values   source.Source
 	// recording has the listings. Without one, client describes the instance as it is now.
 	recording *source.Recording
@@ -36,9 +28,11 @@ type pastReader struct {
 	hasListings bool
 	// describeFrom is set while the instance must be described anew, since it may have changed in a gap. It is the end of that.
 	describeFrom time.Time
+	// unbegun has the records of a persistence whose oldest value is yet to come, each with the gap before it.
+	unbegun map[string]sample.Gap
 }
 
-// read plays a span. pick is called once the listener has begun, and chooses among the records that have values.
+// read plays a span. pick is called once the backtest has begun, and chooses among the records that have values.
 func (p *pastReader) read(ctx context.Context, from, to time.Time, pick func(available []string) []string) (err error) {
 	// What lies exactly at from is given as the first listing and the held values. Persistence is
 	// downloaded to find its keys, and is not asked again as long as the read is of the same span.
@@ -53,8 +47,12 @@ func (p *pastReader) read(ctx context.Context, from, to time.Time, pick func(ava
 	}
 	p.keys = pick(p.available)
 	p.tellCoverage(ctx, from)
-	if err := p.tellHeldValues(ctx, from); err != nil {
+	held, err := p.tellHeldValues(ctx, from)
+	if err != nil {
 		return err
+	}
+	if p.recording == nil {
+		p.openGapsBeforeOldestValues(from, held)
 	}
 	span.Keys, span.From = p.keys, from.Add(time.Nanosecond)
 	nextListing, stop := iter.Pull2(p.listings(ctx, span))
@@ -77,7 +75,7 @@ func (p *pastReader) read(ctx context.Context, from, to time.Time, pick func(ava
 			p.observe(event)
 		}
 		if event.Gap != nil && event.Gap.Cause == sample.Unread && event.Key == "" && !event.Gap.To.Before(to) {
-			p.listener.AddEvent(event)
+			p.backtest.AddEvent(event)
 			return nil // the time has run out, so the listings are not read either
 		}
 		if err := tellListingsBefore(event.At); err != nil {
@@ -119,7 +117,7 @@ func (p *pastReader) events(ctx context.Context, span sample.Query) iter.Seq2[sa
 	}
 }
 
-// describe makes the listener begin with the instance as it was at a time. It returns the time of
+// describe makes the backtest begin with the instance as it was at a time. It returns the time of
 // the first listing, which in a recording is that of the last one by then.
 func (p *pastReader) describe(ctx context.Context, at time.Time) (time.Time, error) {
 	// A recorder lists the counters at least once a minute, and describes the instance a moment after its first values.
@@ -156,7 +154,7 @@ func (p *pastReader) describe(ctx context.Context, at time.Time) (time.Time, err
 		p.describeFrom = at // the instance had not answered yet
 		return at, nil
 	}
-	p.listener.Begin(structure, first)
+	p.backtest.Begin(structure, first)
 	return at, nil
 }
 
@@ -202,24 +200,51 @@ func (p *pastReader) tellCoverage(ctx context.Context, at time.Time) {
 			}
 		}
 	}
-	p.listener.SetCoverage(coverage, at)
+	p.backtest.SetCoverage(coverage, at)
 }
 
-// tellHeldValues gives the values that were in force at the start.
-func (p *pastReader) tellHeldValues(ctx context.Context, at time.Time) error {
+// tellHeldValues gives the values that were in force at the start, and returns their keys.
+func (p *pastReader) tellHeldValues(ctx context.Context, at time.Time) (keys []string, err error) {
 	if len(p.keys) == 0 {
-		return nil
+		return nil, nil
 	}
 	last, err := p.values.Last(ctx, sample.Query{Keys: p.keys, Optional: true, To: at}, 1)
 	if fault.Is(err, fault.CodeNoValue) {
-		return nil
+		return nil, nil
 	}
 	for _, held := range last {
 		if held.Gap == nil {
-			p.listener.AddHeldValue(held.Key, held.Data, at)
+			p.backtest.AddHeldValue(held.Key, held.Data, at)
+			keys = append(keys, held.Key)
 		}
 	}
-	return err
+	return keys, err
+}
+
+// openGapsBeforeOldestValues is for a persistence, which marks no gaps. It deletes old values in time, so
+// the time before a record's oldest value is one that was not recorded. With no value at all, that holds for the instance.
+func (p *pastReader) openGapsBeforeOldestValues(from time.Time, held []string) {
+	gap := sample.Gap{From: from, Cause: sample.Unrecorded, Reason: "no value that old is stored"}
+	p.unbegun = map[string]sample.Gap{}
+	for _, key := range p.keys {
+		if !slices.Contains(held, key) {
+			p.unbegun[key] = gap
+			p.backtest.AddEvent(gap.Event(key))
+		}
+	}
+	if held == nil {
+		p.unbegun[""] = gap
+		p.backtest.AddEvent(gap.Event(""))
+	}
+}
+
+// endGapBefore ends such a gap at the first value of a record or, with no key, of the instance.
+func (p *pastReader) endGapBefore(key string, at time.Time) {
+	if gap, isOpen := p.unbegun[key]; isOpen {
+		delete(p.unbegun, key)
+		gap.To = at
+		p.backtest.AddEvent(sample.Event{At: at, Key: key, Gap: &gap})
+	}
 }
 
 func (p *pastReader) mustDescribe(at time.Time) bool {
@@ -238,7 +263,7 @@ func (p *pastReader) tellListing(ctx context.Context, listing sample.Event) erro
 	}
 	records, err := aimx.ParseRecords(listing.Data)
 	if err == nil {
-		p.listener.AddListing(p.listingOf(records, listing.At))
+		p.backtest.AddListing(p.listingOf(records, listing.At))
 	}
 	return err
 }
@@ -249,14 +274,14 @@ func (p *pastReader) tellEvent(ctx context.Context, event sample.Event) error {
 			return err
 		}
 	}
-	p.listener.AddEvent(event)
-	if isOutage(event) && p.recording != nil {
+	if event.Gap == nil {
+		p.endGapBefore("", event.At)
+		p.endGapBefore(event.Key, event.At)
+	}
+	p.backtest.AddEvent(event)
+	// After a gap of the whole instance, another run of it may answer.
+	if event.Gap != nil && event.Key == "" && event.Gap.Cause != sample.Missed && p.recording != nil {
 		p.describeFrom = event.Gap.To
 	}
 	return nil
-}
-
-// isOutage reports whether an event is a gap after which the instance may be another run of it.
-func isOutage(event sample.Event) bool {
-	return event.Gap != nil && event.Key == "" && event.Gap.Cause != sample.Missed
 }
