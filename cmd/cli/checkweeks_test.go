@@ -40,7 +40,10 @@ func TestWeeksOfAPlantWithoutExpectations(t *testing.T) {
 		return runProgram(t, "", "check", "--connect", writeThreeWeeks(t, outage), "--since", "2026-03-16T05:10:00Z", "--timezone", "Europe/Berlin")
 	}
 	check(time.Time{}).mustBe(t, 0, `^AIMDB OK`)
-	// In the first week nothing tells an outage from a rest, and after that the hall is known to make none.
-	check(time.Date(2026, 3, 18, 0, 0, 0, 0, time.UTC)).mustBe(t, 3, `^AIMDB UNKNOWN - not judged: .*whether the pauses of hall are normal`)
+	// On the first day and the first weekend, nothing tells an outage from a rest.
+	for _, day := range []int{17, 22} {
+		check(time.Date(2026, 3, day, 0, 0, 0, 0, time.UTC)).mustBe(t, 3, `^AIMDB UNKNOWN - not judged: .*whether the pauses of hall are normal`)
+	}
+	check(time.Date(2026, 3, 18, 0, 0, 0, 0, time.UTC)).mustBe(t, 1, `^AIMDB WARNING - silent_record hall: from 2026-03-18T00:59:00.000\+01:00 for 3h1m`)
 	check(time.Date(2026, 3, 29, 0, 0, 0, 0, time.UTC)).mustBe(t, 1, `^AIMDB WARNING - silent_record hall: from 2026-03-29T00:59:00.000\+01:00 for 3h1m`)
 }

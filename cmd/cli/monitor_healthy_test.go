@@ -136,3 +136,32 @@ func TestATimedSourceIsMissedUnlessItRests(t *testing.T) {
 		})
 	}
 }
+
+// The instance has run for ten days when the monitor starts. The link gives its last value half an hour later.
+func TestTheCountersShowAtOnceWhetherALinkRests(t *testing.T) {
+	const uptime, lastMinute = 10 * 24 * time.Hour, 10*24*60 + 30
+	for name, c := range map[string]struct {
+		minutesADay int
+		expectation string
+		want        []string
+	}{
+		"it has always flowed":   {24 * 60, `record="level"`, []string{"fault silent_record"}},
+		"it flows for one shift": {8 * 60, `record="level", holds="value > 0"`, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.InMemory(t, func(t *testing.T) {
+				level := &sim.Source{Period: time.Minute, Since: time.Now().Add(-uptime), Value: func(minute int, _ time.Time) json.RawMessage {
+					if minute > lastMinute || minute%(24*60) >= c.minutesADay {
+						return nil
+					}
+					return fmt.Append(nil, 20+minute*31%17)
+				}}
+				plant := aimxtest.Sim(t, sim.Config{NoPersistence: true, Uptime: uptime, Records: []sim.Record{
+					{Key: "level", Buffer: sim.Ring, Inbound: "mqtt://level", Source: level}, {Key: "clock", Source: &sim.Source{Period: time.Minute}}}})
+				hook := startWebhook(t)
+				startProgram(t, "monitor", "--connect", plant.Endpoint(), "--notify", hook.url, "--expect", expecting(t, c.expectation))
+				hook.want(t, 40*time.Minute, c.want...)
+			})
+		})
+	}
+}

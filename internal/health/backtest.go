@@ -6,7 +6,6 @@ import (
 
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
-	"aimpipe/internal/series"
 )
 
 // Backtest is a Timeline over a span of the past. It gives each fault once, with its end, and keeps
@@ -186,7 +185,7 @@ func (b *Backtest) rowsOf(group *rowGroup) []TimelineEvent {
 	if r != nil && !r.isWanted && first.Kind != KindFault {
 		return nil // it was read only for the sake of another record's expectation
 	}
-	if first.Kind == KindChanged && !first.Fixed && r != nil && r.rhythm.reporting == series.Steady {
+	if first.Kind == KindChanged && !first.Fixed && r != nil && r.rhythm.isSteady() {
 		return nil // these were the first readings of a sensor
 	}
 	if group.rows != nil {

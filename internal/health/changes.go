@@ -15,7 +15,6 @@ import (
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
 	"aimpipe/internal/sample"
-	"aimpipe/internal/series"
 )
 
 func (r *recordEvidence) isFixed() bool {
@@ -25,7 +24,7 @@ func (r *recordEvidence) isFixed() bool {
 // noteChanges tells of each field that a new value changes, unless the record is a steady reading.
 func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 	isFixed := r.isFixed()
-	if r.rhythm.reporting == series.Steady && !isFixed {
+	if r.rhythm.isSteady() && !isFixed {
 		return
 	}
 	before := r.value

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"time"
@@ -171,8 +172,11 @@ func (j *Judge) addValue(r *recordEvidence, event sample.Event) {
 	r.awaitsHeldValue = false
 	pause := event.At.Sub(timespec.Later(r.lastValueAt, j.first.Got))
 	if j.continuous {
-		r.rhythm.previous = r.value
-		r.rhythm.add(event.At, event.Data, max(event.At.Sub(r.silentSince()), 0))
+		r.rhythm.add(event.At, event.Data, max(event.At.Sub(r.silentSince()), 0), j.isMissed(r, event.At))
+		if !bytes.Equal(r.value, event.Data) {
+			r.previous = r.value
+			r.changedAt = event.At
+		}
 	} else if !r.lastValueAt.IsZero() && r.seesEveryValue() && !j.lostAny {
 		r.longestPause = max(r.longestPause, event.At.Sub(r.silentSince()))
 	}

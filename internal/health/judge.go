@@ -246,6 +246,12 @@ func (j *Judge) AddListing(next Listing) error {
 	}
 	j.window = j.newWindow(j.windowStart, next)
 	j.latest = next
+	for _, f := range j.window.flows {
+		// A source's own timings tell more of its rests. Only AimX 1.0 dates a record's start.
+		if r := f.record; j.continuous && f.produced > 0 && r.origin != "source" {
+			r.rhythm.addCount(f.total.Produced, max(j.window.uptime, r.lifetime()))
+		}
+	}
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"aimpipe/aimx"
-	"aimpipe/internal/series"
 )
 
 const (
@@ -70,7 +69,7 @@ func (a *assessment) outageBySourceTimings(r *recordEvidence) (found *outage, ju
 func (r *recordEvidence) mayRest(source aimx.Stage) bool {
 	usual, longest := time.Duration(source.AvgNs), time.Duration(source.MaxNs)
 	hasRested := longest > max(2*usual, shortestRest) || r.rhythm.rests() > 0
-	return hasRested || r.rhythm.reporting == series.OnChange && longest > 2*usual
+	return hasRested || r.rhythm.reportsOnChange() && longest > 2*usual
 }
 
 // hasResumed reports whether a record's own producer has given a value since the latest listing.

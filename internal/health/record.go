@@ -59,8 +59,12 @@ type recordEvidence struct {
 
 	// summary is kept only for learning.
 	summary *expect.Summary
-	// rhythm and isAwaited are kept only under a Timeline. isAwaited is set if the next value may end an open fault.
-	rhythm    rhythm
+	// The rest is kept only under a Timeline.
+	rhythm rhythm
+	// previous is the last value that differed from the latest, which replaced it at changedAt.
+	previous  json.RawMessage
+	changedAt time.Time
+	// isAwaited is set if the next value may end an open fault.
 	isAwaited bool
 }
 
@@ -117,6 +121,14 @@ func (r *recordEvidence) hasCounters() bool { return r.entry.Counters != nil }
 
 // hasLastUpdate reports whether a listing has the time of its last value, as on AimX 1.0.
 func (r *recordEvidence) hasLastUpdate() bool { return !r.entry.Created.IsZero() }
+
+// lifetime is the time from its start to its last value, or 0 if a listing does not tell.
+func (r *recordEvidence) lifetime() time.Duration {
+	if !r.hasLastUpdate() {
+		return 0
+	}
+	return max(r.entry.LastUpdate.Sub(r.entry.Created), 0)
+}
 
 // seesEveryValue reports whether each of its values arrives as an event, so that a pause between events is its own.
 func (r *recordEvidence) seesEveryValue() bool { return r.isFollowed && r.doubt == "" }

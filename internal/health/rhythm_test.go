@@ -1,6 +1,7 @@
 package health_test
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -73,4 +74,76 @@ func TestLinksThatWereSeenToStartTogetherAreOneMachine(t *testing.T) {
 	shift := func(s int) bool { return s%day > 16*hour }
 	w.work(0, 3*day, map[string]func(int) bool{"a": shift, "b": shift})
 	w.wantTold(3*day + hour)
+}
+
+// The watch starts on a Sunday. Link b keeps flowing, so the broker is well.
+func TestASensorThatDiesInTheFirstWeekIsMissed(t *testing.T) {
+	const guard = `record="a", holds="value < 1000"`
+	for name, c := range map[string]struct {
+		entries          []string
+		diesAt, missedAt float64
+	}{
+		"at once if its values are expected to be good":    {[]string{guard}, 300, 300 + 60},
+		"at once on a workday after a whole day":           {nil, 2 * day, 2*day + 60},
+		"on Monday if it may be resting for the weekend":   {nil, 5*day + 18*hour, 8*day + 15*hour},
+		"after a day if it may have ended its first shift": {nil, 20 * hour, 45 * hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := watch(t, c.entries...)
+			runs := map[string]func(int) bool{"a": func(s int) bool { return s <= int(c.diesAt) }, "b": always}
+			w.work(0, c.missedAt, runs)
+			w.wantTold(c.missedAt - 1)
+			w.wantTold(c.missedAt+1, fmt.Sprint(c.diesAt, " fault warning silent_record a"))
+		})
+	}
+}
+
+func TestASensorThatDiesWhileNoMonitorRunsIsMissed(t *testing.T) {
+	w := watch(t, `record="a", holds="value < 1000"`)
+	w.work(0, hour, map[string]func(int) bool{"a": always, "b": always})
+	w.restartAt(hour, 2*hour)
+	w.work(2*hour, 3*hour, map[string]func(int) bool{"b": always})
+	w.wantTold(3*hour, "7200 fault warning silent_record a")
+}
+
+func TestAMachineThatSaysItHasStoppedIsNotMissed(t *testing.T) {
+	for name, c := range map[string]struct {
+		stopsAt    float64
+		key, value string
+	}{
+		"by a zero":                {hour, "a", "0"},
+		"by a zero after ten days": {10 * day, "a", "0"},
+		"in a record beside it":    {hour, "setting", `"off"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := watch(t, `record="a", holds="value < 1000"`)
+			w.value(0, "setting", `"on"`)
+			w.work(0, c.stopsAt, map[string]func(int) bool{"a": always, "b": always})
+			w.each(c.stopsAt, c.key, c.value+" "+c.value)
+			w.work(c.stopsAt+10, c.stopsAt+20*hour, map[string]func(int) bool{"b": always})
+			w.wantTold(c.stopsAt + 20*hour)
+		})
+	}
+}
+
+func TestAGuardedMachineThatStopsWithoutASignIsToldOnlyTwice(t *testing.T) {
+	w := watch(t, `record="a", holds="value < 1000"`)
+	w.work(0, 23*day, map[string]func(int) bool{"a": func(s int) bool { return s%day < 8*hour && s%(7*day) < 5*day }, "b": always})
+	w.wantTold(23*day, "28790 fault warning silent_record a", "86400 resolved silent_record a", "115190 fault warning silent_record a", "172800 resolved silent_record a")
+}
+
+func TestASettingThatIsRampedOnceIsNotMissed(t *testing.T) {
+	w := watch(t, `record="a", holds="value < 1000"`)
+	for i := range 9 {
+		w.value(float64(i)*day, "a", strconv.Itoa(i))
+	}
+	w.flow(9*day, 9*day+100, "a")
+	w.wantTold(30 * day)
+}
+
+func TestAMeterThatReportsItsZerosIsMissed(t *testing.T) {
+	w := watch(t, `record="a", holds="value < 1000"`)
+	w.flow(1, 202, "a")
+	w.each(203, "a", strings.Repeat("0 ", 100))
+	w.wantTold(400, "302 fault warning silent_record a")
 }

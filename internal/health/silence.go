@@ -58,8 +58,8 @@ func (a *assessment) outageOf(r *recordEvidence) *outage {
 		return a.outageByRhythm(r)
 	case !hasOwnPace:
 		return nil
-	case r.hasStopped(a.now):
-		return outageOfPace(r.silence(a.now), r.rhythm.period)
+	case r.hasStopped(a.now) && r.rhythm.Run >= minPaceSpan:
+		return outageOfPace(r.silence(a.now), r.rhythm.Period)
 	}
 	return a.outageByPace(r)
 }
@@ -183,7 +183,7 @@ func (a *assessment) paceOf(r *recordEvidence) (period, maxSilence time.Duration
 func (a *assessment) lifetimePeriod(r *recordEvidence) time.Duration {
 	flowed := a.window.uptime - r.silence(a.now)
 	if r.hasLastUpdate() {
-		flowed = r.entry.LastUpdate.Sub(r.entry.Created)
+		flowed = r.lifetime()
 	}
 	if r.state.Produced == 0 || flowed <= 0 {
 		return 0

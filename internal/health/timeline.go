@@ -10,7 +10,6 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
-	"aimpipe/internal/series"
 	"aimpipe/internal/timespec"
 )
 
@@ -68,8 +67,8 @@ type Saved struct {
 	Gaps   []*openGap   `json:"gaps,omitempty"`
 	// Fixed has the last value of each fixed record, so that a change in between is noticed.
 	Fixed map[string]json.RawMessage `json:"fixed,omitempty"`
-	// Habits has what the pauses of each steady record have shown.
-	Habits map[string]habit `json:"habits,omitempty"`
+	// Rhythms has the steady records.
+	Rhythms map[string]rhythm `json:"rhythms,omitempty"`
 }
 
 // NewTimeline starts the timeline of an instance. name is the fleet's member, or empty. rules are
@@ -116,7 +115,7 @@ func (t *Timeline) startRun(structure Structure, listing Listing, hasReconnected
 	t.judge.verdictChanged = true
 	if !t.hasBegun {
 		for _, r := range t.judge.records {
-			r.rhythm.habit = t.saved.Habits[r.key]
+			r.rhythm = t.saved.Rhythms[r.key]
 		}
 	}
 	t.hasBegun = true
@@ -350,16 +349,15 @@ func (t *Timeline) deadlineOf(r *recordEvidence) (next time.Time) {
 	if !r.seesEveryValue() {
 		return next
 	}
-	afterSilence := func(limit time.Duration) {
-		if limit > 0 {
-			next = earliest(next, t.ifUnjudged(r.silentSince().Add(limit+time.Nanosecond)))
+	for _, rule := range r.rules {
+		if rule.Every > 0 {
+			next = earliest(next, t.ifUnjudged(r.silentSince().Add(rule.Every+time.Nanosecond)))
 		}
 	}
-	for _, rule := range r.rules {
-		afterSilence(rule.Every)
+	if r.hasStopped(t.judgedAt) {
+		return earliest(next, t.ifUnjudged(t.judge.missedAt(r)))
 	}
-	afterSilence(r.rhythm.maxSilence())
-	return next
+	return earliest(next, r.stoppedAt())
 }
 
 // ifUnjudged returns a deadline that has not been acted on, and otherwise zero.
@@ -463,7 +461,7 @@ func (t *Timeline) state() State {
 
 // Save returns a copy of what another Timeline needs, so that it neither repeats an open fault nor forgets it.
 func (t *Timeline) Save() Saved {
-	saved := Saved{State: t.state(), Faults: t.faults, Gaps: t.gaps, Fixed: t.saved.Fixed, Habits: t.saved.Habits}
+	saved := Saved{State: t.state(), Faults: t.faults, Gaps: t.gaps, Fixed: t.saved.Fixed, Rhythms: t.saved.Rhythms}
 	saved = saved.clone()
 	for _, r := range t.judge.records {
 		if !r.isFixed() {
@@ -471,8 +469,9 @@ func (t *Timeline) Save() Saved {
 		} else if r.value != nil {
 			saved.Fixed[r.key] = r.value
 		}
-		if r.rhythm.reporting == series.Steady {
-			saved.Habits[r.key] = r.rhythm.habit
+		delete(saved.Rhythms, r.key)
+		if r.rhythm.isSteady() {
+			saved.Rhythms[r.key] = r.rhythm
 		}
 	}
 	return saved
@@ -480,9 +479,9 @@ func (t *Timeline) Save() Saved {
 
 // clone leaves out the null entries that only a file edited by hand has.
 func (s Saved) clone() Saved {
-	copied := Saved{State: s.State.Clone(), Fixed: map[string]json.RawMessage{}, Habits: map[string]habit{}}
+	copied := Saved{State: s.State.Clone(), Fixed: map[string]json.RawMessage{}, Rhythms: map[string]rhythm{}}
 	maps.Copy(copied.Fixed, s.Fixed)
-	maps.Copy(copied.Habits, s.Habits)
+	maps.Copy(copied.Rhythms, s.Rhythms)
 	for _, told := range s.Faults {
 		if told != nil {
 			copied.Faults = append(copied.Faults, told.clone())
