@@ -49,6 +49,8 @@ type draftFinding struct {
 	since time.Time
 	// rule is the expectation that it breaks, if it breaks one.
 	rule *expect.Rule
+	// fields is set where a record can have one such fault for each of its fields, or sets of them.
+	fields string
 	// weight orders the findings of one severity. It is the values a second that the fault affects.
 	weight float64
 	// affected has the records downstream that it stands for.
@@ -100,6 +102,7 @@ func withOwnMessage(rule *expect.Rule, evidence string) string {
 type faultKey struct {
 	Aspect string `json:"aspect"`
 	Key    string `json:"record_key"`
+	Fields string `json:"fields,omitempty"`
 }
 
 const (
@@ -110,12 +113,14 @@ const (
 func (f *draftFinding) faultKey() faultKey {
 	switch f.Kind {
 	case StoppedSource, SilentTransform, SilentRecord:
-		return faultKey{silenceAspect, f.RecordKey}
+		return silenceOf(f.RecordKey)
 	case StalledConsumer, SlowConsumer, RingFilling, BurstOverflow:
-		return faultKey{consumersAspect, f.RecordKey}
+		return faultKey{Aspect: consumersAspect, Key: f.RecordKey}
 	}
-	return faultKey{f.Kind, f.RecordKey}
+	return faultKey{f.Kind, f.RecordKey, f.fields}
 }
+
+func silenceOf(key string) faultKey { return faultKey{Aspect: silenceAspect, Key: key} }
 
 // Report says what the evidence shows at a time, which is not before the latest listing was asked for.
 // The Judge can take more evidence afterwards.
@@ -155,32 +160,29 @@ func (j *Judge) assess(now time.Time) *assessment {
 	return a
 }
 
-// checkRecord gives a record one finding at most: silence comes first, then a bad value, then a
-// frozen one. If a fault upstream already stands for the record, it only makes that one as severe.
+// checkRecord reports a record's silence, or else the faults in its values. If a silence or a fault
+// upstream already stands for the record, the others only make that one as severe.
 func (a *assessment) checkRecord(r *recordEvidence) {
 	silent, wrong := a.outageOf(r), a.checkValues(r)
-	if silent == nil && wrong == nil {
-		return
-	}
-	severity := Warning
-	if wrong != nil {
-		severity = wrong.Severity
-	}
 	if silent != nil {
-		severity = max(severity, silent.severity)
-		a.atFault[faultKey{silenceAspect, r.key}] = true
+		a.atFault[silenceOf(r.key)] = true
+		if a.causes[r.key] == nil {
+			a.addSilence(r, silent)
+		}
+		a.causes[r.key].raise(silent.severity)
 	}
-	if a.causes[r.key] == nil && silent != nil {
-		a.addSilence(r, silent)
-	}
-	if a.causes[r.key] == nil {
+	cause := a.causes[r.key]
+	for _, found := range wrong {
+		if cause != nil {
+			cause.raise(found.Severity)
+			continue
+		}
 		derived := a.downstream(r, everyRecord)
 		if len(derived) > 0 {
-			wrong.Message += "; the fault also reaches " + fault.Join(derived, keysShown)
+			found.Message += "; the fault also reaches " + fault.Join(derived, keysShown)
 		}
-		a.addRootCause(wrong, append(derived, r.key))
+		a.addRootCause(found, append(derived, r.key))
 	}
-	a.causes[r.key].raise(severity)
 }
 
 // checkPresence finds the expectations that match no record.

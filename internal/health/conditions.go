@@ -16,6 +16,8 @@ const whetherValuesGood = "whether the values of %s are good"
 // broken is kept apart, in the record's state, since that outlasts the observation.
 type condition struct {
 	rule *expect.Rule
+	// fields are those that the holds names.
+	fields []string
 	// A misfit is a value that the condition cannot be applied to, as when it lacks a field.
 	passed, failed, misfits int
 	// example is the last value that did not pass, and whyMisfit the reason for the last misfit.

@@ -84,7 +84,7 @@ func (t *Timeline) trackFinding(shown *draftFinding, open map[faultKey]*openFaul
 		if fault == nil {
 			fault = t.faultWithSameCause(part, parts)
 			if fault == nil {
-				fault = &openFault{Raised: now, Event: TimelineEvent{At: TimeOf(part.since), Kind: KindFault, Instance: t.name, RecordKey: part.RecordKey}}
+				fault = &openFault{Raised: now, Event: TimelineEvent{At: TimeOf(part.since), Kind: KindFault, Instance: t.name, RecordKey: part.RecordKey, Field: part.fields}}
 				fault.Downstream = slices.DeleteFunc(slices.Clone(part.affected), func(key string) bool { return key == part.RecordKey })
 				t.faults = append(t.faults, fault)
 				opened = fault
@@ -153,7 +153,7 @@ func (t *Timeline) faultWithSameCause(part *draftFinding, parts []*draftFinding)
 		nothingCameSince := !t.lastValueAt.IsZero() && !t.lastValueAt.After(f.Raised)
 		return f.hasSubject(func(s faultKey) bool {
 			isMergedWithIt := slices.ContainsFunc(parts, func(other *draftFinding) bool { return other.faultKey() == s })
-			isDownstream := slices.Contains(part.affected, s.Key) && explains(aspect, s.Aspect)
+			isDownstream := s.Key != part.RecordKey && slices.Contains(part.affected, s.Key) && explains(aspect, s.Aspect)
 			return isMergedWithIt || isDownstream || nothingCameSince && aspect == silenceAspect && s.Aspect == silenceAspect
 		})
 	})
@@ -162,7 +162,7 @@ func (t *Timeline) faultWithSameCause(part *draftFinding, parts []*draftFinding)
 // resolveFaults ends the faults of which every subject has been clear for long enough.
 func (t *Timeline) resolveFaults(a *assessment) {
 	for _, r := range t.judge.records {
-		r.isAwaited = a.atFault[faultKey{silenceAspect, r.key}]
+		r.isAwaited = a.atFault[silenceOf(r.key)]
 	}
 	t.faults = slices.DeleteFunc(t.faults, func(fault *openFault) bool {
 		for i := range fault.Subjects {
@@ -182,7 +182,8 @@ func (t *Timeline) resolveFaults(a *assessment) {
 
 func (t *Timeline) resolve(fault *openFault, end time.Time) {
 	event := fault.Event
-	t.emitResolved(event, event.Finding, end, strings.ReplaceAll(event.Finding, "_", " ")+" on "+event.RecordKey+" is over")
+	subject := mention{event.RecordKey, event.Field}.String()
+	t.emitResolved(event, event.Finding, end, strings.ReplaceAll(event.Finding, "_", " ")+" on "+subject+" is over")
 }
 
 // clearedAt returns when the last of its subjects cleared, or zero if one has not.
@@ -225,6 +226,7 @@ func (t *Timeline) isCleared(s openSubject, r *recordEvidence, a *assessment) bo
 	if r == nil || ruleIsGone {
 		return true
 	}
+	isAbout := func(fields string) bool { return s.Subject.Fields == "" || s.Subject.Fields == fields }
 	switch s.Subject.Aspect {
 	case silenceAspect:
 		return r.newValues > s.valuesSeen || r.isQuiet()
@@ -233,10 +235,15 @@ func (t *Timeline) isCleared(s openSubject, r *recordEvidence, a *assessment) bo
 		inDoubt := slices.ContainsFunc(a.questions, func(q *openQuestion) bool { return q.record == r && q.format == whetherConsumerStalled })
 		return f != nil && f.consumed > 0 && !inDoubt
 	case BadValue:
-		isFault := func(c *condition) bool { return r.state.Conditions[c.rule.ID].IsFault }
+		isFault := func(c *condition) bool {
+			return isAbout(strings.Join(c.fields, ", ")) && r.state.Conditions[c.rule.ID].IsFault
+		}
 		return r.valuesJudged > 0 && !slices.ContainsFunc(r.conditions, isFault)
 	case FrozenValue:
-		return r.valuesJudged > 0 && !r.hasFrozenField()
+		isFrozen := func(f *variesField) bool {
+			return isAbout(f.name) && slices.ContainsFunc(f.rules, r.state.Fields[f.name].isFrozen)
+		}
+		return r.valuesJudged > 0 && !slices.ContainsFunc(r.varies, isFrozen)
 	}
 	return s.Subject.Aspect == MissingRecord
 }

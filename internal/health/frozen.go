@@ -86,10 +86,6 @@ func (f FieldState) isFrozen(rule *expect.Rule) bool {
 	return f.Same >= expect.FrozenValues && f.Last.Sub(f.First) >= rule.FrozenAfter
 }
 
-func (r *recordEvidence) hasFrozenField() bool {
-	return slices.ContainsFunc(r.varies, func(f *variesField) bool { return slices.ContainsFunc(f.rules, r.state.Fields[f.name].isFrozen) })
-}
-
 func (a *assessment) checkVaries(r *recordEvidence, rule *expect.Rule, f *variesField) *draftFinding {
 	if !f.wasFound && f.whyMissing != nil {
 		a.addMisfit(r, rule, f.whyMissing)

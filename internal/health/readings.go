@@ -2,7 +2,6 @@ package health
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -37,21 +36,16 @@ func (t *Timeline) Readings() (readings []Reading) {
 	return readings
 }
 
-// namedFields returns the fields in the record's expectations, without the key by which one may name the record.
+// namedFields returns the fields in the record's expectations, once each.
 func (r *recordEvidence) namedFields() (names []string) {
-	for _, rule := range r.rules {
-		paths := rule.Varies
-		if !rule.Holds.IsZero() {
-			paths = slices.Concat(rule.Holds.Fields(), paths)
-		}
-		for _, path := range paths {
-			name := strings.TrimPrefix(path.Field(), r.key+".")
-			if !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
+	for _, c := range r.conditions {
+		names = append(names, c.fields...)
 	}
-	return names
+	for _, f := range r.varies {
+		names = append(names, f.name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Records returns the latest listing.

@@ -205,7 +205,7 @@ func (a *assessment) addSilence(late *recordEvidence, o *outage) {
 			break
 		}
 		root = input
-		a.atFault[faultKey{silenceAspect, root.key}] = true
+		a.atFault[silenceOf(root.key)] = true
 	}
 	if earlier := a.causes[root.key]; earlier != nil {
 		a.causes[late.key] = earlier

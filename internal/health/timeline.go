@@ -383,7 +383,7 @@ func (t *Timeline) emit(event TimelineEvent) TimelineEvent {
 }
 
 func (t *Timeline) emitResolved(began TimelineEvent, finding string, at time.Time, message string) {
-	t.emit(TimelineEvent{At: TimeOf(at), Kind: KindResolved, RecordKey: began.RecordKey, Severity: began.Severity, Finding: finding,
+	t.emit(TimelineEvent{At: TimeOf(at), Kind: KindResolved, RecordKey: began.RecordKey, Field: began.Field, Severity: began.Severity, Finding: finding,
 		Message: message + " after " + timespec.FormatLength(max(TimeOf(at).Sub(began.At.Time), 0)), Began: began.At, Also: began.Also, ended: &began})
 }
 

@@ -196,6 +196,22 @@ func TestAFaultThatGetsWorseIsToldAgainAndDoesNotFlap(t *testing.T) {
 	w.wantTold(10, "1 fault warning bad_value a", "2 fault critical bad_value a", "7 resolved bad_value a")
 }
 
+func TestAFaultOfOneFieldDoesNotHideAnother(t *testing.T) {
+	w := watch(t, `record="a", holds="battery > 10"`, `record="a", holds="celsius < 8"`, `record="a", varies=["rssi"], severity="warning"`)
+	for i, celsius := range []int{9, 4, 4, 4, 9, 9, 4, 4, 4, 4, 4, 4} {
+		w.value(float64(i+1), "a", fmt.Sprintf(`{"battery":5,"celsius":%d,"rssi":-70}`, celsius))
+	}
+	w.wantTold(13, "1 fault critical bad_value a", "1 fault critical bad_value a", "2 resolved bad_value a",
+		"5 fault critical bad_value a", "7 resolved bad_value a", "1 fault warning frozen_value a")
+	var open []string
+	for _, o := range w.Open() {
+		open = append(open, o.Event.Field)
+	}
+	if !slices.Equal(open, []string{"battery", "rssi"}) {
+		t.Errorf("the open faults are on %q", open)
+	}
+}
+
 func TestADerivedRecordIsNoSecondFaultInEitherOrder(t *testing.T) {
 	for _, order := range [][2]string{{"a", "derived"}, {"derived", "a"}} {
 		w := watch(t, `record="a", holds="value < 8"`, `record="derived", holds="value < 8"`)

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
+	"aimpipe/internal/rows"
 )
 
 // setRules picks the expectations that are about the record. A holds that it had before keeps its evidence.
@@ -18,11 +21,21 @@ func (r *recordEvidence) setRules(all expect.Rules) {
 		if !rule.Holds.IsZero() {
 			c := cmp.Or(r.conditionOf(rule), &condition{})
 			c.rule = rule
+			c.fields = r.fieldNames(rule.Holds.Fields())
 			conditions = append(conditions, c)
 		}
 	}
 	r.conditions = conditions
 	r.varies = variesFieldsOf(r.rules)
+}
+
+// fieldNames returns the paths sorted and once each, without the key by which one may name the record.
+func (r *recordEvidence) fieldNames(paths []rows.Path) (names []string) {
+	for _, path := range paths {
+		names = append(names, strings.TrimPrefix(path.Field(), r.key+"."))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // setRules replaces the expectations at a time, and holds the values that are in force to them.
@@ -70,16 +83,33 @@ func (j *Judge) applyRules(r *recordEvidence, at time.Time, isNew bool) {
 	}
 }
 
-// checkValues returns the fault in a record's values, or nil. A bad value is often frozen too, so
-// it comes first, at the severity of the worse of the two.
-func (a *assessment) checkValues(r *recordEvidence) *draftFinding {
-	var bad, frozen *draftFinding
+// checkValues returns the faults in a record's values. One look gives the worst alone. Over a longer time
+// each field has its own, or else a weak battery that is left for weeks would hide that the fridge is warm.
+func (a *assessment) checkValues(r *recordEvidence) (faults []*draftFinding) {
+	add := func(found *draftFinding, fields string) {
+		if found == nil {
+			return
+		}
+		if !a.judge.options.IsOneLook {
+			found.fields = fields
+		}
+		a.atFault[found.faultKey()] = true
+		i := slices.IndexFunc(faults, func(other *draftFinding) bool { return other.fields == found.fields })
+		switch {
+		case i < 0:
+			faults = append(faults, found)
+		case found.Kind == faults[i].Kind && found.Severity > faults[i].Severity:
+			faults[i] = found
+		default:
+			faults[i].raise(found.Severity) // a bad value is often frozen too, so it stands for both
+		}
+	}
 	for _, c := range r.conditions {
-		bad = a.worse(bad, a.checkCondition(r, c))
+		add(a.checkCondition(r, c), strings.Join(c.fields, ", "))
 	}
 	for _, f := range r.varies {
 		for _, rule := range f.rules {
-			frozen = a.worse(frozen, a.checkVaries(r, rule, f))
+			add(a.checkVaries(r, rule, f), f.name)
 		}
 	}
 	if r.needsValues() && (r.lost > 0 || a.judge.lostAny) {
@@ -89,22 +119,7 @@ func (a *assessment) checkValues(r *recordEvidence) *draftFinding {
 		a.addUnknown(r, "some values of %s: "+r.whyUnfollowed)
 	}
 	a.remarkOnGauges(r)
-	if bad != nil && frozen != nil {
-		bad.raise(frozen.Severity)
-	}
-	return cmp.Or(bad, frozen)
-}
-
-// worse returns the more severe of two findings, or else the first. Either may be nil.
-func (a *assessment) worse(first, second *draftFinding) *draftFinding {
-	if second == nil {
-		return first
-	}
-	a.atFault[second.faultKey()] = true
-	if first == nil || second.Severity > first.Severity {
-		return second
-	}
-	return first
+	return faults
 }
 
 // addMisfit notes that an expectation cannot be applied to a record's values, as when it names a field that they lack.
