@@ -210,6 +210,32 @@ func TestARestartOfTheMonitorNeitherRepeatsNorForgets(t *testing.T) {
 	})
 }
 
+func TestTheEndOfAFaultThatKeptComingBackIsNotLost(t *testing.T) {
+	for _, keepsState := range []bool{true, false} {
+		rig.InMemory(t, func(t *testing.T) {
+			s := openShop(t)
+			var args []string
+			if keepsState {
+				args = []string{"--state", filepath.Join(t.TempDir(), "state.json")}
+			}
+			monitor := s.monitor(args...)
+			for range 6 {
+				s.celsius.Store(12)
+				time.Sleep(5 * time.Second)
+				s.celsius.Store(4)
+				time.Sleep(5 * time.Second)
+			}
+			s.hook.want(t, time.Second, "fault bad_value", "resolved bad_value", "fault bad_value", "resolved bad_value", "fault bad_value")
+			if printed := strings.Count(monitor.stop().stdout, "\n"); printed != 12 {
+				t.Errorf("%d events were printed", printed)
+			}
+			time.Sleep(time.Hour)
+			s.monitor(args...)
+			s.hook.want(t, 5*time.Second, "resolved bad_value")
+		})
+	}
+}
+
 func TestADeadReceiverDelaysNothingAndStopsTheHeartbeat(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		s, heartbeat, second := openShop(t), startWebhook(t), startWebhook(t)

@@ -110,15 +110,17 @@ const (
 	consumersAspect = "consumers"
 )
 
-func (f *draftFinding) faultKey() faultKey {
-	switch f.Kind {
+func aspectOf(kind string) string {
+	switch kind {
 	case StoppedSource, SilentTransform, SilentRecord:
-		return silenceOf(f.RecordKey)
+		return silenceAspect
 	case StalledConsumer, SlowConsumer, RingFilling, BurstOverflow:
-		return faultKey{Aspect: consumersAspect, Key: f.RecordKey}
+		return consumersAspect
 	}
-	return faultKey{f.Kind, f.RecordKey, f.fields}
+	return kind
 }
+
+func (f *draftFinding) faultKey() faultKey { return faultKey{aspectOf(f.Kind), f.RecordKey, f.fields} }
 
 func silenceOf(key string) faultKey { return faultKey{Aspect: silenceAspect, Key: key} }
 

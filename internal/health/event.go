@@ -1,7 +1,9 @@
 package health
 
 import (
+	"cmp"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"aimpipe/internal/timespec"
@@ -60,6 +62,11 @@ func (e TimelineEvent) Notifies() bool {
 		return e.Finding != KindUnrecorded
 	}
 	return e.Fixed
+}
+
+// Topic is the same for the beginning and the end of a fault or an outage, and for each time that it comes back.
+func (e TimelineEvent) Topic() string {
+	return strings.Join([]string{aspectOf(cmp.Or(e.Finding, e.Kind)), e.RecordKey, e.Field}, " ")
 }
 
 // InZone returns the event with its times in that zone.

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -18,8 +19,9 @@ type member struct {
 	monitor  *Monitor
 	instance watch.Instance
 
-	mu       sync.Mutex
-	timeline *health.Timeline
+	mu          sync.Mutex
+	timeline    *health.Timeline
+	recurrences recurrences
 	// aliveAt is when the instance is last known to have answered, and updatedAt when the last update came.
 	aliveAt, updatedAt time.Time
 	isUp               bool
@@ -62,12 +64,39 @@ func (s *member) Take(update watch.Update) error {
 	}
 	// The events are queued under the lock, so that no saved state has a fault whose message is not yet saved or sent.
 	for _, event := range s.timeline.Advance(s.aliveAt) {
-		s.monitor.tell(event, event.Notifies())
+		s.tell(event)
+	}
+	if update.Tick {
+		s.sendEndsCalmedBy(s.updatedAt)
 	}
 	return nil
 }
 
-func (s *member) Close() error { return nil }
+func (s *member) tell(event health.TimelineEvent) {
+	s.monitor.print(event)
+	if !event.Notifies() {
+		return
+	}
+	if event, isSent := s.recurrences.filter(event, s.updatedAt); isSent {
+		s.monitor.notify(event)
+	}
+}
+
+func (s *member) sendEndsCalmedBy(at time.Time) {
+	for _, end := range s.recurrences.calmed(at) {
+		s.monitor.notify(end)
+	}
+}
+
+// Close sends the ends that were held back, unless a state file keeps them.
+func (s *member) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.monitor.store == nil {
+		s.sendEndsCalmedBy(time.Now().Add(calmAfter))
+	}
+	return nil
+}
 
 func listingOf(listing *watch.Listing) health.Listing {
 	return health.Listing{Records: listing.Records, Asked: listing.Asked, Got: listing.Got}
@@ -98,8 +127,8 @@ func (s *member) open() []health.OpenEvent {
 	return s.timeline.Open()
 }
 
-func (s *member) saved() health.Saved {
+func (s *member) saved() savedMember {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.timeline.Save()
+	return savedMember{s.timeline.Save(), maps.Clone(s.recurrences)}
 }

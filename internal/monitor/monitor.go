@@ -145,13 +145,13 @@ func (m *Monitor) undelivered() error {
 	return nil
 }
 
-// tell prints an event, and sends it if it is one that somebody should hear of at once.
-func (m *Monitor) tell(event health.TimelineEvent, notifies bool) {
-	event = m.inZone(event)
-	m.config.Print(event)
-	if notifies {
-		m.send(notify.NewMessage(event))
-	}
+func (m *Monitor) print(event health.TimelineEvent) { m.config.Print(m.inZone(event)) }
+
+func (m *Monitor) notify(event health.TimelineEvent) { m.send(notify.NewMessage(m.inZone(event))) }
+
+func (m *Monitor) tell(event health.TimelineEvent) {
+	m.print(event)
+	m.notify(event)
 }
 
 func (m *Monitor) inZone(event health.TimelineEvent) health.TimelineEvent {

@@ -132,3 +132,24 @@ func TestTheHoursToAReminderCountFromTheFirstMessage(t *testing.T) {
 		}
 	})
 }
+
+func TestAValueThatHoversWithoutAClearsSendsFewMessages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := runFridge(t, "", 1, func(since time.Duration) float64 {
+			isHovering := since >= time.Hour && since < 7*time.Hour
+			if isHovering && since%time.Minute == 0 || since == 12*time.Hour {
+				return 8.1
+			}
+			return 7.9
+		}, func() {})
+		var labels []string
+		for _, text := range got {
+			labels = append(labels, strings.Fields(text)[0])
+		}
+		// The third beginning says that it recurs, and is recalled after four hours. The excursion at noon is a new one.
+		const want = "[CRITICAL RESOLVED CRITICAL RESOLVED CRITICAL CRITICAL RESOLVED CRITICAL RESOLVED]"
+		if fmt.Sprint(labels) != want || !strings.Contains(got[4], "keeps coming back") || !strings.Contains(got[6], "T06:59:30") {
+			t.Errorf("360 excursions and a later one give %q", got)
+		}
+	})
+}

@@ -106,7 +106,7 @@ func (m *Monitor) raise(finding string, severity health.Severity, message string
 	defer m.mu.Unlock()
 	if _, isOpen := m.ownFaults[finding]; !isOpen {
 		m.ownFaults[finding] = health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindFault, Finding: finding, Severity: severity, Message: message}
-		m.tell(m.ownFaults[finding], true)
+		m.tell(m.ownFaults[finding])
 	}
 }
 
@@ -115,7 +115,7 @@ func (m *Monitor) resolve(finding, message string) {
 	defer m.mu.Unlock()
 	if began, isOpen := m.ownFaults[finding]; isOpen {
 		delete(m.ownFaults, finding)
-		m.tell(health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindResolved, Finding: finding, Severity: began.Severity, Began: began.At, Message: message}, true)
+		m.tell(health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindResolved, Finding: finding, Severity: began.Severity, Began: began.At, Message: message})
 	}
 }
 
@@ -153,10 +153,12 @@ func (m *Monitor) tellOfPause() {
 	}
 	event := health.TimelineEvent{At: from, End: to, Kind: health.KindUnrecorded}
 	length := timespec.FormatLength(to.Sub(from.Time))
-	event.Message = "no monitor ran for " + length
-	if m.earlier.Running {
-		event.Severity = health.Warning
-		event.Message = "the monitor was killed or lost power, and saw nothing for up to " + length
+	if !m.earlier.Running {
+		event.Message = "no monitor ran for " + length
+		m.print(event)
+		return
 	}
-	m.tell(event, m.earlier.Running)
+	event.Severity = health.Warning
+	event.Message = "the monitor was killed or lost power, and saw nothing for up to " + length
+	m.tell(event)
 }

@@ -44,11 +44,19 @@ type state struct {
 	Backlogs     map[string]notify.Backlog       `json:"backlogs,omitempty"`
 }
 
+type savedMember struct {
+	health.Saved
+	Recurrences recurrences `json:"recurrences,omitempty"`
+}
+
 // restore sets the monitor up from the earlier state, which may be empty.
 func (m *Monitor) restore() {
 	for i, instance := range m.config.Instances {
-		timeline := health.NewTimeline(instance.Name, m.lastRead.rules[i], m.earlier.Instances[labelOf(instance)])
-		m.members = append(m.members, &member{monitor: m, instance: instance, timeline: timeline, updatedAt: time.Now()})
+		saved := m.earlier.Instances[labelOf(instance)]
+		timeline := health.NewTimeline(instance.Name, m.lastRead.rules[i], saved.Saved)
+		added := &member{monitor: m, instance: instance, timeline: timeline, recurrences: recurrences{}, updatedAt: time.Now()}
+		maps.Copy(added.recurrences, saved.Recurrences)
+		m.members = append(m.members, added)
 	}
 	for name, receiver := range m.config.Receivers {
 		m.queues[name] = notify.NewQueue(receiver, m.earlier.Backlogs[name], m.config.Say, m.noteChange)
@@ -88,7 +96,7 @@ func (m *Monitor) save(isRunning bool) error {
 		return nil
 	}
 	now := state{Format: stateFormat, Version: stateVersion, SavedAt: time.Now(), Running: isRunning,
-		Instances: map[string]health.Saved{}, Backlogs: map[string]notify.Backlog{}}
+		Instances: map[string]savedMember{}, Backlogs: map[string]notify.Backlog{}}
 	maps.Copy(now.Instances, m.earlier.Instances)
 	maps.Copy(now.Backlogs, m.earlier.Backlogs)
 	// The faults are taken before the backlogs. A fault that comes in between is then told twice after a kill, and never lost.

@@ -17,7 +17,7 @@ func TimelineEvent(event health.TimelineEvent, format string, onTerminal, colour
 		return line
 	}
 	words := Text(notify.Headline(event))
-	if event.Severity != health.OK && event.Kind != health.KindResolved {
+	if event.Severity > health.OK && event.Kind != health.KindResolved {
 		words = warningText(colour, words)
 	}
 	return faintText(colour, event.At.String()) + "  " + words
