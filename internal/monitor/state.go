@@ -2,39 +2,30 @@ package monitor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health"
+	"aimpipe/internal/jsonstate"
 	"aimpipe/internal/notify"
-	"aimpipe/internal/safefile"
 )
 
-const (
-	stateFormat  = "aimpipe monitor state"
-	stateVersion = 1
-	maxStateMiB  = 64
-	// The state is saved after each message and each delivery, but with a pause between two saves. In
-	// quiet times it is saved now and then, since the counters in it show a restart of the instance.
-	savePause, saveEvery = 100 * time.Millisecond, time.Minute
-)
+// The state is saved after each message and each delivery, but with a pause between two saves. In
+// quiet times it is saved now and then, since the counters in it show a restart of the instance.
+const savePause, saveEvery = 100 * time.Millisecond, time.Minute
 
 // ErrBusy is the cause when another monitor uses the state file.
 var ErrBusy = errors.New("another monitor uses the state file")
 
 // state is the stored format.
 type state struct {
-	Format  string    `json:"format"`
-	Version int       `json:"version"`
+	jsonstate.Header
 	SavedAt time.Time `json:"saved_at"`
 	// Running is false only in the state that a monitor saves as it ends.
 	Running      bool                            `json:"running"`
@@ -95,7 +86,7 @@ func (m *Monitor) save(isRunning bool) error {
 	if m.store == nil {
 		return nil
 	}
-	now := state{Format: stateFormat, Version: stateVersion, SavedAt: time.Now(), Running: isRunning,
+	now := state{Header: m.store.Header(), SavedAt: time.Now(), Running: isRunning,
 		Instances: map[string]savedMember{}, Backlogs: map[string]notify.Backlog{}}
 	maps.Copy(now.Instances, m.earlier.Instances)
 	maps.Copy(now.Backlogs, m.earlier.Backlogs)
@@ -110,23 +101,25 @@ func (m *Monitor) save(isRunning bool) error {
 	for name, queue := range m.queues {
 		now.Backlogs[name] = queue.Backlog()
 	}
-	return m.store.write(now)
+	return m.store.Update(func(state) state { return now })
 }
 
 // store is the state file, which one monitor has to itself.
 type store struct {
-	path  string
+	jsonstate.File[state]
 	owner *flock.Flock
 }
 
 func openStore(path string) (*store, state, error) {
-	s := &store{path: path, owner: flock.New(path + ".owner")}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, state{}, fault.Invalid("the state file %s is not a plain file", path).WithHint("give --state the path of a file")
+	file := jsonstate.File[state]{Path: path, Command: "monitor", IfDeleted: "open faults are told again and unsent messages are lost"}
+	s := &store{File: file, owner: flock.New(path + ".owner")}
+	// This first read keeps a lock file from being made beside a file or a folder that is not ours.
+	if _, err := s.Read(); err != nil {
+		return nil, state{}, err
 	}
 	locked, err := s.owner.TryLock()
 	if err != nil {
-		return nil, state{}, s.cannotKeep(err)
+		return nil, state{}, s.CannotKeep(err)
 	}
 	if !locked {
 		return nil, state{}, fault.New(fault.CodeConflict, "another monitor uses the state file %s", path).WithHint("stop it, or give --state another path").Because(ErrBusy)
@@ -135,7 +128,7 @@ func openStore(path string) (*store, state, error) {
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		_ = file.Close() // It is empty.
 	}
-	stored, err := s.read()
+	stored, err := s.Read()
 	if err != nil {
 		s.close()
 		return nil, state{}, err
@@ -144,38 +137,3 @@ func openStore(path string) (*store, state, error) {
 }
 
 func (s *store) close() { _ = s.owner.Unlock() } // The end of the process would do it too.
-
-// read refuses any file that is not a monitor's, since saving would destroy it.
-func (s *store) read() (stored state, err error) {
-	file, err := safefile.ReadFile(s.path, maxStateMiB)
-	if err != nil {
-		return stored, s.cannotKeep(err)
-	}
-	const hint = "give --state a path of its own; without the file, open faults are told again and unsent messages are lost"
-	err = json.NewDecoder(strings.NewReader(file.Text)).Decode(&stored)
-	switch {
-	case errors.Is(err, io.EOF): // The file is missing, or empty as mktemp leaves it.
-		return stored, nil
-	case stored.Format == stateFormat && stored.Version != stateVersion:
-		return stored, fault.Invalid("the state file %s has version %d, and this aimpipe reads version %d", s.path, stored.Version, stateVersion).WithHint(hint)
-	case err != nil || stored.Format != stateFormat:
-		return stored, fault.Invalid("%s is damaged, or is no state file of aimpipe monitor", s.path).WithHint(hint)
-	}
-	return stored, nil
-}
-
-func (s *store) write(now state) error {
-	// The context is not the run's, since the state must be saved after a signal too.
-	err := safefile.Update(context.Background(), s.path, maxStateMiB, func(safefile.File) (string, error) {
-		text, err := json.Marshal(now)
-		return string(text) + "\n", err
-	})
-	if err != nil {
-		return s.cannotKeep(err)
-	}
-	return nil
-}
-
-func (s *store) cannotKeep(err error) error {
-	return fault.Invalid("the state file %s cannot be kept: %v", s.path, err).WithHint("give --state a path in a folder that you can write to").Because(err)
-}

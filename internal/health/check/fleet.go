@@ -115,7 +115,7 @@ func (c *Checker) checkPresent(ctx context.Context, in *fleet.Instance, plan Pla
 	case fault.IsDown(err):
 		subject.Up = new(false)
 		message := fault.Full(in.Explain(err))
-		if in.Name == "" && !known.Seen.IsZero() && c.Store.path != "" {
+		if in.Name == "" && !known.Seen.IsZero() && c.Store.file.Path != "" {
 			message += "; it was last seen at " + timespec.Format(known.Seen, plan.Zone) + ", and is expected until the state file is deleted"
 		}
 		subject.AddFinding(health.Finding{Severity: health.Critical, Kind: health.Unreachable, Message: message})

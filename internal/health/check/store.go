@@ -1,39 +1,28 @@
 package check
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
-	"io"
 	"maps"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"aimpipe/internal/fault"
 	"aimpipe/internal/health"
+	"aimpipe/internal/jsonstate"
 	"aimpipe/internal/memory"
-	"aimpipe/internal/safefile"
 	"aimpipe/internal/timespec"
 )
 
 const (
-	stateFormat  = "aimpipe check state"
-	stateVersion = 1
 	// forgetAfter is how long the file keeps an instance that has not been seen.
 	forgetAfter  = 30 * 24 * time.Hour
 	maxInstances = 4096
-	maxFileMiB   = 64
 	// recordCost is about what a record's state, or its entry in a listing, takes in memory.
 	recordCost = 400
 )
 
 // stateFile is the stored format. Its instances go by their endpoints.
 type stateFile struct {
-	Format    string                        `json:"format"`
-	Version   int                           `json:"version"`
+	jsonstate.Header
 	Instances map[string]rememberedInstance `json:"instances"`
 }
 
@@ -60,7 +49,8 @@ func (e rememberedInstance) lastChanged() time.Time {
 
 // Store keeps what observations have shown, between calls and, in a file, between runs. It is safe for concurrent use.
 type Store struct {
-	path string
+	// file has no path if the store is only in memory.
+	file jsonstate.File[stateFile]
 
 	mu        sync.Mutex
 	instances map[string]rememberedInstance
@@ -69,22 +59,19 @@ type Store struct {
 
 // OpenStore reads the state file at path, which need not exist yet. With no path the store is only in memory.
 func OpenStore(path string) (*Store, error) {
-	s := &Store{path: path, instances: map[string]rememberedInstance{}}
+	file := jsonstate.File[stateFile]{Path: path, Command: "check", IfDeleted: "the next check only starts afresh"}
+	s := &Store{file: file, instances: map[string]rememberedInstance{}}
 	if path == "" {
 		return s, nil
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fault.Invalid("the state file %s is not a plain file", path).WithHint("give --state the path of a file")
-	}
-	file, err := safefile.ReadFile(path, maxFileMiB)
+	stored, err := file.Read()
 	if err != nil {
-		return nil, s.cannotKeep(err)
+		return nil, err
 	}
-	stored, err := s.decode(file.Text)
-	for place, known := range stored {
+	for place, known := range stored.Instances {
 		s.update(place, func(e *rememberedInstance) { *e = known })
 	}
-	return s, err
+	return s, nil
 }
 
 // get returns a copy of what is known of an instance, which may be nothing.
@@ -122,7 +109,7 @@ func (s *Store) forget(place string) {
 func (s *Store) placesInFile() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.path == "" {
+	if s.file.Path == "" {
 		return nil
 	}
 	return slices.Sorted(maps.Keys(s.instances))
@@ -133,50 +120,20 @@ func (s *Store) Close() { s.account.ReleaseAll() }
 
 // Save replaces the file whole, if there is one. It keeps what other runs have written meanwhile.
 func (s *Store) Save() error {
-	if s.path == "" {
+	if s.file.Path == "" {
 		return nil
 	}
 	s.mu.Lock()
 	all := maps.Clone(s.instances)
 	s.mu.Unlock()
-	// The context is not the caller's, since the state must be saved after a signal too.
-	err := safefile.Update(context.Background(), s.path, maxFileMiB, func(old safefile.File) (string, error) {
-		stored, err := s.decode(old.Text)
-		if err != nil {
-			return "", err
-		}
-		for place, theirs := range stored {
+	return s.file.Update(func(stored stateFile) stateFile {
+		for place, theirs := range stored.Instances {
 			// An entry from the future was written before the clock was set back.
 			if changed := theirs.lastChanged(); changed.After(all[place].lastChanged()) && !changed.After(time.Now()) {
 				all[place] = theirs
 			}
 		}
 		maps.DeleteFunc(all, func(_ string, e rememberedInstance) bool { return time.Since(e.lastChanged()) > forgetAfter })
-		text, err := json.Marshal(stateFile{stateFormat, stateVersion, all})
-		return string(text) + "\n", err
+		return stateFile{s.file.Header(), all}
 	})
-	if err != nil {
-		return s.cannotKeep(err)
-	}
-	return nil
-}
-
-// decode refuses any file that is not ours, since Save would destroy it.
-func (s *Store) decode(text string) (map[string]rememberedInstance, error) {
-	const hint = "give --state a path of its own; deleting the file only makes the next check start afresh"
-	var stored stateFile
-	err := json.NewDecoder(strings.NewReader(text)).Decode(&stored)
-	switch {
-	case errors.Is(err, io.EOF):
-		return nil, nil // the file is missing, or empty as mktemp leaves it
-	case stored.Format == stateFormat && stored.Version != stateVersion:
-		return nil, fault.Invalid("the state file %s has version %d, and this aimpipe reads version %d", s.path, stored.Version, stateVersion).WithHint(hint)
-	case err != nil || stored.Format != stateFormat:
-		return nil, fault.Invalid("%s is damaged, or is no state file of aimpipe", s.path).WithHint(hint)
-	}
-	return stored.Instances, nil
-}
-
-func (s *Store) cannotKeep(err error) error {
-	return fault.Invalid("the state file %s cannot be kept: %v", s.path, err).WithHint("give --state a path in a folder that you can write to")
 }
