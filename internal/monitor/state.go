@@ -30,7 +30,7 @@ type state struct {
 	// Running is false only in the state that a monitor saves as it ends.
 	Running      bool                            `json:"running"`
 	RemindedUpTo time.Time                       `json:"reminded_up_to"`
-	Instances    map[string]health.Saved         `json:"instances"`
+	Instances    map[string]savedMember          `json:"instances"`
 	OwnFaults    map[string]health.TimelineEvent `json:"own_faults,omitempty"`
 	Backlogs     map[string]notify.Backlog       `json:"backlogs,omitempty"`
 }
