@@ -125,6 +125,10 @@ func (s *Stored) search(ctx context.Context, d *download) error {
 		}
 		d.answered = d.answered || s.names.unlisted == nil
 	}
+	// Without a graph any record may be stored, and each that matches would cost a query.
+	if keys, _ := expand(q, s.names.all()); s.names.graph == nil && hasPattern(q) {
+		s.names.listBackTo(ctx, q.From, len(keys)/2)
+	}
 	if err := s.fetchNew(ctx, d); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/timespec"
 )
 
 // storedNames is what is known of the names in an instance's persistence. AimDB does not list them,
@@ -99,6 +100,28 @@ func (n *storedNames) listOlder(ctx context.Context, from time.Time) bool {
 	}
 	known := len(n.newest)
 	return n.unlisted == nil && from.Before(n.since) && n.list(ctx, from) == nil && len(n.newest) > known
+}
+
+// listBackTo lists the names that were stored from a time on, in windows that are each harmless.
+// It does nothing if that would take more than so many queries.
+func (n *storedNames) listBackTo(ctx context.Context, from time.Time, mostQueries int) {
+	window := time.Duration(harmlessRows / max(n.rowsPerSecond, 1) * float64(time.Second))
+	if n.unlisted != nil || int(n.since.Sub(from)/window) >= mostQueries {
+		return
+	}
+	for n.since.After(from) {
+		start := timespec.Later(from, n.since.Add(-window))
+		rows, err := n.readRows(ctx, aimx.Query{From: start, To: n.since, Limit: 1})
+		if err != nil {
+			return // The records are then asked for one by one, which reports any lasting cause.
+		}
+		for _, row := range rows {
+			if _, hasNewer := n.newest[row.Name]; !hasNewer {
+				n.newest[row.Name] = row.Value
+			}
+		}
+		n.since = start
+	}
 }
 
 // list asks for the two newest rows of every name. The time between them tells how fast the name is stored.

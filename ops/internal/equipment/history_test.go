@@ -119,6 +119,17 @@ func TestHistorySendsFewQueries(t *testing.T) {
 	})
 }
 
+func TestAPatternCostsNoQueryForEachRecordWhereNoGraphFits(t *testing.T) {
+	inMemory(t, func(t *testing.T) {
+		plant := rig.Sim.Plant(t, rig.PlantOptions{Extra: 600, Rows: 20, Names: 2})
+		time.Sleep(20 * time.Second) // archive.1 has now had no value lately
+		do(connect(t, plant.TCP), "history", `"record_name":"#","since":"1h","limit":1000`).Is("partial", "").Has("result", `"archive.1"`, `"steady.ring"`)
+		if sent := plant.View().Queries; sent > 30 {
+			t.Errorf("%d queries were sent", sent)
+		}
+	})
+}
+
 // bareQuery times one query for the newest rows of an hour, sent without aimpipe.
 func bareQuery(t testing.TB, plant *rig.Plant) time.Duration {
 	const rows = 1001
