@@ -35,10 +35,8 @@ type (
 	Change = edit.Change
 	// ObservedKey is one key of a running instance.
 	ObservedKey = reconcile.Observed
-	// ObservedLinks is what an instance shows of a key's connectors.
-	ObservedLinks = reconcile.Links
-	// ObservedFlow is what an instance shows of the tasks at a key.
-	ObservedFlow = reconcile.Flow
+	// ObservedNode is what an instance shows of the tasks and links at a key.
+	ObservedNode = reconcile.Node
 	// Comparison is how a design and an instance differ.
 	Comparison = reconcile.Comparison
 	// Conflict is one of its differences.

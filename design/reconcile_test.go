@@ -19,13 +19,13 @@ func TestCompare(t *testing.T) {
 		{"warning missing_in_instance valve.south,info missing_in_state x,unchecked", func(r []ObservedKey) { r[3].Key = "x" }},
 		{"error buffer_mismatch valve.north", func(r []ObservedKey) { r[2].Buffer = "mailbox" }},
 		{"warning capacity_mismatch soil.south", func(r []ObservedKey) { r[1].Capacity = 8 }},
-		{"warning connector_mismatch soil.north", func(r []ObservedKey) { r[0].Links.Outbound = false }},
-		{"info connector_mismatch valve.north,in sync", func(r []ObservedKey) { r[2].Links.Inbound = true }},
-		{"in sync,unchecked,unchecked", func(r []ObservedKey) { r[0].Links, r[2].Buffer = nil, "none" }},
-		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow.Inputs = []string{"soil.south"} }},
-		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow = &ObservedFlow{Origin: "source"} }},
-		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Flow, r[2].Writable = &ObservedFlow{Origin: "passive"}, true }},
-		{"info task_mismatch valve.north,in sync", func(r []ObservedKey) { r[2].Flow = &ObservedFlow{Origin: "passive"} }},
+		{"warning connector_mismatch soil.north", func(r []ObservedKey) { r[0].Node.Outbound = false }},
+		{"info connector_mismatch valve.north,in sync", func(r []ObservedKey) { r[2].Node.Outbound = true }},
+		{"in sync,unchecked,unchecked", func(r []ObservedKey) { r[0].Node, r[2].Buffer = nil, "none" }},
+		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Node.Inputs = []string{"soil.south"} }},
+		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Node = &ObservedNode{Origin: "source"} }},
+		{"warning task_mismatch valve.north", func(r []ObservedKey) { r[2].Node, r[2].Writable = &ObservedNode{Origin: "passive"}, true }},
+		{"info task_mismatch valve.north,in sync", func(r []ObservedKey) { r[2].Node = &ObservedNode{Origin: "passive"} }},
 		{"in sync,unchecked", func(r []ObservedKey) { r[3].Value = nil }},
 		{"warning field_mismatch valve.south,info field_mismatch valve.south", func(r []ObservedKey) { r[3].Value = json.RawMessage(`{"shut":true}`) }},
 		{"error field_mismatch valve.south", func(r []ObservedKey) { r[3].Value = json.RawMessage(`{"open":1}`) }},
@@ -33,11 +33,11 @@ func TestCompare(t *testing.T) {
 		{"error field_mismatch soil.north", func(r []ObservedKey) { r[0].Value = json.RawMessage(`{"percent":1,"timestamp":-1}`) }},
 	} {
 		records := []ObservedKey{
-			{Key: "soil.north", Buffer: "spmc_ring", Capacity: 64, Links: &ObservedLinks{Outbound: true}, Flow: &ObservedFlow{Origin: "source"},
+			{Key: "soil.north", Buffer: "spmc_ring", Capacity: 64, Node: &ObservedNode{Origin: "source", Outbound: true},
 				Value: json.RawMessage(`{"percent":null,"timestamp":18446744073709551615}`)},
-			{Key: "soil.south", Buffer: "spmc_ring", Capacity: 64, Links: &ObservedLinks{Outbound: true}},
-			{Key: "valve.north", Buffer: "single_latest", Links: &ObservedLinks{}, Flow: &ObservedFlow{Origin: "transform", Inputs: []string{"soil.north"}}},
-			{Key: "valve.south", Buffer: "single_latest", Links: &ObservedLinks{}, Value: json.RawMessage(`{"open":true}`)},
+			{Key: "soil.south", Buffer: "spmc_ring", Capacity: 64, Node: &ObservedNode{Origin: "source", Outbound: true}},
+			{Key: "valve.north", Buffer: "single_latest", Node: &ObservedNode{Origin: "transform", Inputs: []string{"soil.north"}}},
+			{Key: "valve.south", Buffer: "single_latest", Node: &ObservedNode{Origin: "transform", Inputs: []string{"soil.south"}}, Value: json.RawMessage(`{"open":true}`)},
 		}
 		test.spoil(records)
 		c := compare(d, records)
@@ -58,7 +58,7 @@ func TestOnlyAGeneratedProgramMustReadByTaps(t *testing.T) {
 	p := greenhouse(t)
 	p.change(addAlert)
 	severity := func() string {
-		conflicts := compare(p.load(), []ObservedKey{{Key: "valve.north", Buffer: "single_latest", Flow: &ObservedFlow{Origin: "transform", Inputs: []string{"soil.north"}}}}).Conflicts
+		conflicts := compare(p.load(), []ObservedKey{{Key: "valve.north", Buffer: "single_latest", Node: &ObservedNode{Origin: "transform", Inputs: []string{"soil.north"}}}}).Conflicts
 		return conflicts[slices.IndexFunc(conflicts, func(c Conflict) bool { return c.Type == "task_mismatch" })].Severity
 	}
 	wantEqual(t, severity(), `'info'`)
@@ -71,15 +71,15 @@ func TestTheBinaryIsWorkedOut(t *testing.T) {
 	p.change(`{'table':'binaries','name':'shed','drop':{'tasks':['decide']}}`, `{'table':'binaries','set':{'name':'far','tasks':['log']}}`,
 		`{'table':'binaries','set':{'name':'pump','tasks':['decide']}}`, `{'table':'tasks','set':{'name':'log','inputs':[{'record':'Moisture'}]}}`,
 		`{'table':'records.connectors','name':'Moisture','set':{'protocol':'mqtt','direction':'inbound','url':'mqtt://soil/{variant}?qos=1'}}`)
-	soil := func(links ObservedLinks, topic string) (records []ObservedKey) {
+	soil := func(node ObservedNode, topic string) (records []ObservedKey) {
 		for _, bed := range []string{"north", "south"} {
-			links.Address = "mqtt://" + topic + bed
-			records = append(records, ObservedKey{Key: "soil." + bed, Buffer: "spmc_ring", Capacity: 64, Links: new(links)})
+			node.Address = "mqtt://" + topic + bed
+			records = append(records, ObservedKey{Key: "soil." + bed, Buffer: "spmc_ring", Capacity: 64, Node: new(node)})
 		}
 		return records
 	}
 	valves := []ObservedKey{{Key: "valve.north", Buffer: "single_latest"}, {Key: "valve.south", Buffer: "single_latest"}}
-	sends, gets := soil(ObservedLinks{Outbound: true}, ""), soil(ObservedLinks{Inbound: true}, "soil/")
+	sends, gets := soil(ObservedNode{Origin: "source", Outbound: true}, ""), soil(ObservedNode{Origin: "link"}, "soil/")
 	for _, test := range []struct {
 		given, binary string
 		records       []ObservedKey
@@ -87,7 +87,7 @@ func TestTheBinaryIsWorkedOut(t *testing.T) {
 	}{
 		{"", "shed", sends, true},
 		{"", "far", gets, true},
-		{"", "far", soil(ObservedLinks{Inbound: true}, "old/"), false},
+		{"", "far", soil(ObservedNode{Origin: "link"}, "old/"), false},
 		{"", "pump", slices.Concat(gets, valves), true},
 		{"", "", slices.Concat(sends, valves), true}, // the hub, which runs every task
 		{"", "", []ObservedKey{{Key: "other"}}, false},
@@ -105,7 +105,7 @@ func TestTheBinaryIsWorkedOut(t *testing.T) {
 func TestImportInfersOptionsListsAndInboundLinks(t *testing.T) {
 	p := newProject(t, meta)
 	fix := func(key, url, value string) ObservedKey {
-		return ObservedKey{Key: key, Type: "app::Fix", Buffer: "single_latest", Value: json.RawMessage(value), Links: &ObservedLinks{Inbound: true, Protocol: "mqtt", Address: url}}
+		return ObservedKey{Key: key, Type: "app::Fix", Buffer: "single_latest", Value: json.RawMessage(value), Node: &ObservedNode{Origin: "link", Protocol: "mqtt", Address: url}}
 	}
 	live := []ObservedKey{
 		fix("gps.a", "mqtt://plant/a/data", `{"alt":null,"mac":[1,2],"same":[1,2],"path":[],"d":1,"gaps":[null,0.5],"mixed":1,"rare":true}`),

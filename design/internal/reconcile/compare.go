@@ -19,8 +19,7 @@ type Observed struct {
 	Type     string // the Rust type's path
 	Buffer   string // spmc_ring, single_latest, mailbox or none
 	Capacity uint64 // 0 if not known
-	Links    *Links // nil if the instance does not show them
-	Flow     *Flow  // likewise
+	Node     *Node  // nil if the instance does not show its graph
 	// Tasks are the names that the instance gives the tasks at the key. It is nil if it does not show them.
 	Tasks []string
 	// Writable is set if clients may write the key, and Hidden if they may not read it. Only an import finds out the latter.
@@ -29,19 +28,17 @@ type Observed struct {
 	Value json.RawMessage
 }
 
-// Links is what an instance's graph shows of a record's connectors.
-type Links struct {
-	Inbound, Outbound bool
-	Protocol          string // of the inbound link
-	Address           string // of the first inbound link, with its scheme; "" if not known
-}
-
-// Flow is what an instance shows of the tasks at a record.
-type Flow struct {
+// Node is what an instance's graph shows of the tasks and links at a key.
+type Node struct {
 	Origin string   // source, transform, transform_join, link or passive
 	Inputs []string // the keys that it is computed from
 	Taps   int
+	// Protocol and Address are those of the first inbound link. Address has its scheme, and is "" if not known.
+	Protocol, Address string
+	Outbound          bool
 }
+
+func (n Node) isInbound() bool { return n.Origin == "link" }
 
 var buffers = map[string]string{"spmc_ring": model.SpmcRing, "single_latest": model.SingleLatest, "mailbox": model.Mailbox}
 
@@ -145,13 +142,14 @@ func (c *Comparison) keys(p *wiring.Program, observed map[string]*Observed, gene
 			continue
 		}
 		c.buffer(*k.Definition, *found)
-		graphHidden = graphHidden || found.Links == nil
-		if found.Links != nil {
-			c.links(k, *found.Links)
+		if found.Node == nil {
+			graphHidden = true
+		} else {
+			c.links(k, *found.Node)
 		}
-		if found.Flow != nil && len(p.Tasks) > 0 {
-			c.feeder(k, *found.Flow, found.Writable)
-			c.taps(k, *found.Flow, generated)
+		if found.Node != nil && len(p.Tasks) > 0 {
+			c.feeder(k, *found.Node, found.Writable)
+			c.taps(k, *found.Node, generated)
 		}
 		// The workspace may have the design alone. The key's type then still shows that it was generated.
 		if generated || strings.HasSuffix(found.Type, "_common::schema::"+k.Definition.ValueType()) {
@@ -176,7 +174,7 @@ func (c *Comparison) buffer(declared model.Record, observed Observed) {
 	}
 }
 
-func (c *Comparison) links(k *wiring.Key, observed Links) {
+func (c *Comparison) links(k *wiring.Key, observed Node) {
 	var inbound []wiring.Link
 	for _, l := range k.Links {
 		if l.Inbound && k.Feeder == nil {
@@ -193,7 +191,7 @@ func (c *Comparison) links(k *wiring.Key, observed Links) {
 			mismatch("info", "declares no %s connector here, and the instance has such a link", direction)
 		}
 	}
-	compare(model.Inbound, inbound != nil, observed.Inbound)
+	compare(model.Inbound, inbound != nil, observed.isInbound())
 	compare(model.Outbound, slices.ContainsFunc(k.Links, func(l wiring.Link) bool { return !l.Inbound }), observed.Outbound)
 	if inbound == nil {
 		return
@@ -213,7 +211,7 @@ func sameAddress(a, b string) bool {
 	return schemeA == schemeB && resourceA == resourceB
 }
 
-func (c *Comparison) feeder(k *wiring.Key, observed Flow, writable bool) {
+func (c *Comparison) feeder(k *wiring.Key, observed Node, writable bool) {
 	mismatch := func(severity, format string, args ...any) {
 		c.add(severity, "task_mismatch", k.Name, k.Name, format, args...)
 	}
@@ -222,14 +220,14 @@ func (c *Comparison) feeder(k *wiring.Key, observed Flow, writable bool) {
 		has = "it is computed from " + fault.Join(observed.Inputs, 4)
 	}
 	if k.Feeder == nil {
-		if observed.Origin != "passive" && observed.Origin != "link" {
+		if observed.Origin != "passive" && !observed.isInbound() {
 			mismatch("info", "no task of the design feeds this key, and on the instance %s", has)
 		}
 		return
 	}
 	task := fault.Quote(k.Feeder.Function.Task)
 	switch inputs := wiring.KeyNames(k.Feeder.Inputs); {
-	case observed.Origin == "link":
+	case observed.isInbound():
 		mismatch("warning", "task %s should feed this key, and on the instance a link does", task)
 	case observed.Origin == "passive" && writable:
 		mismatch("warning", "task %s should feed this key, and on the instance it is left for clients to write", task)
@@ -241,7 +239,7 @@ func (c *Comparison) feeder(k *wiring.Key, observed Flow, writable bool) {
 }
 
 // taps is strict only with generated crates, since other code can read a key without a tap.
-func (c *Comparison) taps(k *wiring.Key, observed Flow, generated bool) {
+func (c *Comparison) taps(k *wiring.Key, observed Node, generated bool) {
 	var readers []string
 	for _, f := range k.Taps {
 		readers = append(readers, f.Task)

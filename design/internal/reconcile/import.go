@@ -112,7 +112,7 @@ func (im *importer) add(observed Observed) {
 	if buffer == model.SpmcRing {
 		f.capacity = observed.Capacity
 	}
-	url := urlOf(observed.Links, variant)
+	url := urlOf(observed.Node, variant)
 	if first := im.families[f]; first == nil || !first.existing {
 		f.inbound = url
 	}
@@ -224,11 +224,11 @@ func (im *importer) fields(r *imported) {
 }
 
 // urlOf is an inbound link's address, with {variant} wherever the variant stands as a word.
-func urlOf(links *Links, variant string) string {
-	if links == nil || !links.Inbound {
+func urlOf(node *Node, variant string) string {
+	if node == nil || !node.isInbound() {
 		return ""
 	}
-	scheme, resource, ok := model.SplitAddress(links.Address)
+	scheme, resource, ok := model.SplitAddress(node.Address)
 	if !ok {
 		return ""
 	}
@@ -238,21 +238,21 @@ func urlOf(links *Links, variant string) string {
 
 // links gives a new record the inbound link of its first key, and reports the links that it leaves out.
 func (im *importer) links(r *imported, observed Observed, url string) {
-	if observed.Links == nil {
+	if observed.Node == nil {
 		return
 	}
-	if observed.Links.Outbound {
+	if observed.Node.Outbound {
 		im.skip("the outbound connectors of %s: an instance does not list their urls; add them with propose_add_connector", fault.Quote(observed.Key))
 	}
-	if !observed.Links.Inbound {
+	if !observed.Node.isInbound() {
 		return
 	}
 	switch {
 	case url == "":
 		im.skip("the inbound connector of %s: the instance does not give its url; add it with propose_add_connector", fault.Quote(observed.Key))
 	case r.existing && !slices.Contains(r.inbound, url):
-		im.skip("the inbound url %s of %s: record %s is there and lacks it", fault.Quote(observed.Links.Address), fault.Quote(observed.Key), r.Name)
+		im.skip("the inbound url %s of %s: record %s is there and lacks it", fault.Quote(observed.Node.Address), fault.Quote(observed.Key), r.Name)
 	case !r.existing && r.Connectors == nil:
-		r.Connectors = []model.Connector{{Protocol: observed.Links.Protocol, Direction: model.Inbound, URL: url}}
+		r.Connectors = []model.Connector{{Protocol: observed.Node.Protocol, Direction: model.Inbound, URL: url}}
 	}
 }

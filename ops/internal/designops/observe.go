@@ -33,11 +33,10 @@ func observedKeys(c *pipeline.Call, client aimx.Client, records []aimx.Record) [
 		observed[i] = design.ObservedKey{Key: r.Key, Type: r.Type, Buffer: r.Buffer, Capacity: r.Capacity}
 		observed[i].Writable = slices.Contains(info.WritableRecords, r.Key)
 		if node, shown := graph.Node(r.Key); shown {
-			observed[i].Links = &design.ObservedLinks{
-				Inbound: node.Origin.Kind() == "link", Outbound: node.OutboundLink,
-				Protocol: node.Origin.Field("protocol"), Address: node.Origin.Field("address"),
+			observed[i].Node = &design.ObservedNode{
+				Origin: node.Origin.Kind(), Inputs: node.Inputs(), Taps: node.Taps,
+				Protocol: node.Origin.Field("protocol"), Address: node.Origin.Field("address"), Outbound: node.OutboundLink,
 			}
-			observed[i].Flow = &design.ObservedFlow{Origin: node.Origin.Kind(), Inputs: node.Inputs(), Taps: node.Taps}
 		}
 	}
 	return observed
