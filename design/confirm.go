@@ -3,6 +3,7 @@ package design
 import (
 	"cmp"
 	"context"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -92,7 +93,7 @@ func (w *Workspace) Confirm(ctx context.Context, id string, paths Paths) (*Confi
 		return nil, err
 	}
 	if proposal.Undo != nil {
-		err = w.dropUndo(source, proposal.Undo.Step)
+		err = w.dropUndo(source, proposal.Undo.Step, math.MaxInt)
 	}
 	if err := cmp.Or(err, w.root.Remove(storedPath(id))); err != nil {
 		done.Notes = append(done.Notes, err.Error())

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"aimpipe/internal/fault"
 	"aimpipe/internal/safefile"
 )
@@ -119,6 +121,22 @@ func (w *Workspace) saveJSON(path string, content any) error {
 	return w.saveLocal(path, string(text))
 }
 
+// readJSON reads a file of localDir, unless its version is past the newest that is known. remedy says what to do if it is damaged.
+func (w *Workspace) readJSON(path string, newest int64, into any, remedy string) error {
+	file, err := w.root.Read(path, maxGenerated)
+	switch version := gjson.Get(file.Text, "version").Int(); {
+	case err != nil:
+		return err
+	case !file.Exists:
+		return fault.New(fault.CodeNotFound, "%s was removed just now", path).WithHint("get_architecture shows the design as it is")
+	case version > newest:
+		return fault.Invalid("%s was made by a newer release", path).WithHint("use that release, or %s", remedy)
+	case version < 1 || json.Unmarshal([]byte(file.Text), into) != nil:
+		return fault.Invalid("%s is damaged", path).WithHint("%s", remedy)
+	}
+	return nil
+}
+
 // saveLocal writes a file in localDir, under the lock. The audit does not cover those.
 func (w *Workspace) saveLocal(path, text string) error {
 	file, err := w.root.Read(path, maxGenerated)
@@ -144,20 +162,8 @@ func (w *Workspace) readProposal(id string) (proposal storedProposal, err error)
 	if err := w.requirePending(id); err != nil {
 		return proposal, err
 	}
-	file, err := w.root.Read(storedPath(id), maxGenerated)
-	if err != nil {
-		return proposal, err
-	}
-	err = json.Unmarshal([]byte(file.Text), &proposal)
-	switch {
-	case !file.Exists:
-		return proposal, fault.New(fault.CodeNotFound, "proposal %s was resolved just now", id).WithHint("get_architecture shows the design as it is")
-	case proposal.Version > storedVersion:
-		return proposal, fault.Invalid("proposal %s was made by a newer release", id).WithHint("confirm it with that release, or propose again")
-	case err != nil || proposal.Version < 1:
-		return proposal, fault.Invalid("%s is damaged", file.Path).WithHint("reject it, and propose again")
-	}
-	return proposal, nil
+	err = w.readJSON(storedPath(id), storedVersion, &proposal, "reject it, and propose again")
+	return proposal, err
 }
 
 // Pending describes one pending proposal.

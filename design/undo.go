@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -63,13 +62,8 @@ func (w *Workspace) saveUndo(id string, state safefile.File, text string) error 
 		// That confirm failed or was taken back. Its number is used again, so that it pushes no good entry out.
 		next--
 	}
-	for _, number := range numbers {
-		if number > next-maxUndo {
-			break
-		}
-		if err := w.root.Remove(undoPath(state, number)); err != nil {
-			return err
-		}
+	if err := w.dropUndo(state, 1, next-maxUndo); err != nil {
+		return err
 	}
 	after := digest(safefile.File{Exists: true, Text: text})
 	entry := undoEntry{Version: undoVersion, ProposalID: id, Existed: state.Exists, Before: state.Text, After: after}
@@ -77,18 +71,8 @@ func (w *Workspace) saveUndo(id string, state safefile.File, text string) error 
 }
 
 func (w *Workspace) readUndo(state safefile.File, number int) (entry undoEntry, err error) {
-	file, err := w.root.Read(undoPath(state, number), maxGenerated)
-	if err != nil {
-		return entry, err
-	}
-	err = json.Unmarshal([]byte(file.Text), &entry)
-	switch {
-	case entry.Version > undoVersion:
-		return entry, fault.Invalid("the last confirm was made by a newer release").WithHint("undo it with that release")
-	case err != nil || entry.Version < 1:
-		return entry, fault.Invalid("%s is damaged", file.Path).WithHint("delete it, and propose the change that you want instead")
-	}
-	return entry, nil
+	err = w.readJSON(undoPath(state, number), undoVersion, &entry, "delete it, and propose the change that you want instead")
+	return entry, err
 }
 
 // isTakenBack reports whether the file is as before the entry's confirm, which then failed or was taken back.
@@ -96,11 +80,11 @@ func (s undoEntry) isTakenBack(state safefile.File) bool {
 	return s.Existed == state.Exists && s.Before == state.Text
 }
 
-// dropUndo forgets the entries from that number on.
-func (w *Workspace) dropUndo(state safefile.File, from int) error {
+// dropUndo forgets the entries with the numbers from first to last.
+func (w *Workspace) dropUndo(state safefile.File, first, last int) error {
 	numbers, err := w.undoNumbers(state)
 	for i := 0; i < len(numbers) && err == nil; i++ {
-		if numbers[i] >= from {
+		if first <= numbers[i] && numbers[i] <= last {
 			err = w.root.Remove(undoPath(state, numbers[i]))
 		}
 	}
