@@ -37,6 +37,15 @@ func (d *differ) add(kind, name, format string, args ...any) {
 	d.found.Breaks = append(d.found.Breaks, Break{kind, name, fmt.Sprintf(format, args...), d.binary})
 }
 
+// toggle reports something that comes or goes.
+func (d *differ) toggle(kind, name string, had, has bool, gained, lost string) {
+	if has && !had {
+		d.add(kind, name, "%s", gained)
+	} else if had && !has {
+		d.add(kind, name, "%s", lost)
+	}
+}
+
 // Between compares a design in its file with the design that is to replace it.
 // keepsHub says that a crate which runs every task stays beside its several binaries.
 func Between(before, after *wiring.Plan, keepsHub bool) Difference {

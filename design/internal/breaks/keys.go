@@ -63,20 +63,13 @@ func (d *keyDiffer) program(old, now *wiring.Program) {
 
 // rights reports each change of who may read or write a key.
 func (d *keyDiffer) rights(was, is *wiring.Key) {
-	report := func(kind string, had, has bool, gained, lost string) {
-		if has && !had {
-			d.design.add(kind, was.Name, "%s", gained)
-		} else if had && !has {
-			d.design.add(kind, was.Name, "%s", lost)
-		}
-	}
-	report("writable", was.Writable(), is.Writable(),
+	d.design.toggle("writable", was.Name, was.Writable(), is.Writable(),
 		"becomes writable by any client of the socket, since nothing else writes it", "is no longer writable by clients")
-	report("writable", was.WritableOver(wiring.WS), is.WritableOver(wiring.WS),
+	d.design.toggle("writable", was.Name, was.WritableOver(wiring.WS), is.WritableOver(wiring.WS),
 		"becomes writable by any client of the WebSocket", "is no longer writable over the WebSocket")
-	report("writable", was.WritableOver(wiring.MQTT, wiring.KNX), is.WritableOver(wiring.MQTT, wiring.KNX),
+	d.design.toggle("writable", was.Name, was.WritableOver(wiring.MQTT, wiring.KNX), is.WritableOver(wiring.MQTT, wiring.KNX),
 		"becomes writable by whoever can send to its inbound link", "is no longer writable over a broker or bus")
-	report("live_key", was.Served(), is.Served(), "is now served to clients", "is now hidden from clients, and from the history")
+	d.design.toggle("live_key", was.Name, was.Served(), is.Served(), "is now served to clients", "is now hidden from clients, and from the history")
 }
 
 // setting reports a stored setting that the new program will not start from, in whole or in part.

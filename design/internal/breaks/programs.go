@@ -130,28 +130,18 @@ func (d *differ) settings(old, now *wiring.Program) {
 	if was, is := wordHistory(old), wordHistory(now); was != is {
 		d.add("binary", name, "stores %s, instead of %s", is, was)
 	}
-	if old.HasCounters() && !now.HasCounters() {
-		d.add("binary", name, "loses the counters that diagnose reads")
-	} else if !old.HasCounters() && now.HasCounters() {
-		d.add("binary", name, "gains counters")
-	}
+	d.toggle("binary", name, old.HasCounters(), now.HasCounters(), "gains counters", "loses the counters that diagnose reads")
 }
 
 // listeners reports the ports that a program opens or closes. Unlike a setting, that matters in a new program too.
 func (d *differ) listeners(old, now *wiring.Program) {
 	name := cmp.Or(now.Binary.Name, old.Binary.Name, now.Crate, nameOf(old))
-	was, is := old.Connector(wiring.WS), now.Connector(wiring.WS)
-	if was == nil && is != nil {
-		d.add("binary", name, "now listens for WebSocket clients on %s; any address but loopback needs $WS_TOKEN", wordSetting(is))
-	} else if was != nil && is == nil {
-		d.add("binary", name, "no longer listens for WebSocket clients")
+	report := func(scheme, opens, closes string) {
+		was, is := old.Connector(scheme), now.Connector(scheme)
+		d.toggle("binary", name, was != nil, is != nil, fmt.Sprintf(opens, wordSetting(cmp.Or(is, &wiring.Setting{}))), closes)
 	}
-	was, is = old.Connector(wiring.KNX), now.Connector(wiring.KNX)
-	if was == nil && is != nil {
-		d.add("binary", name, "now listens on a UDP port of every interface, for the KNX gateway at %s", wordSetting(is))
-	} else if was != nil && is == nil {
-		d.add("binary", name, "no longer listens for a KNX gateway")
-	}
+	report(wiring.WS, "now listens for WebSocket clients on %s; any address but loopback needs $WS_TOKEN", "no longer listens for WebSocket clients")
+	report(wiring.KNX, "now listens on a UDP port of every interface, for the KNX gateway at %s", "no longer listens for a KNX gateway")
 }
 
 func wordDevices(p *wiring.Program) string {
