@@ -199,22 +199,11 @@ func wordCycle(cycle []*wiring.Key) string {
 
 // unplaced reports the tasks and records that no binary has.
 func (c *checker) unplaced() {
-	runs, held := map[int]bool{}, map[model.Key]bool{}
-	for _, p := range c.plan.Programs {
-		for _, task := range p.Tasks {
-			runs[task] = true
-		}
-		for _, k := range p.Keys {
-			held[k.Key] = true
-		}
-	}
-	for i := range c.state.Tasks {
-		if !runs[i] {
-			c.task(i).report(Warning, "", "", "is in no binary, so nothing runs it: add it to the tasks of one")
-		}
+	for _, task := range c.plan.IdleTasks() {
+		c.task(task).report(Warning, "", "", "is in no binary, so nothing runs it: add it to the tasks of one")
 	}
 	for i, record := range c.state.Records {
-		left := slices.DeleteFunc(slices.Clone(record.KeyVariants), func(variant string) bool { return held[model.Key{Record: i, Variant: variant}] })
+		left := slices.DeleteFunc(slices.Clone(record.KeyVariants), func(variant string) bool { return c.plan.Holds(model.Key{Record: i, Variant: variant}) })
 		if len(left) > 0 {
 			c.record(i).report(Warning, ".key_variants", strings.Join(left, " "), "has keys that are in no binary (%s): a binary has those that its tasks read or write", fault.Join(left, 4))
 		}

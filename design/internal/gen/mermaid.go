@@ -56,23 +56,21 @@ type arrow struct{ From, To, Label string }
 // Mermaid draws the records, the tasks that produce and consume them, and their links, in a box for each of several binaries.
 func Mermaid(plan *wiring.Plan) string {
 	d := &diagram{Protocols: nodes{prefix: "p", ids: map[string]string{}}, plan: plan, drawn: map[arrow]bool{}}
-	placedRecords, placedTasks := map[int]bool{}, map[int]bool{}
-	for _, p := range plan.Programs {
-		keys := map[int][]*wiring.Key{}
-		for _, k := range p.Keys {
-			keys[k.Record], placedRecords[k.Record] = append(keys[k.Record], k), true
-		}
-		for _, task := range p.Tasks {
-			placedTasks[task] = true
-		}
-		if p.IsHub {
-			d.addGroup(&group{}, keys, unplaced(len(plan.State.Records), placedRecords), p.Tasks)
-		} else {
-			d.addGroup(&group{ID: fmt.Sprint("b", p.Index), Label: p.Binary.Name}, keys, nil, p.Tasks)
-		}
+	// keyless are the records that have no key in any program so far.
+	keyless := map[int][]*wiring.Key{}
+	for record := range plan.State.Records {
+		keyless[record] = nil
 	}
-	if plan.HasSeveralBinaries() {
-		d.addGroup(&group{}, map[int][]*wiring.Key{}, unplaced(len(plan.State.Records), placedRecords), unplaced(len(plan.State.Tasks), placedTasks))
+	if !plan.HasSeveralBinaries() {
+		d.addGroup(&group{}, plan.Programs[0], keyless)
+	} else {
+		for _, p := range plan.Programs {
+			d.addGroup(&group{ID: fmt.Sprint("b", p.Index), Label: p.Binary.Name}, p, map[int][]*wiring.Key{})
+			for _, k := range p.Keys {
+				delete(keyless, k.Record)
+			}
+		}
+		d.addGroup(&group{}, &wiring.Program{Tasks: plan.IdleTasks()}, keyless)
 	}
 	text, err := execute("diagram.mermaid", d)
 	if err != nil {
@@ -81,27 +79,17 @@ func Mermaid(plan *wiring.Plan) string {
 	return text
 }
 
-// unplaced lists the indexes below count that are not placed.
-func unplaced(count int, placed map[int]bool) (indexes []int) {
-	for i := range count {
-		if !placed[i] {
-			indexes = append(indexes, i)
-		}
-	}
-	return indexes
-}
-
-// addGroup draws tasks, and the records that have keys there or are listed as bare.
-func (d *diagram) addGroup(g *group, keys map[int][]*wiring.Key, bare, tasks []int) {
+// addGroup draws a program's tasks and records, and the further records that keys has.
+func (d *diagram) addGroup(g *group, p *wiring.Program, keys map[int][]*wiring.Key) {
 	g.Tasks = nodes{prefix: g.ID + "t", ids: map[string]string{}}
 	d.Groups = append(d.Groups, g)
-	for _, record := range bare {
-		keys[record] = nil
+	for _, k := range p.Keys {
+		keys[k.Record] = append(keys[k.Record], k)
 	}
 	for _, record := range slices.Sorted(maps.Keys(keys)) {
 		d.addRecord(g, record, keys[record])
 	}
-	for _, index := range tasks {
+	for _, index := range p.Tasks {
 		task := d.plan.State.Tasks[index]
 		id := g.Tasks.id(task.Name)
 		drawn := func(port model.Port) (string, bool) {

@@ -112,6 +112,21 @@ func Of(s *model.State) *Plan {
 // HasSeveralBinaries reports whether each binary is a program of its own.
 func (plan *Plan) HasSeveralBinaries() bool { return len(plan.State.Binaries) > 1 }
 
+// Holds reports whether some program has the key.
+func (plan *Plan) Holds(key model.Key) bool {
+	return slices.ContainsFunc(plan.Programs, func(p *Program) bool { return p.byKey[key] != nil })
+}
+
+// IdleTasks lists the positions of the tasks that no program runs.
+func (plan *Plan) IdleTasks() (tasks []int) {
+	for i := range plan.State.Tasks {
+		if !slices.ContainsFunc(plan.Programs, func(p *Program) bool { return slices.Contains(p.Tasks, i) }) {
+			tasks = append(tasks, i)
+		}
+	}
+	return tasks
+}
+
 // Hub is the design as one program, however many binaries it has.
 func (plan *Plan) Hub() *Program {
 	if plan.HasSeveralBinaries() {
