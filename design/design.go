@@ -4,7 +4,8 @@
 //
 // A design passes through the packages under internal in this order: statefile parses it into a
 // model, edit changes that, wiring works out what runs where, and check, breaks, gen and reconcile
-// each read the wiring. gen holds the user's Rust against it with rustcode and fielduse. Only this package touches files.
+// each read the wiring. gen holds the user's Rust against it with rustcode and fielduse.
+// Only this package touches files.
 package design
 
 import (

@@ -265,7 +265,10 @@ func (file *tasksFile) idleFunctions() (idle []rustcode.Item) {
 
 // UsersFunctions names the functions that the user has written in a file.
 func UsersFunctions(text string) (names []string) {
-	items, _, _ := joinedItems(text) // what is half edited has none to be found
+	items, _, err := joinedItems(text)
+	if err != nil {
+		return []string{"code that is half edited"}
+	}
 	for _, item := range items {
 		if item.Kind == "fn" && !isUntouchedStub(item) {
 			names = append(names, item.Name)

@@ -182,7 +182,7 @@ func TestNoFolderWithTheUsersCodeIsSaidToBeNeedless(t *testing.T) {
 	t.Parallel()
 	p := generatedColdChain(t)
 	p.put("cloud/src/tasks.rs", p.get("cloud/src/tasks.rs")+"pub fn configure_builder(b: B) -> R { Ok(b) }\n")
-	p.put("cloud/tests/mine.rs", "#[test]\nfn pages() {}\n")
+	p.put("cloud/tests/mine.rs", "#[test]\nfn half_written() {\n")
 	p.confirm(p.propose(edit(`{"table":"binaries","name":"cloud","set":{"name":"office"}}`))).OK()
 	p.Call("generate", `{}`).Is("stale", `["cloud/src/tasks.rs","cloud/tests/mine.rs"]`)
 }
