@@ -50,7 +50,7 @@ type Query struct {
 	From, To time.Time
 	// Last, if set, asks for only that many rows from the end of the span, newest first.
 	Last int
-	// PageBytes is about how much is read in one transaction.
+	// PageBytes is about how much is read in one transaction. With 0 that is one row.
 	PageBytes int
 }
 

@@ -3,6 +3,7 @@ package source_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -87,6 +88,22 @@ func TestAGapStaysForWhatThePersistenceLacksToo(t *testing.T) {
 		check(t, restarted.instance.Close())
 		readAll(t, restarted.Read(t.Context(), q)).wantGaps(t, "down 3.9s")
 	})
+}
+
+func TestAnOutageThatTheHistoryFileShowsTooIsOneGap(t *testing.T) {
+	t.Parallel()
+	before, after := counting("a", noon, time.Minute, 0, 100), counting("a", noon, time.Minute, 280, 400)
+	door := counting("door", noon, time.Minute, 0, 0)
+	files := record(t, noon, []string{"a", "door"}, func(w *recording.Writer) {
+		add(w, before, door)
+		w.Break("", before[100].At, "the connection was lost")
+		w.Resume("", after[0].At)
+		add(w, after)
+	})
+	path, _ := newHistory(t, slices.Concat(door, before, after)...)
+	var notes fault.NoteList
+	both := source.Fallback(source.NewRecording(files, false, &notes), openHistory(t, path, &notes), &notes)
+	readAll(t, both.Read(t.Context(), sample.Query{Keys: []string{"#"}, From: noon})).wantGaps(t, "down 3h0m0s")
 }
 
 func TestTheGapOfOneRecordIsFilledAmongTheSamplesOfAnother(t *testing.T) {

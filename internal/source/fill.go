@@ -95,6 +95,9 @@ func (f *fill) events(ctx context.Context, limit int) events {
 		stored = editAround(stored, f.gap.To, func(near []sample.Event) ([]sample.Event, error) { return f.dropRecordedAfter(ctx, near) })
 		filled := false
 		err = each(stored, func(e sample.Event) error {
+			if e.Gap != nil && e.Gap.Cause == sample.Unrecorded && !filled && f.isNearTheEnd(e.Gap.To) {
+				return nil // A history file shows the outage too, and the recording's gap will tell of it.
+			}
 			isRepeat := e.Gap == nil && !f.claim(e.Key, e.At)
 			// The recording's own events come before and after these, so they must keep within the gap.
 			e.At = earlier(timespec.Later(e.At, f.gap.From), f.gap.To)
@@ -224,7 +227,7 @@ func dropUpToTwin(stored []sample.Event, recorded sample.Event, isRecorded func(
 // remainingGaps returns what is still missing, given the time of the first stored sample within the gap.
 func (f *fill) remainingGaps(firstStored time.Time, storedKeys []string) (gaps []sample.Event) {
 	// If the instance itself was down, it began to store again only shortly before the recorder found it.
-	if firstStored.Sub(f.gap.From) > f.gap.To.Sub(firstStored) {
+	if f.isNearTheEnd(firstStored) {
 		before := f.gap
 		before.To = firstStored
 		gaps = append(gaps, before.Event(f.key))
@@ -236,3 +239,5 @@ func (f *fill) remainingGaps(firstStored time.Time, storedKeys []string) (gaps [
 	}
 	return gaps
 }
+
+func (f *fill) isNearTheEnd(at time.Time) bool { return at.Sub(f.gap.From) > f.gap.To.Sub(at) }

@@ -111,6 +111,9 @@ func (h *HistoryFile) Read(ctx context.Context, q sample.Query) iter.Seq2[sample
 			for _, key := range keys {
 				streams = append(streams, h.readRecord(ctx, q, key, pageBytes))
 			}
+			if gaps, err := h.outages(ctx, q, keys, q.From); gaps != nil || err != nil {
+				streams = append(streams, listed(gaps, err))
+			}
 			return inTimeOrder(streams...)
 		})
 		if !whole {
@@ -159,6 +162,13 @@ func (h *HistoryFile) Last(ctx context.Context, q sample.Query, n int) ([]sample
 		for _, row := range rows {
 			all = append(all, h.sampleOf(key, row))
 		}
+	}
+	if n == 1 && !q.To.IsZero() { // The value in force is in doubt only if that time lies in an outage.
+		gaps, err := h.outages(ctx, q, keys, q.To)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, gaps...)
 	}
 	slices.SortStableFunc(all, func(a, b sample.Event) int { return a.At.Compare(b.At) })
 	return append(all, h.gapAfterEnd(ctx, q)...), nil
@@ -211,15 +221,21 @@ func (h *HistoryFile) prepare(ctx context.Context, q sample.Query) ([]string, er
 // newestUpTo returns the time of the last row of any name at or before a time, which is zero if there is none.
 func (h *HistoryFile) newestUpTo(ctx context.Context, at time.Time) (newest time.Time, err error) {
 	for name := range h.newest {
-		rows, err := h.newestRows(ctx, aimx.Query{Name: name, To: at, Limit: 1})
+		last, err := h.timeOfRow(ctx, historyfile.Query{Name: name, To: at, Last: 1})
 		if err != nil {
 			return newest, err
 		}
-		for _, row := range rows {
-			newest = timespec.Later(newest, row.At)
-		}
+		newest = timespec.Later(newest, last)
 	}
 	return newest, nil
+}
+
+// timeOfRow returns the time of the first row that a query gives, which is zero if there is none.
+func (h *HistoryFile) timeOfRow(ctx context.Context, q historyfile.Query) (time.Time, error) {
+	for row, err := range h.file.Rows(ctx, q) {
+		return row.At, err
+	}
+	return time.Time{}, nil
 }
 
 // noteEmpty tells a wrong name from a wrong span, for a record of which nothing was found.

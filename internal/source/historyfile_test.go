@@ -216,6 +216,36 @@ func TestAStoredValueIsGivenOnOneLine(t *testing.T) {
 	}
 }
 
+func TestAnOutageIsAGapAlsoForARecordThatReportsOnChange(t *testing.T) {
+	t.Parallel()
+	door := counting("door", noon, 5*time.Hour, 0, 0)
+	minutes := func(key string, first, last int) []sample.Event { return counting(key, noon, time.Minute, first, last) }
+	var restingFlow []sample.Event
+	for run := range 5 {
+		restingFlow = append(restingFlow, minutes("flow", 300*run, 300*run+100)...)
+	}
+	for name, c := range map[string]struct {
+		others []sample.Event
+		from   time.Duration
+		want   []string
+	}{
+		"an outage":                {others: slices.Concat(minutes("temp", 0, 100), minutes("temp", 280, 400)), want: []string{"unrecorded 3h0m0s door"}},
+		"a span that starts in it": {others: slices.Concat(minutes("temp", 0, 100), minutes("temp", 280, 400)), from: 4 * time.Hour, want: []string{"unrecorded 40m0s door"}},
+		"one dead sensor":          {others: slices.Concat(minutes("temp", 0, 100), minutes("temp", 280, 400), counting("meter", noon, 15*time.Minute, 0, 26))},
+		"a pump that rests":        {others: restingFlow},
+		"only a slow meter":        {others: counting("meter", noon, time.Hour, 0, 48)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path, _ := newHistory(t, slices.Concat(door, c.others)...)
+			h := openHistory(t, path, new(fault.NoteList))
+			readAll(t, h.Read(t.Context(), sample.Query{Keys: []string{"#"}, From: noon.Add(c.from)})).wantGaps(t, c.want...)
+			if inIt := last(t, h, sample.Query{Keys: []string{"door"}, To: noon.Add(4 * time.Hour)}, 1).gaps(); len(inIt) != len(c.want) {
+				t.Errorf("the value at a time in the silence has the gaps %v", inIt)
+			}
+		})
+	}
+}
+
 func TestAHistoryFileThatOutlastsTheCallIsPartial(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		path, _ := newHistory(t, counting("a", noon, ms, 1, 20_000)...)
