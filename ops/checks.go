@@ -17,6 +17,3 @@ func openChecker(config Config) (*check.Checker, error) {
 
 // Checker returns what diagnose judges with, for a command that judges without a step.
 func (c *Catalog) Checker() *check.Checker { return c.checker }
-
-// ExpectSchema returns the JSON Schema of expect.toml.
-func ExpectSchema() string { return expect.Schema() }

@@ -48,8 +48,6 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	return out.Flush()
 }
 
-func (r *Report) json() string { return newAnswerLayout(r, false).json() }
-
 // writer takes a text piece by piece.
 type writer func(text string)
 

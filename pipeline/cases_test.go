@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
-
-	"aimpipe/pipeline"
 )
 
 // TestCases plays the files in testdata, each case on a fresh fixture. A case is a paragraph:
@@ -36,11 +34,11 @@ func TestCases(t *testing.T) {
 func playCase(t *testing.T, call string, wants []string) {
 	f := newFixture(t)
 	mark, arguments, _ := strings.Cut(call, " ")
-	answer := f.Run(t.Context(), pipeline.Request{Arguments: []byte(arguments), Whole: mark == ">>", Caller: pipeline.Caller{Remote: true}})
-	if !gjson.Valid(answer.Text) || len(wants) == 0 {
-		t.Fatalf("the answer is not JSON, or the case checks nothing: %s", answer.Text)
+	answer := f.answer(arguments, mark == ">>")
+	if !gjson.Valid(answer) || len(wants) == 0 {
+		t.Fatalf("the answer is not JSON, or the case checks nothing: %s", answer)
 	}
-	result := gjson.Parse(`{"wrote":"` + f.writes() + `",` + answer.Text[1:])
+	result := gjson.Parse(`{"wrote":"` + f.writes() + `",` + answer[1:])
 	for _, line := range wants {
 		path, want, _ := strings.Cut(line, " ")
 		check(t, result, path, want)

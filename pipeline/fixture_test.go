@@ -204,6 +204,18 @@ func (f *fixture) runIn(ctx context.Context, tool, arguments string) pipeline.An
 	return answer
 }
 
+// answer sends the arguments with every right, and gives the answer for a model, or whole as for a script.
+func (f *fixture) answer(arguments string, whole bool) string {
+	if !whole {
+		return f.runIn(f.t.Context(), "", arguments).Text
+	}
+	var text strings.Builder
+	if err := f.Execute(f.t.Context(), pipeline.Request{Arguments: []byte(arguments)}).WriteJSON(&text); err != nil {
+		f.t.Fatal(err)
+	}
+	return text.String()
+}
+
 // run sends the arguments with every right.
 func (f *fixture) run(arguments string) gjson.Result {
 	f.t.Helper()

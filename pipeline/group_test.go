@@ -7,8 +7,6 @@ import (
 
 	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
-
-	"aimpipe/pipeline"
 )
 
 // anySteps draws a list of steps, with groups down to that depth. Every list has a $prev, and every group an $item.
@@ -39,18 +37,18 @@ func TestAnyListUnderRollbackChangesAllOrNothingAndShowsItsWrites(t *testing.T) 
 		f.values, f.log = maps.Clone(before), nil
 		goOn := map[bool]string{true: `"continueOnError":true,`}[seed%2 == 0]
 		call := `{"rollback":true,` + goOn + `"steps":[{"op":"echo","id":"first","value":[1]},` + lists.Example(seed) + `]}`
-		answer := f.Run(t.Context(), pipeline.Request{Arguments: []byte(call), Whole: seed%3 > 0})
-		if answer.Refused || !gjson.Valid(answer.Text) {
-			t.Fatalf("%s gives %s", call, answer.Text)
+		answer := f.answer(call, seed%3 > 0)
+		if !gjson.Get(answer, "steps").Exists() || !gjson.Valid(answer) {
+			t.Fatalf("%s gives %s", call, answer)
 		}
 		putBack := strings.Count(f.writes(), "-")
-		if answer.OK && putBack > 0 || !answer.OK && !maps.Equal(f.values, before) {
-			t.Fatalf("%s wrote %s, and gives %s", call, f.writes(), answer.Text)
+		if ok := gjson.Get(answer, "ok").Bool(); ok && putBack > 0 || !ok && !maps.Equal(f.values, before) {
+			t.Fatalf("%s wrote %s, and gives %s", call, f.writes(), answer)
 		}
 		made := strings.Count(strings.Join(f.log, ","), "put ") - putBack
 		mayHide := seed%3 == 0 || strings.Contains(call, `],"select":"item"`) // by the budget, or as asked
-		if !mayHide && strings.Count(answer.Text, `"stored"`) < made {
-			t.Fatalf("%s made %d writes, and shows fewer: %s", call, made, answer.Text)
+		if !mayHide && strings.Count(answer, `"stored"`) < made {
+			t.Fatalf("%s made %d writes, and shows fewer: %s", call, made, answer)
 		}
 		undone += min(putBack, 1)
 	}

@@ -3,7 +3,6 @@ package pipeline_test
 import (
 	"context"
 	"fmt"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,14 +24,11 @@ func ExampleRegistry_Execute() {
 	// south invalid
 }
 
-func TestAReportIsWrittenAsTheWholeAnswer(t *testing.T) {
-	for _, call := range []string{`["bulk",{"op":"get","each":["a","x"],"key":"$item"},{"steps":[{"op":"put","key":"w"},"boom"]},"staff"]`, `["nothing"]`} {
-		var written strings.Builder
-		if err := newFixture(t).Execute(t.Context(), pipeline.Request{Arguments: []byte(call)}).WriteJSON(&written); err != nil {
-			t.Fatal(err)
-		}
-		if whole := newFixture(t).Run(t.Context(), pipeline.Request{Arguments: []byte(call), Whole: true}).Text; written.String() != whole {
-			t.Errorf("wrote %s, want %s", &written, whole)
+func TestAScriptGetsTheAnswerOfAModelWhoseBudgetIsEnough(t *testing.T) {
+	for _, steps := range []string{`["bulk",{"op":"get","key":"a"},{"steps":[{"op":"put","key":"w"},"boom"]},"staff"]`, `["nothing"]`} {
+		call := `{"budget":20000,"steps":` + steps + `}`
+		if script, model := newFixture(t).answer(call, true), newFixture(t).answer(call, false); script != model {
+			t.Errorf("a script gets %s, and a model %s", script, model)
 		}
 	}
 }

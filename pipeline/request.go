@@ -25,8 +25,6 @@ type Request struct {
 	Arguments []byte
 	// Input is a JSON object whose members replace those of the list's input. May be nil.
 	Input []byte
-	// Whole lifts the budget, so that nothing is cut.
-	Whole bool
 	// Literal takes every string in params as text, never as a reference.
 	Literal bool
 	// DryRun and Rollback turn on the call's dry_run and rollback, whatever the list says.

@@ -63,15 +63,12 @@ func (r *run) closeScoped() {
 // call returns a Call that belongs to no step.
 func (r *run) call() *Call { return &Call{Context: r.ctx, run: r} }
 
-// Run checks a list of steps, runs it and words the answer. It ends when ctx does, with what it has.
+// Run checks a list of steps, runs it and words the answer for a model, within its budget. It ends when ctx does, with what it has.
 func (r *Registry) Run(ctx context.Context, request Request) Answer {
 	run := r.newRun(ctx, request.Caller)
 	defer run.close()
-	run.budgeted = !request.Whole
+	run.budgeted = true
 	report := run.checkAndExecute(request)
-	if request.Whole || report.Refused {
-		return report.answer(report.json())
-	}
 	return report.answer(report.fit(r.store, run.plan.budget, r.options.Budget))
 }
 

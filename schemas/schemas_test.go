@@ -13,6 +13,7 @@ import (
 
 	"aimpipe/design"
 	"aimpipe/internal/fleet"
+	"aimpipe/internal/health/expect"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rig"
 	"aimpipe/internal/schema"
@@ -29,6 +30,7 @@ func TestMain(m *testing.M) {
 var update = flag.Bool("update", false, "rewrite the generated files")
 
 func open(t *testing.T, config ops.Config) *ops.Catalog {
+	config.Dial, config.Listen = rig.Dialer(t), rig.Listener(t)
 	catalog, err := ops.Open(config)
 	if err != nil {
 		t.Fatal(err)
@@ -44,7 +46,7 @@ func generate(t *testing.T) map[string]string {
 	}
 	files := map[string]string{
 		"runbook.json":            pipeline.ListSchema(),
-		"expect.json":             ops.ExpectSchema(),
+		"expect.json":             expect.Schema(),
 		"fleet.json":              schema.FileSchema[fleet.FileFormat]("A fleet of AimDB instances (--fleet)"),
 		"state.json":              string(design.StateSchema()),
 		"tools/default.json":      listing(open(t, ops.Config{}), mcpserve.Composite),

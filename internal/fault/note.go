@@ -46,12 +46,6 @@ type Noter interface {
 	AddNote(Note)
 }
 
-// NoterFunc is a function that takes notes, for a command that prints them as they come.
-type NoterFunc func(Note)
-
-// AddNote calls f.
-func (f NoterFunc) AddNote(note Note) { f(note) }
-
 // NoteList collects notes. The zero value is empty, and it is safe for concurrent use.
 type NoteList struct {
 	mu    sync.Mutex

@@ -45,9 +45,11 @@ func count(w *Writer, key string, first, last int) {
 	}
 }
 
-func failOnNote(t testing.TB) fault.Noter {
-	return fault.NoterFunc(func(note fault.Note) { t.Errorf("there is a note: %s", note.Text) })
-}
+func failOnNote(t testing.TB) fault.Noter { return unwantedNotes{t} }
+
+type unwantedNotes struct{ t testing.TB }
+
+func (u unwantedNotes) AddNote(note fault.Note) { u.t.Errorf("there is a note: %s", note.Text) }
 
 // reading is all that a read gave.
 type reading struct {

@@ -261,10 +261,10 @@ func TestASpanThatOutlastsTheCallIsPartial(t *testing.T) {
 			},
 		} {
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-			answer := c.Catalog.Run(ctx, pipeline.Request{Whole: true, Arguments: []byte(step("stats", `"record_name":"old","since":"30h",`+params))})
+			answer := c.Catalog.Execute(ctx, pipeline.Request{Arguments: []byte(step("stats", `"record_name":"old","since":"30h",`+params))})
 			cancel()
-			if !check(gjson.Get(answer.Text, "steps.0.result")) {
-				t.Errorf("%s gives %.600s", params, answer.Text)
+			if !check(gjson.Parse(answer.Steps[0].Value)) {
+				t.Errorf("%s gives %.600v", params, answer.Steps[0])
 			}
 		}
 	})
