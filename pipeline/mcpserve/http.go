@@ -40,7 +40,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	post := &poster{streamable: streamable, stopping: calls, running: newShares(maxRunning, options.Open),
-		accepted: newSlots(maxAccepted, options.Open), acceptedLarge: newSlots(maxLarge, options.Open), working: make(chan struct{}, maxRunning)}
+		accepted: newSlots(maxAccepted, options.Open), acceptedLarge: newSlots(maxLarge, options.Open)}
 	gate := newGate(options)
 	mux := http.NewServeMux()
 	mux.Handle("POST /mcp", gate.guard(post))
@@ -51,16 +51,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 		mux.Handle("GET /metrics", gate.guard(onlyLocalNames(options.Metrics)))
 	}
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	web := &http.Server{
-		Handler:           mux,
-		ConnContext:       withPeerUser,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       stallTime,
-		WriteTimeout:      callTime + stallTime,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    largeSize,
-		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-	}
+	web := newWebServer(mux)
 	defer web.Close()
 	served := make(chan error, 1)
 	go func() { served <- web.Serve(l) }()
@@ -73,11 +64,38 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 	ending, stop := context.WithCancel(context.Background())
 	defer stop()
 	context.AfterFunc(calls, func() {
-		awaitFree(ending, post.working, rollbackTime)
+		awaitFree(ending, s.running, rollbackTime)
 		time.AfterFunc(answerTime, stop)
 	})
 	if err := web.Shutdown(ending); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil
+}
+
+// ServeMetrics serves /metrics alone, to the callers that [Server.Serve] would admit, until ctx ends.
+// The token may be empty. It closes the listener.
+func ServeMetrics(ctx context.Context, l net.Listener, token string, metrics http.Handler) error {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", newGate(HTTPOptions{Token: token}).guard(onlyLocalNames(metrics)))
+	web := newWebServer(mux)
+	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
+	if err := web.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// newWebServer returns a server that no slow client can hold up for long.
+func newWebServer(routes http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           routes,
+		ConnContext:       withPeerUser,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       stallTime,
+		WriteTimeout:      callTime + stallTime,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    largeSize,
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
 }

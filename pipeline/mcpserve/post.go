@@ -23,7 +23,6 @@ type poster struct {
 	stopping                context.Context
 	accepted, acceptedLarge slots
 	running                 *shares
-	working                 chan struct{}
 }
 
 var errCrowded = newRPCError(mcp.INTERNAL_ERROR, fault.New(fault.CodeLimit,
@@ -89,7 +88,7 @@ func (p *poster) pass(w http.ResponseWriter, r *http.Request, m message, from se
 	handling, dropResponse := context.WithCancel(base)
 	defer dropResponse()
 	client := &httpClient{sender: from, running: p.running, connection: r.Context(), dropResponse: dropResponse}
-	passed := r.WithContext((&request{message: m, ctx: ctx, http: client, working: p.working}).attachTo(handling))
+	passed := r.WithContext((&request{message: m, ctx: ctx, http: client}).attachTo(handling))
 	passed.Body, passed.ContentLength = io.NopCloser(strings.NewReader(m.envelope)), int64(len(m.envelope))
 	w.Header().Set("X-Accel-Buffering", "no")
 	p.streamable.ServeHTTP(w, passed)

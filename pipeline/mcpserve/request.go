@@ -21,8 +21,6 @@ type request struct {
 	// One of stdio and http is the client.
 	stdio *stdio
 	http  *httpClient
-	// working holds a slot for each call of this transport that runs, so that it can wait for them.
-	working chan struct{}
 	// held is the memory that a large request on stdio takes.
 	held memory.Account
 	// target is the tool, resource or prompt that was asked for.
@@ -96,9 +94,7 @@ func (s *Server) runCall(handled context.Context, do func(context.Context, pipel
 	if !acquire(ctx, s.running) {
 		return server.NewHandlerError(errBusy)
 	}
-	r.working <- struct{}{}
 	defer func() {
-		<-r.working
 		<-s.running
 		if cause := recover(); cause != nil {
 			slog.Error("a request panicked", "method", r.message.method, "cause", cause, "stack", string(debug.Stack()))

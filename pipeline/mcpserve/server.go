@@ -54,12 +54,12 @@ const (
 	sessionTime  = time.Hour        // until an idle HTTP session ends
 )
 
-// Server serves one registry, to any number of clients at once.
+// Server serves one registry on one transport: to a client on stdio, or to any number over HTTP.
 type Server struct {
 	registry *pipeline.Registry
 	protocol *server.MCPServer
 	tools    func() []tool
-	running  chan struct{}
+	running  chan struct{} // holds a token for each call that runs
 }
 
 // relay is the only tool, resource and prompt that mcp-go knows. It would refuse a name that it

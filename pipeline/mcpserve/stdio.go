@@ -36,7 +36,6 @@ type stdio struct {
 	ended       chan error    // tells how the input ended
 	// Each of these holds a token for every request in that state, and its capacity is the limit.
 	accepted, acceptedLarge chan struct{}
-	working                 chan struct{}
 
 	mu    sync.Mutex
 	calls map[*request]context.CancelCauseFunc
@@ -61,7 +60,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		out:      newLineWriter(out, func(err error) { fail(err); cancel() }),
 		readTurn: make(chan struct{}), spareReader: make(chan struct{}, 1), ended: make(chan error, 1),
 		accepted: make(chan struct{}, maxAccepted), acceptedLarge: make(chan struct{}, maxLarge),
-		working: make(chan struct{}, maxRunning), calls: map[*request]context.CancelCauseFunc{},
+		calls: map[*request]context.CancelCauseFunc{},
 	}
 	c.roots.send = c.out.send
 	defer c.out.close()
@@ -75,7 +74,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		interrupt(in)
 	}
 	cancel()
-	awaitFree(context.Background(), c.working, rollbackTime)
+	awaitFree(context.Background(), s.running, rollbackTime)
 	awaitFree(context.Background(), c.accepted, answerTime)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("reading from the client: %w", err)
@@ -157,7 +156,7 @@ func (c *stdio) refuseLong(start []byte, cut bool) (err error) {
 // receive handles a message in the order of arrival, unless it is a call, which it returns.
 func (c *stdio) receive(line []byte) *request {
 	m, err := parseMessage(line)
-	r := &request{message: m, ctx: c.ctx, stdio: c, working: c.working}
+	r := &request{message: m, ctx: c.ctx, stdio: c}
 	switch {
 	case m.isNotification() && (err == nil || err.Code != mcp.PARSE_ERROR):
 		if err == nil && m.method == mcp.MethodNotificationCancelled {
