@@ -4,7 +4,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -98,9 +97,9 @@ func usageError(format string, args ...any) *fault.Error {
 }
 
 func (p process) fail(code int, err error) int {
-	fmt.Fprintln(p.stderr, "aimpipe:", render.Text(err.Error()))
-	if e, ok := errors.AsType[*fault.Error](err); ok && e.Hint != "" {
-		fmt.Fprintln(p.stderr, "  "+render.Text(e.Hint))
+	p.say(err.Error())
+	if hint := fault.From(err).Hint; hint != "" {
+		fmt.Fprintln(p.stderr, "  "+render.Text(hint))
 	}
 	return code
 }

@@ -2,14 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
 	"strings"
 
 	"aimpipe/cmd/cli/internal/render"
-	"aimpipe/internal/fault"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 )
@@ -48,14 +46,6 @@ func (p process) execute(ctx context.Context, s *settings, catalog *ops.Catalog,
 	s.mayBeWriting.Store(s.AllowWrites)
 	defer s.mayBeWriting.Store(false)
 	return catalog.Execute(ctx, request)
-}
-
-func refusal(err error) *pipeline.Report {
-	cause, ok := errors.AsType[*fault.Error](err)
-	if !ok {
-		cause = usageError("%v", err)
-	}
-	return &pipeline.Report{Err: cause, Refused: true}
 }
 
 // print shows the report of run or call, and returns the exit code.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
@@ -27,7 +28,7 @@ func (p process) run(s *settings) int {
 	}
 	list, err := p.readList(s.args[0])
 	if err != nil {
-		return p.print(s, refusal(err))
+		return p.print(s, &pipeline.Report{Err: fault.From(err), Refused: true})
 	}
 	return p.withCatalog(s, func(ctx context.Context, catalog *ops.Catalog) int {
 		return p.print(s, p.execute(ctx, s, catalog, pipeline.Request{Arguments: list, Input: []byte(input)}))

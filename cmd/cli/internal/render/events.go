@@ -156,17 +156,17 @@ func (p *EventPrinter) row(cells ...string) {
 }
 
 func (p *EventPrinter) readable(e sample.Event) string {
-	words := []string{faintText(p.colour, e.At.In(p.Zone).Format("15:04:05.000Z07:00"))}
+	words := []string{styled(p.colour, faint, e.At.In(p.Zone).Format("15:04:05.000Z07:00"))}
 	if p.fleet {
 		words = append(words, fmt.Sprintf("%-*s", p.nameWidth, e.Instance))
 	}
 	words = append(words, fmt.Sprintf("%-*s", p.keyWidth, Text(cmp.Or(e.Key, "(all)"))))
 	switch value := gjson.ParseBytes(e.Data); {
 	case e.Gap != nil:
-		words = append(words, warningText(p.colour, "GAP "+Text(gapText(*e.Gap))))
+		words = append(words, styled(p.colour, yellow, "GAP "+Text(gapText(*e.Gap))))
 	case value.IsObject() && value.Raw != "{}":
 		for name, member := range value.All() {
-			words = append(words, faintText(p.colour, Text(name.Str)+"=")+JSON(member.Raw))
+			words = append(words, styled(p.colour, faint, Text(name.Str)+"=")+JSON(member.Raw))
 		}
 	default:
 		words = append(words, JSON(value.Raw))

@@ -18,7 +18,7 @@ func TimelineEvent(event health.TimelineEvent, format string, onTerminal, colour
 	}
 	words := Text(notify.Headline(event))
 	if event.Severity > health.OK && event.Kind != health.KindResolved {
-		words = warningText(colour, words)
+		words = styled(colour, yellow, words)
 	}
-	return faintText(colour, event.At.String()) + "  " + words
+	return styled(colour, faint, event.At.String()) + "  " + words
 }

@@ -145,9 +145,7 @@ func (p *page) failure(indent, about string, err *fault.Error) {
 }
 
 func (p *page) notes(indent string, notes []string) {
-	for i, note := range notes {
-		if slices.Index(notes, note) == i {
-			p.line(indent, p.style(yellow, "note: ")+Text(note))
-		}
+	for _, note := range notes {
+		p.line(indent, p.style(yellow, "note: ")+Text(note))
 	}
 }

@@ -26,18 +26,15 @@ type page struct {
 	width  int
 }
 
-func (p *page) style(code, text string) string {
-	if !p.colour || code == "" {
+func (p *page) style(code, text string) string { return styled(p.colour, code, text) }
+
+// styled gives text one of the styles, if there is colour.
+func styled(colour bool, code, text string) string {
+	if !colour || code == "" {
 		return text
 	}
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
-
-// faintText gives text that style, if there is colour.
-func faintText(colour bool, text string) string { return (&page{colour: colour}).style(faint, text) }
-
-// warningText is like faintText, for text that must not be overlooked.
-func warningText(colour bool, text string) string { return (&page{colour: colour}).style(yellow, text) }
 
 func (p *page) line(indent, text string) { p.WriteString(strings.TrimRight(indent+text, " ") + "\n") }
 
