@@ -176,8 +176,8 @@ func (c *compiler) backquoted(n ast.Node) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	l := c.masked[name.Value]
-	return l.field, strings.HasPrefix(l.source, "`")
+	part := c.masked[name.Value]
+	return part.field, strings.HasPrefix(part.source, "`")
 }
 
 func (c *compiler) bound(n ast.Node) node {
@@ -199,17 +199,17 @@ func (c *compiler) pointer(name string) node {
 }
 
 func (c *compiler) identifier(name string) node {
-	switch l := c.masked[name]; {
-	case l.number:
-		return constant(gjson.Parse(l.source))
-	case l.ref != nil:
-		c.names = append(c.names, l.ref.Name)
+	switch part := c.masked[name]; {
+	case part.number:
+		return constant(gjson.Parse(part.source))
+	case part.ref != nil:
+		c.names = append(c.names, part.ref.Name)
 		return func(e *evaluation) value {
-			found, err := l.ref.Resolve(e.scope)
+			found, err := part.ref.Resolve(e.scope)
 			if err != nil {
 				return e.fail(err)
 			}
-			if l.ref.Path.Collects() {
+			if part.ref.Path.Collects() {
 				e.built += len(found.Raw)
 			}
 			return found
@@ -239,8 +239,8 @@ func (c *compiler) path(n ast.Node) (base ast.Node, path rows.Path) {
 		switch property := n.Property.(type) {
 		case *ast.StringNode:
 			name = property.Value
-			if l, ok := c.masked[name]; ok {
-				name = l.field
+			if part, ok := c.masked[name]; ok {
+				name = part.field
 			}
 		case *ast.IntegerNode:
 			name = strconv.Itoa(property.Value)

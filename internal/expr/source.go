@@ -78,12 +78,12 @@ func isLongInteger(token string) bool {
 	return len(token) >= len("9223372036854775808") && token[0] != '0' && strings.Trim(token, digits) == ""
 }
 
-func (c *compiler) addMask(l maskedPart) string {
+func (c *compiler) addMask(part maskedPart) string {
 	name := "$" + strconv.Itoa(len(c.masked))
 	for strings.Contains(c.out.Source, name) || c.masked[name].source != "" {
 		name += "0"
 	}
-	c.masked[name] = l
+	c.masked[name] = part
 	return " " + name + " "
 }
 

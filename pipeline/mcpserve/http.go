@@ -39,7 +39,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, options HTTPOptions)
 
 	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	post := &poster{streamable: streamable, stopping: calls, running: newShares(maxRunning, options.Open),
+	post := &postHandler{streamable: streamable, stopping: calls, running: newShares(maxRunning, options.Open),
 		accepted: newSlots(maxAccepted, options.Open), acceptedLarge: newSlots(maxLarge, options.Open)}
 	gate := newGate(options)
 	mux := http.NewServeMux()

@@ -17,8 +17,8 @@ import (
 	"aimpipe/pipeline"
 )
 
-// poster applies the limits to a posted message before mcp-go sees it.
-type poster struct {
+// postHandler applies the limits to a posted message before mcp-go sees it.
+type postHandler struct {
 	streamable              http.Handler
 	stopping                context.Context
 	accepted, acceptedLarge slots
@@ -29,7 +29,7 @@ var errCrowded = newRPCError(mcp.INTERNAL_ERROR, fault.New(fault.CodeLimit,
 	"the server is at its limit of %d requests at once, or of %d over %d KiB", maxAccepted, maxLarge, largeSize>>10).
 	WithHint("nothing was run; try again shortly"))
 
-func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (p *postHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A slot is taken only once there is something to hold, so a slow sender keeps nobody out.
 	from := senderOf(r)
 	var body bytes.Buffer
@@ -74,7 +74,7 @@ func (p *poster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // pass hands a message to mcp-go, without its arguments, which travel in the context.
-func (p *poster) pass(w http.ResponseWriter, r *http.Request, m message, from sender) {
+func (p *postHandler) pass(w http.ResponseWriter, r *http.Request, m message, from sender) {
 	// Whether a dropped connection ends a call depends on the revision, which only the handler learns.
 	// So the call, and mcp-go's handling of it, are cut loose from the connection here.
 	base := r.Context()

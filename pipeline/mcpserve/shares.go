@@ -39,12 +39,12 @@ func machineOf(address netip.Addr) netip.Addr {
 
 // senderOf believes a proxy on this machine, which adds the address that it serves last.
 func senderOf(r *http.Request) sender {
-	c := sender{peerOf(r), r.Header.Get(server.HeaderKeySessionID)}
+	from := sender{peerOf(r), r.Header.Get(server.HeaderKeySessionID)}
 	hops := strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")
-	if served, err := netip.ParseAddr(strings.TrimSpace(hops[len(hops)-1])); err == nil && c.address.IsLoopback() {
-		c.address = machineOf(served)
+	if served, err := netip.ParseAddr(strings.TrimSpace(hops[len(hops)-1])); err == nil && from.address.IsLoopback() {
+		from.address = machineOf(served)
 	}
-	return c
+	return from
 }
 
 // shares keeps each client to its part of some slots. With no slots it keeps nobody to anything.
@@ -65,24 +65,24 @@ func newShares(slots int, open bool) *shares {
 }
 
 // tryTake counts a slot for the client if that is within its share. If not, freed tells when to try again.
-func (s *shares) tryTake(c sender) (taken bool, freed <-chan struct{}) {
+func (s *shares) tryTake(from sender) (taken bool, freed <-chan struct{}) {
 	if s.slots == 0 {
 		return true, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.byAddress[c.address] >= s.slots/addressParts || s.bySender[c] >= s.slots/sessionParts {
+	if s.byAddress[from.address] >= s.slots/addressParts || s.bySender[from] >= s.slots/sessionParts {
 		return false, s.freed
 	}
-	s.byAddress[c.address]++
-	s.bySender[c]++
+	s.byAddress[from.address]++
+	s.bySender[from]++
 	return true, nil
 }
 
 // take waits until a slot is within the client's share, unless ctx ends.
-func (s *shares) take(ctx context.Context, c sender) bool {
+func (s *shares) take(ctx context.Context, from sender) bool {
 	for {
-		taken, freed := s.tryTake(c)
+		taken, freed := s.tryTake(from)
 		if taken {
 			return true
 		}
@@ -94,14 +94,14 @@ func (s *shares) take(ctx context.Context, c sender) bool {
 	}
 }
 
-func (s *shares) release(c sender) {
+func (s *shares) release(from sender) {
 	if s.slots == 0 {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	countDown(s.byAddress, c.address)
-	countDown(s.bySender, c)
+	countDown(s.byAddress, from.address)
+	countDown(s.bySender, from)
 	close(s.freed)
 	s.freed = make(chan struct{})
 }

@@ -51,18 +51,18 @@ func newSlots(most int, open bool) slots {
 }
 
 // take returns the refusal and its status if there is no slot for the client.
-func (s slots) take(c sender) (status int, err *rpcError) {
-	if taken, _ := s.shares.tryTake(c); !taken {
+func (s slots) take(from sender) (status int, err *rpcError) {
+	if taken, _ := s.shares.tryTake(from); !taken {
 		return http.StatusTooManyRequests, errOverShare
 	}
 	if !tryAcquire(s.all) {
-		s.shares.release(c)
+		s.shares.release(from)
 		return http.StatusServiceUnavailable, errCrowded
 	}
 	return http.StatusOK, nil
 }
 
-func (s slots) release(c sender) {
+func (s slots) release(from sender) {
 	<-s.all
-	s.shares.release(c)
+	s.shares.release(from)
 }
