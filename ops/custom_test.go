@@ -7,13 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"aimpipe/aimx"
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
+	"aimpipe/internal/rig"
 	"aimpipe/ops"
 	"aimpipe/pipeline"
 )
@@ -53,30 +53,32 @@ func TestACustomOpsWriteObeysTheRulesOfSetRecord(t *testing.T) {
 		for maker, makeRun := range map[string]func(*ops.Catalog, customRun) func(*pipeline.Call, ops.Target) (bool, error){"Reading": ops.Reading[ops.Target, bool], "Writing": ops.Writing[ops.Target, bool]} {
 			t.Run(name+" with "+maker, func(t *testing.T) {
 				t.Parallel()
-				dir := aimxtest.Dir(t)
-				instance := aimxtest.Sim(t, sim.Config{Endpoint: "unix://" + dir + "/a.sock", Records: []sim.Record{{Key: "open", Writable: true}, {Key: "locked"}}})
-				config := ops.Config{AllowWrites: true, DiscoverDirs: []string{dir}, AuditFile: filepath.Join(dir, "audit"), Timeout: 3 * time.Second}
-				if !c.discovered {
-					config.Connect = instance.Endpoint()
-				}
-				catalog, err := ops.Open(config)
-				if err != nil {
-					t.Fatal(err)
-				}
-				defer catalog.Close()
-				catalog.Add(pipeline.Define(pipeline.Op[ops.Target, bool]{Name: "mine", Summary: "Writes.", Effect: c.effect,
-					Run: makeRun(catalog, func(call *pipeline.Call, db aimx.Client, _ ops.Target) (bool, error) {
-						if c.do == nil {
-							return true, set(call, db, "open")
-						}
-						return true, c.do(call, db, instance)
-					})}))
-				answer := catalog.Run(t.Context(), pipeline.Request{Arguments: []byte(`["mine"]`)}).Text
-				audit, _ := os.ReadFile(config.AuditFile) // there is none without a write
-				both := `{"answer":` + answer + `,"audit":` + cmp.Or(gjson.GetBytes(audit, `..#(op=="mine")#`).Raw, "null") + `}`
-				if got := gjson.Get(both, "[answer.steps.0.error.code,answer.steps.0.error.applied,audit.#.outcome]").Raw; got != c.want {
-					t.Errorf("got %s, want %s, in %s", got, c.want, both)
-				}
+				rig.InMemory(t, func(t *testing.T) {
+					dir := aimxtest.Dir(t)
+					instance := aimxtest.Sim(t, sim.Config{Endpoint: "unix://" + dir + "/a.sock", Records: []sim.Record{{Key: "open", Writable: true}, {Key: "locked"}}})
+					config := ops.Config{AllowWrites: true, DiscoverDirs: []string{dir}, AuditFile: filepath.Join(dir, "audit"), Dial: rig.Dialer(t)}
+					if !c.discovered {
+						config.Connect = instance.Endpoint()
+					}
+					catalog, err := ops.Open(config)
+					if err != nil {
+						t.Fatal(err)
+					}
+					defer catalog.Close()
+					catalog.Add(pipeline.Define(pipeline.Op[ops.Target, bool]{Name: "mine", Summary: "Writes.", Effect: c.effect,
+						Run: makeRun(catalog, func(call *pipeline.Call, db aimx.Client, _ ops.Target) (bool, error) {
+							if c.do == nil {
+								return true, set(call, db, "open")
+							}
+							return true, c.do(call, db, instance)
+						})}))
+					answer := catalog.Run(t.Context(), pipeline.Request{Arguments: []byte(`["mine"]`)}).Text
+					audit, _ := os.ReadFile(config.AuditFile) // there is none without a write
+					both := `{"answer":` + answer + `,"audit":` + cmp.Or(gjson.GetBytes(audit, `..#(op=="mine")#`).Raw, "null") + `}`
+					if got := gjson.Get(both, "[answer.steps.0.error.code,answer.steps.0.error.applied,audit.#.outcome]").Raw; got != c.want {
+						t.Errorf("got %s, want %s, in %s", got, c.want, both)
+					}
+				})
 			})
 		}
 	}

@@ -71,56 +71,60 @@ func TestEachModeNamesExactlyWhatItOffers(t *testing.T) {
 }
 
 func TestWritesNeedTheFlagAndTheTool(t *testing.T) {
-	demo := aimxtest.Sim(t, sim.Config{})
-	const params = `{"record_name":"app.settings","value":{"alpha":true},"merge":true}`
-	const steps = `[{"op":"set_record","params":` + params + `}]`
-	readOnly := opstest.Connect(t, ops.Config{Connect: demo.Endpoint()})
-	for _, tool := range []string{"inspect", "mutate", "design"} {
-		readOnly.Steps(tool, steps).Is("error.code", `"not_allowed"`).Has("error.hint", "--allow-writes")
-	}
-	readOnly.Call("set_record", params).Is("code", `"not_allowed"`).Has("hint", "--allow-writes")
-	readOnly.Call("drain_record", `{"record_name":"cmd.parked","take":true}`).Has("hint", "--allow-writes")
-	readOnly.Call("describe", `{"target":"set_record"}`).Has("hint", "--allow-writes")
-	writing := opstest.Connect(t, ops.Config{Connect: demo.Endpoint(), AllowWrites: true})
-	writing.Steps("inspect", steps).Has("error.hint", "mutate")
-	writing.Steps("design", steps).Has("error.hint", "mutate")
-	writing.Steps("mutate", `[{"op":"save_memory","params":{"entry":"x"}}]`).Has("error.hint", "design")
-	if demo.Stats().Sets > 0 {
-		t.Error("a set was sent")
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		demo := aimxtest.Sim(t, sim.Config{})
+		const params = `{"record_name":"app.settings","value":{"alpha":true},"merge":true}`
+		const steps = `[{"op":"set_record","params":` + params + `}]`
+		readOnly := opstest.Connect(t, ops.Config{Connect: demo.Endpoint()})
+		for _, tool := range []string{"inspect", "mutate", "design"} {
+			readOnly.Steps(tool, steps).Is("error.code", `"not_allowed"`).Has("error.hint", "--allow-writes")
+		}
+		readOnly.Call("set_record", params).Is("code", `"not_allowed"`).Has("hint", "--allow-writes")
+		readOnly.Call("drain_record", `{"record_name":"cmd.parked","take":true}`).Has("hint", "--allow-writes")
+		readOnly.Call("describe", `{"target":"set_record"}`).Has("hint", "--allow-writes")
+		writing := opstest.Connect(t, ops.Config{Connect: demo.Endpoint(), AllowWrites: true})
+		writing.Steps("inspect", steps).Has("error.hint", "mutate")
+		writing.Steps("design", steps).Has("error.hint", "mutate")
+		writing.Steps("mutate", `[{"op":"save_memory","params":{"entry":"x"}}]`).Has("error.hint", "design")
+		if demo.Stats().Sets > 0 {
+			t.Error("a set was sent")
+		}
+	})
 }
 
 func TestPublic(t *testing.T) {
-	dir := aimxtest.Dir(t)
-	pinned, other := aimxtest.Sim(t, sim.Config{Endpoint: "unix://" + dir + "/a.sock"}), aimxtest.Sim(t, sim.Config{Endpoint: "unix://" + dir + "/b.sock"})
-	c := opstest.Connect(t, ops.Config{Connect: pinned.Endpoint(), DiscoverDirs: []string{dir}, Public: true, HideEndpoints: true, AllowWrites: true})
-	answers := []opstest.Answer{
-		c.Call("describe", `{}`).Is("ops.#.op", `["discover_instances","list_records","get_record","recall","describe"]`).Is("runbooks", ""),
-		c.Call("discover_instances", `{}`).Is("#.record_count", "[13]"),
-		c.Steps("inspect", `[{"op":"list_records","params":{"endpoint":"`+other.Endpoint()+`"},"top":1}]`).OK().Has("steps.0.note", "ignored"),
-		c.Call("inspect", `{"endpoint":"`+other.Endpoint()+`","steps":["list_records"]}`).OK().Has("steps.0.note", "ignored"),
-		c.Call("inspect", `{"runbook":"health"}`).Is("error.code", `"not_allowed"`),
-		c.Steps("design", `["list_records"]`).Is("error.code", `"not_allowed"`),
-		c.Steps("inspect", `["diagnose"]`).Is("error.code", `"not_allowed"`).Has("error.hint", "--public"),
-		c.Call("get_architecture", `{}`).Is("code", `"not_allowed"`),
-		c.Call("set_record", `{"record_name":"app.settings","value":1}`).Is("code", `"not_allowed"`),
-	}
-	pinned.Close()
-	unpinned := opstest.Connect(t, ops.Config{DiscoverDirs: []string{dir}, Public: true, HideEndpoints: true})
-	answers = append(answers, c.Steps("inspect", `["discover_instances","list_records"]`).Is("steps.1.error.code", `"unreachable"`))
-	if other.Stats().PeakConnections > 0 {
-		t.Error("a caller reached an instance of its choice")
-	}
-	answers = append(answers, unpinned.Steps("inspect", `["discover_instances","list_records"]`).OK())
-	if i := slices.IndexFunc(answers, func(a opstest.Answer) bool { return strings.Contains(a.Raw, dir) }); i >= 0 {
-		t.Errorf("an answer reveals a path: %s", answers[i].Raw)
-	}
-	if _, err := c.ListResources(t.Context(), mcp.ListResourcesRequest{}); err == nil {
-		t.Error("resources are offered")
-	}
-	if _, err := c.ListPrompts(t.Context(), mcp.ListPromptsRequest{}); err == nil {
-		t.Error("prompts are offered")
-	}
+	rig.InMemory(t, func(t *testing.T) {
+		dir := aimxtest.Dir(t)
+		pinned, other := aimxtest.Sim(t, sim.Config{Endpoint: "unix://" + dir + "/a.sock"}), aimxtest.Sim(t, sim.Config{Endpoint: "unix://" + dir + "/b.sock"})
+		c := opstest.Connect(t, ops.Config{Connect: pinned.Endpoint(), DiscoverDirs: []string{dir}, Public: true, HideEndpoints: true, AllowWrites: true})
+		answers := []opstest.Answer{
+			c.Call("describe", `{}`).Is("ops.#.op", `["discover_instances","list_records","get_record","recall","describe"]`).Is("runbooks", ""),
+			c.Call("discover_instances", `{}`).Is("#.record_count", "[13]"),
+			c.Steps("inspect", `[{"op":"list_records","params":{"endpoint":"`+other.Endpoint()+`"},"top":1}]`).OK().Has("steps.0.note", "ignored"),
+			c.Call("inspect", `{"endpoint":"`+other.Endpoint()+`","steps":["list_records"]}`).OK().Has("steps.0.note", "ignored"),
+			c.Call("inspect", `{"runbook":"health"}`).Is("error.code", `"not_allowed"`),
+			c.Steps("design", `["list_records"]`).Is("error.code", `"not_allowed"`),
+			c.Steps("inspect", `["diagnose"]`).Is("error.code", `"not_allowed"`).Has("error.hint", "--public"),
+			c.Call("get_architecture", `{}`).Is("code", `"not_allowed"`),
+			c.Call("set_record", `{"record_name":"app.settings","value":1}`).Is("code", `"not_allowed"`),
+		}
+		pinned.Close()
+		unpinned := opstest.Connect(t, ops.Config{DiscoverDirs: []string{dir}, Public: true, HideEndpoints: true})
+		answers = append(answers, c.Steps("inspect", `["discover_instances","list_records"]`).Is("steps.1.error.code", `"unreachable"`))
+		if other.Stats().PeakConnections > 0 {
+			t.Error("a caller reached an instance of its choice")
+		}
+		answers = append(answers, unpinned.Steps("inspect", `["discover_instances","list_records"]`).OK())
+		if i := slices.IndexFunc(answers, func(a opstest.Answer) bool { return strings.Contains(a.Raw, dir) }); i >= 0 {
+			t.Errorf("an answer reveals a path: %s", answers[i].Raw)
+		}
+		if _, err := c.ListResources(t.Context(), mcp.ListResourcesRequest{}); err == nil {
+			t.Error("resources are offered")
+		}
+		if _, err := c.ListPrompts(t.Context(), mcp.ListPromptsRequest{}); err == nil {
+			t.Error("prompts are offered")
+		}
+	})
 }
 
 func TestDescribeRanksTheOpThatFits(t *testing.T) {

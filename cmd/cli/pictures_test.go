@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"aimpipe/internal/rig"
 )
 
 func TestOutputSavesEachPicture(t *testing.T) {
@@ -21,10 +23,12 @@ func TestOutputSavesEachPicture(t *testing.T) {
 		{"d.png", `["list_records"]`, 1, "no step drew a picture", nil},
 		{"none/e.png", twoPlots, 1, "could not be saved", nil},
 	} {
-		got := runProgram(t, test.list, "run", "--demo", "--output", filepath.Join(dir, test.file), "-")
-		if got.code != test.code || !strings.Contains(got.stdout+got.stderr, test.says) {
-			t.Errorf("%s gives %.600v", test.file, got)
-		}
+		rig.InMemory(t, func(t *testing.T) {
+			got := runProgram(t, test.list, "run", "--demo", "--output", filepath.Join(dir, test.file), "-")
+			if got.code != test.code || !strings.Contains(got.stdout+got.stderr, test.says) {
+				t.Errorf("%s gives %.600v", test.file, got)
+			}
+		})
 		for name, part := range test.saved {
 			if !strings.Contains(readFile(t, filepath.Join(dir, name)), part) {
 				t.Errorf("%s lacks %q", name, part)
