@@ -1,6 +1,7 @@
 package aimx
 
 import (
+	"maps"
 	"time"
 
 	"aimpipe/aimx/internal/wire"
@@ -26,12 +27,17 @@ type instanceClock struct {
 	// period is kept however old it is, since after a stall all that arrives is late.
 	start, previousStart time.Time
 	periodBegan          time.Time
-	// lastStamps has each record's last stamp. It outlasts connections, to show a restart between two.
-	lastStamps map[string]time.Duration
+	// stamps has each record's last stamp since the instance was last out of sight, and earlierStamps those from before.
+	stamps, earlierStamps map[string]time.Duration
+}
+
+func newInstanceClock() instanceClock {
+	return instanceClock{stamps: map[string]time.Duration{}, earlierStamps: map[string]time.Duration{}}
 }
 
 // date returns the time of a value that has just arrived, and whether its stamp shows that the instance has restarted.
-func (c *instanceClock) date(update wire.Update, arrival time.Time) (at time.Time, restarted bool) {
+// A socket does not outlast its instance, so there a stamp that goes back on one connection is only a writer that was held up.
+func (c *instanceClock) date(update wire.Update, arrival time.Time, restartsUnseen bool) (at time.Time, restarted bool) {
 	if !update.Stamp.Known {
 		if delay := arrival.Sub(update.Sent); delay > 0 && delay < maxSendDelay {
 			return arrival.Add(-delay), false
@@ -39,11 +45,15 @@ func (c *instanceClock) date(update wire.Update, arrival time.Time) (at time.Tim
 		return arrival, false
 	}
 	stamp := update.Stamp.SinceStart
-	restarted = stamp < c.lastStamps[update.Key]-stampRace
-	if restarted || c.lastStamps == nil {
-		*c = instanceClock{lastStamps: map[string]time.Duration{}}
+	last, heardSince := c.stamps[update.Key]
+	if !heardSince {
+		last = c.earlierStamps[update.Key]
 	}
-	c.lastStamps[update.Key] = stamp
+	restarted = stamp < last-stampRace && (restartsUnseen || !heardSince)
+	if restarted {
+		*c = newInstanceClock()
+	}
+	c.stamps[update.Key] = stamp
 	// A current value may be days old. It is dated when following began, like those of the other versions.
 	if update.FromBefore {
 		return arrival, restarted
@@ -63,4 +73,7 @@ func (c *instanceClock) date(update wire.Update, arrival time.Time) (at time.Tim
 }
 
 // reset forgets when the instance started, since it may have restarted unnoticed.
-func (c *instanceClock) reset() { *c = instanceClock{lastStamps: c.lastStamps} }
+func (c *instanceClock) reset() {
+	maps.Copy(c.earlierStamps, c.stamps)
+	*c = instanceClock{stamps: map[string]time.Duration{}, earlierStamps: c.earlierStamps}
+}

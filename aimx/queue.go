@@ -52,7 +52,7 @@ type queue struct {
 }
 
 func newQueue() *queue {
-	return &queue{ready: make(chan struct{}, 1), dropped: map[string]uint64{}, lastAt: map[string]time.Time{}, floor: time.Now()}
+	return &queue{ready: make(chan struct{}, 1), dropped: map[string]uint64{}, lastAt: map[string]time.Time{}, floor: time.Now(), clock: newInstanceClock()}
 }
 
 // missed returns the event for values that were skipped at one moment. A count of 0 is an unknown number.
@@ -61,13 +61,13 @@ func missed(key string, at time.Time, count uint64, reason string) sample.Event 
 }
 
 // addUpdate adds an update's value, if it has one, after the loss before it, which it puts down to lossKey.
-func (q *queue) addUpdate(update wire.Update, lossKey string) {
+func (q *queue) addUpdate(update wire.Update, lossKey string, restartsUnseen bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.lastArrival = time.Now()
 	at, restarted := q.lastArrival, false
 	if update.Data != nil {
-		at, restarted = q.clock.date(update, q.lastArrival)
+		at, restarted = q.clock.date(update, q.lastArrival, restartsUnseen)
 		at = timespec.Later(at, timespec.Later(q.floor, q.lastAt[update.Key]))
 		q.lastAt[update.Key] = at
 	}

@@ -166,7 +166,7 @@ func (sub *subscription) OnUpdate(update wire.Update) {
 	if !wanted || update.FromBefore && !r.isState() {
 		update.Data = nil
 	}
-	sub.queue.addUpdate(update, lossKey)
+	sub.queue.addUpdate(update, lossKey, sub.session.SurvivesReconnect)
 	if update.Data != nil {
 		sub.hasValue.Store(true)
 		wire.Signal(sub.changed)

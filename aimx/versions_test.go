@@ -1,6 +1,7 @@
 package aimx_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -162,6 +163,19 @@ func TestAStampThatGoesBackIsARestart(t *testing.T) {
 		}
 		if age := time.Since(all.Values[9].At); restarts != 1 || age > 0 {
 			t.Errorf("%d restarts were told, and the last value is dated %s ago", restarts, age)
+		}
+	})
+}
+
+func TestAWriterThatWasHeldUpIsNoRestart(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		config := sim.Config{Wire: "4.0", Records: []sim.Record{{Key: "a", Buffer: sim.Ring, Source: &sim.Source{Period: time.Second}}}}
+		_, r := relayedSim(t, aimx.Unix, config, func(p passage) {
+			p.send(bytes.Replace(p.wire, []byte(`"ts":3000000000,`), []byte(`"ts":1500000000,`), 1))
+		})
+		all := collect(t, follow(t, connect(t, r.endpoint, aimx.Options{}), "a"), 5)
+		if all.missing(t) != 0 || len(all.Gaps) > 0 || all.inexact || !all.Values[2].At.Equal(all.Values[1].At) {
+			t.Errorf("got %+v", all)
 		}
 	})
 }
