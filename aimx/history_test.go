@@ -211,6 +211,25 @@ func TestAQueryThatItsCallerLeftStillCountsAsHarmful(t *testing.T) {
 	})
 }
 
+func TestASlowQueryWhoseReplyIsTooLargeIsNotRepeated(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		var queries atomic.Int32
+		_, r := relayedSim(t, aimx.TCP, sim.Config{}, func(p passage) {
+			if !strings.Contains(p.payload, "record.query") {
+				p.pass()
+				return
+			}
+			queries.Add(1)
+			time.Sleep(time.Second)
+			p.cut()
+		})
+		_, err := readHistory(t, connect(t, r.endpoint, aimx.Options{}), aimx.Query{Name: "a"})
+		if !errors.Is(err, aimx.ErrSlowHistory) || queries.Load() != 1 {
+			t.Errorf("after %d queries: %v", queries.Load(), err)
+		}
+	})
+}
+
 func TestAnEmptyHourCostsFewQueries(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		for scan, most := range map[time.Duration]int32{time.Millisecond: 2, 30 * time.Millisecond: 3, 300 * time.Millisecond: 4} {

@@ -44,7 +44,7 @@ func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOpti
 	measure := func(r *request) {
 		worked = max(0, r.took-options.RoundTrip-s.connection.lineTime(int64(len(params)+len(r.result))))
 		peer.latestQuery.Store(int64(worked))
-		if worked > HarmfulQuery && (r.err == nil || fault.Is(r.err, fault.CodeTimeout)) {
+		if worked > HarmfulQuery {
 			peer.slowQuery.Store(int64(worked))
 		}
 		if r.took < time.Millisecond {
