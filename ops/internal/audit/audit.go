@@ -54,10 +54,10 @@ var userName = sync.OnceValue(func() string {
 	return "uid " + strconv.Itoa(os.Getuid())
 })
 
-// Record writes the entry's line, and only then calls change. The line says "unknown" until
+// Apply writes the entry's line, and only then calls change. The line says "unknown" until
 // change returns, which is also the truth if the program dies meanwhile. A [fault.Error]
 // from change counts as refused unless its Applied says otherwise.
-func (l Log) Record(c *pipeline.Call, entry Entry, change func() error) error {
+func (l Log) Apply(c *pipeline.Call, entry Entry, change func() error) error {
 	if l == "" {
 		return change()
 	}

@@ -97,7 +97,7 @@ func inWorkspace[R any](o *Ops, c *pipeline.Call, op string, do func(workspace) 
 	}
 	audited := func(paths []string, change string, write func() error) error {
 		entry := audit.Entry{Op: op, Target: filepath.Join(dir, paths[0]), Change: fileChange{paths, change}}
-		return o.Audit.Record(c, entry, func() error {
+		return o.Audit.Apply(c, entry, func() error {
 			err := write()
 			// With this code the design says that it failed after writing some of the files.
 			if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Code == fault.CodeInternal {

@@ -17,7 +17,7 @@ func (o *Ops) change(c *pipeline.Call, client aimx.Client, entry audit.Entry, se
 		return err
 	}
 	entry.Target = client.Endpoint().String()
-	return o.audit.Record(c, entry, func() error {
+	return o.audit.Apply(c, entry, func() error {
 		err := send()
 		cause, ok := errors.AsType[*fault.Error](err)
 		if !ok || !cause.InDoubt {
