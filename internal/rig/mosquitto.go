@@ -1,74 +1,75 @@
 package rig
 
 import (
-	"fmt"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
-	"strconv"
+	"strings"
 	"testing"
-	"time"
 )
 
-// mosquitto is a real broker on 127.0.0.1.
-type mosquitto struct {
-	port    string
+// Broker is a real MQTT broker on 127.0.0.1, which lasts until the test ends.
+type Broker struct {
+	// Address is its host and port.
+	Address string
+
+	t       testing.TB
 	config  string
 	process *Process // nil while stopped
 }
 
-func newMosquitto(t testing.TB) *mosquitto {
+// Mosquitto starts a broker. Any settings are added to its configuration, one to a line.
+func Mosquitto(t testing.TB, settings ...string) *Broker {
 	t.Helper()
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := &mosquitto{port: strconv.Itoa(free.Addr().(*net.TCPAddr).Port), config: filepath.Join(Dir(t), "mosquitto.conf")}
 	free.Close()
+	b := &Broker{Address: free.Addr().String(), t: t}
 	// As root it would change user, and so outlive a test that dies.
-	settings := "listener " + m.port + " 127.0.0.1\nallow_anonymous true\nuser root\n"
-	if err := os.WriteFile(m.config, []byte(settings), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return m
+	usual := "listener " + b.port() + " 127.0.0.1\nallow_anonymous true\nuser root\n"
+	b.config = WriteFile(t, "mosquitto.conf", usual+strings.Join(settings, "\n")+"\n")
+	t.Cleanup(b.Kill)
+	b.Start()
+	return b
 }
 
-func (m *mosquitto) address() string { return "127.0.0.1:" + m.port }
+func (b *Broker) port() string { return strings.TrimPrefix(b.Address, "127.0.0.1:") }
 
-func (m *mosquitto) start() error {
-	program, err := installed("mosquitto")
-	if err != nil {
-		return err
-	}
-	process, err := startDaemon(program, "-c", m.config)
-	if err != nil {
-		return err
-	}
-	m.process = process
-	for start := time.Now(); time.Since(start) < hangTimeout; time.Sleep(5 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", m.address()); err == nil {
-			return conn.Close()
-		}
-	}
-	m.stop()
-	return fmt.Errorf("mosquitto does not listen on %s: %s", m.address(), &process.stderr)
+// Start starts the broker again, on the same port.
+func (b *Broker) Start() {
+	b.t.Helper()
+	b.process = b.startProgram("mosquitto", "-c", b.config)
+	Eventually(b.t, "mosquitto listens on "+b.Address, func() bool {
+		conn, err := net.Dial("tcp", b.Address)
+		return err == nil && conn.Close() == nil
+	})
 }
 
-func (m *mosquitto) stop() {
-	if m.process != nil {
-		m.process.kill()
-		m.process = nil
+// Kill ends the broker, which forgets its sessions and its retained messages.
+func (b *Broker) Kill() {
+	if b.process != nil {
+		b.process.kill()
+		b.process = nil
 	}
 }
 
-func (m *mosquitto) connect(key string) (io.WriteCloser, error) {
-	program, err := installed("mosquitto_pub")
+func (b *Broker) connect(key string) io.WriteCloser {
+	return mosquittoClient{b.startProgram("mosquitto_pub", "--host", "127.0.0.1", "--port", b.port(), "--topic", inboundTopics[key], "--stdin-line")}
+}
+
+// startProgram starts one that .ci/equipment installs.
+func (b *Broker) startProgram(name string, args ...string) *Process {
+	b.t.Helper()
+	program, err := installed(name)
 	if err != nil {
-		return nil, err
+		b.t.Fatal(err)
 	}
-	process, err := startDaemon(program, "--host", "127.0.0.1", "--port", m.port, "--topic", inboundTopics[key], "--stdin-line")
-	return mosquittoClient{process}, err
+	process, err := startDaemon(append([]string{program}, args...)...)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return process
 }
 
 type mosquittoClient struct{ process *Process }

@@ -14,10 +14,10 @@ var inboundTopics = map[string]string{"boiler.temp": "plant/boiler/temp", "tank.
 
 // broker is the MQTT broker between the publishers and the plant.
 type broker interface {
-	start() error
-	stop()
+	Start()
+	Kill()
 	// connect returns a writer that publishes each line to the topic of a record.
-	connect(key string) (io.WriteCloser, error)
+	connect(key string) io.WriteCloser
 }
 
 // sensor is the publisher of one topic.
@@ -87,7 +87,7 @@ func (p *Plant) FreezeSensor(key string, value float64) {
 // StopBroker ends the broker at once. The inbound links fall silent, and the outbound ones soon hang.
 func (p *Plant) StopBroker() {
 	p.stopSensors()
-	p.broker.stop()
+	p.broker.Kill()
 	p.brokerUp = false
 }
 
@@ -96,9 +96,7 @@ func (p *Plant) StopBroker() {
 func (p *Plant) StartBroker() {
 	p.t.Helper()
 	p.StopBroker()
-	if err := p.broker.start(); err != nil {
-		p.t.Fatalf("starting the broker: %v", err)
-	}
+	p.broker.Start()
 	p.brokerUp = true
 	stop := make(chan struct{})
 	var running sync.WaitGroup
@@ -107,10 +105,7 @@ func (p *Plant) StartBroker() {
 		running.Wait()
 	})
 	for key, sensor := range p.sensors {
-		out, err := p.broker.connect(key)
-		if err != nil {
-			p.t.Fatalf("starting a publisher: %v", err)
-		}
+		out := p.broker.connect(key)
 		running.Go(func() { sensor.publish(out, stop) })
 	}
 }

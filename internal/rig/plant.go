@@ -74,7 +74,7 @@ func (k Kind) Plant(t testing.TB, options PlantOptions) *Plant {
 		p.promptKeys = append(p.promptKeys, "steady.ring")
 	}
 	if k == Real {
-		p.broker = newMosquitto(t)
+		p.broker = Mosquitto(t)
 	}
 	t.Cleanup(func() {
 		p.Stop()

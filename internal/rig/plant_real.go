@@ -34,7 +34,7 @@ func (p *Plant) flags() []string {
 	o := p.options
 	address := func(endpoint string) string { return strings.Split(endpoint, "/")[2] }
 	flags := []string{
-		"--dir=" + p.dir, "--broker=mqtt://" + p.broker.(*mosquitto).address(),
+		"--dir=" + p.dir, "--broker=mqtt://" + p.broker.(*Broker).Address,
 		"--tcp=" + address(p.TCP), "--read-only-tcp=" + address(p.ReadOnlyTCP), "--websocket=" + address(p.WebSocket),
 		fmt.Sprint("--rows=", o.Rows), fmt.Sprint("--names=", o.Names), fmt.Sprint("--span-ms=", o.Span.Milliseconds()),
 		fmt.Sprint("--extra=", o.Extra), fmt.Sprint("--large=", o.Large), fmt.Sprint("--max-connections=", o.MaxConnections),

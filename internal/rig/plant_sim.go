@@ -85,18 +85,15 @@ func (b *simulatedBroker) attach(instance *sim.Instance) {
 	b.update(func() { b.instance, b.subscribed = instance, true })
 }
 
-func (b *simulatedBroker) start() error {
+func (b *simulatedBroker) Start() {
 	b.update(func() { b.up = true })
-	return nil
 }
 
-func (b *simulatedBroker) stop() {
+func (b *simulatedBroker) Kill() {
 	b.update(func() { b.subscribed, b.up = b.subscribed && !b.up, false })
 }
 
-func (b *simulatedBroker) connect(key string) (io.WriteCloser, error) {
-	return simulatedClient{b, key}, nil
-}
+func (b *simulatedBroker) connect(key string) io.WriteCloser { return simulatedClient{b, key} }
 
 type simulatedClient struct {
 	broker *simulatedBroker
