@@ -94,7 +94,11 @@ func each(t *testing.T, options aimxtest.Options, wanted func(aimxtest.Peer) boo
 	var wg sync.WaitGroup
 	for _, peer := range peers() {
 		if wanted(peer) {
-			wg.Go(func() { t.Run(peer.Name, func(t *testing.T) { test(greeted(t, peer.Start(t, options))) }) })
+			wg.Go(func() {
+				t.Run(peer.Name, func(t *testing.T) {
+					peer.Run(t, func(t *testing.T) { test(greeted(t, peer.Start(t, options))) })
+				})
+			})
 		}
 	}
 	wg.Wait()

@@ -76,40 +76,46 @@ func TestADrainSaysThatItLostItsConnection(t *testing.T) {
 }
 
 func TestClientsHaveTheirOwnDrains(t *testing.T) {
-	demo := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "r", Buffer: sim.Ring}}})
-	catalog := opstest.Connect(t, ops.Config{Connect: demo.Endpoint()}).Catalog
-	drain := func(id, handle string) gjson.Result {
-		params := fmt.Sprintf(`{"record_name":"r","handle":%q}`, handle)
-		return gjson.Parse(catalog.RunOp(t.Context(), pipeline.Caller{ID: id, Remote: true}, "drain_record", []byte(params)).Text)
-	}
-	drain("ann", "")
-	drain("bob", "")
-	handle := drain("", "").Get("handle").Str
-	if err := demo.Produce("r", "1"); err != nil {
-		t.Fatal(err)
-	}
-	for _, own := range [][2]string{{"ann", ""}, {"bob", ""}, {"", handle}} {
-		rig.Eventually(t, "each drain gets the value", func() bool {
-			return drain(own[0], own[1]).Get("values").Raw == "[1]"
-		})
-		if stranger := drain("", ""); stranger.Get("count").Int() != 0 || stranger.Get("handle").Str == handle {
-			t.Errorf("a client without a session got %s", stranger.Raw)
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		demo := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "r", Buffer: sim.Ring}}})
+		catalog := opstest.Connect(t, ops.Config{Connect: demo.Endpoint()}).Catalog
+		drain := func(id, handle string) gjson.Result {
+			params := fmt.Sprintf(`{"record_name":"r","handle":%q}`, handle)
+			return gjson.Parse(catalog.RunOp(t.Context(), pipeline.Caller{ID: id, Remote: true}, "drain_record", []byte(params)).Text)
 		}
-	}
-	if code := drain("", "guess").Get("code").Str; code != "not_found" {
-		t.Errorf("a guessed handle gives %q", code)
-	}
-	if stats := demo.Stats(); stats.PeakSubscriptions != 1 || stats.PeakConnections > 2 {
-		t.Errorf("the drains do not share a subscription: %+v", stats)
-	}
+		drain("ann", "")
+		drain("bob", "")
+		handle := drain("", "").Get("handle").Str
+		if err := demo.Produce("r", "1"); err != nil {
+			t.Fatal(err)
+		}
+		for _, own := range [][2]string{{"ann", ""}, {"bob", ""}, {"", handle}} {
+			rig.Eventually(t, "each drain gets the value", func() bool {
+				return drain(own[0], own[1]).Get("values").Raw == "[1]"
+			})
+			if stranger := drain("", ""); stranger.Get("count").Int() != 0 || stranger.Get("handle").Str == handle {
+				t.Errorf("a client without a session got %s", stranger.Raw)
+			}
+		}
+		if code := drain("", "guess").Get("code").Str; code != "not_found" {
+			t.Errorf("a guessed handle gives %q", code)
+		}
+		if stats := demo.Stats(); stats.PeakSubscriptions != 1 || stats.PeakConnections > 2 {
+			t.Errorf("the drains do not share a subscription: %+v", stats)
+		}
+	})
 }
 
 func TestDrainsLeaveRoomForOtherReads(t *testing.T) {
-	server := aimxtest.Peer{Wire: "3.0", Transport: "unix"}.Start(t, aimxtest.Options{Extra: 25})
-	c := pinned(t, server.Endpoint)
-	c.Steps("inspect", `[{"op":"list_records","where":"record_key matches '^bench'"},{"op":"drain_record","each":"$prev","params":{"record_name":"$item.record_key"}}]`).
-		Is("steps.1.result.#", "20").Is("steps.1.errors.#", "5").Is("steps.1.errors.0.code", `"limit"`)
-	c.Call("get_record", named("sensor.temp")).OK()
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		server := aimxtest.Peer{Wire: "3.0", Transport: "unix"}.Start(t, aimxtest.Options{Extra: 25})
+		c := pinned(t, server.Endpoint)
+		c.Steps("inspect", `[{"op":"list_records","where":"record_key matches '^bench'"},{"op":"drain_record","each":"$prev","params":{"record_name":"$item.record_key"}}]`).
+			Is("steps.1.result.#", "20").Is("steps.1.errors.#", "5").Is("steps.1.errors.0.code", `"limit"`)
+		c.Call("get_record", named("sensor.temp")).OK()
+	})
 }
 
 func TestValuesThatACancelledCallTookCountAsLost(t *testing.T) {
