@@ -68,7 +68,8 @@ func relayTo(t testing.TB, s *aimxtest.Server, hook func(passage)) *relay {
 
 // relayedSim starts a simulator with a relay before it.
 func relayedSim(t testing.TB, scheme string, config sim.Config, hook func(passage)) (*sim.Instance, *relay) {
-	if scheme == aimx.TCP {
+	// A unix socket needs a folder, and making thousands of those would take a third of the suite's time.
+	if scheme != aimx.Unix {
 		config.Endpoint = "tcp://127.0.0.1:0"
 	}
 	instance := aimxtest.Sim(t, config)
@@ -89,7 +90,10 @@ func isInMemory(t testing.TB) bool { return rig.Dialer(t) != nil }
 
 func newRelay(t testing.TB, scheme string, hook func(passage), dial func() (io.ReadWriteCloser, error)) *relay {
 	r := &relay{t: t, codec: codecs[scheme], hook: hook}
-	address := filepath.Join(aimxtest.Dir(t), "relay")
+	address := "127.0.0.1:0"
+	if scheme != aimx.TCP {
+		address = filepath.Join(aimxtest.Dir(t), "relay")
+	}
 	t.Cleanup(r.close)
 	if scheme == aimx.Serial {
 		r.endpoint = "serial://" + address
@@ -104,9 +108,6 @@ func newRelay(t testing.TB, scheme string, hook func(passage), dial func() (io.R
 		}
 		r.pump(board, passage{out: r, back: board, cut: cut}, func() {})
 		return r
-	}
-	if scheme == aimx.TCP {
-		address = "127.0.0.1:0"
 	}
 	listener := must(rig.Listener(t)(scheme, address))(t)
 	r.own(listener)
