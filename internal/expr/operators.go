@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/tidwall/gjson"
@@ -13,6 +14,7 @@ import (
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/internal/rows"
+	"aimpipe/internal/timespec"
 )
 
 // logic makes && and ||. decisive is the value that settles the answer alone: false for &&, true for ||.
@@ -110,7 +112,20 @@ func (e *evaluation) equal(a, b value) (bool, *fault.Error) {
 	if a.Type == b.Type && !e.spend((len(a.Raw)+len(b.Raw))/builtPerUnit) {
 		return false, nil
 	}
+	// The two are never equal, so that at != '2026-10-25' would keep that day's rows.
+	if isTimeAndDate(a.Str, b.Str) || isTimeAndDate(b.Str, a.Str) {
+		return false, fault.Invalid("the test of %s against %s compares a time with a day", rows.Show(a), rows.Show(b)).
+			WithHint("write at startsWith '2026-10-25' for the times of a day")
+	}
 	return rows.Equal(a, b)
+}
+
+func isTimeAndDate(a, b string) bool {
+	if _, isTime := timespec.Instant(a); !isTime {
+		return false
+	}
+	_, err := time.Parse(time.DateOnly, b)
+	return err == nil
 }
 
 func (e *evaluation) order(a, b value) (int, *fault.Error) {
