@@ -51,6 +51,9 @@ func (p process) valueOf(name, text string, isJSON bool) (string, error) {
 			return "", usageError("%s=@%s: %v", name, path, err).WithHint(`name a file, or for a text that starts with @ write '%s:="@..."'`, name)
 		}
 	}
+	if !utf8.ValidString(text) {
+		return "", usageError("the value of %s is not UTF-8 text", name).WithHint("save its file as UTF-8, or set the terminal to that")
+	}
 	if !isJSON {
 		return rawjson.Quote(text), nil
 	}
@@ -72,11 +75,8 @@ func (p process) readText(path string) (string, error) {
 		source = file
 	}
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), pipeline.MaxRequest+1))
-	switch {
-	case len(text) > pipeline.MaxRequest:
+	if len(text) > pipeline.MaxRequest {
 		return "", usageError("the file is over the limit of %d MiB", pipeline.MaxRequest>>20)
-	case !utf8.Valid(text):
-		return "", usageError("the file is not UTF-8 text")
 	}
 	return string(text), err
 }

@@ -43,6 +43,7 @@ func TestCommandLine(t *testing.T) {
 		{"call diff a:=@- b:=1", "\xff\xfe2\x00\r\x00\n\x00", 0, `"from":2,"to":1`},
 		{"call diff a=@gone.txt b=1", "", 2, `'a:="@..."'`},
 		{"call diff a=@- b=1", "\xff", 2, "not UTF-8"},
+		{"call diff a=caf\xe9 b=1", "", 2, "not UTF-8"},
 		{"run --demo drift", "", 0, `"in_sync":true`},
 		{"run --demo helth", "", 2, `did you mean \"health\"`},
 		{"call --demo drain_record sensor.temp", "", 0, "starts afresh"},

@@ -47,7 +47,7 @@ func TestOverHTTPEveryChangeNeedsAToken(t *testing.T) {
 		t.Errorf("--allow-writes without a token gave %+v", got)
 	}
 	const saveMemory = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"save_memory","arguments":{"entry":"a note"}}}`
-	for token, want := range map[string]string{"": "a change needs a token", "secret": "written"} {
+	for token, want := range map[string]string{"": "a change needs a token", "secret": "written", "from-windows\r": "written"} {
 		t.Run("token="+token, func(t *testing.T) {
 			workspace := t.TempDir()
 			request, err := http.NewRequest(http.MethodPost, startHTTP(t, token, "--workspace", workspace), strings.NewReader(saveMemory))
@@ -55,7 +55,7 @@ func TestOverHTTPEveryChangeNeedsAToken(t *testing.T) {
 				t.Fatal(err)
 			}
 			request.Header.Set("Content-Type", "application/json")
-			request.Header.Set("Authorization", "Bearer "+token)
+			request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(token))
 			response, err := http.DefaultClient.Do(request)
 			if err != nil {
 				t.Fatal(err)

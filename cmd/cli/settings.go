@@ -169,7 +169,7 @@ func (s *settings) readEnvironment(getenv func(string) string) error {
 	if s.Workspace == "" {
 		s.UnfilledWorkspace = cmp.Or(s.unfilled("--workspace"), s.unfilled("AIMDB_WORKSPACE"))
 	}
-	s.httpToken = env("AIMPIPE_HTTP_TOKEN")
+	s.httpToken = strings.TrimSpace(env("AIMPIPE_HTTP_TOKEN")) // No header can carry the CR of a file from Windows.
 	if s.http != "" && s.unfilled("AIMPIPE_HTTP_TOKEN") != "" {
 		return unfilledSafeguard("AIMPIPE_HTTP_TOKEN")
 	}
