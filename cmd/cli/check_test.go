@@ -234,21 +234,23 @@ func TestAHungAndAMissingGatewayAreOneFindingEach(t *testing.T) {
 }
 
 func TestTheWorkspacesExpectationsAreReadBeforeAnythingIsDialled(t *testing.T) {
-	instance := aimxtest.Steady(t, "info")
-	check := func(expectations string) outcome {
-		t.Chdir(t.TempDir())
-		if err := os.CopyFS(".", fstest.MapFS{".aimdb/expect.toml": {Data: []byte("[[expect]]\nrecord = 'settings'\n" + expectations)}}); err != nil {
-			t.Fatal(err)
+	rig.InMemory(t, func(t *testing.T) {
+		instance := aimxtest.Steady(t, "info")
+		check := func(expectations string) outcome {
+			t.Chdir(t.TempDir())
+			if err := os.CopyFS(".", fstest.MapFS{".aimdb/expect.toml": {Data: []byte("[[expect]]\nrecord = 'settings'\n" + expectations)}}); err != nil {
+				t.Fatal(err)
+			}
+			return runProgram(t, "", "check", "--seconds", "0.1", "--discover-dir", folderOf(instance))
 		}
-		return runProgram(t, "", "check", "--seconds", "0.1", "--discover-dir", folderOf(instance))
-	}
-	check("evry = '1s'").mustBe(t, 3, `expect.toml line 3: (?s:.*)did you mean "every"`)
-	if instance.Stats().PeakConnections > 0 {
-		t.Error("the instance was dialled")
-	}
-	check(`holds = "level == 'info'"`).mustBe(t, 0, `^AIMDB OK - no fault in 1 instance\n`)
-	check(`holds = "level == 'debug'"`).mustBe(t, 2, `^AIMDB CRITICAL - bad_value settings`)
-	check("holds = \"level == 'debug'\"\nseverity = 'warning'").mustBe(t, 1, `^AIMDB WARNING - bad_value settings`)
+		check("evry = '1s'").mustBe(t, 3, `expect.toml line 3: (?s:.*)did you mean "every"`)
+		if instance.Stats().PeakConnections > 0 {
+			t.Error("the instance was dialled")
+		}
+		check(`holds = "level == 'info'"`).mustBe(t, 0, `^AIMDB OK - no fault in 1 instance\n`)
+		check(`holds = "level == 'debug'"`).mustBe(t, 2, `^AIMDB CRITICAL - bad_value settings`)
+		check("holds = \"level == 'debug'\"\nseverity = 'warning'").mustBe(t, 1, `^AIMDB WARNING - bad_value settings`)
+	})
 }
 
 // TestFromLearningToAnOutage goes the way of docs/monitoring.md.

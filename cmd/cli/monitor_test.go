@@ -413,10 +413,12 @@ func TestAProgramGetsTheEventOnStdinAndNoArgument(t *testing.T) {
 	const text = `$(touch hacked); "quoted" <!channel>`
 	s := openShop(t)
 	s.config.Records[1].Initial = []byte(`{"note":` + strconv.Quote(text) + "}")
+	s.config.Records = s.config.Records[1:]
 	s.config.Endpoint = ""
 	s.start()
 	s.setRules("[[expect]]\nrecord = 'limits'\nholds = 'note == \"\"'\n")
-	s.monitor("--notify-command", "./page me.sh")
+	// A program runs on the real clock. With this timeout, a busy machine cannot pass for an instance that hangs.
+	s.monitor("--notify-command", "./page me.sh", "--timeout", "1h")
 	rig.Eventually(t, "the program has run", func() bool {
 		_, err := os.Stat("message")
 		return err == nil
