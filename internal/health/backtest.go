@@ -25,7 +25,16 @@ type Backtest struct {
 }
 
 // rowKind is what like events have in common.
-type rowKind struct{ kind, finding, instance, key string }
+type rowKind struct{ kind, finding, instance, key, field string }
+
+// rowKindOf takes the changes of a record for alike whatever their fields, but not its faults.
+func rowKindOf(e TimelineEvent) rowKind {
+	kind := rowKind{kind: e.Kind, finding: e.Finding, instance: e.Instance, key: e.RecordKey}
+	if e.Kind == KindFault {
+		kind.field = e.Field
+	}
+	return kind
+}
 
 type rowGroup struct {
 	// rows is emptied once there are too many, and the tally then stands for them.
@@ -120,7 +129,7 @@ func (b *Backtest) add(row TimelineEvent) {
 	if row.At.Before(b.from) && (row.Kind == KindUnrecorded || !row.At.After(b.evidenceFrom)) {
 		row.At = Time{b.from} // it began earlier, but its time only says where the evidence starts
 	}
-	kind := rowKind{kind: row.Kind, finding: row.Finding, key: row.RecordKey}
+	kind := rowKindOf(row)
 	group := b.groups[kind]
 	if group == nil {
 		group = &rowGroup{}

@@ -98,7 +98,6 @@ func Condense(events []TimelineEvent, maxBytes int) []TimelineEvent {
 		text, _ := json.Marshal(rows) // Their raw parts came as JSON.
 		return len(text) <= maxBytes
 	}
-	ofRecord := func(e TimelineEvent) rowKind { return rowKind{e.Kind, e.Finding, e.Instance, e.RecordKey} }
 	ofInstance := func(e TimelineEvent) rowKind { return rowKind{kind: e.Kind, instance: e.Instance} }
 	ofKeyInFleet := func(e TimelineEvent) rowKind { return rowKind{kind: e.Kind, key: e.RecordKey} }
 	ofFleet := func(e TimelineEvent) rowKind { return rowKind{kind: e.Kind} }
@@ -106,9 +105,9 @@ func Condense(events []TimelineEvent, maxBytes int) []TimelineEvent {
 		kinds []string
 		alike func(TimelineEvent) rowKind
 	}{
-		{[]string{KindChanged, KindAnomaly}, ofRecord},
+		{[]string{KindChanged, KindAnomaly}, rowKindOf},
 		{[]string{KindChanged}, ofKeyInFleet},
-		{[]string{KindFault, KindDown, KindRestart, KindUnrecorded, KindWrite}, ofRecord},
+		{[]string{KindFault, KindDown, KindRestart, KindUnrecorded, KindWrite}, rowKindOf},
 		{[]string{KindAnomaly}, ofKeyInFleet},
 		{[]string{KindAnomaly}, ofInstance},
 		{[]string{KindChanged}, ofFleet},

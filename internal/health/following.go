@@ -172,7 +172,7 @@ func (j *Judge) addValue(r *recordEvidence, event sample.Event) {
 	r.awaitsHeldValue = false
 	pause := event.At.Sub(timespec.Later(r.lastValueAt, j.first.Got))
 	if j.continuous {
-		r.rhythm.add(event.At, event.Data, max(event.At.Sub(r.silentSince()), 0), j.isMissed(r, event.At))
+		r.rhythm.add(event.At, event.Data, r.value, max(event.At.Sub(r.silentSince()), 0), j.isMissed(r, event.At))
 		if !bytes.Equal(r.value, event.Data) {
 			r.previous = r.value
 			r.changedAt = event.At

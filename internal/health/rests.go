@@ -54,7 +54,7 @@ func (j *Judge) missedAt(r *recordEvidence) time.Time {
 	soon := timespec.Later(r.stoppedAt(), r.silentSince().Add(longestHiccup))
 	switch {
 	case j.mayBeSwitchedOff(r):
-	case r.isGuarded():
+	case r.isGuarded() && r.rhythm.Wavers:
 		return soon
 	case run >= longestShift:
 		return onWorkday(soon)

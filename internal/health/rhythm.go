@@ -1,7 +1,10 @@
 package health
 
 import (
+	"slices"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/series"
 )
@@ -26,6 +29,9 @@ type rhythm struct {
 	Rests int           `json:"rests,omitempty"`
 	// RestedEarlier is set if it stood still before it was known to be steady.
 	RestedEarlier bool `json:"rested_earlier,omitempty"`
+	// Wavers is set once a value has repeated, or a number has turned round. A level or a count that is
+	// reported as it changes does neither while its machine works, and then stops without a sign.
+	Wavers bool `json:"wavers,omitempty"`
 	// NormalPause is the longest pause that is taken to be normal, and LastOutage the last that was a fault.
 	NormalPause time.Duration `json:"pause_ns,omitempty"`
 	LastOutage  time.Duration `json:"outage_ns,omitempty"`
@@ -35,14 +41,16 @@ type rhythm struct {
 	pace *series.Pace
 	// earlyPause is the longest pause before the record was known to be steady.
 	earlyPause time.Duration
+	// isRising has the direction in which each number last went.
+	isRising map[string]bool
 }
 
 func (r *rhythm) isSteady() bool { return r.Period > 0 }
 
 func (r *rhythm) reportsOnChange() bool { return r.values >= verdictEvery && !r.isSteady() }
 
-// add takes a value, and the silence before it. wasFault says whether that silence was one.
-func (r *rhythm) add(at time.Time, value []byte, pause time.Duration, wasFault bool) {
+// add takes a value, and the value and the silence before it. wasFault says whether that silence was one.
+func (r *rhythm) add(at time.Time, value, before []byte, pause time.Duration, wasFault bool) {
 	if !r.isSteady() {
 		r.earlyPause = max(r.earlyPause, pause)
 	}
@@ -52,15 +60,32 @@ func (r *rhythm) add(at time.Time, value []byte, pause time.Duration, wasFault b
 	r.values++
 	if r.values > lastVerdictAt {
 		r.pace = nil
+		r.isRising = nil
 		return
 	}
 	if r.pace == nil {
 		r.pace = &series.Pace{}
+		r.isRising = map[string]bool{}
+	} else if !r.Wavers {
+		r.Wavers = r.turnsOrRepeats(at, value, before)
 	}
 	r.pace.Add(series.At(at), string(value))
 	if r.values%verdictEvery == 0 {
 		r.takeVerdict()
 	}
+}
+
+func (r *rhythm) turnsOrRepeats(at time.Time, value, before []byte) bool {
+	changes := changesBetween("", gjson.ParseBytes(before), gjson.ParseBytes(value))
+	changes = slices.DeleteFunc(changes, func(c change) bool { return isTimestamp(c.to, at) })
+	for _, c := range changes {
+		isRising := c.to.Num > c.from.Num
+		if wasRising, isKnown := r.isRising[c.field]; isKnown && wasRising != isRising {
+			return true
+		}
+		r.isRising[c.field] = isRising
+	}
+	return len(changes) == 0
 }
 
 func (r *rhythm) takeVerdict() {

@@ -19,7 +19,7 @@ func (w *watcher) work(from, to float64, runs map[string]func(seconds int) bool)
 	for seconds := from; seconds < to; seconds += 10 {
 		for _, key := range plantKeys {
 			if runs[key] != nil && runs[key](int(seconds)) {
-				w.value(seconds, key, strconv.Itoa(int(seconds)%997))
+				w.value(seconds, key, strconv.Itoa(int(seconds)*31%997))
 			}
 		}
 	}
@@ -130,6 +130,16 @@ func TestAGuardedMachineThatStopsWithoutASignIsToldOnlyTwice(t *testing.T) {
 	w := watch(t, `record="a", holds="value < 1000"`)
 	w.work(0, 23*day, map[string]func(int) bool{"a": func(s int) bool { return s%day < 8*hour && s%(7*day) < 5*day }, "b": always})
 	w.wantTold(23*day, "28790 fault warning silent_record a", "86400 resolved silent_record a", "115190 fault warning silent_record a", "172800 resolved silent_record a")
+}
+
+func TestALevelThatRisesOnlyWhileItsPumpRunsIsNotMissed(t *testing.T) {
+	w := watch(t, `record="a", holds="value < 1e6"`)
+	for seconds := 0; seconds < 5*day; seconds += 10 {
+		if seconds%day < hour {
+			w.value(float64(seconds), "a", strconv.Itoa(seconds))
+		}
+	}
+	w.wantTold(5 * day)
 }
 
 func TestASettingThatIsRampedOnceIsNotMissed(t *testing.T) {

@@ -399,6 +399,25 @@ func TestAnOutageIsNotRepeatedForEachRecord(t *testing.T) {
 	}
 }
 
+func TestABacktestCountsTheFaultsOfEachFieldApart(t *testing.T) {
+	w := watch(t, `record="a", holds="battery > 10", severity="warning"`, `record="a", holds="celsius < 8"`)
+	backtest := health.NewBacktest("", health.Options{Rules: w.rules}, start, 2)
+	backtest.Begin(w.structure, listing(0, 0))
+	for i := range 10 {
+		backtest.AddEvent(sample.Event{At: at(float64(10 * i)), Key: "a", Data: fmt.Appendf(nil, `{"battery":5,"celsius":%d}`, 9-i%2*5)})
+	}
+	events, _ := backtest.Finish(at(100))
+	var rows []string
+	for _, event := range events {
+		if event.Kind == health.KindFault {
+			rows = append(rows, fmt.Sprint(event.Field, " ", event.Severity, " ", event.Count))
+		}
+	}
+	if want := []string{"celsius critical 5", "battery warning 0"}; !slices.Equal(rows, want) {
+		t.Errorf("the rows are %q, want %q", rows, want)
+	}
+}
+
 func heapInUse() uint64 {
 	runtime.GC()
 	var stats runtime.MemStats

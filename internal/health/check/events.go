@@ -139,6 +139,8 @@ func (c *Checker) checkPast(ctx context.Context, in *fleet.Instance, span Span, 
 func dated(event health.TimelineEvent) health.TimelineEvent {
 	when := "since " + event.At.String()
 	switch {
+	case !event.End.IsZero() && event.Count > 0:
+		when = fmt.Sprintf("between %s and %s", event.At, event.End)
 	case !event.End.IsZero():
 		when = fmt.Sprintf("from %s for %s", event.At, timespec.FormatLength(event.End.Sub(event.At.Time)))
 	case event.Kind == health.KindRestart || event.Kind == health.KindChanged:
