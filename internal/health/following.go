@@ -1,7 +1,6 @@
 package health
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"time"
@@ -172,11 +171,7 @@ func (j *Judge) addValue(r *recordEvidence, event sample.Event) {
 	r.awaitsHeldValue = false
 	pause := event.At.Sub(timespec.Later(r.lastValueAt, j.first.Got))
 	if j.continuous {
-		r.rhythm.add(event.At, event.Data, r.value, max(event.At.Sub(r.silentSince()), 0), j.isMissed(r, event.At))
-		if !bytes.Equal(r.value, event.Data) {
-			r.previous = r.value
-			r.changedAt = event.At
-		}
+		j.addToRhythm(r, event)
 	} else if !r.lastValueAt.IsZero() && r.seesEveryValue() && !j.lostAny {
 		r.longestPause = max(r.longestPause, event.At.Sub(r.silentSince()))
 	}

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/health/expect"
+	"aimpipe/internal/sample"
 	"aimpipe/internal/timespec"
 )
 
@@ -26,6 +28,19 @@ const (
 
 	whetherPausesNormal = "whether the pauses of %s are normal: set every or quiet in " + expect.Path
 )
+
+// addToRhythm takes a new value, before the record does.
+func (j *Judge) addToRhythm(r *recordEvidence, event sample.Event) {
+	pause := max(event.At.Sub(r.silentSince()), 0)
+	if r.rhythm.isRest(pause) && r.cameToRest() {
+		r.rhythm.IsKnownToRest = true
+	}
+	r.rhythm.add(event.At, event.Data, r.value, pause, j.isMissed(r, event.At))
+	if !bytes.Equal(r.value, event.Data) {
+		r.previous = r.value
+		r.changedAt = event.At
+	}
+}
 
 // stoppedAt returns when a steady record's silence becomes longer than any that it makes while it flows. For another record it is zero.
 func (r *recordEvidence) stoppedAt() time.Time {
@@ -103,7 +118,7 @@ func (j *Judge) mayBeSwitchedOff(r *recordEvidence) bool {
 
 // outageByRhythm judges a record of a Timeline that has neither an expectation nor timings that tell.
 func (a *assessment) outageByRhythm(r *recordEvidence) *outage {
-	mayBeDead := r.hasStopped(a.now) && r.rhythm.rests() == 0
+	mayBeDead := r.hasStopped(a.now) && r.rhythm.rests() == 0 && !r.cameToRest()
 	pace := r.state.Pace
 	isOverdueByCounters := !r.isFollowed && pace.Flowed >= settledPace && pace.period() > 0 && r.silence(a.now) >= pace.maxSilence()
 	switch {

@@ -27,8 +27,8 @@ type rhythm struct {
 	// Run is how long it has flowed since its last rest, and Rests how many of those it has made.
 	Run   time.Duration `json:"run_ns"`
 	Rests int           `json:"rests,omitempty"`
-	// RestedEarlier is set if it stood still before it was known to be steady.
-	RestedEarlier bool `json:"rested_earlier,omitempty"`
+	// IsKnownToRest is set if something else shows that it does: its start, its count, or its last value before a rest.
+	IsKnownToRest bool `json:"known_to_rest,omitempty"`
 	// Wavers is set once a value has repeated, or a number has turned round. A level or a count that is
 	// reported as it changes does neither while its machine works, and then stops without a sign.
 	Wavers bool `json:"wavers,omitempty"`
@@ -99,7 +99,7 @@ func (r *rhythm) takeVerdict() {
 		r.UsualLimit = r.pace.MaxSilence().Duration()
 	}
 	if r.isRest(r.earlyPause) {
-		r.RestedEarlier = true
+		r.IsKnownToRest = true
 		r.Run = 0
 		r.NormalPause = 0
 		r.earlyPause = 0
@@ -133,16 +133,16 @@ func (r *rhythm) addCount(produced uint64, uptime time.Duration) {
 		r.Run = max(r.Run, uptime)
 	}
 	idle := time.Duration((1 - share) * float64(uptime))
-	r.RestedEarlier = share < 0.8 && r.isRest(idle)
+	r.IsKnownToRest = share < 0.8 && r.isRest(idle)
 }
 
 func (r *rhythm) isRest(pause time.Duration) bool {
 	return r.isSteady() && pause > max(r.UsualLimit, shortestRest)
 }
 
-// rests returns how often the record has stood still and then gone on.
+// rests returns how many signs there are that the record stands still at times.
 func (r *rhythm) rests() int {
-	if r.RestedEarlier {
+	if r.IsKnownToRest {
 		return r.Rests + 1
 	}
 	return r.Rests

@@ -122,6 +122,9 @@ func TestAMachineThatSaysItHasStoppedIsNotMissed(t *testing.T) {
 			w.each(c.stopsAt, c.key, c.value+" "+c.value)
 			w.work(c.stopsAt+10, c.stopsAt+20*hour, map[string]func(int) bool{"b": always})
 			w.wantTold(c.stopsAt + 20*hour)
+			if report := w.Report(); c.key == "a" && strings.Contains(fmt.Sprint(report.Unchecked), "pauses") {
+				t.Errorf("the report is %+v", report)
+			}
 		})
 	}
 }
