@@ -36,7 +36,8 @@ func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 	}
 	// A sensor's first readings cannot be told from a setting's changes yet, and an event cannot be taken back.
 	const valuesToBeSure = 32
-	looksLikeSetting := r.entry.Writable && r.origin != "source" || r.origin == "passive" && event.At.Sub(r.valueAt) > shortWait
+	stoodFor := event.At.Sub(r.valueAt)
+	looksLikeSetting := r.entry.Writable && r.origin != "source" || r.origin == "passive" && stoodFor > shortWait || stoodFor > shortestRest
 	mayBeSensor := !looksLikeSetting && r.rhythm.values < valuesToBeSure
 	skipsNumbers := mayBeSensor && !isFixed && !t.withHindsight
 	for _, change := range changesBetween("", gjson.ParseBytes(before), gjson.ParseBytes(event.Data)) {

@@ -371,6 +371,16 @@ func TestOnlyARecordThatReportsOnChangeHasChanges(t *testing.T) {
 	}
 }
 
+func TestASettingThatComesOverALinkHasChanges(t *testing.T) {
+	w := watch(t)
+	w.value(1, "a", "4")
+	w.value(day, "a", "7")
+	w.advance(day)
+	if len(w.events) != 1 || w.events[0].Message != "value changed from 4 to 7" {
+		t.Errorf("the events are %+v", w.events)
+	}
+}
+
 func TestAnOutageThatWasSavedEndsAlthoughTheClockWentBack(t *testing.T) {
 	w := watch(t, `record="a", holds="value < 8"`)
 	w.AddEvent(sample.Gap{From: at(5000), Cause: sample.Down}.Event(""))
