@@ -307,6 +307,23 @@ func TestAMisspeltFieldIsToldOnceUntilItIsMended(t *testing.T) {
 	}
 }
 
+func TestAnExpectationOfARecordThatCannotBeFollowedIsTold(t *testing.T) {
+	for expectation, want := range map[string][]string{
+		`record="inbox", holds="value > 0"`: {"fault useless_expectation"},
+		`record="hidden", fixed=true`:       {"fault useless_expectation"},
+		`record="hidden", every="1h"`:       nil,
+		`record="#", holds="value > 0"`:     nil,
+	} {
+		rig.InMemory(t, func(t *testing.T) {
+			one, hook := json.RawMessage("1"), startWebhook(t)
+			instance := aimxtest.Sim(t, sim.Config{NoPersistence: true, Records: []sim.Record{
+				{Key: "level", Initial: one}, {Key: "inbox", Buffer: sim.Mailbox}, {Key: "hidden", Hidden: true, Initial: one}}})
+			startProgram(t, "monitor", "--connect", instance.Endpoint(), "--notify", hook.url, "--expect", expecting(t, expectation))
+			hook.want(t, 10*time.Second, want...)
+		})
+	}
+}
+
 func TestTheMonitorTellsWhenItCannotRecord(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("an open file cannot be removed")

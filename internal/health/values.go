@@ -3,6 +3,7 @@ package health
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -133,6 +134,9 @@ func (t *Timeline) Misfit() string {
 		return rule.Place + " cannot be applied to " + r.key + ": " + fault.Full(cause)
 	}
 	for _, r := range t.judge.records {
+		if rule := r.ruleWithoutEvidence(); rule != nil {
+			return word(r, rule, errors.New(r.whyUnfollowed))
+		}
 		for _, c := range r.conditions {
 			if c.whyMisfit != nil && c.passed+c.failed == 0 {
 				return word(r, c.rule, c.whyMisfit)
@@ -150,6 +154,21 @@ func (t *Timeline) Misfit() string {
 		}
 	}
 	return ""
+}
+
+// ruleWithoutEvidence returns an expectation that names the record and needs its values, if the instance refuses them.
+// A pattern does not count, since it may cover a mailbox by chance.
+func (r *recordEvidence) ruleWithoutEvidence() *expect.Rule {
+	if r.isFollowed || r.whyUnfollowed == "" || r.valuesJudged > 0 {
+		return nil
+	}
+	for _, rule := range r.rules {
+		needsValues := !rule.Holds.IsZero() || rule.Varies != nil || rule.Fixed || rule.Every > 0 && !r.canDetectSilence()
+		if needsValues && slices.Contains(rule.Records, r.key) {
+			return rule
+		}
+	}
+	return nil
 }
 
 // awaitValues notes that a question takes that many values, which have not come.

@@ -100,14 +100,17 @@ func (m *Monitor) reviewRecorder() {
 	m.resolve(recordingPaused, "the recording goes on")
 }
 
-// raise tells of a fault of the monitor itself, unless it is open already.
+// raise tells of a fault of the monitor itself, unless it is open already. Then only its reminders get the new message.
 func (m *Monitor) raise(finding string, severity health.Severity, message string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if _, isOpen := m.ownFaults[finding]; !isOpen {
-		m.ownFaults[finding] = health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindFault, Finding: finding, Severity: severity, Message: message}
-		m.tell(m.ownFaults[finding])
+	event, isOpen := m.ownFaults[finding]
+	if !isOpen {
+		event = health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindFault, Finding: finding, Severity: severity, Message: message}
+		m.tell(event)
 	}
+	event.Message = message
+	m.ownFaults[finding] = event
 }
 
 func (m *Monitor) resolve(finding, message string) {
