@@ -236,6 +236,22 @@ func TestTheEndOfAFaultThatKeptComingBackIsNotLost(t *testing.T) {
 	}
 }
 
+func TestAnApplicationThatKeepsCrashingSendsFewMessages(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s := openShop(t)
+		s.monitor()
+		for range 8 {
+			time.Sleep(time.Minute)
+			_ = s.instance.Close()
+			time.Sleep(5 * time.Second)
+			s.config.Uptime = time.Millisecond
+			s.start()
+		}
+		s.hook.want(t, time.Minute, "down", "resolved down", "restart", "down", "resolved down", "restart", "down", "restart")
+		s.hook.want(t, 15*time.Minute, "resolved down")
+	})
+}
+
 func TestADeadReceiverDelaysNothingAndStopsTheHeartbeat(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		s, heartbeat, second := openShop(t), startWebhook(t), startWebhook(t)

@@ -16,7 +16,7 @@ const (
 	recursFrom = 3
 )
 
-// recurrences keeps a value that hovers at a limit, or a link that keeps dropping, from sending a message each
+// recurrences keeps a value that hovers at a limit, or an application that keeps crashing, from sending a message each
 // time. They are one instance's, by their topics. The printed events are not affected. It is a stored format.
 type recurrences map[string]recurrence
 
@@ -31,7 +31,7 @@ type recurrence struct {
 
 // filter takes an event that notifies. It returns what to send in its place, if anything.
 func (all recurrences) filter(event health.TimelineEvent, now time.Time) (_ health.TimelineEvent, isSent bool) {
-	if event.Kind == health.KindRestart || event.Kind == health.KindChanged {
+	if event.Kind == health.KindChanged {
 		return event, true
 	}
 	topic := event.Topic()
@@ -48,13 +48,16 @@ func (all recurrences) filter(event health.TimelineEvent, now time.Time) (_ heal
 		r.Count = 1
 	}
 	r.End = nil
+	if event.Kind == health.KindRestart {
+		r.End = new(event) // it is over at once
+	}
 	if r.Count > recursFrom && event.Severity <= r.Severity && now.Sub(r.ToldAt) < remindEvery {
 		return event, false
 	}
 	r.Severity = event.Severity
 	r.ToldAt = now
 	if r.Count >= recursFrom {
-		event.Message += "; it keeps coming back, so its end is sent only after " + timespec.FormatLength(calmAfter) + " without it"
+		event.Message += "; it keeps coming back, so no more is sent until it has stayed away for " + timespec.FormatLength(calmAfter)
 	}
 	return event, true
 }
@@ -67,7 +70,7 @@ func (all recurrences) calmed(now time.Time) (ends []health.TimelineEvent) {
 			continue
 		}
 		delete(all, topic)
-		if r.Count >= recursFrom {
+		if r.Count >= recursFrom && r.End.Kind == health.KindResolved {
 			ends = append(ends, *r.End)
 		}
 	}
