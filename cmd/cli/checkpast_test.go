@@ -145,6 +145,20 @@ func TestTimeThatNobodyRecordedIsUnknown(t *testing.T) {
 	})
 }
 
+func TestASpanThatIsTooShortForAnExpectationIsUnknown(t *testing.T) {
+	endpoint := writeForeignRecording(t, []string{"level"}, func(add func(int, time.Time, string)) {
+		for i := range 60 {
+			add(0, midnight.Add(time.Duration(i)*time.Second), "9")
+		}
+	})
+	for expectation, says := range map[string]string{
+		`record="level", holds="value < 8", for="5m"`:         "whether level stays outside its holds for 5m",
+		`record="level", varies=["value"], frozen_after="5m"`: "whether a field of level is frozen",
+	} {
+		runProgram(t, "", "check", "--connect", endpoint, "--since", "50s", "--expect", expecting(t, expectation)).mustBe(t, 3, says)
+	}
+}
+
 func TestACheckJudgesWhatWasRecordedSinceItsLastRun(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		f, dir := startFridge(t, sim.Config{NoPersistence: true}), t.TempDir()

@@ -175,7 +175,7 @@ func (b *Backtest) unjudged() Report {
 		report.AddUnknown(nothingCame)
 		return report
 	}
-	b.judge.hasEnded = true
+	b.judge.hasEnded = !b.judge.options.IsContinued
 	assessed := b.judge.assess(b.now)
 	if b.judge.options.IsOneLook {
 		report.Findings = assessed.remarkFindings()

@@ -35,6 +35,8 @@ type Options struct {
 	EarlierListing Listing
 	// IsOneLook says that the evidence spans minutes at most. That is too short to learn which machines rest, so any stop is a fault.
 	IsOneLook bool
+	// IsContinued says that a later Backtest will go on from this one's end.
+	IsContinued bool
 	// ListingOnly says that no value will be read, and that the first listing is the only one.
 	ListingOnly bool
 	// LearnFor, if set, makes the Judge sum up an observation of that length for [Judge.Learnt].

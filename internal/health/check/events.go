@@ -24,8 +24,9 @@ type Span struct {
 	MaxRows int
 	// Names, if set, are the keys and patterns of the only records that are asked about.
 	Names []string
-	// OnlyRecorded keeps the instance's persistence from being asked for what its recording lacks.
-	OnlyRecorded bool
+	// SinceLastRun says that the span is one of a series. The persistence is then not asked for what the
+	// recording lacks, and what only needs more time is left to the next.
+	SinceLastRun bool
 	// Observe, if set, is given each sample and gap that is read, so that other work can share the read.
 	Observe func(sample.Event)
 }
@@ -66,13 +67,13 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 		return Past{}, err
 	}
 	var values source.Source = recording
-	if recording == nil || !span.OnlyRecorded {
+	if recording == nil || !span.SinceLastRun {
 		values, err = in.Past(ctx)
 		if err != nil {
 			return Past{}, err
 		}
 	}
-	backtest := health.NewBacktest(in.Name, health.Options{Rules: rules, Filter: span.filter}, span.From, span.MaxRows)
+	backtest := health.NewBacktest(in.Name, health.Options{Rules: rules, Filter: span.filter, IsContinued: span.SinceLastRun}, span.From, span.MaxRows)
 	reader := &pastReader{backtest: backtest, values: values, recording: recording, client: in.Client, observe: span.Observe}
 	from, end := span.From.Add(-leadIn(rules)), span.To
 	if recording != nil {
@@ -159,7 +160,7 @@ func (c *Checker) addRecordedPast(ctx context.Context, in *fleet.Instance, repor
 	now := in.Now(ctx)
 	past, judgedTo := health.NewReport(), now
 	if err == nil && !lastRun.IsZero() && lastRun.Before(now) {
-		past, judgedTo, err = c.checkPast(ctx, in, Span{From: lastRun, To: now, OnlyRecorded: true}, zone)
+		past, judgedTo, err = c.checkPast(ctx, in, Span{From: lastRun, To: now, SinceLastRun: true}, zone)
 	}
 	if err != nil {
 		report.AddUnknown("what happened since the last run: " + fault.Full(err))
@@ -167,7 +168,8 @@ func (c *Checker) addRecordedPast(ctx context.Context, in *fleet.Instance, repor
 	}
 	report.AddEarlierFaults(past.Findings)
 	if past.Status == health.Unknown {
-		report.AddUnknown(past.Unchecked[0])
+		isSaid := func(what string) bool { return slices.Contains(report.Unchecked, what) }
+		report.Add(health.Report{Status: health.Unknown, Unchecked: slices.DeleteFunc(past.Unchecked, isSaid)})
 	}
 	if !recording.Files().Growing() {
 		judgedTo = now // what the recording lacks has been told, and will never be there
