@@ -3,6 +3,8 @@ package source
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"aimpipe/aimx"
@@ -25,9 +27,8 @@ type outageSearch struct {
 	// names has first the one that was last seen to have a row, since it most likely has the next too.
 	names []string
 	// paces has that of each name whose last rows are steady. It is nil until a silence has been found.
-	paces map[string]*series.Pace
-	// resting says for some of those whether they are in the habit of falling silent.
-	resting map[string]bool
+	paces             map[string]*series.Pace
+	hasDroppedResting bool
 	// least is the shortest silence that can be an outage.
 	least time.Duration
 }
@@ -35,7 +36,7 @@ type outageSearch struct {
 // outages returns the gaps of a query's keys, cut to its span, without those that had ended by a time. A steady
 // record gets none: its own silence makes it unknown, as in any source, unless the param hold says otherwise.
 func (h *HistoryFile) outages(ctx context.Context, q sample.Query, keys []string, since time.Time) (gaps []sample.Event, err error) {
-	s := &outageSearch{history: h, names: h.storedNames(), resting: map[string]bool{}, least: leastOutage}
+	s := &outageSearch{history: h, names: h.storedNames(), least: leastOutage}
 	alive, err := h.newestUpTo(ctx, timespec.Later(since, time.Unix(0, 0)))
 	if err != nil {
 		return nil, err
@@ -51,11 +52,7 @@ func (h *HistoryFile) outages(ctx context.Context, q sample.Query, keys []string
 			continue
 		}
 		for _, key := range keys {
-			isSteady, err := s.isSteady(ctx, h.nameOf(key))
-			if err != nil {
-				return nil, err
-			}
-			if !isSteady && h.has(h.nameOf(key)) {
+			if name := h.nameOf(key); h.has(name) && s.paces[name] == nil {
 				gaps = append(gaps, gap.Event(key))
 			}
 		}
@@ -106,26 +103,25 @@ func (s *outageSearch) breaksASteadyRecord(ctx context.Context, from, to time.Ti
 		if before.IsZero() || after.IsZero() {
 			continue
 		}
-		if isSteady, err := s.isSteady(ctx, name); err != nil || isSteady {
-			return isSteady, err
+		if err := s.dropResting(ctx); err != nil || s.paces[name] != nil {
+			return err == nil, err
 		}
 	}
 	return false, nil
 }
 
-// isSteady is false for a record that only seems so while it runs, like the flow of a pump. That takes a long look back.
-func (s *outageSearch) isSteady(ctx context.Context, name string) (bool, error) {
-	if s.paces[name] == nil {
-		return false, nil
+// dropResting forgets the records that are steady only while they run, like the flow of a pump.
+// That takes a long look back, so it is put off until a silence looks like an outage.
+func (s *outageSearch) dropResting(ctx context.Context) error {
+	if s.hasDroppedResting {
+		return nil
 	}
-	if _, isKnown := s.resting[name]; !isKnown {
-		found, err := FindResting(ctx, s.history, []string{name}, s.history.end)
-		if err != nil {
-			return false, err
-		}
-		s.resting[name] = len(found) > 0
+	s.hasDroppedResting = true
+	resting, err := FindResting(ctx, s.history, slices.Collect(maps.Keys(s.paces)), s.history.end)
+	for id := range resting {
+		delete(s.paces, id.Key)
 	}
-	return !s.resting[name], nil
+	return err
 }
 
 // learnPaces goes by each name's last rows, so that the outages do not depend on the span that is asked for.
