@@ -88,7 +88,10 @@ func newHoldTracker(r *readPass, visit func(series.Time, []change) error) *holdT
 
 // add takes the next event. kind is what it becomes if it is a sample.
 func (h *holdTracker) add(e *sample.Event, kind changeKind) error {
-	const eventBytes, mostBytes, bytesPerCharge = 64, 1 << 20, 16 << 10
+	const eventBytes, bytesPerCharge = 64, 16 << 10
+	// The first lot shows the paces. Later ones are small, since a recording is unpacked on another
+	// goroutine and only a little ahead, and the two would otherwise take turns to wait for each other.
+	const firstLot, laterLot = 1 << 20, 64 << 10
 	next := waitingEvent{at: series.At(e.At), kind: kind}
 	if e.Gap != nil {
 		next.gap = new(*e)
@@ -108,7 +111,7 @@ func (h *holdTracker) add(e *sample.Event, kind changeKind) error {
 			return err
 		}
 	}
-	if h.waitingBytes < mostBytes {
+	if h.waitingBytes < laterLot || !h.hasReleased && h.waitingBytes < firstLot {
 		return nil
 	}
 	return h.release()
