@@ -73,6 +73,8 @@ type evidence struct {
 	jump float64
 	// cycle is that from which the usual level was taken.
 	cycle Cycle
+	// isMild is set for a shift that came slowly, or led to a level that the baseline had too.
+	isMild bool
 	// step is the time between two points of the signal in which it was found.
 	step series.Time
 }
@@ -121,6 +123,8 @@ const (
 type Unchecked struct {
 	Place
 	Reason Reason
+	// Message says what a field that [MayBeRoutine] did.
+	Message string
 }
 
 // A Report is the outcome of a search.

@@ -16,36 +16,42 @@ type cell struct {
 	// mean is over the span, in which each value holds until the next. So last has no part in it, unless it is alone.
 	mean, last float64
 	low, high  float64
-	// wildAt is the time of low or of high, whichever is further from the mean.
-	wildAt series.Time
+	// lowAt and highAt are when those were first reached.
+	lowAt, highAt series.Time
 	// travel is the sum of the steps that led to the values.
 	travel float64
 }
 
 // cellBytes is what a cell takes.
-const cellBytes = 72
+const cellBytes = 80
 
 func cellOf(span series.Span, value float64) cell {
-	return cell{Span: span, count: 1, mean: value, last: value, low: value, high: value, wildAt: span.Start}
+	return cell{Span: span, count: 1, mean: value, last: value, low: value, high: value, lowAt: span.Start, highAt: span.Start}
 }
 
 // join adds a later cell.
 func (c *cell) join(later cell) {
-	mean := c.mean
 	if length := float64(later.End - c.Start); length > 0 {
-		mean += (c.last-c.mean)*float64(later.Start-c.End)/length + (later.mean-c.mean)*float64(later.Length())/length
+		c.mean += (c.last-c.mean)*float64(later.Start-c.End)/length + (later.mean-c.mean)*float64(later.Length())/length
 	}
-	if later.wildness(mean) > c.wildness(mean) {
-		c.wildAt = later.wildAt
+	if later.low < c.low {
+		c.low, c.lowAt = later.low, later.lowAt
 	}
-	c.End = later.End
+	if later.high > c.high {
+		c.high, c.highAt = later.high, later.highAt
+	}
+	c.End, c.last = later.End, later.last
 	c.count += later.count
-	c.mean, c.last = mean, later.last
-	c.low, c.high = min(c.low, later.low), max(c.high, later.high)
 	c.travel += later.travel
 }
 
-func (c *cell) wildness(level float64) float64 { return max(c.high-level, level-c.low) }
+// extreme returns the lowest or the highest of the values, and its time.
+func (c *cell) extreme(side int) (float64, series.Time) {
+	if side == below {
+		return c.low, c.lowAt
+	}
+	return c.high, c.highAt
+}
 
 // level is the mean of all the values, if they came at a steady pace.
 func (c *cell) level() float64 { return c.mean + (c.last-c.mean)/float64(c.count) }
@@ -89,6 +95,26 @@ func (l *cellList) inSlots(slot series.Time) []cell {
 // firstFrom returns the index of the first cell that ends at that time or later.
 func firstFrom(cells []cell, at series.Time) int {
 	return sort.Search(len(cells), func(i int) bool { return cells[i].End >= at })
+}
+
+// countOf returns how many values the cells stand for.
+func countOf(cells []cell) (count int) {
+	for i := range cells {
+		count += cells[i].count
+	}
+	return count
+}
+
+// rangeWithin returns the lowest and the highest value that was in force during a span.
+func rangeWithin(cells []cell, span series.Span) band {
+	i, all := firstFrom(cells, span.Start), band{math.Inf(1), math.Inf(-1)}
+	if i > 0 && (i == len(cells) || cells[i].Start > span.Start) {
+		all = band{cells[i-1].last, cells[i-1].last}
+	}
+	for ; i < len(cells) && cells[i].Start <= span.End; i++ {
+		all = all.union(band{cells[i].low, cells[i].high})
+	}
+	return all
 }
 
 func overlap(a, b series.Span) bool { return a.Start <= b.End && b.Start <= a.End }

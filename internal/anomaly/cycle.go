@@ -23,16 +23,6 @@ const LeastForCycle = 3 * Day / 2
 
 const daysPerWeek = 7
 
-// A band is the range of levels that is usual at some time. It is NaN if nothing is known of that time.
-type band struct{ low, high float64 }
-
-var unknownBand = band{math.NaN(), math.NaN()}
-
-func (b band) isKnown() bool { return !math.IsNaN(b.low) }
-
-// nearest returns the level within the band that is closest to a value.
-func (b band) nearest(value float64) float64 { return min(max(value, b.low), b.high) }
-
 // A calendar has a signal's levels by the local clock, in bins of a few minutes.
 type calendar struct {
 	binsPerDay int
@@ -65,11 +55,10 @@ func newCalendar(s *signal, zone *time.Location) *calendar {
 		near := band{math.Inf(1), math.Inf(-1)}
 		for other := max(bin-reach, 0); other <= min(bin+reach, len(means)-1); other++ {
 			if counts[other] > 0 {
-				near = band{min(near.low, means[other]), max(near.high, means[other])}
+				near = near.union(band{means[other], means[other]})
 			}
 		}
-		// At the edge of an outage, the level on its far side is missing from the range.
-		if near.low > near.high || counts[bin] == 0 && (counts[max(bin-1, 0)] == 0 || counts[min(bin+1, len(counts)-1)] == 0) {
+		if near.low > near.high {
 			near = unknownBand
 		}
 		c.near[bin] = near
@@ -135,21 +124,17 @@ func (c *calendar) usualBands() (daily, weekly []band) {
 	return daily, weekly
 }
 
-// misfit returns how far the points typically lie from the middle of their bands.
-func misfit(points []cell, bands []band) float64 {
-	var distances []float64
-	for _, d := range sampleOf(len(points), func(i int) float64 { return math.Abs(points[i].mean - (bands[i].low+bands[i].high)/2) }) {
-		if !math.IsNaN(d) {
-			distances = append(distances, d)
+// misfit returns how far the points lie outside their bands, on average. A wide band says little, so a part of its width counts too.
+// No point counts for more than most, since a fault fits no band and would outweigh all the rest.
+func misfit(points []cell, bands []band, most float64) (mean float64) {
+	count := 0.0
+	for i := range points {
+		if b := bands[i]; b.isKnown() {
+			count++
+			mean += (min(b.distance(points[i].mean)+b.width()/4, most) - mean) / count
 		}
 	}
-	slices.Sort(distances)
-	// The worst are left out, since a fault fits no band.
-	sum := 0.0
-	for _, d := range distances[:len(distances)-len(distances)/50] {
-		sum += d
-	}
-	return sum / float64(max(len(distances), 1))
+	return mean
 }
 
 // learnCycle returns the cycle that the signal follows, and what is usual at each of its points. It has no bands if there is no cycle.
@@ -161,15 +146,16 @@ func learnCycle(s *signal, zone *time.Location) (Cycle, []band) {
 		return NoCycle, nil
 	}
 	daily, weekly := newCalendar(s, zone).usualBands()
-	level := median(sampleOf(len(points), func(i int) float64 { return points[i].mean }))
+	most := 2 * swingOf(weekly)
 	cycle, bands := Daily, daily
-	if misfit(points, weekly) < weekGain*misfit(points, daily) {
+	if misfit(points, weekly, most) < weekGain*misfit(points, daily, most) {
 		cycle, bands = Weekly, weekly
 	}
+	level := median(sampleOf(len(points), func(i int) float64 { return points[i].mean }))
 	// A signal that only drifts is like the days before it too, but as much so at any other hour.
 	hours := min(max(int(7*Day/24/s.step), 1), len(points)-1)
-	withoutCycle := min(misfit(points, slices.Repeat([]band{{level, level}}, len(points))), misfit(points[hours:], daily))
-	if misfit(points, bands) >= cycleGain*withoutCycle {
+	withoutCycle := min(misfit(points, slices.Repeat([]band{{level, level}}, len(points)), most), misfit(points[hours:], daily, most))
+	if misfit(points, bands, most) >= cycleGain*withoutCycle {
 		return NoCycle, nil
 	}
 	return cycle, bands

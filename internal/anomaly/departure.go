@@ -22,12 +22,9 @@ func (r *residuals) joinRepeats(all []departure) (joined []departure) {
 		if r.hasCycle && min(last.length(), d.length()) >= leastRun {
 			longest = float64(last.length() + d.length())
 		}
-		if d.isAftermath || last.isAftermath || pause > together && (d.side != last.side || pause > longest) {
+		if pause > together && (d.side != last.side || pause > longest) {
 			joined = append(joined, d)
 			continue
-		}
-		if d.length() > last.length() && d.score > last.score {
-			last.side = d.side
 		}
 		last.end, last.score = d.end, max(last.score, d.score)
 	}
@@ -53,9 +50,6 @@ func (s *Search) departures(ctx context.Context, sig *signal, place Place) (foun
 	}
 	s.report.Cycle = max(s.report.Cycle, cycle)
 	r := newResiduals(sig, bands)
-	if sig.isSwitch && cycle == NoCycle {
-		sig.leastMargin = overUsual // A door opens at random, and now and then several times in a row.
-	}
 	var work *usualWork
 	if cycle == NoCycle && sig.isLevel && !s.Untimed {
 		work = learnWork(sig)
@@ -67,16 +61,20 @@ func (s *Search) departures(ctx context.Context, sig *signal, place Place) (foun
 		d.start = r.earlierStart(d, stretch{0, d.end})
 		f := r.describe(d)
 		f.Place, f.cycle = place, cycle
-		if cycle != NoCycle || s.Untimed || !r.happenedYesterday(d) {
+		// A day that is a little busier than usual passes the limit wherever its noise adds to that.
+		if f.Score < margin && f.Kind == Shift && math.Abs(f.seen-f.usual) < r.leastOffset {
+			continue
+		}
+		if cycle != NoCycle || s.Untimed || !r.recursDaily(d) {
 			found = append(found, f)
 		}
 	}
 	return found
 }
 
-// happenedYesterday reports whether the signal went about as far at the same time a day earlier. It
-// stands in for the daily cycle where the baseline has only that one day, which is too little to learn from.
-func (r *residuals) happenedYesterday(d departure) bool {
+// recursDaily reports whether the signal went about as far at the same time a day earlier or later.
+// It stands in for the daily cycle where the baseline is too short to learn that.
+func (r *residuals) recursDaily(d departure) bool {
 	const alike = 0.67
 	if r.points[r.baseline-1].End-r.points[0].Start >= LeastForCycle {
 		return false
@@ -87,8 +85,10 @@ func (r *residuals) happenedYesterday(d departure) bool {
 		}
 		return far
 	}
-	start, end := r.points[d.start].Start-Day-slack, r.points[d.end-1].End-Day+slack
-	return end-start < Day && furthest(firstFrom(r.points, start), firstFrom(r.points, end)) > alike*furthest(d.start, d.end)
+	near := widened(series.Span{Start: r.points[d.start].Start, End: r.points[d.end-1].End}, slack)
+	return near.Length() < Day && slices.ContainsFunc([]series.Time{-Day, Day}, func(apart series.Time) bool {
+		return furthest(firstFrom(r.points, near.Start+apart), firstFrom(r.points, near.End+apart)) > alike*furthest(d.start, d.end)
+	})
 }
 
 // describe puts a departure in the signal's own times and units.
@@ -105,20 +105,14 @@ func (r *residuals) describe(d departure) Finding {
 		if sign*extremes[i] > sign*extremes[wildest] {
 			wildest = i
 		}
-		f.usual += (r.usual[i] + d.before/r.gain[i] - f.usual) / float64(i-d.start+1)
+		f.usual += (r.usual[i] + d.before - f.usual) / float64(i-d.start+1)
 		f.seen += (r.points[i].mean - f.seen) / float64(i-d.start+1)
 	}
-	f.furthest = r.points[wildest].high
-	if d.side == below {
-		f.furthest = r.points[wildest].low
-	}
+	f.furthest, _ = r.points[wildest].extreme(d.side)
 	// Spikes that lie close together have been joined, and most of the points between them are as usual.
 	wild := slices.DeleteFunc(slices.Clone(r.mean[d.start:d.end]), func(x float64) bool { return sign*(x-d.before) < sign*(extremes[wildest]-d.before)/4 })
 	if len(points) <= longestSpike || len(wild) <= longestSpike && 2*len(wild) < len(points) && len(points) <= 3*together {
 		f.Kind, f.seen = Spike, f.furthest
-		if len(points) == 1 && points[0].count > 1 {
-			f.Span = series.Span{Start: points[0].wildAt, End: points[0].wildAt}
-		}
 	}
 	return f
 }

@@ -20,8 +20,6 @@ type departure struct {
 	// before is the level that they left, and depth how far from it they typically lay.
 	before, depth float64
 	score         float64
-	// isAftermath is set for what is left of a larger departure, which is not told.
-	isAftermath bool
 	// limits are those that each view had when it began.
 	limits [][2]float64
 }
@@ -102,8 +100,7 @@ func (s *scanner) follow(a alarm) *candidate {
 
 // trim cuts off a shallow head and tail, so that what is left stands out most. An ongoing departure keeps its head, in which it began to creep.
 func (c *candidate) trim(least float64) {
-	highest := clipTo * max(least, median(sampleOf(c.length(), func(k int) float64 { return c.away(c.start+k, c.start+k+1) })))
-	highest = min(highest, max(clipTo*c.scanner.views[0].limits[c.side], least))
+	highest := max(clipTo*c.scanner.views[0].limits[c.side], least)
 	sums := make([]float64, c.length()+1)
 	for k := range c.length() {
 		sums[k+1] = sums[k] + min(c.away(c.start+k, c.start+k+1), highest)
@@ -138,11 +135,6 @@ func (c *candidate) isBox() bool {
 	half, depth := c.window()/2, c.away(c.start, c.end)
 	startsSharply := c.away(c.start, c.start+half)-c.away(c.start-half, c.start) >= depth/2
 	return c.length() >= leastBox && depth > c.scanner.noise && startsSharply && c.endsSharply()
-}
-
-// leadsBack reports whether an edge leads to the usual level, as the end of something does that was too slight to be found.
-func (c *candidate) leadsBack() bool {
-	return !c.scanner.wanders && c.length() >= leastRun && signOf(c.side)*(c.scanner.meanOf(c.start, c.end)-c.scanner.views[0].center) < c.away(c.start, c.end)/2
 }
 
 // mayBeDrift reports whether a long departure is no more than the wandering of the level explains: it

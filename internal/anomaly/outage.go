@@ -38,13 +38,13 @@ func (s *Search) unusual(episodes []series.Episode, since series.Time) (found []
 	return found
 }
 
-// sameTimeOfDay reports whether two instants are whole days apart by the local clock, give or take the slack.
+// sameTimeOfDay reports whether two instants are whole days apart by the local clock, when each may be off by the slack.
 func (s *Search) sameTimeOfDay(earlier, later series.Time) bool {
 	if s.Untimed || later-earlier < Day/2 {
 		return false
 	}
 	apart := localTime(later, s.zone) - localTime(earlier, s.zone)
-	return (apart+slack)%Day <= 2*slack
+	return (apart+2*slack)%Day <= 4*slack
 }
 
 // sourceGaps returns the gaps of the source that concern a record.

@@ -31,6 +31,12 @@ type course struct {
 	low, swing float64
 }
 
+// share places one of the track's own values in the course's range.
+func (c *course) share(value float64) float64 { return (value - c.low) / c.swing }
+
+// isWild reports whether a value of a course is unknown, or a spike that is a whole swing outside the range.
+func isWild(share float64) bool { return !(-1 < share && share < 2) }
+
 // A pair is two courses that agree: follower is about offset + slope × leader.
 type pair struct {
 	leader, follower         *course
@@ -58,7 +64,7 @@ func (s *Search) addRelations(ctx context.Context, found []Finding, tracks []*tr
 	for _, instance := range instances {
 		p := s.newPairing(byInstance[instance])
 		for _, pair := range strongestPairs(ctx, p.courses(ctx, byInstance[instance]), p.baseline) {
-			for _, broken := range p.breaks(pair) {
+			for _, broken := range p.breaches(pair) {
 				found = p.tell(found, pair, broken)
 			}
 		}
@@ -101,7 +107,6 @@ func (p *pairing) courses(ctx context.Context, tracks []*track) (all []*course) 
 }
 
 func (p *pairing) courseOf(t *track) *course {
-	const stray = 0.005 // The share of values at each end that does not count towards the range.
 	cells, hold := withoutSentinels(slices.Concat(t.before.cells, t.within.cells), t.record.since), series.Forever
 	if t.isCounter() {
 		cells, hold = t.rates(cells), 0
@@ -116,15 +121,15 @@ func (p *pairing) courseOf(t *track) *course {
 			c.values[i] = math.NaN()
 		}
 	}
-	known := slices.DeleteFunc(slices.Clone(c.values[:min(p.baseline, len(grid))]), math.IsNaN)
-	c.low = quantile(known, stray)
-	c.swing = quantile(known, 1-stray) - c.low
-	if len(known) < leastRun || c.swing <= 0 {
+	baseline := slices.DeleteFunc(slices.Clone(c.values[:min(p.baseline, len(grid))]), math.IsNaN)
+	c.low = quantile(baseline, strayShare)
+	c.swing = quantile(baseline, 1-strayShare) - c.low
+	if len(baseline) < leastRun || c.swing <= 0 {
 		return nil
 	}
 	crossings, end := -1, 0
 	for i := range c.values {
-		c.values[i] = (c.values[i] - c.low) / c.swing
+		c.values[i] = c.share(c.values[i])
 		if i < p.baseline && (c.values[i] < 0.25 && end >= 0 || c.values[i] > 0.75 && end <= 0) {
 			crossings++
 			end = int(math.Copysign(1, c.values[i]-0.5))
@@ -143,8 +148,7 @@ func fit(a, b *course, baseline int) pair {
 	}
 	var n, x, y, xx, yy, xy float64
 	for i, u := range a.values[:min(baseline, len(a.values))] {
-		// The comparisons leave out what is unknown, and a spike that would outweigh all other values.
-		if v := b.values[i]; u > -1 && u < 2 && v > -1 && v < 2 {
+		if v := b.values[i]; !isWild(u) && !isWild(v) {
 			n++
 			x, y = x+u, y+v
 			xx += u * u
@@ -179,7 +183,7 @@ func strongestPairs(ctx context.Context, courses []*course, baseline int) []pair
 	}
 	// A pair with a switch comes first, since "the pump is on and nothing flows" says more than two readings that differ.
 	rank := func(p pair) float64 {
-		if p.leader.isSwitch() {
+		if p.leader.isSwitch() && p.leader.state == "" {
 			return p.agreement + 1
 		}
 		return p.agreement
@@ -206,16 +210,40 @@ func (p pair) apart(i int) float64 {
 	return math.Abs(p.follower.values[i]-p.offset-p.slope*p.leader.values[i]) / math.Abs(p.slope)
 }
 
-// breaks returns the unusual times in which a pair did not agree.
-func (p *pairing) breaks(pair pair) []series.Episode {
-	const half = 0.5
-	// One of them is always the first to report a change, and a flow takes a moment to follow its pump.
-	var lag series.Time
-	for _, c := range [...]*course{pair.leader, pair.follower} {
-		if c.record.isSteady {
-			lag = max(lag, longestSpike*c.record.period, c.within.slot)
+// half is the share of its swing by which a field must be off the line.
+const half = 0.5
+
+// lag is for how long a pair may differ when it changes. One of them is always the first to report,
+// a flow takes a moment to follow its pump, and a rate is only known from one report to the next.
+func (p pair) lag() (lag series.Time) {
+	for _, c := range [...]*course{p.leader, p.follower} {
+		if c.record.isSteady || c.isCounter() {
+			lag = max(lag, longestSpike*c.record.period)
 		}
 	}
+	return lag
+}
+
+// A breach is a time in which a pair did not agree, with the values that its courses had.
+type breach struct {
+	series.Episode
+	leading, following float64
+}
+
+// breaches returns the unusual times in which a pair did not agree. Single readings show them best, and the means show the rest.
+func (p *pairing) breaches(pair pair) []breach {
+	found := p.briefBreaks(pair)
+	for _, b := range p.breaks(pair) {
+		isPart := func(brief breach) bool { return overlap(brief.Span, b.Span) }
+		if i := slices.IndexFunc(found, isPart); i < 0 || b.Length() > found[i].Length()+3*p.step {
+			found = append(slices.DeleteFunc(found, isPart), b)
+		}
+	}
+	return found
+}
+
+// breaks returns the unusual times in which the means of a pair did not agree.
+func (p *pairing) breaks(pair pair) (found []breach) {
 	var all []series.Episode
 	for i := range pair.leader.values {
 		if math.IsNaN(pair.apart(i)) || pair.apart(i) <= half {
@@ -229,17 +257,64 @@ func (p *pairing) breaks(pair pair) []series.Episode {
 		}
 		all = append(all, step)
 	}
-	unusual := p.search.unusual(all, p.whole.Start+series.Time(p.baseline)*p.step)
-	return slices.DeleteFunc(unusual, func(e series.Episode) bool { return e.Length() <= lag })
+	for _, e := range p.search.unusual(all, p.whole.Start+series.Time(p.baseline)*p.step) {
+		typical := func(c *course) float64 {
+			return median(slices.DeleteFunc(slices.Clone(c.values[p.stepAt(e.Start):p.stepAt(e.End-1)+1]), math.IsNaN))
+		}
+		if e.Length() > max(pair.lag(), pair.leader.within.slot, pair.follower.within.slot) {
+			found = append(found, breach{e, typical(pair.leader), typical(pair.follower)})
+		}
+	}
+	return found
+}
+
+func (p *pairing) stepAt(at series.Time) int { return int((at - p.whole.Start) / p.step) }
+
+// briefBreaks returns the times in which single readings were off the line while the leader stayed as it was.
+// In a long span, a few minutes of those hardly move the mean of a step.
+func (p *pairing) briefBreaks(pair pair) (found []breach) {
+	leader, follower := pair.leader, pair.follower
+	if !follower.record.isSteady || leader.isCounter() || follower.isCounter() {
+		return nil
+	}
+	cells, leading := follower.cells(), slices.Concat(leader.before.cells, leader.within.cells)
+	// compare also returns by what share of its swing the follower was off the line, which is 0 where that cannot be told.
+	compare := func(c cell) (breach, float64) {
+		near := rangeWithin(leading, widened(c.Span, pair.lag()))
+		from, to := pair.offset+pair.slope*leader.share(near.low), pair.offset+pair.slope*leader.share(near.high)
+		line := band{min(from, to), max(from, to)}
+		value := line.furthestOf(cell{low: follower.share(c.low), high: follower.share(c.high)})
+		if step := p.stepAt(c.Start); step < 0 || step >= len(leader.values) || math.IsNaN(leader.values[step]) || isWild(value) {
+			return breach{}, 0
+		}
+		return breach{series.Episode{Span: c.Span}, leader.share(near.middle()), value}, line.distance(value) / math.Abs(pair.slope)
+	}
+	distances := make([]float64, firstFrom(cells, follower.record.since))
+	for i := range distances {
+		_, distances[i] = compare(cells[i])
+	}
+	if len(distances) == 0 {
+		return nil
+	}
+	limit := max(half, margin*highestPeaks(distances, together)[recurrences-1])
+	for i := len(distances); i < len(cells); i++ {
+		b, distance := compare(cells[i])
+		if !(distance > limit) {
+			continue
+		}
+		b.Ongoing = i == len(cells)-1
+		if n := len(found); n > 0 && found[n-1].End == cells[i-1].End {
+			found[n-1].End, found[n-1].Ongoing = b.End, b.Ongoing
+		} else {
+			found = append(found, b)
+		}
+	}
+	return found
 }
 
 // tell adds a broken relation to the findings.
-func (p *pairing) tell(found []Finding, pair pair, broken series.Episode) []Finding {
-	first, end := int((broken.Start-p.whole.Start)/p.step), int((broken.End-p.whole.Start+p.step-1)/p.step)
-	typical := func(c *course) float64 {
-		return median(slices.DeleteFunc(slices.Clone(c.values[first:end]), math.IsNaN))
-	}
-	leading, following := typical(pair.leader), typical(pair.follower)
+func (p *pairing) tell(found []Finding, pair pair, broken breach) []Finding {
+	leading, following := broken.leading, broken.following
 	culprit, witness := pair.follower, pair.leader
 	seen := following
 	usual := pair.offset + pair.slope*leading
@@ -255,14 +330,19 @@ func (p *pairing) tell(found []Finding, pair pair, broken series.Episode) []Find
 		witnessed = following
 	}
 	f := Finding{Place: culprit.Place, Kind: Relation, Span: broken.Span, Ongoing: broken.Ongoing, Also: []Place{witness.Place}}
-	f.Score, f.step = max(2*math.Abs(seen-usual), 1), p.step
+	f.Score, f.step = max(math.Abs(seen-usual)/half, 1), p.step
 	f.seen, f.usual = culprit.low+seen*culprit.swing, culprit.low+usual*culprit.swing
 	if !culprit.isCounter() {
 		culprit.sharpen(&f)
-		// A step at either end also has values from outside the break, so the values themselves say better what was seen.
-		cells := culprit.within.cells
-		if inside := cells[firstFrom(cells, f.Start):firstFrom(cells, f.End+1)]; culprit.record.isSteady && len(inside) > 0 {
-			f.seen = medianLevel(inside)
+		// A flow that never starts is as low before its pump does, which is no part of the finding.
+		cells := witness.within.cells
+		if i := firstFrom(cells, broken.Start+broken.Length()/2); !witness.record.isSteady && witness.isSwitch() && i > 0 {
+			if cells[i-1].Start < broken.Start+p.step {
+				f.Start = max(f.Start, cells[i-1].Start)
+			}
+			if i < len(cells) && cells[i].Start > broken.End-p.step && !f.Ongoing {
+				f.End = min(f.End, cells[i].Start)
+			}
 		}
 	}
 	own := ownFinding(culprit)

@@ -22,6 +22,25 @@ func (r *record) lacksADay() bool {
 	return !r.search.Untimed && r.since-r.pace.Covered.Start < Day-slack
 }
 
+// hasDeadband reports whether a record that seems steady only reports once it has moved by some amount.
+// While it is lively that is at most of its readings. But it skips some, and its values never repeat or take a small step.
+func (r *record) hasDeadband() bool {
+	const unevenShare = 0.1
+	if float64(r.uneven) < unevenShare*float64(r.pace.Count) {
+		return false
+	}
+	isReading := func(f *field) bool { return f.numbers != nil && f.numbers.changes > 0 && !f.numbers.isSwitch() }
+	hasSmallSteps := func(f *field) bool { return isReading(f) && f.numbers.hasSmallSteps() }
+	return slices.ContainsFunc(r.fields, isReading) && !slices.ContainsFunc(r.fields, hasSmallSteps)
+}
+
+// hasSmallSteps reports whether values repeat or nearly so, as those of a noisy sensor do that is read by the clock.
+func (t *track) hasSmallSteps() bool {
+	const small, repeatShare = 0.1, 0.02 // A recorder writes the present value again when it reconnects.
+	repeats := t.count - 1 - t.changes
+	return float64(repeats) > repeatShare*float64(t.count) || t.smallestStep < small*t.travel/float64(t.changes)
+}
+
 // comesToRest reports whether a record that seems steady only sends its changes in bursts: a flow that
 // falls silent at zero when its pump stops, or a contact that has chattered.
 func (r *record) comesToRest() bool {
@@ -51,7 +70,7 @@ func (t *track) withoutRoutine(found []Finding) (kept []Finding) {
 	for _, f := range found {
 		if t.record.lacksADay() && t.mayBeRoutine(f) {
 			s.routine = append(s.routine, f)
-			s.skip(t.Place, MayBeRoutine)
+			s.doubt(f)
 		} else {
 			kept = append(kept, f)
 		}
@@ -64,15 +83,22 @@ func (s *Search) withoutEffectsOfRoutine(found []Finding) (kept []Finding) {
 	for _, f := range found {
 		isEffect := f.Kind == Shift && s.byPlace[Place{Instance: f.Instance, Key: f.Key}].lacksADay() && slices.ContainsFunc(s.routine, func(cause Finding) bool {
 			onset := widened(series.Span{Start: f.Start, End: f.Start}, longestSpike*max(f.step, cause.step))
-			return cause.Instance == f.Instance && cause.Kind == Shift && (onset.Holds(cause.Start) || !cause.Ongoing && onset.Holds(cause.End))
+			return cause.Instance == f.Instance && cause.Kind == Shift && cause.isStartOrStop() && (onset.Holds(cause.Start) || !cause.Ongoing && onset.Holds(cause.End))
 		})
 		if isEffect {
-			s.skip(f.Place, MayBeRoutine)
+			s.doubt(f)
 		} else {
 			kept = append(kept, f)
 		}
 	}
 	return kept
+}
+
+// doubt reports the field of a finding as unchecked, with the first thing that it did.
+func (s *Search) doubt(f Finding) {
+	if !slices.ContainsFunc(s.report.Unchecked, func(u Unchecked) bool { return u.Place == f.Place }) {
+		s.report.Unchecked = append(s.report.Unchecked, Unchecked{f.Place, MayBeRoutine, f.Message})
+	}
 }
 
 // mayBeRoutine reports whether a finding is no more than a machine that starts, stops or rests.
@@ -85,13 +111,27 @@ func (t *track) mayBeRoutine(f Finding) bool {
 	case f.Kind == Stuck:
 		// A sensor that freezes does so once, and at any number.
 		return f.Length() >= leastRest && (t.isOff(f.furthest) || len(rests) > 1)
-	case f.Kind == Shift:
-		const nearZero = 0.1
-		isStartOrStop := min(math.Abs(f.usual), math.Abs(f.seen)) <= nearZero*math.Abs(f.seen-f.usual)
-		return wasOff && (isStartOrStop || f.Score < beyondDrift)
+	case f.Kind == Shift && f.isMild && t.record.pace.Covered.Length() > leastForRoutine:
+		return true
 	}
 	// A machine that was off has shown too little of its noise for a faint finding to count.
-	return wasOff && f.Score < beyondDrift
+	return wasOff && (f.isStartOrStop() || f.Score < beyondDrift)
+}
+
+func (f Finding) isStartOrStop() bool {
+	const nearZero = 0.1
+	return f.Kind != Noise && !looksLikeSentinel(f.seen) && min(math.Abs(f.usual), math.Abs(f.seen)) <= nearZero*math.Abs(f.seen-f.usual)
+}
+
+// leastForRoutine is the time in which the course of a day begins to show, as when a hall warms up.
+const leastForRoutine = 2 * 3600 * series.Second
+
+// isMild reports whether a shift came slowly, or led to a level that the baseline had too.
+func (s *signal) isMild(f Finding) bool {
+	const onset, stray = 300 * series.Second, 0.02
+	levels := sampleOf(s.baseline, func(i int) float64 { return s.points[i].mean })
+	atStart := rangeWithin(s.points, widened(series.Span{Start: f.Start, End: f.Start}, max(onset, s.step)))
+	return quantile(levels, stray) <= f.seen && f.seen <= quantile(levels, 1-stray) || atStart.high-atStart.low < math.Abs(f.seen-f.usual)/2
 }
 
 // isOff reports whether a value that lasts shows a machine that is off. A counter then stands at any number.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"aimpipe/internal/anomaly"
@@ -70,6 +71,23 @@ func TestWhatARoutineWouldExplainIsUncheckedWithUnderADayOfBaseline(t *testing.T
 	}
 	if !slices.Contains(unchecked, "flow") || !slices.Contains(unchecked, "load") {
 		t.Errorf("unchecked is %v", report.Unchecked)
+	}
+}
+
+func TestAHallThatWarmsUpIsUncheckedWithUnderADayOfBaseline(t *testing.T) {
+	events := eachMinute(func(minute int, noise func() float64) string {
+		return fmt.Sprint(21 - 4*math.Exp(-float64(max(minute-360, 0))/70) + noise()/20)
+	})
+	report := search(t, events, second(4*hour))
+	if u := report.Unchecked; report.Findings != nil || len(u) != 1 || !strings.HasPrefix(u[0].Message, "value rose from 17") {
+		t.Errorf("unchecked is %v, and the findings are%s", u, messages(report.Findings))
+	}
+}
+
+func TestWhatTheSpanShowsEachDayIsNoFindingWithUnderADayOfBaseline(t *testing.T) {
+	events := workdays(func(int) float64 { return 80 }, asItIs)[:3*288]
+	if found := search(t, events, plantTime(0, 8.5)).Findings; found != nil {
+		t.Error(messages(found))
 	}
 }
 

@@ -51,7 +51,7 @@ type scanner struct {
 	// free is where the last departure ended.
 	free int
 	// Weak alarms are not followed before driftEnd, nor faint ones before faintEnd, since one like them has just led nowhere.
-	driftEnd, faintEnd, lastFollowed int
+	driftEnd, faintEnd int
 }
 
 // newScanner takes the limits of the views before a long departure, or nil if whole is all of the signal.
@@ -90,7 +90,7 @@ func (s *scanner) learn(end int) {
 		s.lesson.reset()
 		for i, stride := s.whole.start, v.stride(); i < end; i += stride {
 			if s.canSee(v, i) {
-				s.lesson.add(v.away(s.residuals, i), s.isQuiet[i-v.width/2])
+				s.lesson.add(v.away(s.residuals, i))
 			}
 		}
 		v.learn(&s.lesson)
@@ -148,13 +148,12 @@ func (s *scanner) judge(a alarm) *departure {
 		needed = wanderDrift
 	}
 	isWeak := a.score*v.limits[a.side] <= needed*v.usual[a.side]
-	maySpike := v.isEdge && v.width == 1 && a.at > s.lastFollowed+leastRun
-	if isWeak && a.at < s.driftEnd && !maySpike {
+	if isWeak && a.at < s.driftEnd {
 		return nil
 	}
 	c := s.follow(a)
-	if isWeak && c.mayBeDrift() || c.leadsBack() {
-		s.driftEnd, s.lastFollowed = min(c.end, a.at+max(c.length()/4, leastRun)), a.at
+	if isWeak && c.mayBeDrift() {
+		s.driftEnd = min(c.end, a.at+max(c.length()/4, leastRun))
 		return nil
 	}
 	return &c.departure
@@ -202,10 +201,6 @@ func (s *scanner) scan(ctx context.Context, from int) (found []departure) {
 		s.pass(i+1, d.start)
 		s.remember(d)
 		s.pass(d.end, i+1)
-		// The way back from a large shift may well end a little off.
-		if n := len(found); n > 0 && found[n-1].length() >= leastRun && d.start-found[n-1].end <= together {
-			d.isAftermath = d.depth < found[n-1].depth/2
-		}
 		found = append(found, *d)
 		i = max(i, d.end-1)
 	}
@@ -232,14 +227,10 @@ func (r *residuals) scanAll(ctx context.Context, whole stretch, from int, outer 
 			if !r.hasCycle {
 				return r.scanAll(ctx, stretch{start, whole.end}, from, nil)
 			}
-			// The usual level of a cycle catches up after some days, which must not look like another change.
-			isCatchingUp := func(inner departure) bool { return inner.side != d.side && inner.end == d.end && d.end < whole.end }
-			found = append(found, slices.DeleteFunc(r.scanAll(ctx, stretch{start, d.end}, from, d.limits), isCatchingUp)...)
+			found = append(found, r.scanWithin(ctx, d, start, from)...)
 			continue
 		}
-		if !d.isAftermath {
-			found = append(found, d)
-		}
+		found = append(found, d)
 		settled := max(d.length()/4, windowsToLearn*leastRun)
 		if r.points[whole.end-1].End-r.points[whole.start].Start > 2*Day {
 			settled = max(settled, int(Day/r.step))
@@ -247,7 +238,7 @@ func (r *residuals) scanAll(ctx context.Context, whole stretch, from int, outer 
 		if d.length() < 2*settled {
 			continue
 		}
-		for _, inner := range r.scanAll(ctx, d.stretch, d.start+settled, d.limits) {
+		for _, inner := range r.scanWithin(ctx, d, d.start, d.start+settled) {
 			// What runs into the end of the shift is its way back.
 			if inner.end < d.end-longestSpike || d.end == len(r.mean) {
 				found = append(found, inner)
@@ -255,4 +246,12 @@ func (r *residuals) scanAll(ctx context.Context, whole stretch, from int, outer 
 		}
 	}
 	return found
+}
+
+// scanWithin returns the departures within a long one, with the points from start up to from as their baseline.
+func (r *residuals) scanWithin(ctx context.Context, outer departure, start, from int) []departure {
+	// A machine that works too hard is as usual each night, and the usual level of a cycle catches up after some days. Neither is another change.
+	return slices.DeleteFunc(r.scanAll(ctx, stretch{start, outer.end}, from, outer.limits), func(d departure) bool {
+		return r.hasCycle && d.side != outer.side && signOf(d.side)*(r.meanOf(d.start, d.end)-outer.before) < r.leastOffset
+	})
 }

@@ -66,6 +66,9 @@ type record struct {
 	// habits are how the record seemed to report at several times, so that a fault in the span does not change the verdict.
 	habits    []habit
 	nextHabit int
+	// interval is the time between the latest two samples, and uneven how many intervals were unlike the one before.
+	interval series.Time
+	uneven   int
 
 	// These are set when the search is finished: the end of the baseline, and how the record reported by then.
 	since series.Time
@@ -121,6 +124,14 @@ func (s *Search) Add(e sample.Event) error {
 
 func (r *record) learnPace(at series.Time, value string) {
 	const bytesPerSample, growsUpTo = 48, 2048
+	const jitter = series.Second / 4 // of a network
+	if r.pace.Count > 0 {
+		interval := at - r.pace.Covered.End
+		if r.interval > 0 && max(interval-r.interval, r.interval-interval) > max(interval/10, jitter) {
+			r.uneven++
+		}
+		r.interval = interval
+	}
 	r.pace.Add(at, value)
 	if r.pace.Count < growsUpTo {
 		r.search.unreserved += bytesPerSample
@@ -185,9 +196,7 @@ func (s *Search) Finish(ctx context.Context, end series.Time) (Report, error) {
 }
 
 func (s *Search) skip(place Place, reason Reason) {
-	if reason != MayBeRoutine || !slices.Contains(s.report.Unchecked, Unchecked{place, reason}) {
-		s.report.Unchecked = append(s.report.Unchecked, Unchecked{place, reason})
-	}
+	s.report.Unchecked = append(s.report.Unchecked, Unchecked{Place: place, Reason: reason})
 }
 
 // fullestTrack returns the track that has the most of the record's samples, or nil.
@@ -231,7 +240,7 @@ func (r *record) endBaselineAt(since series.Time) {
 			r.habit = h
 		}
 	}
-	r.isSteady = r.isSteady && !r.comesToRest()
+	r.isSteady = r.isSteady && !r.hasDeadband() && !r.comesToRest()
 	// Values without times, or that all have one time, can only be taken in their order.
 	r.isSteady = r.isSteady || r.search.Untimed || r.pace.Count > 1 && r.pace.Covered.Length() == 0
 	r.period = cmp.Or(r.period, series.Second)
@@ -274,10 +283,11 @@ func (f *field) judgeable() []*track {
 // judge returns the findings of the field by itself.
 func (f *field) judge(ctx context.Context, tracks []*track) (found []Finding) {
 	for _, t := range tracks {
-		for _, finding := range t.withoutRoutine(tellOnce(t.levelFindings(ctx), t.noiseFindings(ctx), t.stuckFindings())) {
-			finding.Message = t.explain(finding)
-			found = append(found, finding)
+		own := tellOnce(t.levelFindings(ctx), t.noiseFindings(ctx), t.stuckFindings())
+		for i := range own {
+			own[i].Message = t.explain(own[i])
 		}
+		found = append(found, t.withoutRoutine(own)...)
 	}
 	if len(f.tracks()) > 0 {
 		found = append(found, f.invalidFindings()...)

@@ -25,8 +25,6 @@ type signal struct {
 	leastMargin float64
 	// isLevel is set if the measure is the field's value or rate, which is zero while a machine is off.
 	isLevel bool
-	// isSwitch is set if the measure is the share of the time that a field had one of its two values.
-	isSwitch bool
 }
 
 func newSignal(points []cell, since series.Time) *signal {
@@ -57,16 +55,12 @@ func (t *track) levelSignal() *signal {
 		return s
 	}
 	if t.isSwitch() && (t.isBoolean || !r.isSteady) {
-		s.isSwitch, s.leastShift = true, (t.high-t.low)/2
+		s.leastShift = (t.high - t.low) / 2
 		return s
 	}
-	// A sensor that rests on one reading steps by its whole resolution as it drifts. One that dithers shows finer changes.
-	const dithering = 0.1
+	// A sensor that rests on one reading steps by its whole resolution as it drifts.
 	s.resolution = t.resolution()
 	s.leastShift = 1.5 * s.resolution
-	if r.isSteady && float64(t.changes) > dithering*float64(t.count) {
-		s.leastShift = s.resolution / 2
-	}
 	return s
 }
 
@@ -187,9 +181,10 @@ func (t *track) levelFindings(ctx context.Context) (found []Finding) {
 	search := t.record.search
 	search.report.Slot = max(search.report.Slot, t.slot())
 	for _, f := range search.departures(ctx, s, t.Place) {
+		f.isMild = s.isMild(f)
 		if t.isCounter() {
 			f.Kind = Shift
-		} else if t.record.isSteady && t.slot() > t.within.slot || !t.record.isSteady {
+		} else if t.slot() > 0 || !t.record.isSteady {
 			t.sharpen(&f)
 		}
 		// When a text leaves one value it takes another, and that is the one to tell of.
@@ -199,44 +194,6 @@ func (t *track) levelFindings(ctx context.Context) (found []Finding) {
 		}
 	}
 	return found
-}
-
-// sharpen takes the times of a finding from the values themselves, where the signal had longer steps.
-func (t *track) sharpen(f *Finding) {
-	cells, near := t.within.cells, widened(f.Span, f.step)
-	if f.Start < t.record.search.Span.Start {
-		cells = slices.Concat(t.before.cells, cells)
-	}
-	middle := (f.usual + f.seen) / 2
-	first := -1
-	last := -1
-	for i := firstFrom(cells, near.Start); i < len(cells) && cells[i].Start <= near.End; i++ {
-		if f.seen > f.usual && cells[i].high > middle || f.seen < f.usual && cells[i].low < middle {
-			if first < 0 {
-				first = i
-			}
-			last = i
-		}
-	}
-	if first < 0 {
-		return
-	}
-	if cells[first].Start <= f.Start+f.step {
-		f.Start = cells[first].Start
-	}
-	end := cells[last].End
-	if !t.record.isSteady && last+1 < len(cells) {
-		end = cells[last+1].Start
-	}
-	if !f.Ongoing && (end >= f.End-f.step || f.Kind == Spike) {
-		f.End = min(end, near.End)
-	}
-	if f.Kind == Spike && (last-first >= longestSpike || t.isSwitch() && !t.record.isSteady) {
-		f.Kind = Shift
-	}
-	if first == last && cells[first].count == 1 { // A step that held this value only in part gave less than it.
-		f.seen = cells[first].last
-	}
 }
 
 // noiseFindings returns the times in which the readings scattered far more than usual.
@@ -255,7 +212,7 @@ func (t *track) noiseFindings(ctx context.Context) (found []Finding) {
 		first := firstFrom(cells, f.Start)
 		inside := cells[first:firstFrom(cells, f.End+1)]
 		// Values that come less often differ more from each other.
-		isSlower := f.Length() > 2*series.Time(len(inside))*s.step
+		isSlower := f.Length() > 2*series.Time(countOf(inside))*t.record.period
 		if len(inside) < leastRun || isSlower || f.seen < (1+noiseFactor)*f.usual {
 			continue
 		}
@@ -289,7 +246,7 @@ func scatterOf(cells []cell) []cell {
 		c := &cells[i]
 		rise := c.last - cells[i-1].last
 		if c.count == 1 {
-			bends[i] = math.Abs(cells[i+1].level()-2*c.last+cells[i-1].level()) / math.Sqrt(3) // For plain noise, this is as large as a step.
+			bends[i] = bend(cells[i-1].level(), c.last, cells[i+1].level())
 		} else {
 			bends[i] = (c.travel - math.Abs(rise)) / float64(c.count-1)
 		}
@@ -338,10 +295,7 @@ func (r *record) paceFindings(ctx context.Context) (found []Finding) {
 	s := newSignal(points, r.since)
 	s.leastShift, s.leastWidth = math.Log(factor), leastRun
 	for _, f := range r.search.departures(ctx, s, r.Place) {
-		count := 0
-		for _, c := range cells[firstFrom(cells, f.Start+1):firstFrom(cells, f.End+1)] {
-			count += c.count
-		}
+		count := countOf(cells[firstFrom(cells, f.Start+1):firstFrom(cells, f.End+1)])
 		f.Kind = Pace
 		f.usual = math.Exp(f.usual)
 		f.seen = float64(f.Length()) / float64(max(count, 1))

@@ -29,7 +29,7 @@ func tellOnce(levels, noises, stucks []Finding) []Finding {
 		// Noise has wild values, and moves the mean a little.
 		byNoise := func(noise Finding) bool {
 			steps := 1.0
-			if f.Length() < leastRun*f.step {
+			if f.Length() < leastRun*f.step || f.Kind == Spike {
 				steps = overUsual
 			}
 			return within(f, noise) && math.Abs(f.seen-f.usual) < steps*noise.seen

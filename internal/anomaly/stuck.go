@@ -121,6 +121,14 @@ func (t *track) stuckFindings() (found []Finding) {
 	if r.isSteady && t.changes < LeastBaseline || len(baseline) < 2 && t.changes < t.count/2 {
 		return nil
 	}
+	// A reading that reports on change may come to rest at any of its many values.
+	values := map[float64]bool{}
+	for _, held := range baseline {
+		values[held.value] = true
+	}
+	if !r.isSteady && len(values) > MaxStates {
+		return nil
+	}
 	usual := learnRuns(baseline, length)
 	for i, held := range all {
 		longest, limit := t.holdLimit(usual, held.value)
@@ -180,7 +188,7 @@ func (t *track) frozenLimit(usual usualRuns, value float64) (longest, limit floa
 	}
 	// A relay, or a sensor that is read faster than it measures, goes up and down at an even pace.
 	meanRun := float64(t.count) / float64(t.changes)
-	if longest <= evenness*meanRun && t.falls >= t.changes/3 && (t.isSwitch() || t.travel/float64(t.changes) > 2*t.smallestStep) {
+	if t.falls >= t.changes/3 && (t.isSwitch() && longest <= evenness*meanRun || t.travel/float64(t.changes) > 2*t.smallestStep) {
 		return longest, max(overUsual*longest, shortest)
 	}
 	// One that flickers in its last digit, or creeps, rests far longer once it is in the middle between two digits.

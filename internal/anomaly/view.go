@@ -83,22 +83,17 @@ func (v *view) away(r *residuals, i int) [2]float64 {
 
 // A lesson is the calm values of one view. Its lists are used again for the next.
 type lesson struct {
-	// lively leaves out the rises at quiet times, which would make the spread too small for the others.
-	rises, lively []float64
-	distances     [2][]float64
+	rises     []float64
+	distances [2][]float64
 }
 
 func (l *lesson) reset() {
-	l.rises, l.lively = l.rises[:0], l.lively[:0]
+	l.rises = l.rises[:0]
 	l.distances = [2][]float64{l.distances[below][:0], l.distances[above][:0]}
 }
 
-func (l *lesson) add(away [2]float64, isQuiet bool) {
-	rise := (away[above] - away[below]) / 2
-	l.rises = append(l.rises, rise)
-	if !isQuiet {
-		l.lively = append(l.lively, rise)
-	}
+func (l *lesson) add(away [2]float64) {
+	l.rises = append(l.rises, (away[above]-away[below])/2)
 	for side, distance := range away {
 		l.distances[side] = append(l.distances[side], distance)
 	}
@@ -111,7 +106,7 @@ func (v *view) learn(l *lesson) {
 		return
 	}
 	v.center = median(sampleOf(len(l.rises), func(k int) float64 { return l.rises[k] }))
-	sizes := sampleOf(len(l.lively), func(k int) float64 { return math.Abs(l.lively[k] - v.center) })
+	sizes := sampleOf(len(l.rises), func(k int) float64 { return math.Abs(l.rises[k] - v.center) })
 	v.spread = quantile(sizes, spreadShare) / (math.Sqrt2 * math.Erfinv(spreadShare))
 
 	v.swings, v.jitter = 1, 0
@@ -160,15 +155,11 @@ func (v *view) setLimits(r *residuals) {
 	// A spread is only as sure as the number of swings that it was taken from.
 	spread := max(v.spread, r.noise/math.Sqrt(float64(v.width))) * (1 + 1/v.swings)
 	chance := max(deviations*spread, lastDigits*r.resolution/float64(v.width), r.floor)
-	least := max(r.leastShift, r.leastOffset)
-	if v.isEdge && v.width == 1 { // The day's offset is on both sides of a spike, except where a shift begins.
-		least = max(r.leastShift, r.leastOffset/2)
-	}
 	for side := range v.limits {
 		peaks := slices.Concat(v.peaks[side], v.findings[side])
 		slices.Sort(peaks)
 		v.usual[side] = max(chance, v.outer[side], max(margin, r.leastMargin)*peaks[len(peaks)-recurrences])
-		v.limits[side] = max(v.usual[side], least)
+		v.limits[side] = max(v.usual[side], r.leastShift, r.leastOffset)
 	}
 }
 

@@ -2,6 +2,7 @@ package timeops
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -176,7 +177,7 @@ func (s *anomalySearch) finish() (anomaly.Report, error) {
 	}
 	s.noteBaseline(report)
 	if report.Slot > 0 && r.Timed {
-		r.Call.AddNote(fault.Routine("shifts are judged on the means for every %s", timespec.FormatRoughLength(report.Slot.Duration())))
+		r.Call.AddNote(fault.Routine("shifts are judged on the means for every %s, so a shorter one beside a start or stop can be missed", timespec.FormatRoughLength(report.Slot.Duration())))
 	}
 	if report.TooManyToPair {
 		r.Call.Note("relations were sought only among the first %d fields that vary; name fewer records for the rest", anomaly.MaxPaired)
@@ -234,20 +235,28 @@ var whyUnchecked = [...]string{
 	anomaly.NoNumbers:    fmt.Sprintf("left out as always null, or over %g in size: %%s", series.MaxValue),
 	anomaly.TooFine:      "%s varies only past its 14th digit, which this op cannot see; stats is exact",
 	anomaly.FreeText:     fmt.Sprintf("unchecked, as a text of over %d values is no state: %%s", anomaly.MaxStates),
-	anomaly.MayBeRoutine: "unchecked, as under a day of baseline cannot tell a fault from a daily start or stop; baseline:\"2w\" can: %s",
+	anomaly.MayBeRoutine: "unchecked, as under a day of baseline cannot tell a fault from a daily routine; baseline:\"2w\" can: %s",
 }
 
 // noteUnchecked returns the names of what could not be judged, and notes why.
 func (s *anomalySearch) noteUnchecked(report anomaly.Report) (all []string) {
+	const mostSeen = 3
 	var names [len(whyUnchecked)][]string
+	var seen []string
 	for _, unchecked := range report.Unchecked {
 		all = append(all, unchecked.String())
 		names[unchecked.Reason] = append(names[unchecked.Reason], unchecked.String())
+		if unchecked.Message != "" && len(seen) < mostSeen {
+			seen = append(seen, fault.Preview(anomaly.Place{Instance: unchecked.Instance, Key: unchecked.Key}.String())+" "+unchecked.Message)
+		}
 	}
 	for reason, list := range names {
 		if list != nil {
 			s.pass.Call.Note(whyUnchecked[reason], fault.Join(list, 6))
 		}
+	}
+	if seen != nil {
+		s.pass.Call.Note("what may be routine: %s", strings.Join(seen, "; "))
 	}
 	return all
 }

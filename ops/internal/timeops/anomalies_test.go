@@ -79,7 +79,7 @@ func TestQueriesReachBackOnlyWhileTheyAreQuick(t *testing.T) {
 		largeTable := sim.Archive{Names: []string{"other"}, Rows: 2_500_000, Span: time.Hour}
 		c := simulate(t, sim.Config{Records: []sim.Record{stored("pump.flow", p["pump.flow"])}, Archive: largeTable})
 		ask(c, "anomalies", morning).Is("result", `{"findings":[],"unchecked":["pump.flow:lpm"]}`).
-			Has("note", "the baseline is the 1h0m0s before the span, too short to know a normal day").Has("note", "a daily start or stop")
+			Has("note", "the baseline is the 1h0m0s before the span, too short to know a normal day").Has("note", "what may be routine: pump.flow lpm rose from 0 to 32")
 	})
 }
 

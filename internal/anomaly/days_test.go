@@ -1,0 +1,142 @@
+package anomaly_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"aimpipe/internal/anomaly"
+	"aimpipe/internal/sample"
+)
+
+// everyFewMinutes gives the events of some days of the plant's calendar. read is called for each time, with its day and hour.
+func everyFewMinutes(minutes, days int, read func(at time.Time, day int, hour float64) []sample.Event) (events []sample.Event) {
+	for day := range days {
+		for at := plantTime(day, 0); at.Before(plantTime(day+1, 0)); at = at.Add(time.Duration(minutes) * time.Minute) {
+			events = append(events, read(at, day, float64(at.Hour())+float64(at.Minute())/60)...)
+		}
+	}
+	return events
+}
+
+// offsets returns, for each day, by how many hours something starts early or late.
+func offsets(random *rand.Rand, days int, mostMinutes float64) (hours []float64) {
+	for range days {
+		hours = append(hours, mostMinutes*(2*random.Float64()-1)/60)
+	}
+	return hours
+}
+
+func TestAFewDryMinutesAreFoundHoweverLongTheSpan(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(4, 4))
+	dry := plantTime(33, 11)
+	isOn, turnsAt := false, plantTime(0, 0)
+	events := everyFewMinutes(1, 42, func(at time.Time, _ int, _ float64) (events []sample.Event) {
+		// The pump keeps no hours, so only its state says when something should flow.
+		if at.Equal(dry.Add(-15 * time.Minute)) {
+			isOn, turnsAt = false, at
+		}
+		if !at.Before(turnsAt) {
+			isOn = !isOn
+			turnsAt = at.Add(time.Duration(40+random.IntN(200)) * time.Minute)
+			events = append(events, sampleOf("pump", at, isOn))
+		}
+		if !isOn || !at.Before(dry) && at.Before(dry.Add(3*time.Minute)) {
+			return append(events, sampleOf("flow", at, 0))
+		}
+		return append(events, sampleOf("flow", at, 40+random.NormFloat64()))
+	})
+	one(t, search(t, events, plantTime(28, 0)), anomaly.Relation, "flow:value was 0 while pump:value was true, from Sat 10-24 11:00:00, for 2m0s")
+}
+
+func TestABatchMayStartHalfAnHourEarlyOrLate(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 5))
+		late := offsets(random, 14, 30)
+		events := everyFewMinutes(2, 14, func(at time.Time, day int, hour float64) []sample.Event {
+			if hour -= late[day]; 8 <= hour && hour < 12 {
+				return []sample.Event{sampleOf("feed", at, 120+2*random.NormFloat64())}
+			}
+			return []sample.Event{sampleOf("feed", at, 10+random.NormFloat64())}
+		})
+		none(t, search(t, events, plantTime(3, 0)))
+	}
+}
+
+func TestAWeeklyCleaningIsUsualAndOneThatIsLeftOutIsNot(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(6, 6))
+	late, celsius := offsets(random, 42, 15), 12.0
+	events := everyFewMinutes(5, 42, func(at time.Time, day int, hour float64) []sample.Event {
+		target := 12.0
+		if hour -= late[day]; day%7 == 5 && day != 40 && 4 <= hour && hour < 5.75 {
+			target = 78
+		}
+		celsius += (target - celsius) / 2
+		return []sample.Event{sampleOf("pipe", at, celsius+random.NormFloat64()/5)}
+	})
+	one(t, search(t, events, plantTime(28, 0)), anomaly.Shift, "from Sat 10-31 0")
+}
+
+func TestASensorWithADeadbandIsNeverJudgedByItsSilence(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(7, 7))
+	reported := map[string]float64{}
+	level := 50.0
+	events := everyFewMinutes(1, 12, func(at time.Time, _ int, hour float64) (events []sample.Event) {
+		pressure := 40.0
+		if 6 <= hour && hour < 19 {
+			pressure = 300 + 8*random.NormFloat64()
+			level = 30 + math.Mod(level-30+0.45+random.NormFloat64()/20, 50)
+		}
+		report := func(key string, value, deadband float64) {
+			if math.Abs(value-reported[key]) >= deadband {
+				reported[key] = value
+				events = append(events, sampleOf(key, at, fmt.Sprintf("%.0f", value)))
+			}
+		}
+		report("duct", pressure, 3)
+		report("tank", level, 1.2)
+		return events
+	})
+	for _, since := range []time.Time{plantTime(0, 12), plantTime(2, 0), plantTime(5, 0)} {
+		found := search(t, events, since).Findings
+		if slices.ContainsFunc(found, func(f anomaly.Finding) bool { return f.Kind == anomaly.Gap || f.Kind == anomaly.Stuck }) {
+			t.Errorf("since %s:%s", since, messages(found))
+		}
+	}
+}
+
+func TestAFeedThatLosesSomeValuesIsStillJudgedByItsSilence(t *testing.T) {
+	random := rand.New(rand.NewPCG(8, 7))
+	events := eachSecond(1000, func(i int) string {
+		return map[bool]string{false: fmt.Sprintf("%.2f", random.NormFloat64())}[i%7 == 3 || 600 < i && i < 700]
+	})
+	one(t, search(t, events, second(400)), anomaly.Gap, "for 1m40s")
+}
+
+func TestANoisySensorThatFreezesForHoursIsStuck(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 7))
+	events := everyFewMinutes(2, 15, func(at time.Time, day int, hour float64) []sample.Event {
+		if day == 14 && 9 <= hour && hour < 12 {
+			return []sample.Event{sampleOf("hall", at, 21.02)}
+		}
+		return []sample.Event{sampleOf("hall", at, fmt.Sprintf("%.2f", 21+random.NormFloat64()/25))}
+	})
+	one(t, search(t, events, plantTime(14, 0)), anomaly.Stuck, "stuck at 21.02 from Mon 10-05 09:00:00")
+}
+
+func TestAShiftThatShowsEachDayIsOneFinding(t *testing.T) {
+	events := workdays(func(day int) float64 { return map[bool]float64{true: 140, false: 80}[day >= 6] }, asItIs)
+	one(t, search(t, events, plantTime(5, 0)), anomaly.Shift, "from Sun 09-27 0")
+}
+
+func TestTheOnlyWeekendOfABaselineHidesNothing(t *testing.T) {
+	events := workdays(func(day int) float64 { return map[int]float64{5: -60, 6: -60, 10: -30, 12: -60, 13: -60}[day] + 80 }, asItIs)
+	one(t, search(t, events, plantTime(9, 0)), anomaly.Shift, "from Thu 10-01 09")
+}
