@@ -32,8 +32,12 @@ const (
 	File = "file"
 )
 
-// UnlimitedHeap is the [Endpoint.Heap] of an instance on a serial line that is no microcontroller.
-const UnlimitedHeap = wire.Unbounded
+const (
+	// DefaultHeap is the most that a board is taken to have free if no [Endpoint.Heap] is given.
+	DefaultHeap = wire.DefaultHeap
+	// UnlimitedHeap is that of an instance on a serial line that is no microcontroller.
+	UnlimitedHeap = wire.Unbounded
+)
 
 const (
 	defaultBaud = 115200

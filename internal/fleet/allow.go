@@ -21,6 +21,7 @@ type allowed struct {
 	number  *regexp.Regexp // the port or the baud rate
 	path    *regexp.Regexp // of a WebSocket; nil for any
 	numeric bool           // the host is written as an address, so a name must not match
+	heap    int            // the most that a caller may say a board has free, if that is above the default
 }
 
 func parseAllowed(text string) (allowed, error) {
@@ -41,7 +42,8 @@ func parseAllowed(text string) (allowed, error) {
 	case p.scheme == aimx.Serial:
 		var query string
 		name, query, _ = strings.Cut(rest, "?")
-		p.name, number = glob(name, `/\\`), baudOf(query)
+		p.name = glob(name, `/\\`)
+		number, p.heap = serialSettings(query)
 	}
 	if name == "" || number == "" || strings.Trim(number, "0123456789*") != "" {
 		return p, fault.Invalid("%q is not a pattern of endpoints", aimx.Redact(text)).
@@ -63,19 +65,19 @@ func splitHost(scheme, address string) (host, port string) {
 	return strings.Trim(address, "[]"), map[string]string{aimx.WebSocket: "80", aimx.SecureWebSocket: "443"}[scheme]
 }
 
-// baudOf returns the baud rate in the settings of a serial pattern, or * if they give none. It passes
-// over heap and rx, which do not change what is reached, and is empty if there is any other setting.
-func baudOf(query string) string {
+// serialSettings reads those of a serial pattern. The baud rate is * if they give none. It passes over
+// rx, which does not change what is reached, and the rate is empty if any other setting is unknown or wrong.
+func serialSettings(query string) (baud string, heap int) {
 	settings, err := url.ParseQuery(query)
+	baud = cmp.Or(settings.Get("baud"), "*")
+	settings.Del("baud") // It may have a *, which an endpoint cannot.
+	stated, endpointErr := aimx.ParseEndpoint("serial://device?" + settings.Encode())
 	settings.Del("heap")
 	settings.Del("rx")
-	switch {
-	case err != nil || len(settings) > 1:
-		return ""
-	case len(settings) == 0:
-		return "*"
+	if err != nil || endpointErr != nil || len(settings) > 0 {
+		return "", 0
 	}
-	return settings.Get("baud")
+	return baud, stated.Heap
 }
 
 // glob compiles a pattern in which * stands for any text without one of the separators.
@@ -87,7 +89,7 @@ func glob(text, separators string) *regexp.Regexp {
 }
 
 func (p allowed) matches(e aimx.Endpoint) bool {
-	if p.scheme != "" && p.scheme != e.Scheme {
+	if p.scheme != "" && p.scheme != e.Scheme || e.Heap > max(p.heap, aimx.DefaultHeap) {
 		return false
 	}
 	name, number := e.Address, strconv.Itoa(e.Baud)

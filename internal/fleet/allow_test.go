@@ -34,6 +34,9 @@ func TestPatternsAdmitNoLookAlike(t *testing.T) {
 		{"serial://COM3", "serial://COM30", false},
 		{"serial://COM3?baud=9600&heap=10KiB", "serial://COM3?baud=9600&heap=4KiB&rx=512", true},
 		{"serial://COM3?heap=10KiB", "serial://COM3?baud=9600", true},
+		{"serial://COM*?heap=64KiB", "serial://COM3?heap=64KiB", true},
+		{"serial://COM*?heap=64KiB", "serial://COM3?heap=unlimited", false},
+		{"*", "serial://COM3?heap=11KiB", false},
 		{"ws://*", "ws://hub.example:8080/ws", true},
 		{"ws://*", "wss://hub.example:8080/ws", false},
 		{"tcp://*", "ws://hub.example:8080/ws", false},
@@ -55,7 +58,7 @@ func TestPatternsAdmitNoLookAlike(t *testing.T) {
 }
 
 func TestAPatternThatCouldMatchNothingIsRefused(t *testing.T) {
-	for _, text := range []string{"plant.example:7000", "tcp://plant.example", "tcp://plant.example:http", "http://*", "serial://", "serial://COM3?rate=1"} {
+	for _, text := range []string{"plant.example:7000", "tcp://plant.example", "tcp://plant.example:http", "http://*", "serial://", "serial://COM3?rate=1", "serial://COM3?heap=plenty"} {
 		if _, err := parseAllowed(text); err == nil {
 			t.Errorf("%s was taken", text)
 		}

@@ -188,8 +188,9 @@ func (f *Fleet) admit(text string) (aimx.Endpoint, error) {
 	if err != nil {
 		return endpoint, err
 	}
-	// Calling a mailbox a ring would take its messages, so only whoever starts the server may say what a buffer is.
-	if member, ok := f.memberAt(endpoint); ok {
+	// Calling a mailbox a ring would take its messages, and too high a heap would halt a board. So only
+	// whoever starts the server may say what a buffer is, or that a board has more heap than the default.
+	if member, ok := f.memberAt(endpoint); ok && (member.Endpoint.Heap > 0 || endpoint.Heap <= aimx.DefaultHeap) {
 		endpoint.Heap = cmp.Or(member.Endpoint.Heap, endpoint.Heap)
 		endpoint.RX = cmp.Or(member.Endpoint.RX, endpoint.RX)
 		endpoint.Latest, endpoint.Rings = member.Endpoint.Latest, member.Endpoint.Rings
@@ -204,7 +205,7 @@ func (f *Fleet) admit(text string) (aimx.Endpoint, error) {
 		return endpoint, nil
 	}
 	return endpoint, fault.New(fault.CodeNotAllowed, "the endpoint %s is not allowed", endpoint).
-		WithHint("start aimpipe with --allow-endpoint %s, or pin it with --connect", strconv.Quote(endpoint.Place().String()))
+		WithHint("start aimpipe with --allow-endpoint %s, or pin it with --connect", strconv.Quote(endpoint.String()))
 }
 
 // parse reads an endpoint, or a member's name. Beside a fleet's file, a word that is neither a

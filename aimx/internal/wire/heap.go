@@ -16,17 +16,19 @@ import (
 const (
 	// Unbounded is the free heap of an instance that is no microcontroller.
 	Unbounded = math.MaxInt
+	// DefaultHeap is what AimDB's serial demo has free.
+	DefaultHeap = 10 << 10
 	// RequestCost is that of a get, and subscriptionCost is held for as long as a subscription is open.
 	RequestCost      = 2200
 	subscriptionCost = 500
 )
 
 // defaultHeap returns what a board with so many records is taken to have free, unless its endpoint says
-// otherwise. It is what AimDB's serial demo has, whose records take their share of a heap of 32 KiB.
+// otherwise. As in AimDB's serial demo, the records take their share of a heap of 32 KiB.
 func defaultHeap(records int) int {
-	const most, withoutRecords, perRecord = 10 << 10, 18 << 10, 690
+	const withoutRecords, perRecord = 18 << 10, 690
 	const least = 4 << 10 // this still allows a get, a small set and a few subscriptions
-	return max(least, min(most, withoutRecords-records*perRecord))
+	return max(least, min(DefaultHeap, withoutRecords-records*perRecord))
 }
 
 // Cost is the heap that a board needs for a reply with an entry for each record.

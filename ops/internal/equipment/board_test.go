@@ -87,6 +87,21 @@ func TestACallerCannotSayWhatABufferIs(t *testing.T) {
 	})
 }
 
+// A refusal names heap=, and a model may try that by itself.
+func TestACallerCannotSayThatABoardHasMoreHeap(t *testing.T) {
+	each(t, func(t *testing.T, kind rig.Kind) {
+		board := kind.Board(t, rig.BoardOptions{})
+		c := connect(t, board.Endpoint)
+		for _, heap := range []string{"unlimited", "64KiB"} {
+			do(c, "list_records", `"endpoint":%q`, board.Endpoint+"&heap="+heap).Has("@dig:code", "not_allowed").Has("@dig:hint", "--connect")
+		}
+		do(c, "list_records", `"endpoint":%q`, board.Endpoint+"&heap=10KiB").Is("result.#", "8")
+		if board.View().Panicked {
+			t.Error("it has panicked")
+		}
+	})
+}
+
 func TestADeadSubscriptionIsNotTakenForAQuietRecord(t *testing.T) {
 	each(t, func(t *testing.T, kind rig.Kind) {
 		c := connect(t, kind.Board(t, rig.BoardOptions{}).Endpoint)
