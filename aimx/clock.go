@@ -10,6 +10,8 @@ import (
 const (
 	// clockPeriod is how often the estimate of an instance's start is renewed, so that it follows a clock that drifts.
 	clockPeriod = 10 * time.Second
+	// maxDrift is the share by which an instance's clock may be slow, as that of a microcontroller without a crystal is.
+	maxDrift = 0.02
 	// stampRace is how far a record's stamps may go back without a restart. Two threads that write
 	// one record at once can store their values in another order than that of their stamps.
 	stampRace = 20 * time.Millisecond
@@ -25,6 +27,7 @@ const (
 type instanceClock struct {
 	// start and previousStart are the best estimates of this period and of the one before. The earlier
 	// period is kept however old it is, since after a stall all that arrives is late.
+	// It only moves on by as much as the instance's clock may have lost meanwhile.
 	start, previousStart time.Time
 	periodBegan          time.Time
 	// stamps has each record's last stamp since the instance was last out of sight, and earlierStamps those from before.
@@ -59,17 +62,20 @@ func (c *instanceClock) date(update wire.Update, arrival time.Time, restartsUnse
 		return arrival, restarted
 	}
 	estimate := arrival.Add(-stamp)
-	if c.start.IsZero() || arrival.Sub(c.periodBegan) > clockPeriod {
-		c.previousStart, c.start = c.start, estimate
+	if c.start.IsZero() {
+		c.previousStart, c.start = estimate, estimate
 		c.periodBegan = arrival
+	}
+	if overdue := arrival.Sub(c.periodBegan) - clockPeriod; overdue > 0 {
+		c.previousStart = c.start.Add(time.Duration(maxDrift * float64(overdue)))
+		c.start, c.periodBegan = estimate, arrival
 	}
 	if estimate.Before(c.start) {
 		c.start = estimate
 	}
-	if !c.previousStart.IsZero() && c.previousStart.Before(c.start) {
-		return c.previousStart.Add(stamp), restarted
-	}
-	return c.start.Add(stamp), restarted
+	// The time is counted back from the arrival, so that it follows this machine's clock if that is set.
+	delay := max(estimate.Sub(c.start), estimate.Sub(c.previousStart))
+	return arrival.Add(-delay), restarted
 }
 
 // reset forgets when the instance started, since it may have restarted unnoticed.

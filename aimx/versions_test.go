@@ -167,6 +167,23 @@ func TestAStampThatGoesBackIsARestart(t *testing.T) {
 	})
 }
 
+func TestASlowClockDoesNotBackdateARareValue(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		const period = 10 * time.Minute
+		config := sim.Config{Wire: "4.0", NoCounters: true, Records: []sim.Record{{Key: "door", Buffer: sim.Ring, Source: &sim.Source{Period: period}}}}
+		start := time.Now()
+		_, r := relayedSim(t, aimx.Unix, config, func(p passage) {
+			stamp := gjson.Get(p.payload, "ts")
+			p.send(bytes.Replace(p.wire, []byte(`"ts":`+stamp.Raw), fmt.Appendf(nil, `"ts":%d`, stamp.Int()/100*99), 1))
+		})
+		f := follow(t, connect(t, r.endpoint, aimx.Options{}), "door")
+		time.Sleep(2*period + time.Second)
+		if all := held(f); len(all.Values) != 2 || all.Values[1].At.Sub(start) != 2*period {
+			t.Errorf("got %+v", all)
+		}
+	})
+}
+
 func TestAWriterThatWasHeldUpIsNoRestart(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		config := sim.Config{Wire: "4.0", Records: []sim.Record{{Key: "a", Buffer: sim.Ring, Source: &sim.Source{Period: time.Second}}}}
