@@ -47,6 +47,9 @@ func (c *Calendar) WasUsed() bool { return c.used }
 // Format writes a time for a result.
 func (c *Calendar) Format(t time.Time) string { return Format(t, c.ResultZone()) }
 
+// Reword puts the times that a message has in UTC into the zone of the result.
+func (c *Calendar) Reword(message string) string { return InZone(message, c.ResultZone()) }
+
 // FallbackNote names the machine's zone if an answer depends on it, and is empty otherwise.
 func (c *Calendar) FallbackNote() string {
 	if c.zone != nil || !c.used {

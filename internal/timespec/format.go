@@ -48,6 +48,9 @@ var formattedInUTC = sync.OnceValue(func() *regexp.Regexp {
 
 // InZone rewrites the times in a message that [Format] has written in UTC. They stay the same instants.
 func InZone(message string, zone *time.Location) string {
+	if zone == time.UTC {
+		return message
+	}
 	return formattedInUTC().ReplaceAllStringFunc(message, func(text string) string {
 		at, err := time.Parse(time.RFC3339, text)
 		if err != nil {

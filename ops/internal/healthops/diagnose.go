@@ -69,9 +69,9 @@ func (o *Ops) diagnose(call *pipeline.Call, in *fleet.Instance, p diagnoseParams
 	if p.RecordKey != "" {
 		request.Filter = p.Matching
 	}
+	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone.
+	defer instance.PutInZone(call, calendar, &err)
 	if p.At != "" {
-		calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone.
-		defer instance.NoteZone(call, calendar)
 		request.At, err = calendar.Parse("at", p.At, in.Now(call))
 		if err != nil {
 			return result, err
@@ -82,6 +82,9 @@ func (o *Ops) diagnose(call *pipeline.Call, in *fleet.Instance, p diagnoseParams
 		return result, err
 	}
 	result.Report = diagnosis.Report
+	for i, what := range result.Unchecked {
+		result.Unchecked[i] = calendar.Reword(what)
+	}
 	for _, r := range diagnosis.Records {
 		if p.Counters && r.Metadata != "" {
 			result.Records = append(result.Records, json.RawMessage(r.Metadata))

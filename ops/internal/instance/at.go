@@ -39,7 +39,7 @@ func (p AtParams) ValuesAt(c *pipeline.Call, in *fleet.Instance, q sample.Query)
 	}
 	now := in.Now(c)
 	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone.
-	defer NoteZone(c, calendar)
+	defer PutInZone(c, calendar, &err)
 	q.To, err = calendar.Parse("at", p.At, now)
 	if err != nil {
 		return nil, err

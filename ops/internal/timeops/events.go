@@ -73,9 +73,9 @@ func (e *Events) check(p eventsParams) error {
 	return cmp.Or(p.check(e.Instances), e.Instances.CheckTagged(p.Tagged))
 }
 
-func (e *Events) run(c *pipeline.Call, p eventsParams) (eventsResult, error) {
+func (e *Events) run(c *pipeline.Call, p eventsParams) (result eventsResult, err error) {
 	calendar, _ := e.Instances.Calendar(p.Tz) // Check has refused an unknown zone
-	defer instance.NoteZone(c, calendar)
+	defer instance.PutInZone(c, calendar, &err)
 	// The calendar goes by whether it was used to read a local time.
 	if _, _, err := p.parse(calendar, time.Now()); err != nil {
 		return eventsResult{}, err
@@ -84,18 +84,23 @@ func (e *Events) run(c *pipeline.Call, p eventsParams) (eventsResult, error) {
 	if p.Tag != "" {
 		read = e.ofMembers
 	}
-	result, err := read(c, p)
+	result, err = read(c, p)
 	if err != nil {
 		return eventsResult{}, err
 	}
 	health.SortEvents(result.Events)
-	rows := make([]health.TimelineEvent, len(result.Events))
 	for i, event := range result.Events {
-		rows[i] = event.InZone(cmp.Or(calendar.ResultZone(), time.UTC))
+		event.Message = calendar.Reword(event.Message)
+		result.Events[i] = event.InZone(calendar.ResultZone())
 	}
-	result.Events = rows
+	for i, what := range result.Unchecked {
+		result.Unchecked[i] = calendar.Reword(what)
+	}
 	if len(p.RecordName.All) == 0 {
-		result.Events = health.Condense(rows, overviewBytes)
+		result.Events = health.Condense(result.Events, overviewBytes)
+	}
+	if result.Events == nil {
+		result.Events = []health.TimelineEvent{}
 	}
 	return result, nil
 }

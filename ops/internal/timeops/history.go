@@ -48,15 +48,15 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 			}
 			return cmp.Or(p.recordsParam.check(), p.spanParams.check(instances), instances.CheckTagged(p.Tagged))
 		},
-		Run: func(c *pipeline.Call, p historyParams) (historyResult, error) {
+		Run: func(c *pipeline.Call, p historyParams) (result historyResult, err error) {
+			calendar, _ := instances.Calendar(p.Tz) // Check has refused an unknown zone.
+			defer instance.PutInZone(c, calendar, &err)
 			origin, err := instances.OpenTagged(c, p.Tagged)
 			if err != nil {
 				return historyResult{}, err
 			}
 			defer origin.Close()
-			calendar, _ := instances.Calendar(p.Tz) // Check has refused an unknown zone.
-			defer instance.NoteZone(c, calendar)
-			result, err := history(c, origin, calendar, p)
+			result, err = history(c, origin, calendar, p)
 			return result, origin.Explain(err)
 		},
 	})

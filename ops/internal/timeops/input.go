@@ -61,13 +61,9 @@ type inputOptions struct {
 }
 
 // openInput finds the source that the params name. The caller must close the input.
-func openInput(c *pipeline.Call, instances *instance.Set, p sourceParams, options inputOptions) (*timeInput, error) {
+func openInput(c *pipeline.Call, instances *instance.Set, calendar *timespec.Calendar, p sourceParams, options inputOptions) (*timeInput, error) {
 	if len(p.RecordName.All) == 0 && p.Of == nil {
 		return nil, fault.Invalid("the param of is missing, and so is record_name").WithHint(howToName)
-	}
-	calendar, err := instances.Calendar(p.Tz)
-	if err != nil {
-		return nil, err
 	}
 	if len(p.RecordName.All) == 0 {
 		return openRows(c, calendar, p, options)

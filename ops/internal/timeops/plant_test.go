@@ -159,6 +159,7 @@ func TestNotesGiveTimesInTheZoneOfTheResult(t *testing.T) {
 	c := plant{"pump": changes("7h=true")}.recorded(t)
 	ask(c, "stats", `"record_name":"pump","during":"2026-12-01","tz":"Asia/Kolkata"`).
 		Has("note", "a gap in the recording from 2026-12-01T05:30:00.001+05:30 to 2026-12-02T00:00:00.000+05:30")
+	c.Steps("inspect", step("diagnose", `"at":"2026-12-02 06:00","tz":"Asia/Kolkata"`)).Has("steps.0", "it ends at 2026-12-01T05:30:00.001+05:30")
 }
 
 func TestALocalDayHasAsManyHoursAsItsClocksSay(t *testing.T) {

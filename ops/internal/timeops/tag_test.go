@@ -97,5 +97,9 @@ func TestAMembersValueDoesNotHoldPastTheEndOfItsRecording(t *testing.T) {
 		c := connectToSites(t, recordedSite(t, "0s=1 2h=1"), recordedSite(t, "0s=1 8h=1"))
 		runSteps(c, stepOf("stats", `{"record_name":"w","since":"8h","tag":"*","per":"1h"}`)).
 			Is("steps.0.result.#.[instance,total,known]", `[["site1",2,0.25],["site2",8]]`)
+		// The members' own notes come last, and are in the zone too.
+		for _, op := range []string{"stats", "history"} {
+			runSteps(c, stepOf(op, `{"record_name":"w","since":"8h","tag":"*","tz":"Asia/Kolkata"}`)).Has("steps.0.note", "of 2026-03-02T05:30:00.000+05:30 to")
+		}
 	})
 }

@@ -48,12 +48,13 @@ func seriesOp[P seriesParams, R any](instances *instance.Set, op pipeline.Op[P, 
 
 // readInput opens what the params name, for run to read.
 func readInput[P seriesParams, R any](c *pipeline.Call, instances *instance.Set, p P, run func(*readPass, P) (R, error)) (result R, err error) {
-	t, err := openInput(c, instances, p.source(), p.options())
+	calendar, _ := instances.Calendar(p.source().Tz) // Check has refused an unknown zone.
+	defer instance.PutInZone(c, calendar, &err)
+	t, err := openInput(c, instances, calendar, p.source(), p.options())
 	if err != nil {
 		return result, err
 	}
 	defer t.Close()
-	defer instance.NoteZone(c, t.Calendar)
 	hold, _ := p.holdLength() // Check has refused a bad one.
 	return run(newReadPass(t, hold), p)
 }

@@ -75,7 +75,9 @@ type watcher struct {
 	full error
 }
 
-func watch(c *pipeline.Call, in *fleet.Instance, p watchParams) (watchResult, error) {
+func watch(c *pipeline.Call, in *fleet.Instance, p watchParams) (_ watchResult, err error) {
+	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone.
+	defer instance.PutInZone(c, calendar, &err)
 	live, err := source.Follow(c, in.Client, p.RecordName.All, c)
 	if err != nil {
 		return watchResult{}, err
@@ -88,7 +90,6 @@ func watch(c *pipeline.Call, in *fleet.Instance, p watchParams) (watchResult, er
 		return watchResult{}, err
 	}
 	w := &watcher{params: p, call: c, followsOne: len(keys) == 1, values: []json.RawMessage{}}
-	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone.
 	w.format = newRowFormat(c, calendar, p.RecordName, p.Timed)
 	for e, err := range live.Read(c, query) {
 		if err == nil && e.Gap == nil {
