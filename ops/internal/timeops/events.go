@@ -61,23 +61,18 @@ func (e *Events) Add(registry *pipeline.Registry) {
 		Example:   `[{"op":"events","params":{"since":"15m"}}]`,
 		Rows:      "events",
 		UsesRoots: true,
-		Check:     e.check,
-		Run:       e.run,
+		Check: func(p eventsParams) error {
+			return cmp.Or(p.checkRequired(e.Instances), e.Instances.CheckTagged(p.Tagged))
+		},
+		Run: e.run,
 	}))
-}
-
-func (e *Events) check(p eventsParams) error {
-	if p.Since == "" && p.During == "" {
-		return fault.Invalid("events needs a span").WithHint(`give since:"12h", or during:"yesterday"`)
-	}
-	return cmp.Or(p.check(e.Instances), e.Instances.CheckTagged(p.Tagged))
 }
 
 func (e *Events) run(c *pipeline.Call, p eventsParams) (result eventsResult, err error) {
 	calendar, _ := e.Instances.Calendar(p.Tz) // Check has refused an unknown zone
 	defer instance.PutInZone(c, calendar, &err)
 	// The calendar goes by whether it was used to read a local time.
-	if _, _, err := p.parse(calendar, time.Now()); err != nil {
+	if _, err := p.parse(calendar, time.Now()); err != nil {
 		return eventsResult{}, err
 	}
 	read := e.ofInstance
@@ -185,13 +180,11 @@ func judgeAndRelay(c *pipeline.Call, in *fleet.Instance, rules expect.Rules, spa
 func spanOf(c *pipeline.Call, in *fleet.Instance, p eventsParams) (span check.Span, err error) {
 	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone
 	now := in.Now(c)
-	span.From, span.To, err = p.parse(calendar, now)
+	named, err := p.parse(calendar, now)
 	if err != nil {
 		return span, err
 	}
-	if p.During != "" {
-		span.To = span.To.Add(-time.Nanosecond) // that instant belongs to the next period
-	}
+	span.From, span.To = named.since, named.lastInstant()
 	// What has not happened yet is not unrecorded.
 	if span.To.IsZero() || span.To.After(now) && span.To.After(time.Now()) {
 		span.To = now

@@ -43,10 +43,7 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 		Example:  `[{"op":"history","params":{"record_name":"sensor.temp","since":"1h","limit":3,"timed":true}}]`,
 		Rows:     "values",
 		Check: func(p historyParams) error {
-			if p.Since == "" && p.During == "" {
-				return fault.Invalid("the param since is missing").WithHint(`give since:"1h", or during:"yesterday"`)
-			}
-			return cmp.Or(p.recordsParam.check(), p.spanParams.check(instances), instances.CheckTagged(p.Tagged))
+			return cmp.Or(p.recordsParam.check(), p.checkRequired(instances), instances.CheckTagged(p.Tagged))
 		},
 		Run: func(c *pipeline.Call, p historyParams) (result historyResult, err error) {
 			calendar, _ := instances.Calendar(p.Tz) // Check has refused an unknown zone.
@@ -62,28 +59,17 @@ func historyOp(instances *instance.Set) *pipeline.Definition {
 	})
 }
 
-// query leaves the end open without to, since the instance's clock may be ahead.
-func (p historyParams) query(calendar *timespec.Calendar, now time.Time) (q sample.Query, err error) {
-	q.Keys = p.RecordName.All
-	q.From, q.To, err = p.parse(calendar, now)
-	if p.During != "" {
-		q.To = q.To.Add(-time.Microsecond) // The last instant belongs to the next period.
-	}
-	if p.During != "" && q.To.After(time.Now()) {
-		q.To = time.Time{}
-	}
-	return q, err
-}
-
 func history(c *pipeline.Call, origin fleet.Origin, calendar *timespec.Calendar, p historyParams) (historyResult, error) {
 	past, err := origin.Past(c)
 	if err != nil {
 		return historyResult{}, err
 	}
-	query, err := p.query(calendar, origin.Now(c))
+	span, err := p.parse(calendar, origin.Now(c))
 	if err != nil {
 		return historyResult{}, err
 	}
+	// Without to, the end stays open, since the instance's clock may be ahead.
+	query := sample.Query{Keys: p.RecordName.All, From: span.since, To: span.lastInstant()}
 	h := &historyRows{call: c, params: p, result: historyResult{Values: []json.RawMessage{}}}
 	// Whoever asks by the calendar wants to know when. A table has the times in any case.
 	timed := (calendar.WasUsed() || p.Tz != "") && !c.MakesTable()

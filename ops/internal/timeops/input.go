@@ -91,11 +91,12 @@ func (t *timeInput) openPast(p sourceParams, options inputOptions) (err error) {
 		return err
 	}
 	now := t.origin.Now(t.Call)
-	since, to, err := t.parseSpan(p.spanParams, now)
+	span, err := p.parse(t.Calendar, now)
 	if err != nil {
 		return err
 	}
-	t.Now = series.At(now)
+	since, to := span.since, span.to
+	t.Now, t.ExcludesEnd = series.At(now), span.excludesEnd
 	t.Asked = series.Span{Start: series.At(since), End: series.At(cmp.Or(to, now))}
 	if t.Asked.End < t.Asked.Start {
 		return fault.Invalid("the start of the span (%s) is in the future", t.Calendar.Format(since)).
@@ -112,16 +113,6 @@ func (t *timeInput) openPast(p sourceParams, options inputOptions) (err error) {
 		t.query.From, err = t.parseBaseline(*options.Baseline, asLongAgain, since, now)
 	}
 	return err
-}
-
-// parseSpan reads the span's params. A period that is not over yet, such as today, has an open end.
-func (t *timeInput) parseSpan(p spanParams, now time.Time) (since, to time.Time, err error) {
-	since, to, err = p.parse(t.Calendar, now)
-	if p.During != "" && to.After(time.Now()) && to.After(now) {
-		return since, time.Time{}, err
-	}
-	t.ExcludesEnd = p.During != ""
-	return since, to, err
 }
 
 // parseBaseline returns when a baseline starts, or the given default if the param is empty.

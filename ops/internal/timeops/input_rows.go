@@ -46,10 +46,12 @@ func (t *timeInput) narrowRows(all *source.Rows, p sourceParams, options inputOp
 		return errNeedsTime("since, to or during")
 	}
 	now := time.Now()
-	since, to, err := t.parseSpan(p.spanParams, now)
+	span, err := p.parse(t.Calendar, now)
 	if err != nil {
 		return err
 	}
+	since, to := span.since, span.to
+	t.ExcludesEnd = span.excludesEnd
 	t.Now, t.EndsWithRows = max(series.At(now), series.At(all.Latest)), to.IsZero()
 	t.query = sample.Query{From: since, To: to}
 	if options.Baseline != nil {

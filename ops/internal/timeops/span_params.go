@@ -19,35 +19,62 @@ type spanParams struct {
 
 func (p spanParams) isGiven() bool { return p.Since != "" || p.To != "" || p.During != "" }
 
-// parse returns the two ends of the span. One that is not given is the zero time.
-func (p spanParams) parse(calendar *timespec.Calendar, now time.Time) (since, to time.Time, err error) {
+// A namedSpan is the span that an op's params name. An end that they leave open is the zero time.
+type namedSpan struct {
+	since, to time.Time
+	// excludesEnd is set for a period of the calendar, whose last instant belongs to the next one.
+	excludesEnd bool
+}
+
+// lastInstant returns the latest time that is a part of the span, which is zero if its end is open.
+func (s namedSpan) lastInstant() time.Time {
+	if s.excludesEnd {
+		return s.to.Add(-time.Microsecond)
+	}
+	return s.to
+}
+
+// parse reads the params. A period that is not over yet, such as today, has an open end.
+func (p spanParams) parse(calendar *timespec.Calendar, now time.Time) (span namedSpan, err error) {
 	if p.During != "" && (p.Since != "" || p.To != "") {
-		return since, to, fault.Invalid("during cannot go with since or to").WithHint(`give during:"yesterday" alone, or since:"yesterday 06:00" with to`)
+		return span, fault.Invalid("during cannot go with since or to").WithHint(`give during:"yesterday" alone, or since:"yesterday 06:00" with to`)
 	}
 	if p.During != "" {
-		return calendar.During(p.During, now)
+		since, to, err := calendar.During(p.During, now)
+		if to.After(time.Now()) && to.After(now) {
+			return namedSpan{since: since}, err
+		}
+		return namedSpan{since: since, to: to, excludesEnd: true}, err
 	}
 	if p.Since != "" {
-		since, err = calendar.Parse("since", p.Since, now)
+		span.since, err = calendar.Parse("since", p.Since, now)
 	}
 	if err != nil || p.To == "" {
-		return since, to, err
+		return span, err
 	}
-	to, err = calendar.Parse("to", p.To, now)
-	if err == nil && to.Before(since) {
-		err = fault.Invalid("to (%s) is before since (%s)", calendar.Format(to), calendar.Format(since)).
+	span.to, err = calendar.Parse("to", p.To, now)
+	if err == nil && span.to.Before(span.since) {
+		err = fault.Invalid("to (%s) is before since (%s)", calendar.Format(span.to), calendar.Format(span.since)).
 			WithHint("since is the older end, as in since 2h, to 1h")
 	}
-	return since, to, err
+	return span, err
 }
 
 // check refuses a span or a zone that cannot be read.
 func (p spanParams) check(instances *instance.Set) error {
 	calendar, err := instances.Calendar(p.Tz)
 	if err == nil {
-		_, _, err = p.parse(calendar, time.Now())
+		_, err = p.parse(calendar, time.Now())
 	}
 	return err
+}
+
+// checkRequired is check for an op that reads nothing but the past.
+func (p spanParams) checkRequired(instances *instance.Set) error {
+	if p.Since == "" && p.During == "" {
+		return fault.Invalid("the param since is missing").WithHint(`give since:"1h", or during:"yesterday"`)
+	}
+	return p.check(instances)
 }
 
 // heldParams are those of an op that takes a value to hold until the next.
