@@ -20,9 +20,15 @@ type Every struct {
 	dates dateStep // zero if the buckets are of a fixed length, or are hours
 }
 
+// The hours and the days of the plant's clocks.
+var (
+	Hourly = Every{Length: time.Hour, OnCalendar: true}
+	Daily  = Every{Length: day, OnCalendar: true, dates: oneDay}
+)
+
 var calendarUnits = map[string]Every{
-	"hour":  {Length: time.Hour, OnCalendar: true},
-	"day":   {Length: day, OnCalendar: true, dates: oneDay},
+	"hour":  Hourly,
+	"day":   Daily,
 	"week":  {Length: 7 * day, OnCalendar: true, dates: oneWeek},
 	"month": {Length: 30 * day, OnCalendar: true, dates: oneMonth},
 }

@@ -58,11 +58,9 @@ func anomalies(r *readPass, p anomaliesParams) (result anomaliesResult, err erro
 		return result, err
 	}
 	// The search keeps its own account of how long values hold, so it takes the events as they come.
-	covered, err := r.Read(search.add)
-	if err != nil {
+	if err := r.Read(search.add); err != nil {
 		return result, err
 	}
-	r.Covered, r.Partial = covered.Span, r.Partial || covered.Partial
 	report, err := search.finish()
 	if err != nil {
 		return result, err

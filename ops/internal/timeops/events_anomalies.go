@@ -64,18 +64,16 @@ func searchRelayed(r *readPass, first []sample.Event, rest <-chan []sample.Event
 	if err := search.read(r.Source, r.query); err != nil {
 		return nil, err
 	}
-	covered := coverage{Span: r.Asked}
 	for batch, more := first, true; more; batch, more = <-rest {
 		for _, e := range batch {
 			if e.Gap != nil && e.Gap.Cause == sample.Unread {
-				covered.leaveOut(e)
+				r.leaveOut(e)
 			}
 			if err := search.add(e); err != nil {
 				return nil, err
 			}
 		}
 	}
-	r.Covered = covered.Span
 	report, err := search.finish()
 	return findingsOf(r, report), err
 }

@@ -69,7 +69,7 @@ type readPass struct {
 }
 
 func newReadPass(t *timeInput, hold series.Time) *readPass {
-	return &readPass{timeInput: t, hold: hold, Named: t.Call.ClauseNames(), byID: map[recordID]*seenRecord{}}
+	return &readPass{timeInput: t, hold: hold, Covered: t.Asked, Partial: t.partialRows, Named: t.Call.ClauseNames(), byID: map[recordID]*seenRecord{}}
 }
 
 func (r *readPass) record(id recordID) *seenRecord {
@@ -100,7 +100,7 @@ func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Tim
 		return err
 	}
 	r.HeldUntil = r.Now
-	covered, err := r.Read(func(e sample.Event) error {
+	err = r.Read(func(e sample.Event) error {
 		if e.Gap == nil { // An instance's clock may be ahead of now.
 			r.HeldUntil = max(r.HeldUntil, series.At(e.At))
 		}
@@ -109,7 +109,6 @@ func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Tim
 	if err != nil {
 		return err
 	}
-	r.Covered, r.Partial = covered.Span, r.Partial || covered.Partial
 	r.HeldUntil = max(min(r.HeldUntil, r.Covered.End), r.Asked.Start)
 	if !tracker.hasReleased { // A longer span has had to go by its own values.
 		if err := r.findResting(r.HeldUntil); err != nil {

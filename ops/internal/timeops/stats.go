@@ -100,13 +100,6 @@ func stats(r *readPass, p statsParams) (statsResult, error) {
 		return "", err
 	}
 	r.NoteSilences()
-	if p.Counter && !r.Timed {
-		r.Call.Note("the rows have no times, so there is no per_second; give watch or history timed:true")
-	}
-	table.noteTracks(`%s leapt from 0 in one step, which increase counts; if that 0 was no true reading, add when:"value > 0"`,
-		func(c *column[track]) bool { return c.data.counter.LeaptFromZero() })
-	if table.isGrouped() {
-		return table.rows()
-	}
-	return table.summaries()
+	result, err := table.result()
+	return statsResult(result), err
 }

@@ -82,17 +82,17 @@ func (t *statsTable) figures(g *group, index int, heldSeconds float64) (string, 
 	if t.showsTexts(c) {
 		return t.textFigures(c, bucket, complete)
 	}
-	if c.field != "" {
+	if c.field != rowsAlone {
 		return rawjson.Marshal(t.numberFigures(g, index, complete))
 	}
 	if t.fields.Named != nil || c.data.numbers == 0 && t.by == nil {
 		return rawjson.Marshal(numberFigures{completeness: complete})
 	}
-	rowsAlone := textFigures{Count: bucket.Samples.Count, completeness: complete}
+	counts := textFigures{Count: bucket.Samples.Count, completeness: complete}
 	if t.pass.Timed && t.by != nil {
-		rowsAlone.Seconds = secondsText(series.Time(bucket.Held.Weight * float64(series.Second)))
+		counts.Seconds = secondsText(series.Time(bucket.Held.Weight * float64(series.Second)))
 	}
-	return rawjson.Marshal(rowsAlone)
+	return rawjson.Marshal(counts)
 }
 
 func (t *statsTable) partOf(g *group, index int) part {
@@ -234,26 +234,4 @@ func (t *statsTable) textFigures(c *column[track], b *series.Bucket, complete co
 		figures.Seconds, figures.Changes = json.RawMessage(seconds.String()), &b.Changes
 	}
 	return rawjson.Marshal(figures)
-}
-
-// nameOf is how a note calls a field.
-func (t *statsTable) nameOf(p place) string {
-	if t.pass.Keyed || t.pass.HasInstances {
-		return p.name()
-	}
-	return p.field
-}
-
-// noteTracks names the numeric fields that pass a test, if there are any.
-func (t *statsTable) noteTracks(format string, applies func(*column[track]) bool) {
-	const shown = 8
-	var names []string
-	for _, c := range t.tracks.all {
-		if c.field != "" && c.data.hasNumbers && applies(c) {
-			names = append(names, t.nameOf(c.place))
-		}
-	}
-	if names != nil {
-		t.pass.Call.Note(format, fault.Join(names, shown))
-	}
 }

@@ -88,7 +88,7 @@ func (t *statsTable) takeSample(state *recordState, next *change) error {
 	state.label = label
 	// A result has a row of counts where it has no field to show.
 	if t.by != nil || t.isGrouped() && t.fields.Named == nil {
-		if err := t.takeValue(state, next, "", rowMarker); err != nil {
+		if err := t.takeValue(state, next, rowsAlone, rowMarker); err != nil {
 			return err
 		}
 	}
@@ -120,7 +120,7 @@ func (t *statsTable) chooseGrouping(first *row) {
 	if value, _ := t.by.valueIn(first); value.Exists() { // Taking the row reports the error.
 		return
 	}
-	t.byClock = newClockGrouping(t.pass.Calendar, t.by.Name)
+	t.byClock = clockGroupings[t.by.Name]
 	// The rows of a result are by record and by instance anyway.
 	if t.byClock != nil || t.by.Name == "record_key" && t.pass.Keyed || t.by.Name == "instance" && first.Record.Instance != "" {
 		t.by = nil
@@ -133,16 +133,13 @@ func (t *statsTable) takeValue(state *recordState, next *change, name string, va
 		return err
 	}
 	// A sample at the very end of a period is the start of the next one. Only a counter needs it.
-	inSpan := t.cursor.isInSpan
-	counts := inSpan && state.verdict.Holds
+	counts := t.cursor.isInSpan && state.verdict.Holds
+	c.data.cameInSpan = c.data.cameInSpan || next.kind == sampled
 	if number, isNumber := numberIn(value); isNumber {
 		if next.kind == sampled {
 			c.data.numbers++
 		}
 		return t.takeNumber(state, c, series.Point{At: next.At, Number: number}, counts)
-	}
-	if inSpan {
-		c.data.others++
 	}
 	if c.data.firstOther.Type == gjson.Null {
 		c.data.firstOther = value
@@ -158,7 +155,7 @@ func (t *statsTable) takeNumber(state *recordState, c *column[track], point seri
 	track.number = point.Number
 	track.isNumber = true
 	track.hasNumbers = true
-	state.hasNumbers = state.hasNumbers || c.field != ""
+	state.hasNumbers = state.hasNumbers || c.field != rowsAlone
 	if t.fields.Named == nil || t.by != nil { // Only then does it matter whether the field looks like a counter.
 		if step, ok := track.steps.Next(point); ok {
 			track.course.Add(step)
@@ -173,7 +170,7 @@ func (t *statsTable) takeNumber(state *recordState, c *column[track], point seri
 		err = t.makeRoom(bucket)
 		bucket.Add(point)
 	}
-	if t.params.Counter && c.field != "" {
+	if t.params.Counter && c.field != rowsAlone {
 		t.takeReading(state, track, point, bucket)
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/joint"
+	"aimpipe/internal/rows"
 	"aimpipe/internal/series"
 )
 
@@ -32,6 +33,8 @@ type statsTable struct {
 	states     []*recordState // by the record's index
 	tracks     columns[track]
 	groupCount int // of all tracks together
+	// countersLeftOut names the fields that the result lacks because they only rise.
+	countersLeftOut []string
 }
 
 // A recordState is what the table knows of a record as a whole.
@@ -50,7 +53,10 @@ type recordState struct {
 	excluded map[part]series.Time
 }
 
-// A track is one field of one record. The track with no field's name counts the record's rows.
+// rowsAlone stands in place of a field's name in the track that counts a record's rows.
+const rowsAlone = ""
+
+// A track is one field of one record.
 type track struct {
 	groups map[string]*group
 	// current is the bucket that the track is filling, or nil if that must be looked up again.
@@ -62,7 +68,8 @@ type track struct {
 	text             string
 
 	hasNumbers, hasTexts bool
-	numbers, others      int          // how many samples of the span were numbers, and how many were not
+	cameInSpan           bool
+	numbers              int          // how many of the samples in the span were numbers
 	firstOther           gjson.Result // for the error if it has no number
 	steps                series.Steps
 	course               series.Course
@@ -83,10 +90,21 @@ type group struct {
 	track   *column[track]
 	label   string // the value of by, as JSON
 	buckets map[int]*series.Bucket
+	// key orders the labels, and clockRank those that are hours or weekdays.
+	key       rows.Key
+	clockRank int
 
 	// One record may carry the readings of several meters in turn, which by tells apart. So each group follows its own readings too.
 	counter   series.Counter
 	increases map[int]*series.Increase
+}
+
+// size returns how many values came in the group.
+func (g *group) size() (count int) {
+	for _, bucket := range g.buckets {
+		count += bucket.Samples.Count
+	}
+	return count
 }
 
 func newStatsTable(r *readPass, p statsParams) (*statsTable, error) {
@@ -138,14 +156,16 @@ func (t *statsTable) group(state *recordState, c *column[track]) (*group, error)
 	if t.groupCount > 8*mostRows { // Not every group gives a row, so the exact limit is checked at the end.
 		return nil, t.buckets.checkRows(t.groupCount)
 	}
-	return addGroup(c, label), t.pass.Call.Hold(groupBytes + len(label))
+	g := addGroup(c, label)
+	g.clockRank = t.cursor.clockRank
+	return g, t.pass.Call.Hold(groupBytes + len(label))
 }
 
 func addGroup(c *column[track], label string) *group {
 	if c.data.groups == nil {
 		c.data.groups = map[string]*group{}
 	}
-	c.data.groups[label] = &group{track: c, label: label, buckets: map[int]*series.Bucket{}}
+	c.data.groups[label] = &group{track: c, label: label, key: rows.KeyOf(gjson.Parse(label)), buckets: map[int]*series.Bucket{}}
 	return c.data.groups[label]
 }
 

@@ -1,7 +1,6 @@
 package timeops
 
 import (
-	"cmp"
 	"strconv"
 	"time"
 
@@ -26,47 +25,34 @@ type cursor struct {
 	part
 	start, end series.Time
 	isInSpan   bool
+	clockRank  int
 }
 
 // A clockGrouping groups by the hour of the day or the day of the week, on the plant's clocks.
 type clockGrouping struct {
-	calendar *timespec.Calendar
-	unit     timespec.Every
-	label    func(time.Time) string
-	// rank orders the labels: the hours from midnight, and the days from Monday.
-	rank map[string]int
+	unit timespec.Every
+	// groupOf returns the label of a local time as JSON, and its rank among the labels.
+	groupOf func(local time.Time) (label string, rank int)
 }
 
-// newClockGrouping returns nil unless the name is hour or weekday.
-func newClockGrouping(calendar *timespec.Calendar, name string) *clockGrouping {
-	g := &clockGrouping{calendar: calendar, rank: map[string]int{}}
-	switch name {
-	case "hour":
-		g.unit, _ = timespec.ParseEvery("hour")
-		g.label = func(t time.Time) string { return strconv.Itoa(t.Hour()) }
-	case "weekday":
-		g.unit, _ = timespec.ParseEvery("day")
-		g.label = func(t time.Time) string { return rawjson.Quote(t.Weekday().String()) }
-	default:
-		return nil
-	}
-	aMonday := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
-	for i := range 7 * 24 {
-		label := g.label(aMonday.Add(time.Duration(i) * time.Hour))
-		g.rank[label] = cmp.Or(g.rank[label], i+1)
-	}
-	return g
+var clockGroupings = map[string]*clockGrouping{
+	"hour": {timespec.Hourly, func(t time.Time) (string, int) { return strconv.Itoa(t.Hour()), t.Hour() }},
+	"weekday": {timespec.Daily, func(t time.Time) (string, int) {
+		sinceMonday := (int(t.Weekday()) + 6) % 7
+		return rawjson.Quote(t.Weekday().String()), sinceMonday
+	}},
 }
 
-// at returns the label of a time, and when the next hour or day starts.
-func (g *clockGrouping) at(t series.Time) (label string, end series.Time) {
-	for edge := range g.calendar.Edges(g.unit, t.UTC()) {
-		end = series.At(edge)
-		if end > t {
-			break
+// narrowToClock ends the cursor's stretch with the hour or the day in which it starts.
+func (t *statsTable) narrowToClock() {
+	start := t.cursor.start.UTC().In(t.pass.Calendar.LocalZone())
+	t.cursor.clock, t.cursor.clockRank = t.byClock.groupOf(start)
+	for edge := range t.pass.Calendar.Edges(t.byClock.unit, start) {
+		if edge.After(start) {
+			t.cursor.end = min(t.cursor.end, series.At(edge))
+			return
 		}
 	}
-	return g.label(t.UTC().In(g.calendar.LocalZone())), end
 }
 
 // moveTo takes the cursor to the stretch that holds a time. A time on an edge is in the later stretch.
@@ -111,8 +97,7 @@ func (t *statsTable) crossEdge() error {
 	}
 	t.cursor.end = t.buckets.edges[t.cursor.bucket+1]
 	if t.byClock != nil {
-		label, end := t.byClock.at(edge)
-		t.cursor.clock, t.cursor.end = label, min(t.cursor.end, end)
+		t.narrowToClock()
 	}
 	return t.pass.Call.Err()
 }
