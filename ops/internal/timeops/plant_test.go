@@ -214,6 +214,19 @@ func TestAConditionMayUseSeveralRecords(t *testing.T) {
 	})
 }
 
+func TestByMayNameAFieldOfAnotherRecord(t *testing.T) {
+	c := plant{
+		"heater": changes(`-1h={"kw":2} 3h={"kw":4} 5h={"kw":0}`),
+		"line":   changes(`1h={"mode":"fill"} 2h={"mode":"wash"} 4h={"mode":"fill"}`),
+		"spare":  changes(`0h={"mode":"off"}`),
+	}.recorded(t)
+	params := `"field":"kw","per":"1h","hold":"forever",` + from("0h", "6h")
+	ask(c, "stats", params+`,"record_name":["heater","line"],"by":"mode"`).
+		Is("result.#.[record_key,mode,total]", `[["heater","fill",6],["heater","wash",6],["heater",null,2]]`)
+	c.Steps("inspect", step("stats", params+`,"record_name":"#","by":"mode"`)).Has("steps.0.error", "fits several records", "line:mode")
+	ask(c, "stats", params+`,"record_name":"#","by":"line:mode"`).Is("result.#.total", `[6,6,2]`)
+}
+
 func TestAStateIsCorrelatedAsAStep(t *testing.T) {
 	t.Parallel()
 	got := ask(pumpPlant(30).recorded(t), "correlate", `"record_name":"pump.*",`+from("0h", "720h")).Get("result.0")

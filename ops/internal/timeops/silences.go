@@ -54,8 +54,9 @@ func (r *readPass) describeSilences(rec *seenRecord) string {
 	pauses = slices.DeleteFunc(pauses, func(pause series.Span) bool { return pause.End <= r.Covered.Start })
 	var parts []string
 	if before.Length() > 0 {
-		parts = append(parts, fmt.Sprintf("covers only %s to %s", r.Clock(rec.Covered.Start), r.Clock(rec.Covered.End)))
-	} else if after.Length() > 0 {
+		parts = append(parts, "has no value before "+r.Clock(before.End))
+	}
+	if after.Length() > 0 {
 		parts = append(parts, "has no value after "+r.Clock(after.Start))
 	}
 	if len(pauses) > 0 {

@@ -18,7 +18,7 @@ type statsParams struct {
 	heldParams
 	fieldParam
 	Every   string             `json:"every,omitempty" alias:"bucket,interval" doc:"hour, day, week or month, or a length such as 5m that counts from since. Gives rows {at, count, min, max, mean}."`
-	By      string             `json:"by,omitempty" alias:"group_by" doc:"A field, or hour or weekday. Gives a row {FIELD, count} for each of its values, with min, max and mean of field."`
+	By      string             `json:"by,omitempty" alias:"group_by" doc:"A field of any of the records, or hour or weekday. Gives a row {FIELD, count} for each of its values, with min, max and mean of field."`
 	When    pipeline.Predicate `json:"when,omitzero" alias:"while,condition" doc:"Counts only the time and the values for which this holds. It may use the fields of all the records."`
 	Per     string             `json:"per,omitempty" doc:"The value is a rate per this length, such as 1m for litres a minute or 1h for kW. Adds total."`
 	Counter bool               `json:"counter,omitempty" doc:"The value is a meter's reading. Adds increase and per_second."`

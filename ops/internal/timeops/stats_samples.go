@@ -1,8 +1,6 @@
 package timeops
 
 import (
-	"cmp"
-
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/joint"
@@ -24,6 +22,11 @@ func (t *statsTable) takeMoment(at series.Time, changes []change) error {
 	}
 	if t.when != nil {
 		if err := t.updateVerdicts(at, changes); err != nil {
+			return err
+		}
+	}
+	if t.by != nil {
+		if err := t.updateLabels(at, changes); err != nil {
 			return err
 		}
 	}
@@ -75,17 +78,9 @@ var rowMarker = gjson.Parse("0")
 
 func (t *statsTable) takeSample(state *recordState, next *change) error {
 	state.hasObjects = state.hasObjects || next.Value.IsObject()
-	label, err := t.groupLabel(next.row)
-	if err != nil {
-		return err
-	}
 	for _, c := range state.tracks {
 		c.data.isNumber, c.data.isText = false, false // The new value may lack the field.
-		if label != state.label {
-			c.data.current = nil
-		}
 	}
-	state.label = label
 	// A result has a row of counts where it has no field to show.
 	if t.by != nil || t.isGrouped() && t.fields.Named == nil {
 		if err := t.takeValue(state, next, rowsAlone, rowMarker); err != nil {
@@ -98,33 +93,6 @@ func (t *statsTable) takeSample(state *recordState, next *change) error {
 		}
 		return t.takeValue(state, next, name, value)
 	})
-}
-
-// groupLabel returns the value of by in a row, as JSON with one spelling for each number.
-func (t *statsTable) groupLabel(r *row) (string, error) {
-	if t.by == nil {
-		return "", nil
-	}
-	value, err := t.by.valueIn(r)
-	if value.Type == gjson.Number {
-		return label(value), err
-	}
-	return cmp.Or(value.Raw, "null"), err
-}
-
-// chooseGrouping looks at the first row. If that has no field by the name in by, the name may mean something else.
-func (t *statsTable) chooseGrouping(first *row) {
-	if t.by == nil || !t.pass.Timed {
-		return
-	}
-	if value, _ := t.by.valueIn(first); value.Exists() { // Taking the row reports the error.
-		return
-	}
-	t.byClock = clockGroupings[t.by.Name]
-	// The rows of a result are by record and by instance anyway.
-	if t.byClock != nil || t.by.Name == "record_key" && t.pass.Keyed || t.by.Name == "instance" && first.Record.Instance != "" {
-		t.by = nil
-	}
 }
 
 func (t *statsTable) takeValue(state *recordState, next *change, name string, value gjson.Result) error {

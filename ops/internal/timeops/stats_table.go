@@ -23,7 +23,9 @@ type statsTable struct {
 	// by is nil without that param. If it turns out to name a part of the local time, byClock takes its place.
 	by      *field
 	byClock *clockGrouping
-	when    *conditions // nil without that param
+	// lentLabels has, for each instance, the label that its records without the field in by go under.
+	lentLabels map[string]string
+	when       *conditions // nil without that param
 
 	buckets buckets
 	cursor  cursor
@@ -42,6 +44,8 @@ type recordState struct {
 	record                 *seenRecord
 	tracks                 []*column[track]
 	hasNumbers, hasObjects bool
+	// hasBy is set once a value has had the field in by.
+	hasBy bool
 
 	// Time is booked, that is added to the buckets, only when something changes. bookedUntil is how far
 	// that has got, and inForce, label and verdict have been as they are since then.
@@ -108,7 +112,7 @@ func (g *group) size() (count int) {
 }
 
 func newStatsTable(r *readPass, p statsParams) (*statsTable, error) {
-	t := &statsTable{pass: r, params: p, fields: newFieldSet(p.Field), lengths: map[part]series.Time{}}
+	t := &statsTable{pass: r, params: p, fields: newFieldSet(p.Field), lengths: map[part]series.Time{}, lentLabels: map[string]string{}}
 	t.per, _ = p.perLength() // The op's Check has refused a bad one.
 	if !r.Timed && (t.per > 0 || p.Reaches != nil) {
 		return nil, errNeedsTime("per or reaches")

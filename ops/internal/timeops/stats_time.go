@@ -1,13 +1,8 @@
 package timeops
 
 import (
-	"strconv"
-	"time"
-
 	"aimpipe/internal/joint"
-	"aimpipe/internal/rawjson"
 	"aimpipe/internal/series"
-	"aimpipe/internal/timespec"
 )
 
 // A part is the time of one bucket, or with by hour or weekday the time of one of those within it.
@@ -26,33 +21,6 @@ type cursor struct {
 	start, end series.Time
 	isInSpan   bool
 	clockRank  int
-}
-
-// A clockGrouping groups by the hour of the day or the day of the week, on the plant's clocks.
-type clockGrouping struct {
-	unit timespec.Every
-	// groupOf returns the label of a local time as JSON, and its rank among the labels.
-	groupOf func(local time.Time) (label string, rank int)
-}
-
-var clockGroupings = map[string]*clockGrouping{
-	"hour": {timespec.Hourly, func(t time.Time) (string, int) { return strconv.Itoa(t.Hour()), t.Hour() }},
-	"weekday": {timespec.Daily, func(t time.Time) (string, int) {
-		sinceMonday := (int(t.Weekday()) + 6) % 7
-		return rawjson.Quote(t.Weekday().String()), sinceMonday
-	}},
-}
-
-// narrowToClock ends the cursor's stretch with the hour or the day in which it starts.
-func (t *statsTable) narrowToClock() {
-	start := t.cursor.start.UTC().In(t.pass.Calendar.LocalZone())
-	t.cursor.clock, t.cursor.clockRank = t.byClock.groupOf(start)
-	for edge := range t.pass.Calendar.Edges(t.byClock.unit, start) {
-		if edge.After(start) {
-			t.cursor.end = min(t.cursor.end, series.At(edge))
-			return
-		}
-	}
 }
 
 // moveTo takes the cursor to the stretch that holds a time. A time on an edge is in the later stretch.
@@ -161,7 +129,7 @@ func (t *statsTable) bookTrack(state *recordState, c *column[track], span series
 	return err
 }
 
-// finish books the time up to the end of the span, and fails if the params name something that the values do not have.
+// finish books the time up to the end of the span.
 func (t *statsTable) finish() error {
 	if err := t.moveTo(t.pass.HeldUntil); err != nil {
 		return err
@@ -176,13 +144,22 @@ func (t *statsTable) finish() error {
 			return err
 		}
 	}
-	if err := t.fields.Unseen(t.by); err != nil || t.when == nil {
-		return err
-	}
+	return t.checkNames()
+}
+
+// checkNames fails if the params name a field that no record has, or one that could be that of several.
+func (t *statsTable) checkNames() error {
+	err := t.fields.Unseen(t.by)
 	for _, c := range t.tracks.all {
-		if _, err := t.when.byInstance[c.record.Instance].For(c.record.Key); err != nil {
-			return err
+		if err == nil && c.field != rowsAlone {
+			err = t.requireOneLender(t.state(c.record))
 		}
+		if err == nil && t.when != nil {
+			_, err = t.when.byInstance[c.record.Instance].For(c.record.Key)
+		}
+	}
+	if err != nil || t.when == nil {
+		return err
 	}
 	return t.when.misspelt()
 }

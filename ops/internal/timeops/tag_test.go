@@ -56,6 +56,8 @@ func TestATagReadsEachMemberApart(t *testing.T) {
 		ask("stats", `"tag":"*","per":"1h"`).OK().Is("steps.0.partial", "").
 			Is("steps.0.result.#.[instance,total]", `[["site1",360],["site2",240],["site3",168]]`)
 		ask("stats", `"tag":"site3","per":"1h"`).Is("steps.0.result.#.[instance,total]", `[["site3",168]]`)
+		runSteps(c, stepOf("stats", `{"record_name":"w","during":"2026-03-01","tag":"pair"}`)).
+			Is("steps.0.result.#.[instance,count]", `[["site1",1],["site2",0]]`)
 		ask("episodes", `"tag":"pair","when":"value>15"`).Is("steps.0.result.totals.#.[instance,seconds]", `[["site1",43200],["site2",21600]]`)
 		ask("plot", `"tag":"pair"`).Is("steps.0.result.series.#.[instance,max]", `[["site1",20],["site2",40]]`)
 		ask("history", `"tag":"pair"`).Is("steps.0.result.values.#.[instance,value]", `[["site2",40],["site2",0],["site1",20]]`)
