@@ -39,6 +39,11 @@ func FormatRoughLength(length time.Duration) string {
 	for length/unit >= 100 {
 		unit *= 10
 	}
+	if length >= 10*time.Hour {
+		unit = time.Hour
+	} else if length >= 10*time.Minute {
+		unit = time.Minute
+	}
 	return length.Round(unit).String()
 }
 

@@ -60,3 +60,12 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestARoughLengthEndsOnAWholeUnit(t *testing.T) {
+	for exact, want := range map[string]string{"1234ms": "1.2s", "61m7s": "1h1m0s", "23h1m5s": "23h0m0s", "504h": "504h0m0s"} {
+		length, _ := time.ParseDuration(exact)
+		if got := timespec.FormatRoughLength(length); got != want {
+			t.Errorf("%s is roughly %s, want %s", exact, got, want)
+		}
+	}
+}
