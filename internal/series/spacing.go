@@ -58,13 +58,35 @@ func (s *Spacing) MaxSilence() Time {
 		return Forever
 	}
 	limit := max(Time(factor*sorted[(len(sorted)-1)*9/10]), Second)
+	long := s.longerThan(limit)
+	if slow := slowPace(long); slow > 0 {
+		return factor * slow
+	}
 	// Some records send their values in bursts, and spend most of the time in the pauses between those.
 	// Such pauses are no gaps, so the limit then goes by their usual length.
-	long := s.longerThan(limit)
 	if len(long) == MostGaps || len(long) >= recurring && totalLength(long) > s.Covered.Length()/4*3 {
 		return factor / 2 * long[len(long)/2].Length()
 	}
 	return limit
+}
+
+// slowPace returns the second pace of a record that has one, such as a heartbeat while its machine is idle, and else 0.
+// It shows as pauses of one length that follow each other, which outages do not. The pauses are given longest first.
+func slowPace(pauses []Span) Time {
+	const fewest, alike = 3, 1.1
+	ends := map[Time]bool{}
+	for _, pause := range pauses {
+		ends[pause.End] = true
+	}
+	following := slices.DeleteFunc(slices.Clone(pauses), func(pause Span) bool { return !ends[pause.Start] })
+	if len(following) < fewest {
+		return 0
+	}
+	long, short := following[len(following)/4].Length(), following[len(following)*3/4].Length()
+	if float64(long) > alike*float64(short) {
+		return 0
+	}
+	return long
 }
 
 func (s *Spacing) longerThan(length Time) []Span {

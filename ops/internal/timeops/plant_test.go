@@ -146,6 +146,14 @@ func TestAShortSpanTellsARestingFlowFromADeadSensor(t *testing.T) {
 	})
 }
 
+func TestASlowerPaceIsNoOutage(t *testing.T) {
+	// It reports every 30 s while the machine works, and every 15 minutes while it stands. At 12:00 it dies.
+	paces := slices.Concat(steady(plantDay, 30*time.Second, 960, func(int) any { return 10 }), steady(clock("8h"), 15*time.Minute, 17, func(int) any { return 2 }))
+	c := plant{"load": paces}.recorded(t)
+	ask(c, "stats", `"record_name":"load","per":"1h",`+from("0h", "12h")).Is("result.[total,known]", "[88]")
+	ask(c, "stats", `"record_name":"load","per":"1h",`+from("0h", "17h")).Is("result.[total,known]", "[89.5,0.75]")
+}
+
 func TestASensorThatWasDeadWhileThePumpRanHasNoTotal(t *testing.T) {
 	c := plant{
 		"p.flow": steady(plantDay, time.Minute, 120, func(int) any { return `{"lpm":0}` }),
@@ -173,6 +181,7 @@ func TestALocalDayHasAsManyHoursAsItsClocksSay(t *testing.T) {
 			ask(c, "stats", meter+`"during":"2026-10-25","counter":true,"by":"hour"`).Is("result.#", "24").Is("result.2.[hour,count,increase]", "[2,2,4]")
 			ask(c, "stats", meter+`"during":"2026-10-24..2026-10-26","counter":true,"by":"weekday"`).
 				Is("result.#.[weekday,increase]", `[["Monday",48],["Saturday",48],["Sunday",50]]`)
+			c.Steps("inspect", step("stats", meter+`"since":"2026-10-25","to":"2026-10-25"`)).Has("error.hint", "during")
 			ask(c, "history", meter+`"during":"2026-10-25","timed":true`).Is("result.count", "25").Is("result.values.24.at", `"2026-10-25T23:00:00.000+01:00"`)
 			ask(c, "stats", meter+`"during":"2026-10-25","reaches":2000`).Is("result.reaches_at", `"2026-11-09T21:00:00.000+01:00"`)
 			ask(c, "stats", meter+`"during":"2026-10-25","reaches":0`).Is("result.reaches_at", "null").Has("note", "leads away")

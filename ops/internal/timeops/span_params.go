@@ -57,6 +57,10 @@ func (p spanParams) parse(calendar *timespec.Calendar, now time.Time) (span name
 		err = fault.Invalid("to (%s) is before since (%s)", calendar.Format(span.to), calendar.Format(span.since)).
 			WithHint("since is the older end, as in since 2h, to 1h")
 	}
+	if err == nil && span.to.Equal(span.since) && calendar.WasUsed() {
+		err = fault.Invalid("since and to are the same instant, %s", calendar.Format(span.to)).
+			WithHint("a date means its first instant; during takes a whole day, and get_record with at gives the value at a time")
+	}
 	return span, err
 }
 
