@@ -165,7 +165,7 @@ func (s *anomalySearch) finish() (anomaly.Report, error) {
 	r := s.pass
 	// No value is known to hold past now, unless the instance's clock is ahead.
 	end := max(min(max(r.Now, s.latest), r.Covered.End), r.Asked.Start)
-	report, err := s.search.Finish(r.Call, end)
+	report, err := s.search.Finish(r.Work, end)
 	if err != nil {
 		return report, err
 	}

@@ -1,6 +1,8 @@
 package timeops
 
 import (
+	"context"
+
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/joint"
@@ -9,15 +11,15 @@ import (
 
 // conditions follow the param when for each instance that is read. The records of different instances are never combined.
 type conditions struct {
-	call *pipeline.Call
+	ctx  context.Context
 	when pipeline.Predicate
 	// named is the op's one field, which the condition may call value. It is nil if there is none, or several.
 	named      *field
 	byInstance map[string]*joint.Condition
 }
 
-func newConditions(call *pipeline.Call, when pipeline.Predicate, named *field) *conditions {
-	return &conditions{call: call, when: when, named: named, byInstance: map[string]*joint.Condition{}}
+func newConditions(ctx context.Context, when pipeline.Predicate, named *field) *conditions {
+	return &conditions{ctx: ctx, when: when, named: named, byInstance: map[string]*joint.Condition{}}
 }
 
 // update takes the changes of one moment, and calls judged with each subject whose verdict they may have changed.
@@ -27,7 +29,7 @@ func (c *conditions) update(changes []change, judged func(instance string, subje
 	}
 	for i := range changes {
 		instance := changes[i].Record.Instance
-		subjects, err := c.byInstance[instance].Evaluate(c.call) // A second call for one instance finds nothing to do.
+		subjects, err := c.byInstance[instance].Evaluate(c.ctx) // A second call for one instance finds nothing to do.
 		if err != nil {
 			return err
 		}

@@ -61,7 +61,7 @@ func correlate(r *readPass, p fieldsParams) ([]correlation, error) {
 	var unpaired []string
 	for i, a := range traces {
 		for j := i + 1; j < len(traces); j++ {
-			if err := r.Call.Err(); err != nil {
+			if err := r.Work.Err(); err != nil {
 				return nil, err
 			}
 			b := traces[j]

@@ -100,7 +100,7 @@ func (s *episodeSearch) on(r *readPass) *episodeSearch {
 		named = newField(s.params.Field)
 	}
 	return &episodeSearch{pass: r, params: s.params, buckets: s.buckets, template: s.template,
-		when: newConditions(r.Call, s.params.When, named), subjects: map[*joint.Record]*subjectEpisodes{}}
+		when: newConditions(r.Work, s.params.When, named), subjects: map[*joint.Record]*subjectEpisodes{}}
 }
 
 // lookBackToStarts returns the events before the span, from far enough back to hold the start of each episode that is under way.

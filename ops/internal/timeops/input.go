@@ -2,6 +2,7 @@ package timeops
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
@@ -20,7 +21,9 @@ import (
 // A timeInput is the events that an op's params name: the rows of an earlier step, a span of the past,
 // or the next seconds. Its fields do not change once it is open.
 type timeInput struct {
-	Call     *pipeline.Call
+	Call *pipeline.Call
+	// Work ends the arithmetic. For the next seconds it outlasts the call, since what has come cannot be read again.
+	Work     context.Context
 	Source   source.Source
 	Calendar *timespec.Calendar
 	// Timed is false for rows without times, each of which counts as a second.
@@ -72,7 +75,7 @@ func openInput(c *pipeline.Call, instances *instance.Set, calendar *timespec.Cal
 	if err != nil {
 		return nil, err
 	}
-	t := &timeInput{Call: c, Calendar: calendar, Now: series.Forever, Timed: true, Keyed: p.RecordName.Several(), origin: in, query: sample.Query{Keys: p.RecordName.All}}
+	t := &timeInput{Call: c, Work: c, Calendar: calendar, Now: series.Forever, Timed: true, Keyed: p.RecordName.Several(), origin: in, query: sample.Query{Keys: p.RecordName.All}}
 	if p.Seconds > 0 {
 		err = t.openNext(p.Seconds.Duration(), options)
 	} else {
@@ -137,7 +140,7 @@ func (t *timeInput) openNext(length time.Duration, options inputOptions) (err er
 		return err
 	}
 	t.live.Progress = t.Call.Progress
-	t.Source = t.live
+	t.Source, t.Work = t.live, context.WithoutCancel(t.Call)
 	start := series.At(t.live.Start.Truncate(time.Millisecond))
 	t.Asked = series.Span{Start: start, End: start + series.Length(length)}
 	// Subscribing may have taken a while, and none of the wait is lost to that.

@@ -35,7 +35,7 @@ func openRows(c *pipeline.Call, calendar *timespec.Calendar, p sourceParams, opt
 	if rawjson.Member(of, "truncated").Type == gjson.True {
 		c.Note("these are only the newest %d values; record_name with since, in place of of, reads the whole span", all.Count)
 	}
-	t := &timeInput{Call: c, Calendar: calendar, Source: all, Timed: all.Timed, Keyed: all.Keyed, FromRows: true,
+	t := &timeInput{Call: c, Work: c, Calendar: calendar, Source: all, Timed: all.Timed, Keyed: all.Keyed, FromRows: true,
 		partialRows: rawjson.Member(of, "partial").Type == gjson.True}
 	return t, t.narrowRows(all, p, options)
 }

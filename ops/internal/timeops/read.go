@@ -17,10 +17,9 @@ func (r *readPass) Read(take func(sample.Event) error) error {
 	var newestLeftOut time.Time
 	count := 0
 	for e, err := range r.Source.Read(r.Call, r.query) {
-		// A live read ends in good time by itself, and its values so far are worth an answer.
 		const checkEvery = 1024
-		if err == nil && count%checkEvery == 0 && r.live == nil {
-			err = r.Call.Err()
+		if err == nil && count%checkEvery == 0 {
+			err = r.Work.Err()
 		}
 		if err != nil {
 			return r.explain(err)

@@ -171,6 +171,22 @@ func TestNoWriteIsMadeOnTheSecondsOfAnInstanceThatDied(t *testing.T) {
 	})
 }
 
+func TestACancelledReadOfTheNextSecondsKeepsWhatItHas(t *testing.T) {
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		_, c := startSimulator(t, lightDemo("3.0"))
+		for _, op := range [][2]string{
+			{"stats", `"field":"n"`}, {"stats", `"every":"1s","when":"n > 0"`}, {"episodes", `"when":"n > 0"`},
+			{"correlate", `"field":["n","celsius"]`}, {"anomalies", `"field":"celsius"`}, {"plot", `"field":"n"`},
+		} {
+			ctx, cancel := context.WithCancel(t.Context())
+			time.AfterFunc(3*time.Second, cancel)
+			runDirectly(ctx, c, func(time.Duration) {}, stepOf(op[0], `{"record_name":"sensor.temp","seconds":40,`+op[1]+`}`)).
+				Is("steps.0.error", "").Has("steps.0.result", `"partial":true`)
+		}
+	})
+}
+
 func TestRatesWithoutCounters(t *testing.T) {
 	t.Parallel()
 	rig.InMemory(t, func(t *testing.T) {

@@ -141,7 +141,7 @@ func (t *statsTable) summaryOfRecord(groups []*group) (string, error) {
 	var byField rawjson.Object
 	for _, g := range groups {
 		summary, err := t.figures(g, 0, t.heldSeconds(g, 0))
-		if err := cmp.Or(err, t.pass.Call.Err()); err != nil || t.fields.Single || isScalar {
+		if err := cmp.Or(err, t.pass.Work.Err()); err != nil || t.fields.Single || isScalar {
 			return summary, err
 		}
 		byField.Add(g.track.field, summary)
@@ -182,7 +182,7 @@ func (t *statsTable) rows(groups []*group) (string, error) {
 				}
 			}
 			figures, err := t.figures(g, index, held)
-			if err := cmp.Or(err, t.pass.Call.Err()); err != nil {
+			if err := cmp.Or(err, t.pass.Work.Err()); err != nil {
 				return "", err
 			}
 			list = append(list, rawjson.Merge(gjson.Parse(t.rowHead(g, index, hasObjects)), gjson.Parse(figures)))

@@ -121,7 +121,7 @@ func newStatsTable(r *readPass, p statsParams) (*statsTable, error) {
 		t.by = newField(p.By)
 	}
 	if !p.When.IsZero() {
-		t.when = newConditions(r.Call, p.When, t.fields.only())
+		t.when = newConditions(r.Work, p.When, t.fields.only())
 	}
 	var err error
 	t.buckets, err = newBuckets(r, p.Every)

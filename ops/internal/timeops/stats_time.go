@@ -67,7 +67,7 @@ func (t *statsTable) crossEdge() error {
 	if t.byClock != nil {
 		t.narrowToClock()
 	}
-	return t.pass.Call.Err()
+	return t.pass.Work.Err()
 }
 
 // carryCounter decides what a counter's reading at the start of the span is.
