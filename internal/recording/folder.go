@@ -45,9 +45,9 @@ type Folder struct {
 	total, largest int64
 	// keep is the limit on total, and roomOnDisk the one that the disk set when it was last asked.
 	keep, roomOnDisk int64
-	// toPack is the files that wait to be packed. That is done one at a time, so that the copies take little room.
-	toPack  []string
-	packing bool
+
+	// packing lets one file be packed at a time, so that the copies take little room.
+	packing sync.Mutex
 	packer  sync.WaitGroup
 }
 

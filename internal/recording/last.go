@@ -27,6 +27,15 @@ func (r *Recording) Counters(ctx context.Context, at time.Time) (Value, bool, er
 	return r.lastOf(ctx, recordsTopic, at.Add(beat))
 }
 
+// NewestUpTo returns the time of the last message at or before a time, which is zero if there is none.
+func (r *Recording) NewestUpTo(ctx context.Context, at time.Time) (time.Time, error) {
+	last, _, err := r.lastOf(ctx, anyTopic, at)
+	return last.At, err
+}
+
+// anyTopic stands for whichever topic has the last message. Only that one's time is kept.
+var anyTopic = topic{own: true}
+
 // LastN returns the newest n samples of each of a query's keys within its span, oldest first. It
 // reads ever longer stretches back from the span's end, until each record has enough.
 //
@@ -94,6 +103,7 @@ var lastMessagesCache cache[lastMessages]
 func (r *Recording) lastOf(ctx context.Context, wanted topic, at time.Time) (Value, bool, error) {
 	until := spanOf(time.Time{}, at).last
 	best := logged{at: -1}
+	isWanted := func(t topic) bool { return t == wanted || wanted == anyTopic }
 	mayImprove := func(times span) bool { return times.first <= until && times.last > best.at }
 	for _, f := range slices.Backward(r.files) {
 		if !mayImprove(f.times) {
@@ -103,10 +113,10 @@ func (r *Recording) lastOf(ctx context.Context, wanted topic, at time.Time) (Val
 		if err != nil {
 			return Value{}, false, err
 		}
-		if x == nil || x.only(wanted) == nil {
+		if x == nil || x.choose(isWanted) == nil {
 			continue
 		}
-		channels := x.choose(func(t topic) bool { return t == wanted || t == earlierTopic })
+		channels := x.choose(func(t topic) bool { return isWanted(t) || t == earlierTopic })
 		for _, b := range slices.Backward(x.blocks) {
 			if !mayImprove(b.times) || !channels.mayBeIn(b) {
 				continue
@@ -134,10 +144,12 @@ func (f *file) lastMessagesIn(ctx context.Context, x *index, b block, until int6
 		var d decoder
 		defer d.close()
 		last = lastMessages{byTopic: map[topic]logged{}, notJSON: map[topic]int64{}}
+		newest := int64(-1)
 		last.damaged, err = d.messages(ctx, f, x, b, x.allChannels(), func(t *topic, m message) error {
 			if m.at > until {
 				return nil
 			}
+			newest = max(newest, m.at)
 			data, ok := x.jsonOf(m)
 			if !ok {
 				last.notJSON[*t] = m.at
@@ -157,39 +169,10 @@ func (f *file) lastMessagesIn(ctx context.Context, x *index, b block, until int6
 			}
 			return nil
 		})
+		last.byTopic[anyTopic] = logged{Value{At: timeOf(newest)}, newest}
 		for _, message := range last.byTopic {
 			size += 128 + cap(message.value.Data)
 		}
 		return last, size, err
 	})
-}
-
-// NewestUpTo returns the time of the last message at or before a time, which is zero if there is none.
-func (r *Recording) NewestUpTo(ctx context.Context, at time.Time) (time.Time, error) {
-	until, newest := nanos(at), int64(-1)
-	for _, f := range slices.Backward(r.files) {
-		if f.times.first > until || f.times.last <= newest {
-			continue
-		}
-		x, err := r.use(ctx, f)
-		if x == nil {
-			return time.Time{}, err
-		}
-		for _, b := range slices.Backward(x.blocks) {
-			if b.times.first > until || b.times.last <= newest {
-				continue
-			}
-			last, err := f.lastMessagesIn(ctx, x, b, until)
-			if err != nil {
-				return time.Time{}, err
-			}
-			for _, message := range last.byTopic {
-				newest = max(newest, message.at)
-			}
-		}
-	}
-	if newest < 0 {
-		return time.Time{}, nil
-	}
-	return timeOf(newest), nil
 }

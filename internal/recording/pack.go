@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/foxglove/mcap/go/mcap"
 )
@@ -15,40 +14,30 @@ const packingSuffix = ".packing"
 
 // packAll starts to pack every open file that is not being written, also those that a crash or a full disk left.
 func (f *Folder) packAll() {
+	f.packer.Go(func() {
+		f.packing.Lock()
+		defer f.packing.Unlock()
+		tried := map[string]bool{}
+		for path := f.nextToPack(tried); path != ""; path = f.nextToPack(tried) {
+			tried[path] = true
+			if err := f.pack(path); err != nil {
+				slog.Info("a file of the recording stays open, and can be read as it is", "file", path, "cause", err)
+				f.release(path)
+			}
+		}
+	})
+}
+
+// nextToPack marks an open file as busy and returns its path, or "" if none is left.
+func (f *Folder) nextToPack(tried map[string]bool) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for path, file := range f.files {
-		if name, _ := parseName(filepath.Base(path)); name.open && !file.busy && !slices.Contains(f.toPack, path) {
-			f.toPack = append(f.toPack, path)
-		}
-	}
-	if !f.packing {
-		f.packing = true
-		f.packer.Go(f.packQueued)
-	}
-}
-
-func (f *Folder) packQueued() {
-	for path := f.nextPack(); path != ""; path = f.nextPack() {
-		if err := f.pack(path); err != nil {
-			slog.Info("a file of the recording stays open, and can be read as it is", "file", path, "cause", err)
-			f.release(path)
-		}
-	}
-}
-
-func (f *Folder) nextPack() string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for len(f.toPack) > 0 {
-		path := f.toPack[0]
-		f.toPack = f.toPack[1:]
-		if file := f.files[path]; file != nil {
+		if name, _ := parseName(filepath.Base(path)); name.open && !file.busy && !tried[path] {
 			file.busy = true
 			return path
 		}
 	}
-	f.packing = false
 	return ""
 }
 

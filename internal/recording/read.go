@@ -171,8 +171,7 @@ func (w *walk) queueBlocks(ctx context.Context) error {
 			return err
 		}
 		if x == nil {
-			w.addGapUnlessKnown(f.times.gap(sample.Damaged, f.name()+" cannot be read"))
-			continue
+			continue // The search for gaps has given its time as one.
 		}
 		wanted := x.choose(w.isWanted)
 		for _, b := range x.blocks {
@@ -183,13 +182,6 @@ func (w *walk) queueBlocks(ctx context.Context) error {
 		slices.SortStableFunc(w.queue, func(a, b queuedBlock) int { return cmp.Compare(a.times.first, b.times.first) })
 	}
 	return nil
-}
-
-// addGapUnlessKnown serves a file that a recorder has removed since the search for gaps.
-func (w *walk) addGapUnlessKnown(gap sample.Gap) {
-	if !slices.ContainsFunc(w.gaps.found, func(known sample.Event) bool { return known.Gap.Reason == gap.Reason }) {
-		w.addGap("", gap)
-	}
 }
 
 // sortUpTo sorts what is held, and returns how many of the entries lie before a time.
