@@ -8,6 +8,7 @@
 // judge.go and record.go take the evidence in. assess.go starts the checks, which are in a file for each
 // thing that can go wrong, such as consumers.go, silence.go and values.go. What a check cannot decide
 // yet becomes an open question (questions.go), for which a thorough observation goes on.
+// The files timeline*.go have the Timeline, and backtest.go runs one over the past.
 package health
 
 import (

@@ -1,13 +1,10 @@
 package health
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
 	"aimpipe/aimx"
-	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/timespec"
@@ -52,24 +49,6 @@ const (
 	nothingKnown = "nothing is known of this time: "
 	nothingCame  = "everything, since nothing has come from the instance"
 )
-
-// openGap is an event of the kind down or unrecorded that is not over yet.
-type openGap struct {
-	Event TimelineEvent `json:"event"`
-	// until is its end, if that is known in advance.
-	until time.Time
-}
-
-// Saved is what a Timeline needs to go on where another has stopped. It is a stored format.
-type Saved struct {
-	State  State        `json:"state"`
-	Faults []*openFault `json:"faults,omitempty"`
-	Gaps   []*openGap   `json:"gaps,omitempty"`
-	// Fixed has the last value of each fixed record, so that a change in between is noticed.
-	Fixed map[string]json.RawMessage `json:"fixed,omitempty"`
-	// Rhythms has the steady records.
-	Rhythms map[string]rhythm `json:"rhythms,omitempty"`
-}
 
 // NewTimeline starts the timeline of an instance. name is the fleet's member, or empty. rules are
 // those for that member, and saved may be empty.
@@ -189,73 +168,6 @@ func (t *Timeline) AddEvent(event sample.Event) {
 		t.judge.verdictChanged = true
 	}
 	t.due = earliest(t.due, t.deadlineOf(r))
-}
-
-func (t *Timeline) addInstanceGap(event sample.Event) {
-	gap := *event.Gap
-	t.advanceBefore(gap.From)
-	switch gap.Cause {
-	case sample.Missed:
-		t.judge.AddEvent(event)
-	case sample.Restarted:
-		t.tellRestart(gap.From)
-	case sample.Down:
-		t.openGap(gap, TimelineEvent{Kind: KindDown, Severity: Critical, Message: "the instance does not answer: " + gap.Reason})
-	default:
-		t.openGap(gap, TimelineEvent{Kind: KindUnrecorded, Message: nothingKnown + gap.Reason})
-	}
-	t.advanceBefore(event.At)
-}
-
-// openGap stops the judging. A live gap comes a second time with its end, and is then only given that.
-func (t *Timeline) openGap(gap sample.Gap, event TimelineEvent) {
-	for _, open := range t.gaps {
-		if open.Event.Kind == event.Kind {
-			open.until = timespec.Later(open.until, gap.To)
-			return
-		}
-	}
-	for _, r := range t.judge.records {
-		t.judge.loseTrackOf(r, gap.From)
-	}
-	t.judgeIfChanged()
-	t.restartIsTold = false
-	event.At = TimeOf(gap.From)
-	t.gaps = append(t.gaps, &openGap{Event: t.emit(event), until: gap.To})
-}
-
-// endOpenGaps takes a sign of life. It ends a gap whose end was not given, such as one that an earlier run saved.
-func (t *Timeline) endOpenGaps(at time.Time) {
-	for _, gap := range t.gaps {
-		if gap.until.IsZero() && at.Sub(gap.Event.At.Time) >= time.Millisecond {
-			gap.until = at
-		}
-	}
-	t.closeGapsUpTo(at)
-}
-
-func (t *Timeline) closeGapsUpTo(now time.Time) {
-	if len(t.gaps) == 0 {
-		return
-	}
-	t.gaps = slices.DeleteFunc(t.gaps, func(gap *openGap) bool {
-		if gap.until.IsZero() || gap.until.After(now) {
-			return false
-		}
-		message := "the instance answers again"
-		if gap.Event.Kind == KindUnrecorded {
-			message = "the instance is seen again"
-		}
-		t.emitResolved(gap.Event, gap.Event.Kind, gap.until, message)
-		t.returnedAt = timespec.Later(t.returnedAt, gap.until)
-		for _, r := range t.judge.records {
-			r.resumeAt(gap.until)
-		}
-		return true
-	})
-	if t.canJudge() {
-		t.judgeAt(timespec.Later(t.now, t.returnedAt))
-	}
 }
 
 // Advance judges up to a time, and returns the events since the last call. That must be a time at
@@ -397,100 +309,4 @@ func (t *Timeline) SetExpectations(rules expect.Rules) (haveChanged bool) {
 	t.judge.setRules(rules, t.now)
 	t.judge.verdictChanged = true
 	return true
-}
-
-// OpenEvent is an event that is not over, and the time at which it was found. That is later than its At by
-// the "every" or the "for" of its expectation.
-type OpenEvent struct {
-	Event  TimelineEvent
-	Raised time.Time
-}
-
-// Open returns the events that are not over. An instance that is down hides its records' faults.
-func (t *Timeline) Open() (events []OpenEvent) {
-	for _, gap := range t.gaps {
-		if gap.Event.Kind == KindDown {
-			return []OpenEvent{{gap.Event, gap.Event.At.Time}}
-		}
-	}
-	for _, told := range t.faults {
-		events = append(events, OpenEvent{told.Event, told.Raised})
-	}
-	return events
-}
-
-// Report gives the present verdict, in which the faults are the open ones.
-func (t *Timeline) Report() Report {
-	report := NewReport()
-	for _, open := range t.Open() {
-		report.AddFinding(open.Event.AsFinding())
-	}
-	report.sortFindings()
-	if t.canJudge() {
-		assessed := t.judge.assess(t.now)
-		report.Findings = append(report.Findings, assessed.remarkFindings()...)
-		assessed.addUnjudged(&report)
-	} else if report.Status == OK {
-		report.AddUnknown(nothingCame)
-	}
-	return report
-}
-
-// AsFinding returns the finding for an event that has a severity.
-func (e TimelineEvent) AsFinding() Finding {
-	kind := e.Finding
-	switch e.Kind {
-	case KindDown:
-		kind = Unreachable
-	case KindRestart, KindChanged:
-		kind = e.Kind
-	}
-	finding := Finding{Severity: e.Severity, Kind: kind, RecordKey: e.RecordKey, Message: e.Message}
-	if e.Also != nil {
-		finding.Message += "; the fault also shows on " + fault.Join(e.Also, keysShown)
-	}
-	return finding
-}
-
-func (t *Timeline) state() State {
-	if !t.hasBegun {
-		return t.saved.State
-	}
-	return t.judge.State()
-}
-
-// Save returns a copy of what another Timeline needs, so that it neither repeats an open fault nor forgets it.
-func (t *Timeline) Save() Saved {
-	saved := Saved{State: t.state(), Faults: t.faults, Gaps: t.gaps, Fixed: t.saved.Fixed, Rhythms: t.saved.Rhythms}
-	saved = saved.clone()
-	for _, r := range t.judge.records {
-		if !r.isFixed() {
-			delete(saved.Fixed, r.key)
-		} else if r.value != nil {
-			saved.Fixed[r.key] = r.value
-		}
-		delete(saved.Rhythms, r.key)
-		if r.rhythm.isSteady() {
-			saved.Rhythms[r.key] = r.rhythm
-		}
-	}
-	return saved
-}
-
-// clone leaves out the null entries that only a file edited by hand has.
-func (s Saved) clone() Saved {
-	copied := Saved{State: s.State.Clone(), Fixed: map[string]json.RawMessage{}, Rhythms: map[string]rhythm{}}
-	maps.Copy(copied.Fixed, s.Fixed)
-	maps.Copy(copied.Rhythms, s.Rhythms)
-	for _, told := range s.Faults {
-		if told != nil {
-			copied.Faults = append(copied.Faults, told.clone())
-		}
-	}
-	for _, gap := range s.Gaps {
-		if gap != nil {
-			copied.Gaps = append(copied.Gaps, &openGap{Event: gap.Event})
-		}
-	}
-	return copied
 }

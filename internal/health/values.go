@@ -3,7 +3,6 @@ package health
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -126,49 +125,6 @@ func (a *assessment) checkValues(r *recordEvidence) (faults []*draftFinding) {
 // addMisfit notes that an expectation cannot be applied to a record's values, as when it names a field that they lack.
 func (a *assessment) addMisfit(r *recordEvidence, rule *expect.Rule, cause error) {
 	a.addUnknown(r, "whether %s meets "+rule.Place+": "+fault.Full(cause))
-}
-
-// Misfit words an expectation that could not be applied to any value so far, and so guards nothing. It returns "" if there is none.
-func (t *Timeline) Misfit() string {
-	word := func(r *recordEvidence, rule *expect.Rule, cause error) string {
-		return rule.Place + " cannot be applied to " + r.key + ": " + fault.Full(cause)
-	}
-	for _, r := range t.judge.records {
-		if rule := r.ruleWithoutEvidence(); rule != nil {
-			return word(r, rule, errors.New(r.whyUnfollowed))
-		}
-		for _, c := range r.conditions {
-			if c.whyMisfit != nil && c.passed+c.failed == 0 {
-				return word(r, c.rule, c.whyMisfit)
-			}
-		}
-		for _, f := range r.varies {
-			if f.whyMissing != nil && !f.wasFound {
-				return word(r, f.rules[0], f.whyMissing)
-			}
-		}
-	}
-	for _, c := range t.judge.joints {
-		if c.failure != nil {
-			return word(c.records[0], c.rule, c.failure)
-		}
-	}
-	return ""
-}
-
-// ruleWithoutEvidence returns an expectation that names the record and needs its values, if the instance refuses them.
-// A pattern does not count, since it may cover a mailbox by chance.
-func (r *recordEvidence) ruleWithoutEvidence() *expect.Rule {
-	if r.isFollowed || r.whyUnfollowed == "" || r.valuesJudged > 0 {
-		return nil
-	}
-	for _, rule := range r.rules {
-		needsValues := !rule.Holds.IsZero() || rule.Varies != nil || rule.Fixed || rule.Every > 0 && !r.canDetectSilence()
-		if needsValues && slices.Contains(rule.Records, r.key) {
-			return rule
-		}
-	}
-	return nil
 }
 
 // awaitValues notes that a question takes that many values, which have not come.

@@ -1,5 +1,6 @@
-// Package check gets the evidence that package health judges: from a running instance (live.go), or
-// from its past (past.go). It keeps what was learnt between runs, and sums up the reports on a fleet.
+// Package check gets the evidence that package health judges: from a running instance (live.go), or from
+// its past (reader.go), for a diagnosis (replay.go) or a whole span (span.go). It keeps what was learnt between
+// runs, and sums up the reports on a fleet.
 package check
 
 import (
