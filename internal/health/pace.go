@@ -14,9 +14,10 @@ const (
 	pauseFadesAfter = 30
 )
 
-// Pace is how often a record gives values when it is well. AimDB times neither an inbound link nor
-// the application's own writes, so their pace is learnt from counts that are taken now and then.
-type Pace struct {
+// countedPace is how often a record gives values when it is well. AimDB times neither an inbound link nor the
+// application's own writes, so it is learnt from counts that are taken now and then, also by separate runs of check.
+// Where each value is seen with its time, series.Pace tells more (rhythm.go).
+type countedPace struct {
 	// Values came in the time Flowed.
 	Values uint64        `json:"values"`
 	Flowed time.Duration `json:"flowed_ns"`
@@ -33,7 +34,7 @@ type Pace struct {
 }
 
 // period is the mean time between values, or 0 if too few have been seen.
-func (p Pace) period() time.Duration {
+func (p countedPace) period() time.Duration {
 	if p.Values < minPaceValues || p.Flowed < minPaceSpan {
 		return 0
 	}
@@ -41,12 +42,12 @@ func (p Pace) period() time.Duration {
 }
 
 // maxSilence is the longest silence that is normal. It means nothing until the period is known.
-func (p Pace) maxSilence() time.Duration {
+func (p countedPace) maxSilence() time.Duration {
 	return max(5*p.period(), 3*p.Pause, p.Resolution*9/10, networkPause)
 }
 
 // learn takes a silence, and the interval with values that ended it.
-func (p *Pace) learn(silence, interval time.Duration, values uint64) {
+func (p *countedPace) learn(silence, interval time.Duration, values uint64) {
 	period, maxSilence := p.period(), p.maxSilence()
 	wasOverdue := period > 0 && silence >= maxSilence
 	flowedWellBefore := !p.HadOutage || p.Streak > 1 || p.SinceOutage > 5*maxSilence
@@ -59,7 +60,7 @@ func (p *Pace) learn(silence, interval time.Duration, values uint64) {
 	}
 	if wasOverdue {
 		// It hardly flowed between two long silences, so it comes in bursts or has slowed down. Start again.
-		*p = Pace{}
+		*p = countedPace{}
 	} else if period > 0 && interval > maxSilence && 2*float64(values)*float64(period) < float64(interval) {
 		return // under half of the usual values came, so it was out for much of the interval
 	}
@@ -83,7 +84,7 @@ func (p *Pace) learn(silence, interval time.Duration, values uint64) {
 	}
 }
 
-func (p *Pace) addPause(silence time.Duration) {
+func (p *countedPace) addPause(silence time.Duration) {
 	p.Pause = max(p.Pause, silence)
 	if p.Resolution <= 2*p.Pause {
 		p.Resolution = 0

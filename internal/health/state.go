@@ -44,7 +44,7 @@ type RecordState struct {
 	Digest     uint64                `json:"digest,omitempty,string"`
 	Gauges     map[string]GaugeState `json:"signals,omitempty"`
 
-	Pace Pace `json:"pace,omitzero"`
+	Pace countedPace `json:"pace,omitzero"`
 	// Fields has the fields that must not freeze, by their paths.
 	Fields map[string]FieldState `json:"fields,omitempty"`
 	// Conditions has the expectations whose holds is broken, by their IDs.
