@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fault"
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/monitor"
@@ -141,7 +142,7 @@ func (p process) runMonitor(ctx context.Context, s *settings, config monitor.Con
 	defer output.close()
 	config.Print = output.print
 	m, err := monitor.New(config)
-	if errors.Is(err, monitor.ErrBusy) || errors.Is(err, syscall.ENOSPC) {
+	if fault.Is(err, fault.CodeConflict) || errors.Is(err, syscall.ENOSPC) {
 		return p.fail(exitFailed, err) // It may pass, so a service manager should try again.
 	}
 	if err != nil {

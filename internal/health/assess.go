@@ -226,7 +226,7 @@ func (a *assessment) addLimits(canCompare bool) {
 		a.limitsMatter = !a.isVouchedForWithoutCounters()
 		return
 	}
-	if !canCompare && j.goesOn() {
+	if !canCompare && j.goesOn {
 		a.limits = append(a.limits, "the consumers, until the counters have been listed twice")
 	} else if !canCompare && j.continuous {
 		a.limits = append(a.limits, "the consumers: the counters were listed only once since a gap or a restart; give a time some seconds later")

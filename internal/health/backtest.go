@@ -45,7 +45,7 @@ type rowGroup struct {
 // NewBacktest starts a backtest of the span that begins at from. Evidence from before then may be
 // given, so that a fault which had begun is known; events that were over by then are left out.
 func NewBacktest(name string, options Options, from time.Time, maxRows int) *Backtest {
-	timeline := NewTimeline(name, nil, Saved{})
+	timeline := NewTimeline(name, nil)
 	timeline.judge.options = options
 	timeline.withHindsight = true
 	return &Backtest{Timeline: timeline, from: TimeOf(from).Time, maxRows: maxRows, groups: map[rowKind]*rowGroup{}}
@@ -175,7 +175,7 @@ func (b *Backtest) unjudged() Report {
 		report.AddUnknown(nothingCame)
 		return report
 	}
-	b.judge.hasEnded = !b.judge.options.IsContinued
+	b.judge.goesOn = b.judge.options.IsContinued
 	assessed := b.judge.assess(b.now)
 	if b.judge.options.IsOneLook {
 		report.Findings = assessed.remarkFindings()

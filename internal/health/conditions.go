@@ -162,7 +162,7 @@ func (a *assessment) checkCondition(r *recordEvidence, c *condition) *draftFindi
 	switch {
 	case c.whyMisfit != nil && (c.passed == 0 || !c.hasFitted):
 		a.addMisfit(r, rule, c.whyMisfit)
-	case !since.IsZero() && !a.judge.goesOn():
+	case !since.IsZero() && !a.judge.goesOn:
 		q := a.addUnknown(r, fmt.Sprintf("whether %%s stays outside its holds for %s (%s)", rule.For, rule.Place))
 		q.extraWait = rule.For - a.now.Sub(since)
 	case c.passed+c.failed == 0 && !rule.IsJoint():

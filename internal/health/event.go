@@ -66,7 +66,7 @@ func (e TimelineEvent) Notifies() bool {
 
 // Topic is the same for the beginning and the end of a fault or an outage, and for each time that it comes back.
 func (e TimelineEvent) Topic() string {
-	return strings.Join([]string{aspectOf(cmp.Or(e.Finding, e.Kind)), e.RecordKey, e.Field}, " ")
+	return strings.Join([]string{e.Instance, aspectOf(cmp.Or(e.Finding, e.Kind)), e.RecordKey, e.Field}, " ")
 }
 
 // InZone returns the event with its times in that zone.

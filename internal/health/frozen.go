@@ -102,7 +102,7 @@ func (a *assessment) checkVaries(r *recordEvidence, rule *expect.Rule, f *varies
 		return newBreach(rule, FrozenValue, r.key, field.First, "%s has stayed the same for %d values in %s, against varies (%s)",
 			name, field.Same, roughly(field.Last.Sub(field.First)), rule.Place)
 	}
-	if changedNow || a.judge.goesOn() && seenNow {
+	if changedNow || a.judge.goesOn && seenNow {
 		return nil
 	}
 	timeToFreeze := max(rule.FrozenAfter, expect.FrozenValues*r.state.Pace.period())

@@ -60,8 +60,8 @@ type Judge struct {
 	// continuous is set under a Timeline. The Judge then says what is wrong now, and not what has been
 	// wrong at some time since the first listing.
 	continuous bool
-	// hasEnded is set when a Timeline has had all its evidence.
-	hasEnded bool
+	// goesOn is set while a Timeline will get more evidence. What only takes time is then no open question.
+	goesOn bool
 
 	first, latest Listing
 	// window compares the latest listing with windowStart.
@@ -143,9 +143,6 @@ func (j *Judge) filter(entries []aimx.Record) []aimx.Record {
 	}
 	return j.options.Filter(entries)
 }
-
-// goesOn reports whether more evidence will come. What only takes time is then no open question.
-func (j *Judge) goesOn() bool { return j.continuous && !j.hasEnded }
 
 func (j *Judge) isLearning() bool { return j.options.LearnFor > 0 }
 

@@ -92,7 +92,7 @@ func (a *assessment) checkEvery(r *recordEvidence, rule *expect.Rule) *outage {
 	heardLately := !heard.IsZero() && a.now.Sub(heard) <= every
 	isFlowing := r.newValues > 0 && (a.judge.options.ListingOnly || silence == 0)
 	// A Timeline will see the silence if it grows too long, so until then there is nothing to ask.
-	if heardLately || isFlowing || a.judge.goesOn() && r.canDetectSilence() {
+	if heardLately || isFlowing || a.judge.goesOn && r.canDetectSilence() {
 		// One value shows that the record lives, and only a second that it keeps the time.
 		if r.newValues < 2 && every <= shortWait {
 			a.waitLonger(r, 2*every)

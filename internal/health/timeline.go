@@ -21,7 +21,7 @@ type Timeline struct {
 	judge    *Judge
 	coverage aimx.Coverage
 	// saved is what an earlier run knew. It stands in for the Judge's state until Begin.
-	saved    Saved
+	saved    saved
 	hasBegun bool
 	// early holds the events of records that came before Begin.
 	early []sample.Event
@@ -50,12 +50,9 @@ const (
 	nothingCame  = "everything, since nothing has come from the instance"
 )
 
-// NewTimeline starts the timeline of an instance. name is the fleet's member, or empty. rules are
-// those for that member, and saved may be empty.
-func NewTimeline(name string, rules expect.Rules, saved Saved) *Timeline {
-	saved = saved.clone()
-	judge := &Judge{options: Options{Rules: rules}, continuous: true}
-	return &Timeline{name: name, judge: judge, saved: saved, faults: saved.Faults, gaps: saved.Gaps}
+// NewTimeline starts the timeline of an instance. name is the fleet's member, or empty, and rules are those for that member.
+func NewTimeline(name string, rules expect.Rules) *Timeline {
+	return &Timeline{name: name, judge: &Judge{options: Options{Rules: rules}, continuous: true, goesOn: true}}
 }
 
 // Begin takes an instance's structure and first listing. Call it each time that the instance has been connected to.

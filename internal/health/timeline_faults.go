@@ -39,15 +39,6 @@ type openSubject struct {
 	clearedAt time.Time
 }
 
-func (f *openFault) clone() *openFault {
-	copied := *f
-	copied.Subjects = nil
-	for _, s := range f.Subjects {
-		copied.Subjects = append(copied.Subjects, openSubject{Subject: s.Subject, RuleID: s.RuleID})
-	}
-	return &copied
-}
-
 func (f *openFault) hasSubject(matches func(faultKey) bool) bool {
 	return slices.ContainsFunc(f.Subjects, func(s openSubject) bool { return matches(s.Subject) })
 }

@@ -3,10 +3,11 @@ package health
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 )
 
-// Saved is what a Timeline needs to go on where another has stopped. It is a stored format.
-type Saved struct {
+// saved is what a Timeline needs to go on where another has stopped. It is a stored format.
+type saved struct {
 	State  State        `json:"state"`
 	Faults []*openFault `json:"faults,omitempty"`
 	Gaps   []*openGap   `json:"gaps,omitempty"`
@@ -23,38 +24,31 @@ func (t *Timeline) state() State {
 	return t.judge.State()
 }
 
-// Save returns a copy of what another Timeline needs, so that it neither repeats an open fault nor forgets it.
-func (t *Timeline) Save() Saved {
-	saved := Saved{State: t.state(), Faults: t.faults, Gaps: t.gaps, Fixed: t.saved.Fixed, Rhythms: t.saved.Rhythms}
-	saved = saved.clone()
+// Save returns what another Timeline needs, so that it neither repeats an open fault nor forgets it.
+func (t *Timeline) Save() json.RawMessage {
+	now := saved{State: t.state(), Faults: t.faults, Gaps: t.gaps, Fixed: map[string]json.RawMessage{}, Rhythms: map[string]rhythm{}}
+	maps.Copy(now.Fixed, t.saved.Fixed)
+	maps.Copy(now.Rhythms, t.saved.Rhythms)
 	for _, r := range t.judge.records {
 		if !r.isFixed() {
-			delete(saved.Fixed, r.key)
+			delete(now.Fixed, r.key)
 		} else if r.value != nil {
-			saved.Fixed[r.key] = r.value
+			now.Fixed[r.key] = r.value
 		}
-		delete(saved.Rhythms, r.key)
+		delete(now.Rhythms, r.key)
 		if r.rhythm.isSteady() {
-			saved.Rhythms[r.key] = r.rhythm
+			now.Rhythms[r.key] = r.rhythm
 		}
 	}
-	return saved
+	text, _ := json.Marshal(now) // Its raw parts and its numbers came as JSON.
+	return text
 }
 
-// clone leaves out the null entries that only a file edited by hand has.
-func (s Saved) clone() Saved {
-	copied := Saved{State: s.State.Clone(), Fixed: map[string]json.RawMessage{}, Rhythms: map[string]rhythm{}}
-	maps.Copy(copied.Fixed, s.Fixed)
-	maps.Copy(copied.Rhythms, s.Rhythms)
-	for _, told := range s.Faults {
-		if told != nil {
-			copied.Faults = append(copied.Faults, told.clone())
-		}
-	}
-	for _, gap := range s.Gaps {
-		if gap != nil {
-			copied.Gaps = append(copied.Gaps, &openGap{Event: gap.Event})
-		}
-	}
-	return copied
+// Restore goes on from what Save has returned. Call it before anything else.
+func (t *Timeline) Restore(text json.RawMessage) error {
+	err := json.Unmarshal(text, &t.saved)
+	// Only a file that was edited by hand has null entries.
+	t.faults = slices.DeleteFunc(t.saved.Faults, func(f *openFault) bool { return f == nil })
+	t.gaps = slices.DeleteFunc(t.saved.Gaps, func(g *openGap) bool { return g == nil })
+	return err
 }

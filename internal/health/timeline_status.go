@@ -13,22 +13,15 @@ import (
 	"aimpipe/internal/rows"
 )
 
-// OpenEvent is an event that is not over, and the time at which it was found. That is later than its At by
-// the "every" or the "for" of its expectation.
-type OpenEvent struct {
-	Event  TimelineEvent
-	Raised time.Time
-}
-
 // Open returns the events that are not over. An instance that is down hides its records' faults.
-func (t *Timeline) Open() (events []OpenEvent) {
+func (t *Timeline) Open() (events []TimelineEvent) {
 	for _, gap := range t.gaps {
 		if gap.Event.Kind == KindDown {
-			return []OpenEvent{{gap.Event, gap.Event.At.Time}}
+			return []TimelineEvent{gap.Event}
 		}
 	}
 	for _, told := range t.faults {
-		events = append(events, OpenEvent{told.Event, told.Raised})
+		events = append(events, told.Event)
 	}
 	return events
 }
@@ -37,7 +30,7 @@ func (t *Timeline) Open() (events []OpenEvent) {
 func (t *Timeline) Report() Report {
 	report := NewReport()
 	for _, open := range t.Open() {
-		report.AddFinding(open.Event.AsFinding())
+		report.AddFinding(open.AsFinding())
 	}
 	report.sortFindings()
 	if t.canJudge() {

@@ -92,12 +92,15 @@ func watch(t testing.TB, entries ...string) *watcher {
 		t.Fatal(err)
 	}
 	w := &watcher{t: t, rules: rulesOf(t, entries...), structure: health.Structure{Graph: graph}}
-	w.startAt(0, health.Saved{})
+	w.startAt(0, []byte("{}"))
 	return w
 }
 
-func (w *watcher) startAt(seconds float64, saved health.Saved) {
-	w.Timeline = health.NewTimeline("", w.rules, saved)
+func (w *watcher) startAt(seconds float64, saved []byte) {
+	w.Timeline = health.NewTimeline("", w.rules)
+	if err := w.Restore(saved); err != nil {
+		w.t.Fatalf("%v in %s", err, saved)
+	}
 	w.Begin(w.structure, listing(seconds, 0))
 	w.SetCoverage(aimx.Coverage{Keys: plantKeys}, at(seconds))
 }
@@ -105,12 +108,7 @@ func (w *watcher) startAt(seconds float64, saved health.Saved) {
 // restartAt stops the monitor, and starts another from what it saved.
 func (w *watcher) restartAt(stop, again float64) {
 	w.advance(stop)
-	text, err := json.Marshal(w.Save())
-	var saved health.Saved
-	if err != nil || json.Unmarshal(text, &saved) != nil {
-		w.t.Fatalf("%v in %s", err, text)
-	}
-	w.startAt(again, saved)
+	w.startAt(again, w.Save())
 }
 
 func (w *watcher) value(seconds float64, key, value string) {
@@ -205,7 +203,7 @@ func TestAFaultOfOneFieldDoesNotHideAnother(t *testing.T) {
 		"5 fault critical bad_value a", "7 resolved bad_value a", "1 fault warning frozen_value a")
 	var open []string
 	for _, o := range w.Open() {
-		open = append(open, o.Event.Field)
+		open = append(open, o.Field)
 	}
 	if !slices.Equal(open, []string{"battery", "rssi"}) {
 		t.Errorf("the open faults are on %q", open)

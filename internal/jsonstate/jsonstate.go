@@ -14,6 +14,7 @@ import (
 const (
 	version = 1
 	maxMiB  = 64
+	hint = "give --state a path of its own; without the file, %s"
 )
 
 // Header is the start of every state. A stored format embeds it.
@@ -70,14 +71,18 @@ func (f File[T]) decode(text string) (state T, err error) {
 	var header Header
 	_ = json.Unmarshal([]byte(text), &header) // A failure leaves no format.
 	isOurs := header.Format == f.Header().Format
-	hint := "give --state a path of its own; without the file, " + f.IfDeleted
 	switch {
 	case isOurs && header.Version != version:
-		return state, fault.Invalid("the state file %s has version %d, and this aimpipe reads version %d", f.Path, header.Version, version).WithHint("%s", hint)
+		return state, fault.Invalid("the state file %s has version %d, and this aimpipe reads version %d", f.Path, header.Version, version).WithHint(hint, f.IfDeleted)
 	case !isOurs || json.Unmarshal([]byte(text), &state) != nil:
-		return state, fault.Invalid("%s is damaged, or is no state file of aimpipe %s", f.Path, f.Command).WithHint("%s", hint)
+		return state, f.Damaged()
 	}
 	return state, nil
+}
+
+// Damaged is the error for a file that cannot be decoded.
+func (f File[T]) Damaged() error {
+	return fault.Invalid("%s is damaged, or is no state file of aimpipe %s", f.Path, f.Command).WithHint(hint, f.IfDeleted)
 }
 
 // CannotKeep words a failure to read, lock or write the file.

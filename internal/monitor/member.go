@@ -2,14 +2,12 @@ package monitor
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health"
-	"aimpipe/internal/health/expect"
 	"aimpipe/internal/timespec"
 	"aimpipe/internal/watch"
 )
@@ -19,9 +17,8 @@ type member struct {
 	monitor  *Monitor
 	instance watch.Instance
 
-	mu          sync.Mutex
-	timeline    *health.Timeline
-	recurrences recurrences
+	mu       sync.Mutex
+	timeline *health.Timeline
 	// aliveAt is when the instance is last known to have answered, and updatedAt when the last update came.
 	aliveAt, updatedAt time.Time
 	isUp               bool
@@ -64,71 +61,20 @@ func (s *member) Take(update watch.Update) error {
 	}
 	// The events are queued under the lock, so that no saved state has a fault whose message is not yet saved or sent.
 	for _, event := range s.timeline.Advance(s.aliveAt) {
-		s.tell(event)
-	}
-	if update.Tick {
-		s.sendEndsCalmedBy(s.updatedAt)
+		s.monitor.tell(event, event.Notifies())
 	}
 	return nil
 }
 
-func (s *member) tell(event health.TimelineEvent) {
-	s.monitor.print(event)
-	if !event.Notifies() {
-		return
-	}
-	if event, isSent := s.recurrences.filter(event, s.updatedAt); isSent {
-		s.monitor.notify(event)
-	}
-}
-
-func (s *member) sendEndsCalmedBy(at time.Time) {
-	for _, end := range s.recurrences.calmed(at) {
-		s.monitor.notify(end)
-	}
-}
-
-// Close sends the ends that were held back, unless a state file keeps them.
-func (s *member) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.monitor.store == nil {
-		s.sendEndsCalmedBy(time.Now().Add(calmAfter))
-	}
-	return nil
-}
+func (s *member) Close() error { return nil }
 
 func listingOf(listing *watch.Listing) health.Listing {
 	return health.Listing{Records: listing.Records, Asked: listing.Asked, Got: listing.Got}
 }
 
-func (s *member) lastUpdate() time.Time {
+// locked runs a function that uses the member's fields, from another goroutine than the sink's.
+func (s *member) locked(use func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.updatedAt
-}
-
-// setRules reports whether they differ from the present ones.
-func (s *member) setRules(rules expect.Rules) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.timeline.SetExpectations(rules)
-}
-
-func (s *member) misfit() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.timeline.Misfit()
-}
-
-func (s *member) open() []health.OpenEvent {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.timeline.Open()
-}
-
-func (s *member) saved() savedMember {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return savedMember{s.timeline.Save(), maps.Clone(s.recurrences)}
+	use()
 }

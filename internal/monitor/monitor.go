@@ -19,7 +19,6 @@ import (
 const (
 	// reviewEvery is how often the monitor looks at the expectations' file and at its own health.
 	reviewEvery    = 2 * time.Second
-	remindEvery    = 4 * time.Hour
 	heartbeatEvery = time.Minute
 	// stuckAfter is how long an instance may go unjudged, or a receiver fail, before the monitor is not sound.
 	stuckAfter = time.Minute
@@ -41,7 +40,7 @@ type Config struct {
 	StateFile string
 	// Host is the name of this machine, or empty.
 	Host string
-	// Zone is that of the times in events. Nil is UTC.
+	// Zone is that of the times in events.
 	Zone *time.Location
 	// Print gets every event, and must not wait. Say gets what concerns the monitor itself. Both are called from any goroutine.
 	Print func(health.TimelineEvent)
@@ -59,11 +58,12 @@ type Monitor struct {
 	// changed gets a signal when there is something new to save.
 	changed chan struct{}
 
-	mu sync.Mutex
-	// ownFaults are the open faults of the monitor itself, by their finding.
+	mu     sync.Mutex
+	ledger ledger
+
+	// ownFaults are the open faults of the monitor itself, by their finding. ownMu is taken before mu.
+	ownMu     sync.Mutex
 	ownFaults map[string]health.TimelineEvent
-	// remindedUpTo is the time up to which reminders have been sent.
-	remindedUpTo time.Time
 
 	// lastRead is what the expectations' file gave at the last review.
 	lastRead rulesRead
@@ -74,7 +74,8 @@ type Monitor struct {
 
 // New reads the expectations and the state. The caller must close the monitor.
 func New(config Config) (*Monitor, error) {
-	m := &Monitor{config: config, queues: map[string]*notify.Queue{}, changed: make(chan struct{}, 1), remindedUpTo: time.Now(), started: time.Now()}
+	m := &Monitor{config: config, queues: map[string]*notify.Queue{}, changed: make(chan struct{}, 1),
+		ledger: ledger{}, ownFaults: map[string]health.TimelineEvent{}, started: time.Now()}
 	m.lastRead = m.readRules()
 	if m.lastRead.err != nil {
 		return nil, m.lastRead.err
@@ -86,8 +87,11 @@ func New(config Config) (*Monitor, error) {
 			return nil, err
 		}
 	}
-	m.restore()
-	if err := m.save(true); err != nil {
+	err := m.restore()
+	if err == nil {
+		err = m.save(true)
+	}
+	if err != nil {
 		m.Close()
 		return nil, err
 	}
@@ -124,6 +128,9 @@ func (m *Monitor) Run(ctx context.Context, service watch.Service) error {
 
 	m.tellOfPause()
 	err := service.Run(ctx)
+	if m.store == nil {
+		m.remind(nil, time.Now().Add(calmAfter)) // no later run would send the ends that are held back
+	}
 	stop()
 	defer time.AfterFunc(lastDelivery, giveUp).Stop()
 	all.Wait()
@@ -145,20 +152,18 @@ func (m *Monitor) undelivered() error {
 	return nil
 }
 
-func (m *Monitor) print(event health.TimelineEvent) { m.config.Print(m.inZone(event)) }
-
-func (m *Monitor) notify(event health.TimelineEvent) { m.send(notify.NewMessage(m.inZone(event))) }
-
-func (m *Monitor) tell(event health.TimelineEvent) {
-	m.print(event)
-	m.notify(event)
-}
-
-func (m *Monitor) inZone(event health.TimelineEvent) health.TimelineEvent {
-	if m.config.Zone == nil {
-		return event
+// tell prints an event, and sends it if it is one that somebody should hear of at once.
+func (m *Monitor) tell(event health.TimelineEvent, notifies bool) {
+	event = event.InZone(m.config.Zone)
+	m.config.Print(event)
+	if !notifies {
+		return
 	}
-	return event.InZone(m.config.Zone)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if event, isSent := m.ledger.admit(event, time.Now()); isSent {
+		m.send(notify.NewMessage(event))
+	}
 }
 
 func (m *Monitor) send(message notify.Message) {
@@ -202,7 +207,9 @@ func (m *Monitor) keepBeating(ctx context.Context, heartbeat *notify.Webhook) {
 // receiver. An instance that is down does not make the monitor unsound, since that is told.
 func (m *Monitor) IsSound() bool {
 	for _, member := range m.members {
-		if time.Since(member.lastUpdate()) > stuckAfter {
+		var updatedAt time.Time
+		member.locked(func() { updatedAt = member.updatedAt })
+		if time.Since(updatedAt) > stuckAfter {
 			return false
 		}
 	}

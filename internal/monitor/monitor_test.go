@@ -56,6 +56,7 @@ func runFridge(t *testing.T, moreKeys string, days int, celsius func(since time.
 		Instances: []watch.Instance{{Name: "shop"}},
 		Rules:     func(watch.Instance) (expect.Rules, error) { return rules, nil },
 		Receivers: map[string]notify.Receiver{"inbox": to},
+		Zone:      time.UTC,
 		Print:     func(health.TimelineEvent) {},
 		Say:       func(message string) { t.Error(message) },
 	})

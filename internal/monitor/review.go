@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,7 +31,7 @@ func (m *Monitor) keepReviewing(ctx context.Context) {
 		m.reloadRules()
 		m.reviewMisfits()
 		m.reviewRecorder()
-		m.remind()
+		m.remind(m.openEvents(), time.Now())
 	}
 }
 
@@ -66,9 +67,7 @@ func (m *Monitor) reloadRules() {
 	m.resolve(badExpectations, "the expectations can be read again")
 	hasChanged := false
 	for i, member := range m.members {
-		if member.setRules(now.rules[i]) {
-			hasChanged = true
-		}
+		member.locked(func() { hasChanged = member.timeline.SetExpectations(now.rules[i]) || hasChanged })
 	}
 	if hasChanged {
 		m.config.Say("the expectations have changed, and the new ones hold")
@@ -79,7 +78,9 @@ func (m *Monitor) reloadRules() {
 // operator would otherwise take the monitor's silence for good news.
 func (m *Monitor) reviewMisfits() {
 	for _, member := range m.members {
-		if misfit := member.misfit(); misfit != "" {
+		var misfit string
+		member.locked(func() { misfit = member.timeline.Misfit() })
+		if misfit != "" {
 			m.raise(uselessExpectation, health.Warning, member.instance.Prefix()+misfit)
 			m.hasSeenMisfit = true
 			return
@@ -102,49 +103,51 @@ func (m *Monitor) reviewRecorder() {
 
 // raise tells of a fault of the monitor itself, unless it is open already. Then only its reminders get the new message.
 func (m *Monitor) raise(finding string, severity health.Severity, message string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	m.ownMu.Lock()
+	defer m.ownMu.Unlock()
 	event, isOpen := m.ownFaults[finding]
 	if !isOpen {
 		event = health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindFault, Finding: finding, Severity: severity, Message: message}
-		m.tell(event)
+		m.tell(event, true)
 	}
 	event.Message = message
 	m.ownFaults[finding] = event
 }
 
 func (m *Monitor) resolve(finding, message string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	m.ownMu.Lock()
+	defer m.ownMu.Unlock()
 	if began, isOpen := m.ownFaults[finding]; isOpen {
 		delete(m.ownFaults, finding)
-		m.tell(health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindResolved, Finding: finding, Severity: began.Severity, Began: began.At, Message: message})
+		m.tell(health.TimelineEvent{At: health.TimeOf(time.Now()), Kind: health.KindResolved, Finding: finding, Severity: began.Severity, Began: began.At, Message: message}, true)
 	}
 }
 
-// remind tells again of each open event whose time since it was first told has passed a multiple of remindEvery.
-func (m *Monitor) remind() {
-	now := time.Now()
-	m.mu.Lock()
-	since := m.remindedUpTo
-	if now.Sub(since).Abs() < time.Minute {
-		m.mu.Unlock()
-		return
-	}
-	m.remindedUpTo = now
-	var all []health.OpenEvent
-	for _, event := range m.ownFaults {
-		all = append(all, health.OpenEvent{Event: event, Raised: event.At.Time})
-	}
-	m.mu.Unlock()
+func (m *Monitor) openOwnFaults() map[string]health.TimelineEvent {
+	m.ownMu.Lock()
+	defer m.ownMu.Unlock()
+	return maps.Clone(m.ownFaults)
+}
 
+func (m *Monitor) openEvents() []health.TimelineEvent {
+	open := slices.Collect(maps.Values(m.openOwnFaults()))
 	for _, member := range m.members {
-		all = append(all, member.open()...)
+		member.locked(func() { open = append(open, member.timeline.Open()...) })
 	}
-	for _, open := range all {
-		if now.Sub(open.Raised)/remindEvery > max(0, since.Sub(open.Raised))/remindEvery {
-			m.send(notify.NewReminder(m.inZone(open.Event)))
+	return open
+}
+
+// remind sends what the ledger says is due: reminders of open events, and ends that were held back.
+func (m *Monitor) remind(open []health.TimelineEvent, now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, event := range open {
+		if m.ledger.admitReminder(event, now) {
+			m.send(notify.NewReminder(event.InZone(m.config.Zone)))
 		}
+	}
+	for _, end := range m.ledger.calmed(now) {
+		m.send(notify.NewMessage(end))
 	}
 }
 
@@ -156,12 +159,10 @@ func (m *Monitor) tellOfPause() {
 	}
 	event := health.TimelineEvent{At: from, End: to, Kind: health.KindUnrecorded}
 	length := timespec.FormatLength(to.Sub(from.Time))
-	if !m.earlier.Running {
-		event.Message = "no monitor ran for " + length
-		m.print(event)
-		return
+	event.Message = "no monitor ran for " + length
+	if m.earlier.Running {
+		event.Severity = health.Warning
+		event.Message = "the monitor was killed or lost power, and saw nothing for up to " + length
 	}
-	event.Severity = health.Warning
-	event.Message = "the monitor was killed or lost power, and saw nothing for up to " + length
-	m.tell(event)
+	m.tell(event, m.earlier.Running)
 }

@@ -2,7 +2,7 @@ package monitor
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -20,34 +20,26 @@ import (
 // quiet times it is saved now and then, since the counters in it show a restart of the instance.
 const savePause, saveEvery = 100 * time.Millisecond, time.Minute
 
-// ErrBusy is the cause when another monitor uses the state file.
-var ErrBusy = errors.New("another monitor uses the state file")
-
 // state is the stored format.
 type state struct {
 	jsonstate.Header
 	SavedAt time.Time `json:"saved_at"`
 	// Running is false only in the state that a monitor saves as it ends.
-	Running      bool                            `json:"running"`
-	RemindedUpTo time.Time                       `json:"reminded_up_to"`
-	Instances    map[string]savedMember          `json:"instances"`
-	OwnFaults    map[string]health.TimelineEvent `json:"own_faults,omitempty"`
-	Backlogs     map[string]notify.Backlog       `json:"backlogs,omitempty"`
-}
-
-type savedMember struct {
-	health.Saved
-	Recurrences recurrences `json:"recurrences,omitempty"`
+	Running   bool                            `json:"running"`
+	Ledger    ledger                          `json:"ledger,omitempty"`
+	Instances map[string]json.RawMessage      `json:"instances"`
+	OwnFaults map[string]health.TimelineEvent `json:"own_faults,omitempty"`
+	Backlogs  map[string]notify.Backlog       `json:"backlogs,omitempty"`
 }
 
 // restore sets the monitor up from the earlier state, which may be empty.
-func (m *Monitor) restore() {
+func (m *Monitor) restore() error {
 	for i, instance := range m.config.Instances {
-		saved := m.earlier.Instances[labelOf(instance)]
-		timeline := health.NewTimeline(instance.Name, m.lastRead.rules[i], saved.Saved)
-		added := &member{monitor: m, instance: instance, timeline: timeline, recurrences: recurrences{}, updatedAt: time.Now()}
-		maps.Copy(added.recurrences, saved.Recurrences)
-		m.members = append(m.members, added)
+		timeline := health.NewTimeline(instance.Name, m.lastRead.rules[i])
+		if saved := m.earlier.Instances[labelOf(instance)]; saved != nil && timeline.Restore(saved) != nil {
+			return m.store.Damaged()
+		}
+		m.members = append(m.members, &member{monitor: m, instance: instance, timeline: timeline, updatedAt: time.Now()})
 	}
 	for name, receiver := range m.config.Receivers {
 		m.queues[name] = notify.NewQueue(receiver, m.earlier.Backlogs[name], m.config.Say, m.noteChange)
@@ -57,11 +49,9 @@ func (m *Monitor) restore() {
 			m.config.Say(fmt.Sprintf("%d notifications wait for the receiver %q, which this run does not have", len(backlog.Waiting), name))
 		}
 	}
-	m.ownFaults = map[string]health.TimelineEvent{}
 	maps.Copy(m.ownFaults, m.earlier.OwnFaults)
-	if !m.earlier.RemindedUpTo.IsZero() {
-		m.remindedUpTo = m.earlier.RemindedUpTo
-	}
+	maps.Copy(m.ledger, m.earlier.Ledger)
+	return nil
 }
 
 func (m *Monitor) keepSaving(ctx context.Context) {
@@ -87,16 +77,16 @@ func (m *Monitor) save(isRunning bool) error {
 		return nil
 	}
 	now := state{Header: m.store.Header(), SavedAt: time.Now(), Running: isRunning,
-		Instances: map[string]savedMember{}, Backlogs: map[string]notify.Backlog{}}
+		Instances: map[string]json.RawMessage{}, Backlogs: map[string]notify.Backlog{}}
 	maps.Copy(now.Instances, m.earlier.Instances)
 	maps.Copy(now.Backlogs, m.earlier.Backlogs)
 	// The faults are taken before the backlogs. A fault that comes in between is then told twice after a kill, and never lost.
 	for _, member := range m.members {
-		now.Instances[labelOf(member.instance)] = member.saved()
+		member.locked(func() { now.Instances[labelOf(member.instance)] = member.timeline.Save() })
 	}
+	now.OwnFaults = m.openOwnFaults()
 	m.mu.Lock()
-	now.OwnFaults = maps.Clone(m.ownFaults)
-	now.RemindedUpTo = m.remindedUpTo
+	now.Ledger = maps.Clone(m.ledger)
 	m.mu.Unlock()
 	for name, queue := range m.queues {
 		now.Backlogs[name] = queue.Backlog()
@@ -122,7 +112,7 @@ func openStore(path string) (*store, state, error) {
 		return nil, state{}, s.CannotKeep(err)
 	}
 	if !locked {
-		return nil, state{}, fault.New(fault.CodeConflict, "another monitor uses the state file %s", path).WithHint("stop it, or give --state another path").Because(ErrBusy)
+		return nil, state{}, fault.New(fault.CodeConflict, "another monitor uses the state file %s", path).WithHint("stop it, or give --state another path")
 	}
 	// The state holds the plant's values. Saving keeps the mode that the file is made with here.
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {

@@ -30,10 +30,9 @@ func (m *Monitor) Status() Status {
 	for name, queue := range m.queues {
 		status.Queues[name] = queue.Status()
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	open := m.openOwnFaults()
 	for _, finding := range []string{badExpectations, uselessExpectation, recordingPaused, stateNotSaved} {
-		_, status.OwnFaults[finding] = m.ownFaults[finding]
+		_, status.OwnFaults[finding] = open[finding]
 	}
 	return status
 }

@@ -1,0 +1,93 @@
+package monitor
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"aimpipe/internal/health"
+	"aimpipe/internal/timespec"
+)
+
+const (
+	remindEvery = 4 * time.Hour
+	// calmAfter is how long a fault must stay away for its next beginning to count as a new one.
+	calmAfter = 15 * time.Minute
+	// recursFrom is the beginning from which a fault counts as one that keeps coming back.
+	recursFrom = 3
+)
+
+// ledger has what was last sent on each topic. It tells when a reminder is due, and keeps a value that hovers
+// at a limit, or an application that keeps crashing, from sending a message each time. It is a stored format.
+type ledger map[string]topic
+
+type topic struct {
+	// Beginnings counts those with no calm in between.
+	Beginnings int `json:"beginnings"`
+	// Severity and SentAt are those of the last beginning or reminder that was sent.
+	Severity health.Severity `json:"severity"`
+	SentAt   time.Time       `json:"sent_at"`
+	// End is the event that ended it last, unless it has begun again.
+	End *health.TimelineEvent `json:"end,omitempty"`
+}
+
+// admit takes an event that notifies. It returns what to send for it, if anything.
+func (l ledger) admit(event health.TimelineEvent, now time.Time) (_ health.TimelineEvent, isSent bool) {
+	if event.Kind == health.KindChanged || event.Kind == health.KindUnrecorded {
+		return event, true
+	}
+	t := l[event.Topic()]
+	defer func() { l[event.Topic()] = t }()
+	if event.Kind == health.KindResolved {
+		t.End = &event
+		return event, t.Beginnings < recursFrom
+	}
+	isWorsening := !event.Began.IsZero()
+	if t.End != nil {
+		t.Beginnings++
+	} else if !isWorsening {
+		t.Beginnings = 1
+	}
+	t.End = nil
+	if event.Kind == health.KindRestart {
+		t.End = new(event) // it is over at once
+	}
+	if t.Beginnings > recursFrom && event.Severity <= t.Severity && !t.isDue(now) {
+		return event, false
+	}
+	t.Severity = event.Severity
+	t.SentAt = now
+	if t.Beginnings >= recursFrom {
+		event.Message += "; it keeps coming back, so no more is sent until it has stayed away for " + timespec.FormatLength(calmAfter)
+	}
+	return event, true
+}
+
+// isDue also holds if the clock has been set far back.
+func (t topic) isDue(now time.Time) bool { return now.Sub(t.SentAt).Abs() >= remindEvery }
+
+// admitReminder reports whether an event that is still open is to be sent again.
+func (l ledger) admitReminder(open health.TimelineEvent, now time.Time) bool {
+	t := l[open.Topic()]
+	if t.End != nil || !t.isDue(now) {
+		return false
+	}
+	t.SentAt = now
+	l[open.Topic()] = t
+	return true
+}
+
+// calmed forgets the topics that have stayed away, and returns those of their ends that were held back.
+func (l ledger) calmed(now time.Time) (ends []health.TimelineEvent) {
+	for _, name := range slices.Sorted(maps.Keys(l)) {
+		t := l[name]
+		if t.End == nil || now.Sub(t.End.At.Time).Abs() < calmAfter {
+			continue
+		}
+		delete(l, name)
+		if t.Beginnings >= recursFrom && t.End.Kind == health.KindResolved {
+			ends = append(ends, *t.End)
+		}
+	}
+	return ends
+}
