@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"sync"
 	"time"
 
 	"aimpipe/cmd/cli/internal/render"
@@ -24,19 +23,19 @@ const (
 type scrapeHandler struct {
 	check func(timeout time.Duration) check.Verdict
 
-	mu     sync.Mutex
-	latest *scrape
+	// latest holds the last answer, unless a scraper has taken it out and may be making a new one.
+	latest chan scrape
 }
 
-// scrape is one check. Its other fields are set before done is closed.
 type scrape struct {
-	done  chan struct{}
 	text  string
 	ended time.Time
 }
 
 func (s *settings) newScrapeHandler(ctx context.Context, catalog *ops.Catalog) http.Handler {
-	return &scrapeHandler{check: func(timeout time.Duration) check.Verdict {
+	latest := make(chan scrape, 1)
+	latest <- scrape{}
+	return &scrapeHandler{latest: latest, check: func(timeout time.Duration) check.Verdict {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		request := check.Request{Mode: check.Scrape, Length: min(time.Second, timeout/2), Workspace: s.workspaceDir()}
@@ -49,42 +48,17 @@ func (h *scrapeHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if seconds, err := strconv.ParseFloat(r.Header.Get("X-Prometheus-Scrape-Timeout-Seconds"), 64); err == nil && seconds > 0 {
 		timeout = time.Duration(min(seconds, timeout.Seconds()) * float64(time.Second))
 	}
-	// A member that has not answered by then is unknown. The rest of the time is for the answer's way back.
-	current := h.current(timeout * 3 / 4)
-	select {
-	case <-current.done:
-		answerScrape(w, current.text)
-	case <-r.Context().Done():
+	current := <-h.latest
+	if time.Since(current.ended) >= scrapeSharedFor {
+		// A member that has not answered by then is unknown. The rest of the time is for the answer's way back.
+		current.text = render.MetricsOf(h.check(timeout * 3 / 4)).String()
+		current.ended = time.Now()
 	}
+	h.latest <- current
+	answerScrape(w, current.text)
 }
 
 func answerScrape(w http.ResponseWriter, metrics string) {
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	_, _ = io.WriteString(w, metrics) // A scraper that has gone needs no answer.
-}
-
-// current returns the check that is running or has just ended, or else starts one.
-func (h *scrapeHandler) current(timeout time.Duration) *scrape {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.latest != nil && !h.latest.isStale() {
-		return h.latest
-	}
-	next := &scrape{done: make(chan struct{})}
-	h.latest = next
-	go func() {
-		defer close(next.done)
-		next.text = render.MetricsOf(h.check(timeout)).String()
-		next.ended = time.Now()
-	}()
-	return next
-}
-
-func (s *scrape) isStale() bool {
-	select {
-	case <-s.done:
-		return time.Since(s.ended) >= scrapeSharedFor
-	default:
-		return false
-	}
 }
