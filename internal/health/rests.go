@@ -35,7 +35,7 @@ func (j *Judge) addToRhythm(r *recordEvidence, event sample.Event) {
 	if r.rhythm.isRest(pause) && r.cameToRest() {
 		r.rhythm.IsKnownToRest = true
 	}
-	r.rhythm.add(event.At, event.Data, r.value, pause, j.isMissed(r, event.At))
+	r.rhythm.add(event.At, event.Data, r.value, pause, pause > r.rhythm.maxSilence() && j.isMissed(r, event.At))
 	if !bytes.Equal(r.value, event.Data) {
 		r.previous = r.value
 		r.changedAt = event.At

@@ -263,10 +263,11 @@ func (t *Timeline) deadlineOf(r *recordEvidence) (next time.Time) {
 			next = earliest(next, t.ifUnjudged(r.silentSince().Add(rule.Every+time.Nanosecond)))
 		}
 	}
-	if r.hasStopped(t.judgedAt) {
-		return earliest(next, t.ifUnjudged(t.judge.missedAt(r)))
+	deadline := r.stoppedAt()
+	if hasCome(deadline, t.judgedAt) {
+		deadline = t.ifUnjudged(t.judge.missedAt(r))
 	}
-	return earliest(next, r.stoppedAt())
+	return earliest(next, deadline)
 }
 
 // ifUnjudged returns a deadline that has not been acted on, and otherwise zero.

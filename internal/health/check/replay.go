@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"aimpipe/internal/fault"
@@ -32,17 +32,14 @@ func diagnoseRecording(ctx context.Context, in *fleet.Instance, request Request,
 		return Diagnosis{}, err
 	}
 	events, unjudged := backtest.Finish(end)
-	report := health.NewReport()
-	for _, event := range events {
-		switch event.Kind {
-		case health.KindFault:
-			report.AddFinding(dated(event).AsFinding())
-		case health.KindDown, health.KindUnrecorded:
-			report.AddUnknown(strings.TrimSpace(event.RecordKey + " " + dated(event).Message))
+	// A diagnosis has only the findings of a Judge. To it, an outage is a time that could not be judged.
+	events = slices.DeleteFunc(events, func(e health.TimelineEvent) bool { return e.Kind == health.KindRestart || e.Kind == health.KindChanged })
+	for i, event := range events {
+		if event.Kind == health.KindDown {
+			events[i].Kind = health.KindUnrecorded
 		}
 	}
-	report.Add(unjudged)
-	return Diagnosis{Report: report, Records: backtest.Records()}, nil
+	return Diagnosis{Report: reportOf(events, unjudged), Records: backtest.Records()}, nil
 }
 
 // replay plays the request's span of a recording, and the leadIn before it. It also returns the span's end.

@@ -122,33 +122,38 @@ func (c *Checker) checkPast(ctx context.Context, in *fleet.Instance, span Span, 
 	if err != nil {
 		return health.Report{}, span.From, err
 	}
-	report := health.NewReport()
-	for _, event := range past.Events {
-		event = dated(event.InZone(zone))
-		switch {
-		case event.Severity > health.Info:
-			report.AddFinding(event.AsFinding())
-		case event.Kind == health.KindUnrecorded:
-			report.AddUnknown(strings.TrimSpace(event.RecordKey + " " + event.Message))
-		}
+	for i, event := range past.Events {
+		past.Events[i] = event.InZone(zone)
 	}
-	report.Add(past.Unjudged)
-	return report, past.End, nil
+	return reportOf(past.Events, past.Unjudged), past.End, nil
 }
 
-// dated returns an event whose message starts with its time and length.
-func dated(event health.TimelineEvent) health.TimelineEvent {
-	when := "since " + event.At.String()
+// reportOf makes a finding of each event that has a severity, and an unknown of each time that was not recorded.
+func reportOf(events []health.TimelineEvent, unjudged health.Report) health.Report {
+	report := health.NewReport()
+	for _, event := range events {
+		event.Message = whenOf(event) + ": " + event.Message
+		switch {
+		case event.Kind == health.KindUnrecorded:
+			report.AddUnknown(strings.TrimSpace(event.RecordKey + " " + event.Message))
+		case event.Severity > health.Info:
+			report.AddFinding(event.AsFinding())
+		}
+	}
+	report.Add(unjudged)
+	return report
+}
+
+func whenOf(event health.TimelineEvent) string {
 	switch {
 	case !event.End.IsZero() && event.Count > 0:
-		when = fmt.Sprintf("between %s and %s", event.At, event.End)
+		return fmt.Sprintf("between %s and %s", event.At, event.End)
 	case !event.End.IsZero():
-		when = fmt.Sprintf("from %s for %s", event.At, timespec.FormatLength(event.End.Sub(event.At.Time)))
+		return fmt.Sprintf("from %s for %s", event.At, timespec.FormatLength(event.End.Sub(event.At.Time)))
 	case event.Kind == health.KindRestart || event.Kind == health.KindChanged:
-		when = "at " + event.At.String()
+		return "at " + event.At.String()
 	}
-	event.Message = when + ": " + event.Message
-	return event
+	return "since " + event.At.String()
 }
 
 // addRecordedPast adds to a report what the instance's recording shows since the last run that did so.
