@@ -148,7 +148,7 @@ func TestAValueThatHoversWithoutAClearsSendsFewMessages(t *testing.T) {
 			labels = append(labels, strings.Fields(text)[0])
 		}
 		// The third beginning says that it recurs, and is recalled after four hours. The excursion at noon is a new one.
-		const want = "[CRITICAL RESOLVED CRITICAL RESOLVED CRITICAL CRITICAL RESOLVED CRITICAL RESOLVED]"
+		const want = "[CRITICAL RESOLVED CRITICAL RESOLVED CRITICAL still RESOLVED CRITICAL RESOLVED]"
 		if fmt.Sprint(labels) != want || !strings.Contains(got[4], "keeps coming back") || !strings.Contains(got[6], "T06:59:30") {
 			t.Errorf("360 excursions and a later one give %q", got)
 		}
