@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/health/expect"
+	"aimpipe/internal/jsondiff"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/timespec"
 )
@@ -100,9 +101,9 @@ func (r *recordEvidence) cameToRest() bool {
 	if r.lastValueAt.Sub(r.changedAt) > r.rhythm.UsualLimit {
 		return false // it goes on reporting while the machine stands
 	}
-	changes := changesBetween("", gjson.ParseBytes(r.previous), gjson.ParseBytes(r.value))
-	return slices.ContainsFunc(changes, func(c change) bool {
-		return c.from.Exists() && (c.to.Type == gjson.False || c.to.Type == gjson.Number && c.to.Num == 0)
+	return slices.ContainsFunc(changesBetween(r.previous, r.value, r.valueAt), func(c jsondiff.Change) bool {
+		to := gjson.ParseBytes(c.To)
+		return len(c.From) > 0 && (to.Type == gjson.False || to.Type == gjson.Number && to.Num == 0)
 	})
 }
 

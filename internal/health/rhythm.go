@@ -1,7 +1,6 @@
 package health
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -76,14 +75,13 @@ func (r *rhythm) add(at time.Time, value, before []byte, pause time.Duration, wa
 }
 
 func (r *rhythm) turnsOrRepeats(at time.Time, value, before []byte) bool {
-	changes := changesBetween("", gjson.ParseBytes(before), gjson.ParseBytes(value))
-	changes = slices.DeleteFunc(changes, func(c change) bool { return isTimestamp(c.to, at) })
+	changes := changesBetween(before, value, at)
 	for _, c := range changes {
-		isRising := c.to.Num > c.from.Num
-		if wasRising, isKnown := r.isRising[c.field]; isKnown && wasRising != isRising {
+		isRising := gjson.ParseBytes(c.To).Num > gjson.ParseBytes(c.From).Num
+		if wasRising, isKnown := r.isRising[c.Path]; isKnown && wasRising != isRising {
 			return true
 		}
-		r.isRising[c.field] = isRising
+		r.isRising[c.Path] = isRising
 	}
 	return len(changes) == 0
 }

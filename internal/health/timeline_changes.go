@@ -2,6 +2,7 @@ package health
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -12,7 +13,7 @@ import (
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
-	"aimpipe/internal/rawjson"
+	"aimpipe/internal/jsondiff"
 	"aimpipe/internal/rows"
 	"aimpipe/internal/sample"
 )
@@ -40,13 +41,18 @@ func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 	looksLikeSetting := r.entry.Writable && r.origin != "source" || r.origin == "passive" && stoodFor > shortWait || stoodFor > shortestRest
 	mayBeSensor := !looksLikeSetting && r.rhythm.values < valuesToBeSure
 	skipsNumbers := mayBeSensor && !isFixed && !t.withHindsight
-	for _, change := range changesBetween("", gjson.ParseBytes(before), gjson.ParseBytes(event.Data)) {
-		if isTimestamp(change.to, event.At) || skipsNumbers && change.to.Type == gjson.Number {
-			continue
-		}
-		told := TimelineEvent{At: TimeOf(event.At), Kind: KindChanged, RecordKey: r.key, Field: change.field,
-			From: jsonOf(change.from), To: jsonOf(change.to)}
-		told.Message = fmt.Sprintf("%s changed from %s to %s", change.field, fault.Preview(string(told.From)), fault.Preview(string(told.To)))
+	changes := slices.DeleteFunc(changesBetween(before, event.Data, event.At), func(c jsondiff.Change) bool {
+		return skipsNumbers && gjson.ParseBytes(c.To).Type == gjson.Number
+	})
+	// A table that is loaded anew is one change, and not one for each of its cells.
+	const mostFields = 10
+	if len(changes) > mostFields {
+		changes = []jsondiff.Change{{From: before, To: event.Data}}
+	}
+	for _, change := range changes {
+		told := TimelineEvent{At: TimeOf(event.At), Kind: KindChanged, RecordKey: r.key, Field: cmp.Or(change.Path, rows.Scalar),
+			From: orNull(change.From), To: orNull(change.To)}
+		told.Message = fmt.Sprintf("%s changed from %s to %s", told.Field, fault.Preview(string(told.From)), fault.Preview(string(told.To)))
 		for _, rule := range r.rules {
 			if rule.Fixed && severityOf(rule) > told.Severity {
 				told.Fixed = true
@@ -58,44 +64,17 @@ func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 	}
 }
 
-// change is a field that differs between two values. A field that one of them lacks does not exist there.
-type change struct {
-	field    string
-	from, to gjson.Result
+// changesBetween compares a value of that time with the one before it, apart from their timestamps.
+func changesBetween(before, value []byte, at time.Time) []jsondiff.Change {
+	changes := jsondiff.Between(gjson.ParseBytes(before), gjson.ParseBytes(value))
+	return slices.DeleteFunc(changes, func(c jsondiff.Change) bool { return isTimestamp(gjson.ParseBytes(c.To), at) })
 }
 
-// changesBetween goes down into objects, and takes a list as a whole.
-func changesBetween(path string, from, to gjson.Result) (changes []change) {
-	if !from.IsObject() || !to.IsObject() {
-		if from.Exists() == to.Exists() && rawjson.Equal(from, to) {
-			return nil
-		}
-		if path == "" {
-			path = rows.Scalar
-		}
-		return []change{{path, from, to}}
-	}
-	if path != "" {
-		path += "."
-	}
-	before := from.Map()
-	for name, value := range to.All() {
-		changes = append(changes, changesBetween(path+rows.Spell(name.Str), before[name.Str], value)...)
-		delete(before, name.Str)
-	}
-	for name, value := range from.All() {
-		if _, isGone := before[name.Str]; isGone {
-			changes = append(changes, changesBetween(path+rows.Spell(name.Str), value, gjson.Result{})...)
-		}
-	}
-	return changes
-}
-
-func jsonOf(value gjson.Result) json.RawMessage {
-	if !value.Exists() {
+func orNull(value json.RawMessage) json.RawMessage {
+	if len(value) == 0 {
 		return json.RawMessage("null")
 	}
-	return json.RawMessage(value.Raw)
+	return value
 }
 
 // isTimestamp reports whether a field only says when its value was made, in RFC 3339 or in some unit of Unix time.

@@ -369,6 +369,17 @@ func TestOnlyARecordThatReportsOnChangeHasChanges(t *testing.T) {
 	}
 }
 
+func TestATableThatIsLoadedAnewIsOneChange(t *testing.T) {
+	w := watch(t, `record="setting", fixed=true`)
+	w.value(1, "setting", "[1,1,1,1,1,1,1,1,1,1,1,1]")
+	w.value(60, "setting", "[2,2,2,2,2,2,2,2,2,2,2,2]")
+	w.value(90, "setting", "[2,2,2,3,2,2,2,2,2,2,2,2]")
+	w.wantTold(99, "60 changed setting", "90 changed setting")
+	if got := w.events[1].Message; got != "3 changed from 2 to 3" {
+		t.Errorf("the message is %s", got)
+	}
+}
+
 func TestASettingThatComesOverALinkHasChanges(t *testing.T) {
 	w := watch(t)
 	w.value(1, "a", "4")
