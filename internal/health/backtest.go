@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"aimpipe/internal/health/expect"
 	"aimpipe/internal/sample"
 )
 
@@ -57,11 +56,6 @@ func (b *Backtest) Begin(structure Structure, listing Listing) {
 	b.Timeline.Begin(structure, listing)
 }
 
-// AddHeldValue takes the value that was in force when the evidence begins.
-func (b *Backtest) AddHeldValue(key string, value []byte, at time.Time) {
-	b.judge.AddHeldValue(key, value, at)
-}
-
 // NeededOf returns those of the keys whose values a diagnosis needs. Until the instance has been described, that may be any.
 func (b *Backtest) NeededOf(keys []string) []string {
 	if !b.hasBegun {
@@ -70,8 +64,8 @@ func (b *Backtest) NeededOf(keys []string) []string {
 	return slices.DeleteFunc(b.judge.KeysToFollow(), func(key string) bool { return !slices.Contains(keys, key) })
 }
 
-// Learnt is [Judge.Learnt].
-func (b *Backtest) Learnt(name string, end time.Time) expect.Run { return b.judge.Learnt(name, end) }
+// Judge returns the one that has the evidence.
+func (b *Backtest) Judge() *Judge { return b.judge }
 
 // AddEvent is like [Timeline.AddEvent], and keeps the events that it gives.
 func (b *Backtest) AddEvent(event sample.Event) {

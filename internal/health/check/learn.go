@@ -41,7 +41,7 @@ func (c *Checker) learnFrom(ctx context.Context, member fleet.Member, length tim
 		if err != nil {
 			return expect.Run{}, in.Explain(err)
 		}
-		return backtest.Learnt(member.Label(), end), nil
+		return backtest.Judge().Learnt(member.Label(), end), nil
 	}
 	o, err := c.observe(ctx, in.Client, request, options, notes)
 	if errors.Is(err, health.ErrInterrupted) {

@@ -214,7 +214,7 @@ func (p *pastReader) tellHeldValues(ctx context.Context, at time.Time) (keys []s
 	}
 	for _, held := range last {
 		if held.Gap == nil {
-			p.backtest.AddHeldValue(held.Key, held.Data, at)
+			p.backtest.Judge().AddHeldValue(held.Key, held.Data, at)
 			keys = append(keys, held.Key)
 		}
 	}
