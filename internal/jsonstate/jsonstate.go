@@ -14,7 +14,7 @@ import (
 const (
 	version = 1
 	maxMiB  = 64
-	hint = "give --state a path of its own; without the file, %s"
+	hint    = "give --state a path of its own; without the file, %s"
 )
 
 // Header is the start of every state. A stored format embeds it.
