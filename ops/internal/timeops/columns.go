@@ -1,11 +1,8 @@
 package timeops
 
 import (
-	"cmp"
 	"slices"
 	"strings"
-
-	"aimpipe/pipeline"
 )
 
 // A place is one field of one record.
@@ -26,42 +23,64 @@ func (p place) name() string {
 type column[T any] struct {
 	place
 	data T
+	// index is its place among all columns in order of appearance, and rank that of its field in the param field.
+	index, rank int
 	// next was asked for after this one last time. Rows repeat the order of their fields, so that mostly saves a lookup.
 	next *column[T]
 }
 
 // columns are those of all places, in order of appearance.
 type columns[T any] struct {
-	all     []*column[T]
-	byPlace map[place]*column[T]
-	last    *column[T]
+	pass   *readPass
+	fields *fieldSet
+
+	all      []*column[T]
+	byRecord [][]*column[T] // by the record's index
+	byPlace  map[place]*column[T]
+	last     *column[T]
 }
 
-// at returns a place's column, and whether it is new. A new one takes that many bytes of the call's memory.
-func (cs *columns[T]) at(c *pipeline.Call, p place, bytes int) (found *column[T], isNew bool, err error) {
-	if cs.last != nil && cs.last.next != nil && cs.last.next.place == p {
-		cs.last = cs.last.next
-		return cs.last, false, nil
+func newColumns[T any](r *readPass, fields *fieldSet) *columns[T] {
+	return &columns[T]{pass: r, fields: fields, byPlace: map[place]*column[T]{}, last: &column[T]{}}
+}
+
+// at returns a place's column, which it makes if need be.
+func (cs *columns[T]) at(p place) *column[T] {
+	if cs.last.next == nil || cs.last.next.place != p {
+		cs.last.next = cs.byPlace[p]
 	}
-	if found := cs.byPlace[p]; found != nil {
-		if cs.last != nil {
-			cs.last.next = found
-		}
-		cs.last = found
-		return found, false, nil
+	if cs.last.next == nil {
+		cs.last.next = cs.add(p)
 	}
-	if cs.byPlace == nil {
-		cs.byPlace = map[place]*column[T]{}
+	cs.last = cs.last.next
+	return cs.last
+}
+
+func (cs *columns[T]) add(p place) *column[T] {
+	const columnBytes = 768
+	cs.pass.charge(columnBytes + len(p.field))
+	made := &column[T]{place: p, index: len(cs.all), rank: cs.fields.Place(p.record, p.field)}
+	for len(cs.byRecord) <= p.record.Index {
+		cs.byRecord = append(cs.byRecord, nil)
 	}
-	made := &column[T]{place: p}
-	cs.byPlace[p] = made
 	cs.all = append(cs.all, made)
-	return made, true, c.Hold(bytes + len(p.field))
+	cs.byRecord[p.record.Index] = append(cs.byRecord[p.record.Index], made)
+	cs.byPlace[p] = made
+	return made
+}
+
+// of returns the columns of a record.
+func (cs *columns[T]) of(r *seenRecord) []*column[T] {
+	if r.Index >= len(cs.byRecord) {
+		return nil
+	}
+	return cs.byRecord[r.Index]
 }
 
 // sort puts the columns in the order in which the params name the records and the fields.
-func (cs *columns[T]) sort(fields *fieldSet) {
-	slices.SortStableFunc(cs.all, func(a, b *column[T]) int {
-		return cmp.Or(a.record.Index-b.record.Index, fields.Place(a.record, a.field)-fields.Place(b.record, b.field))
-	})
+func (cs *columns[T]) sort() {
+	for _, ofRecord := range cs.byRecord {
+		slices.SortStableFunc(ofRecord, func(a, b *column[T]) int { return a.rank - b.rank })
+	}
+	cs.all = slices.Concat(cs.byRecord...)
 }

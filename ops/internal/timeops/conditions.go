@@ -1,8 +1,6 @@
 package timeops
 
 import (
-	"context"
-
 	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/joint"
@@ -11,35 +9,30 @@ import (
 
 // conditions follow the param when for each instance that is read. The records of different instances are never combined.
 type conditions struct {
-	ctx  context.Context
+	pass *readPass
 	when pipeline.Predicate
 	// named is the op's one field, which the condition may call value. It is nil if there is none, or several.
 	named      *field
 	byInstance map[string]*joint.Condition
 }
 
-func newConditions(ctx context.Context, when pipeline.Predicate, named *field) *conditions {
-	return &conditions{ctx: ctx, when: when, named: named, byInstance: map[string]*joint.Condition{}}
+func newConditions(pass *readPass, when pipeline.Predicate, named *field) *conditions {
+	return &conditions{pass: pass, when: when, named: named, byInstance: map[string]*joint.Condition{}}
 }
 
 // update takes the changes of one moment, and calls judged with each subject whose verdict they may have changed.
-func (c *conditions) update(changes []change, judged func(instance string, subject *joint.Record) error) error {
+func (c *conditions) update(changes []change, judged func(instance string, subject *joint.Record)) {
 	for i := range changes {
 		c.set(&changes[i])
 	}
 	for i := range changes {
 		instance := changes[i].Record.Instance
-		subjects, err := c.byInstance[instance].Evaluate(c.ctx) // A second call for one instance finds nothing to do.
-		if err != nil {
-			return err
-		}
+		subjects, err := c.byInstance[instance].Evaluate(c.pass.Work) // A second call for one instance finds nothing to do.
+		c.pass.fail(err)
 		for _, subject := range subjects {
-			if err := judged(instance, subject); err != nil {
-				return err
-			}
+			judged(instance, subject)
 		}
 	}
-	return nil
 }
 
 func (c *conditions) set(next *change) {

@@ -105,7 +105,7 @@ func (t *tracer) allPairs(a, b *column[trace]) series.Pairs {
 	if a.record.Period() < b.record.Period() {
 		a, b = b, a
 	}
-	return t.pairing.Of(a.data.index, b.data.index)
+	return t.pairing.Of(a.index, b.index)
 }
 
 // varying returns the traces that can be correlated, and fails if they are too few or too many.

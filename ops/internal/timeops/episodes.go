@@ -53,8 +53,6 @@ type episodeSearch struct {
 	// template is the finder that each subject starts with.
 	template series.EpisodeFinder
 	subjects map[*joint.Record]*subjectEpisodes
-	// unchargedBytes is the memory that the lists have taken since the call was last charged.
-	unchargedBytes int
 }
 
 // subjectEpisodes are the episodes of one record, or of the records that the condition combines.
@@ -100,7 +98,7 @@ func (s *episodeSearch) on(r *readPass) *episodeSearch {
 		named = newField(s.params.Field)
 	}
 	return &episodeSearch{pass: r, params: s.params, buckets: s.buckets, template: s.template,
-		when: newConditions(r.Work, s.params.When, named), subjects: map[*joint.Record]*subjectEpisodes{}}
+		when: newConditions(r, s.params.When, named), subjects: map[*joint.Record]*subjectEpisodes{}}
 }
 
 // lookBackToStarts returns the events before the span, from far enough back to hold the start of each episode that is under way.
@@ -110,12 +108,8 @@ func (s *episodeSearch) lookBackToStarts() ([]sample.Event, error) {
 		if err != nil || source.IsFarEnoughBack(s.pass.Call, s.pass.Source, len(earlier)) {
 			return earlier, err
 		}
-		cut, isCut := cutOf(earlier, n)
-		if !isCut {
+		if cut, isCut := cutOf(earlier, n); !isCut || !s.startsAtCut(earlier, cut) {
 			return earlier, nil
-		}
-		if needsMore, err := s.startsAtCut(earlier, cut); err != nil || !needsMore {
-			return earlier, err
 		}
 	}
 }
@@ -136,39 +130,30 @@ func cutOf(earlier []sample.Event, n int) (cut series.Time, isCut bool) {
 }
 
 // startsAtCut tries the earlier events alone, and reports whether an episode that reaches the span seems to start where they do.
-func (s *episodeSearch) startsAtCut(earlier []sample.Event, cut series.Time) (bool, error) {
+// If the trial fails, so will the search itself.
+func (s *episodeSearch) startsAtCut(earlier []sample.Event, cut series.Time) bool {
 	trial := s.on(newReadPass(s.pass.timeInput, s.pass.hold))
-	follower, err := trial.pass.startTracking(earlier, trial.takeMoment)
-	if err == nil {
-		err = follower.finish(s.pass.Asked.Start)
-	}
+	trial.pass.startTracking(earlier, trial.takeMoment).finish(s.pass.Asked.Start)
 	for _, found := range trial.subjects {
 		if start, ok := found.finder.StartUnderWay(s.pass.Asked.Start); ok && start <= cut+max(s.template.Join, 0) {
-			return true, err
+			return true
 		}
 	}
-	return false, err
+	return false
 }
 
-func (s *episodeSearch) takeMoment(at series.Time, changes []change) error {
+func (s *episodeSearch) takeMoment(at series.Time, changes []change) {
 	if s.pass.ExcludesEnd && at >= s.pass.Asked.End {
-		return nil
+		return
 	}
 	at = min(at, s.pass.Asked.End) // A live read goes on a little past its span.
-	err := s.when.update(changes, func(instance string, subject *joint.Record) error {
+	s.when.update(changes, func(instance string, subject *joint.Record) {
 		found := s.episodesOf(instance, subject)
 		if subject.Known {
 			found.knownFrom = min(found.knownFrom, at)
 		}
 		found.finder.Set(at, truthOf(subject.Verdict))
-		return nil
 	})
-	if err != nil || s.unchargedBytes == 0 {
-		return err
-	}
-	err = s.pass.Call.Hold(s.unchargedBytes)
-	s.unchargedBytes = 0
-	return err
 }
 
 func (s *episodeSearch) episodesOf(instance string, subject *joint.Record) *subjectEpisodes {
@@ -180,11 +165,11 @@ func (s *episodeSearch) episodesOf(instance string, subject *joint.Record) *subj
 	found.finder.Found = func(e series.Episode) {
 		if len(found.listed) < mostRows && !s.buckets.isCut {
 			found.listed = append(found.listed, e)
-			s.unchargedBytes += episodeBytes
+			s.pass.charge(episodeBytes)
 		}
 	}
 	s.subjects[subject] = found
-	s.unchargedBytes += subjectBytes + s.buckets.count()*bucketBytes
+	s.pass.charge(subjectBytes + s.buckets.count()*bucketBytes)
 	return found
 }
 

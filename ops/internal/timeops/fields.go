@@ -193,7 +193,7 @@ func (f *fieldSet) NoNumbers(name string, found gjson.Result) error {
 }
 
 // numberIn returns the value if it is a finite number.
-func numberIn(value gjson.Result) (series.Number, bool) {
+func numberIn(value *gjson.Result) (series.Number, bool) {
 	if value.Type != gjson.Number || math.IsInf(value.Num, 0) {
 		return series.Number{}, false
 	}

@@ -1,7 +1,6 @@
 package timeops
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -59,7 +58,7 @@ func (h *heldValue) nextChange() series.Time {
 // records have at one instant are one moment, so that no condition sees one of them without the others.
 type holdTracker struct {
 	pass  *readPass
-	visit func(at series.Time, changes []change) error
+	visit func(at series.Time, changes []change)
 
 	// Whether a silence is a fault depends on how the record reports, which its later values show as
 	// much as its earlier ones. So events wait here, while each record's pace already learns from them.
@@ -82,12 +81,8 @@ type waitingEvent struct {
 	gap            *sample.Event
 }
 
-func newHoldTracker(r *readPass, visit func(series.Time, []change) error) *holdTracker {
-	return &holdTracker{pass: r, visit: visit, now: -series.Forever, due: series.Forever}
-}
-
 // add takes the next event. kind is what it becomes if it is a sample.
-func (h *holdTracker) add(e *sample.Event, kind changeKind) error {
+func (h *holdTracker) add(e *sample.Event, kind changeKind) {
 	const eventBytes, bytesPerCharge = 64, 16 << 10
 	// The first lot shows the paces. Later ones are small, since a recording is unpacked on another
 	// goroutine and only a little ahead, and the two would otherwise take turns to wait for each other.
@@ -99,22 +94,17 @@ func (h *holdTracker) add(e *sample.Event, kind changeKind) error {
 		next.record = h.pass.record(recordID{e.Instance, e.Key})
 		next.value = h.copyText(e.Data)
 		next.wrapper = e.Wrapper
-		if err := h.pass.learn(next.record, next.at, next.value); err != nil {
-			return err
-		}
+		h.pass.learn(next.record, next.at, next.value)
 	}
 	h.waiting = append(h.waiting, next)
 	h.waitingBytes += eventBytes + len(next.value) + len(next.wrapper)
 	if more := h.waitingBytes - h.heldBytes; more > bytesPerCharge {
 		h.heldBytes = h.waitingBytes
-		if err := h.pass.Call.Hold(more); err != nil {
-			return err
-		}
+		h.pass.charge(more)
 	}
-	if h.waitingBytes < laterLot || !h.hasReleased && h.waitingBytes < firstLot {
-		return nil
+	if h.waitingBytes >= firstLot || h.hasReleased && h.waitingBytes >= laterLot {
+		h.release()
 	}
-	return h.release()
 }
 
 // copyText copies a value, since it may be part of a large buffer that it should not keep alive.
@@ -130,68 +120,57 @@ func (h *holdTracker) copyText(data []byte) string {
 }
 
 // release goes through the events that wait.
-func (h *holdTracker) release() error {
+func (h *holdTracker) release() {
 	for i := range h.waiting {
 		e := &h.waiting[i]
-		if err := h.moveTo(e.at); err != nil {
-			return err
-		}
-		var err error
+		h.moveTo(e.at)
 		if e.gap != nil {
-			err = h.takeGap(e.gap)
+			h.takeGap(e.gap)
 		} else {
-			err = h.takeSample(e)
-		}
-		if err != nil {
-			return err
+			h.takeSample(e)
 		}
 	}
 	h.waiting, h.waitingBytes = h.waiting[:0], 0
 	h.hasReleased = true
-	return nil
 }
 
 // finish hands over all that is left, and what lapses or resumes before end.
-func (h *holdTracker) finish(end series.Time) error {
-	if err := h.release(); err != nil {
-		return err
-	}
-	return cmp.Or(h.moveTo(end), h.endMoment())
+func (h *holdTracker) finish(end series.Time) {
+	h.release()
+	h.moveTo(end)
+	h.endMoment()
 }
 
 // moveTo ends the present moment, and hands over what lapses or resumes before a later time.
 // A gap may be announced only after it has begun, so an earlier time counts as the present.
-func (h *holdTracker) moveTo(at series.Time) error {
+func (h *holdTracker) moveTo(at series.Time) {
 	for h.now < at {
-		if err := h.endMoment(); err != nil {
-			return err
-		}
+		h.endMoment()
 		h.now = min(h.due, at)
 		if h.now < at {
 			h.updateAll()
 		}
 	}
-	return nil
 }
 
-func (h *holdTracker) endMoment() error {
+func (h *holdTracker) endMoment() {
 	if len(h.changes) == 0 {
-		return nil
+		return
 	}
 	changes := h.changes
 	h.changes = h.changes[:0]
 	for i := range changes {
 		changes[i].Record.held.changing = false
 	}
-	return h.visit(h.now, changes)
+	if h.pass.failure == nil {
+		h.visit(h.now, changes)
+	}
 }
 
-func (h *holdTracker) takeSample(e *waitingEvent) error {
+func (h *holdTracker) takeSample(e *waitingEvent) {
 	held := &e.record.held
 	if held.changing {
-		if err := h.endMoment(); err != nil {
-			return err
-		}
+		h.endMoment()
 	}
 	if e.kind == sampled {
 		h.pass.Count++
@@ -204,10 +183,9 @@ func (h *holdTracker) takeSample(e *waitingEvent) error {
 	held.inForce, held.changing = true, true
 	h.changes = append(h.changes, change{&held.latest, e.kind})
 	h.due = min(h.due, held.expires)
-	return nil
 }
 
-func (h *holdTracker) takeGap(e *sample.Event) error {
+func (h *holdTracker) takeGap(e *sample.Event) {
 	end := series.At(e.Gap.To)
 	if e.Gap.IsOpen() {
 		end = series.Forever
@@ -225,11 +203,8 @@ func (h *holdTracker) takeGap(e *sample.Event) error {
 			r.held.expires = min(r.held.expires, h.now)
 		}
 	}
-	if err := h.endMoment(); err != nil {
-		return err
-	}
+	h.endMoment()
 	h.updateAll()
-	return nil
 }
 
 // updateAll adds the values that lapse or resume now to the moment.

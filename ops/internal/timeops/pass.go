@@ -64,6 +64,9 @@ type readPass struct {
 	// HeldUntil is where the last values stop holding: the end of the span, or now if that is earlier.
 	HeldUntil series.Time
 
+	// failure is the first error of the arithmetic, such as the end of the call's memory. It ends the pass after the present moment.
+	failure error
+
 	byID   map[recordID]*seenRecord
 	latest *seenRecord // the one that was looked up last
 }
@@ -71,6 +74,16 @@ type readPass struct {
 func newReadPass(t *timeInput, hold series.Time) *readPass {
 	return &readPass{timeInput: t, hold: hold, Covered: t.Asked, Partial: t.partialRows, Named: t.Call.ClauseNames(), byID: map[recordID]*seenRecord{}}
 }
+
+// fail ends the pass, unless the error is nil.
+func (r *readPass) fail(err error) {
+	if r.failure == nil {
+		r.failure = err
+	}
+}
+
+// charge counts bytes that the op keeps against the call's memory.
+func (r *readPass) charge(bytes int) { r.fail(r.Call.Hold(bytes)) }
 
 func (r *readPass) record(id recordID) *seenRecord {
 	if r.latest != nil && r.latest.recordID == id {
@@ -88,23 +101,21 @@ func (r *readPass) record(id recordID) *seenRecord {
 
 // TrackChanges hands over the changes of the records' values, a moment at a time: first those of the
 // earlier events, which LookBack gives, and then those of the span.
-func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Time, changes []change) error) error {
+func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Time, changes []change)) error {
 	if err := r.addRecords(); err != nil {
 		return err
 	}
-	tracker, err := r.startTracking(earlier, visit)
-	if err != nil {
-		return err
-	}
+	tracker := r.startTracking(earlier, visit)
 	if err := r.findResting(r.Asked.Start); err != nil {
 		return err
 	}
 	r.HeldUntil = r.Now
-	err = r.Read(func(e sample.Event) error {
+	err := r.Read(func(e sample.Event) error {
 		if e.Gap == nil { // An instance's clock may be ahead of now.
 			r.HeldUntil = max(r.HeldUntil, series.At(e.At))
 		}
-		return tracker.add(&e, sampled)
+		tracker.add(&e, sampled)
+		return r.failure
 	})
 	if err != nil {
 		return err
@@ -115,7 +126,8 @@ func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Tim
 			return err
 		}
 	}
-	return tracker.finish(r.HeldUntil)
+	tracker.finish(r.HeldUntil)
+	return r.failure
 }
 
 // findResting looks further back for the records that seem steady and have fallen silent by some time, since they may only be resting.
@@ -152,15 +164,14 @@ func (r *readPass) addRecords() error {
 	return err
 }
 
-func (r *readPass) startTracking(earlier []sample.Event, visit func(series.Time, []change) error) (*holdTracker, error) {
-	tracker := newHoldTracker(r, visit)
+// startTracking returns a tracker that has been given the events from before the span.
+func (r *readPass) startTracking(earlier []sample.Event, visit func(series.Time, []change)) *holdTracker {
+	tracker := &holdTracker{pass: r, visit: visit, now: -series.Forever, due: series.Forever}
 	for i, e := range earlier {
 		r.Partial = r.Partial || e.Gap != nil && e.Gap.Cause == sample.Unread
-		if err := tracker.add(&earlier[i], carried); err != nil {
-			return nil, err
-		}
+		tracker.add(&earlier[i], carried)
 	}
-	return tracker, nil
+	return tracker
 }
 
 // enoughForPace is how many of a record's earlier samples show whether it reports at a steady pace.
@@ -181,7 +192,7 @@ func (r *readPass) LookBack(n int) ([]sample.Event, error) {
 }
 
 // TrackHeld is TrackChanges with the values that were in force at the start of the span.
-func (r *readPass) TrackHeld(visit func(at series.Time, changes []change) error) error {
+func (r *readPass) TrackHeld(visit func(at series.Time, changes []change)) error {
 	earlier, err := r.LookBack(enoughForPace)
 	if err != nil {
 		return err
@@ -190,13 +201,12 @@ func (r *readPass) TrackHeld(visit func(at series.Time, changes []change) error)
 }
 
 // learn adds a sample to its record's pace, whose memory grows until it has seen enough intervals.
-func (r *readPass) learn(rec *seenRecord, at series.Time, value string) error {
+func (r *readPass) learn(rec *seenRecord, at series.Time, value string) {
 	const bytesPerSample, growsUpTo, batch = 48, 2048, 16
 	rec.Add(at, value)
 	if n := rec.Pace.Count; n < growsUpTo && n%batch == 1 {
-		return r.Call.Hold(batch * bytesPerSample)
+		r.charge(batch * bytesPerSample)
 	}
-	return nil
 }
 
 // holdOf returns for how long a record's value stays in force if no other follows.

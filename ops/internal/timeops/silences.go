@@ -9,24 +9,6 @@ import (
 	"aimpipe/internal/series"
 )
 
-// silences returns a record's unusual pauses, earliest first, and those at the two ends of the span, which are empty if it has values there.
-func (r *readPass) silences(rec *seenRecord) (pauses []series.Span, before, after series.Span) {
-	if !r.Timed || rec.Pace.Count == 0 {
-		return nil, before, after
-	}
-	maxSilence := rec.MaxSilence()
-	if maxSilence == series.Forever { // There are too few values to show a pace.
-		maxSilence = max(r.Covered.Length()/2, rec.Covered.Length())
-	}
-	if rec.Covered.Start-r.Covered.Start > maxSilence {
-		before = series.Span{Start: r.Covered.Start, End: rec.Covered.Start}
-	}
-	if r.Covered.End-rec.Covered.End > maxSilence {
-		after = series.Span{Start: rec.Covered.End, End: r.Covered.End}
-	}
-	return rec.Gaps(), before, after
-}
-
 // NoteSilences says where the records' values cover less than was asked or have gaps, and what was made of that.
 func (r *readPass) NoteSilences() {
 	const shown = 3
@@ -46,18 +28,24 @@ func (r *readPass) NoteSilences() {
 }
 
 func (r *readPass) describeSilences(rec *seenRecord) string {
-	pauses, before, after := r.silences(rec)
+	if !r.Timed || rec.Pace.Count == 0 {
+		return ""
+	}
+	maxSilence := rec.MaxSilence()
 	isHeld := r.holdOf(rec) == series.Forever
-	if isHeld && (r.hold > 0 || rec.MaxSilence() == series.Forever) {
-		pauses, after = nil, series.Span{} // The caller has said that they are normal, or nothing shows otherwise.
+	// Pauses are normal if the caller has said so, or nothing shows otherwise.
+	pausesAreNormal := isHeld && (r.hold > 0 || maxSilence == series.Forever)
+	if maxSilence == series.Forever { // There are too few values to show a pace.
+		maxSilence = max(r.Covered.Length()/2, rec.Covered.Length())
 	}
-	pauses = slices.DeleteFunc(pauses, func(pause series.Span) bool { return pause.End <= r.Covered.Start })
+	pauses := slices.DeleteFunc(rec.Gaps(), func(pause series.Span) bool { return pausesAreNormal || pause.End <= r.Covered.Start })
+	endsEarly := !pausesAreNormal && r.Covered.End-rec.Covered.End > maxSilence
 	var parts []string
-	if before.Length() > 0 {
-		parts = append(parts, "has no value before "+r.Clock(before.End))
+	if rec.Covered.Start-r.Covered.Start > maxSilence {
+		parts = append(parts, "has no value before "+r.Clock(rec.Covered.Start))
 	}
-	if after.Length() > 0 {
-		parts = append(parts, "has no value after "+r.Clock(after.Start))
+	if endsEarly {
+		parts = append(parts, "has no value after "+r.Clock(rec.Covered.End))
 	}
 	if len(pauses) > 0 {
 		parts = append(parts, r.describePauses(pauses))
@@ -70,7 +58,7 @@ func (r *readPass) describeSilences(rec *seenRecord) string {
 		who = cmp.Or(fault.Preview(rec.String()), "the data without a record_key")
 	}
 	remark := who + " " + fault.Join(parts, len(parts))
-	if r.hold > 0 || len(pauses) == 0 && after.Length() == 0 {
+	if r.hold > 0 || len(pauses) == 0 && !endsEarly {
 		return remark
 	}
 	if rec.Reporting() == series.Undecided {

@@ -32,57 +32,48 @@ func (t *statsTable) chooseGrouping(first *row) {
 
 // updateLabels gives each record the label that applies to it from a moment on. If fields are named, a record
 // that lacks the one in by borrows the label of the record that has it, as for a temperature by a machine's mode.
-func (t *statsTable) updateLabels(at series.Time, changes []change) error {
+func (t *statsTable) updateLabels(at series.Time, changes []change) {
 	for i := range changes {
 		own, instance := t.state(changes[i].Record), changes[i].Record.Instance
 		value, err := t.by.valueIn(changes[i].row)
+		t.pass.fail(err)
 		own.hasBy = own.hasBy || value.Exists()
 		label := groupLabel(value)
 		if !own.hasBy {
 			label = cmp.Or(t.lentLabels[instance], label)
 		}
-		if err := cmp.Or(err, t.setLabel(own, at, label)); err != nil {
-			return err
-		}
+		t.setLabel(own, at, label)
 		if !own.hasBy || t.fields.Named == nil || !t.pass.Timed {
 			continue
 		}
 		if changes[i].kind == lapsed {
 			label = "null"
 		}
-		if err := t.lendLabel(instance, at, label); err != nil {
-			return err
-		}
+		t.lendLabel(instance, at, label)
 	}
-	return nil
 }
 
-func (t *statsTable) lendLabel(instance string, at series.Time, label string) error {
+func (t *statsTable) lendLabel(instance string, at series.Time, label string) {
 	if t.lentLabels[instance] == label {
-		return nil
+		return
 	}
 	t.lentLabels[instance] = label
 	for _, state := range t.states {
-		if state.hasBy || state.record.Instance != instance {
-			continue
-		}
-		if err := t.setLabel(state, at, label); err != nil {
-			return err
+		if !state.hasBy && state.record.Instance == instance {
+			t.setLabel(state, at, label)
 		}
 	}
-	return nil
 }
 
-func (t *statsTable) setLabel(state *recordState, at series.Time, label string) error {
+func (t *statsTable) setLabel(state *recordState, at series.Time, label string) {
 	if label == state.label {
-		return nil
+		return
 	}
-	err := t.book(state, at)
+	t.book(state, at)
 	state.label = label
-	for _, c := range state.tracks {
+	for _, c := range t.tracks.of(state.record) {
 		c.data.current = nil
 	}
-	return err
 }
 
 // groupLabel has one spelling for each number.

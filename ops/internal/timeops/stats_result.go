@@ -13,7 +13,7 @@ import (
 
 // result words the table: as rows if there is something to rank, and otherwise as a summary.
 func (t *statsTable) result() (string, error) {
-	t.tracks.sort(t.fields)
+	t.tracks.sort()
 	if err := t.requireSeries(); err != nil {
 		return "", err
 	}
@@ -63,8 +63,7 @@ func (t *statsTable) shownGroups(state *recordState) (shown []*group) {
 		}
 	}
 	if state.record.Pace.Count == 0 && t.params.By == "" { // A record without any value must not go missing.
-		c, _ := t.track(state, rowsAlone) // The call's memory is checked again when the result is kept.
-		return []*group{addGroup(c, "")}
+		return []*group{addGroup(t.tracks.at(place{state.record, rowsAlone}), "")}
 	}
 	counts := t.tracks.byPlace[place{state.record, rowsAlone}]
 	sizes := map[string]int{}
@@ -89,12 +88,9 @@ func (t *statsTable) shownGroups(state *recordState) (shown []*group) {
 func (t *statsTable) shownTracks(state *recordState) []*column[track] {
 	// A record that was silent throughout keeps its fields, so that the result says that none of the time is known.
 	wasSilent := !t.pass.FromRows && state.record.Count == 0
-	tracks := slices.DeleteFunc(slices.Clone(state.tracks), func(c *column[track]) bool {
+	tracks := slices.DeleteFunc(slices.Clone(t.tracks.of(state.record)), func(c *column[track]) bool {
 		wasOverBeforeSpan := !c.data.cameInSpan && c.data.groups == nil && state.excluded == nil
 		return !t.isSeries(c) || wasOverBeforeSpan && !(wasSilent && (c.data.isNumber || c.data.isText))
-	})
-	slices.SortStableFunc(tracks, func(a, b *column[track]) int {
-		return t.fields.Place(a.record, a.field) - t.fields.Place(b.record, b.field)
 	})
 	isCounter := func(c *column[track]) bool { return c.data.course.OnlyRises() }
 	readings := slices.DeleteFunc(slices.Clone(tracks), isCounter)

@@ -33,7 +33,7 @@ type statsTable struct {
 	lengths map[part]series.Time
 
 	states     []*recordState // by the record's index
-	tracks     columns[track]
+	tracks     *columns[track]
 	groupCount int // of all tracks together
 	// countersLeftOut names the fields that the result lacks because they only rise.
 	countersLeftOut []string
@@ -42,7 +42,6 @@ type statsTable struct {
 // A recordState is what the table knows of a record as a whole.
 type recordState struct {
 	record                 *seenRecord
-	tracks                 []*column[track]
 	hasNumbers, hasObjects bool
 	// hasBy is set once a value has had the field in by.
 	hasBy bool
@@ -113,6 +112,7 @@ func (g *group) size() (count int) {
 
 func newStatsTable(r *readPass, p statsParams) (*statsTable, error) {
 	t := &statsTable{pass: r, params: p, fields: newFieldSet(p.Field), lengths: map[part]series.Time{}, lentLabels: map[string]string{}}
+	t.tracks = newColumns[track](r, t.fields)
 	t.per, _ = p.perLength() // The op's Check has refused a bad one.
 	if !r.Timed && (t.per > 0 || p.Reaches != nil) {
 		return nil, errNeedsTime("per or reaches")
@@ -121,7 +121,7 @@ func newStatsTable(r *readPass, p statsParams) (*statsTable, error) {
 		t.by = newField(p.By)
 	}
 	if !p.When.IsZero() {
-		t.when = newConditions(r.Work, p.When, t.fields.only())
+		t.when = newConditions(r, p.When, t.fields.only())
 	}
 	var err error
 	t.buckets, err = newBuckets(r, p.Every)
@@ -140,29 +140,21 @@ func (t *statsTable) state(r *seenRecord) *recordState {
 	return t.states[r.Index]
 }
 
-func (t *statsTable) track(state *recordState, field string) (*column[track], error) {
-	const trackBytes = 768
-	c, isNew, err := t.tracks.at(t.pass.Call, place{state.record, field}, trackBytes)
-	if isNew {
-		state.tracks = append(state.tracks, c)
-	}
-	return c, err
-}
-
 // group returns the group of a track that the cursor and the record's latest value are in.
-func (t *statsTable) group(state *recordState, c *column[track]) (*group, error) {
+func (t *statsTable) group(state *recordState, c *column[track]) *group {
 	const groupBytes = 384
 	label := state.label + t.cursor.clock // At most one of them is set.
 	if g := c.data.groups[label]; g != nil {
-		return g, nil
+		return g
 	}
 	t.groupCount++
 	if t.groupCount > 8*mostRows { // Not every group gives a row, so the exact limit is checked at the end.
-		return nil, t.buckets.checkRows(t.groupCount)
+		t.pass.fail(t.buckets.checkRows(t.groupCount))
 	}
+	t.pass.charge(groupBytes + len(label))
 	g := addGroup(c, label)
 	g.clockRank = t.cursor.clockRank
-	return g, t.pass.Call.Hold(groupBytes + len(label))
+	return g
 }
 
 func addGroup(c *column[track], label string) *group {
@@ -174,53 +166,48 @@ func addGroup(c *column[track], label string) *group {
 }
 
 // bucket returns the bucket that a track is filling. The cursor must be within the span.
-func (t *statsTable) bucket(state *recordState, c *column[track]) (*series.Bucket, error) {
+func (t *statsTable) bucket(state *recordState, c *column[track]) *series.Bucket {
 	if c.data.current != nil {
-		return c.data.current, nil
+		return c.data.current
 	}
-	g, err := t.group(state, c)
-	if err != nil {
-		return nil, err
+	buckets, index := t.group(state, c).buckets, t.cursor.bucket
+	if buckets[index] == nil {
+		t.pass.charge(series.BucketBytes)
+		buckets[index] = &series.Bucket{}
+		if !t.isGrouped() {
+			buckets[index].Spread = &series.Spread{}
+		}
 	}
-	c.data.current = g.buckets[t.cursor.bucket]
-	if c.data.current != nil {
-		return c.data.current, nil
-	}
-	c.data.current = &series.Bucket{}
-	if !t.isGrouped() {
-		c.data.current.Spread = &series.Spread{}
-	}
-	g.buckets[t.cursor.bucket] = c.data.current
-	return c.data.current, t.pass.Call.Hold(series.BucketBytes)
+	c.data.current = buckets[index]
+	return c.data.current
 }
 
-// textState returns a bucket's entry for a text. Past the limit of different texts it is one that the bucket does not keep.
-func (t *statsTable) textState(bucket *series.Bucket, text string) (*series.State, error) {
+// textState returns a bucket's entry for the text of a track.
+func (t *statsTable) textState(bucket *series.Bucket, c *column[track]) *series.State {
 	if len(bucket.States) > mostRows {
-		return &series.State{}, nil
+		return &series.State{} // The field is refused if it is shown, but it may yet turn out to have numbers.
 	}
-	state, isNew := bucket.State(text)
+	state, isNew := bucket.State(c.data.text)
 	if isNew {
-		return state, t.pass.Call.Hold(series.StateBytes + len(text))
+		t.pass.charge(series.StateBytes + len(c.data.text))
 	}
-	return state, nil
+	return state
 }
 
 // makeRoom decides, every few numbers, how many of them a spread keeps for its quantiles.
-func (t *statsTable) makeRoom(bucket *series.Bucket) error {
+func (t *statsTable) makeRoom(bucket *series.Bucket) {
 	// The quantiles rest on mostKept numbers of all fields together, and on at least leastKept of each.
 	const mostKept, leastKept, batch = 1 << 18, 1 << 12, 64
 	if bucket.Spread == nil || bucket.Samples.Count%batch != 0 {
-		return nil
+		return
 	}
 	bucket.Spread.Keep = max(mostKept/len(t.tracks.all), leastKept)
 	if t.pass.FromRows {
 		bucket.Spread.Keep = math.MaxInt // The rows are in memory anyway.
 	}
-	if bucket.Samples.Count >= bucket.Spread.Keep {
-		return nil
+	if bucket.Samples.Count < bucket.Spread.Keep {
+		t.pass.charge(batch * series.SampleBytes)
 	}
-	return t.pass.Call.Hold(batch * series.SampleBytes)
 }
 
 // showsTexts reports whether the result has the texts of a track. Unless its field is named, that is only in a record with no numbers.

@@ -1,6 +1,8 @@
 package timeops
 
 import (
+	"cmp"
+
 	"aimpipe/internal/joint"
 	"aimpipe/internal/series"
 )
@@ -25,27 +27,22 @@ type cursor struct {
 
 // moveTo takes the cursor to the stretch that holds a time. A time on an edge is in the later stretch.
 // Only the last instant of the span stays in the last bucket, unless it belongs to the next period.
-func (t *statsTable) moveTo(at series.Time) error {
-	for t.cursor.end <= at {
+func (t *statsTable) moveTo(at series.Time) {
+	for t.cursor.end <= at && t.pass.failure == nil {
 		leavesSpan := t.cursor.bucket == t.buckets.count()-1 && t.cursor.end == t.pass.Asked.End
 		if leavesSpan && !t.pass.ExcludesEnd {
-			return nil
+			return
 		}
-		if err := t.crossEdge(); err != nil {
-			return err
-		}
+		t.crossEdge()
 	}
-	return nil
 }
 
 // crossEdge books every record's time up to the end of the cursor's stretch, and moves on to the next.
-func (t *statsTable) crossEdge() error {
+func (t *statsTable) crossEdge() {
 	edge := t.cursor.end
 	for _, state := range t.states {
-		if err := t.book(state, edge); err != nil {
-			return err
-		}
-		for _, c := range state.tracks {
+		t.book(state, edge)
+		for _, c := range t.tracks.of(state.record) {
 			c.data.current = nil
 			if t.cursor.bucket == beforeSpan {
 				t.carryCounter(state, &c.data)
@@ -61,13 +58,13 @@ func (t *statsTable) crossEdge() error {
 	t.cursor.start, t.cursor.end = edge, series.Forever
 	t.cursor.isInSpan = t.cursor.bucket < t.buckets.count()
 	if !t.cursor.isInSpan {
-		return nil
+		return
 	}
 	t.cursor.end = t.buckets.edges[t.cursor.bucket+1]
 	if t.byClock != nil {
 		t.narrowToClock()
 	}
-	return t.pass.Work.Err()
+	t.pass.fail(t.pass.Work.Err())
 }
 
 // carryCounter decides what a counter's reading at the start of the span is.
@@ -80,10 +77,10 @@ func (t *statsTable) carryCounter(state *recordState, track *track) {
 }
 
 // book gives the time since a record was last booked to the values that it had then. That time lies within the cursor's stretch.
-func (t *statsTable) book(state *recordState, until series.Time) error {
+func (t *statsTable) book(state *recordState, until series.Time) {
 	span := series.Span{Start: max(state.bookedUntil, t.cursor.start), End: min(until, t.cursor.end)}
 	if !t.cursor.isInSpan || span.Length() <= 0 {
-		return nil
+		return
 	}
 	state.bookedUntil = span.End
 	if state.verdict.Known && !state.verdict.Holds {
@@ -92,19 +89,15 @@ func (t *statsTable) book(state *recordState, until series.Time) error {
 		}
 		state.excluded[t.cursor.part] += span.Length()
 	}
-	for _, c := range state.tracks {
+	for _, c := range t.tracks.of(state.record) {
 		c.data.leadingUp = nil
-		if !state.verdict.Holds {
-			continue
-		}
-		if err := t.bookTrack(state, c, span); err != nil {
-			return err
+		if state.verdict.Holds {
+			t.bookTrack(state, c, span)
 		}
 	}
-	return nil
 }
 
-func (t *statsTable) bookTrack(state *recordState, c *column[track], span series.Span) error {
+func (t *statsTable) bookTrack(state *recordState, c *column[track], span series.Span) {
 	isHeld := t.pass.Timed && state.inForce && (c.data.isNumber || c.data.isText)
 	if !isHeld && t.when != nil {
 		if c.data.missed == nil {
@@ -113,38 +106,27 @@ func (t *statsTable) bookTrack(state *recordState, c *column[track], span series
 		c.data.missed[t.cursor.part] = true
 	}
 	if !isHeld && !c.data.counter.Started() {
-		return nil
+		return
 	}
-	bucket, err := t.bucket(state, c)
+	bucket := t.bucket(state, c)
 	c.data.leadingUp = bucket
-	if err != nil || !isHeld {
-		return err
-	}
-	if c.data.isNumber {
+	if isHeld && c.data.isNumber {
 		bucket.Hold(c.data.number, span)
-		return nil
+	} else if isHeld {
+		t.textState(bucket, c).Held += span.Length()
 	}
-	entry, err := t.textState(bucket, c.data.text)
-	entry.Held += span.Length()
-	return err
 }
 
 // finish books the time up to the end of the span.
 func (t *statsTable) finish() error {
-	if err := t.moveTo(t.pass.HeldUntil); err != nil {
-		return err
-	}
+	t.moveTo(t.pass.HeldUntil)
 	for _, state := range t.states {
-		if err := t.setVerdict(state, t.pass.HeldUntil, joint.Verdict{}); err != nil {
-			return err
-		}
+		t.setVerdict(state, t.pass.HeldUntil, joint.Verdict{})
 	}
-	for t.cursor.bucket < t.buckets.count() {
-		if err := t.crossEdge(); err != nil {
-			return err
-		}
+	for t.cursor.bucket < t.buckets.count() && t.pass.failure == nil {
+		t.crossEdge()
 	}
-	return t.checkNames()
+	return cmp.Or(t.pass.failure, t.checkNames())
 }
 
 // checkNames fails if the params name a field that no record has, or one that could be that of several.

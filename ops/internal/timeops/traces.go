@@ -13,33 +13,31 @@ import (
 // A trace is the shape of one field over time, in which a boolean is 0 or 1.
 type trace struct {
 	series.Trace
-	// index is its place among the traces, in order of appearance.
-	index int
 	// samples is how many numbers came in the span.
 	samples   int
 	isBoolean bool
 	other     gjson.Result // the latest value that is no number
 
-	// number is the field's latest value if hasNumber is set. It is in force since since, unless that is [series.Forever].
-	number    series.Number
-	hasNumber bool
-	since     series.Time
+	// number is the field's latest value if hasNumber is set. If inForce is set too, it has been in force since since.
+	number             series.Number
+	hasNumber, inForce bool
+	since              series.Time
 	// isDrawn is set if the trace has a cell for the value in force.
 	isDrawn bool
 }
 
 // A tracer reads the traces of some fields.
 type tracer struct {
-	pass     *readPass
-	fields   *fieldSet
-	traces   columns[trace]
-	ofRecord map[*seenRecord][]*trace
+	pass   *readPass
+	fields *fieldSet
+	traces *columns[trace]
 	// pairing is nil unless the op correlates.
 	pairing *series.Pairing
 }
 
 func newTracer(r *readPass, names nameList) *tracer {
-	return &tracer{pass: r, fields: newFieldSet(names), ofRecord: map[*seenRecord][]*trace{}}
+	fields := newFieldSet(names)
+	return &tracer{pass: r, fields: fields, traces: newColumns[trace](r, fields)}
 }
 
 // readHeld returns the traces of the fields that held a number. A value holds until the next.
@@ -48,78 +46,62 @@ func (t *tracer) readHeld() ([]*column[trace], error) {
 		return nil, err
 	}
 	for _, c := range t.traces.all {
-		t.endHold(c.record, &c.data, t.pass.HeldUntil)
+		t.endHold(c, t.pass.HeldUntil)
 	}
 	return t.results()
 }
 
-func (t *tracer) takeMoment(at series.Time, changes []change) error {
+func (t *tracer) takeMoment(at series.Time, changes []change) {
 	if t.pass.ExcludesEnd && at >= t.pass.Asked.End {
-		return nil
+		return
 	}
 	for i := range changes {
 		next := &changes[i]
 		if next.kind == sampled || next.kind == carried {
-			if err := t.takeSample(next); err != nil {
-				return err
-			}
-			continue
+			t.takeSample(next)
 		}
-		for _, tr := range t.ofRecord[next.Record] {
-			if next.kind == lapsed {
-				t.endHold(next.Record, tr, at)
-			} else if tr.hasNumber {
-				tr.since, tr.isDrawn = at, false
+		for _, c := range t.traces.of(next.Record) {
+			if tr := &c.data; next.kind == lapsed || !tr.hasNumber {
+				t.endHold(c, at)
+			} else if next.kind == resumed {
+				tr.since, tr.inForce, tr.isDrawn = at, true, false
 			}
 		}
 	}
-	return nil
 }
 
-func (t *tracer) takeSample(next *change) error {
-	for _, tr := range t.ofRecord[next.Record] {
-		tr.hasNumber = false // The new value may lack the field.
+func (t *tracer) takeSample(next *change) {
+	for _, c := range t.traces.of(next.Record) {
+		c.data.hasNumber = false // The new value may lack the field.
 	}
-	err := t.fields.Each(next.row, func(name string, value gjson.Result) error { return t.takeValue(next, name, value) })
-	for _, tr := range t.ofRecord[next.Record] {
-		if !tr.hasNumber {
-			t.endHold(next.Record, tr, next.At)
-		}
-	}
-	return err
+	t.pass.fail(t.fields.Each(next.row, func(name string, value gjson.Result) error {
+		t.takeValue(next, t.traces.at(place{next.Record, name}), value)
+		return t.pass.failure
+	}))
 }
 
-func (t *tracer) takeValue(next *change, name string, value gjson.Result) error {
-	const traceBytes = 768
-	c, isNew, err := t.traces.at(t.pass.Call, place{next.Record, name}, traceBytes)
-	if err != nil {
-		return err
-	}
+func (t *tracer) takeValue(next *change, c *column[trace], value gjson.Result) {
 	tr := &c.data
-	if isNew {
-		tr.index, tr.since = len(t.traces.all)-1, series.Forever
-		t.ofRecord[next.Record] = append(t.ofRecord[next.Record], tr)
-	}
 	number, ok := numberOrBoolean(value)
 	if !ok {
 		tr.other = value
-		return nil
+		return
 	}
 	room := cap(tr.Cells)
-	t.drawHeld(next.Record, tr, next.At)
+	t.drawHeld(c, next.At)
 	tr.number = number
-	tr.hasNumber = true
+	tr.hasNumber, tr.inForce = true, true
 	tr.isBoolean = value.IsBool()
 	tr.since, tr.isDrawn = next.At, next.kind == sampled
 	if next.kind == carried {
-		return nil
+		return
 	}
 	tr.samples++
 	tr.Add(series.Point{At: next.At, Number: number}, t.cellsPerTrace())
 	if t.pairing != nil {
-		t.pairing.Add(tr.index, next.At, number.Value)
+		t.pairing.Add(c.index, next.At, number.Value)
 	}
-	return t.pass.Call.Hold((cap(tr.Cells) - room) * series.CellBytes)
+	t.pass.charge((cap(tr.Cells) - room) * series.CellBytes)
 }
 
 func (t *tracer) cellsPerTrace() int {
@@ -128,27 +110,29 @@ func (t *tracer) cellsPerTrace() int {
 }
 
 // drawHeld gives the value in force its cell if it has none: it was carried into the span, or outlasted a gap.
-func (t *tracer) drawHeld(r *seenRecord, tr *trace, until series.Time) {
+func (t *tracer) drawHeld(c *column[trace], until series.Time) {
+	tr := &c.data
 	from := max(tr.since, t.pass.Asked.Start)
-	if !tr.isDrawn && from < until && t.pass.reportsOnChange(r) {
+	if tr.inForce && !tr.isDrawn && from < until && t.pass.reportsOnChange(c.record) {
 		tr.Add(series.Point{At: from, Number: tr.number}, t.cellsPerTrace())
 		tr.isDrawn = true
 	}
 }
 
 // endHold says that a trace's value is unknown from a time on.
-func (t *tracer) endHold(r *seenRecord, tr *trace, at series.Time) {
-	if tr.since == series.Forever {
+func (t *tracer) endHold(c *column[trace], at series.Time) {
+	tr := &c.data
+	if !tr.inForce {
 		return
 	}
-	t.drawHeld(r, tr, at)
-	if tr.isDrawn && at > tr.since && t.pass.reportsOnChange(r) {
+	t.drawHeld(c, at)
+	if tr.isDrawn && at > tr.since && t.pass.reportsOnChange(c.record) {
 		tr.Add(series.Point{At: at, Number: tr.number}, t.cellsPerTrace())
 	}
 	tr.Break()
-	tr.since = series.Forever
+	tr.inForce = false
 	if t.pairing != nil {
-		t.pairing.Interrupt(tr.index)
+		t.pairing.Interrupt(c.index)
 	}
 }
 
@@ -156,7 +140,7 @@ func (t *tracer) results() (numeric []*column[trace], err error) {
 	if err := t.fields.Unseen(); err != nil {
 		return nil, err
 	}
-	t.traces.sort(t.fields)
+	t.traces.sort()
 	var blank, blurred []string
 	for _, c := range t.traces.all {
 		if c.data.Count > 0 {
@@ -194,7 +178,7 @@ func numberOrBoolean(value gjson.Result) (series.Number, bool) {
 	case gjson.False:
 		return series.NumberOf("0", 0), true
 	}
-	number, ok := numberIn(value)
+	number, ok := numberIn(&value)
 	return number, ok && math.Abs(number.Value) <= series.MaxValue
 }
 
