@@ -2,6 +2,7 @@ package series
 
 import (
 	"hash/maphash"
+	"math/bits"
 	"slices"
 )
 
@@ -37,6 +38,8 @@ type Pace struct {
 	reporting   Reporting
 	hold        Time
 	nextVerdict int
+	// late counts the values that came after the one before had ceased to hold.
+	late uint
 }
 
 // fewStates is the most values that a switch or a mode is taken to have.
@@ -67,6 +70,12 @@ const pauseFactor = 6
 func (p *Pace) addInterval(interval Time) {
 	isPause := p.interval > 0 && interval > max(pauseFactor*p.interval, Second)
 	p.interval = interval
+	if p.reporting == Steady && interval > p.hold {
+		p.late++
+		if bits.OnesCount(p.late) == 1 { // Late values may be a new pace, so the verdict is renewed whenever their number has doubled.
+			p.nextVerdict = 0
+		}
+	}
 	if !isPause {
 		return
 	}

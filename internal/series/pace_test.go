@@ -45,3 +45,20 @@ func TestPaceTellsHowARecordReports(t *testing.T) {
 		}
 	}
 }
+
+func TestALongSteadyRecordIsSoonSeenToHaveSlowedDown(t *testing.T) {
+	var pace Pace
+	at := Time(0)
+	add := func(count int, interval Time) {
+		for range count {
+			at += interval
+			pace.Add(at, "1")
+			pace.Reporting()
+		}
+	}
+	add(5000, Second)
+	add(4, 600*Second)
+	if hold := pace.Hold(); hold != 1800*Second {
+		t.Errorf("a value holds for %s", hold.Duration())
+	}
+}

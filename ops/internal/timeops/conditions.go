@@ -1,8 +1,11 @@
 package timeops
 
 import (
+	"slices"
+
 	"github.com/tidwall/gjson"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/joint"
 	"aimpipe/pipeline"
 )
@@ -57,13 +60,22 @@ func (c *conditions) set(next *change) {
 	condition.Set(next.Record.Key, places...)
 }
 
-// misspelt fails if the condition names a field that no instance has.
-func (c *conditions) misspelt() (err error) {
-	for _, condition := range c.byInstance {
-		err = condition.Misspelt()
-		if err == nil {
-			return nil
+// misspelt fails if the condition names a field that no instance has. If only some lack it, it notes which.
+func (c *conditions) misspelt() error {
+	var lacking []string
+	for instance, condition := range c.byInstance {
+		if condition.Misspelt() != nil {
+			lacking = append(lacking, instance)
 		}
 	}
-	return err
+	if lacking == nil {
+		return nil
+	}
+	slices.Sort(lacking)
+	err := c.byInstance[lacking[0]].Misspelt()
+	if len(lacking) == len(c.byInstance) {
+		return err
+	}
+	c.pass.Call.Note("when was not judged for %s: %v", fault.Join(lacking, namesInNote), err)
+	return nil
 }

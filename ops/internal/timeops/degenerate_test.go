@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"strings"
 	"testing"
 
 	"aimpipe/ops"
@@ -18,6 +19,7 @@ var degenerateValues = [][]string{
 }
 
 // degenerateRows draws rows with the fields x and y, whose sets of values change halfway or not at all.
+// They may be those of two records, or of two sites.
 func degenerateRows(random *rand.Rand) string {
 	count := []int{1, 2, 3, 9, 40, 200}[random.IntN(6)]
 	var sets [2][2][]string
@@ -30,6 +32,7 @@ func degenerateRows(random *rand.Rand) string {
 		}
 	}
 	spacing := random.IntN(4)
+	owner := []string{"", "", `"record_key":"r%d",`, `"instance":"site%d",`}[random.IntN(4)]
 	return listOf(count, func(i int) string {
 		x, y := sets[0][2*i/count], sets[1][2*i/count]
 		value := fmt.Sprintf(`{"x":%s,"y":%s}`, x[random.IntN(len(x))], y[random.IntN(len(y))])
@@ -37,7 +40,7 @@ func degenerateRows(random *rand.Rand) string {
 			return value // The rows have no times.
 		}
 		at := []int{0, i, i / 20 * 3600}[spacing-1]
-		return `{"at":"` + second(at) + `","value":` + value + `}`
+		return `{"at":"` + second(at) + `",` + strings.Replace(owner, "%d", fmt.Sprint(i%2), 1) + `"value":` + value + `}`
 	})
 }
 

@@ -32,9 +32,6 @@ func (t *statsTable) noteDoubts() {
 	})
 }
 
-// namesInNote is how many fields a note names before it counts the rest.
-const namesInNote = 8
-
 // noteRowsLeftOut counts the rows without a number in each field that has numbers, or that was asked for in vain.
 func (t *statsTable) noteRowsLeftOut() {
 	var counts []string

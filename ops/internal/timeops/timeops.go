@@ -20,6 +20,9 @@ func Add(r *pipeline.Registry, instances *instance.Set) {
 // mostRows is the longest list that an op on series gives.
 const mostRows = 20_000
 
+// namesInNote is how many records or fields a note names before it counts the rest.
+const namesInNote = 8
+
 // seriesParams are the params of an op that reads values over time. They embed [sourceParams].
 type seriesParams interface {
 	source() sourceParams
