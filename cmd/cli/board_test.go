@@ -33,7 +33,11 @@ func (u boardUser) run(settings string, args ...string) outcome {
 	}
 	for failure := range gjson.Get(got.stdout, "@dig:error").Values() {
 		code, hint := failure.Get("code").Str, failure.Get("hint").Str
-		if code == "timeout" || code == "internal" || code == "limit" && !strings.Contains(hint, "heap=") {
+		if code == "timeout" {
+			// Each of the many later commands would wait as long, and the test's own timeout would hide the cause.
+			u.Fatalf("the board fell silent at %q: %s\nIt says of itself: %+v", args, failure.Raw, u.board.View())
+		}
+		if code == "internal" || code == "limit" && !strings.Contains(hint, "heap=") {
 			u.Errorf("%q failed with %s", args, failure.Raw)
 		}
 	}
