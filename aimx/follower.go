@@ -2,7 +2,6 @@ package aimx
 
 import (
 	"context"
-	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -91,32 +90,6 @@ func (c Client) newFollower(patterns []string) *Follower {
 		client: c, patterns: patterns, queue: newQueue(),
 		trouble: make(chan struct{}, 1), stopped: make(chan struct{}), turn: make(chan struct{}, 1),
 		lastChecked: map[*subscription]time.Time{}, topics: map[string]Record{}, openGaps: map[string]sample.Gap{},
-	}
-}
-
-// Events yields the events as they come. When ctx ends or the follower is closed, it yields those
-// that are still held, and stops. A loop that leaves early loses none.
-func (f *Follower) Events(ctx context.Context) iter.Seq[sample.Event] {
-	return func(yield func(sample.Event) bool) {
-		for ended := false; !ended; {
-			select {
-			case <-f.queue.ready:
-			case <-ctx.Done():
-				ended = true
-			case <-f.stopped:
-				ended = true
-			}
-			events, exact := f.queue.take(0)
-			if !exact {
-				f.queue.markLossUnknown() // a later Drain still tells of it
-			}
-			for i, e := range events {
-				if !yield(e) {
-					f.queue.putBack(events[i+1:])
-					return
-				}
-			}
-		}
 	}
 }
 

@@ -304,26 +304,3 @@ func TestAFollowerMayStartBeforeItsInstance(t *testing.T) {
 		wantError(t, f.Coverage().Skipped["nope.*"], fault.CodeNotFound, "nope.*")
 	})
 }
-
-func TestALoopThatLeavesEventsEarlyLosesNone(t *testing.T) {
-	rig.InMemory(t, func(t *testing.T) {
-		instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{{Key: "a", Buffer: sim.Ring}}})
-		f := follow(t, connect(t, instance.Endpoint(), aimx.Options{}), "a")
-		for _, value := range []string{"1", "2", "3"} {
-			check(t, instance.Produce("a", value))
-		}
-		synctest.Wait()
-		var got string
-		for e := range f.Events(t.Context()) {
-			got += string(e.Data)
-			break
-		}
-		f.Close()
-		for e := range f.Events(t.Context()) {
-			got += string(e.Data)
-		}
-		if got != "123" {
-			t.Errorf("got %s", got)
-		}
-	})
-}

@@ -32,8 +32,8 @@ type queue struct {
 	mu      sync.Mutex
 	events  []sample.Event
 	account memory.Account
-	// unread holds what a reader has put back, and front the gaps that were pushed out of events. They are taken first.
-	unread, front []sample.Event
+	// front holds the gaps that were pushed out of events. They are taken first.
+	front []sample.Event
 	// dropped counts the values that were pushed out, by key, and droppedAt is the time of the last.
 	dropped   map[string]uint64
 	droppedAt time.Time
@@ -232,12 +232,12 @@ func (q *queue) take(limit int) (events []sample.Event, exact bool) {
 			values++
 		}
 	}
-	events = append(q.unread, q.front...)
+	events = q.front
 	for _, key := range slices.Sorted(maps.Keys(q.dropped)) {
 		events = append(events, missed(key, q.droppedAt, q.dropped[key], "they were not taken before newer ones needed the room"))
 	}
 	events = append(events, q.events[:n]...)
-	q.unread, q.front = nil, nil
+	q.front = nil
 	clear(q.dropped)
 	q.removeOldest(n)
 	if len(events) > 0 {
@@ -254,14 +254,6 @@ func (q *queue) take(limit int) (events []sample.Event, exact bool) {
 		q.events = nil
 	}
 	return events, exact
-}
-
-// putBack returns events that were taken and not used.
-func (q *queue) putBack(events []sample.Event) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.unread = slices.Concat(events, q.unread)
-	wire.Signal(q.ready)
 }
 
 // close takes no more events. Those held can still be taken.

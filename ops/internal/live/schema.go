@@ -1,7 +1,6 @@
 package live
 
 import (
-	"context"
 	"encoding/json"
 	"time"
 
@@ -119,15 +118,23 @@ func nextValues(c *pipeline.Call, client aimx.Client, key string, n int) (values
 		return nil, err
 	}
 	defer follower.Close()
-	waiting, cancel := context.WithTimeout(c, instance.RingWait)
-	defer cancel()
-	for event := range follower.Events(waiting) {
-		if event.Gap == nil {
-			values = append(values, event.Data)
+	for timeout := time.After(instance.RingWait); len(values) < n; {
+		select {
+		case <-follower.Ready():
+		case <-timeout:
+			return values, nil
+		case <-c.Done():
+			return nil, c.Err()
 		}
-		if err := c.Hold(len(event.Data)); err != nil || len(values) == n {
-			return values, err
+		events, _ := follower.Drain(n - len(values))
+		for _, event := range events {
+			if err := c.Hold(len(event.Data)); err != nil {
+				return nil, err
+			}
+			if event.Gap == nil {
+				values = append(values, event.Data)
+			}
 		}
 	}
-	return values, c.Err()
+	return values, nil
 }
