@@ -62,53 +62,16 @@ func (d Dialect) Unwrap(reply json.RawMessage) (json.RawMessage, Stamp, error) {
 	return json.RawMessage(value.Raw), stamp, nil
 }
 
-// envelope has the top-level members of a frame of any version. Null is a valid result, so what counts is whether a member is present.
-type envelope struct {
-	t, id, ok, err, result, fault, event, sub, topic, seq, ts, data, version, text gjson.Result
-}
-
-// decode reports false for bytes that are no AimX frame.
+// decode reports false for bytes that are no AimX frame. Null is a valid result, so what counts is whether a member is present.
 func decode(payload []byte) (message, bool) {
 	if !utf8.Valid(payload) || !isJSON(payload) {
 		return message{}, false
 	}
-	var e envelope
-	for key, value := range gjson.ParseBytes(payload).All() {
-		switch key.Str {
-		case "t":
-			e.t = value
-		case "id":
-			e.id = value
-		case "ok":
-			e.ok = value
-		case "err":
-			e.err = value
-		case "result":
-			e.result = value
-		case "error":
-			e.fault = value
-		case "event":
-			e.event = value
-		case "sub":
-			e.sub = value
-		case "topic":
-			e.topic = value
-		case "seq":
-			e.seq = value
-		case "ts":
-			e.ts = value
-		case "data":
-			e.data = value
-		case "version":
-			e.version = value
-		case "message":
-			e.text = value
-		}
+	frame := gjson.ParseBytes(payload)
+	if tag := frame.Get("t"); tag.Exists() {
+		return decodeTagged(tag.Str, frame)
 	}
-	if e.t.Exists() {
-		return e.tagged()
-	}
-	return e.untagged(payload)
+	return decodeUntagged(frame)
 }
 
 // isJSON checks a frame. The quick check recurses without a bound, so text that could be deeply nested gets the slower one.
@@ -120,42 +83,47 @@ func isJSON(payload []byte) bool {
 	return json.Valid(payload)
 }
 
-func (e *envelope) tagged() (message, bool) {
-	switch e.t.Str {
+func decodeTagged(tag string, frame gjson.Result) (message, bool) {
+	switch tag {
 	case "reply":
-		m := message{kind: reply, id: e.id.Uint(), data: json.RawMessage(e.ok.Raw)}
-		if e.err.Exists() {
-			m.refusal = &refusal{code: e.err.String()}
+		id, result, code := frame.Get("id"), frame.Get("ok"), frame.Get("err")
+		m := message{kind: reply, id: id.Uint(), data: json.RawMessage(result.Raw)}
+		if code.Exists() {
+			m.refusal = &refusal{code: code.String()}
 		}
-		return m, e.id.Exists() && e.ok.Exists() != e.err.Exists()
+		return m, id.Exists() && result.Exists() != code.Exists()
 	case "event", "snap":
-		m := message{kind: event, sub: e.sub.Str, topic: e.topic.Str, seq: e.seq.Uint(), stamp: stampOf(e.ts), data: json.RawMessage(e.data.Raw)}
-		if e.t.Str == "snap" {
+		sub, seq, data := frame.Get("sub"), frame.Get("seq"), frame.Get("data")
+		m := message{kind: event, sub: sub.Str, topic: frame.Get("topic").Str, seq: seq.Uint(), stamp: stampOf(frame.Get("ts")), data: json.RawMessage(data.Raw)}
+		if tag == "snap" {
 			m.kind = snap
 		}
-		return m, e.sub.Exists() && e.seq.Exists() && e.data.Exists()
+		return m, sub.Exists() && seq.Exists() && data.Exists()
 	}
 	return message{kind: ignored}, true
 }
 
-func (e *envelope) untagged(payload []byte) (message, bool) {
+// decodeUntagged reads a frame of AimX 1.0.
+func decodeUntagged(frame gjson.Result) (message, bool) {
+	members := frame.Map()
+	id, failure := members["id"], members["error"]
 	switch {
-	case e.event.Exists():
-		data := e.event.Get("data")
-		m := message{kind: event, sub: e.event.Get("subscription_id").Str, seq: e.event.Get("sequence").Uint(), data: json.RawMessage(data.Raw)}
-		if seconds := e.event.Get("timestamp").Float(); seconds > 0 {
+	case members["event"].Exists():
+		e := members["event"]
+		data := e.Get("data")
+		m := message{kind: event, sub: e.Get("subscription_id").Str, seq: e.Get("sequence").Uint(), data: json.RawMessage(data.Raw)}
+		if seconds := e.Get("timestamp").Float(); seconds > 0 {
 			m.sent = time.UnixMicro(int64(seconds * 1e6))
 		}
 		return m, data.Exists()
-	case e.id.Exists() && e.result.Exists():
-		return message{kind: reply, id: e.id.Uint(), data: json.RawMessage(e.result.Raw)}, true
-	case e.id.Exists() && e.fault.IsObject():
-		return message{kind: reply, id: e.id.Uint(),
-			refusal: &refusal{code: e.fault.Get("code").Str, text: e.fault.Get("message").Str}}, true
-	case e.version.Exists():
-		return message{kind: greeting, data: payload}, true
-	case e.fault.Type == gjson.String:
-		return message{kind: greeting, refusal: &refusal{code: e.fault.Str, text: e.text.Str}}, true
+	case id.Exists() && members["result"].Exists():
+		return message{kind: reply, id: id.Uint(), data: json.RawMessage(members["result"].Raw)}, true
+	case id.Exists() && failure.IsObject():
+		return message{kind: reply, id: id.Uint(), refusal: &refusal{code: failure.Get("code").Str, text: failure.Get("message").Str}}, true
+	case members["version"].Exists():
+		return message{kind: greeting, data: json.RawMessage(frame.Raw)}, true
+	case failure.Type == gjson.String:
+		return message{kind: greeting, refusal: &refusal{code: failure.Str, text: members["message"].Str}}, true
 	}
 	return message{}, false
 }
