@@ -79,9 +79,7 @@ func (c Client) query(ctx context.Context, q Query) (rows []HistoryRow, took tim
 		if err != nil {
 			return nil, err
 		}
-		isSimulated := slices.Contains(c.pool.options.Simulated, c.Endpoint().Place())
-		evenIfSlow := c.pool.options.SlowHistory || isSimulated
-		reply, worked, err := s.RunQuery(ctx, params, wire.QueryOptions{RoundTrip: roundTrip, EvenIfSlow: evenIfSlow})
+		reply, worked, err := s.RunQuery(ctx, params, roundTrip, c.pool.options.SlowHistory || c.isSimulated())
 		switch {
 		case wire.Refused(err, "denied"):
 			return nil, fault.New(fault.CodeDenied, "the instance refused the query").WithHint("the token's permissions must include that name")
@@ -92,7 +90,7 @@ func (c Client) query(ctx context.Context, q Query) (rows []HistoryRow, took tim
 			return nil, err
 		}
 		took = worked
-		if took > wire.HarmfulQuery && !isSimulated {
+		if took > wire.HarmfulQuery && !c.isSimulated() {
 			c.note("the instance needed over %s for a query, and stores nothing meanwhile, so a ring that fills in that time loses values", wire.HarmfulQuery)
 		}
 		return parseHistoryRows(reply, q.Name)
@@ -119,11 +117,12 @@ func (s *session) measureRoundTrip(ctx context.Context) (time.Duration, error) {
 
 // QueriesAreQuick reports whether the instance's queries take so little time that a larger one would still do no harm.
 func (c Client) QueriesAreQuick(ctx context.Context) bool {
-	if slices.Contains(c.pool.options.Simulated, c.Endpoint().Place()) {
-		return true
-	}
 	isQuick, err := read(ctx, c, func(s *session) (bool, error) { return s.QueriesAreQuick(), nil })
-	return err == nil && isQuick
+	return err == nil && isQuick || c.isSimulated()
+}
+
+func (c Client) isSimulated() bool {
+	return slices.Contains(c.pool.options.Simulated, c.endpoint.Place())
 }
 
 func parseHistoryRows(raw json.RawMessage, name string) (rows []HistoryRow, err error) {

@@ -1,9 +1,10 @@
 package sim
 
 import (
-	"bytes"
 	"encoding/json"
 	"strconv"
+
+	"aimpipe/internal/rawjson"
 )
 
 // object is a JSON object read as serde reads it: names match in case, and types are strict.
@@ -39,11 +40,9 @@ func isNull(raw json.RawMessage) bool { return string(raw) == "null" }
 
 // encode leaves <, > and & alone, as serde does.
 func encode(value any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	text, err := rawjson.Marshal(value)
+	if err != nil {
 		panic("sim: a Value function returned invalid JSON: " + err.Error())
 	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+	return []byte(text)
 }

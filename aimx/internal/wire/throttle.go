@@ -16,17 +16,10 @@ const HarmfulQuery = 500 * time.Millisecond
 // ErrAfterSlowQuery is the cause when a query is not sent, because an earlier one was slow enough to do harm.
 var ErrAfterSlowQuery = errors.New("an earlier query was too slow")
 
-// QueryOptions say how a query is sent.
-type QueryOptions struct {
-	// RoundTrip is the part of a query's time that is not the instance's.
-	RoundTrip time.Duration
-	// EvenIfSlow sends the query although an earlier one has done harm.
-	EvenIfSlow bool
-}
-
-// RunQuery sends record.query, and returns its reply and how long the instance worked on it. An instance
-// gets one query at a time, and after each as much time again for storing.
-func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOptions) (json.RawMessage, time.Duration, error) {
+// RunQuery sends record.query, and returns its reply and how long the instance worked on it, which leaves out
+// the round trip. An instance gets one query at a time, and after each as much time again for storing.
+// After one has done harm it gets no more, unless evenIfSlow is set.
+func (s *Session) RunQuery(ctx context.Context, params []byte, roundTrip time.Duration, evenIfSlow bool) (json.RawMessage, time.Duration, error) {
 	peer := s.connection.peer
 	select {
 	case peer.queryTurn <- struct{}{}:
@@ -34,7 +27,7 @@ func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOpti
 		return nil, 0, ctx.Err()
 	}
 	endTurn := func() { <-peer.queryTurn }
-	if slow := time.Duration(peer.slowQuery.Load()); slow > 0 && !options.EvenIfSlow {
+	if slow := time.Duration(peer.slowQuery.Load()); slow > 0 && !evenIfSlow {
 		endTurn()
 		return nil, 0, fault.New(fault.CodeLimit, "no more history is asked of the instance, since a query took %s, and it stores no values meanwhile", slow.Round(100*time.Millisecond)).
 			WithHint("read the past from a recording, shorten the application's retention, or accept that loss with --slow-history").Because(ErrAfterSlowQuery)
@@ -42,7 +35,7 @@ func (s *Session) RunQuery(ctx context.Context, params []byte, options QueryOpti
 	var worked time.Duration
 	// This runs even if the caller has stopped waiting, so that a slow query is never overlooked.
 	measure := func(r *request) {
-		worked = max(0, r.took-options.RoundTrip-s.connection.lineTime(int64(len(params)+len(r.result))))
+		worked = max(0, r.took-roundTrip-s.connection.lineTime(int64(len(params)+len(r.result))))
 		peer.latestQuery.Store(int64(worked))
 		if worked > HarmfulQuery {
 			peer.slowQuery.Store(int64(worked))
