@@ -74,16 +74,16 @@ func Opening[P Targeted, R any](s *Set, do func(*pipeline.Call, *fleet.Instance,
 
 // Reading is like [Opening], for a function that needs only the instance's client.
 func Reading[P Targeted, R any](s *Set, do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
-	return run(s, false, WithClient(do))
+	return run(s, false, withClient(do))
 }
 
 // Writing is like [Reading], but never picks an instance by discovery.
 func Writing[P Targeted, R any](s *Set, do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, P) (R, error) {
-	return run(s, true, WithClient(do))
+	return run(s, true, withClient(do))
 }
 
-// WithClient turns a function that needs only a client into one that takes an instance.
-func WithClient[P, R any](do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, *fleet.Instance, P) (R, error) {
+// withClient turns a function that needs only a client into one that takes an instance.
+func withClient[P, R any](do func(*pipeline.Call, aimx.Client, P) (R, error)) func(*pipeline.Call, *fleet.Instance, P) (R, error) {
 	return func(c *pipeline.Call, in *fleet.Instance, p P) (R, error) { return do(c, in.Client, p) }
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"aimpipe/aimx"
+	"aimpipe/internal/fleet"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
 )
@@ -30,17 +31,17 @@ func (o *Ops) graphTopoOrder() *pipeline.Definition {
 }
 
 func graphOp[T any](o *Ops, name, summary string, part func(aimx.Client, context.Context) ([]T, error)) *pipeline.Definition {
-	return defineClientRead(o, pipeline.Op[instance.Target, []T]{
+	return defineRead(o, pipeline.Op[instance.Target, []T]{
 		Name:     name,
 		Summary:  summary,
 		Keywords: "topology structure wiring",
 		Example:  `[{"op":"` + name + `","top":5}]`,
-	}, sendInfo, func(c *pipeline.Call, client aimx.Client, _ instance.Target) ([]T, error) {
+	}, sendInfo, func(c *pipeline.Call, in *fleet.Instance, _ instance.Target) ([]T, error) {
 		// The graph is kept, so only asking shows that the instance is still there.
-		if err := client.Ping(c); err != nil {
+		if err := in.Client.Ping(c); err != nil {
 			return nil, err
 		}
-		list, err := part(client, c)
+		list, err := part(in.Client, c)
 		return append([]T{}, list...), err
 	})
 }

@@ -121,7 +121,7 @@ type instanceInfo struct {
 }
 
 func (o *Ops) getInstanceInfo() *pipeline.Definition {
-	return defineClientRead(o, pipeline.Op[instance.Target, instanceInfo]{
+	return defineRead(o, pipeline.Op[instance.Target, instanceInfo]{
 		Name:     "get_instance_info",
 		Summary:  "Gives an instance's protocol version, permissions and writable records.",
 		Keywords: "version rights read-only reachable alive ping connect",
@@ -129,7 +129,7 @@ func (o *Ops) getInstanceInfo() *pipeline.Definition {
 	}, sendInfo, info)
 }
 
-func info(c *pipeline.Call, client aimx.Client, p instance.Target) (instanceInfo, error) {
-	info, records, err := client.Info(c)
-	return instanceInfo{cmp.Or(p.Endpoint, c.Endpoint(), client.Endpoint().String()), *newGreeting(info, records)}, err
+func info(c *pipeline.Call, in *fleet.Instance, p instance.Target) (instanceInfo, error) {
+	info, records, err := in.Client.Info(c)
+	return instanceInfo{cmp.Or(p.Endpoint, c.Endpoint(), in.Endpoint.String()), *newGreeting(info, records)}, err
 }

@@ -57,12 +57,6 @@ func defineRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send f
 	return define(o, op)
 }
 
-// defineClientRead is like defineRead, for an op that needs only the instance's client.
-func defineClientRead[P instance.Targeted, R any](o *Ops, op pipeline.Op[P, R], send func(aimx.Client, P) (aimx.Client, bool),
-	read func(*pipeline.Call, aimx.Client, P) (R, error)) *pipeline.Definition {
-	return defineRead(o, op, send, instance.WithClient(read))
-}
-
 func sendRecords[P any](client aimx.Client, _ P) (aimx.Client, bool) { return client.SendRecords() }
 
 func sendInfo(client aimx.Client, _ instance.Target) (aimx.Client, bool) { return client.SendInfo() }

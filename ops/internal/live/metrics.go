@@ -10,6 +10,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -48,7 +49,7 @@ func withRows(result string, change func(gjson.Result) string) string {
 }
 
 func (o *Ops) getBufferMetrics() *pipeline.Definition {
-	return defineClientRead(o, pipeline.Op[matchParams, matched[metadataList]]{
+	return defineRead(o, pipeline.Op[matchParams, matched[metadataList]]{
 		Name:     "get_buffer_metrics",
 		Summary:  "Gives the counters of records' buffers: produced, consumed, dropped and occupancy. They count from the start or the last reset.",
 		Keywords: "counters totals overflow backlog",
@@ -59,15 +60,15 @@ func (o *Ops) getBufferMetrics() *pipeline.Definition {
 				return row.Get("{record_key,buffer_type,produced_count,consumed_count,dropped_count,occupancy}").Raw
 			})
 		},
-	}, sendRecords[matchParams], func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[metadataList], error) {
-		records, all, result, err := match[metadataList](c, client, p)
+	}, sendRecords[matchParams], func(c *pipeline.Call, in *fleet.Instance, p matchParams) (matched[metadataList], error) {
+		records, all, result, err := match[metadataList](c, in.Client, p)
 		if err != nil {
 			return result, err
 		}
 		if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Counters != nil }) {
-			result.Message = "the instance has no counters: " + instance.BuildWith(c, client, instance.Counters)
+			result.Message = "the instance has no counters: " + instance.BuildWith(c, in.Client, instance.Counters)
 		}
-		result.Records, err = metadataRows(c, client, records)
+		result.Records, err = metadataRows(c, in.Client, records)
 		return result, err
 	})
 }
@@ -90,7 +91,7 @@ type bottleneck struct {
 }
 
 func (o *Ops) getStageProfiling() *pipeline.Definition {
-	return defineClientRead(o, pipeline.Op[matchParams, matched[[]profile]]{
+	return defineRead(o, pipeline.Op[matchParams, matched[[]profile]]{
 		Name: "get_stage_profiling",
 		Summary: "Gives the timings of records' sources, taps, links and transforms, and each record's slowest stage. " +
 			"Of many records a model sees only the slowest stages; record_key or select gives the rest.",
@@ -105,12 +106,12 @@ func (o *Ops) getStageProfiling() *pipeline.Definition {
 			}
 			return withRows(result, onlyBottleneck)
 		},
-	}, sendRecords[matchParams], func(c *pipeline.Call, client aimx.Client, p matchParams) (matched[[]profile], error) {
-		records, all, result, err := match[[]profile](c, client, p)
+	}, sendRecords[matchParams], func(c *pipeline.Call, in *fleet.Instance, p matchParams) (matched[[]profile], error) {
+		records, all, result, err := match[[]profile](c, in.Client, p)
 		if err != nil {
 			return result, err
 		}
-		graph, err := client.Nodes(c)
+		graph, err := in.Client.Nodes(c)
 		if fault.Is(err, fault.CodeUnsupported) {
 			c.Note("the instance has no graph, so a join's period may pass for a cost")
 			graph, err = &aimx.Graph{}, nil
@@ -119,7 +120,7 @@ func (o *Ops) getStageProfiling() *pipeline.Definition {
 			return result, err
 		}
 		if result.Found && !slices.ContainsFunc(all, func(r aimx.Record) bool { return r.Stages() != nil }) {
-			result.Message = "the instance has no stage timings: " + instance.BuildWith(c, client, instance.Timings)
+			result.Message = "the instance has no stage timings: " + instance.BuildWith(c, in.Client, instance.Timings)
 		}
 		result.Records = make([]profile, len(records))
 		for i, r := range records {

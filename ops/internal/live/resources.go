@@ -41,7 +41,7 @@ func (o *Ops) Resources() []pipeline.Resource {
 		URI: "aimdb://instance/{+socket_path}", Name: "Instance", Description: "An instance's version and permissions.", MIME: jsonMIME,
 		Read: func(c *pipeline.Call, path string) ([]pipeline.Content, error) {
 			target := targetAt(path)
-			result, err := instance.Reading(o.instances, info)(c, target)
+			result, err := instance.Opening(o.instances, info)(c, target)
 			return asJSON(instanceResource{target.Endpoint, result}, err)
 		},
 	}, {

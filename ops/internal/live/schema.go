@@ -8,6 +8,7 @@ import (
 
 	"aimpipe/aimx"
 	"aimpipe/internal/fault"
+	"aimpipe/internal/fleet"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -39,7 +40,7 @@ type schemaResult struct {
 }
 
 func (o *Ops) querySchema() *pipeline.Definition {
-	return defineClientRead(o, pipeline.Op[schemaParams, schemaResult]{
+	return defineRead(o, pipeline.Op[schemaParams, schemaResult]{
 		Name:     "query_schema",
 		Summary:  "Infers a record's JSON Schema from its values.",
 		Brief:    "query_schema",
@@ -55,12 +56,12 @@ func sendSample(client aimx.Client, p schemaParams) (aimx.Client, bool) {
 	return client.SendGet(p.RecordName)
 }
 
-func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result schemaResult, err error) {
-	record, err := client.Lookup(c, p.RecordName)
+func querySchema(c *pipeline.Call, in *fleet.Instance, p schemaParams) (result schemaResult, err error) {
+	record, err := in.Client.Lookup(c, p.RecordName)
 	if err != nil {
 		return result, err
 	}
-	values, err := firstValues(c, client, record, p.Samples)
+	values, err := firstValues(c, in.Client, record, p.Samples)
 	if err != nil {
 		return result, err
 	}
@@ -78,7 +79,7 @@ func querySchema(c *pipeline.Call, client aimx.Client, p schemaParams) (result s
 	if p.IncludeExample {
 		result.Example = values[len(values)-1]
 	}
-	result.Metadata, err = metadataOf(c, client, record)
+	result.Metadata, err = metadataOf(c, in.Client, record)
 	return result, err
 }
 
