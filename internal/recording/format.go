@@ -26,6 +26,7 @@ const (
 	aboutMember   = "member" // the folder within that one, in a fleet's recording
 	aboutStart    = "start"  // the first part of the file's name, which survives a renaming
 	aboutAfter    = "after"  // why nothing was recorded before the file
+	aboutLate     = "late"   // present if the values of that time came after it
 
 	version = "1"
 )

@@ -108,11 +108,13 @@ func (s *gapSearch) addBetweenFiles() {
 		pause := span{before.times.last, f.times.first}
 		switch {
 		case f.about != nil:
-			s.addBetween(pause, sample.Unrecorded, cmp.Or(f.about[aboutAfter], "a file is missing"))
+			gap := pause.gap(sample.Unrecorded, cmp.Or(f.about[aboutAfter], "a file is missing"))
+			gap.Late = f.about[aboutLate] != ""
+			s.addBetween(gap)
 		case before.index != nil && before.index.cut:
-			s.addBetween(pause, sample.Damaged, before.name()+" is cut")
+			s.addBetween(pause.gap(sample.Damaged, before.name()+" is cut"))
 		case longest > 0 && pause.last-pause.first > longest:
-			s.addBetween(pause, sample.Unrecorded, "no file covers it")
+			s.addBetween(pause.gap(sample.Unrecorded, "no file covers it"))
 		}
 		if f.times.last > before.times.last {
 			before = f
@@ -121,9 +123,9 @@ func (s *gapSearch) addBetweenFiles() {
 }
 
 // addBetween adds a gap that lies between two messages, so that its ends are not part of it.
-func (s *gapSearch) addBetween(times span, cause sample.Cause, reason string) {
-	if s.reachesInto(times) {
-		s.found = append(s.found, times.gap(cause, reason).Event(""))
+func (s *gapSearch) addBetween(gap sample.Gap) {
+	if s.reachesInto(span{nanos(gap.From), nanos(gap.To)}) {
+		s.found = append(s.found, gap.Event(""))
 	}
 }
 
@@ -135,12 +137,12 @@ func (s *gapSearch) reachesInto(times span) bool {
 func (s *gapSearch) searchFile(f *file) error {
 	x, err := s.recording.use(s.ctx, f)
 	if x == nil {
-		s.addBetween(f.times, sample.Damaged, f.name()+" cannot be read")
+		s.addBetween(f.times.gap(sample.Damaged, f.name()+" cannot be read"))
 		return err
 	}
 	// A file that was cut holds less than its name says.
-	s.addBetween(span{f.times.first, x.times.first}, sample.Damaged, f.damageReason())
-	s.addBetween(span{x.times.last, f.times.last}, sample.Damaged, f.damageReason())
+	s.addBetween(span{f.times.first, x.times.first}.gap(sample.Damaged, f.damageReason()))
+	s.addBetween(span{x.times.last, f.times.last}.gap(sample.Damaged, f.damageReason()))
 	for _, part := range x.damage {
 		if part.times.overlaps(s.asked) {
 			s.found = append(s.found, part.times.gap(sample.Damaged, f.damageReason()).Event(""))

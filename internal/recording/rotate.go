@@ -41,6 +41,10 @@ func (w *Writer) startFile() error {
 	if w.whyPaused != "" {
 		start, about[aboutAfter] = w.last, w.whyPaused
 	}
+	if w.wasHeldUp {
+		about[aboutLate] = "true"
+		w.wasHeldUp = false
+	}
 	// The start is the file's name, so it must differ from the last one's.
 	w.started = max(start, w.started+int64(time.Millisecond))
 	w.last = max(w.last, w.started)
@@ -118,6 +122,12 @@ func (w *Writer) Interrupt(moment time.Time, reason string) {
 	w.stamp(moment)
 	w.putLosses()
 	w.interrupt(reason)
+}
+
+// HoldUp is like Interrupt, for a time whose values are about to come all at once.
+func (w *Writer) HoldUp(moment time.Time, reason string) {
+	w.Interrupt(moment, reason)
+	w.wasHeldUp = w.failure == nil
 }
 
 func (w *Writer) interrupt(reason string) {

@@ -30,6 +30,7 @@ type Writer struct {
 	unsynced                bool
 	// whyPaused explains the gap before the next file, if there is one. After a failure, no file is started before the next Flush.
 	whyPaused string
+	wasHeldUp bool
 	failure   error
 	// isWorking is set if the last Flush succeeded, and isPaused if it failed.
 	isPaused, isWorking bool

@@ -40,6 +40,8 @@ type Gap struct {
 	Reason string
 	// BeforeStart marks the part of a span that is older than a recording. Nothing went wrong in it.
 	BeforeStart bool
+	// Late is set if the values of that time came all the same, and are dated at its end.
+	Late bool
 }
 
 // Cause sorts gaps by what became of the values.

@@ -106,6 +106,21 @@ func TestAnOutageThatTheHistoryFileShowsTooIsOneGap(t *testing.T) {
 	readAll(t, both.Read(t.Context(), sample.Query{Keys: []string{"#"}, From: noon})).wantGaps(t, "down 3h0m0s")
 }
 
+func TestValuesThatWaitedForTheRecorderAreNotFilledInAgain(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		zero := time.Now().Add(-time.Minute)
+		samples := counting("a", zero, period, 1, 179)
+		files := record(t, zero, []string{"a"}, func(w *recording.Writer) {
+			add(w, samples[:50])
+			w.HoldUp(samples[49].At, "aimpipe was held up")
+			add(w, counting("a", samples[129].At, 0, 51, 130), samples[130:])
+		})
+		all := readAll(t, startPlant(t, files, persisted(samples)).Read(t.Context(), sample.Query{Keys: []string{"a"}, From: zero, To: samples[178].At}))
+		all.wantNumbers(t, "a", 1, 179)
+		all.wantGaps(t, "unrecorded 4s")
+	})
+}
+
 func TestTheGapOfOneRecordIsFilledAmongTheSamplesOfAnother(t *testing.T) {
 	onFakeClock(t, func(t *testing.T) {
 		zero := time.Now().Add(-time.Minute)

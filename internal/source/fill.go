@@ -38,9 +38,9 @@ func (f *fallback) readFilled(ctx context.Context, q sample.Query, limit int) ev
 	})
 }
 
-// canBeFilled reports whether the recording has no values at all within the gap, so that none would come twice.
+// canBeFilled reports whether the recording has none of the values of that time, so that none would come twice.
 func canBeFilled(gap *sample.Gap) bool {
-	return gap.To.After(gap.From) && (gap.Cause == sample.Down || gap.Cause == sample.Unrecorded || gap.Cause == sample.Unfollowed)
+	return gap.To.After(gap.From) && !gap.Late && (gap.Cause == sample.Down || gap.Cause == sample.Unrecorded || gap.Cause == sample.Unfollowed)
 }
 
 // A fill is the reading of one gap from the persistence.

@@ -146,7 +146,7 @@ func (s *recorderSink) addGap(key string, gap sample.Gap) {
 	case gap.Cause == sample.Restarted:
 		s.writer.Restart(gap.To, gap.Reason)
 	case gap.Cause == sample.Unrecorded:
-		s.writer.Interrupt(gap.From, gap.Reason)
+		s.writer.HoldUp(gap.From, gap.Reason)
 		s.recorder.Gaps.Add(1)
 	case gap.IsOpen():
 		s.writer.Break(key, gap.From, gap.Reason)

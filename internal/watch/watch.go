@@ -121,7 +121,7 @@ func (p *pulse) beat() sample.Gap {
 	defer p.mu.Unlock()
 	now := time.Now()
 	if now.Sub(p.last) > leastHoldUp {
-		p.heldUp = sample.Gap{From: p.last, To: now, Cause: sample.Unrecorded,
+		p.heldUp = sample.Gap{From: p.last, To: now, Cause: sample.Unrecorded, Late: true,
 			Reason: "aimpipe was held up, and what was sent meanwhile has the time at which it went on"}
 	}
 	p.last = now
