@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"aimpipe/internal/fault"
 )
 
@@ -20,15 +22,6 @@ type origin struct {
 
 func (f *file) origin() origin {
 	return origin{f.about[aboutHost], f.about[aboutEndpoint], f.about[aboutFolder], f.about[aboutMember]}
-}
-
-// continues reports whether two origins may be one instance. An instance that gets another endpoint goes on
-// in its folder, or under its name. One that gets a new folder is still reached at the same place.
-func (o origin) continues(other origin) bool {
-	hasOneName := o.member == other.member && (o.member != "" || o.folder == other.folder)
-	// Gateways that run the same program have the same socket, each on its own machine.
-	isOnOneHost := o.host == other.host || o.host == "" || other.host == ""
-	return hasOneName || o.endpoint == other.endpoint && isOnOneHost
 }
 
 func (o origin) String() string {
@@ -113,53 +106,56 @@ func (r *Recording) findOverlap(ctx context.Context) *fault.Error {
 	return nil
 }
 
-// findStranger looks for two files of ours that have the same record, and whose origins are of different instances.
+// findStranger looks for a file of ours whose origin no chain of others links to that of the rest.
 func (r *Recording) findStranger(ctx context.Context) *fault.Error {
-	instanceOf, count := r.instancesOfOrigins()
-	if count < 2 {
-		return nil
+	var reached, left []*file // one file of each origin
+	seen := map[origin]bool{}
+	for _, f := range slices.Backward(r.files) {
+		if f.about != nil && !seen[f.origin()] {
+			seen[f.origin()] = true
+			left = append(left, f)
+		}
 	}
-	firstWith := map[string]*file{}
-	for _, f := range r.files {
-		if f.about == nil {
-			continue
+	for len(left) > 0 {
+		next := slices.IndexFunc(left, func(f *file) bool {
+			return reached == nil || slices.ContainsFunc(reached, func(other *file) bool { return f.continues(ctx, other) })
+		})
+		if next < 0 {
+			return fault.Invalid("%s is from %s, and %s from %s, so different instances would be blended",
+				left[0].name(), left[0].origin(), reached[0].name(), reached[0].origin())
 		}
-		for _, key := range f.keys(ctx) {
-			first := cmp.Or(firstWith[key], f)
-			firstWith[key] = first
-			if instanceOf[first.origin()] != instanceOf[f.origin()] {
-				return fault.Invalid("%s has %s from %s, and %s has it from %s, so different instances would be blended",
-					first.name(), fault.Quote(key), first.origin(), f.name(), f.origin())
-			}
-		}
+		reached = append(reached, left[next])
+		left = slices.Delete(left, next, next+1)
 	}
 	return nil
 }
 
-// instancesOfOrigins numbers the instances of our files. Origins have the same number if a chain of them continues each other.
-func (r *Recording) instancesOfOrigins() (instanceOf map[origin]int, count int) {
-	instanceOf = map[origin]int{}
-	for _, f := range r.files {
-		if f.about != nil {
-			instanceOf[f.origin()] = 0
-		}
+// continues reports whether two files may be of one instance. One that gets a new folder is still reached at the
+// same place. One that gets another endpoint goes on in its folder or as the same member, and keeps its own name.
+func (f *file) continues(ctx context.Context, other *file) bool {
+	a, b := f.origin(), other.origin()
+	// Gateways that run the same program have the same socket, each on its own machine.
+	if a.endpoint == b.endpoint && agree(a.host, b.host) {
+		return true
 	}
-	var spread func(from origin)
-	spread = func(from origin) {
-		instanceOf[from] = count
-		for other := range instanceOf {
-			if instanceOf[other] == 0 && from.continues(other) {
-				spread(other)
-			}
-		}
+	isOneRecording := a.member == b.member && (a.member != "" || a.folder == b.folder)
+	return isOneRecording && agree(f.instanceName(ctx), other.instanceName(ctx))
+}
+
+// agree is true unless both texts are known, and differ.
+func agree(a, b string) bool { return a == b || a == "" || b == "" }
+
+// instanceName returns what the instance called itself, which only AimX 4.0 tells, or "".
+func (f *file) instanceName(ctx context.Context) string {
+	x, err := f.loadIndex(ctx)
+	if err != nil {
+		return "" // The read will report it.
 	}
-	for from := range instanceOf {
-		if instanceOf[from] == 0 {
-			count++
-			spread(from)
-		}
+	instance, _ := f.instance(ctx, x)
+	if instance == nil {
+		return ""
 	}
-	return instanceOf, count
+	return gjson.GetBytes(instance.Hello, "instance_name").Str
 }
 
 // runsInto reports whether a file goes on after a later one has started. One recorder of ours never

@@ -208,6 +208,7 @@ func TestFilesOfSeveralSitesAreNeverBlended(t *testing.T) {
 }
 
 // recordInTurn puts a file of each origin into one folder. They follow each other, and all have the record meter.
+// An instance on a WebSocket tells its name, which is the first letter of its address.
 func recordInTurn(t *testing.T, origins ...origin) (dir string) {
 	dir, folders := t.TempDir(), t.TempDir()
 	for i, from := range origins {
@@ -215,6 +216,9 @@ func recordInTurn(t *testing.T, origins ...origin) (dir string) {
 		check(t, err)
 		folder.host = from.host
 		w := folder.Writer(from.member, from.endpoint)
+		if name, isNamed := strings.CutPrefix(from.endpoint, "ws://"); isNamed {
+			w.Describe(after(float64(10*i)), Instance{Hello: fmt.Appendf(nil, `{"instance_name":%q}`, name[:1]), Recorded: []string{"meter"}})
+		}
 		count(w, "meter", 1000*i+1, 1000*i+10)
 		check(t, w.Close())
 		folder.Close()
@@ -231,16 +235,18 @@ func TestFilesThatFollowEachOtherAreReadOnlyIfTheyMayBeOfOneInstance(t *testing.
 		origins []origin
 		want    string
 	}{
-		"two runs":                   {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "unix:///a", "1", ""}}, clean},
-		"a container's new name":     {[]origin{{"c1", "unix:///a", "1", ""}, {"c2", "unix:///a", "1", ""}}, clean},
-		"a member that has moved":    {[]origin{{"pc", "tcp://a:1", "1", "north"}, {"pc", "tcp://b:1", "2", "north"}}, clean},
-		"two endpoints":              {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "tcp://a:1", "1", ""}}, noted},
-		"a new folder":               {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "unix:///a", "2", ""}}, noted},
-		"a file that names no host":  {[]origin{{"", "unix:///a", "1", ""}, {"gw", "unix:///a", "2", ""}}, noted},
-		"one change after the other": {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "unix:///b", "1", ""}, {"gw", "unix:///b", "2", ""}}, noted},
-		"one socket on two machines": {[]origin{{"gw1", "unix:///a", "1", ""}, {"gw2", "unix:///a", "2", ""}}, refused},
-		"two addresses":              {[]origin{{"pc", "tcp://a:1", "1", ""}, {"pc", "tcp://b:1", "2", ""}}, refused},
-		"two members":                {[]origin{{"pc", "tcp://a:1", "1", "north"}, {"pc", "tcp://b:1", "1", "south"}}, refused},
+		"two runs":                        {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "unix:///a", "1", ""}}, clean},
+		"a container's new name":          {[]origin{{"c1", "unix:///a", "1", ""}, {"c2", "unix:///a", "1", ""}}, clean},
+		"a member that has moved":         {[]origin{{"pc", "tcp://a:1", "1", "north"}, {"pc", "tcp://b:1", "2", "north"}}, clean},
+		"two endpoints":                   {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "tcp://a:1", "1", ""}}, noted},
+		"a new folder":                    {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "unix:///a", "2", ""}}, noted},
+		"a file that names no host":       {[]origin{{"", "unix:///a", "1", ""}, {"gw", "unix:///a", "2", ""}}, noted},
+		"one change after the other":      {[]origin{{"gw", "unix:///a", "1", ""}, {"gw", "unix:///b", "1", ""}, {"gw", "unix:///b", "2", ""}}, noted},
+		"one socket on two machines":      {[]origin{{"gw1", "unix:///a", "1", ""}, {"gw2", "unix:///a", "2", ""}}, refused},
+		"two addresses":                   {[]origin{{"pc", "tcp://a:1", "1", ""}, {"pc", "tcp://b:1", "2", ""}}, refused},
+		"two named instances":             {[]origin{{"pc", "ws://a:1", "1", ""}, {"pc", "ws://b:1", "1", ""}}, refused},
+		"a named instance that has moved": {[]origin{{"pc", "ws://a:1", "1", ""}, {"pc", "ws://a:2", "1", ""}}, noted},
+		"two members":                     {[]origin{{"pc", "tcp://a:1", "1", "north"}, {"pc", "tcp://b:1", "1", "south"}}, refused},
 	} {
 		got, err := tryRead(t, recordInTurn(t, c.origins...), time.Time{}, time.Time{})
 		isRight := map[string]bool{
