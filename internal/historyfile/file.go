@@ -3,6 +3,7 @@
 package historyfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -125,9 +126,9 @@ func exists(path string) bool {
 
 // checkTable refuses a database of another kind. Without AimDB's index, each read would go through the whole table.
 func (f *File) checkTable(ctx context.Context) error {
-	const table = `SELECT 1 FROM sqlite_schema WHERE type = 'index' AND tbl_name = 'record_history' AND name = 'idx_record_time'`
+	const table = `SELECT 1 FROM sqlite_schema WHERE type = 'index' AND tbl_name = 'record_history' AND name = ?`
 	found := false
-	err := f.query(ctx, table, nil, func(*sqlite3.Stmt) bool {
+	err := f.query(ctx, table, "idx_record_time", nil, func(*sqlite3.Stmt) bool {
 		found = true
 		return false
 	})
@@ -149,9 +150,9 @@ func (f *File) Close() {
 	f.account.ReleaseAll()
 }
 
-// query hands take the rows of a statement, until it returns false. That is one transaction, which
-// keeps the application from starting its log afresh, so take must be quick and must not go on for long.
-func (f *File) query(ctx context.Context, sql string, values []any, take func(row *sqlite3.Stmt) bool) (err error) {
+// query binds a name and times to a statement, and hands take its rows until that returns false. That is one
+// transaction, which keeps the application from starting its log afresh, so take must be quick and must not go on for long.
+func (f *File) query(ctx context.Context, sql, name string, times []int64, take func(row *sqlite3.Stmt) bool) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.connection.SetInterrupt(ctx)
@@ -163,7 +164,11 @@ func (f *File) query(ctx context.Context, sql string, values []any, take func(ro
 		}
 		f.statements[sql] = statement
 	}
-	if err := bind(statement, values); err != nil {
+	err = statement.BindText(1, name)
+	for i, at := range times {
+		err = cmp.Or(err, statement.BindInt64(2+i, at))
+	}
+	if err != nil {
 		return f.explain(ctx, err)
 	}
 	for statement.Step() {
@@ -177,21 +182,6 @@ func (f *File) query(ctx context.Context, sql string, values []any, take func(ro
 		return fault.New(fault.CodeConflict, "%s changed while it was read, as when its application starts", f.Path).WithHint("ask again")
 	}
 	return f.explain(ctx, err)
-}
-
-func bind(statement *sqlite3.Stmt, values []any) (err error) {
-	for i, value := range values {
-		switch value := value.(type) {
-		case string:
-			err = statement.BindText(i+1, value)
-		case int64:
-			err = statement.BindInt64(i+1, value)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // hasChanged reports whether somebody has written to a file that is read without locks.

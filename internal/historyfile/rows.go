@@ -72,7 +72,7 @@ func (f *File) Rows(ctx context.Context, q Query) iter.Seq2[Row, error] {
 		for more := true; more && left > 0; {
 			var rows []Row
 			var err error
-			rows, more, err = f.readPage(ctx, sql, []any{q.Name, from, to}, left, q.PageBytes)
+			rows, more, err = f.readPage(ctx, sql, q.Name, []int64{from, to}, left, q.PageBytes)
 			if err != nil {
 				yield(Row{}, err)
 				return
@@ -94,9 +94,9 @@ func (f *File) Rows(ctx context.Context, q Query) iter.Seq2[Row, error] {
 
 // readPage reads until it has so many rows or bytes, and reports whether there are more. It also takes
 // the other rows of its last millisecond, so that the next page can start at the next one.
-func (f *File) readPage(ctx context.Context, sql string, values []any, mostRows, mostBytes int) (rows []Row, more bool, err error) {
+func (f *File) readPage(ctx context.Context, sql, name string, times []int64, mostRows, mostBytes int) (rows []Row, more bool, err error) {
 	size := 0
-	err = f.query(ctx, sql, values, func(found *sqlite3.Stmt) bool {
+	err = f.query(ctx, sql, name, times, func(found *sqlite3.Stmt) bool {
 		row := Row{At: time.UnixMilli(found.ColumnInt64(0))}
 		isFull := len(rows) >= mostRows || size >= mostBytes
 		if isFull && len(rows) > 0 && !row.At.Equal(rows[len(rows)-1].At) {
@@ -135,7 +135,7 @@ func (f *File) Names(ctx context.Context) (map[string]time.Time, error) {
 	for {
 		known := len(newest)
 		wrongTime := ""
-		err := f.query(ctx, nextName, []any{name}, func(found *sqlite3.Stmt) bool {
+		err := f.query(ctx, nextName, name, nil, func(found *sqlite3.Stmt) bool {
 			name = found.ColumnText(0)
 			isInteger := found.ColumnType(1) == sqlite3.INTEGER // Reading the column may convert it.
 			newest[name] = time.UnixMilli(found.ColumnInt64(1))
