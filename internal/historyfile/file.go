@@ -151,7 +151,7 @@ func (f *File) Close() {
 }
 
 // query binds a name and times to a statement, and hands take its rows until that returns false. That is one
-// transaction, which keeps the application from starting its log afresh, so take must be quick and must not go on for long.
+// transaction, which keeps the application from starting its log afresh, so take must not go on for long.
 func (f *File) query(ctx context.Context, sql, name string, times []int64, take func(row *sqlite3.Stmt) bool) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -69,13 +69,10 @@ func (m *Merged) reportFailures(ctx context.Context) error {
 
 // inInstance puts an instance's name before the message of an error.
 func inInstance(name string, err error) error {
-	original, ok := errors.AsType[*fault.Error](err)
-	if !ok {
-		return fmt.Errorf("%s: %w", name, err)
+	if e, ok := errors.AsType[*fault.Error](err); ok {
+		return fault.Within(e, name)
 	}
-	named := *original // The client may share the error between calls.
-	named.Message = name + ": " + named.Message
-	return &named
+	return fmt.Errorf("%s: %w", name, err)
 }
 
 // Keys returns the keys that any of the instances has.
