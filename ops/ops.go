@@ -148,3 +148,6 @@ func (c *Catalog) Close() {
 	c.instances.Close()
 	c.stopDemo()
 }
+
+// Fleet returns the instances that the catalogue's ops can reach, for a command that reads them without a step.
+func (c *Catalog) Fleet() *fleet.Fleet { return c.instances.Fleet }

@@ -25,8 +25,6 @@ type Answer struct {
 	Partial bool
 	// Failed is set if a whole step, or the call, did.
 	Failed bool
-	// Refused is set if the request was found wrong before any step ran.
-	Refused bool
 	// Notes are the remarks of a classic call, for which its bare result has no place.
 	Notes []string
 	// Attachments are those of all the steps. The text stands without them.
@@ -34,7 +32,7 @@ type Answer struct {
 }
 
 func (r *Report) answer(text string) Answer {
-	a := Answer{Text: text, OK: r.OK(), Partial: r.Partial(), Failed: r.failed(), Refused: r.Refused}
+	a := Answer{Text: text, OK: r.OK(), Partial: r.Partial(), Failed: r.failed()}
 	for i := range r.Steps {
 		a.Attachments = append(a.Attachments, r.Steps[i].Attachments...)
 	}

@@ -50,7 +50,7 @@ func TestAFaultInALaterStepKeepsEveryStepFromRunning(t *testing.T) {
 			if said := failure.Get("message").Str + " " + failure.Get("hint").Str; !strings.Contains(said, words) {
 				t.Errorf("the error lacks %q: %s", words, said)
 			}
-			if !answer.Refused || !answer.Failed || len(f.log) > 0 {
+			if gjson.Get(answer.Text, "steps").Exists() || !answer.Failed || len(f.log) > 0 {
 				t.Errorf("%+v after %v, want a refusal before any step", answer, f.log)
 			}
 		})

@@ -20,7 +20,7 @@ func (r *Registry) RunOp(ctx context.Context, caller Caller, name string, params
 			err = asError(err)
 			err.Applied = AppliedNo
 		}
-		return Answer{Text: errorJSON(err), Failed: true, Refused: true}
+		return Answer{Text: errorJSON(err), Failed: true}
 	}
 	report := run.execute()
 	o := &run.mainList.outcomes[0]

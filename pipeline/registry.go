@@ -49,7 +49,7 @@ type Registry struct {
 	lines     [][]*Definition // in the order of the tools' descriptions; the last is our own
 	rowNames  []string
 	resources []Resource
-	prompts   []func(*Call) []Prompt
+	prompts   func(*Call) []Prompt
 	store     *budget.Store
 }
 

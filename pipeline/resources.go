@@ -31,9 +31,9 @@ func (r *Registry) AddResources(resources ...Resource) {
 	r.resources = append(r.resources, resources...)
 }
 
-// AddPrompts registers a source that is asked whenever prompts are wanted. A later prompt
-// replaces an earlier one of its name.
-func (r *Registry) AddPrompts(source func(*Call) []Prompt) { r.prompts = append(r.prompts, source) }
+// SetPrompts names the function that is asked whenever prompts are wanted. A later prompt in its
+// list replaces an earlier one of that name.
+func (r *Registry) SetPrompts(list func(*Call) []Prompt) { r.prompts = list }
 
 // IsTemplate reports whether the URI has a variable.
 func (res Resource) IsTemplate() bool { return strings.Contains(res.URI, "{") }
@@ -48,21 +48,30 @@ func (res Resource) around() (before, after string) {
 // Resources returns the resources as they were registered, without any I/O.
 func (r *Registry) Resources() []Resource { return slices.Clone(r.resources) }
 
-// HasPrompts reports whether a source of prompts is registered.
-func (r *Registry) HasPrompts() bool { return len(r.prompts) > 0 }
+// HasPrompts reports whether [Registry.SetPrompts] has been called.
+func (r *Registry) HasPrompts() bool { return r.prompts != nil }
 
-// FindResources returns one resource for each value that the templates' variables have now.
-func (r *Registry) FindResources(ctx context.Context, caller Caller) []Resource {
+// runOutsideSteps gives code that belongs to no list of steps a call of its own, and supervises it as it would an op.
+func runOutsideSteps[T any](ctx context.Context, r *Registry, caller Caller, do func(*Call) (T, error)) (T, *Error) {
 	run := r.newRun(ctx, caller)
 	defer run.close()
 	c := run.call()
+	value, err := supervised(c, func() (T, error) { return do(c) })
+	if err != nil {
+		return value, asError(err)
+	}
+	return value, nil
+}
+
+// FindResources returns one resource for each value that the templates' variables have now.
+func (r *Registry) FindResources(ctx context.Context, caller Caller) []Resource {
 	var found []Resource
 	for _, template := range r.resources {
 		if template.List == nil {
 			continue
 		}
 		before, after := template.around()
-		values, _ := supervised(c, func() ([]string, error) { return template.List(c), nil }) // a failure is in the log
+		values, _ := runOutsideSteps(ctx, r, caller, func(c *Call) ([]string, error) { return template.List(c), nil }) // a failure is in the log
 		for _, value := range values {
 			one := template
 			one.URI, one.Name = before+(&url.URL{Path: value}).EscapedPath()+after, template.Name+": "+value
@@ -72,20 +81,13 @@ func (r *Registry) FindResources(ctx context.Context, caller Caller) []Resource 
 	return found
 }
 
-// ReadResource reads the resource at uri. Its error is an [Error].
-func (r *Registry) ReadResource(ctx context.Context, caller Caller, uri string) ([]Content, error) {
+// ReadResource reads the resource at uri.
+func (r *Registry) ReadResource(ctx context.Context, caller Caller, uri string) ([]Content, *Error) {
 	resource, value, ok := r.matchResource(uri)
 	if !ok {
 		return nil, fault.New(fault.CodeNotFound, "there is no resource %s", fault.Quote(uri))
 	}
-	run := r.newRun(ctx, caller)
-	defer run.close()
-	c := run.call()
-	contents, err := supervised(c, func() ([]Content, error) { return resource.Read(c, value) })
-	if err != nil {
-		return nil, asError(err)
-	}
-	return contents, nil
+	return runOutsideSteps(ctx, r, caller, func(c *Call) ([]Content, error) { return resource.Read(c, value) })
 }
 
 func (r *Registry) matchResource(uri string) (resource Resource, value string, ok bool) {
@@ -103,20 +105,12 @@ func (r *Registry) matchResource(uri string) (resource Resource, value string, o
 	return Resource{}, "", false
 }
 
-// Prompts returns the prompts that there are now. Its error is an [Error].
-func (r *Registry) Prompts(ctx context.Context, caller Caller) ([]Prompt, error) {
-	run := r.newRun(ctx, caller)
-	defer run.close()
-	c := run.call()
-	var prompts []Prompt
-	for _, source := range r.prompts {
-		found, err := supervised(c, func() ([]Prompt, error) { return source(c), nil })
-		if err != nil {
-			return nil, asError(err)
-		}
-		for _, prompt := range found {
+// Prompts returns the prompts that there are now.
+func (r *Registry) Prompts(ctx context.Context, caller Caller) ([]Prompt, *Error) {
+	return runOutsideSteps(ctx, r, caller, func(c *Call) (prompts []Prompt, _ error) {
+		for _, prompt := range r.prompts(c) {
 			prompts = append(slices.DeleteFunc(prompts, func(p Prompt) bool { return p.Name == prompt.Name }), prompt)
 		}
-	}
-	return prompts, nil
+		return prompts, nil
+	})
 }

@@ -83,7 +83,7 @@ func TestAResourceThatIgnoresItsContextDoesNotHoldTheCall(t *testing.T) {
 		addStuck(t, f)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if _, err := f.ReadResource(ctx, pipeline.Caller{}, "test://stuck"); !fault.Is(err, fault.CodeTimeout) {
+		if _, err := f.ReadResource(ctx, pipeline.Caller{}, "test://stuck"); err == nil || err.Code != fault.CodeTimeout {
 			t.Errorf("the error is %v", err)
 		}
 	})

@@ -2,7 +2,6 @@ package mcpserve
 
 import (
 	"context"
-	"errors"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -25,10 +24,10 @@ func (s *Server) offerPrompts(hooks *server.Hooks) {
 }
 
 func (s *Server) prompts(handled context.Context) (prompts []pipeline.Prompt, err error) {
-	var failure error
+	var failure *fault.Error
 	err = s.runCall(handled, func(ctx context.Context, caller pipeline.Caller) { prompts, failure = s.registry.Prompts(ctx, caller) })
-	if cause, ok := errors.AsType[*fault.Error](failure); ok {
-		return nil, handlerError(mcp.INTERNAL_ERROR, cause)
+	if failure != nil {
+		return nil, handlerError(mcp.INTERNAL_ERROR, failure)
 	}
 	return prompts, err
 }

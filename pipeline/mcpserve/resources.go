@@ -2,7 +2,6 @@ package mcpserve
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -50,21 +49,21 @@ func (s *Server) listResources(handled context.Context) []mcp.Resource {
 func (s *Server) readResource(handled context.Context, _ mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
 	r := requestOf(handled)
 	var parts []pipeline.Content
-	var failure error
+	var failure *fault.Error
 	err := s.runCall(handled, func(ctx context.Context, caller pipeline.Caller) {
 		parts, failure = s.registry.ReadResource(ctx, caller, r.target)
 	})
 	if err != nil || r.needsRoots {
 		return nil, err
 	}
-	if cause, ok := errors.AsType[*fault.Error](failure); ok {
-		return nil, handlerError(resourceErrorCode(handled, cause.Code), cause)
+	if failure != nil {
+		return nil, handlerError(resourceErrorCode(handled, failure.Code), failure)
 	}
 	var contents []mcp.ResourceContents
 	for _, part := range parts {
 		contents = append(contents, mcp.TextResourceContents{URI: r.target, MIMEType: part.MIME, Text: part.Text})
 	}
-	return contents, failure
+	return contents, nil
 }
 
 func resourceErrorCode(handled context.Context, code fault.Code) int {

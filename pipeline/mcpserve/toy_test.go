@@ -117,7 +117,7 @@ func newToy(listing Listing) *toy {
 		}},
 		pipeline.Resource{URI: "toy://path/{+path}", Name: "Path", MIME: "text/plain", List: func(*pipeline.Call) []string { return toyPaths },
 			Read: func(_ *pipeline.Call, path string) ([]pipeline.Content, error) { return text(path) }})
-	registry.AddPrompts(func(*pipeline.Call) []pipeline.Prompt { return []pipeline.Prompt{*y.prompt.Load()} })
+	registry.SetPrompts(func(*pipeline.Call) []pipeline.Prompt { return []pipeline.Prompt{*y.prompt.Load()} })
 	y.Server = New(registry, Options{Name: "toy", Version: "1.2.3", Listing: listing})
 	return y
 }

@@ -19,7 +19,7 @@ var conventions string
 
 // AddDocuments registers the resources and the prompts. A public server does not call it.
 func (o *Ops) AddDocuments(r *pipeline.Registry) {
-	r.AddPrompts(o.prompts)
+	r.SetPrompts(o.prompts)
 	r.AddResources(
 		pipeline.Resource{URI: resources, Name: "Architecture diagram", MIME: "text/plain",
 			Description: "The design as a Mermaid flowchart.", Read: o.reading(readDiagram)},
