@@ -26,7 +26,8 @@ const (
 // defaultHeap returns what a board with so many records is taken to have free, unless its endpoint says
 // otherwise. As in AimDB's serial demo, the records take their share of a heap of 32 KiB.
 func defaultHeap(records int) int {
-	const withoutRecords, perRecord = 18 << 10, 690
+	// A record takes 690 bytes. The rest of its share allows for what subscriptions leave behind, which tells on a full board.
+	const withoutRecords, perRecord = 19 << 10, 780
 	const least = 4 << 10 // this still allows a get, a small set and a few subscriptions
 	return max(least, min(DefaultHeap, withoutRecords-records*perRecord))
 }
