@@ -43,10 +43,10 @@ func known(bands []band, measure func(band) float64) []float64 {
 // strayShare is the share of the time at each end that does not count towards a range. An hour a week still counts.
 const strayShare = 0.005
 
-// swingOf returns by how much the usual level varies over a cycle.
-func swingOf(bands []band) float64 {
+// rangeOf returns the range in which the usual level swings over a cycle.
+func rangeOf(bands []band) band {
 	middles := known(bands, band.middle)
-	return quantile(middles, 1-strayShare) - quantile(middles, strayShare)
+	return band{quantile(middles, strayShare), quantile(middles, 1-strayShare)}
 }
 
 // narrow takes the width that noise alone gives a band off each of them. What is left is wide only where the level moves.

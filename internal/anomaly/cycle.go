@@ -146,7 +146,7 @@ func learnCycle(s *signal, zone *time.Location) (Cycle, []band) {
 		return NoCycle, nil
 	}
 	daily, weekly := newCalendar(s, zone).usualBands()
-	most := 2 * swingOf(weekly)
+	most := 2 * rangeOf(weekly).width()
 	cycle, bands := Daily, daily
 	if misfit(points, weekly, most) < weekGain*misfit(points, daily, most) {
 		cycle, bands = Weekly, weekly

@@ -140,3 +140,15 @@ func TestTheOnlyWeekendOfABaselineHidesNothing(t *testing.T) {
 	events := workdays(func(day int) float64 { return map[int]float64{5: -60, 6: -60, 10: -30, 12: -60, 13: -60}[day] + 80 }, asItIs)
 	one(t, search(t, events, plantTime(9, 0)), anomaly.Shift, "from Thu 10-01 09")
 }
+
+func TestAHolidayInTheBaselineHidesNothing(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 7))
+	events := everyFewMinutes(5, 16, func(at time.Time, day int, hour float64) []sample.Event {
+		isDry := day == 15 && 10 <= hour && hour < 10.25
+		if day != 9 && !isDry && (8 <= hour && hour < 12 || 15 <= hour && hour < 19) {
+			return []sample.Event{sampleOf("flow", at, 40+random.NormFloat64())}
+		}
+		return []sample.Event{sampleOf("flow", at, 0)}
+	})
+	one(t, search(t, events, plantTime(14, 0)), anomaly.Spike, "to 0 at Tue 10-06 10:00:00")
+}

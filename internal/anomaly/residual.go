@@ -26,7 +26,7 @@ type residuals struct {
 // newResiduals takes the usual bands off a signal. They are nil if it has no cycle.
 func newResiduals(s *signal, bands []band) *residuals {
 	n := len(s.points)
-	r := &residuals{signal: s, hasCycle: bands != nil, sums: make([]float64, n+1), noise: s.noise()}
+	r := &residuals{signal: s, hasCycle: bands != nil, sums: make([]float64, n+1)}
 	for _, list := range [...]*[]float64{&r.mean, &r.low, &r.high, &r.usual} {
 		*list = make([]float64, n)
 	}
@@ -34,10 +34,14 @@ func newResiduals(s *signal, bands []band) *residuals {
 	const rounding, leastLimit = 1e-9, 1e-150
 	r.floor = max(rounding*median(sampleOf(n, func(i int) float64 { return math.Abs(s.points[i].mean) })), leastLimit)
 	if r.hasCycle {
-		r.leastOffset = swingShare * swingOf(bands)
+		usual := rangeOf(bands)
+		r.leastOffset = swingShare * usual.width()
+		// A machine scatters more while it runs, which the spread over all hours hides.
+		r.noise = max(s.noiseWithin(band{math.Inf(-1), usual.middle()}), s.noiseWithin(band{usual.middle(), math.Inf(1)}))
 		narrow(bands)
 		allowForTiming(s, bands)
 	} else {
+		r.noise = s.noiseWithin(band{math.Inf(-1), math.Inf(1)})
 		level := median(sampleOf(s.baseline, func(i int) float64 { return s.points[i].mean }))
 		bands = slices.Repeat([]band{{level, level}}, n)
 	}
@@ -52,10 +56,19 @@ func newResiduals(s *signal, bands []band) *residuals {
 	return r
 }
 
-// noise returns the spread of one point about its neighbours in the baseline.
-func (s *signal) noise() float64 {
+// noiseWithin returns the spread of one point about its neighbours, for those of the baseline whose level is within a range.
+func (s *signal) noiseWithin(levels band) float64 {
 	const medianStep = 0.954 // of normal noise, in standard deviations
-	return median(sampleOf(s.baseline-1, func(i int) float64 { return bend(s.points[i].mean, s.points[i+1].mean, s.points[i+2].mean) })) / medianStep
+	var bends []float64
+	for i := 1; i < s.baseline; i++ {
+		if levels.distance(s.points[i].mean) == 0 {
+			bends = append(bends, bend(s.points[i-1].mean, s.points[i].mean, s.points[i+1].mean))
+		}
+	}
+	if len(bends) < LeastBaseline-1 {
+		return 0
+	}
+	return median(sampleOf(len(bends), func(i int) float64 { return bends[i] })) / medianStep
 }
 
 // bend returns how far three values are from a line. For plain noise that is as large as a step, while a smooth swing has large steps and hardly bends.

@@ -93,7 +93,7 @@ func (s *scanner) learn(end int) {
 				s.lesson.add(v.away(s.residuals, i))
 			}
 		}
-		v.learn(&s.lesson)
+		v.learn(&s.lesson, s.eventsApart())
 		if !v.isLearnt {
 			continue
 		}
@@ -103,6 +103,14 @@ func (s *scanner) learn(end int) {
 			s.wanders = v.spread > wanderRatio*s.views[0].jitter && v.swings < fewSwings
 		}
 	}
+}
+
+// eventsApart is how many points must lie between two events of the baseline. In a cycle, all the batches that a holiday left out are one.
+func (r *residuals) eventsApart() int {
+	if r.hasCycle {
+		return max(int(Day/2/r.step), together)
+	}
+	return together
 }
 
 // An alarm is the view that is furthest out at a point. Its score is over 1 if that is beyond the limit.

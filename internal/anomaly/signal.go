@@ -213,7 +213,8 @@ func (t *track) noiseFindings(ctx context.Context) (found []Finding) {
 		inside := cells[first:firstFrom(cells, f.End+1)]
 		// Values that come less often differ more from each other.
 		isSlower := f.Length() > 2*series.Time(countOf(inside))*t.record.period
-		if len(inside) < leastRun || isSlower || f.seen < (1+noiseFactor)*f.usual {
+		// The edges of one short dip raise the mean scatter too, but not its median.
+		if len(inside) < leastRun || isSlower || medianLevel(s.points[first:first+len(inside)]) <= (1+noiseFactor)*f.usual {
 			continue
 		}
 		step := meanStep(inside)

@@ -68,5 +68,6 @@ func group(found []Finding) []Finding {
 // followsFrom reports whether a finding began so soon after an earlier one, for the length of both, that they are one event.
 // A spike on the third day of a long shift is another.
 func followsFrom(later, first *Finding) bool {
-	return later.Start-first.Start <= min(first.Length(), later.Length())+longestSpike*max(first.step, later.step)
+	const longestDelay = Day / 4
+	return later.Start-first.Start <= min(first.Length(), later.Length(), longestDelay)+longestSpike*max(first.step, later.step)
 }

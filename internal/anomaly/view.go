@@ -100,7 +100,7 @@ func (l *lesson) add(away [2]float64) {
 }
 
 // learn takes what is usual from a lesson, whose values were measured from a center of 0.
-func (v *view) learn(l *lesson) {
+func (v *view) learn(l *lesson, eventsApart int) {
 	v.isLearnt = len(l.rises)*v.stride() >= windowsToLearn*v.width
 	if !v.isLearnt {
 		return
@@ -122,7 +122,7 @@ func (v *view) learn(l *lesson) {
 	}
 	v.jitter /= float64(len(l.rises))
 	for side, distances := range l.distances {
-		v.peaks[side] = highestPeaks(distances, max(together, 2*v.width)/v.stride())
+		v.peaks[side] = highestPeaks(distances, max(eventsApart, 2*v.width)/v.stride())
 	}
 }
 
