@@ -152,3 +152,21 @@ func TestAHolidayInTheBaselineHidesNothing(t *testing.T) {
 	})
 	one(t, search(t, events, plantTime(14, 0)), anomaly.Spike, "to 0 at Tue 10-06 10:00:00")
 }
+
+func TestAFlowThatIsSlowToFollowItsPumpIsNoBrokenRelation(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 7))
+	var events []sample.Event
+	flow := 0.0
+	for i := range 12_000 {
+		isOn := i/600%2 == 1
+		if i%600 == 0 {
+			events = append(events, sampleOf("pump", second(i), isOn))
+		}
+		flow += (map[bool]float64{true: 40}[isOn] - flow) / 12
+		if 10_000 <= i && i < 10_800 {
+			flow = 0
+		}
+		events = append(events, sampleOf("flow", second(i), flow+random.NormFloat64()/2))
+	}
+	one(t, search(t, events, second(6000)), anomaly.Relation, "while pump:value was true, from Sun 03-01 11:50:00")
+}

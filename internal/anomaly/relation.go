@@ -10,7 +10,7 @@ import (
 )
 
 // Two fields agree if a straight line through one gives the other, all through a baseline in which
-// both went up and down. Their relation is broken while they are apart by half of that swing.
+// both went up and down. This file finds such pairs, and breach.go the times in which they part.
 
 const (
 	// MaxPaired is the most fields of one instance among which relations are sought. The work grows with its square.
@@ -64,8 +64,8 @@ func (s *Search) addRelations(ctx context.Context, found []Finding, tracks []*tr
 	for _, instance := range instances {
 		p := s.newPairing(byInstance[instance])
 		for _, pair := range strongestPairs(ctx, p.courses(ctx, byInstance[instance]), p.baseline) {
-			for _, broken := range p.breaches(pair) {
-				found = p.tell(found, pair, broken)
+			for _, b := range p.breaches(pair) {
+				found = pair.tell(found, b)
 			}
 		}
 	}
@@ -106,14 +106,23 @@ func (p *pairing) courses(ctx context.Context, tracks []*track) (all []*course) 
 	return all
 }
 
-func (p *pairing) courseOf(t *track) *course {
-	cells, hold := withoutSentinels(slices.Concat(t.before.cells, t.within.cells), t.record.since), series.Forever
+// levels returns the track's values, or a counter's rates, as finely as they were kept.
+func (t *track) levels() []cell {
+	cells := withoutSentinels(slices.Concat(t.before.cells, t.within.cells), t.record.since)
 	if t.isCounter() {
-		cells, hold = t.rates(cells), 0
+		return t.rates(cells)
+	}
+	return cells
+}
+
+func (p *pairing) courseOf(t *track) *course {
+	hold := series.Forever
+	if t.isCounter() {
+		hold = 0
 	} else if t.record.isSteady {
 		hold = longestSpike * t.record.period
 	}
-	grid := t.onGrid(cells, p.whole, p.step, hold)
+	grid := t.onGrid(t.levels(), p.whole, p.step, hold)
 	c := &course{track: t, values: make([]float64, len(grid))}
 	for i, step := range grid {
 		c.values[i] = step.mean
@@ -203,163 +212,4 @@ func strongestPairs(ctx context.Context, courses []*course, baseline int) []pair
 		}
 	}
 	return chosen
-}
-
-// apart returns by what share of its swing the follower is off the line at a step.
-func (p pair) apart(i int) float64 {
-	return math.Abs(p.follower.values[i]-p.offset-p.slope*p.leader.values[i]) / math.Abs(p.slope)
-}
-
-// half is the share of its swing by which a field must be off the line.
-const half = 0.5
-
-// lag is for how long a pair may differ when it changes. One of them is always the first to report,
-// a flow takes a moment to follow its pump, and a rate is only known from one report to the next.
-func (p pair) lag() (lag series.Time) {
-	for _, c := range [...]*course{p.leader, p.follower} {
-		if c.record.isSteady || c.isCounter() {
-			lag = max(lag, longestSpike*c.record.period)
-		}
-	}
-	return lag
-}
-
-// A breach is a time in which a pair did not agree, with the values that its courses had.
-type breach struct {
-	series.Episode
-	leading, following float64
-}
-
-// breaches returns the unusual times in which a pair did not agree. Single readings show them best, and the means show the rest.
-func (p *pairing) breaches(pair pair) []breach {
-	found := p.briefBreaks(pair)
-	for _, b := range p.breaks(pair) {
-		isPart := func(brief breach) bool { return overlap(brief.Span, b.Span) }
-		if i := slices.IndexFunc(found, isPart); i < 0 || b.Length() > found[i].Length()+3*p.step {
-			found = append(slices.DeleteFunc(found, isPart), b)
-		}
-	}
-	return found
-}
-
-// breaks returns the unusual times in which the means of a pair did not agree.
-func (p *pairing) breaks(pair pair) (found []breach) {
-	var all []series.Episode
-	for i := range pair.leader.values {
-		if math.IsNaN(pair.apart(i)) || pair.apart(i) <= half {
-			continue
-		}
-		start := p.whole.Start + series.Time(i)*p.step
-		step := series.Episode{Span: series.Span{Start: start, End: min(start+p.step, p.whole.End)}, Ongoing: i == len(pair.leader.values)-1}
-		if n := len(all); n > 0 && start-all[n-1].End <= p.step {
-			step.Start = all[n-1].Start
-			all = all[:n-1]
-		}
-		all = append(all, step)
-	}
-	for _, e := range p.search.unusual(all, p.whole.Start+series.Time(p.baseline)*p.step) {
-		typical := func(c *course) float64 {
-			return median(slices.DeleteFunc(slices.Clone(c.values[p.stepAt(e.Start):p.stepAt(e.End-1)+1]), math.IsNaN))
-		}
-		if e.Length() > max(pair.lag(), pair.leader.within.slot, pair.follower.within.slot) {
-			found = append(found, breach{e, typical(pair.leader), typical(pair.follower)})
-		}
-	}
-	return found
-}
-
-func (p *pairing) stepAt(at series.Time) int { return int((at - p.whole.Start) / p.step) }
-
-// briefBreaks returns the times in which single readings were off the line while the leader stayed as it was.
-// In a long span, a few minutes of those hardly move the mean of a step.
-func (p *pairing) briefBreaks(pair pair) (found []breach) {
-	leader, follower := pair.leader, pair.follower
-	if !follower.record.isSteady || leader.isCounter() || follower.isCounter() {
-		return nil
-	}
-	cells, leading := follower.cells(), slices.Concat(leader.before.cells, leader.within.cells)
-	// compare also returns by what share of its swing the follower was off the line, which is 0 where that cannot be told.
-	compare := func(c cell) (breach, float64) {
-		near := rangeWithin(leading, widened(c.Span, pair.lag()))
-		from, to := pair.offset+pair.slope*leader.share(near.low), pair.offset+pair.slope*leader.share(near.high)
-		line := band{min(from, to), max(from, to)}
-		value := line.furthestOf(cell{low: follower.share(c.low), high: follower.share(c.high)})
-		if step := p.stepAt(c.Start); step < 0 || step >= len(leader.values) || math.IsNaN(leader.values[step]) || isWild(value) {
-			return breach{}, 0
-		}
-		return breach{series.Episode{Span: c.Span}, leader.share(near.middle()), value}, line.distance(value) / math.Abs(pair.slope)
-	}
-	distances := make([]float64, firstFrom(cells, follower.record.since))
-	for i := range distances {
-		_, distances[i] = compare(cells[i])
-	}
-	if len(distances) == 0 {
-		return nil
-	}
-	limit := max(half, margin*highestPeaks(distances, together)[recurrences-1])
-	for i := len(distances); i < len(cells); i++ {
-		b, distance := compare(cells[i])
-		if !(distance > limit) {
-			continue
-		}
-		b.Ongoing = i == len(cells)-1
-		if n := len(found); n > 0 && found[n-1].End == cells[i-1].End {
-			found[n-1].End, found[n-1].Ongoing = b.End, b.Ongoing
-		} else {
-			found = append(found, b)
-		}
-	}
-	return found
-}
-
-// tell adds a broken relation to the findings.
-func (p *pairing) tell(found []Finding, pair pair, broken breach) []Finding {
-	leading, following := broken.leading, broken.following
-	culprit, witness := pair.follower, pair.leader
-	seen := following
-	usual := pair.offset + pair.slope*leading
-	witnessed := leading
-
-	ownFinding := func(c *course) int {
-		return slices.IndexFunc(found, func(f Finding) bool { return f.Place == c.Place && f.Kind != Invalid && overlap(f.Span, broken.Span) })
-	}
-	if ownFinding(culprit) < 0 && ownFinding(witness) >= 0 {
-		culprit, witness = witness, culprit
-		seen = leading
-		usual = (following - pair.offset) / pair.slope
-		witnessed = following
-	}
-	f := Finding{Place: culprit.Place, Kind: Relation, Span: broken.Span, Ongoing: broken.Ongoing, Also: []Place{witness.Place}}
-	f.Score, f.step = max(math.Abs(seen-usual)/half, 1), p.step
-	f.seen, f.usual = culprit.low+seen*culprit.swing, culprit.low+usual*culprit.swing
-	if !culprit.isCounter() {
-		culprit.sharpen(&f)
-		// A flow that never starts is as low before its pump does, which is no part of the finding.
-		cells := witness.within.cells
-		if i := firstFrom(cells, broken.Start+broken.Length()/2); !witness.record.isSteady && witness.isSwitch() && i > 0 {
-			if cells[i-1].Start < broken.Start+p.step {
-				f.Start = max(f.Start, cells[i-1].Start)
-			}
-			if i < len(cells) && cells[i].Start > broken.End-p.step && !f.Ongoing {
-				f.End = min(f.End, cells[i].Start)
-			}
-		}
-	}
-	own := ownFinding(culprit)
-	if own >= 0 && found[own].Kind == Relation {
-		if !slices.Contains(found[own].Also, witness.Place) {
-			found[own].Also = append(found[own].Also, witness.Place)
-		}
-		return found
-	}
-	if own >= 0 {
-		// A fault that lasts for days breaks the relation in each run of the machine, and is still one event.
-		f.Score, f.Ongoing = max(f.Score, found[own].Score), f.Ongoing || found[own].Ongoing
-		if found[own].Length() > 2*f.Length() {
-			f.Span = series.Span{Start: min(f.Start, found[own].Start), End: max(f.End, found[own].End)}
-		}
-		found = slices.Delete(found, own, own+1)
-	}
-	f.Message = culprit.explainRelation(f, witness.track, witness.low+witnessed*witness.swing)
-	return append(found, f)
 }
