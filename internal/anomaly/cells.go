@@ -8,25 +8,27 @@ import (
 	"aimpipe/internal/series"
 )
 
-// A cell stands for one value of a field, or for all those in a slot of time.
+// A cell stands for one value of a field, or for all those in a slot of time. Cells are most of a search's memory, so what needs few digits has few.
 type cell struct {
 	// Span runs from the first of the values to the last.
 	series.Span
-	count int
 	// mean is over the span, in which each value holds until the next. So last has no part in it, unless it is alone.
 	mean, last float64
 	low, high  float64
-	// lowAt and highAt are when those were first reached.
-	lowAt, highAt series.Time
+	// lowAfter and highAfter are how long after the start those were first reached, in milliseconds.
+	lowAfter, highAfter float32
 	// travel is the sum of the steps that led to the values.
-	travel float64
+	travel float32
+	count  int32
 }
 
 // cellBytes is what a cell takes.
-const cellBytes = 80
+const cellBytes = 64
+
+const millisecond = series.Second / 1000
 
 func cellOf(span series.Span, value float64) cell {
-	return cell{Span: span, count: 1, mean: value, last: value, low: value, high: value, lowAt: span.Start, highAt: span.Start}
+	return cell{Span: span, count: 1, mean: value, last: value, low: value, high: value}
 }
 
 // join adds a later cell.
@@ -34,11 +36,12 @@ func (c *cell) join(later cell) {
 	if length := float64(later.End - c.Start); length > 0 {
 		c.mean += (c.last-c.mean)*float64(later.Start-c.End)/length + (later.mean-c.mean)*float64(later.Length())/length
 	}
+	offset := float32((later.Start - c.Start) / millisecond)
 	if later.low < c.low {
-		c.low, c.lowAt = later.low, later.lowAt
+		c.low, c.lowAfter = later.low, offset+later.lowAfter
 	}
 	if later.high > c.high {
-		c.high, c.highAt = later.high, later.highAt
+		c.high, c.highAfter = later.high, offset+later.highAfter
 	}
 	c.End, c.last = later.End, later.last
 	c.count += later.count
@@ -48,9 +51,9 @@ func (c *cell) join(later cell) {
 // extreme returns the lowest or the highest of the values, and its time.
 func (c *cell) extreme(side int) (float64, series.Time) {
 	if side == below {
-		return c.low, c.lowAt
+		return c.low, c.Start + series.Time(c.lowAfter)*millisecond
 	}
-	return c.high, c.highAt
+	return c.high, c.Start + series.Time(c.highAfter)*millisecond
 }
 
 // level is the mean of all the values, if they came at a steady pace.
@@ -100,7 +103,7 @@ func firstFrom(cells []cell, at series.Time) int {
 // countOf returns how many values the cells stand for.
 func countOf(cells []cell) (count int) {
 	for i := range cells {
-		count += cells[i].count
+		count += int(cells[i].count)
 	}
 	return count
 }

@@ -49,7 +49,9 @@ func newCalendar(s *signal, zone *time.Location) *calendar {
 		counts[bin]++
 		means[bin] += (s.points[i].mean - means[bin]) / float64(counts[bin])
 	}
-	reach := int((slack + shortestBin) / binLength) // The bin in which a shift begins has only a part of its level.
+	// The bin in which a shift begins has only a part of its level, and a long slot blurs that into the next bin.
+	blur := max(shortestBin, 3*s.points[s.baseline/2].Length()/2)
+	reach := int((slack + min(blur, 2*binLength)) / binLength)
 	c.near = make([]band, len(means))
 	for bin := range c.near {
 		near := band{math.Inf(1), math.Inf(-1)}

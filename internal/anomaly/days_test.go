@@ -170,3 +170,25 @@ func TestAFlowThatIsSlowToFollowItsPumpIsNoBrokenRelation(t *testing.T) {
 	}
 	one(t, search(t, events, second(6000)), anomaly.Relation, "while pump:value was true, from Sun 03-01 11:50:00")
 }
+
+func TestManyFieldsWithLongSlotsKeepTheirRoutine(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(5, 7))
+	late := offsets(random, 30, 25)
+	events := everyFewMinutes(5, 30, func(at time.Time, day int, hour float64) []sample.Event {
+		load := 20.0
+		if hour -= late[day]; 6 <= hour && hour < 19 {
+			load = 140
+		}
+		return []sample.Event{sampleOf("line", at, load+2*random.NormFloat64())}
+	})
+	// Each of these takes a share of the cells, though it has only one value.
+	var idle []sample.Event
+	for i := range 150 {
+		idle = append(idle, sampleOf(fmt.Sprint("setting", i), plantTime(0, 0), i))
+	}
+	report := search(t, append(idle, events...), plantTime(14, 0))
+	if report.Findings != nil || report.Slot.Duration() < 30*time.Minute {
+		t.Errorf("slots of %s give%s", report.Slot.Duration(), messages(report.Findings))
+	}
+}

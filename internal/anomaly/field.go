@@ -147,13 +147,14 @@ func (t *track) add(p series.Point) {
 	isChange := true
 	if step, ok := t.steps.Next(p); ok {
 		t.course.Add(step)
-		c.travel = math.Abs(p.Value - step.From.Value)
+		travel := math.Abs(p.Value - step.From.Value)
+		c.travel = float32(travel)
 		// Integers past 2^53 may differ though their floats do not.
-		isChange = c.travel > 0 || math.Abs(p.Value) >= rawjson.WholeFloats && p.Text != step.From.Text
+		isChange = travel > 0 || math.Abs(p.Value) >= rawjson.WholeFloats && p.Text != step.From.Text
 		if isChange {
 			t.changes++
-			t.travel += c.travel
-			t.smallestStep = min(t.smallestStep, c.travel)
+			t.travel += travel
+			t.smallestStep = min(t.smallestStep, travel)
 		}
 		if p.Value < step.From.Value {
 			t.falls++

@@ -50,7 +50,7 @@ func NewSearch(options Options) *Search {
 	return &Search{Options: options, byPlace: map[Place]*record{}}
 }
 
-// cellsPerTrack shares out some 19 MB of cells. With a few fields, that keeps three weeks of 1-minute values whole.
+// cellsPerTrack shares out some 17 MB of cells. With a few fields, that keeps three weeks of 1-minute values whole.
 func (s *Search) cellsPerTrack() int {
 	const inAll, least, most = 1 << 18, 1 << 8, 1 << 15
 	return min(max(inAll/s.tracks, least), most)

@@ -249,7 +249,7 @@ func scatterOf(cells []cell) []cell {
 		if c.count == 1 {
 			bends[i] = bend(cells[i-1].level(), c.last, cells[i+1].level())
 		} else {
-			bends[i] = (c.travel - math.Abs(rise)) / float64(c.count-1)
+			bends[i] = (float64(c.travel) - math.Abs(rise)) / float64(c.count-1)
 		}
 	}
 	points := make([]cell, len(cells))
@@ -266,7 +266,7 @@ const leastRun = 16
 
 // meanStep is the mean step from one value to the next, without the largest hundredth.
 func meanStep(cells []cell) (mean float64) {
-	steps := sampleOf(len(cells), func(i int) float64 { return cells[i].travel / float64(cells[i].count) })
+	steps := sampleOf(len(cells), func(i int) float64 { return float64(cells[i].travel) / float64(cells[i].count) })
 	slices.Sort(steps)
 	for i, step := range steps[:len(steps)-len(steps)/100] {
 		mean += (step - mean) / float64(i+1)
