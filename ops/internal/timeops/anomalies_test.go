@@ -148,3 +148,10 @@ func TestPlotGivesTheFindingsThatItShades(t *testing.T) {
 			Is("result.series", ask(c, "plot", params).Is("result.findings", "").Get("result.series").Raw)
 	})
 }
+
+func TestAnAnomalyAmongEventsHasItsMessageInTheirZone(t *testing.T) {
+	t.Parallel()
+	c, span := dryPump(3).recorded(t), `"record_name":"pump.*",`+from("7h30m", "8h30m")
+	ask(c, "events", span).Has(`result.events.#(kind=="anomaly").message`, "from 2026-03-02T07:40:00.000Z")
+	ask(c, "events", span+`,"tz":"Asia/Tokyo"`).Has(`result.events.#(kind=="anomaly").message`, "from 2026-03-02T16:40:00.000+09:00")
+}

@@ -11,6 +11,8 @@ import (
 	"aimpipe/internal/health"
 	"aimpipe/internal/health/check"
 	"aimpipe/internal/sample"
+	"aimpipe/internal/series"
+	"aimpipe/internal/timespec"
 	"aimpipe/pipeline"
 )
 
@@ -61,6 +63,8 @@ func searchRelayed(r *readPass, first []sample.Event, rest <-chan []sample.Event
 	if err != nil {
 		return nil, err
 	}
+	// The search may count days in the machine's zone while events answers in UTC. That op puts these times into its own zone.
+	search.search.Clock = func(at series.Time) string { return timespec.Format(at.UTC(), time.UTC) }
 	if err := search.read(r.Source, r.query); err != nil {
 		return nil, err
 	}
