@@ -2,13 +2,15 @@
 package chart
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
 
 	"aimpipe/internal/series"
 )
+
+// EnoughCells is how many cells a line needs at most. Half as many still give one to each column of pixels.
+const EnoughCells = 2 * width
 
 // Line is one series.
 type Line struct {
@@ -82,8 +84,8 @@ func (c *Chart) share(t series.Time) float64 {
 	return max(0, min(1, float64(t-c.Span.Start)/float64(c.Span.Length())))
 }
 
-// strokes returns the unbroken pieces of a line, thinned to that many columns.
-func (c *Chart) strokes(line Line, columns int) (strokes [][]point) {
+// strokes returns the unbroken pieces of a line. They pass through the extremes of each cell, so that no peak is lost.
+func (c *Chart) strokes(line Line) (strokes [][]point) {
 	var stroke []point
 	add := func(at series.Time, y float64) {
 		x := c.share(at)
@@ -102,32 +104,8 @@ func (c *Chart) strokes(line Line, columns int) (strokes [][]point) {
 		}
 		add(cell.End, cell.Last)
 		if cell.Broken || i == len(line.Cells)-1 {
-			strokes, stroke = append(strokes, thin(stroke, columns)), nil
+			strokes, stroke = append(strokes, stroke), nil
 		}
 	}
 	return strokes
-}
-
-// thin keeps the first, lowest, highest and last point of each column, so that no peak is lost.
-func thin(points []point, columns int) (kept []point) {
-	byValue := func(a, b point) int { return cmp.Compare(a.y, b.y) }
-	columnOf := func(p point) int { return int(p.x * float64(columns)) }
-	for len(points) > 0 {
-		count := 1
-		for count < len(points) && columnOf(points[count]) == columnOf(points[0]) {
-			count++
-		}
-		column := points[:count]
-		points = points[count:]
-		if count <= 4 {
-			kept = append(kept, column...)
-			continue
-		}
-		low, high := slices.MinFunc(column, byValue), slices.MaxFunc(column, byValue)
-		if high.x < low.x {
-			low, high = high, low
-		}
-		kept = append(kept, column[0], low, high, column[count-1])
-	}
-	return kept
 }

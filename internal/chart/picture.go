@@ -104,7 +104,7 @@ func (c *Chart) drawLines(r chartdraw.Renderer, p *panel, box chartdraw.Box, x, 
 		letters -= len(title)
 	}
 	for i, line := range p.lines {
-		for _, stroke := range c.strokes(line, box.Width()) {
+		for _, stroke := range c.strokes(line) {
 			style := chartdraw.Style{StrokeColor: colours[i], StrokeWidth: 1.2}
 			if len(line.Cells) <= pointsWorthOfDots && !line.Steps || stroke[0].x == stroke[len(stroke)-1].x {
 				style.DotColor, style.DotWidth = colours[i], 1.5

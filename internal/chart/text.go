@@ -63,7 +63,7 @@ func (c *Chart) dots(line Line, low, high float64) (grid [textRows][textColumns]
 		}
 		return point{p.x * across, (high - p.y) / (high - low) * down}
 	}
-	for _, stroke := range c.strokes(line, across) {
+	for _, stroke := range c.strokes(line) {
 		from := place(stroke[0])
 		for _, p := range stroke {
 			to := place(p)

@@ -3,6 +3,8 @@ package timeops
 import (
 	"slices"
 	"strings"
+
+	"aimpipe/internal/fault"
 )
 
 // A place is one field of one record.
@@ -38,6 +40,8 @@ type columns[T any] struct {
 	byRecord [][]*column[T] // by the record's index
 	byPlace  map[place]*column[T]
 	last     *column[T]
+	// counters names the fields that a result lacks because they only rise.
+	counters []string
 }
 
 func newColumns[T any](r *readPass, fields *fieldSet) *columns[T] {
@@ -83,4 +87,25 @@ func (cs *columns[T]) sort() {
 		slices.SortStableFunc(ofRecord, func(a, b *column[T]) int { return a.rank - b.rank })
 	}
 	cs.all = slices.Concat(cs.byRecord...)
+}
+
+// withoutCounters leaves out the counters and clocks, unless the fields were named or nothing else would be left.
+func (cs *columns[T]) withoutCounters(list []*column[T], onlyRises func(*column[T]) bool) []*column[T] {
+	readings := slices.DeleteFunc(slices.Clone(list), onlyRises)
+	if cs.fields.Named != nil || len(readings) == 0 {
+		return list
+	}
+	for _, c := range list {
+		if onlyRises(c) && !slices.Contains(cs.counters, c.field) {
+			cs.counters = append(cs.counters, c.field)
+		}
+	}
+	return readings
+}
+
+// noteCounters names the fields that withoutCounters has left out.
+func (cs *columns[T]) noteCounters() {
+	if cs.counters != nil {
+		cs.pass.Call.Note("left out as counters or clocks, unless named in field: %s", fault.Join(slices.Sorted(slices.Values(cs.counters)), namesInNote))
+	}
 }

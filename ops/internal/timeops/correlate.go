@@ -40,7 +40,8 @@ func correlate(r *readPass, p fieldsParams) ([]correlation, error) {
 	if err := r.Call.Hold(series.PairingBytes); err != nil {
 		return nil, err
 	}
-	tracer := newTracer(r, p.Field)
+	const mostCells = 1 << 14
+	tracer := newTracer(r, p.Field, mostCells)
 	tracer.pairing = &series.Pairing{}
 	traces, err := tracer.readHeld()
 	if err != nil {
@@ -92,7 +93,7 @@ func correlate(r *readPass, p fieldsParams) ([]correlation, error) {
 		r.Call.Note("no r for %s: they have fewer than 3 times in common, or one is constant in those", fault.Join(unpaired, 3))
 	}
 	r.NoteSilences()
-	noteThinning(r, traces, "the span is long, so a lag is sought among one value for every %s, and a shorter one cannot be seen")
+	noteThinning(r, traces)
 	notePositions(r, "b follows a by lag rows")
 	return found, nil
 }
@@ -109,20 +110,18 @@ func (t *tracer) allPairs(a, b *column[trace]) series.Pairs {
 }
 
 // varying returns the traces that can be correlated, and fails if they are too few or too many.
-func varying(r *readPass, all []*column[trace], named nameList) ([]*column[trace], error) {
+func varying(r *readPass, traces []*column[trace], named nameList) ([]*column[trace], error) {
 	const most = 64
-	traces, counters := withoutCounters(all, named)
 	var constant []string
 	traces = slices.DeleteFunc(traces, func(c *column[trace]) bool {
-		if c.data.Blurred() {
-			return true // Reading the traces has made a note of it.
+		if c.data.Blurred() || len(named.All) == 0 && c.data.Course.OnlyRises() {
+			return true // Reading the traces has made a note of it, or else the error below does.
 		}
 		if c.data.Min.Value == c.data.Max.Value {
 			constant = append(constant, c.name())
 		}
 		return c.data.Min.Value == c.data.Max.Value
 	})
-	noteCounters(r, counters)
 	if constant != nil {
 		r.Call.Note("left out as constant: %s", fault.Join(constant, 6))
 	}
@@ -136,4 +135,16 @@ func varying(r *readPass, all []*column[trace], named nameList) ([]*column[trace
 		return nil, errNeedsTime("pairing the rows of several results")
 	}
 	return traces, nil
+}
+
+// noteThinning says so if a long span was not kept value by value.
+func noteThinning(r *readPass, traces []*column[trace]) {
+	slot := slices.MaxFunc(traces, func(a, b *column[trace]) int { return cmp.Compare(a.data.Slot, b.data.Slot) }).data.Slot
+	every := "few rows"
+	if r.Timed {
+		every = formatLength(slot)
+	}
+	if slot > 0 {
+		r.Call.Note("the span is long, so a lag is sought among one value for every %s, and a shorter one cannot be seen", every)
+	}
 }

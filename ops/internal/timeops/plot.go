@@ -64,7 +64,7 @@ func plotOp(instances *instance.Set) *pipeline.Definition {
 // readPlot returns the traces, and what is unusual in them if that is asked for. It reads once, since the next seconds cannot be read again.
 func readPlot(r *readPass, p plotParams, result *plotResult) ([]*column[trace], []anomaly.Finding, error) {
 	if !p.Anomalies {
-		traces, err := newTracer(r, p.Field).readHeld()
+		traces, err := newTracer(r, p.Field, chart.EnoughCells).readHeld()
 		return traces, nil, err
 	}
 	search, err := startAnomalySearch(r, p.Field, p.Baseline)
@@ -74,7 +74,7 @@ func readPlot(r *readPass, p plotParams, result *plotResult) ([]*column[trace], 
 	if err := search.observeSpan(); err != nil {
 		return nil, nil, err
 	}
-	traces, err := newTracer(r, p.Field).readHeld()
+	traces, err := newTracer(r, p.Field, chart.EnoughCells).readHeld()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,10 +105,6 @@ func plot(r *readPass, p plotParams) (plotResult, error) {
 	result.Partial = r.Partial
 	if err != nil || len(traces) == 0 {
 		return result, err
-	}
-	if readings, counters := withoutCounters(traces, p.Field); readings != nil {
-		traces = readings
-		noteCounters(r, counters)
 	}
 	picture := chart.Chart{Span: r.Covered, Timed: r.Timed, Zone: r.Calendar.ResultZone()}
 	var left []string

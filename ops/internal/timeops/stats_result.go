@@ -22,7 +22,7 @@ func (t *statsTable) result() (string, error) {
 	for _, r := range t.pass.Records {
 		groups = append(groups, t.shownGroups(t.state(r))...)
 	}
-	noteCounters(t.pass, t.countersLeftOut)
+	t.tracks.noteCounters()
 	if !t.isGrouped() && !t.pass.HasInstances {
 		summary, err := t.summary(groups)
 		if err != nil || !t.ranksFigures(summary) {
@@ -92,17 +92,10 @@ func (t *statsTable) shownTracks(state *recordState) []*column[track] {
 		wasOverBeforeSpan := !c.data.cameInSpan && c.data.groups == nil && state.excluded == nil
 		return !t.isSeries(c) || wasOverBeforeSpan && !(wasSilent && (c.data.isNumber || c.data.isText))
 	})
-	isCounter := func(c *column[track]) bool { return c.data.course.OnlyRises() }
-	readings := slices.DeleteFunc(slices.Clone(tracks), isCounter)
-	if !t.isGrouped() || t.fields.Named != nil || t.params.Counter || len(readings) == 0 {
+	if !t.isGrouped() || t.params.Counter {
 		return tracks
 	}
-	for _, c := range tracks {
-		if isCounter(c) {
-			t.countersLeftOut = append(t.countersLeftOut, c.field)
-		}
-	}
-	return readings
+	return t.tracks.withoutCounters(tracks, func(c *column[track]) bool { return c.data.course.OnlyRises() })
 }
 
 // summary has a member for each record if there may be several, and within that one for each field unless there is just the one.

@@ -35,8 +35,6 @@ type statsTable struct {
 	states     []*recordState // by the record's index
 	tracks     *columns[track]
 	groupCount int // of all tracks together
-	// countersLeftOut names the fields that the result lacks because they only rise.
-	countersLeftOut []string
 }
 
 // A recordState is what the table knows of a record as a whole.

@@ -2,7 +2,6 @@ package timeops
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -31,16 +30,18 @@ type tracer struct {
 	pass   *readPass
 	fields *fieldSet
 	traces *columns[trace]
+	// mostCells is how many cells a trace may have if there are few traces.
+	mostCells int
 	// pairing is nil unless the op correlates.
 	pairing *series.Pairing
 }
 
-func newTracer(r *readPass, names nameList) *tracer {
+func newTracer(r *readPass, names nameList, mostCells int) *tracer {
 	fields := newFieldSet(names)
-	return &tracer{pass: r, fields: fields, traces: newColumns[trace](r, fields)}
+	return &tracer{pass: r, fields: fields, traces: newColumns[trace](r, fields), mostCells: mostCells}
 }
 
-// readHeld returns the traces of the fields that held a number. A value holds until the next.
+// readHeld returns the traces of the fields that held a number, without the counters. A value holds until the next.
 func (t *tracer) readHeld() ([]*column[trace], error) {
 	if err := t.pass.TrackHeld(t.takeMoment); err != nil {
 		return nil, err
@@ -105,8 +106,8 @@ func (t *tracer) takeValue(next *change, c *column[trace], value gjson.Result) {
 }
 
 func (t *tracer) cellsPerTrace() int {
-	const inAll, least, most = 1 << 16, 1 << 9, 1 << 14
-	return min(max(inAll/len(t.traces.all), least), most)
+	const inAll, least = 1 << 16, 1 << 9
+	return min(max(inAll/len(t.traces.all), least), t.mostCells)
 }
 
 // drawHeld gives the value in force its cell if it has none: it was carried into the span, or outlasted a gap.
@@ -168,6 +169,8 @@ func (t *tracer) results() (numeric []*column[trace], err error) {
 	if blurred != nil {
 		t.pass.Call.Note("%s varies only past its 14th digit, which this op cannot see; stats is exact", fault.Join(blurred, 6))
 	}
+	numeric = t.traces.withoutCounters(numeric, func(c *column[trace]) bool { return c.data.Course.OnlyRises() })
+	t.traces.noteCounters()
 	return numeric, nil
 }
 
@@ -180,35 +183,4 @@ func numberOrBoolean(value gjson.Result) (series.Number, bool) {
 	}
 	number, ok := numberIn(&value)
 	return number, ok && math.Abs(number.Value) <= series.MaxValue
-}
-
-// withoutCounters leaves out the counters and clocks, unless the fields were named.
-func withoutCounters(traces []*column[trace], named nameList) (rest []*column[trace], left []string) {
-	for _, c := range traces {
-		if len(named.All) == 0 && c.data.Course.OnlyRises() {
-			left = append(left, c.field)
-		} else {
-			rest = append(rest, c)
-		}
-	}
-	return rest, left
-}
-
-func noteCounters(r *readPass, names []string) {
-	if names != nil {
-		r.Call.Note("left out as counters or clocks, unless named in field: %s", fault.Join(slices.Compact(slices.Sorted(slices.Values(names))), 8))
-	}
-}
-
-// noteThinning says what it means for the op that a long span was not kept value by value.
-func noteThinning(r *readPass, traces []*column[trace], format string) {
-	var slot series.Time
-	for _, c := range traces {
-		slot = max(slot, c.data.Slot)
-	}
-	if slot > 0 && r.Timed {
-		r.Call.Note(format, formatLength(slot))
-	} else if slot > 0 {
-		r.Call.Note(format, "few rows")
-	}
 }
