@@ -194,6 +194,9 @@ func (h *holdTracker) takeGap(e *sample.Event) {
 		if r.Instance != e.Instance || e.Key != "" && r.Key != e.Key {
 			continue
 		}
+		if len(r.outages) < series.MostGaps && !e.Gap.IsOpen() {
+			r.outages = append(r.outages, series.Span{Start: series.At(e.Gap.From), End: end})
+		}
 		if r.held.gapEnd == series.Forever { // This event gives the end of a gap that was open.
 			r.held.gapEnd = end
 		}

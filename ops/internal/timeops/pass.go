@@ -25,6 +25,8 @@ type seenRecord struct {
 	series.Pace
 
 	held heldValue
+	// outages are the first gaps of the source that concern it.
+	outages []series.Span
 	// wasSearched is set once its earlier values have been searched for rests.
 	wasSearched bool
 }

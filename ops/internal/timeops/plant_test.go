@@ -95,6 +95,21 @@ func TestAGapOfTheRecordingIsUnknownTime(t *testing.T) {
 	ask(c, "stats", `"record_name":"pump",`+from("0h", "8h")).Is("result.[seconds.false,known]", "[3600,0.375]")
 }
 
+func TestANoteDoesNotSayThatAValueHeldThroughAnOutage(t *testing.T) {
+	c := opstest.Connect(t, ops.Config{Connect: record(t, []string{"pump"}, clock("0h"), func(w *recording.Writer) {
+		for _, v := range steady(plantDay, time.Minute, 20, func(i int) any { return i%2 == 0 }) {
+			w.Add("pump", v.At, v.Data)
+		}
+		w.Break("", clock("20m"), "the instance is down")
+		w.Resume("", clock("5h"))
+		w.Add("pump", clock("5h1m"), []byte("true"))
+	})})
+	note := ask(c, "episodes", `"record_name":"pump","when":"value",`+from("0h", "5h1m")).Has("note", "the instance is down").Get("note").Str
+	if strings.Contains(note, "holds meanwhile") {
+		t.Errorf("the note is %q", note)
+	}
+}
+
 func TestAMeterIsResetOnlyByALargeFallThatLasts(t *testing.T) {
 	c := opstest.Connect(t, ops.Config{})
 	for readings, want := range map[string]string{

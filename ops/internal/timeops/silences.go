@@ -38,10 +38,13 @@ func (r *readPass) describeSilences(rec *seenRecord) string {
 	if maxSilence == series.Forever { // There are too few values to show a pace.
 		maxSilence = max(r.Covered.Length()/2, rec.Covered.Length())
 	}
-	pauses := slices.DeleteFunc(rec.Gaps(), func(pause series.Span) bool { return pausesAreNormal || pause.End <= r.Covered.Start })
-	endsEarly := !pausesAreNormal && r.Covered.End-rec.Covered.End > maxSilence
+	isUnusual := func(silence series.Span) bool { return rec.outsideOutages(silence) > maxSilence }
+	pauses := slices.DeleteFunc(rec.Gaps(), func(pause series.Span) bool {
+		return pausesAreNormal || pause.End <= r.Covered.Start || !isUnusual(pause)
+	})
+	endsEarly := !pausesAreNormal && isUnusual(series.Span{Start: rec.Covered.End, End: r.Covered.End})
 	var parts []string
-	if rec.Covered.Start-r.Covered.Start > maxSilence {
+	if isUnusual(series.Span{Start: r.Covered.Start, End: rec.Covered.Start}) {
 		parts = append(parts, "has no value before "+r.Clock(rec.Covered.Start))
 	}
 	if endsEarly {
@@ -69,6 +72,15 @@ func (r *readPass) describeSilences(rec *seenRecord) string {
 	}
 	r.Call.AddNote(fault.Routine("a steady record is unknown in a gap, unless hold is forever"))
 	return remark
+}
+
+// outsideOutages returns how much of a silence is not explained by a gap of the source, which has a note of its own.
+func (rec *seenRecord) outsideOutages(silence series.Span) series.Time {
+	length := silence.Length()
+	for _, outage := range rec.outages {
+		length -= max(min(silence.End, outage.End)-max(silence.Start, outage.Start), 0)
+	}
+	return length
 }
 
 func (r *readPass) describePauses(pauses []series.Span) string {
