@@ -167,19 +167,23 @@ func (f *fieldSet) names(test func(gjson.Result) bool) (names []string) {
 	return names
 }
 
-// Unseen fails if there were values, and none had one of the named fields, or of the others.
-func (f *fieldSet) Unseen(others ...*field) error {
-	for _, field := range slices.Concat(f.Named, others) {
-		if field == nil || field.found || f.examples == nil {
-			continue
+// Unseen fails if there were values, and none had one of the named fields.
+func (f *fieldSet) Unseen() error {
+	for _, field := range f.Named {
+		if err := f.requireSeen(field); err != nil {
+			return err
 		}
-		if field.notAPath != nil {
-			return field.notAPath
-		}
-		all := f.names(func(gjson.Result) bool { return true })
-		return fault.Invalid("no row has the field %s", fault.Quote(field.Name)).WithHint("%s", fault.Suggest(field.Name, all, "fields"))
 	}
 	return nil
+}
+
+// requireSeen is Unseen for one field, which may be nil.
+func (f *fieldSet) requireSeen(field *field) *fault.Error {
+	if field == nil || field.found || f.examples == nil {
+		return nil
+	}
+	all := f.names(func(gjson.Result) bool { return true })
+	return cmp.Or(field.notAPath, fault.Invalid("no row has the field %s", fault.Quote(field.Name)).WithHint("%s", fault.Suggest(field.Name, all, "fields")))
 }
 
 // NoNumbers is the error for values in which the op found no number. found is what a named field held instead.

@@ -131,7 +131,10 @@ func (t *statsTable) finish() error {
 
 // checkNames fails if the params name a field that no record has, or one that could be that of several.
 func (t *statsTable) checkNames() error {
-	err := t.fields.Unseen(t.by)
+	err := t.fields.Unseen()
+	if unseen := t.fields.requireSeen(t.by); unseen != nil {
+		return unseen.WithHint("%s; by also takes hour or weekday, and every takes day, week or month", unseen.Hint)
+	}
 	for _, c := range t.tracks.all {
 		if err == nil && c.field != rowsAlone {
 			err = t.requireOneLender(t.state(c.record))
