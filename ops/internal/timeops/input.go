@@ -158,22 +158,6 @@ func (t *timeInput) Close() {
 	}
 }
 
-// RecordIDs returns the records that are read, by instance and in the order in which the params name
-// them. It may take as long as the read, so an op refuses what it can before it asks.
-func (t *timeInput) RecordIDs() (ids []recordID, err error) {
-	keys, err := t.Source.Keys(t.Call, t.query)
-	parts := []*source.Part{{Keys: keys}}
-	if merged, ok := t.Source.(*source.Merged); ok {
-		parts = merged.Parts()
-	}
-	for _, part := range parts {
-		for _, key := range part.Keys {
-			ids = append(ids, recordID{part.Instance, key})
-		}
-	}
-	return ids, t.explain(err)
-}
-
 func (t *timeInput) explain(err error) error {
 	if t.origin == nil {
 		return err

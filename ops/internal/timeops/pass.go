@@ -155,15 +155,22 @@ func (r *readPass) findResting(until series.Time) error {
 }
 
 // addRecords makes the records that the params name, so that they keep that order, and one without values is there too.
+// It may take as long as the read, so an op refuses what it can before it.
 func (r *readPass) addRecords() error {
 	if r.FromRows {
 		return nil // Rows name their records, and their instances, as they come.
 	}
-	ids, err := r.RecordIDs()
-	for _, id := range ids {
-		r.record(id)
+	keys, err := r.Source.Keys(r.Call, r.query)
+	parts := []*source.Part{{Keys: keys}}
+	if merged, ok := r.Source.(*source.Merged); ok {
+		parts = merged.Parts()
 	}
-	return err
+	for _, part := range parts {
+		for _, key := range part.Keys {
+			r.record(recordID{part.Instance, key})
+		}
+	}
+	return r.explain(err)
 }
 
 // startTracking returns a tracker that has been given the events from before the span.
