@@ -4,9 +4,7 @@ import (
 	"cmp"
 
 	"aimpipe/internal/joint"
-	"aimpipe/internal/sample"
 	"aimpipe/internal/series"
-	"aimpipe/internal/source"
 	"aimpipe/internal/timespec"
 	"aimpipe/ops/internal/instance"
 	"aimpipe/pipeline"
@@ -99,47 +97,6 @@ func (s *episodeSearch) on(r *readPass) *episodeSearch {
 	}
 	return &episodeSearch{pass: r, params: s.params, buckets: s.buckets, template: s.template,
 		when: newConditions(r, s.params.When, named), subjects: map[*joint.Record]*subjectEpisodes{}}
-}
-
-// lookBackToStarts returns the events before the span, from far enough back to hold the start of each episode that is under way.
-func (s *episodeSearch) lookBackToStarts() ([]sample.Event, error) {
-	for n := enoughForPace; ; n *= source.LookBackGrowth {
-		earlier, err := s.pass.LookBack(n)
-		if err != nil || source.IsFarEnoughBack(s.pass.Call, s.pass.Source, len(earlier)) {
-			return earlier, err
-		}
-		if cut, isCut := cutOf(earlier, n); !isCut || !s.startsAtCut(earlier, cut) {
-			return earlier, nil
-		}
-	}
-}
-
-// cutOf returns the time from which the last n samples of each record are all of their samples, unless none has that many.
-func cutOf(earlier []sample.Event, n int) (cut series.Time, isCut bool) {
-	counts := map[recordID]int{}
-	for i := len(earlier) - 1; i >= 0; i-- {
-		if e := earlier[i]; e.Gap == nil {
-			id := recordID{e.Instance, e.Key}
-			counts[id]++
-			if counts[id] == n {
-				return series.At(e.At), true
-			}
-		}
-	}
-	return 0, false
-}
-
-// startsAtCut tries the earlier events alone, and reports whether an episode that reaches the span seems to start where they do.
-// If the trial fails, so will the search itself.
-func (s *episodeSearch) startsAtCut(earlier []sample.Event, cut series.Time) bool {
-	trial := s.on(newReadPass(s.pass.timeInput, s.pass.hold))
-	trial.pass.startTracking(earlier, trial.takeMoment).finish(s.pass.Asked.Start)
-	for _, found := range trial.subjects {
-		if start, ok := found.finder.StartUnderWay(s.pass.Asked.Start); ok && start <= cut+max(s.template.Join, 0) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *episodeSearch) takeMoment(at series.Time, changes []change) {

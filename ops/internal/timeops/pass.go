@@ -1,9 +1,7 @@
 package timeops
 
 import (
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -132,28 +130,6 @@ func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Tim
 	return r.failure
 }
 
-// findResting looks further back for the records that seem steady and have fallen silent by some time, since they may only be resting.
-func (r *readPass) findResting(until series.Time) error {
-	if r.hold > 0 || r.Partial || r.FromRows || r.live != nil {
-		return nil
-	}
-	var keys []string
-	for _, rec := range r.Records {
-		if rec.wasSearched || rec.Reporting() != series.Steady || !rec.RarelyRepeats() {
-			continue
-		}
-		rec.wasSearched = until-rec.Covered.End > rec.MaxSilence() || len(rec.Gaps()) > 0
-		if rec.wasSearched && !slices.Contains(keys, rec.Key) {
-			keys = append(keys, rec.Key)
-		}
-	}
-	resting, err := source.FindResting(r.Call, r.Source, keys, until.UTC())
-	for id := range resting {
-		r.record(recordID(id)).SetResting()
-	}
-	return r.explain(err)
-}
-
 // addRecords makes the records that the params name, so that they keep that order, and one without values is there too.
 // It may take as long as the read, so an op refuses what it can before it.
 func (r *readPass) addRecords() error {
@@ -181,23 +157,6 @@ func (r *readPass) startTracking(earlier []sample.Event, visit func(series.Time,
 		tracker.add(&earlier[i], carried)
 	}
 	return tracker
-}
-
-// enoughForPace is how many of a record's earlier samples show whether it reports at a steady pace.
-const enoughForPace = 16
-
-// LookBack returns each record's last n samples before the span, however old they are, and the gaps among them.
-func (r *readPass) LookBack(n int) ([]sample.Event, error) {
-	if r.query.From.IsZero() {
-		return nil, nil
-	}
-	// The span itself is fetched first, since an instance may stop answering queries after a slow one.
-	if err := r.addRecords(); err != nil {
-		return nil, err
-	}
-	before := sample.Query{Keys: r.query.Keys, Optional: true, To: r.query.From.Add(-time.Microsecond)}
-	events, err := r.Source.Last(r.Call, before, n)
-	return events, r.explain(err)
 }
 
 // TrackHeld is TrackChanges with the values that were in force at the start of the span.

@@ -1,0 +1,93 @@
+package timeops
+
+import (
+	"slices"
+	"time"
+
+	"aimpipe/internal/sample"
+	"aimpipe/internal/series"
+	"aimpipe/internal/source"
+)
+
+// An op reads before its span for three things: the values in force at its start, the habits of
+// the records that are silent in it, and the starts of the episodes that reach into it.
+
+// enoughForPace is how many of a record's earlier samples show whether it reports at a steady pace.
+const enoughForPace = 16
+
+// LookBack returns each record's last n samples before the span, however old they are, and the gaps among them.
+func (r *readPass) LookBack(n int) ([]sample.Event, error) {
+	if r.query.From.IsZero() {
+		return nil, nil
+	}
+	// The span itself is fetched first, since an instance may stop answering queries after a slow one.
+	if err := r.addRecords(); err != nil {
+		return nil, err
+	}
+	before := sample.Query{Keys: r.query.Keys, Optional: true, To: r.query.From.Add(-time.Microsecond)}
+	events, err := r.Source.Last(r.Call, before, n)
+	return events, r.explain(err)
+}
+
+// findResting looks further back for the records that seem steady and have fallen silent by some time, since they may only be resting.
+func (r *readPass) findResting(until series.Time) error {
+	if r.hold > 0 || r.Partial || r.FromRows || r.live != nil {
+		return nil
+	}
+	var keys []string
+	for _, rec := range r.Records {
+		if rec.wasSearched || rec.Reporting() != series.Steady || !rec.RarelyRepeats() {
+			continue
+		}
+		rec.wasSearched = until-rec.Covered.End > rec.MaxSilence() || len(rec.Gaps()) > 0
+		if rec.wasSearched && !slices.Contains(keys, rec.Key) {
+			keys = append(keys, rec.Key)
+		}
+	}
+	resting, err := source.FindResting(r.Call, r.Source, keys, until.UTC())
+	for id := range resting {
+		r.record(recordID(id)).SetResting()
+	}
+	return r.explain(err)
+}
+
+// lookBackToStarts returns the events before the span, from far enough back to hold the start of each episode that is under way.
+func (s *episodeSearch) lookBackToStarts() ([]sample.Event, error) {
+	for n := enoughForPace; ; n *= source.LookBackGrowth {
+		earlier, err := s.pass.LookBack(n)
+		if err != nil || source.IsFarEnoughBack(s.pass.Call, s.pass.Source, len(earlier)) {
+			return earlier, err
+		}
+		if cut, isCut := cutOf(earlier, n); !isCut || !s.startsAtCut(earlier, cut) {
+			return earlier, nil
+		}
+	}
+}
+
+// cutOf returns the time from which the last n samples of each record are all of their samples, unless none has that many.
+func cutOf(earlier []sample.Event, n int) (cut series.Time, isCut bool) {
+	counts := map[recordID]int{}
+	for i := len(earlier) - 1; i >= 0; i-- {
+		if e := earlier[i]; e.Gap == nil {
+			id := recordID{e.Instance, e.Key}
+			counts[id]++
+			if counts[id] == n {
+				return series.At(e.At), true
+			}
+		}
+	}
+	return 0, false
+}
+
+// startsAtCut tries the earlier events alone, and reports whether an episode that reaches the span seems to start where they do.
+// If the trial fails, so will the search itself.
+func (s *episodeSearch) startsAtCut(earlier []sample.Event, cut series.Time) bool {
+	trial := s.on(newReadPass(s.pass.timeInput, s.pass.hold))
+	trial.pass.startTracking(earlier, trial.takeMoment).finish(s.pass.Asked.Start)
+	for _, found := range trial.subjects {
+		if start, ok := found.finder.StartUnderWay(s.pass.Asked.Start); ok && start <= cut+max(s.template.Join, 0) {
+			return true
+		}
+	}
+	return false
+}
