@@ -19,10 +19,11 @@ type stub struct {
 }
 
 // Stubs lists the functions of a new tasks.rs.
-func (p *program) Stubs() []stub {
-	stubs := make([]stub, len(p.Functions))
-	for i, f := range p.Functions {
-		stubs[i] = stub{Function: f}
+func (p *program) Stubs() (stubs []stub) {
+	for _, f := range p.Functions {
+		if f.Called {
+			stubs = append(stubs, stub{Function: f})
+		}
 	}
 	return stubs
 }
@@ -38,7 +39,7 @@ func (s stub) Signature() (string, error) {
 		}
 	}
 	line := s.signature("", ", ", "")
-	if utf8.RuneCountInString(line+" {") <= rustfmtWidth || s.Kind == wiring.Unwired {
+	if utf8.RuneCountInString(line+" {") <= rustfmtWidth {
 		return line, nil
 	}
 	return s.signature("\n    ", ",\n    ", ",\n"), nil

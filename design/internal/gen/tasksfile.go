@@ -135,7 +135,7 @@ func (file *tasksFile) dropsStub(item rustcode.Item) bool {
 	}
 	rival := func(other rustcode.Item) bool { return other.Provides(item.Name) && !isUntouchedStub(other) }
 	f := file.function(item.Name)
-	if f != nil && !slices.ContainsFunc(file.items, rival) && slices.Equal(words(item.Tokens), words(rustcode.Tokens(file.render(f)))) {
+	if f != nil && f.Called && !slices.ContainsFunc(file.items, rival) && slices.Equal(words(item.Tokens), words(rustcode.Tokens(file.render(f)))) {
 		return false
 	}
 	file.Changes = append(file.Changes, fmt.Sprintf("loses the untouched stub `%s`", item.Name))

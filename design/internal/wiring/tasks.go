@@ -224,8 +224,8 @@ func (w taskWirer) wireTaps(index int) {
 	}
 }
 
-// noteListed reports the producers and consumers of records that are no task, and gives each an
-// empty function. The producer of a record with an inbound link is the far end, so it gets none.
+// noteListed reports the producers and consumers of records that are no task, and declares a function for each, so that
+// code of that name is known to be idle. The producer of a record with an inbound link is the far end, so it gets none.
 func (w taskWirer) noteListed() {
 	seen := map[string]bool{}
 	for _, task := range w.plan.State.Tasks {
