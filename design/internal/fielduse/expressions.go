@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/rustcode"
 )
 
@@ -200,7 +201,7 @@ func (r *reader) name() *value {
 	case r.isAt("!") && rustcode.Nesting(r.peek(1)) > 0:
 		r.next()
 		return r.enter().macro(p.name)
-	case r.isAt("{") && !r.inCondition && rustcode.IsWord(p.name) && !isVariable(p.name):
+	case r.isAt("{") && !r.inCondition && (model.IsIdent(p.name) || p.name == "Self"):
 		built := r.named(p)
 		r.enter().fields(built.core, func(given *reader, declared *value) { r.agree(declared, given.expression(0)) })
 		return built
@@ -247,8 +248,8 @@ func (r *reader) apply(function signature, arguments []*value) *value {
 
 // The methods of the standard library and of AimDB that are followed.
 var (
-	// These give a value of the receiver's very type, or take one.
-	alike = strings.Fields("clone abs round floor ceil sqrt clamp saturating_add saturating_sub wrapping_add wrapping_sub")
+	// These methods of a number give a value of its very type, and take one if any.
+	alike = strings.Fields("abs round floor ceil sqrt clamp saturating_add saturating_sub wrapping_add wrapping_sub")
 	// These give what the receiver holds, in some container or other.
 	passing = strings.Fields(`as_ref as_mut cloned copied take ok unwrap expect unwrap_or unwrap_or_default unwrap_or_else min max
 		iter iter_mut into_iter values rev filter find first last front back get get_mut pop pop_front pop_back lock borrow
@@ -294,7 +295,7 @@ func (r *reader) method(receiver *value, p path) *value {
 		return plainValue("String")
 	case isOwn && receiver.shape == plain:
 		return r.apply(own, arguments)
-	case slices.Contains(alike, p.name) && !isOwn:
+	case p.name == "clone" || slices.Contains(alike, p.name) && isPrimitive(receiver.core):
 		return r.either(receiver, last)
 	case !isContainer:
 		return &value{}

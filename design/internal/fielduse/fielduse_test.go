@@ -79,6 +79,15 @@ func TestAProblemNamesTheFieldsAndTheirTypes(t *testing.T) {
 	}
 }
 
+func TestARecordMayHaveAnyName(t *testing.T) {
+	for _, name := range []string{"CO2Value", "typeValue", "ÜberValue"} {
+		problems := Check(rustcode.Tokens("fn f() { "+name+" { ppm: true } }"), "plant_common", map[string][]model.Field{name: {{Name: "ppm", Type: "u16"}}})
+		if want := "[has bool where it needs u16 (`" + name + ".ppm`)]"; fmt.Sprint(problems) != want {
+			t.Errorf("got %s, want %s", problems, want)
+		}
+	}
+}
+
 // Code that is half edited must neither stop the check nor keep it from ending.
 func FuzzAnyCodeIsRead(f *testing.F) {
 	for _, code := range cases(f) {
