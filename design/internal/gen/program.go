@@ -21,7 +21,7 @@ type program struct {
 type registration struct {
 	*wiring.Key
 	Flat  bool
-	Type  *recordData
+	Type  record
 	Links []wiring.Link // those that are generated
 }
 

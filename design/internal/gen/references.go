@@ -112,14 +112,15 @@ func (r *references) check(i int) {
 	if name != r.common && strings.HasSuffix(name, "_common") && r.at(i+1) == "::" && !strings.Contains(r.manifest, name) && !r.modules[name] {
 		r.problem("names the crate `%s`: write `%s`", name, r.common)
 	}
-	value, keys := r.code.byValue[name], r.code.byKeys[name]
-	if r.supplied[name] && (!ofCommon || keys == nil) {
+	stem, isKeys := strings.CutSuffix(name, "Key")
+	isKeys = isKeys && r.code.values[stem+"Value"]
+	if r.supplied[name] && (!ofCommon || !isKeys) {
 		return
 	}
 	switch {
-	case keys != nil && r.at(i+1) == "::":
-		r.checkVariant(keys, r.at(i+2))
-	case value == nil && keys == nil && looksGenerated(name) && (ofCommon || !r.importsUnknown):
+	case isKeys && r.at(i+1) == "::":
+		r.checkVariant(name, r.at(i+2))
+	case !r.code.values[name] && !isKeys && looksGenerated(name) && (ofCommon || !r.importsUnknown):
 		r.problem("names `%s`, which the design does not have", name)
 	}
 }
@@ -129,11 +130,14 @@ func looksGenerated(name string) bool {
 	return stem != name && stem != "" && rustcode.IsWord(name)
 }
 
-func (r *references) checkVariant(record *recordData, variant string) {
-	isKey := func(k *keyData) bool { return model.CanonicalIdent(k.Name) == variant }
+func (r *references) checkVariant(keys, variant string) {
+	isKey := func(declared string) bool { return model.CanonicalIdent(model.Pascal(declared)) == variant }
+	hasKey := func(def record) bool {
+		return model.CanonicalIdent(def.KeyType()) == keys && slices.ContainsFunc(def.KeyVariants, isKey)
+	}
 	// A method starts in lower case, and a constant has none.
 	isPascal := variant == model.Pascal(variant) && variant != strings.ToUpper(variant)
-	if isPascal && !slices.ContainsFunc(record.Keys, isKey) {
-		r.problem("names `%s::%s`, which the design does not have", record.KeyType, variant)
+	if isPascal && !slices.ContainsFunc(r.code.Records, hasKey) {
+		r.problem("names `%s::%s`, which the design does not have", keys, variant)
 	}
 }

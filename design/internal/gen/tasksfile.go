@@ -203,7 +203,7 @@ func (file *tasksFile) checkFunction(item rustcode.Item, f *wiring.Function, sig
 	for _, call := range recordAskedFor.FindAllStringSubmatch(strings.Join(item.Tokens, " "), -1) {
 		method, valueType := call[1], call[2]
 		isOutput := slices.ContainsFunc(f.Further, func(further *wiring.Function) bool { return further.Output == valueType })
-		if file.program.byValue[valueType] != nil && !isOutput && !slices.Contains(f.Inputs, valueType) {
+		if file.program.values[valueType] && !isOutput && !slices.Contains(f.Inputs, valueType) {
 			file.problem("calls `%s::<%s>` in `%s`, which the design does not wire to that record: remove the call, or give the task that record", method, valueType, f.Name)
 		}
 	}
@@ -232,7 +232,7 @@ func kindOf(item rustcode.Item) string {
 // fits reports whether lib.rs could call the item as f. An alias or a generic type gets the benefit of the doubt.
 func (file *tasksFile) fits(item rustcode.Item, f *wiring.Function) bool {
 	designTypes := func(tokens []string) []string {
-		return slices.DeleteFunc(slices.Clone(tokens), func(token string) bool { return file.program.byValue[token] == nil })
+		return slices.DeleteFunc(slices.Clone(tokens), func(token string) bool { return !file.program.values[token] })
 	}
 	given := designTypes(item.Signature())
 	wanted := designTypes(rustcode.Tokens(stub{Function: f}.signature("", ", ", "")))
