@@ -61,8 +61,7 @@ func (r *reader) combine(left *value, operator string, right *value) *value {
 	case rank == precedence["=="]:
 		r.agree(left, right)
 		return plainValue("bool")
-	case rank == precedence[".."] || strings.HasPrefix(operator, "<<") || strings.HasPrefix(operator, ">>"):
-		return &value{}
+	case rank == precedence[".."] || strings.HasPrefix(operator, "<<") || strings.HasPrefix(operator, ">>"): // the sides may differ
 	default:
 		r.agree(left, right)
 		// A number may also multiply a Duration or a vector, and the result is then of that type.
@@ -109,8 +108,7 @@ func (r *reader) arguments() (values []*value) {
 // primary reads an expression without its operators, calls and fields.
 func (r *reader) primary() *value {
 	switch text := r.peek(0); {
-	case text == "" || text == "," || text == ";" || text == "{" && r.inCondition:
-		return &value{}
+	case r.isAt("", ",", ";") || text == "{" && r.inCondition: // there is none, as after `return` or `0..`
 	case text == "{":
 		return r.enter().statements()
 	case text == "(":
@@ -124,7 +122,6 @@ func (r *reader) primary() *value {
 		pattern := r.until("=")
 		r.next()
 		r.bind(pattern, r.expression(precedence["&&"]))
-		return &value{}
 	case r.accept("match"):
 		matched := r.condition()
 		return r.enter().arms(matched)
@@ -135,21 +132,17 @@ func (r *reader) primary() *value {
 		body := r.enter()
 		body.bind(pattern, items.in(anyShape))
 		body.statements()
-		return &value{}
 	case r.accept("loop", "async", "unsafe", "const"):
 		r.accept("move")
 		if r.isAt("{") {
 			r.enter().statements()
 		}
-		return &value{}
 	case r.accept("return", "break", "..", "..="):
 		r.expression(0)
-		return &value{}
 	case text == "<": // as in <T as Trait>::name
 		r.generics()
 		r.accept("::")
 		r.path()
-		return &value{}
 	case r.isAt("|", "||"):
 		return r.closure()
 	case r.accept("true", "false"):
@@ -163,8 +156,10 @@ func (r *reader) primary() *value {
 			literal += r.next().text + "0"
 		}
 		return numberValue(literal)
+	default:
+		return r.name()
 	}
-	return r.name()
+	return &value{}
 }
 
 // closure returns the type of the closure's result.
@@ -176,15 +171,11 @@ func (r *reader) closure() *value {
 		r.next()
 	}
 	for _, nodes := range parameters {
-		parameter := r.over(nodes)
-		pattern := parameter.until(":")
-		given := &value{}
-		if parameter.accept(":") {
-			given = parameter.typeName()
-		} else if r.visited != nil && len(parameters) == 1 {
-			given = r.visited
+		if r.visited != nil && len(parameters) == 1 {
+			r.declare(nodes, r.visited)
+		} else {
+			r.declare(nodes, &value{})
 		}
-		r.bind(pattern, given)
 	}
 	if r.accept("->") {
 		r.until("{")

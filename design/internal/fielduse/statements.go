@@ -1,6 +1,7 @@
 package fielduse
 
 import (
+	"slices"
 	"unicode"
 	"unicode/utf8"
 
@@ -57,16 +58,11 @@ func (r *reader) function() {
 	body := r.over(nil)
 	var declared signature
 	for _, nodes := range splitAtCommas(r.next().inner) {
-		parameter := r.over(nodes)
-		pattern := parameter.until(":")
-		if len(pattern) > 0 && pattern[len(pattern)-1].text == "self" {
-			body.bind(pattern[len(pattern)-1:], r.self)
-			continue
+		if slices.ContainsFunc(nodes, func(n *node) bool { return n.text == "self" }) {
+			body.declare(nodes, r.self)
+		} else {
+			declared.parameters = append(declared.parameters, body.declare(nodes, &value{}))
 		}
-		parameter.accept(":")
-		given := parameter.typeName()
-		body.bind(pattern, given)
-		declared.parameters = append(declared.parameters, given)
 	}
 	if r.accept("->") {
 		declared.result = *r.typeName()
@@ -125,12 +121,7 @@ func (r *reader) declaration() {
 	if r.isAt("fn", "async", "unsafe", "{") {
 		return
 	}
-	pattern := r.until(":", "=", ";")
-	declared := &value{}
-	isTyped := r.accept(":")
-	if isTyped {
-		declared = r.over(r.until("=", ";")).typeName()
-	}
+	declared := r.until("=", ";")
 	given := &value{}
 	if r.accept("=") {
 		given = r.expression(0)
@@ -138,11 +129,20 @@ func (r *reader) declaration() {
 	if r.accept("else") {
 		r.enter().statements()
 	}
-	r.agree(declared, given)
-	if !isTyped {
-		declared = given
+	r.declare(declared, given)
+}
+
+// declare reads `pattern` or `pattern: Type`, which is given a value. It returns the pattern's type.
+func (r *reader) declare(nodes []*node, given *value) *value {
+	declaration := r.over(nodes)
+	pattern := declaration.until(":")
+	if declaration.accept(":") {
+		declared := declaration.typeName()
+		r.agree(declared, given)
+		given = declared
 	}
-	r.bind(pattern, declared)
+	r.bind(pattern, given)
+	return given
 }
 
 // bind declares the variables of a pattern that matches a value.
