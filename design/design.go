@@ -12,6 +12,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"aimpipe/design/internal/check"
@@ -176,7 +178,7 @@ func (d *Design) Compare(binary string, observed []ObservedKey, readValues func(
 		return Comparison{}, err
 	}
 	if readValues != nil {
-		readValues(reconcile.ByRecord(program, observed))
+		readValues(slices.Collect(maps.Values(reconcile.ByRecord(program, observed))))
 	}
 	generated := program.Crate != "" && d.isGenerated(program.Crate)
 	return reconcile.Compare(d.plan, program, observed, generated), nil

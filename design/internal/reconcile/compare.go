@@ -118,7 +118,7 @@ func Compare(plan *wiring.Plan, p *wiring.Program, records []Observed, generated
 	if generated && len(p.Tasks) > 0 && !slices.ContainsFunc(records, func(r Observed) bool { return r.Tasks != nil }) {
 		c.Unchecked = append(c.Unchecked, "the names of the tasks, which an instance lists only with its counters")
 	}
-	c.values(p, byKey(records))
+	c.values(plan.State, ByRecord(p, records))
 	held := map[string]bool{}
 	for _, k := range p.Keys {
 		held[k.Name] = true

@@ -12,42 +12,26 @@ import (
 	"aimpipe/internal/fault"
 )
 
-// declaredKeys is a record, and those of its keys that are observed.
-type declaredKeys struct {
-	def      *model.Record
-	observed []*Observed
-}
-
-func withFields(p *wiring.Program, observed map[string]*Observed) (all []declaredKeys) {
-	for _, k := range p.Keys {
-		if observed[k.Name] == nil || len(k.Definition.Fields) == 0 {
-			continue
-		}
-		if len(all) == 0 || all[len(all)-1].def != k.Definition {
-			all = append(all, declaredKeys{def: k.Definition})
-		}
-		last := &all[len(all)-1]
-		last.observed = append(last.observed, observed[k.Name])
-	}
-	return all
-}
-
 // ByRecord groups the live keys whose values would show a record's fields.
-func ByRecord(p *wiring.Program, records []Observed) (groups [][]*Observed) {
-	for _, record := range withFields(p, byKey(records)) {
-		groups = append(groups, record.observed)
+func ByRecord(p *wiring.Program, records []Observed) map[*model.Record][]*Observed {
+	groups, observed := map[*model.Record][]*Observed{}, byKey(records)
+	for _, k := range p.Keys {
+		if observed[k.Name] != nil && len(k.Definition.Fields) > 0 {
+			groups[k.Definition] = append(groups[k.Definition], observed[k.Name])
+		}
 	}
 	return groups
 }
 
 // values holds one value of each record against its fields.
-func (c *Comparison) values(p *wiring.Program, observed map[string]*Observed) {
+func (c *Comparison) values(s *model.State, groups map[*model.Record][]*Observed) {
 	var unread []string
-	for _, record := range withFields(p, observed) {
-		if i := slices.IndexFunc(record.observed, func(r *Observed) bool { return len(r.Value) > 0 }); i >= 0 {
-			c.fields(record.def, record.observed[i])
-		} else {
-			unread = append(unread, record.def.Name)
+	for i := range s.Records {
+		def := &s.Records[i]
+		if read := slices.IndexFunc(groups[def], func(r *Observed) bool { return len(r.Value) > 0 }); read >= 0 {
+			c.fields(def, groups[def][read])
+		} else if groups[def] != nil {
+			unread = append(unread, def.Name)
 		}
 	}
 	if unread != nil {
