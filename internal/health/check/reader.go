@@ -243,7 +243,7 @@ func (p *pastReader) endGapBefore(key string, at time.Time) {
 	if gap, isOpen := p.unbegun[key]; isOpen {
 		delete(p.unbegun, key)
 		gap.To = at
-		p.backtest.AddEvent(sample.Event{At: at, Key: key, Gap: &gap})
+		p.backtest.AddEvent(sample.Event{At: at, Key: key, Gap: new(gap)})
 	}
 }
 
