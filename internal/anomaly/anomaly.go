@@ -76,6 +76,8 @@ type evidence struct {
 	cycle Cycle
 	// isMild is set for a shift that came slowly, or led to a level that the baseline had too.
 	isMild bool
+	// mayBeRoutine is set if only a baseline of a day could tell it from a routine.
+	mayBeRoutine bool
 	// step is the time between two points of the signal in which it was found.
 	step series.Time
 }

@@ -120,6 +120,21 @@ func TestAFeedThatLosesSomeValuesIsStillJudgedByItsSilence(t *testing.T) {
 	one(t, search(t, events, second(400)), anomaly.Gap, "for 1m40s")
 }
 
+func TestAMeterThatIsReadUnevenlyIsStillJudgedByItsSilence(t *testing.T) {
+	for name, step := range map[string]func(i int) int{"a meter": func(i int) int { return 20 + i%7 }, "a heartbeat": func(int) int { return 1 }} {
+		random := rand.New(rand.NewPCG(8, 7))
+		var events []sample.Event
+		for i, total := 0, 0; i < 3000; i++ {
+			total += step(i)
+			events = append(events, sampleOf(name, second(60*i+random.IntN(15)), total))
+		}
+		found := search(t, append(events, sampleOf("end", second(3*day), 0)), second(2*day)).Findings
+		if !slices.ContainsFunc(found, func(f anomaly.Finding) bool { return f.Kind == anomaly.Gap }) {
+			t.Errorf("%s that fell silent has%s", name, messages(found))
+		}
+	}
+}
+
 func TestANoisySensorThatFreezesForHoursIsStuck(t *testing.T) {
 	random := rand.New(rand.NewPCG(9, 7))
 	events := everyFewMinutes(2, 15, func(at time.Time, day int, hour float64) []sample.Event {

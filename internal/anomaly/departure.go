@@ -36,11 +36,7 @@ func (s *Search) departures(ctx context.Context, sig *signal, place Place) (foun
 	if sig.baseline < LeastBaseline || sig.baseline == len(sig.points) || ctx.Err() != nil {
 		return nil
 	}
-	low, high := math.Inf(1), math.Inf(-1)
-	for i := range sig.points {
-		low, high = min(low, sig.points[i].low), max(high, sig.points[i].high)
-	}
-	if high-low <= sig.leastShift {
+	if rangeWithin(sig.points, series.Span{Start: -series.Forever, End: series.Forever}).width() <= sig.leastShift {
 		return nil
 	}
 	var cycle Cycle

@@ -3,6 +3,7 @@ package anomaly
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 
@@ -53,15 +54,11 @@ type pairing struct {
 
 // addRelations adds the broken relations to the findings. Each takes the place of what one of its fields showed by itself.
 func (s *Search) addRelations(ctx context.Context, found []Finding, tracks []*track) []Finding {
-	var instances []string
 	byInstance := map[string][]*track{}
 	for _, t := range tracks {
-		if byInstance[t.Instance] == nil {
-			instances = append(instances, t.Instance)
-		}
 		byInstance[t.Instance] = append(byInstance[t.Instance], t)
 	}
-	for _, instance := range instances {
+	for _, instance := range slices.Sorted(maps.Keys(byInstance)) {
 		p := s.newPairing(byInstance[instance])
 		for _, pair := range strongestPairs(ctx, p.courses(ctx, byInstance[instance]), p.baseline) {
 			for _, b := range p.breaches(pair) {

@@ -25,20 +25,28 @@ func (r *record) lacksADay() bool {
 // hasDeadband reports whether a record that seems steady only reports once it has moved by some amount.
 // While it is lively that is at most of its readings. But it skips some, and its values never repeat or take a small step.
 func (r *record) hasDeadband() bool {
-	const unevenShare = 0.1
+	const unevenShare, smallShare = 0.1, 0.1
+	const fewShare = 0.02 // A recorder writes the present value again when it reconnects.
 	if float64(r.uneven) < unevenShare*float64(r.pace.Count) {
 		return false
 	}
-	isReading := func(f *field) bool { return f.numbers != nil && f.numbers.changes > 0 && !f.numbers.isSwitch() }
-	hasSmallSteps := func(f *field) bool { return isReading(f) && f.numbers.hasSmallSteps() }
-	return slices.ContainsFunc(r.fields, isReading) && !slices.ContainsFunc(r.fields, hasSmallSteps)
-}
-
-// hasSmallSteps reports whether values repeat or nearly so, as those of a noisy sensor do that is read by the clock.
-func (t *track) hasSmallSteps() bool {
-	const small, repeatShare = 0.1, 0.02 // A recorder writes the present value again when it reconnects.
-	repeats := t.count - 1 - t.changes
-	return float64(repeats) > repeatShare*float64(t.count) || t.smallestStep < small*t.travel/float64(t.changes)
+	hasBand := false
+	for _, f := range r.fields {
+		t := f.numbers
+		if t == nil || t.changes == 0 || t.isSwitch() {
+			continue
+		}
+		meanStep, repeats := t.travel/float64(t.changes), float64(t.count-1-t.changes)
+		if t.isCounter() {
+			// No counter takes small steps. But one that is read by the clock takes unequal ones, or counts by one as a heartbeat does.
+			hasBand = hasBand || t.smallestStep != 1 && meanStep < (1+fewShare)*t.smallestStep && repeats <= fewShare*float64(t.count)
+		} else if repeats > fewShare*float64(t.count) || t.smallestStep < smallShare*meanStep {
+			return false
+		} else {
+			hasBand = true
+		}
+	}
+	return hasBand
 }
 
 // comesToRest reports whether a record that seems steady only sends its changes in bursts: a flow that
@@ -63,42 +71,23 @@ func (r *record) comesToRest() bool {
 	})
 }
 
-// withoutRoutine leaves out the findings that a daily routine would explain, if the baseline is too short
-// to show one. The field is then reported as unchecked.
-func (t *track) withoutRoutine(found []Finding) (kept []Finding) {
-	s := t.record.search
+// withoutRoutine leaves out the findings that a daily routine would explain, if the baseline is too short to show one,
+// and the shifts that began as a machine started or stopped, such as that of the meter which it draws from.
+// Each of their fields is reported as unchecked, with the first thing that it did.
+func (s *Search) withoutRoutine(found []Finding) (kept []Finding) {
+	causes := slices.DeleteFunc(slices.Clone(found), func(f Finding) bool { return !f.mayBeRoutine || f.Kind != Shift || !f.isStartOrStop() })
 	for _, f := range found {
-		if t.record.lacksADay() && t.mayBeRoutine(f) {
-			s.routine = append(s.routine, f)
-			s.doubt(f)
-		} else {
-			kept = append(kept, f)
-		}
-	}
-	return kept
-}
-
-// withoutEffectsOfRoutine does the same for the shifts that began as a machine started or stopped, such as that of the meter which it draws from.
-func (s *Search) withoutEffectsOfRoutine(found []Finding) (kept []Finding) {
-	for _, f := range found {
-		isEffect := f.Kind == Shift && s.byPlace[Place{Instance: f.Instance, Key: f.Key}].lacksADay() && slices.ContainsFunc(s.routine, func(cause Finding) bool {
+		isEffect := f.Kind == Shift && s.byPlace[Place{Instance: f.Instance, Key: f.Key}].lacksADay() && slices.ContainsFunc(causes, func(cause Finding) bool {
 			onset := widened(series.Span{Start: f.Start, End: f.Start}, longestSpike*max(f.step, cause.step))
-			return cause.Instance == f.Instance && cause.Kind == Shift && cause.isStartOrStop() && (onset.Holds(cause.Start) || !cause.Ongoing && onset.Holds(cause.End))
+			return cause.Instance == f.Instance && (onset.Holds(cause.Start) || !cause.Ongoing && onset.Holds(cause.End))
 		})
-		if isEffect {
-			s.doubt(f)
-		} else {
+		if !f.mayBeRoutine && !isEffect {
 			kept = append(kept, f)
+		} else if !slices.ContainsFunc(s.report.Unchecked, func(u Unchecked) bool { return u.Place == f.Place }) {
+			s.report.Unchecked = append(s.report.Unchecked, Unchecked{f.Place, MayBeRoutine, f.Message})
 		}
 	}
 	return kept
-}
-
-// doubt reports the field of a finding as unchecked, with the first thing that it did.
-func (s *Search) doubt(f Finding) {
-	if !slices.ContainsFunc(s.report.Unchecked, func(u Unchecked) bool { return u.Place == f.Place }) {
-		s.report.Unchecked = append(s.report.Unchecked, Unchecked{f.Place, MayBeRoutine, f.Message})
-	}
 }
 
 // mayBeRoutine reports whether a finding is no more than a machine that starts, stops or rests.

@@ -46,7 +46,6 @@ type scanner struct {
 	calm []int
 	// wanders is set if the level moves slowly and has no range of its own, as a temperature may.
 	wanders bool
-	lesson  lesson
 
 	// free is where the last departure ended.
 	free int
@@ -85,15 +84,15 @@ func (s *scanner) pass(start, end int) {
 
 // learn sets the limits of the views from the calm points before end.
 func (s *scanner) learn(end int) {
+	calm := make([][2]float64, 0, end-s.whole.start)
 	for _, v := range s.views {
-		v.center = 0
-		s.lesson.reset()
+		v.center, calm = 0, calm[:0]
 		for i, stride := s.whole.start, v.stride(); i < end; i += stride {
 			if s.canSee(v, i) {
-				s.lesson.add(v.away(s.residuals, i))
+				calm = append(calm, v.away(s.residuals, i))
 			}
 		}
-		v.learn(&s.lesson, s.eventsApart())
+		v.learn(calm, s.eventsApart())
 		if !v.isLearnt {
 			continue
 		}

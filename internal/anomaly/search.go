@@ -40,9 +40,7 @@ type Search struct {
 	zone    *time.Location
 	// unreserved is the memory that has been taken since Reserve was last called. It is negative if some was given back.
 	unreserved int
-	// routine has the findings that were left out as a machine's start, stop or rest.
-	routine []Finding
-	report  Report
+	report     Report
 }
 
 // NewSearch starts a search.
@@ -190,7 +188,7 @@ func (s *Search) Finish(ctx context.Context, end series.Time) (Report, error) {
 		found = append(found, r.paceFindings(ctx)...)
 		silences = append(silences, r.silences()...)
 	}
-	found = s.addRelations(ctx, s.withoutEffectsOfRoutine(found), judged)
+	found = s.addRelations(ctx, s.withoutRoutine(found), judged)
 	s.report.Findings = group(append(found, s.outages(silences)...))
 	return s.report, ctx.Err()
 }
@@ -283,11 +281,11 @@ func (f *field) judgeable() []*track {
 // judge returns the findings of the field by itself.
 func (f *field) judge(ctx context.Context, tracks []*track) (found []Finding) {
 	for _, t := range tracks {
-		own := tellOnce(t.levelFindings(ctx), t.noiseFindings(ctx), t.stuckFindings())
-		for i := range own {
-			own[i].Message = t.explain(own[i])
+		for _, finding := range tellOnce(t.levelFindings(ctx), t.noiseFindings(ctx), t.stuckFindings()) {
+			finding.Message = t.explain(finding)
+			finding.mayBeRoutine = f.record.lacksADay() && t.mayBeRoutine(finding)
+			found = append(found, finding)
 		}
-		found = append(found, t.withoutRoutine(own)...)
 	}
 	if len(f.tracks()) > 0 {
 		found = append(found, f.invalidFindings()...)

@@ -81,47 +81,31 @@ func (v *view) away(r *residuals, i int) [2]float64 {
 	return [2]float64{-rise, rise}
 }
 
-// A lesson is the calm values of one view. Its lists are used again for the next.
-type lesson struct {
-	rises     []float64
-	distances [2][]float64
-}
-
-func (l *lesson) reset() {
-	l.rises = l.rises[:0]
-	l.distances = [2][]float64{l.distances[below][:0], l.distances[above][:0]}
-}
-
-func (l *lesson) add(away [2]float64) {
-	l.rises = append(l.rises, (away[above]-away[below])/2)
-	for side, distance := range away {
-		l.distances[side] = append(l.distances[side], distance)
-	}
-}
-
-// learn takes what is usual from a lesson, whose values were measured from a center of 0.
-func (v *view) learn(l *lesson, eventsApart int) {
-	v.isLearnt = len(l.rises)*v.stride() >= windowsToLearn*v.width
+// learn takes what is usual from the view's calm values, which were measured from a center of 0.
+func (v *view) learn(calm [][2]float64, eventsApart int) {
+	rise := func(k int) float64 { return (calm[k][above] - calm[k][below]) / 2 }
+	v.isLearnt = len(calm)*v.stride() >= windowsToLearn*v.width
 	if !v.isLearnt {
 		return
 	}
-	v.center = median(sampleOf(len(l.rises), func(k int) float64 { return l.rises[k] }))
-	sizes := sampleOf(len(l.rises), func(k int) float64 { return math.Abs(l.rises[k] - v.center) })
+	v.center = median(sampleOf(len(calm), rise))
+	sizes := sampleOf(len(calm), func(k int) float64 { return math.Abs(rise(k) - v.center) })
 	v.spread = quantile(sizes, spreadShare) / (math.Sqrt2 * math.Erfinv(spreadShare))
 
 	v.swings, v.jitter = 1, 0
 	lastSwing := 0.0
-	for k, rise := range l.rises {
-		if x := rise - v.center; x*lastSwing <= 0 && math.Abs(x) > v.spread/2 {
+	for k := range calm {
+		if x := rise(k) - v.center; x*lastSwing <= 0 && math.Abs(x) > v.spread/2 {
 			v.swings++
 			lastSwing = x
 		}
-		v.jitter += math.Abs(rise - l.rises[max(k-1, 0)])
-		l.distances[below][k] += v.center
-		l.distances[above][k] -= v.center
+		v.jitter += math.Abs(rise(k)-rise(max(k-1, 0))) / float64(len(calm))
 	}
-	v.jitter /= float64(len(l.rises))
-	for side, distances := range l.distances {
+	distances := make([]float64, len(calm))
+	for side := range v.peaks {
+		for k, away := range calm {
+			distances[k] = away[side] - signOf(side)*v.center
+		}
 		v.peaks[side] = highestPeaks(distances, max(eventsApart, 2*v.width)/v.stride())
 	}
 }
