@@ -135,7 +135,9 @@ func (p *pairing) courseOf(t *track) *course {
 	}
 	crossings, end := -1, 0
 	for i := range c.values {
-		c.values[i] = c.share(c.values[i])
+		if c.values[i] = c.share(c.values[i]); isWild(c.values[i]) && i < p.baseline {
+			c.values[i] = math.NaN() // One spike would outweigh all other values.
+		}
 		if i < p.baseline && (c.values[i] < 0.25 && end >= 0 || c.values[i] > 0.75 && end <= 0) {
 			crossings++
 			end = int(math.Copysign(1, c.values[i]-0.5))
@@ -152,24 +154,12 @@ func fit(a, b *course, baseline int) pair {
 	if b.isSwitch() && !a.isSwitch() {
 		a, b = b, a
 	}
-	var n, x, y, xx, yy, xy float64
-	for i, u := range a.values[:min(baseline, len(a.values))] {
-		if v := b.values[i]; !isWild(u) && !isWild(v) {
-			n++
-			x, y = x+u, y+v
-			xx += u * u
-			yy += v * v
-			xy += u * v
-		}
-	}
-	spreadX := n*xx - x*x
-	spreadY := n*yy - y*y
-	shared := n*xy - x*y
-	if n < leastRun || spreadX <= 0 || spreadY <= 0 {
+	baseline = min(baseline, len(a.values))
+	offset, slope, r, count := series.PairsOf(a.values[:baseline], b.values[:baseline]).Line()
+	if count < leastRun {
 		return pair{}
 	}
-	slope := shared / spreadX
-	return pair{leader: a, follower: b, agreement: math.Abs(shared) / math.Sqrt(spreadX*spreadY), offset: (y - slope*x) / n, slope: slope}
+	return pair{leader: a, follower: b, agreement: math.Abs(r), offset: offset, slope: slope}
 }
 
 // strongestPairs returns just enough pairs to link all the courses that agree. If any of them part ways, one of these pairs shows it.

@@ -38,15 +38,26 @@ func (p *Pairs) r() float64 {
 	return max(-1, min(1, (p.xy-p.x*p.y/n)/spreadX/spreadY))
 }
 
-// pearson skips the pairs that hold a NaN.
-func pearson(xs, ys []float64) float64 {
-	var pairs Pairs
+// PairsOf pairs two lists by position, and skips the pairs that hold a NaN.
+func PairsOf(xs, ys []float64) (pairs Pairs) {
 	for i, x := range xs {
 		if !math.IsNaN(x + ys[i]) {
 			pairs.add(x, ys[i])
 		}
 	}
+	return pairs
+}
+
+func pearson(xs, ys []float64) float64 {
+	pairs := PairsOf(xs, ys)
 	return pairs.r()
+}
+
+// Line returns the straight line that best gives y from x, with Pearson's r and the number of pairs.
+func (p Pairs) Line() (offset, slope, r float64, count int) {
+	n := float64(p.count)
+	slope = (p.xy - p.x*p.y/n) / (p.xx - p.x*p.x/n)
+	return p.firstY + p.y/n - slope*(p.firstX+p.x/n), slope, p.r(), p.count
 }
 
 // A Pairing pairs the values of several series by time as they come.
