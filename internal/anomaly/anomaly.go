@@ -2,10 +2,11 @@
 //
 // A [Search] takes the events of a baseline and of the span after it, and keeps a bounded number of
 // cells for each field. At the end it makes signals of those cells: the readings, the held values, a
-// counter's rate, the scatter, the pace (signal.go). From each it takes off what is usual at that
+// counter's rate, the scatter, the pace (signal.go, noise.go). From each it takes off what is usual at that
 // time of the day and the week (cycle.go, band.go, residual.go), and scans the rest for departures (view.go, scan.go, extent.go),
 // whose times it takes from the values themselves (departure.go, sharpen.go).
-// The ordinary starts and stops of a machine are left out (routine.go).
+// The ordinary starts and stops of a machine are left out (work.go, routine.go).
+// Whether a silence means anything depends on how the record reports (habit.go).
 // Frozen values, silences and nulls are judged by their length (stuck.go, outage.go), and pairs of
 // fields by whether they still agree (relation.go, breach.go). Last, each event is told once (story.go, message.go).
 package anomaly

@@ -1,7 +1,6 @@
 package anomaly
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -73,12 +72,6 @@ type record struct {
 	habit
 }
 
-type habit struct {
-	asOf     series.Time
-	isSteady bool
-	period   series.Time
-}
-
 // Expect names a record, so that it is reported as unchecked if it has no values. Findings of one instant keep this order.
 func (s *Search) Expect(instance, key string) { s.record(Place{Instance: instance, Key: key}) }
 
@@ -118,26 +111,6 @@ func (s *Search) Add(e sample.Event) error {
 		s.unreserved = 0
 	}
 	return err
-}
-
-func (r *record) learnPace(at series.Time, value string) {
-	const bytesPerSample, growsUpTo = 48, 2048
-	const jitter = series.Second / 4 // of a network
-	if r.pace.Count > 0 {
-		interval := at - r.pace.Covered.End
-		if r.interval > 0 && max(interval-r.interval, r.interval-interval) > max(interval/10, jitter) {
-			r.uneven++
-		}
-		r.interval = interval
-	}
-	r.pace.Add(at, value)
-	if r.pace.Count < growsUpTo {
-		r.search.unreserved += bytesPerSample
-	}
-	if r.pace.Count == r.nextHabit {
-		r.nextHabit += r.nextHabit / 4
-		r.habits = append(r.habits, habit{at, r.pace.Reporting() == series.Steady, r.pace.Period()})
-	}
 }
 
 // field returns the field of that name. Samples repeat the order of their fields, so its position mostly saves a lookup.
@@ -229,19 +202,6 @@ func (r *record) placeBaseline() {
 		r.endBaselineAt(cells[quarter].Start)
 		s.report.LateBaselines = append(s.report.LateBaselines, LateBaseline{r.Place, r.since})
 	}
-}
-
-func (r *record) endBaselineAt(since series.Time) {
-	r.since = since
-	for i, h := range r.habits {
-		if i == 0 || h.asOf <= since {
-			r.habit = h
-		}
-	}
-	r.isSteady = r.isSteady && !r.hasDeadband() && !r.comesToRest()
-	// Values without times, or that all have one time, can only be taken in their order.
-	r.isSteady = r.isSteady || r.search.Untimed || r.pace.Count > 1 && r.pace.Covered.Length() == 0
-	r.period = cmp.Or(r.period, series.Second)
 }
 
 // judgeable returns the field's tracks, or else says in the report why it cannot be judged.
