@@ -42,7 +42,6 @@ type track struct {
 	runs           runList
 	count          int
 	course         series.Course
-	steps          series.Steps
 	// changes and falls count the steps that are not zero, and those that lead down.
 	changes, falls int
 	// travel is the sum of all steps.
@@ -145,18 +144,19 @@ func (f *field) markHole(at series.Time) {
 func (t *track) add(p series.Point) {
 	c := cellOf(series.Span{Start: p.At, End: p.At}, p.Value)
 	isChange := true
-	if step, ok := t.steps.Next(p); ok {
-		t.course.Add(step)
-		travel := math.Abs(p.Value - step.From.Value)
+	previous := t.course.Last
+	t.course.Add(p)
+	if previous.Text != "" {
+		travel := math.Abs(p.Value - previous.Value)
 		c.travel = float32(travel)
 		// Integers past 2^53 may differ though their floats do not.
-		isChange = travel > 0 || math.Abs(p.Value) >= rawjson.WholeFloats && p.Text != step.From.Text
+		isChange = travel > 0 || math.Abs(p.Value) >= rawjson.WholeFloats && p.Text != previous.Text
 		if isChange {
 			t.changes++
 			t.travel += travel
 			t.smallestStep = min(t.smallestStep, travel)
 		}
-		if p.Value < step.From.Value {
+		if p.Value < previous.Value {
 			t.falls++
 		}
 	}
@@ -201,7 +201,7 @@ func (t *track) cells() []cell {
 func (t *track) isCounter() bool {
 	// A counter may restart from anywhere, and a clock be set back. A reading that falls does so again and again.
 	const setbacks, unixTime = 2, 1e9
-	first, _ := t.steps.Ends()
+	first := t.course.First
 	isCountOrTime := first.Value == math.Trunc(first.Value) || first.Value > unixTime
 	mostlyRises := t.falls <= setbacks && t.changes > max(t.count/2, 10*LeastBaseline)
 	// A setting that was raised two or three times only rises too.
@@ -217,7 +217,7 @@ func (t *track) isTooFine() bool {
 // resolution returns the step of the sensor's last digit, or 0 if the smallest step may as well be that of a switch or a fault.
 func (t *track) resolution() float64 {
 	const flickers, small, levels = 4, 0.05, 3
-	first, _ := t.steps.Ends()
+	first := t.course.First
 	if t.changes >= flickers && (t.smallestStep <= small*math.Abs(first.Value) || levels*t.smallestStep <= t.high-t.low) {
 		return t.smallestStep
 	}

@@ -11,8 +11,8 @@ import (
 // It takes far more memory than the rest of a bucket, so only a summary of a whole span has one.
 type Spread struct {
 	// Keep is the most numbers on which the quantiles rest. Each takes [SampleBytes].
-	Keep int
-	Steps
+	Keep   int
+	Course Course
 
 	level           *Level
 	squares         float64 // of the offsets from the mean
@@ -38,9 +38,9 @@ func (f *fit) add(x, deviation, rescale float64, count int) {
 func (s *Spread) add(p Point, level *Level, meanBefore, rescale float64) {
 	s.level = level
 	offset := level.offset(p.exact)
-	s.Next(p)
+	s.Course.Add(p)
 	s.squares = s.squares*rescale*rescale + (offset-meanBefore*rescale)*(offset-level.mean)
-	s.byTime.add((p.At - s.first.At).Seconds(), offset-level.mean, rescale, level.Count)
+	s.byTime.add((p.At - s.Course.First.At).Seconds(), offset-level.mean, rescale, level.Count)
 	s.byCount.add(float64(level.Count), offset-level.mean, rescale, level.Count)
 	s.sample.add(p.exact, s.Keep)
 }
@@ -57,7 +57,7 @@ func (s *Spread) Stddev() json.Number {
 // Trend is the change from first to last along a fitted line. It overshoots if that is more than the range.
 func (s *Spread) Trend() (trend json.Number, overshoots bool) {
 	const tolerance = 1.05
-	line, length := s.byTime, (s.last.At - s.first.At).Seconds()
+	line, length := s.byTime, (s.Course.Last.At - s.Course.First.At).Seconds()
 	if length == 0 { // A burst within one instant still has an order.
 		line, length = s.byCount, float64(s.level.Count-1)
 	}
@@ -83,13 +83,13 @@ func (s *Spread) Reaches(value float64) (at Time, whyNot string) {
 		return 0, "a line fits it badly; ask about a span in which it moves steadily"
 	}
 	seconds := line.mean + (s.level.offset(exact{Value: value})-s.level.mean)*line.squares/line.products
-	if seconds < (s.last.At - s.first.At).Seconds() {
+	if seconds < (s.Course.Last.At - s.Course.First.At).Seconds() {
 		return 0, "its trend leads away from that value, or has passed it"
 	}
 	if seconds > century || math.IsNaN(seconds) {
 		return 0, "its trend would take over a hundred years"
 	}
-	return s.first.At + Time(math.Round(seconds*1000))*(Second/1000), ""
+	return s.Course.First.At + Time(math.Round(seconds*1000))*(Second/1000), ""
 }
 
 // Quantile interpolates between the two nearest ranks. No point may be added after it.

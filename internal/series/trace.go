@@ -40,7 +40,6 @@ func (c *Cell) join(later Cell) {
 // Trace keeps the shape of a series in a bounded number of cells: every value while they fit, and then ever longer slots.
 type Trace struct {
 	Level
-	Steps
 	Course Course
 	// Slot is the time that a cell stands for, or 0 while each is one value.
 	Slot  Time
@@ -51,9 +50,7 @@ type Trace struct {
 func (t *Trace) Add(p Point, most int) {
 	t.Level.Add(p, 1)
 	cell := Cell{Span: Span{p.At, p.At}, Count: 1, Last: p.Value, Low: p.Value, High: p.Value, LowAt: p.At, HighAt: p.At}
-	if step, ok := t.Next(p); ok {
-		t.Course.Add(step)
-	}
+	t.Course.Add(p)
 	t.push(cell)
 	for len(t.Cells) > most {
 		// Slots are powers of two, so that those of all series share their edges.

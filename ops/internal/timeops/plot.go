@@ -115,11 +115,10 @@ func plot(r *readPass, p plotParams) (plotResult, error) {
 			left = append(left, c.name())
 			continue
 		}
-		first, last := c.data.Ends()
 		result.Series = append(result.Series, plotted{
 			subjectName: subjectName{c.record.Instance, c.record.Key}, Field: c.field, Count: c.data.samples,
 			Min: json.Number(c.data.Min.Text), Max: json.Number(c.data.Max.Text),
-			First: json.Number(first.Text), Last: json.Number(last.Text),
+			First: json.Number(c.data.Course.First.Text), Last: json.Number(c.data.Course.Last.Text),
 		})
 	}
 	if left != nil {

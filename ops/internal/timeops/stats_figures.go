@@ -153,11 +153,10 @@ func (t *statsTable) numberFigures(g *group, index int, complete completeness) n
 }
 
 func spreadFiguresOf(s *series.Spread) *spreadFigures {
-	first, last := s.Ends()
 	trend, _ := s.Trend()
 	return &spreadFigures{
 		Stddev: s.Stddev(), P50: s.Quantile(0.5), P95: s.Quantile(0.95),
-		First: json.Number(first.Text), Last: json.Number(last.Text),
+		First: json.Number(s.Course.First.Text), Last: json.Number(s.Course.Last.Text),
 		Trend: trend, Outliers: s.Outliers(),
 	}
 }

@@ -104,9 +104,7 @@ func (t *statsTable) takeNumber(state *recordState, c *column[track], point seri
 	track.hasNumbers = true
 	state.hasNumbers = state.hasNumbers || c.field != rowsAlone
 	if t.fields.Named == nil || t.by != nil { // Only then does it matter whether the field looks like a counter.
-		if step, ok := track.steps.Next(point); ok {
-			track.course.Add(step)
-		}
+		track.course.Add(point)
 	}
 	var bucket *series.Bucket
 	if counts {

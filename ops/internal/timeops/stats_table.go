@@ -72,7 +72,6 @@ type track struct {
 	cameInSpan           bool
 	numbers              int          // how many of the samples in the span were numbers
 	firstOther           gjson.Result // for the error if it has no number
-	steps                series.Steps
 	course               series.Course
 
 	// missed has the parts in which when held at some time while the field had no value.
