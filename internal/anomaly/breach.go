@@ -112,7 +112,7 @@ func (p pair) tell(found []Finding, b breach) []Finding {
 	if own >= 0 {
 		// A fault that lasts for days breaks the relation in each run of the machine, and is still one event.
 		f.Score, f.Ongoing = max(f.Score, found[own].Score), f.Ongoing || found[own].Ongoing
-		if found[own].Length() > 2*f.Length() || culprit.isCounter() {
+		if found[own].Length() > 2*(f.Length()+b.blur) || culprit.isCounter() {
 			f.Span = series.Span{Start: min(f.Start, found[own].Start), End: max(f.End, found[own].End)}
 		}
 		found = slices.Delete(found, own, own+1)

@@ -16,6 +16,7 @@ func (t *track) sharpen(f *Finding) {
 	if f.seen > f.usual {
 		side = above
 	}
+	f.step = max(f.step, t.slot())
 	middle := (f.usual + f.seen) / 2
 	isAway := func(value float64) bool { return signOf(side)*(value-middle) > 0 }
 	reachesAway := func(i int) bool {
