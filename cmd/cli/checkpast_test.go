@@ -58,6 +58,15 @@ func (f *fridge) record(dir string) *runningProgram {
 	return recorder
 }
 
+// The demo's sensors report every 5 and 15 minutes, so an hour has too few of their values to show a pace.
+func TestEventsOfAShortSpanDoNotTakeASlowSensorsReadingsForChanges(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		wantRows(t, runInMemory(t, "", "call", "--demo", "events", "since=yesterday 01:00", "to=yesterday 01:40"))
+		got := runInMemory(t, "", "call", "--demo", "events", "record_name=well.*", "since=yesterday 05:00", "to=yesterday 12:00", "top=2")
+		wantRows(t, got, "changed well.pump", "changed well.pump")
+	})
+}
+
 // rowsOf lists a step's events as "kind finding record_key".
 func rowsOf(events gjson.Result) (rows []string) {
 	for _, e := range events.Array() {

@@ -64,6 +64,12 @@ func (b *Backtest) NeededOf(keys []string) []string {
 	return slices.DeleteFunc(b.judge.KeysToFollow(), func(key string) bool { return !slices.Contains(keys, key) })
 }
 
+// MayBeSensor reports whether a record has given too few values to show that its changes are not just readings.
+func (b *Backtest) MayBeSensor(key string) bool {
+	r := b.judge.byKey[key]
+	return r != nil && !r.isFixed() && r.rhythm.values < ValuesToBeSure
+}
+
 // Judge returns the one that has the evidence.
 func (b *Backtest) Judge() *Judge { return b.judge }
 

@@ -18,6 +18,9 @@ import (
 	"aimpipe/internal/sample"
 )
 
+// ValuesToBeSure is how many values of a record it takes to tell a sensor's readings from a setting's changes.
+const ValuesToBeSure = 32
+
 func (r *recordEvidence) isFixed() bool {
 	return slices.ContainsFunc(r.rules, func(rule *expect.Rule) bool { return rule.Fixed })
 }
@@ -36,10 +39,9 @@ func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 		return
 	}
 	// A sensor's first readings cannot be told from a setting's changes yet, and an event cannot be taken back.
-	const valuesToBeSure = 32
 	stoodFor := event.At.Sub(r.valueAt)
 	looksLikeSetting := r.entry.Writable && r.origin != "source" || r.origin == "passive" && stoodFor > shortWait || stoodFor > shortestRest
-	mayBeSensor := !looksLikeSetting && r.rhythm.values < valuesToBeSure
+	mayBeSensor := !looksLikeSetting && r.rhythm.values < ValuesToBeSure
 	skipsNumbers := mayBeSensor && !isFixed && !t.withHindsight
 	changes := slices.DeleteFunc(changesBetween(before, event.Data, event.At), func(c jsondiff.Change) bool {
 		return skipsNumbers && gjson.ParseBytes(c.To).Type == gjson.Number

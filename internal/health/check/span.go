@@ -58,6 +58,8 @@ type Past struct {
 	Unjudged health.Report
 	// End is the time up to which there was evidence. A recording that is being written lags by some seconds.
 	End time.Time
+	// MayBeSensors has the records with a changed event that gave too few values to show how they report.
+	MayBeSensors []string
 }
 
 // JudgePast works out an instance's events from its past, whatever the source of that is.
@@ -96,7 +98,13 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 		}
 	}
 	events, unjudged := backtest.Finish(end)
-	return Past{Events: events, Unjudged: unjudged, End: end}, nil
+	past := Past{Events: events, Unjudged: unjudged, End: end}
+	for _, event := range events {
+		if event.Kind == health.KindChanged && backtest.MayBeSensor(event.RecordKey) && !slices.Contains(past.MayBeSensors, event.RecordKey) {
+			past.MayBeSensors = append(past.MayBeSensors, event.RecordKey)
+		}
+	}
+	return past, nil
 }
 
 // leadIn returns how much of the time before a span is played too, so that a fault which had begun by then is known.

@@ -156,6 +156,9 @@ func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, err
 	searching.Go(func() { anomalies = e.findAnomalies(c, in, p, span, relay.batches) })
 	past, err := judgeAndRelay(c, in, rules, span, relay)
 	searching.Wait()
+	if err == nil {
+		past.Events, err = withoutReadings(c, in, past)
+	}
 	if err != nil {
 		return eventsResult{}, in.Explain(err)
 	}

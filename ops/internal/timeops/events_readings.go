@@ -1,0 +1,41 @@
+package timeops
+
+import (
+	"context"
+	"slices"
+
+	"aimpipe/internal/fleet"
+	"aimpipe/internal/health"
+	"aimpipe/internal/health/check"
+	"aimpipe/internal/sample"
+	"aimpipe/internal/series"
+)
+
+// withoutReadings leaves out the changes that are only a slow sensor's readings. A short span has so few
+// of those that they look like a setting's changes, so the values from before the span decide.
+func withoutReadings(ctx context.Context, in *fleet.Instance, past check.Past) ([]health.TimelineEvent, error) {
+	if len(past.MayBeSensors) == 0 {
+		return past.Events, nil
+	}
+	values, err := in.Past(ctx)
+	if err != nil {
+		return nil, err
+	}
+	last, err := values.Last(ctx, sample.Query{Keys: past.MayBeSensors, Optional: true, To: past.End}, health.ValuesToBeSure)
+	if err != nil {
+		return nil, err
+	}
+	paces := map[string]*series.Pace{}
+	for _, key := range past.MayBeSensors {
+		paces[key] = &series.Pace{}
+	}
+	for _, event := range last {
+		if pace := paces[event.Key]; pace != nil && event.Gap == nil {
+			pace.Add(series.At(event.At), string(event.Data))
+		}
+	}
+	return slices.DeleteFunc(past.Events, func(event health.TimelineEvent) bool {
+		pace := paces[event.RecordKey]
+		return event.Kind == health.KindChanged && pace != nil && pace.Reporting() == series.Steady
+	}), nil
+}
