@@ -37,7 +37,7 @@ func (l *listRun) applyClauses(s *step, o *outcome, scope ref.Scope) {
 	}
 	ctx, cancel := l.clausesContext()
 	defer cancel()
-	kept, err := s.clauses.One(ctx, o, clauses.Result{JSON: o.value, Rows: o.Rows, Recount: s.def.recount, Scope: scope})
+	kept, err := s.clauses.One(ctx, o, clauses.Result{JSON: o.value, Rows: o.Rows, BlankRow: s.def.blankRow(), Recount: s.def.recount, Scope: scope})
 	if err != nil {
 		l.clausesFailed(s, o, err)
 		return
@@ -55,7 +55,7 @@ func (l *listRun) applyClausesToRuns(s *step, o *outcome, elements []*element) {
 	}
 	runs := make([]clauses.Result, len(elements))
 	for i, e := range elements {
-		runs[i] = clauses.Result{JSON: e.result, Rows: e.call.layout.Rows, Recount: s.def.recount, Scope: e.call.scope}
+		runs[i] = clauses.Result{JSON: e.result, Rows: e.call.layout.Rows, BlankRow: s.def.blankRow(), Recount: s.def.recount, Scope: e.call.scope}
 	}
 	if s.effect == Read && s.clauses.NamesEntries(runs) {
 		l.applyClausesToEntries(s, o)

@@ -48,6 +48,9 @@ type Op[P, R any] struct {
 	EffectOf func(P) Effect
 	// Rows names the list in the result on which where, sort, top and select act.
 	Rows string
+	// MixedRows is set if the rows are of several kinds, each with some of the fields that their type has.
+	// A clause may then name a field that none of this result's rows has, such as severity after a quiet night.
+	MixedRows bool
 	// Recount is for a result with totals of its rows. It works them out anew when where has dropped
 	// some, and top leaves them alone. Without it, a member called count follows the rows that are left.
 	Recount func(result gjson.Result, kept iter.Seq[gjson.Result]) string
@@ -89,6 +92,7 @@ type Definition struct {
 	name, summary, brief, keywords, example, part string
 	recount                                       clauses.Recount
 	layout                                        rows.Layout
+	hasMixedRows                                  bool
 	modelView                                     func(result string) string
 
 	effect                Effect
@@ -112,7 +116,7 @@ func Define[P, R any](op Op[P, R]) *Definition {
 	}
 	d := &Definition{
 		name: op.Name, summary: op.Summary, brief: op.Brief, keywords: op.Keywords, example: op.Example,
-		layout: rows.Layout{Rows: op.Rows}, recount: op.Recount, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
+		layout: rows.Layout{Rows: op.Rows}, hasMixedRows: op.MixedRows, recount: op.Recount, part: op.Part, effect: op.Effect, effectVaries: op.EffectOf != nil,
 		usesRoots: op.UsesRoots, sendsAhead: op.Send != nil, hasView: op.View != nil, modelView: op.ModelView,
 		previews: op.Preview != nil || op.Verify != nil && op.Effect != Edit, undoable: op.Undoable, alwaysWaits: op.AlwaysWaits,
 		params: sync.OnceValue(func() *schema.Shape { return schema.Of(reflect.TypeFor[P]()) }),
@@ -123,6 +127,14 @@ func Define[P, R any](op Op[P, R]) *Definition {
 		return b, decoder.Decode(d.params(), params, reflect.ValueOf(&b.params).Elem())
 	}
 	return d
+}
+
+// blankRow returns a row with all the fields that the op's rows can have, or nothing unless those are mixed.
+func (d *Definition) blankRow() string {
+	if !d.hasMixedRows {
+		return ""
+	}
+	return d.result().BlankElement(d.layout.Rows)
 }
 
 func (d *Definition) signature() string { return d.name + "(" + d.params().Signature() + ")" }

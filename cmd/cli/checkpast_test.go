@@ -67,6 +67,18 @@ func TestEventsOfAShortSpanDoNotTakeASlowSensorsReadingsForChanges(t *testing.T)
 	})
 }
 
+func TestAClauseMayNameAFieldThatOnlyOtherKindsOfEventHave(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		ask := func(op string, args ...string) outcome {
+			return runInMemory(t, "", append([]string{"call", "--demo", op, "record_name=well.*"}, args...)...)
+		}
+		wantRows(t, ask("events", "during=yesterday", `where=severity == "critical"`))
+		wantRows(t, ask("events", "during=yesterday", "select=kind,severity", "top=1"), "changed")
+		ask("events", "during=yesterday", `where=severty == "critical"`).mustBe(t, 1, `did you mean \\"severity`)
+		ask("anomalies", "during=last week", "where=ongoing").mustBe(t, 0, `"findings":\[\]`)
+	})
+}
+
 // rowsOf lists a step's events as "kind finding record_key".
 func rowsOf(events gjson.Result) (rows []string) {
 	for _, e := range events.Array() {

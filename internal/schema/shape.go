@@ -24,6 +24,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -219,6 +220,16 @@ func (s *Shape) Signature() string {
 		}
 	}
 	return strings.Join(slices.Concat(required, optional, shared), ", ")
+}
+
+// BlankElement returns the JSON of an element of the object's list of that name, with null in each of its fields.
+func (s *Shape) BlankElement(list string) string {
+	at := slices.IndexFunc(s.Fields, func(f *Field) bool { return f.Name == list })
+	var members []string
+	for _, field := range s.Fields[at].element.Fields {
+		members = append(members, strconv.Quote(field.Name)+":null")
+	}
+	return "{" + strings.Join(members, ",") + "}"
 }
 
 // Docs returns what the doc tags say, by field.

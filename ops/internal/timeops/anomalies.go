@@ -41,12 +41,13 @@ type finding struct {
 
 func anomaliesOp(instances *instance.Set) *pipeline.Definition {
 	return seriesOp(instances, pipeline.Op[anomaliesParams, anomaliesResult]{
-		Name:     "anomalies",
-		Summary:  "Gives what was unusual for the time of day and week, in which field, when, and which came first. It needs no thresholds.",
-		Brief:    "anomalies",
-		Keywords: "unusual odd strange incident changed first root cause spike shift noise stuck frozen gap outlier detect baseline",
-		Example:  `[{"op":"anomalies","params":{"record_name":"pump.*","since":"15m"}}]`,
-		Rows:     "findings",
+		Name:      "anomalies",
+		Summary:   "Gives what was unusual for the time of day and week, in which field, when, and which came first. It needs no thresholds.",
+		Brief:     "anomalies",
+		Keywords:  "unusual odd strange incident changed first root cause spike shift noise stuck frozen gap outlier detect baseline",
+		Example:   `[{"op":"anomalies","params":{"record_name":"pump.*","since":"15m"}}]`,
+		Rows:      "findings",
+		MixedRows: true,
 	}, anomalies)
 }
 

@@ -60,6 +60,7 @@ func (e *Events) Add(registry *pipeline.Registry) {
 		Keywords:  "happened last night overnight yesterday timeline incident who changed wrote audit log alarms faults restart outage",
 		Example:   `[{"op":"events","params":{"since":"15m"}}]`,
 		Rows:      "events",
+		MixedRows: true,
 		UsesRoots: true,
 		Check: func(p eventsParams) error {
 			return cmp.Or(p.checkRequired(e.Instances), e.Instances.CheckTagged(p.Tagged))

@@ -54,10 +54,12 @@ func (c *Clauses) Selects() bool { return c != nil && (c.selectAll || c.selected
 
 // Result is what one run of an op gave.
 type Result struct {
-	JSON    string
-	Rows    string  // the member that the op declares as its rows
-	Recount Recount // may be nil
-	Scope   ref.Scope
+	JSON string
+	Rows string // the member that the op declares as its rows
+	// BlankRow, if set, has the fields that a clause may name even if no row has them.
+	BlankRow string
+	Recount  Recount // may be nil
+	Scope    ref.Scope
 }
 
 // Recount returns a result with its totals worked out anew from the rows that where has kept.
@@ -149,7 +151,7 @@ func isEmpty(all iter.Seq[gjson.Result]) bool {
 
 func (c *Clauses) apply(ctx context.Context, notes fault.Noter, runs []Result) ([]Kept, error) {
 	all := allRows(runs)
-	if err := c.fits(all); err != nil {
+	if err := c.fits(withBlankRow(runs)); err != nil {
 		return c.selectOutsideRows(ctx, notes, runs, err)
 	}
 	a := &application{clauses: c, ctx: ctx, notes: notes}

@@ -19,7 +19,7 @@ func (c *Clauses) selectOutsideRows(ctx context.Context, notes fault.Noter, runs
 	ofRows.selected = nil
 	allAreOutside := true
 	for _, f := range c.selected {
-		notInRows, isOutside := f.path.InSomeRow(allRows(runs)), slices.ContainsFunc(runs, f.isOutsideRows)
+		notInRows, isOutside := f.path.InSomeRow(withBlankRow(runs)), slices.ContainsFunc(runs, f.isOutsideRows)
 		if notInRows == nil {
 			ofRows.selected = append(ofRows.selected, f)
 		} else if !isOutside {

@@ -64,6 +64,15 @@ func allRows(runs []Result) iter.Seq[gjson.Result] {
 	}
 }
 
+// withBlankRow gives the rows of all the runs, and after them the blank row, if they have one. No rows stay no rows.
+func withBlankRow(runs []Result) iter.Seq[gjson.Result] {
+	all := allRows(runs)
+	if len(runs) == 0 || runs[0].BlankRow == "" || isEmpty(all) {
+		return all
+	}
+	return allRows(append(slices.Clip(runs), Result{JSON: "[" + runs[0].BlankRow + "]"}))
+}
+
 func (a *application) applyTo(run Result) (Kept, error) {
 	s, count := rowsOf(run), 1
 	if !s.isOneRow {
