@@ -1,17 +1,13 @@
 package expect
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"aimpipe/aimx"
 	"aimpipe/internal/expr"
 	"aimpipe/internal/fault"
-	"aimpipe/internal/joint"
 	"aimpipe/internal/rows"
 )
 
@@ -93,33 +89,4 @@ func (rules Rules) Covering(key string) Rules {
 // NeedValues reports whether counting the values is not enough for one of the rules.
 func (rules Rules) NeedValues() bool {
 	return slices.ContainsFunc(rules, func(rule *Rule) bool { return !rule.Holds.IsZero() || rule.Varies != nil })
-}
-
-// CheckWrite fails if a value that is to be written to a record breaks a critical holds. A holds
-// that the value alone does not settle, as when it needs another record's field, lets the write pass.
-func (rules Rules) CheckWrite(ctx context.Context, key string, value []byte) error {
-	for _, rule := range rules.Covering(key) {
-		if !rule.IsCritical || rule.Holds.IsZero() || !rule.isBrokenBy(ctx, key, value) {
-			continue
-		}
-		message := ""
-		if rule.Message != "" {
-			message = ": " + rule.Message
-		}
-		return fault.New(fault.CodeNotAllowed, "%s breaks %s (%s)%s", fault.Preview(string(value)), rule.HoldsText, rule.Place, message).
-			WithHint("write a value that meets it, or change the expectation")
-	}
-	return nil
-}
-
-func (r *Rule) isBrokenBy(ctx context.Context, key string, value []byte) bool {
-	if r.IsJoint() {
-		condition := joint.New(r.Holds)
-		condition.Set(key, gjson.ParseBytes(value))
-		subjects, err := condition.Evaluate(ctx)
-		return err == nil && len(subjects) == 1 && !subjects[0].Holds
-	}
-	// A value that has the fields breaks it also with a null or with another type, which is an error here.
-	holds, _ := r.Holds.Matches(ctx, value)
-	return !holds && r.Holds.Fits(value) == nil
 }

@@ -56,6 +56,9 @@ func (w *customWrites) make(write aimx.Write, send func() error) error {
 		if err := w.ops.checkValue(w.call, w.client, write.Key, write.Value); err != nil {
 			return err
 		}
+		if err := w.ops.checkBesideSettings(w.call, w.client, write.Key, write.Value); err != nil {
+			return err
+		}
 	}
 	err := w.ops.change(w.call, w.client, audit.Entry{Op: name, Record: write.Key, Change: customAudit{write.Method, write.Value}}, send)
 	if err == nil {

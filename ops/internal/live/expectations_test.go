@@ -129,6 +129,31 @@ func TestWhatBreaksNoCriticalHoldsOfItsMemberIsWritten(t *testing.T) {
 	})
 }
 
+func TestAHoldsOnSeveralRecordsIsJudgedWithTheOtherSettings(t *testing.T) {
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		g := guarded{expectFile: filepath.Join(t.TempDir(), "expect.toml")}
+		g.expect(t, `expect = [{record = ["floor", "ceiling"], holds = "low < high"}, {record = ["floor", "flow"], holds = "low < lpm"}]`)
+		instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{
+			{Key: "floor", Writable: true, Initial: json.RawMessage(`{"low":1}`)},
+			{Key: "ceiling", Writable: true, Initial: json.RawMessage(`{"high":10}`)},
+			{Key: "flow", Initial: json.RawMessage(`{"lpm":2}`)},
+		}})
+		c := opstest.Connect(t, ops.Config{Connect: instance.Endpoint(), ExpectFile: g.expectFile, AllowWrites: true})
+		raiseFloor, raiseCeiling := setStep("floor", `{"low":20}`), setStep("ceiling", `{"high":30}`)
+		for _, options := range []string{`"dry_run":true`, `"dry_run":false`} {
+			c.Call("mutate", `{`+options+`,"steps":[`+raiseFloor+`]}`).Has("steps.#.error.message", "low < high")
+			c.Call("get_record", named("floor")).Is("low", "1")
+			c.Call("mutate", `{`+options+`,"steps":[`+raiseCeiling+`,`+raiseFloor+`]}`).OK()
+		}
+		// The application has broken it itself, and a first correction does not mend it yet.
+		if err := instance.Produce("ceiling", `{"high":5}`); err != nil {
+			t.Fatal(err)
+		}
+		c.Steps("mutate", `[`+setStep("floor", `{"low":10}`)+`]`).OK()
+	})
+}
+
 func TestARollbackMayRestoreAValueThatBreaksAHolds(t *testing.T) {
 	const broken = `{"low":1,"high":5000}`
 	onGuardedFleet(t, broken, func(t *testing.T, g guarded) {

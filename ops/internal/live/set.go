@@ -118,6 +118,15 @@ func (o *Ops) planAllowedSet(c *pipeline.Call, client aimx.Client, record aimx.R
 	return plan, o.checkValue(c, client, record.Key, json.RawMessage(withLostAsNull(gjson.ParseBytes(plan.old), gjson.ParseBytes(plan.value))))
 }
 
+// planSetInItsTurn is like planAllowedSet, for a set whose earlier steps have run.
+func (o *Ops) planSetInItsTurn(c *pipeline.Call, client aimx.Client, record aimx.Record, p setParams) (plannedSet, error) {
+	plan, err := o.planAllowedSet(c, client, record, p)
+	if err != nil {
+		return plan, err
+	}
+	return plan, o.checkBesideSettings(c, client, record.Key, plan.value)
+}
+
 // plannedSet is a write that is ready to be sent.
 type plannedSet struct {
 	key string
@@ -168,7 +177,7 @@ func (o *Ops) previewSet(c *pipeline.Call, client aimx.Client, p setParams) (set
 	if err != nil {
 		return setResult{}, err
 	}
-	plan, err := o.planAllowedSet(c, client, record, p)
+	plan, err := o.planSetInItsTurn(c, client, record, p)
 	if err != nil {
 		return setResult{}, err
 	}
@@ -196,7 +205,7 @@ func (o *Ops) set(c *pipeline.Call, client aimx.Client, p setParams) (result set
 		return result, err
 	}
 	defer unlock()
-	plan, err := o.planAllowedSet(c, client, record, p)
+	plan, err := o.planSetInItsTurn(c, client, record, p)
 	if err != nil {
 		return result, err
 	}
