@@ -90,7 +90,8 @@ func (t *statsTable) shownTracks(state *recordState) []*column[track] {
 	wasSilent := !t.pass.FromRows && state.record.Count == 0
 	tracks := slices.DeleteFunc(slices.Clone(t.tracks.of(state.record)), func(c *column[track]) bool {
 		wasOverBeforeSpan := !c.data.cameInSpan && c.data.groups == nil && state.excluded == nil
-		return !t.isSeries(c) || wasOverBeforeSpan && !(wasSilent && (c.data.isNumber || c.data.isText))
+		isKeptThoughSilent := wasSilent && (c.data.isNumber || c.data.isText)
+		return !t.isSeries(c) || wasOverBeforeSpan && !isKeptThoughSilent
 	})
 	if !t.isGrouped() || t.params.Counter {
 		return tracks
