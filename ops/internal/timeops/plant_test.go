@@ -58,11 +58,14 @@ func TestHistoryHasTimesWhereTheStepShowsThatItNeedsThem(t *testing.T) {
 		{`"record_name":"mode",` + day, `,"where":"value.mode == 'wash'"`, `{"at":` + seven + `,"value":{"mode":"wash"}}`},
 		{`"record_name":"mode",` + day, `,"where":"mode == 'wash'"`, `{"at":` + seven + `,"mode":"wash"}`},
 		{`"record_name":"mode",` + from("0h", "9h"), `,"select":"at,mode"`, `{"at":` + seven + `,"mode":"wash"}`},
-		{`"record_name":["job","mode"],` + day, `,"sort":"-mode"`, `{"at":` + seven + `,"record_key":"mode","mode":"wash"}`},
+		{`"record_name":["job","mode"],` + day, `,"sort":"-value.mode"`, `{"at":` + seven + `,"record_key":"mode","value":{"mode":"wash"}}`},
+		{`"record_name":"job",` + day, `,"select":"at"`, `{"at":` + seven + `}`},
 		{`"record_name":"job",` + from("0h", "9h"), `,"where":"at == 'gate'"`, `{"stored_at":` + seven + `,"at":"gate"}`},
 	} {
 		c.Steps("inspect", `[{"op":"history","params":{`+test.params+`}`+test.clauses+`}]`).Is("steps.0.result.values.0", test.firstRow)
 	}
+	// Rows of several records stay wrapped, or a later step would blend them.
+	c.Steps("inspect", `[{"op":"history","params":{"record_name":["job","mode"],`+day+`},"sort":"mode"}]`).Has("steps.0.error.hint", "value")
 }
 
 func TestASteadyRecordIsUnknownOnceItFallsSilent(t *testing.T) {

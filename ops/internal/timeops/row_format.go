@@ -25,7 +25,7 @@ type rowFormat struct {
 	timed, several bool
 	// needsTime is set if the rows are for a table, or the step's clauses name at.
 	needsTime bool
-	// fields are what the clauses name of the values themselves. It is nil if they reach those through the member value.
+	// fields are what the clauses name. It is nil if they reach a value's fields through the member value.
 	fields []string
 }
 
@@ -33,16 +33,15 @@ func newRowFormat(c *pipeline.Call, calendar *timespec.Calendar, records nameLis
 	named := c.ClauseNames()
 	f := rowFormat{zone: calendar.ResultZone(), timed: timed, several: records.Several(), needsTime: c.MakesTable() || named.Has("at")}
 	if !named.Has("value") {
-		isOfWrapper := func(name string) bool { return name == "at" || name == "instance" || name == "record_key" }
-		f.fields = slices.DeleteFunc(slices.Concat(named.Where, named.Sort, named.Select), isOfWrapper)
+		f.fields = slices.Concat(named.Where, named.Sort, named.Select)
 	}
 	return f
 }
 
 // row returns the sample's value, with as much around it as is needed to tell it from the others.
 func (f rowFormat) row(e sample.Event) json.RawMessage {
-	isWrapped := f.timed || f.several || e.Instance != ""
-	if !isWrapped && !f.needsTime {
+	hasLabel := f.several || e.Instance != ""
+	if !hasLabel && !f.timed && !f.needsTime {
 		return e.Data
 	}
 	row := fmt.Appendf(nil, `{"at":"%s",`, timespec.Format(e.At, f.zone))
@@ -53,7 +52,9 @@ func (f rowFormat) row(e sample.Event) json.RawMessage {
 		row = fmt.Appendf(row, `"record_key":%s,`, rawjson.Quote(e.Key))
 	}
 	has := func(name string) bool { return gjson.GetBytes(e.Data, gjson.Escape(name)).Exists() }
-	if !bytes.HasPrefix(e.Data, []byte(`{"`)) || isWrapped && !slices.ContainsFunc(f.fields, has) {
+	// A later step tells records and sites apart, and the time from a field called at, only if the value is wrapped.
+	isWrapped := hasLabel || f.timed && (has("at") || !slices.ContainsFunc(f.fields, has))
+	if isWrapped || !bytes.HasPrefix(e.Data, []byte(`{"`)) {
 		return fmt.Appendf(row, `"value":%s}`, e.Data)
 	}
 	// The time stands beside the fields, so that their columns, where and select keep their names.
