@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/rawjson"
 	"aimpipe/ops"
@@ -45,7 +46,8 @@ func (p process) readList(name string) ([]byte, error) {
 	}
 	file, err := os.Open(name)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, usageError("%s: %v", name, cause.Err).WithHint("name a file that holds a list of steps; aimpipe call runs one op")
+		// The name may be an endpoint with a password, before which --connect was forgotten.
+		return nil, usageError("%s: %v", aimx.Redact(name), cause.Err).WithHint("name a file that holds a list of steps; aimpipe call runs one op")
 	}
 	defer file.Close()
 	return pipeline.ReadList(name, file)

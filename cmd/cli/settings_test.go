@@ -71,3 +71,11 @@ func TestTheSecretOfAnEndpointIsShownNowhere(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretIsNotShownWhereAnEndpointIsTakenForAFile(t *testing.T) {
+	for _, name := range []string{"127.0.0.1:1/ws?token=hush", "user:hush@127.0.0.1:1/ws", "https://127.0.0.1:1/ws?token=hush"} {
+		if got := runProgram(t, "", "run", name); got.code != 2 || strings.Contains(got.stdout+got.stderr, "hush") {
+			t.Errorf("run %s gave %+v", name, got)
+		}
+	}
+}
