@@ -150,7 +150,7 @@ func (c *crateUpdate) checkUsersCode() {
 	added := c.usersTexts(w.filesUnder(common+"/src", "*.rs"))
 	for _, file := range w.filesUnder(".", "Cargo.toml") {
 		crate, manifest := path.Dir(file), c.update.textOf(file)
-		if crate == common || c.isAbandoned(crate) || !strings.Contains(manifest, common) {
+		if crate == common || c.isAbandoned(crate) || w.isInCopy(crate, common) || !strings.Contains(manifest, common) {
 			continue
 		}
 		library := crate

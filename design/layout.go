@@ -36,6 +36,16 @@ func (w *Workspace) filesUnder(folder, pattern string) (paths []string) {
 	return paths
 }
 
+// isInCopy reports whether a crate lies in a copy of the workspace, such as a backup or a git worktree. That has its own common crate.
+func (w *Workspace) isInCopy(crate, common string) bool {
+	for folder := crate; folder != "."; folder = path.Dir(folder) {
+		if w.has(path.Join(folder, common, "Cargo.toml")) {
+			return true
+		}
+	}
+	return false
+}
+
 // otherTargets lists a crate's tests, examples, benchmarks and build script, each of which is compiled by itself.
 func (w *Workspace) otherTargets(crate string) (files []string) {
 	for _, pattern := range []string{"tests/*.rs", "examples/*.rs", "benches/*.rs", "build.rs"} {

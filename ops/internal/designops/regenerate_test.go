@@ -134,6 +134,10 @@ func TestARenamedFieldThatTheUsersCodeReadsIsStale(t *testing.T) {
 	const example = "gateway/examples/show.rs"
 	p := generatedColdChain(t)
 	p.put(example, "fn show(limits: &coldchain_common::LimitsValue) -> f32 { limits.max_c }\n")
+	// Cargo does not build a copy of the workspace, so that may keep the old name.
+	for _, file := range []string{"coldchain-common/Cargo.toml", "gateway/Cargo.toml", example} {
+		p.put(".worktrees/old/"+file, p.get(file))
+	}
 	p.check().Is("stale", "[]")
 	p.confirm(p.propose(edit(`{"table":"records.fields","name":"Limits","item":"max_c","set":{"name":"most"}}`))).OK()
 	p.Call("generate", `{}`).Is("stale", `["`+gatewayTasks+`","`+example+`"]`).Has("notes", "uses the field `max_c` of `LimitsValue`")
