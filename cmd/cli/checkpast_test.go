@@ -144,8 +144,8 @@ func TestASilenceBetweenTwoListingsOfARecordingIsFound(t *testing.T) {
 		time.Sleep(3090 * time.Millisecond)
 		f.stay(4, 20)
 		recorder.stop()
-		runInMemory(t, "", "call", "diagnose", "at=1s", "seconds=35", "--connect", "file://"+dir, "--expect", expecting(t, fridgeExpectation)).
-			mustBe(t, 0, `"status":"critical".*"silent_record".*from \S+ for 4.09s`)
+		runInMemory(t, "", "call", "diagnose", "at=1s", "seconds=35", "tz=Asia/Tokyo", "--connect", "file://"+dir, "--expect", expecting(t, fridgeExpectation)).
+			mustBe(t, 0, `"status":"critical".*"silent_record".*from \S+\+09:00 for 4.09s`)
 	})
 }
 

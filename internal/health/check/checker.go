@@ -52,6 +52,8 @@ type Request struct {
 	Until time.Time
 	// At, if set, is a time in the instance's recording. The length up to then is judged.
 	At time.Time
+	// Zone is that of the times in the findings of a recording. Without it they are in UTC.
+	Zone *time.Location
 	// Filter may be nil.
 	Filter Filter
 	// Workspace is the folder whose expectations apply, unless a file of them was named.

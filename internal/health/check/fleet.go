@@ -104,6 +104,7 @@ const CutShort = "what its result lacks, since it was cut short"
 
 func (c *Checker) checkPresent(ctx context.Context, in *fleet.Instance, plan Plan, subject *Subject, notes fault.Noter) {
 	known := c.Store.get(in.Endpoint.Place().String())
+	plan.Request.Zone = plan.Zone
 	diagnosis, err := c.Diagnose(ctx, in, plan.Request, notes)
 	switch {
 	case err == nil:

@@ -35,6 +35,7 @@ func diagnoseRecording(ctx context.Context, in *fleet.Instance, request Request,
 	// A diagnosis has only the findings of a Judge. To it, an outage is a time that could not be judged.
 	events = slices.DeleteFunc(events, func(e health.TimelineEvent) bool { return e.Kind == health.KindRestart || e.Kind == health.KindChanged })
 	for i, event := range events {
+		events[i] = event.InZone(cmp.Or(request.Zone, time.UTC))
 		if event.Kind == health.KindDown {
 			events[i].Kind = health.KindUnrecorded
 		}

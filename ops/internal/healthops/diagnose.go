@@ -77,6 +77,7 @@ func (o *Ops) diagnose(call *pipeline.Call, in *fleet.Instance, p diagnoseParams
 			return result, err
 		}
 	}
+	request.Zone = calendar.ResultZone()
 	diagnosis, err := o.Checker.Diagnose(call, in, request, call)
 	if err := cmp.Or(err, call.Err()); err != nil {
 		return result, err
