@@ -48,14 +48,18 @@ func (h *scrapeHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if seconds, err := strconv.ParseFloat(r.Header.Get("X-Prometheus-Scrape-Timeout-Seconds"), 64); err == nil && seconds > 0 {
 		timeout = time.Duration(min(seconds, timeout.Seconds()) * float64(time.Second))
 	}
+	answerScrape(w, h.metrics(timeout))
+}
+
+func (h *scrapeHandler) metrics(timeout time.Duration) string {
 	current := <-h.latest
+	defer func() { h.latest <- current }()
 	if time.Since(current.ended) >= scrapeSharedFor {
 		// A member that has not answered by then is unknown. The rest of the time is for the answer's way back.
 		current.text = render.MetricsOf(h.check(timeout * 3 / 4)).String()
 		current.ended = time.Now()
 	}
-	h.latest <- current
-	answerScrape(w, current.text)
+	return current.text
 }
 
 func answerScrape(w http.ResponseWriter, metrics string) {
