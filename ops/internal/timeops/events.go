@@ -157,11 +157,11 @@ func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, err
 	searching.Go(func() { anomalies = e.findAnomalies(c, in, p, span, relay.batches) })
 	past, err := judgeAndRelay(c, in, rules, span, relay)
 	searching.Wait()
-	if err == nil {
-		past.Events, err = withoutReadings(c, in, past)
-	}
 	if err != nil {
 		return eventsResult{}, in.Explain(err)
+	}
+	if err := dropReadings(c, in, &past); err != nil {
+		c.AddNote(fault.Partial("the changes of %s may be a sensor's readings: %s", fault.Join(past.MayBeSensors, 5), fault.Full(err)))
 	}
 	anomalies = slices.DeleteFunc(anomalies, func(anomaly health.TimelineEvent) bool { return isToldBy(anomaly, past.Events) })
 	result := eventsResult{Events: slices.Concat(e.findWrites(c, in, p, span), past.Events, anomalies)}

@@ -11,19 +11,19 @@ import (
 	"aimpipe/internal/series"
 )
 
-// withoutReadings leaves out the changes that are only a slow sensor's readings. A short span has so few
+// dropReadings leaves out the changes that are only a slow sensor's readings. A short span has so few
 // of those that they look like a setting's changes, so the values from before the span decide.
-func withoutReadings(ctx context.Context, in *fleet.Instance, past check.Past) ([]health.TimelineEvent, error) {
+func dropReadings(ctx context.Context, in *fleet.Instance, past *check.Past) error {
 	if len(past.MayBeSensors) == 0 {
-		return past.Events, nil
+		return nil
 	}
 	values, err := in.Past(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	last, err := values.Last(ctx, sample.Query{Keys: past.MayBeSensors, Optional: true, To: past.End}, health.ValuesToBeSure)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	paces := map[string]*series.Pace{}
 	for _, key := range past.MayBeSensors {
@@ -34,8 +34,9 @@ func withoutReadings(ctx context.Context, in *fleet.Instance, past check.Past) (
 			pace.Add(series.At(event.At), string(event.Data))
 		}
 	}
-	return slices.DeleteFunc(past.Events, func(event health.TimelineEvent) bool {
+	past.Events = slices.DeleteFunc(past.Events, func(event health.TimelineEvent) bool {
 		pace := paces[event.RecordKey]
 		return event.Kind == health.KindChanged && pace != nil && pace.Reporting() == series.Steady
-	}), nil
+	})
+	return nil
 }
