@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"regexp"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -84,6 +86,26 @@ func (s *settings) validateMonitor() error {
 	}
 	return s.findExpectations()
 }
+
+// refuseStrayURL refuses a URL that stands anywhere but after --notify or --heartbeat. It is most likely a
+// webhook's, and the error about an unknown record, flag or program would repeat it.
+func (s *settings) refuseStrayURL(args []string) error {
+	if s.command.name != monitorCommand.name {
+		return nil
+	}
+	takesURL := func(flag string) bool { return flag == "--notify" || flag == "--heartbeat" }
+	for i, arg := range args {
+		flag, _, _ := strings.Cut(arg, "=")
+		if !webURL.MatchString(arg) || takesURL(flag) || i > 0 && takesURL(args[i-1]) {
+			continue
+		}
+		return usageError("argument %d holds a URL, which is not shown", i+1).
+			WithHint("give each URL its own --notify or --heartbeat; --notify-command takes one program, without arguments")
+	}
+	return nil
+}
+
+var webURL = regexp.MustCompile(`(?i)https?://`)
 
 // readReceivers checks whom to tell. No error repeats a URL, since that is a secret.
 func (p process) readReceivers(s *settings, config *monitor.Config) error {

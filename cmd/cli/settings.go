@@ -76,7 +76,7 @@ var safeguards = []string{"--audit", "--public", "--dry-run", "--rollback", "--f
 func parseSettings(args []string, getenv func(string) string) (*settings, error) {
 	s := &settings{}
 	err := s.read(args, getenv)
-	return s, cmp.Or(refuseSecrets(args), err)
+	return s, cmp.Or(refuseSecrets(args), s.refuseStrayURL(args), err)
 }
 
 func (s *settings) read(args []string, getenv func(string) string) error {

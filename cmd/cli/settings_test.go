@@ -79,3 +79,13 @@ func TestASecretIsNotShownWhereAnEndpointIsTakenForAFile(t *testing.T) {
 		}
 	}
 }
+
+func TestAWebhookInTheWrongPlaceIsNotShown(t *testing.T) {
+	const url = "http://127.0.0.1:1/hooks/hush"
+	for _, args := range [][]string{{"--notify", url, url}, {"-notify=" + url}, {"--notify-command", "curl -d @- " + url}} {
+		got := runProgram(t, "", append([]string{"monitor", "--demo", "--seconds", "1"}, args...)...)
+		if got.code != 2 || !strings.Contains(got.stderr, "its own --notify") || strings.Contains(got.stdout+got.stderr, "hush") {
+			t.Errorf("%q gave %+v", args, got)
+		}
+	}
+}
