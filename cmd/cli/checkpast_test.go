@@ -130,6 +130,7 @@ func TestANightWithTwoExcursionsAndARestart(t *testing.T) {
 					t.Errorf("the restart changed %s", got)
 				}
 				wantRows(t, run("call", "events", "since=170s", "record_name=limit"), "changed limit", "down", "restart", "changed limit")
+				run("call", "events", "since=1m", "--audit", audit+".typo").mustBe(t, 0, "the file of --audit does not exist")
 				run("call", "events", "since=1m", "record_name=limt").mustBe(t, 1, `did you mean \\"limit`)
 			})
 		})

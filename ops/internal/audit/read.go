@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 )
@@ -26,10 +25,10 @@ func (w Write) InDoubt() bool { return w.Outcome == unknown }
 
 // Writes returns the changes of a span, in the file's order. It passes over a line that a power cut has torn.
 func (l Log) Writes(ctx context.Context, from, to time.Time) ([]Write, error) {
-	info, err := os.Stat(string(l))
-	if l == "" || errors.Is(err, fs.ErrNotExist) {
+	if l == "" {
 		return nil, nil
 	}
+	info, err := os.Stat(string(l))
 	if err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a plain file", l) // reading a pipe would take its lines, or wait for good
 	}

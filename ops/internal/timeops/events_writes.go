@@ -3,6 +3,8 @@ package timeops
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -20,7 +22,9 @@ import (
 // findWrites gives the audit file's lines about an instance as events.
 func (e *Events) findWrites(c *pipeline.Call, in *fleet.Instance, p eventsParams, span check.Span) (events []health.TimelineEvent) {
 	writes, err := e.Audit.Writes(c, span.From, span.To)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) { // The first write makes the file, so its name may be right.
+		c.AddNote(fault.Caveat("no write is listed, since the file of --audit does not exist"))
+	} else if err != nil {
 		c.AddNote(fault.Partial("the writes are missing, since the audit file cannot be read: %v", err))
 	}
 	places := []string{in.Endpoint.Place().String()}
