@@ -207,3 +207,30 @@ func TestManyFieldsWithLongSlotsKeepTheirRoutine(t *testing.T) {
 		t.Errorf("slots of %s give%s", report.Slot.Duration(), messages(report.Findings))
 	}
 }
+
+func TestAFaultThatIsOverIsNoFindingOnTheDaysAfterIt(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(6, 7))
+	meter := 0.0
+	events := everyFewMinutes(5, 24, func(at time.Time, day int, hour float64) []sample.Event {
+		power, celsius := 10.0, 4+math.Sin(float64(at.Unix())/500)
+		if 6 <= hour && hour < 18 {
+			power = 50
+		}
+		if day == 20 {
+			power *= 1.75
+		}
+		if day == 20 && 1 <= hour && hour < 7 {
+			celsius = 12
+		}
+		meter += power * (1 + random.NormFloat64()/25)
+		return []sample.Event{sampleOf("meter", at, meter), sampleOf("fridge", at, celsius)}
+	})
+	for day := 21; day < 24; day++ {
+		none(t, search(t, upTo(events, plantTime(day+1, 0)), plantTime(day, 0)))
+	}
+}
+
+func upTo(events []sample.Event, end time.Time) []sample.Event {
+	return slices.DeleteFunc(slices.Clone(events), func(e sample.Event) bool { return e.At.After(end) })
+}

@@ -186,19 +186,32 @@ func (s *scanner) remember(d *departure) {
 	}
 }
 
-// scan returns the departures from a point on. The points before it are the baseline.
+// runUp returns how many points of the baseline the views rest on at its end.
+func (s *scanner) runUp() (points int) {
+	for _, v := range s.views {
+		if v.isLearnt {
+			points = max(points, v.reach())
+		}
+	}
+	return points
+}
+
+// scan returns the departures that last beyond a point. The points before it are the baseline.
+// Its end is scanned too, since a fault that is over would otherwise raise an alarm in each window that still holds it.
 func (s *scanner) scan(ctx context.Context, from int) (found []departure) {
+	// The views learn again whenever there is a quarter more to learn from, which keeps the work linear.
+	lessonAfter := func(i int) int { return i + (i-s.whole.start)/4 }
 	s.pass(s.whole.start, from)
-	s.free = from
-	nextLesson := from
-	for i := from; i < s.whole.end; i++ {
-		// The views learn again whenever there is a quarter more to learn from, which keeps the work linear.
+	s.learn(from)
+	s.free = max(from-s.runUp(), s.whole.start)
+	nextLesson := lessonAfter(from)
+	for i := s.free; i < s.whole.end; i++ {
 		if i >= nextLesson {
 			if ctx.Err() != nil {
 				return nil
 			}
 			s.learn(i)
-			nextLesson = i + (i-s.whole.start)/4
+			nextLesson = lessonAfter(i)
 		}
 		s.pass(i, i+1)
 		d := s.judge(s.alarmAt(i))
@@ -208,7 +221,12 @@ func (s *scanner) scan(ctx context.Context, from int) (found []departure) {
 		s.pass(i+1, d.start)
 		s.remember(d)
 		s.pass(d.end, i+1)
-		found = append(found, *d)
+		if d.start < from {
+			nextLesson = min(nextLesson, from) // It was learnt from, and must not count twice.
+		}
+		if d.end > from {
+			found = append(found, *d)
+		}
 		i = max(i, d.end-1)
 	}
 	return found
