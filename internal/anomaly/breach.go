@@ -38,16 +38,21 @@ func (p *pairing) breaches(pair pair) (found []breach) {
 	if !follower.record.isSteady {
 		lag = max(lag, longestSpike*following.step)
 	}
+	knownUntil := p.whole.End
+	if leader.isCounter() {
+		knownUntil = leading[len(leading)-1].End
+	}
 	var moments []breach
 	var all []series.Episode
 	for i, point := range following.points {
 		step := int((point.Start - p.whole.Start) / p.step)
-		isPastLastRate := leader.isCounter() && point.End > leading[len(leading)-1].End
+		isPastLastRate := leader.isCounter() && point.End > knownUntil
 		if step < 0 || step >= len(leader.values) || math.IsNaN(leader.values[step]) || isPastLastRate {
 			continue
 		}
 		// The follower may be late by all of the lag, and early by one report.
-		near := rangeWithin(leading, series.Span{Start: point.Start - lag, End: point.End + lag/longestSpike})
+		around := series.Span{Start: point.Start - lag, End: point.End + lag/longestSpike}
+		near := rangeWithin(leading, around)
 		from, to := pair.offset+pair.slope*leader.share(near.low), pair.offset+pair.slope*leader.share(near.high)
 		line := band{min(from, to), max(from, to)}
 		value := line.furthestOf(cell{low: follower.share(point.low), high: follower.share(point.high)})
@@ -55,11 +60,13 @@ func (p *pairing) breaches(pair pair) (found []breach) {
 			continue
 		}
 		e := series.Episode{Span: point.Span, Ongoing: i == len(following.points)-1}
-		moments = append(moments, breach{Episode: e, leading: leader.share(near.middle()), following: value})
 		if n := len(all); n > 0 && e.Start-all[n-1].End <= 2*(lag+following.step) {
 			e.Start = all[n-1].Start
 			all = all[:n-1]
+		} else if around.End > knownUntil {
+			continue // The leader may be about to change too.
 		}
+		moments = append(moments, breach{Episode: e, leading: leader.share(near.middle()), following: value})
 		all = append(all, e)
 	}
 	for _, e := range p.search.unusual(all, follower.record.since) {

@@ -234,3 +234,34 @@ func TestAFaultThatIsOverIsNoFindingOnTheDaysAfterIt(t *testing.T) {
 func upTo(events []sample.Event, end time.Time) []sample.Event {
 	return slices.DeleteFunc(slices.Clone(events), func(e sample.Event) bool { return e.At.After(end) })
 }
+
+// meteredLine has a meter, and a line that says a minute late that it works from 06:00 to 18:00. factor scales what it draws.
+func meteredLine(factor func(day int, hour float64) float64) []sample.Event {
+	random := rand.New(rand.NewPCG(7, 8))
+	meter := 0.0
+	return everyFewMinutes(5, 16, func(at time.Time, day int, hour float64) []sample.Event {
+		events := []sample.Event{sampleOf("meter", at, meter)}
+		power, isWorking := 10.0, 6 <= hour && hour < 18
+		if isWorking {
+			power = 50
+		}
+		if hour == 6 || hour == 18 {
+			events = append(events, sampleOf("line", at.Add(time.Minute), isWorking))
+		}
+		meter += factor(day, hour) * power * (1 + random.NormFloat64()/25) / 12
+		return events
+	})
+}
+
+func TestAFollowerThatIsFirstToChangeAtTheEndOfTheSpanBreaksNoRelation(t *testing.T) {
+	stopsAt := func(stop float64) []sample.Event {
+		events := meteredLine(func(day int, hour float64) float64 {
+			return map[bool]float64{true: 0.2, false: 1}[day == 15 && hour >= stop]
+		})
+		return upTo(events, plantTime(15, 18))
+	}
+	none(t, search(t, stopsAt(17.9), plantTime(15, 0)))
+	if f := one(t, search(t, stopsAt(17.5), plantTime(15, 0)), anomaly.Relation, "from Tue 10-06 17:30:00"); !f.Ongoing {
+		t.Error(f.Message)
+	}
+}
