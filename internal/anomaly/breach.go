@@ -116,14 +116,49 @@ func (p pair) tell(found []Finding, b breach) []Finding {
 		}
 		return found
 	}
+	whole := series.Episode{Span: f.Span, Ongoing: f.Ongoing}
 	if own >= 0 {
 		// A fault that lasts for days breaks the relation in each run of the machine, and is still one event.
-		f.Score, f.Ongoing = max(f.Score, found[own].Score), f.Ongoing || found[own].Ongoing
+		f.Score, whole.Ongoing = max(f.Score, found[own].Score), f.Ongoing || found[own].Ongoing
 		if found[own].Length() > 2*(f.Length()+b.blur) || culprit.isCounter() {
-			f.Span = series.Span{Start: min(f.Start, found[own].Start), End: max(f.End, found[own].End)}
+			whole.Span = series.Span{Start: min(f.Start, found[own].Start), End: max(f.End, found[own].End)}
 		}
 		found = slices.Delete(found, own, own+1)
 	}
-	f.Message = culprit.explainRelation(f, witness.track, witness.low+witnessed*witness.swing)
+	f.Message = culprit.explainBreach(f, whole, witness.track, witness.low+witnessed*witness.swing)
+	f.Span, f.Ongoing = whole.Span, whole.Ongoing
 	return append(found, f)
+}
+
+// explainBreach words a broken relation with the time in which the witness had the value that is named, and adds that of the whole fault if it is another.
+func (t *track) explainBreach(f Finding, whole series.Episode, witness *track, witnessed float64) string {
+	all := f
+	all.Span, all.Ongoing = whole.Span, whole.Ongoing
+	witness, witnessed = witness.valueDuring(f.Span, witnessed)
+	if witness.isSwitch() {
+		part := witness.firstTimeAt(witnessed, f.Span)
+		f.Ongoing = f.Ongoing && part.End == f.End
+		f.Span = part
+	}
+	if f.Start-all.Start <= f.step && all.End-f.End <= f.step {
+		return t.explainRelation(all, witness, witnessed)
+	}
+	return t.explainRelation(f, witness, witnessed) + "; in all it was unusual from " + t.record.search.lasting(all)
+}
+
+// firstTimeAt returns the first part of a span in which a switch had a value, or else all of the span.
+func (t *track) firstTimeAt(value float64, span series.Span) series.Span {
+	cells := t.levels()
+	cells = cells[:firstFrom(cells, span.End+1)]
+	cells = cells[max(firstFrom(cells, span.Start+1)-1, 0):]
+	hasValue := func(c cell) bool { return band{c.low, c.high}.distance(value) < (t.high-t.low)/2 }
+	first := slices.IndexFunc(cells, hasValue)
+	if first < 0 {
+		return span
+	}
+	span.Start = max(span.Start, cells[first].Start)
+	if length := slices.IndexFunc(cells[first:], func(c cell) bool { return !hasValue(c) }); length > 0 {
+		span.End = max(span.Start, cells[first+length].Start)
+	}
+	return span
 }

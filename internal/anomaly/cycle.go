@@ -28,8 +28,10 @@ type calendar struct {
 	binsPerDay int
 	// binOf has the bin of each point, counted from the midnight before the first.
 	binOf []int
-	// near is, for each bin, the range of the levels within the slack around it.
-	near []band
+	// exact is the level of each bin, and near the range of the levels within the slack around it.
+	exact, near []band
+	// cycle is the one that was learnt.
+	cycle Cycle
 	// baselineBins is how many of the bins belong to the baseline.
 	baselineBins int
 }
@@ -52,8 +54,12 @@ func newCalendar(s *signal, zone *time.Location) *calendar {
 	// The bin in which a shift begins has only a part of its level, and a long slot blurs that into the next bin.
 	blur := max(shortestBin, 3*s.points[s.baseline/2].Length()/2)
 	reach := int((slack + min(blur, 2*binLength)) / binLength)
-	c.near = make([]band, len(means))
+	c.exact, c.near = make([]band, len(means)), make([]band, len(means))
 	for bin := range c.near {
+		c.exact[bin] = unknownBand
+		if counts[bin] > 0 {
+			c.exact[bin] = band{means[bin], means[bin]}
+		}
 		near := band{math.Inf(1), math.Inf(-1)}
 		for other := max(bin-reach, 0); other <= min(bin+reach, len(means)-1); other++ {
 			if counts[other] > 0 {
@@ -75,11 +81,11 @@ func localTime(at series.Time, zone *time.Location) series.Time {
 }
 
 // others appends the bands of the same time in up to so many other periods: earlier ones, and later ones of the baseline.
-func (c *calendar) others(bands []band, bin, period, most int) []band {
+func (c *calendar) others(bands, levels []band, bin, period, most int) []band {
 	for distance := 1; distance <= most; distance++ {
 		for _, other := range [...]int{bin - distance*period, bin + distance*period} {
-			if other >= 0 && other < max(bin, c.baselineBins) && c.near[other].isKnown() && len(bands) < most {
-				bands = append(bands, c.near[other])
+			if other >= 0 && other < max(bin, c.baselineBins) && levels[other].isKnown() && len(bands) < most {
+				bands = append(bands, levels[other])
 			}
 		}
 	}
@@ -101,29 +107,42 @@ func middleOf(bands []band) band {
 	return band{lows[(n-1)/2], highs[n/2]}
 }
 
-// usualBands returns what is usual at the time of each point, going by the other days, and going also by the other weeks.
+// usualAt returns what the levels of a bin usually are, going by the other days, and going also by the other weeks.
+func (c *calendar) usualAt(bin int, levels []band) (daily, weekly band) {
+	var room [daysPerWeek]band
+	daily = middleOf(c.others(room[:0], levels, bin, c.binsPerDay, daysPerWeek))
+	others := c.others(room[:0], levels, bin, daysPerWeek*c.binsPerDay, int(LongestBaseline/Week))
+	// In a baseline of just one week, a weekend has nothing to be compared with, and must not count as a misfit.
+	if len(others) == 0 && bin < c.baselineBins && c.baselineBins >= (1+daysPerWeek)*c.binsPerDay && levels[bin].isKnown() {
+		others = append(others, levels[bin])
+	}
+	// With few weeks to go by, the recent days have a vote too.
+	if len(others) < 3 && daily.isKnown() {
+		others = append(others, daily)
+	}
+	return daily, middleOf(others)
+}
+
+// usualBands returns what is usual around the time of each point, by the day and by the week.
 func (c *calendar) usualBands() (daily, weekly []band) {
 	daily, weekly = make([]band, len(c.binOf)), make([]band, len(c.binOf))
-	var others []band
 	for i, bin := range c.binOf {
 		if i > 0 && bin == c.binOf[i-1] {
 			daily[i], weekly[i] = daily[i-1], weekly[i-1]
-			continue
+		} else {
+			daily[i], weekly[i] = c.usualAt(bin, c.near)
 		}
-		others = c.others(others[:0], bin, c.binsPerDay, daysPerWeek)
-		daily[i] = middleOf(others)
-		others = c.others(others[:0], bin, daysPerWeek*c.binsPerDay, int(LongestBaseline/Week))
-		// In a baseline of just one week, a weekend has nothing to be compared with, and must not count as a misfit.
-		if len(others) == 0 && bin < c.baselineBins && c.baselineBins >= (1+daysPerWeek)*c.binsPerDay && c.near[bin].isKnown() {
-			others = append(others, c.near[bin])
-		}
-		// With few weeks to go by, the recent days have a vote too.
-		if len(others) < 3 && daily[i].isKnown() {
-			others = append(others, daily[i])
-		}
-		weekly[i] = middleOf(others)
 	}
 	return daily, weekly
+}
+
+// onTime returns what is usual at a point on a day when nothing starts early or late.
+func (c *calendar) onTime(point int) band {
+	daily, weekly := c.usualAt(c.binOf[point], c.exact)
+	if c.cycle == Weekly {
+		return weekly
+	}
+	return daily
 }
 
 // misfit returns how far the points lie outside their bands, on average. A wide band says little, so a part of its width counts too.
@@ -139,26 +158,28 @@ func misfit(points []cell, bands []band, most float64) (mean float64) {
 	return mean
 }
 
-// learnCycle returns the cycle that the signal follows, and what is usual at each of its points. It has no bands if there is no cycle.
-func learnCycle(s *signal, zone *time.Location) (Cycle, []band) {
+// learnCycle returns a calendar with the cycle that the signal follows, and what is usual at each of its points. Both are nil if there is no cycle.
+func learnCycle(s *signal, zone *time.Location) (*calendar, []band) {
 	const longestData = 100 * 365 * Day // A stray date must not make a calendar of millions of days.
 	points := s.points
 	first, length := points[0].Start, points[len(points)-1].End-points[0].Start
 	if points[s.baseline-1].End-first < LeastForCycle || s.step > 3*Day/2 || length > min(longestData, 64*s.step*series.Time(len(points))) {
-		return NoCycle, nil
+		return nil, nil
 	}
-	daily, weekly := newCalendar(s, zone).usualBands()
+	c := newCalendar(s, zone)
+	daily, weekly := c.usualBands()
 	most := 2 * rangeOf(weekly).width()
-	cycle, bands := Daily, daily
+	bands := daily
+	c.cycle = Daily
 	if misfit(points, weekly, most) < weekGain*misfit(points, daily, most) {
-		cycle, bands = Weekly, weekly
+		c.cycle, bands = Weekly, weekly
 	}
 	level := median(sampleOf(len(points), func(i int) float64 { return points[i].mean }))
 	// A signal that only drifts is like the days before it too, but as much so at any other hour.
 	hours := min(max(int(7*Day/24/s.step), 1), len(points)-1)
 	withoutCycle := min(misfit(points, slices.Repeat([]band{{level, level}}, len(points)), most), misfit(points[hours:], daily, most))
 	if misfit(points, bands, most) >= cycleGain*withoutCycle {
-		return NoCycle, nil
+		return nil, nil
 	}
-	return cycle, bands
+	return c, bands
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -241,12 +242,12 @@ func meteredLine(factor func(day int, hour float64) float64) []sample.Event {
 	meter := 0.0
 	return everyFewMinutes(5, 16, func(at time.Time, day int, hour float64) []sample.Event {
 		events := []sample.Event{sampleOf("meter", at, meter)}
-		power, isWorking := 10.0, 6 <= hour && hour < 18
-		if isWorking {
+		power := 10.0
+		if 6 <= hour && hour < 18 {
 			power = 50
 		}
-		if hour == 6 || hour == 18 {
-			events = append(events, sampleOf("line", at.Add(time.Minute), isWorking))
+		if mode := map[float64]string{6: `"warm"`, 6.5: `"run"`, 18: `"off"`}[hour]; mode != "" {
+			events = append(events, sampleOf("line", at.Add(time.Minute), mode))
 		}
 		meter += factor(day, hour) * power * (1 + random.NormFloat64()/25) / 12
 		return events
@@ -263,5 +264,36 @@ func TestAFollowerThatIsFirstToChangeAtTheEndOfTheSpanBreaksNoRelation(t *testin
 	none(t, search(t, stopsAt(17.9), plantTime(15, 0)))
 	if f := one(t, search(t, stopsAt(17.5), plantTime(15, 0)), anomaly.Relation, "from Tue 10-06 17:30:00"); !f.Ongoing {
 		t.Error(f.Message)
+	}
+}
+
+// isAbout reports whether a finding has those times, to within two values.
+func isAbout(f anomaly.Finding, start, end time.Time) bool {
+	return f.Start.UTC().Sub(start).Abs() <= 10*time.Minute && f.End.UTC().Sub(end).Abs() <= 10*time.Minute
+}
+
+func TestAFaultThatIsSmallByNightHasItsWholeTimeAndItsRelationThatOfTheRun(t *testing.T) {
+	events := meteredLine(func(day int, _ float64) float64 { return map[bool]float64{true: 1.75, false: 1}[day == 14] })
+	f := one(t, search(t, events, plantTime(13, 0)), anomaly.Relation, `while line:value was "run", from Mon 10-05 06:31:00, for 11h29m0s`)
+	if !isAbout(f, plantTime(14, 0), plantTime(15, 0)) || !strings.Contains(f.Message, "in all it was unusual from Mon 10-05 00:0") {
+		t.Error(f.Message)
+	}
+}
+
+func TestARunThatIsLeftOutHasItsUsualTimes(t *testing.T) {
+	t.Parallel()
+	for _, length := range []float64{2, 3} {
+		random := rand.New(rand.NewPCG(8, 9))
+		late := offsets(random, 15, 8)
+		events := everyFewMinutes(5, 15, func(at time.Time, day int, hour float64) []sample.Event {
+			if hour -= late[day]; day != 14 && 7 <= hour && hour < 7+length {
+				return []sample.Event{sampleOf("flow", at, 40+random.NormFloat64())}
+			}
+			return []sample.Event{sampleOf("flow", at, 0)}
+		})
+		f := one(t, search(t, events, plantTime(14, 0)), anomaly.Shift, "was 0 from")
+		if !isAbout(f, plantTime(14, 7), plantTime(14, 7+length)) {
+			t.Errorf("a run of %v hours from 07:00 gives %s", length, f.Message)
+		}
 	}
 }

@@ -40,9 +40,13 @@ func (s *Search) departures(ctx context.Context, sig *signal, place Place) (foun
 		return nil
 	}
 	var cycle Cycle
+	var days *calendar
 	var bands []band
 	if !s.Untimed {
-		cycle, bands = learnCycle(sig, s.zone)
+		days, bands = learnCycle(sig, s.zone)
+	}
+	if days != nil {
+		cycle = days.cycle
 	}
 	s.report.Cycle = max(s.report.Cycle, cycle)
 	r := newResiduals(sig, bands)
@@ -50,7 +54,8 @@ func (s *Search) departures(ctx context.Context, sig *signal, place Place) (foun
 	if cycle == NoCycle && sig.isLevel && !s.Untimed {
 		work = learnWork(sig)
 	}
-	for _, d := range r.scanAll(ctx, stretch{0, len(sig.points)}, sig.baseline, nil) {
+	all := r.scanAll(ctx, stretch{0, len(sig.points)}, sig.baseline, nil)
+	for i, d := range all {
 		if work != nil && work.explains(d) {
 			continue
 		}
@@ -61,11 +66,61 @@ func (s *Search) departures(ctx context.Context, sig *signal, place Place) (foun
 		if f.Score < margin && f.Kind == Shift && math.Abs(f.seen-f.usual) < r.leastOffset {
 			continue
 		}
+		if cycle != NoCycle && sig.isLevel {
+			all[i].stretch = r.wholeOf(d, days, roomAround(d, all, len(sig.points)))
+			r.extend(&f, d, all[i].stretch, days)
+		}
 		if cycle != NoCycle || s.Untimed || !r.recursDaily(d) {
 			found = append(found, f)
 		}
 	}
 	return found
+}
+
+// roomAround returns how far a departure can reach among so many points without running into another.
+func roomAround(d departure, all []departure, points int) stretch {
+	room := stretch{0, points}
+	for _, other := range all {
+		if other.end <= d.start {
+			room.start = max(room.start, other.end)
+		} else if other.start >= d.end {
+			room.end = min(room.end, other.start)
+		}
+	}
+	return room
+}
+
+// wholeOf adds to a departure from a cycle the points on either side that are unusual too. The scan leaves out those
+// that a late start or an early stop could explain, and those of the night, when a machine's fault is far smaller than by day.
+func (r *residuals) wholeOf(d departure, days *calendar, room stretch) stretch {
+	score := func(i int) float64 {
+		level := r.points[i].mean
+		if signOf(d.side)*(level-days.onTime(i).middle()-d.before) > d.levelLimit {
+			return 1
+		}
+		return -1
+	}
+	earlier := bestRun(d.start-room.start, longestSpike, func(k int) float64 { return score(d.start - 1 - k) })
+	later := bestRun(room.end-d.end, longestSpike, func(k int) float64 { return score(d.end + k) })
+	return stretch{d.start - earlier, d.end + later}
+}
+
+// extend gives the finding of a departure the times and the levels of a longer stretch.
+func (r *residuals) extend(f *Finding, d departure, whole stretch, days *calendar) {
+	f.Span = series.Span{Start: r.points[whole.start].Start, End: r.points[whole.end-1].End}
+	f.Ongoing = whole.end == len(r.points)
+	if whole.length()-d.length() <= longestSpike {
+		return // A few points at the edges have only a part of the level.
+	}
+	f.Kind = Shift
+	count := float64(d.length())
+	for i := whole.start; i < whole.end; i++ {
+		if usual := days.onTime(i); usual.isKnown() && (i < d.start || i >= d.end) {
+			count++
+			f.usual += (usual.middle() + d.before - f.usual) / count
+			f.seen += (r.points[i].mean - f.seen) / count
+		}
+	}
 }
 
 // recursDaily reports whether the signal went about as far at the same time a day earlier or later.

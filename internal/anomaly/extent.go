@@ -22,6 +22,8 @@ type departure struct {
 	score         float64
 	// limits are those that each view had when it began.
 	limits [][2]float64
+	// levelLimit is how far a level had to lie away then, to be unusual if it lasted for [leastRun] points.
+	levelLimit float64
 }
 
 // bestRun returns how many of n scores, from the first on, add up to the most. It gives up once the sum is more than maxDrop below its best.

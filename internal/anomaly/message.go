@@ -76,15 +76,15 @@ func (t *track) level(x float64, e evidence) string {
 	return evidence{usual: e.usual * seconds, seen: e.seen * seconds}.number(x*seconds) + unit
 }
 
-// levelDuring is like level, but names the value that a text had in the middle of a span, where level could only say which it had not.
-func (t *track) levelDuring(span series.Span, x float64, e evidence) string {
+// valueDuring returns the track and the level by which a message names x. For a text that lacked the track's value, that is the value it had in the middle of the span.
+func (t *track) valueDuring(span series.Span, x float64) (*track, float64) {
 	for _, other := range t.states {
 		cells := other.cells()
 		if i := firstFrom(cells, span.Start+span.Length()/2+1) - 1; t.state != "" && x < 0.5 && other != t && i >= 0 && cells[i].last == 1 {
-			return other.level(1, e)
+			return other, 1
 		}
 	}
-	return t.level(x, e)
+	return t, x
 }
 
 // atThatTime says with which times a finding was compared.
@@ -163,8 +163,9 @@ func (t *track) explainRelation(f Finding, witness *track, witnessed float64) st
 		}
 		return name
 	}
-	return fmt.Sprintf("%s was %s while %s was %s, from %s; it is usually %s then", name(t), t.levelDuring(f.Span, f.seen, f.evidence),
-		name(witness), witness.levelDuring(f.Span, witnessed, evidence{seen: witnessed}), t.record.search.lasting(f), t.level(f.usual, f.evidence))
+	culprit, seen := t.valueDuring(f.Span, f.seen)
+	return fmt.Sprintf("%s was %s while %s was %s, from %s; it is usually %s then", name(t), culprit.level(seen, f.evidence),
+		name(witness), witness.level(witnessed, evidence{seen: witnessed}), t.record.search.lasting(f), t.level(f.usual, f.evidence))
 }
 
 func (s *Search) explainPace(f Finding) string {

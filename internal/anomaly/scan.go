@@ -175,6 +175,9 @@ func (s *scanner) remember(d *departure) {
 		if !v.isLearnt {
 			continue
 		}
+		if !v.isEdge && v.width <= leastRun {
+			d.levelLimit = v.limits[d.side]
+		}
 		var furthest [2]float64
 		for i := max(d.start, s.whole.start+v.reach()); i < min(d.end+v.width, s.whole.end); i += max(v.width/4, 1) {
 			away := v.away(s.residuals, i)
