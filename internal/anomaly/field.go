@@ -204,8 +204,8 @@ func (t *track) isCounter() bool {
 	first := t.course.First
 	isCountOrTime := first.Value == math.Trunc(first.Value) || first.Value > unixTime
 	mostlyRises := t.falls <= setbacks && t.changes > max(t.count/2, 10*LeastBaseline)
-	// A setting that was raised two or three times only rises too.
-	return t.changes >= LeastBaseline && (t.course.OnlyRises() || mostlyRises && isCountOrTime)
+	// A setting that was raised two or three times, or in one go, only rises too.
+	return t.changes >= LeastBaseline && !t.record.isNudged && (t.course.OnlyRises() || mostlyRises && isCountOrTime)
 }
 
 // isTooFine reports whether the values vary, but by too little for floats of their size to show it.

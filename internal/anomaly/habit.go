@@ -41,7 +41,8 @@ func (r *record) endBaselineAt(since series.Time) {
 			r.habit = h
 		}
 	}
-	r.isSteady = r.isSteady && !r.hasDeadband() && !r.comesToRest()
+	r.isNudged = r.pace.IsNudged(r.search.Span.End) && !r.search.Untimed
+	r.isSteady = r.isSteady && !r.isNudged && !r.hasDeadband() && !r.comesToRest()
 	// Values without times, or that all have one time, can only be taken in their order.
 	r.isSteady = r.isSteady || r.search.Untimed || r.pace.Count > 1 && r.pace.Covered.Length() == 0
 	r.period = cmp.Or(r.period, series.Second)

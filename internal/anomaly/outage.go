@@ -8,19 +8,27 @@ import (
 	"aimpipe/internal/series"
 )
 
+// alike is the most times that one pause may be as long as another of its kind.
+const alike = 3
+
 // unusual returns those of the episodes, which come in order, that end after since and are not like the ones before it.
 // A pause is usual if the baseline had several of its length, or one at the same time of day. One earlier outage is neither.
+// Where the pauses keep to the clock, as a machine's nights do, their length does not excuse one in the working hours.
 func (s *Search) unusual(episodes []series.Episode, since series.Time) (found []series.Episode) {
-	const alike, several = 3, 3
+	const several = 3
 	count := slices.IndexFunc(episodes, func(e series.Episode) bool { return e.End > since || e.Ongoing })
 	if count < 0 {
 		return nil
 	}
+	baseline := episodes[:count]
+	keepsHours := s.keepHours(baseline)
 	for _, e := range episodes[count:] {
 		similar := 0
 		longer := 0
 		isDaily := false
-		for _, earlier := range episodes[:count] {
+		isInWorkingHours := keepsHours
+		for _, earlier := range baseline {
+			isInWorkingHours = isInWorkingHours && !s.coversTimeOfDay(earlier.Span, e.Start)
 			if alike*earlier.Length() < e.Length() {
 				continue
 			}
@@ -31,11 +39,34 @@ func (s *Search) unusual(episodes []series.Episode, since series.Time) (found []
 				isDaily = isDaily || s.sameTimeOfDay(earlier.Start, e.Start)
 			}
 		}
-		if !isDaily && (similar == 0 || longer < several) {
+		if !isDaily && (similar == 0 || longer < several || isInWorkingHours) {
 			found = append(found, e)
 		}
 	}
 	return found
+}
+
+// keepHours reports whether at least half of the episodes start at the same time of day as one of the few before them.
+func (s *Search) keepHours(episodes []series.Episode) bool {
+	const few = 8
+	daily := 0
+	for i, e := range episodes {
+		if slices.ContainsFunc(episodes[max(i-few, 0):i], func(earlier series.Episode) bool { return s.sameTimeOfDay(earlier.Start, e.Start) }) {
+			daily++
+		}
+	}
+	return 2*daily >= max(len(episodes), 1)
+}
+
+// recursAs reports whether a pause starts at the same time of day as another, which is not much shorter or is still going on.
+func (s *Search) recursAs(pause, other series.Episode) bool {
+	return s.sameTimeOfDay(min(pause.Start, other.Start), max(pause.Start, other.Start)) && (other.Ongoing || pause.Length() <= alike*other.Length())
+}
+
+// coversTimeOfDay reports whether a pause of under a day was under way at the time of day of a later instant, give or take the slack.
+func (s *Search) coversTimeOfDay(pause series.Span, later series.Time) bool {
+	apart := localTime(later, s.zone) - localTime(pause.Start, s.zone)
+	return pause.Length() < Day && (apart+2*slack)%Day <= pause.Length()+2*slack
 }
 
 // sameTimeOfDay reports whether two instants are whole days apart by the local clock, when each may be off by the slack.
@@ -119,7 +150,12 @@ func (r *record) silences() (found []Finding) {
 	if last := r.pace.Covered.End; s.Span.End-last > maxSilence {
 		pauses = append(pauses, series.Episode{Span: series.Span{Start: last, End: s.Span.End}, Ongoing: true})
 	}
+	// If the record began too lately for its baseline to show a night, the span has to show which pauses are daily.
+	learnsFromSpan := s.Span.Start-r.pace.Covered.Start < 2*Day && s.keepHours(pauses)
 	for _, pause := range s.unusual(pauses, s.Span.Start) {
+		if learnsFromSpan && slices.ContainsFunc(pauses, func(other series.Episode) bool { return s.recursAs(pause, other) }) {
+			continue
+		}
 		// A stray value or two do not end a silence.
 		if n := len(found); n > 0 && pause.Start-found[n-1].End <= longestSpike*r.period {
 			pause.Start = found[n-1].Start

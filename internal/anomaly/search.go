@@ -70,6 +70,7 @@ type record struct {
 	// These are set when the search is finished: the end of the baseline, and how the record reported by then.
 	since series.Time
 	habit
+	isNudged bool
 }
 
 // Expect names a record, so that it is reported as unchecked if it has no values. Findings of one instant keep this order.

@@ -194,7 +194,7 @@ func (b *Backtest) rowsOf(group *rowGroup) []TimelineEvent {
 	if r != nil && !r.isWanted && first.Kind != KindFault {
 		return nil // it was read only for the sake of another record's expectation
 	}
-	if first.Kind == KindChanged && !first.Fixed && r != nil && r.rhythm.isSteady() {
+	if first.Kind == KindChanged && !first.Fixed && r != nil && r.rhythm.givesReadings() {
 		return nil // these were the first readings of a sensor
 	}
 	if group.rows != nil {

@@ -40,11 +40,16 @@ type rhythm struct {
 	pace *series.Pace
 	// earlyPause is the longest pause before the record was known to be steady.
 	earlyPause time.Duration
+	// mayBeNudged is set while a steady pace may be no more than a setting that was turned in a few quick steps.
+	mayBeNudged bool
 	// isRising has the direction in which each number last went.
 	isRising map[string]bool
 }
 
 func (r *rhythm) isSteady() bool { return r.Period > 0 }
+
+// givesReadings reports whether the record's values are a sensor's readings, and so no changes worth telling.
+func (r *rhythm) givesReadings() bool { return r.isSteady() && !r.mayBeNudged }
 
 func (r *rhythm) reportsOnChange() bool { return r.values >= verdictEvery && !r.isSteady() }
 
@@ -87,6 +92,7 @@ func (r *rhythm) turnsOrRepeats(at time.Time, value, before []byte) bool {
 }
 
 func (r *rhythm) takeVerdict() {
+	r.mayBeNudged = r.values < ValuesToBeSure && !r.givesReadings() && r.pace.IsNudged(series.Forever)
 	switch r.pace.Reporting() {
 	case series.Undecided:
 	case series.OnChange:

@@ -28,7 +28,7 @@ func (r *recordEvidence) isFixed() bool {
 // noteChanges tells of each field that a new value changes, unless the record is a steady reading.
 func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 	isFixed := r.isFixed()
-	if r.rhythm.isSteady() && !isFixed {
+	if r.rhythm.givesReadings() && !isFixed {
 		return
 	}
 	before := r.value

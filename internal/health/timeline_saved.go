@@ -36,7 +36,7 @@ func (t *Timeline) Save() json.RawMessage {
 			now.Fixed[r.key] = r.value
 		}
 		delete(now.Rhythms, r.key)
-		if r.rhythm.isSteady() {
+		if r.rhythm.givesReadings() {
 			now.Rhythms[r.key] = r.rhythm
 		}
 	}

@@ -22,7 +22,9 @@ const (
 type Pace struct {
 	Spacing
 
+	latest   string
 	previous uint64 // the hash of the latest value
+	numbers  numberTrends
 	repeats  int
 	states   []uint64 // the hashes of the different values, until there are more than fewStates
 
@@ -31,6 +33,8 @@ type Pace struct {
 	// restsAfter is the hash of the value after which most pauses have begun, and restsAlike how many more began after it than after others.
 	restsAfter uint64
 	restsAlike int
+	// restsAtZero is how many pauses have begun after a number had fallen to about zero.
+	restsAtZero int
 	// knownToRest is set if values other than those that were added have shown it.
 	knownToRest bool
 
@@ -45,6 +49,9 @@ type Pace struct {
 // fewStates is the most values that a switch or a mode is taken to have.
 const fewStates = 4
 
+// enoughForTrends is how many values are parsed to see how their numbers move.
+const enoughForTrends = 256
+
 var hashSeed = maphash.MakeSeed()
 
 // Add takes the time and the JSON of the record's next value.
@@ -57,14 +64,14 @@ func (p *Pace) Add(at Time, value string) {
 	if hash == p.previous {
 		p.repeats++
 	}
-	p.previous = hash
+	p.latest, p.previous = value, hash
+	if p.Count <= enoughForTrends {
+		p.numbers.add(value)
+	}
 	if len(p.states) <= fewStates && !slices.Contains(p.states, hash) {
 		p.states = append(p.states, hash)
 	}
 }
-
-// pauseFactor is how many times longer than the time between values a pause is.
-const pauseFactor = 6
 
 // addInterval keeps a majority vote on the value after which the record pauses.
 func (p *Pace) addInterval(interval Time) {
@@ -79,6 +86,9 @@ func (p *Pace) addInterval(interval Time) {
 	if !isPause {
 		return
 	}
+	if interval > longestBurst && p.numbers.isNearZero(p.latest) {
+		p.restsAtZero++
+	}
 	if p.restsAlike == 0 {
 		p.restsAfter = p.previous
 	}
@@ -89,7 +99,7 @@ func (p *Pace) addInterval(interval Time) {
 	}
 }
 
-// SetResting says that the record is known to be one that [Pace.Rests].
+// SetResting says that the record is known to be one that [Pace.HoldsAtRest].
 func (p *Pace) SetResting() {
 	p.knownToRest = true
 	p.nextVerdict = 0
@@ -98,19 +108,6 @@ func (p *Pace) SetResting() {
 // RarelyRepeats reports whether the record may be one that sends only changes. A recorder writes
 // the present value again when it reconnects, so a few repeats prove nothing.
 func (p *Pace) RarelyRepeats() bool { return p.repeats*4 < p.Count }
-
-// Rests reports whether the record is like a flow, which changes at each reading while its pump runs, and
-// then not at all for hours. Its pauses recur, and either take up most of the time or follow one value, such as 0.
-func (p *Pace) Rests() bool {
-	const recurring = 3
-	intervals := slices.Sorted(slices.Values(p.intervals.kept))
-	if len(intervals) < recurring || !p.RarelyRepeats() {
-		return false
-	}
-	upperQuartile := Time(intervals[(len(intervals)-1)*3/4])
-	pauses := p.longerThan(max(pauseFactor*upperQuartile, Second))
-	return len(pauses) >= recurring && (p.restsAlike >= recurring || totalLength(pauses) > p.Covered.Length()/2)
-}
 
 // Reporting returns how the record seems to report, going by its values so far.
 func (p *Pace) Reporting() Reporting {
@@ -132,7 +129,7 @@ func (p *Pace) Hold() Time {
 
 func (p *Pace) classify() Reporting {
 	const fewest, many = 7, 30 // intervals
-	if p.knownToRest || p.Rests() {
+	if p.knownToRest || p.HoldsAtRest(p.Covered.End) {
 		return OnChange
 	}
 	intervals := slices.Sorted(slices.Values(p.intervals.kept))

@@ -12,6 +12,13 @@ func TestPaceTellsHowARecordReports(t *testing.T) {
 	every := func(seconds float64) func(int) float64 { return func(int) float64 { return seconds } }
 	noisy := func(int) any { return random.Float64() }
 	toggling := func(i int) any { return i%2 == 0 }
+	rising := func(i int) any { return i }
+	// runs gives the intervals of values that come n at a time, with a pause before each lot.
+	runs := func(n int, period, pause float64) func(int) float64 {
+		return func(i int) float64 { return period + float64((i+n-1)%n/(n-1))*pause }
+	}
+	// flow is 0 at each 120th value.
+	flow := func(i int) float64 { return (40 + random.Float64()) * float64(1-i%120/119) }
 	for _, test := range []struct {
 		name     string
 		count    int
@@ -32,7 +39,17 @@ func TestPaceTellsHowARecordReports(t *testing.T) {
 		{"a door", 28, func(int) float64 { return hour * random.ExpFloat64() }, toggling, OnChange},
 		{"a sensor with a deadband", 200, func(int) float64 { return minute * random.ExpFloat64() }, noisy, OnChange},
 		{"an alarm that fires now and then", 40, func(int) float64 { return hour * random.ExpFloat64() }, func(int) any { return true }, OnChange},
-		{"a flow that is silent while its pump is off", 600, func(i int) float64 { return minute + float64(i%120/119)*10*hour }, noisy, OnChange},
+		{"a flow that ends each run with 0", 600, runs(120, minute, 10*hour), func(i int) any { return flow(i) }, OnChange},
+		{"a flow that ends near 0, beside its total", 600, runs(120, minute, 10*hour), func(i int) any { return fmt.Sprintf("[%v,%d]", flow(i)+random.Float64(), i) }, OnChange},
+		{"a sensor that just stops after each shift", 6000, runs(240, minute, 20*hour), noisy, Steady},
+		{"a sensor with several outages", 600, runs(120, minute, hour/2), noisy, Steady},
+		{"a meter with several outages", 600, runs(120, minute, hour/2), rising, Steady},
+		{"a count of parts over two shifts", 5000, runs(960, minute, 8*hour), rising, OnChange},
+		{"a level that is sent while it moves", 600, runs(60, minute, 5*hour), func(i int) any { return max(i%120, 120-i%120) }, OnChange},
+		{"a deadband that is lively during a shift", 600, func(i int) float64 { return runs(120, minute, 10*hour)(i) + float64(i%5/4)*minute }, noisy, OnChange},
+		{"a setting that was nudged once", 11, func(i int) float64 { return runs(10, 2, 240*hour)(i + 9) }, rising, OnChange},
+		{"a setting that was nudged to and fro three times", 30, runs(10, 2, 50*hour), noisy, OnChange},
+		{"a meter that has just come back", 20, runs(16, 1, 24*hour), rising, Steady},
 	} {
 		var pace Pace
 		at := 0.0

@@ -49,22 +49,35 @@ func (s *Spacing) trim() {
 // Period is the usual time between two values, or 0 if there is none.
 func (s *Spacing) Period() Time { return Time(median(s.intervals.kept)) }
 
+// intervalAt returns the interval that has a share of the others below it, or 0 if there is none.
+func (s *Spacing) intervalAt(share float64) Time {
+	sorted := slices.Sorted(slices.Values(s.intervals.kept))
+	if len(sorted) == 0 {
+		return 0
+	}
+	return Time(sorted[int(share*float64(len(sorted)-1))])
+}
+
+// hasLongRuns reports whether the values between those pauses keep coming, on average, for longer than a burst.
+func (s *Spacing) hasLongRuns(pauses []Span) bool {
+	return s.Covered.Length()-totalLength(pauses) > Time(len(pauses)+1)*longestBurst
+}
+
 // MaxSilence is the longest silence that is no gap: six times the 90th percentile of the intervals. Values that
 // come at random pass it about once in a million times. It is [Forever] while there are too few values to tell.
 func (s *Spacing) MaxSilence() Time {
-	const factor, recurring, fewest = 6, 10, 3
-	sorted := slices.Sorted(slices.Values(s.intervals.kept))
-	if len(sorted) < fewest {
+	const factor, many, fewest = 6, 10, 3
+	if len(s.intervals.kept) < fewest {
 		return Forever
 	}
-	limit := max(Time(factor*sorted[(len(sorted)-1)*9/10]), Second)
+	limit := max(factor*s.intervalAt(0.9), Second)
 	long := s.longerThan(limit)
 	if slow := slowPace(long); slow > 0 {
 		return factor * slow
 	}
 	// Some records send their values in bursts, and spend most of the time in the pauses between those.
 	// Such pauses are no gaps, so the limit then goes by their usual length.
-	if len(long) == MostGaps || len(long) >= recurring && totalLength(long) > s.Covered.Length()/4*3 {
+	if len(long) == MostGaps || len(long) >= many && totalLength(long) > s.Covered.Length()/4*3 && !s.hasLongRuns(long) {
 		return factor / 2 * long[len(long)/2].Length()
 	}
 	return limit

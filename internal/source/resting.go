@@ -26,6 +26,7 @@ func IsFarEnoughBack(ctx context.Context, s Source, events int) bool {
 }
 
 // FindResting returns those of the records that are in the habit of falling silent, going by their values up to a time.
+// Each maps to whether its last value holds meanwhile.
 //
 // The flow of a pump may come every few seconds while the pump runs, and not at all while it stands.
 // In a short span that looks just like a sensor that has died. Only the earlier rests tell them apart.
@@ -38,8 +39,8 @@ func FindResting(ctx context.Context, s Source, keys []string, until time.Time) 
 		}
 		keys = nil
 		for id, pace := range pacesOf(earlier) {
-			if pace.Rests() {
-				resting[id] = true
+			if holds := pace.HoldsAtRest(series.At(until)); holds || pace.Rests() {
+				resting[id] = holds
 			} else if pace.Count == n && pace.RarelyRepeats() {
 				keys = append(keys, id.Key)
 			}

@@ -36,7 +36,7 @@ func dropReadings(ctx context.Context, in *fleet.Instance, past *check.Past) err
 	}
 	past.Events = slices.DeleteFunc(past.Events, func(event health.TimelineEvent) bool {
 		pace := paces[event.RecordKey]
-		return event.Kind == health.KindChanged && pace != nil && pace.Reporting() == series.Steady
+		return event.Kind == health.KindChanged && pace != nil && pace.Reporting() == series.Steady && !pace.IsNudged(series.At(past.End))
 	})
 	return nil
 }

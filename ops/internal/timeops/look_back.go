@@ -45,8 +45,10 @@ func (r *readPass) findResting(until series.Time) error {
 		}
 	}
 	resting, err := source.FindResting(r.Call, r.Source, keys, until.UTC())
-	for id := range resting {
-		r.record(recordID(id)).SetResting()
+	for id, holds := range resting {
+		if holds {
+			r.record(recordID(id)).SetResting()
+		}
 	}
 	return r.explain(err)
 }

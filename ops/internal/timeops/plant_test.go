@@ -164,6 +164,54 @@ func TestAShortSpanTellsARestingFlowFromADeadSensor(t *testing.T) {
 	})
 }
 
+// shiftPower is about 10 every five minutes from 08:00 to 16:00 on 14 days. On the last it is silent from 09:00 to 15:00.
+func shiftPower() []aimx.Value {
+	random := rand.New(rand.NewPCG(4, 4))
+	return steady(plantDay, 5*time.Minute, 14*288, func(i int) any {
+		if hour := i % 288 / 12; hour < 8 || hour >= 16 || i/288 == 13 && hour >= 9 && hour < 15 {
+			return nil
+		}
+		return 10 + random.NormFloat64()/100
+	})
+}
+
+func TestAReadingDoesNotHoldAfterTheShiftWhateverSpanIsAsked(t *testing.T) {
+	plant{"power": shiftPower(), "recipe": changes("0h=3")}.onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		const daily = `"record_name":"power","per":"1h","every":"day","tz":"UTC","during":`
+		for _, span := range []string{"2026-03-03", "2026-03-12", "2026-03-02..2026-03-07", "2026-03-02..2026-03-14"} {
+			// The last reading, at 15:55, holds for 15 minutes.
+			ask(c, "stats", daily+`"`+span+`"`).Is("result.0.known", "0.340278").Is("result.#(total>82)#", "[]").Is("result.#(total<81)#", "[]")
+		}
+		ask(c, "stats", `"record_name":"recipe",`+from("240h", "264h")).Is("result.[time_mean,known]", "[3]")
+	})
+}
+
+func TestOnlyASilenceWithinTheShiftIsAGap(t *testing.T) {
+	c := plant{"power": shiftPower()}.recorded(t)
+	const power = `"record_name":"power","tz":"UTC","during":`
+	for _, span := range []string{"2026-03-03", "2026-03-12", "2026-03-02..2026-03-14"} {
+		ask(c, "anomalies", power+`"`+span+`"`).Is("result.findings", "[]")
+	}
+	ask(c, "anomalies", power+`"2026-03-15"`).Is("result.findings.#.[kind,start,end]", `[["gap","2026-03-15T08:55:00.000Z","2026-03-15T15:00:00.000Z"]]`)
+}
+
+func TestASettingThatWasNudgedInABurstHolds(t *testing.T) {
+	burst := func(at string, first int) []aimx.Value {
+		return steady(clock(at), 2*time.Second, 10, func(i int) any { return first + i })
+	}
+	plant{
+		"first": burst("10h", 21),
+		"once":  slices.Concat(changes("-240h=20"), burst("10h", 21)),
+		"twice": slices.Concat(burst("-50h", 11), burst("10h", 21)),
+	}.onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		for _, key := range []string{"first", "once", "twice"} {
+			name := `"record_name":"` + key + `",`
+			ask(c, "stats", name+from("96h", "120h")).Is("result.[time_mean,known]", "[30]")
+			ask(c, "events", name+from("9h59m", "24h")).Is(`result.events.#(kind=="anomaly")#`, "[]").Is("result.events.@reverse.0.to", "30")
+		}
+	})
+}
+
 func TestASlowerPaceIsNoOutage(t *testing.T) {
 	// It reports every 30 s while the machine works, and every 15 minutes while it stands. At 12:00 it dies.
 	paces := slices.Concat(steady(plantDay, 30*time.Second, 960, func(int) any { return 10 }), steady(clock("8h"), 15*time.Minute, 17, func(int) any { return 2 }))
