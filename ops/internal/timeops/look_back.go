@@ -29,7 +29,7 @@ func (r *readPass) LookBack(n int) ([]sample.Event, error) {
 	return events, r.explain(err)
 }
 
-// findResting looks further back for the records that seem steady and have fallen silent by some time, since they may only be resting.
+// findResting looks beyond the span for the records that seem steady and have fallen silent by some time, since they may only be resting.
 func (r *readPass) findResting(until series.Time) error {
 	if r.hold > 0 || r.Partial || r.FromRows || r.live != nil {
 		return nil
@@ -44,7 +44,9 @@ func (r *readPass) findResting(until series.Time) error {
 			keys = append(keys, rec.Key)
 		}
 	}
-	resting, err := source.FindResting(r.Call, r.Source, keys, until.UTC())
+	// A record's first rests have none before them, so the days after them count too, as they do in a longer span.
+	ahead := min(until+series.Length(7*24*time.Hour), max(until, r.Now))
+	resting, err := source.FindResting(r.Call, r.Source, keys, ahead.UTC())
 	for id, holds := range resting {
 		if holds {
 			r.record(recordID(id)).SetResting()

@@ -157,6 +157,7 @@ func TestAShortSpanTellsARestingFlowFromADeadSensor(t *testing.T) {
 		const idleDay, lastRun = `"during":"2026-03-08","tz":"UTC","per":"1m",`, `"since":"2026-03-05 01:00","to":"2026-03-06","tz":"UTC",`
 		for _, key := range []string{"brief", "busy"} {
 			ask(c, "stats", idleDay+`"record_name":"`+key+`"`).Is("result.[total,max,known]", "[0,0]")
+			ask(c, "stats", `"record_name":"`+key+`",`+from("20h", "23h")).Is("result.[time_mean,known]", "[0]") // its first rest
 		}
 		ask(c, "episodes", lastRun+`"record_name":"brief","when":"value == 0"`).Is("result.[seconds,known]", "[79200]")
 		ask(c, "stats", idleDay+`"record_name":"dead"`).Is("result.[total,known]", "[null,0]")
