@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sort"
+	"time"
 
 	"aimpipe/internal/fault"
 )
@@ -34,6 +35,7 @@ type tally struct {
 	first, last TimelineEvent
 	count       int
 	severity    Severity
+	between     time.Duration
 	// These list what the events were about, as far as a message would name them.
 	instances, keys, fields, findings []string
 }
@@ -41,6 +43,8 @@ type tally struct {
 func (t *tally) add(event TimelineEvent) {
 	if t.count == 0 {
 		t.first = event
+	} else if !t.last.End.IsZero() {
+		t.between += max(event.At.Sub(t.last.End.Time), 0)
 	}
 	t.last = event
 	t.count += max(event.Count, 1)
@@ -58,7 +62,7 @@ func (t *tally) add(event TimelineEvent) {
 
 // row keeps of the events what they have in common.
 func (t *tally) row() TimelineEvent {
-	row := TimelineEvent{At: t.first.At, Kind: t.first.Kind, Fixed: t.first.Fixed, Severity: t.severity, End: t.last.End, Count: t.count}
+	row := TimelineEvent{At: t.first.At, Kind: t.first.Kind, Fixed: t.first.Fixed, Severity: t.severity, End: t.last.End, Count: t.count, between: t.between}
 	if t.last.isMoment() {
 		row.End = t.last.At
 	}

@@ -51,6 +51,15 @@ type TimelineEvent struct {
 	ended *TimelineEvent
 	// lastMessage is that of the last event which a row with a count stands for.
 	lastMessage string
+	// between is the time between the events that such a row stands for.
+	between time.Duration
+}
+
+// TimeWithin returns how much of a span a fault or an outage fills. For a row with a count, that is the most that it can be.
+func (e TimelineEvent) TimeWithin(from, to time.Time) time.Duration {
+	end := cmp.Or(e.End.Time, to)
+	overlap := earliest(end, to).Sub(timespec.Later(e.At.Time, from))
+	return max(min(overlap, end.Sub(e.At.Time)-e.between), 0)
 }
 
 // Notifies reports whether somebody should be told of the event at once.

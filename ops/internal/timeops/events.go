@@ -163,7 +163,9 @@ func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, err
 	if err := dropReadings(c, in, &past); err != nil {
 		c.AddNote(fault.Partial("the changes of %s may be a sensor's readings: %s", fault.Join(past.MayBeSensors, 5), fault.Full(err)))
 	}
-	anomalies = slices.DeleteFunc(anomalies, func(anomaly health.TimelineEvent) bool { return isToldBy(anomaly, past.Events) })
+	anomalies = slices.DeleteFunc(anomalies, func(found health.TimelineEvent) bool {
+		return isToldByChanges(found, past.Events) || isToldByFaults(found, past.Events, span)
+	})
 	result := eventsResult{Events: slices.Concat(e.findWrites(c, in, p, span), past.Events, anomalies)}
 	if rules != nil && past.Unjudged.Status != health.OK {
 		result.Unchecked = past.Unjudged.Unchecked

@@ -1,8 +1,10 @@
 package timeops
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"aimpipe/internal/anomaly"
@@ -10,6 +12,7 @@ import (
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health"
 	"aimpipe/internal/health/check"
+	"aimpipe/internal/rows"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/series"
 	"aimpipe/internal/timespec"
@@ -130,25 +133,52 @@ func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsPar
 	return events
 }
 
-// isToldBy reports whether one of the events says what an anomaly says, and more exactly.
-func isToldBy(found health.TimelineEvent, events []health.TimelineEvent) bool {
-	// The two may date the same thing a few values apart.
-	const slack = 5 * time.Second
-	return slices.ContainsFunc(events, func(e health.TimelineEvent) bool {
-		end := e.End
-		if e.Kind == health.KindChanged && e.Count == 0 {
-			end = e.At
+// sameTimeSlack is how far apart an anomaly and another event may date the same thing.
+const sameTimeSlack = 5 * time.Second
+
+// isToldByChanges reports whether an anomaly is a shift whose start and end are all that its field did in the span.
+// Among other changes those two would not stand out, and a row with a count does not have their times.
+func isToldByChanges(found health.TimelineEvent, events []health.TimelineEvent) (isTold bool) {
+	for _, e := range events {
+		if e.Kind != health.KindChanged || e.RecordKey != found.RecordKey || !mayBeAbout(e, found.Field) {
+			continue
 		}
-		startsAfter := !found.End.IsZero() && e.At.After(found.End.Add(slack))
-		endsBefore := !end.IsZero() && end.Add(slack).Before(found.At.Time)
-		if startsAfter || endsBefore {
+		isStart := e.At.Sub(found.At.Time).Abs() <= sameTimeSlack
+		isEnd := e.At.Sub(found.End.Time).Abs() <= sameTimeSlack
+		if e.Count > 0 || !isStart && !isEnd {
 			return false
 		}
-		if e.RecordKey == found.RecordKey || slices.Contains(e.Also, found.RecordKey) {
-			return true
+		isTold = true
+	}
+	return isTold && found.Finding == string(anomaly.Shift)
+}
+
+// isToldByFaults reports whether faults or outages that can explain an anomaly fill most of its time in the span.
+func isToldByFaults(found health.TimelineEvent, events []health.TimelineEvent, span check.Span) bool {
+	from, to := timespec.Later(found.At.Time, span.From), cmp.Or(found.End.Time, span.To)
+	var told time.Duration
+	for _, e := range events {
+		if canExplain(e, found) {
+			told += e.TimeWithin(from.Add(-sameTimeSlack), to.Add(sameTimeSlack))
 		}
-		isOutage := e.Kind == health.KindDown || e.Kind == health.KindUnrecorded && e.RecordKey == ""
-		isSilence := e.Finding == health.SilentRecord || e.Finding == health.StoppedSource
-		return found.Finding == string(anomaly.Gap) && (isOutage || isSilence)
-	})
+	}
+	return told > 0 && told+sameTimeSlack >= to.Sub(from)/2
+}
+
+func canExplain(e, found health.TimelineEvent) bool {
+	isOn := func(key string) bool { return e.RecordKey == key || slices.Contains(e.Also, key) }
+	switch {
+	case e.Kind == health.KindDown || e.Kind == health.KindUnrecorded && e.RecordKey == "":
+		return found.Finding == string(anomaly.Gap)
+	case e.Kind == health.KindUnrecorded || e.Finding == health.SilentRecord || e.Finding == health.StoppedSource:
+		return isOn(found.RecordKey) || slices.ContainsFunc(found.Also, isOn)
+	case e.Finding == health.BadValue || e.Finding == health.FrozenValue:
+		return found.Field != "" && (e.RecordKey == found.RecordKey && mayBeAbout(e, found.Field) || slices.Contains(e.Also, found.RecordKey))
+	}
+	return false
+}
+
+// mayBeAbout reports whether an event names that field of its record, or none in particular.
+func mayBeAbout(e health.TimelineEvent, field string) bool {
+	return e.Field == "" || e.Field == rows.Scalar || slices.Contains(strings.Split(e.Field, ", "), field)
 }

@@ -117,13 +117,18 @@ func (p plant) persisted(t *testing.T) *opstest.Client {
 
 // filed reads the plant from the file that its persistence would write.
 func (p plant) filed(t *testing.T) *opstest.Client {
+	return opstest.Connect(t, ops.Config{Connect: p.file(t)})
+}
+
+// file writes that file, and returns its endpoint.
+func (p plant) file(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "history.db")
 	var samples []sample.Event
 	for _, v := range p.inOrder() {
 		samples = append(samples, sample.Event{At: v.At, Key: v.key, Data: v.Data})
 	}
 	historytest.Open(t, path, append(samples, sample.Event{At: plantEnd, Key: "end", Data: []byte("0")})...).Close()
-	return opstest.Connect(t, ops.Config{Connect: "file://" + path})
+	return "file://" + path
 }
 
 // onEachSource runs a test on the plant's recording, on its persistence and on its history file.
