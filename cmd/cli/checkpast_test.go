@@ -327,6 +327,31 @@ func TestExpectationsAreLearntFromAnotherToolsRecording(t *testing.T) {
 	runProgram(t, "", "check", "--connect", endpoint, "--since", "90s", "--expect", rig.WriteFile(t, "expect.toml", draft.stdout)).mustBe(t, 0, `^AIMDB OK`)
 }
 
+func TestAFleetOfFilesIsJudgedOverOneSpan(t *testing.T) {
+	// Each file has three days, and gets warm for ten minutes at noon on the last.
+	endingAt := func(end time.Time) string {
+		return writeForeignRecording(t, []string{"temp"}, func(add func(int, time.Time, string)) {
+			for left := 3 * 24 * 60; left >= 0; left -= 5 {
+				celsius := 4
+				if left/10 == 12*6 {
+					celsius = 12
+				}
+				add(0, end.Add(-time.Duration(left)*time.Minute), fmt.Sprintf("%d.%02d", celsius, left*left%13))
+			}
+		})
+	}
+	fleet := rig.FleetFile(t, endingAt(midnight), endingAt(midnight.AddDate(0, 0, -27)), endingAt(midnight.Add(-2*time.Second)))
+	run := func(args ...string) outcome {
+		return runProgram(t, "", append(args, "--fleet", fleet, "--expect", expecting(t, `record="temp", holds="value < 20"`))...)
+	}
+	events := wantRows(t, run("call", "events", "since=1d", "tag=*"), "gw2 unrecorded", "gw3 anomaly spike temp", "gw1 anomaly spike temp")
+	if at := events.Get("0.at").Str; at != "2026-02-28T00:00:00.000Z" {
+		t.Errorf("the span starts at %s", at)
+	}
+	run("check", "--since", "1d").mustBe(t, 3, `^AIMDB UNKNOWN - 1 of 3 instances not ok; gw2: not judged: from 2026-02-28T00:00:00.000Z for 24h`)
+	run("check", "--since", "1d", "--tag", "odd").mustBe(t, 0, `^AIMDB OK`)
+}
+
 // In an ordinary night every site's door opens a few times, and at one site the fridge gets warm.
 func TestAFleetsNightFitsTheDefaultBudget(t *testing.T) {
 	var endpoints []string

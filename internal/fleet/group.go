@@ -63,15 +63,23 @@ func (g *Group) Past(ctx context.Context) (source.Source, error) {
 }
 
 // Now returns the latest of the members' times, which differ where they are recordings.
-func (g *Group) Now(ctx context.Context) (latest time.Time) {
+func (g *Group) Now(ctx context.Context) time.Time {
+	var instances []*Instance
 	for _, member := range g.members {
-		if member.instance == nil {
-			continue
+		if member.instance != nil {
+			instances = append(instances, member.instance)
 		}
-		if _, err := member.instance.Recording(ctx); err != nil {
+	}
+	return LatestNow(ctx, instances)
+}
+
+// LatestNow returns the one time from which an age counts back for all of the instances.
+func LatestNow(ctx context.Context, instances []*Instance) (latest time.Time) {
+	for _, in := range instances {
+		if _, err := in.Recording(ctx); err != nil {
 			continue // It has no end to go by, and Past tells why.
 		}
-		if now := member.instance.Now(ctx); now.After(latest) {
+		if now := in.Now(ctx); now.After(latest) {
 			latest = now
 		}
 	}

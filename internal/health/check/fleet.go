@@ -59,29 +59,36 @@ func (c *Checker) isSearched(dir string) bool {
 type Plan struct {
 	Request Request
 	// Since, if set, is the time from which the past is judged, in place of the present. An age
-	// counts back from each instance's own now, which for a recording is its end.
+	// counts back from now, or from the latest end if all the instances are recordings.
 	Since string
 	// SinceLastRun also judges what was recorded since the run that saved the state.
 	SinceLastRun bool
 	// Zone is that of the times in messages. If it is nil, they are in UTC.
 	Zone *time.Location
+
+	now time.Time // the one that Since counts back from
 }
 
 // CheckAll judges instances side by side, so that all the dead ones cost one timeout.
 func (c *Checker) CheckAll(ctx context.Context, members []fleet.Member, plan Plan) Verdict {
 	plan.Zone = cmp.Or(plan.Zone, time.UTC)
+	instances, notes := make([]*fleet.Instance, len(members)), make([]fault.NoteList, len(members))
+	for i, member := range members {
+		instances[i] = c.Fleet.Open(member.Endpoint, &notes[i])
+	}
+	if plan.Since != "" {
+		plan.now = fleet.LatestNow(ctx, instances)
+	}
 	subjects := make([]Subject, len(members))
 	var all sync.WaitGroup
 	for i, member := range members {
-		all.Go(func() { subjects[i] = c.checkMember(ctx, member, plan) })
+		all.Go(func() { subjects[i] = c.checkMember(ctx, member, instances[i], plan, &notes[i]) })
 	}
 	all.Wait()
 	return Verdict{Instances: subjects}.Summarized()
 }
 
-func (c *Checker) checkMember(ctx context.Context, member fleet.Member, plan Plan) Subject {
-	notes := new(fault.NoteList)
-	in := c.Fleet.Open(member.Endpoint, notes)
+func (c *Checker) checkMember(ctx context.Context, member fleet.Member, in *fleet.Instance, plan Plan, notes *fault.NoteList) Subject {
 	defer in.Close()
 	subject := NewSubject(member.Label())
 	subject.Endpoint = member.Endpoint.String()
@@ -129,9 +136,9 @@ func (c *Checker) checkPresent(ctx context.Context, in *fleet.Instance, plan Pla
 }
 
 func (c *Checker) checkSince(ctx context.Context, in *fleet.Instance, plan Plan, subject *Subject, notes fault.Noter) {
-	now := in.Now(ctx)
+	now := EndFor(ctx, in, plan.now)
 	calendar, _ := in.Calendar("") // the fleet has refused an unknown zone
-	from, err := calendar.Parse("--since", plan.Since, now)
+	from, err := calendar.Parse("--since", plan.Since, plan.now)
 	if err == nil && !from.Before(now) {
 		err = fault.Invalid("--since is not before %s, where the past ends", timespec.Format(now, plan.Zone)).WithHint("give an earlier time, or an age such as 8h")
 	}

@@ -93,7 +93,6 @@ func recordingOf(ctx context.Context, in *fleet.Instance) (*source.Recording, er
 
 // refuseUnrecorded fails if the recording has nothing of the instance at that time.
 func refuseUnrecorded(state *source.State, at time.Time) error {
-	const recorderLag = 10 * time.Second
 	if at.Sub(state.At) > recorderLag {
 		return fmt.Errorf("%w: it ends at %s", errNotRecorded, timespec.Format(state.At, nil))
 	}

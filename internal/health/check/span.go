@@ -107,6 +107,18 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 	return past, nil
 }
 
+// recorderLag is how far a recording may be behind without lacking anything.
+const recorderLag = 10 * time.Second
+
+// EndFor returns how far a member is judged in a span that ends at its fleet's now.
+// Recordings that were stopped together end a moment apart, and that moment is no gap.
+func EndFor(ctx context.Context, in *fleet.Instance, now time.Time) time.Time {
+	if own := in.Now(ctx); own.Before(now) && now.Sub(own) <= recorderLag {
+		return own
+	}
+	return now
+}
+
 // leadIn returns how much of the time before a span is played too, so that a fault which had begun by then is known.
 func leadIn(rules expect.Rules) time.Duration {
 	length := 5 * time.Minute

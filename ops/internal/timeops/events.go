@@ -76,11 +76,11 @@ func (e *Events) run(c *pipeline.Call, p eventsParams) (result eventsResult, err
 	if _, err := p.parse(calendar, time.Now()); err != nil {
 		return eventsResult{}, err
 	}
-	read := e.ofInstance
 	if p.Tag != "" {
-		read = e.ofMembers
+		result, err = e.ofMembers(c, p)
+	} else {
+		result, err = e.ofInstance(c, p, time.Time{})
 	}
-	result, err = read(c, p)
 	if err != nil {
 		return eventsResult{}, err
 	}
@@ -101,9 +101,15 @@ func (e *Events) run(c *pipeline.Call, p eventsParams) (result eventsResult, err
 	return result, nil
 }
 
-// ofMembers reads each member as an instance of its own. One that fails makes the result partial.
+// ofMembers reads the same span of each member. One that fails makes the result partial.
 func (e *Events) ofMembers(c *pipeline.Call, p eventsParams) (all eventsResult, err error) {
 	members, _ := e.Instances.Tagged(p.Tag) // Check has refused an unknown tag
+	var now time.Time
+	c.Aside(func(c *pipeline.Call) { // Each member's own read gives its notes.
+		group, _ := e.Instances.OpenTagged(c, p.Tagged)
+		defer group.Close()
+		now = group.Now(c)
+	})
 	results, failures := make([]eventsResult, len(members)), make([]error, len(members))
 	var reads errgroup.Group
 	reads.SetLimit(membersAtOnce)
@@ -111,7 +117,7 @@ func (e *Events) ofMembers(c *pipeline.Call, p eventsParams) (all eventsResult, 
 		reads.Go(func() error {
 			own := p
 			own.Endpoint = member.Name
-			notes := c.Aside(func(c *pipeline.Call) { results[i], failures[i] = e.ofInstance(c, own) })
+			notes := c.Aside(func(c *pipeline.Call) { results[i], failures[i] = e.ofInstance(c, own, now) })
 			for _, note := range notes {
 				if note.Kind != fault.NoteRoutine {
 					c.AddNote(fault.Note{Kind: note.Kind, Text: member.Name + ": " + note.Text})
@@ -136,7 +142,8 @@ func (e *Events) ofMembers(c *pipeline.Call, p eventsParams) (all eventsResult, 
 	return all, nil
 }
 
-func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, error) {
+// ofInstance counts an age back from fleetNow, or from the instance's own now if that is zero.
+func (e *Events) ofInstance(c *pipeline.Call, p eventsParams, fleetNow time.Time) (eventsResult, error) {
 	in, err := e.Instances.Open(c, p)
 	if err != nil {
 		return eventsResult{}, err
@@ -147,7 +154,7 @@ func (e *Events) ofInstance(c *pipeline.Call, p eventsParams) (eventsResult, err
 	if err != nil {
 		return eventsResult{}, err
 	}
-	span, err := spanOf(c, in, p)
+	span, err := spanOf(c, in, p, cmp.Or(fleetNow, in.Now(c)))
 	if err != nil {
 		return eventsResult{}, err
 	}
@@ -183,9 +190,8 @@ func judgeAndRelay(c *pipeline.Call, in *fleet.Instance, rules expect.Rules, spa
 	return past, err
 }
 
-func spanOf(c *pipeline.Call, in *fleet.Instance, p eventsParams) (span check.Span, err error) {
+func spanOf(c *pipeline.Call, in *fleet.Instance, p eventsParams, now time.Time) (span check.Span, err error) {
 	calendar, _ := in.Calendar(p.Tz) // Check has refused an unknown zone
-	now := in.Now(c)
 	named, err := p.parse(calendar, now)
 	if err != nil {
 		return span, err
@@ -193,7 +199,7 @@ func spanOf(c *pipeline.Call, in *fleet.Instance, p eventsParams) (span check.Sp
 	span.From, span.To = named.since, named.lastInstant()
 	// What has not happened yet is not unrecorded.
 	if span.To.IsZero() || span.To.After(now) && span.To.After(time.Now()) {
-		span.To = now
+		span.To = check.EndFor(c, in, now)
 	}
 	if span.To.Before(span.From) {
 		return span, fault.Invalid("the span starts at %s, after the past ends", calendar.Format(span.From)).

@@ -102,7 +102,9 @@ func (e *Events) findAnomalies(c *pipeline.Call, in *fleet.Instance, p eventsPar
 	if len(p.RecordName.All) == 0 {
 		params.RecordName.All = []string{"#"}
 	}
-	params.spanParams, params.Target = p.spanParams, p.Target
+	params.Target = p.Target
+	// The search would count an age back from this member's end, and not from the fleet's.
+	params.spanParams = spanParams{Since: span.From.Format(time.RFC3339Nano), To: span.To.Format(time.RFC3339Nano), Zone: p.Zone}
 	var found []finding
 	var err error
 	notes := c.Aside(func(c *pipeline.Call) { found, err = readInput(c, e.Instances, params, search) })
