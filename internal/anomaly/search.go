@@ -89,9 +89,7 @@ func (s *Search) record(place Place) *record {
 // Add takes the next sample or gap. They come oldest first.
 func (s *Search) Add(e sample.Event) error {
 	if e.Gap != nil {
-		if len(s.gaps) < series.MostGaps && e.Gap.To.After(e.Gap.From) {
-			s.gaps = append(s.gaps, e)
-		}
+		s.addGap(e)
 		return nil
 	}
 	r, at := s.record(Place{Instance: e.Instance, Key: e.Key}), series.At(e.At)
@@ -112,6 +110,22 @@ func (s *Search) Add(e sample.Event) error {
 		s.unreserved = 0
 	}
 	return err
+}
+
+// addGap joins the pieces of a gap, which is cut in two where one read ends and the next begins.
+func (s *Search) addGap(e sample.Event) {
+	for i, known := range s.gaps {
+		isAlike := known.Instance == e.Instance && known.Key == e.Key && known.Gap.Cause == e.Gap.Cause && known.Gap.Reason == e.Gap.Reason
+		if isAlike && e.Gap.From.Sub(known.Gap.To).Abs() < time.Millisecond {
+			joined := *known.Gap
+			joined.To = e.Gap.To
+			s.gaps[i].Gap = &joined
+			return
+		}
+	}
+	if len(s.gaps) < series.MostGaps && e.Gap.To.After(e.Gap.From) {
+		s.gaps = append(s.gaps, e)
+	}
 }
 
 // field returns the field of that name. Samples repeat the order of their fields, so its position mostly saves a lookup.

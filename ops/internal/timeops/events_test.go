@@ -53,3 +53,19 @@ func TestShortFaultsDoNotHideALongAnomaly(t *testing.T) {
 	c.Call("events", "{"+from("0h", "24h")+"}").Is("events.0.count", "8").
 		Is("events.#.[kind,finding]", `[["fault","bad_value"],["fault","silent_record"],["anomaly","shift"]]`)
 }
+
+func TestAnOutageThatBeganBeforeTheSpanIsOneFinding(t *testing.T) {
+	p := readings(func(at time.Duration, usual float64) any {
+		if at > 12*time.Hour && at < 15*time.Hour {
+			return nil
+		}
+		return usual
+	})
+	p["limit"] = changes("-240h=8 -100h=6")
+	c := p.filed(t)
+	const want = `[["temp","2026-03-02T12:00:00.000Z",["limit"]]]`
+	for _, span := range []string{from("11h", "16h"), from("13h", "16h"), from("14h", "14h30m")} {
+		c.Call("events", "{"+span+"}").Is("events.#.[record_key,at,also]", want)
+		c.Call("anomalies", `{"record_name":["temp","limit"],`+span+"}").Is("findings.#.[record_key,start,also]", want)
+	}
+}
