@@ -32,14 +32,20 @@ func (t *statsTable) noteDoubts() {
 	})
 }
 
-// noteRowsLeftOut counts the rows without a number in each field that has numbers, or that was asked for in vain.
+// noteRowsLeftOut counts the rows without a number in each field that is numeric or was asked for in vain, and those with one in a text field.
 func (t *statsTable) noteRowsLeftOut() {
-	var counts []string
+	var counts, strays []string
 	for _, c := range t.tracks.all {
-		needsNumbers := c.data.hasNumbers || t.fields.Named != nil && !t.showsTexts(c)
+		if c.field != rowsAlone && !c.data.isNumeric && c.data.numbers > 0 {
+			strays = append(strays, fmt.Sprintf("%s (%d of %d rows)", t.nameOf(c.place), c.data.numbers, c.record.Count))
+		}
+		needsNumbers := c.data.isNumeric || t.fields.Named != nil && !t.showsTexts(c)
 		if lacking := c.record.Count - c.data.numbers; c.field != rowsAlone && needsNumbers && lacking > 0 {
 			counts = append(counts, fmt.Sprintf("%s (%d of %d rows)", t.nameOf(c.place), lacking, c.record.Count))
 		}
+	}
+	if strays != nil {
+		t.pass.Call.Note("left out where it is a number among texts: %s", fault.Join(strays, namesInNote))
 	}
 	if counts != nil {
 		t.pass.Call.Note("left out where it is no number: %s", fault.Join(counts, namesInNote))
@@ -58,7 +64,7 @@ func (t *statsTable) nameOf(p place) string {
 func (t *statsTable) noteTracks(format string, applies func(*track) bool) {
 	var names []string
 	for _, c := range t.tracks.all {
-		if c.field != rowsAlone && c.data.hasNumbers && applies(&c.data) {
+		if c.data.isNumeric && applies(&c.data) {
 			names = append(names, t.nameOf(c.place))
 		}
 	}

@@ -34,7 +34,7 @@ func (t *statsTable) result() (string, error) {
 
 // isSeries reports whether a track is a field with numbers or texts to show.
 func (t *statsTable) isSeries(c *column[track]) bool {
-	return c.field != rowsAlone && (c.data.hasNumbers || t.showsTexts(c))
+	return c.field != rowsAlone && (c.data.isNumeric || t.showsTexts(c))
 }
 
 // requireSeries fails if there were values and nothing in them can be summed up. Buckets and groups may count the rows alone.

@@ -99,10 +99,10 @@ func (t *statsTable) takeValue(state *recordState, next *change, name string, va
 
 func (t *statsTable) takeNumber(state *recordState, c *column[track], point series.Point, counts bool) {
 	track := &c.data
+	track.seenNumbers.add(point.Value != track.number.Value)
+	t.chooseType(state, c)
 	track.number = point.Number
 	track.isNumber = true
-	track.hasNumbers = true
-	state.hasNumbers = state.hasNumbers || c.field != rowsAlone
 	if t.fields.Named == nil || t.by != nil { // Only then does it matter whether the field looks like a counter.
 		track.course.Add(point)
 	}
@@ -141,9 +141,12 @@ func (t *statsTable) takeReading(state *recordState, track *track, point series.
 }
 
 func (t *statsTable) takeText(state *recordState, c *column[track], text string, counts bool) {
-	changed := c.data.hasTexts && text != c.data.text
-	c.data.text, c.data.hasTexts = text, true
-	c.data.isText = t.showsTexts(c)
+	changed := c.data.seenTexts.all > 0 && text != c.data.text
+	c.data.seenTexts.add(changed)
+	t.chooseType(state, c)
+	c.data.text = text
+	// The texts of the record's only numeric field are kept too, since they may yet prevail.
+	c.data.isText = t.showsTexts(c) || c.data.isNumeric && (t.fields.Named != nil || state.numericFields == 1)
 	if !counts || !c.data.isText {
 		return
 	}

@@ -39,8 +39,10 @@ type statsTable struct {
 
 // A recordState is what the table knows of a record as a whole.
 type recordState struct {
-	record                 *seenRecord
-	hasNumbers, hasObjects bool
+	record *seenRecord
+	// numericFields is how many of its tracks are numeric.
+	numericFields int
+	hasObjects    bool
 	// hasBy is set once a value has had the field in by.
 	hasBy bool
 
@@ -68,11 +70,14 @@ type track struct {
 	number           series.Number
 	text             string
 
-	hasNumbers, hasTexts bool
-	cameInSpan           bool
-	numbers              int          // how many of the samples in the span were numbers
-	firstOther           gjson.Result // for the error if it has no number
-	course               series.Course
+	// isNumeric is the field's type, going by the numbers and the texts so far, with those from before the span.
+	isNumeric              bool
+	seenNumbers, seenTexts valueCount
+
+	cameInSpan bool
+	numbers    int          // how many of the samples in the span were numbers
+	firstOther gjson.Result // for the error if it has no number
+	course     series.Course
 
 	// missed has the parts in which when held at some time while the field had no value.
 	missed map[part]bool
@@ -83,6 +88,16 @@ type track struct {
 	leadingUp *series.Bucket
 	// roseUnseen is set if the counter had moved when its value became known again.
 	roseUnseen bool
+}
+
+// A valueCount is how many values of one type a field has had, and how many of those differed from the one before.
+type valueCount struct{ all, changes int }
+
+func (v *valueCount) add(differs bool) {
+	if v.all > 0 && differs {
+		v.changes++
+	}
+	v.all++
 }
 
 // A group is the part of a track that has one value of by.
@@ -209,5 +224,22 @@ func (t *statsTable) makeRoom(bucket *series.Bucket) {
 
 // showsTexts reports whether the result has the texts of a track. Unless its field is named, that is only in a record with no numbers.
 func (t *statsTable) showsTexts(c *column[track]) bool {
-	return c.data.hasTexts && !c.data.hasNumbers && (t.fields.Named != nil || !t.state(c.record).hasNumbers)
+	return c.data.seenTexts.all > 0 && !c.data.isNumeric && (t.fields.Named != nil || t.state(c.record).numericFields == 0)
+}
+
+// chooseType makes a field with numbers numeric, unless its texts are more and vary as much.
+// So a stray 0 leaves a mode a text, and a sensor that says "error" for most of the day is still a number.
+func (t *statsTable) chooseType(state *recordState, c *column[track]) {
+	numbers, texts := c.data.seenNumbers, c.data.seenTexts
+	needsNumbers := t.per > 0 || t.params.Counter || t.params.Reaches != nil
+	isNumeric := numbers.all >= texts.all || numbers.changes > texts.changes || needsNumbers && numbers.all > 0
+	if c.field == rowsAlone || isNumeric == c.data.isNumeric {
+		return
+	}
+	c.data.isNumeric = isNumeric
+	if isNumeric {
+		state.numericFields++
+	} else {
+		state.numericFields--
+	}
 }

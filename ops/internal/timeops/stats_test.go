@@ -121,3 +121,18 @@ func TestDiff(t *testing.T) {
 	}
 	c.Steps("inspect", `[{"op":"diff","params":{"a":1}}]`).Has("error.message", "b is missing")
 }
+
+func TestStatsGoesByAFieldsPrevailingType(t *testing.T) {
+	c := plant{
+		"mode":   changes(`0h="idle" 1h="run" 3h=0 4h="idle"`),
+		"booted": changes(`0h={"mode":0} 1h={"mode":"run"} 3h={"mode":"idle"}`),
+		"sensor": changes(`0h=4 1h=6 2h="error" 3h="error" 4h="error"`),
+	}.recorded(t)
+	stats := func(params string) opstest.Answer {
+		return runSteps(c, stepOf("stats", "{"+from("0h", "5h")+`,"hold":"forever",`+params+"}")).OK()
+	}
+	stats(`"record_name":"mode"`).Is("steps.0.result.[seconds,known]", `[{"idle":7200,"run":7200},0.8]`).Has("steps.0.note", "a number among texts: value (1 of 4 rows)")
+	stats(`"record_name":"mode","every":"3h"`).Is("steps.0.result.#.seconds", `[{"idle":3600,"run":7200},{"idle":3600}]`)
+	stats(`"record_name":"booted"`).Is("steps.0.result.mode.[seconds,known]", `[{"idle":7200,"run":7200},0.8]`)
+	stats(`"record_name":"sensor"`).Is("steps.0.result.[mean,known]", `[5,0.4]`)
+}
