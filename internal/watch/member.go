@@ -17,6 +17,8 @@ import (
 const (
 	// gatherTime lets values collect before they are handed on, which costs far less than one at a time.
 	gatherTime = 50 * time.Millisecond
+	// backlogTime lets what was sent during a hold-up be read.
+	backlogTime = 500 * time.Millisecond
 	// lastListingWait bounds what is asked of the instance at the end.
 	lastListingWait = time.Second
 )
@@ -101,8 +103,11 @@ func (m *member) follow(ctx context.Context) error {
 		next = Update{}
 		select {
 		case <-ctx.Done():
-		case <-tick.C:
+		case due := <-tick.C:
 			next.Tick = true
+			if time.Since(due) > gatherTime {
+				time.Sleep(gatherTime) // A hold-up that is too short for a gap leaves a backlog too.
+			}
 		case next.Listing = <-m.listings:
 			m.listed(next.Listing)
 		case <-m.follower.Ready():
@@ -129,6 +134,10 @@ func (m *member) finish(ctx context.Context) error {
 
 // handOn gives the sinks the events that have come, with what else the update has.
 func (m *member) handOn(ctx context.Context, update Update) error {
+	// The sinks' times never go back, so they must not hear of the present before they have the backlog of a hold-up.
+	if m.pulse.beat().To.After(m.heldUpUntil) {
+		time.Sleep(backlogTime)
+	}
 	// The coverage is taken first, so that every value up to its last sign of life is among the events.
 	if update.Tick {
 		m.coverage = m.follower.Coverage()
@@ -191,6 +200,10 @@ func (m *member) withHoldUp(events []sample.Event) []sample.Event {
 		if events[before].At.After(gap.From) {
 			gap.From = events[before].At
 		}
+	}
+	// Values that their stamps date within the hold-up show what happened from then on.
+	if before < len(events) && events[before].At.Before(gap.To) {
+		gap.To = events[before].At
 	}
 	return slices.Insert(events, before, gap.Event(""))
 }

@@ -92,7 +92,7 @@ func (s Service) Run(ctx context.Context) error {
 }
 
 // pulse notices when the whole process was held up, as by SIGSTOP or a machine that swaps. What the
-// instances sent meanwhile is read all at once afterwards and gets the wrong times, so that is a gap.
+// instances sent meanwhile is read all at once afterwards and, without stamps, gets the wrong times, so that is a gap.
 type pulse struct {
 	mu     sync.Mutex
 	last   time.Time
@@ -122,7 +122,7 @@ func (p *pulse) beat() sample.Gap {
 	now := time.Now()
 	if now.Sub(p.last) > leastHoldUp {
 		p.heldUp = sample.Gap{From: p.last, To: now, Cause: sample.Unrecorded, Late: true,
-			Reason: "aimpipe was held up, and what was sent meanwhile has the time at which it went on"}
+			Reason: "aimpipe was held up, and what was sent meanwhile came late"}
 	}
 	p.last = now
 	return p.heldUp
