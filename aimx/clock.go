@@ -19,6 +19,9 @@ const (
 	maxSendDelay = 5 * time.Second
 )
 
+// Stamps has the last stamp of each record, which counts from the instance's start. Only AimX 4.0 gives them.
+type Stamps map[string]time.Duration
+
 // instanceClock works out when values were written. Their times of arrival would bunch up the values
 // of a burst or a backlog, so it uses the times that the instance gives, where it does.
 //
@@ -31,11 +34,11 @@ type instanceClock struct {
 	start, previousStart time.Time
 	periodBegan          time.Time
 	// stamps has each record's last stamp since the instance was last out of sight, and earlierStamps those from before.
-	stamps, earlierStamps map[string]time.Duration
+	stamps, earlierStamps Stamps
 }
 
 func newInstanceClock() instanceClock {
-	return instanceClock{stamps: map[string]time.Duration{}, earlierStamps: map[string]time.Duration{}}
+	return instanceClock{stamps: Stamps{}, earlierStamps: Stamps{}}
 }
 
 // date returns the time of a value that has just arrived, and whether its stamp shows that the instance has restarted.
@@ -81,5 +84,5 @@ func (c *instanceClock) date(update wire.Update, arrival time.Time, restartsUnse
 // reset forgets when the instance started, since it may have restarted unnoticed.
 func (c *instanceClock) reset() {
 	maps.Copy(c.earlierStamps, c.stamps)
-	*c = instanceClock{stamps: map[string]time.Duration{}, earlierStamps: c.earlierStamps}
+	*c = instanceClock{stamps: Stamps{}, earlierStamps: c.earlierStamps}
 }

@@ -56,6 +56,8 @@ type Coverage struct {
 	Since  time.Time
 	// Alive is when the instance last sent a value or answered a check. On a sound instance it lags by at most 2 s.
 	Alive time.Time
+	// Stamps are for a later follower to go on from.
+	Stamps Stamps
 }
 
 // Follow starts to follow records, given as keys or as patterns for [Matches]. It fails if a key is
@@ -75,8 +77,10 @@ func (c Client) Follow(ctx context.Context, patterns ...string) (*Follower, erro
 
 // KeepFollowing is like [Client.Follow], but never fails. If its first try does, the follower
 // starts with an open gap and goes on trying. A key or pattern that matches nothing is only skipped.
-func (c Client) KeepFollowing(ctx context.Context, patterns ...string) *Follower {
+// Given the stamps of an earlier follower, it also marks a restart between the two.
+func (c Client) KeepFollowing(ctx context.Context, earlier Stamps, patterns ...string) *Follower {
 	f := c.newFollower(patterns)
+	maps.Copy(f.queue.clock.earlierStamps, earlier)
 	start := time.Now()
 	if err := f.subscribeToAll(ctx, skipIfUnknown); err != nil {
 		f.breakOff(err, start)
@@ -114,6 +118,7 @@ func (f *Follower) Coverage() Coverage {
 	subs := f.set.subs
 	now := Coverage{Skipped: maps.Clone(f.set.skipped), Doubts: map[string]string{}, Broken: f.broken, Since: f.brokenSince, Alive: f.lastAlive()}
 	f.mu.Unlock()
+	now.Stamps = f.queue.lastStamps()
 	for _, sub := range subs {
 		status := sub.status()
 		now.Keys = append(now.Keys, sub.keys()...)

@@ -290,7 +290,7 @@ func TestAFollowerPausesBetweenRefusals(t *testing.T) {
 func TestAFollowerMayStartBeforeItsInstance(t *testing.T) {
 	each(t, aimxtest.Options{}, func(t *testing.T, s *aimxtest.Server, _ aimx.Client) {
 		s.Stop()
-		f := connect(t, s.Endpoint, aimx.Options{Timeout: 2 * time.Second}).KeepFollowing(t.Context(), "sensor.temp", "nope.*")
+		f := connect(t, s.Endpoint, aimx.Options{Timeout: 2 * time.Second}).KeepFollowing(t.Context(), nil, "sensor.temp", "nope.*")
 		defer f.Close()
 		if !fault.IsDown(f.Coverage().Broken) {
 			t.Fatalf("the coverage is %+v", f.Coverage())

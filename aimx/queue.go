@@ -215,6 +215,14 @@ func (q *queue) resetClock() {
 	q.clock.reset()
 }
 
+func (q *queue) lastStamps() Stamps {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	stamps := maps.Clone(q.clock.earlierStamps)
+	maps.Copy(stamps, q.clock.stamps)
+	return stamps
+}
+
 func (q *queue) lastHeard() time.Time {
 	q.mu.Lock()
 	defer q.mu.Unlock()

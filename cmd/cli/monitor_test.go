@@ -210,6 +210,36 @@ func TestARestartOfTheMonitorNeitherRepeatsNorForgets(t *testing.T) {
 	})
 }
 
+func TestARestartWhileNoMonitorRanIsToldOnce(t *testing.T) {
+	for _, noCounters := range []bool{true, false} {
+		rig.InMemory(t, func(t *testing.T) {
+			s, state, dir := openShop(t), filepath.Join(t.TempDir(), "state.json"), t.TempDir()
+			s.config.Wire, s.config.NoCounters = "4.0", noCounters
+			restart := func() {
+				_ = s.instance.Close()
+				s.start()
+			}
+			monitorTells := func(kinds ...string) {
+				t.Helper()
+				time.Sleep(1500 * time.Millisecond)
+				monitor := s.monitor("--state", state, "--to", dir)
+				s.hook.want(t, 30*time.Second, kinds...)
+				monitor.stop()
+			}
+			restart()
+			monitorTells()
+			monitorTells()
+			restart()
+			monitorTells("restart")
+			monitorTells()
+			got := runInMemory(t, "", "call", "events", "since=1h", "--connect", "file://"+dir).stdout
+			if restarts := gjson.Get(got, `steps.0.result.events.#(kind=="restart")#`).Array(); len(restarts) != 1 {
+				t.Errorf("the recording has %s", got)
+			}
+		})
+	}
+}
+
 func TestTheEndOfAFaultThatKeptComingBackIsNotLost(t *testing.T) {
 	for _, keepsState := range []bool{true, false} {
 		rig.InMemory(t, func(t *testing.T) {

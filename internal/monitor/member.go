@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"aimpipe/aimx"
 	"aimpipe/internal/fleet"
 	"aimpipe/internal/health"
 	"aimpipe/internal/timespec"
@@ -22,6 +23,9 @@ type member struct {
 	// aliveAt is when the instance is last known to have answered, and updatedAt when the last update came.
 	aliveAt, updatedAt time.Time
 	isUp               bool
+	// stamps are kept only if the instance has no counters, since a slow record's stamp would tell their restart again.
+	stamps      aimx.Stamps
+	hasCounters bool
 }
 
 // labelOf names an instance in the state file and in metrics.
@@ -46,6 +50,11 @@ func (s *member) Take(update watch.Update) error {
 		structure := health.Structure{Traits: d.Traits, Graph: d.Nodes, NoCounters: d.WhyUnlisted}
 		s.timeline.SetCoverage(update.Coverage, s.aliveAt)
 		s.timeline.Begin(structure, listingOf(cmp.Or(update.Listing, d.Index)))
+		s.hasCounters = d.HasCounters
+	}
+	s.stamps = update.Coverage.Stamps
+	if s.hasCounters {
+		s.stamps = nil
 	}
 	for _, event := range update.Events {
 		s.timeline.AddEvent(event)

@@ -108,7 +108,9 @@ func (m *Monitor) Close() {
 // Run runs a service with the monitor as its first sink, until ctx ends. It fails if the state cannot
 // be saved at the end, or if messages are left that no state file keeps.
 func (m *Monitor) Run(ctx context.Context, service watch.Service) error {
-	service.Instances = m.config.Instances
+	for _, member := range m.members {
+		service.Instances = append(service.Instances, member.instance)
+	}
 	service.Describe = true
 	service.Sinks = append([]func(watch.Instance) watch.Sink{m.sinkOf}, service.Sinks...)
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health"
 	"aimpipe/internal/jsonstate"
@@ -17,7 +18,7 @@ import (
 )
 
 // The state is saved after each message and each delivery, but with a pause between two saves. In
-// quiet times it is saved now and then, since the counters in it show a restart of the instance.
+// quiet times it is saved now and then, since the counters or stamps in it show a restart of the instance.
 const savePause, saveEvery = 100 * time.Millisecond, time.Minute
 
 // state is the stored format.
@@ -28,6 +29,7 @@ type state struct {
 	Running   bool                            `json:"running"`
 	Ledger    ledger                          `json:"ledger,omitempty"`
 	Instances map[string]json.RawMessage      `json:"instances"`
+	Stamps    map[string]aimx.Stamps          `json:"stamps,omitempty"`
 	OwnFaults map[string]health.TimelineEvent `json:"own_faults,omitempty"`
 	Backlogs  map[string]notify.Backlog       `json:"backlogs,omitempty"`
 }
@@ -39,7 +41,8 @@ func (m *Monitor) restore() error {
 		if saved := m.earlier.Instances[labelOf(instance)]; saved != nil && timeline.Restore(saved) != nil {
 			return m.store.Damaged()
 		}
-		m.members = append(m.members, &member{monitor: m, instance: instance, timeline: timeline, updatedAt: time.Now()})
+		instance.Stamps = m.earlier.Stamps[labelOf(instance)]
+		m.members = append(m.members, &member{monitor: m, instance: instance, stamps: instance.Stamps, timeline: timeline, updatedAt: time.Now()})
 	}
 	for name, receiver := range m.config.Receivers {
 		m.queues[name] = notify.NewQueue(receiver, m.earlier.Backlogs[name], m.config.Say, m.noteChange)
@@ -77,12 +80,16 @@ func (m *Monitor) save(isRunning bool) error {
 		return nil
 	}
 	now := state{Header: m.store.Header(), SavedAt: time.Now(), Running: isRunning,
-		Instances: map[string]json.RawMessage{}, Backlogs: map[string]notify.Backlog{}}
+		Instances: map[string]json.RawMessage{}, Stamps: map[string]aimx.Stamps{}, Backlogs: map[string]notify.Backlog{}}
 	maps.Copy(now.Instances, m.earlier.Instances)
+	maps.Copy(now.Stamps, m.earlier.Stamps)
 	maps.Copy(now.Backlogs, m.earlier.Backlogs)
 	// The faults are taken before the backlogs. A fault that comes in between is then told twice after a kill, and never lost.
 	for _, member := range m.members {
-		member.locked(func() { now.Instances[labelOf(member.instance)] = member.timeline.Save() })
+		member.locked(func() {
+			now.Instances[labelOf(member.instance)] = member.timeline.Save()
+			now.Stamps[labelOf(member.instance)] = member.stamps
+		})
 	}
 	now.OwnFaults = m.openOwnFaults()
 	m.mu.Lock()

@@ -50,7 +50,7 @@ func (m *member) run(ctx context.Context) error {
 	for _, newSink := range m.service.Sinks {
 		m.sinks = append(m.sinks, newSink(m.instance))
 	}
-	m.follower = m.instance.Client.KeepFollowing(ctx, m.service.Patterns...)
+	m.follower = m.instance.Client.KeepFollowing(ctx, m.instance.Stamps, m.service.Patterns...)
 	m.coverage = m.follower.Coverage()
 	refusal := m.refusal(ctx)
 	var failures []error

@@ -18,6 +18,8 @@ type Instance struct {
 	Name   string
 	Tags   []string
 	Client aimx.Client
+	// Stamps, if set, are those that an earlier run saw last. They show a restart since then.
+	Stamps aimx.Stamps
 }
 
 // Prefix starts a message about the instance.
