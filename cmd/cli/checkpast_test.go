@@ -340,7 +340,7 @@ func TestAFleetOfFilesIsJudgedOverOneSpan(t *testing.T) {
 			}
 		})
 	}
-	fleet := rig.FleetFile(t, endingAt(midnight), endingAt(midnight.AddDate(0, 0, -27)), endingAt(midnight.Add(-2*time.Second)))
+	fleet := rig.FleetFile(t, endingAt(midnight), endingAt(midnight.AddDate(0, 0, -27)), endingAt(midnight.Add(-4*time.Minute)))
 	run := func(args ...string) outcome {
 		return runProgram(t, "", append(args, "--fleet", fleet, "--expect", expecting(t, `record="temp", holds="value < 20"`))...)
 	}

@@ -41,10 +41,12 @@ func (o origin) String() string {
 // IsOurs reports whether aimpipe has written the newest file.
 func (r *Recording) IsOurs() bool { return r.newestFile().about != nil }
 
-// Endpoints returns those that the files were recorded from.
+// Endpoints returns those that the files were recorded from. Another tool's files name none.
 func (r *Recording) Endpoints() (endpoints []string) {
 	for _, f := range r.files {
-		endpoints = append(endpoints, f.origin().endpoint)
+		if endpoint := f.origin().endpoint; endpoint != "" {
+			endpoints = append(endpoints, endpoint)
+		}
 	}
 	slices.Sort(endpoints)
 	return slices.Compact(endpoints)

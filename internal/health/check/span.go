@@ -113,7 +113,13 @@ const recorderLag = 10 * time.Second
 // EndFor returns how far a member is judged in a span that ends at its fleet's now.
 // Recordings that were stopped together end a moment apart, and that moment is no gap.
 func EndFor(ctx context.Context, in *fleet.Instance, now time.Time) time.Time {
-	if own := in.Now(ctx); own.Before(now) && now.Sub(own) <= recorderLag {
+	// Only aimpipe's own files show that their recorder was alive. Any other ends with its last value, which may be of a slow record.
+	const slowInterval = 15 * time.Minute
+	allowed := slowInterval
+	if recording, _ := in.Recording(ctx); recording != nil && len(recording.Files().Endpoints()) > 0 { // The read will report a failure.
+		allowed = recorderLag
+	}
+	if own := in.Now(ctx); own.Before(now) && now.Sub(own) <= allowed {
 		return own
 	}
 	return now
