@@ -335,6 +335,36 @@ func TestTheMonitorReadsItsExpectationsAnew(t *testing.T) {
 	})
 }
 
+func TestAnEditOfTheExpectationsNeverSaysThatAFaultIsOver(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s, state := openShop(t), filepath.Join(t.TempDir(), "state.json")
+		s.celsius.Store(25)
+		monitor := s.monitor("--state", state)
+		s.hook.want(t, 10*time.Second, "fault bad_value")
+		misspelt := strings.Replace(fridgeRules, "celsius", "celcius", 1)
+		for _, rules := range []string{misspelt, "[[expect]]\nrecord = ['fridge', 'limits']\nholds = 'celcius < high'"} {
+			s.setRules(rules)
+			s.hook.want(t, time.Minute, "fault bad_expectations")
+			s.setRules(fridgeRules)
+			s.hook.want(t, time.Minute, "resolved bad_expectations")
+		}
+
+		monitor.stop()
+		s.setRules(misspelt)
+		monitor = s.monitor("--state", state)
+		s.hook.want(t, time.Minute, "fault useless_expectation")
+		s.setRules(strings.Replace(fridgeRules, "< 8", "< 9", 1))
+		s.hook.want(t, time.Minute, "resolved useless_expectation")
+
+		monitor.stop()
+		startProgram(t, "monitor", "--connect", s.config.Endpoint, "--state", state, "--notify", s.hook.url)
+		text := s.hook.want(t, time.Minute, "resolved bad_value")[0].Get("text").Str
+		if !strings.Contains(text, "CLOSED fridge: its expectation was changed or removed") || strings.Contains(text, "is over") {
+			t.Errorf("the text is %s", text)
+		}
+	})
+}
+
 func TestAMisspeltFieldIsToldOnceUntilItIsMended(t *testing.T) {
 	for _, keys := range []string{"holds = 'celcius < 8'", "varies = ['celcius']"} {
 		rig.InMemory(t, func(t *testing.T) {

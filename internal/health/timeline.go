@@ -292,13 +292,14 @@ func (t *Timeline) emit(event TimelineEvent) TimelineEvent {
 	return event
 }
 
-func (t *Timeline) emitResolved(began TimelineEvent, finding string, at time.Time, message string) {
-	t.emit(TimelineEvent{At: TimeOf(at), Kind: KindResolved, RecordKey: began.RecordKey, Field: began.Field, Severity: began.Severity, Finding: finding,
-		Message: message + " after " + timespec.FormatLength(max(TimeOf(at).Sub(began.At.Time), 0)), Began: began.At, Also: began.Also, ended: &began})
+// endOf returns the event that resolves another.
+func endOf(began TimelineEvent, finding string, at time.Time, message string) TimelineEvent {
+	return TimelineEvent{At: TimeOf(at), Kind: KindResolved, RecordKey: began.RecordKey, Field: began.Field, Severity: began.Severity, Finding: finding,
+		Message: message + " after " + timespec.FormatLength(max(TimeOf(at).Sub(began.At.Time), 0)), Began: began.At, Also: began.Also, ended: &began}
 }
 
 // SetExpectations replaces the rules, and holds each record's present value to the new ones.
-// A fault whose expectation is gone is resolved, and the others stay open.
+// A fault whose expectation is gone is closed, and the others stay open.
 // It reports whether they differ from the present ones.
 func (t *Timeline) SetExpectations(rules expect.Rules) (haveChanged bool) {
 	if slices.Equal(t.judge.options.Rules, rules) {
@@ -307,4 +308,28 @@ func (t *Timeline) SetExpectations(rules expect.Rules) (haveChanged bool) {
 	t.judge.setRules(rules, t.now)
 	t.judge.verdictChanged = true
 	return true
+}
+
+// MisfitOfEdit words an expectation that would take the place of a present one, and that cannot be
+// applied to the values in force, as when a field is misspelt. It returns "" if there is none.
+func (t *Timeline) MisfitOfEdit(rules expect.Rules) string {
+	present := t.judge.options.Rules
+	losesRule := slices.ContainsFunc(present, func(rule *expect.Rule) bool { return !hasRule(rules, rule.ID) })
+	if !losesRule || !t.hasBegun {
+		return ""
+	}
+	added := slices.DeleteFunc(slices.Clone(rules), func(rule *expect.Rule) bool { return hasRule(present, rule.ID) })
+	trial := NewTimeline(t.name, added)
+	trial.Begin(t.judge.structure, t.judge.latest)
+	for _, r := range t.judge.records {
+		if r.value != nil {
+			trial.judge.AddHeldValue(r.key, r.value, t.now)
+		}
+	}
+	trial.judge.evaluateJoints()
+	return trial.Misfit()
+}
+
+func hasRule(rules expect.Rules, id string) bool {
+	return slices.ContainsFunc(rules, func(rule *expect.Rule) bool { return rule.ID == id })
 }

@@ -1,11 +1,11 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
-	"aimpipe/internal/health/expect"
 	"aimpipe/internal/timespec"
 )
 
@@ -37,6 +37,8 @@ type openSubject struct {
 	valuesSeen uint64
 	// clearedAt is when the evidence showed that it is over, or zero.
 	clearedAt time.Time
+	// whyClosed is set if it has cleared only in that it is no longer judged.
+	whyClosed string
 }
 
 func (f *openFault) hasSubject(matches func(faultKey) bool) bool {
@@ -44,14 +46,19 @@ func (f *openFault) hasSubject(matches func(faultKey) bool) bool {
 }
 
 func (f *openFault) addSubject(part *draftFinding) {
-	added := openSubject{Subject: part.faultKey()}
-	if part.rule != nil {
-		added.RuleID = part.rule.ID
-	}
-	f.Subjects = append(f.Subjects, added)
+	f.Subjects = append(f.Subjects, openSubject{Subject: part.faultKey()})
 	const maxAlso = 20
 	if len(f.Event.Also) < maxAlso && part.RecordKey != f.Event.RecordKey && !slices.Contains(f.Event.Also, part.RecordKey) {
 		f.Event.Also = append(slices.Clip(f.Event.Also), part.RecordKey) // an event that was given out shares the old list
+	}
+}
+
+// noteRule keeps the expectation that a subject breaks now, which after an edit is another than at first.
+func (f *openFault) noteRule(part *draftFinding) {
+	for i, s := range f.Subjects {
+		if s.Subject == part.faultKey() && part.rule != nil {
+			f.Subjects[i].RuleID = part.rule.ID
+		}
 	}
 }
 
@@ -83,6 +90,7 @@ func (t *Timeline) trackFinding(shown *draftFinding, open map[faultKey]*openFaul
 			fault.addSubject(part)
 			open[part.faultKey()] = fault
 		}
+		fault.noteRule(part)
 		if told == nil || fault.Event.Severity > told.Event.Severity {
 			told = fault
 		}
@@ -156,8 +164,10 @@ func (t *Timeline) resolveFaults(a *assessment) {
 		r.isAwaited = a.atFault[silenceOf(r.key)]
 	}
 	t.faults = slices.DeleteFunc(t.faults, func(fault *openFault) bool {
+		whyClosed := ""
 		for i := range fault.Subjects {
 			t.updateSubject(&fault.Subjects[i], a)
+			whyClosed = cmp.Or(whyClosed, fault.Subjects[i].whyClosed)
 		}
 		end := fault.clearedAt()
 		fault.Subjects = slices.DeleteFunc(fault.Subjects, func(s openSubject) bool {
@@ -166,15 +176,21 @@ func (t *Timeline) resolveFaults(a *assessment) {
 		if len(fault.Subjects) > 0 {
 			return false
 		}
-		t.resolve(fault, end)
+		t.resolve(fault, end, whyClosed)
 		return true
 	})
 }
 
-func (t *Timeline) resolve(fault *openFault, end time.Time) {
-	event := fault.Event
-	subject := mention{event.RecordKey, event.Field}.String()
-	t.emitResolved(event, event.Finding, end, strings.ReplaceAll(event.Finding, "_", " ")+" on "+subject+" is over")
+func (t *Timeline) resolve(fault *openFault, at time.Time, whyClosed string) {
+	began := fault.Event
+	subject := strings.ReplaceAll(began.Finding, "_", " ") + " on " + mention{began.RecordKey, began.Field}.String()
+	message := subject + " is over"
+	if whyClosed != "" {
+		message = whyClosed + ", so " + subject + ", which may still be there, is no longer followed"
+	}
+	end := endOf(began, began.Finding, at, message)
+	end.Reason = whyClosed
+	t.emit(end)
 }
 
 // clearedAt returns when the last of its subjects cleared, or zero if one has not.
@@ -196,15 +212,39 @@ func (t *Timeline) updateSubject(s *openSubject, a *assessment) {
 			s.valuesSeen = r.newValues
 		}
 	}
+	if s.clearedAt.IsZero() {
+		s.whyClosed = t.whyUnjudged(*s, r)
+	}
 	if s.clearedAt.IsZero() && t.isCleared(*s, r, a) {
 		s.clearedAt = a.now
 		if s.Subject.Aspect == consumersAspect {
 			s.clearedAt = a.window.start // the consumer has kept up since the listing before
 		}
 	}
-	if r != nil && s.clearedAt.IsZero() && (s.Subject.Aspect == silenceAspect || r.valuesJudged == 0) {
+	if r != nil && s.clearedAt.IsZero() && (s.Subject.Aspect == silenceAspect || r.valuesJudged == 0 || s.whyClosed != "") {
 		r.isAwaited = true
 	}
+}
+
+// whyUnjudged says why no evidence can end a subject any more, or returns "".
+func (t *Timeline) whyUnjudged(s openSubject, r *recordEvidence) string {
+	if r == nil && s.Subject.Aspect != MissingRecord {
+		return "the instance no longer has the record"
+	}
+	ruleIsGone := s.RuleID != "" && !hasRule(t.judge.options.Rules, s.RuleID)
+	if s.Subject.Aspect == silenceAspect {
+		ruleIsGone = r.isQuiet() || ruleIsGone && !r.hasEvery()
+	}
+	if ruleIsGone {
+		return "its expectation was changed or removed"
+	}
+	return ""
+}
+
+// hasUntriedRule reports whether an expectation about its own values has not been applied to one yet.
+func (r *recordEvidence) hasUntriedRule() bool {
+	return slices.ContainsFunc(r.conditions, func(c *condition) bool { return c.passed+c.failed == 0 && !c.rule.IsJoint() }) ||
+		slices.ContainsFunc(r.varies, func(f *variesField) bool { return !f.wasFound })
 }
 
 // isCleared reports whether there is evidence that a subject is well. That it is no longer found at
@@ -213,14 +253,17 @@ func (t *Timeline) isCleared(s openSubject, r *recordEvidence, a *assessment) bo
 	if a.atFault[s.Subject] {
 		return false
 	}
-	ruleIsGone := s.RuleID != "" && !slices.ContainsFunc(t.judge.options.Rules, func(rule *expect.Rule) bool { return rule.ID == s.RuleID })
-	if r == nil || ruleIsGone {
+	if r == nil {
 		return true
+	}
+	if s.whyClosed != "" {
+		// The expectation that has taken its place may yet find the same fault, or be misspelt.
+		return !isAboutValues(s.Subject.Aspect) || !r.hasUntriedRule()
 	}
 	isAbout := func(fields string) bool { return s.Subject.Fields == "" || s.Subject.Fields == fields }
 	switch s.Subject.Aspect {
 	case silenceAspect:
-		return r.newValues > s.valuesSeen || r.isQuiet()
+		return r.newValues > s.valuesSeen
 	case consumersAspect:
 		f := a.window.byKey[r.key]
 		inDoubt := slices.ContainsFunc(a.questions, func(q *openQuestion) bool { return q.record == r && q.format == whetherConsumerStalled })
@@ -238,3 +281,5 @@ func (t *Timeline) isCleared(s openSubject, r *recordEvidence, a *assessment) bo
 	}
 	return s.Subject.Aspect == MissingRecord
 }
+
+func isAboutValues(kind string) bool { return kind == BadValue || kind == FrozenValue }

@@ -70,7 +70,7 @@ func (t *Timeline) closeGapsUpTo(now time.Time) {
 		if gap.Event.Kind == KindUnrecorded {
 			message = "the instance is seen again"
 		}
-		t.emitResolved(gap.Event, gap.Event.Kind, gap.until, message)
+		t.emit(endOf(gap.Event, gap.Event.Kind, gap.until, message))
 		t.returnedAt = timespec.Later(t.returnedAt, gap.until)
 		for _, r := range t.judge.records {
 			r.resumeAt(gap.until)

@@ -321,6 +321,19 @@ func TestNewExpectationsApplyToTheValuesInForce(t *testing.T) {
 	w.wantTold(10, append(before, "3.5 fault critical bad_value setting", "3.5 resolved missing_record gone", "3.5 resolved bad_value b")...)
 }
 
+func TestAFaultOutlastsAnEditOfItsLimit(t *testing.T) {
+	w := watch(t, `record="a", holds="value < 8"`)
+	w.value(1, "a", "25")
+	w.rules = rulesOf(t, `record="a", holds="value < 9"`)
+	w.restartAt(2, 10)
+	w.value(60, "a", "25")
+	w.value(70, "a", "4")
+	w.wantTold(80, "1 fault critical bad_value a", "70 resolved bad_value a")
+	if last := w.events[len(w.events)-1]; last.Reason != "" {
+		t.Errorf("a good value ends it as %+v", last)
+	}
+}
+
 func TestAFrozenSensorThaws(t *testing.T) {
 	w := watch(t, `record="a", varies=["value"]`)
 	w.each(1, "a", "1 2 5 5 5 5 5 5 5 5 5 5 5 5 6 7 8")

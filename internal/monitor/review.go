@@ -64,6 +64,14 @@ func (m *Monitor) reloadRules() {
 		m.raise(badExpectations, health.Warning, "the expectations cannot be read, so the old ones still hold: "+fault.Full(now.err))
 		return
 	}
+	for i, member := range m.members {
+		var misfit string
+		member.locked(func() { misfit = member.timeline.MisfitOfEdit(now.rules[i]) })
+		if misfit != "" {
+			m.raise(badExpectations, health.Warning, "the new expectations do not fit, so the old ones still hold: "+member.instance.Prefix()+misfit)
+			return
+		}
+	}
 	m.resolve(badExpectations, "the expectations can be read again")
 	hasChanged := false
 	for i, member := range m.members {

@@ -56,6 +56,9 @@ func Headline(event health.TimelineEvent) string {
 	if event.Kind == health.KindFault {
 		label = event.Severity.String()
 	}
+	if event.Kind == health.KindResolved && event.Reason != "" {
+		label = "closed" // nothing has shown that the fault is over
+	}
 	subject := slices.DeleteFunc([]string{strings.ToUpper(label), event.Instance, event.RecordKey}, func(word string) bool { return word == "" })
 	return strings.Join(subject, " ") + ": " + event.Message
 }
