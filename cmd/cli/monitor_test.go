@@ -266,6 +266,36 @@ func TestTheEndOfAFaultThatKeptComingBackIsNotLost(t *testing.T) {
 	}
 }
 
+func TestWhatKeptComingBackIsSentOnceItStays(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s := openShop(t)
+		s.monitor()
+		for range 3 {
+			s.celsius.Store(9)
+			time.Sleep(5 * time.Second)
+			s.celsius.Store(4)
+			time.Sleep(5 * time.Second)
+		}
+		s.celsius.Store(90)
+		s.hook.want(t, 50*time.Second, "fault bad_value", "resolved bad_value", "fault bad_value", "resolved bad_value", "fault bad_value")
+		if stays := s.hook.want(t, 15*time.Second, "fault bad_value")[0]; !strings.Contains(stays.Get("text").Str, `"celsius":90`) {
+			t.Errorf("the message is %s", stays)
+		}
+		s.hook.want(t, 5*time.Minute)
+		s.celsius.Store(4)
+		s.hook.want(t, 5*time.Second, "resolved bad_value")
+
+		for range 3 {
+			resume := s.instance.Pause()
+			time.Sleep(5 * time.Second)
+			resume()
+			time.Sleep(10 * time.Second)
+		}
+		_ = s.instance.Close()
+		s.hook.want(t, 65*time.Second, "down", "resolved down", "down", "resolved down", "down", "down")
+	})
+}
+
 func TestAnApplicationThatKeepsCrashingSendsFewMessages(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		s := openShop(t)

@@ -15,6 +15,8 @@ const (
 	calmAfter = 15 * time.Minute
 	// recursFrom is the beginning from which a fault counts as one that keeps coming back.
 	recursFrom = 3
+	// shortestStay is how long such a fault must last, at least, to count as one that stays.
+	shortestStay = time.Minute
 )
 
 // ledger has what was last sent on each topic. It tells when a reminder is due, and keeps a value that hovers
@@ -27,6 +29,9 @@ type topic struct {
 	// Severity and SentAt are those of the last beginning or reminder that was sent.
 	Severity health.Severity `json:"severity"`
 	SentAt   time.Time       `json:"sent_at"`
+	// ChangedAt is when its last event came, and Longest the longest that it has been open between two of those.
+	ChangedAt time.Time     `json:"changed_at"`
+	Longest   time.Duration `json:"longest,omitempty"`
 	// End is the event that ended it last, unless it has begun again.
 	End *health.TimelineEvent `json:"end,omitempty"`
 }
@@ -38,6 +43,7 @@ func (l ledger) admit(event health.TimelineEvent, now time.Time) (_ health.Timel
 	}
 	t := l[event.Topic()]
 	defer func() { l[event.Topic()] = t }()
+	t.noteEvent(now)
 	if event.Kind == health.KindResolved {
 		t.End = &event
 		return event, t.Beginnings < recursFrom
@@ -58,9 +64,29 @@ func (l ledger) admit(event health.TimelineEvent, now time.Time) (_ health.Timel
 	t.Severity = event.Severity
 	t.SentAt = now
 	if t.Beginnings >= recursFrom {
-		event.Message += "; it keeps coming back, so no more is sent until it has stayed away for " + timespec.FormatLength(calmAfter)
+		event.Message += "; it keeps coming back, so it is sent again only if it stays, or has stayed away for " + timespec.FormatLength(calmAfter)
 	}
 	return event, true
+}
+
+// noteEvent takes the time of an event. One that follows a long time without any is no part of a series.
+func (t *topic) noteEvent(now time.Time) {
+	lasted := now.Sub(t.ChangedAt)
+	t.ChangedAt = now
+	if t.End != nil {
+		return
+	}
+	t.Longest = max(t.Longest, lasted)
+	if lasted >= calmAfter {
+		t.Beginnings = 1
+		t.Longest = 0
+	}
+}
+
+// hasStayed reports whether a fault that kept coming back has now lasted clearly longer than it did before.
+func (t topic) hasStayed(now time.Time) bool {
+	stay := min(max(2*t.Longest, shortestStay), calmAfter)
+	return t.Beginnings >= recursFrom && now.Sub(t.ChangedAt).Abs() >= stay
 }
 
 // isDue also holds if the clock has been set far back.
@@ -69,9 +95,13 @@ func (t topic) isDue(now time.Time) bool { return now.Sub(t.SentAt).Abs() >= rem
 // admitReminder reports whether an event that is still open is to be sent again.
 func (l ledger) admitReminder(open health.TimelineEvent, now time.Time) bool {
 	t := l[open.Topic()]
-	if t.End != nil || !t.isDue(now) {
+	if t.End != nil || !t.isDue(now) && !t.hasStayed(now) {
 		return false
 	}
+	if t.hasStayed(now) {
+		t.Beginnings = 1 // it is an ordinary fault again, so its end is sent at once
+	}
+	t.Severity = open.Severity
 	t.SentAt = now
 	l[open.Topic()] = t
 	return true

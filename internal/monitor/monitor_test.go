@@ -154,3 +154,17 @@ func TestAValueThatHoversWithoutAClearsSendsFewMessages(t *testing.T) {
 		}
 	})
 }
+
+func TestAValueThatSwingsSlowlyDoesNotCountAsStaying(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := runFridge(t, "", 1, func(since time.Duration) float64 {
+			if since < 3*time.Hour && since%(10*time.Minute) >= 5*time.Minute {
+				return 9
+			}
+			return 4
+		}, func() {})
+		if len(got) != 6 {
+			t.Errorf("18 excursions of five minutes give %q", got)
+		}
+	})
+}
