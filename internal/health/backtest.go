@@ -24,13 +24,17 @@ type Backtest struct {
 }
 
 // rowKind is what like events have in common.
-type rowKind struct{ kind, finding, instance, key, field string }
+type rowKind struct {
+	kind, finding, instance, key, field string
+	severity                            Severity
+}
 
 // rowKindOf takes the changes of a record for alike whatever their fields, but not its faults.
 func rowKindOf(e TimelineEvent) rowKind {
 	kind := rowKind{kind: e.Kind, finding: e.Finding, instance: e.Instance, key: e.RecordKey}
 	if e.Kind == KindFault {
 		kind.field = e.Field
+		kind.severity = e.Severity
 	}
 	return kind
 }
@@ -111,12 +115,11 @@ func (b *Backtest) addRecordGaps() {
 
 func (b *Backtest) collect() {
 	for _, event := range b.takeEvents() {
-		switch event.Kind {
-		case KindResolved:
-			row := *event.ended
+		for _, row := range event.ended {
 			row.End = event.At
 			b.add(row)
-		case KindChanged, KindRestart:
+		}
+		if event.isMoment() {
 			b.add(event)
 		}
 	}
@@ -152,9 +155,10 @@ func (b *Backtest) Finish(end time.Time) ([]TimelineEvent, Report) {
 	b.collect()
 	b.addRecordGaps()
 	for _, fault := range b.faults {
-		row := fault.Event
-		row.End = TimeOf(fault.clearedAt())
-		b.add(row)
+		for _, row := range fault.rows() {
+			row.End = TimeOf(fault.clearedAt())
+			b.add(row)
+		}
 	}
 	for _, gap := range b.gaps {
 		row := gap.Event
@@ -196,6 +200,11 @@ func (b *Backtest) rowsOf(group *rowGroup) []TimelineEvent {
 	}
 	if first.Kind == KindChanged && !first.Fixed && r != nil && r.rhythm.givesReadings() {
 		return nil // these were the first readings of a sensor
+	}
+	worse := rowKindOf(first)
+	worse.severity = Critical
+	if b.judge.options.IsOneLook && first.Severity == Warning && b.groups[worse] != nil {
+		return nil // one look gives the worst alone
 	}
 	if group.rows != nil {
 		return group.rows

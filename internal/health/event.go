@@ -11,7 +11,7 @@ import (
 
 // The kinds of [TimelineEvent].
 const (
-	// KindFault is the beginning of a finding, or a finding that has become more severe.
+	// KindFault is the beginning of a finding, or a finding that has become more or less severe.
 	KindFault = "fault"
 	// KindResolved is the end of a fault, or of a time in which the instance was down or unrecorded.
 	KindResolved   = "resolved"
@@ -33,7 +33,7 @@ type TimelineEvent struct {
 	Finding   string   `json:"finding,omitempty" doc:"Of a fault or an anomaly, its kind, as diagnose or anomalies gives it."`
 	Message   string   `json:"message"`
 	End       Time     `json:"end,omitzero" doc:"Left out if it lasts to the end of the span."`
-	// Began is the At of the earlier event that this one ends, or makes more severe.
+	// Began is the At of the earlier event that this one ends, or whose severity it changes.
 	Began Time     `json:"began,omitzero" doc:"Only from aimpipe monitor."`
 	Also  []string `json:"also,omitempty" doc:"Up to 20 other records on which the same fault was found."`
 
@@ -47,8 +47,8 @@ type TimelineEvent struct {
 	Client string `json:"client,omitempty"`
 	Reason string `json:"reason,omitempty"`
 
-	// ended is the event that a resolved one ends.
-	ended *TimelineEvent
+	// ended has the rows of a backtest that this event ends.
+	ended []TimelineEvent
 	// lastMessage is that of the last event which a row with a count stands for.
 	lastMessage string
 	// between is the time between the events that such a row stands for.

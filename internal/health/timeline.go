@@ -225,6 +225,7 @@ func (t *Timeline) trackFindings(now time.Time) *assessment {
 	assessed := t.judge.assess(now)
 	open := map[faultKey]*openFault{}
 	for _, told := range t.faults {
+		told.worst = nil
 		for _, s := range told.Subjects {
 			open[s.Subject] = told
 		}
@@ -240,6 +241,7 @@ func (t *Timeline) nextDeadline() (next time.Time) {
 		next = earliest(next, t.deadlineOf(r))
 	}
 	for _, told := range t.faults {
+		next = earliest(next, t.ifUnjudged(told.easesAt()))
 		for _, s := range told.Subjects {
 			next = earliest(next, t.ifUnjudged(s.resolvesAt()))
 		}
@@ -295,7 +297,7 @@ func (t *Timeline) emit(event TimelineEvent) TimelineEvent {
 // endOf returns the event that resolves another.
 func endOf(began TimelineEvent, finding string, at time.Time, message string) TimelineEvent {
 	return TimelineEvent{At: TimeOf(at), Kind: KindResolved, RecordKey: began.RecordKey, Field: began.Field, Severity: began.Severity, Finding: finding,
-		Message: message + " after " + timespec.FormatLength(max(TimeOf(at).Sub(began.At.Time), 0)), Began: began.At, Also: began.Also, ended: &began}
+		Message: message + " after " + timespec.FormatLength(max(TimeOf(at).Sub(began.At.Time), 0)), Began: began.At, Also: began.Also, ended: []TimelineEvent{began}}
 }
 
 // SetExpectations replaces the rules, and holds each record's present value to the new ones.

@@ -25,7 +25,11 @@ type openFault struct {
 	Raised   time.Time     `json:"raised"`
 	Subjects []openSubject `json:"subjects"`
 	// Downstream has the records that are derived from the one at fault.
-	Downstream []string `json:"downstream,omitempty"`
+	Downstream []string   `json:"downstream,omitempty"`
+	Excursion  *excursion `json:"excursion,omitempty"`
+	// worst is its most severe finding in the latest verdict, or nil. easedAt is since when that has been milder than Event, or zero.
+	worst   *draftFinding
+	easedAt time.Time
 }
 
 // openSubject is one of the respects in which an open fault shows.
@@ -95,22 +99,22 @@ func (t *Timeline) trackFinding(shown *draftFinding, open map[faultKey]*openFaul
 			told = fault
 		}
 	}
-	if opened != nil {
+	told.worst = cmp.Or(told.worst, shown) // the findings come worst first
+	if shown.Severity >= told.Event.Severity {
+		told.easedAt = time.Time{}
+	}
+	switch {
+	case opened != nil:
 		opened.describe(shown)
 		t.emit(opened.Event)
-		return
-	}
-	hasWorsened := shown.Severity > told.Event.Severity
-	told.describe(shown)
-	if hasWorsened {
-		again := told.Event
-		again.Began = told.Event.At
-		again.At = TimeOf(now)
-		t.emit(again)
+	case shown.Severity > told.Event.Severity:
+		t.worsen(told, shown, now)
+	default:
+		told.describe(shown)
 	}
 }
 
-// describe gives the fault the latest evidence. It keeps the worst severity that it has had, so that it cannot flap between two.
+// describe gives the fault the latest evidence, unless that is milder.
 func (f *openFault) describe(shown *draftFinding) {
 	isOnItsRecord := func(part *draftFinding) bool { return part.RecordKey == f.Event.RecordKey }
 	isOwn := isOnItsRecord(shown) || slices.ContainsFunc(shown.merged, isOnItsRecord)
@@ -164,6 +168,7 @@ func (t *Timeline) resolveFaults(a *assessment) {
 		r.isAwaited = a.atFault[silenceOf(r.key)]
 	}
 	t.faults = slices.DeleteFunc(t.faults, func(fault *openFault) bool {
+		t.ease(fault, a.now)
 		whyClosed := ""
 		for i := range fault.Subjects {
 			t.updateSubject(&fault.Subjects[i], a)
@@ -190,6 +195,7 @@ func (t *Timeline) resolve(fault *openFault, at time.Time, whyClosed string) {
 	}
 	end := endOf(began, began.Finding, at, message)
 	end.Reason = whyClosed
+	end.ended = fault.rows()
 	t.emit(end)
 }
 

@@ -188,10 +188,42 @@ func TestAHeldValueBecomesAFaultWithoutAnother(t *testing.T) {
 	w.wantTold(35, "5 fault critical bad_value setting")
 }
 
-func TestAFaultThatGetsWorseIsToldAgainAndDoesNotFlap(t *testing.T) {
+func TestAWarningHasCriticalExcursions(t *testing.T) {
 	w := watch(t, `record="a", holds="value < 8", severity="WARNING"`, `record="a", holds="value < 20"`)
-	w.each(1, "a", "9 25 9 9 25 9 4 4 4")
-	w.wantTold(10, "1 fault warning bad_value a", "2 fault critical bad_value a", "7 resolved bad_value a")
+	backtest := health.NewBacktest("", health.Options{Rules: w.rules}, start, 10)
+	backtest.Begin(w.structure, listing(0, 0))
+	// The dip at 2.5 is too short to count.
+	for _, v := range [][2]float64{{1, 9}, {2, 25}, {2.5, 9}, {3, 25}, {4, 9}, {20, 30}, {23, 4}} {
+		w.value(v[0], "a", fmt.Sprint(v[1]))
+		backtest.AddEvent(sample.Event{At: at(v[0]), Key: "a", Data: fmt.Append(nil, v[1])})
+		if v[0] == 4 {
+			if w.advance(10); w.Report().Status != health.Warning {
+				t.Errorf("between the excursions the report is %+v", w.Report())
+			}
+		}
+	}
+	w.wantTold(30, "1 fault warning bad_value a", "2 fault critical bad_value a", "4 fault warning bad_value a",
+		"20 fault critical bad_value a", "23 resolved bad_value a")
+	events, _ := backtest.Finish(at(30))
+	var rows []string
+	for _, event := range events {
+		if event.Kind == health.KindFault {
+			rows = append(rows, fmt.Sprint(event.Severity, " ", event.At.Sub(start), " ", event.End.Sub(start)))
+		}
+	}
+	if want := []string{"warning 1s 23s", "critical 2s 4s", "critical 20s 23s"}; !slices.Equal(rows, want) {
+		t.Errorf("the rows are %q, want %q", rows, want)
+	}
+}
+
+func TestUnknownNeverMakesAFaultMilder(t *testing.T) {
+	w := watch(t, `record="a", holds="value < 8", severity="warning"`, `record="derived", holds="value < 20"`)
+	w.value(1, "a", "9")
+	w.value(1, "derived", "25")
+	w.restartAt(2, 10)
+	w.value(11, "a", "9")
+	w.value(30, "derived", "9")
+	w.wantTold(40, "1 fault critical bad_value a", "30 fault warning bad_value a")
 }
 
 func TestAFaultOfOneFieldDoesNotHideAnother(t *testing.T) {

@@ -32,6 +32,8 @@ type topic struct {
 	// ChangedAt is when its last event came, and Longest the longest that it has been open between two of those.
 	ChangedAt time.Time     `json:"changed_at"`
 	Longest   time.Duration `json:"longest,omitempty"`
+	// HasEased is set while it is a warning that has been critical. To be critical again is then a beginning.
+	HasEased bool `json:"has_eased,omitempty"`
 	// End is the event that ended it last, unless it has begun again.
 	End *health.TimelineEvent `json:"end,omitempty"`
 }
@@ -48,12 +50,21 @@ func (l ledger) admit(event health.TimelineEvent, now time.Time) (_ health.Timel
 		t.End = &event
 		return event, t.Beginnings < recursFrom
 	}
-	isWorsening := !event.Began.IsZero()
-	if t.End != nil {
+	wasOpen := !event.Began.IsZero()
+	if wasOpen && event.Severity < health.Critical {
+		t.HasEased = true
+		if t.Beginnings >= recursFrom {
+			return event, false
+		}
+		t.Severity = event.Severity
+		return event, true
+	}
+	if t.End != nil || t.HasEased {
 		t.Beginnings++
-	} else if !isWorsening {
+	} else if !wasOpen {
 		t.Beginnings = 1
 	}
+	t.HasEased = false
 	t.End = nil
 	if event.Kind == health.KindRestart {
 		t.End = new(event) // it is over at once

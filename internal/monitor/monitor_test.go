@@ -168,3 +168,26 @@ func TestAValueThatSwingsSlowlyDoesNotCountAsStaying(t *testing.T) {
 		}
 	})
 }
+
+func TestAValueThatHoversAtItsCriticalLimitSendsFewMessages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := runFridge(t, "severity = 'warning'\n[[expect]]\nrecord = 'fridge'\nholds = 'celsius < 20'\n", 1, func(since time.Duration) float64 {
+			isHovering := since >= time.Hour && since < 2*time.Hour
+			switch {
+			case isHovering && since%time.Minute == 0 || since == 3*time.Hour:
+				return 25
+			case since < 4*time.Hour:
+				return 9
+			}
+			return 4
+		}, func() {})
+		var labels []string
+		for _, text := range got {
+			labels = append(labels, strings.Fields(text)[0])
+		}
+		const want = "[WARNING CRITICAL WARNING CRITICAL WARNING CRITICAL still CRITICAL WARNING RESOLVED]"
+		if fmt.Sprint(labels) != want || !strings.HasPrefix(got[6], "still open: WARNING") {
+			t.Errorf("60 critical excursions and a later one give %q", got)
+		}
+	})
+}
