@@ -176,6 +176,39 @@ func TestTheMonitorTellsWhatACheckWouldMiss(t *testing.T) {
 	})
 }
 
+func TestAFixedRecordThatGainsOrLosesItsValueIsTold(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s, dir := openShop(t), t.TempDir()
+		_ = s.instance.Close()
+		s.config.Records[1].Initial = nil
+		s.start()
+		monitor := s.monitor("--to", dir)
+		s.hook.want(t, time.Minute)
+		s.setLimits(`{"high":9}`)
+		gained := s.hook.want(t, time.Second, "changed")[0]
+
+		resume := s.instance.Pause()
+		time.Sleep(4 * time.Second)
+		resume()
+		s.hook.want(t, time.Minute, "down", "resolved down")
+
+		_ = s.instance.Close()
+		time.Sleep(5 * time.Second)
+		s.start()
+		lost := s.hook.want(t, time.Minute, "down", "resolved down", "restart", "changed")[3]
+		monitor.stop()
+
+		const want = `[[null,{"high":9}],[{"high":9},null]]`
+		if live := "[" + gained.Get("[from,to]").Raw + "," + lost.Get("[from,to]").Raw + "]"; live != want {
+			t.Errorf("the changes are %s", live)
+		}
+		past := runInMemory(t, "", "call", "events", "since=1h", "--connect", "file://"+dir, "--expect", s.rules).stdout
+		if got := gjson.Get(past, `steps.0.result.events.#(kind=="changed")#.[from,to]`).Raw; got != want {
+			t.Errorf("the recording has the changes %s in %s", got, past)
+		}
+	})
+}
+
 func TestARestartOfTheMonitorNeitherRepeatsNorForgets(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		s, state := openShop(t), filepath.Join(t.TempDir(), "state.json")

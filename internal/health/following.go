@@ -160,9 +160,10 @@ func (j *Judge) AddHeldValue(key string, value json.RawMessage, at time.Time) {
 	j.inspect(r, value, at, r.changedSinceEarlier)
 }
 
+// A held value comes at once. If none has for this long, the record was empty, and its first value is new.
+const heldValueDelay = 2 * time.Second
+
 func (j *Judge) addValue(r *recordEvidence, event sample.Event) {
-	// A held value comes at once. If none has for this long, the record was empty, and its first value is new.
-	const heldValueDelay = 2 * time.Second
 	r.isFollowed = true
 	if r.awaitsHeldValue && (!j.continuous || event.At.Sub(r.gapEnd) <= heldValueDelay) {
 		j.AddHeldValue(r.key, event.Data, event.At)

@@ -41,6 +41,8 @@ type Timeline struct {
 	returnedAt time.Time
 	// restartIsTold keeps a restart that shows both in the counters and in the values' stamps from being told twice.
 	restartIsTold bool
+	// restartedAt is the time of the last restart, unless a gap has begun since.
+	restartedAt time.Time
 
 	events []TimelineEvent
 }
@@ -111,6 +113,8 @@ func (t *Timeline) showsNewRun(listing Listing, earlier State) bool {
 func (t *Timeline) tellRestart(at time.Time) {
 	if !t.restartIsTold {
 		t.restartIsTold = true
+		t.restartedAt = at
+		t.judge.verdictChanged = true
 		t.emit(TimelineEvent{At: TimeOf(at), Kind: KindRestart, Severity: Warning, Message: "the instance started afresh"})
 	}
 }
@@ -211,6 +215,9 @@ func (t *Timeline) judgeIfChanged() {
 }
 
 func (t *Timeline) judgeAt(now time.Time) {
+	for _, r := range t.judge.records {
+		t.noteIfEmpty(r, now)
+	}
 	assessed := t.trackFindings(now)
 	if t.judge.forgetEndedFaults(now) {
 		assessed = t.trackFindings(now) // they have been told, and may have hidden others
@@ -250,7 +257,8 @@ func (t *Timeline) nextDeadline() (next time.Time) {
 }
 
 // deadlineOf returns when a record will be at fault if no value comes, or zero.
-func (t *Timeline) deadlineOf(r *recordEvidence) (next time.Time) {
+func (t *Timeline) deadlineOf(r *recordEvidence) time.Time {
+	next := t.ifUnjudged(r.emptyAt())
 	for _, c := range r.conditions {
 		state, isBroken := r.state.Conditions[c.rule.ID]
 		if isBroken && !state.IsFault {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"aimpipe/aimx"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/health/expect"
 	"aimpipe/internal/jsondiff"
@@ -25,16 +26,51 @@ func (r *recordEvidence) isFixed() bool {
 	return slices.ContainsFunc(r.rules, func(rule *expect.Rule) bool { return rule.Fixed })
 }
 
+// lastValueOf returns nil if the record's last value is unknown, and null for a fixed record that is known to be empty.
+func (t *Timeline) lastValueOf(r *recordEvidence) json.RawMessage {
+	if r.value != nil {
+		return r.value
+	}
+	return t.saved.Fixed[r.key]
+}
+
+// emptyAt returns when a fixed record counts as empty if its held value has still not come, or zero.
+func (r *recordEvidence) emptyAt() time.Time {
+	if r.hasKnownValue || r.entry.Buffer != aimx.SingleLatest || !r.seesEveryValue() || !r.isFixed() {
+		return time.Time{}
+	}
+	if r.hasCounters() && r.entry.Counters.Produced > 0 || !r.entry.LastUpdate.IsZero() {
+		return time.Time{}
+	}
+	return r.gapEnd.Add(heldValueDelay)
+}
+
+// noteIfEmpty tells of a fixed record that has lost its value, and makes the first value of an empty one a change.
+func (t *Timeline) noteIfEmpty(r *recordEvidence, now time.Time) {
+	if !hasCome(r.emptyAt(), now) {
+		return
+	}
+	if before := t.lastValueOf(r); before != nil {
+		// Only a restart empties a record. After a hang, its value is just not sent again.
+		if !r.valueAt.Before(t.restartedAt) {
+			return
+		}
+		t.tellChanges(r, changesBetween(before, orNull(nil), now), t.restartedAt)
+	}
+	r.value = nil
+	if t.saved.Fixed == nil {
+		t.saved.Fixed = map[string]json.RawMessage{}
+	}
+	t.saved.Fixed[r.key] = orNull(nil)
+}
+
 // noteChanges tells of each field that a new value changes, unless the record is a steady reading.
 func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 	isFixed := r.isFixed()
 	if r.rhythm.givesReadings() && !isFixed {
 		return
 	}
-	before := r.value
-	if before == nil {
-		before = t.saved.Fixed[r.key]
-	}
+	before := t.lastValueOf(r)
 	if before == nil || bytes.Equal(before, event.Data) {
 		return
 	}
@@ -51,8 +87,12 @@ func (t *Timeline) noteChanges(r *recordEvidence, event sample.Event) {
 	if len(changes) > mostFields {
 		changes = []jsondiff.Change{{From: before, To: event.Data}}
 	}
+	t.tellChanges(r, changes, event.At)
+}
+
+func (t *Timeline) tellChanges(r *recordEvidence, changes []jsondiff.Change, at time.Time) {
 	for _, change := range changes {
-		told := TimelineEvent{At: TimeOf(event.At), Kind: KindChanged, RecordKey: r.key, Field: cmp.Or(change.Path, rows.Scalar),
+		told := TimelineEvent{At: TimeOf(at), Kind: KindChanged, RecordKey: r.key, Field: cmp.Or(change.Path, rows.Scalar),
 			From: orNull(change.From), To: orNull(change.To)}
 		told.Message = fmt.Sprintf("%s changed from %s to %s", told.Field, fault.Preview(string(told.From)), fault.Preview(string(told.To)))
 		for _, rule := range r.rules {

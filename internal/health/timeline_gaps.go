@@ -44,6 +44,7 @@ func (t *Timeline) openGap(gap sample.Gap, event TimelineEvent) {
 	}
 	t.judgeIfChanged()
 	t.restartIsTold = false
+	t.restartedAt = time.Time{}
 	event.At = TimeOf(gap.From)
 	t.gaps = append(t.gaps, &openGap{Event: t.emit(event), until: gap.To})
 }
