@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -121,6 +122,32 @@ func TestLiveReplayedAndBacktestedValuesGiveTheSameFaults(t *testing.T) {
 					}
 				}
 			})
+		})
+	}
+}
+
+func TestLiveAndBacktestedFaultsAgreeAcrossARestartOfTheMonitor(t *testing.T) {
+	for _, pause := range []time.Duration{68 * time.Millisecond, time.Hour} {
+		rig.InMemory(t, func(t *testing.T) {
+			s, dir, state := openShop(t), t.TempDir(), filepath.Join(t.TempDir(), "state.json")
+			s.setRules("[[expect]]\nrecord = 'limits'\nholds = 'high < 9'\nfor = '6s'")
+			monitor := s.monitor("--to", dir, "--state", state)
+			time.Sleep(3 * time.Second)
+			s.setLimits(`{"high":9}`)
+			time.Sleep(4 * time.Second)
+			printed := monitor.stop().stdout
+			time.Sleep(pause)
+			monitor = s.monitor("--to", dir, "--state", state)
+			time.Sleep(10 * time.Second)
+			s.setLimits(`{"high":8}`)
+			time.Sleep(5 * time.Second)
+			live := faultsTold(printed + monitor.stop().stdout)
+
+			past := runInMemory(t, "", "call", "events", "since=2h", "--connect", "file://"+dir, "--expect", s.rules).stdout
+			backtested := gjson.Get(past, `steps.0.result.events.#(kind=="fault")#`).Array()
+			if len(live) != 1 || len(backtested) != 1 || live[0] != faultOf(backtested[0]) {
+				t.Errorf("with a pause of %v the faults were %v live, and are %v in the backtest", pause, live, backtested)
+			}
 		})
 	}
 }

@@ -50,5 +50,10 @@ func (t *Timeline) Restore(text json.RawMessage) error {
 	// Only a file that was edited by hand has null entries.
 	t.faults = slices.DeleteFunc(t.saved.Faults, func(f *openFault) bool { return f == nil })
 	t.gaps = slices.DeleteFunc(t.saved.Gaps, func(g *openGap) bool { return g == nil })
+	// The time between two runs is a gap like any other, and so starts the count of a "for" again.
+	t.saved.State = t.saved.State.Clone()
+	for _, record := range t.saved.State.Records {
+		maps.DeleteFunc(record.Conditions, func(_ string, c ConditionState) bool { return !c.IsFault })
+	}
 	return err
 }
