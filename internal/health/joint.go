@@ -143,18 +143,21 @@ func (c *jointCondition) describeValues(first *recordEvidence) string {
 // checkJointsJudged asks about the joint conditions that have given no verdict.
 func (a *assessment) checkJointsJudged() {
 	for _, c := range a.judge.joints {
-		lacksValue := func(r *recordEvidence) bool { return !r.hasKnownValue }
 		for _, r := range c.records {
-			if lacksValue(r) {
+			if !r.hasKnownValue {
 				a.awaitValues(r, whetherValuesGood, 1)
 			}
 		}
-		failure := c.failure
-		if !slices.ContainsFunc(c.records, lacksValue) {
-			failure = cmp.Or(failure, c.holds.UnseenField())
-		}
-		if failure != nil {
+		if failure := c.whyMisfit(); failure != nil {
 			a.addMisfit(c.records[0], c.rule, failure)
 		}
 	}
+}
+
+// whyMisfit says why the condition cannot be applied, or returns nil. A field may yet come with a record that has given no value.
+func (c *jointCondition) whyMisfit() error {
+	if slices.ContainsFunc(c.records, func(r *recordEvidence) bool { return !r.hasKnownValue }) {
+		return c.failure
+	}
+	return cmp.Or(c.failure, c.holds.UnseenField())
 }

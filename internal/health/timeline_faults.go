@@ -247,9 +247,13 @@ func (t *Timeline) whyUnjudged(s openSubject, r *recordEvidence) string {
 	return ""
 }
 
-// hasUntriedRule reports whether an expectation about its own values has not been applied to one yet.
-func (r *recordEvidence) hasUntriedRule() bool {
-	return slices.ContainsFunc(r.conditions, func(c *condition) bool { return c.passed+c.failed == 0 && !c.rule.IsJoint() }) ||
+// hasUntriedRule reports whether an expectation about the record's values has not been applied to one yet.
+func (t *Timeline) hasUntriedRule(r *recordEvidence) bool {
+	isUntried := func(c *jointCondition) bool {
+		return slices.Contains(c.records, r) && (!r.hasKnownValue || c.whyMisfit() != nil)
+	}
+	return slices.ContainsFunc(t.judge.joints, isUntried) ||
+		slices.ContainsFunc(r.conditions, func(c *condition) bool { return c.passed+c.failed == 0 && !c.rule.IsJoint() }) ||
 		slices.ContainsFunc(r.varies, func(f *variesField) bool { return !f.wasFound })
 }
 
@@ -264,7 +268,7 @@ func (t *Timeline) isCleared(s openSubject, r *recordEvidence, a *assessment) bo
 	}
 	if s.whyClosed != "" {
 		// The expectation that has taken its place may yet find the same fault, or be misspelt.
-		return !isAboutValues(s.Subject.Aspect) || !r.hasUntriedRule()
+		return !isAboutValues(s.Subject.Aspect) || !t.hasUntriedRule(r)
 	}
 	isAbout := func(fields string) bool { return s.Subject.Fields == "" || s.Subject.Fields == fields }
 	switch s.Subject.Aspect {

@@ -80,8 +80,8 @@ func (t *Timeline) Misfit() string {
 		}
 	}
 	for _, c := range t.judge.joints {
-		if c.failure != nil {
-			return word(c.records[0], c.rule, c.failure)
+		if failure := c.whyMisfit(); failure != nil {
+			return word(c.records[0], c.rule, failure)
 		}
 	}
 	return ""
