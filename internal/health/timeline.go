@@ -332,7 +332,8 @@ func (t *Timeline) MisfitOfEdit(rules expect.Rules) string {
 	trial := NewTimeline(t.name, added)
 	trial.Begin(t.judge.structure, t.judge.latest)
 	for _, r := range t.judge.records {
-		if r.value != nil {
+		// A record that the present rules do not fit either, as a pattern may cover by chance, must not block every edit.
+		if r.value != nil && !t.hasUntriedRule(r) {
 			trial.judge.AddHeldValue(r.key, r.value, t.now)
 		}
 	}

@@ -366,6 +366,21 @@ func TestAFaultOutlastsAnEditOfItsLimit(t *testing.T) {
 	}
 }
 
+func TestOnlyAnEditThatSpoilsAnExpectationIsAMisfit(t *testing.T) {
+	const present = `record="*", holds="celsius < 8"`
+	w := watch(t, present)
+	w.value(1, "a", `{"celsius":4}`)
+	w.value(1, "b", `{"lpm":4}`)
+	if misfit := w.MisfitOfEdit(rulesOf(t, `record="*", holds="celcius < 8"`)); !strings.Contains(misfit, `did you mean "celsius"`) {
+		t.Errorf("a misspelt field gives %q", misfit)
+	}
+	for _, entries := range [][]string{{`record="*", holds="celsius < 9"`}, {present, `record="a", holds="rssi < 0"`}, nil} {
+		if misfit := w.MisfitOfEdit(rulesOf(t, entries...)); misfit != "" {
+			t.Errorf("%q gives %q", entries, misfit)
+		}
+	}
+}
+
 func TestAFrozenSensorThaws(t *testing.T) {
 	w := watch(t, `record="a", varies=["value"]`)
 	w.each(1, "a", "1 2 5 5 5 5 5 5 5 5 5 5 5 5 6 7 8")

@@ -72,7 +72,7 @@ func (m *Monitor) reloadRules() {
 			return
 		}
 	}
-	m.resolve(badExpectations, "the expectations can be read again")
+	m.resolve(badExpectations, "the expectations are in order again")
 	hasChanged := false
 	for i, member := range m.members {
 		member.locked(func() { hasChanged = member.timeline.SetExpectations(now.rules[i]) || hasChanged })
