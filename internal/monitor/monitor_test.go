@@ -69,6 +69,7 @@ func runFridge(t *testing.T, moreKeys string, days int, celsius func(since time.
 	running.Go(func() { m.queues["inbox"].Run(t.Context(), ctx) })
 
 	const period = 30 * time.Second
+	time.Sleep(reviewEvery / 2) // at the instant of a review, either of the two could come first
 	start := time.Now()
 	for n := range days * int(24*time.Hour/period) {
 		now := time.Now()
@@ -147,9 +148,9 @@ func TestAValueThatHoversWithoutAClearsSendsFewMessages(t *testing.T) {
 		for _, text := range got {
 			labels = append(labels, strings.Fields(text)[0])
 		}
-		// The third beginning says that it recurs, and is recalled after four hours. The excursion at noon is a new one.
-		const want = "[CRITICAL RESOLVED CRITICAL RESOLVED CRITICAL still RESOLVED CRITICAL RESOLVED]"
-		if fmt.Sprint(labels) != want || !strings.Contains(got[4], "keeps coming back") || !strings.Contains(got[6], "T06:59:30") {
+		// The third beginning says that it recurs, and so does the one four hours later. The excursion at noon is a new one.
+		const want = "[CRITICAL RESOLVED CRITICAL RESOLVED CRITICAL CRITICAL RESOLVED CRITICAL RESOLVED]"
+		if fmt.Sprint(labels) != want || !strings.Contains(got[4], "keeps coming back") || !strings.Contains(got[6], "T06:59:31") {
 			t.Errorf("360 excursions and a later one give %q", got)
 		}
 	})
