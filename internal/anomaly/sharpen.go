@@ -43,7 +43,9 @@ func (t *track) sharpen(f *Finding) {
 	// A step that had values from outside the finding too gave less than what was seen.
 	extreme, extremeAt := cells[first].extreme(side)
 	isLasting := last-first > 1 && isAway(medianLevel(cells[first+1:last]))
-	if f.Kind == Spike && (isLasting && last-first >= longestSpike || t.isSwitch() && !t.record.isSteady) {
+	// A record that reports on change needs only one value for a level that lasts for hours.
+	isHeld := !t.record.isSteady && (t.isSwitch() || last+1 < len(cells) && cells[last+1].Start-cells[first].End > slack && (isLasting || last-first <= 1))
+	if f.Kind == Spike && (isLasting && last-first >= longestSpike || isHeld) {
 		f.Kind = Shift
 	}
 	if isLasting && f.Kind != Spike {
