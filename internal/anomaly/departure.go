@@ -74,6 +74,9 @@ func (s *Search) departures(ctx context.Context, sig *signal, place Place) (foun
 			found = append(found, f)
 		}
 	}
+	if sig.isLevel && !s.Untimed {
+		return s.withOddRuns(found, sig, place)
+	}
 	return found
 }
 
