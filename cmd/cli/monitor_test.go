@@ -404,8 +404,8 @@ func TestAnEditOfTheExpectationsNeverSaysThatAFaultIsOver(t *testing.T) {
 		s.celsius.Store(25)
 		monitor := s.monitor("--state", state)
 		s.hook.want(t, 10*time.Second, "fault bad_value")
-		misspelt := strings.Replace(fridgeRules, "celsius", "celcius", 1)
-		for _, rules := range []string{misspelt, "[[expect]]\nrecord = ['fridge', 'limits']\nholds = 'celcius < high'"} {
+		misspelt := strings.Replace(fridgeRules, "celsius", "celsiux", 1)
+		for _, rules := range []string{misspelt, "[[expect]]\nrecord = ['fridge', 'limits']\nholds = 'celsiux < high'"} {
 			s.setRules(rules)
 			s.hook.want(t, time.Minute, "fault bad_expectations")
 			s.setRules(fridgeRules)
@@ -429,7 +429,7 @@ func TestAnEditOfTheExpectationsNeverSaysThatAFaultIsOver(t *testing.T) {
 }
 
 func TestAMisspeltFieldIsToldOnceUntilItIsMended(t *testing.T) {
-	for _, keys := range []string{"holds = 'celcius < 8'", "varies = ['celcius']"} {
+	for _, keys := range []string{"holds = 'celsiux < 8'", "varies = ['celsiux']"} {
 		rig.InMemory(t, func(t *testing.T) {
 			s, state := openShop(t), filepath.Join(t.TempDir(), "state.json")
 			s.setRules("[[expect]]\nrecord = 'fridge'\n" + keys)

@@ -371,7 +371,7 @@ func TestOnlyAnEditThatSpoilsAnExpectationIsAMisfit(t *testing.T) {
 	w := watch(t, present)
 	w.value(1, "a", `{"celsius":4}`)
 	w.value(1, "b", `{"lpm":4}`)
-	if misfit := w.MisfitOfEdit(rulesOf(t, `record="*", holds="celcius < 8"`)); !strings.Contains(misfit, `did you mean "celsius"`) {
+	if misfit := w.MisfitOfEdit(rulesOf(t, `record="*", holds="celsiux < 8"`)); !strings.Contains(misfit, `did you mean "celsius"`) {
 		t.Errorf("a misspelt field gives %q", misfit)
 	}
 	for _, entries := range [][]string{{`record="*", holds="celsius < 9"`}, {present, `record="a", holds="rssi < 0"`}, nil} {
