@@ -18,7 +18,8 @@ func TestNoRequestOutgrowsABoardsHeap(t *testing.T) {
 	}
 	rig.EachInMemory(t, func(t *testing.T, kind rig.Kind) {
 		board := kind.Board(t, rig.BoardOptions{})
-		c := connect(t, fmt.Sprint(board.Endpoint, "&heap=", board.FreeHeap), aimx.Options{})
+		// An emulated board answers as fast as its host lets it, and a slow query must not be what refuses the next.
+		c := connect(t, fmt.Sprint(board.Endpoint, "&heap=", board.FreeHeap), aimx.Options{SlowHistory: true})
 		write := func(value func(int) string) func(int) error {
 			return func(n int) error { return errorOf(c.Set(t.Context(), "setting", []byte(value(n)))) }
 		}
