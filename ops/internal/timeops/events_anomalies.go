@@ -141,12 +141,13 @@ const sameTimeSlack = 5 * time.Second
 // isToldByChanges reports whether an anomaly is a shift whose start and end are all that its field did in the span.
 // Among other changes those two would not stand out, and a row with a count does not have their times.
 func isToldByChanges(found health.TimelineEvent, events []health.TimelineEvent) (isTold bool) {
+	const longestTurn = time.Minute // Someone may turn a setting in several quick steps.
 	for _, e := range events {
 		if e.Kind != health.KindChanged || e.RecordKey != found.RecordKey || !mayBeAbout(e, found.Field) {
 			continue
 		}
-		isStart := e.At.Sub(found.At.Time).Abs() <= sameTimeSlack
-		isEnd := e.At.Sub(found.End.Time).Abs() <= sameTimeSlack
+		isStart := e.At.Sub(found.At.Time).Abs() <= longestTurn
+		isEnd := e.At.Sub(found.End.Time).Abs() <= longestTurn
 		if e.Count > 0 || !isStart && !isEnd {
 			return false
 		}
