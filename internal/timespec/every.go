@@ -98,6 +98,8 @@ func dateEdges(every Every, from time.Time) iter.Seq[time.Time] {
 	if every.OnCalendar {
 		reading = every.dates.start(reading)
 		from = firstInstantOf(reading, zone)
+	} else if midnight := oneDay.start(reading); from.Equal(firstInstantOf(midnight, zone)) {
+		reading = midnight // The clocks may have skipped this midnight, and the later days still start at theirs.
 	}
 	return func(yield func(time.Time) bool) {
 		for n, edge := 1, from; yield(edge); n++ {
