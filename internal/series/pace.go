@@ -26,7 +26,7 @@ type Pace struct {
 	previous uint64 // the hash of the latest value
 	numbers  numberTrends
 	repeats  int
-	states   []uint64 // the hashes of the different values, until there are more than fewStates
+	states   []uint64 // the hashes of the different values, until there are more than mostNamedStates
 
 	// interval is the time between the latest two values.
 	interval Time
@@ -49,6 +49,9 @@ type Pace struct {
 // fewStates is the most values that a switch or a mode is taken to have.
 const fewStates = 4
 
+// mostNamedStates is that for a record without numbers, such as the steps of a machine's program.
+const mostNamedStates = 16
+
 // enoughForTrends is how many values are parsed to see how their numbers move.
 const enoughForTrends = 256
 
@@ -68,7 +71,7 @@ func (p *Pace) Add(at Time, value string) {
 	if p.Count <= enoughForTrends {
 		p.numbers.add(value)
 	}
-	if len(p.states) <= fewStates && !slices.Contains(p.states, hash) {
+	if len(p.states) <= mostNamedStates && !slices.Contains(p.states, hash) {
 		p.states = append(p.states, hash)
 	}
 }
@@ -140,8 +143,7 @@ func (p *Pace) classify() Reporting {
 	usual := Time(intervals[len(intervals)/2])
 	long := intervals[(len(intervals)-1)*3/4]
 
-	// A switch on a timer is regular too. But a steady record with so few values would repeat them.
-	if p.RarelyRepeats() && len(p.states) <= fewStates && usual > 5*Second {
+	if p.stepsThroughStates(usual) {
 		return OnChange
 	}
 	// A few intervals can be alike by chance, so they must be more alike than many.
@@ -153,4 +155,15 @@ func (p *Pace) classify() Reporting {
 		return Steady
 	}
 	return OnChange
+}
+
+// stepsThroughStates reports whether the record is a switch or a mode that is sent when it changes. One that
+// is on a timer is as regular as a steady record. But a steady record with so few values would repeat them.
+func (p *Pace) stepsThroughStates(usualInterval Time) bool {
+	const slowestHeartbeat = 5 * Second // A heartbeat blinks between two values, and its silence is a fault.
+	states := len(p.states)
+	isSwitch := states <= fewStates && usualInterval > slowestHeartbeat
+	statesRecur := states <= mostNamedStates && 2*states <= p.Count
+	isProgram := len(p.numbers) == 0 && states > 2 && statesRecur
+	return p.RarelyRepeats() && (isSwitch || isProgram)
 }
