@@ -13,6 +13,7 @@
 package joint
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -26,6 +27,10 @@ import (
 
 // A Condition follows the records of one instance. It is not safe for concurrent use.
 type Condition struct {
+	// SkipsMisfits makes the verdict unknown for a value that the condition cannot be applied to,
+	// such as a text where it needs a number. Otherwise that is an error. See [Condition.Misfit].
+	SkipsMisfits bool
+
 	condition expr.Condition
 	names     []name
 	records   []*Record
@@ -37,6 +42,7 @@ type Condition struct {
 	changed  []*Record      // the records that were set since the last evaluation
 	judged   []*Record      // the result of the last evaluation, kept for its memory
 	operands []gjson.Result // likewise
+	misfit   error          // the first that was skipped
 }
 
 // A name is one mention of a field in the condition.
@@ -79,6 +85,24 @@ type field struct {
 	afterKey    rows.Path
 	isOwned     bool
 	hasHadValue bool // it has been something other than null
+	// firstType is that of its first such value, and changesType is set once it has had another.
+	firstType   gjson.Type
+	changesType bool
+}
+
+// learnType takes note of the type of the field's present value.
+func (f *field) learnType() {
+	valueType := f.value.Type
+	if valueType == gjson.Null {
+		return
+	}
+	if valueType == gjson.False {
+		valueType = gjson.True
+	}
+	if !f.hasHadValue {
+		f.hasHadValue, f.firstType = true, valueType
+	}
+	f.changesType = f.changesType || valueType != f.firstType
 }
 
 type role int
@@ -158,7 +182,7 @@ func (c *Condition) find(n *name, r *Record, f *field, places []gjson.Result) {
 		f.value, _ = f.afterKey.InRow(r.value)
 		n.hasKey = n.hasKey || found()
 	}
-	f.hasHadValue = f.hasHadValue || f.value.Type != gjson.Null
+	f.learnType()
 	if found() && !f.isOwned {
 		f.isOwned = true
 		n.owners = append(n.owners, r)
@@ -215,6 +239,11 @@ func (c *Condition) judge(ctx context.Context, r *Record) error {
 		c.operands = append(c.operands, from.fields[i].value)
 	}
 	holds, known, err := c.condition.TestFields(ctx, r.value, c.operands)
+	if c.SkipsMisfits && fault.Is(err, fault.CodeInvalid) {
+		c.misfit = cmp.Or(c.misfit, err)
+		r.Verdict = Verdict{}
+		return nil
+	}
 	known = known && (r.value.Exists() || r.Together)
 	r.Verdict = Verdict{Holds: holds && known, Known: known, Interrupted: interrupted && !known}
 	return err
@@ -257,6 +286,17 @@ func (c *Condition) AlwaysNull(subject *Record) (fields []string) {
 		}
 	}
 	return fields
+}
+
+// Misfit returns why the first value was skipped, or nil if none was. If a field has changed its type,
+// as when a sensor says "error" in place of a number, the values are to blame. Otherwise the condition is.
+func (c *Condition) Misfit() (valuesAreToBlame bool, why error) {
+	for _, r := range c.records {
+		if slices.ContainsFunc(r.fields, func(f field) bool { return f.changesType }) {
+			return true, c.misfit
+		}
+	}
+	return false, c.misfit
 }
 
 // Misspelt fails if there were values, and the condition has no subject because none of them had one of its fields.

@@ -3,6 +3,7 @@ package series
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 
 	"aimpipe/internal/rawjson"
@@ -35,26 +36,28 @@ func (i Increase) Number() *json.Number {
 
 // A Counter turns the readings of a meter into increases.
 //
-// A real meter does not only rise. Its last digit flickers, failed polls read as zero, and now and then it
-// wraps or is truly reset. Only a large fall that lasts is a reset. Every other step counts with its
-// sign, so that the increases add up to the last reading less the first.
+// A real meter does not only rise. Its last digit flickers, failed polls read as zero or as a huge number, and
+// now and then it wraps or is truly reset. Only a large fall that lasts is a reset. Every other step counts with
+// its sign, so that the increases add up to the last reading less the first.
 type Counter struct {
-	// The latest reading and the one before it. Their texts are empty until there are that many.
-	latest, earlier Point
-	fall            *fall
+	latest Point // Its text is empty until there is a reading.
+	jump   *jump
 	// usualRise is the largest of the recent rises. It fades, so that the one after an outage is soon forgotten.
-	// riseBefore is what it was before the latest rise.
-	usualRise, riseBefore float64
+	usualRise float64
 	// firstRise is the step by which the counter left a reading of 0 with which it began, and laterRise the largest since.
 	firstRise, laterRise float64
 }
 
-// A fall has been booked as a reset, which the next different reading may yet take back.
-type fall struct {
-	from    Point
-	into    *Increase
-	booked  float64
+// A jump is a large fall or rise. It has been booked, and the next different reading may yet take it back.
+type jump struct {
+	from Point
+	into *Increase
+	// before is what into held until then. Subtracting a huge rise again would cost the total its last digits.
+	before  Increase
+	isFall  bool
 	repeats int
+	// usualRise is what the counter's was until then.
+	usualRise float64
 }
 
 // smallFall is the share of its reading by which a counter may fall without having been reset.
@@ -72,12 +75,12 @@ func (c *Counter) Add(p Point, into *Increase) {
 		into = &Increase{}
 	}
 	if c.Started() {
-		into.Total += c.gain(p, into)
+		gained := c.gain(p, into) // This may change the total, so it is a statement of its own.
+		into.Total += gained
 		into.Over += p.At - c.latest.At
 		into.Steps++
-		into.largest = max(into.largest, math.Abs(p.Value), math.Abs(c.latest.Value))
 	}
-	c.earlier, c.latest = c.latest, p
+	c.latest = p
 }
 
 // LeaptFromZero reports whether the counter began at 0 and then rose by far more than ever after. That 0
@@ -87,33 +90,42 @@ func (c *Counter) LeaptFromZero() bool {
 	return c.laterRise > 0 && c.firstRise > farMore*c.laterRise
 }
 
+// IsInDoubt reports whether the latest reading may be a failed poll, which only a later one can show.
+func (c *Counter) IsInDoubt() bool {
+	return c.jump != nil && (c.jump.isFall || c.jump.isTooFar(c.jump.from, c.latest))
+}
+
+// IsPlaceholder reports whether a reading is one that failed polls often give: zero, or a register with all its bits set.
+func IsPlaceholder(reading float64) bool {
+	return reading <= 0 || slices.Contains([]float64{math.MaxInt16, math.MaxUint16, math.MaxInt32, math.MaxUint32}, reading)
+}
+
 func (c *Counter) gain(p Point, into *Increase) float64 {
 	step := p.minus(c.latest.exact, 1)
-	if c.fall != nil && step == 0 {
-		c.fall.repeats++
+	jumped := c.jump
+	if jumped != nil && step == 0 {
+		jumped.repeats++
 		return 0
 	}
-	fell := c.fall
-	c.fall = nil
-	if fell != nil && c.takesBack(fell, p) {
-		fell.into.Total -= fell.booked
-		fell.into.Resets--
-		return p.minus(fell.from.exact, 1)
+	c.jump = nil
+	if jumped != nil && jumped.isTakenBack(c.latest, p) {
+		jumped.unbook()
+		c.usualRise = jumped.usualRise
+		into.largest = max(into.largest, math.Abs(p.Value))
+		return p.minus(jumped.from.exact, 1)
+	}
+	if c.latest.Value > 0 && math.Abs(step) > smallFall*c.latest.Value {
+		c.jump = &jump{from: c.latest, into: into, before: *into, isFall: step < 0, usualRise: c.usualRise}
+	}
+	into.largest = max(into.largest, math.Abs(p.Value), math.Abs(c.latest.Value))
+	if c.jump != nil && c.jump.isFall {
+		into.Resets++
+		return c.gainAcrossFall(max(p.Value, 0))
 	}
 	if step > 0 {
 		c.learnRise(step)
 	}
-	if c.latest.Value <= 0 || p.Value >= (1-smallFall)*c.latest.Value {
-		return step
-	}
-	// After one reading that was far too high, the counter goes on from where it was.
-	if c.earlier.Value > 0 && p.Value >= c.earlier.Value && p.Value <= (1+smallFall)*c.earlier.Value {
-		c.usualRise = c.riseBefore
-		return step
-	}
-	c.fall = &fall{from: c.latest, into: into, booked: c.gainAcrossFall(max(p.Value, 0))}
-	into.Resets++
-	return c.fall.booked
+	return step
 }
 
 func (c *Counter) learnRise(step float64) {
@@ -123,16 +135,39 @@ func (c *Counter) learnRise(step float64) {
 	} else {
 		c.laterRise = max(c.laterRise, step)
 	}
-	c.riseBefore = c.usualRise
 	c.usualRise = max(step, fading*c.usualRise)
 }
 
-// takesBack reports whether a reading shows that a fall was no reset. Polls may fail for hours, but a counter that was
-// reset may also rest for that long. So after a long wait, the way back must be more than it could have counted in one step.
-func (c *Counter) takesBack(fell *fall, p Point) bool {
-	const shortWait, tooManyRises = 2, 10
-	isBack := p.Value >= (1-smallFall)*fell.from.Value
-	return isBack && (fell.repeats <= shortWait || p.Value-c.latest.Value > tooManyRises*c.usualRise)
+// unbook takes the jump out of its increase. The step and its time stay.
+func (j *jump) unbook() {
+	j.into.Total = j.before.Total
+	j.into.Resets = j.before.Resets
+	j.into.largest = j.before.largest
+}
+
+// isTakenBack reports whether the next reading shows that the one to which the counter jumped was false.
+// Polls may fail for hours, but a counter may also rest for that long after a true jump. So after a
+// long wait, the way there or back must be more than it could have counted in one step.
+func (j *jump) isTakenBack(jumpedTo, next Point) bool {
+	const shortWait = 2
+	if j.isFall {
+		isBack := next.Value >= (1-smallFall)*j.from.Value
+		return isBack && (j.repeats <= shortWait || j.isTooFar(jumpedTo, next))
+	}
+	if next.Value < j.from.Value || next.Value >= (1-smallFall)*jumpedTo.Value {
+		return false
+	}
+	isNear := next.Value <= (1+smallFall)*j.from.Value
+	if j.isTooFar(j.from, jumpedTo) {
+		return isNear || IsPlaceholder(jumpedTo.Value)
+	}
+	return isNear && j.repeats == 0
+}
+
+// isTooFar reports whether the counter could not have gone from one reading to another in one step.
+func (j *jump) isTooFar(from, to Point) bool {
+	const tooManyRises = 10
+	return to.Value-from.Value > tooManyRises*j.usualRise
 }
 
 // wrapsAt has the readings at which registers of 16, 24 and 32 bits, and counters of 4 to 9 digits, start again from 0.

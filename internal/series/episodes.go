@@ -62,6 +62,8 @@ type EpisodeFinder struct {
 	// current is the latest episode, which may still grow, and clockSpan its start and end by the clock.
 	current   *Episode
 	clockSpan Span
+	// getsLongEnough is set if the time after the span has shown that the latest episode reaches Least.
+	getsLongEnough bool
 }
 
 // Set says what is known of the condition from a time on.
@@ -108,7 +110,7 @@ func (f *EpisodeFinder) runClock(to Time) {
 
 // flush books the latest episode, unless it is too short or was over before the span.
 func (f *EpisodeFinder) flush() {
-	if f.current == nil || f.clockSpan.Length() < f.Least {
+	if f.current == nil || f.clockSpan.Length() < f.Least && !f.getsLongEnough {
 		return
 	}
 	first := sort.Search(len(f.Buckets), func(i int) bool { return f.Edges[i] > f.current.Start }) - 1
@@ -128,6 +130,22 @@ func (f *EpisodeFinder) flush() {
 		f.Whole.Add(EpisodeTotals{Count: 1, Held: f.current.Within})
 		f.Found(*f.current)
 	}
+}
+
+// Sequel returns a finder for the time after the end of the span, if the episode that is under way then is still too short.
+// Otherwise it returns nil. Should the sequel see that episode get long enough, this finder keeps it. So finish the sequel first.
+func (f *EpisodeFinder) Sequel(end Time) *EpisodeFinder {
+	f.Set(end, f.truth)
+	start, isUnderWay := f.StartUnderWay(end)
+	if !isUnderWay || f.clockSpan.Length() >= f.Least {
+		return nil
+	}
+	sequel := *f
+	sequel.current = new(*f.current)
+	sequel.Edges, sequel.clockAtEdge = []Time{start, Forever}, []Time{f.clockSpan.Start}
+	sequel.Buckets = nil
+	sequel.Found = func(e Episode) { f.getsLongEnough = f.getsLongEnough || e.Start == start }
+	return &sequel
 }
 
 // Finish completes the totals. The latest truth holds until end, which may be before the end of the span.

@@ -1,6 +1,7 @@
 package timeops
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -42,6 +43,7 @@ func (c *conditions) set(next *change) {
 	condition := c.byInstance[next.Record.Instance]
 	if condition == nil {
 		condition = joint.New(c.when)
+		condition.SkipsMisfits = c.pass.Timed // Without times, no figure could show that a part is unknown.
 		c.byInstance[next.Record.Instance] = condition
 	}
 	if next.kind == lapsed {
@@ -58,6 +60,21 @@ func (c *conditions) set(next *change) {
 		places = append(places, gjson.Parse(next.Wrapper))
 	}
 	condition.Set(next.Record.Key, places...)
+}
+
+// check fails if the condition does not suit the values that were read.
+func (c *conditions) check() error {
+	for _, instance := range slices.Sorted(maps.Keys(c.byInstance)) {
+		valuesAreToBlame, misfit := c.byInstance[instance].Misfit()
+		if misfit == nil {
+			continue
+		}
+		if !valuesAreToBlame {
+			return misfit
+		}
+		c.pass.Call.Note("when is unknown while a field has another type than it needs: %v", misfit)
+	}
+	return c.misspelt()
 }
 
 // misspelt fails if the condition names a field that no instance has. If only some lack it, it notes which.

@@ -59,6 +59,8 @@ type subjectEpisodes struct {
 	subject *joint.Record
 	finder  series.EpisodeFinder
 	listed  []series.Episode
+	// sequel follows an episode past the end of the span. It is nil unless that one is still too short.
+	sequel *series.EpisodeFinder
 	// knownFrom is when the condition was first known. An episode that starts then may have begun earlier.
 	knownFrom series.Time
 }
@@ -74,17 +76,20 @@ func episodes(r *readPass, p episodesParams) (pipeline.Raw[episodesResult], erro
 	}
 	template.Edges = buckets.edges
 	search := (&episodeSearch{params: p, buckets: buckets, template: template}).on(r)
-	earlier, err := search.lookBackToStarts()
+	earlier, err := r.LookBackWhile(search.startsAtCut)
 	if err != nil {
 		return "", err
 	}
 	if err := r.TrackChanges(earlier, search.takeMoment); err != nil {
 		return "", err
 	}
-	if err := search.when.misspelt(); err != nil {
+	if err := search.when.check(); err != nil {
 		return "", err
 	}
 	r.NoteSilences()
+	if err := search.followShortEpisodes(); err != nil {
+		return "", err
+	}
 	result, err := search.result()
 	return pipeline.Raw[episodesResult](result), err
 }
@@ -101,6 +106,7 @@ func (s *episodeSearch) on(r *readPass) *episodeSearch {
 
 func (s *episodeSearch) takeMoment(at series.Time, changes []change) {
 	if s.pass.ExcludesEnd && at >= s.pass.Asked.End {
+		s.takeLaterMoment(at, changes)
 		return
 	}
 	at = min(at, s.pass.Asked.End) // A live read goes on a little past its span.

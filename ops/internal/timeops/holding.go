@@ -25,7 +25,7 @@ type changeKind int
 const (
 	// sampled means that a new value came.
 	sampled changeKind = iota
-	// carried is like sampled, for a value that came before the span.
+	// carried is like sampled, for a value that came outside the span.
 	carried
 	// lapsed means that the value is unknown from now on.
 	lapsed

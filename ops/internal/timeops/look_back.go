@@ -1,16 +1,19 @@
 package timeops
 
 import (
+	"maps"
 	"slices"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"aimpipe/internal/sample"
 	"aimpipe/internal/series"
 	"aimpipe/internal/source"
 )
 
-// An op reads before its span for three things: the values in force at its start, the habits of
-// the records that are silent in it, and the starts of the episodes that reach into it.
+// An op reads before its span for four things: the values in force at its start, the habits of the records
+// that are silent in it, the starts of the episodes that reach into it, and a meter's last true reading.
 
 // enoughForPace is how many of a record's earlier samples show whether it reports at a steady pace.
 const enoughForPace = 16
@@ -55,17 +58,37 @@ func (r *readPass) findResting(until series.Time) error {
 	return r.explain(err)
 }
 
-// lookBackToStarts returns the events before the span, from far enough back to hold the start of each episode that is under way.
-func (s *episodeSearch) lookBackToStarts() ([]sample.Event, error) {
+// LookBackWhile returns the events before the span, and asks for more of them as long as the last n of each record do not suffice.
+func (r *readPass) LookBackWhile(needsMore func(earlier []sample.Event, n int) bool) ([]sample.Event, error) {
 	for n := enoughForPace; ; n *= source.LookBackGrowth {
-		earlier, err := s.pass.LookBack(n)
-		if err != nil || source.IsFarEnoughBack(s.pass.Call, s.pass.Source, len(earlier)) {
+		earlier, err := r.LookBack(n)
+		if err != nil || source.IsFarEnoughBack(r.Call, r.Source, len(earlier)) || !needsMore(earlier, n) {
 			return earlier, err
 		}
-		if cut, isCut := cutOf(earlier, n); !isCut || !s.startsAtCut(earlier, cut) {
-			return earlier, nil
-		}
 	}
+}
+
+// hasOnlyFailedPolls reports whether all the last n readings of some meter may be failed polls. Its first
+// true reading in the span would then seem to be a gain of all that it has ever counted.
+func (t *statsTable) hasOnlyFailedPolls(earlier []sample.Event, n int) bool {
+	if !t.params.Counter {
+		return false
+	}
+	fields := newFieldSet(t.params.Field)
+	placeholders := map[place]int{}
+	for _, e := range earlier {
+		if e.Gap != nil {
+			continue
+		}
+		value := &row{Record: t.pass.record(recordID{e.Instance, e.Key}), Value: gjson.ParseBytes(e.Data), Wrapper: e.Wrapper}
+		_ = fields.Each(value, func(name string, reading gjson.Result) error { // The pass itself reports a path that fails.
+			if reading.Type == gjson.Number && series.IsPlaceholder(reading.Num) {
+				placeholders[place{value.Record, name}]++
+			}
+			return nil
+		})
+	}
+	return slices.Contains(slices.Collect(maps.Values(placeholders)), n)
 }
 
 // cutOf returns the time from which the last n samples of each record are all of their samples, unless none has that many.
@@ -85,7 +108,11 @@ func cutOf(earlier []sample.Event, n int) (cut series.Time, isCut bool) {
 
 // startsAtCut tries the earlier events alone, and reports whether an episode that reaches the span seems to start where they do.
 // If the trial fails, so will the search itself.
-func (s *episodeSearch) startsAtCut(earlier []sample.Event, cut series.Time) bool {
+func (s *episodeSearch) startsAtCut(earlier []sample.Event, n int) bool {
+	cut, isCut := cutOf(earlier, n)
+	if !isCut {
+		return false
+	}
 	trial := s.on(newReadPass(s.pass.timeInput, s.pass.hold))
 	trial.pass.startTracking(earlier, trial.takeMoment).finish(s.pass.Asked.Start)
 	for _, found := range trial.subjects {

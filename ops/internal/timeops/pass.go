@@ -67,8 +67,9 @@ type readPass struct {
 	// failure is the first error of the arithmetic, such as the end of the call's memory. It ends the pass after the present moment.
 	failure error
 
-	byID   map[recordID]*seenRecord
-	latest *seenRecord // the one that was looked up last
+	byID    map[recordID]*seenRecord
+	latest  *seenRecord // the one that was looked up last
+	tracker *holdTracker
 }
 
 func newReadPass(t *timeInput, hold series.Time) *readPass {
@@ -106,6 +107,7 @@ func (r *readPass) TrackChanges(earlier []sample.Event, visit func(at series.Tim
 		return err
 	}
 	tracker := r.startTracking(earlier, visit)
+	r.tracker = tracker
 	if err := r.findResting(r.Asked.Start); err != nil {
 		return err
 	}
@@ -157,15 +159,6 @@ func (r *readPass) startTracking(earlier []sample.Event, visit func(series.Time,
 		tracker.add(&earlier[i], carried)
 	}
 	return tracker
-}
-
-// TrackHeld is TrackChanges with the values that were in force at the start of the span.
-func (r *readPass) TrackHeld(visit func(at series.Time, changes []change)) error {
-	earlier, err := r.LookBack(enoughForPace)
-	if err != nil {
-		return err
-	}
-	return r.TrackChanges(earlier, visit)
 }
 
 // learn adds a sample to its record's pace, whose memory grows until it has seen enough intervals.

@@ -213,6 +213,19 @@ func TestASettingThatWasNudgedInABurstHolds(t *testing.T) {
 	})
 }
 
+func TestALevelThatOneReportHoldsForHoursIsAShift(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	var values []aimx.Value
+	for at := plantDay; at.Before(clock("1000h")); at = at.Add(time.Duration(random.ExpFloat64() * float64(6*time.Hour))) {
+		if at.After(clock("800h")) && values[len(values)-1].At.Before(clock("800h")) {
+			values = append(values, changes("800h=30")...)
+			at = clock("803h")
+		}
+		values = append(values, aimx.Value{At: at, Data: fmt.Appendf(nil, "%.1f", 4+random.Float64())})
+	}
+	ask(plant{"room": values}.recorded(t), "anomalies", `"record_name":"room",`+from("660h", "1000h")).Is("result.findings.#.kind", `["shift"]`)
+}
+
 func TestASlowerPaceIsNoOutage(t *testing.T) {
 	// It reports every 30 s while the machine works, and every 15 minutes while it stands. At 12:00 it dies.
 	paces := slices.Concat(steady(plantDay, 30*time.Second, 960, func(int) any { return 10 }), steady(clock("8h"), 15*time.Minute, 17, func(int) any { return 2 }))
@@ -288,6 +301,27 @@ func TestAConditionMayUseSeveralRecords(t *testing.T) {
 		c.Steps("inspect", step("stats", days+`"record_name":"#","when":"running","field":"lpm"`)).Has("steps.0.error", "fits several records", ".state.running")
 		c.Steps("inspect", step("stats", days+`"record_name":"pump.*","when":"runnin"`)).Has("steps.0.error.hint", `did you mean "running"`)
 	})
+}
+
+func TestAConditionIsUnknownWhileItsFieldHasTheWrongType(t *testing.T) {
+	c := plant{"room": changes(`0h={"c":4} 1h={"c":"ERR"} 2h={"c":9} 3h={"c":4}`), "mode": changes(`0h={"c":"idle"}`)}.recorded(t)
+	ask(c, "episodes", `"record_name":"room","when":"c > 5",`+from("0h", "4h")).Is("result.[count,seconds,known]", "[1,3600,0.75]").Has("note", "ERR")
+	ask(c, "stats", `"record_name":"room","field":"c","when":"c > 5",`+from("0h", "4h")).Is("result.[mean,known]", "[9,0.75]")
+	// Here the condition is wrong, and not the values.
+	c.Steps("inspect", step("episodes", `"record_name":"mode","when":"c > 5",`+from("0h", "4h"))).Has("steps.0.error", "no order")
+}
+
+func TestADayOfNullsIsUnknownTime(t *testing.T) {
+	c := plant{"power": steady(plantDay, time.Hour, 72, func(int) any { return `{"kw":null}` })}.recorded(t)
+	const day = `"record_name":"power","during":"2026-03-03","tz":"UTC"`
+	ask(c, "stats", day+`,"field":"kw"`).Is("result.[count,mean,known]", "[0,null,0]")
+	ask(c, "stats", day+`,"field":"kw","every":"12h"`).Is("result.#.[count,known]", "[[0,0],[0,0]]")
+	ask(c, "stats", day).Is("result.kw.[count,known]", "[0,0]")
+}
+
+func TestATotalOfASwitchSaysWhereItsTimeIs(t *testing.T) {
+	c := plant{"pump": changes(`0h=false 1h=true`)}.recorded(t)
+	ask(c, "stats", `"record_name":"pump","per":"1h",`+from("0h", "3h")).Is("result.seconds.true", "7200").Has("note", "need a number")
 }
 
 func TestByMayNameAFieldOfAnotherRecord(t *testing.T) {

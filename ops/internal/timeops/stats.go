@@ -93,13 +93,20 @@ func stats(r *readPass, p statsParams) (statsResult, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := r.TrackHeld(table.takeMoment); err != nil {
+	earlier, err := r.LookBackWhile(table.hasOnlyFailedPolls)
+	if err != nil {
+		return "", err
+	}
+	if err := r.TrackChanges(earlier, table.takeMoment); err != nil {
 		return "", err
 	}
 	if err := table.finish(); err != nil {
 		return "", err
 	}
 	r.NoteSilences()
+	if err := table.settleCounters(); err != nil {
+		return "", err
+	}
 	result, err := table.result()
 	return statsResult(result), err
 }

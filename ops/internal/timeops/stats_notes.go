@@ -2,6 +2,7 @@ package timeops
 
 import (
 	"fmt"
+	"slices"
 
 	"aimpipe/internal/fault"
 	"aimpipe/internal/series"
@@ -13,8 +14,14 @@ func (t *statsTable) noteDoubts() {
 	if t.params.Counter && !t.pass.Timed {
 		t.pass.Call.Note("the rows have no times, so there is no per_second; give watch or history timed:true")
 	}
+	hasNumbers := slices.ContainsFunc(t.tracks.all, func(c *column[track]) bool { return c.data.isNumeric })
+	if t.needsNumbers() && !hasNumbers && t.pass.Count > 0 {
+		t.pass.Call.Note("per, counter and reaches need a number, and the values have none; seconds has the time in each state")
+	}
 	t.noteTracks(`%s leapt from 0 in one step, which increase counts; if that 0 was no true reading, add when:"value > 0"`,
 		func(c *track) bool { return c.counter.LeaptFromZero() })
+	t.noteTracks("%s was unknown at the start, so increase counts from its first reading in the span",
+		func(c *track) bool { return c.startedUnknown && c.numbers > 0 })
 	if t.isGrouped() {
 		t.noteTracks("after a gap in %s, all that it gained meanwhile is in the row of its next reading", func(c *track) bool { return c.roseUnseen })
 		return

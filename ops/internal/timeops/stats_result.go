@@ -14,6 +14,7 @@ import (
 // result words the table: as rows if there is something to rank, and otherwise as a summary.
 func (t *statsTable) result() (string, error) {
 	t.tracks.sort()
+	t.keepNullFields()
 	if err := t.requireSeries(); err != nil {
 		return "", err
 	}
@@ -35,6 +36,17 @@ func (t *statsTable) result() (string, error) {
 // isSeries reports whether a track is a field with numbers or texts to show.
 func (t *statsTable) isSeries(c *column[track]) bool {
 	return c.field != rowsAlone && (c.data.isNumeric || t.showsTexts(c))
+}
+
+// keepNullFields takes the fields that were null throughout for numbers, if there is nothing else to show.
+// A sensor may give null for a whole day, which is then a day of unknown time and no mistake of the caller's.
+func (t *statsTable) keepNullFields() {
+	if t.pass.FromRows || slices.ContainsFunc(t.tracks.all, t.isSeries) {
+		return
+	}
+	for _, c := range t.tracks.all {
+		c.data.isNumeric = c.field != rowsAlone && c.data.firstOther.Type == gjson.Null
+	}
 }
 
 // requireSeries fails if there were values and nothing in them can be summed up. Buckets and groups may count the rows alone.

@@ -88,6 +88,8 @@ type track struct {
 	leadingUp *series.Bucket
 	// roseUnseen is set if the counter had moved when its value became known again.
 	roseUnseen bool
+	// startedUnknown is set if the counter's last reading before the span had ceased to hold by its start.
+	startedUnknown bool
 }
 
 // A valueCount is how many values of one type a field has had, and how many of those differed from the one before.
@@ -142,6 +144,10 @@ func newStatsTable(r *readPass, p statsParams) (*statsTable, error) {
 }
 
 func (t *statsTable) isGrouped() bool { return t.buckets.isCut || t.params.By != "" }
+
+func (t *statsTable) needsNumbers() bool {
+	return t.per > 0 || t.params.Counter || t.params.Reaches != nil
+}
 
 func (t *statsTable) state(r *seenRecord) *recordState {
 	for len(t.states) <= r.Index {
@@ -231,8 +237,7 @@ func (t *statsTable) showsTexts(c *column[track]) bool {
 // So a stray 0 leaves a mode a text, and a sensor that says "error" for most of the day is still a number.
 func (t *statsTable) chooseType(state *recordState, c *column[track]) {
 	numbers, texts := c.data.seenNumbers, c.data.seenTexts
-	needsNumbers := t.per > 0 || t.params.Counter || t.params.Reaches != nil
-	isNumeric := numbers.all >= texts.all || numbers.changes > texts.changes || needsNumbers && numbers.all > 0
+	isNumeric := numbers.all >= texts.all || numbers.changes > texts.changes || t.needsNumbers() && numbers.all > 0
 	if c.field == rowsAlone || isNumeric == c.data.isNumeric {
 		return
 	}

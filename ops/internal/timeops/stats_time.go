@@ -70,6 +70,7 @@ func (t *statsTable) crossEdge() {
 // carryCounter decides what a counter's reading at the start of the span is.
 func (t *statsTable) carryCounter(state *recordState, track *track) {
 	if !state.inForce {
+		track.startedUnknown = track.counter.Started()
 		track.counter = series.Counter{} // It is unknown, so the increase counts from the first reading in the span.
 	} else if t.pass.reportsOnChange(state.record) {
 		track.counter.CountTimeFrom(t.pass.Asked.Start)
@@ -146,5 +147,5 @@ func (t *statsTable) checkNames() error {
 	if err != nil || t.when == nil {
 		return err
 	}
-	return t.when.misspelt()
+	return t.when.check()
 }

@@ -43,7 +43,11 @@ func newTracer(r *readPass, names nameList, mostCells int) *tracer {
 
 // readHeld returns the traces of the fields that held a number, without the counters. A value holds until the next.
 func (t *tracer) readHeld() ([]*column[trace], error) {
-	if err := t.pass.TrackHeld(t.takeMoment); err != nil {
+	earlier, err := t.pass.LookBack(enoughForPace)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.pass.TrackChanges(earlier, t.takeMoment); err != nil {
 		return nil, err
 	}
 	for _, c := range t.traces.all {
