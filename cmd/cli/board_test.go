@@ -24,6 +24,10 @@ type boardUser struct {
 func (u boardUser) run(settings string, args ...string) outcome {
 	u.Helper()
 	args = append(args, "--connect", u.board.Endpoint+settings, "--workspace", u.workspace)
+	if rig.Dialer(u) == nil {
+		// The emulated line moves bytes only while the host runs it, so a slow reply says nothing of the firmware.
+		args = append(args, "--timeout", "1m")
+	}
 	got := testProcess{dial: rig.Dialer(u)}.run(u.T, args...)
 	if u.board.View().Panicked {
 		u.Fatalf("%q halted the firmware: %+v", args, got)
