@@ -150,7 +150,9 @@ func (l *listRun) applyOutcome(s *step, o *outcome) {
 	if s.effect != Read && (!o.ok() || o.skippedByFailure) {
 		l.run.breakParts(s)
 	}
-	if l.writesBlockedBy != "" || o.conditionFalse || !s.isGuard() {
+	// An if may be false only for want of the elements that failed, so then it does not excuse the assert.
+	isExcused := o.conditionFalse && o.failedEach == nil
+	if l.writesBlockedBy != "" || isExcused || !s.isGuard() {
 		return
 	}
 	// An assert that was skipped, or that saw only some elements of an each, has not passed either.

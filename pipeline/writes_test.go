@@ -24,6 +24,8 @@ func TestRulesForWrites(t *testing.T) {
 		{"after an assert that failed for one element", `[{"op":"assert","each":[1,2],"expr":"$item < 2"},` + put + `]`, "", want("ok", "false")},
 		{"after an assert on a partly failed each", `[` + partly + `,{"op":"assert","expr":"len($prev) > 0"},` + put + `]`, "", want("steps.2.skipped", "~some elements")},
 		{"after an assert that its own if skipped", `[{"op":"assert","if":"false","expr":"false"},` + put + `]`, "w", want("ok", "true")},
+		{"after an assert whose if read a partly failed each", `[` + partly + `,{"op":"assert","if":"len($prev) > 1","expr":"false"},` + put + `]`, "",
+			want("steps.2.skipped", "~assert of step 2")},
 		{"on a partly failed each", goOn + partly + `,{"op":"put","each":"$prev","key":"$item.item"}]}`, "", want("steps.1.skipped", "~step 1 failed for some", "steps.0.result.#", "1")},
 		{"on what stems from one", `[` + partly + `,{"op":"eval","expr":"len($prev)"},{"op":"put","key":"w","value":"$prev"}]`, "", want("steps.2.skipped", "~step 1")},
 		{"beside one", `[` + partly + `,` + put + `]`, "w", want("ok", "false")},
