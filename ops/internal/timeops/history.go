@@ -77,6 +77,7 @@ func history(c *pipeline.Call, origin fleet.Origin, calendar *timespec.Calendar,
 		timed = *p.Timed
 	}
 	h.format = newRowFormat(c, calendar, p.RecordName, timed)
+	h.format.timesAreImplied = p.Timed == nil
 	limit := p.Limit
 	if limit == 0 && c.Caller().Remote {
 		limit = defaultHistoryLimit

@@ -49,7 +49,7 @@ func TestAValueHoldsUntilTheNext(t *testing.T) {
 }
 
 func TestHistoryHasTimesWhereTheStepShowsThatItNeedsThem(t *testing.T) {
-	c := plant{"mode": changes(`7h={"mode":"wash"} 8h={"mode":"idle"}`), "job": changes(`7h={"at":"gate"}`)}.recorded(t)
+	c := plant{"mode": changes(`7h={"mode":"wash"} 8h={"mode":"idle"}`), "job": changes(`7h={"at":"gate"}`), "tag": changes(`7h={"value":3}`)}.recorded(t)
 	const seven, day = `"2026-03-02T07:00:00.000Z"`, `"during":"2026-03-02","tz":"UTC"`
 	for _, test := range []struct{ params, clauses, firstRow string }{
 		{`"record_name":"mode",` + from("0h", "9h"), ``, `{"mode":"wash"}`},
@@ -59,6 +59,8 @@ func TestHistoryHasTimesWhereTheStepShowsThatItNeedsThem(t *testing.T) {
 		{`"record_name":"mode",` + day, `,"where":"mode == 'wash'"`, `{"at":` + seven + `,"mode":"wash"}`},
 		{`"record_name":"mode",` + from("0h", "9h"), `,"select":"at,mode"`, `{"at":` + seven + `,"mode":"wash"}`},
 		{`"record_name":["job","mode"],` + day, `,"sort":"-value.mode"`, `{"at":` + seven + `,"record_key":"mode","value":{"mode":"wash"}}`},
+		{`"record_name":"tag",` + day, `,"where":"value == 3"`, `{"at":` + seven + `,"value":3}`},
+		{`"record_name":"tag","timed":true,` + day, `,"where":"value.value == 3"`, `{"at":` + seven + `,"value":{"value":3}}`},
 		{`"record_name":"job",` + day, `,"select":"at"`, `{"at":` + seven + `}`},
 		{`"record_name":"job",` + from("0h", "9h"), `,"where":"at == 'gate'"`, `{"stored_at":` + seven + `,"at":"gate"}`},
 	} {

@@ -25,17 +25,27 @@ type rowFormat struct {
 	timed, several bool
 	// needsTime is set if the rows are for a table, or the step's clauses name at.
 	needsTime bool
-	// fields are what the clauses name. It is nil if they reach a value's fields through the member value.
+	// timesAreImplied is set if the rows are timed although the params do not say so.
+	timesAreImplied bool
+	// fields are what the clauses name.
 	fields []string
 }
 
 func newRowFormat(c *pipeline.Call, calendar *timespec.Calendar, records nameList, timed bool) rowFormat {
 	named := c.ClauseNames()
-	f := rowFormat{zone: calendar.ResultZone(), timed: timed, several: records.Several(), needsTime: c.MakesTable() || named.Has("at")}
-	if !named.Has("value") {
-		f.fields = slices.Concat(named.Where, named.Sort, named.Select)
+	return rowFormat{
+		zone: calendar.ResultZone(), timed: timed, several: records.Several(), needsTime: c.MakesTable() || named.Has("at"),
+		fields: slices.Concat(named.Where, named.Sort, named.Select),
 	}
-	return f
+}
+
+// namesOwnField reports whether the clauses name a field of a value directly, and not through the row's member value.
+func (f rowFormat) namesOwnField(has func(name string) bool) bool {
+	if slices.Contains(f.fields, "value") {
+		// Whoever did not ask for times means a record's own field of that name, as on rows without times.
+		return f.timesAreImplied && has("value")
+	}
+	return slices.ContainsFunc(f.fields, has)
 }
 
 // row returns the sample's value, with as much around it as is needed to tell it from the others.
@@ -53,7 +63,7 @@ func (f rowFormat) row(e sample.Event) json.RawMessage {
 	}
 	has := func(name string) bool { return gjson.GetBytes(e.Data, gjson.Escape(name)).Exists() }
 	// A later step tells records and sites apart, and the time from a field called at, only if the value is wrapped.
-	isWrapped := hasLabel || f.timed && (has("at") || !slices.ContainsFunc(f.fields, has))
+	isWrapped := hasLabel || f.timed && (has("at") || !f.namesOwnField(has))
 	if isWrapped || !bytes.HasPrefix(e.Data, []byte(`{"`)) {
 		return fmt.Appendf(row, `"value":%s}`, e.Data)
 	}
