@@ -83,12 +83,15 @@ func (c Client) query(ctx context.Context, q Query) (rows []HistoryRow, took tim
 		switch {
 		case wire.Refused(err, "denied"):
 			return nil, fault.New(fault.CodeDenied, "the instance refused the query").WithHint("the token's permissions must include that name")
+		case wire.Refused(err, "internal") && s.HasPersistence.Load():
+			return nil, fault.New(fault.CodeInternal, "the instance's persistence failed to answer a query").WithHint("try again; the application's log may have the cause")
 		case wire.Refused(err, "not_configured", "internal", "not_found", "method_not_found"):
 			return nil, fault.New(fault.CodeUnsupported, "the instance has no working persistence").
 				WithHint("the application must call with_persistence() and persist(); watch shows new values without it")
 		case err != nil:
 			return nil, err
 		}
+		s.HasPersistence.Store(true)
 		took = worked
 		if took > wire.HarmfulQuery && !c.isSimulated() {
 			c.note("the instance needed over %s for a query, and stores nothing meanwhile, so a ring that fills in that time loses values", wire.HarmfulQuery)

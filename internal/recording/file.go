@@ -28,6 +28,8 @@ type file struct {
 	identity string
 	// growing is set if a recorder seems to be writing the file.
 	growing bool
+	// isNamedOpen is set if a recorder has not closed the file, so that it is bound to lack its end.
+	isNamedOpen bool
 	// handle and index are nil for a closed file of ours. Its name gives its times, so it is looked into
 	// only when those are asked for. Any other stays open, since a recorder may pack and remove it at any moment.
 	handle *os.File
@@ -79,10 +81,11 @@ func openFile(ctx context.Context, path string) (*file, error) {
 func newFile(path string, info fs.FileInfo) *file {
 	name, _ := parseName(info.Name())
 	return &file{
-		path:     path,
-		size:     info.Size(),
-		identity: fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano()),
-		growing:  name.open && time.Since(info.ModTime()) < 2*beat,
+		path:        path,
+		size:        info.Size(),
+		identity:    fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano()),
+		growing:     name.open && time.Since(info.ModTime()) < 2*beat,
+		isNamedOpen: name.open,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"aimpipe/internal/fault"
 	"aimpipe/internal/memory"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/timespec"
@@ -143,6 +144,10 @@ func (s *gapSearch) searchFile(f *file) error {
 	// A file that was cut holds less than its name says.
 	s.addBetween(span{f.times.first, x.times.first}.gap(sample.Damaged, f.damageReason()))
 	s.addBetween(span{x.times.last, f.times.last}.gap(sample.Damaged, f.damageReason()))
+	// Nothing tells how much followed the cut of the newest file, so that cannot be a gap.
+	if x.cut && !f.isNamedOpen && f == s.recording.newestFile() && s.asked.last > x.times.last {
+		s.recording.addNote(fault.Partial("the values after the cut of %s are missing", f.name()))
+	}
 	for _, part := range x.damage {
 		if part.times.overlaps(s.asked) {
 			s.found = append(s.found, part.times.gap(sample.Damaged, f.damageReason()).Event(""))

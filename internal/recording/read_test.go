@@ -42,6 +42,19 @@ func TestACutFileGivesAllBeforeTheCut(t *testing.T) {
 	}
 }
 
+func TestACutFileOnItsOwnIsPartialFromTheCutOn(t *testing.T) {
+	t.Parallel()
+	_, data := closedFile(t)
+	path := fileOf(t, data[:len(data)/2])
+	whole := read(t, path)
+	if !fault.IsPartial(whole.notes) {
+		t.Errorf("half of the file has only the notes %v", whole.notes)
+	}
+	if early := readSpan(t, path, time.Time{}, whole.values[100].At); fault.IsPartial(early.notes) {
+		t.Errorf("a span that ends before the cut has the notes %v", early.notes)
+	}
+}
+
 func TestDamageCostsOneChunkAndIsNeverSilent(t *testing.T) {
 	t.Parallel()
 	_, data := closedFile(t)

@@ -123,9 +123,9 @@ func (f *fallback) tryStored(ask func() error) error {
 	case fault.IsDown(err) || fault.Is(err, fault.CodeUnsupported):
 		f.unavailable = err
 		return nil
-	case errors.Is(err, aimx.ErrSlowHistory) || errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, aimx.ErrSlowHistory) || errors.Is(err, context.DeadlineExceeded) || fault.Is(err, fault.CodeInternal):
 		f.unavailable = err
-		f.notes.AddNote(fault.Partial("partial: the persistence was not asked for what the recording lacks: %s", fault.Full(err)))
+		f.notes.AddNote(fault.Partial("partial: the persistence did not give what the recording lacks: %s", fault.Full(err)))
 		return nil
 	}
 	return err

@@ -1,15 +1,24 @@
 package source_test
 
 import (
+	"bufio"
+	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"aimpipe/aimx"
+	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
 	"aimpipe/internal/fault"
 	"aimpipe/internal/recording"
+	"aimpipe/internal/rig"
 	"aimpipe/internal/sample"
 	"aimpipe/internal/source"
 )
@@ -66,6 +75,48 @@ func TestACutLinkIsFilledWithEachValueOnce(t *testing.T) {
 			})
 		})
 	}
+}
+
+// failingQueries turns the reply to each query but the first into the refusal that AimDB sends when its database fails.
+type failingQueries struct {
+	net.Conn
+	lines   *bufio.Reader
+	unread  bytes.Buffer
+	queries int
+}
+
+func (c *failingQueries) Read(p []byte) (int, error) {
+	if c.unread.Len() == 0 {
+		line, err := c.lines.ReadBytes('\n')
+		if err != nil {
+			return 0, err
+		}
+		if gjson.GetBytes(line, "ok.records").Exists() {
+			if c.queries++; c.queries > 1 {
+				line = fmt.Appendf(nil, `{"t":"reply","id":%s,"err":"internal"}`+"\n", gjson.GetBytes(line, "id").Raw)
+			}
+		}
+		c.unread.Write(line)
+	}
+	return c.unread.Read(p)
+}
+
+func TestAQueryThatFailsWhileAGapIsFilledMakesTheResultPartial(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		zero := time.Now().Add(-time.Minute)
+		instance := aimxtest.Sim(t, sim.Config{Records: []sim.Record{persisted(counting("a", zero, period, 1, 179))}})
+		endpoint, err := aimx.ParseEndpoint(instance.Endpoint())
+		check(t, err)
+		pool := aimx.NewPool(aimx.Options{Dial: func(ctx context.Context, to aimx.Endpoint) (net.Conn, error) {
+			conn, err := rig.Dialer(t)(ctx, to)
+			return &failingQueries{Conn: conn, lines: bufio.NewReader(conn)}, err
+		}})
+		t.Cleanup(pool.Close)
+		notes := new(fault.NoteList)
+		both := source.Fallback(source.NewRecording(recordCutLink(t, zero, "a"), true, notes), stored(t, pool.Client(endpoint), notes), notes)
+		readAll(t, both.Read(t.Context(), sample.Query{Keys: []string{"a"}, From: zero, To: zero.Add(179 * period)}))
+		wantNote(t, notes, fault.NotePartial, "failed to answer a query")
+	})
 }
 
 func TestAGapStaysForWhatThePersistenceLacksToo(t *testing.T) {

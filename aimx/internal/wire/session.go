@@ -36,6 +36,8 @@ type Session struct {
 	slotsFreed atomic.Uint64
 	// filled has the keys of a board that are known to have a value, so that a get opens no cursor.
 	filled sync.Map
+	// HasPersistence is set once a query has been answered. AimDB refuses a query that fails as it does one without persistence.
+	HasPersistence atomic.Bool
 
 	// The fields below are used only within Connection.update.
 

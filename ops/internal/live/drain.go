@@ -147,7 +147,7 @@ func (d *drain) take(c *pipeline.Call, limit int, result drainResult) (drainResu
 		case gap.Lost > 0:
 			lost += gap.Lost
 		case gap.Cause == sample.Missed || gap.Cause == sample.Restarted:
-			c.Note("%q may have lost values %s", key, gap)
+			c.AddNote(fault.Partial("%q may have lost values %s", key, gap))
 		case !gap.IsOpen(): // one that still lasts is told of below
 			newestOutage = gap
 		}
@@ -158,7 +158,7 @@ func (d *drain) take(c *pipeline.Call, limit int, result drainResult) (drainResu
 		c.AddNote(fault.Partial("the drain of %q lost its connection, and values are missing %s", key, newestOutage))
 	}
 	if lost > 0 {
-		c.Note("%q lost at least %d values since the last drain", key, lost)
+		c.AddNote(fault.Partial("%q lost at least %d values since the last drain", key, lost))
 	}
 	now := d.follower.Coverage()
 	switch {
@@ -172,7 +172,7 @@ func (d *drain) take(c *pipeline.Call, limit int, result drainResult) (drainResu
 
 	undelivered := d.undelivered.Swap(0)
 	if undelivered > 0 {
-		c.Note("%d values of %q went to a call that was cancelled or over a limit, and are lost", undelivered, key)
+		c.AddNote(fault.Partial("%d values of %q went to a call that was cancelled or over a limit, and are lost", undelivered, key))
 	}
 	lost += undelivered
 	if hadGap := d.undeliveredGap.Swap(false); exact && !hadGap {

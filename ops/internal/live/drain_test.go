@@ -2,7 +2,9 @@ package live_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -75,6 +77,19 @@ func TestADrainSaysThatItLostItsConnection(t *testing.T) {
 	})
 }
 
+func TestADrainThatLostValuesIsPartial(t *testing.T) {
+	t.Parallel()
+	rig.InMemory(t, func(t *testing.T) {
+		large := json.RawMessage(`"` + strings.Repeat("x", 50_000) + `"`)
+		fast := &sim.Source{Period: 20 * time.Millisecond, Value: func(int, time.Time) json.RawMessage { return large }}
+		_, c := simulate(t, sim.Config{Records: []sim.Record{{Key: "r", Buffer: sim.Ring, Source: fast}}})
+		const drain = `[{"op":"drain_record","params":{"record_name":"r","limit":1},"select":"count"}]`
+		c.Steps("inspect", drain).OK().Is("partial", "")
+		time.Sleep(15 * time.Second) // More values come than a drain holds.
+		c.Steps("inspect", drain).OK().Is("partial", "true").Has("steps.0.note", "lost at least")
+	})
+}
+
 func TestClientsHaveTheirOwnDrains(t *testing.T) {
 	t.Parallel()
 	rig.InMemory(t, func(t *testing.T) {
@@ -138,7 +153,7 @@ func TestValuesThatACancelledCallTookCountAsLost(t *testing.T) {
 			answer := catalog.Run(ctx, pipeline.Request{Arguments: []byte(`[` + drain + `,{"op":"wait","seconds":30}]`), Caller: caller})
 			return gjson.Get(answer.Text, "steps.0.result.count").Int() == 1
 		})
-		if after := next(); after.Get("result.lost").Raw != "1" || !after.Get("note").Exists() {
+		if after := next(); after.Get("result.lost").Raw != "1" || !after.Get("note").Exists() || !after.Get("partial").Bool() {
 			t.Errorf("the next drain gives %s", after.Raw)
 		}
 		if later := next(); later.Get("result.lost").Raw != "0" {
