@@ -2,7 +2,10 @@ package anomaly
 
 import (
 	"context"
+	"math"
 	"slices"
+
+	"aimpipe/internal/series"
 )
 
 // The scan goes forward in time. Each view learns its limits from all that came before and was no
@@ -96,12 +99,35 @@ func (s *scanner) learn(end int) {
 		if !v.isLearnt {
 			continue
 		}
+		v.lift = s.liftOf(v)
 		v.setLimits(s.residuals)
 		// The mean of a few points shows the level also where the last digit flickers.
 		if v.width == widthFactor && !v.isEdge {
 			s.wanders = v.spread > wanderRatio*s.views[0].jitter && v.swings < fewSwings
 		}
 	}
+}
+
+// liftOf returns how far rare runs move a view's center from the level between them. The narrower views must have been learnt.
+// It is 0 for a machine that runs much of the time or never rests for long, whose mean does show that it has stopped.
+func (s *scanner) liftOf(v *view) float64 {
+	if v.isEdge || !s.isLevel {
+		return 0
+	}
+	resting := s.views[0]
+	for _, other := range s.views {
+		if !other.isEdge && other.width <= v.width && series.Time(other.width)*s.step <= leastRest {
+			resting = other
+		}
+	}
+	lift, side := v.center-resting.center, above
+	if lift < 0 {
+		side = below
+	}
+	if math.Abs(lift) > swingShare*slices.Max(s.views[0].peaks[side]) {
+		return 0
+	}
+	return lift
 }
 
 // eventsApart is how many points must lie between two events of the baseline. In a cycle, all the batches that a holiday left out are one.
@@ -217,7 +243,8 @@ func (s *scanner) scan(ctx context.Context, from int) (found []departure) {
 			nextLesson = lessonAfter(i)
 		}
 		s.pass(i, i+1)
-		d := s.judge(s.alarmAt(i))
+		a := s.alarmAt(i)
+		d := s.judge(a)
 		if d == nil {
 			continue
 		}
@@ -227,7 +254,9 @@ func (s *scanner) scan(ctx context.Context, from int) (found []departure) {
 		if d.start < from {
 			nextLesson = min(nextLesson, from) // It was learnt from, and must not count twice.
 		}
-		if d.end > from {
+		// An alarm from a few more runs than usual may be followed no further than the rest after them.
+		isOnlyRest := a.view.lift != 0 && signOf(d.side)*(s.meanOf(d.start, d.end)-d.before) < 0
+		if d.end > from && !isOnlyRest {
 			found = append(found, *d)
 		}
 		i = max(i, d.end-1)

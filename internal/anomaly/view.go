@@ -32,6 +32,8 @@ type view struct {
 
 	isLearnt       bool
 	center, spread float64
+	// lift is how far short runs raise the center above the level at which the signal rests between them.
+	lift float64
 	// swings is how often the view has gone from one side of its center to the other, and jitter its mean step.
 	swings, jitter float64
 	// peaks are the furthest that separate calm events went on each side, and findings what the findings count as.
@@ -144,6 +146,8 @@ func (v *view) setLimits(r *residuals) {
 		slices.Sort(peaks)
 		v.usual[side] = max(chance, v.outer[side], max(margin, r.leastMargin)*peaks[len(peaks)-recurrences])
 		v.limits[side] = max(v.usual[side], r.leastShift, r.leastOffset)
+		// A window without a run lies away from the center by the lift, though each of its values is as usual.
+		v.limits[side] += max(-signOf(side)*v.lift, 0)
 	}
 }
 
