@@ -34,6 +34,10 @@ func (t *track) noiseFindings(ctx context.Context) (found []Finding) {
 		if math.Abs(medianLevel(inside)-medianLevel(cells[max(first-leastRun, 0):first])) > overUsual*step {
 			continue
 		}
+		// A few starts and stops close together raise the mean step too, but most steps stay small.
+		if step > overUsual*median(stepsOf(inside)) {
+			continue
+		}
 		if f.cycle != NoCycle {
 			usualStep = step * max(f.usual, 0) / f.seen
 		}
@@ -76,9 +80,14 @@ func scatterOf(cells []cell) []cell {
 // leastRun is the fewest values that show a change of the scatter or of the pace. Fewer can be so by chance.
 const leastRun = 16
 
+// stepsOf returns a sample of the steps from one value to the next.
+func stepsOf(cells []cell) []float64 {
+	return sampleOf(len(cells), func(i int) float64 { return float64(cells[i].travel) / float64(cells[i].count) })
+}
+
 // meanStep is the mean step from one value to the next, without the largest hundredth.
 func meanStep(cells []cell) (mean float64) {
-	steps := sampleOf(len(cells), func(i int) float64 { return float64(cells[i].travel) / float64(cells[i].count) })
+	steps := stepsOf(cells)
 	slices.Sort(steps)
 	for i, step := range steps[:len(steps)-len(steps)/100] {
 		mean += (step - mean) / float64(i+1)
