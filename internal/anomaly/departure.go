@@ -66,6 +66,9 @@ func (s *Search) departures(ctx context.Context, sig *signal, place Place) (foun
 		if f.Score < margin && f.Kind == Shift && math.Abs(f.seen-f.usual) < r.leastOffset {
 			continue
 		}
+		if cycle != NoCycle && f.Score < beyondDrift && r.isLikeOtherDays(d) {
+			continue
+		}
 		if cycle != NoCycle && sig.isLevel {
 			all[i].stretch = r.wholeOf(d, days, roomAround(d, all, len(sig.points)))
 			r.extend(&f, d, all[i].stretch, days)
@@ -124,6 +127,37 @@ func (r *residuals) extend(f *Finding, d departure, whole stretch, days *calenda
 			f.seen += (r.points[i].mean - f.seen) / count
 		}
 	}
+}
+
+// isLikeOtherDays reports whether the days differ widely at the time of a departure, as they do under clouds, and some went about as far.
+// Their median then says little, and the nights make the limits too narrow for the days.
+func (r *residuals) isLikeOtherDays(d departure) bool {
+	const weekendShare = 2.0 / daysPerWeek // That many days may be unusual in a signal that is not variable at all.
+	meanLevel := func(points []cell) (mean float64) {
+		for _, p := range points {
+			mean += p.mean / float64(len(points))
+		}
+		return mean
+	}
+	span := series.Span{Start: r.points[d.start].Start, End: r.points[d.end-1].End}
+	level := meanLevel(r.points[d.start:d.end])
+	days, unusual, asFar := 0, 0, 0
+	for back := Day; back <= LongestBaseline; back += Day {
+		then := moved(span, -back)
+		start, end := firstFrom(r.points, then.Start-r.step/2), firstFrom(r.points, then.End+r.step/2)
+		if start == end || end > d.start {
+			continue
+		}
+		days++
+		// Ordinary days differ by up to the least offset, and so lie within half of it from their median.
+		if math.Abs(r.meanOf(start, end)) > r.leastOffset/2 {
+			unusual++
+		}
+		if signOf(d.side)*(level-meanLevel(r.points[start:end])) < r.leastOffset {
+			asFar++
+		}
+	}
+	return float64(unusual) > weekendShare*float64(days) && asFar >= recurrences
 }
 
 // recursDaily reports whether the signal went about as far at the same time a day earlier or later.
