@@ -5,7 +5,7 @@
 // counter's rate, the scatter, the pace (signal.go, noise.go). From each it takes off what is usual at that
 // time of the day and the week (cycle.go, band.go, residual.go), and scans the rest for departures (view.go, scan.go, extent.go),
 // whose times it takes from the values themselves (departure.go, sharpen.go).
-// The ordinary starts and stops of a machine are left out (work.go, routine.go).
+// The ordinary starts and stops of a machine are left out (work.go, routine.go), and its runs are counted against its timetable (timetable.go).
 // Whether a silence means anything depends on how the record reports (habit.go).
 // Frozen values, silences and nulls are judged by their length (stuck.go, outage.go), and pairs of
 // fields by whether they still agree (relation.go, breach.go). Last, each event is told once (story.go, message.go).

@@ -4,109 +4,249 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"aimpipe/internal/series"
 )
 
 // The bands of a cycle let each start and stop move by the slack, so a short run can vanish or appear within them.
-// This file counts the runs instead. One that only moves leaves their number as it is.
+// This file counts a machine's runs instead, since a run that only moves leaves their number as it is.
+// All its spans are in local time, apart from those of the findings.
 
-// shortestRun is the least length of a run that is missed, or that is one too many.
-const shortestRun = slack / 2
+const (
+	// shortestRun is the least length of a run that is missed, or that is one too many.
+	shortestRun = slack / 2
+	// oddShare is the share of the days that may depart from a timetable. It leaves room for one weekday, as for a weekly cleaning.
+	oddShare = 0.2
+	// keptShare is the share of the baseline's runs that must have kept to a timetable. By chance, far fewer do.
+	keptShare = 0.7
+)
 
-// A turn is one day's pass through some hours in which a machine may run. Its times are local.
-type turn struct {
-	series.Span
-	runs []series.Span
+// A machine is a signal that is either at rest or running.
+type machine struct {
+	*signal
+	zone *time.Location
+	// rest is its usual level between the runs. Any level outside atRest is part of a run.
+	rest   float64
+	atRest band
 }
 
-// twoLevels returns the level at which a signal mostly rests and the one at which it runs, if it is seldom in between.
-func (s *signal) twoLevels() (rest, work float64, ok bool) {
-	const clearly = 4
+// A turn is one day's pass through some hours in which a machine may run.
+type turn struct {
+	series.Span
+	runs []timedRun
+	// isOpen is set if the data ends within the turn, so that more runs may yet come.
+	isOpen bool
+}
+
+type timedRun struct {
+	series.Span
+	level float64
+}
+
+// withOddRuns adds to a signal's departures the runs that were left out or added, unless they show those already.
+func (s *Search) withOddRuns(departures []Finding, sig *signal, place Place) []Finding {
+	baselineLength := sig.points[sig.baseline].Start - sig.points[0].Start
+	if sig.step > slack || baselineLength < LeastForCycle {
+		return departures
+	}
+	m, ok := asMachine(sig, s.zone)
+	if !ok {
+		return departures
+	}
+	found := departures
+	for _, f := range m.oddRuns() {
+		if !slices.ContainsFunc(departures, func(other Finding) bool { return overlap(other.Span, f.Span) }) {
+			f.Place = place
+			found = append(found, f)
+			s.report.Cycle = max(s.report.Cycle, f.cycle)
+		}
+	}
+	return found
+}
+
+// asMachine tells a signal's rest from its runs. That is possible if the baseline has two clear levels, or else if it rests at zero.
+func asMachine(s *signal, zone *time.Location) (m machine, ok bool) {
+	const (
+		near    = 1.0 / 3 // A value belongs to a level if it is within this share of the way to the other.
+		clearly = 4       // Only starts and stops lie in between, so the runs have several times as many values.
+	)
 	levels := make([]float64, s.baseline)
 	for i := range levels {
 		levels[i] = s.points[i].mean
 	}
-	rest, work = median(levels), quantile(levels, 1-strayShare)
-	if low := quantile(levels, strayShare); rest-low > work-rest {
+	rest := median(levels)
+	low, high := quantile(levels, strayShare), quantile(levels, 1-strayShare)
+	work := high
+	atRest := band{math.Inf(-1), (rest + high) / 2}
+	if rest-low > high-rest {
 		work = low
+		atRest = band{(rest + low) / 2, math.Inf(1)}
 	}
 	running, between := 0, 0
 	for _, level := range levels {
-		if share := (level - rest) / (work - rest); share > 2.0/3 {
+		share := (level - rest) / (work - rest)
+		if share > 1-near {
 			running++
-		} else if math.Abs(share) > 1.0/3 {
+		} else if math.Abs(share) > near {
 			between++
 		}
 	}
-	return rest, work, math.Abs(work-rest) > s.leastShift && clearly*between < running
-}
-
-// runsAndHoles returns the local times in which a signal was nearer to work than to rest, and those of which nothing is known.
-func (s *signal) runsAndHoles(rest, work float64, zone *time.Location) (runs, holes []series.Span) {
-	previous, wasRunning := -series.Forever, false
-	for _, p := range s.points {
-		at, isRunning := localTime(p.Start, zone), math.Abs(p.mean-work) < math.Abs(p.mean-rest)
-		if at < previous || at > previous+max(2*s.step, shortestRun/2) {
-			holes = append(holes, series.Span{Start: min(previous, at), End: max(previous, at)})
-			wasRunning = false
-		}
-		if isRunning && !wasRunning {
-			runs = append(runs, series.Span{Start: at})
-		}
-		if isRunning {
-			runs[len(runs)-1].End = at + s.step
-		}
-		previous, wasRunning = at, isRunning
+	if math.Abs(work-rest) > s.leastShift && clearly*between < running {
+		return machine{signal: s, zone: zone, rest: rest, atRest: atRest}, true
 	}
-	return runs, append(holes, series.Span{Start: previous + s.step, End: series.Forever})
+	return machine{signal: s, zone: zone}, low == 0 && high > s.leastShift
 }
 
-// hoursOf returns the parts of a day that lie within the slack of any day's run. There are none if that leaves no time free.
-func hoursOf(runs []series.Span) (hours []series.Span) {
+func (m machine) isRunning(level float64) bool { return m.atRest.distance(level) > 0 }
+
+// oddRuns returns the runs that were left out or added. There are none unless the machine kept to a timetable in the baseline.
+func (m machine) oddRuns() (found []Finding) {
+	runs, known := m.runs()
+	since := localTime(m.points[m.baseline].Start, m.zone)
+	kept, all := 0, 0
+	for _, hours := range hoursOf(runs) {
+		turns := turnsOf(hours, runs, known)
+		inBaseline := sort.Search(len(turns), func(i int) bool { return turns[i].End > since })
+		for i, t := range turns {
+			usual, hasUsual := t.usualTurn(turns[:inBaseline], turns[:i])
+			isAsUsual := hasUsual && len(t.runs) == len(usual.runs)
+			if i < inBaseline {
+				all += len(t.runs)
+			}
+			if i < inBaseline && isAsUsual {
+				kept += len(t.runs)
+			}
+			if !hasUsual || isAsUsual {
+				continue
+			}
+			odd, ok := t.oddRun(usual)
+			if !ok || odd.End <= since {
+				continue
+			}
+			level := m.rest
+			if len(t.runs) < len(usual.runs) {
+				level = t.usualLevel(odd, turns)
+			}
+			if f, ok := m.describe(odd, level); ok {
+				found = append(found, f)
+			}
+		}
+	}
+	if kept < severalRuns || float64(kept) < keptShare*float64(all) {
+		return nil
+	}
+	return found
+}
+
+// describe makes a finding of a run that was added or left out, unless it is too short or the clocks explain it.
+func (m machine) describe(odd series.Span, usual float64) (f Finding, ok bool) {
+	// A run may measure almost one step less than it lasted. But one value alone is no run.
+	almostAStep := 3 * m.step / 4
+	least := max(shortestRun-almostAStep, 2*almostAStep)
+	if odd.Length() < least || touchesClockChange(odd, m.zone) {
+		return Finding{}, false
+	}
+	f.Kind = Shift
+	f.Start = instantOf(odd.Start, m.zone)
+	f.End = instantOf(odd.End-m.step, m.zone)
+	end := firstFrom(m.points, f.End+1)
+	f.Ongoing = end == len(m.points)
+	f.Score = max(float64(odd.Length())/float64(max(least, shortestRun)), 1)
+	f.cycle = Daily
+	f.step = m.step
+	f.usual = usual
+	f.seen = medianLevel(m.points[firstFrom(m.points, f.Start):end])
+	f.furthest = f.seen
+	// A run that seems left out may be part of a longer one.
+	return f, m.isRunning(f.seen) != m.isRunning(usual)
+}
+
+// runs returns the machine's runs, earliest first, and the times in which it reported too often for a run to go unseen.
+func (m machine) runs() (runs []timedRun, known []series.Span) {
+	longestSilence := max(2*m.step, shortestRun/2)
+	first := 0 // This is where the present run or rest began.
+	for i, p := range m.points {
+		if i == 0 || p.Start-m.points[i-1].Start > longestSilence {
+			known = append(known, series.Span{Start: localTime(p.Start, m.zone)})
+		}
+		isLastKnown := i+1 == len(m.points) || m.points[i+1].Start-p.Start > longestSilence
+		if isLastKnown {
+			known[len(known)-1].End = localTime(p.Start, m.zone) + m.step
+		} else if m.isRunning(m.points[i+1].mean) == m.isRunning(p.mean) {
+			continue
+		}
+		if m.isRunning(p.mean) {
+			start := localTime(m.points[first].Start, m.zone)
+			length := p.Start + m.step - m.points[first].Start
+			runs = append(runs, timedRun{series.Span{Start: start, End: start + length}, medianLevel(m.points[first : i+1])})
+		}
+		first = i + 1
+	}
+	// Local times are out of order in the hour that the clocks repeat.
+	slices.SortFunc(runs, func(a, b timedRun) int { return cmp.Compare(a.Start, b.Start) })
+	return runs, known
+}
+
+// hoursOf returns the parts of a day in which the runs are counted. No run can move from one to another within the slack.
+func hoursOf(runs []timedRun) []series.Span {
+	if hours := hoursNear(runs, slack); len(hours) > 0 {
+		return hours
+	}
+	// A machine that runs around the clock is counted by whole days, which begin in a pause that is longer than the slack.
+	if hours := hoursNear(runs, slack/2); len(hours) > 0 {
+		return []series.Span{{Start: hours[0].Start, End: hours[0].Start + Day}}
+	}
+	return nil
+}
+
+// hoursNear returns the parts of a day that lie within some distance of any day's run. There are none if that leaves no time free.
+func hoursNear(runs []timedRun, distance series.Time) (hours []series.Span) {
+	var parts []series.Span
 	for _, run := range runs {
-		near := widened(run, slack)
-		hours = append(hours, moved(near, -series.Time(near.Start.Slot(Day))*Day))
+		near := widened(run.Span, distance)
+		midnight := series.Time(near.Start.Slot(Day)) * Day
+		parts = append(parts, moved(near, -midnight))
 	}
-	slices.SortFunc(hours, func(a, b series.Span) int { return cmp.Compare(a.Start, b.Start) })
-	var joined []series.Span
-	for _, part := range hours {
-		if last := len(joined) - 1; last >= 0 && part.Start <= joined[last].End {
-			joined[last].End = max(joined[last].End, part.End)
+	slices.SortFunc(parts, func(a, b series.Span) int { return cmp.Compare(a.Start, b.Start) })
+	for _, part := range parts {
+		if last := len(hours) - 1; last >= 0 && part.Start <= hours[last].End {
+			hours[last].End = max(hours[last].End, part.End)
 		} else {
-			joined = append(joined, part)
+			hours = append(hours, part)
 		}
 	}
 	// The last part may reach past midnight, into the first ones.
-	for last := len(joined) - 1; last >= 0 && joined[0].Start+Day <= joined[last].End; last-- {
-		joined[last].End = max(joined[last].End, joined[0].End+Day)
-		joined = joined[1:]
+	for last := len(hours) - 1; last >= 0 && hours[0].Start+Day <= hours[last].End; last-- {
+		hours[last].End = max(hours[last].End, hours[0].End+Day)
+		hours = hours[1:]
 	}
-	return joined
+	return hours
 }
 
 func moved(span series.Span, by series.Time) series.Span {
 	return series.Span{Start: span.Start + by, End: span.End + by}
 }
 
-// turnsOf returns each day's pass through some hours, unless a part of it is not known.
-func turnsOf(hours series.Span, runs, holes []series.Span) (turns []turn) {
-	from := func(at series.Time) int {
-		i, _ := slices.BinarySearchFunc(runs, at, func(run series.Span, at series.Time) int { return cmp.Compare(run.Start, at) })
-		return i
+// turnsOf returns each day's pass through some hours, unless a silence falls into it.
+func turnsOf(hours series.Span, runs []timedRun, known []series.Span) (turns []turn) {
+	firstRunFrom := func(at series.Time) int {
+		return sort.Search(len(runs), func(i int) bool { return runs[i].Start >= at })
 	}
-	for i, hole := range holes[1:] {
-		known := series.Span{Start: holes[i].End, End: hole.Start}
-		first := series.Time((known.Start-hours.Start).Slot(Day)+1) * Day
-		for span := moved(hours, first); span.End <= known.End; span = moved(span, Day) {
-			start := from(span.Start)
-			turns = append(turns, turn{span, runs[start:max(start, from(span.End))]})
+	for i, part := range known {
+		firstDay := series.Time((part.Start-hours.Start).Slot(Day)+1) * Day
+		for span := moved(hours, firstDay); span.Start < part.End; span = moved(span, Day) {
+			isOpen := span.End > part.End
+			if !isOpen || i == len(known)-1 {
+				turns = append(turns, turn{span, runs[firstRunFrom(span.Start):firstRunFrom(span.End)], isOpen})
+			}
 		}
 	}
 	return turns
 }
 
+// weekday returns the day of the turn's first run, which comes up to the slack after its start.
 func (t turn) weekday() time.Weekday { return (t.Start + slack).UTC().Weekday() }
 
 func (t turn) isWeekend() bool { return t.weekday() == time.Saturday || t.weekday() == time.Sunday }
@@ -118,135 +258,131 @@ func (t turn) runningTime() (total series.Time) {
 	return total
 }
 
-// alikeAmong returns the other turns on days like this one. If the baseline has too few, the earlier ones of the span count too, and then all days.
-func (t turn) alikeAmong(baseline, earlier []turn) (alike []turn) {
-	for _, turns := range [...][]turn{baseline, earlier} {
-		alike = slices.DeleteFunc(slices.Clone(turns), func(other turn) bool { return other.Start == t.Start || other.isWeekend() != t.isWeekend() })
-		if len(alike) >= 2 {
-			return alike
-		}
+// usualTurn returns what the turn is usually like. Most timetables go by workdays and weekends, and the others by the day of the week.
+func (t turn) usualTurn(baseline, earlier []turn) (usual turn, ok bool) {
+	sameKind := t.alikeAmong(baseline, earlier, func(other turn) bool { return other.isWeekend() == t.isWeekend() })
+	if len(sameKind) < recurrences {
+		return t.typicalOf(t.alikeAmong(baseline, nil, func(turn) bool { return true }))
 	}
-	return slices.DeleteFunc(slices.Clone(baseline), func(other turn) bool { return other.Start == t.Start })
+	if usual, ok := t.typicalOf(sameKind); ok {
+		return usual, true
+	}
+	return t.typicalOf(t.alikeAmong(baseline, earlier, func(other turn) bool { return other.weekday() == t.weekday() }))
 }
 
-// usualTurn returns a typical one of the turns that are like this one, if nearly all of them had the same few runs.
-func (t turn) usualTurn(alike []turn) (usual turn, ok bool) {
-	if len(alike) < 2 {
+// alikeAmong returns the other turns of the baseline that are like this one. If those are too few, it takes all the earlier ones.
+func (t turn) alikeAmong(baseline, earlier []turn, isAlike func(turn) bool) []turn {
+	isUnlike := func(other turn) bool { return other.Start == t.Start || !isAlike(other) }
+	if alike := slices.DeleteFunc(slices.Clone(baseline), isUnlike); len(alike) >= recurrences {
+		return alike
+	}
+	return slices.DeleteFunc(slices.Clone(earlier), isUnlike)
+}
+
+// typicalOf returns a typical one of the turns that are like this one, if nearly all of them had the same number of runs.
+func (t turn) typicalOf(alike []turn) (typical turn, ok bool) {
+	if len(alike) < recurrences {
 		return turn{}, false
 	}
 	slices.SortFunc(alike, func(a, b turn) int {
 		return cmp.Or(cmp.Compare(len(a.runs), len(b.runs)), cmp.Compare(a.runningTime(), b.runningTime()))
 	})
-	usual = alike[len(alike)/2]
-	odd, weekdayVotes := 0, 0
+	typical = alike[len(alike)/2]
+	odd, onThisWeekday, oddOnThisWeekday := 0, 0, 0
 	for _, other := range alike {
-		isOdd := len(other.runs) != len(usual.runs)
+		isOdd := len(other.runs) != len(typical.runs)
+		isThisWeekday := other.weekday() == t.weekday()
 		if isOdd {
 			odd++
 		}
-		if other.weekday() == t.weekday() && isOdd {
-			weekdayVotes++
-		} else if other.weekday() == t.weekday() {
-			weekdayVotes--
+		if isThisWeekday {
+			onThisWeekday++
+		}
+		if isOdd && isThisWeekday {
+			oddOnThisWeekday++
 		}
 	}
-	// One day in five may be odd, such as that of a weekly cleaning, but then nothing is usual on that day of the week.
-	return usual, 5*odd <= len(alike) && weekdayVotes <= 0 && len(usual.runs) <= severalRuns
+	weekdayDiffers := 2*oddOnThisWeekday > onThisWeekday
+	// A thermostat makes many runs, and now and then one more. A timetable of many runs must therefore be kept more strictly.
+	countVaries := len(typical.runs) > severalRuns && odd >= recurrences
+	// A few runs that may come at any hour follow a timer, such as one of seven hours, rather than the clock.
+	followsTimer := len(typical.runs) <= severalRuns && t.Length() == Day
+	isRegular := float64(odd) <= oddShare*float64(len(alike))
+	return typical, isRegular && !weekdayDiffers && !countVaries && !followsTimer
 }
 
 // oddRun returns the run that one of two turns has more than the other, at the time that it has or would have had in t.
-func (t turn) oddRun(usual turn) (odd series.Span) {
+func (t turn) oddRun(usual turn) (odd series.Span, ok bool) {
 	more, fewer := t, usual
 	if len(t.runs) < len(usual.runs) {
+		if t.isOpen {
+			return series.Span{}, false
+		}
 		more, fewer = usual, t
 	}
 	furthest := series.Time(-1)
+	unmatched := 0
 	for _, run := range more.runs {
-		run = moved(run, t.Start-more.Start)
-		distance := Day
-		for _, other := range fewer.runs {
-			other = moved(other, t.Start-fewer.Start)
-			distance = min(distance, max(run.Start-other.Start, other.Start-run.Start)+max(run.End-other.End, other.End-run.End))
-		}
+		distance := fewer.distanceTo(moved(run.Span, fewer.Start-more.Start))
 		if distance > furthest || distance == furthest && run.Length() > odd.Length() {
-			odd, furthest = run, distance
+			odd, furthest = run.Span, distance
 		}
+		if distance > run.Length() {
+			unmatched++
+		}
+	}
+	odd = moved(odd, t.Start-more.Start)
+	// A run that came twice in the hour that the clocks repeat matches its usual one both times.
+	if unmatched == 0 {
+		return series.Span{}, false
+	}
+	// Among many runs, the odd one can only be told if the others kept their times.
+	if len(usual.runs) > severalRuns && unmatched > len(more.runs)-len(fewer.runs) {
+		return series.Span{}, false
 	}
 	// A run that was only interrupted, or two that ran into each other, take as long as ever.
-	if 2*(more.runningTime()-fewer.runningTime()) < odd.Length() {
-		return series.Span{}
-	}
-	return odd
+	return odd, more.runningTime()-fewer.runningTime() >= odd.Length()/2
 }
 
-// withOddRuns adds to a signal's departures the runs that were left out or added, unless they show those already.
-func (s *Search) withOddRuns(departures []Finding, sig *signal, place Place) []Finding {
-	if sig.step > slack || sig.points[sig.baseline].Start-sig.points[0].Start < LeastForCycle {
-		return departures
+// usualLevel returns the median level of the runs that other turns had at the time of one that t lacks.
+func (t turn) usualLevel(missed series.Span, turns []turn) float64 {
+	var levels []float64
+	for _, other := range turns {
+		for _, run := range other.runs {
+			if overlap(moved(run.Span, t.Start-other.Start), missed) {
+				levels = append(levels, run.level)
+			}
+		}
 	}
-	rest, work, ok := sig.twoLevels()
-	if !ok {
-		return departures
+	return median(levels)
+}
+
+// distanceTo returns by how much the start and the end of the turn's nearest run, taken together, differ from those of a span.
+func (t turn) distanceTo(span series.Span) series.Time {
+	apart := func(a, b series.Time) series.Time { return max(a-b, b-a) }
+	distance := Day
+	for _, run := range t.runs {
+		distance = min(distance, apart(run.Start, span.Start)+apart(run.End, span.End))
 	}
-	odd, keepsTimetable := sig.oddRuns(rest, work, s.zone)
-	if !keepsTimetable {
-		return departures
-	}
-	// Very short runs make no cycle, but they lift the mean of a long time, and the rest between them then seems to be a shift.
-	departures = slices.DeleteFunc(departures, func(f Finding) bool {
-		lift := math.Abs(f.usual - rest)
-		return f.cycle == NoCycle && f.Kind == Shift && math.Abs(f.seen-rest) < lift && lift < math.Abs(f.usual-work)
+	return distance
+}
+
+// touchesClockChange reports whether a local span reaches into an hour that the clocks skip or repeat. A run in it may come twice, or not at all.
+func touchesClockChange(local series.Span, zone *time.Location) bool {
+	previous, next := instantOf(local.Start, zone).UTC().In(zone).ZoneBounds()
+	return slices.ContainsFunc([]time.Time{previous, next}, func(change time.Time) bool {
+		if change.IsZero() {
+			return false
+		}
+		before, after := localTime(series.At(change)-1, zone), localTime(series.At(change), zone)
+		return overlap(local, series.Span{Start: min(before, after), End: max(before, after)})
 	})
-	found := departures
-	for _, f := range odd {
-		if !slices.ContainsFunc(departures, func(other Finding) bool { return overlap(other.Span, f.Span) }) {
-			f.Place = place
-			found = append(found, f)
-			s.report.Cycle = max(s.report.Cycle, f.cycle)
-		}
-	}
-	return found
-}
-
-// oddRuns returns the runs that were left out or added. They mean something only if the machine kept to a timetable in the baseline.
-func (s *signal) oddRuns(rest, work float64, zone *time.Location) (found []Finding, keepsTimetable bool) {
-	const keptShare = 0.7 // of the baseline's runs
-	runs, holes := s.runsAndHoles(rest, work, zone)
-	since, least := localTime(s.points[s.baseline].Start, zone), max(shortestRun, 3*s.step/2)
-	kept, all := 0, 0
-	for _, hours := range hoursOf(runs) {
-		turns := turnsOf(hours, runs, holes)
-		baseline := slices.DeleteFunc(slices.Clone(turns), func(t turn) bool { return t.End > since })
-		for i, t := range turns {
-			usual, ok := t.usualTurn(t.alikeAmong(baseline, turns[:i]))
-			isAsUsual := len(t.runs) == len(usual.runs)
-			if t.End <= since {
-				all += len(t.runs)
-				if ok && isAsUsual {
-					kept += len(t.runs)
-				}
-			}
-			odd := t.oddRun(usual)
-			if !ok || isAsUsual || odd.Length() < least || odd.End <= since {
-				continue
-			}
-			f := Finding{Kind: Shift, Span: series.Span{Start: instantOf(odd.Start, zone), End: instantOf(odd.End-s.step, zone)}, Score: float64(odd.Length()) / float64(least)}
-			f.cycle, f.step, f.usual = Daily, s.step, work
-			if len(t.runs) > len(usual.runs) {
-				f.usual = rest
-			}
-			f.seen = medianLevel(s.points[firstFrom(s.points, f.Start):firstFrom(s.points, f.End+1)])
-			f.furthest = f.seen
-			if 2*math.Abs(f.seen-f.usual) > math.Abs(work-rest) {
-				found = append(found, f)
-			}
-		}
-	}
-	return found, kept >= severalRuns && float64(kept) >= keptShare*float64(all)
 }
 
 // instantOf is the reverse of [localTime].
 func instantOf(local series.Time, zone *time.Location) series.Time {
-	near := local - (localTime(local, zone) - local)
-	return local - (localTime(near, zone) - near)
+	offsetAt := func(at series.Time) series.Time { return localTime(at, zone) - at }
+	// The first guess may lie on the wrong side of a change of the clocks.
+	guess := local - offsetAt(local)
+	return local - offsetAt(guess)
 }
