@@ -159,13 +159,14 @@ func (a *assessment) checkCondition(r *recordEvidence, c *condition) *draftFindi
 	if isFault || !c.faultSince.IsZero() || hadMisfits {
 		return newBreach(rule, BadValue, r.key, cmp.Or(c.faultSince, since), "%s", a.describeBreach(c))
 	}
+	isLostInGap := r.value != nil && !r.hasKnownValue
 	switch {
 	case c.whyMisfit != nil && (c.passed == 0 || !c.hasFitted):
 		a.addMisfit(r, rule, c.whyMisfit)
 	case !since.IsZero() && !a.judge.goesOn:
 		q := a.addUnknown(r, fmt.Sprintf("whether %%s stays outside its holds for %s (%s)", rule.For, rule.Place))
 		q.extraWait = rule.For - a.now.Sub(since)
-	case c.passed+c.failed == 0 && !rule.IsJoint():
+	case (c.passed+c.failed == 0 || isLostInGap) && !rule.IsJoint():
 		a.awaitValues(r, whetherValuesGood, 1)
 	}
 	return nil

@@ -197,7 +197,7 @@ func (j *Judge) addGap(r *recordEvidence, gap sample.Gap) {
 		r.lost += max(gap.Lost, 1)
 		return
 	}
-	j.loseTrackOf(r, gap.From)
+	j.loseTrackOf(r, gap)
 	if !gap.IsOpen() && j.continuous {
 		r.resumeAt(gap.To)
 	}
@@ -206,13 +206,30 @@ func (j *Judge) addGap(r *recordEvidence, gap sample.Gap) {
 	r.hadGap = true
 }
 
-// loseTrackOf takes the start of a time in which a record's value is unknown.
-func (j *Judge) loseTrackOf(r *recordEvidence, at time.Time) {
+// endUnknown stands for the end of a gap that is still open.
+var endUnknown = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// loseTrackOf takes a time in which a record's value is unknown. If gaps overlap, the value outlasts them only if each keeps it.
+func (j *Judge) loseTrackOf(r *recordEvidence, gap sample.Gap) {
 	for _, c := range r.conditions {
-		j.forgetPendingFault(r, c, at)
+		j.forgetPendingFault(r, c, gap.From)
+	}
+	hasValueToKeep := r.hasKnownValue || !r.holdsAgainAt.IsZero()
+	r.holdsAgainAt = time.Time{}
+	if hasValueToKeep && gap.KeepsValues {
+		r.holdsAgainAt = cmp.Or(gap.To, endUnknown)
 	}
 	r.hasKnownValue = false
-	j.setInJoints(r, at)
+	j.setInJoints(r, gap.From)
+}
+
+// holdAgainIfDue puts the value from before a gap in force again. After a hang, a setting is not sent a second time.
+func (j *Judge) holdAgainIfDue(r *recordEvidence, now time.Time) {
+	if hasCome(r.holdsAgainAt, now) {
+		r.holdsAgainAt = time.Time{}
+		r.hasKnownValue = true
+		j.applyRules(r, now, false)
+	}
 }
 
 func (j *Judge) forgetLosses() {

@@ -44,6 +44,8 @@ type recordEvidence struct {
 	valueAt, lastValueAt time.Time
 	// hasKnownValue is unset from the start of a gap, in which value may have been replaced, until the next is read.
 	hasKnownValue bool
+	// holdsAgainAt is the end of a gap after which value is known again without a next one, or zero.
+	holdsAgainAt time.Time
 	// gapEnd is the end of the last time in which values may have come unseen. No silence is counted before it.
 	gapEnd time.Time
 	// hadGap is set if it could not be followed for a part of the observation.

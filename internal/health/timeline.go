@@ -216,6 +216,7 @@ func (t *Timeline) judgeIfChanged() {
 
 func (t *Timeline) judgeAt(now time.Time) {
 	for _, r := range t.judge.records {
+		t.judge.holdAgainIfDue(r, now)
 		t.noteIfEmpty(r, now)
 	}
 	assessed := t.trackFindings(now)
@@ -258,7 +259,7 @@ func (t *Timeline) nextDeadline() (next time.Time) {
 
 // deadlineOf returns when a record will be at fault if no value comes, or zero.
 func (t *Timeline) deadlineOf(r *recordEvidence) time.Time {
-	next := t.ifUnjudged(r.emptyAt())
+	next := earliest(t.ifUnjudged(r.emptyAt()), t.ifUnjudged(r.holdsAgainAt))
 	for _, c := range r.conditions {
 		state, isBroken := r.state.Conditions[c.rule.ID]
 		if isBroken && !state.IsFault {

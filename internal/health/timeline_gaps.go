@@ -33,14 +33,14 @@ func (t *Timeline) addInstanceGap(event sample.Event) {
 
 // openGap stops the judging. A live gap comes a second time with its end, and is then only given that.
 func (t *Timeline) openGap(gap sample.Gap, event TimelineEvent) {
+	for _, r := range t.judge.records {
+		t.judge.loseTrackOf(r, gap)
+	}
 	for _, open := range t.gaps {
 		if open.Event.Kind == event.Kind {
 			open.until = timespec.Later(open.until, gap.To)
 			return
 		}
-	}
-	for _, r := range t.judge.records {
-		t.judge.loseTrackOf(r, gap.From)
 	}
 	t.judgeIfChanged()
 	t.restartIsTold = false

@@ -66,6 +66,7 @@ func (j *Judge) inspect(r *recordEvidence, value json.RawMessage, at time.Time, 
 	r.value = value
 	r.valueAt = at
 	r.hasKnownValue = true
+	r.holdsAgainAt = time.Time{}
 	j.applyRules(r, at, isNew)
 }
 

@@ -69,6 +69,8 @@ type storedGap struct {
 	Open bool `json:"open,omitempty"`
 	// Restarted is set if the instance started afresh at that time.
 	Restarted bool `json:"restarted,omitempty"`
+	// KeepsValues is set at the end of an outage that the subscriptions have outlasted.
+	KeepsValues bool `json:"keeps_values,omitempty"`
 }
 
 // Instance is what stays the same while an instance runs, as AimX words it. A member that the

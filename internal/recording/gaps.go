@@ -88,7 +88,9 @@ func (s *gapSearch) run() error {
 		if outage.Key != "" {
 			cause = sample.Unfollowed
 		}
-		s.found = append(s.found, times.gap(cause, outage.Reason).Event(outage.Key))
+		gap := times.gap(cause, outage.Reason)
+		gap.KeepsValues = outage.KeepsValues
+		s.found = append(s.found, gap.Event(outage.Key))
 	}
 	slices.SortFunc(s.found, func(a, b sample.Event) int {
 		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Key, b.Key), a.Gap.To.Compare(b.Gap.To))
@@ -111,11 +113,14 @@ func (s *gapSearch) addBetweenFiles() {
 		case f.about != nil:
 			gap := pause.gap(sample.Unrecorded, cmp.Or(f.about[aboutAfter], "a file is missing"))
 			gap.Late = f.about[aboutLate] != ""
+			gap.KeepsValues = gap.Late
 			s.addBetween(gap)
 		case before.index != nil && before.index.cut:
 			s.addBetween(pause.gap(sample.Damaged, before.name()+" is cut"))
 		case longest > 0 && pause.last-pause.first > longest:
-			s.addBetween(pause.gap(sample.Unrecorded, "no file covers it"))
+			gap := pause.gap(sample.Unrecorded, "no file covers it")
+			gap.KeepsValues = true
+			s.addBetween(gap)
 		}
 		if f.times.last > before.times.last {
 			before = f

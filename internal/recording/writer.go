@@ -125,6 +125,13 @@ func (w *Writer) Break(key string, moment time.Time, reason string) {
 	}
 }
 
+// KeepValues records that the subscriptions have outlasted what [Writer.Break] began. Call it before [Writer.Resume].
+func (w *Writer) KeepValues(key string) {
+	if outage := w.outages[key]; outage != nil {
+		outage.KeepsValues = true
+	}
+}
+
 // Resume ends what [Writer.Break] began.
 func (w *Writer) Resume(key string, moment time.Time) {
 	w.stamp(moment)

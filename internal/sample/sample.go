@@ -42,6 +42,9 @@ type Gap struct {
 	BeforeStart bool
 	// Late is set if the values of that time came all the same, and are dated at its end.
 	Late bool
+	// KeepsValues is set if the values from before the gap are in force again at its end. It is unset if the
+	// connection was lost: the instance may have restarted, and sends the values that it holds again.
+	KeepsValues bool
 }
 
 // Cause sorts gaps by what became of the values.

@@ -46,7 +46,7 @@ func (h *HistoryFile) outages(ctx context.Context, q sample.Query, keys []string
 		if err != nil || next.IsZero() { // The application may have removed the rows meanwhile.
 			return gaps, err
 		}
-		gap := sample.Gap{From: timespec.Later(alive, q.From), To: earlier(next, end), Cause: sample.Unrecorded, Reason: "the application stored nothing"}
+		gap := sample.Gap{From: timespec.Later(alive, q.From), To: earlier(next, end), Cause: sample.Unrecorded, KeepsValues: true, Reason: "the application stored nothing"}
 		alive = next
 		if !isOutage {
 			continue

@@ -222,7 +222,7 @@ func (m *member) withHang(events []sample.Event, isTick bool) []sample.Event {
 	if !isTick || !isWatched || len(events) > 0 || time.Since(timespec.Later(alive, m.heldUpUntil)) <= m.service.HangAfter {
 		return events
 	}
-	m.hang = &sample.Gap{From: alive, Cause: sample.Down, Reason: "nothing has come for " + m.service.HangAfter.String()}
+	m.hang = &sample.Gap{From: alive, Cause: sample.Down, KeepsValues: true, Reason: "nothing has come for " + m.service.HangAfter.String()}
 	return []sample.Event{m.hang.Event("")}
 }
 

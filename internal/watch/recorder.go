@@ -158,6 +158,9 @@ func (s *recorderSink) addGap(key string, gap sample.Gap) {
 			s.say("%s is no longer recorded: %s", key, gap.Reason)
 		}
 	default:
+		if gap.KeepsValues {
+			s.writer.KeepValues(key)
+		}
 		s.writer.Resume(key, gap.To)
 		if key == "" {
 			s.say("the instance is there")

@@ -123,7 +123,7 @@ func (p *pulse) beat() sample.Gap {
 	defer p.mu.Unlock()
 	now := time.Now()
 	if now.Sub(p.last) > leastHoldUp {
-		p.heldUp = sample.Gap{From: p.last, To: now, Cause: sample.Unrecorded, Late: true,
+		p.heldUp = sample.Gap{From: p.last, To: now, Cause: sample.Unrecorded, Late: true, KeepsValues: true,
 			Reason: "aimpipe was held up, and what was sent meanwhile came late"}
 	}
 	p.last = now
