@@ -413,3 +413,21 @@ func BenchmarkJudgingThePast(b *testing.B) {
 		})
 	}
 }
+
+func TestAnOpThatTakesATagSuggestsItToAFleet(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		fleet := rig.FleetFile(t, startFridge(t, sim.Config{}).Endpoint(), startFridge(t, sim.Config{}).Endpoint())
+		call := func(args ...string) string {
+			return runInMemory(t, "", append([]string{"call", "--fleet", fleet}, args...)...).stdout
+		}
+		const hint = `tag:\"*\"`
+		for _, answer := range []string{call("events", "since=1m"), call("stats", "temp", "since=1m"), call("history", "temp", "since=1m")} {
+			if !strings.Contains(answer, hint) {
+				t.Errorf("the answer is %s", answer)
+			}
+		}
+		if answer := call("get_record", "limit"); strings.Contains(answer, hint) {
+			t.Errorf("an op without a tag answers %s", answer)
+		}
+	})
+}

@@ -65,7 +65,7 @@ func (p process) monitor(s *settings) int {
 				return p.fail(exitOfLock(err), err)
 			}
 			defer folder.Close()
-			config.Recorder = &watch.Recorder{Folder: folder, Say: p.say}
+			config.Recorder = &watch.Recorder{Folder: folder, Say: p.say, MayStayEmpty: true}
 		}
 		return p.runMonitor(ctx, s, config)
 	})

@@ -151,3 +151,139 @@ func TestLiveAndBacktestedFaultsAgreeAcrossARestartOfTheMonitor(t *testing.T) {
 		})
 	}
 }
+
+// wantSameFaults stops a monitor that records into dir, and compares what it has told with a backtest. It returns the messages of both.
+func (s *shop) wantSameFaults(monitor *runningProgram, dir string) (live, backtested []string) {
+	s.t.Helper()
+	printed := monitor.stop().stdout
+	for _, message := range gjson.Get(printed, `..#(kind=="fault")#.message`).Array() {
+		live = append(live, message.Str)
+	}
+	past := runInMemory(s.t, "", "call", "events", "since=1h", "record_name=#", "--connect", "file://"+dir, "--expect", s.rules).stdout
+	var faults []toldFault
+	for _, event := range gjson.Get(past, `steps.0.result.events.#(kind=="fault")#`).Array() {
+		faults = append(faults, faultOf(event))
+		backtested = append(backtested, event.Get("message").Str)
+	}
+	if told := faultsTold(printed); !slices.Equal(told, sortFaults(faults)) {
+		s.t.Errorf("the faults were\n%v\nlive, and are\n%v\nin the backtest", told, faults)
+	}
+	return live, backtested
+}
+
+func (s *shop) hang(length time.Duration) {
+	resume := s.instance.Pause()
+	time.Sleep(length)
+	resume()
+}
+
+const belowTheLimit = "[[expect]]\nrecord = ['limits', 'fridge']\nholds = 'celsius < high'\n"
+
+// The subscriptions outlast the short hang, and are made anew after the long one.
+func TestASettingIsKnownAgainAfterAHang(t *testing.T) {
+	for _, length := range []time.Duration{4 * time.Second, 20 * time.Second} {
+		rig.InMemory(t, func(t *testing.T) {
+			s, dir := openShop(t), t.TempDir()
+			s.setRules(belowTheLimit)
+			monitor := s.monitor("--to", dir)
+			s.hook.want(t, 30100*time.Millisecond)
+			s.hang(length)
+			s.hook.want(t, time.Minute, "down", "resolved down")
+			s.celsius.Store(50)
+			s.hook.want(t, 5*time.Second, "fault bad_value")
+			s.wantSameFaults(monitor, dir)
+		})
+	}
+}
+
+func TestAForIsCountedAgainAfterAHang(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s, dir := openShop(t), t.TempDir()
+		s.setRules("[[expect]]\nrecord = 'limits'\nholds = 'high < 9'\nfor = '10s'")
+		monitor := s.monitor("--to", dir)
+		s.hook.want(t, 30100*time.Millisecond)
+		s.setLimits(`{"high":9}`)
+		time.Sleep(time.Second)
+		s.hang(4 * time.Second)
+		s.hook.want(t, 8*time.Second, "down", "resolved down")
+		s.hook.want(t, 5*time.Second, "fault bad_value")
+		s.wantSameFaults(monitor, dir)
+	})
+}
+
+func TestASettingThatARestartHasEmptiedIsUnknown(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s, dir := openShop(t), t.TempDir()
+		s.setRules(belowTheLimit + "[[expect]]\nrecord = 'limits'\nholds = 'high < 9'")
+		monitor := s.monitor("--to", dir)
+		s.hook.want(t, 30100*time.Millisecond)
+		_ = s.instance.Close()
+		s.config.Records[1].Initial = nil
+		s.celsius.Store(50)
+		time.Sleep(5 * time.Second)
+		s.start()
+		s.hook.want(t, 10*time.Minute, "down", "resolved down", "restart")
+		s.wantSameFaults(monitor, dir)
+		for _, since := range []string{"9m", "1m"} {
+			runInMemory(t, "", "check", "--since", since, "--connect", "file://"+dir, "--expect", s.rules).mustBe(t, 3, "whether the values of limits are good")
+		}
+	})
+}
+
+func TestAValueThatGoesFromOneLimitToTheOtherIsTwoFaults(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s, dir := openShop(t), t.TempDir()
+		s.setRules(`expect = [{record="fridge", holds="celsius < 20", message="hot"},
+			{record="fridge", holds="celsius < 8", message="warm"}, {record="fridge", holds="celsius > 0", message="freezing"}]`)
+		monitor := s.monitor("--to", dir)
+		time.Sleep(100 * time.Millisecond)
+		for _, celsius := range []int64{4, 9, 25, -5, 4} {
+			s.celsius.Store(celsius)
+			time.Sleep(5 * time.Second)
+		}
+		s.hook.want(t, 0, "fault bad_value", "resolved bad_value", "fault bad_value", "resolved bad_value")
+		live, backtested := s.wantSameFaults(monitor, dir)
+		for _, messages := range [][]string{live, backtested} {
+			if len(messages) != 2 || !strings.HasPrefix(messages[0], "warm") || !strings.HasPrefix(messages[1], "freezing") {
+				t.Errorf("the messages are %q", messages)
+			}
+		}
+	})
+}
+
+func TestARecordThatStaysSilentWhenTheOthersReturnIsAFaultOfItsOwn(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s, dir := openShop(t), t.TempDir()
+		_ = s.instance.Close()
+		s.config.Records = []sim.Record{{Key: "a", Buffer: sim.Ring}, {Key: "b", Buffer: sim.Ring}}
+		s.start()
+		s.setRules("[[expect]]\nrecord = '*'\nevery = '3s'")
+		monitor := s.monitor("--to", dir)
+		time.Sleep(137 * time.Millisecond)
+		flow := func(seconds int, keys ...string) {
+			for range seconds {
+				for _, key := range keys {
+					if err := s.instance.Produce(key, "1"); err != nil {
+						t.Fatal(err)
+					}
+				}
+				time.Sleep(time.Second)
+			}
+		}
+		flow(10, "a", "b")
+		flow(10)
+		flow(10, "a")
+		flow(10)
+		flow(10, "a")
+		flow(10, "a", "b")
+		var told []string
+		for _, message := range s.hook.want(t, 0, "fault silent_record", "resolved silent_record", "fault silent_record",
+			"fault silent_record", "resolved silent_record", "resolved silent_record") {
+			told = append(told, message.Get("record_key").Str)
+		}
+		if got := strings.Join(told, " "); got != "a a b a a b" {
+			t.Errorf("the messages are about %s", got)
+		}
+		s.wantSameFaults(monitor, dir)
+	})
+}

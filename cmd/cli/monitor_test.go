@@ -616,3 +616,11 @@ func TestAWrongSettingStopsTheMonitorAtTheStart(t *testing.T) {
 		t.Error("a file that is no state was written over")
 	}
 }
+
+func TestAnInstanceThatNeverAnswersDoesNotChangeTheMonitorsExitCode(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s := openShop(t)
+		_ = s.instance.Close()
+		s.monitor("--seconds", "1", "--to", t.TempDir()).wait().mustBe(t, 0, `"kind":"down"`)
+	})
+}

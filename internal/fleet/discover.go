@@ -122,12 +122,16 @@ func (f *Fleet) NoneFound(probes []Probe) *fault.Error {
 }
 
 // onlyInstance chooses for a step that names no endpoint when none is pinned.
-func (s *Scope) onlyInstance(ctx context.Context, forWrite bool, notes fault.Noter) (aimx.Endpoint, error) {
+func (s *Scope) onlyInstance(ctx context.Context, choice Choice, notes fault.Noter) (aimx.Endpoint, error) {
 	f := s.fleet
 	if names := f.memberNames(); len(names) > 1 {
+		fix := "give one's name as the endpoint, or use each over discover_instances"
+		if choice.TakesTag {
+			fix = `give tag:"*" for all of them, or one's name as the endpoint`
+		}
 		// If only one of them answered, it would stand in for all.
 		return aimx.Endpoint{}, fault.Invalid("no endpoint is given; the members are %s", joinWhole(names)).
-			WithHint("give one's name as the endpoint, or use each over discover_instances")
+			WithHint("%s", fix)
 	}
 	s.discovery.Do(func() { s.discovered, _ = s.Discover(ctx, "") }) // only a tag can be wrong
 	if ctx.Err() != nil {
@@ -140,7 +144,7 @@ func (s *Scope) onlyInstance(ctx context.Context, forWrite bool, notes fault.Not
 	}
 	const fix = "give an endpoint, or start aimpipe with --connect"
 	switch {
-	case len(found) == 1 && !forWrite:
+	case len(found) == 1 && !choice.ForWrite:
 		notes.AddNote(fault.Routine("used %s, the only instance found", names[0]))
 		return found[0].Endpoint, nil
 	case f.config.IgnoreEndpoints:

@@ -33,6 +33,8 @@ type Choice struct {
 	Endpoint string
 	// ForWrite rules out an instance that was only found.
 	ForWrite bool
+	// TakesTag is set if the step could read several members by a tag, which a refusal then suggests.
+	TakesTag bool
 	// Workspace is set for a remote caller, who may name a recording only there and in the folder of recordings.
 	Workspace func() (string, error)
 }
@@ -67,5 +69,5 @@ func (s *Scope) choose(ctx context.Context, choice Choice, notes fault.Noter) (a
 	if f.pinned != nil {
 		return *f.pinned, nil
 	}
-	return s.onlyInstance(ctx, choice.ForWrite, notes)
+	return s.onlyInstance(ctx, choice, notes)
 }

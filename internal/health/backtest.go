@@ -129,7 +129,8 @@ func (b *Backtest) add(row TimelineEvent) {
 	if row.isMoment() && row.At.Before(b.from) || !row.End.IsZero() && !row.End.After(b.from) {
 		return
 	}
-	if row.At.Before(b.from) && (row.Kind == KindUnrecorded || !row.At.After(b.evidenceFrom)) {
+	isDatedByEarlierValue := aspectOf(row.Finding) == silenceAspect && row.At.Before(TimeOf(b.evidenceFrom).Time)
+	if row.At.Before(b.from) && !isDatedByEarlierValue && (row.Kind == KindUnrecorded || !row.At.After(b.evidenceFrom)) {
 		row.At = Time{b.from} // it began earlier, but its time only says where the evidence starts
 	}
 	kind := rowKindOf(row)

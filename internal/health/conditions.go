@@ -25,6 +25,8 @@ type condition struct {
 	whyMisfit error
 	// hasFitted is set once a value has had every field that the condition names.
 	hasFitted bool
+	// hasCleared is set once a value has been one that would end a fault.
+	hasCleared bool
 	// whyNotCleared is set if the expectation's clears could not be applied to the last value.
 	whyNotCleared error
 	// faultSince is the start of the first fault in this observation, which may be over by now.
@@ -54,6 +56,9 @@ func (j *Judge) testCondition(r *recordEvidence, c *condition, value []byte, at 
 
 // moveCondition moves a condition between holding, broken, and at fault.
 func (j *Judge) moveCondition(r *recordEvidence, c *condition, holds bool, at time.Time, clears func() bool) {
+	if holds && !c.hasCleared {
+		c.hasCleared = clears()
+	}
 	id := c.rule.ID
 	state, wasBroken := r.state.Conditions[id]
 	if !holds && !wasBroken {

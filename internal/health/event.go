@@ -23,6 +23,9 @@ const (
 	KindUnrecorded = "unrecorded"
 )
 
+// MaxAlso is how many further records an event names.
+const MaxAlso = 20
+
 // TimelineEvent is a row of an instance's timeline.
 type TimelineEvent struct {
 	At        Time     `json:"at"`

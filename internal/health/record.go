@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -63,6 +64,8 @@ type recordEvidence struct {
 	summary *expect.Summary
 	// The rest is kept only under a Timeline.
 	rhythm rhythm
+	// earlierRests is how many of the rhythm's rests lie before the evidence of a Backtest.
+	earlierRests int
 	// previous is the last value that differed from the latest, which replaced it at changedAt.
 	previous  json.RawMessage
 	changedAt time.Time
@@ -199,6 +202,16 @@ func (r *recordEvidence) isQuiet() bool {
 
 func (r *recordEvidence) hasEvery() bool {
 	return slices.ContainsFunc(r.rules, func(rule *expect.Rule) bool { return rule.Every > 0 })
+}
+
+// allowedSilence is the longest that it may go without a value, by its every or else by its pace.
+func (r *recordEvidence) allowedSilence() (allowed time.Duration) {
+	for _, rule := range r.rules {
+		if rule.Every > 0 && (allowed == 0 || rule.Every < allowed) {
+			allowed = rule.Every
+		}
+	}
+	return cmp.Or(allowed, r.rhythm.maxSilence(), confirmedSilence)
 }
 
 // needsValues reports whether an expectation is about what its values hold, and not only when they come.

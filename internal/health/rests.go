@@ -165,7 +165,7 @@ func (a *assessment) allLinksStoppedWith(link *recordEvidence) bool {
 // shown that to be its habit. No fault was raised at the time, but it may have been an outage.
 func (a *assessment) askAboutPastRests() {
 	for _, r := range a.judge.records {
-		wasUnusual := r.rhythm.Rests > 0 && (r.rhythm.rests() == 1 || r.rhythm.Run >= longestRun)
+		wasUnusual := r.rhythm.Rests > r.earlierRests && (r.rhythm.rests() == 1 || r.rhythm.Run >= longestRun)
 		if !wasUnusual || r.hasEvery() || r.isQuiet() || r.inputKeys != nil {
 			continue
 		}

@@ -152,6 +152,9 @@ func (r *rhythm) rests() int {
 	return r.Rests
 }
 
+// showsHabit reports whether the record is known to rest, or never to.
+func (r *rhythm) showsHabit() bool { return r.rests() > 0 || r.Run >= longestRun }
+
 // maxSilence is the longest silence that the record makes while it flows, or 0 if it has no steady pace.
 func (r *rhythm) maxSilence() time.Duration {
 	if !r.isSteady() {

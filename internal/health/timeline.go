@@ -27,6 +27,8 @@ type Timeline struct {
 	early []sample.Event
 	// withHindsight is set under a Backtest, which can take back a change that turns out to be a steady reading.
 	withHindsight bool
+	// beforeJudging, if set, may add to what is known of a record.
+	beforeJudging func(r *recordEvidence, now time.Time)
 
 	// now is the time of the newest evidence, and judgedAt that of the last verdict.
 	now, judgedAt time.Time
@@ -216,6 +218,9 @@ func (t *Timeline) judgeIfChanged() {
 
 func (t *Timeline) judgeAt(now time.Time) {
 	for _, r := range t.judge.records {
+		if t.beforeJudging != nil {
+			t.beforeJudging(r, now)
+		}
 		t.judge.holdAgainIfDue(r, now)
 		t.noteIfEmpty(r, now)
 	}
@@ -224,6 +229,9 @@ func (t *Timeline) judgeAt(now time.Time) {
 		assessed = t.trackFindings(now) // they have been told, and may have hidden others
 	}
 	t.resolveFaults(assessed)
+	if t.resolveOutlived(assessed) {
+		t.resolveFaults(t.trackFindings(now))
+	}
 	t.judge.verdictChanged = false
 	t.judgedAt = now
 	t.due = t.nextDeadline()
@@ -250,6 +258,7 @@ func (t *Timeline) nextDeadline() (next time.Time) {
 	}
 	for _, told := range t.faults {
 		next = earliest(next, t.ifUnjudged(told.easesAt()))
+		next = earliest(next, t.ifUnjudged(t.outlivedAt(told)))
 		for _, s := range told.Subjects {
 			next = earliest(next, t.ifUnjudged(s.resolvesAt()))
 		}

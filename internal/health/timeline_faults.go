@@ -2,10 +2,12 @@ package health
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"aimpipe/internal/health/expect"
 	"aimpipe/internal/timespec"
 )
 
@@ -27,6 +29,10 @@ type openFault struct {
 	// Downstream has the records that are derived from the one at fault.
 	Downstream []string   `json:"downstream,omitempty"`
 	Excursion  *excursion `json:"excursion,omitempty"`
+	// RuleID is the expectation that Event words, if it words one.
+	RuleID string `json:"expectation,omitempty"`
+	// OwnEnd is when the record that Event names became well, if the fault lasts on others.
+	OwnEnd time.Time `json:"own_end,omitzero"`
 	// worst is its most severe finding in the latest verdict, or nil. easedAt is since when that has been milder than Event, or zero.
 	worst   *draftFinding
 	easedAt time.Time
@@ -51,8 +57,7 @@ func (f *openFault) hasSubject(matches func(faultKey) bool) bool {
 
 func (f *openFault) addSubject(part *draftFinding) {
 	f.Subjects = append(f.Subjects, openSubject{Subject: part.faultKey()})
-	const maxAlso = 20
-	if len(f.Event.Also) < maxAlso && part.RecordKey != f.Event.RecordKey && !slices.Contains(f.Event.Also, part.RecordKey) {
+	if len(f.Event.Also) < MaxAlso && part.RecordKey != f.Event.RecordKey && !slices.Contains(f.Event.Also, part.RecordKey) {
 		f.Event.Also = append(slices.Clip(f.Event.Also), part.RecordKey) // an event that was given out shares the old list
 	}
 }
@@ -68,17 +73,26 @@ func (f *openFault) noteRule(part *draftFinding) {
 
 // resolvesAt returns when a subject that has cleared will have stayed so for long enough, or zero.
 func (s openSubject) resolvesAt() time.Time {
-	switch {
-	case s.clearedAt.IsZero():
+	if s.clearedAt.IsZero() {
 		return time.Time{}
-	case s.Subject.Aspect == consumersAspect:
-		return s.clearedAt.Add(consumersSettleTime)
 	}
-	return s.clearedAt.Add(settleTime)
+	return s.clearedAt.Add(s.settleTime())
+}
+
+func (s openSubject) settleTime() time.Duration {
+	if s.Subject.Aspect == consumersAspect {
+		return consumersSettleTime
+	}
+	return settleTime
 }
 
 // trackFinding tells of a finding unless an open fault stands for it, and tells again if that has become more severe.
 func (t *Timeline) trackFinding(shown *draftFinding, open map[faultKey]*openFault, now time.Time) {
+	if told := open[shown.faultKey()]; told != nil && t.isReplacedBy(told, shown) {
+		t.resolve(told, cmp.Or(told.clearedAt(), now), "")
+		t.faults = slices.DeleteFunc(t.faults, func(f *openFault) bool { return f == told })
+		maps.DeleteFunc(open, func(_ faultKey, f *openFault) bool { return f == told })
+	}
 	parts := append([]*draftFinding{shown}, shown.merged...)
 	var told, opened *openFault
 	for _, part := range parts {
@@ -109,9 +123,26 @@ func (t *Timeline) trackFinding(shown *draftFinding, open map[faultKey]*openFaul
 		t.emit(opened.Event)
 	case shown.Severity > told.Event.Severity:
 		t.worsen(told, shown, now)
-	default:
+	case !t.isAboutOtherRule(told, shown): // while both are broken, the fault keeps the words with which it began
 		told.describe(shown)
 	}
+}
+
+// isAboutOtherRule reports whether a bad value breaks another expectation of the same severity than the one
+// that was told, as when a fridge that was too warm is now freezing. An expectation that was edited is no other.
+func (t *Timeline) isAboutOtherRule(told *openFault, shown *draftFinding) bool {
+	isAlike := shown.Kind == BadValue && told.Event.Finding == BadValue && shown.RecordKey == told.Event.RecordKey
+	if !isAlike || shown.rule.ID == told.RuleID {
+		return false
+	}
+	return slices.ContainsFunc(t.judge.options.Rules, func(rule *expect.Rule) bool {
+		return rule.ID == told.RuleID && severityOf(rule) == severityOf(shown.rule)
+	})
+}
+
+// isReplacedBy reports whether a finding is about such another expectation, and the one that was told is met again.
+func (t *Timeline) isReplacedBy(told *openFault, shown *draftFinding) bool {
+	return t.isAboutOtherRule(told, shown) && !t.judge.byKey[shown.RecordKey].state.Conditions[told.RuleID].IsFault
 }
 
 // describe gives the fault the latest evidence, unless that is milder.
@@ -123,6 +154,9 @@ func (f *openFault) describe(shown *draftFinding) {
 	}
 	f.Event.Severity = shown.Severity
 	f.Event.Finding = shown.Kind
+	if shown.rule != nil && isOnItsRecord(shown) {
+		f.RuleID = shown.rule.ID
+	}
 	f.Event.Message = shown.worded().Message
 	if !isOnItsRecord(shown) {
 		f.Event.Message = "on " + shown.RecordKey + ", " + f.Event.Message
@@ -145,6 +179,9 @@ func (t *Timeline) faultWithSameCause(part *draftFinding, parts []*draftFinding)
 		return cause == effect && cause != consumersAspect || cause == consumersAspect && effect == silenceAspect
 	}
 	return t.findFault(func(f *openFault) bool {
+		if !f.OwnEnd.IsZero() && part.faultKey() == (faultKey{aspectOf(f.Event.Finding), f.Event.RecordKey, f.Event.Field}) {
+			return true // it is back on its own record before anybody was told that it had gone
+		}
 		if slices.Contains(f.Downstream, part.RecordKey) && f.hasSubject(func(s faultKey) bool { return explains(s.Aspect, aspect) }) {
 			return true // the fault is upstream, and has ended there a moment sooner
 		}
@@ -175,6 +212,7 @@ func (t *Timeline) resolveFaults(a *assessment) {
 			whyClosed = cmp.Or(whyClosed, fault.Subjects[i].whyClosed)
 		}
 		end := fault.clearedAt()
+		fault.noteOwnEnd()
 		fault.Subjects = slices.DeleteFunc(fault.Subjects, func(s openSubject) bool {
 			return !s.clearedAt.IsZero() && !s.resolvesAt().After(a.now)
 		})
@@ -184,6 +222,55 @@ func (t *Timeline) resolveFaults(a *assessment) {
 		t.resolve(fault, end, whyClosed)
 		return true
 	})
+}
+
+// noteOwnEnd keeps when the fault's own record became well, since a subject that has cleared is soon dropped.
+func (f *openFault) noteOwnEnd() {
+	for _, s := range f.Subjects {
+		if s.Subject.Key != f.Event.RecordKey {
+			continue
+		}
+		f.OwnEnd = s.clearedAt
+		if s.clearedAt.IsZero() {
+			return
+		}
+	}
+}
+
+// outlivedAt returns when a fault whose own record is well no longer explains the others on which it shows, or zero.
+// A silent record gets as long to follow as it may be silent anyway.
+func (t *Timeline) outlivedAt(f *openFault) (at time.Time) {
+	if f.OwnEnd.IsZero() {
+		return time.Time{}
+	}
+	for _, s := range f.Subjects {
+		r := t.judge.byKey[s.Subject.Key]
+		if r == nil || !s.clearedAt.IsZero() {
+			continue
+		}
+		patience := s.settleTime()
+		if s.Subject.Aspect == silenceAspect {
+			patience = max(patience, r.allowedSilence())
+		}
+		at = earliest(at, f.OwnEnd.Add(patience+time.Nanosecond))
+	}
+	return at
+}
+
+// resolveOutlived ends such faults, so that the records which are still at fault are told under their own names.
+// It waits while the state of one of them is unknown, which would otherwise be forgotten. It reports whether it has ended any.
+func (t *Timeline) resolveOutlived(a *assessment) bool {
+	isUnknown := func(s openSubject) bool { return s.clearedAt.IsZero() && !a.atFault[s.Subject] }
+	before := len(t.faults)
+	t.faults = slices.DeleteFunc(t.faults, func(fault *openFault) bool {
+		isSettling := fault.hasSubject(func(s faultKey) bool { return s.Key == fault.Event.RecordKey })
+		if isSettling || !hasCome(t.outlivedAt(fault), a.now) || slices.ContainsFunc(fault.Subjects, isUnknown) {
+			return false
+		}
+		t.resolve(fault, fault.OwnEnd, "")
+		return true
+	})
+	return len(t.faults) < before
 }
 
 func (t *Timeline) resolve(fault *openFault, at time.Time, whyClosed string) {

@@ -67,9 +67,18 @@ func Headline(event health.TimelineEvent) string {
 // <!channel> and <URL|words>, and Mattermost's @channel and [words](URL).
 var chatMarkup = regexp.MustCompile(`<[^\s\d=<@-]|<@|@\w|\]\(`)
 
+// bareLink finds the start of what a chat makes a link without any markup: the :// of a URL, a scheme
+// that needs none, and www. A name such as example.com cannot be told from a record's key, and is left alone.
+var bareLink = regexp.MustCompile(`(?i):/|\b(mailto|tel):|\bwww\d{0,3}\.`)
+
 // chatText keeps a record's text from acting as markup, by putting a space of no width into it.
 func chatText(text string) string {
-	return chatMarkup.ReplaceAllStringFunc(strings.Join(strings.Fields(text), " "), func(markup string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	text = bareLink.ReplaceAllStringFunc(text, func(start string) string {
+		last := len(start) - 1
+		return start[:last] + "\u200b" + start[last:]
+	})
+	return chatMarkup.ReplaceAllStringFunc(text, func(markup string) string {
 		if rest, ok := strings.CutPrefix(markup, "<"); ok {
 			return "&lt;" + strings.Replace(rest, "@", "@\u200b", 1)
 		}

@@ -175,9 +175,9 @@ func TestARejectedMessageDoesNotBlockTheNext(t *testing.T) {
 }
 
 func TestARecordsTextIsNoMarkupInAChat(t *testing.T) {
-	const text = "<!channel> <@U1> <http://a|b> @here [a](b)\nx < 8, x<8, x<=8"
+	const text = "<!channel> <@U1> <http://a|b> @here [a](b) https://a.example/b WWW.a.example mailto:a\nx < 8, x<8, x<=8"
 	message := NewMessage(health.TimelineEvent{Kind: health.KindChanged, Message: text})
-	for _, markup := range []string{"<!", "<@", "<http", "@here", "@U1", "](", "\n"} {
+	for _, markup := range []string{"<!", "<@", "<http", "@here", "@U1", "](", "://", "WWW.", "mailto:", "\n"} {
 		if strings.Contains(message.Text, markup) {
 			t.Errorf("%q is in %q", markup, message.Text)
 		}

@@ -24,6 +24,8 @@ type Recorder struct {
 	Folder *recording.Folder
 	// Say tells the user of a gap or its end, from any goroutine.
 	Say func(message string)
+	// MayStayEmpty is set if it is no failure that an instance never answers, as when a monitor tells of that.
+	MayStayEmpty bool
 
 	Values, Lost, Gaps atomic.Uint64
 	// Records is how many are followed now, and Paused how many instances cannot be written.
@@ -32,8 +34,8 @@ type Recorder struct {
 	WhyPaused atomic.Pointer[string]
 }
 
-// Sink returns the sink of one instance. Closing it fails if the instance was never recorded, or is
-// not being written at the end.
+// Sink returns the sink of one instance. Closing it fails if the instance is not being written at
+// the end or, without MayStayEmpty, was never recorded.
 func (r *Recorder) Sink(instance Instance) Sink {
 	writer := r.Folder.Writer(instance.Name, instance.Client.Endpoint().Place().String())
 	return &recorderSink{recorder: r, instance: instance, writer: writer, neverAnswered: errors.New("the instance had not answered by the end")}
@@ -215,7 +217,7 @@ func (s *recorderSink) Close() error {
 	if err := s.writer.Close(); err != nil {
 		return fmt.Errorf("%sthe last values could not be written: %w", s.instance.Prefix(), err)
 	}
-	if s.neverAnswered != nil {
+	if s.neverAnswered != nil && !s.recorder.MayStayEmpty {
 		return fmt.Errorf("%snothing was recorded: %w", s.instance.Prefix(), s.neverAnswered)
 	}
 	return nil

@@ -22,6 +22,11 @@ type pastReader struct {
 	recording *source.Recording
 	client    aimx.Client
 	observe   func(sample.Event) // may be nil
+	earlier   *earlierValues
+	// looksBack is set if the faults that began long before the start are wanted too.
+	looksBack bool
+	// mayHaveOpenFault has the records that may have been at fault at the start, by a value too old to be read.
+	mayHaveOpenFault []string
 	// available has the records whose values the source has, and keys those of them that are read.
 	available, keys []string
 
@@ -46,6 +51,7 @@ func (p *pastReader) read(ctx context.Context, from, to time.Time, pick func(ava
 		return err
 	}
 	p.keys = pick(p.available)
+	p.earlier = newEarlierValues(ctx, p.values)
 	p.tellCoverage(ctx, from)
 	held, err := p.tellHeldValues(ctx, from)
 	if err != nil {
@@ -212,13 +218,24 @@ func (p *pastReader) tellHeldValues(ctx context.Context, at time.Time) (keys []s
 	if fault.Is(err, fault.CodeNoValue) {
 		return nil, nil
 	}
-	for _, held := range last {
-		if held.Gap == nil {
-			p.backtest.Judge().AddHeldValue(held.Key, held.Data, at)
-			keys = append(keys, held.Key)
-		}
+	if err != nil {
+		return nil, err
 	}
-	return keys, err
+	held := slices.DeleteFunc(last, func(e sample.Event) bool { return e.Gap != nil })
+	for _, value := range held {
+		keys = append(keys, value.Key)
+		p.earlier.hasOlder[value.Key] = true
+	}
+	if p.looksBack {
+		held = p.tellEarlierValues(ctx, held, at)
+	}
+	for _, value := range held {
+		p.backtest.Judge().AddHeldValue(value.Key, value.Data, at)
+	}
+	if p.looksBack {
+		p.mayHaveOpenFault = p.withOpenFaults(p.backtest)
+	}
+	return keys, nil
 }
 
 // openGapsBeforeOldestValues is for a persistence, which marks no gaps. It deletes old values in time, so

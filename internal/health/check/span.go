@@ -76,7 +76,8 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 		}
 	}
 	backtest := health.NewBacktest(in.Name, health.Options{Rules: rules, Filter: span.filter, IsContinued: span.SinceLastRun}, span.From, span.MaxRows)
-	reader := &pastReader{backtest: backtest, values: values, recording: recording, client: in.Client, observe: span.Observe}
+	reader := &pastReader{backtest: backtest, values: values, recording: recording, client: in.Client, observe: span.Observe, looksBack: !span.SinceLastRun}
+	backtest.OnFirstStop(func(key string, until time.Time) []sample.Event { return reader.lookBackForHabit(ctx, key, until) })
 	from, end := span.From.Add(-leadIn(rules)), span.To
 	if recording != nil {
 		files := recording.Files()
@@ -98,6 +99,9 @@ func JudgePast(ctx context.Context, in *fleet.Instance, rules expect.Rules, span
 		}
 	}
 	events, unjudged := backtest.Finish(end)
+	for _, key := range reader.mayHaveOpenFault {
+		unjudged.AddUnknown("whether an earlier fault of " + key + " still lasted, since no value before the span was found to meet its clears; give a longer span")
+	}
 	past := Past{Events: events, Unjudged: unjudged, End: end}
 	for _, event := range events {
 		if event.Kind == health.KindChanged && backtest.MayBeSensor(event.RecordKey) && !slices.Contains(past.MayBeSensors, event.RecordKey) {
@@ -125,11 +129,13 @@ func EndFor(ctx context.Context, in *fleet.Instance, now time.Time) time.Time {
 	return now
 }
 
+const shortestLeadIn = 5 * time.Minute
+
 // leadIn returns how much of the time before a span is played too, so that a fault which had begun by then is known.
 func leadIn(rules expect.Rules) time.Duration {
-	length := 5 * time.Minute
+	length := shortestLeadIn
 	for _, rule := range rules {
-		length = max(length, 2*rule.Every, 2*rule.For)
+		length = max(length, 2*rule.Every, 2*rule.For, 2*rule.FrozenAfter)
 	}
 	return length
 }

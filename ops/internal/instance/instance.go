@@ -61,6 +61,7 @@ func (s *Set) Open(c *pipeline.Call, target Targeted) (*fleet.Instance, error) {
 
 func (s *Set) resolve(c *pipeline.Call, target Targeted, forWrite bool) (*fleet.Instance, error) {
 	choice := fleet.Choice{Endpoint: cmp.Or(target.Instance(), c.Endpoint()), ForWrite: forWrite}
+	_, choice.TakesTag = target.(interface{ takesTag() })
 	if c.Caller().Remote {
 		choice.Workspace = func() (string, error) { return s.Workspace(c) }
 	}

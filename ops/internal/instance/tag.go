@@ -14,6 +14,9 @@ type Tagged struct {
 	Target
 }
 
+// takesTag marks the params that embed a Tagged.
+func (Tagged) takesTag() {}
+
 // CheckTagged refuses a tag or an endpoint that cannot be used, without any I/O.
 func (s *Set) CheckTagged(p Tagged) error {
 	if p.Tag != "" && p.Endpoint != "" {

@@ -170,6 +170,9 @@ func (e *Events) ofInstance(c *pipeline.Call, p eventsParams, fleetNow time.Time
 	if err := dropReadings(c, in, &past); err != nil {
 		c.AddNote(fault.Partial("the changes of %s may be a sensor's readings: %s", fault.Join(past.MayBeSensors, 5), fault.Full(err)))
 	}
+	for _, found := range anomalies {
+		addAlsoToSilences(found, past.Events, span)
+	}
 	anomalies = slices.DeleteFunc(anomalies, func(found health.TimelineEvent) bool {
 		return isToldByChanges(found, past.Events) || isToldByFaults(found, past.Events, span)
 	})

@@ -168,6 +168,21 @@ func isToldByFaults(found health.TimelineEvent, events []health.TimelineEvent, s
 	return told > 0 && told+sameTimeSlack >= to.Sub(from)/2
 }
 
+// addAlsoToSilences gives the further records of a gap to the silence that stands for it. Only the search
+// for anomalies counts a setting among those that an outage has left unknown.
+func addAlsoToSilences(found health.TimelineEvent, events []health.TimelineEvent, span check.Span) {
+	for i, e := range events {
+		if e.Finding != health.SilentRecord || !isToldByFaults(found, events[i:i+1], span) {
+			continue
+		}
+		for _, key := range found.Also {
+			if key != e.RecordKey && !slices.Contains(e.Also, key) && len(events[i].Also) < health.MaxAlso {
+				events[i].Also = append(slices.Clip(events[i].Also), key)
+			}
+		}
+	}
+}
+
 func canExplain(e, found health.TimelineEvent) bool {
 	isOn := func(key string) bool { return e.RecordKey == key || slices.Contains(e.Also, key) }
 	switch {
