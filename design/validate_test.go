@@ -88,7 +88,7 @@ func TestFindings(t *testing.T) {
 		{"[[decisions]]", "[[binaries]]\nname = 'target'\n[[decisions]]", "warning binaries[1].name"},
 		{`, "decide"]`, "]\n[[binaries]]\nname = 'idle'", "warning tasks[1], warning records[1].key_variants"},
 		{`, "decide"]`, "]\n[[binaries]]\nname = 'far'\ntasks = ['decide']", "warning records[0].connectors"},
-		{"[[decisions]]", "[[binaries]]\nname = 'twin'\ntasks = ['sample']\n[[decisions]]", ""},
+		{"[[decisions]]", "[[binaries]]\nname = 'twin'\ntasks = ['sample']\n[[decisions]]", "warning records[0].connectors[0]"},
 		{`"outbound"`, `"inbound"`, "error tasks[0].outputs[0], error tasks[0].outputs[0]"},
 		{`task_type = "source"`, `inputs = [{ record = "Valve", variants = ["south"] }]`, "error tasks[1].inputs"},
 	} {

@@ -95,6 +95,14 @@ func (c *checker) links(keys []*wiring.Key) {
 				if !sameEncoding(rival, k) {
 					report("publishes %s on %s, where the values of %s go too: give each a topic of its own", fault.Quote(k.Name), fault.Quote(l.Address), fault.Quote(rival.Name))
 				}
+				if rival.Key == k.Key && rival.Program != k.Program {
+					report("has %s published on %s by both binary %s and %s, so their values are mixed: give each a variant of its own",
+						fault.Quote(k.Name), fault.Quote(l.Address), fault.Quote(rival.Program.Binary.Name), fault.Quote(k.Program.Binary.Name))
+				}
+			}
+			if l.Retain && k.Definition.Initial != nil && k.SetByClients() && k.Program.History() == nil {
+				report("publishes the initial value of %s at each start%s, in place of the retained one that a client has set: give the binary persist_days",
+					fault.Quote(k.Name), within(k.Program))
 			}
 			first, shared := variantOn[topic{k.Record, l.Address}]
 			if !shared {

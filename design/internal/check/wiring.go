@@ -210,13 +210,26 @@ func (c *checker) unplaced() {
 	}
 }
 
-// unlinked reports the keys that one binary writes and another reads, with no link between them.
+// isSetHere reports whether a binary publishes a key that no task of it writes, and so is meant to be where
+// that key is set. One that has an inbound link by name is meant to pass on the values of others.
+func isSetHere(k *wiring.Key) bool {
+	publishes := func(l wiring.Link) bool { return !l.Inbound && l.Scheme == wiring.MQTT }
+	passesOn := func(l wiring.Link) bool {
+		return l.Inbound && l.Scheme != wiring.WS && k.Definition.Connectors[l.Connector].Binary != ""
+	}
+	return k.Feeder == nil && slices.ContainsFunc(k.Links, publishes) && !slices.ContainsFunc(k.Links, passesOn)
+}
+
+// unlinked reports the keys that the tasks or clients of one binary write and another reads, with no link between them.
 func (c *checker) unlinked() {
-	writers := map[model.Key]*wiring.Program{}
+	writers, setters := map[model.Key]*wiring.Program{}, map[model.Key]*wiring.Program{}
 	for _, p := range slices.Backward(c.plan.Programs) {
 		for _, k := range p.Keys {
 			if k.Feeder != nil {
 				writers[k.Key] = p
+			}
+			if isSetHere(k) {
+				setters[k.Key] = p
 			}
 		}
 	}
@@ -226,7 +239,11 @@ func (c *checker) unlinked() {
 			carried := slices.ContainsFunc(k.Links, func(l wiring.Link) bool {
 				return slices.ContainsFunc(l.From, func(from *wiring.Key) bool { return from.Key == k.Key })
 			})
-			if writer := writers[k.Key]; k.Feeder == nil && writer != nil && !carried && !reported[k.Record] {
+			writer := writers[k.Key]
+			if writer == nil && !isSetHere(k) {
+				writer = setters[k.Key]
+			}
+			if k.Feeder == nil && writer != nil && !carried && !reported[k.Record] {
 				reported[k.Record] = true
 				c.record(k.Record).report(Warning, ".connectors", p.Binary.Name,
 					"has no link that carries %s from binary %s to %s: give it an outbound and an inbound mqtt connector with one url",

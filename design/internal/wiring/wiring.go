@@ -217,6 +217,9 @@ func (k *Key) WritableOver(schemes ...string) bool {
 	return slices.ContainsFunc(k.Links, func(l Link) bool { return l.Inbound && l.Wired() && slices.Contains(schemes, l.Scheme) })
 }
 
+// SetByClients reports whether the clients of the socket or of the WebSocket may write the key.
+func (k *Key) SetByClients() bool { return k.Writable() || k.WritableOver(WS) }
+
 // Persisted reports whether the key's values are stored. Storing a mailbox's would take them from
 // its reader, and AimDB serves the history of every stored key, even of a hidden one.
 func (k *Key) Persisted() bool {
@@ -227,7 +230,7 @@ func (k *Key) Persisted() bool {
 // must not be obeyed twice, so it counts as a setting only if the design gives it an initial value.
 func (k *Key) Restored() bool {
 	isSetting := k.Definition.Buffer == model.SingleLatest || k.Definition.Initial != nil
-	return k.Persisted() && isSetting && (k.Writable() || k.WritableOver(WS))
+	return k.Persisted() && isSetting && k.SetByClients()
 }
 
 // KeyNames lists the names of keys.

@@ -19,6 +19,9 @@ func TestWrongWiringIsAFinding(t *testing.T) {
 	}
 	const limitsURL = `"url":"mqtt://cc/{variant}/limits"`
 	tapInCloud := edit(`{"table":"tasks.inputs","name":"audit","set":{"record":"Limits"}}`)
+	const notCarried = `no link that carries "limits.fridge" from binary "cloud" to "gateway"`
+	setInCloud := link("Limits", "outbound", limitsURL+`,"binary":"cloud","retain":true`)
+	retainedSetting := []string{setInCloud, link("Limits", "inbound", limitsURL), initial(`{"max_c":8,"grace_s":30}`)}
 	for _, test := range []struct {
 		severity, says string
 		steps          []string
@@ -29,6 +32,12 @@ func TestWrongWiringIsAFinding(t *testing.T) {
 		{"warning", `does not read the key "temp.truck"`, []string{edit(`{"table":"records","name":"Temperature","append":{"key_variants":["truck"]}}`)}},
 		{"warning", `no binary publishes "limits.fridge"`, []string{link("Limits", "outbound", limitsURL), link("Limits", "inbound", limitsURL), tapInCloud}},
 		{"", "", []string{link("Limits", "outbound", limitsURL+`,"binary":"cloud"`), link("Limits", "inbound", limitsURL), tapInCloud}},
+		{"warning", notCarried, []string{setInCloud}},
+		{"warning", notCarried, []string{setInCloud, link("Limits", "inbound", `"url":"mqtt://cc/{variant}/limit"`)}},
+		{"", "", []string{setInCloud, link("Limits", "inbound", `"url":"mqtt://erp/{variant}","binary":"cloud"`), link("Limits", "inbound", `"url":"mqtt://erp/{variant}","binary":"gateway"`)}},
+		{"warning", `by both binary "node-fridge" and "node-freezer"`, []string{edit(`{"table":"tasks.outputs","name":"sense_freezer","item":"Temperature","remove":["variants"]}`)}},
+		{"warning", "give the binary persist_days", retainedSetting},
+		{"", "", append(retainedSetting, edit(`{"table":"binaries","name":"cloud","set":{"persist_days":1}}`))},
 		{"error", `did you mean "cloud"`, []string{link("Limits", "outbound", limitsURL+`,"binary":"clod"`)}},
 		{"error", "one writer", []string{link("Excursion", "inbound", `"url":"mqtt://x/{variant}","binary":"gateway"`)}},
 		{"warning", `"?retain=true" in a url`, []string{door("0", `{"url":"mqtt://cc/{variant}/door?retain=true"}`)}},
