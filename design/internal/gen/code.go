@@ -3,6 +3,7 @@ package gen
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"aimpipe/design/internal/model"
 	"aimpipe/design/internal/wiring"
@@ -60,6 +61,11 @@ func ident(name string) (string, error) {
 		return "r#gen", nil
 	}
 	return name, nil
+}
+
+// notSnake reports whether rustc would warn that the name of a field or a function is not in snake case.
+func notSnake(name string) bool {
+	return name != strings.ToLower(name) || strings.Contains(strings.Trim(name, "_"), "__")
 }
 
 // fieldType is to a type what ident is to a name.

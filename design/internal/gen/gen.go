@@ -120,6 +120,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"fieldType":      fieldType,
 		"pascal":         model.Pascal,
 		"snake":          model.Snake,
+		"notSnake":       notSnake,
 		"oneLine":        oneLine,
 		"underscores":    wiring.InRust,
 		"header":         func() string { return header },
