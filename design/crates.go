@@ -52,6 +52,11 @@ func (c *crateUpdate) addTasks(crate string, old safefile.File, tasks *gen.Tasks
 		c.update.result.Kept = append(c.update.result.Kept, old.Path)
 		return
 	}
+	for _, file := range c.update.workspace.rustFiles(crate) {
+		for _, text := range c.usersTexts([]string{file}) {
+			c.update.staleIfAny(file, tasks.OutdatedCalls(text))
+		}
+	}
 	modules := c.update.workspace.taskModules(crate)
 	updated, err := tasks.Update(old.Text, modules)
 	if err != nil {
@@ -81,7 +86,8 @@ func (c *crateUpdate) addManifest(old safefile.File, wanted string) {
 		c.update.write(old, wanted)
 		return
 	}
-	text, changed, err := manifest.Merge(gen.RenewHeader(old.Text), wanted, func(list, item string) bool { return ours && c.isRetired(list, item) })
+	isRetired := func(list, item string) bool { return ours && c.isRetired(path.Dir(old.Path), list, item) }
+	text, changed, err := manifest.Merge(gen.RenewHeader(old.Text), wanted, isRetired)
 	if ours && err == nil && changed == nil { // an old header alone is no reason to write
 		c.update.result.Unchanged = append(c.update.result.Unchanged, old.Path)
 		return
@@ -108,8 +114,9 @@ func (c *crateUpdate) addManifest(old safefile.File, wanted string) {
 	}
 }
 
-// isRetired reports whether an item of a Cargo.toml, which the code does not need, is one that aimpipe put there.
-func (c *crateUpdate) isRetired(list, item string) bool {
+// isRetired reports whether an item of a crate's Cargo.toml, which the code does not need, must go.
+// It must if aimpipe put it there, or if the crate would not build with it.
+func (c *crateUpdate) isRetired(crate, list, item string) bool {
 	w := c.update.workspace
 	switch list {
 	case "workspace.members":
@@ -120,8 +127,16 @@ func (c *crateUpdate) isRetired(list, item string) bool {
 		return isShared && !c.isGenerated(item) && gen.IsOurs(w.text(item+"/Cargo.toml"))
 	case "dependencies.aimdb-tokio-adapter.features":
 		return item == "observability"
+	case "dependencies." + c.output.Runtime() + ".features":
+		if gen.UsesRuntimeModule(w.text(crate+"/src/lib.rs"), item) { // that is the wiring before this update
+			return true
+		}
+		if c.output.LacksRuntimeModule(item) {
+			c.update.note("%s/Cargo.toml loses the feature %s: %s has it only while a binary of the design needs it", crate, item, c.output.Runtime())
+			return true
+		}
 	}
-	return strings.HasPrefix(list, "dependencies."+c.output.Runtime()+".")
+	return false
 }
 
 func (c *crateUpdate) isGenerated(crate string) bool {
@@ -181,7 +196,7 @@ func (c *crateUpdate) checkAbandoned() {
 	for _, crate := range slices.DeleteFunc(w.ourCrates(), func(crate string) bool { return !c.isAbandoned(crate) }) {
 		isEmpty := true
 		for _, file := range w.rustFiles(crate) {
-			if stranded := gen.UsersFunctions(w.text(file)); stranded != nil && !gen.IsGenerated(w.text(file)) {
+			if stranded := gen.UsersItems(w.text(file)); stranded != nil && !gen.IsGenerated(w.text(file)) {
 				c.update.stale(file, "has %s, but its crate is no longer generated: move the code to its task's crate, and delete the folder", fault.Join(stranded, 6))
 				isEmpty = false
 			}

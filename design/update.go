@@ -38,7 +38,9 @@ func newUpdate(w *Workspace) *update {
 }
 
 func (u *update) note(format string, args ...any) {
-	u.result.Notes = append(u.result.Notes, fmt.Sprintf(format, args...))
+	if note := fmt.Sprintf(format, args...); !slices.Contains(u.result.Notes, note) {
+		u.result.Notes = append(u.result.Notes, note)
+	}
 }
 
 // stale lists a file that only the user can make fit the design. Its note starts with its path.

@@ -73,6 +73,17 @@ func runtimeCrate(plan *wiring.Plan, layout Layout) string {
 // Runtime names the crate of what the programs share.
 func (out Output) Runtime() string { return out.code.Runtime }
 
+// LacksRuntimeModule reports whether a feature is that of an optional module which is not generated.
+func (out Output) LacksRuntimeModule(feature string) bool {
+	return slices.Contains(runtimeModules, feature) && !out.code.Has(feature)
+}
+
+// UsesRuntimeModule reports whether a generated lib.rs needs that feature of the runtime crate.
+func UsesRuntimeModule(library, feature string) bool {
+	usesHistory := feature == "history" && strings.Contains(library, ".with_history(")
+	return IsGenerated(library) && (usesHistory || strings.Contains(library, "runtime::"+feature+"::connector("))
+}
+
 func (c *code) renderRuntime() {
 	c.render(File{Path: c.Runtime + "/Cargo.toml"}, "runtime.toml", c)
 	c.render(File{Path: c.Runtime + "/rustfmt.toml"}, "rustfmt.toml", c)

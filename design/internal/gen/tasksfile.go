@@ -32,8 +32,9 @@ type tasksFile struct {
 	UpdatedTasks
 	program *program
 	items   []rustcode.Item
-	// modules are the items of the files under tasks/.
-	modules []rustcode.Item
+	// all has the items of its modules too, whether they are inline or files under tasks/. It has no tests.
+	all     []rustcode.Item
+	aliases map[string][]string
 	// prefix stands before the design's types in a stub, unless the file imports them all.
 	prefix string
 }
@@ -50,20 +51,24 @@ func (t *Tasks) Update(text string, modules []string) (UpdatedTasks, error) {
 	if slices.ContainsFunc(items, func(item rustcode.Item) bool { return item.ImportsAllOf(common) }) {
 		file.prefix = ""
 	}
+	var inFiles []rustcode.Item
 	for _, module := range modules {
 		items, _, err := rustcode.Items(module)
 		if err != nil {
 			return UpdatedTasks{}, fmt.Errorf("of a file under tasks/, %w", err)
 		}
-		file.modules = append(file.modules, items...)
+		inFiles = append(inFiles, items...)
 	}
 
 	file.items = slices.DeleteFunc(slices.Clone(items), file.dropsStub)
+	file.all = rustcode.WithoutTests(slices.Concat(file.items, inFiles))
+	file.aliases = rustcode.Aliases(file.all)
 	var kept strings.Builder
 	for _, item := range file.items {
 		kept.WriteString(item.Text)
 	}
 	stubs := file.checkFunctions()
+	file.checkHook()
 	file.Text = Appended(kept.String()+tail, stubs)
 	return file.UpdatedTasks, nil
 }
@@ -148,31 +153,34 @@ func words(tokens []string) []string {
 }
 
 // checkFunctions holds the user's functions against those that lib.rs calls, and returns the stubs to append.
+//
+// A stub in place of a renamed task's function would let the program build, and run without the user's
+// logic. So there is no stub while lib.rs could call a function that is wired to no task, whoever else calls it.
 func (file *tasksFile) checkFunctions() string {
 	var added strings.Builder
-	idle := file.idleFunctions()
+	idle, helpers := file.unwiredFunctions()
+	mayBeProvided := slices.ContainsFunc(file.items, rustcode.Item.MayProvideAny)
 	for _, f := range file.program.Functions {
 		if !f.Called {
 			continue
 		}
 		name, signature := model.CanonicalIdent(f.Name), stub{f, file.prefix}.signature("", ", ", "")
-		isNamesake := func(item rustcode.Item) bool { return item.Kind == "fn" && item.Name == name }
-		own := slices.Concat(file.items, file.modules)
-		defined := slices.IndexFunc(own, isNamesake)
-		provided := slices.ContainsFunc(file.items, func(item rustcode.Item) bool { return item.Provides(name) })
-		mayBeProvided := slices.ContainsFunc(file.items, rustcode.Item.MayProvideAny)
-		renamed := slices.IndexFunc(idle, func(item rustcode.Item) bool { return file.fits(item, f) && !isNamesake(item) })
+		definition, isDefined := file.definition(name)
+		fits := func(item rustcode.Item) bool { return file.fits(item, f) }
+		renamed := slices.IndexFunc(idle, fits)
+		helper := slices.IndexFunc(helpers, fits)
 		switch {
-		case provided || mayBeProvided && defined >= 0:
-			if defined >= 0 {
-				file.checkFunction(own[defined], f, signature)
+		case file.provides(name) || mayBeProvided && isDefined:
+			if isDefined {
+				file.checkFunction(definition, f, signature)
 			}
 		case renamed >= 0:
-			// With a stub, the program would build, and run without the user's logic.
 			file.problem("lacks `%s`, and nothing calls `%s`: rename that, or delete it to get a stub", f.Name, idle[renamed].Name)
 			idle = slices.Delete(idle, renamed, renamed+1)
-		case defined >= 0:
-			file.problem("must bring `%s` in from its module with `pub use`", f.Name)
+		case isDefined && file.isForATask(definition):
+			file.problem(notBroughtIn, f.Name)
+		case helper >= 0:
+			file.problem("lacks `%s`, and `%s` may be that function under its old name: rename that, or take away its `pub` to get a stub", f.Name, helpers[helper].Name)
 		case mayBeProvided:
 			file.Doubts = append(file.Doubts, fmt.Sprintf("takes functions from elsewhere, so it gets no stub: see that it has `%s`", signature))
 		default:
@@ -183,12 +191,36 @@ func (file *tasksFile) checkFunctions() string {
 	for _, item := range idle {
 		file.problem("has `%s`, which nothing calls: rename it after its task, move it to that task's binary, or delete it", item.Name)
 	}
-	if slices.ContainsFunc(file.items, func(item rustcode.Item) bool {
-		return item.Kind == "fn" && item.Name == wiring.BuilderHook && !item.Public
-	}) {
-		file.problem("must make `%s` pub, or it is not called", wiring.BuilderHook)
-	}
 	return added.String()
+}
+
+const notBroughtIn = "must bring `%s` in from its module with `pub use`"
+
+// checkHook reports a configure_builder that lib.rs cannot see. The program would build without it.
+func (file *tasksFile) checkHook() {
+	hook, isDefined := file.definition(wiring.BuilderHook)
+	switch {
+	case !isDefined || file.mentioned()[hook.Name]:
+	case !hook.Public:
+		file.problem("must make `%s` pub, or it is not called", hook.Name)
+	case !file.provides(hook.Name) && !slices.ContainsFunc(file.items, rustcode.Item.MayProvideAny):
+		file.problem(notBroughtIn, hook.Name)
+	}
+}
+
+// definition finds the function of that name in tasks.rs, or else in one of its modules.
+func (file *tasksFile) definition(name string) (rustcode.Item, bool) {
+	for _, item := range file.all {
+		if item.Kind == "fn" && item.Name == name {
+			return item, true
+		}
+	}
+	return rustcode.Item{}, false
+}
+
+// provides reports whether tasks.rs itself has a function of that name, or passes one on by name.
+func (file *tasksFile) provides(name string) bool {
+	return slices.ContainsFunc(file.items, func(item rustcode.Item) bool { return item.Provides(name) })
 }
 
 // recordAskedFor matches the calls by which a function asks for one of its task's records, in tokens with spaces between.
@@ -237,41 +269,105 @@ func (file *tasksFile) fits(item rustcode.Item, f *wiring.Function) bool {
 	given := designTypes(item.Signature())
 	wanted := designTypes(rustcode.Tokens(stub{Function: f}.signature("", ", ", "")))
 	sameTypes := len(given) < len(wanted) || slices.Equal(given[:len(wanted)], wanted)
+	// A function that is not async may still return a future.
+	isAsync := slices.Contains(item.Signature(), "async")
+	mayBeAwaited := isAsync || slices.Contains(item.Signature(), "->")
+	if f.Kind == wiring.Transform && isAsync || f.Kind != wiring.Transform && !mayBeAwaited {
+		return false
+	}
 	return item.Public && sameTypes && (kindOf(item) == "" || kindOf(item) == f.Kind)
 }
 
-// idleFunctions lists the functions that the user wrote for a task, and that neither lib.rs nor their own code calls.
-func (file *tasksFile) idleFunctions() (idle []rustcode.Item) {
-	all := slices.DeleteFunc(slices.Concat(file.items, file.modules), rustcode.Item.IsTest)
-	used := map[string]bool{}
-	for _, item := range all {
-		if item.Kind == "use" && !slices.Contains(item.Tokens, "as") {
-			continue // to import a function is not yet to call it
-		}
-		for _, name := range item.Mentions() {
-			used[name] = true
+// resolved is the set of the names, and of all that the user's aliases among them stand for.
+func (file *tasksFile) resolved(names []string) map[string]bool {
+	set := map[string]bool{}
+	queue := slices.Clone(names)
+	for i := 0; i < len(queue); i++ {
+		if !set[queue[i]] {
+			set[queue[i]] = true
+			queue = append(queue, file.aliases[queue[i]]...)
 		}
 	}
-	for _, item := range all {
-		if item.Kind != "fn" || used[item.Name] || isUntouchedStub(item) {
-			continue
-		}
-		if f := file.function(item.Name); f != nil && !f.Called || f == nil && kindOf(item) != "" {
-			idle = append(idle, item)
-		}
-	}
-	return idle
+	return set
 }
 
-// UsersFunctions names the functions that the user has written in a file.
-func UsersFunctions(text string) (names []string) {
+// isForATask reports whether a function has the name of a transform or takes a task's handle, perhaps under an alias.
+func (file *tasksFile) isForATask(item rustcode.Item) bool {
+	types := file.resolved(item.Signature())
+	for _, handle := range handles {
+		if types[handle.name] {
+			return true
+		}
+	}
+	return kindOf(item) != ""
+}
+
+// mentioned is the set of the functions that the user's own code may call.
+func (file *tasksFile) mentioned() map[string]bool {
+	var names []string
+	for _, item := range file.all {
+		if item.Kind != "use" { // to import a function is not yet to call it
+			names = append(names, item.Mentions()...)
+		}
+	}
+	return file.resolved(names)
+}
+
+// unwiredFunctions lists the functions that the user wrote for a task, and that lib.rs does not call.
+// Nothing calls the idle ones. The user's code seems to call the helpers, which lib.rs can see too.
+func (file *tasksFile) unwiredFunctions() (idle, helpers []rustcode.Item) {
+	called := []string{wiring.BuilderHook}
+	for _, f := range file.program.Functions {
+		if f.Called {
+			called = append(called, model.CanonicalIdent(f.Name))
+		}
+	}
+	wired, mentioned := file.resolved(called), file.mentioned()
+	for _, item := range file.all {
+		if item.Kind != "fn" || wired[item.Name] || isUntouchedStub(item) {
+			continue
+		}
+		switch {
+		case file.function(item.Name) == nil && !file.isForATask(item):
+		case !mentioned[item.Name]:
+			idle = append(idle, item)
+		case file.provides(item.Name):
+			helpers = append(helpers, item)
+		}
+	}
+	return idle, helpers
+}
+
+// OutdatedCalls reports a call of the program's offline() that does not fit, since variant_env decides its parameters.
+func (t *Tasks) OutdatedCalls(text string) []string {
+	code := " " + strings.Join(rustcode.Tokens(text), " ")
+	for _, library := range []string{t.program.Library(), "crate"} {
+		call := " " + library + " :: offline ("
+		withoutVariant := strings.Count(code, call+" )")
+		withVariant := strings.Count(code, call) - withoutVariant
+		if t.program.Variants != nil && withoutVariant > 0 {
+			return []string{fmt.Sprintf("must give `offline` a variant, since the binary has variant_env: write `offline(%s)`", rustString(t.program.Variants[0]))}
+		}
+		if t.program.Variants == nil && withVariant > 0 {
+			return []string{"must give `offline` no variant, since the binary has no variant_env"}
+		}
+	}
+	return nil
+}
+
+// UsersItems names what the user has written in a file. Imports alone are not worth keeping.
+func UsersItems(text string) (names []string) {
 	items, _, err := joinedItems(text)
 	if err != nil {
 		return []string{"code that is half edited"}
 	}
 	for _, item := range items {
-		if item.Kind == "fn" && !isUntouchedStub(item) {
-			names = append(names, item.Name)
+		name := item.Name
+		if !rustcode.IsWord(name) {
+			name = "other code"
+		}
+		if item.Kind != "use" && !isUntouchedStub(item) && !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	return names

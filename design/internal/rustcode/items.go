@@ -17,6 +17,8 @@ type Item struct {
 	// Name is the word after the keyword, or the macro's name.
 	Name   string
 	Public bool
+	// body is the text between its braces.
+	body string
 }
 
 // errBroken says that a file is half edited, so that its items cannot be told apart.
@@ -28,15 +30,19 @@ var keywords = []string{"fn", "use", "struct", "enum", "type", "trait", "mod", "
 func Items(source string) (items []Item, tail string, err error) {
 	tokens, closed := tokenize(source)
 	var item Item
-	var start, depth int
+	var start, bodyStart, depth int
 	for i, t := range tokens {
 		if depth == 0 {
 			item.describe(t.text)
+			bodyStart = t.end
 		}
 		item.Tokens = append(item.Tokens, t.text)
 		depth += Nesting(t.text)
 		if depth < 0 {
 			return nil, "", errBroken
+		}
+		if depth == 0 && t.text == "}" {
+			item.body = source[bodyStart : t.end-1]
 		}
 		semicolonFollows := i+1 < len(tokens) && tokens[i+1].text == ";"
 		if depth == 0 && (t.text == ";" || t.text == "}" && !semicolonFollows) {
@@ -64,6 +70,8 @@ func (item *Item) describe(token string) {
 		item.Kind = token
 	case item.Kind == "" && token == "!" && IsWord(previous):
 		item.Kind, item.Name = token, previous
+	case item.Kind == "" && token == ":": // the word const does not tell, since a function may have it too
+		item.Kind, item.Name = "const", previous
 	case item.Kind != "" && item.Kind == previous && item.Name == "":
 		item.Name = token
 	}
@@ -78,10 +86,43 @@ func (item Item) Signature() []string {
 	return item.Tokens[:end]
 }
 
-// IsTest reports whether the item is compiled only for tests.
-func (item Item) IsTest() bool {
-	attributes := strings.Join(item.Signature(), "")
-	return strings.Contains(attributes, "#[cfg(test)]") || strings.Contains(attributes, "test]")
+// isTest reports whether the item is compiled only for tests.
+func (item Item) isTest() bool {
+	attributes := item.Tokens[:max(0, slices.Index(item.Tokens, item.Kind))]
+	widens := func(token string) bool { return token == "not" || token == "any" || token == "cfg_attr" }
+	return slices.Contains(attributes, "test") && !slices.ContainsFunc(attributes, widens)
+}
+
+// WithoutTests lists the items that a program is built from: first those given, and then those inside their modules.
+func WithoutTests(items []Item) []Item {
+	var outer, inner []Item
+	for _, item := range items {
+		switch {
+		case item.isTest():
+		case item.Kind == "mod":
+			members, _, _ := Items(item.body) // the file around them has been split without an error
+			inner = append(inner, WithoutTests(members)...)
+		default:
+			outer = append(outer, item)
+		}
+	}
+	return append(outer, inner...)
+}
+
+// Aliases gives the words that each name stands for, of those which `type` or `use … as` declares.
+func Aliases(items []Item) map[string][]string {
+	aliases := map[string][]string{}
+	for _, item := range items {
+		if item.Kind == "type" {
+			aliases[item.Name] = append(aliases[item.Name], item.Tokens...)
+		}
+		for i := 1; item.Kind == "use" && i+1 < len(item.Tokens); i++ {
+			if alias := item.Tokens[i+1]; item.Tokens[i] == "as" {
+				aliases[alias] = append(aliases[alias], item.Tokens[i-1])
+			}
+		}
+	}
+	return aliases
 }
 
 // Provides reports whether the item may give its file a function of that name. Of the call of
@@ -103,20 +144,21 @@ func (item Item) Provides(name string) bool {
 }
 
 // Mentions lists the words of the item that may name another function.
-// A field, a method, a variable or a module can have the same name, and is left out.
+// A field, a method, a variable, a module or a macro can have the same name, and is left out.
 func (item Item) Mentions() (names []string) {
-	tokens := slices.Concat([]string{""}, item.Tokens, []string{"", ""})
+	tokens := slices.Concat([]string{"", ""}, item.Tokens, []string{"", ""})
 	variables := map[string]bool{}
 	for i, token := range item.Tokens {
-		before := tokens[i]
-		after := tokens[i+2]
-		afterThat := tokens[i+3]
-		if before == "let" || before == "mut" || before == "for" || after == ":" {
+		beforeThat, before := tokens[i], tokens[i+1]
+		after, afterThat := tokens[i+3], tokens[i+4]
+		if before == "let" || before == "mut" || before == "for" || after == ":" || after == "=" {
 			variables[token] = true
 		}
-		isModule := after == "::" && afterThat != "<"
+		isOfType := before == "::" && beforeThat != strings.ToLower(beforeThat)
+		isMember := before == "." || before == "fn" || isOfType
+		isOwner := after == "." || after == "::" && afterThat != "<"
 		isVariable := variables[token] && after != "("
-		if token != item.Name && before != "." && !isModule && !isVariable {
+		if token != item.Name && !isMember && !isOwner && !isVariable && after != "!" {
 			names = append(names, token)
 		}
 	}

@@ -93,6 +93,137 @@ func TestARenamedTaskGetsNoStubInPlaceOfItsLogic(t *testing.T) {
 	p.Call("generate", `{}`).Is("stale", `["`+gatewayTasks+`"]`).Has("notes", "move it to that task's binary")
 }
 
+func TestTheUsersFunctionIsFoundHoweverItIsWritten(t *testing.T) {
+	t.Parallel()
+	const (
+		cloudTasks = "cloud/src/tasks.rs"
+		notify     = "pub async fn notify(_: RuntimeContext, _: Consumer<ExcursionValue>) {}\n"
+		audit      = "pub async fn audit(ctx: RuntimeContext, all: Consumer<TemperatureValue>) { work(all).await }\n"
+	)
+	p := generatedColdChain(t)
+	design := p.get(statePath)
+	for _, test := range []struct {
+		code string
+		// isCalled is set if the function still has a use when its task is gone.
+		isCalled bool
+	}{
+		{code: audit + "impl Log { fn audit(&self) {} fn all(&self) { Self::audit(self) } }"},
+		{code: audit + "fn note() { tracing::info!(audit = true); audit!(); }"},
+		{code: "use aimdb_core::Consumer as In;\ntype Temps = In<TemperatureValue>;\npub async fn audit(_: Context, all: Temps) {}"},
+		{code: "pub use logic::audit;\nmod logic {" + audit + "}"},
+		{code: "pub use logic::inner::*;\nmod logic { pub mod inner {" + audit + "} }"},
+		{code: "pub use logic::keep as audit;\nmod logic {" + strings.Replace(audit, "audit", "keep", 1) + "}"},
+		{code: audit + "pub fn configure_builder(b: B) -> R { b.tap(audit) }", isCalled: true},
+	} {
+		p.put(statePath, design)
+		p.put(cloudTasks, notify+test.code)
+		p.Call("generate", `{}`).Is("stale", "[]").Is("unchecked", "[]")
+
+		p.replace(t, statePath, `"audit"`, `"trail"`)
+		p.Call("generate", `{}`).Is("stale", `["`+cloudTasks+`"]`).Has("notes", "lacks `trail`")
+		if p.get(cloudTasks) != notify+test.code {
+			t.Errorf("got a stub:\n%s", p.get(cloudTasks))
+		}
+
+		p.confirm(p.propose(`{"op":"remove_task","params":{"task_name":"trail","cascade":true}}`)).OK()
+		if stale := p.Call("generate", `{}`).Get("stale").Array(); (len(stale) == 0) != test.isCalled {
+			t.Errorf("without its task, %v is stale for\n%s", stale, test.code)
+		}
+	}
+}
+
+func TestWhatLibCannotCallIsStaleAndSoundCodeIsNot(t *testing.T) {
+	t.Parallel()
+	const (
+		cloudTasks = "cloud/src/tasks.rs"
+		notify     = "pub async fn notify(_: RuntimeContext, _: Consumer<ExcursionValue>) {}\n"
+		audit      = "pub async fn audit(_: RuntimeContext, _: Consumer<TemperatureValue>) {}\n"
+		hook       = "mod setup { pub fn configure_builder(b: B) -> R { Ok(b) } }\n"
+	)
+	p := generatedColdChain(t)
+	for code, says := range map[string]string{
+		strings.Replace(audit, "async ", "", 1):            "must declare `pub async fn audit(",
+		audit + hook:                                       "must bring `configure_builder` in",
+		audit + hook + "pub use setup::configure_builder;": "",
+		audit + hook + "pub fn configure_builder(b: B) -> R { setup::configure_builder(b) }":                                          "",
+		audit + "#[cfg(all(test, unix))] mod tests { fn feed(_: Producer<DoorValue>) {} }":                                            "",
+		audit + "pub struct Log<SinkKey>(Vec<SinkKey>); impl<A: B<C>, OldValue> D for E<OldValue> {}":                                 "",
+		audit + "fn get_ip_address() {} fn f() { get_ip_address(); a.get_mac_address(); Link::offline(); }":                           "",
+		audit + "use tauri::async_runtime; fn f() { async_runtime::spawn(a); }":                                                       "",
+		audit + "fn f(k: DoorKey) { match k { DoorKey::Fridge => 1, _ => 2 }; match k { DoorKey::Fridge | DoorKey::Freezer => {} } }": "",
+		"pub fn audit(_: RuntimeContext, _: Consumer<TemperatureValue>) -> impl Future<Output = ()> { async {} }":                     "",
+		audit + "fn f() { new_runtime::<A>(); }":                                                                                      "",
+		audit + "fn pump(_: Producer<DoorValue>) {} #[cfg_attr(test, inline)] fn f() { pump(a) }":                                     "",
+		"mod driver { pub fn audit() {} }":                                                                                            "",
+	} {
+		p.put(cloudTasks, notify+code)
+		generated := p.Call("generate", `{}`)
+		if says == "" {
+			generated.Is("stale", "[]")
+		} else {
+			generated.Is("stale", `["`+cloudTasks+`"]`).Has("notes", says)
+		}
+	}
+	p.put("cloud/src/tasks/setup.rs", "pub fn configure_builder(b: B) -> R { Ok(b) }\n")
+	p.put(cloudTasks, "mod setup;\n"+notify+audit)
+	p.check().Is("stale", `["`+cloudTasks+`"]`).Has("notes", "must bring `configure_builder` in")
+}
+
+func TestATestOfTheUsersThatAChangeBreaksIsStale(t *testing.T) {
+	t.Parallel()
+	const mine = `use coldchain_runtime::testing::Running;
+fn start() { Running::start(gateway::offline()); door_mqtt_address(&DoorKey::Fridge); }
+fn number(key: SmoothKey) -> u8 { match key { SmoothKey::Fridge => { 1 } SmoothKey::Freezer => 2 } }`
+	for _, test := range []struct{ change, crate, says string }{
+		{`{"table":"project","set":{"name":"chill"}}`, "gateway", "names the crate `coldchain_runtime`: write `chill_runtime`"},
+		{`{"table":"binaries","name":"gateway","set":{"name":"edge-gateway"}}`, "edge-gateway", "names the crate `gateway`"},
+		{`{"table":"records.connectors","name":"Door","index":1,"delete":true}`, "gateway", "names `door_mqtt_address`"},
+		{`{"table":"binaries","name":"gateway","set":{"variant_env":"PLACE"}}`, "gateway", "must give `offline` a variant"},
+		{`{"table":"records","name":"Smooth","append":{"key_variants":["truck"]}}`, "gateway", "without an arm for `SmoothKey::Truck`"},
+	} {
+		p := generatedColdChain(t)
+		p.put("gateway/tests/mine.rs", mine)
+		p.check().Is("stale", "[]")
+		p.confirm(p.propose(edit(test.change))).OK()
+		p.Call("generate", `{}`).OK()
+		file := test.crate + "/tests/mine.rs"
+		p.put(file, mine)
+		p.check().Has("stale", file).Has("notes", test.says)
+	}
+}
+
+func TestAFeatureThatTheUserAddsStays(t *testing.T) {
+	t.Parallel()
+	const manifest = "cloud/Cargo.toml"
+	p := generatedColdChain(t)
+	generated := p.get(manifest)
+	// The feature that the design has brought goes with it, though the gateway keeps the module.
+	for _, change := range []string{`"set":{"persist_days":1}`, `"remove":["persist_days"]`} {
+		p.confirm(p.propose(edit(`{"table":"binaries","name":"cloud",` + change + `}`))).OK()
+		p.Call("generate", `{}`).Has("written", manifest)
+	}
+	if p.get(manifest) != generated {
+		t.Error(p.get(manifest))
+	}
+	p.replace(t, manifest, `["mqtt"]`, `["mqtt", "history"]`)
+	p.check().Is("stale", "[]")
+	p.confirm(p.propose(edit(`{"table":"binaries","name":"gateway","remove":["persist_days"]}`))).OK()
+	p.Call("generate", `{}`).Is("notes.#", "1").Has("notes", manifest+" loses the feature history")
+}
+
+func TestNamesThatAreNotInSnakeCaseAreAllowed(t *testing.T) {
+	t.Parallel()
+	p := generatedColdChain(t)
+	p.confirm(p.propose(edit(`{"table":"records.fields","name":"Smooth","set":{"name":"rH","type":"f32"}}`),
+		edit(`{"table":"tasks","name":"audit","set":{"name":"keepAll"}}`))).OK()
+	p.Call("generate", `{}`).Is("stale", "[]")
+	for file, want := range map[string]int{"coldchain-common/src/schema.rs": 1, "cloud/src/lib.rs": 1, "gateway/src/lib.rs": 0} {
+		if strings.Count(p.get(file), "#[allow(non_snake_case)]") != want {
+			t.Error(p.get(file))
+		}
+	}
+}
+
 func TestRenamesCompileOrTheCheckSaysWhatToChange(t *testing.T) {
 	t.Parallel()
 	p := generatedColdChain(t)
@@ -189,6 +320,11 @@ func TestNoFolderWithTheUsersCodeIsSaidToBeNeedless(t *testing.T) {
 	p.put("cloud/tests/mine.rs", "#[test]\nfn half_written() {\n")
 	p.confirm(p.propose(edit(`{"table":"binaries","name":"cloud","set":{"name":"office"}}`))).OK()
 	p.Call("generate", `{}`).Is("stale", `["cloud/src/tasks.rs","cloud/tests/mine.rs"]`)
+
+	const nodeTasks = "node-fridge/src/tasks.rs"
+	p.put(nodeTasks, p.get(nodeTasks)+"pub struct Probe(f32);\nimpl Probe {}\npub const GAIN: f32 = 0.98;\n")
+	p.confirm(p.propose(edit(`{"table":"binaries","name":"node-fridge","set":{"name":"node-a"}}`))).OK()
+	p.Call("generate", `{}`).Has("notes", nodeTasks+" has Probe, GAIN, but its crate is no longer generated")
 }
 
 func TestTheTasksOfTwoBranchesAreJoined(t *testing.T) {
