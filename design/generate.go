@@ -77,6 +77,7 @@ func (w *Workspace) Generate(ctx context.Context, target Target) (*Generated, er
 		return nil, err
 	}
 	result := &u.result
+	slices.Sort(result.Stale) // Several checks add to it, and a script should not see which came first.
 	if target.Check {
 		outdated := slices.DeleteFunc(append(result.Written, result.Removed...), func(file string) bool { return slices.Contains(result.Stale, file) })
 		result.Stale = append(outdated, result.Stale...)

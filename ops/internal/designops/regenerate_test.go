@@ -271,7 +271,7 @@ func TestARenamedFieldThatTheUsersCodeReadsIsStale(t *testing.T) {
 	}
 	p.check().Is("stale", "[]")
 	p.confirm(p.propose(edit(`{"table":"records.fields","name":"Limits","item":"max_c","set":{"name":"most"}}`))).OK()
-	p.Call("generate", `{}`).Is("stale", `["`+gatewayTasks+`","`+example+`"]`).Has("notes", "uses the field `max_c` of `LimitsValue`")
+	p.Call("generate", `{}`).Is("stale", `["`+example+`","`+gatewayTasks+`"]`).Has("notes", "uses the field `max_c` of `LimitsValue`")
 	p.replace(t, gatewayTasks, "max_c", "most")
 	p.replace(t, example, "max_c", "most")
 	p.check().Is("stale", "[]")
@@ -310,7 +310,7 @@ func TestCodeForARecordThatItsTaskHasLostIsStale(t *testing.T) {
 	p.Call("generate", `{}`).Is("stale", "[]")
 	proposed := p.propose(edit(`{"table":"tasks.inputs","name":"detect","item":"Door","delete":true}`), edit(`{"table":"tasks.outputs","name":"sense_fridge","item":"Door","delete":true}`))
 	p.confirm(proposed.Is(`proposal.breaks.#(name=="sense_fridge").message`, `"sense_fridge_door is no longer called"`)).OK()
-	p.Call("generate", `{}`).Is("stale", `["`+nodeTasks+`","`+gatewayTasks+`"]`).Has("notes", "calls `as_input::<DoorValue>` in `detect_handler`", "calls `producer::<DoorValue>`")
+	p.Call("generate", `{}`).Is("stale", `["`+gatewayTasks+`","`+nodeTasks+`"]`).Has("notes", "calls `as_input::<DoorValue>` in `detect_handler`", "calls `producer::<DoorValue>`")
 }
 
 func TestNoFolderWithTheUsersCodeIsSaidToBeNeedless(t *testing.T) {
