@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"aimpipe/internal/rawjson"
 )
@@ -166,7 +167,12 @@ func (j *jump) isTakenBack(jumpedTo, next Point) bool {
 
 // isTooFar reports whether the counter could not have gone from one reading to another in one step.
 func (j *jump) isTooFar(from, to Point) bool {
-	const tooManyRises = 10
+	const tooManyRises, mostDigitsOfABatch = 10, 3
+	if j.usualRise == 0 {
+		// It has not been seen to count. An idle meter shows a long number, and a counter of batches a short one.
+		digits := strings.ReplaceAll(strconv.FormatFloat(to.Value, 'f', -1, 64), ".", "")
+		return len(strings.Trim(digits, "0")) > mostDigitsOfABatch || to.Value >= math.MaxInt16
+	}
 	return to.Value-from.Value > tooManyRises*j.usualRise
 }
 

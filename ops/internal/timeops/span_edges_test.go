@@ -44,6 +44,28 @@ func TestAResetAtTheEndOfTheSpanStaysOne(t *testing.T) {
 	})
 }
 
+func TestACounterOfBatchesIsToldFromAnIdleMeter(t *testing.T) {
+	// Each reads 0 from 20:00 to 08:00.
+	byDay := func(reading any) []aimx.Value {
+		return steady(plantDay, 5*time.Minute, 6*288, func(i int) any {
+			if hour := i % 288 / 12; hour < 8 || hour >= 20 {
+				return 0
+			}
+			return reading
+		})
+	}
+	// The idle meter does so on one night only.
+	idle := steady(plantDay, 5*time.Minute, 6*288, func(int) any { return 812.4 })
+	copy(idle[1*288+240:], byDay(812.4)[1*288+240:2*288+96])
+	plant{"dose": byDay(500), "rain": byDay(0.2), "idle": idle}.onEachSource(t, func(t *testing.T, c *opstest.Client) {
+		for key, want := range map[string]string{"dose": "[1000,2]", "rain": "[0.4,2]", "idle": "[0,0]"} {
+			meter := `"record_name":"` + key + `","counter":true,`
+			ask(c, "stats", meter+from("48h", "96h")).Is("result.[increase,resets]", want)
+			ask(c, "stats", meter+from("60h", "108h")).Is("result.[increase,resets]", want)
+		}
+	})
+}
+
 func TestAMeterThatIsUnknownAtTheStartCountsFromItsFirstReading(t *testing.T) {
 	plant{"meter": steady(plantDay, 5*time.Minute, 2*288+1, func(i int) any {
 		if 200 < i && i < 400 {
