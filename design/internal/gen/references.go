@@ -29,8 +29,8 @@ type references struct {
 
 var (
 	manifestWord = regexp.MustCompile(`[\pL\pN_-]+`)
-	// addressFunction matches the names that Record.AddressFunctions gives.
-	addressFunction = regexp.MustCompile(`^.+_.+_address(_\d+)?$`)
+	// addressFunction matches the names that Record.AddressFunctions gives for the usual protocols, and not the user's get_ip_address.
+	addressFunction = regexp.MustCompile(`^.+_(mqtts?|wss?|websocket|knx)_address(_\d+)?$`)
 )
 
 // OutdatedReferences says where the texts of a crate use a type, key, field, function or crate that the design no longer has.
@@ -152,7 +152,8 @@ func (r *references) check(i int) {
 		r.checkArms(i)
 	}
 	startsPath := r.at(i+1) == "::" && r.at(i+2) != "<" // a call with generic arguments has :: too
-	if startsPath && !r.roots[name] {
+	mayBeImported := r.importsUnknown && r.at(i-1) != "use"
+	if startsPath && !r.roots[name] && !mayBeImported {
 		r.checkCrate(name, r.at(i+2))
 	}
 	stem, isKeys := strings.CutSuffix(name, "Key")

@@ -90,7 +90,8 @@ func (item Item) Signature() []string {
 func (item Item) isTest() bool {
 	attributes := item.Tokens[:max(0, slices.Index(item.Tokens, item.Kind))]
 	widens := func(token string) bool { return token == "not" || token == "any" || token == "cfg_attr" }
-	return slices.Contains(attributes, "test") && !slices.ContainsFunc(attributes, widens)
+	test := slices.Index(attributes, "test")
+	return test >= 0 && !slices.ContainsFunc(attributes[:test], widens)
 }
 
 // WithoutTests lists the items that a program is built from: first those given, and then those inside their modules.
