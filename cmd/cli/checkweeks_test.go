@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"aimpipe/aimx/aimxtest"
 	"aimpipe/aimx/sim"
 	"aimpipe/internal/historyfile/historytest"
@@ -132,6 +134,43 @@ func TestASettingHoldsAgainAfterAnOutageInAHistoryFile(t *testing.T) {
 	samples = append(samples, sample.Event{At: samples[0].At, Key: "limit", Data: json.RawMessage(`{"max":8}`)})
 	file := expecting(t, `record=["limit", "fridge"], holds="celsius < max"`)
 	runProgram(t, "", "check", "--since", "9d", "--connect", writeHistory(t, samples), "--expect", file).mustBe(t, 2, "bad_value limit")
+}
+
+// The last values of the state reach back for days, and those of the flow only for hours.
+func TestAConditionOnTwoRecordsWaitsForTheEarlierValuesOfBoth(t *testing.T) {
+	var samples []sample.Event
+	tenDays(between(0, 0, ""), func(at time.Time, _ string) {
+		isRunning, flow := at.Hour() == 20, 0
+		if isRunning {
+			flow = 30
+		}
+		samples = append(samples, sample.Event{At: at, Key: "flow", Data: fmt.Appendf(nil, `{"lpm":%d}`, flow)})
+		if at.Minute() == 0 && (isRunning || at.Hour() == 21) {
+			samples = append(samples, sample.Event{At: at, Key: "state", Data: fmt.Appendf(nil, `{"running":%t}`, isRunning)})
+		}
+	})
+	file := expecting(t, `record=["state", "flow"], holds="!running || lpm > 1", for="2m", clears="lpm > 5"`)
+	runProgram(t, "", "check", "--since", "6h", "--connect", writeHistory(t, samples), "--expect", file).mustBe(t, 0, "^AIMDB OK")
+}
+
+func TestRecordsThatReturnOneByOneAfterAnOutageAreOneFault(t *testing.T) {
+	var samples []sample.Event
+	for i := range 4 {
+		back := time.Date(2026, 3, 11, 2, 7*i, 0, 0, time.UTC)
+		tenDays(between(0, 0, ""), func(at time.Time, value string) {
+			if at.Day() < 11 || !at.Before(back) {
+				samples = append(samples, sample.Event{At: at, Key: fmt.Sprint("room.", i), Data: json.RawMessage(value)})
+			}
+		})
+	}
+	tenDays(between(0, 0, ""), func(at time.Time, value string) {
+		samples = append(samples, sample.Event{At: at, Key: "hall", Data: json.RawMessage(value)})
+	})
+	file := expecting(t, `record="room.*", every="3m"`)
+	got := runProgram(t, "", "call", "events", "since=1d", "where=kind == 'fault'", "--connect", writeHistory(t, samples), "--expect", file)
+	if faults := gjson.Get(got.stdout, "steps.0.result.events.#").Int(); faults != 1 {
+		t.Errorf("the answer is %s", got.stdout)
+	}
 }
 
 // Through queries, a look back ends after some thousand values.

@@ -251,6 +251,22 @@ func TestAValueThatGoesFromOneLimitToTheOtherIsTwoFaults(t *testing.T) {
 	})
 }
 
+func TestAProbeThatJumpsBetweenTwoLimitsIsNoStorm(t *testing.T) {
+	rig.InMemory(t, func(t *testing.T) {
+		s, dir := openShop(t), t.TempDir()
+		s.setRules(`expect = [{record="fridge", holds="celsius < 8"}, {record="fridge", holds="celsius > 0"}]`)
+		monitor := s.monitor("--to", dir)
+		time.Sleep(100 * time.Millisecond)
+		for _, celsius := range slices.Concat([]int64{4}, slices.Repeat([]int64{85, -127}, 20), []int64{4}) {
+			s.celsius.Store(celsius)
+			time.Sleep(5 * time.Second)
+		}
+		if live, _ := s.wantSameFaults(monitor, dir); len(live) != 2 {
+			t.Errorf("the faults are %q", live)
+		}
+	})
+}
+
 func TestARecordThatStaysSilentWhenTheOthersReturnIsAFaultOfItsOwn(t *testing.T) {
 	rig.InMemory(t, func(t *testing.T) {
 		s, dir := openShop(t), t.TempDir()
@@ -272,7 +288,7 @@ func TestARecordThatStaysSilentWhenTheOthersReturnIsAFaultOfItsOwn(t *testing.T)
 		}
 		flow(10, "a", "b")
 		flow(10)
-		flow(10, "a")
+		flow(15, "a")
 		flow(10)
 		flow(10, "a")
 		flow(10, "a", "b")

@@ -103,7 +103,9 @@ func (j *Judge) evaluateJoint(c *jointCondition) {
 			r = c.records[0]
 		}
 		own := r.conditionOf(c.rule)
-		if subject.Interrupted {
+		// The condition cannot tell that a field is to come from a record which has given no value yet.
+		awaitsRecord := !subject.Known && slices.ContainsFunc(c.records, func(other *recordEvidence) bool { return other.value == nil })
+		if subject.Interrupted || awaitsRecord {
 			j.forgetPendingFault(r, own, at)
 			continue
 		}

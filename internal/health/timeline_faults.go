@@ -31,6 +31,8 @@ type openFault struct {
 	Excursion  *excursion `json:"excursion,omitempty"`
 	// RuleID is the expectation that Event words, if it words one.
 	RuleID string `json:"expectation,omitempty"`
+	// IsReplacement is set if the value came straight from breaking another expectation.
+	IsReplacement bool `json:"is_replacement,omitempty"`
 	// OwnEnd is when the record that Event names became well, if the fault lasts on others.
 	OwnEnd time.Time `json:"own_end,omitzero"`
 	// worst is its most severe finding in the latest verdict, or nil. easedAt is since when that has been milder than Event, or zero.
@@ -88,10 +90,12 @@ func (s openSubject) settleTime() time.Duration {
 
 // trackFinding tells of a finding unless an open fault stands for it, and tells again if that has become more severe.
 func (t *Timeline) trackFinding(shown *draftFinding, open map[faultKey]*openFault, now time.Time) {
-	if told := open[shown.faultKey()]; told != nil && t.isReplacedBy(told, shown) {
-		t.resolve(told, cmp.Or(told.clearedAt(), now), "")
-		t.faults = slices.DeleteFunc(t.faults, func(f *openFault) bool { return f == told })
-		maps.DeleteFunc(open, func(_ faultKey, f *openFault) bool { return f == told })
+	earlier := open[shown.faultKey()]
+	replacesEarlier := earlier != nil && t.isReplacedBy(earlier, shown)
+	if replacesEarlier {
+		t.resolve(earlier, cmp.Or(earlier.clearedAt(), now), "")
+		t.faults = slices.DeleteFunc(t.faults, func(f *openFault) bool { return f == earlier })
+		maps.DeleteFunc(open, func(_ faultKey, f *openFault) bool { return f == earlier })
 	}
 	parts := append([]*draftFinding{shown}, shown.merged...)
 	var told, opened *openFault
@@ -101,6 +105,7 @@ func (t *Timeline) trackFinding(shown *draftFinding, open map[faultKey]*openFaul
 			fault = t.faultWithSameCause(part, parts)
 			if fault == nil {
 				fault = &openFault{Raised: now, Event: TimelineEvent{At: TimeOf(part.since), Kind: KindFault, Instance: t.name, RecordKey: part.RecordKey, Field: part.fields}}
+				fault.IsReplacement = replacesEarlier
 				fault.Downstream = slices.DeleteFunc(slices.Clone(part.affected), func(key string) bool { return key == part.RecordKey })
 				t.faults = append(t.faults, fault)
 				opened = fault
@@ -141,8 +146,9 @@ func (t *Timeline) isAboutOtherRule(told *openFault, shown *draftFinding) bool {
 }
 
 // isReplacedBy reports whether a finding is about such another expectation, and the one that was told is met again.
+// A broken probe may jump from one limit to the other and back, so a fault that has replaced another stays until the value is good.
 func (t *Timeline) isReplacedBy(told *openFault, shown *draftFinding) bool {
-	return t.isAboutOtherRule(told, shown) && !t.judge.byKey[shown.RecordKey].state.Conditions[told.RuleID].IsFault
+	return !told.IsReplacement && t.isAboutOtherRule(told, shown) && !t.judge.byKey[shown.RecordKey].state.Conditions[told.RuleID].IsFault
 }
 
 // describe gives the fault the latest evidence, unless that is milder.
@@ -238,8 +244,10 @@ func (f *openFault) noteOwnEnd() {
 }
 
 // outlivedAt returns when a fault whose own record is well no longer explains the others on which it shows, or zero.
-// A silent record gets as long to follow as it may be silent anyway.
+// A silent record gets as long to follow as it may be silent anyway. After a long outage the records
+// come back one by one, so each also gets as long again as that lasted.
 func (t *Timeline) outlivedAt(f *openFault) (at time.Time) {
+	const longestRecovery = time.Hour
 	if f.OwnEnd.IsZero() {
 		return time.Time{}
 	}
@@ -250,7 +258,7 @@ func (t *Timeline) outlivedAt(f *openFault) (at time.Time) {
 		}
 		patience := s.settleTime()
 		if s.Subject.Aspect == silenceAspect {
-			patience = max(patience, r.allowedSilence())
+			patience = max(patience, r.allowedSilence(), min(f.OwnEnd.Sub(f.Raised), longestRecovery))
 		}
 		at = earliest(at, f.OwnEnd.Add(patience+time.Nanosecond))
 	}
