@@ -10,7 +10,7 @@ import (
 )
 
 // meterWith gains 1 every five minutes for three days, which is 288 a day. The polls from first to last give a false reading.
-func meterWith(falseReading, first, last int) []aimx.Value {
+func meterWith(falseReading uint32, first, last int) []aimx.Value {
 	return steady(plantDay, 5*time.Minute, 3*288+1, func(i int) any {
 		if first <= i && i <= last {
 			return falseReading
