@@ -119,8 +119,10 @@ func TestADeadSubscriptionIsNotTakenForAQuietRecord(t *testing.T) {
 	})
 }
 
+// A renewal that is held up for half a second meets the next value, and misses it. The cable runs in
+// this process, so the test does not run beside the others, some of which keep every processor busy.
 func TestASlowRingWithOneSlotSurvivesRenewals(t *testing.T) {
-	each(t, func(t *testing.T, kind rig.Kind) {
+	rig.EachInMemory(t, func(t *testing.T, kind rig.Kind) {
 		c := connect(t, kind.Board(t, rig.BoardOptions{}).Endpoint)
 		wantCounting(t, watch(c, "ring.slow", 4).Get("result.values.#.n"), 4)
 	})
