@@ -122,6 +122,10 @@ func rangeWithin(cells []cell, span series.Span) band {
 
 func overlap(a, b series.Span) bool { return a.Start <= b.End && b.Start <= a.End }
 
+func moved(span series.Span, by series.Time) series.Span {
+	return series.Span{Start: span.Start + by, End: span.End + by}
+}
+
 func widened(span series.Span, by series.Time) series.Span {
 	return series.Span{Start: span.Start - by, End: span.End + by}
 }

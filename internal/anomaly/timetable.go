@@ -225,10 +225,6 @@ func hoursNear(runs []timedRun, distance series.Time) (hours []series.Span) {
 	return hours
 }
 
-func moved(span series.Span, by series.Time) series.Span {
-	return series.Span{Start: span.Start + by, End: span.End + by}
-}
-
 // turnsOf returns each day's pass through some hours, unless a silence falls into it.
 func turnsOf(hours series.Span, runs []timedRun, known []series.Span) (turns []turn) {
 	firstRunFrom := func(at series.Time) int {
