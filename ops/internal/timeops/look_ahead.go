@@ -74,7 +74,7 @@ func (s *episodeSearch) takeLaterMoment(at series.Time, changes []change) {
 
 // settleCounters reads on while a meter's last reading may be a failed poll, for up to a day.
 func (t *statsTable) settleCounters() error {
-	const longest = 24 * 60 * 60 * series.Second
+	longest := series.Length(24 * time.Hour)
 	doubted := map[place]*track{}
 	period := series.Second
 	for _, c := range t.tracks.all {
